@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_srcdir)/include $(FABRIC_CFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARNINGS) -fvisibility=hidden -fno-strict-aliasing \
+	-ffunction-sections -fdata-sections
+AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
+
+# libfabric finds each hook's loader in hookdir; the loader finds the hook in moduledir.
+hookdir = $(libdir)/libfabric
+moduledir = $(libdir)/fiscope
+# nodelete, because libfabric unloads its providers at exit even with objects open.
+PLUGIN_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,nodelete \
+	-Wl,--version-script=$(top_srcdir)/prov/hook.map -Wl,-rpath,'$$ORIGIN/..'
+LOADER_SOURCES = prov/loader/loader.c
+LOADER_LIBS = libcommon.la $(FABRIC_LIBS)
+MODULE_LIBS = libfiscope.la libcommon.la $(FABRIC_LIBS)
+# For a library in check_LTLIBRARIES, which libtool would otherwise make static.
+TEST_PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+
+lib_LTLIBRARIES =
+hook_LTLIBRARIES =
+module_LTLIBRARIES =
+noinst_LTLIBRARIES =
+pkginclude_HEADERS =
+dist_man_MANS =
+dist_pkgdata_DATA =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh prov/hook.map
+pkgconfig_DATA = fiscope.pc
+
+bin_PROGRAMS = fiscope
+fiscope_SOURCES =
+fiscope_CPPFLAGS = $(AM_CPPFLAGS)
+fiscope_LDADD =
+
+include src/Makefile.inc
+include prov/core/Makefile.inc
+include prov/perf/Makefile.inc
+include prov/trace/Makefile.inc
+include prov/steer/Makefile.inc
+include prov/sniff/Makefile.inc
+include src/packet/Makefile.inc
+include src/nic/Makefile.inc
+include util/Makefile.inc
+include util/report/Makefile.inc
+include fabtests/Makefile.inc
+include fabtests/functional/Makefile.inc
+
+fiscope_LDADD += librecord.la libcommon.la
+
+test-programs: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS)
+
+.PHONY: test-programs
+
+# libtool links each module again as it installs it, against the installed core.
+INSTALL_MODULES = install-moduleLTLIBRARIES
+$(INSTALL_MODULES): install-libLTLIBRARIES

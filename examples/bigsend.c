@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A hook that names each send of a mebibyte or more, and counts them for the report.
+ *
+ *   cc -shared -fPIC -o libbigsend-fi.so bigsend.c $(pkg-config --cflags --libs fiscope)
+ *   FI_PROVIDER_PATH=$PWD fiscope run --hooks bigsend -- COMMAND
+ */
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include <fiscope/hook.h>
+
+#define BIG (1 << 20)
+
+static atomic_ulong big_sends;
+
+static void done(struct fiscope_op *op)
+{
+	if (!(fiscope_op_traits(op->code) & FISCOPE_SEND) || op->failed || op->len < BIG)
+		return;
+	big_sends++;
+	fprintf(stderr, "bigsend: %s of %zu bytes over %s\n", fiscope_op_name(op->code), op->len,
+		op->obj->provider);
+}
+
+static void stop(void)
+{
+	fiscope_emit(&(struct fiscope_event){
+		.kind = FISCOPE_EVENT_COUNTER,
+		.name = "big_sends",
+		.text = "sends of 1 MiB or more",
+		.value = big_sends,
+	});
+}
+
+static struct fiscope_hook bigsend = {
+	.abi = FISCOPE_HOOK_ABI,
+	.name = "bigsend",
+	.done = done,
+	.stop = stop,
+};
+
+FISCOPE_HOOK(bigsend)

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+import functools
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+mpi_named = functools.cache(harness.Mpi)
+
+
+@pytest.fixture
+def job(tmp_path):
+    job = harness.Job(tmp_path)
+    yield job
+    job.end_leftovers()
+
+
+@pytest.fixture(params=harness.MPIS)
+def mpi(request):
+    return mpi_named(request.param)
+
+
+def pytest_collection_modifyitems(items):
+    if harness.SANITIZED:
+        items[:] = [item for item in items if item.get_closest_marker("sanitized")]
+
+
+def pytest_terminal_summary(terminalreporter):
+    """scripts/test adds up the totals of its runs."""
+    if path := os.environ.get("FISCOPE_TOTALS"):
+        counts = {name: len(reports) for name, reports in terminalreporter.stats.items()}
+        failed = counts.get("failed", 0) + counts.get("error", 0)
+        with open(path, "a") as totals:
+            print(counts.get("passed", 0), failed, counts.get("skipped", 0), file=totals)

@@ -1,0 +1,170 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Runs programs under the installed hooks, on loopback, and reads their reports."""
+
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).resolve().parent.parent
+BUILD_NAME = os.environ.get("FISCOPE_BUILD", "default")
+BUILD = TOP / "build" / BUILD_NAME
+PREFIX = BUILD / "prefix"
+FISCOPE = PREFIX / "bin/fiscope"
+HOOK_DIR = PREFIX / "lib/libfabric"
+CACHE = Path(os.environ.get("FISCOPE_CACHE", Path.home() / ".cache/fiscope"))
+SANITIZED = BUILD_NAME != "default"
+TIMEOUT = 120
+
+# The libfabric that the tests are built against, and the later ones that the same binaries meet.
+LIBFABRICS = ["1.17", "1.22", "2.6"]
+MPIS = ["openmpi", "openmpi-5", "mpich"]
+
+
+def missing(what):
+    """For what scripts/test can install: CI must not pass without it."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed")
+
+
+def need_program(name):
+    return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin:/sbin") or missing(name)
+
+
+def conda(name):
+    prefix = CACHE / "conda" / name
+    return prefix if (prefix / ".complete").exists() else missing(f"{name} from conda-forge")
+
+
+def libfabric_env(version):
+    if version == LIBFABRICS[0]:
+        return {}
+    return {"LD_LIBRARY_PATH": str(conda(f"libfabric-{version}") / "lib")}
+
+
+def program(path):
+    """A test program, by its path below fabtests/."""
+    return BUILD / "fabtests" / path
+
+
+def plain_env():
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("FI_", "SLURM_", "PMI"))}
+    env.update(FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_SOCKETS_IFACE="lo", FI_NET_IFACE="lo")
+    env.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    # Libraries under Debian's libfabric would catch signals and write backtrace files.
+    env.update(IPATH_NO_BACKTRACE="1", HFI_NO_BACKTRACE="1")
+    env["ASAN_OPTIONS"] = "detect_odr_violation=0:verify_asan_link_order=0:handle_abort=0"
+    env["LSAN_OPTIONS"] = f"suppressions={TOP}/fabtests/lsan.supp:print_suppressions=0"
+    env["TSAN_OPTIONS"] = f"suppressions={TOP}/fabtests/tsan.supp:die_after_fork=0:halt_on_error=1"
+    return env
+
+
+def wait_until(condition, timeout=30):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out waiting"
+        time.sleep(0.05)
+    return result
+
+
+class Report(dict):
+    """The output of fiscope report --json."""
+
+    def op(self, name):
+        (found,) = [op for op in self["ops"] if op["op"] == name]
+        return found
+
+    def transfers(self):
+        return {op["op"]: op for op in self["ops"] if op["kind"] == "transfer"}
+
+    def finding_ids(self):
+        return [finding["id"] for finding in self["findings"]]
+
+
+class Job:
+    """A scratch directory and the processes started in it. A variable set to None is unset."""
+
+    def __init__(self, directory):
+        self.cwd = directory
+        self.dir = directory / "records"
+        self.started = []
+
+    def env(self, hook, libfabric=LIBFABRICS[0], **variables):
+        env = plain_env() | libfabric_env(libfabric)
+        if hook:
+            env.update(FI_HOOK=hook, FI_PROVIDER_PATH=HOOK_DIR, FI_SCOPE_DIR=self.dir)
+        return {k: str(v) for k, v in (env | variables).items() if v is not None}
+
+    def start(self, *command, hook="perf", stdin=subprocess.DEVNULL, **variables):
+        process = subprocess.Popen(
+            [str(word) for word in command], env=self.env(hook, **variables), cwd=self.cwd,
+            stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            text=True, errors="replace", start_new_session=True)
+        self.started.append(process)
+        return process
+
+    def finish(self, process, status=0, timeout=TIMEOUT):
+        """Waits for a process; status=None accepts any."""
+        out, err = process.communicate(timeout=timeout)
+        assert status in (None, process.returncode), f"{process.args}\n{out[-3000:]}\n{err[-6000:]}"
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def run(self, *command, status=0, timeout=TIMEOUT, **options):
+        return self.finish(self.start(*command, **options), status, timeout)
+
+    def fiscope(self, *arguments, **options):
+        return self.run(FISCOPE, *arguments, hook=None, **options)
+
+    def report(self, *arguments, directory=None):
+        text = self.fiscope("report", "--json", *arguments, directory or self.dir).stdout
+        return Report(json.loads(text))
+
+    def traffic(self, provider="shm", count=10, size=64, calls="tsend", *ending, **options):
+        return self.run(program("common/traffic"), provider, count, size, calls, *ending, **options)
+
+    def end_leftovers(self):
+        """A launcher gets time to take its ranks with it."""
+        for process in self.started:
+            for number in (signal.SIGCONT, signal.SIGTERM, signal.SIGKILL):
+                if process.poll() is None:
+                    os.killpg(process.pid, number)
+                    try:
+                        process.wait(0 if number == signal.SIGCONT else 5)
+                    except subprocess.TimeoutExpired:
+                        pass
+
+
+class Mpi:
+    """One MPI, told to use libfabric's tcp between the ranks of this machine."""
+
+    def __init__(self, name):
+        self.name = name
+        self.bin = Path(need_program("mpirun")).parent if name == "openmpi" else conda(name) / "bin"
+
+    @functools.cache
+    def compile(self, source):
+        """Builds an MPI program, given by its path in the repository."""
+        binary = BUILD / "mpi" / self.name / Path(source).stem
+        binary.parent.mkdir(parents=True, exist_ok=True)
+        draft = f"{binary}.{os.getpid()}"
+        subprocess.run([self.bin / "mpicc", "-O2", "-Wall", "-Werror", "-o", draft, TOP / source],
+                       env=os.environ | {"MPICH_CC": "gcc", "OMPI_CC": "gcc"}, check=True)
+        os.rename(draft, binary)
+        return binary
+
+    def launcher(self, ranks, provider=None):
+        if self.name == "mpich":
+            return [self.bin / "mpiexec", "-iface", "lo", "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi",
+                    "-genv", "MPIR_CVAR_NOLOCAL", "1", "-genv", "FI_PROVIDER", provider or "tcp",
+                    "-n", ranks]
+        own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []
+        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", "none", *own,
+                "--mca", "pml", "cm", "--mca", "mtl", "ofi", "--mca", "btl", "self",
+                "--mca", "mtl_ofi_provider_include", provider or "tcp;ofi_rxm", "-n", ranks]

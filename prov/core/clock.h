@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_CLOCK_H
+#define PROV_CORE_CLOCK_H
+
+#include "src/system.h"
+
+#if defined(__x86_64__)
+#define CYCLE_COUNTER "tsc"
+static inline uint64_t read_cycles(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+#elif defined(__aarch64__)
+#define CYCLE_COUNTER "arch_sys_counter"
+static inline uint64_t read_cycles(void)
+{
+	uint64_t cycles;
+
+	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(cycles));
+	return cycles;
+}
+#endif
+
+#define CLOCK_FRACTION_BITS 32
+
+/* Nanoseconds per cycle in fixed point; 0 where the cycle counter is not used. */
+extern uint64_t clock_scale __attribute__((visibility("hidden")));
+
+static inline uint64_t clock_now(void)
+{
+#ifdef CYCLE_COUNTER
+	if (likely(clock_scale))
+		return (uint64_t)((__uint128_t)read_cycles() * clock_scale >> CLOCK_FRACTION_BITS);
+#endif
+	return clock_ns(CLOCK_MONOTONIC);
+}
+
+void clock_start(void);
+/* Pairs this clock with the wall clock again, so that drift never adds up. */
+void clock_anchor(void);
+
+#endif

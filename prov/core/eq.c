@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Connection events. An application can write any bytes to an EQ, so no fid in one is followed. */
+
+#include <search.h>
+
+#include "prov/core/classes.h"
+
+static void *expected;
+
+static int compare_fids(const void *a, const void *b)
+{
+	uintptr_t left = (uintptr_t)((const struct fiscope_obj *)a)->fid;
+	uintptr_t right = (uintptr_t)((const struct fiscope_obj *)b)->fid;
+
+	return (left > right) - (left < right);
+}
+
+/* A closed object whose state is still held gives way to a new one at its address. */
+int eq_expect(struct obj *obj)
+{
+	struct obj **node = tsearch(obj, &expected, compare_fids);
+
+	if (node)
+		*node = obj;
+	return node ? 0 : -FI_ENOMEM;
+}
+
+void eq_unexpect(struct obj *obj)
+{
+	struct obj **node = tfind(obj, &expected, compare_fids);
+
+	if (node && *node == obj)
+		tdelete(obj, &expected, compare_fids);
+}
+
+static bool read_a_connection_event(const struct fiscope_op *op)
+{
+	if (op->code != FISCOPE_OP_EQ_READ && op->code != FISCOPE_OP_EQ_SREAD)
+		return false;
+	if (op->ret < (ssize_t)sizeof(fid_t) || op->flags & FI_PEEK || !op->event || !op->rbuf)
+		return false;
+	return *op->event == FI_CONNREQ || *op->event == FI_CONNECTED || *op->event == FI_SHUTDOWN;
+}
+
+static void after_eq_call(struct obj *eq UNUSED, struct fiscope_op *op)
+{
+	struct fiscope_obj key;
+	struct obj **node;
+
+	if (!read_a_connection_event(op))
+		return;
+	key.fid = ((const struct fi_eq_cm_entry *)op->rbuf)->fid;
+	objs_lock();
+	node = tfind(&key, &expected, compare_fids);
+	if (node && !(*node)->closed) {
+		endpoint_forget_routes(&(*node)->pub, NULL);
+		fiscope_emit(&(struct fiscope_event){ .kind = FISCOPE_EVENT_CONNECTION,
+						      .obj = &(*node)->pub,
+						      .value = *op->event });
+	}
+	objs_unlock();
+}
+
+const struct obj_class eq_class = {
+	.size = sizeof(struct obj),
+	.tables = (const enum table_kind[]){ TABLE_eq, TABLE_NONE },
+	.after = after_eq_call,
+};

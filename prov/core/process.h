@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_PROCESS_H
+#define PROV_CORE_PROCESS_H
+
+/* The core's part in the start, forks and exit of the process. */
+void process_start(void);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_PROVIDER_H
+#define PROV_CORE_PROVIDER_H
+
+/* How a hook presents itself to libfabric. */
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <rdma/providers/fi_prov.h>
+
+#include "src/text.h"
+
+#define HOOK_PROVIDER(hook_name, open_fabric)                                                      \
+	{                                                                                          \
+		.version = FI_VERSION(1, 0), .fi_version = FI_VERSION(1, 17), .name = (hook_name), \
+		.fabric = (open_fabric),                                                           \
+	}
+
+static inline int decline_fabric(struct fi_fabric_attr *attr UNUSED,
+				 struct fid_fabric **fabric UNUSED, void *context UNUSED)
+{
+	return -FI_ENOSYS;
+}
+
+/* From 0, nearest the provider; -1 if FI_HOOK does not name the hook. */
+static inline int place_in_fi_hook(const char *name)
+{
+	char *hooks = NULL;
+
+	fi_param_get_str(NULL, "hook", &hooks);
+	return text_list_find(hooks, ';', name);
+}
+
+#endif

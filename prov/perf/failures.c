@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Refusals and errors. */
+
+#include "prov/perf/perf.h"
+#include "src/text.h"
+
+/* Threads that share a cell may blur its runs; the count of refusals stays exact. */
+static void extend_stall(struct record_cell *cell, uint64_t now)
+{
+	uint64_t key = block_key(BLOCK_STALL, (uintptr_t)cell, 0);
+	struct record_stall *stall = writer_find(key), fresh = { .subject = cell->subject };
+	uint64_t accepted = LOAD(cell->tally.count);
+
+	if (!stall && !(stall = writer_intern(key, DRAFT(BLOCK_STALL, fresh))))
+		return;
+	if (!LOAD(stall->count) || LOAD(stall->accepted) != accepted) {
+		STORE(stall->count, 0);
+		STORE(stall->first, now);
+		STORE(stall->accepted, accepted);
+	}
+	OWNER_ADD(stall->count, 1);
+	STORE(stall->last, now);
+	if (elapsed(LOAD(stall->first), now) >= LOAD(stall->longest_ns)) {
+		STORE(stall->longest_ns, elapsed(LOAD(stall->first), now));
+		STORE(stall->longest_count, LOAD(stall->count));
+	}
+}
+
+static void ask_provider(struct record_error *error, const struct fiscope_op *read)
+{
+	struct fid_cq *cq = (struct fid_cq *)read->obj->fid;
+	char buffer[256] = "";
+
+	error->provider_error = read->cq_error->prov_errno;
+	if (error->provider_error && cq->ops->strerror)
+		TEXT_COPY(error->message,
+			  fi_cq_strerror(cq, error->provider_error, read->cq_error->err_data,
+					 buffer, sizeof(buffer) - 1));
+}
+
+/* read is the fi_cq_readerr() of an error completion, or NULL. */
+static void count_error(struct subject subject, int code, const struct fiscope_op *read,
+			uint64_t now)
+{
+	uint64_t key = block_key(BLOCK_ERROR, (uint64_t)code << 1 | !!read, subject_bits(subject));
+	struct record_error *error = writer_find(key);
+
+	if (!error) {
+		struct record_error first = { .subject = subject,
+					      .error = code,
+					      .in_completion = !!read };
+
+		if (read)
+			ask_provider(&first, read);
+		error = writer_intern(key, DRAFT(BLOCK_ERROR, first));
+	}
+	if (error) {
+		ATOMIC_ADD(error->count, 1);
+		STORE(error->last, now);
+	}
+}
+
+void failures_call(struct fiscope_op *op)
+{
+	struct record_cell *cell = cell_of(op->tally);
+
+	if (op->ret != -FI_EAGAIN) {
+		ATOMIC_ADD(cell->errors, 1);
+		count_error(cell->subject, (int)(-op->ret & INT32_MAX), NULL, fiscope_op_end(op));
+		return;
+	}
+	ATOMIC_ADD(cell->eagain, 1);
+	if (fiscope_op_is_transfer(op->code))
+		extend_stall(cell, fiscope_op_end(op));
+}
+
+void failures_completion(const struct fiscope_completion *completion)
+{
+	struct subject subject = { .flags = completion->read->obj->inner ? SUBJECT_INNER : 0 };
+
+	if (completion->tally) {
+		subject = cell_of(completion->tally)->subject;
+		ATOMIC_ADD(cell_of(completion->tally)->errors, 1);
+	}
+	count_error(subject, completion->error, completion->read, fiscope_op_end(completion->read));
+}

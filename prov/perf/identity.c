@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The addresses and providers from which a reader works out who talked to whom. */
+
+#include "prov/perf/perf.h"
+#include "src/text.h"
+
+/* A process that opens endpoints without end must not grow without end. */
+#define MOST_NAMES 4096
+
+static void *add_address(enum block_type type, uint64_t key, const struct fiscope_peer *peer,
+			 bool inner)
+{
+	struct record_peer block = {
+		.id = peer->id,
+		.addr_format = peer->addr_format,
+		.fi_addr = peer->fi_addr,
+		.len = (uint32_t)peer->len,
+		.inner = inner,
+	};
+
+	return writer_intern(key,
+			     DRAFT(type, block, .tail = peer->address, .tail_size = peer->len));
+}
+
+void identity_peer(const struct fiscope_peer *peer)
+{
+	add_address(BLOCK_PEER, block_key(BLOCK_PEER, 0, peer->id), peer, false);
+}
+
+void identity_name(const struct fiscope_event *event)
+{
+	static unsigned int names;
+	const struct fiscope_peer *name = event->address;
+	uint64_t key =
+		block_key(BLOCK_NAME, event->obj->inner, hash_bytes(name->address, name->len));
+
+	if (writer_find(key) || LOAD(names) >= MOST_NAMES)
+		return;
+	ATOMIC_ADD(names, 1);
+	add_address(BLOCK_NAME, key, name, event->obj->inner);
+}
+
+void identity_domain(const struct fiscope_obj *domain)
+{
+	struct record_domain block = { .inner = domain->inner };
+
+	TEXT_COPY(block.provider, domain->provider);
+	TEXT_COPY(block.name, domain->domain);
+	writer_intern(block_key(BLOCK_DOMAIN, 0, hash_bytes(&block, sizeof(block))),
+		      DRAFT(BLOCK_DOMAIN, block));
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* FI_PERF_CNTR: instructions or cycles in user space, for each timed call. */
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "prov/perf/perf.h"
+#include "src/text.h"
+
+struct thread_counter {
+	int fd;
+	uint64_t before[2]; /* [inner] */
+};
+
+static uint64_t event_config;
+static pthread_key_t counter_key;
+
+static int open_counter(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.size = sizeof(attr),
+		.config = event_config,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static void close_counter(void *state)
+{
+	struct thread_counter *counter = state;
+
+	if (counter && counter->fd >= 0)
+		close(counter->fd);
+	free(counter);
+}
+
+const char *pmu_start(void)
+{
+	const char *wanted = secure_getenv("FI_PERF_CNTR");
+	bool cycles = wanted && text_list_find("cpu_cycles", '|', wanted) == 0;
+	int fd;
+
+	if (!wanted)
+		return NULL;
+	if (!cycles && text_list_find("cpu_instr", '|', wanted) < 0)
+		say("FI_PERF_CNTR=\"%s\" is not valid: it takes cpu_instr or cpu_cycles; "
+		    "using cpu_instr",
+		    wanted);
+	event_config = cycles ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_HW_INSTRUCTIONS;
+	fd = open_counter();
+	if (fd < 0) {
+		say("FI_PERF_CNTR is set, but %s; calls are still counted and timed",
+		    errno == EACCES || errno == EPERM ?
+			    "kernel.perf_event_paranoid forbids the use of the PMU" :
+			    "this machine offers no PMU");
+		return NULL;
+	}
+	close(fd);
+	if (pthread_key_create(&counter_key, close_counter))
+		return NULL;
+	return cycles ? "cpu_cycles" : "cpu_instr";
+}
+
+static bool read_counter(const struct thread_counter *counter, uint64_t *value)
+{
+	return counter && counter->fd >= 0 &&
+	       read(counter->fd, value, sizeof(*value)) == sizeof(*value);
+}
+
+void pmu_call_begins(struct fiscope_op *op)
+{
+	struct thread_counter *counter = pthread_getspecific(counter_key);
+
+	if (!counter && (counter = calloc(1, sizeof(*counter)))) {
+		counter->fd = open_counter();
+		if (pthread_setspecific(counter_key, counter)) {
+			close_counter(counter);
+			return;
+		}
+	}
+	/* The system call is no part of the call's time. */
+	if (counter && read_counter(counter, &counter->before[op->obj->inner]))
+		op->start = fiscope_now();
+}
+
+void pmu_call_ends(const struct fiscope_op *op, struct record_cell *cell)
+{
+	struct thread_counter *counter = pthread_getspecific(counter_key);
+	uint64_t *before = counter ? &counter->before[op->obj->inner] : NULL;
+	uint64_t after;
+
+	if (before && *before && !op->failed && read_counter(counter, &after)) {
+		ATOMIC_ADD(cell->pmu_weight, op->weight);
+		ATOMIC_ADD(cell->pmu_sum, (after - *before) * op->weight);
+	}
+	if (before)
+		*before = 0;
+}
+
+/* The inherited descriptor counts the parent's thread. */
+void pmu_forked(void)
+{
+	close_counter(pthread_getspecific(counter_key));
+	pthread_setspecific(counter_key, NULL);
+}

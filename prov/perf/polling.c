@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* When the process last polled, and the times when it did not. */
+
+#include "prov/perf/perf.h"
+
+/* Well above a tick, which is how stale the time of the last poll can be. */
+#define SHORTEST_GAP_NS (100 * NS_PER_MS)
+#define GAPS_KEPT 256
+/* Threads that poll at once should not fight over one cache line. */
+#define POLL_RESOLUTION_NS NS_PER_MS
+
+static bool is_applications(const struct fiscope_op *op, unsigned int trait)
+{
+	return op->start && fiscope_op_traits(op->code) & trait && !op->obj->inner;
+}
+
+/* Past GAPS_KEPT, only a gap longer than all before it gets a block. */
+static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
+{
+	static uint64_t longest;
+	struct record_gap gap = { .start = start, .len = len };
+
+	ATOMIC_ADD(header->gap_total, len);
+	if (ATOMIC_ADD(header->gap_count, 1) <= GAPS_KEPT || len > LOAD(longest))
+		writer_append(DRAFT(BLOCK_GAP, gap));
+	atomic_raise(&longest, len);
+}
+
+void polling_begins(const struct fiscope_op *op)
+{
+	struct record_header *header;
+	uint64_t last;
+
+	if (!is_applications(op, FISCOPE_POLL))
+		return;
+	header = writer_header();
+	if (elapsed(LOAD(header->last_poll), op->start) >= POLL_RESOLUTION_NS) {
+		last = __atomic_exchange_n(&header->last_poll, op->start, __ATOMIC_RELAXED);
+		if (last && elapsed(last, op->start) >= SHORTEST_GAP_NS && !LOAD(header->waiting))
+			add_gap(header, last, op->start - last);
+	}
+	if (is_applications(op, FISCOPE_BLOCKS))
+		ATOMIC_ADD(header->waiting, 1);
+}
+
+void polling_ends(const struct fiscope_op *op)
+{
+	struct record_header *header;
+
+	if (!is_applications(op, FISCOPE_POLL))
+		return;
+	header = writer_header();
+	if (elapsed(LOAD(header->last_poll), op->end) >= POLL_RESOLUTION_NS)
+		STORE(header->last_poll, op->end);
+	/* A hook nearer the application may have consumed the call before we saw it begin. */
+	if (is_applications(op, FISCOPE_BLOCKS) && LOAD(header->waiting))
+		ATOMIC_ADD(header->waiting, -1ULL);
+}

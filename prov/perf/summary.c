@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a process says of its own record: a few lines at exit, and upstream's table in the log. */
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rdma/providers/fi_log.h>
+
+#include "prov/perf/perf.h"
+#include "src/text.h"
+#include "src/units.h"
+
+struct totals {
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t weight;
+	uint64_t weighted_sum; /* of the PMU's counts if there are any, else of call times */
+};
+
+static void add_up(const struct record_header *header, struct totals *by_code)
+{
+	RECORD_EACH (record_cell, cell, header, BLOCK_CELL) {
+		struct totals *totals = &by_code[cell->subject.code];
+
+		if (cell->subject.flags & SUBJECT_INNER)
+			continue;
+		totals->count += LOAD(cell->tally.count);
+		totals->bytes += LOAD(cell->tally.bytes);
+		totals->weight += LOAD(cell->pmu_weight);
+		totals->weighted_sum += LOAD(cell->pmu_sum);
+	}
+	RECORD_EACH (record_octave, block, header, BLOCK_OCTAVE) {
+		struct totals *totals = &by_code[block->subject.code];
+
+		if (*header->pmu || block->subject.flags & SUBJECT_INNER ||
+		    block->metric != METRIC_CALL)
+			continue;
+		totals->weighted_sum += LOAD(block->octave.weighted_sum);
+		for (size_t i = 0; i < OCTAVE_BUCKETS; i++)
+			totals->weight += LOAD(block->octave.weights[i]);
+	}
+}
+
+void summary_print(void)
+{
+	const struct record_header *header = writer_header();
+	struct totals by_code[FISCOPE_OP_LIMIT] = { 0 }, sides[2] = { 0 };
+	const char *dir = writer_saved_in();
+	const char *who = header->rank < 0 ? "this process" : "rank 0";
+
+	if (header->rank > 0 || LOAD(header->flags) & RECORD_FORKED || !dir)
+		return;
+	add_up(header, by_code);
+	for (unsigned int code = 0; code <= FISCOPE_OP_TRANSFER_MAX; code++) {
+		struct totals *side = &sides[!!(fiscope_op_traits(code) & FISCOPE_RECV)];
+
+		side->count += by_code[code].count;
+		side->bytes += by_code[code].bytes;
+	}
+	if (sides[0].count || sides[1].count || header->rank < 0)
+		say("%s posted %s transmits (%s) and %s receives in %s; for the whole job run: "
+		    "fiscope report '%s'",
+		    who, words_of_count(sides[0].count).text, words_of_bytes(sides[0].bytes).text,
+		    words_of_count(sides[1].count).text,
+		    words_of_ns(elapsed(header->started, fiscope_now())).text, dir);
+	else
+		say("rank 0 opened libfabric but sent nothing through it; to learn why run: "
+		    "fiscope report '%s'",
+		    dir);
+}
+
+#define LOG_TABLE(hooked, ...) \
+	fi_log(hooked, FI_LOG_TRACE, FI_LOG_CORE, "ofi_perfset_log", __LINE__, __VA_ARGS__)
+
+/* In the shape of upstream's, for the scripts that read it. */
+void summary_log_table(const struct fi_provider *hooked)
+{
+	const struct record_header *header = writer_header();
+	struct totals by_code[FISCOPE_OP_LIMIT] = { 0 };
+
+	if (!fi_log_enabled(hooked, FI_LOG_TRACE, FI_LOG_CORE))
+		return;
+	add_up(header, by_code);
+	LOG_TABLE(hooked, "\n");
+	LOG_TABLE(hooked, "\tPERF: %s\n",
+		  !*header->pmu			     ? "nanoseconds" :
+		  !strcmp(header->pmu, "cpu_cycles") ? "CPU cycles" :
+						       "CPU instr");
+	LOG_TABLE(hooked, "\t%-20s%-10s%s\n", "Name", "Avg", "Events");
+	for (unsigned int code = 0; code < FISCOPE_OP_LIMIT; code++) {
+		const struct totals *totals = &by_code[code];
+
+		if (totals->count &&
+		    (fiscope_op_is_transfer(code) || fiscope_op_traits(code) & FISCOPE_POLL))
+			LOG_TABLE(hooked, "\tperf_%-14s %-9g %" PRIu64 "\n",
+				  fiscope_op_name(code) + strlen("fi_"),
+				  totals->weight ?
+					  (double)totals->weighted_sum / (double)totals->weight :
+					  0,
+				  totals->count);
+	}
+}

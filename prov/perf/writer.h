@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_PERF_WRITER_H
+#define PROV_PERF_WRITER_H
+
+/* This process's record: a mapped file, or plain memory where no file can be had. */
+
+#include "src/map.h"
+#include "src/record/reader.h"
+
+struct writer {
+	struct record_header *header; /* NULL until first use */
+	struct map blocks;
+};
+
+extern struct writer writer __attribute__((visibility("hidden")));
+
+void writer_configure(uint32_t sample, const char *pmu);
+/* Never NULL. */
+struct record_header *writer_open(void);
+/* The job directory, if the record is saved there; else NULL. */
+const char *writer_saved_in(void);
+void writer_beat(uint64_t now);
+void writer_exit(void);
+void writer_forked(void);
+
+static inline struct record_header *writer_header(void)
+{
+	struct record_header *header = LOAD_ACQUIRE(writer.header);
+
+	return likely(header) ? header : writer_open();
+}
+
+/* A block's identity in this process: any two numbers, and its type. */
+static inline uint64_t block_key(enum block_type type, uint64_t first, uint64_t second)
+{
+	return hash_u64(hash_u64(first) + type) ^ second;
+}
+
+static inline void *writer_find(uint64_t key)
+{
+	return map_get(&writer.blocks, key);
+}
+
+/* A block to add: its fixed part, the bytes that follow that, and then so many zeroes. */
+struct draft {
+	enum block_type type;
+	const void *fixed;
+	size_t fixed_size;
+	const void *tail;
+	size_t tail_size;
+	size_t zeroes;
+};
+
+#define DRAFT(block_type, block, ...)                  \
+	(&(struct draft){ .type = (block_type),        \
+			  .fixed = &(block),           \
+			  .fixed_size = sizeof(block), \
+			  __VA_ARGS__ })
+
+/* These return the block in the record, or NULL if there is no room. */
+void *writer_append(const struct draft *draft);
+/* Adds the block unless one already has the key. */
+void *writer_intern(uint64_t key, const struct draft *draft);
+/* Adds the block, which takes the key over. */
+void *writer_supersede(uint64_t key, const struct draft *draft);
+
+/* Whether the record has used less than a share of its limit. */
+bool writer_is_under(unsigned int percent);
+
+#endif

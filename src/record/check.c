@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Records come from other machines and from killed processes: nothing in one is trusted. */
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/record/reader.h"
+#include "src/text.h"
+
+static_assert(sizeof(struct record_header) <= RECORD_HEADER_SIZE, "header size");
+
+static const size_t least_size[BLOCK_TYPE_COUNT] = {
+	[BLOCK_CELL] = sizeof(struct record_cell),
+	[BLOCK_OCTAVE] = sizeof(struct record_octave),
+	[BLOCK_FLIGHTS] = sizeof(struct record_flights),
+	[BLOCK_PEER] = sizeof(struct record_peer),
+	[BLOCK_NAME] = sizeof(struct record_peer),
+	[BLOCK_DOMAIN] = sizeof(struct record_domain),
+	[BLOCK_ERROR] = sizeof(struct record_error),
+	[BLOCK_STALL] = sizeof(struct record_stall),
+	[BLOCK_GAP] = sizeof(struct record_gap),
+	[BLOCK_BUFFERS] = sizeof(struct record_buffers),
+	[BLOCK_PROGRESS] = sizeof(struct record_progress),
+	[BLOCK_PORT] = sizeof(struct record_port),
+	[BLOCK_PORT_COUNTER] = sizeof(struct record_port_counter),
+	[BLOCK_RULE] = sizeof(struct record_rule) + 2,
+	[BLOCK_NOTE] = sizeof(struct record_note) + 1,
+	[BLOCK_COUNTER] = sizeof(struct record_note) + 1,
+};
+
+static void tame(char *text, size_t size)
+{
+	text[size - 1] = '\0';
+	text_make_printable(text);
+}
+
+#define TAME(array) tame(array, sizeof(array))
+
+static bool is_valid_subject(const struct subject *subject)
+{
+	return subject->code < FISCOPE_OP_LIMIT && subject->cause < FISCOPE_OP_LIMIT &&
+	       subject->size_class < SIZE_CLASS_COUNT;
+}
+
+static bool check_flights(const struct record_flights *flights)
+{
+	for (size_t i = 0; i < record_flight_count(flights); i++)
+		if (flights->flights[i].code > FISCOPE_OP_TRANSFER_MAX)
+			return false;
+	return true;
+}
+
+static bool check_rule(struct record_rule *rule)
+{
+	size_t room = rule->block.size - sizeof(*rule);
+	size_t name_size = strnlen(rule->strings, room) + 1;
+
+	if (name_size >= room)
+		return false;
+	TAME(rule->backend);
+	tame(rule->strings, name_size);
+	tame(rule->strings + name_size, room - name_size);
+	return rule->outcome <= FISCOPE_RULE_REFUSED;
+}
+
+/* Blocks of a type from a later release pass, and are then never looked at. */
+static bool check_block(void *block, enum block_type type, size_t size)
+{
+	struct record_port_counter *counter = block;
+	struct record_octave *octave = block;
+	struct record_domain *domain = block;
+	struct record_error *error = block;
+	struct record_peer *peer = block;
+	struct record_port *port = block;
+	struct record_note *note = block;
+
+	switch (type) {
+	case BLOCK_CELL:
+	case BLOCK_STALL:
+		return is_valid_subject((const void *)((struct block *)block + 1));
+	case BLOCK_OCTAVE:
+		return is_valid_subject(&octave->subject) && octave->metric < METRIC_COUNT &&
+		       octave->index < OCTAVE_COUNT;
+	case BLOCK_FLIGHTS:
+		return check_flights(block);
+	case BLOCK_PEER:
+	case BLOCK_NAME:
+		return peer->len <= size - sizeof(*peer);
+	case BLOCK_DOMAIN:
+		TAME(domain->provider);
+		TAME(domain->name);
+		return true;
+	case BLOCK_ERROR:
+		TAME(error->message);
+		return is_valid_subject(&error->subject) && error->error >= 0;
+	case BLOCK_PORT:
+		TAME(port->device);
+		return true;
+	case BLOCK_PORT_COUNTER:
+		TAME(counter->device);
+		TAME(counter->name);
+		return true;
+	case BLOCK_RULE:
+		return check_rule(block);
+	case BLOCK_NOTE:
+	case BLOCK_COUNTER:
+		TAME(note->name);
+		tame(note->text, size - sizeof(*note));
+		return true;
+	default:
+		return true;
+	}
+}
+
+static const char *check_blocks(struct record_header *header)
+{
+	for (size_t at = RECORD_HEADER_SIZE; at < header->used;) {
+		struct block *block = (struct block *)(void *)((char *)header + at);
+
+		if (!block->size || block->size % RECORD_ALIGNMENT ||
+		    block->size > header->used - at)
+			return "it is damaged: a block has an impossible size";
+		if (block->type < BLOCK_TYPE_COUNT &&
+		    (block->size < least_size[block->type] ||
+		     !check_block(block, block->type, block->size)))
+			return "it is damaged: a block holds an impossible value";
+		at += block->size;
+	}
+	return NULL;
+}
+
+static const char *check(struct record_header *header, size_t len)
+{
+	if (len < sizeof(header->magic) + sizeof(header->version) ||
+	    memcmp(header->magic, RECORD_MAGIC, sizeof(header->magic)) != 0)
+		return len ? "it is not a fiscope record" : "it is empty";
+	if (header->version && !(header->version & 0xffff))
+		return "it was written on a machine of the other byte order";
+	if (header->version > RECORD_VERSION)
+		return "it was written by a newer fiscope; upgrade to read it";
+	if (len < RECORD_HEADER_SIZE || header->used > len)
+		return "it is cut short";
+	if (!header->version || header->used < RECORD_HEADER_SIZE ||
+	    header->used % RECORD_ALIGNMENT)
+		return "it is damaged: the header holds an impossible value";
+	TAME(header->host);
+	TAME(header->job);
+	TAME(header->clock);
+	TAME(header->pmu);
+	TAME(header->hooks);
+	TAME(header->command);
+	header->local_path[sizeof(header->local_path) - 1] = '\0';
+	header->shared_path[sizeof(header->shared_path) - 1] = '\0';
+	return check_blocks(header);
+}
+
+const char *record_adopt(struct record *record, void *bytes, size_t len)
+{
+	const char *problem = check(bytes, len);
+
+	*record = (struct record){ .header = bytes };
+	if (problem) {
+		record_free(record);
+		return problem;
+	}
+	record->state = record->header->flags & RECORD_EXITED ? PROCESS_EXITED : PROCESS_KILLED;
+	record->now = record->header->heartbeat;
+	return NULL;
+}
+
+void record_free(struct record *record)
+{
+	free(record->header);
+	record->header = NULL;
+}

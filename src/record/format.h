@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RECORD_FORMAT_H
+#define SRC_RECORD_FORMAT_H
+
+/*
+ * A record is a header and then blocks, which are only ever appended; see fiscope-record(5).
+ * Text and keys never change once written, and numbers change one whole word at a time.
+ * Times are nanoseconds on the writer's own clock.
+ */
+
+#include <fiscope/hook.h>
+
+#include "src/histogram.h"
+
+#define RECORD_MAGIC "FISCOPE"
+#define RECORD_VERSION 1
+#define RECORD_SUFFIX ".fsr"
+#define RECORD_HEADER_SIZE 4096
+#define RECORD_ALIGNMENT 64
+
+enum record_flag {
+	RECORD_EXITED = 1 << 0,
+	RECORD_FULL = 1 << 1, /* some of what happened found no room */
+	RECORD_PUBLISHED = 1 << 2, /* lives at local_path, and is copied to shared_path */
+	RECORD_FORKED = 1 << 3,
+};
+
+struct record_layer {
+	uint64_t opened[FISCOPE_CLASS_LIMIT];
+	uint64_t closed[FISCOPE_CLASS_LIMIT];
+	uint64_t registered_bytes; /* now */
+	uint64_t registered_peak;
+	uint64_t unmatched; /* completions of nothing that was tracked */
+	uint64_t remote; /* completions of peers' RMA */
+};
+
+struct record_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t libfabric_version;
+	uint64_t used; /* bytes of header and whole blocks */
+	uint64_t flags;
+	int32_t rank; /* -1 if unknown, like the next two */
+	int32_t size;
+	int32_t local_rank;
+	int32_t pid;
+	uint64_t started;
+	uint64_t heartbeat; /* the latest tick, or the exit */
+	uint64_t wall_offset; /* add to a time for nanoseconds since 1970 */
+	uint32_t sample; /* 0 for auto */
+	uint32_t publish_interval_s;
+	uint64_t last_poll; /* 0 if there was none */
+	uint64_t waiting; /* threads that are in a blocking read or wait */
+	uint64_t gap_count;
+	uint64_t gap_total;
+	uint64_t rules_omitted;
+	struct record_layer layers[2]; /* [inner] */
+	char host[72];
+	char job[96];
+	char clock[24];
+	char pmu[16]; /* "" if none is counted */
+	char hooks[64];
+	char command[512];
+	char local_path[512];
+	char shared_path[1024];
+};
+
+enum block_type {
+	BLOCK_NONE,
+	BLOCK_CELL,
+	BLOCK_OCTAVE,
+	BLOCK_FLIGHTS,
+	BLOCK_PEER,
+	BLOCK_NAME,
+	BLOCK_DOMAIN,
+	BLOCK_ERROR,
+	BLOCK_STALL,
+	BLOCK_GAP,
+	BLOCK_BUFFERS,
+	BLOCK_PROGRESS,
+	BLOCK_PORT,
+	BLOCK_PORT_COUNTER,
+	BLOCK_RULE,
+	BLOCK_NOTE,
+	BLOCK_COUNTER,
+	BLOCK_TYPE_COUNT,
+};
+
+struct block {
+	uint32_t type;
+	uint32_t size; /* with this header; a multiple of RECORD_ALIGNMENT */
+};
+
+enum subject_flag {
+	SUBJECT_INNER = 1 << 0,
+	SUBJECT_EMPTY = 1 << 1, /* polls that found nothing */
+};
+
+/* What a block counts. Many blocks may have one subject; readers add them up. */
+struct subject {
+	uint8_t code;
+	uint8_t cause;
+	uint8_t size_class;
+	uint8_t flags;
+	uint32_t peer; /* a record_peer's id; 0 for none or any */
+};
+
+struct record_cell {
+	struct block block;
+	struct subject subject;
+	struct fiscope_tally tally;
+	uint64_t eagain;
+	uint64_t errors;
+	uint64_t untracked; /* the in-flight table was full */
+	uint64_t ambiguous; /* completed, but shared its context */
+	uint64_t abandoned; /* pending when its endpoint closed */
+	uint64_t latency_weight; /* of the timed completions */
+	uint64_t latency_sum;
+	uint64_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
+	uint64_t pmu_weight;
+	uint64_t pmu_sum;
+};
+
+enum metric { METRIC_CALL, METRIC_COMPLETION, METRIC_COUNT };
+
+/* Its subject has no peer. A receive's completion goes by the length that arrived. */
+struct record_octave {
+	struct block block;
+	struct subject subject;
+	uint32_t metric;
+	uint32_t index;
+	struct octave octave;
+};
+
+struct record_flights {
+	struct block block;
+	uint64_t unused[7];
+	struct fiscope_flight flights[];
+};
+
+/* A peer, or one of the process's own addresses (BLOCK_NAME, with id 0). */
+struct record_peer {
+	struct block block;
+	uint32_t id;
+	uint32_t addr_format;
+	uint64_t fi_addr;
+	uint32_t len;
+	uint32_t inner; /* of a name */
+	uint8_t address[];
+};
+
+struct record_domain {
+	struct block block;
+	uint64_t inner;
+	char provider[64];
+	char name[112];
+};
+
+struct record_error {
+	struct block block;
+	struct subject subject; /* code 0 for a completion that matched nothing */
+	int32_t error;
+	int32_t provider_error; /* of the first, like the message */
+	uint64_t in_completion; /* 0 if the call itself failed */
+	uint64_t count;
+	uint64_t last;
+	char message[144];
+};
+
+/* Runs of -FI_EAGAIN with no accepted call between, for one cell. */
+struct record_stall {
+	struct block block;
+	struct subject subject;
+	uint64_t longest_count;
+	uint64_t longest_ns;
+	uint64_t count; /* the latest run */
+	uint64_t first;
+	uint64_t last;
+	uint64_t accepted; /* the cell's count during that run */
+};
+
+/* A time in which no thread polled or waited. */
+struct record_gap {
+	struct block block;
+	uint64_t start;
+	uint64_t len;
+	uint64_t reserved[5];
+};
+
+/* The buffers that are registered most often. Counts are lower bounds. */
+struct record_buffers {
+	struct block block;
+	uint64_t inner;
+	struct record_buffer {
+		uint64_t count;
+		uint64_t address;
+		uint64_t len;
+		uint64_t weighted_ns;
+		uint64_t score;
+	} buffers[64];
+};
+
+/* The application's totals at a time. */
+struct record_progress {
+	struct block block;
+	uint64_t time;
+	uint64_t transmits;
+	uint64_t transmitted_bytes;
+	uint64_t receives; /* completed */
+	uint64_t received_bytes;
+};
+
+/* An RDMA port under one of the process's domains. */
+struct record_port {
+	struct block block;
+	char device[64];
+	uint32_t port;
+	int32_t numa_node; /* -1 if unknown */
+	uint64_t
+		process_nodes; /* mask of the NUMA nodes that the process may run on; 0 if unknown */
+	uint32_t node_ports; /* active RDMA ports on the whole host */
+	uint32_t reserved[9];
+};
+
+/* Shared by every process on the host. */
+struct record_port_counter {
+	struct block block;
+	char device[64];
+	uint64_t port;
+	uint64_t first;
+	uint64_t last;
+	char name[96]; /* "hw_counters/rcvd_rnr_err" */
+};
+
+/* One install, change or refusal of a rule. */
+struct record_rule {
+	struct block block;
+	uint64_t outcome; /* enum fiscope_rule_outcome; FISCOPE_RULE_REMOVED replaces the first */
+	uint64_t elapsed_ns;
+	uint64_t hits;
+	uint64_t bytes;
+	uint64_t unhonoured;
+	uint32_t alters;
+	char backend[12];
+	char strings[]; /* the name and the text, each terminated */
+};
+
+/* A sentence (BLOCK_NOTE) or a total (BLOCK_COUNTER) from a hook. */
+struct record_note {
+	struct block block;
+	uint64_t value;
+	char name[48];
+	char text[];
+};
+
+#endif

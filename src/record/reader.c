@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "src/record/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/system.h"
+#include "src/text.h"
+
+#define LARGEST_RECORD (4ULL << 30)
+/* A copy from another host counts as live until this many intervals, and a little, have passed. */
+#define MISSED_INTERVALS 3
+#define CLOCK_SLACK_NS (2 * NS_PER_S)
+
+bool record_has_writer(int fd)
+{
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}
+
+static const char *read_live(struct record *record, int fd)
+{
+	struct record_header *copy;
+	struct stat status;
+	void *live;
+
+	/* The writer grows the file before it raises used, so a second look would only be larger. */
+	if (fstat(fd, &status))
+		return strerror(errno);
+	live = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+	if (live == MAP_FAILED)
+		return strerror(errno);
+	if (LOAD_ACQUIRE(((struct record_header *)live)->used) > (size_t)status.st_size) {
+		munmap(live, (size_t)status.st_size);
+		return "it is cut short";
+	}
+	copy = record_snapshot(live, (size_t)status.st_size);
+	munmap(live, (size_t)status.st_size);
+	return copy ? record_adopt(record, copy, copy->used) : strerror(ENOMEM);
+}
+
+static const char *read_still(struct record *record, int fd, size_t size)
+{
+	char *bytes = malloc(size + 1);
+	size_t len = 0;
+	ssize_t got = 1;
+
+	if (!bytes)
+		return strerror(ENOMEM);
+	while (len < size && (got = read(fd, bytes + len, size - len)) > 0)
+		len += (size_t)got;
+	if (got >= 0)
+		return record_adopt(record, bytes, len);
+	free(bytes);
+	return strerror(errno);
+}
+
+static const char *read_open_file(struct record *record, int fd)
+{
+	const char *problem = NULL;
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return strerror(errno);
+	if (!S_ISREG(status.st_mode))
+		return "it is not a regular file";
+	if ((uint64_t)status.st_size > LARGEST_RECORD)
+		return "it is larger than any record can be";
+	if (status.st_size < RECORD_HEADER_SIZE || !record_has_writer(fd))
+		return read_still(record, fd, (size_t)status.st_size);
+	/* The file may grow between our look at its size and our copy. */
+	for (int tries = 0; tries < 8 && (problem = read_live(record, fd)); tries++)
+		;
+	if (!problem && record->state != PROCESS_EXITED) {
+		record->state = PROCESS_RUNNING;
+		record->now = max_u64(record->now,
+				      clock_ns(CLOCK_REALTIME) - record->header->wall_offset);
+	}
+	return problem;
+}
+
+static const char *read_file(struct record *record, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const char *problem;
+
+	record->header = NULL;
+	if (fd < 0)
+		return strerror(errno);
+	problem = read_open_file(record, fd);
+	close(fd);
+	return problem;
+}
+
+static bool is_from_this_host(const struct record_header *header)
+{
+	char host[sizeof(header->host)] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	text_make_printable(host);
+	return !strcmp(host, header->host);
+}
+
+static bool has_suffix(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot && !strcmp(dot, RECORD_SUFFIX);
+}
+
+/* The node-local file is newer than its copy, and tells for sure whether its writer lives. */
+static bool prefer_local_file(struct record *record)
+{
+	const struct record_header *copy = record->header;
+	struct record local;
+
+	if (!(copy->flags & RECORD_PUBLISHED) || !has_suffix(copy->local_path) ||
+	    read_file(&local, copy->local_path) || !local.header)
+		return false;
+	if (local.header->started != copy->started || local.header->pid != copy->pid) {
+		record_free(&local);
+		return false;
+	}
+	record_free(record);
+	*record = local;
+	return true;
+}
+
+static bool beats(const struct record_header *header)
+{
+	return elapsed(header->heartbeat + header->wall_offset, clock_ns(CLOCK_REALTIME)) <
+	       MISSED_INTERVALS * NS_PER_S * header->publish_interval_s + CLOCK_SLACK_NS;
+}
+
+const char *record_load(struct record *record, const char *path)
+{
+	const char *problem = read_file(record, path);
+
+	if (problem || !record->header || record->state != PROCESS_KILLED)
+		return problem;
+	if (is_from_this_host(record->header))
+		prefer_local_file(record);
+	else if (beats(record->header))
+		record->state = PROCESS_RUNNING;
+	return NULL;
+}
+
+static int is_record_entry(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && has_suffix(entry->d_name);
+}
+
+int record_dir_each(const char *dir, void (*visit)(const char *path, void *arg), void *arg)
+{
+	struct dirent **entries;
+	int count = scandir(dir, &entries, is_record_entry, versionsort);
+
+	if (count < 0)
+		return -errno;
+	for (int i = 0; i < count; i++) {
+		char path[PATH_MAX + NAME_MAX + 2];
+
+		snprintf(path, sizeof(path), "%s/%s", dir, entries[i]->d_name);
+		if (visit)
+			visit(path, arg);
+		free(entries[i]);
+	}
+	free(entries);
+	return count;
+}
+
+const char *record_rule_text(const struct record_rule *rule)
+{
+	return rule->strings + strlen(rule->strings) + 1;
+}
+
+const char *process_state_name(enum process_state state)
+{
+	return state == PROCESS_RUNNING ? "running" : state == PROCESS_EXITED ? "exited" : "killed";
+}

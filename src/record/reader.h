@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RECORD_READER_H
+#define SRC_RECORD_READER_H
+
+#include "src/record/format.h"
+
+enum process_state { PROCESS_RUNNING, PROCESS_EXITED, PROCESS_KILLED };
+
+/*
+ * A private copy that has been checked: blocks are whole, indexes in range, and text terminated
+ * and printable.
+ */
+struct record {
+	struct record_header *header;
+	enum process_state state;
+	uint64_t
+		now; /* on the writer's clock: when it was read if running, else the last sign of life */
+};
+
+/* These return NULL, or why the record cannot be read. They never block or slow its writer. */
+const char *record_load(struct record *record, const char *path);
+/* Takes over bytes, which came from malloc(), on failure too. */
+const char *record_adopt(struct record *record, void *bytes, size_t len);
+void record_free(struct record *record);
+
+/* Copies a record that is being written, with no torn entry. NULL if there is no memory. */
+struct record_header *record_snapshot(const struct record_header *live, size_t mapped);
+/* Whether the process that writes this file is alive. */
+bool record_has_writer(int fd);
+
+/* Calls visit with the path of each record, in name order. Returns their number or -errno. */
+int record_dir_each(const char *dir, void (*visit)(const char *path, void *arg), void *arg);
+
+/* The first block of a type after another, or from the start if that is NULL. */
+static inline const void *record_next(const struct record_header *header, const void *after,
+				      enum block_type type)
+{
+	const char *end = (const char *)header + LOAD_ACQUIRE(header->used);
+	const char *at = after ? (const char *)after + ((const struct block *)after)->size :
+				 (const char *)header + RECORD_HEADER_SIZE;
+
+	for (; at < end; at += ((const struct block *)(const void *)at)->size)
+		if (((const struct block *)(const void *)at)->type == type)
+			return at;
+	return NULL;
+}
+
+#define RECORD_EACH(tag, name, header, type)                                 \
+	for (const struct tag *name = record_next(header, NULL, type); name; \
+	     name = record_next(header, name, type))
+
+static inline size_t record_flight_count(const struct record_flights *flights)
+{
+	return (flights->block.size - sizeof(*flights)) / sizeof(flights->flights[0]);
+}
+
+static inline enum fiscope_flight_state flight_state(const struct fiscope_flight *flight)
+{
+	return flight->stamp % (1U << FISCOPE_FLIGHT_STATE_BITS);
+}
+
+const char *record_rule_text(const struct record_rule *rule);
+const char *process_state_name(enum process_state state);
+
+#endif

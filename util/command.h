@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_COMMAND_H
+#define UTIL_COMMAND_H
+
+#include <getopt.h>
+
+#include "src/base.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *usage; /* all of --help, from "Usage:" on */
+	int (*main)(int argc, char **argv); /* argv[0] is the command's name */
+	const char *missing_package; /* set, in place of main, in a build without the feature */
+	struct command *next;
+};
+
+void command_register(struct command *command);
+
+#define COMMAND(...)                                                    \
+	__attribute__((constructor)) static void register_command(void) \
+	{                                                               \
+		static struct command command = { __VA_ARGS__ };        \
+		command_register(&command);                             \
+	}
+
+/* getopt_long() that answers --help, and exits on an unknown or incomplete option. */
+int next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* Prints the message and how to get help, and exits with EXIT_USAGE. */
+_Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);
+
+/* The command has no use for half a result, so these exit when memory runs out. */
+void *must_exist(void *pointer);
+void *must_calloc(size_t count, size_t size);
+char *must_format(const char *format, ...) PRINTF(1, 2);
+/* Makes room for one more element in an array that only grows this way, and returns it zeroed. */
+void *array_push(void *array_pointer, size_t *count, size_t size);
+#define PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "src/text.h"
+#include "util/report/job.h"
+
+void job_add_finding(struct job *job, const char *id, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	text_make_printable(text);
+	*PUSH(job->findings, job->finding_count) = (struct finding){ id, must_format("%s", text) };
+}
+
+static void print_text(const struct job *job, FILE *out)
+{
+	if (job->finding_count)
+		fputs("\nFindings\n", out);
+	for (size_t i = 0; i < job->finding_count; i++)
+		fprintf(out, "  * %s\n", job->findings[i].text);
+}
+
+static void print_json(const struct job *job, struct json *json)
+{
+	json_open_array(json, "findings");
+	for (size_t i = 0; i < job->finding_count; i++) {
+		json_open_object(json, NULL);
+		json_string(json, "id", job->findings[i].id);
+		json_string(json, "text", job->findings[i].text);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void free_findings(struct job *job)
+{
+	for (size_t i = 0; i < job->finding_count; i++)
+		free(job->findings[i].text);
+	free(job->findings);
+}
+
+const struct section findings_section = {
+	.text = print_text,
+	.json = print_json,
+	.free = free_findings,
+};

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_REPORT_OPS_H
+#define UTIL_REPORT_OPS_H
+
+/* Counts and times by operation and size class, summed over the job. */
+
+#include "util/report/job.h"
+
+struct stats {
+	struct fiscope_tally tally; /* count includes empty polls */
+	uint64_t empty;
+	uint64_t eagain;
+	uint64_t errors;
+	uint64_t untracked;
+	uint64_t ambiguous;
+	uint64_t abandoned;
+	bool lengths_unknown;
+	uint64_t pmu_weight;
+	uint64_t pmu_sum;
+	/* NULL where nothing was timed. */
+	struct histogram *call; /* of polls, only the productive ones */
+	struct histogram *empty_call;
+	struct histogram *completion;
+};
+
+struct op_stats {
+	unsigned int code;
+	unsigned int cause; /* of an inner operation */
+	bool inner;
+	struct stats all;
+	struct stats *sizes[SIZE_CLASS_COUNT];
+};
+
+struct layer_totals {
+	uint64_t opened[FISCOPE_CLASS_LIMIT];
+	uint64_t closed[FISCOPE_CLASS_LIMIT];
+	uint64_t registered_peak; /* the highest of any process */
+	uint64_t unmatched;
+	uint64_t remote;
+};
+
+struct ops {
+	struct map by_key;
+	struct op_stats **list; /* the application's first; by cause, then by code */
+	size_t count;
+	struct layer_totals layers[2]; /* [inner] */
+	char pmu[16];
+};
+
+/* "transfer", "poll" or "call". */
+const char *op_kind(unsigned int code);
+
+void ops_print_text(const struct job *job, FILE *out);
+void ops_print_json(const struct job *job, struct json *json);
+
+#endif

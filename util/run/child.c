@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "src/system.h"
+#include "src/text.h"
+#include "util/run/run.h"
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_BY_SIGNAL = 128 };
+
+static sigset_t held, original_mask;
+
+void run_hold_signals(void)
+{
+	static const int signals[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT,
+				       SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD };
+
+	sigemptyset(&held);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		sigaddset(&held, signals[i]);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &held, &original_mask);
+}
+
+/* Ctrl-C before the job existed reached nobody but us. */
+static void forward_early_signals(pid_t child, const sigset_t *early)
+{
+	const struct timespec at_once = { 0 };
+	int number;
+
+	while ((number = sigtimedwait(early, NULL, &at_once)) > 0)
+		if (number != SIGCHLD)
+			kill(child, number);
+}
+
+static int wait_and_forward(pid_t child)
+{
+	siginfo_t info;
+	int status;
+
+	while (waitpid(child, &status, WNOHANG) != child) {
+		/* The terminal has already sent its own to the whole process group. */
+		if (sigwaitinfo(&held, &info) > 0 && info.si_signo != SIGCHLD &&
+		    info.si_code != SI_KERNEL)
+			kill(child, info.si_signo);
+	}
+	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static _Noreturn void become(char **command, int failure_fd)
+{
+	int error;
+
+	sigprocmask(SIG_SETMASK, &original_mask, NULL);
+	execvp(command[0], command);
+	error = errno;
+	write_all(failure_fd, &error, sizeof(error));
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+int run_child(char **command, bool *started)
+{
+	int failure[2], error = 0;
+	sigset_t early;
+	pid_t child;
+
+	sigpending(&early);
+	child = pipe2(failure, O_CLOEXEC) ? -1 : fork();
+	if (child < 0) {
+		say("cannot start %s: %s", command[0], strerror(errno));
+		*started = false;
+		return EXIT_CANNOT_RUN;
+	}
+	if (!child)
+		become(command, failure[1]);
+	close(failure[1]);
+	*started = read(failure[0], &error, sizeof(error)) <= 0;
+	close(failure[0]);
+	if (!*started)
+		say("cannot run %s: %s", command[0], strerror(error));
+	forward_early_signals(child, &early);
+	return wait_and_forward(child);
+}

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/run/run.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/record/reader.h"
+#include "src/system.h"
+#include "src/text.h"
+#include "util/install.h"
+#include "util/report/job.h"
+
+#define MOST_OPTIONS 32
+/* How long rank 0 waits for the other ranks to end before it reports. */
+#define PATIENCE_STEPS 25
+#define PATIENCE_STEP_NS (200 * NS_PER_MS)
+
+enum { OPTION_HOOKS = 256, OPTION_NO_REPORT, OPTION_OF_STEP };
+
+static const char usage[] =
+	"Usage: fiscope run [OPTION...] [--] COMMAND...\n\n"
+	"Runs COMMAND with the hooks on, prints the report on stderr, and returns COMMAND's status.\n"
+	"Put it before the launcher, or after it to wrap each rank.\n\n"
+	"  -o, --output DIR      the job directory (default: fiscope-DATE-TIME)\n"
+	"  --hooks LIST          hooks besides perf: trace, steer, sniff or your own\n"
+	"  --no-report           leave the report for 'fiscope report'\n";
+
+static struct run_step *steps;
+
+struct request {
+	const char *dir;
+	bool reports;
+};
+
+void run_step_register(struct run_step *step)
+{
+	step->next = steps;
+	steps = step;
+}
+
+static void add_hooks(struct run *run, const char *list)
+{
+	char *names = must_format("%s", list), *rest = names, *name;
+
+	while ((name = strsep(&rest, ",; ")))
+		run_add_hook(run, name);
+	free(names);
+}
+
+static _Noreturn void print_help(struct run_option **extra, size_t count)
+{
+	fputs(usage, stdout);
+	for (size_t i = 0; i < count; i++)
+		printf("  --%s %-*s%s\n", extra[i]->name, (int)(19 - strlen(extra[i]->name)),
+		       extra[i]->argument ? extra[i]->argument : "", extra[i]->help);
+	exit(EXIT_SUCCESS);
+}
+
+static void parse(int argc, char **argv, struct run *run, struct request *request)
+{
+	struct option options[MOST_OPTIONS] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "hooks", required_argument, NULL, OPTION_HOOKS },
+		{ "no-report", no_argument, NULL, OPTION_NO_REPORT },
+		{ "help", no_argument, NULL, 'h' },
+	};
+	struct run_option *extra[MOST_OPTIONS];
+	size_t count = 0, own = 4;
+	int option;
+
+	for (struct run_step *step = steps; step; step = step->next) {
+		for (size_t i = 0; i < ARRAY_SIZE(step->options) && step->options[i].name; i++) {
+			extra[count] = &step->options[i];
+			options[own + count] =
+				(struct option){ extra[count]->name, !!extra[count]->argument, NULL,
+						 OPTION_OF_STEP + (int)count };
+			count++;
+		}
+	}
+	while ((option = next_option(argc, argv, "+o:h", options)) != -1) {
+		if (option == 'o')
+			request->dir = optarg;
+		else if (option == OPTION_HOOKS)
+			add_hooks(run, optarg);
+		else if (option == OPTION_NO_REPORT)
+			request->reports = false;
+		else if (option == 'h')
+			print_help(extra, count);
+		else
+			extra[option - OPTION_OF_STEP]->value = optarg ? optarg : "";
+	}
+	if (optind == argc)
+		usage_error("run needs a command");
+	run->command = argv + optind;
+}
+
+static int check_hooks(const struct run *run)
+{
+	static const char *const ours[] = { "perf", "trace", "steer", "sniff" };
+	char *names = must_format("%s", run->hooks), *rest = names, *name;
+
+	while ((name = strsep(&rest, ";"))) {
+		struct suggestion suggestion = { .typed = name };
+
+		for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
+			suggestion_offer(&suggestion, ours[i]);
+		if (suggestion.best && suggestion.distance)
+			say("there is no hook '%s' in fiscope; did you mean '%s'?", name,
+			    suggestion.best);
+	}
+	free(names);
+	return 0;
+}
+
+static char *default_dir(const struct run *run)
+{
+	time_t now = time(NULL);
+	char stamp[32], *name;
+
+	if (run->wraps_a_rank) {
+		name = must_format("fiscope-%s", run->launcher.job);
+		text_make_file_name(name);
+		return name;
+	}
+	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime(&now));
+	return must_format("fiscope-%s-%d", stamp, getpid());
+}
+
+struct census {
+	const char *job;
+	int strangers;
+	int finished;
+};
+
+static void count_record(const char *path, void *arg)
+{
+	struct census *census = arg;
+	struct record record;
+
+	if (record_load(&record, path) || strcmp(record.header->job, census->job) != 0)
+		census->strangers++;
+	else if (record.state != PROCESS_RUNNING)
+		census->finished++;
+	record_free(&record);
+}
+
+/* The ranks of one job share the directory, so one of them looks for records of another. */
+static bool holds_old_records(const struct run *run)
+{
+	struct census census = { .job = run->launcher.job };
+
+	if (!run->wraps_a_rank)
+		return record_dir_each(run->dir, NULL, NULL) > 0;
+	if (run->launcher.local_rank <= 0)
+		record_dir_each(run->dir, count_record, &census);
+	return census.strangers;
+}
+
+static int make_dir(struct run *run, const char *wanted)
+{
+	char *name = wanted ? must_format("%s", wanted) : default_dir(run);
+	int error = private_dir_make(name);
+
+	if (!error && (access(name, W_OK) || !(run->dir = realpath(name, NULL))))
+		error = -errno;
+	if (error)
+		say("cannot use the job directory %s: %s", name, private_dir_strerror(error));
+	else if ((error = holds_old_records(run)))
+		say("%s already holds records; remove them, or choose another directory with -o",
+		    name);
+	free(name);
+	return error;
+}
+
+static void wait_for_other_ranks(const struct run *run)
+{
+	for (int i = 0; i < PATIENCE_STEPS; i++) {
+		struct census census = { .job = run->launcher.job };
+
+		if (record_dir_each(run->dir, count_record, &census) <= 0 ||
+		    census.finished >= run->launcher.size)
+			return;
+		sleep_ns(PATIENCE_STEP_NS);
+	}
+}
+
+static void explain_silence(const struct run *run)
+{
+	char *problem = install_check_hook("perf");
+
+	if (problem) {
+		say("nothing was recorded, because the perf hook did not load: %s", problem);
+		say("run 'fiscope doctor' for the fix");
+	} else {
+		say("nothing was recorded: no process opened a libfabric fabric with the hook loaded");
+		fputs(mpi_advice, stderr);
+		fputs("A libfabric that is linked statically, or built without dlopen, loads no hook; "
+		      "'fiscope doctor' checks this machine.\n",
+		      stderr);
+	}
+	free(problem);
+	if (!run->wraps_a_rank)
+		rmdir(run->dir);
+}
+
+static void report(const struct run *run)
+{
+	struct job job;
+
+	if (run->wraps_a_rank)
+		wait_for_other_ranks(run);
+	if (record_dir_each(run->dir, NULL, NULL) <= 0) {
+		explain_silence(run);
+	} else if (!job_load(&job, run->dir)) {
+		putc('\n', stderr);
+		job_print_text(&job, stderr);
+		fprintf(stderr, "\nThe records are in %s\n", run->dir);
+		job_free(&job);
+	}
+}
+
+/* Runs the steps from this one on around the job. */
+static int run_within(struct run *run, struct run_step *step, bool *started)
+{
+	int status;
+
+	if (!step) {
+		run_publish_environment(run);
+		return run_child(run->command, started);
+	}
+	if (step->prepare && step->prepare(run, step->options))
+		return EXIT_FAILURE;
+	status = run_within(run, step->next, started);
+	if (step->finish)
+		step->finish(run);
+	return status;
+}
+
+static int check_steps(struct run *run)
+{
+	for (struct run_step *step = steps; step; step = step->next)
+		if (step->check && step->check(run, step->options))
+			return -1;
+	return check_hooks(run);
+}
+
+static int run_main(int argc, char **argv)
+{
+	static struct run run;
+	const char *users_hooks = getenv("FI_HOOK"), *users_dir = getenv("FI_SCOPE_DIR");
+	struct request request = { users_dir && *users_dir ? users_dir : NULL, true };
+	bool started = false;
+	int status;
+
+	add_hooks(&run, users_hooks ? users_hooks : "");
+	run_add_hook(&run, "perf");
+	parse(argc, argv, &run, &request);
+	launcher_read(&run.launcher);
+	run.wraps_a_rank = run.launcher.size > 1 || (run.launcher.size < 0 && getenv("PMIX_RANK"));
+	if (check_steps(&run) || make_dir(&run, request.dir))
+		return EXIT_FAILURE;
+	run_hold_signals();
+	status = run_within(&run, steps, &started);
+	if (!started && !run.wraps_a_rank)
+		rmdir(run.dir);
+	else if (request.reports && (!run.wraps_a_rank || !run.launcher.rank))
+		report(&run);
+	return status;
+}
+
+COMMAND(.name = "run", .summary = "run a job under the hooks and report on it", .usage = usage,
+	.main = run_main)
