@@ -15,6 +15,7 @@ PLUGIN_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,nodelete \
 LOADER_SOURCES = prov/loader/loader.c
 LOADER_LIBS = libcommon.la $(FABRIC_LIBS)
 MODULE_LIBS = libfiscope.la libcommon.la $(FABRIC_LIBS)
+RIG_LIBS = fabtests/librig.la $(FABRIC_LIBS)
 # For a library in check_LTLIBRARIES, which libtool would otherwise make static.
 TEST_PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
@@ -50,6 +51,8 @@ include util/Makefile.inc
 include util/report/Makefile.inc
 include fabtests/Makefile.inc
 include fabtests/functional/Makefile.inc
+include fabtests/verbs/Makefile.inc
+include fabtests/stress/Makefile.inc
 
 fiscope_LDADD += librecord.la libcommon.la
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 check_LTLIBRARIES += fabtests/librig.la
 fabtests_librig_la_SOURCES = fabtests/common/rig.c fabtests/common/rig.h
-RIG_LIBS = fabtests/librig.la $(FABRIC_LIBS)
 
 check_PROGRAMS += fabtests/common/traffic
 fabtests_common_traffic_LDADD = $(RIG_LIBS)
