@@ -25,6 +25,8 @@ enum record_flag {
 	RECORD_FORKED = 1 << 3,
 };
 
+enum record_mpi { RECORD_MPI_UNKNOWN, RECORD_OPEN_MPI, RECORD_MPICH };
+
 struct record_layer {
 	uint64_t opened[FISCOPE_CLASS_LIMIT];
 	uint64_t closed[FISCOPE_CLASS_LIMIT];
@@ -63,6 +65,8 @@ struct record_header {
 	char command[512];
 	char local_path[512];
 	char shared_path[1024];
+	uint64_t starved; /* how long the main thread was runnable without a CPU; 0 if unknown */
+	uint64_t mpi; /* enum record_mpi */
 };
 
 enum block_type {
@@ -116,10 +120,25 @@ struct record_cell {
 	uint64_t abandoned; /* pending when its endpoint closed */
 	uint64_t latency_weight; /* of the timed completions */
 	uint64_t latency_sum;
-	uint64_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
+	uint16_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
+	uint16_t latency_samples; /* stops at its limit */
+	uint32_t latency_least; /* likewise */
 	uint64_t pmu_weight;
 	uint64_t pmu_sum;
 };
+
+/* The least latency tells a slow link from a busy machine. Threads that race may lose a sample. */
+static inline void cell_add_latency(struct record_cell *cell, uint64_t ns, uint32_t weight)
+{
+	uint16_t samples = LOAD(cell->latency_samples);
+
+	ATOMIC_ADD(cell->latency_weight, weight);
+	ATOMIC_ADD(cell->latency_sum, ns * weight);
+	if (!samples || ns < LOAD(cell->latency_least))
+		STORE(cell->latency_least, (uint32_t)min_u64(ns, UINT32_MAX));
+	if (samples < UINT16_MAX)
+		STORE(cell->latency_samples, (uint16_t)(samples + 1));
+}
 
 enum metric { METRIC_CALL, METRIC_COMPLETION, METRIC_COUNT };
 

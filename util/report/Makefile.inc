@@ -13,3 +13,9 @@ fiscope_SOURCES += \
 	util/report/processes.c \
 	util/report/report.c \
 	util/report/rules.c
+
+librecord_la_SOURCES += \
+	src/record/address.c \
+	src/record/address.h \
+	src/record/roster.c \
+	src/record/roster.h

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "src/record/address.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <rdma/fabric.h>
+
+#include "src/map.h"
+#include "src/text.h"
+
+/* The GID and service id of a struct sockaddr_ib. */
+#define IB_IDENTITY_START 8
+#define IB_IDENTITY_SIZE 24
+
+static struct address of_ip(int family, const uint8_t *ip, uint16_t port)
+{
+	static const uint8_t zeroes[sizeof(struct in6_addr)];
+	size_t len = family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+	struct address address = { .port = ntohs(port), .reach = ADDRESS_GLOBAL };
+	char host[INET6_ADDRSTRLEN];
+
+	address.hash = hash_u64(hash_bytes(ip, len)) + address.port;
+	if (!memcmp(ip, zeroes, len))
+		address.reach = ADDRESS_WILDCARD;
+	else if (family == AF_INET ? ip[0] == IN_LOOPBACKNET : !memcmp(ip, &in6addr_loopback, len))
+		address.reach = ADDRESS_LOCAL;
+	snprintf(address.text, sizeof(address.text), family == AF_INET ? "%s:%u" : "[%s]:%u",
+		 inet_ntop(family, ip, host, sizeof(host)), address.port);
+	return address;
+}
+
+/* shm names itself "fi_shm://7:0:0", and its peers "7:0:0". */
+static struct address of_string(const char *bytes, size_t len)
+{
+	const char *end = bytes + strnlen(bytes, len);
+	const char *mark = memmem(bytes, (size_t)(end - bytes), "://", strlen("://"));
+	const char *name = mark ? mark + strlen("://") : bytes;
+	struct address address = { .hash = hash_bytes(name, (size_t)(end - name)) };
+	char scheme[16];
+
+	snprintf(scheme, sizeof(scheme), "%.*s", mark ? (int)(mark - bytes) : 0, bytes);
+	address.reach = !mark || text_list_find("fi_shm,fi_sm2,fi_ns", ',', scheme) >= 0 ?
+				ADDRESS_LOCAL :
+				ADDRESS_GLOBAL;
+	snprintf(address.text, sizeof(address.text), "%.*s", (int)(end - bytes), bytes);
+	text_make_printable(address.text);
+	return address;
+}
+
+static struct address of_bytes(const uint8_t *bytes, size_t len)
+{
+	struct address address = { .text = "0x" };
+
+	while (len && !bytes[len - 1])
+		len--;
+	if (!len)
+		return (struct address){ .text = "unknown" };
+	address.hash = hash_bytes(bytes, len);
+	address.reach = ADDRESS_GLOBAL;
+	for (size_t i = 0; i < len && 2 * (i + 2) < sizeof(address.text); i++)
+		snprintf(address.text + 2 * (i + 1), 3, "%02x", bytes[i]);
+	return address;
+}
+
+static bool may_be_socket(uint32_t format)
+{
+	return format == FI_FORMAT_UNSPEC || format == FI_SOCKADDR || format == FI_SOCKADDR_IN ||
+	       format == FI_SOCKADDR_IN6 || format == FI_SOCKADDR_IB;
+}
+
+struct address address_parse(uint32_t addr_format, const void *bytes, size_t len)
+{
+	union {
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} ip = { .v6 = { 0 } };
+	const uint8_t *v6 = ip.v6.sin6_addr.s6_addr;
+
+	if (!len)
+		return of_bytes(bytes, 0);
+	if (addr_format == FI_ADDR_STR)
+		return of_string(bytes, len);
+	if (!may_be_socket(addr_format))
+		return of_bytes(bytes, len);
+	memcpy(&ip, bytes, min_u64(len, sizeof(ip)));
+	if (ip.v4.sin_family == AF_INET && len >= sizeof(ip.v4))
+		return of_ip(AF_INET, (const uint8_t *)&ip.v4.sin_addr, ip.v4.sin_port);
+	if (ip.v6.sin6_family == AF_INET6 && len >= sizeof(ip.v6))
+		return IN6_IS_ADDR_V4MAPPED(&ip.v6.sin6_addr) ?
+			       of_ip(AF_INET, v6 + sizeof(struct in6_addr) - sizeof(struct in_addr),
+				     ip.v6.sin6_port) :
+			       of_ip(AF_INET6, v6, ip.v6.sin6_port);
+	if (ip.v4.sin_family == AF_IB && len >= IB_IDENTITY_START + IB_IDENTITY_SIZE)
+		return of_bytes((const uint8_t *)bytes + IB_IDENTITY_START, IB_IDENTITY_SIZE);
+	return of_bytes(bytes, len);
+}
