@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The addresses and providers from which a reader works out who talked to whom. */
 
+#include <dlfcn.h>
+
 #include "prov/perf/perf.h"
 #include "src/text.h"
 
@@ -40,10 +42,22 @@ void identity_name(const struct fiscope_event *event)
 	add_address(BLOCK_NAME, key, name, event->obj->inner);
 }
 
+/* Each lays its tags out in its own way. */
+static enum record_mpi mpi_in_process(void)
+{
+	if (dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world"))
+		return RECORD_OPEN_MPI;
+	if (dlsym(RTLD_DEFAULT, "MPIR_Dup_fn"))
+		return RECORD_MPICH;
+	dlerror();
+	return RECORD_MPI_UNKNOWN;
+}
+
 void identity_domain(const struct fiscope_obj *domain)
 {
 	struct record_domain block = { .inner = domain->inner };
 
+	STORE(writer_header()->mpi, mpi_in_process());
 	TEXT_COPY(block.provider, domain->provider);
 	TEXT_COPY(block.name, domain->domain);
 	writer_intern(block_key(BLOCK_DOMAIN, 0, hash_bytes(&block, sizeof(block))),

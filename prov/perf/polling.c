@@ -1,13 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* When the process last polled, and the times when it did not. */
 
+#include <stdlib.h>
+
 #include "prov/perf/perf.h"
+#include "src/system.h"
+
+void polling_may_begin(void);
+void polling_tick(uint64_t now);
 
 /* Well above a tick, which is how stale the time of the last poll can be. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
 #define GAPS_KEPT 256
 /* Threads that poll at once should not fight over one cache line. */
 #define POLL_RESOLUTION_NS NS_PER_MS
+#define STARVATION_REFRESH_NS (200 * NS_PER_MS)
+
+/* When the latest endpoint got its name: the start of a gap before the first poll. */
+static uint64_t reachable_since;
+/* From a successful fi_trywait() to the next poll, the process waits where we cannot see it. */
+static bool waits_on_descriptor;
 
 static bool is_applications(const struct fiscope_op *op, unsigned int trait)
 {
@@ -26,6 +38,18 @@ static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
 	atomic_raise(&longest, len);
 }
 
+static void stop_waiting(struct record_header *header)
+{
+	/* A hook nearer the application may have consumed the call before we saw it begin. */
+	if (LOAD(header->waiting))
+		ATOMIC_ADD(header->waiting, -1ULL);
+}
+
+void polling_may_begin(void)
+{
+	STORE(reachable_since, fiscope_now());
+}
+
 void polling_begins(const struct fiscope_op *op)
 {
 	struct record_header *header;
@@ -36,9 +60,13 @@ void polling_begins(const struct fiscope_op *op)
 	header = writer_header();
 	if (elapsed(LOAD(header->last_poll), op->start) >= POLL_RESOLUTION_NS) {
 		last = __atomic_exchange_n(&header->last_poll, op->start, __ATOMIC_RELAXED);
+		last = last ? last : LOAD(reachable_since);
 		if (last && elapsed(last, op->start) >= SHORTEST_GAP_NS && !LOAD(header->waiting))
 			add_gap(header, last, op->start - last);
 	}
+	if (LOAD(waits_on_descriptor) &&
+	    __atomic_exchange_n(&waits_on_descriptor, false, __ATOMIC_RELAXED))
+		stop_waiting(header);
 	if (is_applications(op, FISCOPE_BLOCKS))
 		ATOMIC_ADD(header->waiting, 1);
 }
@@ -52,7 +80,24 @@ void polling_ends(const struct fiscope_op *op)
 	header = writer_header();
 	if (elapsed(LOAD(header->last_poll), op->end) >= POLL_RESOLUTION_NS)
 		STORE(header->last_poll, op->end);
-	/* A hook nearer the application may have consumed the call before we saw it begin. */
-	if (is_applications(op, FISCOPE_BLOCKS) && LOAD(header->waiting))
-		ATOMIC_ADD(header->waiting, -1ULL);
+	if (is_applications(op, FISCOPE_BLOCKS))
+		stop_waiting(header);
+	if (op->code == FISCOPE_OP_TRYWAIT && !op->ret &&
+	    !__atomic_exchange_n(&waits_on_descriptor, true, __ATOMIC_RELAXED))
+		ATOMIC_ADD(header->waiting, 1);
+}
+
+/* A process that is kept from a CPU looks slow to its peers, through no fault of the fabric. */
+void polling_tick(uint64_t now)
+{
+	static uint64_t due;
+	const char *second_field;
+	char text[96];
+
+	if (now < due)
+		return;
+	due = now + STARVATION_REFRESH_NS;
+	if (read_small_file(text, sizeof(text), "/proc/self/schedstat") > 0 &&
+	    (second_field = strchr(text, ' ')))
+		STORE(writer_header()->starved, strtoull(second_field, NULL, 10));
 }
