@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* One operation against one rule. */
+
+#include "src/rules/match.h"
+
+#include <string.h>
+
+#define FACT(field) (1U << FIELD_##field)
+
+void rule_facts_of(struct rule_facts *facts, const struct fiscope_op *op)
+{
+	unsigned int traits = fiscope_op_traits(op->code);
+
+	facts->known = FACT(PROVIDER) | FACT(DOMAIN);
+	facts->provider = op->obj->provider;
+	facts->domain = op->obj->domain;
+	rule_facts_set(facts, FIELD_OP, op->code);
+	rule_facts_set(facts, FIELD_LEN, op->len);
+	if (traits & FISCOPE_TAGGED)
+		rule_facts_set(facts, FIELD_TAG, op->tag);
+	if (traits & FISCOPE_DATA ||
+	    (traits & FISCOPE_FLAGS && !(traits & FISCOPE_RECV) && op->flags & FI_REMOTE_CQ_DATA))
+		rule_facts_set(facts, FIELD_DATA, op->data);
+	if (op->addr != FI_ADDR_UNSPEC && !(traits & FISCOPE_COLLECTIVE) &&
+	    op->obj->ep_type != FI_EP_MSG)
+		rule_facts_set(facts, FIELD_PEER, op->addr);
+}
+
+static bool same_letter(char a, char b)
+{
+	return a == b || ((a ^ b) == 0x20 && (a | b) >= 'a' && (a | b) <= 'z');
+}
+
+/* '*' and '?' are wild. fnmatch() may allocate, and follows the job's locale. */
+static bool fits(const char *pattern, const char *text, const char *end)
+{
+	const char *after_star = NULL, *resume = NULL;
+
+	while (text < end) {
+		if (*pattern == '*') {
+			after_star = ++pattern;
+			resume = text;
+		} else if (*pattern == '?' || same_letter(*pattern, *text)) {
+			pattern++;
+			text++;
+		} else if (after_star) {
+			pattern = after_star;
+			text = ++resume;
+		} else {
+			return false;
+		}
+	}
+	return !pattern[strspn(pattern, "*")];
+}
+
+/* "tcp;ofi_rxm" answers to each of its layers too. */
+static bool name_fits(const char *pattern, const char *name)
+{
+	if (!name)
+		return false;
+	if (fits(pattern, name, name + strlen(name)))
+		return true;
+	for (const char *end; *name; name = end + !!*end) {
+		end = name + strcspn(name, ";");
+		if (fits(pattern, name, end))
+			return true;
+	}
+	return false;
+}
+
+static bool in_range(const union rule_value *value, uint64_t number)
+{
+	return (number & value->mask) - value->min <= value->max - value->min;
+}
+
+static bool term_holds(const struct rule_term *term, const struct rule_facts *facts,
+		       uint64_t number)
+{
+	const union rule_value *value = &term->value;
+
+	for (size_t i = 0;; value = &term->more[i++]) {
+		bool holds;
+
+		if (term->field == FIELD_OP)
+			holds = value->ops >> number & 1;
+		else if (term->field == FIELD_PROVIDER)
+			holds = name_fits(value->pattern, facts->provider);
+		else if (term->field == FIELD_DOMAIN)
+			holds = name_fits(value->pattern, facts->domain);
+		else
+			holds = in_range(value, number);
+		if (holds || i + 1 == term->value_count)
+			return holds != term->negated;
+	}
+}
+
+bool rule_matches(const struct rule *rule, const struct rule_facts *facts)
+{
+	for (size_t i = 0; i < rule->term_count; i++) {
+		const struct rule_term *term = &rule->terms[i];
+		uint32_t field = 1U << term->field;
+		uint64_t number = 0;
+
+		if (field & (FACT(NTH) | FACT(CHANCE)))
+			continue;
+		if (!(facts->known & field))
+			return false;
+		if (field == FACT(TIME))
+			number = elapsed(rule->installed_at, facts->values[FIELD_TIME]);
+		else if (!(field & (FACT(PROVIDER) | FACT(DOMAIN))))
+			number = facts->values[term->field];
+		if (!term_holds(term, facts, number))
+			return false;
+	}
+	return true;
+}
+
+/* The finalizer of SplitMix64. */
+static uint64_t scramble(uint64_t bits)
+{
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111ebULL;
+	return bits ^ bits >> 31;
+}
+
+bool rule_draws(const struct rule *rule, const struct rule_facts *facts, uint64_t candidate,
+		unsigned int stream, struct rule_share share)
+{
+	uint64_t rank = facts->known & FACT(RANK) ? facts->values[FIELD_RANK] : 0;
+	uint64_t origin = scramble(rule->seed + (rank << 32 | stream));
+	uint64_t draw = scramble(origin + candidate * 0x9e3779b97f4a7c15ULL) >> 32;
+
+	return draw * share.of >> 32 < share.some;
+}
+
+bool rule_admits(const struct rule *rule, const struct rule_facts *facts, uint64_t candidate)
+{
+	for (size_t i = 0; i < rule->term_count; i++) {
+		const struct rule_term *term = &rule->terms[i];
+
+		if (term->field == FIELD_NTH && !term_holds(term, facts, candidate))
+			return false;
+		if (term->field == FIELD_CHANCE &&
+		    !rule_draws(rule, facts, candidate, 0, term->value.share))
+			return false;
+	}
+	return true;
+}
+
+bool rule_filter_passes(struct rule *filter, const struct rule_facts *facts)
+{
+	return rule_matches(filter, facts) &&
+	       (!filter->gated || rule_admits(filter, facts, ATOMIC_ADD(filter->candidates, 1)));
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What follows "meter". */
+
+#include "src/rules/syntax.h"
+
+/* A burst that is not given holds this share of a second's worth. */
+#define BURSTS_PER_S 100
+#define METER_KEYS "cir|cbs|eir|ebs|pir|pbs|red|off"
+#define METER_MAX (1ULL << 48)
+
+enum key { CIR, CBS, EIR, EBS, PIR, PBS, KEY_COUNT };
+enum measure { MEASURE_UNSAID, MEASURE_BYTES, MEASURE_OPS };
+
+static const char *const key_names[KEY_COUNT] = { "cir", "cbs", "eir", "ebs", "pir", "pbs" };
+
+#define OPS_UNITS 3
+static const struct unit meter_units[] = {
+	{ "ops|op|pps|packets|pkts", 1 },
+	{ "kops|kpps", 1000 },
+	{ "mops|mpps", 1000000 },
+	{ "b|byte|bytes", 1 },
+	{ "k|kb|ki|kib", 1ULL << 10 },
+	{ "m|mb|mi|mib", 1ULL << 20 },
+	{ "g|gb|gi|gib", 1ULL << 30 },
+	{ "kbit|kbps", 1000 / 8 },
+	{ "mbit|mbps", 1000000 / 8 },
+	{ "gbit|gbps", 1000000000 / 8 },
+	{ NULL, 0 },
+};
+
+struct given {
+	const char *at[KEY_COUNT]; /* NULL if the key was not given */
+	uint64_t values[KEY_COUNT];
+	enum measure measures[KEY_COUNT];
+};
+
+static bool read_amount(struct parser *parser, enum key key, struct given *given)
+{
+	const char *start = parser_skip(parser);
+	const struct unit *unit;
+
+	if (given->at[key])
+		return parser_fail(parser, start, "%s is given twice; keep one", key_names[key]);
+	given->at[key] = start;
+	if (!read_quantity(parser, key_names[key], meter_units, &given->values[key], &unit))
+		return false;
+	if (given->values[key] > METER_MAX)
+		return parser_fail(parser, start, "%s is too large; the most is 2^48",
+				   key_names[key]);
+	if (unit)
+		given->measures[key] = unit - meter_units < OPS_UNITS ? MEASURE_OPS : MEASURE_BYTES;
+	if (take_symbol(parser, "/") && !take_keyword(parser, "s|sec"))
+		return parser_expected(parser, "'s'", NULL, "rates are per second");
+	return true;
+}
+
+static bool read_setting(struct parser *parser, struct given *given, struct rule_meter *meter)
+{
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (take_key(parser, key_names[key]))
+			return read_amount(parser, key, given);
+	if (take_keyword(parser, "off")) {
+		meter->off = true;
+		return true;
+	}
+	if (!take_key(parser, "red"))
+		return parser_expected(parser, "a meter's setting",
+				       closest_keyword(parser, METER_KEYS).text,
+				       "write it like 'meter cir=1000ops cbs=10'");
+	meter->passes_red = take_keyword(parser, "pass");
+	return meter->passes_red ||
+	       parser_expected(parser, "'pass'", NULL, "leave 'red' out to hold red back");
+}
+
+static bool take_another_setting(struct parser *parser)
+{
+	const char *before = parser->at;
+
+	take_symbol(parser, ",");
+	if (peek_keyword(parser, METER_KEYS) || (peek_comparison(parser) && !peek_action(parser)))
+		return true;
+	parser->at = before;
+	return false;
+}
+
+static uint64_t burst(const struct given *given, enum key key, enum key rate)
+{
+	return given->at[key] ? given->values[key] : max_u64(1, given->values[rate] / BURSTS_PER_S);
+}
+
+static bool settle_peak(struct parser *parser, const struct given *given, struct rule_meter *meter)
+{
+	if (given->at[PIR] && (given->at[EIR] || given->at[EBS]))
+		return parser_fail(
+			parser, given->at[PIR],
+			"pir does not go with eir or ebs; give pir and pbs, or eir and ebs");
+	if (given->at[PBS] && !given->at[PIR])
+		return parser_fail(parser, given->at[PBS], "pbs needs pir; did you mean 'ebs'?");
+	if (given->at[PIR] && given->values[PIR] < meter->cir)
+		return parser_fail(parser, given->at[PIR], "pir is below cir; raise it");
+	if (given->at[PIR]) {
+		meter->pir = given->values[PIR];
+		meter->pbs = burst(given, PBS, PIR);
+	} else if (given->values[EIR]) {
+		meter->pir = meter->cir + given->values[EIR];
+		meter->pbs = meter->cbs + burst(given, EBS, EIR);
+	} else {
+		meter->ebs = given->values[EBS];
+	}
+	return true;
+}
+
+static bool settle(struct parser *parser, const char *start, const struct given *given,
+		   struct rule_meter *meter)
+{
+	meter->cir = given->values[CIR];
+	meter->cbs = burst(given, CBS, CIR);
+	meter->counts_bytes = given->measures[CIR] != MEASURE_OPS;
+	if (meter->off && !given->at[CIR])
+		return true;
+	if (!meter->cir)
+		return parser_fail(parser, given->at[CIR] ? given->at[CIR] : start,
+				   "a meter needs a rate above 0; write it like 'cir=1000ops'");
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (given->measures[key] == (meter->counts_bytes ? MEASURE_OPS : MEASURE_BYTES))
+			return parser_fail(parser, given->at[key],
+					   "bytes and operations are mixed; give %s in cir's unit",
+					   key_names[key]);
+	if (!settle_peak(parser, given, meter))
+		return false;
+	if (meter->pir ? !meter->cbs || !meter->pbs : !meter->cbs && !meter->ebs)
+		return parser_fail(parser, start, "a burst of 0 lets nothing through; raise it");
+	return true;
+}
+
+bool read_meter(struct parser *parser, struct rule_action *action)
+{
+	const char *start = parser_skip(parser);
+	struct rule_meter meter = { 0 };
+	struct given given = { 0 };
+
+	do {
+		if (!read_setting(parser, &given, &meter))
+			return false;
+	} while (take_another_setting(parser));
+	return settle(parser, start, &given, &meter) &&
+	       (action->meter = parser_keep(parser, &meter, sizeof(meter)));
+}

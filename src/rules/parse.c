@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Rules, and files of them. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/rules/syntax.h"
+
+#define RULE_FORM "write 'rule NAME match TERM... then ACTION'"
+
+static bool read_clause(struct parser *parser, unsigned int *seen)
+{
+	static const char *const clauses[] = { "table", "prio|priority", "on" };
+	struct word word = peek_word(parser);
+	uint64_t prio;
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(clauses) && !take_key(parser, clauses[i]))
+		i++;
+	if (i == ARRAY_SIZE(clauses))
+		return parser_expected(
+			parser, "'match'",
+			peek_comparison(parser) ?
+				NULL :
+				closest_keyword(parser, "match|then|table|prio|on").text,
+			RULE_FORM);
+	if (*seen & 1U << i)
+		return parser_fail(parser, word.start, "'%s' is given twice; keep one", word.text);
+	*seen |= 1U << i;
+	if (word_is(word.text, "table"))
+		return read_table_name(parser, &parser->rule->table);
+	if (word_is(word.text, "on"))
+		return read_place(parser);
+	if (!read_number(parser, "a priority", UINT32_MAX, &prio))
+		return false;
+	parser->rule->prio = (uint32_t)prio;
+	return true;
+}
+
+static bool read_heading(struct parser *parser)
+{
+	unsigned int seen = 0;
+
+	if (!take_keyword(parser, "rule"))
+		return parser_expected(parser, "'rule'", closest_keyword(parser, "rule").text,
+				       RULE_FORM ", and end a line with \\ to continue it");
+	if (peek_keyword(parser, "match|then") || parser_at_end(parser))
+		return parser_expected(parser, "the rule's name", NULL, RULE_FORM);
+	if (!read_text(parser, "the rule's name", &parser->rule->name))
+		return false;
+	while (!peek_keyword(parser, "match|then"))
+		if (!read_clause(parser, &seen))
+			return false;
+	return true;
+}
+
+/* With single spaces, so that a rule that is only laid out anew is the same rule. */
+static bool keep_text(struct parser *parser, const char *start)
+{
+	char text[RULE_LINE_MAX + 1];
+	size_t len = 0;
+
+	for (const char *at = start; *at; at++) {
+		if (*at != ' ' && *at != '\n')
+			text[len++] = *at;
+		else if (at[1] && at[1] != ' ' && at[1] != '\n')
+			text[len++] = ' ';
+	}
+	text[len++] = '\0';
+	parser->rule->text = parser_keep(parser, text, len);
+	return parser->rule->text;
+}
+
+static bool read_rule(struct parser *parser)
+{
+	if (!read_heading(parser))
+		return false;
+	take_keyword(parser, "match");
+	if (!read_terms(parser))
+		return false;
+	if (!take_keyword(parser, "then"))
+		return parser_expected(parser, "'then'", NULL, "end the rule like 'then count'");
+	return read_actions(parser);
+}
+
+static bool read_filter(struct parser *parser)
+{
+	take_keyword(parser, "match");
+	return read_terms(parser) &&
+	       (parser_at_end(parser) ||
+		parser_expected(parser, "a field", NULL, "a filter has terms but no actions"));
+}
+
+static struct rule *parse_statement(struct parser *parser, bool (*read)(struct parser *parser))
+{
+	const char *start = parser_skip(parser);
+	struct rule *rule = parser->rule = rule_create();
+
+	if (!rule) {
+		rule_errors_add(parser->errors, NULL, "out of memory");
+		return NULL;
+	}
+	statement_position(&parser->statement, start, &rule->line, &rule->column);
+	if (!read(parser) || !keep_text(parser, start)) {
+		rule_release(rule);
+		return NULL;
+	}
+	rule->seed = hash_u64(rule->seed) ^
+		     (rule->name ? hash_bytes(rule->name, strlen(rule->name)) : 0);
+	return rule;
+}
+
+static bool next_statement(struct parser *parser, struct source *source)
+{
+	while (source_next(source, &parser->statement, parser->errors)) {
+		parser->at = parser->statement.text;
+		if (!parser_at_end(parser))
+			return true;
+	}
+	return false;
+}
+
+static bool make_room(struct rule_list *list, struct rule_errors *errors)
+{
+	struct rule **grown;
+
+	if (list->count & (list->count - 1))
+		return true;
+	grown = realloc(list->rules, max_u64(1, list->count * 2) * sizeof(*grown));
+	if (!grown) {
+		rule_errors_add(errors, NULL, "out of memory");
+		return false;
+	}
+	list->rules = grown;
+	return true;
+}
+
+/* Counting is far quicker than parsing, and takes no memory. */
+static bool is_within_limits(struct parser *parser, struct source source)
+{
+	size_t count = 0, len = (size_t)(source.end - source.at), before = parser->errors->count;
+
+	if (len > RULE_FILE_MAX) {
+		rule_errors_add(parser->errors, NULL, "the text is over the limit of %u MiB",
+				RULE_FILE_MAX >> 20);
+		return false;
+	}
+	while (len > RULE_SET_MAX * strlen("rule a then drop") && next_statement(parser, &source))
+		if (++count > RULE_SET_MAX)
+			return parser_fail(
+				parser, parser->at,
+				"this is over the limit of %d rules; merge some with masks or ranges",
+				RULE_SET_MAX);
+	return parser->errors->count == before;
+}
+
+bool rule_list_parse(struct rule_list *list, const char *bytes, size_t len,
+		     struct rule_errors *errors)
+{
+	struct parser parser = { .errors = errors };
+	size_t before = errors->count;
+	struct source source;
+
+	*list = (struct rule_list){ 0 };
+	source_open(&source, bytes, len);
+	if (!is_within_limits(&parser, source))
+		return false;
+	while (errors->count < RULE_ERRORS_MAX && next_statement(&parser, &source) &&
+	       make_room(list, errors)) {
+		list->rules[list->count] = parse_statement(&parser, read_rule);
+		list->count += !!list->rules[list->count];
+	}
+	if (errors->count == before && before < RULE_ERRORS_MAX)
+		return true;
+	rule_list_free(list);
+	return false;
+}
+
+void rule_list_free(struct rule_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		rule_release(list->rules[i]);
+	free(list->rules);
+	*list = (struct rule_list){ 0 };
+}
+
+struct rule_set *rule_set_parse(const char *bytes, size_t len, struct rule_errors *errors)
+{
+	struct rule_list list;
+	struct rule_set *set;
+
+	if (!rule_list_parse(&list, bytes, len, errors))
+		return NULL;
+	set = rule_set_build(list.rules, list.count, errors);
+	rule_list_free(&list);
+	return set;
+}
+
+struct rule_set *rule_set_load(const char *path, struct rule_errors *errors)
+{
+	size_t len = 0;
+	char *bytes = rule_file_read(path, &len, errors);
+	struct rule_set *set = bytes ? rule_set_parse(bytes, len, errors) : NULL;
+
+	free(bytes);
+	return set;
+}
+
+struct rule *rule_filter_parse(const char *terms, struct rule_errors *errors)
+{
+	struct parser parser = { .errors = errors }, rest = { .errors = errors };
+	size_t before = errors->count;
+	struct source source;
+
+	source_open(&source, terms, strlen(terms));
+	parser.at = parser.statement.text;
+	if (next_statement(&parser, &source) && next_statement(&rest, &source))
+		parser_fail(&rest, rest.at, "a filter is one line; join these");
+	return errors->count == before ? parse_statement(&parser, read_filter) : NULL;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RULES_SYNTAX_H
+#define SRC_RULES_SYNTAX_H
+
+/*
+ * The parts of the parser. Each skips spaces first. A take_ function moves on only if what it
+ * wants is next; a read_ function adds an error if it is not.
+ */
+
+#include "src/rules/source.h"
+#include "src/text.h"
+
+#define RULE_TERMS_MAX 32
+#define RULE_ACTIONS_MAX 16
+#define RULE_VALUES_MAX 256
+
+struct parser {
+	struct statement statement;
+	const char *at;
+	struct rule *rule;
+	struct rule_errors *errors;
+	struct rule_term terms[RULE_TERMS_MAX];
+	struct rule_action actions[RULE_ACTIONS_MAX];
+};
+
+struct word {
+	const char *start;
+	const char *end;
+	char text[RULE_NAME_MAX + 2]; /* cut short, one byte past the limit of a name */
+};
+
+struct unit {
+	const char *names; /* separated by '|' */
+	uint64_t factor;
+};
+
+/* scan.c */
+/* These two return false. */
+bool parser_fail(struct parser *parser, const char *at, const char *format, ...) PRINTF(3, 4);
+/* "expected WHAT, not 'word'", and then the suggestion if there is one, or else the hint. */
+bool parser_expected(struct parser *parser, const char *what, const char *suggestion,
+		     const char *hint);
+/* rule_keep(), with an error if there is no memory. */
+void *parser_keep(struct parser *parser, const void *bytes, size_t size);
+const char *parser_skip(struct parser *parser);
+bool parser_at_end(struct parser *parser);
+/* Up to the next space, comma or comparison; empty if one of those is next. */
+struct word peek_word(struct parser *parser);
+/* Letters, digits and '_' alone. */
+struct word peek_identifier(struct parser *parser);
+/* Whether a word and then a comparison come next. */
+bool peek_comparison(struct parser *parser);
+/* Keywords are separated by '|', and match in any letter case. */
+bool word_is(const char *word, const char *keywords);
+const char *without_fi_prefix(const char *word);
+bool peek_keyword(struct parser *parser, const char *keywords);
+bool take_keyword(struct parser *parser, const char *keywords);
+bool take_symbol(struct parser *parser, const char *symbol);
+/* One of the keywords, and then '=' if it is there. */
+bool take_key(struct parser *parser, const char *keywords);
+/* The keyword that the next word may be a slip for; else an empty word. */
+struct word closest_keyword(struct parser *parser, const char *keywords);
+/* A word, or any text in quotes. */
+bool read_text(struct parser *parser, const char *what, const char **text);
+bool read_table_name(struct parser *parser, const char **name);
+
+/* quantity.c; units end with NULL names, and *unit is NULL if the number has none. */
+extern const struct unit size_units[];
+bool read_quantity(struct parser *parser, const char *what, const struct unit *units,
+		   uint64_t *value, const struct unit **unit);
+bool read_number(struct parser *parser, const char *what, uint64_t max, uint64_t *value);
+bool read_duration(struct parser *parser, uint64_t *ns);
+bool read_share(struct parser *parser, struct rule_share *share);
+
+/* terms.c */
+bool read_terms(struct parser *parser);
+/* A field that the rule's back ends can match, or set. */
+bool read_field(struct parser *parser, bool to_set, enum rule_field *field);
+/* One value with its mask, and no range. */
+bool read_exact_value(struct parser *parser, enum rule_field field, union rule_value *value);
+bool add_term(struct parser *parser, const char *at, const struct rule_term *term);
+
+/* actions.c */
+bool read_actions(struct parser *parser);
+bool peek_action(struct parser *parser);
+
+/* meter_syntax.c */
+bool read_meter(struct parser *parser, struct rule_action *action);
+
+/* packet_syntax.c */
+/* What follows "on". */
+bool read_place(struct parser *parser);
+/* Sets *taken if the next term is one that has no row in fields.def. */
+bool read_packet_term(struct parser *parser, bool *taken);
+bool read_address(struct parser *parser, enum field_type type, union rule_value *value);
+bool read_packet_dest(struct parser *parser, struct rule_dest *dest);
+bool read_push_vlan(struct parser *parser, struct rule_action *action);
+bool read_encap(struct parser *parser, struct rule_action *action);
+bool read_decap(struct parser *parser, struct rule_action *action);
+
+/* The back ends that might take the rule. */
+static inline unsigned int parser_backends(const struct parser *parser)
+{
+	enum rule_backend backend = rule_backend_of(parser->rule);
+
+	return backend == BACKEND_AUTO ? ON_PACKETS : 1U << backend;
+}
+
+/* Refuses something that only those other back ends can do. Returns false. */
+bool parser_unsupported(struct parser *parser, const char *at, const char *verb, const char *name,
+			unsigned int able);
+
+#endif
