@@ -1,0 +1,226 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Measures the hooks' overhead beside upstream's. Run it through scripts/bench."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Callable
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD = TOP / "build/default"
+PROGRAMS = BUILD / "fabtests/bench"
+FISCOPE = BUILD / "prefix/bin/fiscope"
+CONDA = Path(os.environ["FISCOPE_CACHE"]) / "conda"
+MPI = CONDA / "openmpi-5/bin"
+COUNTED_ROUNDS = 64_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One row of the tables."""
+
+    name: str
+    hook: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    rules: int = 0
+    recording: bool = False
+    everywhere: bool = True  # False: the self-send only
+
+
+SETUPS = [
+    Setup("unhooked"),
+    Setup("upstream noop", "ofi_hook_noop"),
+    Setup("upstream profile", "ofi_hook_profile"),
+    Setup("upstream monitor", "ofi_hook_monitor"),
+    Setup("perf", "perf"),
+    Setup("perf, FI_PERF_SAMPLE=1", "perf", {"FI_PERF_SAMPLE": "1"}),
+    Setup("trace, not recording", "trace"),
+    Setup("steer, 1 rule", "steer", rules=1),
+    Setup("sniff, headers", "sniff"),
+    Setup("perf;trace;steer;sniff", "perf;trace;steer;sniff", rules=1),
+    Setup("steer, 10,000 rules", "steer", rules=10_000, everywhere=False),
+    Setup("trace, recording", "trace", recording=True, everywhere=False),
+    Setup("upstream trace, log to a pipe", "ofi_hook_trace", {"FI_LOG_LEVEL": "trace"},
+          everywhere=False),
+]
+
+LOOPS = {
+    "self-send": ["self"],
+    "empty poll": ["empty"],
+    "window of 64": ["window", "64"],
+    "two threads": ["threads"],
+    "FI_THREAD_SAFE": ["safe"],
+    "10,000 pending": ["outstanding", "10000"],
+}
+
+# Column name to setup name to figure.
+Figures = dict[str, dict[str, float]]
+
+
+def run(setup: Setup, command: list[str], **variables: str) -> str:
+    """Runs a command under a setup, in a scratch directory, and returns its output."""
+    with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
+        env = {k: v for k, v in os.environ.items() if not k.startswith("FI_")}
+        env.update(LD_LIBRARY_PATH=str(CONDA / "libfabric-2.6/lib"), FI_SHM_RX_SIZE="16384",
+                   FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_OFI_HOOK_MONITOR_BASEPATH=scratch,
+                   OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+        env.update(setup.env, **variables)
+        if setup.hook:
+            env.update(FI_HOOK=setup.hook, FI_SCOPE_DIR=f"{scratch}/records")
+        if setup.hook and not setup.hook.startswith("ofi_"):
+            env.update(FI_PROVIDER_PATH=str(BUILD / "prefix/lib/libfabric"))
+        if setup.rules:
+            env.update(FI_STEER_RULES=write_rules(Path(scratch), setup.rules))
+        if setup.recording:
+            # The job itself runs under trace alone.
+            command = [str(FISCOPE), "run", "--no-report", "--hooks", "trace", "--",
+                       "env", "FI_HOOK=trace", *command]
+        log = subprocess.Popen(["tail", "-c", "2000"], stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE, text=True)
+        done = subprocess.run(command, env=env, cwd=scratch, stdout=subprocess.PIPE,
+                              stderr=log.stdin, text=True, timeout=600)
+        complaints = log.communicate()[0]
+        if done.returncode or "did not load" in complaints:
+            sys.exit(f"bench: {setup.name}: {' '.join(command)} failed:\n{complaints}")
+        return done.stdout
+
+
+def write_rules(directory: Path, count: int) -> str:
+    """Exact-match rules, one of which the loop's sends hit."""
+    path = directory / "bench.rules"
+    path.write_text("".join(f"rule r{i} match op=tsend tag={7 + i} then count\n"
+                            for i in range(count)))
+    return str(path)
+
+
+def fastest(setups: list[Setup], repeats: int, columns: list[str],
+            measure: Callable[[Setup], str]) -> Figures:
+    """Takes turns between the setups, so that each meets the machine's quiet moments."""
+    figures: Figures = {column: {} for column in columns}
+    for _ in range(repeats):
+        for setup in setups:
+            for column, word in zip(columns, measure(setup).split()[-len(columns):]):
+                best = figures[column].get(setup.name, float(word))
+                figures[column][setup.name] = min(best, float(word))
+    return figures
+
+
+def time_loops(setups: list[Setup], repeats: int, wanted: list[str]) -> Figures:
+    figures: Figures = {}
+    for name in wanted:
+        chosen = [setup for setup in setups if setup.everywhere or name == "self-send"]
+        figures |= fastest(chosen, repeats, [name],
+                           lambda setup: run(setup, [str(PROGRAMS / "loop"), *LOOPS[name]]))
+    return figures
+
+
+def count_instructions(setup: Setup, loop: str) -> float:
+    """Callgrind slows the job but not the ticks, so auto's rate at full speed is set by hand."""
+    with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
+        run(setup, ["valgrind", "--tool=callgrind", "--dump-before=getppid", "--fair-sched=yes",
+                    f"--callgrind-out-file={scratch}/out", str(PROGRAMS / "loop"), LOOPS[loop][0],
+                    "1", str(COUNTED_ROUNDS)], FI_PERF_SAMPLE=setup.env.get("FI_PERF_SAMPLE", "256"))
+        total = re.search(r"^(?:summary|totals): (\d+)", Path(scratch, "out.2").read_text(), re.M)
+        assert total
+        return int(total[1]) / COUNTED_ROUNDS
+
+
+def time_mpi(setups: list[Setup], repeats: int) -> Figures:
+    binary = str(BUILD / "mpi_loop")
+    subprocess.run([MPI / "mpicc", "-O2", "-o", binary, TOP / "fabtests/bench/mpi_loop.c"],
+                   env=os.environ | {"OMPI_CC": "gcc"}, check=True)
+    command = [str(MPI / "mpirun"), "-n", "2", "--bind-to", "core", "--mca", "pml", "cm",
+               "--mca", "mtl", "ofi", "--mca", "btl", "self",
+               "--mca", "mtl_ofi_provider_include", "tcp", binary]
+    return fastest(setups, repeats, ["MPI_Init", "ping-pong", "per message in a stream"],
+                   lambda setup: run(setup, command))
+
+
+def measure_footprint(setups: list[Setup], repeats: int) -> Figures:
+    return fastest(setups, repeats, ["start-up", "resident with 1,000 peers"],
+                   lambda setup: run(setup, [str(PROGRAMS / "footprint"), "1000"]))
+
+
+def time_rule_loading(repeats: int) -> None:
+    setups = [Setup(f"{count:,}", "steer", rules=count) for count in (1, 10_000, 100_000)]
+    spent = list(measure_footprint(setups, repeats)["start-up"].values())
+    small, large = spent[1] - spent[0], spent[2] - spent[0]
+    print(f"\nLoading 10,000 rules takes {small / 1e6:.1f} ms, and 100,000 take "
+          f"{large / 1e6:.1f} ms: {large / small:.1f} times as long.")
+
+
+def duration(ns: float) -> str:
+    if ns >= 1e6:
+        return f"{ns / 1e6:.1f} ms"
+    return f"{ns / 1e3:.2f} µs" if ns >= 1e3 else f"{ns:.1f} ns"
+
+
+def as_ratio(column: str, value: float, base: float, is_base: bool) -> str:
+    return duration(value) if is_base else f"{value / base:.2f}×"
+
+
+def as_mpi_ratio(column: str, value: float, base: float, is_base: bool) -> str:
+    return duration(value) if is_base else f"{value / base:.3f}×"
+
+
+def as_count(column: str, value: float, base: float, is_base: bool) -> str:
+    return f"{value:.0f}" if is_base else f"{value - base:+.0f}"
+
+
+def as_added(column: str, value: float, base: float, is_base: bool) -> str:
+    unit, scale = ("ms", 1e6) if column == "start-up" else ("MiB", 2**20)
+    return f"{value / scale:.1f} {unit}" if is_base else f"{(value - base) / scale:+.1f} {unit}"
+
+
+def print_table(title: str, figures: Figures, show: Callable[[str, float, float, bool], str]) -> None:
+    rows = [[title, *figures]]
+    for setup in SETUPS:
+        cells = [show(name, column[setup.name], column["unhooked"], not setup.hook)
+                 if setup.name in column else "" for name, column in figures.items()]
+        if any(cells):
+            rows.append([setup.name, *cells])
+    widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
+    rows.insert(1, ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]])
+    print()
+    for row in rows:
+        cells = [row[0].ljust(widths[0])] + [c.rjust(w) for c, w in zip(row[1:], widths[1:])]
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def main() -> None:
+    parts = ["loops", "instructions", "mpi", "footprint", "rules"]
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--repeats", type=int, default=10, help="runs of each setup (default: 10)")
+    parser.add_argument("--setups", default="", metavar="REGEX", help="only these rows")
+    parser.add_argument("--loops", default="", metavar="REGEX", help="only these loops")
+    parser.add_argument("--part", action="append", choices=parts, help="only these tables")
+    arguments = parser.parse_args()
+    parts = arguments.part or parts
+    setups = [s for s in SETUPS if not s.hook or re.search(arguments.setups, s.name)]
+    general = [setup for setup in setups if setup.everywhere]
+    loops = [name for name in LOOPS if re.search(arguments.loops, name)]
+
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} CPUs, libfabric 2.6; "
+          f"the fastest of {arguments.repeats} interleaved runs")
+    if "loops" in parts:
+        print_table("Time over shm", time_loops(setups, arguments.repeats, loops), as_ratio)
+    if "instructions" in parts and shutil.which("valgrind"):
+        print_table("Instructions", {loop: {s.name: count_instructions(s, loop) for s in general}
+                                     for loop in loops if loop in list(LOOPS)[:2]}, as_count)
+    if "mpi" in parts:
+        print_table("Open MPI 5 over tcp", time_mpi(general, arguments.repeats), as_mpi_ratio)
+    if "footprint" in parts:
+        print_table("Footprint", measure_footprint(general, arguments.repeats), as_added)
+    if "rules" in parts:
+        time_rule_loading(arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()
