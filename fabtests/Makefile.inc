@@ -7,4 +7,5 @@ fabtests_common_traffic_LDADD = $(RIG_LIBS)
 
 check_PROGRAMS += fabtests/bench/loop fabtests/bench/footprint
 fabtests_bench_loop_LDADD = $(RIG_LIBS)
+fabtests_bench_loop_LDFLAGS = -export-dynamic
 fabtests_bench_footprint_LDADD = $(RIG_LIBS)

@@ -154,7 +154,8 @@ class Mpi:
         binary = BUILD / "mpi" / self.name / Path(source).stem
         binary.parent.mkdir(parents=True, exist_ok=True)
         draft = f"{binary}.{os.getpid()}"
-        subprocess.run([self.bin / "mpicc", "-O2", "-Wall", "-Werror", "-o", draft, TOP / source],
+        subprocess.run([self.bin / "mpicc", "-O2", "-Wall", "-Werror", "-o", draft, TOP / source,
+                        f"-Wl,-rpath,{self.bin.parent}/lib"],
                        env=os.environ | {"MPICH_CC": "gcc", "OMPI_CC": "gcc"}, check=True)
         os.rename(draft, binary)
         return binary

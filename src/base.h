@@ -23,8 +23,22 @@
 #define LOAD_ACQUIRE(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE_RELEASE(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELEASE)
 #define ATOMIC_ADD(word, value) __atomic_add_fetch(&(word), (value), __ATOMIC_RELAXED)
-/* Cheaper than ATOMIC_ADD, for a word with one writer at a time. */
+
+/*
+ * OWNER_ADD is for a word with one writer at a time, and PEEK for one that is read once after a
+ * barrier. GCC folds no atomic access into another instruction, which the fast path would feel.
+ */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && \
+	!defined(__SANITIZE_ADDRESS__)
+#define FOLDED_ACCESS 1
+#define OWNER_ADD(word, value) \
+	__asm__("add%z0 %1, %0" : "+m"(word) : "er"((__typeof__(word))(value)) : "cc")
+#define PEEK(word) (word)
+#else
+#define FOLDED_ACCESS 0
 #define OWNER_ADD(word, value) STORE(word, LOAD(word) + (value))
+#define PEEK(word) LOAD_ACQUIRE(word)
+#endif
 
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL

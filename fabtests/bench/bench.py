@@ -63,14 +63,14 @@ LOOPS = {
 Figures = dict[str, dict[str, float]]
 
 
-def run(setup: Setup, command: list[str], **variables: str) -> str:
+def run(setup: Setup, command: list[str]) -> str:
     """Runs a command under a setup, in a scratch directory, and returns its output."""
     with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
         env = {k: v for k, v in os.environ.items() if not k.startswith("FI_")}
         env.update(LD_LIBRARY_PATH=str(CONDA / "libfabric-2.6/lib"), FI_SHM_RX_SIZE="16384",
                    FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_OFI_HOOK_MONITOR_BASEPATH=scratch,
                    OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
-        env.update(setup.env, **variables)
+        env.update(setup.env)
         if setup.hook:
             env.update(FI_HOOK=setup.hook, FI_SCOPE_DIR=f"{scratch}/records")
         if setup.hook and not setup.hook.startswith("ofi_"):
@@ -121,11 +121,10 @@ def time_loops(setups: list[Setup], repeats: int, wanted: list[str]) -> Figures:
 
 
 def count_instructions(setup: Setup, loop: str) -> float:
-    """Callgrind slows the job but not the ticks, so auto's rate at full speed is set by hand."""
     with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
         run(setup, ["valgrind", "--tool=callgrind", "--dump-before=getppid", "--fair-sched=yes",
                     f"--callgrind-out-file={scratch}/out", str(PROGRAMS / "loop"), LOOPS[loop][0],
-                    "1", str(COUNTED_ROUNDS)], FI_PERF_SAMPLE=setup.env.get("FI_PERF_SAMPLE", "256"))
+                    "1", str(COUNTED_ROUNDS)])
         total = re.search(r"^(?:summary|totals): (\d+)", Path(scratch, "out.2").read_text(), re.M)
         assert total
         return int(total[1]) / COUNTED_ROUNDS

@@ -342,10 +342,12 @@ enum fiscope_verdict {
 };
 
 enum fiscope_hook_flag {
-	/* The hook may miss untimed transfers, completions and polls that succeed. */
+	/* The hook may miss transfers, completions and polls that succeed, but for one a tick. */
 	FISCOPE_HOOK_SAMPLED = 1 << 0,
 	/* The hook also sees the objects that a stacked provider opens. */
 	FISCOPE_HOOK_INNER = 1 << 1,
+	/* Though sampled, the hook sees every call that is timed. */
+	FISCOPE_HOOK_TIMED = 1 << 2,
 };
 
 /* Every callback is optional. Calls that a callback makes to libfabric are not intercepted. */
@@ -371,12 +373,16 @@ struct fiscope_hook {
 	void (*event)(const struct fiscope_event *event);
 
 	/*
-	 * Memory for the core to work in, so that exact counts and the in-flight table cost no
-	 * callback. Both must last as long as the process; NULL means that there is no room.
-	 * Only the first hook named that offers them is asked.
+	 * For the one hook of a chain that keeps the books. It gives the core memory to count and
+	 * track in, which must last as long as the process (NULL: no room), and takes the times.
 	 */
 	struct fiscope_tally *(*tally)(const struct fiscope_op *op);
 	struct fiscope_flight *(*flights)(size_t count); /* zeroed, aligned to 64 bytes */
+	void (*time_call)(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
+			  uint32_t weight);
+	/* Never overlaps another for the same tally. len is what arrived, if the CQ tells. */
+	void (*time_completion)(struct fiscope_slots *thread, struct fiscope_tally *tally,
+				uint64_t ns, uint32_t weight, size_t len);
 };
 
 #define FISCOPE_TICK_NS 10000000
@@ -409,7 +415,7 @@ FISCOPE_API void fiscope_warn(const char *name, const char *format, ...)
 
 /* Sets or clears FISCOPE_HOOK_SAMPLED while the job runs. */
 FISCOPE_API void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled);
-/* Times one call in n at random; 0 times every call while that is cheap. Call it in start. */
+/* Times one call in n at random; 0, as for polls always, times all while that is cheap. */
 FISCOPE_API void fiscope_set_sampling(uint32_t n);
 /* Starts a thread of the hook's own: it takes no signals, and its calls are not intercepted. */
 FISCOPE_API int fiscope_spawn(const char *name, void (*run)(void *arg), void *arg);

@@ -46,6 +46,8 @@ libfiscope_la_SOURCES = \
 	prov/core/ticker.c \
 	prov/core/ticker.h \
 	prov/core/transfer.c \
+	prov/core/transfer.h \
+	prov/core/transfer_entries.c \
 	prov/core/warn.c
 libfiscope_la_LIBADD = libcommon.la $(FABRIC_LIBS)
 libfiscope_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete \

@@ -143,6 +143,7 @@ void call_report(struct fiscope_op *op)
 		    op->ret > 0)
 			OWNER_ADD(op->tally->completed, (uint64_t)op->ret);
 	}
+	chain_time_call(op);
 	chain_done(op);
 }
 
@@ -150,11 +151,13 @@ static void measure(struct obj *obj, struct fiscope_op *op, const struct visit *
 {
 	unsigned int traits = fiscope_op_traits(op->code);
 	struct thread *thread = visit->thread;
+	struct sampler *sampler = traits & FISCOPE_POLL ? &thread->polls : &thread->calls;
 
 	op_attach(op, visit);
 	if (traits & FISCOPE_REGISTERS)
 		describe_registration(op);
-	op_sample(op, thread, traits & FISCOPE_POLL ? &thread->polls : &thread->calls);
+	sampler_skips(sampler);
+	op_sample(op, thread, sampler);
 	if (op->weight || traits & FISCOPE_BLOCKS)
 		op->start = clock_now();
 	if (!chain_post(op))

@@ -93,17 +93,16 @@ static void list_callbacks(struct callbacks *layer, bool inner)
 
 static void update_all_sampled(void)
 {
-	bool sampled = !chain.sees_inner;
+	bool sampled = !chain.sees_inner, unseen = true;
 
 	for (size_t i = 0; i < member_count; i++) {
 		const struct fiscope_hook *hook = hook_at(i, false);
 
-		/* A hook whose tallies go unused must see every call to count it. */
-		if (hook && (!(LOAD(hook->flags) & FISCOPE_HOOK_SAMPLED) ||
-			     (hook->tally && hook != chain.keeper)))
-			sampled = false;
+		sampled &= !hook || LOAD(hook->flags) & FISCOPE_HOOK_SAMPLED;
+		unseen &= !hook || !(LOAD(hook->flags) & FISCOPE_HOOK_TIMED);
 	}
 	STORE(chain.all_sampled, sampled);
+	STORE(chain.times_unseen, sampled && unseen);
 }
 
 void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled)
@@ -125,22 +124,45 @@ static int starting_round(const struct fiscope_hook *hook)
 	return hook->tally ? 0 : hook->event ? 1 : 2;
 }
 
+static void ignore_call(struct fiscope_slots *thread UNUSED, struct fiscope_tally *tally UNUSED,
+			uint64_t ns UNUSED, uint32_t weight UNUSED)
+{
+}
+
+static void ignore_completion(struct fiscope_slots *thread UNUSED,
+			      struct fiscope_tally *tally UNUSED, uint64_t ns UNUSED,
+			      uint32_t weight UNUSED, size_t len UNUSED)
+{
+}
+
+static void start(struct member *member)
+{
+	const struct fiscope_hook *hook = member->hook;
+
+	if (hook->tally && chain.keeper.tally) {
+		say("%s and %s both keep tallies, which one hook alone can; running without %s",
+		    chain.keeper.name, hook->name, hook->name);
+		return;
+	}
+	if (hook->start && hook->start())
+		return;
+	if (hook->tally) {
+		chain.keeper = *hook;
+		chain.keeper.time_call = hook->time_call ? hook->time_call : ignore_call;
+		chain.keeper.time_completion =
+			hook->time_completion ? hook->time_completion : ignore_completion;
+	}
+	chain.sees_inner |= !!(LOAD(hook->flags) & FISCOPE_HOOK_INNER);
+	STORE_RELEASE(member->running, true);
+}
+
 static void start_hooks(void)
 {
 	process_start();
-	for (int round = 0; round <= 2; round++) {
-		for (size_t i = 0; i < member_count; i++) {
-			struct fiscope_hook *hook = in_order[i]->hook;
-
-			if (in_order[i]->running || starting_round(hook) != round ||
-			    (hook->start && hook->start()))
-				continue;
-			STORE_RELEASE(in_order[i]->running, true);
-			chain.sees_inner |= !!hook_at(i, true);
-			if (!chain.keeper && (hook->tally || hook->flights))
-				chain.keeper = hook;
-		}
-	}
+	for (int round = 0; round <= 2; round++)
+		for (size_t i = 0; i < member_count; i++)
+			if (!in_order[i]->running && starting_round(in_order[i]->hook) == round)
+				start(in_order[i]);
 	list_callbacks(&chain.layers[false], false);
 	list_callbacks(&chain.layers[true], true);
 	STORE_RELEASE(started, true);
@@ -239,16 +261,14 @@ void fiscope_emit(const struct fiscope_event *event)
 
 struct fiscope_tally *chain_tally(const struct fiscope_op *op)
 {
-	return chain.keeper && chain.keeper->tally ? chain.keeper->tally(op) : NULL;
+	return chain.keeper.tally ? chain.keeper.tally(op) : NULL;
 }
 
 struct fiscope_flight *chain_flights(size_t count)
 {
 	size_t size = count * sizeof(struct fiscope_flight);
-	struct fiscope_flight *flights = NULL;
+	struct fiscope_flight *flights = chain.keeper.flights ? chain.keeper.flights(count) : NULL;
 
-	if (chain.keeper && chain.keeper->flights)
-		flights = chain.keeper->flights(count);
 	if (flights)
 		return flights;
 	flights = aligned_alloc(CACHE_LINE, size);

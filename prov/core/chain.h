@@ -17,9 +17,10 @@ struct callbacks {
 
 struct chain {
 	bool all_sampled; /* so untimed calls may take the fast path */
+	bool times_unseen; /* so may timed ones */
 	bool sees_inner;
 	struct callbacks layers[2]; /* [inner] */
-	const struct fiscope_hook *keeper; /* offers tallies and flights; may be NULL */
+	struct fiscope_hook keeper; /* a copy of the hook that keeps the books, or zeroes */
 };
 
 extern struct chain chain __attribute__((visibility("hidden")));
@@ -39,6 +40,13 @@ struct fiscope_tally *chain_tally(const struct fiscope_op *op);
 struct fiscope_flight *chain_flights(size_t count);
 
 void warn_no_memory(void);
+
+static inline void chain_time_call(const struct fiscope_op *op)
+{
+	if (op->weight && op->tally && !op->failed)
+		chain.keeper.time_call(op->thread, op->tally, elapsed(op->start, op->end),
+				       op->weight);
+}
 
 /* Returns whether a hook consumed the call. */
 static inline bool chain_post(struct fiscope_op *op)

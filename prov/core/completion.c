@@ -96,13 +96,18 @@ static void settle(struct lane *lane, struct flight *flight, struct fiscope_comp
 	describe(completion, lane, flight);
 	completion->match = certain ? FISCOPE_MATCH_EXACT : FISCOPE_MATCH_AMBIGUOUS;
 	/* A multi-receive buffer's age says nothing of the messages that land in it. */
-	if (certain && !multi && flags & FLIGHT_DETAILED)
+	if (certain && !multi && flags & FLIGHT_TIMED) {
 		completion->weight = flight->weight;
+		fiscope_op_end(completion->read);
+	}
 	if (!completion->error && !only_releases) {
 		OWNER_ADD(flight->route.tally->completed, 1);
 		if (flags & FLIGHT_RECEIVES && !(flags & FISCOPE_FLIGHT_PROBE))
 			OWNER_ADD(flight->route.tally->received, completion->entry.len);
 	}
+	if (completion->weight && !completion->error)
+		flight_time(lane, flight, this_thread, completion->read->end,
+			    completion->entry.flags ? completion->entry.len : flight->len);
 	completion->last = !multi || completion->entry.flags & FI_MULTI_RECV ||
 			   completion->error == FI_ECANCELED;
 	if (completion->last)
@@ -110,35 +115,56 @@ static void settle(struct lane *lane, struct flight *flight, struct fiscope_comp
 			    completion->error ? FISCOPE_FLIGHT_FAILED : FISCOPE_FLIGHT_DONE);
 }
 
-/* Once one lane has matched an entry of no known direction, a match in another spoils both. */
-static void search(struct lane *lane, struct fiscope_completion *completion)
+/* Whether the entry could be of this lane. With doubt, the transfer will then never be timed. */
+static bool could_hold(struct lane *lane, const struct fiscope_completion *completion, bool doubt)
+{
+	struct flight *flight;
+
+	if (!lane || !lane_lock(&lane->lock, this_thread))
+		return false;
+	flight = find(lane, completion);
+	if (flight && doubt)
+		flight->route.flags |= FLIGHT_UNSURE;
+	lane_unlock(&lane->lock, this_thread);
+	return flight;
+}
+
+static size_t count_candidates(const struct cq *cq, const struct fiscope_completion *completion,
+			       bool doubt)
+{
+	size_t count = could_hold(cq->lane, completion, doubt);
+
+	for (struct srx_link *link = LOAD_ACQUIRE(cq->links); link; link = link->next_of_cq)
+		count += could_hold(LOAD_ACQUIRE(link->lane), completion, doubt);
+	return count;
+}
+
+static bool match(struct lane *lane, struct fiscope_completion *completion)
 {
 	struct thread *thread = this_thread;
 	struct flight *flight;
 
 	if (!lane || !lane_lock(&lane->lock, thread))
-		return;
+		return false;
 	flight = find(lane, completion);
-	if (flight && !completion->code) {
+	if (flight)
 		settle(lane, flight, completion);
-	} else if (flight) {
-		flight->route.flags |= FLIGHT_UNSURE;
-		completion->match = FISCOPE_MATCH_AMBIGUOUS;
-		completion->weight = 0;
-	}
 	lane_unlock(&lane->lock, thread);
+	return flight;
 }
 
 static void complete(struct cq *cq, struct fiscope_completion *completion)
 {
+	struct srx_link *link = LOAD_ACQUIRE(cq->links);
+
 	completion->match =
 		is_remote(&completion->entry) ? FISCOPE_MATCH_REMOTE : FISCOPE_MATCH_NONE;
 	completion->last = true;
-	search(cq->lane, completion);
-	for (struct srx_link *link = LOAD_ACQUIRE(cq->links); link; link = link->next_of_cq)
-		search(LOAD_ACQUIRE(link->lane), completion);
-	if (completion->weight && !completion->read->end)
-		completion->read->end = clock_now();
+	if (unlikely(link) && count_candidates(cq, completion, false) > 1)
+		count_candidates(cq, completion, true);
+	if (!match(cq->lane, completion))
+		while (link && !match(LOAD_ACQUIRE(link->lane), completion))
+			link = link->next_of_cq;
 	chain_complete(completion);
 }
 
@@ -164,11 +190,11 @@ void complete_entries(struct cq *cq, struct fiscope_op *read, size_t first)
 	const char *entries = read->rbuf;
 
 	for (size_t i = first; entries && cq->entry_size && i < (size_t)read->ret; i++) {
-		struct fiscope_completion completion = {
-			.read = read,
-			.source = read->addrs ? read->addrs[i] : FI_ADDR_NOTAVAIL,
-		};
+		struct fiscope_completion completion;
 
+		clear_quickly(&completion, sizeof(completion));
+		completion.read = read;
+		completion.source = read->addrs ? read->addrs[i] : FI_ADDR_NOTAVAIL;
 		copy_entry(&completion.entry, (const void *)(entries + i * cq->entry_size),
 			   cq->entry_size);
 		complete(cq, &completion);

@@ -61,7 +61,8 @@ static struct lane *new_lane(void)
 
 	if (!lane)
 		return NULL;
-	*lane = (struct lane){ .stamp = lane_count++ << LANE_NUMBER_SHIFT, .next = all_lanes };
+	*lane = (struct lane){ .stamp = lane_count++ << LANE_NUMBER_SHIFT | FISCOPE_FLIGHT_PENDING,
+			       .next = all_lanes };
 	make_empty(lane);
 	all_lanes = lane;
 	return lane;
@@ -205,7 +206,7 @@ struct flight *lane_oldest(struct lane *lane, uint64_t context, bool receives)
 	return *link_to_oldest(lane_bucket(lane, context), context, receives);
 }
 
-void lane_retire(struct lane *lane, struct flight *flight, enum fiscope_flight_state state)
+static void unlink_flight(struct lane *lane, struct flight *flight)
 {
 	struct flight **link = link_to_oldest(lane_bucket(lane, flight->context), flight->context,
 					      is_receive(flight));
@@ -220,7 +221,29 @@ void lane_retire(struct lane *lane, struct flight *flight, enum fiscope_flight_s
 	}
 	if (*link == flight)
 		*link = heir;
+}
+
+void lane_retire(struct lane *lane, struct flight *flight, enum fiscope_flight_state state)
+{
+	unlink_flight(lane, flight);
 	lane_land(lane, flight, state);
+}
+
+void lane_take_back(struct lane *lane, struct flight *flight)
+{
+	bool pending = flight->stamp % STAMP_STEP == FISCOPE_FLIGHT_PENDING;
+
+	STORE(flight->stamp, 0);
+	if (pending) {
+		unlink_flight(lane, flight);
+	} else if (lane->last_spare == flight && lane->spare != flight) {
+		lane->last_spare = flight->previous_twin;
+		lane->last_spare->next = NULL;
+	} else {
+		return;
+	}
+	flight->next = lane->spare;
+	lane->spare = flight;
 }
 
 static struct flight *twin_of(struct flight *oldest, const struct fiscope_obj *ep)

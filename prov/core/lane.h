@@ -13,10 +13,11 @@
 /* Beyond enum fiscope_flight_flag. */
 enum {
 	FLIGHT_RECEIVES = 1 << 8,
-	FLIGHT_DETAILED = 1 << 9, /* weight, label and buf are set */
+	FLIGHT_DETAILED = 1 << 9, /* label and buf are set, and hooks want its completion */
 	FLIGHT_SHARES_CONTEXT = 1 << 10, /* with a transfer in the other direction */
 	FLIGHT_HAS_TWINS = 1 << 11, /* same context and direction; the twin links are set */
 	FLIGHT_UNSURE = 1 << 12, /* an earlier entry may have been this transfer's */
+	FLIGHT_TIMED = 1 << 13, /* weight is set */
 	FLIGHT_NEEDS_FULL_PATH = FISCOPE_FLIGHT_MULTI_RECV | FISCOPE_FLIGHT_PROBE |
 				 FLIGHT_DETAILED | FLIGHT_SHARES_CONTEXT | FLIGHT_HAS_TWINS |
 				 FLIGHT_UNSURE,
@@ -32,6 +33,16 @@ struct route {
 	struct fiscope_tally *tally;
 };
 
+/* What the core needs of a descriptor; small enough for the fast path to keep in registers. */
+struct post {
+	size_t len;
+	fi_addr_t addr;
+	uint64_t flags;
+	uint64_t tag;
+	uint64_t ignore;
+	void *context;
+};
+
 /* struct fiscope_flight with its reserved words named. */
 struct flight {
 	uint64_t stamp;
@@ -43,7 +54,7 @@ struct flight {
 	struct route route;
 	struct flight *next; /* in its bucket, or among the spares */
 	struct flight *next_twin;
-	struct flight *previous_twin;
+	struct flight *previous_twin; /* of a silent flight: the spare before it */
 	uint32_t weight;
 	uint32_t label;
 	const void *buf;
@@ -56,7 +67,7 @@ struct lane {
 	struct flight *last_spare;
 	struct flight **buckets;
 	uint64_t bucket_mask;
-	uint64_t stamp; /* of the latest transfer, less its state */
+	uint64_t stamp; /* of the latest transfer, were it pending */
 	struct lane_lock lock;
 	struct fiscope_tally unkept; /* counts go here when no hook takes them */
 	size_t capacity;
@@ -83,28 +94,27 @@ ALWAYS_INLINE bool lane_has_room(const struct lane *lane)
 	return lane->spare->next;
 }
 
+/* Only the top bytes of the product depend on every bit of the context. */
 ALWAYS_INLINE struct flight **lane_bucket(const struct lane *lane, uint64_t context)
 {
-	return &lane->buckets[(context * 0x9e3779b97f4a7c15ULL >> 36) & lane->bucket_mask];
+	return &lane->buckets[__builtin_bswap64(context * 0x9e3779b97f4a7c15ULL) &
+			      lane->bucket_mask];
 }
 
 /* Starts to overwrite the next spare. It stays a spare until lane_launch(). */
-ALWAYS_INLINE struct flight *lane_draft(struct lane *lane, const struct route *route,
-					const struct fiscope_op *op, uint64_t now)
+ALWAYS_INLINE void lane_draft(struct flight *flight, const struct route *route,
+			      const struct post *post, uint64_t now)
 {
-	struct flight *flight = lane->spare;
-
 	STORE(flight->stamp, 0);
 #ifndef __SANITIZE_THREAD__
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 #endif
-	flight->context = (uintptr_t)op->context;
-	flight->len = op->len;
-	flight->tag = op->tag;
-	flight->ignore = op->ignore;
+	flight->context = (uintptr_t)post->context;
+	flight->len = post->len;
+	flight->tag = post->tag;
+	flight->ignore = post->ignore;
 	flight->posted = now;
 	flight->route = *route;
-	return flight;
 }
 
 ALWAYS_INLINE void lane_add_spare(struct lane *lane, struct flight *flight)
@@ -116,25 +126,30 @@ ALWAYS_INLINE void lane_add_spare(struct lane *lane, struct flight *flight)
 
 void lane_link_beside_others(struct flight **bucket, struct flight *flight);
 
-/* Publishes the draft. Only a pending one enters the hash. */
+/* Publishes the draft. */
 ALWAYS_INLINE void lane_launch(struct lane *lane, struct flight *flight,
 			       enum fiscope_flight_state state)
 {
-	lane->spare = flight->next;
-	lane->stamp += STAMP_STEP;
-	STORE_RELEASE(flight->stamp, lane->stamp + state);
-	if (state == FISCOPE_FLIGHT_PENDING) {
-		struct flight **bucket = lane_bucket(lane, flight->context);
+	uint64_t stamp = lane->stamp + STAMP_STEP;
 
-		if (unlikely(*bucket)) {
-			lane_link_beside_others(bucket, flight);
-			return;
-		}
-		flight->next = NULL;
-		*bucket = flight;
-	} else {
+	lane->spare = flight->next;
+	lane->stamp = stamp;
+	STORE_RELEASE(flight->stamp, stamp - FISCOPE_FLIGHT_PENDING + state);
+	if (state != FISCOPE_FLIGHT_PENDING) {
+		flight->previous_twin = lane->last_spare;
 		lane_add_spare(lane, flight);
 	}
+}
+
+/* Enters a pending flight in the hash. */
+ALWAYS_INLINE void lane_link(struct flight **bucket, struct flight *flight)
+{
+	if (unlikely(*bucket)) {
+		lane_link_beside_others(bucket, flight);
+		return;
+	}
+	flight->next = NULL;
+	*bucket = flight;
 }
 
 /* The link to the first pending transfer with this context; it points to NULL if there is none. */
@@ -149,13 +164,15 @@ ALWAYS_INLINE struct flight **lane_find(struct flight **link, uint64_t context)
 ALWAYS_INLINE void lane_land(struct lane *lane, struct flight *flight,
 			     enum fiscope_flight_state state)
 {
-	STORE_RELEASE(flight->stamp, flight->stamp - FISCOPE_FLIGHT_PENDING + state);
+	OWNER_ADD(flight->stamp, (uint64_t)state - FISCOPE_FLIGHT_PENDING);
 	lane_add_spare(lane, flight);
 }
 
 /* The oldest pending transfer with this context in one direction, or NULL. */
 struct flight *lane_oldest(struct lane *lane, uint64_t context, bool receives);
 void lane_retire(struct lane *lane, struct flight *flight, enum fiscope_flight_state state);
+/* Makes it as if the flight had never been: it leaves no history, and pushes none out. */
+void lane_take_back(struct lane *lane, struct flight *flight);
 /* The next transfer pending on ep from *cursor, which starts at 0. Retire it before asking again. */
 struct flight *lane_next_of(struct lane *lane, const struct fiscope_obj *ep, size_t *cursor);
 

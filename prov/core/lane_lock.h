@@ -20,7 +20,7 @@ struct lane_lock {
 /* For a thread that has called thread_go_fast(). */
 ALWAYS_INLINE bool lane_lock_is_owner(const struct lane_lock *lock, const struct thread *thread)
 {
-	return LOAD(lock->owner) == thread;
+	return PEEK(lock->owner) == thread;
 }
 
 /* Takes the plain lock, from a thread in any state; lane_lock_release() undoes it. */

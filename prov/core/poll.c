@@ -5,7 +5,9 @@
 #include "prov/core/entries.h"
 #include "prov/core/op.h"
 
-/* Hands what the fast path cannot finish to the hooks: an error, or entries from first on. */
+#define NOT_COUNTED SIZE_MAX
+
+/* Hands to the hooks what the fast path cannot finish: the call, or its entries from first on. */
 static NOINLINE ssize_t finish_in_full(struct cq *cq, enum fast_poll poll, void *entries,
 				       fi_addr_t *sources, ssize_t ret, size_t first)
 {
@@ -19,54 +21,89 @@ static NOINLINE ssize_t finish_in_full(struct cq *cq, enum fast_poll poll, void 
 	op.addrs = sources;
 	op.ret = ret;
 	op_attach(&op, &visit);
-	if (ret > 0)
-		complete_entries(cq, &op, first);
-	else
+	if (first == NOT_COUNTED)
 		call_report(&op);
+	else
+		complete_entries(cq, &op, first);
 	thread_leave(&visit);
 	return ret;
 }
 
-/* Retires entries for as long as they match plainly, and returns how many did. */
-ALWAYS_INLINE size_t retire_plain(const struct cq *cq, struct lane *lane, const char *entries,
-				  size_t count)
+/*
+ * Retires entries for as long as they match plainly, and returns the first that does not. It
+ * takes timed transfers only if now is set.
+ */
+ALWAYS_INLINE const char *retire_plain(struct lane *lane, const char *at, const char *end,
+				       size_t entry_size, struct thread *thread,
+				       const uint64_t *now)
 {
-	size_t entry_size = cq->entry_size, done;
-
-	for (done = 0; done < count; done++, entries += entry_size) {
-		const struct fi_cq_msg_entry *entry = (const void *)entries;
+	do {
+		const struct fi_cq_msg_entry *entry = (const void *)at;
 		uint64_t context = (uintptr_t)entry->op_context;
 		struct flight **link = lane_find(lane_bucket(lane, context), context);
 		struct flight *flight = *link;
+		bool has_len = entry_size > sizeof(struct fi_cq_entry);
+		struct fiscope_tally *tally;
 
-		if (unlikely(!context || !flight || flight->route.flags & FLIGHT_NEEDS_FULL_PATH))
+		if (unlikely(!context || !flight ||
+			     flight->route.flags &
+				     (FLIGHT_NEEDS_FULL_PATH | (now ? 0 : FLIGHT_TIMED))))
 			break;
 		*link = flight->next;
-		OWNER_ADD(flight->route.tally->completed, 1);
-		if (flight->route.flags & FLIGHT_RECEIVES &&
-		    entry_size > sizeof(struct fi_cq_entry))
-			OWNER_ADD(flight->route.tally->received, entry->len);
+		tally = flight->route.tally;
+		OWNER_ADD(tally->completed, 1);
+		if (has_len && flight->route.flags & FLIGHT_RECEIVES)
+			OWNER_ADD(tally->received, entry->len);
+		if (now && flight->route.flags & FLIGHT_TIMED)
+			flight_time(lane, flight, thread, *now, has_len ? entry->len : flight->len);
 		lane_land(lane, flight, FISCOPE_FLIGHT_DONE);
-	}
-	return done;
+		at += entry_size;
+	} while (at < end);
+	return at;
 }
 
-static NOINLINE ssize_t took_entries(struct cq *cq, enum fast_poll poll, void *entries,
-				     fi_addr_t *sources, ssize_t ret)
+static bool is_timed(struct lane *lane, const struct fi_cq_entry *entry)
+{
+	uint64_t context = (uintptr_t)entry->op_context;
+	const struct flight *flight = *lane_find(lane_bucket(lane, context), context);
+
+	return flight && flight->route.flags & FLIGHT_TIMED;
+}
+
+/* Goes on from the first entry that was not plain. One reading of the clock serves them all. */
+static NOINLINE ssize_t took_other_entries(struct cq *cq, char *entries, ssize_t ret,
+					   fi_addr_t *sources, enum fast_poll poll, const char *at)
+{
+	const char *end = entries + (size_t)ret * cq->entry_size;
+	struct lane *lane = PEEK(cq->fast_lane);
+	struct thread *thread = this_thread;
+
+	if (lane_lock_is_owner(&lane->lock, thread) && is_timed(lane, (const void *)at)) {
+		uint64_t now = thread->now = clock_now();
+
+		at = retire_plain(lane, at, end, cq->entry_size, thread, &now);
+	}
+	if (unlikely(at < end))
+		return finish_in_full(cq, poll, entries, sources, ret,
+				      (size_t)(at - entries) / cq->entry_size);
+	STORE_RELEASE(thread->gate, GATE_OPEN);
+	return ret;
+}
+
+ALWAYS_INLINE ssize_t took_entries(struct cq *cq, char *entries, ssize_t ret, fi_addr_t *sources,
+				   enum fast_poll poll)
 {
 	struct thread *thread = this_thread;
 	struct fiscope_tally *tally = thread->poll_tallies[poll][false];
-	struct lane *lane = LOAD(cq->fast_lane);
-	size_t done = 0;
+	struct lane *lane = PEEK(cq->fast_lane);
+	const char *at = entries, *end = entries + (size_t)ret * cq->entry_size;
 
-	if (unlikely(ret < 0))
-		return finish_in_full(cq, poll, entries, sources, ret, 0);
 	OWNER_ADD(tally->count, 1);
-	OWNER_ADD(tally->completed, (uint64_t)ret);
-	if (likely(lane_lock_is_owner(&lane->lock, thread) && entries))
-		done = retire_plain(cq, lane, entries, (size_t)ret);
-	if (unlikely(done < (size_t)ret))
-		return finish_in_full(cq, poll, entries, sources, ret, done);
+	OWNER_ADD(tally->completed, ret);
+	if (likely(lane_lock_is_owner(&lane->lock, thread)))
+		at = retire_plain(lane, at, end, cq->entry_size, thread, NULL);
+	if (unlikely(at < end))
+		return took_other_entries(cq, entries, ret, sources, poll, at);
 	STORE_RELEASE(thread->gate, GATE_OPEN);
 	return ret;
 }
@@ -87,34 +124,49 @@ ALWAYS_INLINE void count_and_leave(enum fast_poll poll, bool empty)
 	STORE_RELEASE(thread->gate, GATE_OPEN);
 }
 
-ALWAYS_INLINE ssize_t after_read(struct obj *cq, enum fast_poll poll, void *entries,
-				 fi_addr_t *sources, ssize_t ret)
+/* Apart from the empty poll's code, so that its registers are saved only when they are needed. */
+static NOINLINE ssize_t read_something(struct cq *cq, void *entries, ssize_t ret)
 {
-	if (ret != -FI_EAGAIN && ret)
-		return took_entries((struct cq *)cq, poll, entries, sources, ret);
-	count_and_leave(poll, true);
-	return ret;
+	if (likely(ret > 0 && entries))
+		return took_entries(cq, entries, ret, NULL, FAST_CQ_READ);
+	return finish_in_full(cq, FAST_CQ_READ, entries, NULL, ret, NOT_COUNTED);
+}
+
+static NOINLINE ssize_t read_something_from(struct cq *cq, void *entries, ssize_t ret,
+					    fi_addr_t *sources)
+{
+	if (likely(ret > 0 && entries))
+		return took_entries(cq, entries, ret, sources, FAST_CQ_READFROM);
+	return finish_in_full(cq, FAST_CQ_READFROM, entries, sources, ret, NOT_COUNTED);
 }
 
 ssize_t fast_cq_read(struct fid_cq *self, void *entries, size_t count)
 {
 	struct obj *cq = obj_of(&self->fid);
+	ssize_t ret;
 
 	if (!may_go_fast(this_thread))
 		return enter_CQ_READ(self, entries, count);
-	return after_read(cq, FAST_CQ_READ, entries, NULL,
-			  ORIGINAL(cq, cq)->read(self, entries, count));
+	ret = ORIGINAL(cq, cq)->read(self, entries, count);
+	if (ret != -FI_EAGAIN && ret)
+		return read_something((struct cq *)cq, entries, ret);
+	count_and_leave(FAST_CQ_READ, true);
+	return ret;
 }
 
 static NOINLINE ssize_t outermost_readfrom(struct fid_cq *self, void *entries, size_t count,
 					   fi_addr_t *sources)
 {
 	struct obj *cq = obj_of(&self->fid);
+	ssize_t ret;
 
 	if (!may_go_fast(this_thread))
 		return enter_CQ_READFROM(self, entries, count, sources);
-	return after_read(cq, FAST_CQ_READFROM, entries, sources,
-			  ORIGINAL(cq, cq)->readfrom(self, entries, count, sources));
+	ret = ORIGINAL(cq, cq)->readfrom(self, entries, count, sources);
+	if (ret != -FI_EAGAIN && ret)
+		return read_something_from((struct cq *)cq, entries, ret, sources);
+	count_and_leave(FAST_CQ_READFROM, true);
+	return ret;
 }
 
 /* Most providers' fi_cq_read() comes back here, through the table. */

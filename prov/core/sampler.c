@@ -21,10 +21,11 @@ void fiscope_set_sampling(uint32_t n)
 	fixed_weight = n;
 }
 
-void sampler_init(struct sampler *sampler, uint64_t seed)
+void sampler_init(struct sampler *sampler, uint64_t seed, bool obeys_setting)
 {
 	*sampler = (struct sampler){
 		.countdown = SAMPLER_TICKED,
+		.obeys_setting = obeys_setting,
 		.weight = 1,
 		.credit = MOST_CREDIT,
 		.random = seed | 1,
@@ -40,45 +41,58 @@ static uint32_t draw_skip(struct sampler *sampler)
 		return 0;
 	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
 	uniform = (double)((sampler->random >> 11) + 1) * 0x1p-53;
-	return (uint32_t)(log(uniform) / log1p(-1.0 / sampler->weight));
+	return (uint32_t)(log(uniform) * sampler->skips_per_log);
 }
 
-void sampler_retune(struct sampler *sampler, uint64_t now)
+static void set_weight(struct sampler *sampler, uint32_t weight)
+{
+	sampler->weight = weight;
+	if (weight > 1)
+		sampler->skips_per_log = 1 / log1p(-1.0 / weight);
+}
+
+static bool is_fixed(const struct sampler *sampler)
+{
+	return fixed_weight && sampler->obeys_setting;
+}
+
+void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path)
 {
 	uint64_t earned = elapsed(sampler->credited_at, now) / (FISCOPE_TICK_NS / CREDIT_PER_TICK);
 
 	sampler->credit = (uint32_t)min_u64(sampler->credit + earned + 1, MOST_CREDIT);
 	sampler->credited_at = now;
-	sampler->weight = fixed_weight ? fixed_weight : 1;
+	sampler->times_all = is_fixed(sampler) && fixed_weight == 1;
+	sampler->holds_back = !allow_fast_path;
+	set_weight(sampler, is_fixed(sampler) ? fixed_weight : 1);
 	sampler->skip = draw_skip(sampler);
-	sampler->counting_down = false;
+	STORE(sampler->countdown, allow_fast_path ? (int32_t)sampler->skip - 1 : -1);
 }
 
 static void spend_sample(struct sampler *sampler)
 {
 	uint32_t *budget = sampler->weight == 1 ? &sampler->credit : &sampler->allowance;
 
-	if (fixed_weight || sampler->weight == HEAVIEST_WEIGHT || --*budget)
+	if (is_fixed(sampler) || sampler->weight == HEAVIEST_WEIGHT || --*budget)
 		return;
-	sampler->weight *= 2;
+	set_weight(sampler, 2 * sampler->weight);
 	sampler->allowance = SAMPLES_PER_WEIGHT;
 }
 
-uint32_t sampler_next(struct sampler *sampler, bool allow_fast_path)
+uint32_t sampler_draw(struct sampler *sampler)
 {
-	int32_t countdown = LOAD(sampler->countdown);
-	uint32_t weight = 0;
+	uint32_t weight = sampler->weight;
 
-	if (sampler->counting_down)
-		sampler->skip = countdown >= 0 ? (uint32_t)countdown : draw_skip(sampler);
-	if (sampler->skip) {
+	/* A tick that came since the caller looked has hidden whose turn it was. */
+	if (sampler_has_ticked(sampler) && weight > 1)
+		return 0;
+	if (sampler->holds_back && sampler->skip) {
 		sampler->skip--;
+		weight = 0;
 	} else {
-		weight = sampler->weight;
 		spend_sample(sampler);
 		sampler->skip = draw_skip(sampler);
 	}
-	sampler->counting_down = allow_fast_path;
-	STORE(sampler->countdown, allow_fast_path ? (int32_t)sampler->skip : 0);
+	STORE(sampler->countdown, sampler->holds_back ? 0 : (int32_t)sampler->skip);
 	return weight;
 }

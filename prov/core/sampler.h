@@ -9,40 +9,58 @@
 
 #include "src/base.h"
 
-#define SAMPLER_TICKED (-1)
+#define SAMPLER_TICKED (INT32_MIN / 2)
 
 struct sampler {
-	/* Calls that may take the fast path. Each tick sets it to SAMPLER_TICKED. */
+	/* Calls to go before the next sample. Each tick sets it to SAMPLER_TICKED. */
 	int32_t countdown;
-	bool counting_down; /* countdown, not skip, says when the next sample is due */
+	bool times_all; /* whatever the rate */
+	bool holds_back; /* every call must take the full path, so skip counts down instead */
+	bool obeys_setting; /* polls do not: spinning on a queue would pay for every one */
 	uint32_t skip;
 	uint32_t weight;
 	uint32_t allowance; /* samples left at this weight */
 	uint32_t credit; /* samples at weight 1 saved up from quiet ticks */
 	uint64_t credited_at;
 	uint64_t random;
+	double skips_per_log;
 };
 
-void sampler_init(struct sampler *sampler, uint64_t seed);
+void sampler_init(struct sampler *sampler, uint64_t seed, bool obeys_setting);
 
-/* Whether the call may go untimed and unseen; if so, it has been accounted for. */
+/* Every call starts with this. Returns whether it may go untimed and unseen. */
 ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)
 {
-	int32_t countdown = LOAD(sampler->countdown);
+#if FOLDED_ACCESS
+	bool due;
 
-	if (unlikely(countdown <= 0))
-		return false;
-	STORE(sampler->countdown, countdown - 1);
-	return true;
+	__asm__("subl $1, %0" : "+m"(sampler->countdown), "=@ccs"(due));
+	return likely(!due);
+#else
+	int32_t countdown = LOAD(sampler->countdown) - 1;
+
+	STORE(sampler->countdown, countdown);
+	return likely(countdown >= 0);
+#endif
 }
 
 static inline bool sampler_has_ticked(const struct sampler *sampler)
 {
-	return LOAD(sampler->countdown) == SAMPLER_TICKED;
+	return LOAD(sampler->countdown) <= SAMPLER_TICKED;
 }
 
-void sampler_retune(struct sampler *sampler, uint64_t now);
-/* The weight of a call on the full path, or 0 if it is not to be timed. */
-uint32_t sampler_next(struct sampler *sampler, bool allow_fast_path);
+/* Sets the rate anew, and with it whether the present call is timed. */
+void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path);
+uint32_t sampler_draw(struct sampler *sampler);
+
+/* After sampler_skips(): the call's weight, or 0 if it is not to be timed. */
+ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
+{
+	if (sampler->times_all) {
+		STORE(sampler->countdown, 0);
+		return 1;
+	}
+	return !sampler->holds_back && LOAD(sampler->countdown) >= 0 ? 0 : sampler_draw(sampler);
+}
 
 #endif

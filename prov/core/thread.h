@@ -26,6 +26,7 @@ struct thread {
 	enum gate gate;
 	enum layer layer;
 	uint64_t now; /* its latest reading of the clock, at most a tick old */
+	struct flight *posting; /* on the fast path, while the provider has the call */
 	struct sampler transfers;
 	struct sampler polls;
 	struct fiscope_tally *poll_tallies[FAST_POLL_COUNT][2]; /* [..][empty] */

@@ -1,31 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * The path of msg, tagged, RMA, atomic and collective calls. The fast path serves an untimed call
- * that no hook asks to see, from the thread that owns the lane: it only counts and tracks.
- */
+/* The full path of msg, tagged, RMA, atomic and collective calls. */
 
-#include "prov/core/classes.h"
-#include "prov/core/entries.h"
-#include "prov/core/op.h"
-#include "prov/core/shape.h"
+#include "prov/core/transfer.h"
 
-static void count(struct fiscope_tally *tally, uint64_t calls, uint64_t len)
+static void take_route(struct fiscope_op *op, struct lane *lane, const struct route *route)
 {
-	OWNER_ADD(tally->count, calls);
-	OWNER_ADD(tally->bytes, calls * len);
-}
-
-static void take_route(struct fiscope_op *op, struct lane *lane, const struct cached_route *cached)
-{
-	op->peer = cached->peer;
-	op->tally = cached->route.tally == &lane->unkept ? NULL : cached->route.tally;
-	op->expects_completion = !(cached->route.flags & FISCOPE_FLIGHT_SILENT);
-}
-
-/* A refusal for want of room is not worth a place among the latest transfers. */
-static enum fiscope_flight_state state_after_refusal(ssize_t ret)
-{
-	return ret == -FI_EAGAIN ? FISCOPE_FLIGHT_UNUSED : FISCOPE_FLIGHT_FAILED;
+	op->tally = route->tally == &lane->unkept ? NULL : route->tally;
+	op->expects_completion = !(route->flags & FISCOPE_FLIGHT_SILENT);
 }
 
 static const void *single_buffer(const struct fiscope_op *op)
@@ -37,25 +18,27 @@ static const void *single_buffer(const struct fiscope_op *op)
 static struct flight *track(struct lane *lane, const struct route *route, struct fiscope_op *op,
 			    struct thread *thread)
 {
-	struct flight *flight =
-		lane_make_room(lane) ? lane_draft(lane, route, op, thread->now) : NULL;
+	struct post post = post_of(op);
+	struct flight *flight;
 
-	count(route->tally, 1, op->len);
-	if (flight) {
-		if (op->weight || !LOAD(chain.all_sampled))
-			flight->route.flags |= FLIGHT_DETAILED;
-		flight->weight = op->weight;
-		flight->label = 0;
-		flight->buf = single_buffer(op);
-		lane_launch(lane, flight,
-			    op->expects_completion ? FISCOPE_FLIGHT_PENDING : FISCOPE_FLIGHT_DONE);
-		op->id = lane->stamp >> FISCOPE_FLIGHT_STATE_BITS;
+	if (unlikely(!lane_make_room(lane)))
+		return NULL;
+	flight = lane->spare;
+	lane_draft(flight, route, &post, thread->now);
+	if (op->weight)
+		flight->route.flags |= FLIGHT_TIMED;
+	if (!LOAD(chain.all_sampled) || (op->weight && !LOAD(chain.times_unseen)))
+		flight->route.flags |= FLIGHT_DETAILED;
+	flight->weight = op->weight;
+	flight->label = 0;
+	flight->buf = single_buffer(op);
+	if (op->expects_completion) {
+		lane_launch(lane, flight, FISCOPE_FLIGHT_PENDING);
+		lane_link(lane_bucket(lane, flight->context), flight);
+	} else {
+		lane_launch(lane, flight, FISCOPE_FLIGHT_DONE);
 	}
-	if (op->weight) {
-		op->start = thread->now = clock_now();
-		if (flight)
-			STORE(flight->posted, op->start);
-	}
+	op->id = lane->stamp >> FISCOPE_FLIGHT_STATE_BITS;
 	return flight;
 }
 
@@ -66,22 +49,22 @@ static bool still_holds(const struct flight *flight, const struct fiscope_op *op
 
 static void untrack(struct lane *lane, struct flight *flight, const struct fiscope_op *op)
 {
-	enum fiscope_flight_state state = state_after_refusal(op->ret);
-
-	count(op->tally ? op->tally : &lane->unkept, -1ULL, op->len);
-	if (!flight)
+	transfer_count(op->tally ? op->tally : &lane->unkept, -1ULL, op->len);
+	if (!op->expects_completion && !still_holds(flight, op))
 		return;
-	if (!op->expects_completion) {
-		if (still_holds(flight, op))
-			STORE(flight->stamp, op->id * STAMP_STEP + state);
-		return;
-	}
 	/* A twin's completion may have been taken for ours; then the twin goes in our place. */
-	if (flight->stamp != op->id * STAMP_STEP + FISCOPE_FLIGHT_PENDING)
+	if (op->expects_completion && flight &&
+	    flight->stamp != op->id * STAMP_STEP + FISCOPE_FLIGHT_PENDING)
 		flight = lane_oldest(lane, (uintptr_t)op->context,
 				     fiscope_op_traits(op->code) & FISCOPE_RECV);
-	if (flight)
-		lane_retire(lane, flight, state);
+	if (!flight)
+		return;
+	if (op->ret == -FI_EAGAIN)
+		lane_take_back(lane, flight);
+	else if (op->expects_completion)
+		lane_retire(lane, flight, FISCOPE_FLIGHT_FAILED);
+	else
+		STORE(flight->stamp, op->id * STAMP_STEP + FISCOPE_FLIGHT_FAILED);
 }
 
 static void label(struct lane *lane, struct flight *flight, const struct fiscope_op *op,
@@ -101,9 +84,15 @@ static void measure(struct endpoint *ep, struct lane *lane, struct fiscope_op *o
 	struct flight *flight;
 	bool consumed;
 
-	take_route(op, lane, cached);
+	op->peer = cached->peer;
+	take_route(op, lane, &cached->route);
 	op_sample(op, thread, &thread->transfers);
+	transfer_count(cached->route.tally, 1, op->len);
 	flight = track(lane, &cached->route, op, thread);
+	if (op->weight)
+		op->start = thread->now = clock_now();
+	if (op->weight && flight)
+		STORE(flight->posted, op->start);
 	lane_unlock(&lane->lock, thread);
 
 	consumed = chain_post(op);
@@ -119,10 +108,23 @@ static void measure(struct endpoint *ep, struct lane *lane, struct fiscope_op *o
 		untrack(lane, flight, op);
 		lane_unlock(&lane->lock, thread);
 	}
+	chain_time_call(op);
 	chain_done(op);
 }
 
-static ssize_t full_path(struct endpoint *ep, struct fiscope_op *op, bool receives)
+/* For a direction without a CQ. An alias shares its endpoint's, in whose name it posts. */
+static struct lane *first_lane(struct endpoint *ep, bool receives)
+{
+	struct lane *lane = endpoint_open_lane(unaliased(&ep->obj.pub), receives);
+
+	if (lane)
+		STORE_RELEASE(ep->lanes[receives], lane);
+	else
+		warn_no_memory();
+	return lane;
+}
+
+ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, bool receives)
 {
 	struct lane *lane = LOAD_ACQUIRE(ep->lanes[receives]);
 	struct visit visit;
@@ -131,8 +133,8 @@ static ssize_t full_path(struct endpoint *ep, struct fiscope_op *op, bool receiv
 	if (!thread_enter(&visit, op->obj->inner))
 		return forward_unchanged(op);
 	op_attach(op, &visit);
-	if (unlikely(lane == &no_lane) && !(lane = endpoint_open_lane(ep, receives)))
-		warn_no_memory();
+	if (unlikely(lane == &no_lane))
+		lane = first_lane(ep, receives);
 	if (lane && lane_lock(&lane->lock, visit.thread))
 		measure(ep, lane, op, visit.thread);
 	else
@@ -141,96 +143,46 @@ static ssize_t full_path(struct endpoint *ep, struct fiscope_op *op, bool receiv
 	return op->ret;
 }
 
-/* Returns the drafted flight, or NULL if the call needs the full path. */
-ALWAYS_INLINE struct flight *fast_begin(struct endpoint *ep, struct lane *lane,
-					struct thread *thread, const struct fiscope_op *op,
-					unsigned int traits)
+void transfer_reroute(struct endpoint *ep, struct lane *lane, enum fiscope_op_code code, size_t len,
+		      fi_addr_t addr, uint64_t flags)
 {
-	const struct cached_route *cached = &ep->routes[op->code];
+	struct fiscope_op op;
 
-	if (unlikely(thread->gate != GATE_OPEN))
-		return NULL;
-	thread_go_fast(thread);
-	if (likely(lane_lock_is_owner(&lane->lock, thread) && LOAD(cached->len) == op->len &&
-		   cached->route.addr == op->addr &&
-		   (!(traits & FISCOPE_FLAGS) || cached->flags == op->flags) &&
-		   lane_has_room(lane) && sampler_skips(&thread->transfers)))
-		return lane_draft(lane, &cached->route, op, thread->now);
-	STORE_RELEASE(thread->gate, GATE_OPEN);
-	return NULL;
+	op_init(&op, code);
+	op.obj = &ep->obj.pub;
+	op.thread = &this_thread->slots;
+	op.len = len;
+	op.addr = addr;
+	op.flags = flags;
+	route_find(ep, lane, &op);
 }
 
 /* The call's arguments are gone by now, so the hooks get what the flight holds. */
-static NOINLINE ssize_t fast_refused(struct endpoint *ep, struct lane *lane, ssize_t ret)
+ssize_t transfer_refused(ssize_t ret)
 {
-	struct flight *flight = lane->spare;
+	struct flight *flight = this_thread->posting;
+	struct endpoint *ep = endpoint_from(flight->route.ep);
+	struct lane *lane = ep->lanes[!!(flight->route.flags & FLIGHT_RECEIVES)];
 	struct fiscope_op op;
 	struct visit visit;
 
 	op_init(&op, flight->route.code);
-	op.obj = &ep->obj.pub;
+	op.obj = flight->route.ep;
 	op.ret = ret;
 	op.failed = true;
+	op.id = flight->stamp >> FISCOPE_FLIGHT_STATE_BITS;
 	op.len = flight->len;
 	op.addr = flight->route.addr;
 	op.tag = flight->tag;
 	op.ignore = flight->ignore;
 	op.context = (void *)(uintptr_t)flight->context;
-	op.flags = ep->routes[op.code].flags;
-	take_route(&op, lane, &ep->routes[op.code]);
-	if (state_after_refusal(ret) == FISCOPE_FLIGHT_FAILED)
-		lane_launch(lane, flight, FISCOPE_FLIGHT_FAILED);
+	if (ep->routes[op.code].route.peer_id == flight->route.peer_id)
+		op.peer = ep->routes[op.code].peer;
+	take_route(&op, lane, &flight->route);
+	untrack(lane, flight, &op);
 	visit = thread_go_full(this_thread);
 	op_attach(&op, &visit);
 	chain_done(&op);
 	thread_leave(&visit);
 	return ret;
 }
-
-ALWAYS_INLINE ssize_t fast_end(struct endpoint *ep, struct lane *lane, struct thread *thread,
-			       struct flight *flight, unsigned int traits, ssize_t ret)
-{
-	if (unlikely(ret < 0))
-		return fast_refused(ep, lane, ret);
-	count(flight->route.tally, 1, flight->len);
-	if (traits & FISCOPE_INJECT || unlikely(flight->route.flags & FISCOPE_FLIGHT_SILENT))
-		lane_launch(lane, flight, FISCOPE_FLIGHT_DONE);
-	else
-		lane_launch(lane, flight, FISCOPE_FLIGHT_PENDING);
-	STORE_RELEASE(thread->gate, GATE_OPEN);
-	return ret;
-}
-
-#define DESCRIBE(id, shape, ...)       \
-	op_init(&op, FISCOPE_OP_##id); \
-	EACH(INTO_OP, __VA_ARGS__)     \
-	shape_##shape(&op)
-
-#define DEFINE_TRANSFER(id, name, table, slot, traits, shape, ...)                             \
-	static NOINLINE ssize_t full_##id(struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__)) \
-	{                                                                                      \
-		struct fiscope_op op;                                                          \
-                                                                                               \
-		DESCRIBE(id, shape, __VA_ARGS__);                                              \
-		return full_path((struct endpoint *)obj_of(&self->fid), &op,                   \
-				 (traits)&FISCOPE_RECV);                                       \
-	}                                                                                      \
-                                                                                               \
-	ssize_t enter_##id(struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__))                \
-	{                                                                                      \
-		struct endpoint *ep = (struct endpoint *)obj_of(&self->fid);                   \
-		struct lane *lane = LOAD_ACQUIRE(ep->lanes[!!((traits)&FISCOPE_RECV)]);        \
-		struct thread *thread = this_thread;                                           \
-		struct flight *flight;                                                         \
-		struct fiscope_op op;                                                          \
-                                                                                               \
-		DESCRIBE(id, shape, __VA_ARGS__);                                              \
-		flight = fast_begin(ep, lane, thread, &op, traits);                            \
-		if (unlikely(!flight))                                                         \
-			return full_##id(self EACH(AS_ARGUMENT, __VA_ARGS__));                 \
-		return fast_end(                                                               \
-			ep, lane, thread, flight, traits,                                      \
-			ORIGINAL(&ep->obj, table)->slot(self EACH(AS_ARGUMENT, __VA_ARGS__))); \
-	}
-
-FISCOPE_TRANSFERS(DEFINE_TRANSFER)

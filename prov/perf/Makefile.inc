@@ -21,6 +21,7 @@ perf_la_SOURCES = \
 	prov/perf/publish.h \
 	prov/perf/rules.c \
 	prov/perf/summary.c \
+	prov/perf/times.c \
 	prov/perf/writer.c \
 	prov/perf/writer.h
 perf_la_LIBADD = librecord.la $(MODULE_LIBS)

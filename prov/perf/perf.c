@@ -8,35 +8,8 @@
 
 #define PORT_REFRESH_NS (5 * NS_PER_S)
 
-static struct fiscope_hook perf;
 static bool counts_pmu;
 static bool prints_summary;
-
-static NOINLINE struct record_octave *add_octave(uint64_t key, struct subject subject,
-						 enum metric metric, unsigned int index)
-{
-	struct record_octave octave = { .subject = subject, .metric = metric, .index = index };
-
-	return writer_intern(key, DRAFT(BLOCK_OCTAVE, octave));
-}
-
-/* Each thread has octaves of its own, so adding to one takes no atomic instruction. */
-ALWAYS_INLINE void add_sample(const struct fiscope_slots *thread, struct subject subject,
-			      enum metric metric, uint64_t ns, uint32_t weight)
-{
-	unsigned int bucket = histogram_bucket(ns), index = bucket / OCTAVE_BUCKETS;
-	struct record_octave *block;
-	uint64_t key;
-
-	subject.peer = 0;
-	key = block_key(BLOCK_OCTAVE, (uintptr_t)thread,
-			subject_bits(subject) | (uint64_t)(index * METRIC_COUNT + metric) << 32);
-	block = writer_find(key);
-	if (unlikely(!block))
-		block = add_octave(key, subject, metric, index);
-	if (likely(block))
-		octave_add(&block->octave, bucket, ns, weight);
-}
 
 static enum fiscope_verdict post(struct fiscope_op *op)
 {
@@ -59,27 +32,10 @@ static void done(struct fiscope_op *op)
 	}
 	if (unlikely(!cell))
 		return;
-	if (unlikely(op->failed)) {
+	if (unlikely(op->failed))
 		failures_call(op);
-		return;
-	}
-	if (op->weight)
-		add_sample(op->thread, cell->subject, METRIC_CALL, elapsed(op->start, op->end),
-			   op->weight);
-	if (unlikely(op->expects_completion && !op->id))
+	else if (unlikely(op->expects_completion && !op->id))
 		ATOMIC_ADD(cell->untracked, 1);
-}
-
-static void time_completion(const struct fiscope_completion *completion, struct record_cell *cell)
-{
-	uint64_t ns = elapsed(completion->posted, completion->read->end);
-	struct subject subject = cell->subject;
-
-	if (completion->entry.flags & FI_RECV)
-		subject.size_class = (uint8_t)size_class_of(completion->entry.len);
-	add_sample(completion->read->thread, subject, METRIC_COMPLETION, ns, completion->weight);
-	ATOMIC_ADD(cell->latency_weight, completion->weight);
-	ATOMIC_ADD(cell->latency_sum, ns * completion->weight);
 }
 
 static void complete(const struct fiscope_completion *completion)
@@ -93,8 +49,6 @@ static void complete(const struct fiscope_completion *completion)
 		ATOMIC_ADD(layer_of(queue)->unmatched, 1);
 	else if (completion->match == FISCOPE_MATCH_REMOTE)
 		ATOMIC_ADD(layer_of(queue)->remote, 1);
-	else if (cell && completion->weight)
-		time_completion(completion, cell);
 	else if (cell && completion->match == FISCOPE_MATCH_AMBIGUOUS)
 		ATOMIC_ADD(cell->ambiguous, 1);
 	else if (cell && completion->match == FISCOPE_MATCH_ABANDONED)
@@ -111,12 +65,14 @@ static void event(const struct fiscope_event *event)
 		notes_record(event);
 	else if (event->kind == FISCOPE_EVENT_NAME)
 		identity_name(event);
+	if (event->kind == FISCOPE_EVENT_NAME)
+		polling_may_begin();
 }
 
 /* The slot remembers which record counted the object, so that a forked child does not. */
 static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 {
-	obj->slots.data[perf.slot] = (void *)(intptr_t)writer_header()->pid;
+	obj->slots.data[perf_hook.slot] = (void *)(intptr_t)writer_header()->pid;
 	ATOMIC_ADD(layer_of(obj)->opened[obj->fclass], 1);
 	if (obj->fclass == FISCOPE_CLASS_MR)
 		memory_opened(obj);
@@ -129,7 +85,7 @@ static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 
 static void closed(struct fiscope_obj *obj)
 {
-	if ((intptr_t)obj->slots.data[perf.slot] != writer_header()->pid)
+	if ((intptr_t)obj->slots.data[perf_hook.slot] != writer_header()->pid)
 		return;
 	ATOMIC_ADD(layer_of(obj)->closed[obj->fclass], 1);
 	if (obj->fclass == FISCOPE_CLASS_MR)
@@ -146,13 +102,15 @@ static int start(void)
 	const char *pmu = pmu_start();
 
 	for (size_t i = 0; i < FISCOPE_CLASS_COUNT; i++) {
-		perf.ini[i] = opened;
-		perf.fini[i] = closed;
+		perf_hook.ini[i] = opened;
+		perf_hook.fini[i] = closed;
 	}
 	if (setting_value(SETTING_PERF_INNER))
-		perf.flags |= FISCOPE_HOOK_INNER;
+		perf_hook.flags |= FISCOPE_HOOK_INNER;
 	prints_summary = setting_value(SETTING_PERF_SUMMARY);
 	counts_pmu = pmu;
+	if (counts_pmu)
+		perf_hook.flags |= FISCOPE_HOOK_TIMED;
 	fiscope_set_sampling(sample);
 	writer_configure(sample, pmu);
 	writer_open();
@@ -168,6 +126,7 @@ static void tick(uint64_t now)
 		return;
 	writer_beat(now);
 	counts_progress(now);
+	polling_tick(now);
 	if (now >= ports_due) {
 		ports_due = now + PORT_REFRESH_NS;
 		ports_refresh();
@@ -193,7 +152,7 @@ static void forked(void)
 		pmu_forked();
 }
 
-static struct fiscope_hook perf = {
+struct fiscope_hook perf_hook = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "perf",
 	.flags = FISCOPE_HOOK_SAMPLED,
@@ -207,6 +166,8 @@ static struct fiscope_hook perf = {
 	.event = event,
 	.tally = counts_tally,
 	.flights = counts_flights,
+	.time_call = times_call,
+	.time_completion = times_completion,
 };
 
-FISCOPE_HOOK(perf)
+FISCOPE_HOOK(perf_hook)

@@ -8,6 +8,8 @@
 
 #include "prov/perf/writer.h"
 
+extern struct fiscope_hook perf_hook __attribute__((visibility("hidden")));
+
 static inline struct record_cell *cell_of(struct fiscope_tally *tally)
 {
 	return CONTAINER_OF(tally, struct record_cell, tally);
@@ -31,6 +33,12 @@ struct fiscope_tally *counts_tally(const struct fiscope_op *op);
 struct fiscope_flight *counts_flights(size_t count);
 void counts_progress(uint64_t now);
 
+/* times.c */
+void times_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
+		uint32_t weight);
+void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
+		      uint32_t weight, size_t len);
+
 /* identity.c */
 void identity_peer(const struct fiscope_peer *peer);
 void identity_name(const struct fiscope_event *event);
@@ -41,6 +49,8 @@ void failures_call(struct fiscope_op *op);
 void failures_completion(const struct fiscope_completion *completion);
 
 /* polling.c */
+void polling_may_begin(void);
+void polling_tick(uint64_t now);
 void polling_begins(const struct fiscope_op *op);
 void polling_ends(const struct fiscope_op *op);
 

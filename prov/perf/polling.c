@@ -6,9 +6,6 @@
 #include "prov/perf/perf.h"
 #include "src/system.h"
 
-void polling_may_begin(void);
-void polling_tick(uint64_t now);
-
 /* Well above a tick, which is how stale the time of the last poll can be. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
 #define GAPS_KEPT 256

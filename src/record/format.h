@@ -132,8 +132,8 @@ static inline void cell_add_latency(struct record_cell *cell, uint64_t ns, uint3
 {
 	uint16_t samples = LOAD(cell->latency_samples);
 
-	ATOMIC_ADD(cell->latency_weight, weight);
-	ATOMIC_ADD(cell->latency_sum, ns * weight);
+	OWNER_ADD(cell->latency_weight, weight);
+	OWNER_ADD(cell->latency_sum, ns * weight);
 	if (!samples || ns < LOAD(cell->latency_least))
 		STORE(cell->latency_least, (uint32_t)min_u64(ns, UINT32_MAX));
 	if (samples < UINT16_MAX)
