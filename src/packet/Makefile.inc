@@ -1,1 +1,45 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+noinst_LTLIBRARIES += libpacket.la
+libpacket_la_SOURCES = \
+	src/packet/backend.c \
+	src/packet/backend.h \
+	src/packet/device.c \
+	src/packet/entries.c \
+	src/packet/frame.c \
+	src/packet/frame.h \
+	src/packet/install.c \
+	src/packet/ledger.c \
+	src/packet/leftovers.c \
+	src/packet/node.c \
+	src/packet/node.h \
+	src/packet/own.c \
+	src/packet/packet.h \
+	src/packet/plan.c \
+	src/packet/rules.h
+
+fiscope_SOURCES += util/rules/packets.c util/rules/packets.h util/run/packets.c
+fiscope_LDADD += libpacket.la librules.la
+
+# Each back end is a module, so that only a rule that needs its library loads it.
+PACKET_LIBS = libpacket.la librules.la libcommon.la
+PACKET_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
+
+if HAVE_MNL
+module_LTLIBRARIES += packet-tc.la
+packet_tc_la_SOURCES = \
+	src/packet/tc/actions.c \
+	src/packet/tc/classify.c \
+	src/packet/tc/filters.c \
+	src/packet/tc/netlink.c \
+	src/packet/tc/netlink.h \
+	src/packet/tc/qps.c \
+	src/packet/tc/tc.c \
+	src/packet/tc/tc.h
+packet_tc_la_CPPFLAGS = $(AM_CPPFLAGS) $(MNL_CFLAGS)
+packet_tc_la_LIBADD = $(PACKET_LIBS) $(MNL_LIBS)
+packet_tc_la_LDFLAGS = $(PACKET_LDFLAGS)
+
+module_PROGRAMS = packet-sweeper
+packet_sweeper_SOURCES = src/packet/sweeper.c
+packet_sweeper_LDADD = $(PACKET_LIBS)
+endif

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/steer/packets.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <fiscope/hook.h>
+
+#include "src/text.h"
+
+#define REFRESH_NS (100 * NS_PER_MS)
+/* With many rules, refreshing slows down so as to take at most this part of the time. */
+#define REFRESH_DUTY 20
+
+static struct packet_owner owner;
+static struct packet_object *objects;
+static struct packet_rules *installed;
+static uint64_t next_refresh;
+
+static void warn(const char *name, const char *text)
+{
+	fiscope_warn(name, "%s", text);
+}
+
+static void introduce_owner(void)
+{
+	static char module_dir[PATH_MAX], job[PATH_MAX];
+	Dl_info self;
+
+	if (owner.job)
+		return;
+	if (dladdr(&owner, &self) && realpath(self.dli_fname, module_dir))
+		*strrchr(module_dir, '/') = '\0';
+	if (*fiscope_job()->id)
+		TEXT_COPY(job, fiscope_job()->id);
+	else
+		snprintf(job, sizeof(job), "%d", getpid());
+	owner.module_dir = module_dir;
+	owner.job_is_dir = fiscope_job_dir();
+	owner.job = owner.job_is_dir ? fiscope_job_dir() : job;
+	owner.warn = warn;
+}
+
+static void emit(const struct packet_status *status, enum fiscope_rule_outcome outcome)
+{
+	fiscope_emit(&(struct fiscope_event){
+		.kind = FISCOPE_EVENT_RULE,
+		.name = status->rule->name,
+		.text = status->rule->text,
+		.rule = { .outcome = outcome,
+			  .backend = rule_backend_names[status->backend],
+			  .elapsed_ns = status->install_ns,
+			  .alters = status->rule->alters,
+			  .hits = status->count.hits,
+			  .bytes = status->count.bytes },
+	});
+}
+
+static void emit_all(struct packet_rules *rules, enum fiscope_rule_outcome outcome)
+{
+	struct packet_status *status;
+
+	for (size_t i = 0; (status = packet_status(rules, i)); i++) {
+		bool has_news = outcome == FISCOPE_RULE_CHANGED ? status->changed :
+				outcome == FISCOPE_RULE_COUNTED ? status->counted :
+								  true;
+
+		status->counted = false;
+		if (has_news)
+			emit(status, outcome);
+	}
+}
+
+static void take_away(enum fiscope_rule_outcome outcome)
+{
+	if (!installed)
+		return;
+	packet_remove(installed);
+	emit_all(installed, outcome);
+	packet_free(installed);
+	installed = NULL;
+}
+
+static bool put_in_place(struct packet_rules *rules, struct rule_errors *errors)
+{
+	if (!installed || !packet_is_like(rules, installed)) {
+		if (!packet_install(rules, errors))
+			return false;
+		take_away(FISCOPE_RULE_REMOVED);
+		emit_all(rules, FISCOPE_RULE_INSTALLED);
+		return true;
+	}
+	packet_refresh(installed);
+	emit_all(installed, FISCOPE_RULE_COUNTED);
+	if (!packet_adopt(rules, installed, errors))
+		return false;
+	packet_free(installed);
+	emit_all(rules, FISCOPE_RULE_CHANGED);
+	return true;
+}
+
+bool packets_replace(const struct rule_set *set, struct rule_errors *errors)
+{
+	struct packet_rules *rules;
+
+	if (!set || !set->packet_rule_count) {
+		take_away(FISCOPE_RULE_REMOVED);
+		return true;
+	}
+	introduce_owner();
+	rules = packet_plan(set, &owner, errors);
+	if (!rules || !put_in_place(rules, errors)) {
+		packet_free(rules);
+		return false;
+	}
+	installed = rules;
+	return true;
+}
+
+void packets_tick(uint64_t now)
+{
+	if (!installed || now < next_refresh)
+		return;
+	packet_refresh(installed);
+	emit_all(installed, FISCOPE_RULE_COUNTED);
+	next_refresh = now + max_u64(REFRESH_NS, REFRESH_DUTY * elapsed(now, fiscope_now()));
+}
+
+/* As with rules on operations, ending with the job is no removal. */
+void packets_stop(void)
+{
+	take_away(FISCOPE_RULE_COUNTED);
+}
+
+void packets_forked(void)
+{
+	packet_free(installed);
+	installed = NULL;
+}
+
+int packets_name_object(const char *name, enum packet_object_kind kind, void *object,
+			void *ibv_context)
+{
+	struct packet_object **link = &objects, *named;
+
+	if (!name || !*name || strlen(name) > RULE_NAME_MAX || (object && !ibv_context))
+		return -EINVAL;
+	while (*link && strcasecmp((*link)->name, name) != 0)
+		link = &(*link)->next;
+	named = *link;
+	if (named && installed && packet_uses_object(installed, named))
+		return -EBUSY;
+	if (!object) {
+		if (!named)
+			return -ENOENT;
+		*link = named->next;
+		free(named);
+	} else if (named || (named = *link = calloc(1, sizeof(*named)))) {
+		TEXT_COPY(named->name, name);
+		named->kind = kind;
+		named->object = object;
+		named->context = ibv_context;
+	} else {
+		return -ENOMEM;
+	}
+	owner.objects = objects;
+	return 0;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_PACKET_FRAME_H
+#define SRC_PACKET_FRAME_H
+
+/* The fields of a frame as numbers, and where they lie in it. */
+
+#include "src/rules/rule.h"
+
+#define ROCE_PORT 4791
+#define UDP_HEADER_SIZE 8
+#define IPV6_HEADER_SIZE 40
+
+typedef unsigned __int128 field_bits;
+
+struct masked {
+	field_bits value;
+	field_bits mask; /* 0 for a field that is not matched */
+};
+
+/* A rule's terms, and all that they imply. */
+struct packet_match {
+	struct masked fields[FIELD_COUNT];
+	unsigned int ip_version; /* 0 if it need not be IP */
+	bool udp;
+	bool tagged;
+	bool own_qps;
+};
+
+enum frame_layer { LAYER_ETHERNET, LAYER_VLAN, LAYER_IP, LAYER_UDP };
+
+struct frame_position {
+	enum frame_layer layer;
+	unsigned int bit; /* from the start of the layer */
+};
+
+struct frame_position frame_position_of(enum rule_field field, unsigned int ip_version);
+struct masked masked_of(const struct rule_term *term);
+field_bits all_bits_of(enum rule_field field);
+
+/* Bits count from the top of the first byte, as on the wire and in device specifications. */
+void bits_put(void *bytes, unsigned int bit, unsigned int width, field_bits value);
+field_bits bits_get(const void *bytes, unsigned int bit, unsigned int width);
+
+/* The words of a header that a field lies in, in host order. */
+struct frame_words {
+	unsigned int offset; /* of the first, in bytes from the start of the layer */
+	unsigned int count;
+	uint32_t value[4];
+	uint32_t mask[4];
+};
+
+struct frame_words frame_words_of(enum rule_field field, unsigned int ip_version,
+				  struct masked masked);
+
+#endif

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The life of a set on a node that several processes of a job share. */
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/packet/node.h"
+#include "src/packet/rules.h"
+#include "src/system.h"
+
+static void send_errors_to(struct packet_rules *rules, struct rule_errors *errors)
+{
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		site->errors = errors;
+}
+
+static void tell_troubles(struct packet_rules *rules)
+{
+	char text[RULE_ERROR_TEXT_SIZE];
+
+	for (size_t i = 0; i < rules->troubles.count; i++) {
+		const struct rule_error *error = &rules->troubles.list[i];
+
+		snprintf(text, sizeof(text), "rule %s: %s", error->rule, error->cause);
+		rules->owner->warn("packet-rule-trouble", text);
+	}
+	rules->troubles.count = 0;
+}
+
+/* The job's first process installs a site. One that ends with its process passes to another. */
+static bool is_ours_to_install(const struct packet_rules *rules, const struct packet_site *site,
+			       bool first)
+{
+	if (site_outlives_us(site))
+		return first;
+	return site->context || !node_has_others(rules->node, node_site_group(site));
+}
+
+static bool hold(struct packet_rules *rules, struct packet_site *site)
+{
+	if (!site->backend->install(site)) {
+		site->backend->remove(site);
+		return false;
+	}
+	site->held = true;
+	if (!site_outlives_us(site))
+		node_join(rules->node, node_site_group(site));
+	return true;
+}
+
+static void let_go(struct packet_rules *rules, struct packet_site *site, bool last)
+{
+	if (site->held && (last || !site_outlives_us(site)))
+		site->backend->remove(site);
+	node_leave(rules->node, node_site_group(site));
+	site->held = false;
+}
+
+static const struct packet_backend *tc_of(const struct packet_rules *rules)
+{
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		if (site_outlives_us(site))
+			return site->backend;
+	return NULL;
+}
+
+static void guard(struct packet_rules *rules, const struct packet_backend *tc)
+{
+	int error;
+
+	if (!rules->owner->job) {
+		error = leftovers_remove(tc, rules->id, true);
+		if (error)
+			packet_add_error(rules->sites, NULL, "the rules that these replace stay: %s",
+					 packet_strerror(-error));
+	} else if ((error = leftovers_start_sweeper(rules))) {
+		packet_add_error(rules->sites, NULL,
+				 "if the job is interrupted, run 'fiscope rules clear': "
+				 "packet-sweeper did not start: %s",
+				 strerror(-error));
+	}
+}
+
+static bool install_locked(struct packet_rules *rules)
+{
+	bool first = !node_has_others(rules->node, node_set_group(rules->id));
+	const struct packet_backend *tc = tc_of(rules);
+
+	/* The same job may have been killed here before. */
+	if (first && tc) {
+		leftovers_remove(tc, rules->id, false);
+		unlink(rules->ledger);
+	}
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
+		if (!is_ours_to_install(rules, site, first)) {
+			site->held = site_outlives_us(site);
+		} else if (!hold(rules, site)) {
+			while (site-- > rules->sites)
+				let_go(rules, site, first);
+			return false;
+		}
+	}
+	node_join(rules->node, node_set_group(rules->id));
+	send_errors_to(rules, &rules->troubles);
+	ledger_claim(rules);
+	if (first && tc)
+		guard(rules, tc);
+	return true;
+}
+
+bool packet_install(struct packet_rules *rules, struct rule_errors *errors)
+{
+	bool installed;
+	int error;
+
+	send_errors_to(rules, errors);
+	rules->node = node_open();
+	error = rules->node < 0 ? rules->node : node_lock(rules->node, true);
+	if (error)
+		return packet_refuse(rules->sites, NULL, "cannot lock /proc/self/ns/net: %s",
+				     strerror(-error));
+	installed = install_locked(rules);
+	node_unlock(rules->node);
+	tell_troubles(rules);
+	return installed;
+}
+
+static const struct rule_meter *meter_of(const struct packet_entry *entry)
+{
+	const struct rule_action *action = rule_find_action(entry->rule, ACTION_METER);
+
+	return action ? action->meter : NULL;
+}
+
+static bool is_same_meter(const struct rule_meter *a, const struct rule_meter *b)
+{
+	return a->cir == b->cir && a->cbs == b->cbs && a->ebs == b->ebs && a->pir == b->pir &&
+	       a->pbs == b->pbs && a->counts_bytes == b->counts_bytes &&
+	       a->passes_red == b->passes_red && a->off == b->off;
+}
+
+/* Gives each meter that the two differ in the settings that it has in wanted. */
+static bool change_meters(struct packet_rules *rules, const struct packet_rules *old,
+			  const struct packet_rules *wanted)
+{
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
+		for (size_t i = 0; i < site->entry_count; i++) {
+			const struct rule_meter *meter = meter_of(&site->entries[i]);
+			uint64_t start;
+
+			if (!meter ||
+			    is_same_meter(meter, meter_of(&old->sites[site->number].entries[i])))
+				continue;
+			site->entries[i].status->changed = true;
+			site->entries[i].status->count = (struct packet_count){ 0 };
+			meter = meter_of(&wanted->sites[site->number].entries[i]);
+			start = clock_ns(CLOCK_MONOTONIC);
+			if (site->held && !site->backend->change_meter(site, i, meter))
+				return false;
+			if (site->held)
+				site->entries[i].status->install_ns += clock_ns(CLOCK_MONOTONIC) - start;
+		}
+	}
+	return true;
+}
+
+bool packet_adopt(struct packet_rules *rules, struct packet_rules *old, struct rule_errors *errors)
+{
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
+		const struct packet_site *before = &old->sites[site->number];
+
+		site->errors = errors;
+		site->held = before->held;
+		site->state = before->state;
+		site->qps_digest = before->qps_digest;
+		for (size_t i = 0; i < site->entry_count; i++) {
+			site->entries[i].total = before->entries[i].total;
+			site->entries[i].claimed = before->entries[i].claimed;
+			site->entries[i].status->count = before->entries[i].status->count;
+		}
+	}
+	if (!change_meters(rules, old, rules)) {
+		send_errors_to(rules, &rules->troubles);
+		change_meters(rules, old, old);
+		return false;
+	}
+	send_errors_to(rules, &rules->troubles);
+	rules->node = old->node;
+	old->node = -1;
+	return true;
+}
+
+static void stand_in(struct packet_rules *rules, struct packet_site *site)
+{
+	if (!site->held && !site->abandoned && is_ours_to_install(rules, site, false))
+		site->abandoned = !hold(rules, site);
+}
+
+void packet_refresh(struct packet_rules *rules)
+{
+	bool leads = node_leads(rules->node, node_set_group(rules->id));
+	bool has_work = leads;
+
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		has_work |= site->held && !site_outlives_us(site);
+	if (!has_work || node_lock(rules->node, false))
+		return;
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
+		if (leads)
+			stand_in(rules, site);
+		if (!site->held || (site_outlives_us(site) && !leads))
+			continue;
+		site->backend->read(site);
+		if (site->follows_qps)
+			site_follow_qps(site, rules->node);
+	}
+	ledger_claim(rules);
+	node_unlock(rules->node);
+	tell_troubles(rules);
+}
+
+void packet_remove(struct packet_rules *rules)
+{
+	uint64_t group = node_set_group(rules->id);
+	bool last;
+
+	/* Without the lock, the rules must go all the same. */
+	node_lock(rules->node, true);
+	node_leave(rules->node, group);
+	last = !rules->owner->job || !node_has_others(rules->node, group);
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		if (site->held)
+			site->backend->read(site);
+	ledger_claim(rules);
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		let_go(rules, site, last);
+	if (last)
+		unlink(rules->ledger);
+	node_unlock(rules->node);
+	tell_troubles(rules);
+}

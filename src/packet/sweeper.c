@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * packet-sweeper MODULE-DIR JOB SET LEDGER
+ * A hook may catch no signal, so this waits beside a job and removes its tc rules once none of
+ * its processes is left. It starts with signals blocked, and so survives Ctrl-C.
+ */
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "src/packet/node.h"
+#include "src/packet/rules.h"
+#include "src/system.h"
+
+#define PERIOD_NS (50 * NS_PER_MS)
+
+enum { ARG_MODULE_DIR = 1, ARG_JOB, ARG_SET, ARG_LEDGER, ARG_COUNT };
+
+/* The job's pipes and locks must not be kept open. */
+static void close_everything(void)
+{
+#ifdef SYS_close_range
+	if (!syscall(SYS_close_range, 0, ~0U, 0))
+		return;
+#endif
+	for (long fd = sysconf(_SC_OPEN_MAX); fd-- > 0;)
+		close((int)fd);
+}
+
+static void await_end(int node, uint64_t group)
+{
+	for (;;) {
+		while (node_has_others(node, group))
+			sleep_ns(PERIOD_NS);
+		node_lock(node, true);
+		if (!node_has_others(node, group))
+			return;
+		node_unlock(node);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const struct packet_backend *tc;
+	struct packet_id id;
+	const char *why;
+	int node;
+
+	if (argc != ARG_COUNT) {
+		fputs("packet-sweeper is for fiscope's steer hook to run\n", stderr);
+		return EXIT_FAILURE;
+	}
+	id.job = (uint32_t)strtoul(argv[ARG_JOB], NULL, 16);
+	id.set = (uint32_t)strtoul(argv[ARG_SET], NULL, 16);
+	close_everything();
+	if (fork())
+		_exit(EXIT_SUCCESS);
+	tc = backend_load(argv[ARG_MODULE_DIR], BACKEND_TC, &why);
+	node = node_open();
+	if (!tc || node < 0 || chdir("/"))
+		return EXIT_FAILURE;
+	await_end(node, node_set_group(id));
+	if (leftovers_remove(tc, id, false))
+		return EXIT_FAILURE;
+	unlink(argv[ARG_LEDGER]);
+	return EXIT_SUCCESS;
+}

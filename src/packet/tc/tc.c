@@ -1,0 +1,427 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The tc back end. */
+
+#include "src/packet/tc/tc.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/if_ether.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/system.h"
+
+/* The kernel numbers filters from 49152 down, so other people's go first, now and later. */
+#define FIRST_PRIORITY 49153
+#define FIRST_CHAIN 0x0f15c000
+/* After more hops than this some kernels drop the frame. */
+#define HOPS_MAX 4
+
+/* A site's device, and what was on it when we looked. */
+struct visit {
+	struct packet_site *site;
+	struct netlink *netlink;
+	unsigned int ifindex;
+	struct filters filters;
+};
+
+static bool fail(const struct visit *visit, const struct rule *rule, const char *doing, int error)
+{
+	const char *explanation = visit->netlink ? visit->netlink->explanation : "";
+
+	return packet_refuse(visit->site, rule, "cannot %s: %s%s%s", doing,
+			     error == -EPERM ? "no CAP_NET_ADMIN (EPERM)" : packet_strerror(-error),
+			     *explanation ? "; the kernel says: " : "", explanation);
+}
+
+static bool arrive(struct visit *visit)
+{
+	int error;
+
+	visit->ifindex = if_nametoindex(visit->site->netdev);
+	if (visit->ifindex)
+		visit->netlink = netlink_open(NETLINK_ROUTE);
+	error = visit->netlink ? filters_read(visit->netlink, visit->ifindex, &visit->filters) : -errno;
+	return !error || fail(visit, NULL, "read the device's filters", error);
+}
+
+static bool depart(struct visit *visit, bool succeeded)
+{
+	filters_free(&visit->filters);
+	netlink_close(visit->netlink);
+	return succeeded;
+}
+
+static bool is_of_site(const struct filter *filter, void *arg)
+{
+	const struct packet_site *site = arg;
+	const struct cookie *cookie = &filter->cookie;
+
+	return filter->ours && cookie->id.job == site->id.job && cookie->id.set == site->id.set &&
+	       cookie->site == site->number && cookie->entry < site->entry_count;
+}
+
+/* Flower sees a tagged frame as one of the type VLAN. */
+static uint16_t protocol_of(const struct packet_entry *entry)
+{
+	const struct masked *type = &entry->match.fields[FIELD_ETH_TYPE];
+
+	if (!entry->rule->place->offload)
+		return htons(ETH_P_ALL);
+	if (entry->match.tagged)
+		return htons(ETH_P_8021Q);
+	return htons(type->mask ? (uint16_t)type->value : ETH_P_ALL);
+}
+
+static bool put_filter(struct nlmsghdr *message, struct packet_site *site, size_t index,
+		       uint8_t flags, uint32_t chain_base)
+{
+	const struct packet_entry *entry = &site->entries[index];
+	struct cookie cookie = { COOKIE_MAGIC, site->id, (uint16_t)index, site->number, flags };
+	bool flower = entry->rule->place->offload;
+	struct nlattr *options, *actions;
+
+	if (index && entry[-1].rule == entry->rule)
+		cookie.flags |= COOKIE_REPEATS_RULE;
+	mnl_attr_put_strz(message, TCA_KIND, flower ? "flower" : "bpf");
+	options = mnl_attr_nest_start(message, TCA_OPTIONS);
+	if (flower)
+		put_flower(message, &entry->match);
+	else
+		put_bpf(message, &entry->match, NULL);
+	actions = mnl_attr_nest_start(message, flower ? TCA_FLOWER_ACT : TCA_BPF_ACT);
+	if (!put_actions(message, site, entry, &cookie, chain_base))
+		return false;
+	mnl_attr_nest_end(message, actions);
+	mnl_attr_nest_end(message, options);
+	return true;
+}
+
+static bool check_offload(struct packet_site *site, const struct packet_entry *entry)
+{
+	static const enum rule_field whole[] = { FIELD_ETH_TYPE, FIELD_VLAN_ID, FIELD_VLAN_PRIO };
+	const struct masked *fields = entry->match.fields;
+
+	if (fields[FIELD_BTH_QP].mask || fields[FIELD_BTH_OPCODE].mask)
+		return packet_refuse(site, entry->rule,
+				     "an offloaded filter cannot match bth fields; use 'via mlx5'");
+	for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
+		if (fields[whole[i]].mask && fields[whole[i]].mask != all_bits_of(whole[i]))
+			return packet_refuse(site, entry->rule,
+					     "an offloaded filter takes no mask on %s",
+					     rule_fields[whole[i]].name);
+	return true;
+}
+
+/* The tables are in an order in which every goto leads on, so one pass finds the longest way. */
+static bool check_hops(struct packet_site *site, const struct packet_entry *entry, uint8_t *hops)
+{
+	for (size_t i = 0; i < entry->rule->action_count; i++) {
+		const struct rule_action *action = action_unwrapped(&entry->rule->actions[i]);
+		uint32_t level;
+
+		if (action->kind != ACTION_GOTO)
+			continue;
+		if (hops[entry->table] == HOPS_MAX)
+			return packet_refuse(site, entry->rule, "a frame may take up to %d gotos",
+					     HOPS_MAX);
+		level = rule_domain_table(site->domain, action->table)->level;
+		hops[level] = (uint8_t)max_u64(hops[level], hops[entry->table] + 1U);
+	}
+	return true;
+}
+
+static bool check(struct packet_site *site)
+{
+	uint8_t hops[PACKET_RULES_MAX + 1] = { 0 };
+	void *scratch = malloc(NETLINK_MESSAGE_MAX);
+	bool sound = scratch || packet_refuse(site, NULL, "out of memory");
+
+	for (size_t i = 0; sound && i < site->entry_count; i++) {
+		const struct packet_entry *entry = &site->entries[i];
+
+		sound = check_hops(site, entry, hops) &&
+			(!entry->rule->place->offload || check_offload(site, entry)) &&
+			put_filter(mnl_nlmsg_put_header(scratch), site, i, 0, FIRST_CHAIN);
+	}
+	free(scratch);
+	return sound;
+}
+
+/* Where the site's filters can go without meeting anyone's. */
+struct room {
+	uint32_t chain_base; /* table N is chain_base + N, but the root is chain 0 */
+	uint32_t priority;
+	bool taken[UINT16_MAX + 1];
+};
+
+static void survey(const struct visit *visit, struct room *room)
+{
+	room->chain_base = FIRST_CHAIN;
+	room->priority = FIRST_PRIORITY;
+	for (const struct filter *filter = NULL; filters_next(&visit->filters, &filter);) {
+		const struct filter_address *address = &filter->address;
+
+		if (address->direction != visit->site->direction)
+			continue;
+		if (address->chain > room->chain_base && address->chain < FIRST_CHAIN + (1 << 23))
+			room->chain_base = address->chain;
+		if (address->chain)
+			continue;
+		room->taken[address->priority] = true;
+		if (!filter->ours && address->priority >= room->priority &&
+		    address->priority + visit->site->entry_count < UINT16_MAX)
+			room->priority = address->priority + 1;
+	}
+}
+
+static bool add_entry(struct visit *visit, struct room *room, size_t index, uint8_t flags)
+{
+	struct packet_site *site = visit->site;
+	const struct packet_entry *entry = &site->entries[index];
+	struct filter_address address = { visit->ifindex, site->direction,
+					  room->chain_base + entry->table, (uint32_t)index + 1,
+					  protocol_of(entry) };
+	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+	int error;
+
+	if (!entry->table) {
+		while (room->priority <= UINT16_MAX && room->taken[room->priority])
+			room->priority++;
+		if (room->priority > UINT16_MAX)
+			return packet_refuse(site, entry->rule, "no filter priority is free");
+		address.chain = 0;
+		address.priority = room->priority++;
+	}
+	if (!put_filter(filter_start(visit->netlink, RTM_NEWTFILTER, NLM_F_CREATE | NLM_F_EXCL,
+				     &address),
+			site, index, flags, room->chain_base))
+		return false;
+	error = netlink_ask(visit->netlink, NULL, NULL);
+	entry->status->install_ns += clock_ns(CLOCK_MONOTONIC) - start;
+	return !error || fail(visit, entry->rule, "add the filter", error);
+}
+
+static bool add_entries(struct visit *visit, uint8_t flags)
+{
+	const struct packet_site *site = visit->site;
+	struct room *room = calloc(1, sizeof(*room));
+	bool added = true;
+
+	if (!room)
+		return packet_refuse(site, NULL, "out of memory");
+	survey(visit, room);
+	/* The root comes last, so that no frame is sent to a table that is half there. */
+	for (int roots = 0; roots < 2; roots++)
+		for (size_t i = 0; added && i < site->entry_count; i++)
+			if ((site->entries[i].table == 0) == roots)
+				added = add_entry(visit, room, i, flags);
+	free(room);
+	return added;
+}
+
+static bool install_on(struct visit *visit)
+{
+	int qdisc = qdisc_find(visit->netlink, visit->ifindex), error = qdisc < 0 ? qdisc : 0;
+	bool ours = qdisc == QDISC_NONE || filters_made_qdisc(&visit->filters);
+
+	if (qdisc == QDISC_INGRESS && visit->site->direction == DIRECTION_EGRESS)
+		return packet_refuse(visit->site, NULL,
+				     "someone's ingress qdisc is where a clsact qdisc would go");
+	if (qdisc == QDISC_NONE)
+		error = qdisc_change(visit->netlink, RTM_NEWQDISC, visit->ifindex);
+	if (error)
+		return fail(visit, NULL, "add a clsact qdisc", error);
+	if (add_entries(visit, ours ? COOKIE_OUR_QDISC : 0))
+		return true;
+	filters_sweep(visit->netlink, visit->ifindex, qdisc == QDISC_NONE, is_of_site, visit->site);
+	return false;
+}
+
+static void warn_if_in_software(struct packet_site *site)
+{
+	struct visit visit = { .site = site };
+	char text[RULE_ERROR_TEXT_SIZE];
+	bool offloads = false;
+
+	for (size_t i = 0; i < site->entry_count; i++)
+		offloads |= site->entries[i].rule->place->offload;
+	if (offloads && arrive(&visit)) {
+		for (const struct filter *filter = NULL; filters_next(&visit.filters, &filter);) {
+			const struct rule *rule;
+
+			if (!is_of_site(filter, site) || filter->trace.found.in_hardware)
+				continue;
+			rule = site->entries[filter->cookie.entry].rule;
+			if (!rule->place->offload)
+				continue;
+			snprintf(text, sizeof(text),
+				 "rule %s: the driver of %s did not offload it, so it sees only "
+				 "the frames that pass through the kernel",
+				 rule->name, site->netdev);
+			site->owner->warn("packet-rule-not-offloaded", text);
+			break;
+		}
+	}
+	depart(&visit, true);
+}
+
+static bool install(struct packet_site *site)
+{
+	struct visit visit = { .site = site };
+
+	if (!depart(&visit, arrive(&visit) && install_on(&visit)))
+		return false;
+	warn_if_in_software(site);
+	return true;
+}
+
+static bool remove_site(struct packet_site *site)
+{
+	struct visit visit = { .site = site, .ifindex = if_nametoindex(site->netdev) };
+	int error;
+
+	/* A device takes its filters with it. */
+	if (!visit.ifindex)
+		return true;
+	visit.netlink = netlink_open(NETLINK_ROUTE);
+	error = visit.netlink ? filters_sweep(visit.netlink, visit.ifindex, false, is_of_site, site) :
+				-errno;
+	return depart(&visit, !error || fail(&visit, NULL, "remove the filters", error));
+}
+
+static bool read_totals(struct packet_site *site)
+{
+	struct visit visit = { .site = site };
+	size_t found = 0;
+
+	if (!arrive(&visit))
+		return depart(&visit, false);
+	for (const struct filter *filter = NULL; filters_next(&visit.filters, &filter);) {
+		if (is_of_site(filter, site)) {
+			site->entries[filter->cookie.entry].total = filter->trace.found.count;
+			found++;
+		}
+	}
+	return depart(&visit, found == site->entry_count ||
+				      packet_refuse(site, NULL, "someone else has removed filters"));
+}
+
+static bool replace_police(struct visit *visit, size_t index, const struct rule_meter *meter)
+{
+	const struct packet_entry *entry = &visit->site->entries[index];
+	int error = -ENOENT;
+
+	for (const struct filter *filter = NULL; filters_next(&visit->filters, &filter);) {
+		struct nlmsghdr *message;
+		struct nlattr *actions;
+
+		if (!is_of_site(filter, visit->site) || filter->cookie.entry != index)
+			continue;
+		message = netlink_start(visit->netlink, RTM_NEWACTION, NLM_F_ACK | NLM_F_REPLACE);
+		mnl_nlmsg_put_extra_header(message, sizeof(struct tcamsg));
+		actions = mnl_attr_nest_start(message, TCA_ACT_TAB);
+		if (!put_police(message, visit->site, entry, meter, filter->police_index))
+			return false;
+		mnl_attr_nest_end(message, actions);
+		error = netlink_ask(visit->netlink, NULL, NULL);
+	}
+	return !error || fail(visit, entry->rule, "change the meter", error);
+}
+
+static bool change_meter(struct packet_site *site, size_t entry, const struct rule_meter *meter)
+{
+	struct visit visit = { .site = site };
+
+	return depart(&visit, arrive(&visit) && replace_police(&visit, entry, meter));
+}
+
+/* The actions name themselves by index, so the new program gets them with their counters. */
+static bool replace_program(struct visit *visit, const struct filter *filter,
+			    const struct packet_qps *qps)
+{
+	const struct packet_entry *entry = &visit->site->entries[filter->cookie.entry];
+	struct nlmsghdr *message;
+	struct nlattr *options;
+	int error;
+
+	if (!entry->match.own_qps)
+		return true;
+	message = filter_start(visit->netlink, RTM_NEWTFILTER, NLM_F_REPLACE, &filter->address);
+	mnl_attr_put_strz(message, TCA_KIND, "bpf");
+	options = mnl_attr_nest_start(message, TCA_OPTIONS);
+	put_bpf(message, &entry->match, qps);
+	mnl_attr_put(message, TCA_BPF_ACT, mnl_attr_get_payload_len(filter->actions),
+		     mnl_attr_get_payload(filter->actions));
+	mnl_attr_nest_end(message, options);
+	error = netlink_ask(visit->netlink, NULL, NULL);
+	return !error || fail(visit, entry->rule, "follow the job's queue pairs", error);
+}
+
+static bool limit(struct packet_site *site, const struct packet_qps *qps)
+{
+	struct visit visit = { .site = site, .filters.keeps_actions = true };
+	bool replaced = arrive(&visit);
+
+	for (const struct filter *filter = NULL; filters_next(&visit.filters, &filter);)
+		if (replaced && is_of_site(filter, site))
+			replaced = replace_program(&visit, filter, qps);
+	return depart(&visit, replaced);
+}
+
+struct sweeper {
+	bool (*visit)(const struct packet_trace *trace, void *arg);
+	void *arg;
+};
+
+static bool ask_sweeper(const struct filter *filter, void *arg)
+{
+	const struct sweeper *sweeper = arg;
+
+	return sweeper->visit(&filter->trace, sweeper->arg);
+}
+
+static int sweep(bool (*visit)(const struct packet_trace *trace, void *arg), void *arg)
+{
+	struct netlink *netlink = netlink_open(NETLINK_ROUTE);
+	struct if_nameindex *devices = netlink ? if_nameindex() : NULL;
+	int error = devices ? 0 : -errno;
+
+	for (size_t i = 0; devices && devices[i].if_index; i++) {
+		int failure = filters_sweep(netlink, devices[i].if_index, false, ask_sweeper,
+					    &(struct sweeper){ visit, arg });
+
+		error = error ? error : failure;
+	}
+	if (devices)
+		if_freenameindex(devices);
+	netlink_close(netlink);
+	return error;
+}
+
+const struct packet_backend fiscope_packet_backend = {
+	.action_words = {
+		[ACTION_COUNT] = "statistics",
+		[ACTION_TAG] = "skbedit mark",
+		[ACTION_DROP] = "drop",
+		[ACTION_MISS] = "pass",
+		[ACTION_GOTO] = "goto chain",
+		[ACTION_SET] = "pedit",
+		[ACTION_TO] = "mirred redirect",
+		[ACTION_MIRROR] = "mirred mirror",
+		[ACTION_SAMPLE] = "sample",
+		[ACTION_METER] = "police",
+		[ACTION_PUSH_VLAN] = "vlan push",
+		[ACTION_POP_VLAN] = "vlan pop",
+		[ACTION_ENCAP] = "tunnel_key set",
+		[ACTION_DECAP] = "tunnel_key unset",
+	},
+	.check = check,
+	.install = install,
+	.remove = remove_site,
+	.read = read_totals,
+	.change_meter = change_meter,
+	.limit = limit,
+	.sweep = sweep,
+	.each_qp = each_qp,
+};

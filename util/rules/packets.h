@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_RULES_PACKETS_H
+#define UTIL_RULES_PACKETS_H
+
+/* Rules on this node's packets, with no job. These print for themselves and return an exit status. */
+
+#include "src/rules/set.h"
+
+int packets_apply(const struct rule_set *set, const char *source, bool dry_run);
+int packets_list(void);
+int packets_clear(void);
+/* What a job that has ended did not get to remove. */
+void packets_clear_job(const char *dir);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* However the job ended, its rules on packets are off this node by the time that we return. */
+
+#include "util/rules/packets.h"
+#include "util/run/run.h"
+
+static void finish(struct run *run)
+{
+	packets_clear_job(run->dir);
+}
+
+RUN_STEP(.finish = finish)
