@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_NIC_SCAN_H
+#define SRC_NIC_SCAN_H
+
+/* Reads RDMA ports from sysfs, with libc alone. */
+
+#include <string.h>
+
+#include <fiscope/nic.h>
+
+#include "src/base.h"
+
+#define NIC_SYSFS "/sys"
+#define NIC_DEVICES "/class/infiniband"
+
+/* Gives an array in natural order for the caller to free. Returns 0 or a negative errno. */
+int nic_scan(const char *sysfs, struct fiscope_nic **ports, size_t *count);
+
+/* Reads "2.5" as 2500 in any locale. Returns the text after the number, or NULL. */
+const char *nic_parse_gbps(const char *text, uint32_t *mbps);
+
+static inline bool nic_is_active(const struct fiscope_nic *nic)
+{
+	return !strcmp(nic->state, "active");
+}
+
+/* A libfabric domain names its device, as "rxe0" or "rxe0-dgram". */
+static inline bool nic_has_domain(const char *device, const char *domain)
+{
+	size_t len = strlen(device);
+
+	return !strncmp(domain, device, len) && (!domain[len] || domain[len] == '-');
+}
+
+#endif

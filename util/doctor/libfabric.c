@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Which libfabric loads, what it offers, and whether it takes our hooks. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rdma/fabric.h>
+
+#include "util/doctor/doctor.h"
+#include "util/doctor/probe.h"
+#include "util/install.h"
+
+#define OLDEST_LIBFABRIC "1.17"
+
+static bool check_library(const struct fabric_probe *probe)
+{
+	if (probe->problem) {
+		doctor_find(VERDICT_FAIL, "libfabric", "it does not load: %s", probe->problem);
+		doctor_fix("install libfabric1, or put your MPI's libfabric on LD_LIBRARY_PATH");
+		return false;
+	}
+	if (strverscmp(probe->version, OLDEST_LIBFABRIC) < 0) {
+		doctor_find(VERDICT_FAIL, "libfabric", "%s, from %s, is too old", probe->version,
+			    probe->path);
+		doctor_fix("put libfabric " OLDEST_LIBFABRIC " or later on LD_LIBRARY_PATH");
+		return false;
+	}
+	doctor_find(VERDICT_OK, "libfabric", "%s, from %s", probe->version, probe->path);
+	return true;
+}
+
+static void check_providers(const struct fabric_probe *probe)
+{
+	const char *chosen = getenv("FI_PROVIDER");
+	char *names = NULL;
+
+	for (size_t i = 0; i < probe->domain_count; i++)
+		doctor_list(&names, probe->domains[i].provider);
+	if (names) {
+		doctor_find(VERDICT_OK, "providers", "%s", names);
+	} else if (chosen) {
+		doctor_find(VERDICT_FAIL, "providers", "none answers with FI_PROVIDER=%s", chosen);
+		doctor_fix("unset FI_PROVIDER, and then choose from those that are listed here");
+	} else {
+		doctor_find(VERDICT_FAIL, "providers", "none answers");
+		doctor_fix("run FI_LOG_LEVEL=info fi_info to see why each declines");
+	}
+	free(names);
+}
+
+static const char *what_happens_instead(const struct fabric_probe *probe)
+{
+	return probe->has_own_perf ? "libfabric's own perf would answer in its place" :
+				     "FI_HOOK=perf would do nothing";
+}
+
+static void check_modules(void)
+{
+	static const char *const hooks[] = { "perf", "trace", "steer", "sniff" };
+	char *loaded = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		char *problem = install_check_hook(hooks[i]);
+
+		if (problem) {
+			doctor_find(i ? VERDICT_NOTE : VERDICT_FAIL, "hooks",
+				    "%s does not load: %s", hooks[i], problem);
+			doctor_fix(
+				"install what is missing, or build and install fiscope again here");
+		} else {
+			doctor_list(&loaded, hooks[i]);
+		}
+		free(problem);
+	}
+	if (loaded)
+		doctor_find(VERDICT_OK, "hooks", "%s, in %s", loaded, install_hook_dir());
+	free(loaded);
+}
+
+static bool is_ours(const char *module)
+{
+	char *wanted = must_format("%s/../fiscope/perf.so", install_hook_dir());
+	char *ours = realpath(wanted, NULL), *found = realpath(module, NULL);
+	bool same = ours && found && !strcmp(ours, found);
+
+	free(found);
+	free(ours);
+	free(wanted);
+	return same;
+}
+
+static bool check_under_run(const char *provider_path)
+{
+	struct fabric_probe probe;
+	bool loads;
+
+	probe_perf_hook(&probe, provider_path);
+	loads = probe.perf_module;
+	if (loads) {
+		doctor_find(VERDICT_OK, "fiscope run", "libfabric loads the hooks");
+	} else {
+		doctor_find(VERDICT_FAIL, "fiscope run",
+			    "libfabric does not load our perf hook, so %s",
+			    what_happens_instead(&probe));
+		doctor_fix("use a libfabric that was built with dlopen; FI_LOG_LEVEL=debug fi_info "
+			   "shows what it tries");
+	}
+	probe_free(&probe);
+	return loads;
+}
+
+static void check_by_hand(const char *provider_path)
+{
+	struct fabric_probe probe;
+
+	probe_perf_hook(&probe, NULL);
+	if (!probe.perf_module) {
+		doctor_find(VERDICT_WARN, "FI_HOOK=perf", "set by hand, it misses our hook, so %s",
+			    what_happens_instead(&probe));
+		doctor_fix("use fiscope run, or export FI_PROVIDER_PATH=%s", provider_path);
+	} else if (!is_ours(probe.perf_module)) {
+		doctor_find(VERDICT_WARN, "FI_HOOK=perf", "it finds another copy of fiscope: %s",
+			    probe.perf_module);
+		doctor_fix("export FI_PROVIDER_PATH=%s", install_hook_dir());
+	} else {
+		doctor_find(VERDICT_OK, "FI_HOOK=perf", "set by hand, it finds our hook");
+	}
+	probe_free(&probe);
+}
+
+void check_libfabric(void)
+{
+	char *provider_path = install_provider_path();
+	struct fabric_probe probe;
+
+	probe_domains(&probe);
+	if (check_library(&probe)) {
+		check_providers(&probe);
+		check_modules();
+		if (check_under_run(provider_path))
+			check_by_hand(provider_path);
+	}
+	probe_free(&probe);
+	free(provider_path);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/nics/choice.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "src/text.h"
+#include "util/command.h"
+
+struct fiscope_nics *nics_choose(const char *sysfs, const char *filter)
+{
+	struct fiscope_nics *nics;
+	int result = fiscope_nics_open(sysfs, &nics);
+	char *problem;
+
+	if (result) {
+		say("cannot read %s: %s", sysfs ? sysfs : NIC_SYSFS, strerror(-result));
+		return NULL;
+	}
+	result = fiscope_nics_filter(nics, filter);
+	if (result >= 0)
+		return nics;
+	problem = strdupa(fiscope_nics_error(nics));
+	fiscope_nics_close(nics);
+	if (result == -EINVAL)
+		usage_error("bad NIC filter: %s", problem);
+	say("%s", problem);
+	return NULL;
+}
+
+struct words words_of_speed(uint32_t mbps)
+{
+	struct words words = { "unknown speed" };
+
+	if (mbps)
+		snprintf(words.text, sizeof(words.text), "%.10g Gb/s", mbps / 1000.0);
+	return words;
+}
+
+void nics_explain_no_match(const struct fiscope_nics *nics)
+{
+	const struct fiscope_nic *nic;
+
+	if (!fiscope_nics_removed(nics, 0)) {
+		say("no RDMA port was found; load the NIC's driver, or make a Soft-RoCE device with "
+		    "'rdma link add rxe0 type rxe netdev NETDEV'");
+		return;
+	}
+	say("no RDMA port matches");
+	for (size_t i = 0; (nic = fiscope_nics_removed(nics, i)); i++) {
+		char node[32] = "unknown NUMA node";
+
+		if (nic->numa >= 0)
+			snprintf(node, sizeof(node), "NUMA node %d", nic->numa);
+		say("  %s removed %s port %u (%s, %s, %s, %s)", nic->removed_by, nic->name,
+		    nic->port, *nic->state ? nic->state : "unknown state",
+		    words_of_speed(nic->mbps).text, *nic->link ? nic->link : "unknown link", node);
+	}
+}

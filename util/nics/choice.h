@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_NICS_CHOICE_H
+#define UTIL_NICS_CHOICE_H
+
+/* What the commands that take a NIC filter share. */
+
+#include "src/nic/scan.h"
+#include "src/units.h"
+
+/* NULL, after a message, on failure. A bad filter is wrong usage. */
+struct fiscope_nics *nics_choose(const char *sysfs, const char *filter);
+/* Says which term removed which port. */
+void nics_explain_no_match(const struct fiscope_nics *nics);
+
+struct words words_of_speed(uint32_t mbps); /* "2.5 Gb/s" */
+
+#endif
