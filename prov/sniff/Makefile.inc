@@ -1,1 +1,29 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+noinst_LTLIBRARIES += libpcapng.la
+libpcapng_la_SOURCES = src/pcapng.c src/pcapng.h
+
+hook_LTLIBRARIES += libsniff-fi.la
+libsniff_fi_la_SOURCES = $(LOADER_SOURCES)
+libsniff_fi_la_CPPFLAGS = $(AM_CPPFLAGS) -DHOOK_NAME='"sniff"'
+libsniff_fi_la_LIBADD = $(LOADER_LIBS)
+libsniff_fi_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+module_LTLIBRARIES += sniff.la
+sniff_la_SOURCES = \
+	prov/sniff/file.c \
+	prov/sniff/file.h \
+	prov/sniff/filter.c \
+	prov/sniff/filter.h \
+	prov/sniff/frame.h \
+	prov/sniff/payload.c \
+	prov/sniff/payload.h \
+	prov/sniff/ring.c \
+	prov/sniff/ring.h \
+	prov/sniff/sniff.c \
+	prov/sniff/writer.c \
+	prov/sniff/writer.h
+sniff_la_LIBADD = libpcapng.la librules.la $(MODULE_LIBS)
+sniff_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+dist_pkgdata_DATA += prov/sniff/fiscope.lua
+
+include util/capture/Makefile.inc

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* FI_HOOK=sniff: a frame for each transmit posted and each receive completed. */
+
+#include <string.h>
+
+#include "prov/sniff/file.h"
+#include "prov/sniff/filter.h"
+#include "prov/sniff/payload.h"
+#include "prov/sniff/ring.h"
+#include "prov/sniff/writer.h"
+#include "src/pcapng.h"
+#include "src/settings.h"
+
+enum wanted_direction { WANTS_BOTH, WANTS_TX, WANTS_RX };
+
+/* For ring.staged. */
+#define STAGED_NO_ROOM UINT64_MAX
+#define STAGED_WITHHELD (UINT64_MAX - 1)
+
+static struct fiscope_hook sniff;
+static size_t snap_len;
+static bool filters;
+/* The traits of each call that makes a tx frame, and 0 for the others. */
+static uint16_t transmits[FISCOPE_OP_LIMIT];
+
+ALWAYS_INLINE struct ring *ring_of(struct fiscope_slots *thread)
+{
+	if (unlikely(!thread->data[sniff.slot]))
+		thread->data[sniff.slot] = ring_create();
+	return thread->data[sniff.slot];
+}
+
+ALWAYS_INLINE void drop(struct ring *ring)
+{
+	if (ring)
+		OWNER_ADD(ring->dropped, 1);
+	else
+		rings_drop();
+}
+
+/* Returns the frame for the caller to publish, or NULL if it was dropped. */
+ALWAYS_INLINE struct frame *draft(struct ring *ring, struct frame_header header, uint64_t time,
+				  size_t captured)
+{
+	struct frame *frame = likely(ring) ? ring_reserve(ring, captured) : NULL;
+
+	if (unlikely(!frame)) {
+		drop(ring);
+		return NULL;
+	}
+	frame->time = time;
+	frame->captured = captured;
+	frame->header = header;
+	return frame;
+}
+
+/* Once the call is made, another thread may see it complete and free its buffer. */
+static NOINLINE void stage_payload(struct ring *ring, const struct fiscope_op *op)
+{
+	size_t len = payload_is_sent(op) ? min_u64(op->len, snap_len) : 0;
+	struct frame *frame = ring_reserve(ring, len);
+
+	if (!frame)
+		ring->staged = STAGED_NO_ROOM;
+	else
+		ring->staged =
+			!len || payload_gather(frame->payload, len, op) ? len : STAGED_WITHHELD;
+}
+
+/* A transmit is stamped before it is posted, so that it never comes after its own arrival. */
+static enum fiscope_verdict post(struct fiscope_op *op)
+{
+	struct ring *ring;
+
+	if (!transmits[op->code]) {
+		if (unlikely(snap_len))
+			payload_note_registration(op);
+		return FISCOPE_PASS;
+	}
+	ring = ring_of(op->thread);
+	if (unlikely(!ring))
+		return FISCOPE_PASS;
+	ring->posted_at = op->start ? op->start : fiscope_now();
+	if (unlikely(snap_len))
+		stage_payload(ring, op);
+	return FISCOPE_PASS;
+}
+
+ALWAYS_INLINE bool has_peer(const struct fiscope_obj *ep, fi_addr_t addr)
+{
+	return addr != FI_ADDR_UNSPEC && ep->ep_type != FI_EP_MSG;
+}
+
+ALWAYS_INLINE struct frame_header describe_transmit(const struct fiscope_op *op)
+{
+	unsigned int traits = transmits[op->code];
+	struct frame_header header = {
+		.version = FRAME_VERSION,
+		.direction = PCAPNG_OUT,
+		.op = (uint8_t)op->code,
+		.flags = FRAME_HAS_LEN,
+		.label = op->label,
+		.endpoint = (uint32_t)op->obj->id,
+		.len = op->len,
+	};
+
+	if (has_peer(op->obj, op->addr) && !(traits & FISCOPE_COLLECTIVE)) {
+		header.flags |= FRAME_HAS_PEER;
+		header.peer = op->addr;
+	}
+	if (traits & FISCOPE_TAGGED) {
+		header.flags |= FRAME_HAS_TAG;
+		header.tag = op->tag;
+	} else if (traits & (FISCOPE_READ | FISCOPE_WRITE | FISCOPE_ATOMIC)) {
+		header.flags |= FRAME_HAS_OFFSET;
+		header.tag = op->offset;
+	}
+	if (traits & FISCOPE_DATA || (traits & FISCOPE_FLAGS && op->flags & FI_REMOTE_CQ_DATA)) {
+		header.flags |= FRAME_HAS_DATA;
+		header.data = op->data;
+	}
+	return header;
+}
+
+static NOINLINE void add_transmit(struct fiscope_op *op)
+{
+	struct ring *ring = ring_of(op->thread);
+	uint64_t time = 0, staged = 0;
+	struct frame_header header;
+	struct frame *frame;
+
+	if (likely(ring)) {
+		time = ring->posted_at;
+		staged = ring->staged;
+		ring->posted_at = 0;
+	}
+	if (op->failed)
+		return;
+	/* A hook nearer the application consumed the call before we saw it. */
+	if (unlikely(!time)) {
+		time = fiscope_op_end(op);
+		staged = snap_len && op->len && payload_is_sent(op) ? STAGED_WITHHELD : 0;
+	}
+	header = describe_transmit(op);
+	if (unlikely(filters) && !filter_passes(header, op->obj, time))
+		return;
+	if (unlikely(staged == STAGED_WITHHELD)) {
+		header.flags |= FRAME_WITHHELD;
+		staged = 0;
+	}
+	if (unlikely(staged == STAGED_NO_ROOM))
+		drop(ring);
+	else if ((frame = draft(ring, header, time, staged)))
+		ring_publish(ring, frame);
+}
+
+static void done(struct fiscope_op *op)
+{
+	if (transmits[op->code])
+		add_transmit(op);
+}
+
+/* A receive with no buffer that reports a length has only looked at the message. */
+static bool is_probe(const struct fiscope_completion *completion)
+{
+	return completion->code == FISCOPE_OP_TRECVMSG && !completion->len &&
+	       completion->entry.len && !completion->error;
+}
+
+ALWAYS_INLINE bool is_arrival(const struct fiscope_completion *completion)
+{
+	uint64_t flags = completion->entry.flags;
+
+	if (completion->match == FISCOPE_MATCH_REMOTE)
+		return true;
+	if (completion->code ? !(fiscope_op_traits(completion->code) & FISCOPE_RECV) :
+			       !(flags & FI_RECV))
+		return false;
+	if (unlikely(completion->error))
+		return completion->error != FI_ECANCELED && completion->error != FI_ENOMSG;
+	return completion->match != FISCOPE_MATCH_ABANDONED && flags != FI_MULTI_RECV &&
+	       !is_probe(completion);
+}
+
+/* What was done, where nothing that was posted here tells. */
+static enum fiscope_op_code code_of(uint64_t flags)
+{
+	if (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE))
+		return flags & FI_ATOMIC       ? FISCOPE_OP_ATOMIC :
+		       flags & FI_REMOTE_WRITE ? FISCOPE_OP_WRITE :
+						 FISCOPE_OP_READ;
+	return flags & FI_TAGGED ? FISCOPE_OP_TRECV : FISCOPE_OP_RECV;
+}
+
+/* The CQ's format decides how much is known; an error entry has every field. */
+ALWAYS_INLINE struct frame_header describe_arrival(const struct fiscope_completion *completion)
+{
+	const struct fi_cq_tagged_entry *entry = &completion->entry;
+	enum fi_cq_format format =
+		completion->error ? FI_CQ_FORMAT_TAGGED : completion->read->obj->cq_format;
+	bool remote = entry->flags & (FI_REMOTE_READ | FI_REMOTE_WRITE);
+	const struct fiscope_obj *ep = completion->ep;
+	struct frame_header header = {
+		.version = FRAME_VERSION,
+		.direction = PCAPNG_IN,
+		.op = (uint8_t)(completion->code && !remote ? completion->code :
+							      code_of(entry->flags)),
+		.flags = (remote ? FRAME_REMOTE : 0) |
+			 (format >= FI_CQ_FORMAT_MSG ? FRAME_HAS_LEN : 0),
+		.label = completion->label,
+		.endpoint = ep ? (uint32_t)ep->id : 0,
+		.error = (uint32_t)completion->error,
+		.len = entry->len,
+	};
+
+	if (completion->source != FI_ADDR_NOTAVAIL && (!ep || ep->ep_type != FI_EP_MSG)) {
+		header.flags |= FRAME_HAS_PEER;
+		header.peer = completion->source;
+	} else if (completion->match == FISCOPE_MATCH_EXACT && ep && ep->caps & FI_DIRECTED_RECV &&
+		   has_peer(ep, completion->addr)) {
+		header.flags |= FRAME_HAS_PEER;
+		header.peer = completion->addr;
+	}
+	if (format >= FI_CQ_FORMAT_TAGGED && entry->flags & FI_TAGGED) {
+		header.flags |= FRAME_HAS_TAG;
+		header.tag = entry->tag;
+	}
+	if (format >= FI_CQ_FORMAT_DATA && entry->flags & FI_REMOTE_CQ_DATA) {
+		header.flags |= FRAME_HAS_DATA;
+		header.data = entry->data;
+	}
+	return header;
+}
+
+static NOINLINE void add_arrival(const struct fiscope_completion *completion)
+{
+	struct frame_header header = describe_arrival(completion);
+	uint64_t time = fiscope_op_end(completion->read);
+	size_t captured = min_u64(header.len, snap_len);
+	const void *payload = NULL;
+	struct frame *frame;
+	struct ring *ring;
+
+	if (unlikely(filters) && !filter_passes(header, completion->read->obj, time))
+		return;
+	if (unlikely(captured) && !(header.flags & FRAME_REMOTE))
+		payload = payload_received(completion, captured);
+	if (unlikely(captured) && !payload) {
+		header.flags |= FRAME_WITHHELD;
+		captured = 0;
+	}
+	ring = ring_of(completion->read->thread);
+	frame = draft(ring, header, time, captured);
+	if (unlikely(!frame))
+		return;
+	if (payload)
+		memcpy(frame->payload, payload, captured);
+	ring_publish(ring, frame);
+}
+
+static void complete(const struct fiscope_completion *completion)
+{
+	if (is_arrival(completion))
+		add_arrival(completion);
+}
+
+static int start(void)
+{
+	enum wanted_direction wanted =
+		(enum wanted_direction)setting_value(SETTING_SNIFF_DIRECTION);
+	const char *terms = setting_text(SETTING_SNIFF_FILTER);
+
+	snap_len = setting_value(SETTING_SNIFF_SNAPLEN);
+	filters = terms;
+	if ((terms && filter_start(terms)) || file_configure(snap_len, terms))
+		return -1;
+	for (unsigned int code = 1; wanted != WANTS_RX && code < FISCOPE_OP_TRANSFER_END; code++)
+		if (!(fiscope_op_traits(code) & FISCOPE_RECV))
+			transmits[code] = (uint16_t)fiscope_op_traits(code);
+	if (wanted == WANTS_TX)
+		sniff.complete = NULL;
+	rings_configure(setting_value(SETTING_SNIFF_BUFFER), snap_len);
+	writer_start();
+	return 0;
+}
+
+static struct fiscope_hook sniff = {
+	.abi = FISCOPE_HOOK_ABI,
+	.name = "sniff",
+	.start = start,
+	.stop = writer_stop,
+	.forked = writer_forked,
+	.tick = writer_tick,
+	.post = post,
+	.done = done,
+	.complete = complete,
+};
+
+FISCOPE_HOOK(sniff)

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/sniff/writer.h"
+
+#include <string.h>
+
+#include <fiscope/hook.h>
+
+#include "prov/sniff/file.h"
+#include "prov/sniff/ring.h"
+#include "src/system.h"
+#include "src/units.h"
+
+#define SHORTEST_REST_NS (NS_PER_MS / 2)
+#define LONGEST_REST_NS (4 * NS_PER_MS)
+/* A ring that was found this full leaves no time to rest. */
+#define BUSY_SHARE 0.125
+/* Ticks cease when the application's last thread ends, and then we must not keep it alive. */
+#define ORPHANED_NS (500 * NS_PER_MS)
+/* How long an exit waits for a disk that takes nothing. */
+#define STOP_PATIENCE_NS (10 * NS_PER_S)
+
+static struct writer {
+	bool wanted; /* false in a child until it has a frame */
+	bool running;
+	bool stopping;
+	bool finished;
+	uint64_t ticked_at;
+	uint64_t counted;
+} writer;
+
+static void run(void *arg UNUSED)
+{
+	for (uint64_t rest = SHORTEST_REST_NS;;) {
+		bool last = LOAD_ACQUIRE(writer.stopping);
+		double share = rings_drain(file_add);
+
+		file_flush(last);
+		if (last) {
+			STORE_RELEASE(writer.finished, true);
+			return;
+		}
+		if (share == 0 && elapsed(LOAD(writer.ticked_at), fiscope_now()) > ORPHANED_NS) {
+			STORE_RELEASE(writer.running, false);
+			return;
+		}
+		rest = share < BUSY_SHARE / 8 ? min_u64(2 * rest, LONGEST_REST_NS) :
+						SHORTEST_REST_NS;
+		if (share < BUSY_SHARE)
+			sleep_ns(rest);
+	}
+}
+
+/* Returns whether there is a writer. */
+static bool keep_running(uint64_t now)
+{
+	int error;
+
+	STORE(writer.ticked_at, now);
+	if (__atomic_exchange_n(&writer.running, true, __ATOMIC_ACQ_REL))
+		return true;
+	error = fiscope_spawn("fiscope-sniff", run, NULL);
+	if (!error)
+		return true;
+	STORE_RELEASE(writer.running, false);
+	fiscope_warn("sniff-no-thread", "sniff cannot start its writer (%s), and drops frames",
+		     strerror(-error));
+	return false;
+}
+
+static bool is_wanted(void)
+{
+	struct ring_totals rings = rings_totals();
+
+	return writer.wanted || rings.queued || rings.dropped;
+}
+
+void writer_start(void)
+{
+	writer.wanted = true;
+	keep_running(fiscope_now());
+}
+
+static void count(const char *name, const char *meaning, uint64_t value)
+{
+	fiscope_emit(&(struct fiscope_event){
+		.kind = FISCOPE_EVENT_COUNTER, .name = name, .text = meaning, .value = value });
+}
+
+static void report(struct file_totals file, uint64_t dropped)
+{
+	count("sniff-frames", "frames that sniff wrote", file.written);
+	count("sniff-dropped", "frames that sniff dropped", dropped);
+	if (file.overwritten)
+		count("sniff-overwritten", "frames that later files of a ring replaced",
+		      file.overwritten);
+}
+
+void writer_tick(uint64_t now)
+{
+	struct file_totals file = file_totals();
+	uint64_t dropped = rings_totals().dropped + file.refused;
+
+	if (!is_wanted())
+		return;
+	keep_running(now);
+	if (file.written + dropped != writer.counted)
+		report(file, dropped);
+	writer.counted = file.written + dropped;
+}
+
+static void await_writer(void)
+{
+	uint64_t moved_at = fiscope_now(), moved = 0;
+
+	STORE_RELEASE(writer.stopping, true);
+	while (!LOAD_ACQUIRE(writer.finished) && keep_running(fiscope_now())) {
+		struct file_totals file = file_totals();
+
+		if (file.written + file.refused != moved) {
+			moved = file.written + file.refused;
+			moved_at = fiscope_now();
+		} else if (elapsed(moved_at, fiscope_now()) > STOP_PATIENCE_NS) {
+			fiscope_warn("sniff-unfinished",
+				     "the disk took nothing for %s, so the capture lacks its last "
+				     "frames and its totals",
+				     words_of_ns(STOP_PATIENCE_NS).text);
+			return;
+		}
+		sleep_ns(SHORTEST_REST_NS);
+	}
+}
+
+void writer_stop(void)
+{
+	struct ring_totals rings;
+	struct file_totals file;
+	uint64_t seen;
+
+	if (!is_wanted())
+		return;
+	await_writer();
+	file = file_totals();
+	rings = rings_totals();
+	seen = rings.queued + rings.dropped;
+	report(file, seen - file.written);
+	if (rings.dropped)
+		fiscope_warn("sniff-overrun",
+			     "sniff dropped %s of %s frames that came faster than it could write "
+			     "them; narrow FI_SNIFF_FILTER, or raise FI_SNIFF_BUFFER",
+			     words_of_count(rings.dropped).text, words_of_count(seen).text);
+}
+
+void writer_forked(void)
+{
+	writer = (struct writer){ 0 };
+	file_forked();
+	rings_forked();
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_SNIFF_WRITER_H
+#define PROV_SNIFF_WRITER_H
+
+/* The thread that moves frames from the rings to the file, so that only it waits for the disk. */
+
+#include "src/base.h"
+
+void writer_start(void);
+void writer_tick(uint64_t now);
+/* Waits for the last frames, and tells the report what became of them all. */
+void writer_stop(void);
+void writer_forked(void);
+
+#endif
