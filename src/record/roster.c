@@ -41,40 +41,50 @@ static int claim(struct roster *roster, uint64_t hash, const char *host)
 		       (void *)(rival ? CONTESTED : roster->count));
 }
 
-static int add_name(struct roster *roster, const char *host, const struct record_peer *name)
+int roster_add_address(struct roster *roster, const struct address *address)
 {
-	struct address address = address_parse(name->addr_format, name->address, name->len);
-	uint64_t hash = address.reach == ADDRESS_WILDCARD ? any_interface(&address) : address.hash;
+	uint64_t hash = address->reach == ADDRESS_WILDCARD ? any_interface(address) : address->hash;
 	int error;
 
-	if (name->inner || address.reach == ADDRESS_UNKNOWN)
+	if (address->reach == ADDRESS_UNKNOWN)
 		return 0;
-	error = claim(roster, hash, host);
-	return error || address.reach == ADDRESS_LOCAL ? error : claim(roster, hash, NULL);
+	error = claim(roster, hash, roster->members[roster->count - 1].host);
+	return error || address->reach == ADDRESS_LOCAL ? error : claim(roster, hash, NULL);
+}
+
+int roster_add_member(struct roster *roster, const struct member *member)
+{
+	if (!(roster->count & (roster->count - 1))) {
+		struct member *members =
+			reallocarray(roster->members, 2 * roster->count + 1, sizeof(*members));
+
+		if (!members)
+			return -ENOMEM;
+		roster->members = members;
+	}
+	roster->members[roster->count++] = *member;
+	return 0;
 }
 
 int roster_add(struct roster *roster, const struct record_header *header)
 {
-	struct member *member;
-
-	if (!(roster->count & (roster->count - 1))) {
-		member = reallocarray(roster->members, 2 * roster->count + 1, sizeof(*member));
-		if (!member)
-			return -ENOMEM;
-		roster->members = member;
-	}
-	member = &roster->members[roster->count++];
-	*member = (struct member){
+	struct member member = {
 		.rank = header->rank < 0 ? NO_RANK : header->rank,
 		.pid = header->pid,
 		.started = header->started + header->wall_offset,
 	};
-	TEXT_COPY(member->host, header->host);
+
+	TEXT_COPY(member.host, header->host);
+	if (roster_add_member(roster, &member))
+		return -ENOMEM;
 	if (header->rank >= 0 && header->size > roster->size)
 		roster->size = header->size;
-	RECORD_EACH (record_peer, name, header, BLOCK_NAME)
-		if (add_name(roster, header->host, name))
+	RECORD_EACH (record_peer, name, header, BLOCK_NAME) {
+		struct address address = address_parse(name->addr_format, name->address, name->len);
+
+		if (!name->inner && roster_add_address(roster, &address))
 			return -ENOMEM;
+	}
 	return 0;
 }
 

@@ -31,6 +31,9 @@ void roster_free(struct roster *roster);
 
 /* The steps of roster_load(), for a caller that reads records itself. They return 0 or -ENOMEM. */
 int roster_add(struct roster *roster, const struct record_header *header);
+/* For a reader that has no records: a member, and then each of its own addresses. */
+int roster_add_member(struct roster *roster, const struct member *member);
+int roster_add_address(struct roster *roster, const struct address *address);
 int roster_assign_ranks(struct roster *roster);
 
 /* Whom a process on this host reaches at the address. NULL if nobody claims it, or several do. */

@@ -4,6 +4,7 @@
 
 #include "src/text.h"
 #include "util/report/job.h"
+#include "util/report/phrases.h"
 
 void job_add_finding(struct job *job, const char *id, const char *format, ...)
 {
@@ -22,7 +23,7 @@ static void print_text(const struct job *job, FILE *out)
 	if (job->finding_count)
 		fputs("\nFindings\n", out);
 	for (size_t i = 0; i < job->finding_count; i++)
-		fprintf(out, "  * %s\n", job->findings[i].text);
+		print_bullet(job->findings[i].text, out);
 }
 
 static void print_json(const struct job *job, struct json *json)

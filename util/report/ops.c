@@ -35,10 +35,7 @@ static void stats_of(struct ops *ops, struct subject subject, struct stats *both
 
 static void add_cell(struct stats *stats, const struct record_cell *cell)
 {
-	stats->tally.count += cell->tally.count;
-	stats->tally.bytes += cell->tally.bytes;
-	stats->tally.completed += cell->tally.completed;
-	stats->tally.received += cell->tally.received;
+	tally_add(&stats->tally, &cell->tally);
 	if (cell->subject.flags & SUBJECT_EMPTY)
 		stats->empty += cell->tally.count;
 	stats->eagain += cell->eagain;
@@ -73,23 +70,27 @@ static void add_layer(struct layer_totals *totals, const struct record_layer *la
 	totals->remote += layer->remote;
 }
 
-static void merge(struct job *job, const struct record *record, size_t process UNUSED)
+static void merge(struct job *job, const struct record *record, size_t process)
 {
 	struct ops *ops = job->ops = job->ops ? job->ops : must_calloc(1, sizeof(*ops));
 	struct stats *both[2];
 
 	RECORD_EACH (record_cell, cell, record->header, BLOCK_CELL) {
-		if (!cell->tally.count && !cell->eagain && !cell->errors)
+		if (!cell_is_used(cell) || !job_admits(job, process, cell->subject))
 			continue;
 		stats_of(ops, cell->subject, both);
 		add_cell(both[0], cell);
 		add_cell(both[1], cell);
 	}
 	RECORD_EACH (record_octave, octave, record->header, BLOCK_OCTAVE) {
+		if (!job_admits(job, process, octave->subject))
+			continue;
 		stats_of(ops, octave->subject, both);
 		add_octave(both[0], octave);
 		add_octave(both[1], octave);
 	}
+	if (!job_shows(job, &job->processes[process]))
+		return;
 	for (size_t i = 0; i < ARRAY_SIZE(ops->layers); i++)
 		add_layer(&ops->layers[i], &record->header->layers[i]);
 	if (*record->header->pmu)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "util/report/ops.h"
+#include "util/report/phrases.h"
 
 static const struct {
 	const char *name;
@@ -44,10 +45,7 @@ static void json_stats(struct json *json, unsigned int code, const struct stats 
 		json_uint(json, "untracked", stats->untracked);
 		json_uint(json, "abandoned", stats->abandoned);
 	}
-	if (fiscope_op_traits(code) & FISCOPE_RECV && stats->lengths_unknown)
-		json_null(json, "received_bytes");
-	else if (fiscope_op_traits(code) & FISCOPE_RECV)
-		json_uint(json, "received_bytes", stats->tally.received);
+	json_received(json, code, &stats->tally, stats->lengths_unknown);
 	if (fiscope_op_traits(code) & FISCOPE_POLL) {
 		json_uint(json, "empty", stats->empty);
 		json_uint(json, "entries", stats->tally.completed);

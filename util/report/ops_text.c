@@ -4,27 +4,23 @@
 #include "src/units.h"
 #include "util/install.h"
 #include "util/report/ops.h"
+#include "util/report/phrases.h"
 #include "util/table.h"
 
 static void add_count(struct table *table, uint64_t count)
 {
-	table_text(table, count ? words_of_count(count).text : "-");
+	table_text(table, words_or_dash(count, words_of_count).text);
 }
 
 static void add_time(struct table *table, const struct histogram *histogram, double share)
 {
-	if (!histogram)
-		table_text(table, "-");
-	else
-		table_text(table, words_of_ns(share < 1 ? histogram_quantile(histogram, share) :
-							  histogram->max)
-					  .text);
+	table_text(table, words_of_quantile(histogram, share).text);
 }
 
-static void add_transfer(struct table *table, const struct stats *stats)
+static void add_transfer(struct table *table, unsigned int code, const struct stats *stats)
 {
 	add_count(table, stats->tally.count);
-	table_text(table, words_of_bytes(stats->tally.bytes).text);
+	table_text(table, words_of_moved(code, &stats->tally, stats->lengths_unknown).text);
 	add_count(table, stats->eagain);
 	add_count(table, stats->errors);
 	add_time(table, stats->call, 0.5);
@@ -34,8 +30,9 @@ static void add_transfer(struct table *table, const struct stats *stats)
 	add_time(table, stats->completion, 1);
 }
 
-static void print_transfers(const struct ops *ops, FILE *out)
+static void print_transfers(const struct job *job, FILE *out)
 {
+	const struct ops *ops = job->ops;
 	struct table table = TABLE("<operation", "count", "bytes", "EAGAIN", "errors", "call p50",
 				   "p99", "completion p50", "p99", "max");
 
@@ -46,21 +43,21 @@ static void print_transfers(const struct ops *ops, FILE *out)
 		if (op->inner || !fiscope_op_is_transfer(op->code))
 			continue;
 		table_text(&table, fiscope_op_name(op->code));
-		add_transfer(&table, &op->all);
+		add_transfer(&table, op->code, &op->all);
 		for (size_t size = 0; size < SIZE_CLASS_COUNT; size++)
 			classes += !!op->sizes[size];
 		for (unsigned int size = 0; classes > 1 && size < SIZE_CLASS_COUNT; size++) {
 			if (!op->sizes[size])
 				continue;
 			table_cell(&table, "  <= %s", words_of_bytes(size_class_limit(size)).text);
-			add_transfer(&table, op->sizes[size]);
+			add_transfer(&table, op->code, op->sizes[size]);
 		}
 	}
-	if (!table.count)
+	if (!table.count && !filter_is_set(&job->options.filter))
 		fprintf(out,
 			"\nlibfabric was opened, but nothing was sent or received through it.\n%s",
 			mpi_advice);
-	table_print(&table, "Transfers", out);
+	table_print(&table, "Transfers (a receive's bytes are those that arrived)", out);
 }
 
 static void print_polls(const struct ops *ops, FILE *out)
@@ -125,7 +122,7 @@ static void print_inner(const struct ops *ops, FILE *out)
 			continue;
 		table_text(&table, op->cause ? fiscope_op_name(op->cause) : "(its own thread)");
 		table_text(&table, fiscope_op_name(op->code));
-		add_transfer(&table, &op->all);
+		add_transfer(&table, op->code, &op->all);
 	}
 	table_print(&table, "Inner layer: what the provider did beneath the application's calls",
 		    out);
@@ -173,7 +170,7 @@ static void print_unmeasured(const struct ops *ops, FILE *out)
 
 void ops_print_text(const struct job *job, FILE *out)
 {
-	print_transfers(job->ops, out);
+	print_transfers(job, out);
 	print_polls(job->ops, out);
 	print_registrations(job->ops, out);
 	print_inner(job->ops, out);

@@ -1,23 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* RDMA ports and the change in their counters, which every process on a host shares. */
+#include "util/report/ports.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "src/units.h"
-#include "util/report/job.h"
+#include "util/report/phrases.h"
 #include "util/table.h"
 
-struct port_counter {
-	const char *host;
-	struct record_port_counter span; /* from the earliest reading on the host to the latest */
-};
-
-struct ports {
-	struct map by_name;
-	struct port_counter **list;
-	size_t count;
-};
+/* Setting a connection up may cost a few. */
+#define NOTABLE_RETRIES 10
 
 static void merge(struct job *job, const struct record *record, size_t process)
 {
@@ -39,9 +31,43 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	}
 }
 
-static uint64_t change_of(const struct port_counter *counter)
+static bool counts_retries(const struct port_counter *counter)
 {
-	return elapsed(counter->span.first, counter->span.last);
+	static const char *const signs[] = { "rnr",	    "retry",	       "retries",
+					     "retrans",	    "seq_err",	       "out_of_seq",
+					     "ack_timeout", "duplicate_request", "out_of_buffer" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (strstr(counter->span.name, signs[i]))
+			return true;
+	return false;
+}
+
+static void finish(struct job *job)
+{
+	const struct port_counter *worst = NULL;
+	size_t rising = 0;
+
+	for (size_t i = 0; i < job->ports->count; i++) {
+		const struct port_counter *counter = job->ports->list[i];
+
+		if (change_of(counter) < NOTABLE_RETRIES || !counts_retries(counter))
+			continue;
+		rising++;
+		if (!worst || change_of(counter) > change_of(worst))
+			worst = counter;
+	}
+	if (!worst)
+		return;
+	job_add_finding(job, "port-retries",
+			"Packets were sent again: %s rose by %s on %s/%u of %s%s, though other jobs "
+			"on that host count too. %s",
+			worst->span.name, words_of_count(change_of(worst)).text, worst->span.device,
+			(unsigned int)worst->span.port, worst->host,
+			phrase_others(rising - 1, "counter").text,
+			strstr(worst->span.name, "rnr") || strstr(worst->span.name, "out_of_buffer") ?
+				"A receiver had no buffer ready: post more receives, or sooner." :
+				"Look for loss: check the cable, the switch and flow control.");
 }
 
 static void print_text(const struct job *job, FILE *out)
@@ -88,4 +114,4 @@ static void free_ports(struct job *job)
 	free(job->ports);
 }
 
-const struct section ports_section = { merge, NULL, print_text, print_json, free_ports };
+const struct section ports_section = { merge, finish, print_text, print_json, free_ports };

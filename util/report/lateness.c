@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Ranks that keep others waiting: once by not polling, or all along by being behind. */
+
+#include <stdlib.h>
+
+#include "util/report/pace.h"
+#include "util/report/peers.h"
+#include "util/report/phrases.h"
+
+#define STRAGGLER_RECEIVES 10
+#define STRAGGLER_COST_NS (500 * NS_PER_MS)
+/* Its victim waits for a quarter of the run, and the median rank three times as long as it does. */
+#define STRAGGLER_COST_SHARE 4
+#define STRAGGLER_CONTRAST 3
+
+/* The worst that one process did to another. */
+struct charge {
+	uint64_t ns; /* 0 if there is none */
+	size_t victim;
+	uint64_t receives;
+};
+
+struct trial {
+	struct job *job;
+	struct charge *gaps; /* one for each process, like the next */
+	struct charge *lags;
+	uint64_t median_waiting;
+};
+
+static uint64_t length_of(const struct span *span)
+{
+	return elapsed(span->start, span->end);
+}
+
+static bool sits_out(const struct span *lull, const struct span *gap)
+{
+	uint64_t overlap = elapsed(max_u64(lull->start, gap->start), min_u64(lull->end, gap->end));
+	uint64_t apart = elapsed(lull->end, gap->end) + elapsed(gap->end, lull->end);
+
+	/* If nothing moves on either side afterwards, they were only shutting down. */
+	return overlap >= length_of(gap) / 2 &&
+	       (gap->resumed || (lull->resumed && apart <= length_of(gap) / 4));
+}
+
+static void try_gaps(struct trial *trial, size_t sleeper, size_t victim)
+{
+	const struct spans *gaps = &trial->job->pace->rhythms[sleeper].gaps;
+	const struct spans *lulls = &trial->job->pace->rhythms[victim].lulls;
+
+	for (size_t i = 0, next = 0; i < gaps->count; i++) {
+		const struct span *gap = &gaps->list[i];
+
+		/* Only a lull that covers its middle can cover half of it. */
+		while (next < lulls->count && lulls->list[next].end < gap->start + length_of(gap) / 2)
+			next++;
+		if (next < lulls->count && length_of(gap) >= NOTABLE_GAP_NS &&
+		    length_of(gap) > trial->gaps[sleeper].ns && sits_out(&lulls->list[next], gap))
+			trial->gaps[sleeper] = (struct charge){ length_of(gap), victim, 0 };
+	}
+}
+
+/* With nobody else on record, the only sign is a transfer that was outstanding all the while. */
+static void try_gaps_alone(struct trial *trial)
+{
+	const struct rhythm *rhythm = &trial->job->pace->rhythms[0];
+
+	for (size_t i = 0; i < rhythm->gaps.count; i++) {
+		uint64_t len = length_of(&rhythm->gaps.list[i]);
+
+		if (len >= NOTABLE_GAP_NS && rhythm->longest_completion >= len - len / 8)
+			trial->gaps[0].ns = max_u64(trial->gaps[0].ns, len);
+	}
+}
+
+/* On a crowded host, a rank that waits spends much of that time off the CPU. */
+static uint64_t waiting_of(const struct job *job, size_t process)
+{
+	return job->pace->rhythms[process].polling_ns + job->processes[process].starved;
+}
+
+static void try_lag(struct trial *trial, size_t suspect, size_t victim, const struct link *receives)
+{
+	const struct job *job = trial->job;
+	uint64_t cost = min_u64(receives->receive_ns, job->processes[victim].duration);
+
+	if (receives->receives >= STRAGGLER_RECEIVES &&
+	    job->pace->rhythms[suspect].receives >= STRAGGLER_RECEIVES &&
+	    cost >= max_u64(STRAGGLER_COST_NS,
+			    job->processes[victim].duration / STRAGGLER_COST_SHARE) &&
+	    waiting_of(job, victim) >= cost / STRAGGLER_COST_SHARE &&
+	    waiting_of(job, suspect) < trial->median_waiting / STRAGGLER_CONTRAST &&
+	    cost > trial->lags[suspect].ns)
+		trial->lags[suspect] = (struct charge){ cost, victim, receives->receives };
+}
+
+static int rising(const void *left, const void *right)
+{
+	return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static uint64_t median_waiting(const struct job *job)
+{
+	uint64_t *times = must_calloc(job->process_count, sizeof(*times)), median;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		times[i] = waiting_of(job, i);
+	qsort(times, job->process_count, sizeof(*times), rising);
+	median = times[job->process_count / 2];
+	free(times);
+	return median;
+}
+
+static void try_link(struct trial *trial, const struct link *link)
+{
+	const struct job *job = trial->job;
+	const struct process *from = job_process_of(job, link->from);
+	const struct process *to = job_process_of(job, link->to);
+	const struct link *from_anyone;
+	size_t near, far;
+
+	if (!from || !to || from == to)
+		return;
+	near = (size_t)(from - job->processes);
+	far = (size_t)(to - job->processes);
+	try_gaps(trial, near, far);
+	try_gaps(trial, far, near);
+	try_lag(trial, far, near, link);
+	from_anyone = peers_link(job->peers, link->to, NO_RANK);
+	if (from_anyone)
+		try_lag(trial, near, far, from_anyone);
+}
+
+/* Returns how many processes are charged. */
+static size_t find_worst(const struct job *job, const struct charge *charges, size_t *worst)
+{
+	size_t count = 0;
+
+	*worst = 0;
+	for (size_t i = 0; i < job->process_count; i++) {
+		count += !!charges[i].ns;
+		*worst = charges[i].ns > charges[*worst].ns ? i : *worst;
+	}
+	return count;
+}
+
+static void report_gaps(struct job *job, const struct charge *charges)
+{
+	size_t worst, count = find_worst(job, charges, &worst), victim = charges[worst].victim;
+	const struct rhythm *rhythms = job->pace->rhythms;
+	struct phrase meanwhile = { "with a transfer outstanding" };
+
+	if (!count)
+		return;
+	if (victim != worst)
+		snprintf(meanwhile.text, sizeof(meanwhile.text), "while its peer rank %d stood idle",
+			 job->processes[victim].rank);
+	job_add_finding(
+		job, "polling-gap",
+		"Rank %d%s did not poll for %s, %s. Such gaps count as completion latency, whose "
+		"longest there was %s. Poll during long computations (in MPI, with MPI_Test), or use "
+		"a progress thread.",
+		job->processes[worst].rank, phrase_others(count - 1, "rank").text,
+		words_of_ns(charges[worst].ns).text, meanwhile.text,
+		words_of_ns(max_u64(rhythms[worst].longest_completion,
+				    rhythms[victim].longest_completion))
+			.text);
+}
+
+static void report_lags(const struct trial *trial)
+{
+	struct job *job = trial->job;
+	size_t worst, count = find_worst(job, trial->lags, &worst);
+	const struct charge *charge = &trial->lags[worst];
+
+	if (count)
+		job_add_finding(
+			job, "straggler",
+			"Rank %d on %s%s is behind the others: it waited %s where the median rank "
+			"waited %s, and rank %d spent %s on %s. Give it less work, or look for what "
+			"slows its host.",
+			job->processes[worst].rank, job->processes[worst].host,
+			phrase_others(count - 1, "rank").text, words_of_ns(waiting_of(job, worst)).text,
+			words_of_ns(trial->median_waiting).text, job->processes[charge->victim].rank,
+			words_of_ns(charge->ns).text, phrase_count(charge->receives, "receive").text);
+}
+
+void lateness_judge(struct job *job)
+{
+	struct trial trial = {
+		.job = job,
+		.gaps = must_calloc(job->process_count, sizeof(struct charge)),
+		.lags = must_calloc(job->process_count, sizeof(struct charge)),
+		.median_waiting = median_waiting(job),
+	};
+
+	for (size_t i = 0; i < job->peers->link_count; i++)
+		try_link(&trial, &job->peers->links[i]);
+	if (job->process_count == 1)
+		try_gaps_alone(&trial);
+	report_lags(&trial);
+	report_gaps(job, trial.gaps);
+	free(trial.gaps);
+	free(trial.lags);
+}

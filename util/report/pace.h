@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_REPORT_PACE_H
+#define UTIL_REPORT_PACE_H
+
+/* When each process was away from the fabric, and when it was there with nothing moving. */
+
+#include "util/report/job.h"
+
+/* Shorter gaps are within what a crowded host does to a healthy job. */
+#define NOTABLE_GAP_NS NS_PER_S
+
+struct span {
+	uint64_t start; /* since 1970 */
+	uint64_t end;
+	bool resumed; /* the process had transfers afterwards */
+};
+
+struct spans {
+	struct span *list; /* in order */
+	size_t count;
+};
+
+struct rhythm {
+	struct spans gaps; /* with no poll */
+	struct spans lulls; /* with no transfer, less the gaps from which it resumed */
+	uint64_t polling_ns; /* in empty polls and blocking calls */
+	uint64_t receives;
+	uint64_t longest_completion;
+};
+
+struct pace {
+	struct rhythm *rhythms; /* one for each process */
+	size_t count;
+};
+
+/* lateness.c: the findings. */
+void lateness_judge(struct job *job);
+
+#endif
