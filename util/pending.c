@@ -90,7 +90,7 @@ static void print_process(const struct job *job, size_t index)
 		       process->state == PROCESS_RUNNING ? "ago" : "before the end");
 	else
 		puts("never polled");
-	if (!print_transfers(job, process, "<outstanding", backlog->outstanding,
+	if (!print_transfers(job, process, "<outstanding  ", backlog->outstanding,
 			     backlog->outstanding_count))
 		puts("  nothing outstanding");
 	if (backlog->untracked)
@@ -169,7 +169,7 @@ static void print_text(const struct job *job)
 static void json_verdict(struct json *json, const struct verdict *verdict)
 {
 	json_open_object(json, NULL);
-	json_string(json, "kind", verdict->is_cycle ? verdict->id : "waited-on");
+	json_string(json, "kind", verdict->id ? verdict->id : "waited-on");
 	json_open_array(json, "ranks");
 	for (size_t i = 0; i < verdict->rank_count; i++)
 		json_int(json, NULL, verdict->ranks[i]);

@@ -11,6 +11,7 @@ fiscope_SOURCES += \
 	util/report/link_detail.c \
 	util/report/mpi_tags.c \
 	util/report/mpi_tags.h \
+	util/report/nics.c \
 	util/report/notes.c \
 	util/report/ops.c \
 	util/report/ops.h \

@@ -17,7 +17,7 @@ static const struct section *const sections[] = {
 	&processes_section, &findings_section, &ops_section,	    &traffic_section,
 	&peers_section,	    &pending_section,  &pace_section,	    &slow_links_section,
 	&stalls_section,    &errors_section,   &resources_section, &rules_section,
-	&ports_section,	    &notes_section,
+	&nics_section, &ports_section,	    &notes_section,
 };
 
 #define EACH_SECTION(function, ...)                       \

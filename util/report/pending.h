@@ -41,7 +41,6 @@ struct verdict {
 	char *text;
 	int *ranks; /* the cycle in order, or the one rank that is waited on */
 	size_t rank_count;
-	bool is_cycle;
 	size_t waiting; /* other ranks that wait on those, directly or not */
 };
 

@@ -51,12 +51,17 @@ static bool is_held_by(const struct backlog *backlog, const struct transfer *tra
 	       (transfer->refused || is_polling(backlog));
 }
 
+static bool may_wait(const struct process *process)
+{
+	return process->state != PROCESS_EXITED && !process->stopped_for;
+}
+
 static void add_edges(struct graph *graph, size_t from)
 {
 	const struct job *job = graph->job;
 	const struct backlog *backlog = &job->pending->backlogs[from];
 
-	if (job->processes[from].state == PROCESS_EXITED || job->processes[from].stopped_for)
+	if (!may_wait(&job->processes[from]))
 		return;
 	for (size_t i = 0; i < backlog->outstanding_count; i++) {
 		const struct transfer *transfer = &backlog->outstanding[i];
@@ -257,7 +262,7 @@ static char *tell_steps(const struct graph *graph)
 
 static void explain_cycle(struct graph *graph, size_t start)
 {
-	struct verdict verdict = { .id = "wait-cycle", .is_cycle = true };
+	struct verdict verdict = { .id = "wait-cycle" };
 	const struct edge *under_way;
 	struct phrase behind = { "" };
 	struct rank_list followers;
@@ -314,6 +319,38 @@ static void explain_cycles(struct graph *graph)
 	}
 }
 
+static const struct transfer *longest_wait(const struct job *job, size_t process)
+{
+	const struct backlog *backlog = &job->pending->backlogs[process];
+
+	for (size_t i = 0; may_wait(&job->processes[process]) && i < backlog->outstanding_count; i++)
+		if (is_held_by(backlog, &backlog->outstanding[i]))
+			return &backlog->outstanding[i];
+	return NULL;
+}
+
+/* Receives from any source make no edges, but if every rank is in one, none is left to send. */
+static void explain_standstill(struct graph *graph)
+{
+	const struct job *job = graph->job;
+	struct edge example = { .from = job->by_rank[0] };
+
+	if (job->size < 2 || job->process_count != (size_t)job->size)
+		return;
+	for (size_t i = 0; i < job->process_count; i++)
+		if (!longest_wait(job, i))
+			return;
+	example.transfer = longest_wait(job, example.from);
+	pronounce(graph, (struct verdict){
+				 .id = "all-waiting",
+				 .waiting = job->process_count,
+				 .text = must_format("All %zu ranks wait and none sends: %s, for one. "
+						     "Check that each receive has a send with its tag.",
+						     job->process_count,
+						     phrase_wait(graph, &example).text),
+			 });
+}
+
 void waits_judge(struct job *job)
 {
 	struct graph graph = {
@@ -326,6 +363,8 @@ void waits_judge(struct job *job)
 	explain_roots(&graph, true);
 	explain_roots(&graph, false);
 	explain_cycles(&graph);
+	if (!job->pending->verdict_count)
+		explain_standstill(&graph);
 	free(graph.nodes);
 	free(graph.edges);
 	free(graph.queue);
