@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += librules.la
 librules_la_SOURCES = \
 	src/rules/actions.c \
 	src/rules/actions.def \
+	src/rules/control.h \
 	src/rules/error.c \
 	src/rules/error.h \
 	src/rules/fields.def \

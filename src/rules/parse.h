@@ -14,7 +14,8 @@ struct rule_list {
 	size_t count;
 };
 
-/* A file's bytes, for the caller to free. A pipe will do. */
+/* A file's bytes and then a NUL, for the caller to free. A pipe will do. */
+char *rule_fd_read(int fd, size_t *len, struct rule_errors *errors);
 char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors);
 
 /* Each rule by itself; false on error. The text may be in UTF-8, UTF-16 or Latin-1. */

@@ -238,6 +238,8 @@ static void level_from(struct builder *builder, const struct rule_domain *domain
 		const char *name = next_jump(visit);
 		struct rule_table *target = name ? rule_domain_table(domain, name) : NULL;
 
+		if (target)
+			target->is_entered = true;
 		if (!name) {
 			visit->table->level = --*next_level;
 			depth--;

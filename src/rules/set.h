@@ -16,6 +16,7 @@
 struct rule_table {
 	const char *name;
 	uint32_t level; /* its place in the domain */
+	bool is_entered; /* some rule leads to it */
 	struct rule **rules; /* by priority, then as written */
 	size_t rule_count;
 	struct rule_matcher *matchers; /* on operations; see match.h */

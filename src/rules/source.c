@@ -34,29 +34,45 @@ static int read_to_end(int fd, size_t room, char **bytes, size_t *len)
 	}
 }
 
-char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors)
+static char *refuse_file(int error, struct rule_errors *errors)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC), error;
-	struct stat status;
-	char *bytes = NULL;
-
-	if (fd < 0 || fstat(fd, &status))
-		error = errno;
-	else if (status.st_size > RULE_FILE_MAX)
-		error = EFBIG;
-	else
-		error = read_to_end(fd, max_u64((size_t)status.st_size + 1, 4096), &bytes, len);
-	if (fd >= 0)
-		close(fd);
-	if (!error)
-		return bytes;
-	free(bytes);
 	if (error == EFBIG)
 		rule_errors_add(errors, NULL, "the file is over the limit of %u MiB",
 				RULE_FILE_MAX >> 20);
 	else
 		rule_errors_add(errors, NULL, "cannot read the file: %s", strerror(error));
 	return NULL;
+}
+
+char *rule_fd_read(int fd, size_t *len, struct rule_errors *errors)
+{
+	struct stat status;
+	char *bytes = NULL;
+	int error;
+
+	if (fstat(fd, &status))
+		return refuse_file(errno, errors);
+	if (status.st_size > RULE_FILE_MAX)
+		return refuse_file(EFBIG, errors);
+	error = read_to_end(fd, max_u64((size_t)status.st_size + 1, 4096), &bytes, len);
+	if (error) {
+		free(bytes);
+		return refuse_file(error, errors);
+	}
+	bytes[*len] = '\0';
+	return bytes;
+}
+
+char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char *bytes;
+
+	if (fd < 0)
+		return refuse_file(errno, errors);
+	bytes = rule_fd_read(fd, len, errors);
+	close(fd);
+	return bytes;
 }
 
 static bool skip_mark(struct source *source, const char *mark)

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+check_PROGRAMS += fabtests/steer/chatter fabtests/steer/scenarios
+fabtests_steer_chatter_LDADD = $(RIG_LIBS)
+fabtests_steer_scenarios_SOURCES = \
+	fabtests/steer/actions.c \
+	fabtests/steer/contract.c \
+	fabtests/steer/stage.c \
+	fabtests/steer/stage.h
+fabtests_steer_scenarios_LDADD = $(RIG_LIBS)

@@ -1,0 +1,408 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Puts one set of rules in place of another, and tells the hooks of each rule's fate and totals. */
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "prov/steer/held.h"
+#include "prov/steer/packets.h"
+#include "src/rules/parse.h"
+
+#define TOTALS_INTERVAL_NS (100 * NS_PER_MS)
+#define TOTALS_PER_TICK 2048
+
+static struct {
+	pthread_mutex_t lock;
+	struct rule_set *set;
+	bool stopped;
+	bool inherited; /* by a child, whose listeners have not heard of the rules */
+	size_t next_to_report;
+	uint64_t totals_due;
+} rules = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static size_t rules_in(const struct rule_set *set)
+{
+	return set ? set->rule_count : 0;
+}
+
+/* Rules on packets have their events from their own back ends. */
+static void emit(const struct rule *rule, enum fiscope_rule_outcome outcome, uint64_t elapsed_ns)
+{
+	struct fiscope_event event = {
+		.kind = FISCOPE_EVENT_RULE,
+		.name = rule->name,
+		.text = rule->text,
+		.rule = { outcome, rule_backend_names[BACKEND_OPS], elapsed_ns, rule->alters },
+	};
+
+	if (rule->place)
+		return;
+	event.rule.hits = LOAD_ACQUIRE(rule->hits);
+	event.rule.bytes = LOAD(rule->bytes);
+	event.rule.unhonoured = LOAD(rule->unhonoured);
+	((struct rule_state *)rule->state)->reported_hits = event.rule.hits;
+	fiscope_emit(&event);
+}
+
+static void emit_totals(const struct rule *rule)
+{
+	if (!rule->place && LOAD(rule->hits) &&
+	    LOAD(rule->hits) != ((const struct rule_state *)rule->state)->reported_hits)
+		emit(rule, FISCOPE_RULE_COUNTED, 0);
+}
+
+static void announce_inherited(void)
+{
+	for (size_t i = 0; rules.inherited && i < rules_in(rules.set); i++)
+		emit(rules.set->rules[i], FISCOPE_RULE_INSTALLED, 0);
+	rules.inherited = false;
+}
+
+void install_emit_refusals(const struct rule_errors *errors, const char *source, uint64_t start)
+{
+	char text[RULE_ERROR_TEXT_SIZE];
+
+	for (const struct rule_error *error = errors->list; error < errors->list + errors->count;
+	     error++)
+		fiscope_emit(&(struct fiscope_event){
+			.kind = FISCOPE_EVENT_RULE,
+			.name = *error->rule ? error->rule : source,
+			.text = rule_error_format(error, source, text, sizeof(text)),
+			.rule = { FISCOPE_RULE_REFUSED, rule_backend_names[error->backend],
+				  elapsed(start, fiscope_now()) },
+		});
+}
+
+static bool holds_completions(const struct rule *rule)
+{
+	return rule_find_action(rule, ACTION_DROP) || rule_find_action(rule, ACTION_FAIL) ||
+	       rule_find_action(rule, ACTION_DELAY) || rule_find_action(rule, ACTION_MIRROR);
+}
+
+static bool equip(struct rule *rule, uint64_t now)
+{
+	const struct rule_action *metering = rule_find_action(rule, ACTION_METER);
+	struct rule_state *state = rule->state = rule_keep(rule, NULL, sizeof(*state));
+
+	rule->installed_at = now;
+	if (!state || (rule->alters && holds_completions(rule) && held_prepare()))
+		return false;
+	if (!metering)
+		return true;
+	state->meter = rule_keep(rule, NULL, sizeof(*state->meter));
+	if (!state->meter)
+		return false;
+	pthread_mutex_init(&state->meter->lock, NULL);
+	meter_start(&state->meter->meter, metering->meter, now);
+	return true;
+}
+
+static bool is_new(const struct rule *rule, const struct rule_set *old)
+{
+	return rule_set_find(old, rule->name) != rule;
+}
+
+/* The work is done for the whole set at once, so each rule is given an equal share of the time. */
+static void emit_changes(const struct rule_set *old, const struct rule_set *set, uint64_t took)
+{
+	size_t changes = 0;
+
+	for (size_t i = 0; i < rules_in(set); i++)
+		changes += !set->rules[i]->place && is_new(set->rules[i], old);
+	for (size_t i = 0; i < rules_in(old); i++)
+		changes += !old->rules[i]->place && !rule_set_find(set, old->rules[i]->name);
+	took = max_u64(1, took / max_u64(1, changes));
+	for (size_t i = 0; i < rules_in(old); i++) {
+		const struct rule *successor = rule_set_find(set, old->rules[i]->name);
+
+		if (!successor)
+			emit(old->rules[i], FISCOPE_RULE_REMOVED, took);
+		else if (successor != old->rules[i] && !successor->place)
+			emit_totals(old->rules[i]);
+	}
+	for (size_t i = 0; i < rules_in(set); i++) {
+		const struct rule *before = rule_set_find(old, set->rules[i]->name);
+
+		if (before != set->rules[i])
+			emit(set->rules[i], before ? FISCOPE_RULE_CHANGED : FISCOPE_RULE_INSTALLED,
+			     took);
+	}
+}
+
+static int out_of_memory(struct rule_errors *errors)
+{
+	rule_errors_add(errors, NULL, "out of memory");
+	return -FI_ENOMEM;
+}
+
+/* Takes the set over, whatever comes of it. */
+static int commit(struct rule_set *set, uint64_t start, struct rule_errors *errors)
+{
+	struct rule_set *old = rules.set;
+	uint64_t now = fiscope_now(), on_packets;
+	int error = 0;
+	bool unused;
+
+	for (size_t i = 0; i < set->rule_count && !error; i++)
+		if (!set->rules[i]->place && !set->rules[i]->state && !equip(set->rules[i], now))
+			error = out_of_memory(errors);
+	announce_inherited();
+	on_packets = fiscope_now();
+	if (!error && !packets_replace(set, errors))
+		error = -FI_EOPNOTSUPP;
+	if (error) {
+		rule_set_free(set);
+		return error;
+	}
+	on_packets = elapsed(on_packets, fiscope_now());
+	if (set->ops)
+		fiscope_set_sampled(&steer, false);
+	unused = installed_swap(set);
+	rules.set = set;
+	emit_changes(old, set, elapsed(start + on_packets, fiscope_now()));
+	if (unused)
+		rule_set_free(old);
+	return 0;
+}
+
+/* A rule that is given again unchanged goes on as it is, with its totals and its meter. */
+static struct rule *survivor(struct rule *given)
+{
+	struct rule *installed = rule_set_find(rules.set, given->name);
+
+	if (!installed || strcmp(installed->text, given->text) != 0)
+		return given;
+	installed->line = given->line;
+	installed->column = given->column;
+	return installed;
+}
+
+/* A changed rule keeps its place. A name that is given twice is left for the set to refuse. */
+static size_t join(struct rule **all, const struct rule_list *given, bool replaces,
+		   struct map *changed)
+{
+	size_t kept = replaces ? 0 : rules_in(rules.set), count = kept;
+
+	for (size_t i = 0; i < given->count; i++) {
+		uintptr_t installed = kept ? (uintptr_t)rule_set_find(rules.set, given->rules[i]->name) : 0;
+
+		if (!installed || map_get(changed, installed) ||
+		    map_put(changed, installed, given->rules[i]))
+			all[count++] = survivor(given->rules[i]);
+	}
+	for (size_t i = 0; i < kept; i++) {
+		struct rule *change = map_get(changed, (uintptr_t)rules.set->rules[i]);
+
+		all[i] = change ? survivor(change) : rules.set->rules[i];
+	}
+	return count;
+}
+
+static int install_list_of(const struct rule_list *given, bool replaces, uint64_t start,
+			   struct rule_errors *errors)
+{
+	struct rule **all = calloc(rules_in(rules.set) + given->count + 1, sizeof(*all));
+	struct map changed = { 0 };
+	struct rule_set *set;
+
+	if (!all)
+		return out_of_memory(errors);
+	set = rule_set_build(all, join(all, given, replaces, &changed), errors);
+	map_free(&changed);
+	free(all);
+	return set ? commit(set, start, errors) : -FI_EINVAL;
+}
+
+/* Takes the lock either way. */
+static int begin_change(struct rule_errors *errors)
+{
+	pthread_mutex_lock(&rules.lock);
+	if (!rules.stopped)
+		return 0;
+	rule_errors_add(errors, NULL, "the process is ending");
+	return -FI_ESHUTDOWN;
+}
+
+int install_text(const char *bytes, size_t len, bool replaces, const char *source,
+		 struct rule_errors *errors)
+{
+	uint64_t start = fiscope_now();
+	struct rule_list given;
+	bool parsed = rule_list_parse(&given, bytes, len, errors);
+	int error = begin_change(errors);
+
+	if (!error)
+		error = parsed ? install_list_of(&given, replaces, start, errors) : -FI_EINVAL;
+	if (!rules.stopped)
+		install_emit_refusals(errors, source, start);
+	rule_list_free(&given);
+	pthread_mutex_unlock(&rules.lock);
+	return error;
+}
+
+int install_file(const char *path, struct rule_errors *errors)
+{
+	uint64_t start = fiscope_now();
+	size_t len = 0;
+	char *bytes = rule_file_read(path, &len, errors);
+	int error = bytes ? install_text(bytes, len, true, path, errors) : -FI_EIO;
+
+	if (!bytes)
+		install_emit_refusals(errors, path, start);
+	free(bytes);
+	return error;
+}
+
+static int mark_named(struct map *doomed, const char *const *names, size_t count,
+		      struct rule_errors *errors)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct rule *rule = rule_set_find(rules.set, names[i]);
+
+		if (!rule) {
+			rule_errors_add(errors, NULL, "no rule is called '%s'", names[i]);
+			return -FI_ENOENT;
+		}
+		if (map_put(doomed, (uintptr_t)rule, rule))
+			return out_of_memory(errors);
+	}
+	return 0;
+}
+
+/* All that can be wrong with the rules that are left is that one leads to an emptied table. */
+static int remove_marked(const struct map *doomed, bool all, struct rule_errors *errors)
+{
+	struct rule_list left = { calloc(rules_in(rules.set) + 1, sizeof(*left.rules)), 0 };
+	uint64_t start = fiscope_now();
+	struct rule_set *set;
+	int error;
+
+	if (!left.rules)
+		return out_of_memory(errors);
+	for (size_t i = 0; !all && i < rules_in(rules.set); i++)
+		if (!map_get(doomed, (uintptr_t)rules.set->rules[i]))
+			left.rules[left.count++] = rules.set->rules[i];
+	set = rule_set_build(left.rules, left.count, errors);
+	free(left.rules);
+	error = set ? commit(set, start, errors) : -FI_EBUSY;
+	install_emit_refusals(errors, "removal", start);
+	return error;
+}
+
+int install_remove(const char *const *names, size_t count, struct rule_errors *errors)
+{
+	struct map doomed = { 0 };
+	int error = begin_change(errors);
+
+	if (!error)
+		error = mark_named(&doomed, names, count, errors);
+	if (!error)
+		error = remove_marked(&doomed, !count, errors);
+	pthread_mutex_unlock(&rules.lock);
+	map_free(&doomed);
+	return error;
+}
+
+int install_query(const char *name, struct fiscope_steer_totals *totals)
+{
+	const struct rule *rule;
+
+	pthread_mutex_lock(&rules.lock);
+	rule = rule_set_find(rules.set, name);
+	if (rule)
+		*totals = (struct fiscope_steer_totals){ LOAD(rule->hits), LOAD(rule->bytes),
+							 LOAD(rule->unhonoured) };
+	pthread_mutex_unlock(&rules.lock);
+	return rule ? 0 : -FI_ENOENT;
+}
+
+int install_name_object(const char *name, enum fiscope_steer_object kind, void *object,
+			void *ibv_context)
+{
+	int error;
+
+	pthread_mutex_lock(&rules.lock);
+	error = packets_name_object(
+		name, kind == FISCOPE_STEER_QP ? PACKET_OBJECT_QP : PACKET_OBJECT_TIR, object,
+		ibv_context);
+	pthread_mutex_unlock(&rules.lock);
+	return error;
+}
+
+void install_list(FILE *out)
+{
+	pthread_mutex_lock(&rules.lock);
+	for (size_t i = 0; i < rules_in(rules.set); i++) {
+		const struct rule *rule = rules.set->rules[i];
+
+		fprintf(out, "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%s\n", rule->name,
+			rule_backend_names[rule_backend_of(rule)], LOAD(rule->hits),
+			LOAD(rule->bytes), LOAD(rule->unhonoured), rule->text);
+	}
+	pthread_mutex_unlock(&rules.lock);
+}
+
+/* A large set takes several ticks to go through. */
+static void report_some_totals(uint64_t now)
+{
+	size_t count = rules_in(rules.set);
+
+	for (size_t i = 0; i < TOTALS_PER_TICK && rules.next_to_report < count; i++)
+		emit_totals(rules.set->rules[rules.next_to_report++]);
+	if (rules.next_to_report < count)
+		return;
+	rules.next_to_report = 0;
+	rules.totals_due = now + TOTALS_INTERVAL_NS;
+}
+
+static bool has_work(void)
+{
+	return (rules.set && rules.set->ops) || !held_is_idle() || !mirror_is_idle() ||
+	       !counters_are_settled();
+}
+
+void install_tick(uint64_t now)
+{
+	if (pthread_mutex_trylock(&rules.lock))
+		return;
+	announce_inherited();
+	if (now >= rules.totals_due)
+		report_some_totals(now);
+	packets_tick(now);
+	if (!(LOAD(steer.flags) & FISCOPE_HOOK_SAMPLED) && !has_work())
+		fiscope_set_sampled(&steer, true);
+	pthread_mutex_unlock(&rules.lock);
+}
+
+/* exit() may come from a signal handler that interrupted the lock's holder. */
+void install_stop(void)
+{
+	struct timespec deadline = { .tv_sec = time(NULL) + 5 };
+
+	if (pthread_mutex_timedlock(&rules.lock, &deadline))
+		return;
+	rules.stopped = true;
+	for (size_t i = 0; i < rules_in(rules.set); i++) {
+		if (LOAD(rules.set->rules[i]->hits))
+			announce_inherited();
+		emit_totals(rules.set->rules[i]);
+	}
+	packets_stop();
+	pthread_mutex_unlock(&rules.lock);
+}
+
+void install_forked(void)
+{
+	pthread_mutex_init(&rules.lock, NULL);
+	packets_forked();
+	rules.inherited = true;
+	for (size_t i = 0; i < rules_in(rules.set); i++) {
+		struct rule *rule = rules.set->rules[i];
+
+		if (rule->hits)
+			rule->hits = rule->bytes = rule->unhonoured = 0;
+		if (rule->alters && !rule->place && ((struct rule_state *)rule->state)->meter)
+			pthread_mutex_init(&((struct rule_state *)rule->state)->meter->lock, NULL);
+	}
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RULES_CONTROL_H
+#define SRC_RULES_CONTROL_H
+
+/*
+ * How 'fiscope rules' talks to a job: by files in its directory, which reach every node.
+ *
+ *   BASE.steer           the process is there: "RANK PID HOST", locked while it lives
+ *   BASE.request         "VERB TICKET SOURCE" on a line, then rules or a name on each line
+ *   BASE.TICKET.reply    "ok" or "refused" on a line, then a rule or an error on each line
+ *
+ * Whichever side unlinks a request has it: the process to serve it, or the command to withdraw it.
+ */
+
+#define CONTROL_PRESENCE ".steer"
+#define CONTROL_REQUEST ".request"
+#define CONTROL_REPLY "%s.%llx.reply"
+#define CONTROL_OK "ok\n"
+#define CONTROL_REFUSED "refused\n"
+
+#define CONTROL_VERBS "replace|add|remove|list"
+enum control_verb { VERB_REPLACE, VERB_ADD, VERB_REMOVE, VERB_LIST };
+
+/* The columns of a listed rule, between tabs. */
+enum control_column {
+	COLUMN_NAME,
+	COLUMN_BACKEND,
+	COLUMN_HITS,
+	COLUMN_BYTES,
+	COLUMN_UNHONOURED,
+	COLUMN_TEXT,
+	COLUMN_COUNT,
+};
+
+#endif

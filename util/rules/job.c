@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Puts a request to the processes of a running job, and gathers their replies. */
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/launcher.h"
+#include "src/record/reader.h"
+#include "src/system.h"
+#include "src/text.h"
+#include "util/rules/rules.h"
+
+#define NAP_NS (10 * NS_PER_MS)
+#define MOST_COMPLAINTS 10
+
+enum stage { STAGE_UNASKED, STAGE_ASKED, STAGE_FINISHED };
+
+struct listener {
+	enum stage stage;
+	char *name; /* for messages */
+	char *presence;
+	char *request;
+	char *reply;
+	bool is_local;
+};
+
+struct asking {
+	const struct job_request *request;
+	unsigned long long ticket;
+	char *draft; /* each process gets a link to it */
+	struct listener *listeners;
+	size_t count;
+	size_t done;
+	size_t complaints;
+};
+
+static bool check_owner(const char *dir)
+{
+	struct stat status;
+
+	if (stat(dir, &status))
+		say("cannot read the job directory %s: %s", dir, strerror(errno));
+	else if (!S_ISDIR(status.st_mode))
+		say("%s is not a job directory", dir);
+	else if (status.st_uid != geteuid())
+		say("%s is the job of user %u, and only its owner may steer it", dir, status.st_uid);
+	else
+		return true;
+	return false;
+}
+
+/* Locks cannot be trusted to show across nodes, so a process elsewhere is given the doubt. */
+static bool is_alive(const struct listener *listener)
+{
+	int fd = open(listener->presence, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	bool alive = fd >= 0 && (!listener->is_local || record_has_writer(fd));
+
+	if (fd >= 0)
+		close(fd);
+	return alive;
+}
+
+static void free_listener(struct listener *listener)
+{
+	free(listener->name);
+	free(listener->presence);
+	free(listener->request);
+	free(listener->reply);
+}
+
+static void consider(struct asking *asking, const char *name, const char *own_host)
+{
+	int len = (int)strlen(name) - (int)strlen(CONTROL_PRESENCE);
+	struct listener listener = { 0 };
+	char line[256], *base, *host;
+	long rank, pid;
+
+	if (len <= 0 || strcmp(name + len, CONTROL_PRESENCE) != 0 ||
+	    read_small_file(line, sizeof(line), "%s/%s", asking->request->dir, name) <= 0)
+		return;
+	rank = strtol(line, &host, 10);
+	pid = strtol(host, &host, 10);
+	if (pid <= 0 || *host++ != ' ')
+		return;
+	base = must_format("%s/%.*s", asking->request->dir, len, name);
+	listener.name = rank < 0 ? must_format("pid %ld on %s", pid, host) :
+				   must_format("rank %ld (pid %ld on %s)", rank, pid, host);
+	listener.presence = must_format("%s" CONTROL_PRESENCE, base);
+	listener.request = must_format("%s" CONTROL_REQUEST, base);
+	listener.reply = must_format(CONTROL_REPLY, base, asking->ticket);
+	listener.is_local = !strcmp(host, own_host);
+	free(base);
+	if ((asking->request->rank == EVERY_RANK || asking->request->rank == rank) &&
+	    is_alive(&listener))
+		*PUSH(asking->listeners, asking->count) = listener;
+	else
+		free_listener(&listener);
+}
+
+static bool find_listeners(struct asking *asking)
+{
+	const struct job_request *request = asking->request;
+	struct launcher launcher;
+	struct dirent **entries;
+	int count = scandir(request->dir, &entries, NULL, versionsort);
+
+	if (count < 0) {
+		say("cannot read the job directory %s: %s", request->dir, strerror(errno));
+		return false;
+	}
+	launcher_read(&launcher);
+	for (int i = 0; i < count; i++) {
+		consider(asking, entries[i]->d_name, launcher.host);
+		free(entries[i]);
+	}
+	free(entries);
+	if (!asking->count && request->rank != EVERY_RANK)
+		say("rank %d of %s is not running under the steer hook", request->rank, request->dir);
+	else if (!asking->count)
+		say("no process of %s is running under the steer hook; start the job with "
+		    "'fiscope run --hooks steer' or FI_HOOK='perf;steer'",
+		    request->dir);
+	return asking->count;
+}
+
+static bool write_draft(struct asking *asking)
+{
+	static const char *const verbs[] = { "replace", "add", "remove", "list" };
+	const struct job_request *request = asking->request;
+	char *head = must_format("%s %llx %s", verbs[request->verb], asking->ticket, request->source);
+	size_t len = strlen(head);
+	int fd, error;
+
+	text_make_printable(head);
+	head[len] = '\n';
+	asking->draft = must_format("%s/%llx.draft", request->dir, asking->ticket);
+	fd = open(asking->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	error = fd < 0 ? -errno : write_all(fd, head, len + 1);
+	if (!error)
+		error = write_all(fd, request->body, request->body_len);
+	if (fd >= 0 && close(fd) && !error)
+		error = -errno;
+	if (error)
+		say("cannot write in %s: %s", request->dir, strerror(-error));
+	free(head);
+	return !error;
+}
+
+static void complain(struct asking *asking, struct listener *listener, const char *text)
+{
+	listener->stage = STAGE_FINISHED;
+	if (asking->complaints++ < MOST_COMPLAINTS)
+		say("%s: %s", listener->name, text);
+}
+
+static bool take_reply(struct asking *asking, struct listener *listener)
+{
+	const struct job_request *request = asking->request;
+	size_t len;
+	char *reply = access(listener->reply, F_OK) ?
+			      NULL :
+			      rule_file_read(listener->reply, &len, &(struct rule_errors){ 0 });
+	char *lines = reply;
+
+	if (!reply)
+		return false;
+	unlink(listener->reply);
+	listener->stage = STAGE_FINISHED;
+	if (!strncmp(reply, CONTROL_OK, strlen(CONTROL_OK))) {
+		asking->done++;
+		if (request->accepted)
+			request->accepted(reply + strlen(CONTROL_OK), request->arg);
+	} else {
+		strsep(&lines, "\n");
+		for (const char *line; (line = strsep(&lines, "\n")) && *line;)
+			complain(asking, listener, line);
+	}
+	free(reply);
+	return true;
+}
+
+/* A request that is already there is another command's, and is served first. */
+static void advance(struct asking *asking, struct listener *listener)
+{
+	bool alive = is_alive(listener);
+
+	if (listener->stage == STAGE_ASKED && take_reply(asking, listener))
+		return;
+	if (!alive) {
+		if (listener->stage == STAGE_ASKED)
+			unlink(listener->request);
+		complain(asking, listener, "ended before it answered");
+	} else if (listener->stage == STAGE_UNASKED) {
+		if (!link(asking->draft, listener->request))
+			listener->stage = STAGE_ASKED;
+		else if (errno != EEXIST)
+			complain(asking, listener, strerror(errno));
+	}
+}
+
+static bool withdraw(const struct asking *asking, const struct listener *listener)
+{
+	struct stat ours, pending;
+
+	return listener->stage == STAGE_UNASKED ||
+	       (!stat(asking->draft, &ours) && !lstat(listener->request, &pending) &&
+		ours.st_ino == pending.st_ino && !unlink(listener->request));
+}
+
+static void give_up(struct asking *asking, struct listener *listener)
+{
+	if (withdraw(asking, listener))
+		complain(asking, listener, "did not answer, and is unchanged; is it stopped?");
+	else
+		complain(asking, listener, "is still at work; 'fiscope rules list' will show the outcome");
+}
+
+static void converse(struct asking *asking)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + asking->request->timeout_ns;
+
+	for (bool waiting = true; waiting;) {
+		bool late = clock_ns(CLOCK_MONOTONIC) > deadline;
+
+		waiting = false;
+		for (size_t i = 0; i < asking->count; i++) {
+			struct listener *listener = &asking->listeners[i];
+
+			if (listener->stage != STAGE_FINISHED)
+				advance(asking, listener);
+			if (listener->stage != STAGE_FINISHED && late)
+				give_up(asking, listener);
+			waiting |= listener->stage != STAGE_FINISHED;
+		}
+		if (waiting)
+			sleep_ns(NAP_NS);
+	}
+	if (asking->done < asking->count && asking->count > 1)
+		say("%zu of %zu processes did not do it", asking->count - asking->done, asking->count);
+}
+
+bool job_ask(const struct job_request *request, size_t *done)
+{
+	struct asking asking = { request, hash_u64(clock_ns(CLOCK_REALTIME)) ^ (uint64_t)getpid(),
+				 NULL, NULL, 0, 0, 0 };
+
+	if (check_owner(request->dir) && find_listeners(&asking) && write_draft(&asking))
+		converse(&asking);
+	if (asking.draft)
+		unlink(asking.draft);
+	free(asking.draft);
+	for (size_t i = 0; i < asking.count; i++)
+		free_listener(&asking.listeners[i]);
+	free(asking.listeners);
+	*done = asking.done;
+	return asking.count && asking.done == asking.count;
+}
