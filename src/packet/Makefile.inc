@@ -43,3 +43,29 @@ module_PROGRAMS = packet-sweeper
 packet_sweeper_SOURCES = src/packet/sweeper.c
 packet_sweeper_LDADD = $(PACKET_LIBS)
 endif
+
+if HAVE_VERBS
+module_LTLIBRARIES += packet-verbs.la
+packet_verbs_la_SOURCES = \
+	src/packet/verbs/context.c \
+	src/packet/verbs/context.h \
+	src/packet/verbs/verbs.c
+packet_verbs_la_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
+packet_verbs_la_LIBADD = $(PACKET_LIBS) $(VERBS_LIBS)
+packet_verbs_la_LDFLAGS = $(PACKET_LDFLAGS)
+endif
+
+if HAVE_MLX5
+module_LTLIBRARIES += packet-mlx5.la
+packet_mlx5_la_SOURCES = \
+	src/packet/mlx5/actions.c \
+	src/packet/mlx5/encode.c \
+	src/packet/mlx5/encode.h \
+	src/packet/mlx5/mlx5.c \
+	src/packet/mlx5/mlx5.h \
+	src/packet/mlx5/objects.c \
+	src/packet/verbs/context.c
+packet_mlx5_la_CPPFLAGS = $(AM_CPPFLAGS) $(MLX5_CFLAGS)
+packet_mlx5_la_LIBADD = $(PACKET_LIBS) $(MLX5_LIBS) -libverbs
+packet_mlx5_la_LDFLAGS = $(PACKET_LDFLAGS)
+endif

@@ -80,3 +80,14 @@ struct frame_words frame_words_of(enum rule_field field, unsigned int ip_version
 	}
 	return words;
 }
+
+bool matches_overlap(const struct packet_match *a, const struct packet_match *b)
+{
+	for (enum rule_field field = FIELD_OPS_COUNT; field < FIELD_COUNT; field++) {
+		const struct masked *x = &a->fields[field], *y = &b->fields[field];
+
+		if ((x->value ^ y->value) & x->mask & y->mask)
+			return false;
+	}
+	return true;
+}

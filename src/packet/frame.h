@@ -36,6 +36,8 @@ struct frame_position {
 struct frame_position frame_position_of(enum rule_field field, unsigned int ip_version);
 struct masked masked_of(const struct rule_term *term);
 field_bits all_bits_of(enum rule_field field);
+/* Whether some frame may match both. */
+bool matches_overlap(const struct packet_match *a, const struct packet_match *b);
 
 /* Bits count from the top of the first byte, as on the wire and in device specifications. */
 void bits_put(void *bytes, unsigned int bit, unsigned int width, field_bits value);
