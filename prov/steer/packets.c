@@ -47,6 +47,8 @@ static void introduce_owner(void)
 
 static void emit(const struct packet_status *status, enum fiscope_rule_outcome outcome)
 {
+	STORE(status->rule->hits, status->count.hits);
+	STORE(status->rule->bytes, status->count.bytes);
 	fiscope_emit(&(struct fiscope_event){
 		.kind = FISCOPE_EVENT_RULE,
 		.name = status->rule->name,

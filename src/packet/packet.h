@@ -36,7 +36,7 @@ struct packet_count {
 };
 
 struct packet_status {
-	const struct rule *rule;
+	struct rule *rule;
 	enum rule_backend backend;
 	uint64_t install_ns; /* 0 if another process of the job did it */
 	struct packet_count count; /* this process's share; the shares add up to the whole */
