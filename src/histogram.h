@@ -30,15 +30,20 @@ struct histogram {
 	uint64_t weights[HISTOGRAM_BUCKETS];
 };
 
+/* A double's exponent and leading fraction bits are already a log-linear index. */
 static inline unsigned int histogram_bucket(uint64_t value)
 {
-	unsigned int shift;
+	union {
+		double number;
+		uint64_t bits;
+	} as = { (double)(int64_t)value };
 
 	if (value < OCTAVE_BUCKETS)
 		return (unsigned int)value;
-	value = min_u64(value, HISTOGRAM_LIMIT - 1);
-	shift = 63 - OCTAVE_BITS - (unsigned int)__builtin_clzll(value);
-	return shift * OCTAVE_BUCKETS + (unsigned int)(value >> shift);
+	if (unlikely(value >= HISTOGRAM_LIMIT))
+		return HISTOGRAM_BUCKETS - 1;
+	return (unsigned int)(as.bits >> (52 - OCTAVE_BITS)) -
+	       (1022 + OCTAVE_BITS) * OCTAVE_BUCKETS;
 }
 
 /* For an octave's one writer; others may read it meanwhile. */

@@ -380,9 +380,9 @@ struct fiscope_hook {
 	struct fiscope_flight *(*flights)(size_t count); /* zeroed, aligned to 64 bytes */
 	void (*time_call)(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
 			  uint32_t weight);
-	/* Never overlaps another for the same tally. len is what arrived, if the CQ tells. */
+	/* Never overlaps another for one tally. shorter_len is SIZE_MAX, or what a receive got. */
 	void (*time_completion)(struct fiscope_slots *thread, struct fiscope_tally *tally,
-				uint64_t ns, uint32_t weight, size_t len);
+				uint64_t ns, uint32_t weight, size_t shorter_len);
 };
 
 #define FISCOPE_TICK_NS 10000000

@@ -56,7 +56,9 @@ ALWAYS_INLINE void flight_time(const struct lane *lane, const struct flight *fli
 	if (likely(flight->route.tally != &lane->unkept))
 		chain.keeper.time_completion(
 			&thread->slots, flight->route.tally, elapsed(flight->posted, now),
-			flight->weight, flight->route.flags & FLIGHT_RECEIVES ? len : flight->len);
+			flight->weight,
+			len < flight->len && flight->route.flags & FLIGHT_RECEIVES ? len :
+										     SIZE_MAX);
 }
 
 /* Counts a call that is not a transfer, and tells the hooks that it is done. */

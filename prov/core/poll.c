@@ -31,43 +31,45 @@ static NOINLINE ssize_t finish_in_full(struct cq *cq, enum fast_poll poll, void 
 
 /*
  * Retires entries for as long as they match plainly, and returns the first that does not. It
- * takes timed transfers only if now is set.
+ * takes timed transfers only if it is given a place for the time.
  */
 ALWAYS_INLINE const char *retire_plain(struct lane *lane, const char *at, const char *end,
-				       size_t entry_size, struct thread *thread,
-				       const uint64_t *now)
+				       size_t entry_size, bool has_len, uint64_t *now)
 {
 	do {
 		const struct fi_cq_msg_entry *entry = (const void *)at;
 		uint64_t context = (uintptr_t)entry->op_context;
-		struct flight **link = lane_find(lane_bucket(lane, context), context);
-		struct flight *flight = *link;
-		bool has_len = entry_size > sizeof(struct fi_cq_entry);
+		struct flight **link = lane_bucket(lane, context), *flight;
 		struct fiscope_tally *tally;
 
-		if (unlikely(!context || !flight ||
-			     flight->route.flags &
-				     (FLIGHT_NEEDS_FULL_PATH | (now ? 0 : FLIGHT_TIMED))))
+		if (now)
+			link = lane_find(link, context);
+		flight = *link;
+		if (unlikely(!flight) || unlikely(flight->context != context) ||
+		    unlikely(!context) ||
+		    unlikely(flight->route.flags &
+			     (FLIGHT_NEEDS_FULL_PATH | (now ? 0 : FLIGHT_TIMED))))
 			break;
-		*link = flight->next;
 		tally = flight->route.tally;
+		*link = flight->next;
 		OWNER_ADD(tally->completed, 1);
 		if (has_len && flight->route.flags & FLIGHT_RECEIVES)
 			OWNER_ADD(tally->received, entry->len);
-		if (now && flight->route.flags & FLIGHT_TIMED)
-			flight_time(lane, flight, thread, *now, has_len ? entry->len : flight->len);
 		lane_land(lane, flight, FISCOPE_FLIGHT_DONE);
+		if (now && flight->route.flags & FLIGHT_TIMED) {
+			if (!*now)
+				*now = clock_now();
+			flight_time(lane, flight, this_thread, *now,
+				    has_len ? entry->len : SIZE_MAX);
+		}
 		at += entry_size;
 	} while (at < end);
 	return at;
 }
 
-static bool is_timed(struct lane *lane, const struct fi_cq_entry *entry)
+ALWAYS_INLINE bool has_lengths(const struct cq *cq)
 {
-	uint64_t context = (uintptr_t)entry->op_context;
-	const struct flight *flight = *lane_find(lane_bucket(lane, context), context);
-
-	return flight && flight->route.flags & FLIGHT_TIMED;
+	return cq->entry_size > sizeof(struct fi_cq_entry);
 }
 
 /* Goes on from the first entry that was not plain. One reading of the clock serves them all. */
@@ -75,14 +77,11 @@ static NOINLINE ssize_t took_other_entries(struct cq *cq, char *entries, ssize_t
 					   fi_addr_t *sources, enum fast_poll poll, const char *at)
 {
 	const char *end = entries + (size_t)ret * cq->entry_size;
-	struct lane *lane = PEEK(cq->fast_lane);
+	struct lane *lane = cq->lane;
 	struct thread *thread = this_thread;
+	uint64_t now = 0;
 
-	if (lane_lock_is_owner(&lane->lock, thread) && is_timed(lane, (const void *)at)) {
-		uint64_t now = thread->now = clock_now();
-
-		at = retire_plain(lane, at, end, cq->entry_size, thread, &now);
-	}
+	at = retire_plain(lane, at, end, cq->entry_size, has_lengths(cq), &now);
 	if (unlikely(at < end))
 		return finish_in_full(cq, poll, entries, sources, ret,
 				      (size_t)(at - entries) / cq->entry_size);
@@ -90,83 +89,69 @@ static NOINLINE ssize_t took_other_entries(struct cq *cq, char *entries, ssize_t
 	return ret;
 }
 
-ALWAYS_INLINE ssize_t took_entries(struct cq *cq, char *entries, ssize_t ret, fi_addr_t *sources,
-				   enum fast_poll poll)
+ALWAYS_INLINE bool may_go_fast(struct thread *thread)
+{
+	if (unlikely(thread->gate != GATE_OPEN) || !sampler_skips(&thread->polls))
+		return false;
+	thread_go_fast(thread);
+	return true;
+}
+
+ALWAYS_INLINE void count_and_leave(struct thread *thread, struct fiscope_tally *tally)
+{
+	OWNER_ADD(tally->count, 1);
+	STORE_RELEASE(thread->gate, GATE_OPEN);
+}
+
+ALWAYS_INLINE ssize_t after_read(struct cq *cq, char *entries, ssize_t ret, fi_addr_t *sources,
+				 enum fast_poll poll)
 {
 	struct thread *thread = this_thread;
-	struct fiscope_tally *tally = thread->poll_tallies[poll][false];
-	struct lane *lane = PEEK(cq->fast_lane);
-	const char *at = entries, *end = entries + (size_t)ret * cq->entry_size;
+	const char *at = entries, *end;
+	struct fiscope_tally *tally;
+	struct lane *lane;
 
+	if (ret <= 0) {
+		if (unlikely(ret != -FI_EAGAIN && ret))
+			return finish_in_full(cq, poll, entries, sources, ret, NOT_COUNTED);
+		count_and_leave(thread, thread->poll_tallies[poll][true]);
+		return ret;
+	}
+	tally = thread->poll_tallies[poll][false];
 	OWNER_ADD(tally->count, 1);
 	OWNER_ADD(tally->completed, ret);
-	if (likely(lane_lock_is_owner(&lane->lock, thread)))
-		at = retire_plain(lane, at, end, cq->entry_size, thread, NULL);
+	lane = PEEK(cq->fast_lane);
+	end = entries + (size_t)ret * cq->entry_size;
+	if (unlikely(!lane_lock_is_owner(&lane->lock, thread) || !entries))
+		return finish_in_full(cq, poll, entries, sources, ret, 0);
+	at = likely(has_lengths(cq)) ? retire_plain(lane, at, end, cq->entry_size, true, NULL) :
+				       retire_plain(lane, at, end, cq->entry_size, false, NULL);
 	if (unlikely(at < end))
 		return took_other_entries(cq, entries, ret, sources, poll, at);
 	STORE_RELEASE(thread->gate, GATE_OPEN);
 	return ret;
 }
 
-ALWAYS_INLINE bool may_go_fast(struct thread *thread)
-{
-	if (unlikely(thread->gate != GATE_OPEN || !sampler_skips(&thread->polls)))
-		return false;
-	thread_go_fast(thread);
-	return true;
-}
-
-ALWAYS_INLINE void count_and_leave(enum fast_poll poll, bool empty)
-{
-	struct thread *thread = this_thread;
-
-	OWNER_ADD(thread->poll_tallies[poll][empty]->count, 1);
-	STORE_RELEASE(thread->gate, GATE_OPEN);
-}
-
-/* Apart from the empty poll's code, so that its registers are saved only when they are needed. */
-static NOINLINE ssize_t read_something(struct cq *cq, void *entries, ssize_t ret)
-{
-	if (likely(ret > 0 && entries))
-		return took_entries(cq, entries, ret, NULL, FAST_CQ_READ);
-	return finish_in_full(cq, FAST_CQ_READ, entries, NULL, ret, NOT_COUNTED);
-}
-
-static NOINLINE ssize_t read_something_from(struct cq *cq, void *entries, ssize_t ret,
-					    fi_addr_t *sources)
-{
-	if (likely(ret > 0 && entries))
-		return took_entries(cq, entries, ret, sources, FAST_CQ_READFROM);
-	return finish_in_full(cq, FAST_CQ_READFROM, entries, sources, ret, NOT_COUNTED);
-}
-
 ssize_t fast_cq_read(struct fid_cq *self, void *entries, size_t count)
 {
 	struct obj *cq = obj_of(&self->fid);
-	ssize_t ret;
 
 	if (!may_go_fast(this_thread))
 		return enter_CQ_READ(self, entries, count);
-	ret = ORIGINAL(cq, cq)->read(self, entries, count);
-	if (ret != -FI_EAGAIN && ret)
-		return read_something((struct cq *)cq, entries, ret);
-	count_and_leave(FAST_CQ_READ, true);
-	return ret;
+	return after_read((struct cq *)cq, entries, ORIGINAL(cq, cq)->read(self, entries, count),
+			  NULL, FAST_CQ_READ);
 }
 
 static NOINLINE ssize_t outermost_readfrom(struct fid_cq *self, void *entries, size_t count,
 					   fi_addr_t *sources)
 {
 	struct obj *cq = obj_of(&self->fid);
-	ssize_t ret;
 
 	if (!may_go_fast(this_thread))
 		return enter_CQ_READFROM(self, entries, count, sources);
-	ret = ORIGINAL(cq, cq)->readfrom(self, entries, count, sources);
-	if (ret != -FI_EAGAIN && ret)
-		return read_something_from((struct cq *)cq, entries, ret, sources);
-	count_and_leave(FAST_CQ_READFROM, true);
-	return ret;
+	return after_read((struct cq *)cq, entries,
+			  ORIGINAL(cq, cq)->readfrom(self, entries, count, sources), sources,
+			  FAST_CQ_READFROM);
 }
 
 /* Most providers' fi_cq_read() comes back here, through the table. */
@@ -183,11 +168,12 @@ ssize_t fast_cq_readfrom(struct fid_cq *self, void *entries, size_t count, fi_ad
 
 uint64_t fast_cntr_read(struct fid_cntr *self)
 {
+	struct thread *thread = this_thread;
 	uint64_t value;
 
-	if (!may_go_fast(this_thread))
+	if (!may_go_fast(thread))
 		return enter_CNTR_READ(self);
 	value = ORIGINAL(obj_of(&self->fid), cntr)->read(self);
-	count_and_leave(FAST_CNTR_READ, false);
+	count_and_leave(thread, thread->poll_tallies[FAST_CNTR_READ][false]);
 	return value;
 }

@@ -11,6 +11,11 @@
 #include "prov/core/shape.h"
 #include "prov/core/transfer.h"
 
+ALWAYS_INLINE struct endpoint *endpoint_of(struct fid_ep *self)
+{
+	return (struct endpoint *)obj_of(&self->fid);
+}
+
 ALWAYS_INLINE struct lane *lane_of(const struct endpoint *ep, unsigned int traits)
 {
 	return PEEK(ep->lanes[!!(traits & FISCOPE_RECV)]);
@@ -29,45 +34,39 @@ ALWAYS_INLINE bool is_silent(const struct route *route, unsigned int traits)
 }
 
 /*
- * Counts and tracks a call before it is made, so that nothing has to be kept across it. The order
- * is that in which registers come free: the call's own arguments hold nearly all of them.
+ * Counts and tracks a call before it is made, so that nothing has to be kept across it. Returns
+ * whether it could. The steps go in the order that needs the fewest registers beside the call's
+ * own arguments.
  */
-ALWAYS_INLINE struct flight *launch(struct lane *lane, const struct route *route,
-				    const struct post *post, struct thread *thread, bool silent)
+ALWAYS_INLINE bool begin(struct fid_ep *self, enum fiscope_op_code code, unsigned int traits,
+			 struct post post)
 {
-	struct flight *flight = lane->spare;
-
-	thread->posting = flight;
-	lane_draft(flight, route, post, thread->now);
-	transfer_count(route->tally, 1, post->len);
-	lane_launch(lane, flight, silent ? FISCOPE_FLIGHT_DONE : FISCOPE_FLIGHT_PENDING);
-	return flight;
-}
-
-/* Returns whether the call is under way on the fast path. */
-ALWAYS_INLINE bool begin(struct endpoint *ep, enum fiscope_op_code code, unsigned int traits,
-			 struct post post, struct thread *thread)
-{
-	const struct cached_route *cached = &ep->routes[code];
-	struct flight **bucket;
+	struct thread *thread = this_thread;
+	const struct cached_route *cached;
+	struct flight *flight;
 	struct lane *lane;
 
 	thread_go_fast(thread);
 	if (!sampler_skips(&thread->transfers))
 		return false;
-	lane = lane_of(ep, traits);
+	cached = &endpoint_of(self)->routes[code];
+	lane = lane_of(endpoint_of(self), traits);
 	if (unlikely(!lane_lock_is_owner(&lane->lock, thread)) || !fits(cached, &post, traits) ||
 	    unlikely(!lane_has_room(lane)))
 		return false;
-	if (traits & FISCOPE_INJECT) {
-		launch(lane, &cached->route, &post, thread, true);
-		return true;
+	flight = thread->posting = lane->spare;
+	lane_draft(flight, &cached->route, &post, thread->now);
+	if (!(traits & FISCOPE_INJECT)) {
+		struct flight **bucket = lane_bucket(lane, (uintptr_t)post.context);
+
+		if (is_silent(&cached->route, traits) || unlikely(*bucket))
+			return false;
+		*bucket = flight;
 	}
-	bucket = lane_bucket(lane, (uintptr_t)post.context);
-	if (is_silent(&cached->route, traits) || unlikely(*bucket))
-		return false;
-	*bucket = lane->spare;
-	launch(lane, &cached->route, &post, thread, false)->next = NULL;
+	transfer_count(cached->route.tally, 1, post.len);
+	lane_launch(lane, flight,
+		    traits & FISCOPE_INJECT ? FISCOPE_FLIGHT_DONE : FISCOPE_FLIGHT_PENDING);
+	flight->next = NULL;
 	return true;
 }
 
@@ -79,14 +78,15 @@ ALWAYS_INLINE ssize_t end(ssize_t ret)
 	return ret;
 }
 
-/* The same after begin() has failed. */
+/* The same after begin() has failed. Returns false if the call needs the full path. */
 ALWAYS_INLINE bool begin_carefully(struct endpoint *ep, enum fiscope_op_code code,
-				   unsigned int traits, struct post post, struct thread *thread)
+				   unsigned int traits, struct post post)
 {
 	const struct cached_route *cached = &ep->routes[code];
 	struct lane *lane = lane_of(ep, traits);
+	struct thread *thread = this_thread;
 	struct flight *flight;
-	bool silent;
+	uint32_t weight;
 
 	if (unlikely(!PEEK(chain.times_unseen) || sampler_has_ticked(&thread->transfers) ||
 		     !lane_lock_is_owner(&lane->lock, thread) || !lane_has_room(lane))) {
@@ -95,13 +95,17 @@ ALWAYS_INLINE bool begin_carefully(struct endpoint *ep, enum fiscope_op_code cod
 	}
 	if (unlikely(!fits(cached, &post, traits)))
 		transfer_reroute(ep, lane, code, post.len, post.addr, post.flags);
-	silent = is_silent(&cached->route, traits);
-	flight = launch(lane, &cached->route, &post, thread, silent);
-	if (!silent)
-		lane_link(lane_bucket(lane, (uintptr_t)post.context), flight);
-	flight->weight = sampler_weigh(&thread->transfers);
-	if (unlikely(cached->route.tally == &lane->unkept))
-		flight->weight = 0;
+	flight = thread->posting = lane->spare;
+	lane_draft(flight, &cached->route, &post, thread->now);
+	transfer_count(cached->route.tally, 1, post.len);
+	if (is_silent(&cached->route, traits)) {
+		lane_launch(lane, flight, FISCOPE_FLIGHT_DONE);
+	} else {
+		lane_launch(lane, flight, FISCOPE_FLIGHT_PENDING);
+		lane_link(lane_bucket(lane, flight->context), flight);
+	}
+	weight = sampler_weigh(&thread->transfers);
+	flight->weight = likely(flight->route.tally != &lane->unkept) ? weight : 0;
 	if (flight->weight) {
 		flight->route.flags |= FLIGHT_TIMED;
 		STORE(flight->posted, thread->now = clock_now());
@@ -109,7 +113,7 @@ ALWAYS_INLINE bool begin_carefully(struct endpoint *ep, enum fiscope_op_code cod
 	return true;
 }
 
-static NOINLINE ssize_t end_carefully(ssize_t ret)
+ALWAYS_INLINE ssize_t end_carefully(ssize_t ret)
 {
 	struct thread *thread = this_thread;
 	const struct flight *flight = thread->posting;
@@ -120,10 +124,9 @@ static NOINLINE ssize_t end_carefully(ssize_t ret)
 	return end(ret);
 }
 
-#define ENDPOINT(self) ((struct endpoint *)obj_of(&(self)->fid))
 #define PARAMETERS(...) struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__)
 #define ARGUMENTS(...) self EACH(AS_ARGUMENT, __VA_ARGS__)
-#define PROVIDER(table, slot) ORIGINAL(&ep->obj, table)->slot
+#define PROVIDER(table, slot) ORIGINAL(obj_of(&self->fid), table)->slot
 
 /* Outside full_, the compiler keeps only the few members that post_of() reads. */
 #define DESCRIBE(shape, ...)       \
@@ -137,16 +140,15 @@ static NOINLINE ssize_t end_carefully(ssize_t ret)
                                                                                             \
 		op_init(&op, FISCOPE_OP_##id);                                              \
 		DESCRIBE(shape, __VA_ARGS__);                                               \
-		return transfer_in_full(ENDPOINT(self), &op, (traits)&FISCOPE_RECV);        \
+		return transfer_in_full(endpoint_of(self), &op, (traits)&FISCOPE_RECV);     \
 	}                                                                                   \
                                                                                             \
 	static NOINLINE ssize_t careful_##id(PARAMETERS(__VA_ARGS__))                       \
 	{                                                                                   \
 		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC }; \
-		struct endpoint *ep = ENDPOINT(self);                                       \
                                                                                             \
 		DESCRIBE(shape, __VA_ARGS__);                                               \
-		if (!begin_carefully(ep, op.code, traits, post_of(&op), this_thread))       \
+		if (!begin_carefully(endpoint_of(self), op.code, traits, post_of(&op)))     \
 			return full_##id(ARGUMENTS(__VA_ARGS__));                           \
 		return end_carefully(PROVIDER(table, slot)(ARGUMENTS(__VA_ARGS__)));        \
 	}                                                                                   \
@@ -154,13 +156,11 @@ static NOINLINE ssize_t end_carefully(ssize_t ret)
 	ssize_t enter_##id(PARAMETERS(__VA_ARGS__))                                         \
 	{                                                                                   \
 		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC }; \
-		struct endpoint *ep = ENDPOINT(self);                                       \
-		struct thread *thread = this_thread;                                        \
                                                                                             \
-		if (unlikely(thread->gate != GATE_OPEN))                                    \
+		if (unlikely(this_thread->gate != GATE_OPEN))                               \
 			return full_##id(ARGUMENTS(__VA_ARGS__));                           \
 		DESCRIBE(shape, __VA_ARGS__);                                               \
-		if (!begin(ep, op.code, traits, post_of(&op), thread))                      \
+		if (!begin(self, op.code, traits, post_of(&op)))                            \
 			return careful_##id(ARGUMENTS(__VA_ARGS__));                        \
 		return end(PROVIDER(table, slot)(ARGUMENTS(__VA_ARGS__)));                  \
 	}

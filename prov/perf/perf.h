@@ -37,7 +37,7 @@ void counts_progress(uint64_t now);
 void times_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
 		uint32_t weight);
 void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-		      uint32_t weight, size_t len);
+		      uint32_t weight, size_t shorter_len);
 
 /* identity.c */
 void identity_peer(const struct fiscope_peer *peer);

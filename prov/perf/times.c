@@ -13,11 +13,18 @@ struct shortcut {
 	struct octave *octave;
 };
 
-/* The subject less its peer, and above it which of its octaves is meant. Never 0. */
-ALWAYS_INLINE uint64_t name_of(struct subject subject, enum metric metric, unsigned int bucket)
+/* The first word of a subject, which leaves out its peer. Never 0. */
+ALWAYS_INLINE uint32_t kind_of(const struct subject *subject)
 {
-	subject.peer = bucket / OCTAVE_BUCKETS * METRIC_COUNT + metric;
-	return subject_bits(subject);
+	uint32_t kind;
+
+	memcpy(&kind, subject, sizeof(kind));
+	return kind;
+}
+
+ALWAYS_INLINE uint64_t name_of(uint32_t kind, enum metric metric, unsigned int bucket)
+{
+	return (uint64_t)(bucket - bucket % OCTAVE_BUCKETS + metric) << 32 | kind;
 }
 
 ALWAYS_INLINE struct shortcut *shortcut_for(struct shortcut *shortcuts, uint64_t name)
@@ -33,12 +40,11 @@ static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t nam
 	struct record_octave *block = writer_find(key);
 
 	if (!block) {
-		struct record_octave fresh = { 0 };
+		struct record_octave fresh = { .metric = (name >> 32) % OCTAVE_BUCKETS,
+					       .index = (name >> 32) / OCTAVE_BUCKETS };
+		uint32_t kind = (uint32_t)name;
 
-		memcpy(&fresh.subject, &name, sizeof(name));
-		fresh.metric = fresh.subject.peer % METRIC_COUNT;
-		fresh.index = fresh.subject.peer / METRIC_COUNT;
-		fresh.subject.peer = 0;
+		memcpy(&fresh.subject, &kind, sizeof(kind));
 		block = writer_intern(key, DRAFT(BLOCK_OCTAVE, fresh));
 	}
 	if (!block)
@@ -50,12 +56,12 @@ static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t nam
 		*shortcut_for(*shortcuts, name) = (struct shortcut){ name, &block->octave };
 }
 
-ALWAYS_INLINE void add(struct fiscope_slots *thread, struct subject subject, enum metric metric,
-		       uint64_t ns, uint32_t weight)
+ALWAYS_INLINE void add(struct fiscope_slots *thread, uint32_t kind, enum metric metric, uint64_t ns,
+		       uint32_t weight)
 {
 	struct shortcut *shortcuts = thread->data[perf_hook.slot];
 	unsigned int bucket = histogram_bucket(ns);
-	uint64_t name = name_of(subject, metric, bucket);
+	uint64_t name = name_of(kind, metric, bucket);
 
 	if (likely(shortcuts && shortcut_for(shortcuts, name)->name == name))
 		octave_add(shortcut_for(shortcuts, name)->octave, bucket, ns, weight);
@@ -66,16 +72,24 @@ ALWAYS_INLINE void add(struct fiscope_slots *thread, struct subject subject, enu
 void times_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
 		uint32_t weight)
 {
-	add(thread, cell_of(tally)->subject, METRIC_CALL, ns, weight);
+	add(thread, kind_of(&cell_of(tally)->subject), METRIC_CALL, ns, weight);
+}
+
+static NOINLINE void add_by_arrival(struct fiscope_slots *thread, struct subject subject,
+				    uint64_t ns, uint32_t weight, size_t len)
+{
+	subject.size_class = (uint8_t)size_class_of(len);
+	add(thread, kind_of(&subject), METRIC_COMPLETION, ns, weight);
 }
 
 void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-		      uint32_t weight, size_t len)
+		      uint32_t weight, size_t shorter_len)
 {
 	struct record_cell *cell = cell_of(tally);
-	struct subject subject = cell->subject;
 
 	cell_add_latency(cell, ns, weight);
-	subject.size_class = (uint8_t)size_class_of(len);
-	add(thread, subject, METRIC_COMPLETION, ns, weight);
+	if (shorter_len == SIZE_MAX)
+		add(thread, kind_of(&cell->subject), METRIC_COMPLETION, ns, weight);
+	else
+		add_by_arrival(thread, cell->subject, ns, weight, shorter_len);
 }
