@@ -18,6 +18,7 @@ PROGRAMS = BUILD / "fabtests/bench"
 FISCOPE = BUILD / "prefix/bin/fiscope"
 CONDA = Path(os.environ["FISCOPE_CACHE"]) / "conda"
 MPI = CONDA / "openmpi-5/bin"
+LIBFABRIC = os.environ.get("FISCOPE_BENCH_LIBFABRIC", str(CONDA / "libfabric-2.6/lib"))
 COUNTED_ROUNDS = 64_000
 
 
@@ -67,7 +68,7 @@ def run(setup: Setup, command: list[str]) -> str:
     """Runs a command under a setup, in a scratch directory, and returns its output."""
     with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
         env = {k: v for k, v in os.environ.items() if not k.startswith("FI_")}
-        env.update(LD_LIBRARY_PATH=str(CONDA / "libfabric-2.6/lib"), FI_SHM_RX_SIZE="16384",
+        env.update(LD_LIBRARY_PATH=LIBFABRIC, FI_SHM_RX_SIZE="16384",
                    FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_OFI_HOOK_MONITOR_BASEPATH=scratch,
                    OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
         env.update(setup.env)
@@ -89,6 +90,19 @@ def run(setup: Setup, command: list[str]) -> str:
         if done.returncode or "did not load" in complaints:
             sys.exit(f"bench: {setup.name}: {' '.join(command)} failed:\n{complaints}")
         return done.stdout
+
+
+def is_available(setup: Setup) -> bool:
+    """libfabric skips a hook that it was built without, which would then seem to cost nothing."""
+    if not setup.hook.startswith("ofi_"):
+        return True
+    listing = subprocess.run(["fi_info", "--list"], env=os.environ | {"LD_LIBRARY_PATH": LIBFABRIC},
+                             capture_output=True, text=True).stdout
+    if f"{setup.hook}:" not in listing.split():
+        print(f"This libfabric was built without {setup.hook}; FISCOPE_BENCH_LIBFABRIC can name "
+              "the directory of another.")
+        return False
+    return True
 
 
 def write_rules(directory: Path, count: int) -> str:
@@ -202,6 +216,7 @@ def main() -> None:
     arguments = parser.parse_args()
     parts = arguments.part or parts
     setups = [s for s in SETUPS if not s.hook or re.search(arguments.setups, s.name)]
+    setups = [setup for setup in setups if is_available(setup)]
     general = [setup for setup in setups if setup.everywhere]
     loops = [name for name in LOOPS if re.search(arguments.loops, name)]
 

@@ -9,10 +9,17 @@
  * The budget of auto: a thread times every call until its credit runs out, then halves the rate
  * after each few samples, and starts over at the next tick.
  */
-#define CREDIT_PER_TICK 128
 #define MOST_CREDIT 4096
-#define SAMPLES_PER_WEIGHT 32
-#define HEAVIEST_WEIGHT 512
+
+struct budget {
+	uint32_t credit_per_tick;
+	uint32_t samples_per_weight;
+	uint32_t heaviest_weight;
+};
+
+static const struct budget call_budget = { 128, 32, 512 };
+/* Smaller, because a timed poll takes the full path, and polls are many and much alike. */
+static const struct budget poll_budget = { 16, 4, 4096 };
 
 static uint32_t fixed_weight;
 
@@ -21,11 +28,11 @@ void fiscope_set_sampling(uint32_t n)
 	fixed_weight = n;
 }
 
-void sampler_init(struct sampler *sampler, uint64_t seed, bool obeys_setting)
+void sampler_init(struct sampler *sampler, uint64_t seed, bool for_polls)
 {
 	*sampler = (struct sampler){
 		.countdown = SAMPLER_TICKED,
-		.obeys_setting = obeys_setting,
+		.budget = for_polls ? &poll_budget : &call_budget,
 		.weight = 1,
 		.credit = MOST_CREDIT,
 		.random = seed | 1,
@@ -51,14 +58,16 @@ static void set_weight(struct sampler *sampler, uint32_t weight)
 		sampler->skips_per_log = 1 / log1p(-1.0 / weight);
 }
 
+/* Polls keep their budget: a loop that spins on a queue would pay for every one. */
 static bool is_fixed(const struct sampler *sampler)
 {
-	return fixed_weight && sampler->obeys_setting;
+	return fixed_weight && sampler->budget != &poll_budget;
 }
 
 void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path)
 {
-	uint64_t earned = elapsed(sampler->credited_at, now) / (FISCOPE_TICK_NS / CREDIT_PER_TICK);
+	uint64_t earned = elapsed(sampler->credited_at, now) /
+			  (FISCOPE_TICK_NS / sampler->budget->credit_per_tick);
 
 	sampler->credit = (uint32_t)min_u64(sampler->credit + earned + 1, MOST_CREDIT);
 	sampler->credited_at = now;
@@ -71,12 +80,12 @@ void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path)
 
 static void spend_sample(struct sampler *sampler)
 {
-	uint32_t *budget = sampler->weight == 1 ? &sampler->credit : &sampler->allowance;
+	uint32_t *left = sampler->weight == 1 ? &sampler->credit : &sampler->allowance;
 
-	if (is_fixed(sampler) || sampler->weight == HEAVIEST_WEIGHT || --*budget)
+	if (is_fixed(sampler) || sampler->weight == sampler->budget->heaviest_weight || --*left)
 		return;
 	set_weight(sampler, 2 * sampler->weight);
-	sampler->allowance = SAMPLES_PER_WEIGHT;
+	sampler->allowance = sampler->budget->samples_per_weight;
 }
 
 uint32_t sampler_draw(struct sampler *sampler)

@@ -16,7 +16,6 @@ struct sampler {
 	int32_t countdown;
 	bool times_all; /* whatever the rate */
 	bool holds_back; /* every call must take the full path, so skip counts down instead */
-	bool obeys_setting; /* polls do not: spinning on a queue would pay for every one */
 	uint32_t skip;
 	uint32_t weight;
 	uint32_t allowance; /* samples left at this weight */
@@ -24,9 +23,10 @@ struct sampler {
 	uint64_t credited_at;
 	uint64_t random;
 	double skips_per_log;
+	const struct budget *budget;
 };
 
-void sampler_init(struct sampler *sampler, uint64_t seed, bool obeys_setting);
+void sampler_init(struct sampler *sampler, uint64_t seed, bool for_polls);
 
 /* Every call starts with this. Returns whether it may go untimed and unseen. */
 ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)

@@ -45,9 +45,9 @@ static void reset(struct thread *thread)
 	uint64_t seed = clock_now() + (uintptr_t)thread;
 
 	*thread = (struct thread){ .next = thread->next, .vacant = true };
-	sampler_init(&thread->transfers, hash_u64(seed), true);
-	sampler_init(&thread->polls, hash_u64(seed + 1), false);
-	sampler_init(&thread->calls, hash_u64(seed + 2), true);
+	sampler_init(&thread->transfers, hash_u64(seed), false);
+	sampler_init(&thread->polls, hash_u64(seed + 1), true);
+	sampler_init(&thread->calls, hash_u64(seed + 2), false);
 }
 
 static struct thread *find_vacancy(void)

@@ -5,7 +5,7 @@
 
 #include "prov/perf/perf.h"
 
-#define CACHE_BITS 8
+#define CACHE_BITS 9
 
 /* A thread's shortcut past the writer's map. */
 struct shortcut {
