@@ -265,6 +265,7 @@ struct fiscope_completion {
 	uint32_t peer_id;
 	const void *buf; /* the buffer, if it is one piece and some hook is not sampled */
 	struct fiscope_tally *tally;
+	unsigned int flight_flags; /* enum fiscope_flight_flag */
 };
 
 enum fiscope_flight_state {
@@ -413,7 +414,7 @@ FISCOPE_API void fiscope_emit(const struct fiscope_event *event);
 FISCOPE_API void fiscope_warn(const char *name, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Sets or clears FISCOPE_HOOK_SAMPLED while the job runs. */
+/* Sets or clears FISCOPE_HOOK_SAMPLED. Clearing waits for the calls that would be missed. */
 FISCOPE_API void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled);
 /* Times one call in n at random; 0, as for polls always, times all while that is cheap. */
 FISCOPE_API void fiscope_set_sampling(uint32_t n);

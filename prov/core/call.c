@@ -64,11 +64,17 @@ static enum fiscope_class class_opened_by(const struct fiscope_op *op)
 	return classes[op->code];
 }
 
+/* A peer's shared context takes no posts, and shm 1.17 does not even return one. */
+static bool opened_for_a_peer(const struct fiscope_op *op)
+{
+	return op->code == FISCOPE_OP_SRX_CONTEXT && op->rx_attr && op->rx_attr->op_flags & FI_PEER;
+}
+
 static void hook_opened_object(struct obj *parent, const struct fiscope_op *op)
 {
 	struct obj *obj;
 
-	if (!op->opened || !*op->opened || !(*op->opened)->ops)
+	if (opened_for_a_peer(op) || !op->opened || !*op->opened || !(*op->opened)->ops)
 		return;
 	obj = obj_create(*op->opened, class_opened_by(op), parent, op);
 	if (obj)

@@ -107,15 +107,15 @@ static void update_all_sampled(void)
 
 void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled)
 {
-	if (sampled)
-		__atomic_or_fetch(&hook->flags, FISCOPE_HOOK_SAMPLED, __ATOMIC_SEQ_CST);
-	else
-		__atomic_and_fetch(&hook->flags, ~(unsigned int)FISCOPE_HOOK_SAMPLED,
-				   __ATOMIC_SEQ_CST);
-	if (!LOAD_ACQUIRE(started))
-		return;
-	update_all_sampled();
-	threads_tick();
+	unsigned int others = LOAD(hook->flags) & ~(unsigned int)FISCOPE_HOOK_SAMPLED;
+
+	objs_lock();
+	STORE(hook->flags, others | (sampled ? FISCOPE_HOOK_SAMPLED : 0));
+	if (started)
+		update_all_sampled();
+	objs_unlock();
+	if (!sampled)
+		threads_leave_fast_path();
 }
 
 /* Listeners start first, so that they hear what the others emit while starting. */
@@ -165,8 +165,10 @@ static void start_hooks(void)
 				start(in_order[i]);
 	list_callbacks(&chain.layers[false], false);
 	list_callbacks(&chain.layers[true], true);
+	objs_lock();
 	STORE_RELEASE(started, true);
 	update_all_sampled();
+	objs_unlock();
 }
 
 bool chain_start(void)
@@ -198,7 +200,6 @@ void chain_tick(void)
 	if (!LOAD_ACQUIRE(started))
 		return;
 	clock_anchor();
-	update_all_sampled();
 	for (size_t i = 0; i < member_count; i++) {
 		const struct fiscope_hook *hook = hook_at(i, false);
 

@@ -78,6 +78,7 @@ static void describe(struct fiscope_completion *completion, const struct lane *l
 	completion->len = flight->len;
 	completion->tag = flight->tag;
 	completion->addr = flight->route.addr;
+	completion->flight_flags = flight->route.flags & UINT8_MAX;
 	completion->peer_id = flight->route.peer_id;
 	completion->tally = flight->route.tally == &lane->unkept ? NULL : flight->route.tally;
 	if (flight->route.flags & FLIGHT_DETAILED) {

@@ -27,7 +27,7 @@ static struct flight *no_bucket;
 
 struct lane no_lane;
 
-static struct lane *all_lanes;
+static struct lane *all_lanes, *vacant_lanes;
 static uint64_t lane_count;
 static size_t capacity_limit;
 
@@ -43,7 +43,7 @@ static void make_empty(struct lane *lane)
 		.buckets = &no_bucket,
 		.stamp = lane->stamp,
 		.next = lane->next,
-		.vacant = lane->vacant,
+		.next_vacant = lane->next_vacant,
 	};
 }
 
@@ -73,12 +73,11 @@ struct lane *lane_open(void)
 	struct lane *lane;
 
 	objs_lock();
-	for (lane = all_lanes; lane && !lane->vacant; lane = lane->next)
-		;
-	if (!lane)
-		lane = new_lane();
+	lane = vacant_lanes;
 	if (lane)
-		lane->vacant = false;
+		vacant_lanes = lane->next_vacant;
+	else
+		lane = new_lane();
 	objs_unlock();
 	return lane;
 }
@@ -86,7 +85,8 @@ struct lane *lane_open(void)
 void lane_close(struct lane *lane)
 {
 	objs_lock();
-	lane->vacant = true;
+	lane->next_vacant = vacant_lanes;
+	vacant_lanes = lane;
 	STORE(lane->lock.moves, 0);
 	objs_unlock();
 }

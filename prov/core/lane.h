@@ -73,7 +73,7 @@ struct lane {
 	size_t capacity;
 	struct fiscope_slots account;
 	struct lane *next;
-	bool vacant;
+	struct lane *next_vacant;
 } __attribute__((aligned(CACHE_LINE)));
 
 /* Stands in where there is no lane yet; nobody ever owns it. */

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/lane_lock.h"
 
-#include <linux/membarrier.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "prov/core/clock.h"
 
@@ -16,8 +13,7 @@ static bool owners_allowed;
 
 void lane_lock_allow_owners(void)
 {
-	STORE(owners_allowed,
-	      !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0));
+	STORE(owners_allowed, threads_allow_barrier());
 }
 
 void lane_lock_forked(void)
@@ -40,7 +36,7 @@ static void evict_owner(struct lane_lock *lock)
 	lock->evicted = lock->owner;
 	STORE(lock->owner, NULL);
 	OWNER_ADD(lock->moves, 1);
-	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	threads_barrier();
 	while (LOAD_ACQUIRE(lock->evicted->gate) == GATE_FAST)
 		if (sched_yield() || clock_now() > deadline)
 			return;

@@ -34,7 +34,7 @@ static inline void lane_lock_release(struct lane_lock *lock)
 /* For a thread on the full path. Fails only if the owner stays for seconds in one call. */
 static inline bool lane_lock(struct lane_lock *lock, struct thread *thread)
 {
-	thread_go_fast(thread);
+	thread_go_fast(thread, GATE_FAST);
 	if (likely(lane_lock_is_owner(lock, thread)))
 		return true;
 	STORE_RELEASE(thread->gate, GATE_FULL);

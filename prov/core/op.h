@@ -47,6 +47,10 @@ static inline void op_sample(struct fiscope_op *op, struct thread *thread, struc
 		sampler_retune(sampler, op->start, allow_fast_path);
 	}
 	op->weight = sampler_weigh(sampler);
+	/* The fast path may have been closed since we looked. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (unlikely(allow_fast_path && !LOAD(chain.all_sampled)))
+		STORE(sampler->countdown, SAMPLER_TICKED);
 }
 
 /* Hands the latency of a timed transfer to the keeper. len is what its CQ entry reports. */

@@ -91,10 +91,13 @@ static NOINLINE ssize_t took_other_entries(struct cq *cq, char *entries, ssize_t
 
 ALWAYS_INLINE bool may_go_fast(struct thread *thread)
 {
-	if (unlikely(thread->gate != GATE_OPEN) || !sampler_skips(&thread->polls))
+	if (unlikely(thread->gate != GATE_OPEN))
 		return false;
-	thread_go_fast(thread);
-	return true;
+	thread_go_fast(thread, GATE_POLLING);
+	if (sampler_skips(&thread->polls))
+		return true;
+	STORE_RELEASE(thread->gate, GATE_OPEN);
+	return false;
 }
 
 ALWAYS_INLINE void count_and_leave(struct thread *thread, struct fiscope_tally *tally)
@@ -120,6 +123,7 @@ ALWAYS_INLINE ssize_t after_read(struct cq *cq, char *entries, ssize_t ret, fi_a
 	tally = thread->poll_tallies[poll][false];
 	OWNER_ADD(tally->count, 1);
 	OWNER_ADD(tally->completed, ret);
+	thread_go_fast(thread, GATE_FAST);
 	lane = PEEK(cq->fast_lane);
 	end = entries + (size_t)ret * cq->entry_size;
 	if (unlikely(!lane_lock_is_owner(&lane->lock, thread) || !entries))
@@ -160,7 +164,7 @@ ssize_t fast_cq_readfrom(struct fid_cq *self, void *entries, size_t count, fi_ad
 	const struct thread *thread = this_thread;
 	struct obj *cq = obj_of(&self->fid);
 
-	if (likely(thread->gate == GATE_FAST) ||
+	if (likely(thread->gate == GATE_POLLING) ||
 	    (thread->layer == LAYER_APPLICATION && !cq->pub.inner))
 		return ORIGINAL(cq, cq)->readfrom(self, entries, count, sources);
 	return outermost_readfrom(self, entries, count, sources);

@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/thread.h"
 
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "prov/core/chain.h"
 #include "prov/core/clock.h"
 #include "prov/core/ticker.h"
 #include "src/map.h"
+
+#define LEAVING_PATIENCE_NS NS_PER_S
+#define LEAVING_STEP_NS (50 * NS_PER_US)
 
 /* Shared stand-ins that no call writes to: every call of theirs passes through. */
 static struct thread newcomer = { .gate = GATE_FULL, .layer = LAYER_INNER };
@@ -111,6 +117,41 @@ void threads_tick(void)
 	for (struct thread *thread = threads.all; thread; thread = thread->next)
 		tick(thread);
 	pthread_mutex_unlock(&threads.lock);
+}
+
+bool threads_allow_barrier(void)
+{
+	return !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+}
+
+void threads_barrier(void)
+{
+	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+}
+
+/* A thread that is counting down can overwrite the tick. */
+static bool may_be_on_fast_path(const struct thread *thread)
+{
+	return is_on_fast_path(LOAD_ACQUIRE(thread->gate)) ||
+	       LOAD(thread->transfers.countdown) > 0 || LOAD(thread->polls.countdown) > 0;
+}
+
+void threads_leave_fast_path(void)
+{
+	uint64_t deadline = clock_now() + LEAVING_PATIENCE_NS;
+	bool anyone = true;
+
+	while (anyone && clock_now() < deadline) {
+		threads_tick();
+		threads_barrier();
+		anyone = false;
+		pthread_mutex_lock(&threads.lock);
+		for (struct thread *thread = threads.all; thread; thread = thread->next)
+			anyone |= thread != this_thread && may_be_on_fast_path(thread);
+		pthread_mutex_unlock(&threads.lock);
+		if (anyone)
+			sleep_ns(LEAVING_STEP_NS);
+	}
 }
 
 /* Otherwise the ticker would keep a process alive whose main() ended with pthread_exit(). */

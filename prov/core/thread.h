@@ -9,6 +9,7 @@
 enum gate {
 	GATE_OPEN, /* in the application */
 	GATE_FAST, /* may be using a lane that it owns, without the lock */
+	GATE_POLLING, /* in a poll on the fast path, but using no lane yet */
 	GATE_FULL, /* in a call on the full path */
 };
 
@@ -54,6 +55,11 @@ struct thread *thread_arrive(void);
 /* Whether the thread is inside an intercepted call, or is one of fiscope's own. */
 bool thread_is_nested(void);
 
+static inline bool is_on_fast_path(enum gate gate)
+{
+	return gate == GATE_FAST || gate == GATE_POLLING;
+}
+
 /* Starts a call on the full path. Returns false if the call is nested and must pass through. */
 static inline bool thread_enter(struct visit *visit, bool inner)
 {
@@ -62,7 +68,7 @@ static inline bool thread_enter(struct visit *visit, bool inner)
 
 	if (unlikely(thread->gate != GATE_OPEN)) {
 		thread = thread_arrive();
-		if (thread->gate == GATE_FAST || thread->layer >= layer)
+		if (is_on_fast_path(thread->gate) || thread->layer >= layer)
 			return false;
 	}
 	*visit = (struct visit){ thread, thread->layer };
@@ -79,9 +85,9 @@ static inline void thread_leave(const struct visit *visit)
 }
 
 /* The compiler keeps this store ahead of later loads; membarrier() does so for the CPU. */
-ALWAYS_INLINE void thread_go_fast(struct thread *thread)
+ALWAYS_INLINE void thread_go_fast(struct thread *thread, enum gate gate)
 {
-	STORE_RELEASE(thread->gate, GATE_FAST);
+	STORE_RELEASE(thread->gate, gate);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -95,6 +101,11 @@ static inline struct visit thread_go_full(struct thread *thread)
 
 /* Sends each thread's next calls down the full path. */
 void threads_tick(void);
+/* The same, but waits a while for those that are on the fast path to leave it. */
+void threads_leave_fast_path(void);
+/* A memory barrier on every thread; a no-op until threads_allow_barrier() has returned true. */
+void threads_barrier(void);
+bool threads_allow_barrier(void);
 /* Returns false, and expects the ticker to end, once no application thread is left. */
 bool threads_need_ticker(void);
 

@@ -46,7 +46,7 @@ ALWAYS_INLINE bool begin(struct fid_ep *self, enum fiscope_op_code code, unsigne
 	struct flight *flight;
 	struct lane *lane;
 
-	thread_go_fast(thread);
+	thread_go_fast(thread, GATE_FAST);
 	if (!sampler_skips(&thread->transfers))
 		return false;
 	cached = &endpoint_of(self)->routes[code];
