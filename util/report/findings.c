@@ -26,15 +26,19 @@ static void print_text(const struct job *job, FILE *out)
 		print_bullet(job->findings[i].text, out);
 }
 
+void json_finding(struct json *json, const struct finding *finding)
+{
+	json_open_object(json, NULL);
+	json_string(json, "id", finding->id);
+	json_string(json, "text", finding->text);
+	json_close_object(json);
+}
+
 static void print_json(const struct job *job, struct json *json)
 {
 	json_open_array(json, "findings");
-	for (size_t i = 0; i < job->finding_count; i++) {
-		json_open_object(json, NULL);
-		json_string(json, "id", job->findings[i].id);
-		json_string(json, "text", job->findings[i].text);
-		json_close_object(json);
-	}
+	for (size_t i = 0; i < job->finding_count; i++)
+		json_finding(json, &job->findings[i]);
 	json_close_array(json);
 }
 

@@ -216,6 +216,14 @@ void job_print_text(const struct job *job, FILE *out)
 	EACH_SECTION(text, job, out);
 }
 
+void job_print_tables(const struct job *job, FILE *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		if (sections[i]->text && sections[i] != &processes_section &&
+		    sections[i] != &findings_section)
+			sections[i]->text(job, out);
+}
+
 void job_print_json(const struct job *job, FILE *out)
 {
 	struct json json = { .out = out };

@@ -103,6 +103,7 @@ int job_load_with(struct job *job, const char *dir, const struct job_options *op
 void job_free(struct job *job);
 
 void job_print_text(const struct job *job, FILE *out);
+void job_print_tables(const struct job *job, FILE *out); /* the text, less heading and findings */
 void job_print_json(const struct job *job, FILE *out);
 void job_print_csv(const struct job *job, FILE *out);
 void job_print_html(const struct job *job, FILE *out);
@@ -122,6 +123,7 @@ const char *process_condition(const struct process *process);
 
 /* id must outlast the job. */
 void job_add_finding(struct job *job, const char *id, const char *format, ...) PRINTF(3, 4);
+void json_finding(struct json *json, const struct finding *finding);
 
 /* The value under key, which is made of zeroes on first use. */
 void *map_intern(struct map *map, uint64_t key, size_t size);

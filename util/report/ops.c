@@ -82,6 +82,14 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		add_cell(both[0], cell);
 		add_cell(both[1], cell);
 	}
+	RECORD_EACH (record_error, error, record->header, BLOCK_ERROR) {
+		if (!error->subject.code || !error_is_routine(error) ||
+		    !job_admits(job, process, error->subject))
+			continue;
+		stats_of(ops, error->subject, both);
+		both[0]->routine_errors += error->count;
+		both[1]->routine_errors += error->count;
+	}
 	RECORD_EACH (record_octave, octave, record->header, BLOCK_OCTAVE) {
 		if (!job_admits(job, process, octave->subject))
 			continue;

@@ -11,6 +11,7 @@ struct stats {
 	uint64_t empty;
 	uint64_t eagain;
 	uint64_t errors;
+	uint64_t routine_errors; /* among them: cancellations, and probes that found nothing */
 	uint64_t untracked;
 	uint64_t ambiguous;
 	uint64_t abandoned;

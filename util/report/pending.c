@@ -209,6 +209,18 @@ uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest)
 	return count;
 }
 
+uint64_t outstanding_in_job(const struct job *job, uint64_t *oldest)
+{
+	uint64_t count = 0, age;
+
+	*oldest = 0;
+	for (size_t i = 0; i < job->process_count; i++) {
+		count += outstanding_of(job, i, &age);
+		*oldest = max_u64(*oldest, age);
+	}
+	return count;
+}
+
 struct phrase phrase_envelope(const struct mpi_envelope *envelope)
 {
 	struct phrase phrase = { "" };
@@ -278,12 +290,8 @@ void json_transfer(struct json *json, int rank, const struct transfer *transfer)
 
 static void print_text(const struct job *job, FILE *out)
 {
-	uint64_t count = 0, oldest = 0, age;
+	uint64_t oldest, count = outstanding_in_job(job, &oldest);
 
-	for (size_t i = 0; i < job->process_count; i++) {
-		count += outstanding_of(job, i, &age);
-		oldest = max_u64(oldest, age);
-	}
 	if (oldest)
 		fprintf(out, "\nOutstanding: %s, the oldest for %s. 'fiscope pending' lists them.\n",
 			phrase_count(count, "operation").text, words_of_ns(oldest).text);

@@ -68,6 +68,7 @@ bool transfer_is_shown(const struct job *job, const struct process *process,
 		       const struct transfer *transfer);
 /* Of those that are shown, less the refused. Sets *oldest to the age of the oldest outside pools. */
 uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest);
+uint64_t outstanding_in_job(const struct job *job, uint64_t *oldest);
 struct phrase phrase_envelope(const struct mpi_envelope *envelope); /* "tag 7 on MPI_COMM_WORLD" */
 void json_transfer(struct json *json, int rank, const struct transfer *transfer);
 

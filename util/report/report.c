@@ -11,7 +11,7 @@ static const char usage[] =
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_HTML, FORMAT_PROMETHEUS, FORMAT_COUNT };
 
 static void (*const printers[FORMAT_COUNT])(const struct job *job, FILE *out) = {
-	job_print_text, job_print_json, job_print_csv, job_print_text, job_print_text,
+	job_print_text, job_print_json, job_print_csv, job_print_html, job_print_prometheus,
 };
 
 static int report_main(int argc, char **argv)
