@@ -9,9 +9,10 @@
 /* Well above a tick, which is how stale the time of the last poll can be. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
 #define GAPS_KEPT 256
+#define GAP_SHARE 100
 /* Threads that poll at once should not fight over one cache line. */
 #define POLL_RESOLUTION_NS NS_PER_MS
-#define STARVATION_REFRESH_NS (200 * NS_PER_MS)
+#define STARVATION_REFRESH_NS NS_PER_S
 
 /* When the latest endpoint got its name: the start of a gap before the first poll. */
 static uint64_t reachable_since;
@@ -23,14 +24,15 @@ static bool is_applications(const struct fiscope_op *op, unsigned int trait)
 	return op->start && fiscope_op_traits(op->code) & trait && !op->obj->inner;
 }
 
-/* Past GAPS_KEPT, only a gap longer than all before it gets a block. */
+/* Past GAPS_KEPT, only a gap that is the longest yet or a fair part of the run gets a block. */
 static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
 {
 	static uint64_t longest;
 	struct record_gap gap = { .start = start, .len = len };
 
 	ATOMIC_ADD(header->gap_total, len);
-	if (ATOMIC_ADD(header->gap_count, 1) <= GAPS_KEPT || len > LOAD(longest))
+	if (ATOMIC_ADD(header->gap_count, 1) <= GAPS_KEPT || len > LOAD(longest) ||
+	    len > elapsed(header->started, start) / GAP_SHARE)
 		writer_append(DRAFT(BLOCK_GAP, gap));
 	atomic_raise(&longest, len);
 }
@@ -87,14 +89,20 @@ void polling_ends(const struct fiscope_op *op)
 /* A process that is kept from a CPU looks slow to its peers, through no fault of the fabric. */
 void polling_tick(uint64_t now)
 {
-	static uint64_t due;
+	static uint64_t due, before_first_poll;
+	struct record_header *header = writer_header();
 	const char *second_field;
+	uint64_t starved;
 	char text[96];
 
 	if (now < due)
 		return;
-	due = now + STARVATION_REFRESH_NS;
-	if (read_small_file(text, sizeof(text), "/proc/self/schedstat") > 0 &&
-	    (second_field = strchr(text, ' ')))
-		STORE(writer_header()->starved, strtoull(second_field, NULL, 10));
+	due = now + min_u64(elapsed(header->started, now) / 10, STARVATION_REFRESH_NS);
+	if (read_small_file(text, sizeof(text), "/proc/self/schedstat") <= 0 ||
+	    !(second_field = strchr(text, ' ')))
+		return;
+	starved = strtoull(second_field, NULL, 10);
+	if (!before_first_poll || !LOAD(header->last_poll))
+		before_first_poll = starved;
+	STORE(header->starved, elapsed(before_first_poll, starved));
 }

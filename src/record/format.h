@@ -65,7 +65,7 @@ struct record_header {
 	char command[512];
 	char local_path[512];
 	char shared_path[1024];
-	uint64_t starved; /* how long the main thread was runnable without a CPU; 0 if unknown */
+	uint64_t starved; /* time since the first poll that the main thread waited for a CPU */
 	uint64_t mpi; /* enum record_mpi */
 };
 

@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 fiscope_SOURCES += \
+	util/diff.c \
 	util/pending.c \
+	util/report/chart_ranks.c \
+	util/report/chart_times.c \
+	util/report/charts.h \
 	util/report/errors.c \
 	util/report/filter.c \
 	util/report/filter.h \
 	util/report/findings.c \
+	util/report/html.c \
 	util/report/job.c \
 	util/report/job.h \
 	util/report/lateness.c \
@@ -25,17 +30,26 @@ fiscope_SOURCES += \
 	util/report/pending.h \
 	util/report/phrases.c \
 	util/report/phrases.h \
+	util/report/plot.c \
+	util/report/plot.h \
 	util/report/ports.c \
 	util/report/ports.h \
 	util/report/processes.c \
+	util/report/prometheus.c \
 	util/report/report.c \
 	util/report/resources.c \
 	util/report/rules.c \
+	util/report/rules.h \
 	util/report/slow_links.c \
 	util/report/stalls.c \
 	util/report/traffic.c \
 	util/report/traffic.h \
-	util/report/waits.c
+	util/report/waits.c \
+	util/top.c \
+	util/top.h \
+	util/top_screen.c
+fiscope_CPPFLAGS += $(NCURSES_CFLAGS)
+fiscope_LDADD += $(NCURSES_LIBS)
 
 librecord_la_SOURCES += \
 	src/record/address.c \

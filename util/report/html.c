@@ -6,6 +6,7 @@
 
 #include "util/report/charts.h"
 #include "util/report/plot.h"
+#include "util/report/rules.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\n"
@@ -52,7 +53,13 @@ static void print_header(const struct job *job, FILE *out)
 
 	fputs("<title>fiscope: ", out);
 	html_text(command, out);
-	fputs("</title>\n<header><h1>", out);
+	fputs("</title>\n", out);
+	if (rules_warning(job)) {
+		fputs("<p class=warning>", out);
+		html_text(rules_warning(job), out);
+		fputs("</p>\n", out);
+	}
+	fputs("<header><h1>", out);
 	html_text(command, out);
 	fputs("</h1><p>", out);
 	html_text(summary, out);

@@ -8,6 +8,7 @@
 #include "src/system.h"
 #include "src/text.h"
 #include "util/install.h"
+#include "util/report/rules.h"
 
 #define PROGRESS_DELAY_NS (250 * NS_PER_MS)
 #define PROGRESS_STEP_NS (100 * NS_PER_MS)
@@ -213,6 +214,8 @@ void job_free(struct job *job)
 
 void job_print_text(const struct job *job, FILE *out)
 {
+	if (rules_warning(job))
+		fprintf(out, "%s\n", rules_warning(job));
 	EACH_SECTION(text, job, out);
 }
 

@@ -17,13 +17,15 @@
 struct charge {
 	uint64_t ns; /* 0 if there is none */
 	size_t victim;
-	uint64_t receives;
+	uint64_t receives; /* of a lag */
+	const char *harm; /* of a gap */
 };
 
 struct trial {
 	struct job *job;
 	struct charge *gaps; /* one for each process, like the next */
 	struct charge *lags;
+	size_t *last_talkers; /* the peer that was the last to finish, counting from 1 */
 	uint64_t median_waiting;
 };
 
@@ -32,30 +34,69 @@ static uint64_t length_of(const struct span *span)
 	return elapsed(span->start, span->end);
 }
 
-static bool sits_out(const struct span *lull, const struct span *gap)
+static uint64_t middle_of(const struct span *span)
+{
+	return span->start + length_of(span) / 2;
+}
+
+static uint64_t last_move_of(const struct rhythm *rhythm)
+{
+	return max_u64(rhythm->last_transmit, rhythm->last_receive);
+}
+
+/* If the sleeper has no more transfers, it was the cause only if the wait ends with the gap. */
+static bool sits_out(const struct span *lull, const struct span *gap, const struct rhythm *sleeper)
 {
 	uint64_t overlap = elapsed(max_u64(lull->start, gap->start), min_u64(lull->end, gap->end));
 	uint64_t apart = elapsed(lull->end, gap->end) + elapsed(gap->end, lull->end);
 
-	/* If nothing moves on either side afterwards, they were only shutting down. */
 	return overlap >= length_of(gap) / 2 &&
-	       (gap->resumed || (lull->resumed && apart <= length_of(gap) / 4));
+	       (last_move_of(sleeper) > middle_of(gap) ||
+		apart <= length_of(gap) / 4);
+}
+
+static void charge_gap(struct charge *charge, const struct span *gap, size_t victim, const char *harm)
+{
+	if (length_of(gap) >= NOTABLE_GAP_NS && length_of(gap) > charge->ns)
+		*charge = (struct charge){ length_of(gap), victim, .harm = harm };
 }
 
 static void try_gaps(struct trial *trial, size_t sleeper, size_t victim)
 {
-	const struct spans *gaps = &trial->job->pace->rhythms[sleeper].gaps;
+	const struct rhythm *rhythm = &trial->job->pace->rhythms[sleeper];
 	const struct spans *lulls = &trial->job->pace->rhythms[victim].lulls;
 
-	for (size_t i = 0, next = 0; i < gaps->count; i++) {
-		const struct span *gap = &gaps->list[i];
+	for (size_t i = 0, next = 0; i < rhythm->gaps.count; i++) {
+		const struct span *gap = &rhythm->gaps.list[i];
 
 		/* Only a lull that covers its middle can cover half of it. */
-		while (next < lulls->count && lulls->list[next].end < gap->start + length_of(gap) / 2)
+		while (next < lulls->count && lulls->list[next].end < middle_of(gap))
 			next++;
-		if (next < lulls->count && length_of(gap) >= NOTABLE_GAP_NS &&
-		    length_of(gap) > trial->gaps[sleeper].ns && sits_out(&lulls->list[next], gap))
-			trial->gaps[sleeper] = (struct charge){ length_of(gap), victim, 0 };
+		if (next < lulls->count && sits_out(&lulls->list[next], gap, rhythm))
+			charge_gap(&trial->gaps[sleeper], gap, victim, "waited");
+	}
+}
+
+static void note_peer(struct trial *trial, size_t process, size_t peer)
+{
+	const struct rhythm *rhythms = trial->job->pace->rhythms;
+	size_t *last = &trial->last_talkers[process];
+
+	if (!*last || last_move_of(&rhythms[peer]) > last_move_of(&rhythms[*last - 1]))
+		*last = peer + 1;
+}
+
+/* What a rank receives after all its peers have finished was there all along. */
+static void try_unread(struct trial *trial, size_t sleeper)
+{
+	const struct rhythm *rhythms = trial->job->pace->rhythms, *own = &rhythms[sleeper];
+	size_t sender = trial->last_talkers[sleeper] - 1;
+
+	for (size_t i = 0; trial->last_talkers[sleeper] && i < own->gaps.count; i++) {
+		const struct span *gap = &own->gaps.list[i];
+
+		if (last_move_of(&rhythms[sender]) < middle_of(gap) && own->last_receive > middle_of(gap))
+			charge_gap(&trial->gaps[sleeper], gap, sender, "had finished and its messages lay unread");
 	}
 }
 
@@ -64,18 +105,17 @@ static void try_gaps_alone(struct trial *trial)
 {
 	const struct rhythm *rhythm = &trial->job->pace->rhythms[0];
 
-	for (size_t i = 0; i < rhythm->gaps.count; i++) {
-		uint64_t len = length_of(&rhythm->gaps.list[i]);
-
-		if (len >= NOTABLE_GAP_NS && rhythm->longest_completion >= len - len / 8)
-			trial->gaps[0].ns = max_u64(trial->gaps[0].ns, len);
-	}
+	for (size_t i = 0; i < rhythm->gaps.count; i++)
+		if (rhythm->longest_completion >= length_of(&rhythm->gaps.list[i]) / 8 * 7)
+			charge_gap(&trial->gaps[0], &rhythm->gaps.list[i], 0, "had a transfer outstanding");
 }
 
-/* On a crowded host, a rank that waits spends much of that time off the CPU. */
+/* Two upper bounds. On a crowded host, a rank that waits spends much of that time off the CPU. */
 static uint64_t waiting_of(const struct job *job, size_t process)
 {
-	return job->pace->rhythms[process].polling_ns + job->processes[process].starved;
+	const struct rhythm *rhythm = &job->pace->rhythms[process];
+
+	return min_u64(rhythm->polling_ns + job->processes[process].starved, rhythm->completion_ns);
 }
 
 static void try_lag(struct trial *trial, size_t suspect, size_t victim, const struct link *receives)
@@ -90,7 +130,7 @@ static void try_lag(struct trial *trial, size_t suspect, size_t victim, const st
 	    waiting_of(job, victim) >= cost / STRAGGLER_COST_SHARE &&
 	    waiting_of(job, suspect) < trial->median_waiting / STRAGGLER_CONTRAST &&
 	    cost > trial->lags[suspect].ns)
-		trial->lags[suspect] = (struct charge){ cost, victim, receives->receives };
+		trial->lags[suspect] = (struct charge){ cost, victim, .receives = receives->receives };
 }
 
 static int rising(const void *left, const void *right)
@@ -122,6 +162,8 @@ static void try_link(struct trial *trial, const struct link *link)
 		return;
 	near = (size_t)(from - job->processes);
 	far = (size_t)(to - job->processes);
+	note_peer(trial, near, far);
+	note_peer(trial, far, near);
 	try_gaps(trial, near, far);
 	try_gaps(trial, far, near);
 	try_lag(trial, far, near, link);
@@ -147,20 +189,15 @@ static void report_gaps(struct job *job, const struct charge *charges)
 {
 	size_t worst, count = find_worst(job, charges, &worst), victim = charges[worst].victim;
 	const struct rhythm *rhythms = job->pace->rhythms;
-	struct phrase meanwhile = { "with a transfer outstanding" };
 
 	if (!count)
 		return;
-	if (victim != worst)
-		snprintf(meanwhile.text, sizeof(meanwhile.text), "while its peer rank %d stood idle",
-			 job->processes[victim].rank);
 	job_add_finding(
 		job, "polling-gap",
-		"Rank %d%s did not poll for %s, %s. Such gaps count as completion latency, whose "
-		"longest there was %s. Poll during long computations (in MPI, with MPI_Test), or use "
+		"Rank %d%s did not poll for %s, while rank %d %s. Gaps inflate completion latency, and the longest on those ranks was %s. Poll during long computations (in MPI, with MPI_Test), or use "
 		"a progress thread.",
 		job->processes[worst].rank, phrase_others(count - 1, "rank").text,
-		words_of_ns(charges[worst].ns).text, meanwhile.text,
+		words_of_ns(charges[worst].ns).text, job->processes[victim].rank, charges[worst].harm,
 		words_of_ns(max_u64(rhythms[worst].longest_completion,
 				    rhythms[victim].longest_completion))
 			.text);
@@ -190,15 +227,19 @@ void lateness_judge(struct job *job)
 		.job = job,
 		.gaps = must_calloc(job->process_count, sizeof(struct charge)),
 		.lags = must_calloc(job->process_count, sizeof(struct charge)),
+		.last_talkers = must_calloc(job->process_count, sizeof(size_t)),
 		.median_waiting = median_waiting(job),
 	};
 
 	for (size_t i = 0; i < job->peers->link_count; i++)
 		try_link(&trial, &job->peers->links[i]);
+	for (size_t i = 0; i < job->process_count; i++)
+		try_unread(&trial, i);
 	if (job->process_count == 1)
 		try_gaps_alone(&trial);
 	report_lags(&trial);
 	report_gaps(job, trial.gaps);
 	free(trial.gaps);
 	free(trial.lags);
+	free(trial.last_talkers);
 }

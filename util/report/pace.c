@@ -10,65 +10,39 @@
 #define SHORTEST_SPAN_SHARE 100
 
 struct reading {
-	const struct record *record;
 	struct rhythm *rhythm;
-	struct record_progress end;
+	struct span life;
 	size_t next_gap;
 };
-
-static uint64_t wall(const struct reading *reading, uint64_t time)
-{
-	return time + reading->record->header->wall_offset;
-}
 
 /* Keeps spans in order and apart, which bounds their number whatever the record holds. */
 static void add_span(const struct reading *reading, struct spans *spans, struct span span)
 {
-	uint64_t duration = elapsed(reading->record->header->started, reading->record->now);
+	uint64_t duration = elapsed(reading->life.start, reading->life.end);
 
-	if (spans->count)
-		span.start = max_u64(span.start, spans->list[spans->count - 1].end);
-	span.start = max_u64(span.start, wall(reading, reading->record->header->started));
-	span.end = min_u64(span.end, wall(reading, reading->record->now));
+	span.start = max_u64(span.start,
+			     spans->count ? spans->list[spans->count - 1].end : reading->life.start);
+	span.end = min_u64(span.end, reading->life.end);
 	if (elapsed(span.start, span.end) >=
 	    max_u64(SHORTEST_SPAN_NS, duration / SHORTEST_SPAN_SHARE))
 		*PUSH(spans->list, spans->count) = span;
 }
 
-static uint64_t moves_of(const struct record_progress *point)
+static void read_gaps(const struct reading *reading, const struct record_header *header)
 {
-	return point->transmits + point->receives;
-}
+	uint64_t last_poll = max_u64(header->last_poll, header->started) + header->wall_offset;
+	struct spans *gaps = &reading->rhythm->gaps;
 
-/* The time from which the process had no more transfers. */
-static uint64_t fell_silent(const struct reading *reading)
-{
-	RECORD_EACH (record_progress, point, reading->record->header, BLOCK_PROGRESS)
-		if (moves_of(point) == moves_of(&reading->end))
-			return point->time;
-	return reading->end.time;
-}
+	RECORD_EACH (record_gap, gap, header, BLOCK_GAP) {
+		uint64_t start = gap->start + header->wall_offset;
 
-static void add_gap(const struct reading *reading, uint64_t start, uint64_t len, uint64_t silence)
-{
-	add_span(reading, &reading->rhythm->gaps,
-		 (struct span){ wall(reading, start), wall(reading, start + len),
-				silence > start + len / 2 });
-}
-
-static void read_gaps(const struct reading *reading)
-{
-	const struct record_header *header = reading->record->header;
-	uint64_t silence = fell_silent(reading);
-	uint64_t last_poll = max_u64(header->last_poll, header->started);
-
-	RECORD_EACH (record_gap, gap, header, BLOCK_GAP)
-		add_gap(reading, gap->start, gap->len, silence);
+		add_span(reading, gaps, (struct span){ start, start + gap->len });
+	}
 	if (!header->waiting)
-		add_gap(reading, last_poll, elapsed(last_poll, reading->record->now), silence);
+		add_span(reading, gaps, (struct span){ last_poll, reading->life.end });
 }
 
-/* A gap from which the process resumed was its own computing, and no wait. */
+/* The parts in which the process did not poll were its own computing, and no wait. */
 static void add_lull(struct reading *reading, struct span lull)
 {
 	struct rhythm *rhythm = reading->rhythm;
@@ -78,9 +52,7 @@ static void add_lull(struct reading *reading, struct span lull)
 
 		if (gap->start >= lull.end)
 			break;
-		if (!gap->resumed)
-			continue;
-		add_span(reading, &rhythm->lulls, (struct span){ lull.start, gap->start, false });
+		add_span(reading, &rhythm->lulls, (struct span){ lull.start, gap->start });
 		lull.start = max_u64(lull.start, gap->end);
 		if (gap->end > lull.end)
 			break;
@@ -88,22 +60,23 @@ static void add_lull(struct reading *reading, struct span lull)
 	add_span(reading, &rhythm->lulls, lull);
 }
 
-static void read_lulls(struct reading *reading)
+static void read_lulls(struct reading *reading, const struct record_progress *points, size_t count)
 {
-	const struct record_header *header = reading->record->header;
-	struct span lull = { wall(reading, header->started), 0, true };
-	uint64_t moves = 0;
+	uint64_t start = points[0].time;
 
-	RECORD_EACH (record_progress, point, header, BLOCK_PROGRESS) {
-		if (moves_of(point) != moves) {
-			add_lull(reading, lull);
-			lull.start = wall(reading, point->time);
+	for (size_t i = 1; i < count; i++) {
+		bool transmitted = points[i].transmits != points[i - 1].transmits;
+		bool received = points[i].receives != points[i - 1].receives;
+
+		if (transmitted)
+			reading->rhythm->last_transmit = points[i].time;
+		if (received)
+			reading->rhythm->last_receive = points[i].time;
+		if (transmitted || received) {
+			add_lull(reading, (struct span){ start, points[i - 1].time });
+			start = points[i].time;
 		}
-		moves = moves_of(point);
-		lull.end = wall(reading, point->time);
 	}
-	lull.resumed = moves != moves_of(&reading->end);
-	add_lull(reading, lull);
 }
 
 static void read_times(struct rhythm *rhythm, const struct record_header *header)
@@ -111,12 +84,14 @@ static void read_times(struct rhythm *rhythm, const struct record_header *header
 	RECORD_EACH (record_octave, block, header, BLOCK_OCTAVE) {
 		if (block->subject.flags & SUBJECT_INNER)
 			continue;
-		if (block->metric == METRIC_COMPLETION)
+		if (block->metric == METRIC_COMPLETION) {
+			rhythm->completion_ns += block->octave.weighted_sum;
 			rhythm->longest_completion =
 				max_u64(rhythm->longest_completion, block->octave.max);
-		else if (block->subject.flags & SUBJECT_EMPTY ||
-			 fiscope_op_traits(block->subject.code) & FISCOPE_BLOCKS)
+		} else if (block->subject.flags & SUBJECT_EMPTY ||
+			   fiscope_op_traits(block->subject.code) & FISCOPE_BLOCKS) {
 			rhythm->polling_ns += block->octave.weighted_sum;
+		}
 	}
 }
 
@@ -124,12 +99,15 @@ static void merge(struct job *job, const struct record *record, size_t process U
 {
 	struct pace *pace = job->pace = job->pace ? job->pace : must_calloc(1, sizeof(*pace));
 	struct rhythm *rhythm = PUSH(pace->rhythms, pace->count);
-	struct reading reading = { record, rhythm, final_progress(record), 0 };
+	size_t count;
+	struct record_progress *points = read_progress(record, &count);
+	struct reading reading = { rhythm, { points[0].time, points[count - 1].time }, 0 };
 
-	rhythm->receives = reading.end.receives;
+	rhythm->receives = points[count - 1].receives;
 	read_times(rhythm, record->header);
-	read_gaps(&reading);
-	read_lulls(&reading);
+	read_gaps(&reading, record->header);
+	read_lulls(&reading, points, count);
+	free(points);
 }
 
 static void free_pace(struct job *job)

@@ -10,9 +10,8 @@
 #define NOTABLE_GAP_NS NS_PER_S
 
 struct span {
-	uint64_t start; /* since 1970 */
+	uint64_t start; /* since 1970, like the other moments here */
 	uint64_t end;
-	bool resumed; /* the process had transfers afterwards */
 };
 
 struct spans {
@@ -22,9 +21,12 @@ struct spans {
 
 struct rhythm {
 	struct spans gaps; /* with no poll */
-	struct spans lulls; /* with no transfer, less the gaps from which it resumed */
-	uint64_t polling_ns; /* in empty polls and blocking calls */
+	struct spans lulls; /* with polls but no transfer, and ended by one */
+	uint64_t last_transmit; /* none came later */
+	uint64_t last_receive;
 	uint64_t receives;
+	uint64_t polling_ns; /* in empty polls and blocking calls */
+	uint64_t completion_ns; /* from post to completion, in all */
 	uint64_t longest_completion;
 };
 

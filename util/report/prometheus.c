@@ -7,6 +7,7 @@
 #include "util/report/ops.h"
 #include "util/report/pending.h"
 #include "util/report/ports.h"
+#include "util/report/rules.h"
 
 /* Bounds are 256 ns times the powers of four, which are also bounds of our own buckets. */
 #define FIRST_BOUND_NS 256
@@ -209,6 +210,27 @@ static void write_ports(struct exporter *exporter)
 	}
 }
 
+static void write_rules(struct exporter *exporter)
+{
+	struct reported_rule *const *list = exporter->job->rules->list;
+	size_t count = exporter->job->rules->count;
+
+	begin_family(exporter, "traffic_altered", "gauge", "1 if flow rules altered the traffic.");
+	write_count(exporter, LABELS(NULL), !!rules_warning(exporter->job));
+	begin_family(exporter, "rule_install_seconds", "gauge", "The slowest install of a flow rule.");
+	for (size_t i = 0; i < count; i++)
+		write_seconds(exporter,
+			      LABELS("rule", list[i]->name, "backend", list[i]->backend, "status",
+				     rule_status(list[i])),
+			      list[i]->install_ns);
+	begin_family(exporter, "rule_hits_total", "counter", "Hits on a flow rule.");
+	for (size_t i = 0; i < count; i++)
+		write_count(exporter, LABELS("rule", list[i]->name), list[i]->hits);
+	begin_family(exporter, "rule_bytes_total", "counter", "Bytes of those hits.");
+	for (size_t i = 0; i < count; i++)
+		write_count(exporter, LABELS("rule", list[i]->name), list[i]->bytes);
+}
+
 void job_print_prometheus(const struct job *job, FILE *out)
 {
 	const struct process *first = &job->processes[job->by_rank[0]];
@@ -226,5 +248,6 @@ void job_print_prometheus(const struct job *job, FILE *out)
 	write_histograms(&exporter, METRIC_COMPLETION);
 	write_pending(&exporter);
 	write_ports(&exporter);
+	write_rules(&exporter);
 	free(exporter.job_id);
 }

@@ -11,6 +11,8 @@
 #define LEAST_SAMPLES 8
 #define SLOW_FACTOR 4
 #define SLOW_EXCESS_NS (100 * NS_PER_US)
+/* A few transfers can all be unlucky, so their excess must also add up to this. */
+#define SLOW_TOTAL_NS (15 * NS_PER_MS)
 /* Larger transfers need both ranks to run, so they say little if either often lacks a CPU. */
 #define LARGEST_EAGER 8192
 #define STARVED_SHARE 20
@@ -84,7 +86,7 @@ static bool is_starved(const struct job *job, int rank)
 
 static bool is_slow(const struct job *job, const struct latency *latency, uint64_t usual)
 {
-	if (latency->least < usual * SLOW_FACTOR || latency->least < usual + SLOW_EXCESS_NS)
+	if (latency->least < usual * SLOW_FACTOR || latency->least < usual + max_u64(SLOW_EXCESS_NS, SLOW_TOTAL_NS / latency->samples))
 		return false;
 	return size_class_limit(latency->size_class) <= LARGEST_EAGER ||
 	       (!is_starved(job, latency->from) && !is_starved(job, latency->to));

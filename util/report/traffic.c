@@ -59,24 +59,7 @@ static void spread(struct job *job, uint64_t from, uint64_t to, uint64_t bytes)
 	}
 }
 
-static void add_to_timeline(struct job *job, const struct record *record)
-{
-	const struct record_header *header = record->header;
-	struct record_progress before = { .time = header->started };
-	struct record_progress end = final_progress(record);
-
-	RECORD_EACH (record_progress, point, header, BLOCK_PROGRESS) {
-		if (point->time < before.time)
-			continue;
-		spread(job, before.time + header->wall_offset, point->time + header->wall_offset,
-		       elapsed(before.transmitted_bytes, point->transmitted_bytes));
-		before = *point;
-	}
-	spread(job, before.time + header->wall_offset, end.time + header->wall_offset,
-	       elapsed(before.transmitted_bytes, end.transmitted_bytes));
-}
-
-struct record_progress final_progress(const struct record *record)
+static struct record_progress final_progress(const struct record *record)
 {
 	struct volume all = { 0 };
 
@@ -90,6 +73,37 @@ struct record_progress final_progress(const struct record *record)
 		.receives = all.receives,
 		.received_bytes = all.received_bytes,
 	};
+}
+
+struct record_progress *read_progress(const struct record *record, size_t *count)
+{
+	struct record_progress *points = NULL;
+
+	*count = 0;
+	PUSH(points, *count)->time = record->header->started;
+	RECORD_EACH (record_progress, point, record->header, BLOCK_PROGRESS)
+		*PUSH(points, *count) = *point;
+	*PUSH(points, *count) = final_progress(record);
+	/* A call is counted as it begins and taken back if refused, so a point may be too high. */
+	for (struct record_progress *point = &points[*count - 1]; point-- > points;) {
+		point->time = min_u64(point->time, point[1].time);
+		point->transmits = min_u64(point->transmits, point[1].transmits);
+		point->transmitted_bytes = min_u64(point->transmitted_bytes, point[1].transmitted_bytes);
+	}
+	for (size_t i = 0; i < *count; i++)
+		points[i].time += record->header->wall_offset;
+	return points;
+}
+
+static void add_to_timeline(struct job *job, const struct record *record)
+{
+	size_t count;
+	struct record_progress *points = read_progress(record, &count);
+
+	for (size_t i = 1; i < count; i++)
+		spread(job, points[i - 1].time, points[i].time,
+		       points[i].transmitted_bytes - points[i - 1].transmitted_bytes);
+	free(points);
 }
 
 static void merge(struct job *job, const struct record *record, size_t process)

@@ -33,7 +33,7 @@ struct traffic {
 	struct histogram scratch;
 };
 
-/* The totals now, in the form of the points that lead up to them. */
-struct record_progress final_progress(const struct record *record);
+/* A process's totals from its start to now, at times since 1970. The caller frees them. */
+struct record_progress *read_progress(const struct record *record, size_t *count);
 
 #endif
