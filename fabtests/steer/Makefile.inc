@@ -7,3 +7,10 @@ fabtests_steer_scenarios_SOURCES = \
 	fabtests/steer/stage.c \
 	fabtests/steer/stage.h
 fabtests_steer_scenarios_LDADD = $(RIG_LIBS)
+
+if HAVE_CMOCKA
+check_PROGRAMS += fabtests/unit/rules
+TESTS += fabtests/unit/rules
+fabtests_unit_rules_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+fabtests_unit_rules_LDADD = librules.la libcommon.la $(CMOCKA_LIBS)
+endif

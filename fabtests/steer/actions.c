@@ -7,7 +7,7 @@
 
 static void expect_arrival(int role, size_t n, uint64_t tag, const char *text)
 {
-	struct slot *slot = receive_at(role);
+	struct slot *slot = receive_at(role, tag);
 	const struct event *event = await_event(role, n);
 
 	EXPECT(!event->error && event->entry.op_context == slot && event->entry.tag == tag);

@@ -91,9 +91,8 @@ static void counters(void)
 	EXPECT(fi_cntr_read(stage.counter) == 2);
 	start = rig_now_ns();
 	send_to(FIRST, 4, "");
-	receive_at(FIRST);
-	receive_at(FIRST);
-	await_event(FIRST, 1);
+	receive_at(FIRST, 4);
+	await_event(FIRST, 0);
 	MUST(fi_cntr_wait(stage.counter, 3, FOR_EVER));
 	EXPECT(rig_now_ns() - start >= DELAY_NS);
 	await_event(SENDER, 3);
@@ -203,8 +202,8 @@ static void cancel(void)
 	struct slot *held, *plain;
 
 	add_rules("rule slow match op=trecv nth=1 then delay 1h");
-	held = receive_at(FIRST);
-	plain = receive_at(FIRST);
+	held = receive_at(FIRST, 1);
+	plain = receive_at(FIRST, 1);
 	MUST(fi_cancel(&EP(FIRST)->fid, plain));
 	EXPECT(await_event(FIRST, 0)->entry.op_context == plain);
 	MUST(fi_cancel(&EP(FIRST)->fid, held));
@@ -220,11 +219,23 @@ static void close_while_held(void)
 	add_rules("rule stuck match op=tsend then delay 1h, drop\n"
 		  "rule open match op=trecv then delay 1h");
 	slot = send_to(FIRST, 1, "");
-	receive_at(FIRST);
+	receive_at(FIRST, 1);
 	MUST(fi_close(&EP(SENDER)->fid));
 	EP(SENDER) = NULL;
 	poll_actor(SENDER);
 	EXPECT(stage.actors[SENDER].count == 1 && await_event(SENDER, 0)->entry.op_context == slot);
+}
+
+/* For FI_STEER_HELD=128. */
+static void crowded(void)
+{
+	add_rules("rule lose match op=tsend then drop");
+	for (size_t i = 0; i < 128; i++)
+		send_to(FIRST, 7, "");
+	EXPECT(fi_tsend(EP(SENDER), NULL, 0, NULL, ADDR(FIRST), 7, new_slot("")) == -FI_EAGAIN);
+	send_to(FIRST, 7, "");
+	await_event(SENDER, 128);
+	EXPECT(totals_of("lose").hits == 129);
 }
 
 static uint64_t completed[THREADS], arrived;
@@ -232,7 +243,6 @@ static uint64_t completed[THREADS], arrived;
 static void reap(void)
 {
 	struct fi_cq_tagged_entry entry;
-	static __thread char sink[SLOT_SIZE];
 
 	if (fi_cq_read(CQ(SENDER), &entry, 1) == 1)
 		ATOMIC_ADD(completed[(struct slot *)entry.op_context - stage.slots], 1);
@@ -241,7 +251,7 @@ static void reap(void)
 		return;
 	}
 	ATOMIC_ADD(arrived, 1);
-	while (fi_trecv(EP(FIRST), sink, 0, NULL, FI_ADDR_UNSPEC, 0, ~0ULL, entry.op_context))
+	while (fi_trecv(EP(FIRST), NULL, 0, NULL, FI_ADDR_UNSPEC, 7, 0, entry.op_context))
 		;
 }
 
@@ -262,15 +272,15 @@ static void changing(void)
 {
 	static const char *const sets[] = {
 		"rule a match op=tsend then delay 1us",
-		"rule a match op=tsend nth>1 then count\nrule b match op=tsend then set tag=8",
+		"rule a match op=tsend nth>1 then count\nrule b match op=tsend then set data=8",
 		"",
 	};
 	pthread_t threads[THREADS];
 
 	stage.slots_used = THREADS;
 	expect_nothing_more_at(FIRST);
-	for (size_t i = 0; i < 2 * THREADS; i++)
-		receive_at(FIRST);
+	for (size_t i = 0; i < THREADS; i++)
+		receive_at(FIRST, 7);
 	for (size_t i = 0; i < THREADS; i++)
 		EXPECT(!pthread_create(&threads[i], NULL, send_many, &stage.slots[i]));
 	for (size_t i = 0; LOAD(arrived) < THREADS * SENDS_PER_THREAD; i++) {
@@ -284,7 +294,7 @@ static void changing(void)
 	}
 	MUST(stage.steer->clear());
 	expect_nothing_more_at(FIRST);
-	EXPECT(!stage.actors[SENDER].count);
+	EXPECT(!stage.actors[SENDER].count && LOAD(arrived) == THREADS * SENDS_PER_THREAD);
 }
 
 #define WITH(function, ...)                                                    \
@@ -304,6 +314,7 @@ const struct scenario contract_scenarios[] = {
 	WITH(poll_set, 0),
 	WITH(cancel, 0),
 	WITH(close_while_held, 0),
+	WITH(crowded, 0),
 	WITH(changing, .threaded = true),
 	{ 0 },
 };

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* Too long to be injected, so that each send has a completion. */
-#define MESSAGE_SIZE 20000
+#define MESSAGE_SIZE 4096
 
 int main(int argc, char **argv)
 {

@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#define PATIENCE_S 100
+#define PATIENCE_S 60
 
 struct stage stage;
 
@@ -101,11 +101,11 @@ struct slot *send_to(int role, uint64_t tag, const char *text)
 	return slot;
 }
 
-struct slot *receive_at(int role)
+struct slot *receive_at(int role, uint64_t tag)
 {
 	struct slot *slot = new_slot("");
 
-	RETRY(fi_trecv(EP(role), slot->bytes, SLOT_SIZE, DESC, FI_ADDR_UNSPEC, 0, ~0ULL, slot));
+	RETRY(fi_trecv(EP(role), slot->bytes, SLOT_SIZE, DESC, FI_ADDR_UNSPEC, tag, 0, slot));
 	return slot;
 }
 
@@ -148,9 +148,11 @@ void expect_nothing_more_at(int role)
 {
 	size_t before = stage.actors[role].count;
 
-	receive_at(role);
-	RETRY(fi_tinject(EP(SENDER), "", 1, ADDR(role), MARKER_TAG));
+	receive_at(role, MARKER_TAG);
+	RETRY(fi_tinject(EP(SENDER), "", 0, ADDR(role), MARKER_TAG));
 	EXPECT(await_event(role, before)->entry.tag == MARKER_TAG);
+	MUST(fi_cancel(&EP(role)->fid, receive_at(role, 7)));
+	EXPECT(await_event(role, before + 1)->error == FI_ECANCELED);
 	stage.actors[role].count = before;
 }
 

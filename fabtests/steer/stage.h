@@ -89,14 +89,14 @@ struct fiscope_steer_totals totals_of(const char *rule);
 struct slot *new_slot(const char *text);
 /* The sender's fi_tsend() of a slot, which is also its context. */
 struct slot *send_to(int role, uint64_t tag, const char *text);
-/* Takes any tag. */
-struct slot *receive_at(int role);
+/* No wildcard, which shm 1.17 would not match with a message that came first. */
+struct slot *receive_at(int role, uint64_t tag);
 
 void poll_actor(int role);
 void poll_all(void);
 /* The nth event of an actor, from 0, once it has come. */
 const struct event *await_event(int role, size_t n);
-/* Messages keep their order, so all that was sent before has arrived once a marker has. */
+/* No message with tag 7 waits there. They keep their order, so all have come once a marker has. */
 void expect_nothing_more_at(int role);
 
 #endif

@@ -30,6 +30,7 @@ steer_la_SOURCES = \
 steer_la_LIBADD = libpacket.la librules.la librecord.la $(MODULE_LIBS)
 steer_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 pkginclude_HEADERS += include/fiscope/steer.h
+dist_man_MANS += man/fiscope-rules.1 man/fiscope_steer.3 man/fiscope-rules.5 man/fiscope-steer.7
 
 fiscope_SOURCES += \
 	util/report/rules.h \

@@ -49,6 +49,7 @@ int queue_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 	if (!queue)
 		return -FI_ENOMEM;
 	queue->entry_size = attr && attr->flags & FI_PEER ? 0 : entry_size_of(obj);
+	queue->yields = attr && attr->wait_obj == FI_WAIT_YIELD;
 	queue->api_version = ((struct fid_fabric *)obj->parent->parent->fid)->api_version;
 	backlog_open(&queue->backlog, obj,
 		     attr && attr->wait_obj == FI_WAIT_SET ? attr->wait_set : NULL);
@@ -255,7 +256,7 @@ static ssize_t sleep_and_read(struct queue *queue, const struct fiscope_op *op, 
 	left = elapsed(fiscope_now(),
 		       min_u64(deadline, __atomic_load_n(&queue->backlog.next_due, __ATOMIC_SEQ_CST)));
 	read.timeout = (int)min_u64(left / NS_PER_MS, mirror_is_idle() ? LONGEST_SLEEP_MS : 1);
-	if (read.timeout)
+	if (read.timeout && !queue->yields)
 		ret = fiscope_forward(&read);
 	else
 		sleep_ns(min_u64(left, SHORTEST_SLEEP_NS));
@@ -279,13 +280,10 @@ static ssize_t read_blocking(struct queue *queue, const struct fiscope_op *op)
 			return ret;
 		if (fiscope_now() >= deadline)
 			return -FI_EAGAIN;
-		if (LOAD(queue->signalled)) {
-			struct fiscope_op read = *op;
-
-			/* The provider is left to answer the signal in its own words. */
-			read.timeout = 1;
-			take_signal(queue);
-			return digest(queue, op, fiscope_forward(&read));
+		if (take_signal(queue)) {
+			/* The provider still has the signal, and will end a later read for it. */
+			STORE_RELEASE(queue->backlog.ever_woken, true);
+			return -FI_EAGAIN;
 		}
 		ret = sleep_and_read(queue, op, deadline);
 		if (!found_nothing(ret) || take_signal(queue))

@@ -40,6 +40,7 @@ struct queue {
 	uint32_t api_version;
 	uint32_t awaited; /* contexts of ours that the provider has */
 	uint32_t reads_without_provider;
+	bool yields; /* its provider's wait spins, and in libfabric 1.17 has no timeout */
 	bool signalled; /* by the application */
 	char details[ERROR_DETAILS_MAX]; /* of the error that was read last */
 };

@@ -257,6 +257,9 @@ bool read_field(struct parser *parser, bool to_set, enum rule_field *field)
 		return parser_expected(parser, "a field", NULL, "put 'then' before the actions");
 	for (size_t i = 0; i < FIELD_COUNT; i++)
 		suggestion_offer(&suggestion, rule_fields[i].name);
+	for (size_t i = 0; i < FIELD_COUNT && !suggestion.best; i++)
+		if (rule_fields[i].aliases && *closest_keyword(parser, rule_fields[i].aliases).text)
+			suggestion.best = rule_fields[i].name;
 	if (!to_set)
 		suggestion_offer(&suggestion, "then");
 	return parser_expected(parser, "a field", suggestion.best,
