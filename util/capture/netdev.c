@@ -7,7 +7,9 @@
 #include "util/capture/capture.h"
 
 #if HAVE_PCAP
+#include <linux/filter.h>
 #include <pcap/pcap.h>
+#include <sys/socket.h>
 
 #define ROCE "udp dst port 4791"
 /* Each "vlan" moves what follows it past one more tag. */
@@ -60,19 +62,28 @@ static void close_source(struct source *source)
 	free(netdev_of(source));
 }
 
-/* The direction is part of the kernel's filter, so that each drop is counted once. */
+/*
+ * The direction is part of the kernel's filter, so that each drop is counted once. We attach it
+ * ourselves: pcap_setfilter() runs it again on the first frame, where the direction is not known,
+ * and so loses that frame.
+ */
 static int set_filter(pcap_t *pcap, enum pcapng_direction direction)
 {
 	const char *text = direction == PCAPNG_IN ? "inbound and " ROCE_UNDER_ANY_TAGS :
 						    "outbound and " ROCE_UNDER_ANY_TAGS;
 	struct bpf_program program;
+	struct sock_fprog attached;
 	int error = pcap_compile(pcap, &program, text, 1, PCAP_NETMASK_UNKNOWN);
 
 	if (error)
 		return error;
-	error = pcap_setfilter(pcap, &program);
+	attached = (struct sock_fprog){ (unsigned short)program.bf_len, (void *)program.bf_insns };
+	error = setsockopt(pcap_fileno(pcap), SOL_SOCKET, SO_ATTACH_FILTER, &attached,
+			   sizeof(attached));
 	pcap_freecode(&program);
-	return error;
+	/* For what came before the filter. */
+	return error ? PCAP_ERROR :
+		       pcap_setdirection(pcap, direction == PCAPNG_IN ? PCAP_D_IN : PCAP_D_OUT);
 }
 
 static int activate(pcap_t *pcap, const struct request *request, enum pcapng_direction direction)
