@@ -69,3 +69,5 @@ packet_mlx5_la_CPPFLAGS = $(AM_CPPFLAGS) $(MLX5_CFLAGS)
 packet_mlx5_la_LIBADD = $(PACKET_LIBS) $(MLX5_LIBS) -libverbs
 packet_mlx5_la_LDFLAGS = $(PACKET_LDFLAGS)
 endif
+
+include fabtests/packet/Makefile.inc
