@@ -32,8 +32,9 @@ static void open_device(const char *name)
 
 	for (size_t i = 0; !context && list[i]; i++)
 		if (!strcmp(ibv_get_device_name(list[i]), name))
-			context = mlx5dv_is_supported(list[i]) ? mlx5dv_open_device(list[i], &attr) :
-								 ibv_open_device(list[i]);
+			context = mlx5dv_is_supported(list[i]) ?
+					  mlx5dv_open_device(list[i], &attr) :
+					  ibv_open_device(list[i]);
 	ibv_free_device_list(list);
 	EXPECT(context);
 }
@@ -60,7 +61,8 @@ static void *make_tir(const char *device)
 	return tir;
 }
 
-static int take_step(const struct fiscope_steer_ops *steer, const char *step, char *why, size_t size)
+static int take_step(const struct fiscope_steer_ops *steer, const char *step, char *why,
+		     size_t size)
 {
 	const char *argument = step + strcspn(step, ":") + 1;
 	void *object;
@@ -94,7 +96,10 @@ int main(int argc, char **argv)
 		char why[1024] = "";
 		int error = take_step(steer, argv[i], why, sizeof(why));
 
-		printf("%s%.*s\n", !error ? "ok" : *why ? "" : fi_strerror(-error),
+		printf("%s%.*s\n",
+		       !error ? "ok" :
+		       *why   ? "" :
+				fi_strerror(-error),
 		       (int)strcspn(why, "\n"), why);
 		fflush(stdout);
 	}

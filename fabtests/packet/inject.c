@@ -21,7 +21,8 @@ int main(int argc, char **argv)
 		size_t len = 0;
 
 		for (const char *hex = argv[i]; hex[0] && hex[1] && len < sizeof(frame); hex += 2)
-			frame[len++] = (unsigned char)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
+			frame[len++] =
+				(unsigned char)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
 		if (sendto(fd, frame, len, 0, (struct sockaddr *)&to, sizeof(to)) < 0) {
 			perror(argv[1]);
 			return EXIT_FAILURE;

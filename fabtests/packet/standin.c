@@ -62,10 +62,16 @@ void log_bytes(const char *key, const void *bytes, size_t size)
 	putc('"', log_file);
 }
 
-__attribute__((destructor)) static void check_nothing_is_left(void)
+static void check_nothing_is_left(int status UNUSED, void *arg UNUSED)
 {
 	end_line();
 	RULE(!things);
+}
+
+/* Registered this early, it runs after every library's destructor. */
+__attribute__((constructor)) static void start(void)
+{
+	on_exit(check_nothing_is_left, NULL);
 }
 
 struct thing *thing_make(enum kind kind, struct thing *parent, const char *call)
@@ -160,7 +166,8 @@ bool mlx5dv_is_supported(struct ibv_device *device)
 static struct ibv_counters *create_counters(struct ibv_context *context,
 					    struct ibv_counters_init_attr *attr)
 {
-	struct thing *thing = thing_make(KIND_COUNTERS, thing_of(context, KIND_CONTEXT), "counters");
+	struct thing *thing =
+		thing_make(KIND_COUNTERS, thing_of(context, KIND_CONTEXT), "counters");
 
 	RULE(!attr->comp_mask);
 	if (thing)
@@ -186,7 +193,9 @@ static int read_counters(struct ibv_counters *counters, uint64_t *values, uint32
 
 	RULE(thing->users && count <= ARRAY_SIZE(thing->points) && !flags);
 	for (uint32_t i = 0; i < count; i++)
-		values[i] = !thing->points[i] ? 0 : thing->points[i] == IBV_COUNTER_BYTES + 1 ? 500 : 5;
+		values[i] = !thing->points[i]			      ? 0 :
+			    thing->points[i] == IBV_COUNTER_BYTES + 1 ? 500 :
+									5;
 	return 0;
 }
 

@@ -21,7 +21,22 @@ enum {
 
 /* Those from DECAP to ENCAP change the frame and come in this order; the rest after end a rule. */
 enum action {
-	COUNTER, TAG, DECAP, POP, MODIFY, PUSH, ENCAP, DROP, MISS, TABLE, ROOT, QUEUE, PORT, ARRAY, METER, SAMPLER,
+	COUNTER,
+	TAG,
+	DECAP,
+	POP,
+	MODIFY,
+	PUSH,
+	ENCAP,
+	DROP,
+	MISS,
+	TABLE,
+	ROOT,
+	QUEUE,
+	PORT,
+	ARRAY,
+	METER,
+	SAMPLER,
 };
 
 static const unsigned int valid_in[] = {
@@ -70,7 +85,8 @@ int mlx5dv_devx_obj_query(struct mlx5dv_devx_obj *obj, const void *in, size_t in
 
 int mlx5dv_devx_obj_destroy(struct mlx5dv_devx_obj *obj)
 {
-	return thing_destroy(obj, ((struct thing *)obj)->kind == KIND_TIR ? KIND_TIR : KIND_DEVX_COUNTER);
+	return thing_destroy(obj, ((struct thing *)obj)->kind == KIND_TIR ? KIND_TIR :
+									    KIND_DEVX_COUNTER);
 }
 
 int mlx5dv_devx_general_cmd(struct ibv_context *context, const void *in, size_t inlen, void *out,
@@ -112,7 +128,8 @@ int mlx5dv_dr_domain_sync(struct mlx5dv_dr_domain *domain, uint32_t flags)
 
 struct mlx5dv_dr_table *mlx5dv_dr_table_create(struct mlx5dv_dr_domain *domain, uint32_t level)
 {
-	return numbered(thing_make(KIND_TABLE, thing_of(domain, KIND_DOMAIN), "table"), "level", level);
+	return numbered(thing_make(KIND_TABLE, thing_of(domain, KIND_DOMAIN), "table"), "level",
+			level);
 }
 
 int mlx5dv_dr_table_destroy(struct mlx5dv_dr_table *table)
@@ -142,7 +159,8 @@ struct mlx5dv_dr_matcher *mlx5dv_dr_matcher_create(struct mlx5dv_dr_table *table
 
 	/* Their order would be undefined. */
 	for (const struct thing *other = things; other; other = other->next)
-		RULE(other->kind != KIND_MATCHER || other->uses[0] != parent || other->number != priority);
+		RULE(other->kind != KIND_MATCHER || other->uses[0] != parent ||
+		     other->number != priority);
 	thing = numbered(thing_make(KIND_MATCHER, parent, "matcher"), "priority", priority);
 	if (!thing)
 		return NULL;
@@ -170,7 +188,8 @@ static void check_reach(const struct thing *action, const struct thing *table)
 			check_reach(used, table);
 		RULE(used->kind != KIND_DOMAIN || used == domain);
 		RULE(used->kind != KIND_TABLE || used->uses[0] == domain);
-		RULE(used->kind != KIND_TABLE || action->type == ROOT || used->number > table->number);
+		RULE(used->kind != KIND_TABLE || action->type == ROOT ||
+		     used->number > table->number);
 		RULE(used->kind != KIND_QP || used->uses[0]->uses[0] == domain->uses[0]);
 	}
 }
@@ -188,7 +207,8 @@ static void take_actions(struct thing *rule, size_t count, struct mlx5dv_dr_acti
 		RULE(table->number || action->type == TABLE);
 		RULE(latest < DROP && (action->type < DECAP || action->type > latest));
 		RULE((action->type != DROP && action->type != MISS) || latest < DECAP);
-		RULE(action->type != PUSH || latest != POP || table->uses[0]->number == MLX5DV_DR_DOMAIN_TYPE_NIC_TX);
+		RULE(action->type != PUSH || latest != POP ||
+		     table->uses[0]->number == MLX5DV_DR_DOMAIN_TYPE_NIC_TX);
 		if (action->type >= DECAP)
 			latest = action->type;
 		thing_use(rule, action);
@@ -197,8 +217,8 @@ static void take_actions(struct thing *rule, size_t count, struct mlx5dv_dr_acti
 }
 
 struct mlx5dv_dr_rule *mlx5dv_dr_rule_create(struct mlx5dv_dr_matcher *matcher,
-					     struct mlx5dv_flow_match_parameters *value, size_t count,
-					     struct mlx5dv_dr_action *actions[])
+					     struct mlx5dv_flow_match_parameters *value,
+					     size_t count, struct mlx5dv_dr_action *actions[])
 {
 	struct thing *parent = thing_of(matcher, KIND_MATCHER);
 	struct thing *thing = thing_make(KIND_RULE, parent, "rule");
@@ -255,13 +275,16 @@ struct mlx5dv_dr_action *mlx5dv_dr_action_create_tag(uint32_t tag)
 	return numbered(action(TAG, "tag", NULL), "number", tag);
 }
 
-struct mlx5dv_dr_action *mlx5dv_dr_action_create_push_vlan(struct mlx5dv_dr_domain *domain, __be32 header)
+struct mlx5dv_dr_action *mlx5dv_dr_action_create_push_vlan(struct mlx5dv_dr_domain *domain,
+							   __be32 header)
 {
 	RULE(be32toh(header) >> 16 == 0x8100 || be32toh(header) >> 16 == 0x88a8);
-	return numbered(action(PUSH, "push_vlan", thing_of(domain, KIND_DOMAIN)), "number", be32toh(header));
+	return numbered(action(PUSH, "push_vlan", thing_of(domain, KIND_DOMAIN)), "number",
+			be32toh(header));
 }
 
-struct mlx5dv_dr_action *mlx5dv_dr_action_create_flow_counter(struct mlx5dv_devx_obj *obj, uint32_t offset)
+struct mlx5dv_dr_action *mlx5dv_dr_action_create_flow_counter(struct mlx5dv_devx_obj *obj,
+							      uint32_t offset)
 {
 	RULE(!offset);
 	return action(COUNTER, "count", thing_of(obj, KIND_DEVX_COUNTER));
@@ -298,30 +321,35 @@ struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_devx_tir(struct mlx5dv_dev
 	return action(QUEUE, "to_tir", thing_of(obj, KIND_TIR));
 }
 
-struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_vport(struct mlx5dv_dr_domain *domain, uint32_t vport)
+struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_vport(struct mlx5dv_dr_domain *domain,
+							    uint32_t vport)
 {
 	RULE(vport <= 0xffff);
 	return numbered(action(PORT, "to_vport", thing_of(domain, KIND_DOMAIN)), "number", vport);
 }
 
-struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_ib_port(struct mlx5dv_dr_domain *domain, uint32_t port)
+struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_ib_port(struct mlx5dv_dr_domain *domain,
+							      uint32_t port)
 {
 	return numbered(action(PORT, "to_ib_port", thing_of(domain, KIND_DOMAIN)), "number", port);
 }
 
-struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_array(struct mlx5dv_dr_domain *domain, size_t count,
-							    struct mlx5dv_dr_action_dest_attr *dests[])
+struct mlx5dv_dr_action *
+mlx5dv_dr_action_create_dest_array(struct mlx5dv_dr_domain *domain, size_t count,
+				   struct mlx5dv_dr_action_dest_attr *dests[])
 {
 	struct thing *thing = action(ARRAY, "array", thing_of(domain, KIND_DOMAIN));
 
 	RULE(count > 1);
 	for (size_t i = 0; thing && i < count; i++) {
 		bool wrapped = dests[i]->type == MLX5DV_DR_ACTION_DEST_REFORMAT;
-		struct thing *dest = thing_of(wrapped ? dests[i]->dest_reformat->dest : dests[i]->dest, KIND_ACTION);
+		struct thing *dest = thing_of(
+			wrapped ? dests[i]->dest_reformat->dest : dests[i]->dest, KIND_ACTION);
 
 		RULE(dest->type == TABLE || dest->type == QUEUE || dest->type == PORT);
 		if (wrapped) {
-			struct thing *reformat = thing_of(dests[i]->dest_reformat->reformat, KIND_ACTION);
+			struct thing *reformat =
+				thing_of(dests[i]->dest_reformat->reformat, KIND_ACTION);
 
 			RULE(reformat->type == ENCAP);
 			thing_use(thing, reformat);
@@ -333,11 +361,14 @@ struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_array(struct mlx5dv_dr_dom
 
 struct mlx5dv_dr_action *
 mlx5dv_dr_action_create_packet_reformat(struct mlx5dv_dr_domain *domain, uint32_t flags,
-					enum mlx5dv_flow_action_packet_reformat_type type, size_t size, void *data)
+					enum mlx5dv_flow_action_packet_reformat_type type,
+					size_t size, void *data)
 {
 	bool wraps = type == MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TO_L2_TUNNEL ||
 		     type == MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TO_L3_TUNNEL;
-	void *thing = numbered(action(wraps ? ENCAP : DECAP, "reformat", thing_of(domain, KIND_DOMAIN)), "number", type);
+	void *thing =
+		numbered(action(wraps ? ENCAP : DECAP, "reformat", thing_of(domain, KIND_DOMAIN)),
+			 "number", type);
 
 	RULE(!flags && !size == !data);
 	RULE(!size == (type == MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TUNNEL_TO_L2));
@@ -347,7 +378,8 @@ mlx5dv_dr_action_create_packet_reformat(struct mlx5dv_dr_domain *domain, uint32_
 }
 
 struct mlx5dv_dr_action *mlx5dv_dr_action_create_modify_header(struct mlx5dv_dr_domain *domain,
-							       uint32_t flags, size_t size, __be64 actions[])
+							       uint32_t flags, size_t size,
+							       __be64 actions[])
 {
 	void *thing = action(MODIFY, "modify", thing_of(domain, KIND_DOMAIN));
 
@@ -386,10 +418,12 @@ int mlx5dv_dr_action_modify_flow_meter(struct mlx5dv_dr_action *handle,
 	return 0;
 }
 
-struct mlx5dv_dr_action *mlx5dv_dr_action_create_flow_sampler(struct mlx5dv_dr_flow_sampler_attr *attr)
+struct mlx5dv_dr_action *
+mlx5dv_dr_action_create_flow_sampler(struct mlx5dv_dr_flow_sampler_attr *attr)
 {
-	struct thing *thing = numbered(action(SAMPLER, "sampler", inner_table(attr->default_next_table)),
-				       "number", attr->sample_ratio);
+	struct thing *thing =
+		numbered(action(SAMPLER, "sampler", inner_table(attr->default_next_table)),
+			 "number", attr->sample_ratio);
 
 	RULE(attr->sample_ratio && attr->num_sample_actions && !attr->action);
 	for (uint32_t i = 0; thing && i < attr->num_sample_actions; i++) {

@@ -17,6 +17,8 @@ libpacket_la_SOURCES = \
 	src/packet/plan.c \
 	src/packet/rules.h
 
+dist_man_MANS += man/fiscope-packet.7
+
 fiscope_SOURCES += util/rules/packets.c util/rules/packets.h util/run/packets.c
 fiscope_LDADD += libpacket.la librules.la
 

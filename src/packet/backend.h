@@ -70,7 +70,8 @@ struct packet_backend {
 	bool (*install)(struct packet_site *site); /* a failure is followed by remove */
 	bool (*remove)(struct packet_site *site);
 	bool (*read)(struct packet_site *site); /* into each entry's total */
-	bool (*change_meter)(struct packet_site *site, size_t entry, const struct rule_meter *meter);
+	bool (*change_meter)(struct packet_site *site, size_t entry,
+			     const struct rule_meter *meter);
 	/* From now on, the entries that are limited to the job's queue pairs match these. */
 	bool (*limit)(struct packet_site *site, const struct packet_qps *qps);
 

@@ -17,9 +17,11 @@ const struct packet_backend *backend_load(const char *module_dir, enum rule_back
 {
 	static const char *const unbuilt[BACKEND_COUNT] = {
 		[BACKEND_TC] = HAVE_MNL ? NULL : "this fiscope was built without libmnl-dev",
-		[BACKEND_VERBS] = HAVE_VERBS ? NULL : "this fiscope was built without libibverbs-dev",
-		[BACKEND_MLX5] = HAVE_MLX5 ? NULL :
-					     "this fiscope was built without libibverbs-dev's libmlx5",
+		[BACKEND_VERBS] =
+			HAVE_VERBS ? NULL : "this fiscope was built without libibverbs-dev",
+		[BACKEND_MLX5] = HAVE_MLX5 ?
+					 NULL :
+					 "this fiscope was built without libibverbs-dev's libmlx5",
 	};
 	const struct packet_backend *backend;
 	char path[PATH_MAX];

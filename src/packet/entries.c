@@ -73,8 +73,8 @@ static bool is_under_icrc(enum rule_field field)
 static bool use_objects(struct packet_site *site, const struct rule *rule,
 			const struct rule_action *action)
 {
-	for (const struct rule_dest *dest = action->dests; dest < action->dests + action->dest_count;
-	     dest++) {
+	for (const struct rule_dest *dest = action->dests;
+	     dest < action->dests + action->dest_count; dest++) {
 		const struct packet_object *object;
 
 		if (dest->kind != DEST_OBJECT || site->kind == BACKEND_TC)
@@ -100,12 +100,12 @@ static bool check_actions(struct packet_site *site, const struct rule *rule, boo
 		may_be_roce |= action->kind == ACTION_DECAP;
 		if (action->kind == ACTION_SET && may_be_roce && !rule->place->force &&
 		    is_under_icrc(action->set->field))
-			return packet_refuse(site, rule,
-					     "setting %s breaks RoCE's invariant CRC; match another "
-					     "udp.dport, or write 'force' before 'match'",
-					     rule_fields[action->set->field].name);
-		if (action_has_dests(action) &&
-		    !use_objects(site, rule, action))
+			return packet_refuse(
+				site, rule,
+				"setting %s breaks RoCE's invariant CRC; match another "
+				"udp.dport, or write 'force' before 'match'",
+				rule_fields[action->set->field].name);
+		if (action_has_dests(action) && !use_objects(site, rule, action))
 			return false;
 	}
 	return true;
@@ -141,7 +141,8 @@ static void add_entry(struct packet_site *site, const struct packet_entry *draft
 	entry->match.ip_version = ip_version;
 	if (ip_version)
 		entry->match.fields[FIELD_ETH_TYPE] =
-			(struct masked){ ip_version == 4 ? ETHERTYPE_IP : ETHERTYPE_IPV6, UINT16_MAX };
+			(struct masked){ ip_version == 4 ? ETHERTYPE_IP : ETHERTYPE_IPV6,
+					 UINT16_MAX };
 }
 
 bool site_add_rule(struct packet_site *site, struct packet_status *status, uint32_t table)
@@ -153,8 +154,9 @@ bool site_add_rule(struct packet_site *site, struct packet_status *status, uint3
 	if (!check_place(site, draft.rule) || !check_actions(site, draft.rule, may_be_roce))
 		return false;
 	if (!kinds)
-		return packet_refuse(site, draft.rule,
-				     "no frame has all its fields: eth.type, IPv4 and IPv6 disagree");
+		return packet_refuse(
+			site, draft.rule,
+			"no frame has all its fields: eth.type, IPv4 and IPv6 disagree");
 	if (kinds & NOT_IP) {
 		add_entry(site, &draft, 0);
 		return true;

@@ -28,7 +28,8 @@ struct frame_position frame_position_of(enum rule_field field, unsigned int ip_v
 	bool moves = ip_version == 6 && positions[field].bit_in_ipv6;
 
 	return (struct frame_position){ positions[field].layer,
-					moves ? positions[field].bit_in_ipv6 : positions[field].bit };
+					moves ? positions[field].bit_in_ipv6 :
+						positions[field].bit };
 }
 
 field_bits all_bits_of(enum rule_field field)
@@ -68,8 +69,10 @@ field_bits bits_get(const void *bytes, unsigned int bit, unsigned int width)
 struct frame_words frame_words_of(enum rule_field field, unsigned int ip_version,
 				  struct masked masked)
 {
-	unsigned int bit = frame_position_of(field, ip_version).bit, width = rule_fields[field].bits;
-	struct frame_words words = { .offset = bit / 32 * 4, .count = (bit % 32 + width + 31) / 32 };
+	unsigned int bit = frame_position_of(field, ip_version).bit,
+		     width = rule_fields[field].bits;
+	struct frame_words words = { .offset = bit / 32 * 4,
+				     .count = (bit % 32 + width + 31) / 32 };
 	unsigned int below = words.count * 32 - bit % 32 - width;
 
 	for (unsigned int i = 0; i < words.count; i++) {

@@ -72,7 +72,8 @@ static void guard(struct packet_rules *rules, const struct packet_backend *tc)
 	if (!rules->owner->job) {
 		error = leftovers_remove(tc, rules->id, true);
 		if (error)
-			packet_add_error(rules->sites, NULL, "the rules that these replace stay: %s",
+			packet_add_error(rules->sites, NULL,
+					 "the rules that these replace stay: %s",
 					 packet_strerror(-error));
 	} else if ((error = leftovers_start_sweeper(rules))) {
 		packet_add_error(rules->sites, NULL,
@@ -159,7 +160,8 @@ static bool change_meters(struct packet_rules *rules, const struct packet_rules 
 			if (site->held && !site->backend->change_meter(site, i, meter))
 				return false;
 			if (site->held)
-				site->entries[i].status->install_ns += clock_ns(CLOCK_MONOTONIC) - start;
+				site->entries[i].status->install_ns +=
+					clock_ns(CLOCK_MONOTONIC) - start;
 		}
 	}
 	return true;

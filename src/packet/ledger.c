@@ -34,8 +34,8 @@ void ledger_name(struct packet_rules *rules)
 
 	name_prefix(prefix);
 	if (rules->owner->job_is_dir)
-		snprintf(rules->ledger, sizeof(rules->ledger), "%s/%s%08x", rules->owner->job, prefix,
-			 rules->id.set);
+		snprintf(rules->ledger, sizeof(rules->ledger), "%s/%s%08x", rules->owner->job,
+			 prefix, rules->id.set);
 }
 
 static void claim(struct packet_entry *entry, struct packet_count *shared)

@@ -72,7 +72,8 @@ struct packet_rules *packet_plan(const struct rule_set *set, const struct packet
 {
 	struct packet_rules *rules;
 
-	if (set->packet_rule_count > PACKET_RULES_MAX || set->domain_count - !!set->ops > SITES_MAX) {
+	if (set->packet_rule_count > PACKET_RULES_MAX ||
+	    set->domain_count - !!set->ops > SITES_MAX) {
 		rule_errors_add(errors, NULL,
 				"a set may have up to %d rules on packets, in up to %d places",
 				PACKET_RULES_MAX, SITES_MAX);
@@ -174,8 +175,7 @@ static void describe_entry(const struct packet_site *site, const struct packet_e
 
 void packet_describe(const struct packet_rules *rules, FILE *out)
 {
-	for (const struct packet_site *site = rules->sites; site < sites_end(rules);
-	     site++) {
+	for (const struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
 		fprintf(out, "%s %s%s via %s\n",
 			site->kind == BACKEND_TC ? site->netdev : site->rdma_device,
 			site->direction == DIRECTION_EGRESS ? "egress" : "ingress",

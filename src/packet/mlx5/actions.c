@@ -48,8 +48,9 @@ static bool check_encap(struct packet_site *site, const struct rule *rule,
 			const struct rule_encap *encap)
 {
 	if (encap->kind == ENCAP_VXLAN && !bits_get(encap->eth_dst, 0, 48))
-		return packet_refuse(site, rule, "the device asks nobody for an address, so "
-						 "'encap vxlan' needs eth.dst= and eth.src=");
+		return packet_refuse(site, rule,
+				     "the device asks nobody for an address, so "
+				     "'encap vxlan' needs eth.dst= and eth.src=");
 	return check_domain(site, rule, "encap", traits[ACTION_ENCAP].not_in);
 }
 
@@ -61,9 +62,11 @@ static bool check_dest(struct packet_site *site, const struct rule *rule,
 	if (dest->kind == DEST_OBJECT)
 		return check_domain(site, rule, "@object", TX | FDB);
 	if (dest->kind == DEST_VPORT || dest->kind == DEST_IB_PORT)
-		return check_domain(site, rule, dest->kind == DEST_VPORT ? "vport" : "ibport", RX | TX);
+		return check_domain(site, rule, dest->kind == DEST_VPORT ? "vport" : "ibport",
+				    RX | TX);
 	return dest->kind == DEST_TABLE ||
-	       packet_refuse(site, rule, "a destination here is vport=N, ibport=N, table=T or @object");
+	       packet_refuse(site, rule,
+			     "a destination here is vport=N, ibport=N, table=T or @object");
 }
 
 static bool check_sample(struct packet_site *site, const struct rule *rule,
@@ -75,8 +78,9 @@ static bool check_sample(struct packet_site *site, const struct rule *rule,
 		return packet_refuse(site, rule, "a sample here is one frame in N");
 	if (sampled->kind != ACTION_MIRROR || sampled->dest_count != 1 || sampled->dests->encap ||
 	    sampled->dests->kind == DEST_TABLE)
-		return packet_refuse(site, rule, "the sampler works on a copy, so it can only "
-						 "'mirror' to one port or object");
+		return packet_refuse(site, rule,
+				     "the sampler works on a copy, so it can only "
+				     "'mirror' to one port or object");
 	return check_dest(site, rule, sampled->dests);
 }
 
@@ -143,7 +147,8 @@ static bool make_rest_table(const struct chain *chain, struct dr_table *table)
 	rest.stage = STAGE_NONE;
 	rest.actions = &actions;
 	return make_table(chain->maker, table, rest.level) && make_chain(&rest) &&
-	       make_lone_rule(chain->maker, table, LAST_PRIORITY, &(struct dr_match){ 0 }, &actions);
+	       make_lone_rule(chain->maker, table, LAST_PRIORITY, &(struct dr_match){ 0 },
+			      &actions);
 }
 
 /* The table in which the actions that are left, if any, are done. */
@@ -211,11 +216,12 @@ static struct mlx5dv_dr_action *make_rewrite(struct chain *chain, const struct r
 	unsigned int ip_version = maker->site->entries[chain->entry].match.ip_version;
 	struct dr_rewrites rewrites = { 0 };
 
-	for (chain->next = first; chain->next < actions_end(chain) && chain->next->kind == ACTION_SET;
-	     chain->next++) {
+	for (chain->next = first;
+	     chain->next < actions_end(chain) && chain->next->kind == ACTION_SET; chain->next++) {
 		if (!encode_set(&rewrites, chain->next->set, ip_version)) {
 			packet_add_error(maker->site, maker->rule,
-					 "its sets take more than %d of the device's", REWRITES_MAX);
+					 "its sets take more than %d of the device's",
+					 REWRITES_MAX);
 			return NULL;
 		}
 	}
@@ -223,7 +229,8 @@ static struct mlx5dv_dr_action *make_rewrite(struct chain *chain, const struct r
 			   rewrites.count * sizeof(*rewrites.list), (__be64 *)rewrites.list);
 }
 
-static struct mlx5dv_dr_action *make_array(const struct chain *chain, const struct rule_action *mirror)
+static struct mlx5dv_dr_action *make_array(const struct chain *chain,
+					   const struct rule_action *mirror)
 {
 	const struct maker *maker = chain->maker;
 	struct mlx5dv_dr_action_dest_reformat wrapped[DESTS_MAX];
@@ -235,7 +242,8 @@ static struct mlx5dv_dr_action *make_array(const struct chain *chain, const stru
 
 		list[i] = &attrs[i];
 		attrs[i].type = MLX5DV_DR_ACTION_DEST;
-		attrs[i].dest = i < count ? make_dest(maker, dest) : make_jump(maker, rest_of(chain));
+		attrs[i].dest =
+			i < count ? make_dest(maker, dest) : make_jump(maker, rest_of(chain));
 		if (!attrs[i].dest)
 			return NULL;
 		if (i == count || !dest->encap)
@@ -250,7 +258,8 @@ static struct mlx5dv_dr_action *make_array(const struct chain *chain, const stru
 	return MAKE_ACTION(maker, dest_array, maker->steering->domain, count + 1, list);
 }
 
-static struct mlx5dv_dr_action *make_sampler(const struct chain *chain, const struct rule_action *sample)
+static struct mlx5dv_dr_action *make_sampler(const struct chain *chain,
+					     const struct rule_action *sample)
 {
 	struct mlx5dv_dr_action *dest = make_dest(chain->maker, sample->sampled->dests);
 	struct mlx5dv_dr_flow_sampler_attr attr = {
@@ -268,7 +277,8 @@ static struct mlx5dv_dr_flow_meter_attr meter_attr(const struct steering *steeri
 						   uint8_t parameters[METER_SIZE])
 {
 	encode_meter(parameters, meter);
-	return (struct mlx5dv_dr_flow_meter_attr){ .next_table = steering->entries[entry].after_meter,
+	return (struct mlx5dv_dr_flow_meter_attr){ .next_table =
+							   steering->entries[entry].after_meter,
 						   .active = 1,
 						   .reg_c_index = (uint8_t)steering->meter_reg_c,
 						   .flow_meter_parameter_sz = METER_SIZE,
@@ -276,7 +286,8 @@ static struct mlx5dv_dr_flow_meter_attr meter_attr(const struct steering *steeri
 }
 
 /* A meter only colours; the table after it drops what is red. */
-static struct mlx5dv_dr_action *make_meter(const struct chain *chain, const struct rule_meter *meter)
+static struct mlx5dv_dr_action *make_meter(const struct chain *chain,
+					   const struct rule_meter *meter)
 {
 	const struct maker *maker = chain->maker;
 	struct dr_entry *entry = &maker->steering->entries[chain->entry];
@@ -326,7 +337,8 @@ static struct mlx5dv_dr_action *make_action(struct chain *chain, const struct ru
 	case ACTION_SET:
 		return make_rewrite(chain, action);
 	case ACTION_TO:
-		if (action->dests->encap && !add(chain, make_reformat(maker, true, action->dests->encap)))
+		if (action->dests->encap &&
+		    !add(chain, make_reformat(maker, true, action->dests->encap)))
 			return NULL;
 		return make_dest(maker, action->dests);
 	case ACTION_MIRROR:
@@ -392,5 +404,6 @@ bool make_actions(const struct maker *maker, size_t entry, const struct dr_table
 			       .actions = actions };
 
 	return make_counter(maker, kept) &&
-	       add(&chain, MAKE_ACTION(maker, flow_counter, kept->counter, 0)) && make_chain(&chain);
+	       add(&chain, MAKE_ACTION(maker, flow_counter, kept->counter, 0)) &&
+	       make_chain(&chain);
 }

@@ -31,13 +31,13 @@ static const struct {
 	unsigned int match_bit;
 	unsigned int rewrite;
 } device_fields[FIELD_COUNT] = {
-	[FIELD_ETH_SRC] = { 0, 0x01 },	      [FIELD_ETH_TYPE] = { 48, 0 },
-	[FIELD_ETH_DST] = { 64, 0x04 },	      [FIELD_VLAN_PRIO] = { 112, 0 },
-	[FIELD_VLAN_ID] = { 116, 0x17 },      [FIELD_DSCP] = { 136, 0x06 },
-	[FIELD_ECN] = { 142, 0x73 },	      [FIELD_TTL] = { 216, 0x0a },
-	[FIELD_UDP_SPORT] = { 224, 0x0b },    [FIELD_UDP_DPORT] = { 240, 0x0c },
-	[FIELD_IPV6_SRC] = { 256, 0x0d },     [FIELD_IPV4_SRC] = { 352, 0x15 },
-	[FIELD_IPV6_DST] = { 384, 0x11 },     [FIELD_IPV4_DST] = { 480, 0x16 },
+	[FIELD_ETH_SRC] = { 0, 0x01 },	       [FIELD_ETH_TYPE] = { 48, 0 },
+	[FIELD_ETH_DST] = { 64, 0x04 },	       [FIELD_VLAN_PRIO] = { 112, 0 },
+	[FIELD_VLAN_ID] = { 116, 0x17 },       [FIELD_DSCP] = { 136, 0x06 },
+	[FIELD_ECN] = { 142, 0x73 },	       [FIELD_TTL] = { 216, 0x0a },
+	[FIELD_UDP_SPORT] = { 224, 0x0b },     [FIELD_UDP_DPORT] = { 240, 0x0c },
+	[FIELD_IPV6_SRC] = { 256, 0x0d },      [FIELD_IPV4_SRC] = { 352, 0x15 },
+	[FIELD_IPV6_DST] = { 384, 0x11 },      [FIELD_IPV4_DST] = { 480, 0x16 },
 	[FIELD_BTH_OPCODE] = { MISC(184), 0 }, [FIELD_BTH_QP] = { MISC(328), 0 },
 };
 

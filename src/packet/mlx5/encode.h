@@ -30,7 +30,8 @@ void encode_source_port(struct dr_match *match, uint16_t vport);
 void encode_red(struct dr_match *match, unsigned int reg_c);
 
 /* False if there is no room. */
-bool encode_set(struct dr_rewrites *rewrites, const struct rule_term *term, unsigned int ip_version);
+bool encode_set(struct dr_rewrites *rewrites, const struct rule_term *term,
+		unsigned int ip_version);
 void encode_meter(uint8_t bytes[METER_SIZE], const struct rule_meter *meter);
 /* Returns the length. */
 size_t encode_tunnel(uint8_t bytes[TUNNEL_HEADER_MAX], const struct rule_encap *encap);

@@ -21,7 +21,7 @@ static struct root_claim {
 	enum mlx5dv_dr_domain_type type;
 	const struct steering *steering;
 	struct root_claim *next;
-} *root_claims;
+} * root_claims;
 
 enum mlx5dv_dr_domain_type domain_type_of(const struct packet_site *site)
 {
@@ -81,7 +81,8 @@ static bool go_onward(const struct maker *maker, struct filling *filling)
 {
 	if (!filling->onward.handle)
 		return true;
-	if (!make_default(maker, &filling->table, MAKE_ACTION(maker, dest_table, filling->onward.handle)))
+	if (!make_default(maker, &filling->table,
+			  MAKE_ACTION(maker, dest_table, filling->onward.handle)))
 		return false;
 	*filling = (struct filling){ .table = filling->onward };
 	return true;
@@ -99,7 +100,8 @@ static bool add_entry(const struct maker *maker, struct filling *filling, size_t
 	if (!may_join(maker->site, filling, index, &match)) {
 		if (!go_onward(maker, filling))
 			return false;
-		filling->matcher = make_matcher(maker, &filling->table, filling->priority++, &match);
+		filling->matcher =
+			make_matcher(maker, &filling->table, filling->priority++, &match);
 		filling->mask = match;
 		filling->first = index;
 	}
@@ -130,7 +132,8 @@ static bool fill_tables(struct maker *maker)
 			maker->rule = site->entries[index].rule;
 			if (!add_entry(maker, &filling, index))
 				return false;
-			site->entries[index].status->install_ns += clock_ns(CLOCK_MONOTONIC) - start;
+			site->entries[index].status->install_ns +=
+				clock_ns(CLOCK_MONOTONIC) - start;
 		}
 		if (!go_onward(maker, &filling) ||
 		    !make_default(maker, &filling.table,
@@ -181,7 +184,8 @@ static struct mlx5dv_dr_action *make_exit(const struct maker *maker, const struc
 {
 	if (domain_type_of(maker->site) != MLX5DV_DR_DOMAIN_TYPE_NIC_RX)
 		return MAKE_ACTION(maker, default_miss, );
-	return MAKE_ACTION(maker, dest_root_table, root->handle, maker->steering->root_priority + 1);
+	return MAKE_ACTION(maker, dest_root_table, root->handle,
+			   maker->steering->root_priority + 1);
 }
 
 static bool make_tables(const struct maker *maker, struct dr_table *root)
@@ -213,8 +217,8 @@ static bool switch_on(const struct maker *maker, const struct dr_table *root)
 	struct dr_match match = { 0 };
 
 	if (domain_type_of(maker->site) == MLX5DV_DR_DOMAIN_TYPE_FDB)
-		encode_source_port(&match,
-				   maker->site->direction == DIRECTION_EGRESS ? OWN_VPORT : WIRE_VPORT);
+		encode_source_port(&match, maker->site->direction == DIRECTION_EGRESS ? OWN_VPORT :
+											WIRE_VPORT);
 	enter.list[0] = MAKE_ACTION(maker, dest_table, maker->steering->tables[0].handle);
 	return enter.list[0] && sync_domain(maker->site) &&
 	       make_lone_rule(maker, root, maker->steering->root_priority, &match, &enter);
@@ -223,8 +227,8 @@ static bool switch_on(const struct maker *maker, const struct dr_table *root)
 static struct ibv_context *open_with_devx(struct ibv_device *device)
 {
 	if (mlx5dv_is_supported(device))
-		return mlx5dv_open_device(
-			device, &(struct mlx5dv_context_attr){ .flags = MLX5DV_CONTEXT_FLAGS_DEVX });
+		return mlx5dv_open_device(device, &(struct mlx5dv_context_attr){
+							  .flags = MLX5DV_CONTEXT_FLAGS_DEVX });
 	errno = EOPNOTSUPP;
 	return NULL;
 }
@@ -283,7 +287,8 @@ static bool read_totals(struct packet_site *site)
 		int error = read_counter(&steering->entries[i], &site->entries[i].total);
 
 		if (error)
-			return call_failed(site, site->entries[i].rule, "mlx5dv_devx_obj_query", error);
+			return call_failed(site, site->entries[i].rule, "mlx5dv_devx_obj_query",
+					   error);
 	}
 	return true;
 }

@@ -119,8 +119,8 @@ bool make_lone_rule(const struct maker *maker, const struct dr_table *table, uin
 {
 	struct mlx5dv_dr_matcher *matcher = make_matcher(maker, table, priority, match);
 
-	return matcher &&
-	       keep(maker, OBJECT_RULE, create_rule(matcher, match, actions), "mlx5dv_dr_rule_create");
+	return matcher && keep(maker, OBJECT_RULE, create_rule(matcher, match, actions),
+			       "mlx5dv_dr_rule_create");
 }
 
 bool make_default(const struct maker *maker, const struct dr_table *table,
@@ -135,8 +135,8 @@ bool make_counter(const struct maker *maker, struct dr_entry *entry)
 	uint32_t in[COMMAND_HEADER_SIZE / 4] = { 0 }, out[COMMAND_HEADER_SIZE / 4] = { 0 };
 
 	bits_put(in, 0, 16, ALLOC_FLOW_COUNTER);
-	entry->counter = MAKE(maker, OBJECT_COUNTER, mlx5dv_devx_obj_create, maker->steering->context,
-			      in, sizeof(in), out, sizeof(out));
+	entry->counter = MAKE(maker, OBJECT_COUNTER, mlx5dv_devx_obj_create,
+			      maker->steering->context, in, sizeof(in), out, sizeof(out));
 	entry->counter_id = (uint32_t)bits_get(out, NEW_COUNTER_ID_BIT, 32);
 	return entry->counter;
 }
@@ -158,7 +158,8 @@ int read_counter(const struct dr_entry *entry, struct packet_count *count)
 
 bool find_meter_register(const struct maker *maker)
 {
-	uint32_t in[COMMAND_HEADER_SIZE / 4] = { 0 }, out[(COMMAND_HEADER_SIZE + CAP_SIZE) / 4] = { 0 };
+	uint32_t in[COMMAND_HEADER_SIZE / 4] = { 0 },
+					  out[(COMMAND_HEADER_SIZE + CAP_SIZE) / 4] = { 0 };
 	struct steering *steering = maker->steering;
 	int error;
 
@@ -169,7 +170,8 @@ bool find_meter_register(const struct maker *maker)
 	error = mlx5dv_devx_general_cmd(steering->context, in, sizeof(in), out, sizeof(out));
 	if (error)
 		return call_failed(maker->site, maker->rule, "mlx5dv_devx_general_cmd", error);
-	steering->meter_reg_c = ffs(((uint8_t *)out)[COMMAND_HEADER_SIZE + METER_REGISTERS_BYTE]) - 1;
+	steering->meter_reg_c =
+		ffs(((uint8_t *)out)[COMMAND_HEADER_SIZE + METER_REGISTERS_BYTE]) - 1;
 	return steering->meter_reg_c >= 0 ||
 	       packet_refuse(maker->site, maker->rule, "the device has no register for a meter");
 }

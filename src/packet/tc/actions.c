@@ -104,7 +104,8 @@ static bool add_push_vlan(struct builder *builder, const struct rule_action *act
 {
 	begin_vlan(builder, TCA_VLAN_ACT_PUSH);
 	mnl_attr_put_u16(builder->message, TCA_VLAN_PUSH_VLAN_ID, action->vlan.id);
-	mnl_attr_put_u16(builder->message, TCA_VLAN_PUSH_VLAN_PROTOCOL, htons(action->vlan.ethertype));
+	mnl_attr_put_u16(builder->message, TCA_VLAN_PUSH_VLAN_PROTOCOL,
+			 htons(action->vlan.ethertype));
 	mnl_attr_put_u8(builder->message, TCA_VLAN_PUSH_VLAN_PRIORITY, action->vlan.prio);
 	return end(builder);
 }
@@ -121,8 +122,8 @@ static bool add_set_vlan(struct builder *builder, struct masked id)
 static bool add_pedit(struct builder *builder, uint16_t header, const struct frame_words *words)
 {
 	struct nlmsghdr *message = builder->message;
-	_Alignas(struct tc_pedit_sel) char bytes[sizeof(struct tc_pedit_sel) +
-						 4 * sizeof(struct tc_pedit_key)] = { 0 };
+	_Alignas(struct tc_pedit_sel) char
+		bytes[sizeof(struct tc_pedit_sel) + 4 * sizeof(struct tc_pedit_key)] = { 0 };
 	struct tc_pedit_sel *edit = (struct tc_pedit_sel *)bytes;
 	struct tc_pedit_key *keys = (struct tc_pedit_key *)(edit + 1);
 	struct nlattr *list;
@@ -142,7 +143,8 @@ static bool add_pedit(struct builder *builder, uint16_t header, const struct fra
 						 .off = words->offset + 4 * i };
 	}
 	mnl_attr_nest_end(message, list);
-	mnl_attr_put(message, TCA_PEDIT_PARMS_EX, sizeof(*edit) + words->count * sizeof(*keys), edit);
+	mnl_attr_put(message, TCA_PEDIT_PARMS_EX, sizeof(*edit) + words->count * sizeof(*keys),
+		     edit);
 	return end(builder);
 }
 
@@ -168,15 +170,17 @@ static bool add_set(struct builder *builder, const struct rule_term *term)
 	if (layer == LAYER_ETHERNET)
 		return add_pedit(builder, TCA_PEDIT_KEY_EX_HDR_TYPE_ETH, &words);
 	if (builder->decapsulated)
-		return REFUSE(builder, "put 'set %s' before 'decap': the tunnel device has "
-				       "already taken the outer headers off",
+		return REFUSE(builder,
+			      "put 'set %s' before 'decap': the tunnel device has "
+			      "already taken the outer headers off",
 			      rule_fields[term->field].name);
 	if (layer == LAYER_UDP)
 		return add_pedit(builder, TCA_PEDIT_KEY_EX_HDR_TYPE_UDP, &words) &&
 		       add_csum(builder, TCA_CSUM_UPDATE_FLAG_UDP);
 	/* The addresses are part of the transport's checksum too. */
 	if (rule_fields[term->field].type != TYPE_NUMBER)
-		sums |= TCA_CSUM_UPDATE_FLAG_UDP | TCA_CSUM_UPDATE_FLAG_TCP | TCA_CSUM_UPDATE_FLAG_ICMP;
+		sums |= TCA_CSUM_UPDATE_FLAG_UDP | TCA_CSUM_UPDATE_FLAG_TCP |
+			TCA_CSUM_UPDATE_FLAG_ICMP;
 	return add_pedit(builder, ip, &words) && (!sums || add_csum(builder, sums));
 }
 
@@ -198,10 +202,12 @@ static bool add_encap(struct builder *builder, const struct rule_encap *encap)
 		return REFUSE(builder, "the tunnel device builds the headers, so only "
 				       "'encap vxlan' with no eth.src or eth.dst will do");
 	begin_tunnel_key(builder, TCA_TUNNEL_KEY_ACT_SET);
-	mnl_attr_put(message, encap->ipv6 ? TCA_TUNNEL_KEY_ENC_IPV6_SRC : TCA_TUNNEL_KEY_ENC_IPV4_SRC,
-		     size, encap->src);
-	mnl_attr_put(message, encap->ipv6 ? TCA_TUNNEL_KEY_ENC_IPV6_DST : TCA_TUNNEL_KEY_ENC_IPV4_DST,
-		     size, encap->dst);
+	mnl_attr_put(message,
+		     encap->ipv6 ? TCA_TUNNEL_KEY_ENC_IPV6_SRC : TCA_TUNNEL_KEY_ENC_IPV4_SRC, size,
+		     encap->src);
+	mnl_attr_put(message,
+		     encap->ipv6 ? TCA_TUNNEL_KEY_ENC_IPV6_DST : TCA_TUNNEL_KEY_ENC_IPV4_DST, size,
+		     encap->dst);
 	mnl_attr_put_u32(message, TCA_TUNNEL_KEY_ENC_KEY_ID, htonl(encap->id));
 	mnl_attr_put_u16(message, TCA_TUNNEL_KEY_ENC_DST_PORT, htons(encap->port));
 	mnl_attr_put_u8(message, TCA_TUNNEL_KEY_ENC_TTL, encap->ttl);
@@ -243,7 +249,8 @@ static bool add_mirred(struct builder *builder, const struct rule_dest *dest, bo
 	mirred.ifindex = if_nametoindex(dest->name);
 	if (!mirred.ifindex)
 		return REFUSE(builder, "there is no network device %s to send to", dest->name);
-	if (builder->site->direction == DIRECTION_EGRESS && !strcmp(dest->name, builder->site->netdev))
+	if (builder->site->direction == DIRECTION_EGRESS &&
+	    !strcmp(dest->name, builder->site->netdev))
 		return REFUSE(builder, "a frame sent to %s would meet this rule again", dest->name);
 	if (dest->encap && !add_encap(builder, dest->encap))
 		return false;
@@ -254,9 +261,10 @@ static bool add_mirred(struct builder *builder, const struct rule_dest *dest, bo
 
 static bool add_mirror(struct builder *builder, const struct rule_action *action)
 {
-	for (const struct rule_dest *dest = action->dests; dest < action->dests + action->dest_count;
-	     dest++) {
-		if (!(is_psample(dest) ? add_psample(builder, 1) : add_mirred(builder, dest, false)))
+	for (const struct rule_dest *dest = action->dests;
+	     dest < action->dests + action->dest_count; dest++) {
+		if (!(is_psample(dest) ? add_psample(builder, 1) :
+					 add_mirred(builder, dest, false)))
 			return false;
 		/* The key was for that copy alone. */
 		if (dest->encap) {
@@ -280,8 +288,9 @@ static bool add_police(struct builder *builder, const struct rule_meter *meter, 
 {
 	static const char unused_table[RATE_TABLE_SIZE];
 	uint64_t rate = max_u64(meter_top_rate(meter), 1);
-	field_bits ticks = ((field_bits)meter_top_burst(meter) * NS_PER_S / rate + NS_PER_TICK - 1) /
-			   NS_PER_TICK;
+	field_bits ticks =
+		((field_bits)meter_top_burst(meter) * NS_PER_S / rate + NS_PER_TICK - 1) /
+		NS_PER_TICK;
 	bool drops = !meter->off && !meter->passes_red;
 	struct tc_police police = { .index = index,
 				    .action = drops ? discard(builder) : TC_ACT_PIPE,
@@ -317,8 +326,10 @@ static bool add_sample(struct builder *builder, const struct rule_action *action
 	struct tc_gact *jump;
 
 	if (!one_in || action->share.of % action->share.some || one_in > UINT16_MAX)
-		return REFUSE(builder, "a sample here is one frame in N, for N up to %d", UINT16_MAX);
-	if (sampled->kind == ACTION_MIRROR && sampled->dest_count == 1 && is_psample(sampled->dests))
+		return REFUSE(builder, "a sample here is one frame in N, for N up to %d",
+			      UINT16_MAX);
+	if (sampled->kind == ACTION_MIRROR && sampled->dest_count == 1 &&
+	    is_psample(sampled->dests))
 		return add_psample(builder, one_in);
 	begin(builder, "gact");
 	PUT(builder, TCA_GACT_PROB, chance);
@@ -363,7 +374,8 @@ static bool add_action(struct builder *builder, const struct rule_action *action
 	case ACTION_DECAP:
 		return add_decap(builder, action->encap);
 	default:
-		return REFUSE(builder, "this back end has no '%s'", rule_actions[action->kind].name);
+		return REFUSE(builder, "this back end has no '%s'",
+			      rule_actions[action->kind].name);
 	}
 }
 
@@ -371,8 +383,12 @@ bool put_actions(struct nlmsghdr *message, struct packet_site *site,
 		 const struct packet_entry *entry, const struct cookie *cookie, uint32_t chain_base)
 {
 	const struct rule *rule = entry->rule;
-	struct builder builder = { .message = message, .site = site, .entry = entry,
-				   .cookie = cookie, .name = rule->name, .chain_base = chain_base };
+	struct builder builder = { .message = message,
+				   .site = site,
+				   .entry = entry,
+				   .cookie = cookie,
+				   .name = rule->name,
+				   .chain_base = chain_base };
 
 	for (size_t i = 0; i < rule->action_count; i++)
 		if (!add_action(&builder, &rule->actions[i]))
@@ -388,8 +404,8 @@ bool put_actions(struct nlmsghdr *message, struct packet_site *site,
 	return true;
 }
 
-bool put_police(struct nlmsghdr *message, struct packet_site *site, const struct packet_entry *entry,
-		const struct rule_meter *meter, uint32_t index)
+bool put_police(struct nlmsghdr *message, struct packet_site *site,
+		const struct packet_entry *entry, const struct rule_meter *meter, uint32_t index)
 {
 	struct builder builder = { .message = message, .site = site, .entry = entry, .name = "" };
 

@@ -52,7 +52,8 @@ static void demand_udp(struct program *program, unsigned int ip_version)
 	}
 	demand(program, BPF_B | BPF_ABS, ETHER_HDR_LEN + offsetof(struct ip, ip_p), UINT8_MAX,
 	       IPPROTO_UDP);
-	demand(program, BPF_H | BPF_ABS, ETHER_HDR_LEN + offsetof(struct ip, ip_off), IP_OFFMASK, 0);
+	demand(program, BPF_H | BPF_ABS, ETHER_HDR_LEN + offsetof(struct ip, ip_off), IP_OFFMASK,
+	       0);
 	emit(program, BPF_LDX | BPF_B | BPF_MSH, ETHER_HDR_LEN);
 }
 
@@ -89,8 +90,8 @@ void put_bpf(struct nlmsghdr *message, const struct packet_match *match,
 
 	program.len = 0;
 	if (match->tagged)
-		demand(&program, BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_VLAN_TAG_PRESENT), 1,
-		       1);
+		demand(&program, BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_VLAN_TAG_PRESENT),
+		       1, 1);
 	if (match->udp)
 		demand_udp(&program, match->ip_version);
 	for (enum rule_field field = FIELD_OPS_COUNT; field < FIELD_COUNT; field++)
@@ -122,7 +123,10 @@ static void put_flower_vlan(struct nlmsghdr *message, const struct masked *field
 				(uint8_t)fields[FIELD_VLAN_PRIO].value);
 }
 
-#define KEY(name) { TCA_FLOWER_KEY_##name, TCA_FLOWER_KEY_##name##_MASK }
+#define KEY(name)                                                   \
+	{                                                           \
+		TCA_FLOWER_KEY_##name, TCA_FLOWER_KEY_##name##_MASK \
+	}
 
 void put_flower(struct nlmsghdr *message, const struct packet_match *match)
 {

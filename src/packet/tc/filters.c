@@ -120,7 +120,8 @@ static void recognise(struct filter *filter, const struct nlmsghdr *answer, stru
 	const struct nlattr *kind = netlink_find(answer, sizeof(struct tcmsg), TCA_KIND);
 	const struct nlattr *options = netlink_find(answer, sizeof(struct tcmsg), TCA_OPTIONS);
 	bool flower = netlink_says(kind, "flower");
-	const struct nlattr *actions = netlink_find_in(options, flower ? TCA_FLOWER_ACT : TCA_BPF_ACT);
+	const struct nlattr *actions =
+		netlink_find_in(options, flower ? TCA_FLOWER_ACT : TCA_BPF_ACT);
 	struct packet_found *found = &filter->trace.found;
 	const struct nlattr *cookie;
 
@@ -186,8 +187,8 @@ int filters_read(struct netlink *netlink, unsigned int ifindex, struct filters *
 {
 	int qdisc = qdisc_find(netlink, ifindex), error = qdisc < 0 ? qdisc : 0;
 
-	for (struct reading reading = { filters, DIRECTION_INGRESS };
-	     !error && qdisc != QDISC_NONE; reading.direction = DIRECTION_EGRESS) {
+	for (struct reading reading = { filters, DIRECTION_INGRESS }; !error && qdisc != QDISC_NONE;
+	     reading.direction = DIRECTION_EGRESS) {
 		add_header(netlink_start(netlink, RTM_GETTFILTER, NLM_F_DUMP), ifindex,
 			   parent_of(reading.direction));
 		error = netlink_ask(netlink, add_filter, &reading);

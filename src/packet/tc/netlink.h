@@ -29,7 +29,8 @@ int netlink_ask(struct netlink *netlink, void (*visit)(const struct nlmsghdr *an
 		void *arg);
 
 /* The first attribute of a type, or NULL; also if the nest is NULL. */
-const struct nlattr *netlink_find(const struct nlmsghdr *message, size_t header_size, uint16_t type);
+const struct nlattr *netlink_find(const struct nlmsghdr *message, size_t header_size,
+				  uint16_t type);
 const struct nlattr *netlink_find_in(const struct nlattr *nest, uint16_t type);
 /* 0 for an attribute that is NULL. */
 uint32_t netlink_u32(const struct nlattr *attribute);

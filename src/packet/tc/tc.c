@@ -41,7 +41,8 @@ static bool arrive(struct visit *visit)
 	visit->ifindex = if_nametoindex(visit->site->netdev);
 	if (visit->ifindex)
 		visit->netlink = netlink_open(NETLINK_ROUTE);
-	error = visit->netlink ? filters_read(visit->netlink, visit->ifindex, &visit->filters) : -errno;
+	error = visit->netlink ? filters_read(visit->netlink, visit->ifindex, &visit->filters) :
+				 -errno;
 	return !error || fail(visit, NULL, "read the device's filters", error);
 }
 
@@ -285,8 +286,9 @@ static bool remove_site(struct packet_site *site)
 	if (!visit.ifindex)
 		return true;
 	visit.netlink = netlink_open(NETLINK_ROUTE);
-	error = visit.netlink ? filters_sweep(visit.netlink, visit.ifindex, false, is_of_site, site) :
-				-errno;
+	error = visit.netlink ?
+			filters_sweep(visit.netlink, visit.ifindex, false, is_of_site, site) :
+			-errno;
 	return depart(&visit, !error || fail(&visit, NULL, "remove the filters", error));
 }
 
@@ -303,8 +305,9 @@ static bool read_totals(struct packet_site *site)
 			found++;
 		}
 	}
-	return depart(&visit, found == site->entry_count ||
-				      packet_refuse(site, NULL, "someone else has removed filters"));
+	return depart(&visit,
+		      found == site->entry_count ||
+			      packet_refuse(site, NULL, "someone else has removed filters"));
 }
 
 static bool replace_police(struct visit *visit, size_t index, const struct rule_meter *meter)

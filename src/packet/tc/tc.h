@@ -86,10 +86,11 @@ void put_flower(struct nlmsghdr *message, const struct packet_match *match);
 /* actions.c */
 
 bool put_actions(struct nlmsghdr *message, struct packet_site *site,
-		 const struct packet_entry *entry, const struct cookie *cookie, uint32_t chain_base);
+		 const struct packet_entry *entry, const struct cookie *cookie,
+		 uint32_t chain_base);
 /* One action, to replace the policer of that index. */
-bool put_police(struct nlmsghdr *message, struct packet_site *site, const struct packet_entry *entry,
-		const struct rule_meter *meter, uint32_t index);
+bool put_police(struct nlmsghdr *message, struct packet_site *site,
+		const struct packet_entry *entry, const struct rule_meter *meter, uint32_t index);
 
 /* qps.c */
 
