@@ -2,7 +2,6 @@
 """tc rules on real RoCE frames, in the lab."""
 
 import ipaddress
-import json
 import re
 import signal
 import struct
@@ -39,7 +38,10 @@ capture() {{
     capturer=$!
     until grep -qs listening $1.log; do sleep 0.1; done
 }}
-end_capture() {{ sleep 0.3; kill -INT $capturer; wait $capturer; }}
+end_capture() {{
+    until grep -q poll /proc/$capturer/wchan; do sleep 0.1; done  # it has nothing left to write
+    kill -INT $capturer; wait $capturer
+}}
 sent() {{ cat /sys/class/net/$1/statistics/tx_packets; }}
 """
 
@@ -68,8 +70,7 @@ def hits(text):
 
 
 def foreign_hits(text, priority):
-    (found,) = [f for f in json.loads(text) if f["pref"] == priority and "options" in f]
-    return found["options"]["actions"][0]["stats"]["packets"]
+    return int(re.search(rf"pref {priority} .*?Sent \d+ bytes (\d+) pkt", text, re.S)[1])
 
 
 def decode(node, capture, *fields):
@@ -90,7 +91,7 @@ def test_count_tag_set_mirror_vlan_sample_goto_and_miss(node):
         tc filter add dev v1 egress pref 60000 handle 7 fw action continue
         capture tap; talk 200; end_capture
         fiscope rules list >list; sent few >sampled
-        tc -s -j filter show dev v1 egress pref 60000 >marked
+        tc -s filter show dev v1 egress >marked
         tc filter show dev v0 ingress >psample
         tc filter del dev v1 egress pref 60000
         fiscope rules clear""", """
@@ -134,7 +135,7 @@ def test_redirect_and_tunnel_carry_a_connection(node):
 END
         capture lo udp; talk 20; end_capture
         fiscope rules list >list; sent w0 >detoured
-        tc -s -j filter show dev vx ingress >keys
+        tc -s filter show dev vx ingress >keys
         fiscope rules clear""", """
         rule wrap on v0 egress match roce ip.ttl=64 then set ip.ttl=63, encap vxlan id=7 src=127.0.0.1 dst=127.0.0.1, to vx
         rule unwrap on vx ingress match roce then decap
