@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Makes fork() safe without LD_PRELOAD of liblttng-ust-fork. Left alone, a child would inherit
+ * locks and readers of threads that it does not have, and could hang in exit().
+ */
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <lttng/ust-fork.h>
+
+#include "prov/trace/ust.h"
+
+static __thread sigset_t signals_before;
+static pthread_mutex_t reconnect_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool disconnected;
+
+static void before_fork(void)
+{
+	lttng_ust_before_fork(&signals_before);
+}
+
+static void after_fork_in_parent(void)
+{
+	lttng_ust_after_fork_parent(&signals_before);
+}
+
+/*
+ * lttng-ust's only reset also starts two threads and waits for the daemons, which no child that
+ * goes on to exec() or unshare() expects. It does neither if it can open no file.
+ */
+static void after_fork_in_child(void)
+{
+	int saved_errno = errno;
+	struct rlimit files;
+
+	disconnected = !getrlimit(RLIMIT_NOFILE, &files) &&
+		       !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, files.rlim_max });
+	lttng_ust_after_fork_child(&signals_before);
+	if (disconnected)
+		setrlimit(RLIMIT_NOFILE, &files);
+	reconnect_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	errno = saved_errno;
+}
+
+void fork_reconnect(void)
+{
+	sigset_t signals;
+
+	if (likely(!LOAD_ACQUIRE(disconnected)))
+		return;
+	pthread_mutex_lock(&reconnect_lock);
+	if (disconnected) {
+		lttng_ust_before_fork(&signals);
+		lttng_ust_after_fork_child(&signals);
+		last_thread_watch();
+		STORE_RELEASE(disconnected, false);
+	}
+	pthread_mutex_unlock(&reconnect_lock);
+}
+
+/* Then it has its own way with fork(), and taking lttng-ust's locks twice would hang. */
+static bool program_links_lttng(void)
+{
+	void *program = dlopen(NULL, RTLD_LAZY);
+
+	return program && dlsym(program, "lttng_ust_before_fork");
+}
+
+/*
+ * Handlers that are registered first lock last. These must follow the core's, because a thread's
+ * first event takes a lock of lttng-ust's, and may do so while it holds one of the core's.
+ */
+__attribute__((constructor)) static void watch_forks(void)
+{
+	if (program_links_lttng())
+		return;
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	last_thread_watch();
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Keeps a storm of -FI_EAGAIN out of the trace without losing count of it. The first refusal of a
+ * kind is traced at once, and those that follow as one sum in each period.
+ */
+
+#include <string.h>
+
+#include "prov/trace/trace.h"
+
+#define PERIOD_NS (100 * NS_PER_MS)
+
+/* A counter above STORMY holds that many refusals yet to be traced. */
+enum { CALM, STORMY };
+
+static bool any_storm;
+
+static void report(const struct fiscope_obj *ep, unsigned int code, uint64_t count)
+{
+	events_refusals(ep, code, count);
+	log_refusals(ep, code, count);
+}
+
+void refusals_count(const struct fiscope_op *op)
+{
+	struct traced_endpoint *ep = traced_endpoint_of(op->obj);
+
+	/* The core shows every refusal even to a sampled hook, which must then cost nothing. */
+	if (!ep || LOAD(trace.flags) & FISCOPE_HOOK_SAMPLED)
+		return;
+	if (ATOMIC_ADD(ep->refusals[op->code], 1) != STORMY)
+		return;
+	STORE_RELEASE(any_storm, true);
+	report(op->obj, op->code, 1);
+}
+
+void refusals_flush(struct fiscope_obj *obj, void *unused UNUSED)
+{
+	struct traced_endpoint *ep = traced_endpoint_of(obj);
+
+	for (unsigned int code = 0; ep && code < ARRAY_SIZE(ep->refusals); code++) {
+		uint64_t seen = LOAD(ep->refusals[code]);
+
+		if (seen == CALM ||
+		    (seen == STORMY &&
+		     __atomic_compare_exchange_n(&ep->refusals[code], &seen, CALM, false,
+						 __ATOMIC_RELAXED, __ATOMIC_RELAXED)))
+			continue;
+		ATOMIC_ADD(ep->refusals[code], STORMY - seen);
+		STORE(any_storm, true);
+		report(obj, code, seen - STORMY);
+	}
+}
+
+void refusals_tick(uint64_t now)
+{
+	static uint64_t flushed_at;
+
+	if (elapsed(LOAD(flushed_at), now) < PERIOD_NS ||
+	    !__atomic_exchange_n(&any_storm, false, __ATOMIC_ACQUIRE))
+		return;
+	STORE(flushed_at, now);
+	fiscope_each_obj(refusals_flush, NULL);
+}
+
+void refusals_forget(struct fiscope_obj *obj, void *unused UNUSED)
+{
+	struct traced_endpoint *ep = traced_endpoint_of(obj);
+
+	if (ep)
+		memset(ep->refusals, 0, sizeof(ep->refusals));
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Stands in for events.c where lttng-ust is absent, which leaves the log. */
+
+#include "prov/trace/trace.h"
+
+/* clang-format off */
+void events_start(void) {}
+void events_tick(void) {}
+void events_forked(void) {}
+bool events_need_every_call(void) { return false; }
+void events_call_begins(struct fiscope_op *op UNUSED) {}
+void events_call(struct fiscope_op *op UNUSED) {}
+void events_completion(const struct fiscope_completion *completion UNUSED) {}
+void events_refusals(const struct fiscope_obj *ep UNUSED, unsigned int code UNUSED,
+		     uint64_t count UNUSED) {}
+void events_event(const struct fiscope_event *event UNUSED) {}
+void events_opened(const struct fiscope_obj *obj UNUSED) {}
+void events_closed(const struct fiscope_obj *obj UNUSED) {}
+/* clang-format on */

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * fiscope run --hooks trace. A keeper process, outside the job's process group, joins the node's
+ * recording and leaves it when we end, so that even SIGKILL from a launcher leaves nothing behind.
+ */
+
+#include "util/run/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "src/map.h"
+#include "src/system.h"
+#include "src/text.h"
+
+#define SMALLEST_BUFFER (64ULL << 10)
+#define LARGEST_BUFFER (16ULL << 30)
+/* In the home: the session has started. */
+#define RECORDS "records"
+/* lttng-ust's 3 s are too few when every rank of a node registers at once. */
+#define REGISTER_TIMEOUT_MS "30000"
+
+enum { OPTION_BUFFER, OPTION_RELAY, OPTION_SNAPSHOT };
+
+/* The keeper's answer. */
+struct readiness {
+	bool records;
+	char private_home[PATH_MAX]; /* "" if the job finds the daemon by itself */
+};
+
+static struct recording recording;
+static pid_t keeper;
+static int line_to_keeper;
+
+static void join(struct readiness *readiness)
+{
+	char name[16];
+	int first;
+
+	snprintf(name, sizeof(name), "%08" PRIx32, recording.mark);
+	first = share_join(&recording.home, name);
+	if (first < 0)
+		return;
+	if (daemon_acquire(&recording, first) && first && session_start(&recording))
+		share_put(&recording.home, RECORDS, "");
+	readiness->records = share_has(&recording.home, RECORDS);
+	if (daemon_is_private(&recording))
+		TEXT_COPY(readiness->private_home, recording.home.path);
+	if (first && !readiness->records)
+		say("the job runs without a trace");
+	share_admit(&recording.home);
+}
+
+static void leave(void)
+{
+	bool last = share_leave(&recording.home);
+
+	if (last && share_has(&recording.home, RECORDS))
+		session_finish(&recording);
+	daemon_release(&recording, last);
+	if (last)
+		share_remove(&recording.home);
+}
+
+/* A daemon must not keep the launcher's pipes and sockets open. */
+static void keep_descriptors_from_tools(void)
+{
+	int null = open("/dev/null", O_RDWR);
+
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	for (int fd = STDERR_FILENO + 1; fd < FD_SETSIZE; fd++)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+static _Noreturn void keep(int line)
+{
+	struct readiness readiness = { 0 };
+	char end;
+
+	setsid();
+	signal(SIGPIPE, SIG_IGN);
+	keep_descriptors_from_tools();
+	join(&readiness);
+	write_all(line, &readiness, sizeof(readiness));
+	while (read(line, &end, sizeof(end)) < 0 && errno == EINTR)
+		;
+	if (recording.home.path)
+		leave();
+	_exit(EXIT_SUCCESS);
+}
+
+static uint64_t parse_buffer_size(const char *text)
+{
+	static const char units[] = "kmg";
+	char *end;
+	uint64_t size = strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, *end | ' ') : NULL;
+
+	if (unit && size <= LARGEST_BUFFER >> 10)
+		size <<= 10 * (unit - units + 1);
+	if (end[!!unit] || size < SMALLEST_BUFFER || size > LARGEST_BUFFER)
+		usage_error("--trace-buffer takes a size from 64k to 16g, not '%s'", text);
+	return size;
+}
+
+static int check(struct run *run, const struct run_option *options)
+{
+	recording.relay = options[OPTION_RELAY].value;
+	recording.snapshot = options[OPTION_SNAPSHOT].value;
+	if (options[OPTION_BUFFER].value)
+		recording.buffer_size = parse_buffer_size(options[OPTION_BUFFER].value);
+	if (recording.relay && strncmp(recording.relay, "net://", strlen("net://")) != 0 &&
+	    strncmp(recording.relay, "net6://", strlen("net6://")) != 0)
+		usage_error("--trace-relay takes net://HOST[:PORT:PORT], not '%s'",
+			    recording.relay);
+	if (recording.relay || recording.snapshot || recording.buffer_size)
+		run_add_hook(run, "trace");
+	return 0;
+}
+
+static void lead_job_to_recording(struct run *run, const struct readiness *readiness)
+{
+	char mark[16];
+
+	snprintf(mark, sizeof(mark), "%" PRIu32, recording.mark);
+	run_export(run, "FI_TRACE_MARK", mark);
+	if (*readiness->private_home)
+		setenv("LTTNG_HOME", readiness->private_home, 1);
+	setenv("LTTNG_UST_REGISTER_TIMEOUT", REGISTER_TIMEOUT_MS, 0);
+}
+
+/* The same for the ranks of one job on one node. */
+static uint32_t mark_of(const struct run *run)
+{
+	char *identity = must_format("%s %s %d", run->launcher.host, run->dir,
+				     run->wraps_a_rank ? 0 : getpid());
+	uint64_t hash = hash_u64(hash_bytes(identity, strlen(identity)));
+
+	free(identity);
+	return (uint32_t)(hash % INT32_MAX) + 1;
+}
+
+static int prepare(struct run *run, const struct run_option *options UNUSED)
+{
+	struct readiness readiness;
+	int line[2];
+
+	if (!run_has_hook(run, "trace") || !HAVE_LTTNG)
+		return 0;
+	recording.run = run;
+	recording.mark = mark_of(run);
+	keeper = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) ? -1 : fork();
+	if (keeper < 0) {
+		say("cannot start an LTTng recording: %s", strerror(errno));
+		return 0;
+	}
+	close(line[!keeper ? 0 : 1]);
+	if (!keeper)
+		keep(line[1]);
+	line_to_keeper = line[0];
+	if (recv(line[0], &readiness, sizeof(readiness), MSG_WAITALL) == sizeof(readiness) &&
+	    readiness.records)
+		lead_job_to_recording(run, &readiness);
+	return 0;
+}
+
+static void finish(struct run *run UNUSED)
+{
+	if (keeper <= 0)
+		return;
+	shutdown(line_to_keeper, SHUT_RDWR);
+	close(line_to_keeper);
+	waitpid(keeper, NULL, 0);
+}
+
+RUN_STEP(.options = { { "trace-buffer", "SIZE",
+			"LTTng's buffer for each CPU (default: up to 64m)" },
+		      { "trace-relay", "URL", "stream the trace to lttng-relayd at net://HOST" },
+		      { "trace-snapshot", NULL, "keep only what the buffers hold at the end" } },
+	 .check = check, .prepare = prepare, .finish = finish)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_TIMELINE_EVENT_H
+#define UTIL_TIMELINE_EVENT_H
+
+/* What the reader learns once about each kind of event in each trace. */
+
+#include <babeltrace2/babeltrace.h>
+
+#include "util/timeline/reader.h"
+
+struct host {
+	int64_t epoch; /* nanoseconds since 1970 at which its monotonic clock read 0 */
+	char name[];
+};
+
+enum field_type { TYPE_ABSENT, TYPE_UNSIGNED, TYPE_SIGNED, TYPE_BYTES };
+
+struct event_class {
+	const bt_event_class *source;
+	const char *name; /* NULL for another provider's event */
+	enum event_kind kind;
+	const char *host;
+	const struct coverage *coverage;
+	int64_t correction; /* nanoseconds to add to its times */
+	struct {
+		enum field_type type;
+		uint64_t index;
+	} fields[FIELD_COUNT];
+};
+
+/* Fills in name, kind and fields from source. */
+void event_class_describe(struct event_class *class);
+
+#endif

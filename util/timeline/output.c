@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Trace Event JSON, an event to a line. A track is a "process", and its rows are "threads". */
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <fiscope/hook.h>
+
+#include "util/timeline/timeline.h"
+
+/* Row 0 holds a track's instants; its transmit rows and receive rows follow. */
+#define ROWS_PER_TRACK 1000
+/* json.c starts no line at this depth. */
+#define ON_ONE_LINE 3
+
+/* The format counts in microseconds. */
+#define MICROSECONDS "%" PRIu64 ".%03u"
+#define IN_MICROSECONDS(ns) (uint64_t)((ns) / NS_PER_US), (unsigned int)((ns) % NS_PER_US)
+
+static void begin_event(struct timeline *timeline, char phase, struct anchor at)
+{
+	uint64_t time = elapsed(timeline->origin, at.time);
+
+	printf("%s{\"ph\":\"%c\",\"pid\":%zu,\"tid\":%zu,\"ts\":" MICROSECONDS ",",
+	       timeline->separator, phase, at.process->number,
+	       at.process->number * ROWS_PER_TRACK + at.row, IN_MICROSECONDS(time));
+	timeline->separator = ",\n";
+}
+
+static struct json begin_arguments(const char *name)
+{
+	struct json json = { .out = stdout, .depth = ON_ONE_LINE };
+
+	json_string(&json, "name", name);
+	json_open_object(&json, "args");
+	return json;
+}
+
+static void end_arguments(struct json *json)
+{
+	json_close_object(json);
+	putchar('}');
+}
+
+static void name_and_place(struct timeline *timeline, struct anchor at, bool whole_track,
+			   const char *name, int64_t place)
+{
+	struct json json;
+
+	begin_event(timeline, 'M', at);
+	json = begin_arguments(whole_track ? "process_name" : "thread_name");
+	json_string(&json, "name", name);
+	end_arguments(&json);
+	begin_event(timeline, 'M', at);
+	json = begin_arguments(whole_track ? "process_sort_index" : "thread_sort_index");
+	json_int(&json, "sort_index", place);
+	end_arguments(&json);
+}
+
+void output_begin(struct timeline *timeline)
+{
+	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", stdout);
+	timeline->separator = "\n";
+	for (size_t i = 0; i < timeline->process_count; i++) {
+		const struct process *process = timeline->processes[i];
+		struct anchor top = { .process = process };
+		char *name;
+
+		if (!process->shown)
+			continue;
+		name = must_format("rank %d (%s, pid %d)", process->rank, process->host,
+				   process->pid);
+		name_and_place(timeline, top, true, name, process->rank);
+		name_and_place(timeline, top, false, "events", 0);
+		free(name);
+	}
+}
+
+static bool is_shown(const struct timeline *timeline, const struct process *process, uint64_t start,
+		     uint64_t end)
+{
+	return process->shown && elapsed(timeline->origin, end) >= timeline->from &&
+	       elapsed(timeline->origin, start) <= timeline->to;
+}
+
+/* How many rows are free at this time. */
+static size_t free_rows(const struct rows *rows, uint64_t time)
+{
+	size_t low = 0, high = rows->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (rows->by_time[middle].busy_until <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static unsigned int add_row(struct timeline *timeline, const struct process *process, bool receives)
+{
+	size_t count = process->rows[receives].count + 1;
+	struct anchor row = { process, (unsigned int)(receives * MOST_ROWS + count), 0 };
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s %zu", receives ? "receive" : "transmit", count);
+	name_and_place(timeline, row, false, name, row.row);
+	return row.row;
+}
+
+/* Takes the row that became free last. With none to be had, the slice starts when one is. */
+static void find_room(struct timeline *timeline, const struct slice *slice, struct anchor *start,
+		      uint64_t *end)
+{
+	bool receives = fiscope_op_traits(slice->code) & FISCOPE_RECV;
+	struct rows *rows = &slice->process->rows[receives];
+	size_t place = free_rows(rows, start->time);
+
+	if (!place && rows->count < MOST_ROWS) {
+		start->row = add_row(timeline, slice->process, receives);
+	} else {
+		place -= !!place;
+		start->row = rows->by_time[place].number;
+		start->time = max_u64(start->time, rows->by_time[place].busy_until);
+		memmove(&rows->by_time[place], &rows->by_time[place + 1],
+			(--rows->count - place) * sizeof(struct row));
+	}
+	*end = max_u64(*end, start->time + 1);
+	place = free_rows(rows, *end);
+	memmove(&rows->by_time[place + 1], &rows->by_time[place],
+		(rows->count++ - place) * sizeof(struct row));
+	rows->by_time[place] = (struct row){ *end, start->row };
+}
+
+/* Millions of these are written, and none of their usual members needs escaping. */
+static void print_arguments(const struct slice *slice, bool moved)
+{
+	struct json json = { .out = stdout, .depth = ON_ONE_LINE, .needs_comma = true };
+
+	printf("\"args\":{\"id\":\"%" PRIu64 "\",\"len\":%" PRIu64, slice->id, slice->len);
+	if (fiscope_op_traits(slice->code) & FISCOPE_TAGGED)
+		printf(",\"tag\":\"0x%" PRIx64 "\"", slice->tag);
+	if (slice->peer && slice->peer->owner)
+		printf(",\"peer\":%d", slice->peer->owner->rank);
+	else if (slice->peer)
+		json_string(&json, "address", slice->peer->address.text);
+	if (slice->label)
+		json_uint(&json, "label", slice->label);
+	if (slice->error)
+		json_int(&json, "err", slice->error);
+	if (slice->state)
+		json_string(&json, "state", slice->state);
+	if (moved)
+		json_uint(&json, "true_duration_ns", elapsed(slice->start, slice->end));
+	end_arguments(&json);
+}
+
+struct anchor output_slice(struct timeline *timeline, const struct slice *slice)
+{
+	struct anchor start = { .process = slice->process, .time = slice->start };
+	uint64_t end = slice->end;
+
+	if (!is_shown(timeline, slice->process, slice->start, slice->end))
+		return (struct anchor){ 0 };
+	find_room(timeline, slice, &start, &end);
+	begin_event(timeline, 'X', start);
+	printf("\"dur\":" MICROSECONDS ",\"cat\":\"transfer\",\"name\":\"%s\",",
+	       IN_MICROSECONDS(end - start.time), fiscope_op_name(slice->code));
+	print_arguments(slice, start.time != slice->start);
+	timeline->totals.slices++;
+	return start;
+}
+
+void output_arrow(struct timeline *timeline, struct anchor from, struct anchor to)
+{
+	uint64_t id = ++timeline->totals.arrows;
+
+	begin_event(timeline, 's', from);
+	printf("\"cat\":\"message\",\"name\":\"message\",\"id\":%" PRIu64 "}", id);
+	begin_event(timeline, 'f', to);
+	printf("\"cat\":\"message\",\"name\":\"message\",\"id\":%" PRIu64 ",\"bp\":\"e\"}", id);
+}
+
+void output_instant(struct timeline *timeline, const struct process *process,
+		    const struct event *event)
+{
+	struct json json;
+
+	if (!is_shown(timeline, process, event->time, event->time))
+		return;
+	begin_event(timeline, 'i', (struct anchor){ .process = process, .time = event->time });
+	fputs("\"s\":\"t\",\"cat\":\"event\",", stdout);
+	json = begin_arguments(event->name);
+	event_print(event, &json);
+	end_arguments(&json);
+}
+
+void output_end(struct timeline *timeline, const char *clocks)
+{
+	struct json json = { .out = stdout, .depth = ON_ONE_LINE };
+
+	fputs("\n],\n", stdout);
+	json_open_object(&json, "otherData");
+	json_string(&json, "clocks", clocks);
+	json_uint(&json, "origin_unix_s", timeline->origin / NS_PER_S);
+	json_uint(&json, "origin_unix_ns", timeline->origin % NS_PER_S);
+	json_uint(&json, "events", timeline->totals.events);
+	json_uint(&json, "lost_events", timeline->reader.lost_events);
+	json_uint(&json, "lost_packets", timeline->reader.lost_packets);
+	json_uint(&json, "slices", timeline->totals.slices);
+	json_uint(&json, "arrows", timeline->totals.arrows);
+	json_uint(&json, "ambiguous_receives", timeline->totals.ambiguous);
+	json_uint(&json, "unmatched_receives", timeline->totals.unmatched);
+	json_uint(&json, "least_skew_ns", timeline->totals.skew_ns);
+	end_arguments(&json);
+	putchar('\n');
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_TIMELINE_READER_H
+#define UTIL_TIMELINE_READER_H
+
+/* Reads fiscope's events from every CTF trace below a directory, in order of time. */
+
+#include "src/map.h"
+#include "util/command.h"
+#include "util/json.h"
+
+#define EVENT_KINDS(X) X(post) X(complete) X(abandon) X(process) X(open) X(object) X(name) X(peer)
+
+#define EVENT_FIELDS(X)                                                                           \
+	X(rank)                                                                                   \
+	X(pid)                                                                                    \
+	X(id) X(op) X(ep) X(cq) X(obj) X(parent) X(peer) X(len) X(tag) X(ignore) X(data) X(flags) \
+		X(label) X(silent) X(entered) X(err) X(match) X(size) X(late) X(cq_format)        \
+			X(ep_type) X(dumped) X(addr_format) X(address)
+
+#define AS_KIND(name) EVENT_##name,
+#define AS_FIELD(name) FIELD_##name,
+enum event_kind { EVENT_KINDS(AS_KIND) EVENT_OTHER };
+enum field { EVENT_FIELDS(AS_FIELD) FIELD_COUNT };
+
+/* From when a trace has every event, as far as the pass has come. */
+struct coverage {
+	uint64_t began; /* in a snapshot, each CPU's buffer reaches back to a different time */
+	uint64_t last_loss;
+};
+
+struct event {
+	enum event_kind kind;
+	const char *name; /* less "fiscope:" */
+	const char *host; /* equal names share one pointer, until reader_free() */
+	uint64_t time; /* nanoseconds since 1970, by its host's clock */
+	uint64_t monotonic; /* the same moment, on the clock of the field entered */
+	const struct coverage *coverage; /* lasts until the next pass */
+	const struct event_class *class;
+	const struct bt_field *payload;
+};
+
+struct reader {
+	char **traces;
+	size_t trace_count;
+	struct host **hosts;
+	size_t host_count;
+	/* Of the latest pass. */
+	struct map coverages;
+	uint64_t lost_events;
+	uint64_t lost_packets;
+};
+
+/* The key's value, which starts out zeroed. */
+static inline void *must_entry(struct map *map, uint64_t key, size_t size)
+{
+	void *entry = map_get(map, key);
+
+	if (!entry && map_put(map, key, entry = must_calloc(1, size)))
+		must_exist(NULL);
+	return entry;
+}
+
+/* These two return 0, or -1 after a message. */
+int reader_open(struct reader *reader, const char *dir);
+/* Stops early if visit returns false. */
+int reader_each(struct reader *reader, bool (*visit)(const struct event *event, void *arg),
+		void *arg);
+void reader_free(struct reader *reader);
+
+/* 0 if the event has no such number. */
+uint64_t event_number(const struct event *event, enum field field);
+#define FIELD(event, name) event_number(event, FIELD_##name)
+/* When the call began, if the event says so; else its own time. */
+uint64_t event_call_start(const struct event *event);
+/* Returns the length of the field address, or 0 if it does not fit. */
+size_t event_address(const struct event *event, uint8_t *bytes, size_t size);
+/* Writes every number and string as a member of the open object. */
+void event_print(const struct event *event, struct json *json);
+
+#endif
