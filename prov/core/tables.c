@@ -28,8 +28,8 @@ static enum table_kind kind_at(const struct obj *obj, unsigned int position)
 /* Other threads may be calling through the copy, so each slot is written once, and whole. */
 static void fill(struct table *copy, const struct table *original, enum table_kind kind)
 {
-	/* Some providers leave the size at zero. */
-	size_t size = min_u64(original->size ? original->size : known_size[kind], sizeof(*copy));
+	/* Callers check the size for later slots alone, so providers get away with too small a one. */
+	size_t size = min_u64(max_u64(original->size, known_size[kind]), sizeof(*copy));
 	size_t count = size / sizeof(table_slot);
 
 	for (size_t i = 0; i < ARRAY_SIZE(copy->slots); i++) {
