@@ -13,8 +13,10 @@ struct av {
 	/* Providers follow an fi_addr_t unchecked, so only those in this range are looked up. */
 	uint64_t lowest;
 	uint64_t beyond_highest;
+	uint64_t size; /* insertions less removals */
 	bool indexes_come_later; /* a table opened with FI_EVENT */
 	bool has_strangers; /* a route was made for an address that could not be looked up */
+	bool has_departed; /* peers may hold one without an address, which marks a removal */
 	LIST_HEAD(, endpoint) users;
 };
 
@@ -55,21 +57,34 @@ static size_t insertion_count(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_AV_INSERTSYM ? op->count * op->service_count : op->count;
 }
 
+static void unmark_departed(struct av *av)
+{
+	const struct fiscope_peer *peer;
+
+	for (size_t cursor = 0; av->has_departed && (peer = map_next(&av->peers, &cursor));)
+		if (!peer->len)
+			peer_remember(&av->peers, peer->fi_addr, NULL);
+	av->has_departed = false;
+}
+
 static void inserted(struct av *av, const struct fiscope_op *op)
 {
 	uint64_t lowest = av->lowest, beyond = av->beyond_highest;
 
-	/* Only a table may be filled without results, or have them come later. */
+	av->size += op->ret ? (uint64_t)op->ret : av->indexes_come_later * insertion_count(op);
+	/* Only a table may be filled without results, or have them come later. Gaps fill first. */
 	if (!op->addrs || (!op->ret && av->indexes_come_later)) {
 		lowest = 0;
-		beyond +=
-			op->ret ? (uint64_t)op->ret : av->indexes_come_later * insertion_count(op);
+		beyond = max_u64(beyond, av->size);
+		unmark_departed(av);
 	}
 	for (size_t i = 0; op->addrs && op->ret && i < insertion_count(op); i++) {
 		if (op->addrs[i] == FI_ADDR_NOTAVAIL)
 			continue;
 		lowest = min_u64(lowest, op->addrs[i]);
 		beyond = max_u64(beyond, op->addrs[i] + 1);
+		if (av->has_departed)
+			peer_remember(&av->peers, op->addrs[i], NULL);
 	}
 	STORE(av->lowest, lowest);
 	STORE(av->beyond_highest, beyond);
@@ -77,10 +92,18 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 		forget_routes(av);
 }
 
+/* A receive may still name a peer that has left, and that one must not be looked up again. */
 static void removed(struct av *av, const struct fiscope_op *op)
 {
-	for (size_t i = 0; op->addrs && i < op->count; i++)
-		peer_remember(&av->peers, op->addrs[i] & av->addr_mask, NULL);
+	for (size_t i = 0; op->addrs && i < op->count; i++) {
+		fi_addr_t addr = op->addrs[i] & av->addr_mask;
+
+		if (!map_get(&av->peers, addr))
+			continue;
+		peer_remember(&av->peers, addr, peer_intern(av->obj.pub.addr_format, addr, "", 0));
+		av->has_departed = true;
+	}
+	av->size -= min_u64(av->size, op->count);
 	forget_routes(av);
 }
 
@@ -92,7 +115,7 @@ static void after_av_call(struct obj *obj, struct fiscope_op *op)
 	objs_lock();
 	if (inserts && op->ret >= 0)
 		inserted((struct av *)obj, op);
-	else if (op->code == FISCOPE_OP_AV_REMOVE)
+	else if (op->code == FISCOPE_OP_AV_REMOVE && !op->ret)
 		removed((struct av *)obj, op);
 	objs_unlock();
 }
@@ -110,13 +133,13 @@ const struct fiscope_peer *av_peer(struct fiscope_obj *pub, fi_addr_t addr)
 	uint8_t address[LONGEST_ADDRESS];
 	size_t len = sizeof(address);
 
-	if (likely(peer))
+	if (likely(peer && peer->len))
 		return peer;
 	addr &= av->addr_mask;
 	memset(address, 0, sizeof(address));
-	if (!may_look_up(av, addr) ||
+	if (peer || !may_look_up(av, addr) ||
 	    ORIGINAL(&av->obj, av)->lookup((struct fid_av *)pub->fid, addr, address, &len) ||
-	    len > sizeof(address)) {
+	    !len || len > sizeof(address)) {
 		STORE(av->has_strangers, true);
 		return peer_intern(pub->addr_format, addr, address, 0);
 	}
