@@ -78,7 +78,7 @@ void cq_link_srx(struct cq *cq, struct endpoint *srx)
 	}
 	obj_hold(&link->cq, &cq->obj.pub);
 	link->next_of_srx = srx->links;
-	srx->links = link;
+	STORE_RELEASE(srx->links, link);
 	STORE_RELEASE(link->lane, srx->own_lane);
 	STORE(cq->fast_lane, &no_lane);
 }

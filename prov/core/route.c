@@ -8,6 +8,8 @@
 /* Capabilities of libfabric 2; these bits meant other things, though not in caps, before. */
 #define TAGGED_DIRECTED_RECV (1ULL << 45)
 #define TAGGED_MULTI_RECV (1ULL << 46)
+/* From 1.20: a receive's source is the handle of an authorization key. */
+#define AUTH_KEY (1ULL << 57)
 
 static bool has_new_cap(const struct fiscope_obj *ep, uint64_t cap)
 {
@@ -43,6 +45,8 @@ static bool names_a_peer(const struct fiscope_op *op, unsigned int traits, uint6
 		return false;
 	if (!(traits & FISCOPE_RECV) || op->obj->ep_type == FI_EP_MSG)
 		return true;
+	if (flags & AUTH_KEY)
+		return false;
 	return op->obj->caps & FI_DIRECTED_RECV ||
 	       (traits & FISCOPE_TAGGED && has_new_cap(op->obj, TAGGED_DIRECTED_RECV));
 }
@@ -58,6 +62,20 @@ static unsigned int receive_flags(const struct fiscope_op *op, unsigned int trai
 	return FLIGHT_RECEIVES;
 }
 
+static bool has_no_flags(const struct fiscope_obj *cq)
+{
+	return cq->cq_format == FI_CQ_FORMAT_CONTEXT;
+}
+
+static bool may_complete_without_flags(struct fiscope_obj *ep)
+{
+	const struct srx_link *link = LOAD_ACQUIRE(endpoint_from(ep)->links);
+
+	while (link && !has_no_flags(link->cq))
+		link = link->next_of_srx;
+	return link || (ep->rx.cq && has_no_flags(ep->rx.cq));
+}
+
 static bool is_silent(const struct fiscope_op *op, unsigned int traits, uint64_t flags,
 		      unsigned int flight_flags)
 {
@@ -66,11 +84,11 @@ static bool is_silent(const struct fiscope_op *op, unsigned int traits, uint64_t
 	if (traits & FISCOPE_INJECT)
 		return true;
 	if (side->cq ? ((const struct cq *)side->cq)->bypassed :
-		       op->obj->fclass != FISCOPE_CLASS_SRX_CTX || op->obj->rx.op_flags & FI_PEER)
+		       op->obj->fclass != FISCOPE_CLASS_SRX_CTX)
 		return true;
-	/* A multi-receive buffer's release is always written, but this format cannot show it. */
+	/* A multi-receive buffer's release is always written, but only a flag shows it. */
 	if (flight_flags & FISCOPE_FLIGHT_MULTI_RECV)
-		return side->cq && side->cq->cq_format == FI_CQ_FORMAT_CONTEXT;
+		return may_complete_without_flags(op->obj);
 	return side->selective && !(flags & FI_COMPLETION);
 }
 
