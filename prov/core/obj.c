@@ -180,7 +180,8 @@ int obj_close(struct obj *obj)
 
 	objs_lock();
 	last = !--obj->opens;
-	if (last)
+	/* A shell's tables are no business of the provider's, and lead nowhere without us. */
+	if (last && obj->face == obj->pub.fid)
 		tables_return(obj, POSITION_fid);
 	objs_unlock();
 	ret = ORIGINAL(obj, fid)->close(obj->pub.fid);
