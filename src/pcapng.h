@@ -15,8 +15,7 @@
 
 enum pcapng_link {
 	PCAPNG_ETHERNET = 1,
-	PCAPNG_INFINIBAND = 247,
-	PCAPNG_NAMED_PROTOCOL = 252, /* Wireshark's "exported PDU" */
+	PCAPNG_NAMED_PROTOCOL = 252, /* Wireshark's "exported PDU": tags in each frame name it */
 };
 
 enum pcapng_direction { PCAPNG_UNDIRECTED, PCAPNG_IN, PCAPNG_OUT };

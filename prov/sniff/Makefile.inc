@@ -25,5 +25,7 @@ sniff_la_SOURCES = \
 sniff_la_LIBADD = libpcapng.la librules.la $(MODULE_LIBS)
 sniff_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 dist_pkgdata_DATA += prov/sniff/fiscope.lua
+dist_man_MANS += man/fiscope-sniff.7
 
 include util/capture/Makefile.inc
+include fabtests/sniff/Makefile.inc

@@ -97,7 +97,7 @@ bool payload_gather(void *to, size_t len, const struct fiscope_op *op)
 /* The buffer of a transfer that is not certainly this one may have been freed. */
 const void *payload_received(const struct fiscope_completion *completion, size_t len)
 {
-	bool shares_buffer = !completion->last || completion->entry.flags & FI_MULTI_RECV;
+	bool shares_buffer = completion->flight_flags & FISCOPE_FLIGHT_MULTI_RECV;
 	const void *start = shares_buffer ? completion->entry.buf : completion->buf;
 	uintptr_t offset = (uintptr_t)start - (uintptr_t)completion->buf;
 

@@ -160,13 +160,6 @@ static void done(struct fiscope_op *op)
 		add_transmit(op);
 }
 
-/* A receive with no buffer that reports a length has only looked at the message. */
-static bool is_probe(const struct fiscope_completion *completion)
-{
-	return completion->code == FISCOPE_OP_TRECVMSG && !completion->len &&
-	       completion->entry.len && !completion->error;
-}
-
 ALWAYS_INLINE bool is_arrival(const struct fiscope_completion *completion)
 {
 	uint64_t flags = completion->entry.flags;
@@ -179,7 +172,7 @@ ALWAYS_INLINE bool is_arrival(const struct fiscope_completion *completion)
 	if (unlikely(completion->error))
 		return completion->error != FI_ECANCELED && completion->error != FI_ENOMSG;
 	return completion->match != FISCOPE_MATCH_ABANDONED && flags != FI_MULTI_RECV &&
-	       !is_probe(completion);
+	       !(completion->flight_flags & FISCOPE_FLIGHT_PROBE);
 }
 
 /* What was done, where nothing that was posted here tells. */

@@ -42,3 +42,4 @@ fiscope_SOURCES += \
 	util/nics/nics.c \
 	util/run/nic.c
 fiscope_LDADD += libnic.la
+dist_man_MANS += man/fiscope-doctor.1 man/fiscope-nics.1 man/fiscope_nic.3

@@ -10,3 +10,4 @@ fiscope_SOURCES += \
 	util/capture/wire.h
 fiscope_CPPFLAGS += $(PCAP_CFLAGS) $(VERBS_CFLAGS) $(MNL_CFLAGS)
 fiscope_LDADD += libpcapng.la $(PCAP_LIBS) $(VERBS_LIBS) $(MNL_LIBS)
+dist_man_MANS += man/fiscope-capture.1

@@ -18,8 +18,6 @@
 
 #define WAIT_MS 100
 #define BATCH_SIZE (256 << 10)
-/* How long the frames that were waiting at the stop may take to read. */
-#define DRAIN_NS (5 * NS_PER_S)
 #define TERMINAL_PROGRESS_NS (200 * NS_PER_MS)
 #define LOG_PROGRESS_NS (5 * NS_PER_S)
 
@@ -29,14 +27,13 @@ struct capture {
 	struct source *sources[MOST_SOURCES];
 	struct wire_frame heads[MOST_SOURCES]; /* bytes is NULL where none has been read */
 	size_t source_count;
+	uint32_t tags_size; /* before each frame */
 	int fd;
 	bool on_terminal;
 	bool failed;
 	bool done;
-	uint64_t started; /* on the monotonic clock, like the next two */
+	uint64_t started; /* on the monotonic clock, like the next */
 	uint64_t shown_at;
-	uint64_t stopped_at;
-	uint64_t cutoff; /* frames stamped later came after the stop */
 	uint64_t frames[PCAPNG_OUT + 1]; /* [direction] */
 	uint64_t shown_frames;
 	uint64_t batched_frames[PCAPNG_OUT + 1];
@@ -44,6 +41,9 @@ struct capture {
 	size_t batched;
 	uint8_t batch[BATCH_SIZE] __attribute__((aligned(CACHE_LINE)));
 };
+
+/* Wireshark 4.0 does not know InfiniBand's own link type, so a tag of 12 bytes names the dissector. */
+static const char infiniband_tags[20] = "\0\14\0\14infiniband";
 
 static volatile sig_atomic_t interrupted;
 
@@ -137,8 +137,8 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 	struct wire_packet packet;
 
 	/* A sniffer flow also gets what an Ethernet port carries besides RoCE. */
-	if (link_of(&capture->request.nic) == PCAPNG_ETHERNET &&
-	    !wire_parse(&packet, PCAPNG_ETHERNET, frame->bytes, frame->block.captured))
+	if (link_of(&capture->request.nic) == WIRE_ETHERNET &&
+	    !wire_parse(&packet, WIRE_ETHERNET, frame->bytes, frame->block.captured))
 		return false;
 	return qp_filter_passes(&capture->qp, frame) &&
 	       capture->request.wants[frame->block.direction];
@@ -147,17 +147,20 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 static void keep(struct capture *capture, const struct wire_frame *frame)
 {
 	struct pcapng_frame block = frame->block;
+	uint32_t kept = (uint32_t)min_u64(block.captured, capture->request.snap_len);
+	uint8_t *bytes;
 	size_t size;
 
-	block.captured = (uint32_t)min_u64(block.captured, capture->request.snap_len);
+	block.captured = capture->tags_size + kept;
+	block.len += capture->tags_size;
 	size = pcapng_frame_size(block.captured);
 	if (capture->batched + size + PCAPNG_TOTALS_SIZE > BATCH_SIZE)
 		flush(capture);
 	capture->done |= capture->size + size + PCAPNG_TOTALS_SIZE > capture->request.size;
 	if (capture->done)
 		return;
-	memcpy(pcapng_put_frame(capture->batch + capture->batched, &block), frame->bytes,
-	       block.captured);
+	bytes = pcapng_put_frame(capture->batch + capture->batched, &block);
+	memcpy(mempcpy(bytes, infiniband_tags, capture->tags_size), frame->bytes, kept);
 	add_to_batch(capture, size);
 	capture->frames[block.direction]++;
 	capture->batched_frames[block.direction]++;
@@ -226,20 +229,21 @@ static void show_progress(struct capture *capture, uint64_t now)
 
 static void capture_frames(struct capture *capture)
 {
+	bool stopped = false;
+
 	capture->started = capture->shown_at = clock_ns(CLOCK_MONOTONIC);
-	capture->cutoff = UINT64_MAX;
 	while (!capture->done) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
 		struct wire_frame *frame;
 
-		if (!capture->stopped_at &&
+		if (!stopped &&
 		    (interrupted || now - capture->started >= capture->request.duration_ns)) {
-			capture->stopped_at = now;
-			capture->cutoff = clock_ns(CLOCK_REALTIME);
+			for (size_t i = 0; i < capture->source_count; i++)
+				capture->sources[i]->stop(capture->sources[i]);
+			stopped = true;
 		}
 		frame = oldest_frame(capture);
-		if (capture->stopped_at && (!frame || frame->block.time > capture->cutoff ||
-					    now - capture->stopped_at > DRAIN_NS))
+		if (stopped && !frame)
 			return;
 		if (!frame)
 			wait_for_frames(capture, now);
@@ -268,6 +272,7 @@ static int open_file(const char *path)
 static bool open_output(struct capture *capture)
 {
 	const struct request *request = &capture->request;
+	struct pcapng_interface interface;
 	char *name, *description;
 
 	capture->fd = strcmp(request->path, "-") ? open_file(request->path) : STDOUT_FILENO;
@@ -276,10 +281,15 @@ static bool open_output(struct capture *capture)
 	name = must_format("%s/%u", request->nic.name, request->nic.port);
 	description = must_format("%s port %u through %s", request->nic.name, request->nic.port,
 				  request->backend->name);
-	add_to_batch(capture, pcapng_put_start(capture->batch,
-					       &(struct pcapng_interface){ link_of(&request->nic),
-									   request->snap_len, name,
-									   description }));
+	capture->tags_size =
+		link_of(&request->nic) == WIRE_INFINIBAND ? sizeof(infiniband_tags) : 0;
+	interface = (struct pcapng_interface){
+		.link = capture->tags_size ? PCAPNG_NAMED_PROTOCOL : PCAPNG_ETHERNET,
+		.snap_len = capture->tags_size + request->snap_len,
+		.name = name,
+		.description = description,
+	};
+	add_to_batch(capture, pcapng_put_start(capture->batch, &interface));
 	catch_signals();
 	flush(capture);
 	if (!capture->done)

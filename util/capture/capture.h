@@ -3,6 +3,7 @@
 #define UTIL_CAPTURE_CAPTURE_H
 
 #include "src/nic/scan.h"
+#include "src/pcapng.h"
 #include "util/capture/wire.h"
 #include "util/command.h"
 
@@ -40,6 +41,8 @@ struct source {
 	int fd; /* readable when a frame may have come */
 	/* Returns 1 with a frame, 0 if none waits, or -1 after a message. */
 	int (*read)(struct source *source, struct wire_frame *frame);
+	/* Takes no more frames; those that wait can still be read. */
+	void (*stop)(struct source *source);
 	/* Frames lost so far, or PCAPNG_UNKNOWN. */
 	uint64_t (*dropped)(struct source *source);
 	void (*close)(struct source *source);
@@ -54,9 +57,9 @@ struct backend {
 
 extern const struct backend netdev_backend, sniffer_backend;
 
-static inline enum pcapng_link link_of(const struct fiscope_nic *nic)
+static inline enum wire_link link_of(const struct fiscope_nic *nic)
 {
-	return strcmp(nic->link, "ib") ? PCAPNG_ETHERNET : PCAPNG_INFINIBAND;
+	return strcmp(nic->link, "ib") ? WIRE_ETHERNET : WIRE_INFINIBAND;
 }
 
 /* options.c. Returns nonzero, after a message, if there is no such port. */

@@ -49,6 +49,21 @@ static int read_frame(struct source *source, struct wire_frame *frame)
 	return result;
 }
 
+static int attach(pcap_t *pcap, struct bpf_insn *instructions, unsigned int count)
+{
+	struct sock_fprog program = { (unsigned short)count, (void *)instructions };
+
+	return setsockopt(pcap_fileno(pcap), SOL_SOCKET, SO_ATTACH_FILTER, &program,
+			  sizeof(program));
+}
+
+static void stop_source(struct source *source)
+{
+	struct bpf_insn keep_nothing = BPF_STMT(BPF_RET | BPF_K, 0);
+
+	attach(netdev_of(source)->pcap, &keep_nothing, 1);
+}
+
 static uint64_t count_dropped(struct source *source)
 {
 	struct pcap_stat stats;
@@ -72,14 +87,11 @@ static int set_filter(pcap_t *pcap, enum pcapng_direction direction)
 	const char *text = direction == PCAPNG_IN ? "inbound and " ROCE_UNDER_ANY_TAGS :
 						    "outbound and " ROCE_UNDER_ANY_TAGS;
 	struct bpf_program program;
-	struct sock_fprog attached;
 	int error = pcap_compile(pcap, &program, text, 1, PCAP_NETMASK_UNKNOWN);
 
 	if (error)
 		return error;
-	attached = (struct sock_fprog){ (unsigned short)program.bf_len, (void *)program.bf_insns };
-	error = setsockopt(pcap_fileno(pcap), SOL_SOCKET, SO_ATTACH_FILTER, &attached,
-			   sizeof(attached));
+	error = attach(pcap, program.bf_insns, program.bf_len);
 	pcap_freecode(&program);
 	/* For what came before the filter. */
 	return error ? PCAP_ERROR :
@@ -112,7 +124,8 @@ static struct source *open_direction(const struct request *request, enum pcapng_
 	if (!error) {
 		netdev = must_calloc(1, sizeof(*netdev));
 		*netdev = (struct netdev_source){
-			{ pcap_get_selectable_fd(pcap), read_frame, count_dropped, close_source },
+			{ pcap_get_selectable_fd(pcap), read_frame, stop_source, count_dropped,
+			  close_source },
 			pcap,
 			direction,
 		};
@@ -135,7 +148,7 @@ static size_t open_netdev(const struct request *request, struct source **sources
 {
 	size_t count = 0;
 
-	if (!*request->nic.netdev || link_of(&request->nic) != PCAPNG_ETHERNET) {
+	if (!*request->nic.netdev || link_of(&request->nic) != WIRE_ETHERNET) {
 		say("%s port %u has no Ethernet interface for libpcap; try --backend verbs",
 		    request->nic.name, request->nic.port);
 		return 0;

@@ -59,7 +59,7 @@ static enum pcapng_direction direction_of(const struct sniffer *sniffer, const u
 	unsigned int lid = (unsigned int)bytes[LRH_SOURCE] << 8 | bytes[LRH_SOURCE + 1];
 	bool ours = !memcmp(bytes + ETH_ALEN, &sniffer->mac, ETH_ALEN);
 
-	if (link_of(&sniffer->request->nic) == PCAPNG_INFINIBAND)
+	if (link_of(&sniffer->request->nic) == WIRE_INFINIBAND)
 		ours = lid >> sniffer->port.lmc ==
 		       (unsigned int)sniffer->port.lid >> sniffer->port.lmc;
 	return ours ? PCAPNG_OUT : PCAPNG_IN;
@@ -127,12 +127,20 @@ static uint64_t count_dropped(struct source *source)
 		       now - sniffer->starved_before;
 }
 
-static void close_sniffer(struct source *source)
+static void stop_sniffer(struct source *source)
 {
 	struct sniffer *sniffer = sniffer_of(source);
 
 	if (sniffer->flow)
 		ibv_destroy_flow(sniffer->flow);
+	sniffer->flow = NULL;
+}
+
+static void close_sniffer(struct source *source)
+{
+	struct sniffer *sniffer = sniffer_of(source);
+
+	stop_sniffer(source);
 	if (sniffer->qp)
 		ibv_destroy_qp(sniffer->qp);
 	if (sniffer->mr)
@@ -184,7 +192,7 @@ static const char *find_own_address(struct sniffer *sniffer)
 	const struct fiscope_nic *nic = &sniffer->request->nic;
 	char text[32];
 
-	if (link_of(nic) == PCAPNG_INFINIBAND)
+	if (link_of(nic) == WIRE_INFINIBAND)
 		return NULL;
 	read_small_file(text, sizeof(text), NIC_SYSFS "/class/net/%s/address", nic->netdev);
 	errno = ENODEV;
@@ -256,7 +264,8 @@ static size_t open_sniffer(const struct request *request, struct source **source
 	};
 	struct sniffer *sniffer = must_calloc(1, sizeof(*sniffer));
 
-	sniffer->source = (struct source){ -1, read_frame, count_dropped, close_sniffer };
+	sniffer->source =
+		(struct source){ -1, read_frame, stop_sniffer, count_dropped, close_sniffer };
 	sniffer->request = request;
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		const char *failed = steps[i](sniffer);

@@ -118,10 +118,10 @@ static bool parse_infiniband(struct wire_packet *packet, struct cursor *cursor)
 	return (next != LRH_NEXT_GRH || take(cursor, GRH_SIZE)) && parse_transport(packet, cursor);
 }
 
-bool wire_parse(struct wire_packet *packet, enum pcapng_link link, const uint8_t *bytes, size_t len)
+bool wire_parse(struct wire_packet *packet, enum wire_link link, const uint8_t *bytes, size_t len)
 {
 	struct cursor cursor = { bytes, len };
 
 	*packet = (struct wire_packet){ .to_qp = NO_QP, .from_qp = NO_QP };
-	return (link == PCAPNG_INFINIBAND ? parse_infiniband : parse_ethernet)(packet, &cursor);
+	return (link == WIRE_INFINIBAND ? parse_infiniband : parse_ethernet)(packet, &cursor);
 }
