@@ -9,3 +9,16 @@ check_PROGRAMS += fabtests/bench/loop fabtests/bench/footprint
 fabtests_bench_loop_LDADD = $(RIG_LIBS)
 fabtests_bench_loop_LDFLAGS = -export-dynamic
 fabtests_bench_footprint_LDADD = $(RIG_LIBS)
+
+check_PROGRAMS += fabtests/perf/forks
+fabtests_perf_forks_LDADD = $(RIG_LIBS)
+
+check_LTLIBRARIES += fabtests/perf/soft_pmu.la
+fabtests_perf_soft_pmu_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)
+
+if HAVE_CMOCKA
+check_PROGRAMS += fabtests/unit/common
+TESTS += fabtests/unit/common
+fabtests_unit_common_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+fabtests_unit_common_LDADD = libcommon.la $(CMOCKA_LIBS)
+endif

@@ -100,12 +100,17 @@ uint64_t setting_value(enum setting_id id)
 	return value;
 }
 
+static const char *after_prefix(const char *name)
+{
+	return strchr(name + strlen("FI_"), '_') + 1;
+}
+
 static bool has_our_prefix(const char *name)
 {
 	for (size_t i = 0; i < SETTING_COUNT; i++) {
 		const char *ours = settings[i].name;
 
-		if (!strncmp(name, ours, (size_t)(strchr(ours + strlen("FI_"), '_') - ours) + 1))
+		if (!strncmp(name, ours, (size_t)(after_prefix(ours) - ours)))
 			return true;
 	}
 	return false;
@@ -119,6 +124,13 @@ static void check_name(const char *name)
 		suggestion_offer(&suggestion, settings[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(upstream_names); i++)
 		suggestion_offer(&suggestion, upstream_names[i]);
+	/* The right word under another hook's prefix. */
+	for (size_t i = 0; i < SETTING_COUNT && (!suggestion.best || suggestion.distance); i++) {
+		if (!strcmp(after_prefix(settings[i].name), after_prefix(name))) {
+			suggestion.best = settings[i].name;
+			break;
+		}
+	}
 	if (!suggestion.best)
 		say("%s is not a setting; see fiscope(7)", name);
 	else if (strcmp(suggestion.best, name) != 0)

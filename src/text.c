@@ -67,6 +67,26 @@ void text_make_file_name(char *text)
 			*text = '_';
 }
 
+void text_quote(char *to, size_t size, const char *from)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+=:,@";
+	static const char quote[] = "'\\''";
+	size_t len = 0;
+
+	if (*from && !from[strspn(from, plain)]) {
+		text_copy(to, size, from);
+		return;
+	}
+	for (to[len++] = '\''; *from && len + sizeof(quote) < size; from++) {
+		if (*from == '\'')
+			len = (size_t)(stpcpy(to + len, quote) - to);
+		else
+			to[len++] = *from;
+	}
+	text_copy(to + len, size - len, "'");
+}
+
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t row[LONGEST_WORD + 1];

@@ -13,6 +13,9 @@ void text_make_printable(char *text);
 /* Replaces all but letters, digits, '.', '-' and '_' with '_', in place. */
 void text_make_file_name(char *text);
 
+/* The text as one word of a shell command; cut short if it does not fit. */
+void text_quote(char *to, size_t size, const char *from);
+
 /* Offer each valid word in turn; best is then the likely meaning of typed, or NULL. */
 struct suggestion {
 	const char *typed;

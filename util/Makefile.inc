@@ -13,5 +13,6 @@ fiscope_SOURCES += \
 	util/table.h \
 	util/run/child.c \
 	util/run/environment.c \
+	util/run/forward.c \
 	util/run/run.c \
 	util/run/run.h

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 #include "prov/core/classes.h"
 #include "prov/core/clock.h"
@@ -48,7 +49,8 @@ struct fi_provider *fiscope_register(struct fiscope_hook *hook)
 {
 	int place = place_in_fi_hook(hook->name);
 
-	if (place < 0)
+	/* libfabric itself reads FI_HOOK in a setuid program, whose caller must not steer it. */
+	if (place < 0 || getauxval(AT_SECURE))
 		return NULL;
 	for (size_t i = 0; i < member_count; i++)
 		if (!strcasecmp(members[i].hook->name, hook->name))

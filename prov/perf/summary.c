@@ -47,10 +47,12 @@ void summary_print(void)
 	const struct record_header *header = writer_header();
 	struct totals by_code[FISCOPE_OP_LIMIT] = { 0 }, sides[2] = { 0 };
 	const char *dir = writer_saved_in();
+	char quoted[1024];
 	const char *who = header->rank < 0 ? "this process" : "rank 0";
 
 	if (header->rank > 0 || LOAD(header->flags) & RECORD_FORKED || !dir)
 		return;
+	text_quote(quoted, sizeof(quoted), dir);
 	add_up(header, by_code);
 	for (unsigned int code = 0; code <= FISCOPE_OP_TRANSFER_MAX; code++) {
 		struct totals *side = &sides[!!(fiscope_op_traits(code) & FISCOPE_RECV)];
@@ -60,14 +62,14 @@ void summary_print(void)
 	}
 	if (sides[0].count || sides[1].count || header->rank < 0)
 		say("%s posted %s transmits (%s) and %s receives in %s; for the whole job run: "
-		    "fiscope report '%s'",
+		    "fiscope report %s",
 		    who, words_of_count(sides[0].count).text, words_of_bytes(sides[0].bytes).text,
 		    words_of_count(sides[1].count).text,
-		    words_of_ns(elapsed(header->started, fiscope_now())).text, dir);
+		    words_of_ns(elapsed(header->started, fiscope_now())).text, quoted);
 	else
 		say("rank 0 opened libfabric but sent nothing through it; to learn why run: "
-		    "fiscope report '%s'",
-		    dir);
+		    "fiscope report %s",
+		    quoted);
 }
 
 #define LOG_TABLE(hooked, ...) \

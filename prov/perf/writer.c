@@ -19,6 +19,8 @@
 #include "src/text.h"
 
 #define FIRST_SIZE (32ULL << 10)
+/* So that a record that is full can still say so. */
+#define ROOM_FOR_NOTES 512
 #define LARGEST_GROWTH (1ULL << 20)
 
 struct writer writer;
@@ -237,7 +239,7 @@ static void *append(struct record_header *header, const struct draft *draft)
 	char *block = (char *)header + header->used;
 
 	size = (size + RECORD_ALIGNMENT - 1) / RECORD_ALIGNMENT * RECORD_ALIGNMENT;
-	if (!make_room(header->used + size))
+	if (!make_room(header->used + size + (draft->type == BLOCK_NOTE ? 0 : ROOM_FOR_NOTES)))
 		return NULL;
 	memcpy(block, draft->fixed, draft->fixed_size);
 	if (draft->tail_size)

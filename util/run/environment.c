@@ -37,5 +37,7 @@ void run_publish_environment(struct run *run)
 	run_export(run, "FI_SCOPE_DIR", run->dir);
 	if (!getenv("FI_PERF_SUMMARY"))
 		run_export(run, "FI_PERF_SUMMARY", "0");
+	if (!run->wraps_a_rank)
+		run_forward_environment(run);
 	free(provider_path);
 }

@@ -51,6 +51,10 @@ void run_export(struct run *run, const char *name, const char *value);
 /* Turns the hooks on, and asks the launchers to pass the variables along. */
 void run_publish_environment(struct run *run);
 
+/* forward.c */
+
+void run_forward_environment(struct run *run);
+
 /* child.c */
 
 /* From here on signals wait for run_child(), so that every step gets to finish. */
