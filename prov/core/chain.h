@@ -40,6 +40,7 @@ struct fiscope_tally *chain_tally(const struct fiscope_op *op);
 struct fiscope_flight *chain_flights(size_t count);
 
 void warn_no_memory(void);
+bool memory_was_short(void);
 
 static inline void chain_time_call(const struct fiscope_op *op)
 {

@@ -45,7 +45,8 @@ void fabric_classify(struct obj *obj)
 	if (LOAD_ACQUIRE(fabric->classified))
 		return;
 	inner = obj->pub.inner || thread_is_nested();
-	wanted = chain_start() && (!inner || chain.sees_inner);
+	/* A call that found no memory was not entered, so what is beneath it may not look nested. */
+	wanted = !memory_was_short() && chain_start() && (!inner || chain.sees_inner);
 	objs_lock();
 	if (!fabric->classified) {
 		obj->pub.inner = inner;

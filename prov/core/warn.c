@@ -42,7 +42,15 @@ void fiscope_warn(const char *name, const char *format, ...)
 		&(struct fiscope_event){ .kind = FISCOPE_EVENT_NOTE, .name = name, .text = text });
 }
 
+static bool was_short;
+
+bool memory_was_short(void)
+{
+	return LOAD(was_short);
+}
+
 void warn_no_memory(void)
 {
+	STORE(was_short, true);
 	fiscope_warn("no-memory", "out of memory: some calls are not measured");
 }
