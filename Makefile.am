@@ -31,7 +31,9 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh prov/hook.map
+EXTRA_DIST = autogen.sh prov/hook.map pytest.ini .clang-format .clang-tidy \
+	docs examples fabtests scripts
+dist_doc_DATA = README.md
 pkgconfig_DATA = fiscope.pc
 
 bin_PROGRAMS = fiscope
@@ -60,6 +62,14 @@ test-programs: all
 	@$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS)
 
 .PHONY: test-programs
+
+# Whole folders are distributed, and an in-tree build or a test run leaves things in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs -o -name .dirstamp \
+		-o -name '*.o' -o -name '*.l[oa]' -o -name '*.log' -o -name '*.trs' \) \
+		-prune -exec rm -rf {} +
+	cd $(distdir) && rm -f $(check_PROGRAMS)
 
 # libtool links each module again as it installs it, against the installed core.
 INSTALL_MODULES = install-moduleLTLIBRARIES

@@ -4,6 +4,14 @@
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${FISCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fiscope}
+# For tools that compile our sources without make, which defines these.
+# shellcheck disable=SC2034
+PLACEHOLDERS=(-DHOOK_NAME='""' -DHOOK_DIR='""' -DHOOKS_FROM_BINDIR='""' -DLIBFABRIC_LIBDIR='""')
+
+# One machine, and so loopback; without these options MPI would not use libfabric at all.
+# shellcheck disable=SC2034
+OPEN_MPI_ON_LOOPBACK=(mpirun --oversubscribe --mca pml cm --mca mtl ofi --mca btl self
+	--mca mtl_ofi_provider_include 'tcp;ofi_rxm' --mca oob_tcp_if_include lo)
 
 die() {
 	echo "${0##*/}: $*" >&2

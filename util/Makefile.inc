@@ -16,3 +16,11 @@ fiscope_SOURCES += \
 	util/run/forward.c \
 	util/run/run.c \
 	util/run/run.h
+
+dist_man_MANS += man/fiscope.1 man/fiscope-run.1
+
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = completion/fiscope
+CLEANFILES += completion/fiscope
+completion/fiscope: scripts/fiscope.bash
+	$(AM_V_GEN)$(MKDIR_P) completion && cp -f $(srcdir)/scripts/fiscope.bash $@

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 pkginclude_HEADERS += include/fiscope/hook.h include/fiscope/ops.h
 EXTRA_DIST += prov/core/libfiscope.map
+dist_man_MANS += man/fiscope.7 man/fiscope_hook.3
+dist_pkgdata_DATA += examples/bigsend.c
 
 lib_LTLIBRARIES += libfiscope.la
 libfiscope_la_SOURCES = \

@@ -26,3 +26,5 @@ perf_la_SOURCES = \
 	prov/perf/writer.h
 perf_la_LIBADD = librecord.la $(MODULE_LIBS)
 perf_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+dist_man_MANS += man/fiscope-record.5
