@@ -11,13 +11,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len);
 
 static void walk_tables(const struct rule_domain *domain)
 {
-	struct rule_facts facts = { .known = UINT32_MAX, .provider = "tcp;ofi_rxm", .domain = "lo" };
+	struct rule_facts facts = { .known = UINT32_MAX,
+				    .provider = "tcp;ofi_rxm",
+				    .domain = "lo" };
 	const struct rule *rule;
 	struct rule_walk walk;
 
 	facts.values[FIELD_OP] = FISCOPE_OP_TSEND;
 	for (size_t i = 0; domain && i < domain->table_count; i++)
-		for (rule_walk_start(&walk, domain->tables[i], &facts); (rule = rule_walk_next(&walk));)
+		for (rule_walk_start(&walk, domain->tables[i], &facts);
+		     (rule = rule_walk_next(&walk));)
 			rule_admits(rule, &facts, 1);
 }
 

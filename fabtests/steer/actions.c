@@ -50,7 +50,8 @@ static void drop_write(void)
 
 	add_rules("rule lose match op=write then drop");
 	RETRY(fi_write(EP(SENDER), from->bytes, SLOT_SIZE, DESC, ADDR(FIRST),
-		       rig_remote_address(&stage.rig, stage.slots) + offset, fi_mr_key(stage.mr), from));
+		       rig_remote_address(&stage.rig, stage.slots) + offset, fi_mr_key(stage.mr),
+		       from));
 	EXPECT(await_event(SENDER, 0)->entry.op_context == from);
 	EXPECT(await_event(SENDER, 0)->entry.flags == (FI_RMA | FI_WRITE));
 	expect_nothing_more_at(FIRST);
@@ -263,15 +264,16 @@ static void api(void)
 	expect_arrival(FIRST, 0, 7, "counted");
 }
 
-#define PLAIN(function)                             \
-	{                                           \
+#define PLAIN(function)                              \
+	{                                            \
 		.name = #function, .run = (function) \
 	}
 
 const struct scenario action_scenarios[] = {
-	PLAIN(count),	      PLAIN(drop),   PLAIN(drop_write), PLAIN(fail),
-	PLAIN(miss_and_goto), PLAIN(set),    PLAIN(to),		PLAIN(mirror),
-	PLAIN(mirror_inject), PLAIN(sample), PLAIN(meter),	PLAIN(colours),
-	PLAIN(delay),	      PLAIN(delay_receive), PLAIN(nth), PLAIN(unhonoured),
-	PLAIN(api),	      { 0 },
+	PLAIN(count),	   PLAIN(drop),		 PLAIN(drop_write),
+	PLAIN(fail),	   PLAIN(miss_and_goto), PLAIN(set),
+	PLAIN(to),	   PLAIN(mirror),	 PLAIN(mirror_inject),
+	PLAIN(sample),	   PLAIN(meter),	 PLAIN(colours),
+	PLAIN(delay),	   PLAIN(delay_receive), PLAIN(nth),
+	PLAIN(unhonoured), PLAIN(api),		 { 0 },
 };

@@ -43,7 +43,8 @@ void stage_open(const char *provider, const struct setup *setup)
 	hints->domain_attr->cq_data_size = sizeof(uint32_t);
 	hints->domain_attr->threading = setup->threaded ? FI_THREAD_SAFE : FI_THREAD_UNSPEC;
 	rig_open(&stage.rig, hints);
-	MUST(fi_open_ops(&stage.rig.domain->fid, FISCOPE_STEER_OPS, 0, (void **)&stage.steer, NULL));
+	MUST(fi_open_ops(&stage.rig.domain->fid, FISCOPE_STEER_OPS, 0, (void **)&stage.steer,
+			 NULL));
 	stage.mr = rig_register(&stage.rig, stage.slots, sizeof(stage.slots));
 	open_sender(setup);
 	for (int role = FIRST; role < ROLES; role++) {

@@ -71,12 +71,12 @@ extern const struct scenario action_scenarios[], contract_scenarios[];
 #define DESC fi_mr_desc(stage.mr)
 
 /* Reads every CQ for as long as a post is refused. */
-#define RETRY(call)                                            \
-	do {                                                   \
-		ssize_t retry_ret;                             \
-                                                               \
-		while ((retry_ret = (call)) == -FI_EAGAIN)     \
-			poll_all();                            \
+#define RETRY(call)                                             \
+	do {                                                    \
+		ssize_t retry_ret;                              \
+                                                                \
+		while ((retry_ret = (call)) == -FI_EAGAIN)      \
+			poll_all();                             \
 		rig_must(__FILE__, __LINE__, #call, retry_ret); \
 	} while (0)
 

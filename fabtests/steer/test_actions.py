@@ -56,6 +56,9 @@ def test_actions_over_verbs(lab):  # noqa: F811
 
 @in_lab
 def test_delay_on_connected_verbs_endpoints(lab):  # noqa: F811
-    (lab.cwd / "rules").write_text("rule slow match op=send provider=verbs then delay 5ms")
-    lab.pingpong("verbs", "msg", 10, 4096, hook="perf;steer", FI_STEER_RULES=lab.cwd / "rules")
-    assert lab.report().op("fi_send")["completion_ns"]["p50"] > 4_900_000
+    (lab.cwd / "rules").write_text("rule slow match op=send provider=verbs then delay 50ms")
+    client, _ = lab.pingpong("verbs", "msg", 10, 4096, hook="perf;steer",
+                             FI_STEER_RULES=lab.cwd / "rules")
+    microseconds_each_way = float(client.stdout.split()[-2])
+    (rule,) = lab.report()["rules"]
+    assert microseconds_each_way >= 25_000 and rule["hits"] >= 20

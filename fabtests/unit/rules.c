@@ -52,7 +52,8 @@ struct reference {
 static void invent(struct reference *rule, size_t number, FILE *out)
 {
 	static const char *const formats[TESTS] = {
-		"", " %s=%u", " %s=%u/%u", " %s!=%u", " %s>=%u", " %s<%u", " %s=%u,%u", " %s=%u..%u",
+		"",	   " %s=%u", " %s=%u/%u", " %s!=%u",
+		" %s>=%u", " %s<%u", " %s=%u,%u", " %s=%u..%u",
 	};
 
 	rule->prio = (unsigned int)below(4);
@@ -150,8 +151,7 @@ static void terms_mean_what_they_say(void **state UNUSED)
 		"op=tx op!=tinject",
 		"op=tsenddata, len >= 64k",
 		"len=64 KiB and tag = 0x70 / 0xf0",
-		"len\xe2\x89\xa4"
-		"0.0625M",
+		"len\xe2\x89\xa4 0.0625M",
 		"provider=tcp",
 		"provider=\"TCP;ofi_rxm\" domain=l?",
 		"provider=verbs,*rxm",
@@ -159,7 +159,7 @@ static void terms_mean_what_they_say(void **state UNUSED)
 		"data=0 nth=1 chance=100%",
 	};
 	static const char *const false_terms[] = {
-		"op=send", "op=rx",	"len>65536",  "tag=7", "peer=0",
+		"op=send", "op=rx",	 "len>65536",	"tag=7", "peer=0",
 		"peer!=0", "time<1.5ms", "provider=tc", "nth>1", "chance=0/5",
 	};
 	struct fiscope_obj ep = { .provider = "tcp;ofi_rxm", .domain = "lo" };
@@ -235,7 +235,7 @@ static void expect_colours(const char *rule, const struct marking *markings, siz
 	rule_set_free(set);
 }
 
-#define EXPECT_COLOURS(rule, ...)                                      \
+#define EXPECT_COLOURS(rule, ...)                                     \
 	expect_colours(rule, (const struct marking[]){ __VA_ARGS__ }, \
 		       ARRAY_SIZE(((const struct marking[]){ __VA_ARGS__ })))
 
@@ -252,8 +252,10 @@ static void single_rate_meter_follows_rfc_2697(void **state UNUSED)
 /* Green takes from both buckets, and each fills at its own rate. */
 static void two_rate_meter_follows_rfc_2698(void **state UNUSED)
 {
-	const char *const spellings[] = { "rule m then meter cir=1000 cbs=100 pir=3000 pbs=300",
-					  "rule m then meter cir=8kbit cbs=100 eir=2000B/s ebs=200" };
+	const char *const spellings[] = {
+		"rule m then meter cir=1000 cbs=100 pir=3000 pbs=300",
+		"rule m then meter cir=8kbit cbs=100 eir=2000B/s ebs=200"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
 		EXPECT_COLOURS(spellings[i], { 0, 100, COLOUR_GREEN }, { 0, 200, COLOUR_YELLOW },

@@ -10,7 +10,8 @@
 static int install(const char *rules, bool replaces, char *why, size_t why_size)
 {
 	struct rule_errors errors = { 0 };
-	int error = rules ? install_text(rules, strlen(rules), replaces, SOURCE, &errors) : -FI_EINVAL;
+	int error =
+		rules ? install_text(rules, strlen(rules), replaces, SOURCE, &errors) : -FI_EINVAL;
 
 	if (why && errors.count)
 		rule_error_format(errors.list, SOURCE, why, why_size);

@@ -77,7 +77,8 @@ static void appear(void)
 	unlink(path_with(CONTROL_REQUEST).text);
 	control.presence = publish(path_with(CONTROL_PRESENCE).text, line, strlen(line));
 	if (control.presence < 0)
-		fiscope_warn("steer-no-control", "cannot write in %s (%s): 'fiscope rules' cannot reach this process",
+		fiscope_warn("steer-no-control",
+			     "cannot write in %s (%s): 'fiscope rules' cannot reach this process",
 			     fiscope_job_dir(), strerror(-control.presence));
 }
 
@@ -115,7 +116,8 @@ static void answer(enum control_verb verb, const char *source, char *body, size_
 		error = install_text(body, len, verb == VERB_REPLACE, source, &errors);
 	fputs(error ? CONTROL_REFUSED : CONTROL_OK, out);
 	for (size_t i = 0; i < errors.count; i++)
-		fprintf(out, "%s\n", rule_error_format(&errors.list[i], source, text, sizeof(text)));
+		fprintf(out, "%s\n",
+			rule_error_format(&errors.list[i], source, text, sizeof(text)));
 	if (verb == VERB_LIST)
 		install_list(out);
 }
@@ -131,14 +133,16 @@ static void serve(char *request, size_t len)
 	FILE *out;
 
 	if (verb < 0 || !source || !body) {
-		fiscope_warn("steer-bad-request", "ignored a request that is not from this 'fiscope rules'");
+		fiscope_warn("steer-bad-request",
+			     "ignored a request that is not from this 'fiscope rules'");
 		return;
 	}
 	out = open_memstream(&reply, &reply_len);
 	if (!out)
 		return;
 	answer((enum control_verb)verb, source, body, len - (size_t)(body - request), out);
-	snprintf(path.text, sizeof(path.text), CONTROL_REPLY, control.base, strtoull(ticket, NULL, 16));
+	snprintf(path.text, sizeof(path.text), CONTROL_REPLY, control.base,
+		 strtoull(ticket, NULL, 16));
 	if (!fclose(out))
 		fd = publish(path.text, reply, reply_len);
 	if (fd >= 0)

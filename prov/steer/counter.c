@@ -165,9 +165,8 @@ enum fiscope_verdict counter_read(struct fiscope_op *op)
 	if (op->code == FISCOPE_OP_CNTR_WAIT)
 		op->ret = wait_for(counter, op);
 	else
-		op->ret = (ssize_t)read_tally(counter, op->code == FISCOPE_OP_CNTR_READERR ?
-							       ERRORS :
-							       SUCCESSES);
+		op->ret = (ssize_t)read_tally(
+			counter, op->code == FISCOPE_OP_CNTR_READERR ? ERRORS : SUCCESSES);
 	return FISCOPE_CONSUMED;
 }
 

@@ -145,7 +145,8 @@ static void keep_details(struct fi_cq_err_entry *error)
 static bool take_error(struct queue *queue)
 {
 	char details[ERROR_DETAILS_MAX];
-	struct error_entry error = { { .err_data = details, .err_data_size = sizeof(details) }, { 0 } };
+	struct error_entry error = { { .err_data = details, .err_data_size = sizeof(details) },
+				     { 0 } };
 	struct fiscope_op read = { .code = FISCOPE_OP_CQ_READERR, .obj = queue->backlog.obj };
 	fi_addr_t source = FI_ADDR_NOTAVAIL;
 	struct held *held, *ours;
@@ -253,8 +254,8 @@ static ssize_t sleep_and_read(struct queue *queue, const struct fiscope_op *op, 
 	ssize_t ret = -FI_EAGAIN;
 
 	count_sleeper(queue, 1);
-	left = elapsed(fiscope_now(),
-		       min_u64(deadline, __atomic_load_n(&queue->backlog.next_due, __ATOMIC_SEQ_CST)));
+	left = elapsed(fiscope_now(), min_u64(deadline, __atomic_load_n(&queue->backlog.next_due,
+									__ATOMIC_SEQ_CST)));
 	read.timeout = (int)min_u64(left / NS_PER_MS, mirror_is_idle() ? LONGEST_SLEEP_MS : 1);
 	if (read.timeout && !queue->yields)
 		ret = fiscope_forward(&read);
@@ -296,8 +297,8 @@ static void give_details(struct queue *queue, struct fi_cq_err_entry *to,
 {
 	bool has_size = queue->api_version >= FI_VERSION(1, 5);
 	bool has_buffer = has_size && to->err_data_size && to->err_data;
-	size_t size = has_buffer ? min_u64(to->err_data_size, from->err_data_size) :
-				   from->err_data_size;
+	size_t size =
+		has_buffer ? min_u64(to->err_data_size, from->err_data_size) : from->err_data_size;
 
 	if (!has_buffer)
 		to->err_data = size ? queue->details : NULL;

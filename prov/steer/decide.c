@@ -80,7 +80,8 @@ static bool do_set(struct decision *decision, const struct rule_action *action)
 	struct plan *plan = decision->plan;
 	uint64_t *field = action->set->field == FIELD_TAG ? &plan->tag : &plan->data;
 
-	if (!(decision->facts.known & 1U << action->set->field) && !(field == &plan->data && plan->adds_data)) {
+	if (!(decision->facts.known & 1U << action->set->field) &&
+	    !(field == &plan->data && plan->adds_data)) {
 		if (field == &plan->tag || !variant_with_data(decision->op->code) ||
 		    !endpoint_of(decision->op->obj)->carries_data)
 			return false;
@@ -145,11 +146,14 @@ static bool do_delay(struct decision *decision, const struct rule_action *action
 
 static void perform(struct decision *decision, const struct rule_action *action)
 {
-	static bool (*const performers[ACTION_KINDS])(struct decision *, const struct rule_action *) = {
-		[ACTION_COUNT] = do_nothing, [ACTION_TAG] = do_tag,	  [ACTION_DROP] = do_unposted,
-		[ACTION_MISS] = do_nothing,  [ACTION_GOTO] = do_goto,	  [ACTION_SET] = do_set,
-		[ACTION_TO] = do_to,	     [ACTION_MIRROR] = do_mirror, [ACTION_METER] = do_meter,
-		[ACTION_DELAY] = do_delay,   [ACTION_FAIL] = do_unposted,
+	static bool (*const performers[ACTION_KINDS])(struct decision *,
+						      const struct rule_action *) = {
+		[ACTION_COUNT] = do_nothing, [ACTION_TAG] = do_tag,
+		[ACTION_DROP] = do_unposted, [ACTION_MISS] = do_nothing,
+		[ACTION_GOTO] = do_goto,     [ACTION_SET] = do_set,
+		[ACTION_TO] = do_to,	     [ACTION_MIRROR] = do_mirror,
+		[ACTION_METER] = do_meter,   [ACTION_DELAY] = do_delay,
+		[ACTION_FAIL] = do_unposted,
 	};
 	struct step *step = decision->step;
 
@@ -190,7 +194,8 @@ static struct step *add_step(struct poster *poster, struct rule *rule)
 		struct step *grown = realloc(poster->steps, room * sizeof(*grown));
 
 		if (!grown) {
-			fiscope_warn("steer-no-memory", "out of memory: some rules were passed over");
+			fiscope_warn("steer-no-memory",
+				     "out of memory: some rules were passed over");
 			return NULL;
 		}
 		poster->steps = grown;
@@ -216,7 +221,8 @@ static void walk_table(struct poster *poster, struct decision *decision,
 			return;
 		step->candidate = rule->gated ? take_candidate(rule) : 0;
 		step->hit = !rule->gated || rule_admits(rule, &decision->facts, step->candidate);
-		for (size_t i = 0; step->hit && i < rule->action_count && !decision->table_ended; i++)
+		for (size_t i = 0; step->hit && i < rule->action_count && !decision->table_ended;
+		     i++)
 			perform(decision, &rule->actions[i]);
 	}
 }

@@ -185,7 +185,8 @@ static size_t join(struct rule **all, const struct rule_list *given, bool replac
 	size_t kept = replaces ? 0 : rules_in(rules.set), count = kept;
 
 	for (size_t i = 0; i < given->count; i++) {
-		uintptr_t installed = kept ? (uintptr_t)rule_set_find(rules.set, given->rules[i]->name) : 0;
+		uintptr_t installed =
+			kept ? (uintptr_t)rule_set_find(rules.set, given->rules[i]->name) : 0;
 
 		if (!installed || map_get(changed, installed) ||
 		    map_put(changed, installed, given->rules[i]))
@@ -323,9 +324,9 @@ int install_name_object(const char *name, enum fiscope_steer_object kind, void *
 	int error;
 
 	pthread_mutex_lock(&rules.lock);
-	error = packets_name_object(
-		name, kind == FISCOPE_STEER_QP ? PACKET_OBJECT_QP : PACKET_OBJECT_TIR, object,
-		ibv_context);
+	error = packets_name_object(name,
+				    kind == FISCOPE_STEER_QP ? PACKET_OBJECT_QP : PACKET_OBJECT_TIR,
+				    object, ibv_context);
 	pthread_mutex_unlock(&rules.lock);
 	return error;
 }

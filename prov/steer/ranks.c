@@ -33,9 +33,10 @@ static int look_up_afresh(const struct fiscope_peer *peer)
 		return rank;
 	STORE(rested_at, start + max_u64(SHORTEST_REST_NS, (fiscope_now() - start) * REST_FACTOR));
 	map_put(&strangers, peer->id, &strangers);
-	fiscope_warn("steer-rank-unknown",
-		     "no record in the job directory gives a peer's rank, so peer.rank does not match it: "
-		     "run with the perf hook too, and a directory that all ranks share");
+	fiscope_warn(
+		"steer-rank-unknown",
+		"no record in the job directory gives a peer's rank, so peer.rank does not match it: "
+		"run with the perf hook too, and a directory that all ranks share");
 	return rank;
 }
 

@@ -118,7 +118,8 @@ static int start(void)
 	char text[RULE_ERROR_TEXT_SIZE];
 
 	if (path && install_file(path, &errors))
-		fiscope_warn("rules-not-installed", "no rule is installed, and the job runs unsteered: %s",
+		fiscope_warn("rules-not-installed",
+			     "no rule is installed, and the job runs unsteered: %s",
 			     rule_error_format(errors.list, path, text, sizeof(text)));
 	control_start();
 	return 0;
@@ -148,9 +149,9 @@ static void forked(void)
 	control_forked();
 }
 
-#define FOR_ENDPOINTS(callback)                                                       \
-	[FISCOPE_CLASS_EP] = (callback), [FISCOPE_CLASS_SEP] = (callback),            \
-	[FISCOPE_CLASS_TX_CTX] = (callback), [FISCOPE_CLASS_RX_CTX] = (callback),     \
+#define FOR_ENDPOINTS(callback)                                                   \
+	[FISCOPE_CLASS_EP] = (callback), [FISCOPE_CLASS_SEP] = (callback),        \
+	[FISCOPE_CLASS_TX_CTX] = (callback), [FISCOPE_CLASS_RX_CTX] = (callback), \
 	[FISCOPE_CLASS_SRX_CTX] = (callback), [FISCOPE_CLASS_ALIAS] = (callback)
 
 struct fiscope_hook steer = {

@@ -25,7 +25,7 @@ struct rule_state {
 	struct guarded_meter {
 		pthread_mutex_t lock;
 		struct meter meter;
-	} *meter;
+	} * meter;
 };
 
 /* One rule's part in an operation, to be counted or undone once its fate is known. */

@@ -5,7 +5,7 @@
 
 #include "prov/steer/held.h"
 
-/* fi_trywait() and fi_wait() clear a signal that came just before, so it is repeated. */
+/* A provider clears a signal that comes just before it sleeps, so it is repeated. */
 #define REPEAT_NS (10 * NS_PER_MS)
 
 static LIST_HEAD(, backlog) backlogs;
@@ -61,6 +61,16 @@ static void wake(struct backlog *backlog, uint64_t now)
 		fi_cntr_add((struct fid_cntr *)fid, 0);
 }
 
+static bool has_sleepers(const struct backlog *backlog)
+{
+	return __atomic_load_n(&backlog->sleepers, __ATOMIC_SEQ_CST);
+}
+
+static bool may_be_slept_on(const struct backlog *backlog)
+{
+	return backlog->watched || has_sleepers(backlog);
+}
+
 /* Returns when there is next something to do, or NEVER. */
 static uint64_t wake_those_due(uint64_t now)
 {
@@ -68,7 +78,7 @@ static uint64_t wake_those_due(uint64_t now)
 	uint64_t next = NEVER;
 
 	LIST_FOREACH (backlog, &backlogs, link) {
-		if (!backlog->watched || backlog_is_empty(backlog))
+		if (!may_be_slept_on(backlog) || backlog_is_empty(backlog))
 			continue;
 		if (backlog->next_due <= now &&
 		    (backlog->woken_at < backlog->next_due || backlog->woken_at + REPEAT_NS <= now))
@@ -106,11 +116,11 @@ void backlog_advanced(struct backlog *backlog)
 {
 	uint64_t now = fiscope_now();
 
-	if (__atomic_load_n(&backlog->sleepers, __ATOMIC_SEQ_CST) ||
-	    (backlog->watched && backlog->next_due <= now))
+	if (!may_be_slept_on(backlog))
+		return;
+	if (has_sleepers(backlog) || backlog->next_due <= now)
 		wake(backlog, now);
-	if (backlog->watched)
-		alert_waker();
+	alert_waker();
 }
 
 void backlog_watch(struct backlog *backlog)

@@ -37,8 +37,8 @@ static bool append(struct builder *builder, void *array, size_t *count, void *it
 
 	if (!(*count & (*count - 1))) {
 		items = realloc(items, max_u64(1, *count * 2) * sizeof(*items));
-		if (!have(builder, items))
-			return false;
+		if (!items)
+			return have(builder, NULL);
 		*(void ***)array = items;
 	}
 	items[(*count)++] = item;
@@ -258,7 +258,7 @@ static void level_from(struct builder *builder, const struct rule_domain *domain
 
 static void sort_tables(struct builder *builder, struct rule_domain *domain)
 {
-	struct visit *stack = malloc(domain->table_count * sizeof(*stack));
+	struct visit *stack = calloc(domain->table_count + 1, sizeof(*stack));
 	uint32_t next_level = (uint32_t)domain->table_count;
 
 	if (!have(builder, stack))

@@ -151,10 +151,11 @@ static void finish(struct job *job)
 			job_add_finding(job, "rule-refused", "A flow rule was refused: %s",
 					rules->list[i]->refusal);
 	if (rules->omitted)
-		job_add_finding(job, "rules-omitted",
-				"%s installs of flow rules found no room in the records, so their hits "
-				"are missing. Raise FI_PERF_LIMIT.",
-				words_of_count(rules->omitted).text);
+		job_add_finding(
+			job, "rules-omitted",
+			"%s installs of flow rules found no room in the records, so their hits "
+			"are missing. Raise FI_PERF_LIMIT.",
+			words_of_count(rules->omitted).text);
 }
 
 static void add_row(struct table *table, const struct reported_rule *rule)
@@ -182,7 +183,8 @@ static void print_text(const struct job *job, FILE *out)
 		TABLE("<rule", "<back end", "<status", "install", "hits", "bytes", "unhonoured");
 	const struct rules *rules = job->rules;
 	size_t count = rules->count;
-	void **busiest = count > MOST_ROWS ? map_sorted(&rules->by_name, &count, compare_hits) : NULL;
+	void **busiest =
+		count > MOST_ROWS ? map_sorted(&rules->by_name, &count, compare_hits) : NULL;
 
 	for (size_t i = 0; i < min_u64(count, MOST_ROWS); i++)
 		add_row(&table, busiest ? busiest[i] : rules->list[i]);
@@ -253,8 +255,6 @@ static void free_rules(struct job *job)
 	free(rules);
 }
 
-const struct section rules_section = { .merge = merge,
-				       .finish = finish,
-				       .text = print_text,
-				       .json = print_json,
-				       .free = free_rules };
+const struct section rules_section = {
+	.merge = merge, .finish = finish, .text = print_text, .json = print_json, .free = free_rules
+};

@@ -13,7 +13,8 @@ static void print_errors(const struct rule_errors *errors, const char *path)
 	char text[RULE_ERROR_TEXT_SIZE];
 
 	for (size_t i = 0; i < errors->count; i++)
-		fprintf(stderr, "%s\n", rule_error_format(&errors->list[i], path, text, sizeof(text)));
+		fprintf(stderr, "%s\n",
+			rule_error_format(&errors->list[i], path, text, sizeof(text)));
 	if (errors->count == RULE_ERRORS_MAX)
 		fprintf(stderr, "Stopped after %d errors.\n", RULE_ERRORS_MAX);
 }

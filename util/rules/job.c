@@ -48,7 +48,8 @@ static bool check_owner(const char *dir)
 	else if (!S_ISDIR(status.st_mode))
 		say("%s is not a job directory", dir);
 	else if (status.st_uid != geteuid())
-		say("%s is the job of user %u, and only its owner may steer it", dir, status.st_uid);
+		say("%s is the job of user %u, and only its owner may steer it", dir,
+		    status.st_uid);
 	else
 		return true;
 	return false;
@@ -120,7 +121,8 @@ static bool find_listeners(struct asking *asking)
 	}
 	free(entries);
 	if (!asking->count && request->rank != EVERY_RANK)
-		say("rank %d of %s is not running under the steer hook", request->rank, request->dir);
+		say("rank %d of %s is not running under the steer hook", request->rank,
+		    request->dir);
 	else if (!asking->count)
 		say("no process of %s is running under the steer hook; start the job with "
 		    "'fiscope run --hooks steer' or FI_HOOK='perf;steer'",
@@ -132,7 +134,8 @@ static bool write_draft(struct asking *asking)
 {
 	static const char *const verbs[] = { "replace", "add", "remove", "list" };
 	const struct job_request *request = asking->request;
-	char *head = must_format("%s %llx %s", verbs[request->verb], asking->ticket, request->source);
+	char *head =
+		must_format("%s %llx %s", verbs[request->verb], asking->ticket, request->source);
 	size_t len = strlen(head);
 	int fd, error;
 
@@ -217,7 +220,8 @@ static void give_up(struct asking *asking, struct listener *listener)
 	if (withdraw(asking, listener))
 		complain(asking, listener, "did not answer, and is unchanged; is it stopped?");
 	else
-		complain(asking, listener, "is still at work; 'fiscope rules list' will show the outcome");
+		complain(asking, listener,
+			 "is still at work; 'fiscope rules list' will show the outcome");
 }
 
 static void converse(struct asking *asking)
@@ -241,13 +245,16 @@ static void converse(struct asking *asking)
 			sleep_ns(NAP_NS);
 	}
 	if (asking->done < asking->count && asking->count > 1)
-		say("%zu of %zu processes did not do it", asking->count - asking->done, asking->count);
+		say("%zu of %zu processes did not do it", asking->count - asking->done,
+		    asking->count);
 }
 
 bool job_ask(const struct job_request *request, size_t *done)
 {
 	struct asking asking = { request, hash_u64(clock_ns(CLOCK_REALTIME)) ^ (uint64_t)getpid(),
-				 NULL, NULL, 0, 0, 0 };
+				 NULL,	  NULL,
+				 0,	  0,
+				 0 };
 
 	if (check_owner(request->dir) && find_listeners(&asking) && write_draft(&asking))
 		converse(&asking);

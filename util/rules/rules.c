@@ -85,7 +85,8 @@ static int check(struct call *call)
 		}
 		warn_of_unreachable_tables(&file);
 		printf("%s: %s rule%s, no errors\n", file.path,
-		       words_of_count(file.set->rule_count).text, plural(file.set->rule_count, "s"));
+		       words_of_count(file.set->rule_count).text,
+		       plural(file.set->rule_count, "s"));
 		rule_file_close(&file);
 	}
 	return status;
@@ -207,7 +208,9 @@ static int rules_main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		int (*run)(struct call *call);
-	} verbs[] = { { "check", check }, { "apply", apply }, { "list", list }, { "clear", clear } };
+	} verbs[] = {
+		{ "check", check }, { "apply", apply }, { "list", list }, { "clear", clear }
+	};
 	struct call call = { .job = { .rank = EVERY_RANK,
 				      .timeout_ns = DEFAULT_TIMEOUT_S * NS_PER_S,
 				      .source = "fiscope rules" } };
@@ -218,7 +221,8 @@ static int rules_main(int argc, char **argv)
 		if (option == RANK)
 			call.job.rank = whole_number("--rank", optarg, 0);
 		else if (option == TIMEOUT)
-			call.job.timeout_ns = (uint64_t)whole_number("--timeout", optarg, 1) * NS_PER_S;
+			call.job.timeout_ns =
+				(uint64_t)whole_number("--timeout", optarg, 1) * NS_PER_S;
 	}
 	if (optind == argc)
 		usage_error("rules needs one of check, apply, list and clear");
@@ -231,7 +235,8 @@ static int rules_main(int argc, char **argv)
 		suggestion_offer(&suggestion, verbs[i].name);
 	}
 	if (suggestion.best)
-		usage_error("rules has no '%s'; did you mean '%s'?", suggestion.typed, suggestion.best);
+		usage_error("rules has no '%s'; did you mean '%s'?", suggestion.typed,
+			    suggestion.best);
 	usage_error("rules has check, apply, list and clear, but no '%s'", suggestion.typed);
 }
 
