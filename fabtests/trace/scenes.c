@@ -2,6 +2,7 @@
 /* Traffic for the trace tests: scenes PROVIDER SCENE. Each scene is described where it is defined. */
 
 #include <dirent.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -224,6 +225,40 @@ static void forks(void)
 	exchange(&sender, &receiver, 0xd, &expected);
 }
 
+/* Connects over tcp to a loopback port that is bound, and so ours, but does not listen. */
+static void refused_connection(void)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct fi_eq_attr eq_attr = { .wait_obj = FI_WAIT_UNSPEC };
+	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_MSG };
+	struct fi_info *hints = rig_hints("tcp", FI_MSG), *info;
+	int deaf = socket(AF_INET, SOCK_STREAM, 0);
+	struct fi_eq_err_entry failure = { 0 };
+	socklen_t len = sizeof(address);
+	struct fi_eq_cm_entry entry;
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+	struct fid_eq *eq;
+	struct node node;
+	uint32_t event;
+
+	EXPECT(!bind(deaf, (struct sockaddr *)&address, len));
+	EXPECT(!getsockname(deaf, (struct sockaddr *)&address, &len));
+	hints->ep_attr->type = FI_EP_MSG;
+	hints->addr_format = FI_SOCKADDR_IN;
+	MUST(fi_getinfo(RIG_API, NULL, NULL, 0, hints, &info));
+	MUST(fi_fabric(info->fabric_attr, &fabric, NULL));
+	MUST(fi_eq_open(fabric, &eq_attr, &eq, NULL));
+	MUST(fi_domain(fabric, info, &domain, NULL));
+	MUST(fi_cq_open(domain, &cq_attr, &node.cq, NULL));
+	MUST(fi_endpoint(domain, info, &node.ep, NULL));
+	MUST(fi_ep_bind(node.ep, &eq->fid, 0));
+	MUST(fi_ep_bind(node.ep, &node.cq->fid, FI_TRANSMIT | FI_RECV));
+	MUST(fi_connect(node.ep, &address, NULL, 0));
+	EXPECT(fi_eq_sread(eq, &event, &entry, sizeof(entry), -1, 0) == -FI_EAVAIL);
+	MUST(fi_eq_readerr(eq, &failure, 0));
+}
+
 /* main() ends with pthread_exit(). */
 static void last_thread(void)
 {
@@ -244,6 +279,7 @@ int main(int argc, char **argv)
 		{ "multi_receive", multi_receive },
 		{ "crowd", crowd },
 		{ "forks", forks },
+		{ "refused_connection", refused_connection },
 		{ "last_thread", last_thread },
 	};
 	size_t scene = 0;

@@ -211,3 +211,17 @@ def test_the_manual_and_the_recording_have_every_event_and_field(user):
         (section,) = [text for title, text in sections.items() if name in re.split(r"\W+", title)]
         documented = set(re.findall(r"\w+", " ".join(re.findall(r"^\.It Va (.*)", section, re.M))))
         assert documented == set(re.findall(r"field: ([a-z]\w*)", fields)) - {"rank", "pid", "mark"}
+
+
+def test_flow_rules_and_their_labels(user):
+    (user.cwd / "rules").write_text("rule second match op=tsend tag=1 then tag 9\n")
+    user.record(TRAFFIC, "shm", 3, 64, "tsend", options=["--hooks", "steer"],
+                FI_STEER_RULES=user.cwd / "rules")
+    events = user.events()
+    assert events.named("rule", outcome="installed", name="second", backend="ops")
+    assert [post["label"] for post in events.named("post", op="fi_tsend")] == [0, 9, 0]
+
+
+def test_a_refused_connection(user):
+    user.record(SCENES, "tcp;ofi_rxm", "refused_connection")
+    assert [one["err"] for one in user.events().named("eq_error")] == [errno.ECONNREFUSED]

@@ -22,7 +22,7 @@ def count_transfer_events(directory):
 
 def test_a_burst_loses_nothing_and_nothing_is_left(user):
     done = user.record(TRAFFIC, "shm", 100000, 64, "tsend")
-    assert "no events were lost" in done.stderr
+    assert "no events were lost" in done.stderr and "other nodes" not in done.stderr
     assert count_transfer_events(user.dir / "trace") == 400000
     assert not user.left_behind()
     assert sorted(path.name for path in user.cwd.iterdir()) == ["local", "records"]
@@ -116,6 +116,13 @@ def test_roots_runs_share_the_machines_daemon(job):
         wait $a; echo >first; wait
         if lttng list || ls -d /dev/shm/fiscope*; then exit 1; fi""", hook=None)
     assert [len(Events(job.cwd / name / "trace").named("post")) for name in "ab"] == [6, 10]
+
+
+def test_ranks_on_another_node_are_missed_aloud(user):
+    elsewhere = ["unshare", "--map-root-user", "--uts", "sh", "-ec", 'hostname other; exec "$@"', "-"]
+    if user.run(*elsewhere, "true", hook=None, status=None).returncode:
+        pytest.skip("user namespaces are not allowed here")
+    assert "on other nodes" in user.record(*elsewhere, TRAFFIC, "shm", 1, 64, "tsend").stderr
 
 
 @pytest.mark.parametrize("option, variables, cause", [

@@ -47,14 +47,6 @@ void events_call_begins(struct fiscope_op *op)
 		op->thread->data[trace.slot] = (void *)(uintptr_t)clock_ns(CLOCK_MONOTONIC);
 }
 
-static uint64_t take_entry_time(struct fiscope_op *op)
-{
-	uint64_t entered = (uintptr_t)op->thread->data[trace.slot];
-
-	op->thread->data[trace.slot] = NULL;
-	return entered;
-}
-
 static void other_call(const struct fiscope_op *op, uint64_t entered)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
@@ -72,9 +64,9 @@ static void other_call(const struct fiscope_op *op, uint64_t entered)
 		EMIT(call, op, entered);
 }
 
-void events_call(struct fiscope_op *op)
+void events_call(const struct fiscope_op *op)
 {
-	uint64_t entered = take_entry_time(op);
+	uint64_t entered = (uintptr_t)op->thread->data[trace.slot];
 
 	if (op->peer)
 		state_meet_peer(op->peer);

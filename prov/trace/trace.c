@@ -54,6 +54,8 @@ static void done(struct fiscope_op *op)
 		if (unlikely(LOAD(logs)))
 			log_call(op);
 	}
+	/* Another hook may answer the next call before post() has seen it. */
+	op->thread->data[trace.slot] = NULL;
 }
 
 static void complete(const struct fiscope_completion *completion)

@@ -69,8 +69,9 @@ void events_start(void);
 void events_tick(void);
 void events_forked(void);
 bool events_need_every_call(void);
+/* Leaves the time in the thread's slot, for events_call(). */
 void events_call_begins(struct fiscope_op *op);
-void events_call(struct fiscope_op *op);
+void events_call(const struct fiscope_op *op);
 void events_completion(const struct fiscope_completion *completion);
 void events_refusals(const struct fiscope_obj *ep, unsigned int code, uint64_t count);
 void events_event(const struct fiscope_event *event);

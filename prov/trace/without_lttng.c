@@ -9,7 +9,7 @@ void events_tick(void) {}
 void events_forked(void) {}
 bool events_need_every_call(void) { return false; }
 void events_call_begins(struct fiscope_op *op UNUSED) {}
-void events_call(struct fiscope_op *op UNUSED) {}
+void events_call(const struct fiscope_op *op UNUSED) {}
 void events_completion(const struct fiscope_completion *completion UNUSED) {}
 void events_refusals(const struct fiscope_obj *ep UNUSED, unsigned int code UNUSED,
 		     uint64_t count UNUSED) {}

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "src/map.h"
+#include "src/record/reader.h"
 #include "src/system.h"
 #include "src/text.h"
 
@@ -173,13 +174,30 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 	return 0;
 }
 
-static void finish(struct run *run UNUSED)
+static void note_other_host(const char *path, void *other_host)
 {
+	struct record record;
+
+	if (!*(bool *)other_host && !record_load(&record, path)) {
+		*(bool *)other_host =
+			strcmp(record.header->host, recording.run->launcher.host) != 0;
+		record_free(&record);
+	}
+}
+
+static void finish(struct run *run)
+{
+	bool other_host = false;
+
 	if (keeper <= 0)
 		return;
 	shutdown(line_to_keeper, SHUT_RDWR);
 	close(line_to_keeper);
 	waitpid(keeper, NULL, 0);
+	if (!run->wraps_a_rank)
+		record_dir_each(run->dir, note_other_host, &other_host);
+	if (other_host)
+		say("ranks on other nodes are not in the trace; put 'fiscope run' after the launcher");
 }
 
 RUN_STEP(.options = { { "trace-buffer", "SIZE",

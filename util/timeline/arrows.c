@@ -114,11 +114,14 @@ static void join_queue(struct timeline *timeline, struct waiting *queue, struct 
 
 static void expire(struct timeline *timeline, struct waiting *queue)
 {
-	struct message *oldest;
+	struct waiter *oldest = TAILQ_FIRST(&queue->all), *next;
 
-	while ((oldest = message_of(TAILQ_FIRST(&queue->all))) &&
-	       elapsed(oldest->receive.time, timeline->now) > LONGEST_LAG_NS)
-		drop(&oldest->waiter, timeline);
+	while (oldest &&
+	       elapsed(message_of(oldest)->receive.time, timeline->now) > LONGEST_LAG_NS) {
+		next = TAILQ_NEXT(oldest, by_age);
+		drop(oldest, timeline);
+		oldest = next;
+	}
 }
 
 static bool may_have_rivals(const struct envelope *receive)
