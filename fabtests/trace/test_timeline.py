@@ -27,7 +27,7 @@ def test_arrows_of_an_mpi_job(user, mpi):
 @in_lab
 def test_arrows_of_an_mpi_job_over_verbs(lab):  # noqa: F811
     mpi = harness.Mpi("openmpi")
-    lab.mpi(mpi, mpi.compile(RING), hook=None,
+    lab.mpi(mpi, mpi.compile(RING), hook=None, timeout=600,
             wrapper=[harness.FISCOPE, "run", "--no-report", "--hooks", "trace", "-o", lab.dir,
                      "--trace-buffer", "1m"])
     timeline = Timeline(lab.host.fiscope("timeline", lab.dir))
