@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """What is decided before anything is installed. Nothing here changes a device."""
 
+import harness
 import pytest
 
 LO = "on lo ingress"
@@ -55,6 +56,12 @@ def test_rewrite_under_the_invariant_crc_needs_force(job, field):
 def test_tc_refusals(job, rule, cause):
     error = dry_run(job, f"rule bad {rule}", 1).stderr
     assert "rules:1:1: rule bad: tc on " in error and cause in error
+
+
+def test_examples_of_the_manual(job):
+    lines = (harness.TOP / "man/fiscope-packet.7").read_text().splitlines()
+    rules = [line.replace("eth0", "lo").replace("eth1", "lo") for line in lines if line.startswith("rule ")]
+    assert dry_run(job, "\n".join(rules)).stdout.count("\n  rule ") == len(rules) == 4
 
 
 def test_limits(job):

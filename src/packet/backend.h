@@ -43,6 +43,7 @@ struct packet_site {
 	char rdma_device[64]; /* "" if there is none */
 	char netdev[IF_NAMESIZE]; /* likewise */
 	uint32_t port;
+	bool bypasses_kernel; /* its RoCE frames do */
 	void *context; /* the application's, if a rule leads to one of its objects */
 	struct packet_id id;
 	uint8_t number; /* in the set */

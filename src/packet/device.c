@@ -104,6 +104,7 @@ bool site_locate(struct packet_site *site)
 		TEXT_COPY(site->rdma_device, place->device);
 		read_netdev(site->netdev, site->rdma_device, site->port);
 	}
+	site->bypasses_kernel = *site->rdma_device && !is_software(site->rdma_device);
 	site->kind = choose_backend(site, named_netdev);
 	if (site->kind == BACKEND_TC && !*site->netdev)
 		return packet_refuse(site, NULL, "there is no such network device");

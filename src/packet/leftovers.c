@@ -29,15 +29,26 @@ int leftovers_remove(const struct packet_backend *tc, struct packet_id id, bool 
 	return tc->sweep(is_target, &(struct target){ id, others });
 }
 
+/* All that the sweeper needs of the job's environment; what the job preloads would run in it. */
+static char *library_path(void)
+{
+	static const char name[] = "LD_LIBRARY_PATH=";
+	char **variable = environ;
+
+	while (variable && *variable && strncmp(*variable, name, strlen(name)) != 0)
+		variable++;
+	return variable ? *variable : NULL;
+}
+
 int leftovers_start_sweeper(const struct packet_rules *rules)
 {
 	char path[PATH_MAX], job[16], set[16];
 	const char *args[] = { path, rules->owner->module_dir, job, set, rules->ledger, NULL };
-	char *no_variables[] = { NULL };
+	char *variables[] = { library_path(), NULL };
 	posix_spawnattr_t attributes;
 	sigset_t all;
+	int error, status = 0;
 	pid_t child;
-	int error;
 
 	snprintf(path, sizeof(path), "%s/packet-sweeper", rules->owner->module_dir);
 	snprintf(job, sizeof(job), "%x", rules->id.job);
@@ -46,12 +57,12 @@ int leftovers_start_sweeper(const struct packet_rules *rules)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &all);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	error = posix_spawn(&child, path, NULL, &attributes, (char **)args, no_variables);
+	error = posix_spawn(&child, path, NULL, &attributes, (char **)args, variables);
 	posix_spawnattr_destroy(&attributes);
 	/* It forks at once, so that the job has no child that it does not know of. */
-	while (!error && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+	while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR)
 		;
-	return -error;
+	return status ? -ENOEXEC : -error;
 }
 
 struct search {

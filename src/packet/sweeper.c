@@ -45,6 +45,7 @@ int main(int argc, char **argv)
 	const struct packet_backend *tc;
 	struct packet_id id;
 	const char *why;
+	pid_t child;
 	int node;
 
 	if (argc != ARG_COUNT) {
@@ -54,12 +55,13 @@ int main(int argc, char **argv)
 	id.job = (uint32_t)strtoul(argv[ARG_JOB], NULL, 16);
 	id.set = (uint32_t)strtoul(argv[ARG_SET], NULL, 16);
 	close_everything();
-	if (fork())
-		_exit(EXIT_SUCCESS);
 	tc = backend_load(argv[ARG_MODULE_DIR], BACKEND_TC, &why);
 	node = node_open();
 	if (!tc || node < 0 || chdir("/"))
 		return EXIT_FAILURE;
+	child = fork();
+	if (child)
+		_exit(child < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 	await_end(node, node_set_group(id));
 	if (leftovers_remove(tc, id, false))
 		return EXIT_FAILURE;

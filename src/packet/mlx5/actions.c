@@ -105,8 +105,6 @@ static bool check_action(struct packet_site *site, const struct rule *rule,
 
 bool check_actions(struct packet_site *site, const struct rule *rule)
 {
-	if (rule->action_count > RULE_ACTIONS_MAX)
-		return packet_refuse(site, rule, "it may have up to %d actions", RULE_ACTIONS_MAX);
 	for (size_t i = 0; i < rule->action_count; i++)
 		if (!check_action(site, rule, &rule->actions[i]))
 			return false;

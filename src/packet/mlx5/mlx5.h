@@ -11,8 +11,8 @@
 
 #include "src/packet/mlx5/encode.h"
 #include "src/packet/verbs/context.h"
+#include "src/rules/syntax.h"
 
-#define RULE_ACTIONS_MAX 32
 /* A frame only goes up in level. Each action of a rule may need one. */
 #define LEVELS_PER_STEP (RULE_ACTIONS_MAX + 2)
 #define LAST_PRIORITY UINT16_MAX

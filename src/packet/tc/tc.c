@@ -267,6 +267,26 @@ static void warn_if_in_software(struct packet_site *site)
 	depart(&visit, true);
 }
 
+static void warn_if_bypassed(const struct packet_site *site)
+{
+	char text[RULE_ERROR_TEXT_SIZE];
+
+	for (size_t i = 0; site->bypasses_kernel && i < site->entry_count; i++) {
+		const struct packet_entry *entry = &site->entries[i];
+
+		if (entry->rule->place->offload ||
+		    entry->match.fields[FIELD_UDP_DPORT].value != ROCE_PORT)
+			continue;
+		snprintf(
+			text, sizeof(text),
+			"rule %s: the RoCE frames of %s do not pass through the kernel, so tc will "
+			"not see them; write 'on %s'",
+			entry->rule->name, site->rdma_device, site->rdma_device);
+		site->owner->warn("packet-rule-bypassed", text);
+		return;
+	}
+}
+
 static bool install(struct packet_site *site)
 {
 	struct visit visit = { .site = site };
@@ -274,6 +294,7 @@ static bool install(struct packet_site *site)
 	if (!depart(&visit, arrive(&visit) && install_on(&visit)))
 		return false;
 	warn_if_in_software(site);
+	warn_if_bypassed(site);
 	return true;
 }
 
