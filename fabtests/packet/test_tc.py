@@ -162,19 +162,29 @@ def test_rule_on_one_qp_hits_that_connection_alone(node):
     assert after["one"] == after["all"] - before["all"] >= 30
 
 
-@pytest.mark.parametrize("place, action", [
-    ("v1 ingress", "drop"), ("v0 egress", "drop"), ("v0 egress", "to tap")])
-def test_lost_frames_fail_the_send_and_do_not_livelock(node, place, action):
-    """The redirect is to a device that is down, which the kernel would call a drop."""
-    result = node.script("""
+def test_dropped_frames_never_arrive_and_do_not_livelock(node):
+    """A livelocked sender cannot be killed. The kernel would call the redirect a drop, since
+    its device is down."""
+    cases = ["v1 ingress match roce then drop", "v0 egress match roce then drop",
+             "v0 egress match roce then to tap"]
+    for n, case in enumerate(cases):
+        (node.cwd / f"rules{n}").write_text(f"rule cut on {case}")
+    out = node.script("""
         ip link add tap type dummy
-        fiscope rules apply rules
-        serve 18515 1
-        ! call 18515 1
-        fiscope rules list >list
-        kill $!""", f"rule cut on {place} match roce then {action}", timeout=60)
-    assert "retry counter exceeded" in result.stderr
-    assert 1 <= hits(node.read("list"))["cut"] <= 16
+        counter() { read value </sys/class/infiniband/$1/ports/1/hw_counters/$2; }
+        counter rxe1 rcvd_pkts; received=$value
+        for n in 0 1 2; do
+            fiscope rules apply rules$n >/dev/null
+            counter rxe0 completer_retry_err; enough=$((value + 3))
+            serve 1870$n 1; server=$!
+            ibv_rc_pingpong -d rxe0 -g 1 -s 64 -e -p 1870$n -n 1 127.0.0.1 >/dev/null &
+            until [ $value -ge $enough ]; do sleep 0.1; counter rxe0 completer_retry_err; done
+            kill $! $server; wait
+            fiscope rules list >list$n
+        done
+        counter rxe1 rcvd_pkts; echo $((value - received))""").stdout
+    assert int(out) == 0
+    assert all(hits(node.read(f"list{n}"))["cut"] >= 3 for n in range(len(cases)))
 
 
 def frame(version=4, tos=0, ttl=64, src=1, sport=1, dport=4791, opcode=4, qp=0x11, vlan=None,

@@ -57,11 +57,11 @@ static void let_go(struct packet_rules *rules, struct packet_site *site, bool la
 	site->held = false;
 }
 
-static const struct packet_backend *tc_of(const struct packet_rules *rules)
+static const struct packet_site *find_lasting_site(const struct packet_rules *rules)
 {
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
 		if (site_outlives_us(site))
-			return site->backend;
+			return site;
 	return NULL;
 }
 
@@ -86,11 +86,11 @@ static void guard(struct packet_rules *rules, const struct packet_backend *tc)
 static bool install_locked(struct packet_rules *rules)
 {
 	bool first = !node_has_others(rules->node, node_set_group(rules->id));
-	const struct packet_backend *tc = tc_of(rules);
+	const struct packet_site *lasting = find_lasting_site(rules);
 
 	/* The same job may have been killed here before. */
-	if (first && tc) {
-		leftovers_remove(tc, rules->id, false);
+	if (first && lasting) {
+		leftovers_remove(lasting->backend, rules->id, false);
 		unlink(rules->ledger);
 	}
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
@@ -105,8 +105,8 @@ static bool install_locked(struct packet_rules *rules)
 	node_join(rules->node, node_set_group(rules->id));
 	send_errors_to(rules, &rules->troubles);
 	ledger_claim(rules);
-	if (first && tc)
-		guard(rules, tc);
+	if (first && lasting)
+		guard(rules, lasting->backend);
 	return true;
 }
 
