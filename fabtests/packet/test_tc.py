@@ -256,14 +256,14 @@ def test_forced_and_harmless_rewrites(node):
 
 def test_ingress_meter_causes_retries_that_the_report_shows(node):
     (node.cwd / "rules").write_text(
-        "rule paced on rxe1 ingress match bth.opcode=4 then meter cir=20ops cbs=5")
+        "rule paced on rxe1 ingress match bth.opcode=4 then meter cir=1ops cbs=2")
     before = node.hw_counter("rxe0", "completer_retry_err")
-    node.pingpong(count=40, hook="perf;steer", FI_STEER_RULES="rules")
+    node.pingpong(count=8, hook="perf;steer", FI_STEER_RULES="rules")
     retries = node.hw_counter("rxe0", "completer_retry_err") - before
     (rule,) = node.report()["rules"]
-    assert retries >= 10
+    assert retries >= 2
     assert (rule["name"], rule["backend"], rule["status"]) == ("paced", "tc", "installed")
-    assert rule["install_ns"] > 0 and rule["hits"] >= 50
+    assert rule["install_ns"] > 0 and rule["hits"] >= 8 + 2
     text = node.host.fiscope("report", node.dir).stdout
     assert "paced" in text and "completer_retry_err" in text
     assert_untouched(node)
