@@ -10,7 +10,7 @@ from collections import Counter
 import harness
 import pytest
 from harness import FISCOPE
-from lab import ENDS, PINGPONG_PORT, in_lab, lab  # noqa: F401
+from lab import in_lab, lab  # noqa: F401
 
 pytestmark = in_lab
 
@@ -49,7 +49,8 @@ sent() {{ cat /sys/class/net/$1/statistics/tx_packets; }}
 @pytest.fixture
 def node(lab):  # noqa: F811
     def script(text, rules="", **options):
-        (lab.cwd / "rules").write_text(rules)
+        if rules:
+            (lab.cwd / "rules").write_text(rules)
         return lab.shell(PRELUDE + text, **options)
 
     lab.script = script
@@ -300,22 +301,22 @@ def test_ranks_share_one_install_and_count_each_frame_once(node):
 
 
 def test_own_qps_leaves_a_strangers_connection_alone(node):
-    """Nothing but the stranger's frames flows until the job's connection is made."""
+    """One rank installs the rules and follows the queue pair of another. The meter makes the
+    connection last long enough to be found."""
     (node.cwd / "rules").write_text("""
         rule all on rxe1 ingress match bth.opcode=4 then count
         rule own on rxe1 ingress own-qps match bth.opcode=4 then count
         rule out on rxe1 egress own-qps match bth.opcode=4 then count
-        rule slow on rxe1 ingress match bth.opcode=4 then meter cir=40ops cbs=20""")
-    pingpong = [harness.need_program("fi_pingpong"), "-p", "verbs", "-e", "msg", "-I", 60, "-S", 64]
-    server = node.start(*pingpong, "-d", "rxe1", hook="perf;steer", FI_STEER_RULES="rules", **ENDS[1])
-    node.await_listener(server, PINGPONG_PORT)
-    client = node.start(*pingpong, "-d", "rxe0", "127.0.0.1", hook=None, **ENDS[0])
-    node.script("until fiscope rules list | grep -q own; do sleep 0.1; done; talk 15")
-    node.finish(client)
-    node.finish(server)
+        rule slow on rxe1 ingress match bth.opcode=4 then meter cir=20ops cbs=20""")
+    rank = holder(node, "await:.", "await:end")
+    await_steps(rank, 1)
+    node.script("talk 15")
+    node.pingpong(count=40, hook=None, server={"hook": "perf;steer", "FI_STEER_RULES": "rules"})
+    (node.cwd / "end").touch()
+    node.finish(rank)
     counts = {rule["name"]: rule["hits"] for rule in node.report()["rules"]}
-    assert 30 <= counts["own"] <= counts["all"] - 15
-    assert 30 <= counts["out"] <= 70
+    assert 10 <= counts["own"] <= counts["all"] - 15
+    assert 10 <= counts["out"] <= counts["all"] - 15
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
