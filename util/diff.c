@@ -124,7 +124,8 @@ static void compare(struct diff *diff, unsigned int code, unsigned int size, enu
 		    !take(after, &change, &change.values[1]))
 			continue;
 		if (diff->threshold >= 0 && diff->judged & 1U << measure) {
-			change.regressed = percent_of(&change) > (measure == ERRORS ? 0 : diff->threshold);
+			change.regressed =
+				percent_of(&change) > (measure == ERRORS ? 0 : diff->threshold);
 			diff->compared |= measure != ERRORS || diff->judged == 1U << ERRORS;
 		}
 		diff->regressions += change.regressed;

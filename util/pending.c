@@ -50,7 +50,8 @@ static void add_row(struct table *table, const struct transfer *transfer)
 		table_cell(table, "0x%" PRIx64, transfer->ignore);
 	else
 		table_text(table, "-");
-	table_cell(table, "%s%s", transfer->refused ? "<= " : "", words_of_bytes(transfer->len).text);
+	table_cell(table, "%s%s", transfer->refused ? "<= " : "",
+		   words_of_bytes(transfer->len).text);
 	table_text(table, words_of_ns(transfer->age).text);
 	table_text(table, phrase_remarks(transfer).text);
 }
@@ -59,7 +60,8 @@ static void add_row(struct table *table, const struct transfer *transfer)
 static size_t print_transfers(const struct job *job, const struct process *process,
 			      const char *heading, const struct transfer *transfers, size_t count)
 {
-	struct table table = TABLE(heading, "count", "<peer", "tag", "ignore", "length", "age", "<");
+	struct table table =
+		TABLE(heading, "count", "<peer", "tag", "ignore", "length", "age", "<");
 	size_t limit = job->options.detail ? SIZE_MAX : ROWS_SHOWN, rows = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -97,14 +99,16 @@ static void print_process(const struct job *job, size_t index)
 		printf("  %s were not tracked; raise FI_SCOPE_INFLIGHT to see them\n",
 		       phrase_count(backlog->untracked, "transfer").text);
 	if (job->options.detail || ended_badly(process, backlog))
-		print_transfers(job, process, "<finished last", backlog->latest, backlog->latest_count);
+		print_transfers(job, process, "<finished last", backlog->latest,
+				backlog->latest_count);
 }
 
 /* With too many ranks to show, those that the verdicts blame come first. */
 static bool *choose_processes(const struct job *job, size_t *left_out)
 {
 	bool *chosen = must_calloc(job->process_count, sizeof(*chosen));
-	size_t room = job->options.detail || job->options.filter.ranks.count ? SIZE_MAX : RANKS_SHOWN;
+	size_t room =
+		job->options.detail || job->options.filter.ranks.count ? SIZE_MAX : RANKS_SHOWN;
 
 	for (size_t i = 0; i < job->pending->verdict_count; i++) {
 		const struct verdict *verdict = &job->pending->verdicts[i];
@@ -161,7 +165,8 @@ static void print_text(const struct job *job)
 		if (chosen[job->by_rank[place]])
 			print_process(job, job->by_rank[place]);
 	if (left_out)
-		printf("\n%s not shown; use --rank or --all.\n", phrase_count(left_out, "rank").text);
+		printf("\n%s not shown; use --rank or --all.\n",
+		       phrase_count(left_out, "rank").text);
 	free(summary);
 	free(chosen);
 }

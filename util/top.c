@@ -103,7 +103,8 @@ int top_refresh(struct top *top)
 	job_free(&top->job);
 	top->job = job;
 	for (size_t i = 0; i < job.process_count; i++)
-		advance(map_intern(&top->earlier, identity_of(&job.processes[i]), sizeof(struct row)),
+		advance(map_intern(&top->earlier, identity_of(&job.processes[i]),
+				   sizeof(struct row)),
 			&job.processes[i], &job.traffic->volumes[i]);
 	return 0;
 }

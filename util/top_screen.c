@@ -134,7 +134,8 @@ bool top_show_on_screen(struct top *top)
 	struct view view = { 0 };
 	SCREEN *screen;
 
-	if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) || !terminal || !strcmp(terminal, "dumb"))
+	if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) || !terminal ||
+	    !strcmp(terminal, "dumb"))
 		return false;
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);

@@ -237,7 +237,8 @@ struct record_port {
 	int32_t numa_node; /* -1 if unknown */
 	uint64_t
 		process_nodes; /* mask of the NUMA nodes that the process may run on; 0 if unknown */
-	uint32_t node_ports; /* active on the host, with this link layer and no slower; this one too */
+	uint32_t
+		node_ports; /* active on the host, with this link layer and no slower; this one too */
 	uint32_t reserved[9];
 };
 

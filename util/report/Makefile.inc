@@ -56,3 +56,5 @@ librecord_la_SOURCES += \
 	src/record/address.h \
 	src/record/roster.c \
 	src/record/roster.h
+
+include fabtests/diagnose/Makefile.inc

@@ -38,9 +38,9 @@ static struct phrase phrase_bin(const struct bins *bins, int bin)
 	int first = bin * bins->width;
 	struct rank_list list = { 0 };
 
-	rank_list_add_range(&list, first,
-			    first + (int)min_u64((uint64_t)bins->width - 1,
-						 (uint64_t)(bins->highest - first)));
+	rank_list_add_range(
+		&list, first,
+		first + (int)min_u64((uint64_t)bins->width - 1, (uint64_t)(bins->highest - first)));
 	return rank_list_text(&list);
 }
 
@@ -114,7 +114,8 @@ void chart_heat_map(const struct job *job, FILE *out)
 		plot_open(&plot, id, title);
 		draw_tiles(&plot, &bins, tiles, &extent);
 		plot_legend(&plot);
-		plot_scale(&plot, words_of_bytes(extent.least).text, words_of_bytes(extent.most).text);
+		plot_scale(&plot, words_of_bytes(extent.least).text,
+			   words_of_bytes(extent.most).text);
 		plot_close(&plot, caption.text);
 	} else {
 		plot_nothing(out, id, title, "Nothing was sent to a rank that has a record.");
@@ -136,8 +137,8 @@ static void measure(const struct job *job, struct plot *plot, int width, size_t 
 		    struct extent *extents)
 {
 	for (size_t i = 0; i < job->process_count; i++) {
-		uint64_t value =
-			*(const uint64_t *)(const void *)((char *)&job->traffic->volumes[i] + member);
+		uint64_t value = *(
+			const uint64_t *)(const void *)((char *)&job->traffic->volumes[i] + member);
 
 		if (!job_shows(job, &job->processes[i]) || (!value && plot->y.logarithmic))
 			continue;
@@ -151,7 +152,7 @@ static void draw_extent(const struct plot *plot, const struct bins *bins, int bi
 {
 	/* The series stand a little apart, so that equal values do not hide each other. */
 	double middle = (bin + 0.5) * bins->width - 0.5;
-	double nudge = (series - 0.5) * (bins->highest + 1.0) / MOST_BINS / 2;
+	double nudge = (series - 0.5) * fmin((bins->highest + 1.0) / 40, bins->width / 2.0);
 	struct phrase tip = phrase_bin(bins, bin);
 
 	phrase_append(&tip, ": %s", plot->y.label(extent->least).text);
@@ -208,7 +209,8 @@ void chart_bytes_by_rank(const struct job *job, FILE *out)
 		"Bytes by rank",
 		{ "bytes", .binary = true, .label = words_of_bytes },
 		{ "sent", "received" },
-		{ offsetof(struct volume, transmitted_bytes), offsetof(struct volume, received_bytes) },
+		{ offsetof(struct volume, transmitted_bytes),
+		  offsetof(struct volume, received_bytes) },
 	};
 
 	chart_spread(job, &spread, out);

@@ -33,7 +33,8 @@ static struct cast choose_cast(const struct ops *ops)
 	for (size_t i = 0; i < ops->count; i++) {
 		const struct op_stats *op = ops->list[i];
 
-		if (op->inner || !fiscope_op_is_transfer(op->code) || !latency_of(op, &op->all))
+		if (op->inner || !fiscope_op_is_transfer(op->code) || !latency_of(op, &op->all) ||
+		    (is_receive(op->code) && !op->all.completion))
 			continue;
 		cast.count += cast.count < PLOT_COLOURS;
 		for (size_t place = 0; op && place < cast.count; place++) {
@@ -86,7 +87,8 @@ static size_t bin_latencies(const struct histogram *histogram, struct point *poi
 		last = bin;
 	}
 	for (int bin = first - !!first; bin <= last + 1; bin++)
-		points[count++] = (struct point){ exp2((bin + 0.5) / BINS_PER_OCTAVE), percents[bin] };
+		points[count++] =
+			(struct point){ exp2((bin + 0.5) / BINS_PER_OCTAVE), percents[bin] };
 	return count;
 }
 
@@ -139,8 +141,9 @@ static size_t trace_sizes(const struct op_stats *op, double share, struct point 
 			op->sizes[size] ? latency_of(op, op->sizes[size]) : NULL;
 
 		if (histogram)
-			points[count++] = (struct point){ (double)size - 1,
-							  (double)histogram_quantile(histogram, share) };
+			points[count++] =
+				(struct point){ (double)size - 1,
+						(double)histogram_quantile(histogram, share) };
 	}
 	return count;
 }

@@ -92,12 +92,13 @@ static void report_failure(struct job *job, const struct failure *failure)
 				must_format("The provider said: %s.", example->message) :
 				must_format("The provider gave no message.");
 
-	job_add_finding(job, "error-completion",
-			"%s completed with %s, among them rank %d's %s. %s Run 'fiscope pending' for "
-			"the operations before it, and the job with FI_LOG_LEVEL=warn for the cause.",
-			phrase_count(failure->count, "operation").text,
-			words_of_error(example->error).text, failure->rank,
-			phrase_transfer(example->subject.code, &failure->peer).text, message);
+	job_add_finding(
+		job, "error-completion",
+		"%s completed with %s, among them rank %d's %s. %s Run 'fiscope pending' for "
+		"the operations before it, and the job with FI_LOG_LEVEL=warn for the cause.",
+		phrase_count(failure->count, "operation").text, words_of_error(example->error).text,
+		failure->rank, phrase_transfer(example->subject.code, &failure->peer).text,
+		message);
 	free(message);
 }
 

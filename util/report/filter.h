@@ -32,8 +32,8 @@ enum { OPTION_RANK = 256, OPTION_OP, OPTION_PEER };
 	{ "peer", required_argument, NULL, OPTION_PEER }
 /* clang-format on */
 
-#define FILTER_USAGE                                                           \
-	"  --rank LIST       only these ranks, such as 0,4-7\n"                \
+#define FILTER_USAGE                                                          \
+	"  --rank LIST       only these ranks, such as 0,4-7\n"               \
 	"  --op LIST         only these operations, such as tsend,fi_trecv\n" \
 	"  --peer LIST       only transfers with these ranks\n"
 

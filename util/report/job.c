@@ -10,15 +10,15 @@
 #include "util/install.h"
 #include "util/report/rules.h"
 
-#define PROGRESS_DELAY_NS (250 * NS_PER_MS)
+#define PROGRESS_DELAY_NS (100 * NS_PER_MS)
 #define PROGRESS_STEP_NS (100 * NS_PER_MS)
 
 /* In the order of printing. A section may use what those before it have finished. */
 static const struct section *const sections[] = {
-	&processes_section, &findings_section, &ops_section,	    &traffic_section,
-	&peers_section,	    &pending_section,  &pace_section,	    &slow_links_section,
+	&processes_section, &findings_section, &ops_section,	   &traffic_section,
+	&peers_section,	    &pending_section,  &pace_section,	   &slow_links_section,
 	&stalls_section,    &errors_section,   &resources_section, &rules_section,
-	&nics_section, &ports_section,	    &notes_section,
+	&nics_section,	    &ports_section,    &notes_section,
 };
 
 #define EACH_SECTION(function, ...)                       \

@@ -51,11 +51,11 @@ static bool sits_out(const struct span *lull, const struct span *gap, const stru
 	uint64_t apart = elapsed(lull->end, gap->end) + elapsed(gap->end, lull->end);
 
 	return overlap >= length_of(gap) / 2 &&
-	       (last_move_of(sleeper) > middle_of(gap) ||
-		apart <= length_of(gap) / 4);
+	       (last_move_of(sleeper) > middle_of(gap) || apart <= length_of(gap) / 4);
 }
 
-static void charge_gap(struct charge *charge, const struct span *gap, size_t victim, const char *harm)
+static void charge_gap(struct charge *charge, const struct span *gap, size_t victim,
+		       const char *harm)
 {
 	if (length_of(gap) >= NOTABLE_GAP_NS && length_of(gap) > charge->ns)
 		*charge = (struct charge){ length_of(gap), victim, .harm = harm };
@@ -95,8 +95,12 @@ static void try_unread(struct trial *trial, size_t sleeper)
 	for (size_t i = 0; trial->last_talkers[sleeper] && i < own->gaps.count; i++) {
 		const struct span *gap = &own->gaps.list[i];
 
-		if (last_move_of(&rhythms[sender]) < middle_of(gap) && own->last_receive > middle_of(gap))
-			charge_gap(&trial->gaps[sleeper], gap, sender, "had finished and its messages lay unread");
+		if (last_move_of(&rhythms[sender]) < middle_of(gap) &&
+		    own->last_receive > middle_of(gap))
+			charge_gap(&trial->gaps[sleeper], gap, sender,
+				   rhythms[sender].longest_completion >= length_of(gap) / 2 ?
+					   "waited" :
+					   "had finished and its messages lay unread");
 	}
 }
 
@@ -107,7 +111,8 @@ static void try_gaps_alone(struct trial *trial)
 
 	for (size_t i = 0; i < rhythm->gaps.count; i++)
 		if (rhythm->longest_completion >= length_of(&rhythm->gaps.list[i]) / 8 * 7)
-			charge_gap(&trial->gaps[0], &rhythm->gaps.list[i], 0, "had a transfer outstanding");
+			charge_gap(&trial->gaps[0], &rhythm->gaps.list[i], 0,
+				   "had a transfer outstanding");
 }
 
 /* Two upper bounds. On a crowded host, a rank that waits spends much of that time off the CPU. */
@@ -130,7 +135,8 @@ static void try_lag(struct trial *trial, size_t suspect, size_t victim, const st
 	    waiting_of(job, victim) >= cost / STRAGGLER_COST_SHARE &&
 	    waiting_of(job, suspect) < trial->median_waiting / STRAGGLER_CONTRAST &&
 	    cost > trial->lags[suspect].ns)
-		trial->lags[suspect] = (struct charge){ cost, victim, .receives = receives->receives };
+		trial->lags[suspect] =
+			(struct charge){ cost, victim, .receives = receives->receives };
 }
 
 static int rising(const void *left, const void *right)
@@ -197,7 +203,8 @@ static void report_gaps(struct job *job, const struct charge *charges)
 		"Rank %d%s did not poll for %s, while rank %d %s. Gaps inflate completion latency, and the longest on those ranks was %s. Poll during long computations (in MPI, with MPI_Test), or use "
 		"a progress thread.",
 		job->processes[worst].rank, phrase_others(count - 1, "rank").text,
-		words_of_ns(charges[worst].ns).text, job->processes[victim].rank, charges[worst].harm,
+		words_of_ns(charges[worst].ns).text, job->processes[victim].rank,
+		charges[worst].harm,
 		words_of_ns(max_u64(rhythms[worst].longest_completion,
 				    rhythms[victim].longest_completion))
 			.text);
@@ -216,9 +223,11 @@ static void report_lags(const struct trial *trial)
 			"waited %s, and rank %d spent %s on %s. Give it less work, or look for what "
 			"slows its host.",
 			job->processes[worst].rank, job->processes[worst].host,
-			phrase_others(count - 1, "rank").text, words_of_ns(waiting_of(job, worst)).text,
-			words_of_ns(trial->median_waiting).text, job->processes[charge->victim].rank,
-			words_of_ns(charge->ns).text, phrase_count(charge->receives, "receive").text);
+			phrase_others(count - 1, "rank").text,
+			words_of_ns(waiting_of(job, worst)).text,
+			words_of_ns(trial->median_waiting).text,
+			job->processes[charge->victim].rank, words_of_ns(charge->ns).text,
+			phrase_count(charge->receives, "receive").text);
 }
 
 void lateness_judge(struct job *job)

@@ -136,8 +136,9 @@ void link_details_print_text(const struct peers *peers, FILE *out)
 		table_text(&table, fiscope_op_name(detail->code));
 		table_text(&table, words_of_bytes(size_class_limit(detail->size_class)).text);
 		table_text(&table, words_of_count(detail->tally.count).text);
-		table_text(&table,
-			   words_of_moved(detail->code, &detail->tally, detail->lengths_unknown).text);
+		table_text(
+			&table,
+			words_of_moved(detail->code, &detail->tally, detail->lengths_unknown).text);
 		table_text(&table, words_or_dash(detail->eagain, words_of_count).text);
 		table_text(&table, words_or_dash(mean_of(detail), words_of_ns).text);
 		table_text(&table, phrase_errors(detail + 1, error_kinds(peers, i)).text);

@@ -21,6 +21,7 @@ struct mpi_envelope {
 
 /* NULL unless the record shows beyond doubt which layout its process used. */
 const struct tag_layout *tag_layout_of(const struct record_header *header);
-struct mpi_envelope tag_decode(const struct tag_layout *layout, const struct fiscope_flight *flight);
+struct mpi_envelope tag_decode(const struct tag_layout *layout,
+			       const struct fiscope_flight *flight);
 
 #endif

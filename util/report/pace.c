@@ -20,8 +20,8 @@ static void add_span(const struct reading *reading, struct spans *spans, struct 
 {
 	uint64_t duration = elapsed(reading->life.start, reading->life.end);
 
-	span.start = max_u64(span.start,
-			     spans->count ? spans->list[spans->count - 1].end : reading->life.start);
+	span.start = max_u64(span.start, spans->count ? spans->list[spans->count - 1].end :
+							reading->life.start);
 	span.end = min_u64(span.end, reading->life.end);
 	if (elapsed(span.start, span.end) >=
 	    max_u64(SHORTEST_SPAN_NS, duration / SHORTEST_SPAN_SHARE))

@@ -51,8 +51,9 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		}
 	}
 	if (peers->link_count > first)
-		peers->link_count = first + coalesce(&peers->links[first], peers->link_count - first,
-						     sizeof(struct link), by_ranks, fold);
+		peers->link_count =
+			first + coalesce(&peers->links[first], peers->link_count - first,
+					 sizeof(struct link), by_ranks, fold);
 	if (job->options.detail)
 		link_details_merge(job, record, process);
 }

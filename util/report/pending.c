@@ -153,7 +153,8 @@ static void read_refusals(const struct reading *reading)
 	RECORD_EACH (record_stall, stall, record->header, BLOCK_STALL) {
 		if (!is_own_transfer(stall->subject) || record->state == PROCESS_EXITED ||
 		    elapsed(stall->last, record->header->heartbeat) > REFUSAL_PAUSE_NS ||
-		    elapsed(stall->last, record->now) + FISCOPE_TICK_NS * 2ULL > backlog->since_post)
+		    elapsed(stall->last, record->now) + FISCOPE_TICK_NS * 2ULL >
+			    backlog->since_post)
 			continue;
 		*PUSH(backlog->outstanding, backlog->outstanding_count) = (struct transfer){
 			.code = stall->subject.code,
@@ -178,7 +179,8 @@ static void merge(struct job *job, const struct record *record, size_t process U
 	backlog->blocked = header->waiting;
 	backlog->since_poll = elapsed(max_u64(header->last_poll, header->started), record->now);
 	RECORD_EACH (record_error, error, header, BLOCK_ERROR)
-		backlog->has_failures |= is_own_transfer(error->subject) && !error_is_routine(error);
+		backlog->has_failures |=
+			is_own_transfer(error->subject) && !error_is_routine(error);
 	RECORD_EACH (record_cell, cell, header, BLOCK_CELL)
 		backlog->untracked += is_own_transfer(cell->subject) ? cell->untracked : 0;
 	read_flights(&reading);
@@ -201,7 +203,8 @@ uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest)
 	for (size_t i = 0; i < backlog->outstanding_count; i++) {
 		const struct transfer *transfer = &backlog->outstanding[i];
 
-		if (transfer->refused || !transfer_is_shown(job, &job->processes[process], transfer))
+		if (transfer->refused ||
+		    !transfer_is_shown(job, &job->processes[process], transfer))
 			continue;
 		count += transfer->count;
 		*oldest = max_u64(*oldest, is_pool(transfer) ? 0 : transfer->age);
@@ -293,7 +296,8 @@ static void print_text(const struct job *job, FILE *out)
 	uint64_t oldest, count = outstanding_in_job(job, &oldest);
 
 	if (oldest)
-		fprintf(out, "\nOutstanding: %s, the oldest for %s. 'fiscope pending' lists them.\n",
+		fprintf(out,
+			"\nOutstanding: %s, the oldest for %s. 'fiscope pending' lists them.\n",
 			phrase_count(count, "operation").text, words_of_ns(oldest).text);
 }
 

@@ -68,7 +68,7 @@ struct phrase phrase_others(uint64_t count, const char *noun)
 
 	if (count)
 		phrase_append(&phrase, " (and %s more %s%s)", words_of_count(count).text, noun,
-		       count == 1 ? "" : "s");
+			      count == 1 ? "" : "s");
 	return phrase;
 }
 

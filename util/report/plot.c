@@ -31,9 +31,9 @@ void axis_include(struct axis *axis, double value)
 
 static double share_of(const struct axis *axis, double value)
 {
-	double share = axis->logarithmic ?
-			       log(fmax(value, axis->low) / axis->low) / log(axis->high / axis->low) :
-			       (value - axis->low) / (axis->high - axis->low);
+	double share = axis->logarithmic ? log(fmax(value, axis->low) / axis->low) /
+						   log(axis->high / axis->low) :
+					   (value - axis->low) / (axis->high - axis->low);
 
 	share = fmin(fmax(share, 0), 1);
 	return axis->reversed ? 1 - share : share;
@@ -169,8 +169,10 @@ void plot_area(const struct plot *plot, unsigned int colour, const struct point 
 void plot_range(const struct plot *plot, unsigned int colour, struct point low, double high,
 		const char *tip)
 {
-	fprintf(plot->out, "<path class='range c%u%s' d='M%.1f %.1fV%.1f'><title>%s</title></path>\n",
-		colour, plot->dense ? " dense" : "", x_of(plot, low.x), y_of(plot, low.y), y_of(plot, high), tip);
+	fprintf(plot->out,
+		"<path class='range c%u%s' d='M%.1f %.1fV%.1f'><title>%s</title></path>\n", colour,
+		plot->dense ? " dense" : "", x_of(plot, low.x), y_of(plot, low.y), y_of(plot, high),
+		tip);
 }
 
 void plot_tile(const struct plot *plot, struct point corner, double side, double heat,
@@ -180,5 +182,6 @@ void plot_tile(const struct plot *plot, struct point corner, double side, double
 		"<path class=tile fill-opacity=%.2f d='M%.1f %.1fH%.1fV%.1fH%.1fZ'>"
 		"<title>%s</title></path>\n",
 		0.18 + 0.82 * heat, x_of(plot, corner.x), y_of(plot, corner.y),
-		x_of(plot, corner.x + side), y_of(plot, corner.y + side), x_of(plot, corner.x), tip);
+		x_of(plot, corner.x + side), y_of(plot, corner.y + side), x_of(plot, corner.x),
+		tip);
 }

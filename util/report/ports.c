@@ -33,9 +33,10 @@ static void merge(struct job *job, const struct record *record, size_t process)
 
 static bool counts_retries(const struct port_counter *counter)
 {
-	static const char *const signs[] = { "rnr",	    "retry",	       "retries",
-					     "retrans",	    "seq_err",	       "out_of_seq",
-					     "ack_timeout", "duplicate_request", "out_of_buffer" };
+	static const char *const signs[] = {
+		"rnr",	      "retry",	     "retries",		  "retrans",	  "seq_err",
+		"out_of_seq", "ack_timeout", "duplicate_request", "out_of_buffer"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
 		if (strstr(counter->span.name, signs[i]))
@@ -59,15 +60,16 @@ static void finish(struct job *job)
 	}
 	if (!worst)
 		return;
-	job_add_finding(job, "port-retries",
-			"Packets were sent again: %s rose by %s on %s/%u of %s%s, though other jobs "
-			"on that host count too. %s",
-			worst->span.name, words_of_count(change_of(worst)).text, worst->span.device,
-			(unsigned int)worst->span.port, worst->host,
-			phrase_others(rising - 1, "counter").text,
-			strstr(worst->span.name, "rnr") || strstr(worst->span.name, "out_of_buffer") ?
-				"A receiver had no buffer ready: post more receives, or sooner." :
-				"Look for loss: check the cable, the switch and flow control.");
+	job_add_finding(
+		job, "port-retries",
+		"Packets were sent again: %s rose by %s on %s/%u of %s%s, though other jobs "
+		"on that host count too. %s",
+		worst->span.name, words_of_count(change_of(worst)).text, worst->span.device,
+		(unsigned int)worst->span.port, worst->host,
+		phrase_others(rising - 1, "counter").text,
+		strstr(worst->span.name, "rnr") || strstr(worst->span.name, "out_of_buffer") ?
+			"A receiver had no buffer ready: post more receives, or sooner." :
+			"Look for loss: check the cable, the switch and flow control.");
 }
 
 static void print_text(const struct job *job, FILE *out)

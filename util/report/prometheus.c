@@ -26,7 +26,8 @@ static void begin_family(struct exporter *exporter, const char *name, const char
 			 const char *help)
 {
 	exporter->name = name;
-	fprintf(exporter->out, "# HELP fiscope_%s %s\n# TYPE fiscope_%s %s\n", name, help, name, type);
+	fprintf(exporter->out, "# HELP fiscope_%s %s\n# TYPE fiscope_%s %s\n", name, help, name,
+		type);
 }
 
 /* Text from records has no line breaks, and is valid UTF-8. */
@@ -74,7 +75,8 @@ static void write_job(struct exporter *exporter)
 	write_count(exporter, LABELS("command", first->command, "provider", first->provider), 1);
 	begin_family(exporter, "job_start_time_seconds", "gauge", "When the first rank started.");
 	write_seconds(exporter, LABELS(NULL), job->start);
-	begin_family(exporter, "job_duration_seconds", "gauge", "From then to the last sign of life.");
+	begin_family(exporter, "job_duration_seconds", "gauge",
+		     "From then to the last sign of life.");
 	write_seconds(exporter, LABELS(NULL), elapsed(job->start, job->end));
 	begin_family(exporter, "processes", "gauge", "Processes with a record, by state.");
 	for (size_t kind = 0; kind < ARRAY_SIZE(conditions); kind++) {
@@ -125,8 +127,9 @@ static void write_op_counts(struct exporter *exporter, size_t member, unsigned i
 		const struct op_stats *op = ops->list[i];
 
 		if (is_exported(op) && !(fiscope_op_traits(op->code) & shunned))
-			write_count(exporter, LABELS("op", fiscope_op_name(op->code)),
-				    *(const uint64_t *)(const void *)((const char *)&op->all + member));
+			write_count(
+				exporter, LABELS("op", fiscope_op_name(op->code)),
+				*(const uint64_t *)(const void *)((const char *)&op->all + member));
 	}
 }
 
@@ -164,7 +167,8 @@ static void write_histogram(const struct exporter *exporter, const char *op,
 		snprintf(limit, sizeof(limit), "%.12g", (double)bound / NS_PER_S);
 		write_sample(exporter, "_bucket", LABELS("op", op, "le", limit), (double)below);
 	}
-	write_sample(exporter, "_bucket", LABELS("op", op, "le", "+Inf"), (double)histogram->weight);
+	write_sample(exporter, "_bucket", LABELS("op", op, "le", "+Inf"),
+		     (double)histogram->weight);
 	write_sample(exporter, "_sum", LABELS("op", op), histogram->weighted_sum / NS_PER_S);
 	write_sample(exporter, "_count", LABELS("op", op), (double)histogram->weight);
 }
@@ -217,7 +221,8 @@ static void write_rules(struct exporter *exporter)
 
 	begin_family(exporter, "traffic_altered", "gauge", "1 if flow rules altered the traffic.");
 	write_count(exporter, LABELS(NULL), !!rules_warning(exporter->job));
-	begin_family(exporter, "rule_install_seconds", "gauge", "The slowest install of a flow rule.");
+	begin_family(exporter, "rule_install_seconds", "gauge",
+		     "The slowest install of a flow rule.");
 	for (size_t i = 0; i < count; i++)
 		write_seconds(exporter,
 			      LABELS("rule", list[i]->name, "backend", list[i]->backend, "status",

@@ -40,9 +40,10 @@ static bool offend(struct offenders *offenders, size_t process, uint64_t measure
 
 static void find_repeats(struct job *job, const struct record_header *header, size_t process)
 {
-	uint64_t least_ns = header->mpi ? max_u64(job->processes[process].duration / MPI_REPEATS_SHARE,
-						  NOTABLE_REGISTERING_NS) :
-					  0;
+	uint64_t least_ns = header->mpi ?
+				    max_u64(job->processes[process].duration / MPI_REPEATS_SHARE,
+					    NOTABLE_REGISTERING_NS) :
+				    0;
 	struct record_buffer most = { 0 };
 
 	RECORD_EACH (record_buffers, block, header, BLOCK_BUFFERS)
@@ -50,7 +51,8 @@ static void find_repeats(struct job *job, const struct record_header *header, si
 			if (block->buffers[i].count > most.count &&
 			    block->buffers[i].weighted_ns >= least_ns)
 				most = block->buffers[i];
-	if (most.count >= NOTABLE_REPEATS && offend(&job->resources->repeaters, process, most.count))
+	if (most.count >= NOTABLE_REPEATS &&
+	    offend(&job->resources->repeaters, process, most.count))
 		job->resources->repeated = most;
 }
 
@@ -119,7 +121,8 @@ static struct phrase phrase_leaks(const struct record_layer *layer)
 			      words_of_count(still_open(layer, fclass)).text,
 			      fiscope_class_name(fclass));
 		if (fclass == FISCOPE_CLASS_MR)
-			phrase_append(&phrase, " (%s)", words_of_bytes(layer->registered_bytes).text);
+			phrase_append(&phrase, " (%s)",
+				      words_of_bytes(layer->registered_bytes).text);
 	}
 	return phrase;
 }
@@ -129,29 +132,32 @@ static void finish(struct job *job)
 	const struct resources *resources = job->resources;
 
 	if (resources->repeaters.count)
-		job_add_finding(job, "repeated-registration",
-				"%s registered the same %s at 0x%llx at least %s times, which took %s. "
-				"Register it once and keep the region, or check the provider's cache "
-				"(FI_MR_CACHE_MONITOR).",
-				phrase_offenders(job, &resources->repeaters).text,
-				words_of_bytes(resources->repeated.len).text,
-				(unsigned long long)resources->repeated.address,
-				words_of_count(resources->repeated.count).text,
-				words_of_ns(resources->repeated.weighted_ns).text);
+		job_add_finding(
+			job, "repeated-registration",
+			"%s registered the same %s at 0x%llx at least %s times, which took %s. "
+			"Register it once and keep the region, or check the provider's cache "
+			"(FI_MR_CACHE_MONITOR).",
+			phrase_offenders(job, &resources->repeaters).text,
+			words_of_bytes(resources->repeated.len).text,
+			(unsigned long long)resources->repeated.address,
+			words_of_count(resources->repeated.count).text,
+			words_of_ns(resources->repeated.weighted_ns).text);
 	if (resources->registrars.count)
-		job_add_finding(job, "registration-time",
-				"%s spent %s of its %s registering memory, in %s. Reuse buffers, or "
-				"register a few large ones at the start.",
-				phrase_offenders(job, &resources->registrars).text,
-				words_of_ns(resources->registrars.measure).text,
-				words_of_ns(job->processes[resources->registrars.worst].duration).text,
-				phrase_count(resources->registrations, "call").text);
+		job_add_finding(
+			job, "registration-time",
+			"%s spent %s of its %s registering memory, in %s. Reuse buffers, or "
+			"register a few large ones at the start.",
+			phrase_offenders(job, &resources->registrars).text,
+			words_of_ns(resources->registrars.measure).text,
+			words_of_ns(job->processes[resources->registrars.worst].duration).text,
+			phrase_count(resources->registrations, "call").text);
 	if (resources->leakers.count)
-		job_add_finding(job, "unclosed-objects",
-				"%s exited with objects open: %s. Close each with fi_close(); an MPI "
-				"program should free its windows and call MPI_Finalize().",
-				phrase_offenders(job, &resources->leakers).text,
-				phrase_leaks(&resources->leaked).text);
+		job_add_finding(
+			job, "unclosed-objects",
+			"%s exited with objects open: %s. Close each with fi_close(); an MPI "
+			"program should free its windows and call MPI_Finalize().",
+			phrase_offenders(job, &resources->leakers).text,
+			phrase_leaks(&resources->leaked).text);
 }
 
 static void free_resources(struct job *job)

@@ -86,7 +86,8 @@ static bool is_starved(const struct job *job, int rank)
 
 static bool is_slow(const struct job *job, const struct latency *latency, uint64_t usual)
 {
-	if (latency->least < usual * SLOW_FACTOR || latency->least < usual + max_u64(SLOW_EXCESS_NS, SLOW_TOTAL_NS / latency->samples))
+	if (latency->least < usual * SLOW_FACTOR ||
+	    latency->least < usual + max_u64(SLOW_EXCESS_NS, SLOW_TOTAL_NS / latency->samples))
 		return false;
 	return size_class_limit(latency->size_class) <= LARGEST_EAGER ||
 	       (!is_starved(job, latency->from) && !is_starved(job, latency->to));
@@ -146,7 +147,8 @@ static void finish(struct job *job)
 			words_of_count(worst->samples).text, fiscope_op_name(worst->code),
 			words_of_bytes(size_class_limit(worst->size_class)).text,
 			words_of_ns(worst->least).text,
-			words_of_ns(worst->mean < (float)INT64_MAX ? (uint64_t)worst->mean : 0).text,
+			words_of_ns(worst->mean < (float)INT64_MAX ? (uint64_t)worst->mean : 0)
+				.text,
 			words_of_ns(suspects.usual).text, host_of(job, worst->from),
 			host_of(job, worst->to));
 }

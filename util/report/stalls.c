@@ -48,7 +48,8 @@ static void finish(struct job *job)
 			job, "eagain-streak",
 			"Rank %d's %s was refused with -FI_EAGAIN %s times in a row, for %s%s. %s",
 			stalls->rank, phrase_transfer(stall->subject.code, &stalls->peer).text,
-			words_of_count(stall->longest_count).text, words_of_ns(stall->longest_ns).text,
+			words_of_count(stall->longest_count).text,
+			words_of_ns(stall->longest_ns).text,
 			phrase_others(stalls->count - 1, "streak").text,
 			stall->accepted ?
 				"A queue was full: see that both ranks poll and that receives are "

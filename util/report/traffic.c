@@ -49,11 +49,13 @@ static void spread(struct job *job, uint64_t from, uint64_t to, uint64_t bytes)
 	double first = step_at(job, from), last = step_at(job, to);
 
 	if (last <= first) {
-		job->traffic->timeline[min_u64((uint64_t)first, TIMELINE_STEPS - 1)] += (double)bytes;
+		job->traffic->timeline[min_u64((uint64_t)first, TIMELINE_STEPS - 1)] +=
+			(double)bytes;
 		return;
 	}
 	for (int step = (int)first; step < last; step++) {
-		double overlap = (last < step + 1 ? last : step + 1) - (first > step ? first : step);
+		double overlap =
+			(last < step + 1 ? last : step + 1) - (first > step ? first : step);
 
 		job->traffic->timeline[step] += (double)bytes * overlap / (last - first);
 	}
@@ -88,7 +90,8 @@ struct record_progress *read_progress(const struct record *record, size_t *count
 	for (struct record_progress *point = &points[*count - 1]; point-- > points;) {
 		point->time = min_u64(point->time, point[1].time);
 		point->transmits = min_u64(point->transmits, point[1].transmits);
-		point->transmitted_bytes = min_u64(point->transmitted_bytes, point[1].transmitted_bytes);
+		point->transmitted_bytes =
+			min_u64(point->transmitted_bytes, point[1].transmitted_bytes);
 	}
 	for (size_t i = 0; i < *count; i++)
 		points[i].time += record->header->wall_offset;

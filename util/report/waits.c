@@ -68,10 +68,11 @@ static void add_edges(struct graph *graph, size_t from)
 		const struct process *peer = job_process_of(job, transfer->peer.rank);
 
 		/* A receive from oneself is as a rule a way to wake a thread. */
-		if (peer && peer->rank != job->processes[from].rank && is_held_by(backlog, transfer))
-			*PUSH(graph->edges, graph->edge_count) = (struct edge){
-				from, (size_t)(peer - job->processes), transfer, NULL
-			};
+		if (peer && peer->rank != job->processes[from].rank &&
+		    is_held_by(backlog, transfer))
+			*PUSH(graph->edges, graph->edge_count) =
+				(struct edge){ from, (size_t)(peer - job->processes), transfer,
+					       NULL };
 	}
 }
 
@@ -212,7 +213,8 @@ static void explain_root(struct graph *graph, size_t root)
 
 static bool matches(const struct transfer *send, int sender, const struct transfer *receive)
 {
-	return is_receive(receive->code) && !receive->refused && has_tag(send) == has_tag(receive) &&
+	return is_receive(receive->code) && !receive->refused &&
+	       has_tag(send) == has_tag(receive) &&
 	       (receive->peer.rank == sender || receive->peer.rank == NO_RANK) &&
 	       (!has_tag(send) || !((send->tag ^ receive->tag) & ~receive->ignore));
 }
@@ -237,7 +239,8 @@ static const struct edge *find_under_way(const struct graph *graph)
 		const struct edge *edge = graph->nodes[graph->queue[i]].outward;
 		const struct edge *end = graph->edges + graph->edge_count;
 
-		for (int tried = 0; edge < end && edge->from == graph->queue[i] && tried < WAITS_TRIED;
+		for (int tried = 0;
+		     edge < end && edge->from == graph->queue[i] && tried < WAITS_TRIED;
 		     edge++, tried++)
 			if (is_under_way(graph, edge))
 				return edge;
@@ -323,7 +326,8 @@ static const struct transfer *longest_wait(const struct job *job, size_t process
 {
 	const struct backlog *backlog = &job->pending->backlogs[process];
 
-	for (size_t i = 0; may_wait(&job->processes[process]) && i < backlog->outstanding_count; i++)
+	for (size_t i = 0; may_wait(&job->processes[process]) && i < backlog->outstanding_count;
+	     i++)
 		if (is_held_by(backlog, &backlog->outstanding[i]))
 			return &backlog->outstanding[i];
 	return NULL;
@@ -344,10 +348,10 @@ static void explain_standstill(struct graph *graph)
 	pronounce(graph, (struct verdict){
 				 .id = "all-waiting",
 				 .waiting = job->process_count,
-				 .text = must_format("All %zu ranks wait and none sends: %s, for one. "
-						     "Check that each receive has a send with its tag.",
-						     job->process_count,
-						     phrase_wait(graph, &example).text),
+				 .text = must_format(
+					 "All %zu ranks wait and none sends: %s, for one. "
+					 "Check that each receive has a send with its tag.",
+					 job->process_count, phrase_wait(graph, &example).text),
 			 });
 }
 

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+check_PROGRAMS += fabtests/diagnose/ailments
+fabtests_diagnose_ailments_LDADD = $(RIG_LIBS)

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Writes records as src/record/format.h lays them out, for jobs that no test machine can run."""
+
+import functools
+import socket
+import struct
+
+MS = 1_000_000
+SECOND = 1000 * MS
+START = 5 * SECOND
+TRECV, TSEND, WRITE = 10, 13, 22
+SOCKADDR_IN, SOCKADDR_IN6, ADDR_STR = 2, 3, 9
+CELL, OCTAVE, FLIGHTS, PEER, NAME, DOMAIN, ERROR = range(1, 8)
+PROGRESS, PORT_COUNTER, RULE = 11, 13, 14
+HEADER = struct.Struct("8sIIQQiiiiQQQIIQQQQQ1088x72s96s24s16s64s512s")
+
+
+def block(kind, body):
+    size = (len(body) + 8 + 63) // 64 * 64
+    return struct.pack("II", kind, size) + body.ljust(size - 8, b"\0")
+
+
+def ipv4(host, port, padding=bytes(8)):
+    return SOCKADDR_IN, (struct.pack("H", socket.AF_INET) + struct.pack("!H", port) +
+                         socket.inet_aton(host) + padding)
+
+
+def ipv6(host, port):
+    return SOCKADDR_IN6, (struct.pack("H", socket.AF_INET6) + struct.pack("!HI", port, 0) +
+                          socket.inet_pton(socket.AF_INET6, host) + bytes(4))
+
+
+def text_address(text):
+    return ADDR_STR, text.encode() + b"\0"
+
+
+@functools.cache
+def address_of(rank):
+    return ipv4(socket.inet_ntoa(struct.pack("!I", 0x0a000001 + rank)), 4000)
+
+
+@functools.cache
+def address_block(kind, number, address):
+    addr_format, data = address
+    return block(kind, struct.pack("IIQII", number, addr_format, number, len(data), 0) + data)
+
+
+def subject(op, size, peer=0):
+    return struct.pack("BBBBI", op, 0, (size - 1).bit_length() + 1 if size else 0, 0, peer)
+
+
+class Record:
+    """One process. A peer is a rank, or an address from one of the functions above."""
+
+    def __init__(self, rank, size, name=None, host=None, command="solver", job="job", exited=True,
+                 seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000):
+        self.rank, self.peers = rank, {}
+        end = START + seconds * SECOND
+        self.fields = [int(exited), rank, size, 0, 1000 + rank, START, end, epoch * SECOND,
+                       0, published_every,
+                       end if last_poll is None else START + last_poll * SECOND, 0, 0, 0, 0,
+                       (host or f"n{rank}").encode(errors="surrogateescape"), job.encode(), b"tsc",
+                       b"", b"perf", command.encode(errors="surrogateescape")]
+        self.blocks = [address_block(NAME, 0, name or address_of(rank)),
+                       block(DOMAIN, struct.pack("Q64s112s", 0, b"verbs;ofi_rxm", b"mlx5_0"))]
+
+    def peer_id(self, peer):
+        if peer is not None and peer not in self.peers:
+            self.peers[peer] = len(self.peers) + 1
+            self.blocks.append(address_block(
+                PEER, self.peers[peer], address_of(peer) if isinstance(peer, int) else peer))
+        return self.peers.get(peer, 0)
+
+    def transfers(self, peer, count=100, size=64, op=TSEND, ns=2000, least=None, eagain=0, errors=0):
+        self.blocks.append(block(CELL, subject(op, size, self.peer_id(peer)) + struct.pack(
+            "11QHHI2Q", count, count * size, count, count * size * (op == TRECV), eagain, errors, 0,
+            0, 0, count, count * ns, 0, min(count, 65535), least or ns, 0, 0)))
+        return self
+
+    def latencies(self, ns, count=100, size=64, op=TSEND):
+        shift = max(ns.bit_length() - 7, 0)
+        octave, bucket = divmod(shift * 64 + (ns >> shift), 64)
+        self.blocks.append(block(OCTAVE, subject(op, size) + struct.pack(
+            f"II3Q{bucket * 8}xQ{(63 - bucket) * 8}x", 1, octave, count, count * ns, ns, count)))
+        return self
+
+    def errors(self, peer, code, count, message="", size=64, op=TSEND):
+        self.blocks.append(block(ERROR, subject(op, size, self.peer_id(peer)) + struct.pack(
+            "iiQQQ144s", code, 1, 1, count, START, message.encode())))
+        return self
+
+    def pending(self, peer, op=TRECV, tag=7):
+        flight = struct.pack("6QIHHQ64x", 4 + 1, 1, 48, tag, 0, START + SECOND, self.peer_id(peer),
+                             op, 0, 0)
+        self.blocks.append(block(FLIGHTS, bytes(56) + flight))
+        return self
+
+    def progress(self, seconds, transmits, size=64):
+        self.blocks.append(block(PROGRESS, struct.pack(
+            "5Q", START + int(seconds * SECOND), transmits, transmits * size, 0, 0)))
+        return self
+
+    def port_counter(self, name, first, last):
+        self.blocks.append(block(PORT_COUNTER, struct.pack(
+            "64s3Q96s", b"mlx5_0", 1, first, last, name.encode())))
+        return self
+
+    def rule(self, name, hits):
+        self.blocks.append(block(RULE, struct.pack("5QI12s", 0, 900, hits, 64 * hits, 0, 1, b"ops") +
+                                 f"{name}\0rule match then drop\0".encode()))
+        return self
+
+    def save(self, directory):
+        body = b"".join(self.blocks)
+        header = HEADER.pack(b"FISCOPE", 1, 2 << 16 | 6, 4096 + len(body), *self.fields)
+        directory.mkdir(exist_ok=True)
+        (directory / f"{self.rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)
+
+
+def large_job(directory, ranks, peers=100):
+    """Each rank sends (its rank % 7 + 1) * 100 messages to each of its peers."""
+    for rank in range(ranks):
+        record = Record(rank, ranks, host=f"n{rank // 50}")
+        count = (rank % 7 + 1) * 100
+        for step in range(1, peers + 1):
+            record.transfers((rank + step * step // 10 + step) % ranks, count)
+        record.latencies(2000 + rank % 900, count * peers - count).latencies(30000 + rank, count)
+        for second in range(1, 10):
+            record.progress(second, count * peers * second * second // 100)
+        record.pending(None).save(directory)

@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Each finding that needs no MPI, provoked; and its near miss."""
+
+import errno
+import re
+
+from diagnose import forge
+import pytest
+from diagnose.diagnosis import AILMENTS, findings, pending
+from diagnose.forge import MS, Record
+from lab import in_lab, lab  # noqa: F401
+
+
+@pytest.mark.sanitized
+def test_repeated_registration(job):
+    job.run(AILMENTS, "shm", "reregister")
+    assert re.match(r"Rank 0 registered the same 4 KiB at 0x\w+ at least 200 times",
+                    findings(job)["repeated-registration"])
+
+
+def test_registration_that_dominates(job):
+    job.run(AILMENTS, "shm", "register", FI_PERF_SAMPLE=1)
+    assert list(findings(job)) == ["registration-time"]
+
+
+@pytest.mark.sanitized
+def test_an_error_completion_and_the_operations_before_it(job):
+    job.run(AILMENTS, "shm", "truncate", FI_PERF_SAMPLE=1)
+    assert findings(job)["error-completion"].startswith(
+        "1 operation completed with FI_ETRUNC, among them rank 0's fi_trecv from rank 0.")
+    receives = [(entry["tag"], entry["failed"]) for entry in pending(job)["ranks"][0]["latest"]
+                if entry["op"] == "fi_trecv"]
+    assert receives == [("0x1", False), ("0x2", False), ("0x3", False), ("0xbad", True)]
+    assert re.search(r"0xbad .* FAILED", job.fiscope("pending", job.dir).stdout)
+
+
+def test_the_providers_message_and_the_peer_are_told(job):
+    Record(0, 2).transfers(1, errors=3).errors(1, errno.EIO, 3, "retry counter exceeded").save(job.dir)
+    Record(1, 2).save(job.dir)
+    text = findings(job)["error-completion"]
+    assert "rank 0's fi_tsend to rank 1. The provider said: retry counter exceeded." in text
+
+
+def test_cancelling_and_probing_are_no_finding(job):
+    job.run(AILMENTS, "tcp;ofi_rxm", "routine")
+    assert {error["name"] for error in job.report()["errors"]} == {"FI_ECANCELED", "FI_ENOMSG"}
+    assert findings(job) == {}
+
+
+def test_a_streak_of_refusals(job):
+    refusals = int(job.run(AILMENTS, "shm", "flood").stdout)
+    streak = re.match(r"Rank 0's fi_tinject to rank 0 was refused with -FI_EAGAIN ([\d,]+) times "
+                      r"in a row, for [\d.]+ m?s\. A queue", findings(job)["eagain-streak"])
+    assert refusals - 10 <= int(streak[1].replace(",", "")) <= refusals
+
+
+def test_a_gap_in_a_lone_process_shows_the_latency_that_it_caused(job):
+    job.run(AILMENTS, "shm", "nap", FI_PERF_SAMPLE=1)
+    gap, latency = re.findall(r"([\d.]+) s\b", findings(job)["polling-gap"])
+    assert float(gap) >= 1.19 and float(latency) >= 1.19
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("ending, expected", [("close", []), ("exit", ["unclosed-objects"]), ("kill", [])])
+def test_objects_left_open(job, ending, expected):
+    job.traffic("tcp;ofi_rxm", 10, 64, "tsend", ending, status=None, LSAN_OPTIONS="detect_leaks=0")
+    found = findings(job)
+    assert list(found) == expected
+    assert all("1 fabric, 1 domain, 2 ep, 2 cq, 1 av, 2 mr (384 B)" in text for text in found.values())
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("size, missing", [(8, "ranks 0, 3-5, 7,"), (2**31 - 1, "ranks 0, 3-5, 7-2147483646,")])
+def test_ranks_with_no_record(job, size, missing):
+    for rank in (1, 2, 6):
+        Record(rank, size).save(job.dir)
+    assert missing in findings(job)["missing-ranks"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("odd, slow", [
+    ({"ns": 3 * MS}, True),
+    ({"ns": 3 * MS, "least": 2500}, False),  # a busy host
+    ({"ns": 3 * MS, "count": 3}, False),  # a connection being made
+    ({"ns": 3 * MS, "size": 1 << 20}, False),  # larger messages
+])
+def test_a_slow_link(job, odd, slow):
+    for rank in range(4):
+        record = Record(rank, 4)
+        for peer in set(range(4)) - {rank}:
+            record.transfers(peer, **(odd if (rank, peer) == (1, 3) else {}))
+        record.save(job.dir)
+    found = findings(job)
+    assert list(found) == ["slow-link"] * slow
+    assert all("from rank 1 to rank 3 is slow" in text and "from n1 to n3" in text for text in found.values())
+
+
+@pytest.mark.parametrize("name, rise, advice", [
+    ("hw_counters/rcvd_rnr_err", 500, "post more receives"),
+    ("hw_counters/packet_seq_err", 500, "Look for loss"),
+    ("hw_counters/rcvd_rnr_err", 2, None),
+    ("hw_counters/sent_pkts", 500, None),
+])
+def test_port_counters(job, name, rise, advice):
+    Record(0, 1).port_counter(name, 1000, 1000 + rise).save(job.dir)
+    found = findings(job)
+    assert list(found) == ["port-retries"] * bool(advice)
+    assert all(f"{name} rose by {rise} " in text and advice in text for text in found.values())
+
+
+@in_lab
+def test_loss_on_soft_roce_raises_retry_counters(lab):
+    lab.shell("tc qdisc add dev v1 clsact; tc filter add dev v1 ingress matchall "
+              "action gact pass random determ drop 97")
+    lab.pingpong("verbs", "msg", 30, 65536)
+    assert "Packets were sent again" in findings(lab)["port-retries"]
+
+
+def hang(job, waits, sends=()):
+    """waits[rank] lists the ranks that it receives from."""
+    for rank, peers in enumerate(waits):
+        record = Record(rank, len(waits), exited=False, last_poll=None if peers else 2)
+        for peer in peers:
+            record.pending(peer, forge.TSEND if rank in sends else forge.TRECV)
+        record.save(job.dir)
+    return [(wait["kind"], wait["ranks"], wait["waiting"]) for wait in pending(job)["waits"]]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("waits, sends, expected", [
+    ([[1], [2], [3], []], (), [("waited-on", [3], 3)]),
+    ([[1], [2], [3], [1], [0]], (), [("wait-cycle", [1, 2, 3], 2)]),
+    ([[1], [0], [3], [2]], (), [("wait-cycle", [0, 1], 0), ("wait-cycle", [2, 3], 0)]),
+    ([[1, 2], [0], []], (), [("waited-on", [2], 2)]),  # a cycle with a way out
+    ([[1], [0]], (0, 1), [("wait-cycle", [0, 1], 0)]),
+    ([[1], [0]], (0,), [("stuck-transfer", [0, 1], 0)]),
+    ([[None], [None]], (), [("all-waiting", [], 2)]),
+    ([[None], []], (), []),
+])
+def test_who_waits_for_whom(job, waits, sends, expected):
+    assert hang(job, waits, sends) == expected
+
+
+def test_a_long_chain_is_told_briefly(job):
+    assert hang(job, [[(rank + 1) % 300] for rank in range(300)]) == [("wait-cycle", list(range(300)), 0)]
+    text = job.fiscope("pending", job.dir).stdout
+    assert "284 ranks not shown" in text and len(text.splitlines()) < 150
+
+
+@pytest.mark.sanitized
+def test_a_pool_is_one_line(job):
+    job.run(AILMENTS, "shm", "pool", LSAN_OPTIONS="detect_leaks=0")
+    assert sorted((e["op"], e["count"], e["len"], e["tag"], e["ignore"], e["peer"], e["pool"], e["mpi"])
+                  for e in job.report()["pending"]) == [
+        ("fi_recv", 20, 512, None, None, None, True, None),
+        ("fi_trecv", 1, 48, "0xdead00", "0xff", None, False, None)]
+    assert re.search(r"fi_recv +20 +any .* receive pool", job.fiscope("pending", job.dir).stdout)
+
+
+def test_a_killed_process_keeps_its_last_moments_on_its_own_host(job):
+    job.traffic("tcp;ofi_rxm", 10, 64, "tsend", "kill", status=None, FI_PERF_PUBLISH="always",
+                FI_SCOPE_LOCAL_DIR=job.cwd)
+    (entry,) = job.report()["pending"]
+    assert (entry["tag"], entry["len"]) == ("0xdead", 48)
