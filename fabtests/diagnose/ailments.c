@@ -109,7 +109,7 @@ static void nap(void)
 	exchange(8, 0);
 	receive(8, 1, &contexts[0]);
 	send_tagged(8, 1);
-	usleep(1200000);
+	sleep(2);
 	nodes_await(&sender, &receiver, ++expected);
 }
 

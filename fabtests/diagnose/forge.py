@@ -45,6 +45,11 @@ def address_block(kind, number, address):
     return block(kind, struct.pack("IIQII", number, addr_format, number, len(data), 0) + data)
 
 
+def bucket_of(ns):
+    shift = max(ns.bit_length() - 7, 0)
+    return shift * 64 + (ns >> shift)
+
+
 def subject(op, size, peer=0):
     return struct.pack("BBBBI", op, 0, (size - 1).bit_length() + 1 if size else 0, 0, peer)
 
@@ -71,15 +76,16 @@ class Record:
                 PEER, self.peers[peer], address_of(peer) if isinstance(peer, int) else peer))
         return self.peers.get(peer, 0)
 
-    def transfers(self, peer, count=100, size=64, op=TSEND, ns=2000, least=None, eagain=0, errors=0):
+    def transfers(self, peer, count=100, size=64, op=TSEND, ns=2000, least=None, stretch=0,
+                  eagain=0, errors=0):
         self.blocks.append(block(CELL, subject(op, size, self.peer_id(peer)) + struct.pack(
-            "11QHHI2Q", count, count * size, count, count * size * (op == TRECV), eagain, errors, 0,
-            0, 0, count, count * ns, 0, min(count, 65535), least or ns, 0, 0)))
+            "11QBBHHH2Q", count, count * size, count, count * size * (op == TRECV), eagain, errors, 0,
+            0, 0, count, count * ns, 0, min(count, 255), bucket_of(least or ns), bucket_of(stretch),
+            0, 0, 0)))
         return self
 
     def latencies(self, ns, count=100, size=64, op=TSEND):
-        shift = max(ns.bit_length() - 7, 0)
-        octave, bucket = divmod(shift * 64 + (ns >> shift), 64)
+        octave, bucket = divmod(bucket_of(ns), 64)
         self.blocks.append(block(OCTAVE, subject(op, size) + struct.pack(
             f"II3Q{bucket * 8}xQ{(63 - bucket) * 8}x", 1, octave, count, count * ns, ns, count)))
         return self

@@ -57,7 +57,7 @@ def test_a_streak_of_refusals(job):
 def test_a_gap_in_a_lone_process_shows_the_latency_that_it_caused(job):
     job.run(AILMENTS, "shm", "nap", FI_PERF_SAMPLE=1)
     gap, latency = re.findall(r"([\d.]+) s\b", findings(job)["polling-gap"])
-    assert float(gap) >= 1.19 and float(latency) >= 1.19
+    assert float(gap) >= 1.99 and float(latency) >= 1.99
 
 
 @pytest.mark.sanitized
@@ -80,6 +80,7 @@ def test_ranks_with_no_record(job, size, missing):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("odd, slow", [
     ({"ns": 3 * MS}, True),
+    ({"ns": 3 * MS, "least": 2500, "stretch": 5 * MS}, True),  # went bad on the way
     ({"ns": 3 * MS, "least": 2500}, False),  # a busy host
     ({"ns": 3 * MS, "count": 3}, False),  # a connection being made
     ({"ns": 3 * MS, "size": 1 << 20}, False),  # larger messages

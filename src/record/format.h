@@ -120,24 +120,44 @@ struct record_cell {
 	uint64_t abandoned; /* pending when its endpoint closed */
 	uint64_t latency_weight; /* of the timed completions */
 	uint64_t latency_sum;
-	uint16_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
-	uint16_t latency_samples; /* stops at its limit */
-	uint32_t latency_least; /* likewise */
+	uint8_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
+	uint8_t latency_samples; /* stops at its limit */
+	uint16_t latency_least; /* a histogram bucket, like the next */
+	uint16_t
+		slowest_stretch; /* the greatest of the stretches' least latencies; 0 before one ends */
+	uint16_t stretch; /* the current one: its least latency * STRETCH_ROUNDS + its rounds */
 	uint64_t pmu_weight;
 	uint64_t pmu_sum;
 };
 
-/* The least latency tells a slow link from a busy machine. Threads that race may lose a sample. */
+/* A round ends when nothing is outstanding, so that one hiccup cannot delay a whole stretch. */
+#define STRETCH_ROUNDS 16
+
+static inline void cell_extend_stretch(struct record_cell *cell, uint16_t bucket)
+{
+	unsigned int stretch = LOAD(cell->stretch), rounds = stretch % STRETCH_ROUNDS;
+	uint16_t least = stretch ? (uint16_t)min_u64(stretch / STRETCH_ROUNDS, bucket) : bucket;
+
+	rounds += LOAD(cell->tally.count) <= LOAD(cell->tally.completed) + LOAD(cell->errors);
+	if (rounds == STRETCH_ROUNDS && least > LOAD(cell->slowest_stretch))
+		STORE(cell->slowest_stretch, least);
+	STORE(cell->stretch,
+	      rounds < STRETCH_ROUNDS ? (uint16_t)(least * STRETCH_ROUNDS + rounds) : 0);
+}
+
+/* Least latencies tell a slow link from a busy machine. Threads that race may lose a sample. */
 static inline void cell_add_latency(struct record_cell *cell, uint64_t ns, uint32_t weight)
 {
-	uint16_t samples = LOAD(cell->latency_samples);
+	uint16_t bucket = (uint16_t)histogram_bucket(ns);
+	uint8_t samples = LOAD(cell->latency_samples);
 
-	OWNER_ADD(cell->latency_weight, weight);
-	OWNER_ADD(cell->latency_sum, ns * weight);
-	if (!samples || ns < LOAD(cell->latency_least))
-		STORE(cell->latency_least, (uint32_t)min_u64(ns, UINT32_MAX));
-	if (samples < UINT16_MAX)
-		STORE(cell->latency_samples, (uint16_t)(samples + 1));
+	ATOMIC_ADD(cell->latency_weight, weight);
+	ATOMIC_ADD(cell->latency_sum, ns * weight);
+	if (!samples || bucket < LOAD(cell->latency_least))
+		STORE(cell->latency_least, bucket);
+	if (samples < UINT8_MAX)
+		STORE(cell->latency_samples, (uint8_t)(samples + 1));
+	cell_extend_stretch(cell, bucket);
 }
 
 enum metric { METRIC_CALL, METRIC_COMPLETION, METRIC_COUNT };

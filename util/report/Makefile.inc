@@ -57,4 +57,6 @@ librecord_la_SOURCES += \
 	src/record/roster.c \
 	src/record/roster.h
 
+dist_man_MANS += man/fiscope-diff.1 man/fiscope-pending.1 man/fiscope-report.1 man/fiscope-top.1
+
 include fabtests/diagnose/Makefile.inc

@@ -7,6 +7,8 @@
 #include "util/report/peers.h"
 #include "util/report/phrases.h"
 
+/* So much of a gap may be put down to waiting for a CPU, in a process that did. */
+#define LONGEST_STARVATION_NS (800 * NS_PER_MS)
 #define STRAGGLER_RECEIVES 10
 #define STRAGGLER_COST_NS (500 * NS_PER_MS)
 /* Its victim waits for a quarter of the run, and the median rank three times as long as it does. */
@@ -54,11 +56,13 @@ static bool sits_out(const struct span *lull, const struct span *gap, const stru
 	       (last_move_of(sleeper) > middle_of(gap) || apart <= length_of(gap) / 4);
 }
 
-static void charge_gap(struct charge *charge, const struct span *gap, size_t victim,
+static void charge_gap(struct trial *trial, size_t sleeper, const struct span *gap, size_t victim,
 		       const char *harm)
 {
-	if (length_of(gap) >= NOTABLE_GAP_NS && length_of(gap) > charge->ns)
-		*charge = (struct charge){ length_of(gap), victim, .harm = harm };
+	uint64_t excuse = min_u64(trial->job->processes[sleeper].starved, LONGEST_STARVATION_NS);
+
+	if (length_of(gap) >= NOTABLE_GAP_NS + excuse && length_of(gap) > trial->gaps[sleeper].ns)
+		trial->gaps[sleeper] = (struct charge){ length_of(gap), victim, .harm = harm };
 }
 
 static void try_gaps(struct trial *trial, size_t sleeper, size_t victim)
@@ -73,7 +77,7 @@ static void try_gaps(struct trial *trial, size_t sleeper, size_t victim)
 		while (next < lulls->count && lulls->list[next].end < middle_of(gap))
 			next++;
 		if (next < lulls->count && sits_out(&lulls->list[next], gap, rhythm))
-			charge_gap(&trial->gaps[sleeper], gap, victim, "waited");
+			charge_gap(trial, sleeper, gap, victim, "waited");
 	}
 }
 
@@ -97,7 +101,7 @@ static void try_unread(struct trial *trial, size_t sleeper)
 
 		if (last_move_of(&rhythms[sender]) < middle_of(gap) &&
 		    own->last_receive > middle_of(gap))
-			charge_gap(&trial->gaps[sleeper], gap, sender,
+			charge_gap(trial, sleeper, gap, sender,
 				   rhythms[sender].longest_completion >= length_of(gap) / 2 ?
 					   "waited" :
 					   "had finished and its messages lay unread");
@@ -111,7 +115,7 @@ static void try_gaps_alone(struct trial *trial)
 
 	for (size_t i = 0; i < rhythm->gaps.count; i++)
 		if (rhythm->longest_completion >= length_of(&rhythm->gaps.list[i]) / 8 * 7)
-			charge_gap(&trial->gaps[0], &rhythm->gaps.list[i], 0,
+			charge_gap(trial, 0, &rhythm->gaps.list[i], 0,
 				   "had a transfer outstanding");
 }
 

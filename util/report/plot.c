@@ -9,7 +9,7 @@
 #define LEFT 76
 #define RIGHT (WIDTH - 22)
 #define TOP 10
-#define BOTTOM (HEIGHT - 40)
+#define BOTTOM (HEIGHT - 43)
 #define MOST_TICKS 6
 
 void html_text(const char *text, FILE *out)
@@ -93,7 +93,7 @@ static void draw_axes(struct plot *plot)
 	for (size_t i = 0; i < count; i++)
 		fprintf(plot->out,
 			"<path class=grid d='M%.1f %dV%d'/><text x=%.1f y=%d class=mid>%s</text>\n",
-			x_of(plot, ticks[i]), TOP, BOTTOM + 4, x_of(plot, ticks[i]), BOTTOM + 17,
+			x_of(plot, ticks[i]), TOP, BOTTOM + 4, x_of(plot, ticks[i]), BOTTOM + 20,
 			plot->x.label((uint64_t)ticks[i]).text);
 	count = place_ticks(&plot->y, ticks);
 	for (size_t i = 0; i < count; i++)
