@@ -39,7 +39,6 @@ fiscope_SOURCES += \
 	util/report/report.c \
 	util/report/resources.c \
 	util/report/rules.c \
-	util/report/rules.h \
 	util/report/slow_links.c \
 	util/report/stalls.c \
 	util/report/traffic.c \
