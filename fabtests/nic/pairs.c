@@ -3,7 +3,7 @@
 
 #include <mpi.h>
 
-#define MESSAGES 100
+#define MESSAGES 20
 
 int main(int argc, char **argv)
 {

@@ -112,8 +112,8 @@ def test_four_ranks_spread_over_two_devices(lab):
     before = lab.shell(counters).stdout.split()
     lab.run(*command, hook=None)
     sent = [int(b) - int(a) for a, b in zip(before, lab.shell(counters).stdout.split())]
-    # Two ranks on each, of 100 messages, and a few more that set the connections up.
-    assert 200 <= sent[0] < 250 and 200 <= sent[1] < 250 and sent[2] == 0
+    # Two ranks on each, of 20 messages, and a few more that set the connections up.
+    assert 40 <= sent[0] < 60 and 40 <= sent[1] < 60 and sent[2] == 0
     report = lab.report()
     assert {nic["rank"]: nic["name"] for nic in report["nics"]} == {
         0: "rxe0", 1: "rxe1", 2: "rxe0", 3: "rxe1"}

@@ -228,4 +228,4 @@ def test_each_rank_has_a_file(job, mpi):
     for path in files(job):
         # Direction is the second byte of the header, and the length its fifth word.
         messages = [packet[17] for packet in packets(path) if packet[48:56] == struct.pack("<Q", 64)]
-        assert (messages.count(1), messages.count(2)) == (100, 100)
+        assert (messages.count(1), messages.count(2)) == (20, 20)

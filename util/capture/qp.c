@@ -137,7 +137,8 @@ bool qp_filter_passes(struct qp_filter *filter, const struct wire_frame *frame)
 
 void qp_filter_finish(const struct qp_filter *filter)
 {
-	if (filter->asked_at && filter->remote_qp == NO_QP && !filter->sends_datagrams)
+	if (filter->request->wants[PCAPNG_OUT] && filter->asked_at && filter->remote_qp == NO_QP &&
+	    !filter->sends_datagrams)
 		say("any frames that QP %u transmitted are left out, because its far end is unknown: "
 		    "%s; name both with --qp LOCAL:REMOTE",
 		    filter->request->qp, WHY_UNKNOWN);

@@ -16,7 +16,7 @@
 
 #include "util/command.h"
 
-#define PATIENCE_MS 30000
+#define PATIENCE_MS 120000
 #define LONGEST_ANSWER (16 << 20)
 #define LIBFABRIC "libfabric.so.1"
 #define PERF_MODULE "/fiscope/perf.so"
