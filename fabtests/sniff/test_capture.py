@@ -294,7 +294,7 @@ def test_qp_filter_keeps_one_of_two_connections(lab):
     (local, remote), other = harness.wait_until(connected, 120)
     assert local != remote
     lab.finish(start_in_lab(lab, "--qp", local, "-c", 200, "-w", "one.pcapng"))
-    lab.finish(start_in_lab(lab, "-c", 2000, "-w", "all.pcapng"))
+    lab.finish(start_in_lab(lab, "-c", 1000, "-w", "all.pcapng"))
     assert set(tshark(lab.cwd / "one.pcapng", *FIELDS)) == set(qps((IN, local), (OUT, remote)))
     assert set(tshark(lab.cwd / "all.pcapng", *FIELDS)) == set(
         qps((IN, local), (OUT, remote), (IN, other[0]), (OUT, other[1])))

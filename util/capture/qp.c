@@ -73,6 +73,7 @@ static uint32_t ask_kernel(struct mnl_socket *socket, const struct request *requ
 		return NO_QP;
 	message = start_request(buffer, RDMA_NLDEV_CMD_RES_QP_GET, 0);
 	mnl_attr_put_u32(message, RDMA_NLDEV_ATTR_DEV_INDEX, device);
+	mnl_attr_put_u32(message, RDMA_NLDEV_ATTR_PORT_INDEX, request->nic.port);
 	mnl_attr_put_u32(message, RDMA_NLDEV_ATTR_RES_LQPN, request->qp);
 	return ask(socket, message, (struct question){ name, RDMA_NLDEV_ATTR_RES_RQPN, NO_QP });
 }
