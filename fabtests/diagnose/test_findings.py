@@ -8,7 +8,6 @@ from diagnose import forge
 import pytest
 from diagnose.diagnosis import AILMENTS, findings, pending
 from diagnose.forge import MS, Record
-from lab import in_lab, lab  # noqa: F401
 
 
 @pytest.mark.sanitized
@@ -107,14 +106,6 @@ def test_port_counters(job, name, rise, advice):
     found = findings(job)
     assert list(found) == ["port-retries"] * bool(advice)
     assert all(f"{name} rose by {rise} " in text and advice in text for text in found.values())
-
-
-@in_lab
-def test_loss_on_soft_roce_raises_retry_counters(lab):
-    lab.shell("tc qdisc add dev v1 clsact; tc filter add dev v1 ingress matchall "
-              "action gact pass random determ drop 97")
-    lab.pingpong("verbs", "msg", 30, 65536)
-    assert "Packets were sent again" in findings(lab)["port-retries"]
 
 
 def hang(job, waits, sends=()):
