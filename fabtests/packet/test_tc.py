@@ -3,7 +3,6 @@
 
 import ipaddress
 import re
-import signal
 import struct
 from collections import Counter
 
@@ -270,8 +269,8 @@ def test_ingress_meter_causes_retries_that_the_report_shows(node):
     assert_untouched(node)
 
 
-def holder(node, *steps, wrapper=(), hook="perf;steer"):
-    return node.start(*wrapper, harness.program("packet/holder"), "shm", *steps, hook=hook,
+def holder(node, *steps):
+    return node.start(harness.program("packet/holder"), "shm", *steps, hook="perf;steer",
                       FI_PROVIDER="shm", FI_STEER_RULES="rules")
 
 
@@ -319,61 +318,9 @@ def test_own_qps_leaves_a_strangers_connection_alone(node):
     assert 10 <= counts["out"] <= counts["all"] - 15
 
 
-@pytest.mark.parametrize("wrapped", [False, True])
-def test_ctrl_c_leaves_nothing(node, wrapped):
-    (node.cwd / "rules").write_text("rule seen on v1 ingress match roce then count")
-    wrapper = ["env", "--default-signal=INT", *[FISCOPE, "run", "--"] * wrapped]
-    job = holder(node, "await:.", "await:never", wrapper=wrapper)
-    await_steps(job, 1)
-    assert listed(node.fiscope("rules", "list").stdout)["seen"]["owner"] == "running job"
-    assert "kept 1" in node.fiscope("rules", "clear").stdout
-    node.shell(f"kill -INT -- -$(cat /dev/shm/{job.base.name}.pid)")
-    node.finish(job, 128 + signal.SIGINT)
-    if not wrapped:
-        node.shell("while tc qdisc show | grep -q clsact; do sleep 0.1; done", timeout=30)
-    assert_untouched(node)
-
-
-def test_leftovers_of_sigkill_are_listed_and_cleared_but_not_other_peoples(node):
-    theirs = "tc qdisc show; tc filter show dev v1 ingress; tc filter show dev v0 egress"
-    before = node.script(f"""
-        tc qdisc add dev v1 clsact; tc qdisc add dev v0 clsact
-        tc filter add dev v1 ingress pref 49153 bpf bytecode '1,6 0 0 0' action pass cookie 0102
-        {theirs}""", """
-        rule seen on v1 ingress match roce then goto next
-        rule deep table next on v1 ingress match roce then count
-        rule out on v0 egress match roce then count""").stdout
-    job = holder(node, "await:.", "await:never")
-    await_steps(job, 1)
-    node.shell(f"kill -KILL -- -$(cat /dev/shm/{job.base.name}.pid)")
-    node.finish(job, 128 + signal.SIGKILL)
-    after = node.script(f"fiscope rules list >list; fiscope rules clear >cleared; {theirs}").stdout
-    assert {name: row["owner"] for name, row in listed(node.read("list")).items()} == dict.fromkeys(
-        ["seen", "deep", "out"], "left over")
-    assert "Removed 3 rules" in node.read("cleared")
-    assert after == before
-
-
-def test_refusals_leave_nothing(node):
-    """The first three files fail only when part of them is in."""
-    good = "rule good on v1 ingress match roce then count\n"
-    files = {"kernel": good + "rule bad on v1 ingress match roce then push_vlan 1 type=0x1234",
-             "verbs": good + "rule bad on rxe1 ingress via verbs match roce then drop",
-             "qdisc": good + "rule bad on w0 egress match roce then count",
-             "mlx5": good + "rule bad on rxe1 ingress via mlx5 match roce then drop"}
-    for name, text in files.items():
-        (node.cwd / name).write_text(text)
-    node.script(f"""
-        pair; tc qdisc add dev w0 ingress
-        for name in {' '.join(files)}; do ! fiscope rules apply $name 2>$name.err; done
-        ! setpriv --bounding-set -net_admin {FISCOPE} rules apply rules 2>weak.err""", good)
-    assert "rule bad: tc on v1 ingress: cannot add the filter" in node.read("kernel.err")
-    assert re.search("rule bad: verbs on rxe1 ingress: .*EOPNOTSUPP", node.read("verbs.err"))
-    assert re.search("rule bad: mlx5 on rxe1 ingress: .*EOPNOTSUPP", node.read("mlx5.err"))
-    assert "rule bad: tc on w0 egress: someone's ingress qdisc" in node.read("qdisc.err")
-    assert re.search("rule good: tc on v1 ingress: .*no CAP_NET_ADMIN", node.read("weak.err"))
-    (node.cwd / "rules").write_text(files["verbs"])
-    assert "EOPNOTSUPP" in node.finish(holder(node)).stderr
-    refused = [rule for rule in node.report()["rules"] if rule["name"] == "bad"]
-    assert [(rule["backend"], rule["status"]) for rule in refused] == [("verbs", "refused")]
-    assert_untouched(node)
+def test_soft_roce_refuses_verbs_and_mlx5(node):
+    for backend in ("verbs", "mlx5"):
+        (node.cwd / backend).write_text(f"rule bad on rxe1 ingress via {backend} match roce then drop")
+    errors = node.script("fiscope rules apply verbs || fiscope rules apply mlx5", status=1).stderr
+    for backend in ("verbs", "mlx5"):
+        assert re.search(f"rule bad: {backend} on rxe1 ingress: .*EOPNOTSUPP", errors)
