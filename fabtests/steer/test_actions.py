@@ -49,9 +49,10 @@ def test_a_full_pool_of_held_completions_pushes_back(job):
 
 
 @in_lab
-def test_actions_over_verbs(lab):  # noqa: F811
-    play(lab, "verbs;ofi_rxm", ACTIONS + ["selective", "counters", "sread", "wait_fd"],
-         FI_VERBS_IFACE="n1", FI_VERBS_DEVICE_NAME="rxe2")
+@pytest.mark.parametrize("names", [ACTIONS + ["selective", "counters"], ["sread", "wait_fd"]],
+                         ids=["actions", "waits"])
+def test_over_verbs(lab, names):  # noqa: F811
+    play(lab, "verbs;ofi_rxm", names, FI_VERBS_IFACE="n1", FI_VERBS_DEVICE_NAME="rxe2")
 
 
 @in_lab
