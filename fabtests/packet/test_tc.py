@@ -305,7 +305,6 @@ def test_own_qps_leaves_a_strangers_connection_alone(node):
     (node.cwd / "rules").write_text("""
         rule all on rxe1 ingress match bth.opcode=4 then count
         rule own on rxe1 ingress own-qps match bth.opcode=4 then count
-        rule out on rxe1 egress own-qps match bth.opcode=4 then count
         rule slow on rxe1 ingress match bth.opcode=4 then meter cir=20ops cbs=20""")
     rank = holder(node, "await:.", "await:end")
     await_steps(rank, 1)
@@ -315,7 +314,6 @@ def test_own_qps_leaves_a_strangers_connection_alone(node):
     node.finish(rank)
     counts = {rule["name"]: rule["hits"] for rule in node.report()["rules"]}
     assert 10 <= counts["own"] <= counts["all"] - 15
-    assert 10 <= counts["out"] <= counts["all"] - 15
 
 
 def test_soft_roce_refuses_verbs_and_mlx5(node):

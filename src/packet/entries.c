@@ -122,6 +122,8 @@ static bool check_place(struct packet_site *site, const struct rule *rule)
 	if (!rule->place->own_qps)
 		return true;
 	site->follows_qps = true;
+	if (site->direction == DIRECTION_EGRESS)
+		return packet_refuse(site, rule, "'own-qps' is for ingress alone");
 	if (!site->owner->job)
 		return packet_refuse(site, rule, "'own-qps' needs a job");
 	if (!site->backend->limit || rule->place->offload)
