@@ -27,7 +27,9 @@ def play(job, provider, names, **options):
     """Returns each scenario's transcript and its standard error, as lines."""
     result = job.run(program("functional/scenarios"), provider, *names, FI_PERF_SUMMARY=0,
                      FI_PROVIDER_PATH=TEST_PLUGINS, **SMALL_POOLS, **options)
-    out, err = by_scenario(result.stdout), by_scenario(result.stderr)
+    # LeakSanitizer misses, in each child, the threads that LTTng started in the parent.
+    complaints = re.sub(r"==\d+==Running thread \d+ was not suspended.*\n", "", result.stderr)
+    out, err = by_scenario(result.stdout), by_scenario(complaints)
     failed = {name: out[name][-4:] + err[name][:40] for name in names if out[name][-1] != "status 0"}
     assert not failed, "\n".join(f"{name}: " + "\n  ".join(lines) for name, lines in failed.items())
     return out, err
