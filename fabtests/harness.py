@@ -63,6 +63,7 @@ def plain_env():
     env["ASAN_OPTIONS"] = "detect_odr_violation=0:verify_asan_link_order=0:handle_abort=0"
     env["LSAN_OPTIONS"] = f"suppressions={TOP}/fabtests/lsan.supp:print_suppressions=0"
     env["TSAN_OPTIONS"] = f"suppressions={TOP}/fabtests/tsan.supp:die_after_fork=0:halt_on_error=1"
+    env["TSAN_OPTIONS"] += ":atexit_sleep_ms=0"
     return env
 
 

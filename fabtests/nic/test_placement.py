@@ -104,6 +104,23 @@ def test_lesser_ports_are_not_missed(job, machine):
 
 
 @in_lab
+def test_four_ranks_spread_over_two_devices(lab):
+    mpi = harness.Mpi("openmpi")
+    command = [*mpi.launcher(4, "verbs;ofi_rxm"), harness.FISCOPE, "run", "--no-report",
+               "-o", lab.dir, "--nic", "name=rxe[01]", mpi.compile("fabtests/nic/pairs.c")]
+    counters = "sleep 0.02; cat /sys/class/infiniband/rxe[012]/ports/1/hw_counters/rdma_sends"
+    before = lab.shell(counters).stdout.split()
+    lab.run(*command, hook=None)
+    sent = [int(b) - int(a) for a, b in zip(before, lab.shell(counters).stdout.split())]
+    # Two ranks on each, of 20 messages, and a few more that set the connections up.
+    assert 40 <= sent[0] < 60 and 40 <= sent[1] < 60 and sent[2] == 0
+    report = lab.report()
+    assert {nic["rank"]: nic["name"] for nic in report["nics"]} == {
+        0: "rxe0", 1: "rxe1", 2: "rxe0", 3: "rxe1"}
+    assert "crowded-nic" not in report.finding_ids()
+
+
+@in_lab
 def test_real_sysfs_and_numa(lab):
     (port,) = json.loads(lab.run("taskset", "-c", 1, harness.FISCOPE, "nics", "--json",
                                  "numa=local", hook=None).stdout)

@@ -70,11 +70,13 @@ static bool opened_for_a_peer(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_SRX_CONTEXT && op->rx_attr && op->rx_attr->op_flags & FI_PEER;
 }
 
-static void hook_opened_object(struct obj *parent, const struct fiscope_op *op)
+static void hook_opened_object(struct obj *parent, struct fiscope_op *op)
 {
 	struct obj *obj;
 
-	if (opened_for_a_peer(op) || !op->opened || !*op->opened || !(*op->opened)->ops)
+	if (opened_for_a_peer(op))
+		op->opened = NULL;
+	if (!op->opened || !*op->opened || !(*op->opened)->ops)
 		return;
 	obj = obj_create(*op->opened, class_opened_by(op), parent, op);
 	if (obj)
