@@ -35,3 +35,13 @@ def pytest_terminal_summary(terminalreporter):
         failed = counts.get("failed", 0) + counts.get("error", 0)
         with open(path, "a") as totals:
             print(counts.get("passed", 0), failed, counts.get("skipped", 0), file=totals)
+
+
+def pytest_runtest_logreport(report):
+    """A long run that is cut short should still tell why its tests failed."""
+    if path := os.environ.get("FISCOPE_PROGRESS"):
+        if (report.failed or report.when == "call") and "PYTEST_XDIST_WORKER" not in os.environ:
+            with open(path, "a") as progress:
+                print(report.outcome, f"{report.duration:.1f}", report.nodeid, file=progress)
+                if report.failed:
+                    print(report.longreprtext, file=progress)

@@ -137,6 +137,7 @@ static void count_rounds(struct worker *worker)
 	for (long i = 0; i < fixed_rounds; i += (long)worker->window)
 		run_round(worker);
 	getppid();
+	__atomic_store_n(&counting, false, __ATOMIC_RELAXED);
 }
 
 static int nth_cpu_from_last(int n)

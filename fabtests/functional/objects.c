@@ -46,12 +46,15 @@ SCENARIO(wait_descriptor)
 	struct pollfd descriptor = { .events = POLLIN };
 	struct fi_cq_msg_entry entry;
 	struct fid *waited;
+	ssize_t ret;
 
 	start(hints_for(FI_MSG));
 	open_waiting_pair(&attr);
 	waited = &b.cq->fid;
 	SHOW(fi_control(waited, FI_GETWAIT, &descriptor.fd));
-	SHOW(fi_cq_sread(b.cq, &entry, 1, NULL, 1));
+	/* rxd says either, depending on where the time runs out. */
+	ret = fi_cq_sread(b.cq, &entry, 1, NULL, 1);
+	SHOW(ret == -FI_EAGAIN || ret == -FI_ETIMEDOUT);
 	for (int round = 0; round < ROUNDS; round++) {
 		send_to_waiter();
 		while (!fi_trywait(rig.fabric, &waited, 1) && !poll(&descriptor, 1, 1))

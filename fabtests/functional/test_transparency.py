@@ -9,9 +9,9 @@ from functional.transcripts import CHAIN, FAST, play
 from harness import LIBFABRICS, TOP
 
 MODES = {
-    "perf": {"hook": "perf"},
+    "timed": {"hook": "perf", "FI_PERF_SAMPLE": 1},
     "fast": {"hook": "perf", **FAST},
-    "inner": {"hook": "perf", "FI_PERF_INNER": 1},
+    "inner": {"hook": "perf", "FI_PERF_SAMPLE": 1, "FI_PERF_INNER": 1},
     "chain": {"hook": CHAIN},
 }
 # tcp 2.6 leaks by itself under FI_THREAD_COMPLETION.
@@ -46,14 +46,14 @@ def compare(job, provider, scenarios, **options):
             report = job.report(directory=job.dir / name)
             assert account(report, scenario) == vars(scenario), where
             assert [o for o in report["objects"] if o["opened"] != o["closed"]] == [], where
-            if mode != "fast":
-                assert_only_certain_completions_are_timed(report, name, where)
+            assert_only_certain_completions_are_timed(report, name, where, settings)
 
 
-def assert_only_certain_completions_are_timed(report, name, where):
+def assert_only_certain_completions_are_timed(report, name, where, settings):
     for op in report.transfers().values():
         certain = 0 if "multi_receive" in name else op["completed"] - op["untimed"]
-        assert op["completion_ns"]["samples"] == certain, where
+        fewest = certain if settings.get("FI_PERF_SAMPLE") == 1 else 0
+        assert fewest <= op["completion_ns"]["samples"] <= certain, where
 
 
 @pytest.mark.parametrize("provider, libfabric", BEDS)

@@ -10,14 +10,12 @@
 
 #define EVENT_KINDS(X) X(post) X(complete) X(abandon) X(process) X(open) X(object) X(name) X(peer)
 
-#define EVENT_FIELDS(X)                                                                        \
-	X(rank)                                                                                \
-	X(pid)                                                                                 \
-	X(id)                                                                                  \
-	X(op)                                                                                  \
-	X(ep) X(cq) X(obj) X(parent) X(peer) X(len) X(tag) X(ignore) X(data) X(flags) X(label) \
-		X(silent) X(entered) X(err) X(match) X(size) X(late) X(cq_format) X(ep_type)   \
-			X(dumped) X(addr_format) X(address)
+/* clang-format off */
+#define EVENT_FIELDS(X) \
+	X(rank) X(pid) X(id) X(op) X(ep) X(cq) X(obj) X(parent) X(peer) X(len) X(tag) \
+	X(ignore) X(data) X(flags) X(label) X(silent) X(entered) X(err) X(match) X(size) \
+	X(late) X(cq_format) X(ep_type) X(dumped) X(addr_format) X(address)
+/* clang-format on */
 
 #define AS_KIND(name) EVENT_##name,
 #define AS_FIELD(name) FIELD_##name,
