@@ -8,9 +8,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable
+from statistics import median
+from typing import Callable, Iterator
 
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build/default"
@@ -20,6 +22,7 @@ CONDA = Path(os.environ["FISCOPE_CACHE"]) / "conda"
 MPI = CONDA / "openmpi-5/bin"
 LIBFABRIC = os.environ.get("FISCOPE_BENCH_LIBFABRIC", str(CONDA / "libfabric-2.6/lib"))
 COUNTED_ROUNDS = 64_000
+TURNS = 15
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,11 @@ class Setup:
     env: dict[str, str] = field(default_factory=dict)
     rules: int = 0
     recording: bool = False
-    everywhere: bool = True  # False: the self-send only
 
 
+UNHOOKED = Setup("unhooked")
 SETUPS = [
-    Setup("unhooked"),
+    UNHOOKED,
     Setup("upstream noop", "ofi_hook_noop"),
     Setup("upstream profile", "ofi_hook_profile"),
     Setup("upstream monitor", "ofi_hook_monitor"),
@@ -45,11 +48,14 @@ SETUPS = [
     Setup("steer, 1 rule", "steer", rules=1),
     Setup("sniff, headers", "sniff"),
     Setup("perf;trace;steer;sniff", "perf;trace;steer;sniff", rules=1),
-    Setup("steer, 10,000 rules", "steer", rules=10_000, everywhere=False),
-    Setup("trace, recording", "trace", recording=True, everywhere=False),
-    Setup("upstream trace, log to a pipe", "ofi_hook_trace", {"FI_LOG_LEVEL": "trace"},
-          everywhere=False),
 ]
+# Apart from the others, because a recording wakes the tracepoints of every process.
+TRACERS = [
+    UNHOOKED,
+    Setup("trace, recording", "trace", recording=True),
+    Setup("upstream trace, log to a pipe", "ofi_hook_trace", {"FI_LOG_LEVEL": "trace"}),
+]
+RULE_COUNTS = [UNHOOKED, *(Setup(f"steer, {n:,} exact", "steer", rules=n) for n in (1, 10_000))]
 
 LOOPS = {
     "self-send": ["self"],
@@ -60,36 +66,53 @@ LOOPS = {
     "10,000 pending": ["outstanding", "10000"],
 }
 
-# Column name to setup name to figure.
-Figures = dict[str, dict[str, float]]
+# Column name to setup name to the figure of each turn.
+Figures = dict[str, dict[str, list[float]]]
+# Makes a cell of a column's name, a setup's figures and the unhooked ones.
+Show = Callable[[str, list[float], list[float]], str]
 
 
-def run(setup: Setup, command: list[str]) -> str:
-    """Runs a command under a setup, in a scratch directory, and returns its output."""
+def environment(setup: Setup, scratch: str) -> dict[str, str]:
+    env = {k: v for k, v in os.environ.items() if not k.startswith("FI_")}
+    env.update(LD_LIBRARY_PATH=LIBFABRIC, FI_SHM_RX_SIZE="16384",
+               FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_OFI_HOOK_MONITOR_BASEPATH=scratch,
+               OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    env.update(setup.env)
+    if setup.hook:
+        env.update(FI_HOOK=setup.hook, FI_SCOPE_DIR=f"{scratch}/records")
+    if setup.hook and not setup.hook.startswith("ofi_"):
+        env.update(FI_PROVIDER_PATH=str(BUILD / "prefix/lib/libfabric"))
+    if setup.rules:
+        env.update(FI_STEER_RULES=write_rules(Path(scratch), setup.rules))
+    return env
+
+
+@contextmanager
+def running(setup: Setup, command: list[str]) -> Iterator[Callable[[], list[float]]]:
+    """Starts a command under a setup, in a scratch directory. Yields a way to give it a turn."""
+    if setup.recording:
+        # The job itself runs under trace alone.
+        command = [str(FISCOPE), "run", "--no-report", "--hooks", "trace", "--",
+                   "env", "FI_HOOK=trace", *command]
     with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
-        env = {k: v for k, v in os.environ.items() if not k.startswith("FI_")}
-        env.update(LD_LIBRARY_PATH=LIBFABRIC, FI_SHM_RX_SIZE="16384",
-                   FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_OFI_HOOK_MONITOR_BASEPATH=scratch,
-                   OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
-        env.update(setup.env)
-        if setup.hook:
-            env.update(FI_HOOK=setup.hook, FI_SCOPE_DIR=f"{scratch}/records")
-        if setup.hook and not setup.hook.startswith("ofi_"):
-            env.update(FI_PROVIDER_PATH=str(BUILD / "prefix/lib/libfabric"))
-        if setup.rules:
-            env.update(FI_STEER_RULES=write_rules(Path(scratch), setup.rules))
-        if setup.recording:
-            # The job itself runs under trace alone.
-            command = [str(FISCOPE), "run", "--no-report", "--hooks", "trace", "--",
-                       "env", "FI_HOOK=trace", *command]
         log = subprocess.Popen(["tail", "-c", "2000"], stdin=subprocess.PIPE,
                                stdout=subprocess.PIPE, text=True)
-        done = subprocess.run(command, env=env, cwd=scratch, stdout=subprocess.PIPE,
-                              stderr=log.stdin, text=True, timeout=600)
-        complaints = log.communicate()[0]
-        if done.returncode or "did not load" in complaints:
+        job = subprocess.Popen(command, env=environment(setup, scratch), cwd=scratch, bufsize=0,
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log.stdin)
+
+        def take_turn() -> list[float]:
+            assert job.stdin and job.stdout
+            with suppress(BrokenPipeError):
+                job.stdin.write(b"\n")
+            return [float(word) for word in job.stdout.readline().split()]
+
+        try:
+            yield take_turn
+        finally:
+            job.communicate(timeout=600)
+            complaints = log.communicate()[0]
+        if job.returncode or "did not load" in complaints:
             sys.exit(f"bench: {setup.name}: {' '.join(command)} failed:\n{complaints}")
-        return done.stdout
 
 
 def is_available(setup: Setup) -> bool:
@@ -113,56 +136,66 @@ def write_rules(directory: Path, count: int) -> str:
     return str(path)
 
 
-def fastest(setups: list[Setup], repeats: int, columns: list[str],
-            measure: Callable[[Setup], str]) -> Figures:
-    """Takes turns between the setups, so that each meets the machine's quiet moments."""
-    figures: Figures = {column: {} for column in columns}
-    for _ in range(repeats):
-        for setup in setups:
-            for column, word in zip(columns, measure(setup).split()[-len(columns):]):
-                best = figures[column].get(setup.name, float(word))
-                figures[column][setup.name] = min(best, float(word))
+def note(figures: Figures, setup: Setup, columns: list[str], results: list[float]) -> None:
+    for column, result in zip(columns, results):
+        figures.setdefault(column, {}).setdefault(setup.name, []).append(result)
+
+
+def compare(setups: list[Setup], command: list[str], columns: list[str], runs: int) -> Figures:
+    """All setups stay running and take short turns, so that each meets the same machine."""
+    figures: Figures = {}
+    for _ in range(runs):
+        with ExitStack() as stack:
+            players = []
+            for setup in setups:
+                take_turn = stack.enter_context(running(setup, command))
+                take_turn()
+                players.append((setup, take_turn))
+            for setup, take_turn in players * TURNS:
+                note(figures, setup, columns, take_turn())
     return figures
 
 
-def time_loops(setups: list[Setup], repeats: int, wanted: list[str]) -> Figures:
+def time_loops(setups: list[Setup], runs: int, wanted: list[str]) -> Figures:
     figures: Figures = {}
     for name in wanted:
-        chosen = [setup for setup in setups if setup.everywhere or name == "self-send"]
-        figures |= fastest(chosen, repeats, [name],
-                           lambda setup: run(setup, [str(PROGRAMS / "loop"), *LOOPS[name]]))
+        figures |= compare(setups, [str(PROGRAMS / "loop"), *LOOPS[name]], [name], runs)
     return figures
 
 
-def count_instructions(setup: Setup, loop: str) -> float:
+def count_instructions(setup: Setup, loop: str) -> list[float]:
     with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
-        run(setup, ["valgrind", "--tool=callgrind", "--dump-before=getppid", "--fair-sched=yes",
-                    f"--callgrind-out-file={scratch}/out", str(PROGRAMS / "loop"), LOOPS[loop][0],
-                    "1", str(COUNTED_ROUNDS)])
+        with running(setup, ["valgrind", "--tool=callgrind", "--dump-before=getppid",
+                             "--fair-sched=yes", f"--callgrind-out-file={scratch}/out",
+                             str(PROGRAMS / "loop"), LOOPS[loop][0], "1",
+                             str(COUNTED_ROUNDS)]) as take_turn:
+            take_turn()
         total = re.search(r"^(?:summary|totals): (\d+)", Path(scratch, "out.2").read_text(), re.M)
         assert total
-        return int(total[1]) / COUNTED_ROUNDS
+        return [int(total[1]) / COUNTED_ROUNDS]
 
 
-def time_mpi(setups: list[Setup], repeats: int) -> Figures:
+def time_mpi(setups: list[Setup], runs: int) -> Figures:
     binary = str(BUILD / "mpi_loop")
     subprocess.run([MPI / "mpicc", "-O2", "-o", binary, TOP / "fabtests/bench/mpi_loop.c"],
                    env=os.environ | {"OMPI_CC": "gcc"}, check=True)
     command = [str(MPI / "mpirun"), "-n", "2", "--bind-to", "core", "--mca", "pml", "cm",
                "--mca", "mtl", "ofi", "--mca", "btl", "self",
                "--mca", "mtl_ofi_provider_include", "tcp", binary]
-    return fastest(setups, repeats, ["MPI_Init", "ping-pong", "per message in a stream"],
-                   lambda setup: run(setup, command))
+    return compare(setups, command, ["MPI_Init", "ping-pong", "per message in a stream"], runs)
 
 
-def measure_footprint(setups: list[Setup], repeats: int) -> Figures:
-    return fastest(setups, repeats, ["start-up", "resident with 1,000 peers"],
-                   lambda setup: run(setup, [str(PROGRAMS / "footprint"), "1000"]))
+def measure_footprint(setups: list[Setup], runs: int) -> Figures:
+    figures: Figures = {}
+    for setup in setups * runs:
+        with running(setup, [str(PROGRAMS / "footprint"), "1000"]) as take_turn:
+            note(figures, setup, ["start-up", "resident with 1,000 peers"], take_turn())
+    return figures
 
 
-def time_rule_loading(repeats: int) -> None:
+def time_rule_loading(runs: int) -> None:
     setups = [Setup(f"{count:,}", "steer", rules=count) for count in (1, 10_000, 100_000)]
-    spent = list(measure_footprint(setups, repeats)["start-up"].values())
+    spent = [min(times) for times in measure_footprint(setups, runs)["start-up"].values()]
     small, large = spent[1] - spent[0], spent[2] - spent[0]
     print(f"\nLoading 10,000 rules takes {small / 1e6:.1f} ms, and 100,000 take "
           f"{large / 1e6:.1f} ms: {large / small:.1f} times as long.")
@@ -174,30 +207,32 @@ def duration(ns: float) -> str:
     return f"{ns / 1e3:.2f} µs" if ns >= 1e3 else f"{ns:.1f} ns"
 
 
-def as_ratio(column: str, value: float, base: float, is_base: bool) -> str:
-    return duration(value) if is_base else f"{value / base:.2f}×"
+def as_ratios(digits: int) -> Show:
+    """The ratio of the fastest turns, then the median ratio of turns taken side by side."""
+    def show(column: str, times: list[float], base: list[float]) -> str:
+        if times is base:
+            return f"{duration(min(base))} ({duration(median(base))})"
+        typical = median(time / unhooked for time, unhooked in zip(times, base))
+        return f"{min(times) / min(base):.{digits}f}× ({typical:.{digits}f})"
+    return show
 
 
-def as_mpi_ratio(column: str, value: float, base: float, is_base: bool) -> str:
-    return duration(value) if is_base else f"{value / base:.3f}×"
+def as_count(column: str, counts: list[float], base: list[float]) -> str:
+    return f"{base[0]:.0f}" if counts is base else f"{counts[0] - base[0]:+.0f}"
 
 
-def as_count(column: str, value: float, base: float, is_base: bool) -> str:
-    return f"{value:.0f}" if is_base else f"{value - base:+.0f}"
-
-
-def as_added(column: str, value: float, base: float, is_base: bool) -> str:
+def as_added(column: str, values: list[float], base: list[float]) -> str:
     unit, scale = ("ms", 1e6) if column == "start-up" else ("MiB", 2**20)
-    return f"{value / scale:.1f} {unit}" if is_base else f"{(value - base) / scale:+.1f} {unit}"
+    if values is base:
+        return f"{min(base) / scale:.1f} {unit}"
+    return f"{(min(values) - min(base)) / scale:+.1f} {unit}"
 
 
-def print_table(title: str, figures: Figures, show: Callable[[str, float, float, bool], str]) -> None:
+def print_table(title: str, figures: Figures, show: Show) -> None:
     rows = [[title, *figures]]
-    for setup in SETUPS:
-        cells = [show(name, column[setup.name], column["unhooked"], not setup.hook)
-                 if setup.name in column else "" for name, column in figures.items()]
-        if any(cells):
-            rows.append([setup.name, *cells])
+    for setup in next(iter(figures.values())):
+        rows.append([setup, *(show(name, column[setup], column[UNHOOKED.name])
+                              for name, column in figures.items())])
     widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
     rows.insert(1, ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]])
     print()
@@ -207,7 +242,7 @@ def print_table(title: str, figures: Figures, show: Callable[[str, float, float,
 
 
 def main() -> None:
-    parts = ["loops", "instructions", "mpi", "footprint", "rules"]
+    parts = ["loops", "instructions", "mpi", "footprint", "tracing", "rules"]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--repeats", type=int, default=10, help="runs of each setup (default: 10)")
     parser.add_argument("--setups", default="", metavar="REGEX", help="only these rows")
@@ -217,22 +252,25 @@ def main() -> None:
     parts = arguments.part or parts
     setups = [s for s in SETUPS if not s.hook or re.search(arguments.setups, s.name)]
     setups = [setup for setup in setups if is_available(setup)]
-    general = [setup for setup in setups if setup.everywhere]
     loops = [name for name in LOOPS if re.search(arguments.loops, name)]
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} CPUs, libfabric 2.6; "
-          f"the fastest of {arguments.repeats} interleaved runs")
+          f"{arguments.repeats} runs of {TURNS} turns each; the fastest turn (and the median)")
     if "loops" in parts:
-        print_table("Time over shm", time_loops(setups, arguments.repeats, loops), as_ratio)
+        print_table("Time over shm", time_loops(setups, arguments.repeats, loops), as_ratios(2))
     if "instructions" in parts and shutil.which("valgrind"):
-        print_table("Instructions", {loop: {s.name: count_instructions(s, loop) for s in general}
+        print_table("Instructions", {loop: {s.name: count_instructions(s, loop) for s in setups}
                                      for loop in loops if loop in list(LOOPS)[:2]}, as_count)
     if "mpi" in parts:
-        print_table("Open MPI 5 over tcp", time_mpi(general, arguments.repeats), as_mpi_ratio)
+        print_table("Open MPI 5 over tcp", time_mpi(setups, arguments.repeats), as_ratios(3))
     if "footprint" in parts:
-        print_table("Footprint", measure_footprint(general, arguments.repeats), as_added)
+        print_table("Footprint", measure_footprint(setups, arguments.repeats), as_added)
+    if "tracing" in parts:
+        print_table("Tracing", time_loops([*filter(is_available, TRACERS)], arguments.repeats,
+                                          ["self-send"]), as_ratios(2))
     if "rules" in parts:
+        print_table("Rules", time_loops(RULE_COUNTS, arguments.repeats, ["self-send"]), as_ratios(2))
         time_rule_loading(arguments.repeats)
 
 

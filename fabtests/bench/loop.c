@@ -4,8 +4,8 @@
  *
  *   loop WORKLOAD [PARAMETER [ROUNDS]]
  *
- * Prints the nanoseconds per round of its fastest stretch. With ROUNDS it runs just that many,
- * between two calls of getppid(), for callgrind to count.
+ * For each line of its input it runs a stretch, and prints the nanoseconds per round. With ROUNDS
+ * it ends with just that many, between two calls of getppid(), for callgrind to count.
  */
 
 #include <errno.h>
@@ -21,8 +21,8 @@
 #define MOST_THREADS 2
 /* A stretch spans several of the core's ticks, so that the cost of sampling is in it. */
 #define STRETCH_NS 20000000
-#define STRETCHES 6
-#define WARM_UP_STRETCHES 3
+/* Enough to fill the caches, and to spend what the sampler has saved up since the last turn. */
+#define WARM_UP_NS 4000000
 #define ROUNDS_PER_CLOCK_READ 512
 
 struct worker {
@@ -31,13 +31,13 @@ struct worker {
 	size_t window;
 	struct fi_context2 *contexts;
 	char out[SIZE], in[SIZE];
-	double best;
+	double ns_per_round;
 	int cpu;
 } __attribute__((aligned(128)));
 
 static void (*run_round)(struct worker *worker);
 static long fixed_rounds;
-static bool counting;
+static bool counting, has_turn;
 static pthread_barrier_t in_step;
 
 static void reap(struct worker *worker, size_t count)
@@ -86,7 +86,7 @@ static void leave_outstanding(struct worker *worker, size_t count)
 			     &contexts[i]));
 }
 
-static double time_stretch(struct worker *worker)
+static double time_stretch(struct worker *worker, uint64_t span_ns)
 {
 	size_t batch = ROUNDS_PER_CLOCK_READ / worker->window + 1, rounds = 0;
 	uint64_t start = rig_now_ns(), spent;
@@ -95,27 +95,47 @@ static double time_stretch(struct worker *worker)
 		for (size_t i = 0; i < batch; i++)
 			run_round(worker);
 		rounds += batch;
-	} while ((spent = rig_now_ns() - start) < STRETCH_NS);
+	} while ((spent = rig_now_ns() - start) < span_ns);
 	return (double)spent / (double)(rounds * worker->window);
 }
 
-static void *work(void *arg)
+static void pin(const struct worker *worker)
 {
-	struct worker *worker = arg;
 	cpu_set_t cpus;
 
 	CPU_ZERO(&cpus);
 	CPU_SET(worker->cpu, &cpus);
 	sched_setaffinity(0, sizeof(cpus), &cpus);
-	for (int i = -WARM_UP_STRETCHES; i < (fixed_rounds ? 0 : STRETCHES); i++) {
-		double ns;
+}
 
-		pthread_barrier_wait(&in_step);
-		ns = time_stretch(worker);
-		if (i == 0 || ns < worker->best)
-			worker->best = ns;
-	}
+static bool take_turn(struct worker *worker)
+{
+	pthread_barrier_wait(&in_step);
+	if (!has_turn)
+		return false;
+	time_stretch(worker, WARM_UP_NS);
+	worker->ns_per_round = time_stretch(worker, STRETCH_NS);
+	pthread_barrier_wait(&in_step);
+	return true;
+}
+
+static void *follow(void *worker)
+{
+	pin(worker);
+	while (take_turn(worker))
+		;
 	return NULL;
+}
+
+static void lead(struct worker *workers)
+{
+	pin(workers);
+	while (has_turn = getchar() != EOF, take_turn(workers)) {
+		double first = workers[0].ns_per_round, second = workers[1].ns_per_round;
+
+		printf("%.3f\n", first > second ? first : second);
+		fflush(stdout);
+	}
 }
 
 /* Callgrind slows the job but not the clock, so the core's ticks are held up while it counts. */
@@ -187,13 +207,12 @@ int main(int argc, char **argv)
 		workers[i].cpu = nth_cpu_from_last((int)i);
 	}
 	if (count > 1)
-		EXPECT(!pthread_create(&second, NULL, work, &workers[1]));
-	work(&workers[0]);
+		EXPECT(!pthread_create(&second, NULL, follow, &workers[1]));
+	lead(workers);
 	if (count > 1)
 		pthread_join(second, NULL);
 	if (fixed_rounds)
 		count_rounds(&workers[0]);
-	printf("%.3f\n", workers[0].best > workers[1].best ? workers[0].best : workers[1].best);
 	for (unsigned int i = 0; i < count; i++) {
 		node_close(&workers[i].node);
 		rig_close(&workers[i].rig);

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Two ranks. Prints the nanoseconds of MPI_Init, of half a 64-byte ping-pong, and per message in a
- * window of 64; the last two for the fastest stretch.
+ * Two ranks. For each line of its input it prints the nanoseconds of MPI_Init, of half a 64-byte
+ * ping-pong, and per message in a window of 64.
  */
 
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define SIZE 64
 #define WINDOW 64
 #define MESSAGES_PER_STRETCH 2048
-#define STRETCHES 20
 
 static char out[SIZE], in[WINDOW][SIZE];
 
@@ -51,33 +52,51 @@ static void stream(int rank)
 	MPI_Barrier(MPI_COMM_WORLD);
 }
 
-static double fastest(void (*stretch)(int rank), int rank)
+static double time_stretch(void (*stretch)(int rank), int rank)
 {
-	double best = 0;
+	double start;
 
-	for (int i = 0; i < STRETCHES; i++) {
-		double start = now_ns(), spent;
+	stretch(rank);
+	start = now_ns();
+	stretch(rank);
+	return (now_ns() - start) / MESSAGES_PER_STRETCH;
+}
 
-		stretch(rank);
-		spent = now_ns() - start;
-		if (!i || spent < best)
-			best = spent;
-	}
-	return best / MESSAGES_PER_STRETCH;
+/* Between turns the second rank sleeps on a pipe, since in MPI it would spin. */
+static FILE *open_relay(int rank)
+{
+	if (!rank)
+		mkfifo("relay", 0600);
+	MPI_Barrier(MPI_COMM_WORLD);
+	return fopen("relay", rank ? "r" : "w");
+}
+
+static bool await_turn(FILE *relay, int rank)
+{
+	if (rank)
+		return fgetc(relay) != EOF;
+	return getchar() != EOF && fputc('\n', relay) != EOF && !fflush(relay);
 }
 
 int main(int argc, char **argv)
 {
-	double start = now_ns(), init, latency, gap;
+	double start = now_ns(), init;
+	FILE *relay;
 	int rank;
 
 	MPI_Init(&argc, &argv);
 	init = now_ns() - start;
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	latency = fastest(ping_pong, rank);
-	gap = fastest(stream, rank);
-	if (!rank)
-		printf("%.0f %.1f %.1f\n", init, latency, gap);
-	MPI_Finalize();
-	return 0;
+	relay = open_relay(rank);
+	if (!relay)
+		return MPI_Abort(MPI_COMM_WORLD, 1);
+	while (await_turn(relay, rank)) {
+		double latency = time_stretch(ping_pong, rank), gap = time_stretch(stream, rank);
+
+		if (!rank)
+			printf("%.0f %.1f %.1f\n", init, latency, gap);
+		fflush(stdout);
+	}
+	fclose(relay);
+	return MPI_Finalize();
 }
