@@ -32,6 +32,7 @@ struct capture {
 	bool on_terminal;
 	bool failed;
 	bool done;
+	uint64_t all_open_at; /* on the frames' clock; 0 once a later frame has come */
 	uint64_t started; /* on the monotonic clock, like the next */
 	uint64_t shown_at;
 	uint64_t frames[PCAPNG_OUT + 1]; /* [direction] */
@@ -136,6 +137,10 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 {
 	struct wire_packet packet;
 
+	/* While the second direction was opening, the first alone took frames. */
+	if (frame->block.time < capture->all_open_at)
+		return false;
+	capture->all_open_at = 0;
 	/* A sniffer flow also gets what an Ethernet port carries besides RoCE. */
 	if (link_of(&capture->request.nic) == WIRE_ETHERNET &&
 	    !wire_parse(&packet, WIRE_ETHERNET, frame->bytes, frame->block.captured))
@@ -333,6 +338,7 @@ static int capture_main(int argc, char **argv)
 					 .remote_qp = capture.request.remote_qp };
 	capture.on_terminal = isatty(STDERR_FILENO);
 	capture.source_count = capture.request.backend->open(&capture.request, capture.sources);
+	capture.all_open_at = clock_ns(CLOCK_REALTIME);
 	capture.failed = !capture.source_count || !open_output(&capture);
 	if (!capture.failed) {
 		capture_frames(&capture);
