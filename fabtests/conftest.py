@@ -26,6 +26,8 @@ def mpi(request):
 def pytest_collection_modifyitems(items):
     if harness.SANITIZED:
         items[:] = [item for item in items if item.get_closest_marker("sanitized")]
+    # The lab's tests are one long run on one worker, so the others fit in beside it.
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -21,6 +21,8 @@ void text_copy(char *to, size_t size, const char *from)
 {
 	size_t len = from ? strnlen(from, size) : 0;
 
+	if (!size)
+		return;
 	if (len == size)
 		for (len--; len && is_continuation((unsigned char)from[len]); len--)
 			;

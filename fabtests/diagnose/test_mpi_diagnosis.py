@@ -86,7 +86,9 @@ def test_one_stopped_rank_of_eight_is_named(job, mpi):
     launcher = start(job, mpi, 8, "stop", 5)
     state = await_pending(job, lambda s: s["ranks"][5]["stopped"] and
                           [w["waiting"] for w in s["waits"]] == [7], 8)
-    found = findings(job)
+    # On a crowded machine a rank may go so long without a CPU that it does not count as polling.
+    found = harness.wait_until(
+        lambda: "all other ranks" in (found := findings(job)).get("waited-on", "") and found)
     os.kill(state["ranks"][5]["pid"], signal.SIGCONT)
     assert state["waits"][0]["ranks"] == [5]
     assert found["stopped-rank"].startswith("Stopped: rank 5.")

@@ -123,6 +123,12 @@ static void *signal_later(void *arg)
 	return arg;
 }
 
+/* Over verbs, rxm crashes in fi_close() if a message has arrived unread, hooked or not. */
+static void take_arrivals(void)
+{
+	expect_nothing_more_at(FIRST);
+}
+
 static void sread(void)
 {
 	struct fi_cq_tagged_entry entry;
@@ -148,6 +154,7 @@ static void sread(void)
 	EXPECT(!pthread_create(&thread, NULL, signal_later, NULL));
 	EXPECT(fi_cq_sread(CQ(SENDER), &entry, 1, NULL, FOR_EVER) < 0);
 	pthread_join(thread, NULL);
+	take_arrivals();
 }
 
 static void wait_fd(void)
@@ -170,6 +177,7 @@ static void wait_fd(void)
 			if (!fi_trywait(stage.rig.fabric, &cq, 1))
 				sleeps += poll(&readable, 1, FOR_EVER) == 1;
 	}
+	take_arrivals();
 }
 
 static void wait_set(void)

@@ -80,7 +80,7 @@ static const char *read_open_file(struct record *record, int fd)
 	/* The file may grow between our look at its size and our copy. */
 	for (int tries = 0; tries < 8 && (problem = read_live(record, fd)); tries++)
 		;
-	if (!problem && record->state != PROCESS_EXITED) {
+	if (!problem && record->header && record->state != PROCESS_EXITED) {
 		record->state = PROCESS_RUNNING;
 		record->now = max_u64(record->now,
 				      clock_ns(CLOCK_REALTIME) - record->header->wall_offset);

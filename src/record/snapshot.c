@@ -32,7 +32,7 @@ static void copy_flight(struct fiscope_flight *to, const struct fiscope_flight *
 struct record_header *record_snapshot(const struct record_header *live, size_t mapped)
 {
 	size_t used = max_u64(min_u64(LOAD_ACQUIRE(live->used), mapped), RECORD_HEADER_SIZE);
-	char *copy = malloc(used);
+	char *copy = calloc(1, used);
 	size_t at = RECORD_HEADER_SIZE;
 
 	if (!copy)

@@ -117,11 +117,14 @@ static struct rule_domain *domain_for(struct builder *builder, const struct rule
 		       MOST_DOMAINS);
 		return NULL;
 	}
+	if (!append(builder, &set->domains, &set->domain_count, NULL))
+		return NULL;
 	domain = calloc(1, sizeof(*domain));
-	if (!have(builder, domain) || !append(builder, &set->domains, &set->domain_count, domain)) {
-		free(domain);
+	if (!have(builder, domain)) {
+		set->domain_count--;
 		return NULL;
 	}
+	set->domains[set->domain_count - 1] = domain;
 	domain->place = rule->place;
 	if (!rule->place)
 		set->ops = domain;

@@ -82,9 +82,10 @@ static void keep_outstanding(const struct reading *reading, struct bundle *bundl
 {
 	struct backlog *backlog = reading->backlog;
 
+	if (!count)
+		return;
 	count = coalesce(bundles, count, sizeof(*bundles), by_kind, fold);
-	if (count)
-		qsort(bundles, count, sizeof(*bundles), oldest_first);
+	qsort(bundles, count, sizeof(*bundles), oldest_first);
 	for (size_t i = 0; i < count; i++)
 		*PUSH(backlog->outstanding, backlog->outstanding_count) =
 			transfer_of(reading, &bundles[i]);
