@@ -3,11 +3,13 @@
 
 import argparse
 import os
+import random
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +25,8 @@ MPI = CONDA / "openmpi-5/bin"
 LIBFABRIC = os.environ.get("FISCOPE_BENCH_LIBFABRIC", str(CONDA / "libfabric-2.6/lib"))
 COUNTED_ROUNDS = 64_000
 TURNS = 15
+# Lets a hook's background thread finish what its turn left, so that the next does not pay for it.
+REST_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,7 @@ def note(figures: Figures, setup: Setup, columns: list[str], results: list[float
 def compare(setups: list[Setup], command: list[str], columns: list[str], runs: int) -> Figures:
     """All setups stay running and take short turns, so that each meets the same machine."""
     figures: Figures = {}
+    order = random.Random(0)
     for _ in range(runs):
         with ExitStack() as stack:
             players = []
@@ -151,8 +156,13 @@ def compare(setups: list[Setup], command: list[str], columns: list[str], runs: i
                 take_turn = stack.enter_context(running(setup, command))
                 take_turn()
                 players.append((setup, take_turn))
-            for setup, take_turn in players * TURNS:
-                note(figures, setup, columns, take_turn())
+            for _ in range(TURNS):
+                results = {}
+                for setup, take_turn in order.sample(players, len(players)):
+                    time.sleep(REST_SECONDS)
+                    results[setup.name] = take_turn()
+                for setup in setups:
+                    note(figures, setup, columns, results[setup.name])
     return figures
 
 
@@ -212,7 +222,7 @@ def as_ratios(digits: int) -> Show:
     def show(column: str, times: list[float], base: list[float]) -> str:
         if times is base:
             return f"{duration(min(base))} ({duration(median(base))})"
-        typical = median(time / unhooked for time, unhooked in zip(times, base))
+        typical = median(hooked / unhooked for hooked, unhooked in zip(times, base))
         return f"{min(times) / min(base):.{digits}f}× ({typical:.{digits}f})"
     return show
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A hook that tells stderr of each ini and fini, and at exit of how many calls it saw.
- * SPY_REFUSES="NAME CLASS" makes that hook's ini fail for that class.
+ * SPY_REFUSES="NAME CLASS" makes that hook's ini fail for that class. SPY_FLAGS replaces its flags.
  */
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@
 #include "src/base.h"
 
 static struct fiscope_hook spy;
-static uint64_t seen[FISCOPE_OP_LIMIT];
+static uint64_t seen[FISCOPE_OP_LIMIT], completions;
 
 static void tell(const char *what, const struct fiscope_obj *obj)
 {
@@ -48,8 +48,17 @@ static enum fiscope_verdict post(struct fiscope_op *op)
 	return FISCOPE_PASS;
 }
 
+static void complete(const struct fiscope_completion *completion)
+{
+	ATOMIC_ADD(completions, completion->match == FISCOPE_MATCH_EXACT);
+}
+
 static int start(void)
 {
+	const char *flags = getenv("SPY_FLAGS");
+
+	if (flags)
+		spy.flags = (unsigned int)strtoul(flags, NULL, 0);
 	for (size_t i = 0; i < FISCOPE_CLASS_COUNT; i++) {
 		spy.ini[i] = opened;
 		spy.fini[i] = closed;
@@ -63,6 +72,7 @@ static void stop(void)
 		if (LOAD(seen[code]))
 			fprintf(stderr, "%s saw %s %" PRIu64 "\n", HOOK_NAME, fiscope_op_name(code),
 				LOAD(seen[code]));
+	fprintf(stderr, "%s saw completions %" PRIu64 "\n", HOOK_NAME, LOAD(completions));
 }
 
 static struct fiscope_hook spy = {
@@ -72,6 +82,7 @@ static struct fiscope_hook spy = {
 	.start = start,
 	.stop = stop,
 	.post = post,
+	.complete = complete,
 };
 
 FISCOPE_HOOK(spy)

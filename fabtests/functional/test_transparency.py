@@ -5,7 +5,7 @@ import re
 
 import pytest
 from functional.expected import IMPERSONATIONS, SCENARIOS
-from functional.transcripts import CHAIN, FAST, play
+from functional.transcripts import CHAIN, FAST, TEST_PLUGINS, play
 from harness import LIBFABRICS, TOP
 
 MODES = {
@@ -96,6 +96,21 @@ def test_arguments_take_the_fast_path(job):
             "fi_cq_read", "fi_cq_readfrom", "fi_cntr_read"]
     assert set(fast) >= set(rows_of_the_table()[:rows_of_the_table().index("fi_cq_read")])
     assert [name for name in fast if seen.get(name, 0) >= int(made[name])] == []
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("flags, missed", [
+    (0, set()), (1 << 3, {"fi_cq_read"}), (1 << 4, {"fi_trecv"}),
+    (1 << 0, {"fi_cq_read", "fi_trecv", "fi_tsend", "completions"})])
+def test_a_hook_misses_only_what_its_flags_allow(job, flags, missed):
+    told = job.traffic(count=20_000, hook="perf;spy", FI_PROVIDER_PATH=TEST_PLUGINS,
+                       SPY_FLAGS=flags).stderr
+    seen = {name: int(count) for name, count in re.findall(r"spy saw (\w+) (\d+)", told)}
+    report = job.report()
+    made = {name: report.op(name)["count"] for name in ("fi_cq_read", "fi_trecv", "fi_tsend")}
+    assert (made["fi_trecv"], made["fi_tsend"]) == (20_000, 20_000)
+    assert {name for name, count in (made | {"completions": 40_000}).items()
+            if seen[name] < count} == missed
 
 
 @pytest.mark.parametrize("libfabric", LIBFABRICS)

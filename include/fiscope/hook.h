@@ -349,6 +349,9 @@ enum fiscope_hook_flag {
 	FISCOPE_HOOK_INNER = 1 << 1,
 	/* Though sampled, the hook sees every call that is timed. */
 	FISCOPE_HOOK_TIMED = 1 << 2,
+	/* Parts of FISCOPE_HOOK_SAMPLED. The hook still sees every completion. */
+	FISCOPE_HOOK_SAMPLED_POLLS = 1 << 3,
+	FISCOPE_HOOK_SAMPLED_RECEIVES = 1 << 4, /* their completions may then have no buf */
 };
 
 /* Every callback is optional. Calls that a callback makes to libfabric are not intercepted. */

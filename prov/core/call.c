@@ -159,7 +159,8 @@ static void measure(struct obj *obj, struct fiscope_op *op, const struct visit *
 {
 	unsigned int traits = fiscope_op_traits(op->code);
 	struct thread *thread = visit->thread;
-	struct sampler *sampler = traits & FISCOPE_POLL ? &thread->polls : &thread->calls;
+	struct sampler *sampler =
+		&thread->samplers[traits & FISCOPE_POLL ? OF_POLLS : OF_OTHER_CALLS];
 
 	op_attach(op, visit);
 	if (traits & FISCOPE_REGISTERS)

@@ -93,18 +93,22 @@ static void list_callbacks(struct callbacks *layer, bool inner)
 	}
 }
 
-static void update_all_sampled(void)
+static void update_sampled(void)
 {
-	bool sampled = !chain.sees_inner, unseen = true;
+	const unsigned int all =
+		FISCOPE_HOOK_SAMPLED | FISCOPE_HOOK_SAMPLED_POLLS | FISCOPE_HOOK_SAMPLED_RECEIVES;
+	unsigned int sampled = chain.sees_inner ? 0 : all;
+	bool sees_timed = false;
 
 	for (size_t i = 0; i < member_count; i++) {
 		const struct fiscope_hook *hook = hook_at(i, false);
+		unsigned int flags = hook ? LOAD(hook->flags) : FISCOPE_HOOK_SAMPLED;
 
-		sampled &= !hook || LOAD(hook->flags) & FISCOPE_HOOK_SAMPLED;
-		unseen &= !hook || !(LOAD(hook->flags) & FISCOPE_HOOK_TIMED);
+		sampled &= flags & FISCOPE_HOOK_SAMPLED ? all : flags;
+		sees_timed |= !!(flags & FISCOPE_HOOK_TIMED);
 	}
-	STORE(chain.all_sampled, sampled);
-	STORE(chain.times_unseen, sampled && unseen);
+	STORE(chain.sampled, sampled);
+	STORE(chain.sampled_though_timed, sees_timed ? 0 : sampled);
 }
 
 void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled)
@@ -114,7 +118,7 @@ void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled)
 	objs_lock();
 	STORE(hook->flags, others | (sampled ? FISCOPE_HOOK_SAMPLED : 0));
 	if (started)
-		update_all_sampled();
+		update_sampled();
 	objs_unlock();
 	if (!sampled)
 		threads_leave_fast_path();
@@ -169,7 +173,7 @@ static void start_hooks(void)
 	list_callbacks(&chain.layers[true], true);
 	objs_lock();
 	STORE_RELEASE(started, true);
-	update_all_sampled();
+	update_sampled();
 	objs_unlock();
 }
 

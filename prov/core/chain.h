@@ -16,8 +16,9 @@ struct callbacks {
 };
 
 struct chain {
-	bool all_sampled; /* so untimed calls may take the fast path */
-	bool times_unseen; /* so may timed ones */
+	/* The FISCOPE_HOOK_SAMPLED flags that hold for every hook: what may take the fast path. */
+	unsigned int sampled;
+	unsigned int sampled_though_timed;
 	bool sees_inner;
 	struct callbacks layers[2]; /* [inner] */
 	struct fiscope_hook keeper; /* a copy of the hook that keeps the books, or zeroes */

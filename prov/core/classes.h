@@ -67,8 +67,20 @@ struct lane *endpoint_open_lane(struct endpoint *ep, bool receives);
 
 /* route.c: needs the lane's lock. */
 
-const struct cached_route *route_find(struct endpoint *ep, struct lane *lane,
-				      struct fiscope_op *op);
+void route_build(struct cached_route *cached, struct lane *lane, struct fiscope_op *op);
+
+static inline const struct cached_route *route_find(struct endpoint *ep, struct lane *lane,
+						    struct fiscope_op *op)
+{
+	struct cached_route *cached = &ep->routes[op->code];
+
+	op->account = &lane->account;
+	/* An inner transfer's tally also depends on the application's call. */
+	if (LOAD(cached->len) != op->len || cached->route.addr != op->addr ||
+	    cached->flags != op->flags || !cached->route.tally || op->obj->inner)
+		route_build(cached, lane, op);
+	return cached;
+}
 
 /* cq.c */
 

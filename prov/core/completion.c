@@ -14,7 +14,7 @@ static bool is_remote(const struct fi_cq_tagged_entry *entry)
 	return entry->flags & (FI_REMOTE_READ | FI_REMOTE_WRITE);
 }
 
-static enum direction direction_of(const struct fi_cq_tagged_entry *entry)
+ALWAYS_INLINE enum direction direction_of(const struct fi_cq_tagged_entry *entry)
 {
 	bool receives = entry->flags & (FI_RECV | FI_MULTI_RECV);
 	bool transmits = entry->flags & (FI_SEND | FI_READ | FI_WRITE);
@@ -37,7 +37,8 @@ static struct flight *twin_with_tag(struct flight *oldest, uint64_t tag)
 	return oldest;
 }
 
-static struct flight *find(struct lane *lane, const struct fiscope_completion *completion)
+static NOINLINE struct flight *find_among_many(struct lane *lane,
+					       const struct fiscope_completion *completion)
 {
 	const struct fi_cq_tagged_entry *entry = &completion->entry;
 	uint64_t context = (uintptr_t)entry->op_context;
@@ -60,6 +61,21 @@ static struct flight *find(struct lane *lane, const struct fiscope_completion *c
 	return receive;
 }
 
+ALWAYS_INLINE struct flight *find(struct lane *lane, const struct fiscope_completion *completion)
+{
+	uint64_t context = (uintptr_t)completion->entry.op_context;
+	struct flight *flight = *lane_find(lane_bucket(lane, context), context);
+
+	if (unlikely(!flight))
+		return NULL;
+	if (unlikely(!context || flight->route.flags & (FLIGHT_SHARES_CONTEXT | FLIGHT_HAS_TWINS)))
+		return find_among_many(lane, completion);
+	return direction_of(&completion->entry) &
+			       (flight->route.flags & FLIGHT_RECEIVES ? RECEIVES : TRANSMITS) ?
+		       flight :
+		       NULL;
+}
+
 /* A NULL context is also that of a peer's RMA and of a failed inject. */
 static bool is_certain(const struct flight *flight, const struct fiscope_completion *completion)
 {
@@ -68,8 +84,8 @@ static bool is_certain(const struct flight *flight, const struct fiscope_complet
 	return flight->context || (!completion->error && completion->entry.flags);
 }
 
-static void describe(struct fiscope_completion *completion, const struct lane *lane,
-		     const struct flight *flight)
+ALWAYS_INLINE void describe(struct fiscope_completion *completion, const struct lane *lane,
+			    const struct flight *flight)
 {
 	completion->code = flight->route.code;
 	completion->ep = flight->route.ep;
@@ -87,7 +103,8 @@ static void describe(struct fiscope_completion *completion, const struct lane *l
 	}
 }
 
-static void settle(struct lane *lane, struct flight *flight, struct fiscope_completion *completion)
+ALWAYS_INLINE void settle(struct lane *lane, struct flight *flight,
+			  struct fiscope_completion *completion)
 {
 	unsigned int flags = flight->route.flags;
 	bool multi = flags & FISCOPE_FLIGHT_MULTI_RECV;
@@ -140,7 +157,7 @@ static size_t count_candidates(const struct cq *cq, const struct fiscope_complet
 	return count;
 }
 
-static bool match(struct lane *lane, struct fiscope_completion *completion)
+ALWAYS_INLINE bool match(struct lane *lane, struct fiscope_completion *completion)
 {
 	struct thread *thread = this_thread;
 	struct flight *flight;
@@ -154,24 +171,33 @@ static bool match(struct lane *lane, struct fiscope_completion *completion)
 	return flight;
 }
 
-static void complete(struct cq *cq, struct fiscope_completion *completion)
+static NOINLINE void match_with_shared_contexts(struct cq *cq,
+						struct fiscope_completion *completion)
 {
 	struct srx_link *link = LOAD_ACQUIRE(cq->links);
 
-	completion->match =
-		is_remote(&completion->entry) ? FISCOPE_MATCH_REMOTE : FISCOPE_MATCH_NONE;
-	completion->last = true;
-	if (unlikely(link) && count_candidates(cq, completion, false) > 1)
+	if (count_candidates(cq, completion, false) > 1)
 		count_candidates(cq, completion, true);
 	if (!match(cq->lane, completion))
 		while (link && !match(LOAD_ACQUIRE(link->lane), completion))
 			link = link->next_of_cq;
+}
+
+ALWAYS_INLINE void complete(struct cq *cq, struct fiscope_completion *completion)
+{
+	completion->match =
+		is_remote(&completion->entry) ? FISCOPE_MATCH_REMOTE : FISCOPE_MATCH_NONE;
+	completion->last = true;
+	if (unlikely(LOAD(cq->links)))
+		match_with_shared_contexts(cq, completion);
+	else
+		match(cq->lane, completion);
 	chain_complete(completion);
 }
 
 /* Each format is the start of the next. */
-static void copy_entry(struct fi_cq_tagged_entry *to, const struct fi_cq_tagged_entry *from,
-		       size_t size)
+ALWAYS_INLINE void copy_entry(struct fi_cq_tagged_entry *to, const struct fi_cq_tagged_entry *from,
+			      size_t size)
 {
 	to->op_context = from->op_context;
 	if (size >= sizeof(struct fi_cq_msg_entry)) {

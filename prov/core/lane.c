@@ -12,8 +12,6 @@
 #define FIRST_CAPACITY 64
 #define LARGEST_GROWTH 1024
 #define BUCKETS_PER_FLIGHT 4
-/* So many of the latest transfers stay readable once finished. */
-#define HISTORY 32
 /* An id is the lane's number above a sequence number. */
 #define LANE_NUMBER_SHIFT 46
 
@@ -47,12 +45,19 @@ static void make_empty(struct lane *lane)
 	};
 }
 
-/* The old buckets are left alone: another thread may have been replacing them. */
+static void free_buckets(struct flight **buckets)
+{
+	if (buckets != &no_bucket)
+		free(buckets);
+}
+
 void lanes_forked(void)
 {
 	lane_lock_forked();
-	for (struct lane *lane = all_lanes; lane; lane = lane->next)
+	for (struct lane *lane = all_lanes; lane; lane = lane->next) {
+		free_buckets(lane->buckets);
 		make_empty(lane);
+	}
 }
 
 static struct lane *new_lane(void)
@@ -114,18 +119,17 @@ static bool grow_buckets(struct lane *lane, size_t capacity)
 			*bucket = flight;
 		}
 	}
-	if (old != &no_bucket)
-		free(old);
+	free_buckets(old);
 	return true;
 }
 
-static void grow(struct lane *lane)
+void lane_grow(struct lane *lane)
 {
 	size_t count = min_u64(max_u64(lane->capacity, FIRST_CAPACITY), LARGEST_GROWTH);
 	struct flight *flights;
 
 	count = min_u64(count, capacity_limit - lane->capacity);
-	if (!grow_buckets(lane, lane->capacity + count))
+	if (!count || !grow_buckets(lane, lane->capacity + count))
 		return;
 	flights = (struct flight *)chain_flights(count);
 	if (!flights)
@@ -138,22 +142,6 @@ static void grow(struct lane *lane)
 		lane->last_spare = &flights[count - 1];
 	lane->spare = flights;
 	lane->capacity += count;
-}
-
-static bool spare_is_history(const struct lane *lane)
-{
-	uint64_t stamp = lane->spare->stamp;
-
-	return stamp % STAMP_STEP != FISCOPE_FLIGHT_UNUSED &&
-	       stamp + HISTORY * STAMP_STEP > lane->stamp;
-}
-
-bool lane_make_room(struct lane *lane)
-{
-	if (unlikely(!lane_has_room(lane) || spare_is_history(lane)) &&
-	    lane->capacity < capacity_limit)
-		grow(lane);
-	return lane_has_room(lane);
 }
 
 static bool is_receive(const struct flight *flight)
@@ -206,7 +194,7 @@ struct flight *lane_oldest(struct lane *lane, uint64_t context, bool receives)
 	return *link_to_oldest(lane_bucket(lane, context), context, receives);
 }
 
-static void unlink_flight(struct lane *lane, struct flight *flight)
+void lane_unlink(struct lane *lane, struct flight *flight)
 {
 	struct flight **link = link_to_oldest(lane_bucket(lane, flight->context), flight->context,
 					      is_receive(flight));
@@ -223,19 +211,13 @@ static void unlink_flight(struct lane *lane, struct flight *flight)
 		*link = heir;
 }
 
-void lane_retire(struct lane *lane, struct flight *flight, enum fiscope_flight_state state)
-{
-	unlink_flight(lane, flight);
-	lane_land(lane, flight, state);
-}
-
 void lane_take_back(struct lane *lane, struct flight *flight)
 {
 	bool pending = flight->stamp % STAMP_STEP == FISCOPE_FLIGHT_PENDING;
 
 	STORE(flight->stamp, 0);
 	if (pending) {
-		unlink_flight(lane, flight);
+		lane_unlink(lane, flight);
 	} else if (lane->last_spare == flight && lane->spare != flight) {
 		lane->last_spare = flight->previous_twin;
 		lane->last_spare->next = NULL;

@@ -85,13 +85,28 @@ void lanes_forked(void);
 struct lane *lane_open(void);
 void lane_close(struct lane *lane);
 
-/* Grows the lane if that is needed and allowed. Returns whether a spare can be taken. */
-bool lane_make_room(struct lane *lane);
-
 /* The last spare stays, so that the list is never empty. */
 ALWAYS_INLINE bool lane_has_room(const struct lane *lane)
 {
 	return lane->spare->next;
+}
+
+/* So many of the latest transfers stay readable once finished. */
+#define LANE_HISTORY 32
+
+void lane_grow(struct lane *lane);
+
+/* Grows the lane if that is needed and allowed. Returns whether a spare can be taken. */
+ALWAYS_INLINE bool lane_make_room(struct lane *lane)
+{
+	uint64_t stamp = lane->spare->stamp;
+	bool spare_is_history = stamp + LANE_HISTORY * STAMP_STEP > lane->stamp &&
+				stamp % STAMP_STEP != FISCOPE_FLIGHT_UNUSED;
+
+	if (likely(lane_has_room(lane) && !spare_is_history))
+		return true;
+	lane_grow(lane);
+	return lane_has_room(lane);
 }
 
 /* Only the top bytes of the product depend on every bit of the context. */
@@ -170,7 +185,20 @@ ALWAYS_INLINE void lane_land(struct lane *lane, struct flight *flight,
 
 /* The oldest pending transfer with this context in one direction, or NULL. */
 struct flight *lane_oldest(struct lane *lane, uint64_t context, bool receives);
-void lane_retire(struct lane *lane, struct flight *flight, enum fiscope_flight_state state);
+void lane_unlink(struct lane *lane, struct flight *flight);
+
+ALWAYS_INLINE void lane_retire(struct lane *lane, struct flight *flight,
+			       enum fiscope_flight_state state)
+{
+	struct flight **bucket = lane_bucket(lane, flight->context);
+
+	if (likely(*bucket == flight && !(flight->route.flags & FLIGHT_HAS_TWINS)))
+		*bucket = flight->next;
+	else
+		lane_unlink(lane, flight);
+	lane_land(lane, flight, state);
+}
+
 /* Makes it as if the flight had never been: it leaves no history, and pushes none out. */
 void lane_take_back(struct lane *lane, struct flight *flight);
 /* The next transfer pending on ep from *cursor, which starts at 0. Retire it before asking again. */

@@ -40,7 +40,7 @@ static inline void op_attach(struct fiscope_op *op, const struct visit *visit)
 /* Decides whether the call is timed. The first call after a tick has its start set regardless. */
 static inline void op_sample(struct fiscope_op *op, struct thread *thread, struct sampler *sampler)
 {
-	bool allow_fast_path = LOAD(chain.all_sampled);
+	bool allow_fast_path = LOAD(chain.sampled) & sampler->flag;
 
 	if (unlikely(sampler_has_ticked(sampler) || sampler->holds_back == allow_fast_path)) {
 		op->start = thread->now = clock_now();
@@ -49,7 +49,7 @@ static inline void op_sample(struct fiscope_op *op, struct thread *thread, struc
 	op->weight = sampler_weigh(sampler);
 	/* The fast path may have been closed since we looked. */
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	if (unlikely(allow_fast_path && !LOAD(chain.all_sampled)))
+	if (unlikely(allow_fast_path && !(LOAD(chain.sampled) & sampler->flag)))
 		STORE(sampler->countdown, SAMPLER_TICKED);
 }
 

@@ -72,7 +72,7 @@ ALWAYS_INLINE bool has_lengths(const struct cq *cq)
 	return cq->entry_size > sizeof(struct fi_cq_entry);
 }
 
-/* Goes on from the first entry that was not plain. One reading of the clock serves them all. */
+/* Goes on from the first entry that was not plain. One reading of the clock serves all. */
 static NOINLINE ssize_t took_other_entries(struct cq *cq, char *entries, ssize_t ret,
 					   fi_addr_t *sources, enum fast_poll poll, const char *at)
 {
@@ -94,7 +94,7 @@ ALWAYS_INLINE bool may_go_fast(struct thread *thread)
 	if (unlikely(thread->gate != GATE_OPEN))
 		return false;
 	thread_go_fast(thread, GATE_POLLING);
-	if (sampler_skips(&thread->polls))
+	if (sampler_skips(&thread->samplers[OF_POLLS]))
 		return true;
 	STORE_RELEASE(thread->gate, GATE_OPEN);
 	return false;
@@ -106,27 +106,37 @@ ALWAYS_INLINE void count_and_leave(struct thread *thread, struct fiscope_tally *
 	STORE_RELEASE(thread->gate, GATE_OPEN);
 }
 
-ALWAYS_INLINE ssize_t after_read(struct cq *cq, char *entries, ssize_t ret, fi_addr_t *sources,
-				 enum fast_poll poll)
+/* A read of no entries, which only drives progress, returns 0. */
+static NOINLINE ssize_t read_nothing(struct cq *cq, enum fast_poll poll, void *entries,
+				     fi_addr_t *sources, ssize_t ret)
 {
-	struct thread *thread = this_thread;
+	if (ret)
+		return finish_in_full(cq, poll, entries, sources, ret, NOT_COUNTED);
+	count_and_leave(this_thread, this_thread->poll_tallies[poll][true]);
+	return ret;
+}
+
+ALWAYS_INLINE ssize_t after_read(struct thread *thread, struct cq *cq, char *entries, ssize_t ret,
+				 fi_addr_t *sources, enum fast_poll poll)
+{
 	const char *at = entries, *end;
 	struct fiscope_tally *tally;
 	struct lane *lane;
 
-	if (ret <= 0) {
-		if (unlikely(ret != -FI_EAGAIN && ret))
-			return finish_in_full(cq, poll, entries, sources, ret, NOT_COUNTED);
+	if (likely(ret == -FI_EAGAIN)) {
 		count_and_leave(thread, thread->poll_tallies[poll][true]);
 		return ret;
 	}
+	if (unlikely(ret <= 0))
+		return read_nothing(cq, poll, entries, sources, ret);
 	tally = thread->poll_tallies[poll][false];
 	OWNER_ADD(tally->count, 1);
 	OWNER_ADD(tally->completed, ret);
 	thread_go_fast(thread, GATE_FAST);
 	lane = PEEK(cq->fast_lane);
 	end = entries + (size_t)ret * cq->entry_size;
-	if (unlikely(!lane_lock_is_owner(&lane->lock, thread) || !entries))
+	if (unlikely(!(PEEK(chain.sampled) & FISCOPE_HOOK_SAMPLED)) ||
+	    unlikely(!lane_lock_is_owner(&lane->lock, thread) || !entries))
 		return finish_in_full(cq, poll, entries, sources, ret, 0);
 	at = likely(has_lengths(cq)) ? retire_plain(lane, at, end, cq->entry_size, true, NULL) :
 				       retire_plain(lane, at, end, cq->entry_size, false, NULL);
@@ -136,25 +146,36 @@ ALWAYS_INLINE ssize_t after_read(struct cq *cq, char *entries, ssize_t ret, fi_a
 	return ret;
 }
 
+/* Otherwise GCC keeps both the object's address and its table's across the provider's call. */
+ALWAYS_INLINE struct cq *cq_of(const struct fid_cq *self)
+{
+	struct obj *obj = obj_of(&self->fid);
+
+	__asm__("" : "+r"(obj));
+	return (struct cq *)obj;
+}
+
 ssize_t fast_cq_read(struct fid_cq *self, void *entries, size_t count)
 {
-	struct obj *cq = obj_of(&self->fid);
+	struct thread *thread = this_thread;
+	struct cq *cq = cq_of(self);
 
-	if (!may_go_fast(this_thread))
+	if (!may_go_fast(thread))
 		return enter_CQ_READ(self, entries, count);
-	return after_read((struct cq *)cq, entries, ORIGINAL(cq, cq)->read(self, entries, count),
+	return after_read(thread, cq, entries, ORIGINAL(&cq->obj, cq)->read(self, entries, count),
 			  NULL, FAST_CQ_READ);
 }
 
 static NOINLINE ssize_t outermost_readfrom(struct fid_cq *self, void *entries, size_t count,
 					   fi_addr_t *sources)
 {
-	struct obj *cq = obj_of(&self->fid);
+	struct thread *thread = this_thread;
+	struct cq *cq = cq_of(self);
 
-	if (!may_go_fast(this_thread))
+	if (!may_go_fast(thread))
 		return enter_CQ_READFROM(self, entries, count, sources);
-	return after_read((struct cq *)cq, entries,
-			  ORIGINAL(cq, cq)->readfrom(self, entries, count, sources), sources,
+	return after_read(thread, cq, entries,
+			  ORIGINAL(&cq->obj, cq)->readfrom(self, entries, count, sources), sources,
 			  FAST_CQ_READFROM);
 }
 

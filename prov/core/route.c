@@ -92,7 +92,7 @@ static bool is_silent(const struct fiscope_op *op, unsigned int traits, uint64_t
 	return side->selective && !(flags & FI_COMPLETION);
 }
 
-static void build(struct cached_route *cached, struct lane *lane, struct fiscope_op *op)
+void route_build(struct cached_route *cached, struct lane *lane, struct fiscope_op *op)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
 	uint64_t flags = fiscope_op_flags(op);
@@ -116,16 +116,4 @@ static void build(struct cached_route *cached, struct lane *lane, struct fiscope
 		.tally = tally ? tally : &lane->unkept,
 	};
 	STORE(cached->len, op->len);
-}
-
-const struct cached_route *route_find(struct endpoint *ep, struct lane *lane, struct fiscope_op *op)
-{
-	struct cached_route *cached = &ep->routes[op->code];
-
-	op->account = &lane->account;
-	/* An inner transfer's tally also depends on the application's call. */
-	if (LOAD(cached->len) != op->len || cached->route.addr != op->addr ||
-	    cached->flags != op->flags || !cached->route.tally || op->obj->inner)
-		build(cached, lane, op);
-	return cached;
 }

@@ -28,11 +28,12 @@ void fiscope_set_sampling(uint32_t n)
 	fixed_weight = n;
 }
 
-void sampler_init(struct sampler *sampler, uint64_t seed, bool for_polls)
+void sampler_init(struct sampler *sampler, uint64_t seed, unsigned int flag)
 {
 	*sampler = (struct sampler){
 		.countdown = SAMPLER_TICKED,
-		.budget = for_polls ? &poll_budget : &call_budget,
+		.flag = flag,
+		.budget = flag == FISCOPE_HOOK_SAMPLED_POLLS ? &poll_budget : &call_budget,
 		.weight = 1,
 		.credit = MOST_CREDIT,
 		.random = seed | 1,
@@ -95,13 +96,8 @@ uint32_t sampler_draw(struct sampler *sampler)
 	/* A tick that came since the caller looked has hidden whose turn it was. */
 	if (sampler_has_ticked(sampler) && weight > 1)
 		return 0;
-	if (sampler->holds_back && sampler->skip) {
-		sampler->skip--;
-		weight = 0;
-	} else {
-		spend_sample(sampler);
-		sampler->skip = draw_skip(sampler);
-	}
+	spend_sample(sampler);
+	sampler->skip = draw_skip(sampler);
 	STORE(sampler->countdown, sampler->holds_back ? 0 : (int32_t)sampler->skip);
 	return weight;
 }

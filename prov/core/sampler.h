@@ -14,6 +14,7 @@
 struct sampler {
 	/* Calls to go before the next sample. Each tick sets it to SAMPLER_TICKED. */
 	int32_t countdown;
+	unsigned int flag; /* of chain.sampled: the one that lets these calls take the fast path */
 	bool times_all; /* whatever the rate */
 	bool holds_back; /* every call must take the full path, so skip counts down instead */
 	uint32_t skip;
@@ -26,7 +27,7 @@ struct sampler {
 	const struct budget *budget;
 };
 
-void sampler_init(struct sampler *sampler, uint64_t seed, bool for_polls);
+void sampler_init(struct sampler *sampler, uint64_t seed, unsigned int flag);
 
 /* Every call starts with this. Returns whether it may go untimed and unseen. */
 ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)
@@ -60,7 +61,13 @@ ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
 		STORE(sampler->countdown, 0);
 		return 1;
 	}
-	return !sampler->holds_back && LOAD(sampler->countdown) >= 0 ? 0 : sampler_draw(sampler);
+	if (!sampler->holds_back)
+		return LOAD(sampler->countdown) >= 0 ? 0 : sampler_draw(sampler);
+	if (!sampler->skip || sampler_has_ticked(sampler))
+		return sampler_draw(sampler);
+	sampler->skip--;
+	STORE(sampler->countdown, 0);
+	return 0;
 }
 
 #endif

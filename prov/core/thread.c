@@ -51,9 +51,9 @@ static void reset(struct thread *thread)
 	uint64_t seed = clock_now() + (uintptr_t)thread;
 
 	*thread = (struct thread){ .next = thread->next, .vacant = true };
-	sampler_init(&thread->transfers, hash_u64(seed), false);
-	sampler_init(&thread->polls, hash_u64(seed + 1), true);
-	sampler_init(&thread->calls, hash_u64(seed + 2), false);
+	for (enum sampled_calls calls = 0; calls < SAMPLER_COUNT; calls++)
+		sampler_init(&thread->samplers[calls], hash_u64(seed + calls),
+			     sampled_flag_for(calls));
 }
 
 static struct thread *find_vacancy(void)
@@ -74,9 +74,8 @@ static struct thread *find_vacancy(void)
 
 static void tick(struct thread *thread)
 {
-	STORE(thread->transfers.countdown, SAMPLER_TICKED);
-	STORE(thread->polls.countdown, SAMPLER_TICKED);
-	STORE(thread->calls.countdown, SAMPLER_TICKED);
+	for (size_t i = 0; i < SAMPLER_COUNT; i++)
+		STORE(thread->samplers[i].countdown, SAMPLER_TICKED);
 }
 
 struct thread *thread_arrive(void)
@@ -129,11 +128,16 @@ void threads_barrier(void)
 	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 }
 
-/* A thread that is counting down can overwrite the tick. */
-static bool may_be_on_fast_path(const struct thread *thread)
+static bool may_be_on_closed_path(const struct thread *thread)
 {
-	return is_on_fast_path(LOAD_ACQUIRE(thread->gate)) ||
-	       LOAD(thread->transfers.countdown) > 0 || LOAD(thread->polls.countdown) > 0;
+	unsigned int open = LOAD(chain.sampled);
+	enum gate gate = LOAD_ACQUIRE(thread->gate);
+
+	/* A thread that is counting down can overwrite the tick. */
+	for (size_t i = 0; i < OF_OTHER_CALLS; i++)
+		if (!(open & sampled_flag_for(i)) && LOAD(thread->samplers[i].countdown) > 0)
+			return true;
+	return gate == GATE_FAST || (gate == GATE_POLLING && !(open & FISCOPE_HOOK_SAMPLED_POLLS));
 }
 
 void threads_leave_fast_path(void)
@@ -147,7 +151,7 @@ void threads_leave_fast_path(void)
 		anyone = false;
 		pthread_mutex_lock(&threads.lock);
 		for (struct thread *thread = threads.all; thread; thread = thread->next)
-			anyone |= thread != this_thread && may_be_on_fast_path(thread);
+			anyone |= thread != this_thread && may_be_on_closed_path(thread);
 		pthread_mutex_unlock(&threads.lock);
 		if (anyone)
 			sleep_ns(LEAVING_STEP_NS);

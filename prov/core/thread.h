@@ -22,17 +22,24 @@ enum layer {
 
 enum fast_poll { FAST_CQ_READ, FAST_CQ_READFROM, FAST_CNTR_READ, FAST_POLL_COUNT };
 
+enum sampled_calls { OF_TRANSMITS, OF_RECEIVES, OF_POLLS, OF_OTHER_CALLS, SAMPLER_COUNT };
+
+ALWAYS_INLINE unsigned int sampled_flag_for(enum sampled_calls calls)
+{
+	return calls == OF_RECEIVES ? FISCOPE_HOOK_SAMPLED_RECEIVES :
+	       calls == OF_POLLS    ? FISCOPE_HOOK_SAMPLED_POLLS :
+				      FISCOPE_HOOK_SAMPLED;
+}
+
 /* Never freed: when a thread ends, the next new one takes its place. */
 struct thread {
 	enum gate gate;
 	enum layer layer;
 	uint64_t now; /* its latest reading of the clock, at most a tick old */
 	struct flight *posting; /* on the fast path, while the provider has the call */
-	struct sampler transfers;
-	struct sampler polls;
+	struct sampler samplers[SAMPLER_COUNT];
 	struct fiscope_tally *poll_tallies[FAST_POLL_COUNT][2]; /* [..][empty] */
 	struct fiscope_tally unkept; /* counts go here when no hook takes them */
-	struct sampler calls;
 	enum fiscope_op_code application_call;
 	struct fiscope_slots slots;
 	struct fiscope_slots account;

@@ -27,7 +27,8 @@ static struct flight *track(struct lane *lane, const struct route *route, struct
 	lane_draft(flight, route, &post, thread->now);
 	if (op->weight)
 		flight->route.flags |= FLIGHT_TIMED;
-	if (!LOAD(chain.all_sampled) || (op->weight && !LOAD(chain.times_unseen)))
+	if (!((op->weight ? LOAD(chain.sampled_though_timed) : LOAD(chain.sampled)) &
+	      FISCOPE_HOOK_SAMPLED))
 		flight->route.flags |= FLIGHT_DETAILED;
 	flight->weight = op->weight;
 	flight->label = 0;
@@ -86,7 +87,9 @@ static void measure(struct endpoint *ep, struct lane *lane, struct fiscope_op *o
 
 	op->peer = cached->peer;
 	take_route(op, lane, &cached->route);
-	op_sample(op, thread, &thread->transfers);
+	op_sample(op, thread,
+		  &thread->samplers[cached->route.flags & FLIGHT_RECEIVES ? OF_RECEIVES :
+									    OF_TRANSMITS]);
 	transfer_count(cached->route.tally, 1, op->len);
 	flight = track(lane, &cached->route, op, thread);
 	if (op->weight)

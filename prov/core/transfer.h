@@ -12,6 +12,11 @@ ALWAYS_INLINE struct post post_of(const struct fiscope_op *op)
 	return (struct post){ op->len, op->addr, op->flags, op->tag, op->ignore, op->context };
 }
 
+ALWAYS_INLINE enum sampled_calls direction_of_transfer(unsigned int traits)
+{
+	return traits & FISCOPE_RECV ? OF_RECEIVES : OF_TRANSMITS;
+}
+
 ALWAYS_INLINE void transfer_count(struct fiscope_tally *tally, uint64_t calls, uint64_t len)
 {
 	OWNER_ADD(tally->count, calls);

@@ -47,7 +47,7 @@ ALWAYS_INLINE bool begin(struct fid_ep *self, enum fiscope_op_code code, unsigne
 	struct lane *lane;
 
 	thread_go_fast(thread, GATE_FAST);
-	if (!sampler_skips(&thread->transfers))
+	if (!sampler_skips(&thread->samplers[direction_of_transfer(traits)]))
 		return false;
 	cached = &endpoint_of(self)->routes[code];
 	lane = lane_of(endpoint_of(self), traits);
@@ -85,10 +85,12 @@ ALWAYS_INLINE bool begin_carefully(struct endpoint *ep, enum fiscope_op_code cod
 	const struct cached_route *cached = &ep->routes[code];
 	struct lane *lane = lane_of(ep, traits);
 	struct thread *thread = this_thread;
+	struct sampler *sampler = &thread->samplers[direction_of_transfer(traits)];
+	unsigned int flag = sampled_flag_for(direction_of_transfer(traits));
 	struct flight *flight;
 	uint32_t weight;
 
-	if (unlikely(!PEEK(chain.times_unseen) || sampler_has_ticked(&thread->transfers) ||
+	if (unlikely(!(PEEK(chain.sampled_though_timed) & flag) || sampler_has_ticked(sampler) ||
 		     !lane_lock_is_owner(&lane->lock, thread) || !lane_has_room(lane))) {
 		STORE_RELEASE(thread->gate, GATE_OPEN);
 		return false;
@@ -104,7 +106,7 @@ ALWAYS_INLINE bool begin_carefully(struct endpoint *ep, enum fiscope_op_code cod
 		lane_launch(lane, flight, FISCOPE_FLIGHT_PENDING);
 		lane_link(lane_bucket(lane, flight->context), flight);
 	}
-	weight = sampler_weigh(&thread->transfers);
+	weight = sampler_weigh(sampler);
 	flight->weight = likely(flight->route.tally != &lane->unkept) ? weight : 0;
 	if (flight->weight) {
 		flight->route.flags |= FLIGHT_TIMED;

@@ -148,6 +148,7 @@ static void stop(void)
 static void forked(void)
 {
 	writer_forked();
+	times_forked();
 	if (counts_pmu)
 		pmu_forked();
 }

@@ -34,6 +34,7 @@ struct fiscope_flight *counts_flights(size_t count);
 void counts_progress(uint64_t now);
 
 /* times.c */
+void times_forked(void);
 void times_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
 		uint32_t weight);
 void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,

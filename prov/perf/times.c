@@ -13,6 +13,32 @@ struct shortcut {
 	struct octave *octave;
 };
 
+struct shortcuts {
+	struct shortcut slots[1 << CACHE_BITS];
+	struct shortcuts *next;
+};
+
+static struct shortcuts *all_shortcuts;
+
+static struct shortcuts *new_shortcuts(void)
+{
+	struct shortcuts *shortcuts = calloc(1, sizeof(*shortcuts));
+
+	if (shortcuts)
+		shortcuts->next = __atomic_exchange_n(&all_shortcuts, shortcuts, __ATOMIC_RELAXED);
+	return shortcuts;
+}
+
+void times_forked(void)
+{
+	while (all_shortcuts) {
+		struct shortcuts *shortcuts = all_shortcuts;
+
+		all_shortcuts = shortcuts->next;
+		free(shortcuts);
+	}
+}
+
 /* The first word of a subject, which leaves out its peer. Never 0. */
 ALWAYS_INLINE uint32_t kind_of(const struct subject *subject)
 {
@@ -27,9 +53,9 @@ ALWAYS_INLINE uint64_t name_of(uint32_t kind, enum metric metric, unsigned int b
 	return (uint64_t)(bucket - bucket % OCTAVE_BUCKETS + metric) << 32 | kind;
 }
 
-ALWAYS_INLINE struct shortcut *shortcut_for(struct shortcut *shortcuts, uint64_t name)
+ALWAYS_INLINE struct shortcut *shortcut_for(struct shortcuts *shortcuts, uint64_t name)
 {
-	return &shortcuts[name * 0x9e3779b97f4a7c15ULL >> (64 - CACHE_BITS)];
+	return &shortcuts->slots[name * 0x9e3779b97f4a7c15ULL >> (64 - CACHE_BITS)];
 }
 
 static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t name, uint64_t ns,
@@ -51,16 +77,15 @@ static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t nam
 		return;
 	octave_add(&block->octave, histogram_bucket(ns), ns, weight);
 	if (!*shortcuts)
-		*shortcuts = calloc(1 << CACHE_BITS, sizeof(struct shortcut));
+		*shortcuts = new_shortcuts();
 	if (*shortcuts)
 		*shortcut_for(*shortcuts, name) = (struct shortcut){ name, &block->octave };
 }
 
 ALWAYS_INLINE void add(struct fiscope_slots *thread, uint32_t kind, enum metric metric, uint64_t ns,
-		       uint32_t weight)
+		       unsigned int bucket, uint32_t weight)
 {
-	struct shortcut *shortcuts = thread->data[perf_hook.slot];
-	unsigned int bucket = histogram_bucket(ns);
+	struct shortcuts *shortcuts = thread->data[perf_hook.slot];
 	uint64_t name = name_of(kind, metric, bucket);
 
 	if (likely(shortcuts && shortcut_for(shortcuts, name)->name == name))
@@ -72,24 +97,26 @@ ALWAYS_INLINE void add(struct fiscope_slots *thread, uint32_t kind, enum metric 
 void times_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
 		uint32_t weight)
 {
-	add(thread, kind_of(&cell_of(tally)->subject), METRIC_CALL, ns, weight);
+	add(thread, kind_of(&cell_of(tally)->subject), METRIC_CALL, ns, histogram_bucket(ns),
+	    weight);
 }
 
 static NOINLINE void add_by_arrival(struct fiscope_slots *thread, struct subject subject,
 				    uint64_t ns, uint32_t weight, size_t len)
 {
 	subject.size_class = (uint8_t)size_class_of(len);
-	add(thread, kind_of(&subject), METRIC_COMPLETION, ns, weight);
+	add(thread, kind_of(&subject), METRIC_COMPLETION, ns, histogram_bucket(ns), weight);
 }
 
 void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
 		      uint32_t weight, size_t shorter_len)
 {
 	struct record_cell *cell = cell_of(tally);
+	unsigned int bucket = histogram_bucket(ns);
 
-	cell_add_latency(cell, ns, weight);
+	cell_add_latency(cell, ns, (uint16_t)bucket, weight);
 	if (shorter_len == SIZE_MAX)
-		add(thread, kind_of(&cell->subject), METRIC_COMPLETION, ns, weight);
+		add(thread, kind_of(&cell->subject), METRIC_COMPLETION, ns, bucket, weight);
 	else
 		add_by_arrival(thread, cell->subject, ns, weight, shorter_len);
 }

@@ -320,7 +320,8 @@ void writer_forked(void)
 		munmap(writer.header, file.mapped);
 	if (file.fd >= 0 && !fstat(file.fd, &status) && status.st_ino == file.inode)
 		close(file.fd);
-	memset(&writer, 0, sizeof(writer));
+	map_free(&writer.blocks);
+	writer.header = NULL;
 	file = (__typeof__(file)){ .lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1 };
 	config.forked = true;
 	publish_forked();

@@ -270,6 +270,9 @@ static int start(void)
 	for (unsigned int code = 1; wanted != WANTS_RX && code < FISCOPE_OP_TRANSFER_END; code++)
 		if (!(fiscope_op_traits(code) & FISCOPE_RECV))
 			transmits[code] = (uint16_t)fiscope_op_traits(code);
+	/* A receive's post is of use only for where its payload will be. */
+	if (!snap_len || wanted == WANTS_TX)
+		sniff.flags |= FISCOPE_HOOK_SAMPLED_RECEIVES;
 	if (wanted == WANTS_TX)
 		sniff.complete = NULL;
 	rings_configure(setting_value(SETTING_SNIFF_BUFFER), snap_len);
@@ -280,6 +283,7 @@ static int start(void)
 static struct fiscope_hook sniff = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "sniff",
+	.flags = FISCOPE_HOOK_SAMPLED_POLLS,
 	.start = start,
 	.stop = writer_stop,
 	.forked = writer_forked,

@@ -118,6 +118,8 @@ static int start(void)
 		trace.fini[i] = closed;
 	}
 	traces_polls = setting_value(SETTING_TRACE_POLLS);
+	if (!traces_polls)
+		trace.flags |= FISCOPE_HOOK_SAMPLED_POLLS;
 	atexit(flush_at_exit);
 	events_start();
 	trace_adjust_sampling();

@@ -123,8 +123,7 @@ struct record_cell {
 	uint8_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
 	uint8_t latency_samples; /* stops at its limit */
 	uint16_t latency_least; /* a histogram bucket, like the next */
-	uint16_t
-		slowest_stretch; /* the greatest of the stretches' least latencies; 0 before one ends */
+	uint16_t slowest_stretch; /* the greatest least latency of a finished stretch, or 0 */
 	uint16_t stretch; /* the current one: its least latency * STRETCH_ROUNDS + its rounds */
 	uint64_t pmu_weight;
 	uint64_t pmu_sum;
@@ -145,14 +144,14 @@ static inline void cell_extend_stretch(struct record_cell *cell, uint16_t bucket
 	      rounds < STRETCH_ROUNDS ? (uint16_t)(least * STRETCH_ROUNDS + rounds) : 0);
 }
 
-/* Least latencies tell a slow link from a busy machine. Threads that race may lose a sample. */
-static inline void cell_add_latency(struct record_cell *cell, uint64_t ns, uint32_t weight)
+/* Least latencies tell a slow link from a busy machine. */
+static inline void cell_add_latency(struct record_cell *cell, uint64_t ns, uint16_t bucket,
+				    uint32_t weight)
 {
-	uint16_t bucket = (uint16_t)histogram_bucket(ns);
 	uint8_t samples = LOAD(cell->latency_samples);
 
-	ATOMIC_ADD(cell->latency_weight, weight);
-	ATOMIC_ADD(cell->latency_sum, ns * weight);
+	OWNER_ADD(cell->latency_weight, weight);
+	OWNER_ADD(cell->latency_sum, ns * weight);
 	if (!samples || bucket < LOAD(cell->latency_least))
 		STORE(cell->latency_least, bucket);
 	if (samples < UINT8_MAX)
