@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
 
+IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
 mpi_named = functools.cache(harness.Mpi)
 
 
@@ -32,7 +33,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_terminal_summary(terminalreporter):
     """scripts/test adds up the totals of its runs."""
-    if path := os.environ.get("FISCOPE_TOTALS"):
+    if (path := os.environ.get("FISCOPE_TOTALS")) and not IS_WORKER:
         counts = {name: len(reports) for name, reports in terminalreporter.stats.items()}
         failed = counts.get("failed", 0) + counts.get("error", 0)
         with open(path, "a") as totals:
@@ -42,7 +43,7 @@ def pytest_terminal_summary(terminalreporter):
 def pytest_runtest_logreport(report):
     """A long run that is cut short should still tell why its tests failed."""
     if path := os.environ.get("FISCOPE_PROGRESS"):
-        if (report.failed or report.when == "call") and "PYTEST_XDIST_WORKER" not in os.environ:
+        if (report.failed or report.when == "call") and not IS_WORKER:
             with open(path, "a") as progress:
                 print(report.outcome, f"{report.duration:.1f}", report.nodeid, file=progress)
                 if report.failed:

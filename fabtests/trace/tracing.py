@@ -185,7 +185,7 @@ class Steps:
 
     def send(self, count):
         print(count, file=self.process.stdin, flush=True)
-        assert self.process.stdout.readline() == "done\n"
+        assert self.process.stdout.readline() == "done\n", self.process.stderr.read()
 
     def finish(self):
         return self.user.finish(self.process)
