@@ -53,6 +53,14 @@ def test_run_with_rules_reports_each_one(job):
     assert [path.suffix for path in job.dir.iterdir()] == [".fsr"]
 
 
+@pytest.mark.parametrize("action, altered", [("count", False), ("delay 1us", True)])
+def test_the_summary_at_exit_says_if_traffic_was_altered(job, action, altered):
+    write(job, f"rule all match op=tsend then {action}")
+    summary = job.run(*TRAFFIC, hook="perf;steer", FI_STEER_RULES="rules").stderr
+    assert "posted 100 transmits" in summary
+    assert ("altered by flow rules" in summary) == altered
+
+
 def test_counting_is_not_altering_and_rules_may_come_by_a_pipe(job):
     job.run("sh", "-c", 'echo rule all match op=tsend then count | "$@"', "sh", FISCOPE, "run",
             "-o", job.dir, "--rules", "/dev/stdin", "--", *TRAFFIC, hook=None)

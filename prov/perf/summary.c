@@ -42,6 +42,14 @@ static void add_up(const struct record_header *header, struct totals *by_code)
 	}
 }
 
+static bool was_altered(const struct record_header *header)
+{
+	RECORD_EACH (record_rule, rule, header, BLOCK_RULE)
+		if (rule->alters && LOAD(rule->hits))
+			return true;
+	return false;
+}
+
 void summary_print(void)
 {
 	const struct record_header *header = writer_header();
@@ -61,11 +69,12 @@ void summary_print(void)
 		side->bytes += by_code[code].bytes;
 	}
 	if (sides[0].count || sides[1].count || header->rank < 0)
-		say("%s posted %s transmits (%s) and %s receives in %s; for the whole job run: "
+		say("%s posted %s transmits (%s) and %s receives in %s%s; for the whole job run: "
 		    "fiscope report %s",
 		    who, words_of_count(sides[0].count).text, words_of_bytes(sides[0].bytes).text,
 		    words_of_count(sides[1].count).text,
-		    words_of_ns(elapsed(header->started, fiscope_now())).text, quoted);
+		    words_of_ns(elapsed(header->started, fiscope_now())).text,
+		    was_altered(header) ? ", altered by flow rules" : "", quoted);
 	else
 		say("rank 0 opened libfabric but sent nothing through it; to learn why run: "
 		    "fiscope report %s",
