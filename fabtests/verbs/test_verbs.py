@@ -49,6 +49,7 @@ def test_connected_endpoints(lab, libfabric):
     assert totals(report) == expected
     assert report.op("fi_cq_read")["entries"] == sum(done for _, _, done in expected.values())
     assert all(entry["opened"] == entry["closed"] for entry in report["objects"])
+    assert [nic["name"] for nic in report["nics"]] == ["rxe0", "rxe1"]
 
 
 @each_libfabric

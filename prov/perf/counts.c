@@ -19,6 +19,8 @@ static NOINLINE struct record_cell *add_cell(uint64_t key, struct subject subjec
 
 	if (op->peer)
 		identity_peer(op->peer);
+	if (fiscope_op_is_transfer(op->code))
+		identity_carrier(op->obj);
 	return writer_intern(key, DRAFT(BLOCK_CELL, cell));
 }
 

@@ -53,13 +53,26 @@ static enum record_mpi mpi_in_process(void)
 	return RECORD_MPI_UNKNOWN;
 }
 
+static struct record_domain *domain_of(const struct fiscope_obj *obj)
+{
+	struct record_domain block = { .inner = obj->inner };
+
+	TEXT_COPY(block.provider, obj->provider);
+	TEXT_COPY(block.name, obj->domain);
+	return writer_intern(block_key(BLOCK_DOMAIN, 0, hash_bytes(&block, sizeof(block))),
+			     DRAFT(BLOCK_DOMAIN, block));
+}
+
 void identity_domain(const struct fiscope_obj *domain)
 {
-	struct record_domain block = { .inner = domain->inner };
-
 	STORE(writer_header()->mpi, mpi_in_process());
-	TEXT_COPY(block.provider, domain->provider);
-	TEXT_COPY(block.name, domain->domain);
-	writer_intern(block_key(BLOCK_DOMAIN, 0, hash_bytes(&block, sizeof(block))),
-		      DRAFT(BLOCK_DOMAIN, block));
+	domain_of(domain);
+}
+
+void identity_carrier(const struct fiscope_obj *ep)
+{
+	struct record_domain *domain = domain_of(ep);
+
+	if (domain)
+		STORE(domain->carried, 1);
 }

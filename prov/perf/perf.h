@@ -44,6 +44,7 @@ void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally,
 void identity_peer(const struct fiscope_peer *peer);
 void identity_name(const struct fiscope_event *event);
 void identity_domain(const struct fiscope_obj *domain);
+void identity_carrier(const struct fiscope_obj *ep);
 
 /* failures.c */
 void failures_call(struct fiscope_op *op);

@@ -189,7 +189,8 @@ struct record_peer {
 
 struct record_domain {
 	struct block block;
-	uint64_t inner;
+	uint32_t inner;
+	uint32_t carried; /* nonzero once a transfer was posted in it; MPIs open others as probes */
 	char provider[64];
 	char name[112];
 };
@@ -254,10 +255,8 @@ struct record_port {
 	char device[64];
 	uint32_t port;
 	int32_t numa_node; /* -1 if unknown */
-	uint64_t
-		process_nodes; /* mask of the NUMA nodes that the process may run on; 0 if unknown */
-	uint32_t
-		node_ports; /* active on the host, with this link layer and no slower; this one too */
+	uint64_t process_nodes; /* mask of the NUMA nodes that it may run on; 0 if unknown */
+	uint32_t node_ports; /* the host's active ones of this link layer and no slower */
 	uint32_t reserved[9];
 };
 

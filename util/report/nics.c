@@ -21,18 +21,27 @@ struct nics {
 	size_t count;
 };
 
-/* MPIs open domains just to probe them, so the one that the process kept decides, if it can. */
-static void merge(struct job *job, const struct record *record, size_t process)
+static bool is_used(const struct record_port *port, const struct record_header *header,
+		    const struct process *process)
+{
+	RECORD_EACH (record_domain, domain, header, BLOCK_DOMAIN)
+		if (domain->carried && nic_has_domain(port->device, domain->name))
+			return true;
+	return nic_has_domain(port->device, process->domain);
+}
+
+/* Ports that were only probed are left out, if the domains' names tell which those are. */
+static void merge(struct job *job, const struct record *record, size_t index)
 {
 	struct nics *nics = job->nics = job->nics ? job->nics : must_calloc(1, sizeof(*nics));
-	const char *domain = job->processes[process].domain;
+	const struct process *process = &job->processes[index];
 	bool named = false;
 
 	RECORD_EACH (record_port, port, record->header, BLOCK_PORT)
-		named |= nic_has_domain(port->device, domain);
+		named |= is_used(port, record->header, process);
 	RECORD_EACH (record_port, port, record->header, BLOCK_PORT)
-		if (!named || nic_has_domain(port->device, domain))
-			*PUSH(nics->uses, nics->count) = (struct use){ process, NULL, *port };
+		if (!named || is_used(port, record->header, process))
+			*PUSH(nics->uses, nics->count) = (struct use){ index, NULL, *port };
 }
 
 static int by_host(const struct use *a, const struct use *b)

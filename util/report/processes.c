@@ -14,14 +14,14 @@
 /* While ranks are still appearing, none counts as missing. */
 #define START_UP_NS (2 * NS_PER_S)
 
-/* MPIs open several domains to probe them; the last is the one that they keep. */
-static const struct record_domain *last_domain(const struct record_header *header)
+/* The last that carried traffic, or else the last opened. */
+static const struct record_domain *main_domain(const struct record_header *header)
 {
 	static const struct record_domain none;
 	const struct record_domain *last = &none;
 
 	RECORD_EACH (record_domain, domain, header, BLOCK_DOMAIN)
-		if (!domain->inner)
+		if (!domain->inner && (domain->carried || !last->carried))
 			last = domain;
 	return last;
 }
@@ -29,7 +29,7 @@ static const struct record_domain *last_domain(const struct record_header *heade
 static void merge(struct job *job, const struct record *record, size_t index)
 {
 	const struct record_header *header = record->header;
-	const struct record_domain *domain = last_domain(header);
+	const struct record_domain *domain = main_domain(header);
 	struct process *process = &job->processes[index];
 	uint64_t silence = elapsed(header->heartbeat, record->now);
 
