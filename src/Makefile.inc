@@ -16,10 +16,7 @@ libcommon_la_SOURCES = \
 	src/text.h \
 	src/units.c \
 	src/units.h \
-	src/settings.def \
-	src/settings/sniff.def \
-	src/settings/steer.def \
-	src/settings/trace.def
+	src/settings.def
 librecord_la_SOURCES = \
 	src/record/check.c \
 	src/record/format.h \

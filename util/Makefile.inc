@@ -9,6 +9,9 @@ fiscope_SOURCES += \
 	util/json.h \
 	util/main.c \
 	util/memory.c \
+	util/memory.h \
+	util/quantity.c \
+	util/quantity.h \
 	util/table.c \
 	util/table.h \
 	util/run/child.c \

@@ -5,6 +5,7 @@
 #include <getopt.h>
 
 #include "src/base.h"
+#include "util/memory.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -31,13 +32,5 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 
 /* Prints the message and how to get help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);
-
-/* The command has no use for half a result, so these exit when memory runs out. */
-void *must_exist(void *pointer);
-void *must_calloc(size_t count, size_t size);
-char *must_format(const char *format, ...) PRINTF(1, 2);
-/* Makes room for one more element in an array that only grows this way, and returns it zeroed. */
-void *array_push(void *array_pointer, size_t *count, size_t size);
-#define PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
 
 #endif

@@ -96,7 +96,7 @@ def test_streaming_to_a_relay(user):
 
 def test_a_snapshot_keeps_the_end_and_its_arrows(user):
     user.record(TRAFFIC, "shm", 20000, 64, "tsend", "kill", status=137,
-                options=["--trace-snapshot", "--trace-buffer", "128k"])
+                options=["--trace-snapshot", "--trace-buffer", "128KiB"])
     timeline = user.timeline()
     assert 100 < len(timeline.arrows) < 2000 and timeline.arrows[-1][0].args["tag"] == hex(19999)
     assert all(send.args["tag"] == receive.args["tag"] for send, receive in timeline.arrows)
@@ -137,7 +137,7 @@ def test_the_job_runs_on_without_a_recording(user, option, variables, cause):
 
 
 @pytest.mark.parametrize("option, value", [
-    ("--trace-buffer", "1k"), ("--trace-buffer", "4mb"), ("--trace-buffer", "-1"),
+    ("--trace-buffer", "1k"), ("--trace-buffer", "4mm"), ("--trace-buffer", "-1"),
     ("--trace-buffer", "17179869185g"), ("--trace-relay", "/tmp")])
 def test_bad_options(job, option, value):
     assert f"{option} takes" in job.fiscope("run", option, value, "true", status=2).stderr

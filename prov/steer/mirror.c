@@ -11,8 +11,8 @@
 #include "prov/steer/held.h"
 
 struct unsent {
-	struct fiscope_op
-		op; /* points only to what follows, and to buffers that outlast the call */
+	/* Points only to what follows, and to buffers that outlast the call. */
+	struct fiscope_op op;
 	union {
 		struct fi_msg msg;
 		struct fi_msg_tagged tagged_msg;

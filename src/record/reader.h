@@ -13,8 +13,8 @@ enum process_state { PROCESS_RUNNING, PROCESS_EXITED, PROCESS_KILLED };
 struct record {
 	struct record_header *header;
 	enum process_state state;
-	uint64_t
-		now; /* on the writer's clock: when it was read if running, else the last sign of life */
+	/* On the writer's clock: when it was read if running, else the last sign of life. */
+	uint64_t now;
 };
 
 /* These return NULL, or why the record cannot be read. They never block or slow its writer. */

@@ -11,6 +11,7 @@
 #include "src/text.h"
 #include "util/capture/capture.h"
 #include "util/nics/choice.h"
+#include "util/quantity.h"
 
 #define DEFAULT_BUFFER (32 << 20)
 #define SHORTEST_SNAP 14
@@ -31,47 +32,6 @@ const char capture_usage[] =
 	"  -s, --snaplen BYTES     keep this much of each frame (default: all)\n"
 	"  -B, --buffer BYTES      room for frames that wait to be written (default: 32M)\n"
 	"  --backend pcap|verbs    (default: pcap on Soft-RoCE, verbs on other NICs)\n";
-
-struct unit {
-	const char *names; /* separated by '|' */
-	uint64_t worth;
-};
-
-struct quantity {
-	const char *wanted;
-	const struct unit *units; /* up to one with no names */
-	uint64_t min;
-	uint64_t max;
-};
-
-static const struct unit plain[] = { { "|", 1 }, { 0 } };
-static const struct unit bytes[] = {
-	{ "|b", 1 }, { "k|kb|kib", 1 << 10 }, { "m|mb|mib", 1 << 20 }, { "g|gb|gib", 1 << 30 },
-	{ 0 },
-};
-static const struct unit times[] = {
-	{ "|s", NS_PER_S },
-	{ "ms", NS_PER_MS },
-	{ "m|min", 60 * NS_PER_S },
-	{ "h", 3600 * NS_PER_S },
-	{ 0 },
-};
-
-static uint64_t parse_quantity(const char *option, const char *text, struct quantity quantity)
-{
-	bool decimal = isdigit((unsigned char)*text) && !strpbrk(text, "xXeE");
-	char *name;
-	double number = strtod(text, &name);
-
-	for (const struct unit *unit = quantity.units; decimal && unit->names; unit++) {
-		double value = number * (double)unit->worth;
-
-		if (text_list_find(unit->names, '|', name) >= 0 && value >= (double)quantity.min &&
-		    value <= (double)quantity.max && (unit->worth > 1 || !strchr(text, '.')))
-			return (uint64_t)value;
-	}
-	usage_error("--%s takes %s, not '%s'", option, quantity.wanted, text);
-}
 
 #define QUANTITY(option, ...) parse_quantity(option, optarg, (struct quantity){ __VA_ARGS__ })
 
@@ -125,24 +85,25 @@ static void take_option(struct request *request, int option)
 		parse_qp(request, optarg);
 		break;
 	case 'c':
-		request->count = QUANTITY("count", "a number from 1", plain, 1, INT64_MAX);
+		request->count = QUANTITY("count", "a number from 1", QUANTITY_COUNT, 1, INT64_MAX);
 		break;
 	case OPTION_DURATION:
 		request->duration_ns = QUANTITY("duration", "a time such as 10s, 500ms or 2m",
-						times, 1, INT64_MAX);
+						QUANTITY_NS, 1, INT64_MAX);
 		break;
 	case OPTION_SIZE:
-		request->size =
-			QUANTITY("size", "bytes from 1k, such as 100M", bytes, 1 << 10, INT64_MAX);
+		request->size = QUANTITY("size", "bytes from 1k, such as 100M", QUANTITY_BYTES,
+					 1 << 10, INT64_MAX);
 		break;
 	case 's':
-		request->snap_len = (uint32_t)min_u64(
-			QUANTITY("snaplen", "bytes from 14", bytes, SHORTEST_SNAP, INT64_MAX),
-			LONGEST_RDMA_FRAME);
+		request->snap_len =
+			(uint32_t)min_u64(QUANTITY("snaplen", "bytes from 14", QUANTITY_BYTES,
+						   SHORTEST_SNAP, INT64_MAX),
+					  LONGEST_RDMA_FRAME);
 		break;
 	case 'B':
-		request->buffer_size =
-			QUANTITY("buffer", "bytes from 64k to 1G", bytes, 64 << 10, 1 << 30);
+		request->buffer_size = QUANTITY("buffer", "bytes from 64k to 1G", QUANTITY_BYTES,
+						64 << 10, 1 << 30);
 		break;
 	default:
 		request->backend =
@@ -243,7 +204,8 @@ int capture_parse(int argc, char **argv, struct request *request)
 		if (option == 'd')
 			device = optarg;
 		else if (option == 'p')
-			port = QUANTITY("port", "a number from 1 to 255", plain, 1, UINT8_MAX);
+			port = QUANTITY("port", "a number from 1 to 255", QUANTITY_COUNT, 1,
+					UINT8_MAX);
 		else
 			take_option(request, option);
 	}

@@ -125,14 +125,6 @@ const char *process_condition(const struct process *process);
 void job_add_finding(struct job *job, const char *id, const char *format, ...) PRINTF(3, 4);
 void json_finding(struct json *json, const struct finding *finding);
 
-/* The value under key, which is made of zeroes on first use. */
-void *map_intern(struct map *map, uint64_t key, size_t size);
-/* The map's values in order, for the caller to free. compare gets pointers to them. */
-void **map_sorted(const struct map *map, size_t *count, int (*compare)(const void *, const void *));
-/* Sorts an array and folds equal elements into the first of them. Returns how many are left. */
-size_t coalesce(void *array, size_t count, size_t size, int (*compare)(const void *, const void *),
-		void (*fold)(void *into, const void *from));
-
 static inline int compare_u64(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);

@@ -21,9 +21,8 @@
 #include "src/record/reader.h"
 #include "src/system.h"
 #include "src/text.h"
+#include "util/quantity.h"
 
-#define SMALLEST_BUFFER (64ULL << 10)
-#define LARGEST_BUFFER (16ULL << 30)
 /* In the home: the session has started. */
 #define RECORDS "records"
 /* lttng-ust's 3 s are too few when every rank of a node registers at once. */
@@ -99,26 +98,16 @@ static _Noreturn void keep(int line)
 	_exit(EXIT_SUCCESS);
 }
 
-static uint64_t parse_buffer_size(const char *text)
-{
-	static const char units[] = "kmg";
-	char *end;
-	uint64_t size = strtoull(text, &end, 10);
-	const char *unit = *end ? strchr(units, *end | ' ') : NULL;
-
-	if (unit && size <= LARGEST_BUFFER >> 10)
-		size <<= 10 * (unit - units + 1);
-	if (end[!!unit] || size < SMALLEST_BUFFER || size > LARGEST_BUFFER)
-		usage_error("--trace-buffer takes a size from 64k to 16g, not '%s'", text);
-	return size;
-}
-
 static int check(struct run *run, const struct run_option *options)
 {
+	static const struct quantity buffer_sizes = { "a size from 64k to 16g", QUANTITY_BYTES,
+						      64ULL << 10, 16ULL << 30 };
+
 	recording.relay = options[OPTION_RELAY].value;
 	recording.snapshot = options[OPTION_SNAPSHOT].value;
 	if (options[OPTION_BUFFER].value)
-		recording.buffer_size = parse_buffer_size(options[OPTION_BUFFER].value);
+		recording.buffer_size =
+			parse_quantity("trace-buffer", options[OPTION_BUFFER].value, buffer_sizes);
 	if (recording.relay && strncmp(recording.relay, "net://", strlen("net://")) != 0 &&
 	    strncmp(recording.relay, "net6://", strlen("net6://")) != 0)
 		usage_error("--trace-relay takes net://HOST[:PORT:PORT], not '%s'",

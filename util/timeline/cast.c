@@ -27,7 +27,7 @@ struct process *cast_process_of(const struct timeline *timeline, const struct ev
 static struct process *add_process(struct timeline *timeline, const struct event *event)
 {
 	struct process *process =
-		must_entry(&timeline->process_index, key_of(event), sizeof(*process));
+		map_intern(&timeline->process_index, key_of(event), sizeof(*process));
 
 	*PUSH(timeline->processes, timeline->process_count) = process;
 	process->number = timeline->process_count;
@@ -54,14 +54,14 @@ static void learn_object(struct process *process, const struct event *event)
 
 	if (!FIELD(event, cq_format) && !FIELD(event, ep_type))
 		return;
-	object = must_entry(&process->objects, FIELD(event, obj), sizeof(*object));
+	object = map_intern(&process->objects, FIELD(event, obj), sizeof(*object));
 	object->parent = FIELD(event, parent);
 	object->cq_format = (unsigned int)FIELD(event, cq_format);
 }
 
 static void learn_name(struct process *process, const struct event *event)
 {
-	struct object *object = must_entry(&process->objects, FIELD(event, ep), sizeof(*object));
+	struct object *object = map_intern(&process->objects, FIELD(event, ep), sizeof(*object));
 
 	object->name = address_in(event);
 	object->name_was_dumped = FIELD(event, dumped);
@@ -69,7 +69,7 @@ static void learn_name(struct process *process, const struct event *event)
 
 static void learn_peer(struct process *process, const struct event *event)
 {
-	struct peer *peer = must_entry(&process->peers, FIELD(event, peer), sizeof(*peer));
+	struct peer *peer = map_intern(&process->peers, FIELD(event, peer), sizeof(*peer));
 
 	peer->address = address_in(event);
 }

@@ -86,7 +86,7 @@ static const struct host *host_of(struct reader *reader, const bt_event *event, 
 
 static struct coverage *coverage_of(struct reader *reader, const bt_stream *stream)
 {
-	return must_entry(&reader->coverages, (uintptr_t)bt_stream_borrow_trace_const(stream),
+	return map_intern(&reader->coverages, (uintptr_t)bt_stream_borrow_trace_const(stream),
 			  sizeof(struct coverage));
 }
 
@@ -114,7 +114,7 @@ static const struct event_class *class_of(struct pass *pass, const bt_message *m
 {
 	const bt_event_class *source =
 		bt_event_borrow_class_const(bt_message_event_borrow_event_const(message));
-	struct event_class *class = must_entry(&pass->classes, (uintptr_t)source, sizeof(*class));
+	struct event_class *class = map_intern(&pass->classes, (uintptr_t)source, sizeof(*class));
 
 	if (class->source)
 		return class;
@@ -161,7 +161,7 @@ static void take_packet(struct pass *pass, const bt_message *message)
 {
 	const bt_stream *stream = bt_packet_borrow_stream_const(
 		bt_message_packet_beginning_borrow_packet_const(message));
-	bool *has_begun = must_entry(&pass->streams, (uintptr_t)stream, sizeof(*has_begun));
+	bool *has_begun = map_intern(&pass->streams, (uintptr_t)stream, sizeof(*has_begun));
 
 	if (!*has_begun && bt_stream_class_packets_have_beginning_default_clock_snapshot(
 				   bt_stream_borrow_class_const(stream)))

@@ -50,16 +50,6 @@ struct reader {
 	uint64_t lost_packets;
 };
 
-/* The key's value, which starts out zeroed. */
-static inline void *must_entry(struct map *map, uint64_t key, size_t size)
-{
-	void *entry = map_get(map, key);
-
-	if (!entry && map_put(map, key, entry = must_calloc(1, size)))
-		must_exist(NULL);
-	return entry;
-}
-
 /* These two return 0, or -1 after a message. */
 int reader_open(struct reader *reader, const char *dir);
 /* Stops early if visit returns false. */
