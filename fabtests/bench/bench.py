@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Measures the hooks' overhead beside upstream's. Run it through scripts/bench."""
+"""Measures the hooks' overhead beside upstream's. Run it through scripts/bench.
+
+FISCOPE_BENCH_LIBFABRIC names the directory of another libfabric.so.1 than conda-forge's 2.6.
+"""
 
 import argparse
 import os
@@ -25,6 +28,8 @@ MPI = CONDA / "openmpi-5/bin"
 LIBFABRIC = os.environ.get("FISCOPE_BENCH_LIBFABRIC", str(CONDA / "libfabric-2.6/lib"))
 COUNTED_ROUNDS = 64_000
 TURNS = 15
+STARTS = 3
+ORDER = random.Random(0)
 # Lets a hook's background thread finish what its turn left, so that the next does not pay for it.
 REST_SECONDS = 0.02
 
@@ -119,17 +124,18 @@ def running(setup: Setup, command: list[str]) -> Iterator[Callable[[], list[floa
             sys.exit(f"bench: {setup.name}: {' '.join(command)} failed:\n{complaints}")
 
 
-def is_available(setup: Setup) -> bool:
+def ask_libfabric(option: str, directory: str) -> str:
+    return subprocess.run(["fi_info", option], env=os.environ | {"LD_LIBRARY_PATH": directory},
+                          capture_output=True, text=True).stdout
+
+
+def available(setups: list[Setup], directory: str = LIBFABRIC) -> list[Setup]:
     """libfabric skips a hook that it was built without, which would then seem to cost nothing."""
-    if not setup.hook.startswith("ofi_"):
-        return True
-    listing = subprocess.run(["fi_info", "--list"], env=os.environ | {"LD_LIBRARY_PATH": LIBFABRIC},
-                             capture_output=True, text=True).stdout
-    if f"{setup.hook}:" not in listing.split():
-        print(f"This libfabric was built without {setup.hook}; FISCOPE_BENCH_LIBFABRIC can name "
-              "the directory of another.")
-        return False
-    return True
+    listing = ask_libfabric("--list", directory).split()
+    missing = [s for s in setups if s.hook.startswith("ofi_") and f"{s.hook}:" not in listing]
+    for setup in missing:
+        print(f"\nThe libfabric in {directory} was built without {setup.hook}.")
+    return [setup for setup in setups if setup not in missing]
 
 
 def write_rules(directory: Path, count: int) -> str:
@@ -140,29 +146,42 @@ def write_rules(directory: Path, count: int) -> str:
     return str(path)
 
 
-def note(figures: Figures, setup: Setup, columns: list[str], results: list[float]) -> None:
-    for column, result in zip(columns, results):
-        figures.setdefault(column, {}).setdefault(setup.name, []).append(result)
+def add_round(figures: Figures, setups: list[Setup], columns: list[str],
+              measure: Callable[[Setup], list[float]]) -> None:
+    """Measures each setup once, in an order that favours none."""
+    results = {}
+    for setup in ORDER.sample(setups, len(setups)):
+        time.sleep(REST_SECONDS)
+        results[setup.name] = measure(setup)
+    for setup in setups:
+        for column, result in zip(columns, results[setup.name]):
+            figures.setdefault(column, {}).setdefault(setup.name, []).append(result)
 
 
 def compare(setups: list[Setup], command: list[str], columns: list[str], runs: int) -> Figures:
     """All setups stay running and take short turns, so that each meets the same machine."""
     figures: Figures = {}
-    order = random.Random(0)
     for _ in range(runs):
         with ExitStack() as stack:
-            players = []
+            take_turn = {}
             for setup in setups:
-                take_turn = stack.enter_context(running(setup, command))
-                take_turn()
-                players.append((setup, take_turn))
+                take_turn[setup.name] = stack.enter_context(running(setup, command))
+                take_turn[setup.name]()
             for _ in range(TURNS):
-                results = {}
-                for setup, take_turn in order.sample(players, len(players)):
-                    time.sleep(REST_SECONDS)
-                    results[setup.name] = take_turn()
-                for setup in setups:
-                    note(figures, setup, columns, results[setup.name])
+                add_round(figures, setups, columns, lambda setup: take_turn[setup.name]())
+    return figures
+
+
+def compare_starts(setups: list[Setup], command: list[str], columns: list[str],
+                   runs: int) -> Figures:
+    """For what a process does only once; each runs alone."""
+    def start_once(setup: Setup) -> list[float]:
+        with running(setup, command) as take_turn:
+            return take_turn()
+
+    figures: Figures = {}
+    for _ in range(runs * STARTS):
+        add_round(figures, setups, columns, start_once)
     return figures
 
 
@@ -191,16 +210,15 @@ def time_mpi(setups: list[Setup], runs: int) -> Figures:
                    env=os.environ | {"OMPI_CC": "gcc"}, check=True)
     command = [str(MPI / "mpirun"), "-n", "2", "--bind-to", "core", "--mca", "pml", "cm",
                "--mca", "mtl", "ofi", "--mca", "btl", "self",
-               "--mca", "mtl_ofi_provider_include", "tcp", binary]
-    return compare(setups, command, ["MPI_Init", "ping-pong", "per message in a stream"], runs)
+               "--mca", "mtl_ofi_provider_include", "tcp;ofi_rxm", binary]
+    setups = available(setups, str(MPI.parent / "lib"))
+    return (compare(setups, command, ["ping-pong", "per message in a stream"], runs) |
+            compare_starts(setups, [*command, "init"], ["MPI_Init"], runs))
 
 
 def measure_footprint(setups: list[Setup], runs: int) -> Figures:
-    figures: Figures = {}
-    for setup in setups * runs:
-        with running(setup, [str(PROGRAMS / "footprint"), "1000"]) as take_turn:
-            note(figures, setup, ["start-up", "resident with 1,000 peers"], take_turn())
-    return figures
+    return compare_starts(setups, [str(PROGRAMS / "footprint"), "1000"],
+                          ["start-up", "resident with 1,000 peers"], runs)
 
 
 def time_rule_loading(runs: int) -> None:
@@ -261,11 +279,13 @@ def main() -> None:
     arguments = parser.parse_args()
     parts = arguments.part or parts
     setups = [s for s in SETUPS if not s.hook or re.search(arguments.setups, s.name)]
-    setups = [setup for setup in setups if is_available(setup)]
+    setups = available(setups)
     loops = [name for name in LOOPS if re.search(arguments.loops, name)]
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} CPUs, libfabric 2.6; "
+    version = re.search(r"libfabric: (.*)", ask_libfabric("--version", LIBFABRIC))
+    print(f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} CPUs, "
+          f"libfabric {version[1] if version else 'of unknown version'}; "
           f"{arguments.repeats} runs of {TURNS} turns each; the fastest turn (and the median)")
     if "loops" in parts:
         print_table("Time over shm", time_loops(setups, arguments.repeats, loops), as_ratios(2))
@@ -277,8 +297,8 @@ def main() -> None:
     if "footprint" in parts:
         print_table("Footprint", measure_footprint(setups, arguments.repeats), as_added)
     if "tracing" in parts:
-        print_table("Tracing", time_loops([*filter(is_available, TRACERS)], arguments.repeats,
-                                          ["self-send"]), as_ratios(2))
+        print_table("Tracing", time_loops(available(TRACERS), arguments.repeats, ["self-send"]),
+                    as_ratios(2))
     if "rules" in parts:
         print_table("Rules", time_loops(RULE_COUNTS, arguments.repeats, ["self-send"]), as_ratios(2))
         time_rule_loading(arguments.repeats)

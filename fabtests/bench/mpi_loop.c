@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Two ranks. For each line of its input it prints the nanoseconds of MPI_Init, of half a 64-byte
- * ping-pong, and per message in a window of 64.
+ * Two ranks. For each line of its input it prints the nanoseconds of half a 64-byte ping-pong, and
+ * per message in a window of 64. With any argument it prints those of MPI_Init, and ends.
  */
 
 #include <mpi.h>
@@ -87,6 +87,11 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	init = now_ns() - start;
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	if (argc > 1) {
+		if (!rank)
+			printf("%.0f\n", init);
+		return MPI_Finalize();
+	}
 	relay = open_relay(rank);
 	if (!relay)
 		return MPI_Abort(MPI_COMM_WORLD, 1);
@@ -94,7 +99,7 @@ int main(int argc, char **argv)
 		double latency = time_stretch(ping_pong, rank), gap = time_stretch(stream, rank);
 
 		if (!rank)
-			printf("%.0f %.1f %.1f\n", init, latency, gap);
+			printf("%.1f %.1f\n", latency, gap);
 		fflush(stdout);
 	}
 	fclose(relay);
