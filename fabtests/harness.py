@@ -152,7 +152,7 @@ class Mpi:
     @functools.cache
     def compile(self, source):
         """Builds an MPI program, given by its path in the repository."""
-        binary = BUILD / "mpi" / self.name / Path(source).stem
+        binary = BUILD / "mpi" / self.name / Path(source).with_suffix("")
         binary.parent.mkdir(parents=True, exist_ok=True)
         draft = f"{binary}.{os.getpid()}"
         subprocess.run([self.bin / "mpicc", "-O2", "-Wall", "-Werror", "-o", draft, TOP / source,
