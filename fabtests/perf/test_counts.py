@@ -44,6 +44,14 @@ def test_every_variant_is_counted_once(job, provider, libfabric):
     assert [(rank["provider"], rank["state"]) for rank in report["ranks"]] == [(provider, "exited")]
 
 
+def test_refusals_leave_the_budget_for_timing_alone(job):
+    (job.cwd / "rules").write_text("rule paced match op=tsend then meter cir=40ops cbs=1\n")
+    job.traffic(count=40, hook="perf;steer", FI_STEER_RULES="rules")
+    send = job.report().op("fi_tsend")
+    assert send["eagain"] > 4096
+    assert (send["call_ns"]["samples"], send["completion_ns"]["samples"]) == (40, 40)
+
+
 @pytest.mark.parametrize("sample", ["auto", "1", "64"])
 def test_counts_stay_exact_at_a_high_rate(job, sample):
     count = 200_000

@@ -54,6 +54,13 @@ static inline bool sampler_has_ticked(const struct sampler *sampler)
 void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path);
 uint32_t sampler_draw(struct sampler *sampler);
 
+/* A refused call leaves no sample, so a storm of refusals must not use up the credit. */
+static inline void sampler_refund(struct sampler *sampler)
+{
+	if (sampler->weight == 1)
+		sampler->credit++;
+}
+
 /* After sampler_skips(): the call's weight, or 0 if it is not to be timed. */
 ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
 {

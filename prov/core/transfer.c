@@ -78,18 +78,22 @@ static void label(struct lane *lane, struct flight *flight, const struct fiscope
 	lane_unlock(&lane->lock, thread);
 }
 
+static struct sampler *sampler_for(struct thread *thread, const struct route *route)
+{
+	return &thread->samplers[route->flags & FLIGHT_RECEIVES ? OF_RECEIVES : OF_TRANSMITS];
+}
+
 static void measure(struct endpoint *ep, struct lane *lane, struct fiscope_op *op,
 		    struct thread *thread)
 {
 	const struct cached_route *cached = route_find(ep, lane, op);
+	struct sampler *sampler = sampler_for(thread, &cached->route);
 	struct flight *flight;
 	bool consumed;
 
 	op->peer = cached->peer;
 	take_route(op, lane, &cached->route);
-	op_sample(op, thread,
-		  &thread->samplers[cached->route.flags & FLIGHT_RECEIVES ? OF_RECEIVES :
-									    OF_TRANSMITS]);
+	op_sample(op, thread, sampler);
 	transfer_count(cached->route.tally, 1, op->len);
 	flight = track(lane, &cached->route, op, thread);
 	if (op->weight)
@@ -107,6 +111,8 @@ static void measure(struct endpoint *ep, struct lane *lane, struct fiscope_op *o
 		op->end = clock_now();
 
 	op->failed = op->ret < 0;
+	if (unlikely(op->failed))
+		sampler_refund(sampler);
 	if (unlikely(op->failed) && lane_lock(&lane->lock, thread)) {
 		untrack(lane, flight, op);
 		lane_unlock(&lane->lock, thread);
@@ -182,6 +188,7 @@ ssize_t transfer_refused(ssize_t ret)
 	if (ep->routes[op.code].route.peer_id == flight->route.peer_id)
 		op.peer = ep->routes[op.code].peer;
 	take_route(&op, lane, &flight->route);
+	sampler_refund(sampler_for(this_thread, &flight->route));
 	untrack(lane, flight, &op);
 	visit = thread_go_full(this_thread);
 	op_attach(&op, &visit);
