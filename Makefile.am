@@ -9,12 +9,16 @@ AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
 # libfabric finds each hook's loader in hookdir; the loader finds the hook in moduledir.
 hookdir = $(libdir)/libfabric
 moduledir = $(libdir)/fiscope
+helperdir = $(libexecdir)/fiscope
 # nodelete, because libfabric unloads its providers at exit even with objects open.
 PLUGIN_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/hook.map -Wl,-rpath,'$$ORIGIN/..'
+# Keeps libdir out of their run path, so that they find the core beside them after a move.
+export LT_SYS_LIBRARY_PATH = :$(libdir)
 LOADER_SOURCES = prov/loader/loader.c
 LOADER_LIBS = libcommon.la $(FABRIC_LIBS)
 MODULE_LIBS = libfiscope.la libcommon.la $(FABRIC_LIBS)
+HELPER_LIBS = libcommand.la librecord.la libcommon.la
 RIG_LIBS = fabtests/librig.la $(FABRIC_LIBS)
 # For a library in check_LTLIBRARIES, which libtool would otherwise make static.
 TEST_PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
@@ -31,12 +35,12 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh prov/hook.map pytest.ini .clang-format .clang-tidy \
+EXTRA_DIST = autogen.sh prov/hook.map prov/libfabric-1.15 pytest.ini .clang-format .clang-tidy \
 	docs examples fabtests scripts
 dist_doc_DATA = README.md
-pkgconfig_DATA = fiscope.pc
 
 bin_PROGRAMS = fiscope
+helper_PROGRAMS =
 fiscope_SOURCES =
 fiscope_CPPFLAGS = $(AM_CPPFLAGS)
 fiscope_LDADD =
@@ -50,13 +54,23 @@ include prov/sniff/Makefile.inc
 include src/packet/Makefile.inc
 include src/nic/Makefile.inc
 include util/Makefile.inc
+include util/table/Makefile.inc
+include util/model/Makefile.inc
+include util/findings/Makefile.inc
+include util/views/Makefile.inc
 include util/report/Makefile.inc
+include util/symbolize/Makefile.inc
+include packaging/Makefile.inc
+include util/attach/Makefile.inc
 include fabtests/Makefile.inc
+include fabtests/cluster/Makefile.inc
+include fabtests/core/Makefile.inc
 include fabtests/functional/Makefile.inc
 include fabtests/verbs/Makefile.inc
 include fabtests/stress/Makefile.inc
+include fabtests/host/Makefile.inc
 
-fiscope_LDADD += librecord.la libcommon.la
+fiscope_LDADD += libreport.la libnicscan.la $(HELPER_LIBS)
 
 test-programs: all
 	@$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS)

@@ -12,12 +12,13 @@ LT_INIT([disable-static dlopen])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
+AC_SUBST([FABRIC_LIBDIR])
 AC_ARG_WITH([libfabric],
 	[AS_HELP_STRING([--with-libfabric=DIR], [use the libfabric installed under DIR])],
 	[], [with_libfabric=yes])
 AS_CASE([$with_libfabric],
 	[no], [AC_MSG_ERROR([fiscope cannot be built without libfabric])],
-	[yes], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17],
+	[yes], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.15],
 			[PKG_CHECK_VAR([FABRIC_LIBDIR], [libfabric], [libdir])],
 			[FABRIC_LIBS=-lfabric])],
 	[FABRIC_LIBDIR=$with_libfabric/lib
@@ -28,11 +29,15 @@ AS_CASE([$with_libfabric],
 	 FABRIC_LIBS="-L$FABRIC_LIBDIR -Wl,-rpath,$FABRIC_LIBDIR -lfabric"])
 saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS $FABRIC_CFLAGS"
-AC_CHECK_DECL([FI_PEER], [],
-	[AC_MSG_ERROR([libfabric 1.17 or later is needed: install libfabric-dev, or give --with-libfabric=DIR])],
-	[#include <rdma/fabric.h>
-	 #include <rdma/providers/fi_prov.h>])
-CPPFLAGS=$saved_CPPFLAGS
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <rdma/fabric.h>
+	_Static_assert(FI_MAJOR_VERSION > 1 || FI_MINOR_VERSION >= 15, "");]])], [],
+	[AC_MSG_ERROR([libfabric 1.15 or later is needed: install libfabric-dev, or give --with-libfabric=DIR])])
+# Headers before 1.17 lack two flags, and some those for providers. The option is for old_fabric.h.
+AC_CHECK_DECL([FI_PEER], [CPPFLAGS=$saved_CPPFLAGS],
+	[CPPFLAGS="$saved_CPPFLAGS -DFI_PEER=0x80000000000ULL -DFI_PEER_TRANSFER=0x1000000000ULL"
+	 CPPFLAGS="$CPPFLAGS -I$srcdir/prov/libfabric-1.15"
+	 CC="$CC -fms-extensions"],
+	[#include <rdma/fabric.h>])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
@@ -46,15 +51,17 @@ AC_SUBST([WARNINGS])
 
 FISCOPE_FEATURE([lttng], [lttng-ust >= 2.13], [liblttng-ust-dev], [LTTng events from FI_HOOK=trace])
 FISCOPE_FEATURE([babeltrace], [babeltrace2], [libbabeltrace2-dev], [fiscope timeline])
+FISCOPE_FEATURE([dw], [libdw libelf], [libdw-dev], [functions and lines in the time profile])
 FISCOPE_FEATURE([ncurses], [ncursesw], [libncurses-dev], [full-screen fiscope top])
 FISCOPE_FEATURE([mnl], [libmnl], [libmnl-dev], [packet rules through tc])
 FISCOPE_FEATURE([verbs], [libibverbs], [libibverbs-dev], [packet rules and capture through verbs])
-FISCOPE_FEATURE([mlx5], [libmlx5], [libibverbs-dev], [packet rules through mlx5 direct rules])
+# libmlx5 1.24 has steering anchors, without which a frame cannot be passed on unharmed.
+FISCOPE_FEATURE([mlx5], [libmlx5 >= 1.24], [libibverbs-dev 42 or later], [packet rules through mlx5])
 FISCOPE_FEATURE([pcap], [libpcap], [libpcap-dev], [fiscope capture on Soft-RoCE])
 FISCOPE_FEATURE([hwloc], [hwloc >= 2], [libhwloc-dev], [NIC choice by numa=local])
 FISCOPE_FEATURE([cmocka], [cmocka], [libcmocka-dev], [unit tests])
 
-AC_CONFIG_FILES([Makefile fiscope.pc])
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 cat <<END

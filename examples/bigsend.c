@@ -15,13 +15,20 @@
 
 static atomic_ulong big_sends;
 
-static void done(struct fiscope_op *op)
+/* Receives, polls and RMA then cost nothing. */
+static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
 {
-	if (!(fiscope_op_traits(op->code) & FISCOPE_SEND) || op->failed || op->len < BIG)
+	(void)obj;
+	return fiscope_op_traits(code) & FISCOPE_SEND ? FISCOPE_WANT_POSTED : 0;
+}
+
+static void posted(const struct fiscope_transfer *send)
+{
+	if (send->len < BIG)
 		return;
 	big_sends++;
-	fprintf(stderr, "bigsend: %s of %zu bytes over %s\n", fiscope_op_name(op->code), op->len,
-		op->obj->provider);
+	fprintf(stderr, "bigsend: %s of %zu bytes over %s\n", fiscope_op_name(send->code),
+		send->len, send->ep->provider);
 }
 
 static void stop(void)
@@ -37,7 +44,8 @@ static void stop(void)
 static struct fiscope_hook bigsend = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "bigsend",
-	.done = done,
+	.wants = wants,
+	.posted = posted,
 	.stop = stop,
 };
 

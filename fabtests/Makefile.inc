@@ -5,13 +5,23 @@ fabtests_librig_la_SOURCES = fabtests/common/rig.c fabtests/common/rig.h
 check_PROGRAMS += fabtests/common/traffic
 fabtests_common_traffic_LDADD = $(RIG_LIBS)
 
-check_PROGRAMS += fabtests/bench/loop fabtests/bench/footprint
-fabtests_bench_loop_LDADD = $(RIG_LIBS)
-fabtests_bench_loop_LDFLAGS = -export-dynamic
+check_LTLIBRARIES += fabtests/bench/libworkloads.la
+fabtests_bench_libworkloads_la_SOURCES = fabtests/bench/workloads.c fabtests/bench/workloads.h \
+	fabtests/bench/pin.h
+
+check_PROGRAMS += fabtests/bench/count fabtests/bench/footprint fabtests/bench/loop \
+	fabtests/bench/noise
+fabtests_bench_count_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
+fabtests_bench_count_LDFLAGS = -export-dynamic
+fabtests_bench_loop_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
+fabtests_bench_noise_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
 fabtests_bench_footprint_LDADD = $(RIG_LIBS)
 
 check_PROGRAMS += fabtests/perf/forks
 fabtests_perf_forks_LDADD = $(RIG_LIBS)
+
+check_PROGRAMS += fabtests/sampling/hazards
+fabtests_sampling_hazards_LDADD = $(RIG_LIBS)
 
 check_LTLIBRARIES += fabtests/perf/soft_pmu.la
 fabtests_perf_soft_pmu_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 import functools
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,13 @@ import harness  # noqa: E402
 
 IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
 mpi_named = functools.cache(harness.Mpi)
+
+
+def pytest_configure():
+    """Under nohup or a script's &, programs would inherit ignored signals. A handler is not inherited."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Runs programs under the installed hooks, on loopback, and reads their reports."""
 
+import contextlib
 import functools
 import json
 import os
@@ -19,6 +20,7 @@ PREFIX = BUILD / "prefix"
 FISCOPE = PREFIX / "bin/fiscope"
 HOOK_DIR = PREFIX / "lib/libfabric"
 CACHE = Path(os.environ.get("FISCOPE_CACHE", Path.home() / ".cache/fiscope"))
+SESSION_START = time.time()
 SANITIZED = BUILD_NAME != "default"
 TIMEOUT = 120
 
@@ -43,6 +45,12 @@ def conda(name):
     return prefix if (prefix / ".complete").exists() else missing(f"{name} from conda-forge")
 
 
+def unpacked(name):
+    """Debian packages that were unpacked, so that their services would not start."""
+    root = CACHE / "debian" / name
+    return root if (root / ".complete").exists() else missing(f"{name} from Debian")
+
+
 def libfabric_env(version):
     if version == LIBFABRICS[0]:
         return {}
@@ -52,6 +60,13 @@ def libfabric_env(version):
 def program(path):
     """A test program, by its path below fabtests/."""
     return BUILD / "fabtests" / path
+
+
+def in_own_network():
+    """The start of a command whose servers would listen on every interface."""
+    need_program("ip")
+    return [need_program("unshare"), "--net", *(["--map-root-user"] if os.geteuid() else []),
+            "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 def plain_env():
@@ -125,7 +140,11 @@ class Job:
 
     def report(self, *arguments, directory=None):
         text = self.fiscope("report", "--json", *arguments, directory or self.dir).stdout
-        return Report(json.loads(text))
+        report = Report(json.loads(text))
+        # Whether ranks lack a CPU depends on what else the machine runs, so it is kept apart.
+        report.starved = [found for found in report["findings"] if found["id"] == "cpu-starved"]
+        report["findings"] = [found for found in report["findings"] if found["id"] != "cpu-starved"]
+        return report
 
     def traffic(self, provider="shm", count=10, size=64, calls="tsend", *ending, **options):
         return self.run(program("common/traffic"), provider, count, size, calls, *ending, **options)
@@ -140,6 +159,18 @@ class Job:
                         process.wait(0 if number == signal.SIGCONT else 5)
                     except subprocess.TimeoutExpired:
                         pass
+        self.remove_shm_regions()
+
+    def remove_shm_regions(self):
+        """The shm provider leaves them when killed, and they fail the next process with that pid."""
+        pids = {str(process.pid) for process in self.started}
+        for region in Path("/dev/shm").glob(f"[0-9]*:{os.getuid()}:*"):
+            pid = region.name.split(":")[0]
+            with contextlib.suppress(FileNotFoundError):
+                # Those of children and ranks wait until no test can need them.
+                is_old = SESSION_START < region.stat().st_mtime < time.time() - 30
+                if (pid in pids or is_old) and not Path("/proc", pid).exists():
+                    region.unlink()
 
 
 class Mpi:
@@ -150,18 +181,34 @@ class Mpi:
         self.bin = Path(need_program("mpirun")).parent if name == "openmpi" else conda(name) / "bin"
 
     @functools.cache
-    def compile(self, source):
+    def compile(self, source, *flags):
         """Builds an MPI program, given by its path in the repository."""
         binary = BUILD / "mpi" / self.name / Path(source).with_suffix("")
         binary.parent.mkdir(parents=True, exist_ok=True)
         draft = f"{binary}.{os.getpid()}"
-        subprocess.run([self.bin / "mpicc", "-O2", "-Wall", "-Werror", "-o", draft, TOP / source,
+        # Intel MPI's package has no headers, but it keeps MPICH's ABI.
+        compiler = [self.bin / "mpicc"] if self.name != "impi" else [
+            "gcc", f"-I{conda('mpich')}/include", f"-L{self.bin.parent}/lib", "-Wl,--no-as-needed", "-lmpi"]
+        subprocess.run([*compiler, "-O2", "-g", "-Wall", "-Werror", *flags, "-o", draft, TOP / source,
                         f"-Wl,-rpath,{self.bin.parent}/lib"],
                        env=os.environ | {"MPICH_CC": "gcc", "OMPI_CC": "gcc"}, check=True)
         os.rename(draft, binary)
         return binary
 
+    def plain_launcher(self, ranks):
+        """Left to choose its own transports, but kept on loopback."""
+        if self.name in ("mpich", "impi"):
+            return [self.bin / "mpiexec", "-iface", "lo", "-n", ranks]
+        own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []
+        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", "none", *own, "-n", ranks]
+
     def launcher(self, ranks, provider=None):
+        if self.name == "impi":
+            hooks = [f"+{path}" for path in sorted(HOOK_DIR.glob("*-fi.so"))]
+            return [self.bin / "mpiexec", "-iface", "lo", "-genv", "I_MPI_FABRICS", "ofi",
+                    "-genv", "I_MPI_COLL_INTRANODE", "pt2pt", "-genv", "FI_PROVIDER", provider or "tcp",
+                    "-genv", "FI_PROVIDER_PATH", ":".join([f"{self.bin.parent}/lib", *hooks]),
+                    "-n", ranks]
         if self.name == "mpich":
             return [self.bin / "mpiexec", "-iface", "lo", "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi",
                     "-genv", "MPIR_CVAR_NOLOCAL", "1", "-genv", "FI_PROVIDER", provider or "tcp",

@@ -12,6 +12,9 @@ The mark keeps these tests on one xdist worker, so the guest boots once, when a 
 `lab` is like `job`, but run(), start() and shell() happen in the guest; `lab.host` is a `job` on
 the host. Both work in `lab.cwd`, the one directory that both can write, so a record or a capture is
 on the host once its writer has ended. What a test leaves running, and its qdiscs, are removed.
+
+Programs that end on each other's last message must share one CPU, as in pingpong(). From another
+CPU, one can close its queue pair before rxe has acknowledged that message.
 """
 
 import atexit
@@ -38,15 +41,15 @@ ENDS = [{"FI_VERBS_IFACE": f"v{n}", "FI_VERBS_DEVICE_NAME": f"rxe{n}"} for n in 
 ADDRESSES = ["10.9.0.1", "10.9.0.2"]
 PINGPONG_PORT = 47592
 
-# `launch BASE` runs the script BASE.sh; BASE.status appears when it has ended.
+# `run_script BASE` runs the script BASE.sh; BASE.status appears when it has ended.
 GUEST_FUNCTIONS = r"""
 group=/sys/fs/cgroup/command/test
 mkdir $group
-launch() {
+run_script() {
     (echo $BASHPID >$group/cgroup.procs; echo $BASHPID >"/dev/shm/${1##*/}.pid"
      exec setsid bash "$1.sh") </dev/null >"$1.out" 2>"$1.err"
-    echo $? >"$1.draft"
-    mv "$1.draft" "$1.status"
+    echo $? >"$1.new"
+    mv "$1.new" "$1.status"
 }
 send_signal() {
     until [ -s "/dev/shm/$2.pid" ]; do sleep 0.1; done
@@ -120,7 +123,7 @@ class Process:
         self.guest, self.args = guest, args
         self.base = guest.new_path("process")
         self.file("sh").write_text(script)
-        guest.tell(f"launch {shlex.quote(str(self.base))} &")
+        guest.tell(f"run_script {shlex.quote(str(self.base))} &")
 
     def file(self, suffix):
         return self.base.with_suffix(f".{suffix}")
@@ -185,9 +188,14 @@ class Lab:
         """Runs fiscope in the guest; lab.host.fiscope() is quicker for reading files."""
         return self.run(harness.FISCOPE, *arguments, hook=None, **options)
 
-    def pingpong(self, provider="verbs", endpoint="msg", count=10, size=64, *arguments,
-                 server=None, client=None, status=0, timeout=TIMEOUT, **options):
-        """Runs fi_pingpong from rxe0 to a server on rxe1, and returns (client, server).
+    def pingpong(self, *arguments, status=0, timeout=TIMEOUT, **options):
+        """As start_pingpong(), but waits for both sides and returns their results."""
+        return tuple(self.finish(side, status, timeout)
+                     for side in self.start_pingpong(*arguments, **options))
+
+    def start_pingpong(self, provider="verbs", endpoint="msg", count=10, size=64, *arguments,
+                       server=None, client=None, **options):
+        """Starts fi_pingpong from rxe0 to a server on rxe1, and returns (client, server).
 
         `client` and `server` hold options for one side; "wrapper" there is a list of words to put
         before its command.
@@ -195,14 +203,14 @@ class Lab:
         def start(end, own, *peer):
             own = options | ENDS[end] | (own or {})
             domain = f"rxe{end}" + ("-dgram" if endpoint == "dgram" else "")
-            return self.start(*own.pop("wrapper", []), harness.need_program("fi_pingpong"),
+            one_cpu = [] if endpoint == "dgram" else ["taskset", "-c", 0]
+            return self.start(*one_cpu, *own.pop("wrapper", []), harness.need_program("fi_pingpong"),
                               "-p", provider, "-e", endpoint, "-d", domain, "-I", count,
                               "-S", size, *arguments, *peer, **own)
 
         listener = start(1, server)
         self.await_listener(listener, PINGPONG_PORT)
-        return (self.finish(start(0, client, "127.0.0.1"), status, timeout),
-                self.finish(listener, status, timeout))
+        return start(0, client, "127.0.0.1"), listener
 
     def await_listener(self, process, port):
         """Waits until a TCP port listens, or the process that should open it has ended."""

@@ -6,7 +6,8 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${FISCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fiscope}
 # For tools that compile our sources without make, which defines these.
 # shellcheck disable=SC2034
-PLACEHOLDERS=(-DHOOK_NAME='""' -DHOOK_DIR='""' -DHOOKS_FROM_BINDIR='""' -DLIBFABRIC_LIBDIR='""')
+PLACEHOLDERS=(-DHOOK_NAME='""' -DHOOK_DIR='""' -DHOOKS_FROM_BINDIR='""' -DLIBFABRIC_LIBDIR='""'
+	-DHELPER_DIR='""' -DHELPERS_FROM_BINDIR='""' -DBINDIR_FROM_HELPERS='""')
 
 # One machine, and so loopback; without these options MPI would not use libfabric at all.
 # shellcheck disable=SC2034
@@ -67,6 +68,29 @@ need_conda() {
 	touch "$prefix/.complete"
 }
 
+# need_unpacked NAME PACKAGE...: unpacks Debian packages in $cache/debian/NAME. Installing these
+# would start their services.
+need_unpacked() {
+	local root=$cache/debian/$1 package
+	shift
+	[ ! -e "$root/.complete" ] && command -v apt-get >/dev/null || return 0
+	echo "Unpacking $*" >&2
+	rm -rf "$root"
+	mkdir -p "$root"
+	(cd "$root" && { apt-get download -qq "$@" || { as_root apt-get update -qq && apt-get download -qq "$@"; }; }) \
+		>/dev/null 2>&1 || die "could not download $*"
+	for package in "$root"/*.deb; do
+		dpkg -x "$package" "$root"
+		rm "$package"
+	done
+	touch "$root/.complete"
+}
+
+need_cluster_services() {
+	need_unpacked slurm slurmctld slurmd slurm-client
+	need_unpacked nfs nfs-kernel-server
+}
+
 need_other_libfabrics() {
 	need_conda libfabric-1.22 libfabric=1.22.0
 	need_conda libfabric-2.6 libfabric=2.6.0
@@ -75,6 +99,8 @@ need_other_libfabrics() {
 need_other_mpis() {
 	need_conda mpich mpich=5 libfabric=2.6.0
 	need_conda openmpi-5 openmpi=5 libfabric=2.6.0
+	need_conda impi impi_rt=2021.17
+	need_conda impi-2021.13 impi_rt=2021.13
 }
 
 # quietly LOG COMMAND...: shows the command's output only if it fails.
@@ -94,16 +120,17 @@ build() {
 	mkdir -p "$dir"
 	[ -x "$top/configure" ] || quietly "$dir/autogen.log" "$top/autogen.sh"
 	if [ ! -e "$dir/Makefile" ] || [ "$(cat "$dir/arguments" 2>/dev/null)" != "$*" ]; then
-		(cd "$dir" && quietly configure.log ../../configure --prefix="$dir/prefix" "$@")
+		# libtool runs twice as fast under dash as under bash.
+		(cd "$dir" && CONFIG_SHELL=/bin/sh quietly configure.log ../../configure --prefix="$dir/prefix" "$@")
 		echo "$*" >"$dir/arguments"
 	fi
 	quietly "$dir/make.log" make -C "$dir" -j"$(nproc)"
 	quietly "$dir/install.log" make -C "$dir" -j"$(nproc)" install
 }
 
-# build_for_tests NAME: NAME is default, asan or tsan.
+# build_for_tests NAME [PROGRAM...]: NAME is default, asan or tsan. No PROGRAM means all of them.
 build_for_tests() {
-	local flags
+	local flags programs=("${@:2}")
 	case $1 in
 	default) flags="-O2 -g" ;;
 	asan) flags="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all" ;;
@@ -111,5 +138,5 @@ build_for_tests() {
 	*) die "no build is called $1" ;;
 	esac
 	build "$1" --enable-werror CFLAGS="$flags"
-	quietly "$top/build/$1/tests.log" make -C "$top/build/$1" -j"$(nproc)" test-programs
+	quietly "$top/build/$1/tests.log" make -C "$top/build/$1" -j"$(nproc)" "${programs[@]:-test-programs}"
 }

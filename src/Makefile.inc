@@ -1,25 +1,47 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 noinst_LTLIBRARIES += libcommon.la librecord.la
 libcommon_la_SOURCES = \
-	src/base.h \
-	src/histogram.c \
-	src/histogram.h \
-	src/launcher.c \
-	src/launcher.h \
-	src/map.c \
-	src/map.h \
-	src/settings.c \
-	src/settings.h \
-	src/system.c \
-	src/system.h \
-	src/text.c \
-	src/text.h \
-	src/units.c \
-	src/units.h \
-	src/settings.def
+	src/base/base.h \
+	src/base/histogram.c \
+	src/base/histogram.h \
+	src/base/map.c \
+	src/base/map.h \
+	src/job/launcher.c \
+	src/job/launcher.h \
+	src/job/mpi_tags.c \
+	src/job/mpi_tags.h \
+	src/job/settings.c \
+	src/job/settings.def \
+	src/job/settings.h \
+	src/system/descriptor.c \
+	src/system/descriptor.h \
+	src/system/hmem.h \
+	src/system/sandbox.c \
+	src/system/sandbox.h \
+	src/system/system.c \
+	src/system/system.h \
+	src/text/quantity.c \
+	src/text/quantity.h \
+	src/text/text.c \
+	src/text/text.h \
+	src/text/units.c \
+	src/text/units.h
 librecord_la_SOURCES = \
 	src/record/check.c \
+	src/record/ending.c \
+	src/record/ending.h \
 	src/record/format.h \
+	src/record/format1.c \
+	src/record/format1.h \
+	src/record/node_file.c \
+	src/record/node_file.h \
+	src/record/node_update.c \
+	src/record/node_update.h \
 	src/record/reader.c \
 	src/record/reader.h \
-	src/record/snapshot.c
+	src/record/samples.h \
+	src/record/snapshot.c \
+	src/record/spool.c \
+	src/record/spool.h \
+	src/record/symptoms.h \
+	src/record/transfers.h

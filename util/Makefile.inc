@@ -1,26 +1,55 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-fiscope_CPPFLAGS += -DHOOK_DIR='"$(hookdir)"' -DLIBFABRIC_LIBDIR='"$(FABRIC_LIBDIR)"' \
-	-DHOOKS_FROM_BINDIR="\"$$(realpath -sm --relative-to='$(bindir)' '$(hookdir)')\""
+RELATIVE = realpath -sm --relative-to
+INSTALL_CPPFLAGS = -DHOOK_DIR='"$(hookdir)"' -DHELPER_DIR='"$(helperdir)"' \
+	-DLIBFABRIC_LIBDIR='"$(FABRIC_LIBDIR)"' \
+	-DHOOKS_FROM_BINDIR="\"$$($(RELATIVE)='$(bindir)' '$(hookdir)')\"" \
+	-DHELPERS_FROM_BINDIR="\"$$($(RELATIVE)='$(bindir)' '$(helperdir)')\"" \
+	-DBINDIR_FROM_HELPERS="\"$$($(RELATIVE)='$(helperdir)' '$(bindir)')\""
+
+# What the command shares with its helper programs. One that has no main() gets main.c's.
+noinst_LTLIBRARIES += libcommand.la libreport.la
+libreport_la_SOURCES =
+libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(INSTALL_CPPFLAGS)
+libcommand_la_SOURCES = \
+	util/command/command.h \
+	util/command/main.c \
+	util/command/memory.c \
+	util/command/memory.h \
+	util/command/quantity.c \
+	util/command/quantity.h \
+	util/system/helper.c \
+	util/system/helper.h \
+	util/system/install.c \
+	util/system/install.h \
+	util/system/mpi.c \
+	util/system/mpi.h \
+	util/system/subprocess.c \
+	util/system/subprocess.h \
+	util/table/json_writer.c \
+	util/table/json_writer.h
+
+fiscope_CPPFLAGS += $(INSTALL_CPPFLAGS)
 fiscope_SOURCES += \
-	util/command.h \
-	util/install.c \
-	util/install.h \
-	util/json.c \
-	util/json.h \
-	util/main.c \
-	util/memory.c \
-	util/memory.h \
-	util/quantity.c \
-	util/quantity.h \
-	util/table.c \
-	util/table.h \
+	util/collect/collect.c \
+	util/collect/collect.h \
+	util/command/helper_commands.c \
 	util/run/child.c \
 	util/run/environment.c \
 	util/run/forward.c \
+	util/run/hang.c \
+	util/run/intel_mpi.c \
 	util/run/run.c \
-	util/run/run.h
+	util/run/run.h \
+	util/run/silence.c \
+	util/run/via_libfabric.c
 
-dist_man_MANS += man/fiscope.1 man/fiscope-run.1
+dist_man_MANS += man/fiscope.1 man/fiscope-collect.1 man/fiscope-run.1 man/fiscope-slurm.7
+
+helper_SCRIPTS = slurm-script
+CLEANFILES += slurm-script
+slurm-script: scripts/slurm-script.in Makefile
+	$(AM_V_GEN)sed -e 's|[@]bindir@|$(bindir)|' -e 's|[@]hookdir@|$(hookdir)|' \
+		-e 's|[@]FABRIC_LIBDIR@|$(FABRIC_LIBDIR)|' $(srcdir)/scripts/slurm-script.in >$@
 
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = completion/fiscope

@@ -1,149 +1,44 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Measures the hooks' overhead beside upstream's. Run it through scripts/bench.
 
-FISCOPE_BENCH_LIBFABRIC names the directory of another libfabric.so.1 than conda-forge's 2.6.
+FISCOPE_BENCH_LIBFABRIC names the directory of another libfabric.so.1 than conda-forge's 2.6, and
+FISCOPE_BENCH_PREFIX another installation of fiscope than the one in build/default.
 """
 
 import argparse
 import os
 import random
 import re
-import shutil
 import subprocess
-import sys
-import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import Callable, Iterator
+from typing import Callable
 
-TOP = Path(__file__).resolve().parents[2]
-BUILD = TOP / "build/default"
-PROGRAMS = BUILD / "fabtests/bench"
-FISCOPE = BUILD / "prefix/bin/fiscope"
-CONDA = Path(os.environ["FISCOPE_CACHE"]) / "conda"
-MPI = CONDA / "openmpi-5/bin"
-LIBFABRIC = os.environ.get("FISCOPE_BENCH_LIBFABRIC", str(CONDA / "libfabric-2.6/lib"))
-COUNTED_ROUNDS = 64_000
+from instructions import print_instructions
+from setups import (ALL_FOUR, CONDA, LIBFABRIC, MONITOR, PERF, PERF_TIMED, PERF_TRACE, PROFILE, PROGRAMS,
+                    RECORDING, SNIFF, STEER_COUNTING, THREADED, UNHOOKED, UPSTREAM_TRACE, Command, Setup,
+                    exact_rules, loaded, run_to_end, running, scratch_directory)
+from tables import Figures, as_ratios, print_rows, print_table, typical_ratio, verdict
+
 TURNS = 15
 STARTS = 3
 ORDER = random.Random(0)
 # Lets a hook's background thread finish what its turn left, so that the next does not pay for it.
-REST_SECONDS = 0.02
-
-
-@dataclass(frozen=True)
-class Setup:
-    """One row of the tables."""
-
-    name: str
-    hook: str = ""
-    env: dict[str, str] = field(default_factory=dict)
-    rules: int = 0
-    recording: bool = False
-
-
-UNHOOKED = Setup("unhooked")
-SETUPS = [
-    UNHOOKED,
-    Setup("upstream noop", "ofi_hook_noop"),
-    Setup("upstream profile", "ofi_hook_profile"),
-    Setup("upstream monitor", "ofi_hook_monitor"),
-    Setup("perf", "perf"),
-    Setup("perf, FI_PERF_SAMPLE=1", "perf", {"FI_PERF_SAMPLE": "1"}),
-    Setup("trace, not recording", "trace"),
-    Setup("steer, 1 rule", "steer", rules=1),
-    Setup("sniff, headers", "sniff"),
-    Setup("perf;trace;steer;sniff", "perf;trace;steer;sniff", rules=1),
-]
-# Apart from the others, because a recording wakes the tracepoints of every process.
-TRACERS = [
-    UNHOOKED,
-    Setup("trace, recording", "trace", recording=True),
-    Setup("upstream trace, log to a pipe", "ofi_hook_trace", {"FI_LOG_LEVEL": "trace"}),
-]
-RULE_COUNTS = [UNHOOKED, *(Setup(f"steer, {n:,} exact", "steer", rules=n) for n in (1, 10_000))]
-
-LOOPS = {
-    "self-send": ["self"],
-    "empty poll": ["empty"],
-    "window of 64": ["window", "64"],
-    "two threads": ["threads"],
-    "FI_THREAD_SAFE": ["safe"],
-    "10,000 pending": ["outstanding", "10000"],
-}
-
-# Column name to setup name to the figure of each turn.
-Figures = dict[str, dict[str, list[float]]]
-# Makes a cell of a column's name, a setup's figures and the unhooked ones.
-Show = Callable[[str, list[float], list[float]], str]
-
-
-def environment(setup: Setup, scratch: str) -> dict[str, str]:
-    env = {k: v for k, v in os.environ.items() if not k.startswith("FI_")}
-    env.update(LD_LIBRARY_PATH=LIBFABRIC, FI_SHM_RX_SIZE="16384",
-               FI_TCP_IFACE="lo", FI_UDP_IFACE="lo", FI_OFI_HOOK_MONITOR_BASEPATH=scratch,
-               OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
-    env.update(setup.env)
-    if setup.hook:
-        env.update(FI_HOOK=setup.hook, FI_SCOPE_DIR=f"{scratch}/records")
-    if setup.hook and not setup.hook.startswith("ofi_"):
-        env.update(FI_PROVIDER_PATH=str(BUILD / "prefix/lib/libfabric"))
-    if setup.rules:
-        env.update(FI_STEER_RULES=write_rules(Path(scratch), setup.rules))
-    return env
-
-
-@contextmanager
-def running(setup: Setup, command: list[str]) -> Iterator[Callable[[], list[float]]]:
-    """Starts a command under a setup, in a scratch directory. Yields a way to give it a turn."""
-    if setup.recording:
-        # The job itself runs under trace alone.
-        command = [str(FISCOPE), "run", "--no-report", "--hooks", "trace", "--",
-                   "env", "FI_HOOK=trace", *command]
-    with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
-        log = subprocess.Popen(["tail", "-c", "2000"], stdin=subprocess.PIPE,
-                               stdout=subprocess.PIPE, text=True)
-        job = subprocess.Popen(command, env=environment(setup, scratch), cwd=scratch, bufsize=0,
-                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log.stdin)
-
-        def take_turn() -> list[float]:
-            assert job.stdin and job.stdout
-            with suppress(BrokenPipeError):
-                job.stdin.write(b"\n")
-            return [float(word) for word in job.stdout.readline().split()]
-
-        try:
-            yield take_turn
-        finally:
-            job.communicate(timeout=600)
-            complaints = log.communicate()[0]
-        if job.returncode or "did not load" in complaints:
-            sys.exit(f"bench: {setup.name}: {' '.join(command)} failed:\n{complaints}")
-
-
-def ask_libfabric(option: str, directory: str) -> str:
-    return subprocess.run(["fi_info", option], env=os.environ | {"LD_LIBRARY_PATH": directory},
-                          capture_output=True, text=True).stdout
-
-
-def available(setups: list[Setup], directory: str = LIBFABRIC) -> list[Setup]:
-    """libfabric skips a hook that it was built without, which would then seem to cost nothing."""
-    listing = ask_libfabric("--list", directory).split()
-    missing = [s for s in setups if s.hook.startswith("ofi_") and f"{s.hook}:" not in listing]
-    for setup in missing:
-        print(f"\nThe libfabric in {directory} was built without {setup.hook}.")
-    return [setup for setup in setups if setup not in missing]
-
-
-def write_rules(directory: Path, count: int) -> str:
-    """Exact-match rules, one of which the loop's sends hit."""
-    path = directory / "bench.rules"
-    path.write_text("".join(f"rule r{i} match op=tsend tag={7 + i} then count\n"
-                            for i in range(count)))
-    return str(path)
+REST_SECONDS = 0.01
+SETUPS = [UNHOOKED, THREADED, PROFILE, MONITOR, PERF, PERF_TIMED, PERF_TRACE, STEER_COUNTING, SNIFF, ALL_FOUR]
+# The second unhooked row shows how far the machine alone moves a figure.
+FEW_SETUPS = [UNHOOKED, replace(UNHOOKED, name="unhooked, again"), PROFILE, MONITOR, PERF]
+LOOP = str(PROGRAMS / "loop")
+MIXED = {"window of 1": ["mixed1"], "window of 64": ["mixed64"], "window of 10,000": ["mixed10000"],
+         "one posts, one polls": ["split"]}
+SIMPLE = {"self-send": ["self"], "empty poll": ["empty"], "two threads": ["self", "self"]}
+MELT = "/usr/share/lammps/examples/melt/in.melt"
+# A setup, the columns in which it is judged, and the greatest ratio that meets the target.
+TARGETS = [(PERF, list(MIXED), 1.20), (PERF_TIMED, list(MIXED), 1.70), (PERF, ["empty poll"], 1.25),
+           (SNIFF, list(MIXED), 2.0), (PERF, ["LAMMPS"], 1.01)]
 
 
 def add_round(figures: Figures, setups: list[Setup], columns: list[str],
@@ -158,150 +53,157 @@ def add_round(figures: Figures, setups: list[Setup], columns: list[str],
             figures.setdefault(column, {}).setdefault(setup.name, []).append(result)
 
 
-def compare(setups: list[Setup], command: list[str], columns: list[str], runs: int) -> Figures:
-    """All setups stay running and take short turns, so that each meets the same machine."""
-    figures: Figures = {}
-    for _ in range(runs):
-        with ExitStack() as stack:
-            take_turn = {}
-            for setup in setups:
-                take_turn[setup.name] = stack.enter_context(running(setup, command))
-                take_turn[setup.name]()
-            for _ in range(TURNS):
-                add_round(figures, setups, columns, lambda setup: take_turn[setup.name]())
-    return figures
+class Bench:
+    """Each method print_NAME is a part."""
 
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.arguments = arguments
+        self.timed: Figures = {}
 
-def compare_starts(setups: list[Setup], command: list[str], columns: list[str],
-                   runs: int) -> Figures:
-    """For what a process does only once; each runs alone."""
-    def start_once(setup: Setup) -> list[float]:
-        with running(setup, command) as take_turn:
-            return take_turn()
+    def choose(self, setups: list[Setup], command: Command, transfers: bool = False) -> list[Setup]:
+        chosen = [s for s in setups if s is UNHOOKED or re.search(self.arguments.setups, s.name)]
+        return loaded(chosen, command, transfers)
 
-    figures: Figures = {}
-    for _ in range(runs * STARTS):
-        add_round(figures, setups, columns, start_once)
-    return figures
+    def take_turns(self, setups: list[Setup], command: Command, columns: list[str], turns: int = TURNS) -> Figures:
+        """All setups stay running and take short turns, so that each meets the same machine."""
+        figures: Figures = {}
+        for _ in range(self.arguments.repeats):
+            with ExitStack() as stack:
+                take_turn = {}
+                for setup in setups:
+                    take_turn[setup.name] = stack.enter_context(running(setup, command))
+                    take_turn[setup.name]()
+                for _ in range(turns):
+                    add_round(figures, setups, columns, lambda setup: take_turn[setup.name]())
+        return figures
 
+    def run_whole(self, setups: list[Setup], command: Command, columns: list[str],
+                  read: Callable[[str], list[float]], starts: int = STARTS) -> Figures:
+        """Each run is alone, and read() takes its figures from its output."""
+        def run_once(setup: Setup) -> list[float]:
+            with scratch_directory() as scratch:
+                return read(run_to_end(setup, command, scratch, FI_PERF_SUMMARY="0"))
 
-def time_loops(setups: list[Setup], runs: int, wanted: list[str]) -> Figures:
-    figures: Figures = {}
-    for name in wanted:
-        figures |= compare(setups, [str(PROGRAMS / "loop"), *LOOPS[name]], [name], runs)
-    return figures
+        figures: Figures = {}
+        for _ in range(self.arguments.repeats * starts):
+            add_round(figures, setups, columns, run_once)
+        return figures
 
+    def time_loops(self, title: str, setups: list[Setup], loops: dict[str, list[str]]) -> Figures:
+        setups = self.choose(setups, [LOOP, "self"])
+        figures: Figures = {}
+        for name, workloads in loops.items():
+            if re.search(self.arguments.loops, name):
+                figures |= self.take_turns(setups, [LOOP, *workloads], [name])
+        print_table(title, figures, as_ratios(2))
+        return figures
 
-def count_instructions(setup: Setup, loop: str) -> list[float]:
-    with tempfile.TemporaryDirectory(prefix="fiscope-bench-") as scratch:
-        with running(setup, ["valgrind", "--tool=callgrind", "--dump-before=getppid",
-                             "--fair-sched=yes", f"--callgrind-out-file={scratch}/out",
-                             str(PROGRAMS / "loop"), LOOPS[loop][0], "1",
-                             str(COUNTED_ROUNDS)]) as take_turn:
-            take_turn()
-        total = re.search(r"^(?:summary|totals): (\d+)", Path(scratch, "out.2").read_text(), re.M)
-        assert total
-        return [int(total[1]) / COUNTED_ROUNDS]
+    def print_instructions(self) -> None:
+        print_instructions(self.arguments.rows, self.arguments.keep)
 
+    def print_mixed(self) -> None:
+        self.timed |= self.time_loops("Mixed traffic over shm", SETUPS, MIXED)
 
-def time_mpi(setups: list[Setup], runs: int) -> Figures:
-    binary = str(BUILD / "mpi_loop")
-    subprocess.run([MPI / "mpicc", "-O2", "-o", binary, TOP / "fabtests/bench/mpi_loop.c"],
-                   env=os.environ | {"OMPI_CC": "gcc"}, check=True)
-    command = [str(MPI / "mpirun"), "-n", "2", "--bind-to", "core", "--mca", "pml", "cm",
-               "--mca", "mtl", "ofi", "--mca", "btl", "self",
-               "--mca", "mtl_ofi_provider_include", "tcp;ofi_rxm", binary]
-    setups = available(setups, str(MPI.parent / "lib"))
-    return (compare(setups, command, ["ping-pong", "per message in a stream"], runs) |
-            compare_starts(setups, [*command, "init"], ["MPI_Init"], runs))
+    def print_simple(self) -> None:
+        self.timed |= self.time_loops("Simple loops over shm", SETUPS, SIMPLE)
 
+    def print_tracing(self) -> None:
+        """Apart from the others, because a recording wakes the tracepoints of every process."""
+        figures = self.time_loops("Tracing", [UNHOOKED, RECORDING, UPSTREAM_TRACE], {"window of 64": ["mixed64"]})
+        for column in figures.values():
+            if len(column) == 3:
+                cheaper = typical_ratio(column[UPSTREAM_TRACE.name], column[RECORDING.name])
+                print(f"\nRecording is {cheaper:.1f} times cheaper than upstream's text; "
+                      f"the target of 5 is {verdict(5, cheaper)}.")
 
-def measure_footprint(setups: list[Setup], runs: int) -> Figures:
-    return compare_starts(setups, [str(PROGRAMS / "footprint"), "1000"],
-                          ["start-up", "resident with 1,000 peers"], runs)
+    def print_lammps(self) -> None:
+        """Debian's, with its Open MPI. The figure is the time of the steps, as LAMMPS gives it."""
+        command = ["mpirun", "-n", "2", "--bind-to", "core", "--oversubscribe", "--mca", "pml", "cm",
+                   "--mca", "mtl", "ofi", "--mca", "btl", "self", "--mca", "oob_tcp_if_include", "lo",
+                   "--mca", "mtl_ofi_provider_include", "tcp;ofi_rxm", "lmp", "-log", "none", "-in", MELT]
+        figures = self.run_whole(self.choose(FEW_SETUPS, command, transfers=True), command, ["LAMMPS"], lambda text: [
+            1e9 * float(seconds) for seconds in re.findall(r"^Loop time of (\S+)", text, re.M)])
+        print_table("melt, 2 ranks over tcp", figures, as_ratios(3))
+        self.timed |= figures
 
+    def print_imb(self) -> None:
+        """Intel's, with its MPI. Each line of results has the mean time in the same place."""
+        intel = CONDA / "impi"
+        command = ["env", f"I_MPI_ROOT={intel}", "I_MPI_FABRICS=ofi", "I_MPI_OFI_LIBRARY_INTERNAL=0",
+                   f"I_MPI_OFI_LIBRARY={LIBFABRIC}/libfabric.so.1", "FI_PROVIDER=tcp;ofi_rxm",
+                   "I_MPI_COLL_INTRANODE=pt2pt",  # or Allreduce goes through shared memory, past libfabric
+                   str(intel / "bin/mpiexec"), "-iface", "lo", "-n", "2", str(intel / "bin/IMB-MPI1"),
+                   "-msglog", "6:6", "-zero_size", "off", "-iter", "5000", "-iter_policy", "off",
+                   "PingPong", "Exchange", "Allreduce"]
 
-def time_rule_loading(runs: int) -> None:
-    setups = [Setup(f"{count:,}", "steer", rules=count) for count in (1, 10_000, 100_000)]
-    spent = [min(times) for times in measure_footprint(setups, runs)["start-up"].values()]
-    small, large = spent[1] - spent[0], spent[2] - spent[0]
-    print(f"\nLoading 10,000 rules takes {small / 1e6:.1f} ms, and 100,000 take "
-          f"{large / 1e6:.1f} ms: {large / small:.1f} times as long.")
+        def read(text: str) -> list[float]:
+            rows = [line.split() for line in re.findall(r"^ +64 +5000 .*", text, re.M)]
+            return [1e3 * float(row[2 if len(row) == 4 else 4]) for row in rows]
 
+        print_table("IMB, 64 bytes over tcp", self.run_whole(
+            self.choose(FEW_SETUPS, command, transfers=True), command, command[-3:], read, starts=2), as_ratios(3))
 
-def duration(ns: float) -> str:
-    if ns >= 1e6:
-        return f"{ns / 1e6:.1f} ms"
-    return f"{ns / 1e3:.2f} µs" if ns >= 1e3 else f"{ns:.1f} ns"
+    def print_noise(self) -> None:
+        def show(column: str, values: list[float], base: list[float]) -> str:
+            return as_ratios(4)(column, values, base) if column == "step" else f"{median(values):.0f}"
 
+        command = [str(PROGRAMS / "noise")]
+        setups = self.choose([s for s in FEW_SETUPS if not s.is_upstream], command)
+        print_table("Fixed work, 2 processes in step",
+                    self.take_turns(setups, command, ["step", "delayed steps a second"], turns=7), show)
 
-def as_ratios(digits: int) -> Show:
-    """The ratio of the fastest turns, then the median ratio of turns taken side by side."""
-    def show(column: str, times: list[float], base: list[float]) -> str:
-        if times is base:
-            return f"{duration(min(base))} ({duration(median(base))})"
-        typical = median(hooked / unhooked for hooked, unhooked in zip(times, base))
-        return f"{min(times) / min(base):.{digits}f}× ({typical:.{digits}f})"
-    return show
+    def measure_footprint(self, setups: list[Setup]) -> Figures:
+        return self.run_whole(setups, [str(PROGRAMS / "footprint"), "1000"], ["start-up", "resident with 1,000 peers"],
+                              lambda text: [float(word) for word in re.findall(r"^(\d+) (\d+)$", text, re.M)[0]])
 
+    def print_footprint(self) -> None:
+        def show(column: str, values: list[float], base: list[float]) -> str:
+            unit, scale = ("ms", 1e6) if column == "start-up" else ("MiB", 2**20)
+            if values is base:
+                return f"{min(base) / scale:.1f} {unit}"
+            return f"{(min(values) - min(base)) / scale:+.1f} {unit}"
 
-def as_count(column: str, counts: list[float], base: list[float]) -> str:
-    return f"{base[0]:.0f}" if counts is base else f"{counts[0] - base[0]:+.0f}"
+        print_table("Footprint", self.measure_footprint(self.choose(SETUPS, [LOOP, "self"])), show)
 
+    def print_rules(self) -> None:
+        one, many, most = (Setup(f"steer, {n:,} exact", "steer", rules=exact_rules(n)) for n in (1, 10_000, 100_000))
+        self.time_loops("Rules", [UNHOOKED, one, many], {"self-send": ["self"]})
+        base, small, large = map(min, self.measure_footprint([one, many, most])["start-up"].values())
+        print(f"\nLoading 10,000 rules takes {(small - base) / 1e6:.1f} ms, and 100,000 take "
+              f"{(large - base) / 1e6:.1f} ms.")
 
-def as_added(column: str, values: list[float], base: list[float]) -> str:
-    unit, scale = ("ms", 1e6) if column == "start-up" else ("MiB", 2**20)
-    if values is base:
-        return f"{min(base) / scale:.1f} {unit}"
-    return f"{(min(values) - min(base)) / scale:+.1f} {unit}"
-
-
-def print_table(title: str, figures: Figures, show: Show) -> None:
-    rows = [[title, *figures]]
-    for setup in next(iter(figures.values())):
-        rows.append([setup, *(show(name, column[setup], column[UNHOOKED.name])
-                              for name, column in figures.items())])
-    widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
-    rows.insert(1, ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]])
-    print()
-    for row in rows:
-        cells = [row[0].ljust(widths[0])] + [c.rjust(w) for c, w in zip(row[1:], widths[1:])]
-        print("| " + " | ".join(cells) + " |", flush=True)
+    def judge(self) -> None:
+        rows = [[f"{setup.name}: {name}", f"{ratio:.3f}×", f"{target:.2f}×", verdict(ratio, target)]
+                for setup, names, target in TARGETS for name in names if setup.name in self.timed.get(name, {})
+                for ratio in [typical_ratio(self.timed[name][setup.name], self.timed[name][UNHOOKED.name])]]
+        if rows:
+            print_rows([["Time against the targets", "Median", "Target", ""], *rows])
 
 
 def main() -> None:
-    parts = ["loops", "instructions", "mpi", "footprint", "tracing", "rules"]
+    parts = [name.removeprefix("print_") for name in vars(Bench) if name.startswith("print_")]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--repeats", type=int, default=10, help="runs of each setup (default: 10)")
-    parser.add_argument("--setups", default="", metavar="REGEX", help="only these rows")
-    parser.add_argument("--loops", default="", metavar="REGEX", help="only these loops")
-    parser.add_argument("--part", action="append", choices=parts, help="only these tables")
+    add = parser.add_argument
+    add("--part", action="append", choices=parts, help="only these tables")
+    add("--repeats", type=int, default=10, metavar="N", help="runs of each setup (default: 10)")
+    add("--setups", default="", metavar="REGEX", help="only these rows of the timed tables")
+    add("--loops", default="", metavar="REGEX", help="only these of their columns")
+    add("--rows", default="", metavar="REGEX", help="only these rows of the instructions")
+    add("--keep", type=Path, metavar="DIR", help="keep callgrind's files there, for callgrind_annotate")
     arguments = parser.parse_args()
-    parts = arguments.part or parts
-    setups = [s for s in SETUPS if not s.hook or re.search(arguments.setups, s.name)]
-    setups = available(setups)
-    loops = [name for name in LOOPS if re.search(arguments.loops, name)]
+    if arguments.repeats < 1:
+        parser.error("--repeats must be positive")
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    version = re.search(r"libfabric: (.*)", ask_libfabric("--version", LIBFABRIC))
+    version = re.search(r"libfabric: (.*)", subprocess.run(
+        ["fi_info", "--version"], env=os.environ | {"LD_LIBRARY_PATH": LIBFABRIC}, capture_output=True, text=True).stdout)
     print(f"{model[1] if model else 'unknown CPU'}, {os.cpu_count()} CPUs, "
           f"libfabric {version[1] if version else 'of unknown version'}; "
-          f"{arguments.repeats} runs of {TURNS} turns each; the fastest turn (and the median)")
-    if "loops" in parts:
-        print_table("Time over shm", time_loops(setups, arguments.repeats, loops), as_ratios(2))
-    if "instructions" in parts and shutil.which("valgrind"):
-        print_table("Instructions", {loop: {s.name: count_instructions(s, loop) for s in setups}
-                                     for loop in loops if loop in list(LOOPS)[:2]}, as_count)
-    if "mpi" in parts:
-        print_table("Open MPI 5 over tcp", time_mpi(setups, arguments.repeats), as_ratios(3))
-    if "footprint" in parts:
-        print_table("Footprint", measure_footprint(setups, arguments.repeats), as_added)
-    if "tracing" in parts:
-        print_table("Tracing", time_loops(available(TRACERS), arguments.repeats, ["self-send"]),
-                    as_ratios(2))
-    if "rules" in parts:
-        print_table("Rules", time_loops(RULE_COUNTS, arguments.repeats, ["self-send"]), as_ratios(2))
-        time_rule_loading(arguments.repeats)
+          f"{arguments.repeats} repeats; times are the fastest (and the median)")
+    bench = Bench(arguments)
+    for part in arguments.part or parts:
+        getattr(bench, f"print_{part}")()
+    bench.judge()
 
 
 if __name__ == "__main__":

@@ -1,18 +1,38 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "fabtests/common/rig.h"
 
+#include <glob.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #define BATCH 16
 
+void (*rig_exit)(int status) __attribute__((noreturn)) = _exit;
+
 void rig_fail(const char *file, int line, const char *what, long value)
 {
 	fflush(stdout);
 	fprintf(stderr, "%s:%d: %s: %s\n", file, line, what,
 		value ? fi_strerror((int)-value) : "does not hold");
-	_exit(EXIT_FAILURE);
+	rig_exit(EXIT_FAILURE);
+}
+
+/* shm names its regions by pid, and fails on one that a killed process with our pid has left. */
+static __attribute__((constructor)) void remove_stale_regions(void)
+{
+	static pid_t done_for;
+	char pattern[64];
+	glob_t found;
+
+	if (__atomic_exchange_n(&done_for, getpid(), __ATOMIC_RELAXED) == getpid())
+		return;
+	snprintf(pattern, sizeof(pattern), "/dev/shm/%d:%u:*", getpid(), getuid());
+	if (glob(pattern, 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		unlink(found.gl_pathv[i]);
+	globfree(&found);
 }
 
 struct fi_info *rig_hints(const char *provider, uint64_t caps)
@@ -33,6 +53,8 @@ void rig_open(struct rig *rig, struct fi_info *hints)
 {
 	struct fi_av_attr av_attr = { .type = FI_AV_TABLE };
 
+	/* For a forked child. */
+	remove_stale_regions();
 	*rig = (struct rig){ .next_key = 1 };
 	MUST(fi_getinfo(RIG_API, NULL, NULL, 0, hints, &rig->info));
 	fi_freeinfo(hints);

@@ -19,6 +19,8 @@
 
 #define RIG_API FI_VERSION(1, 17)
 
+/* How a failure ends the program: _exit(), unless the program chooses another. */
+extern void (*rig_exit)(int status) __attribute__((noreturn));
 _Noreturn void rig_fail(const char *file, int line, const char *what, long value);
 
 /* Ends the program unless the call succeeds. */

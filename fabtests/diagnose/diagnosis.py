@@ -1,12 +1,21 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """What the tests of the report and its views share."""
 
+import contextlib
 import json
+import os
+import signal
+import time
 
 import harness
 
 SCENES = "fabtests/diagnose/scenes.c"
-AILMENTS = harness.program("diagnose/ailments")
+MISUSE = harness.program("diagnose/misuse")
+MPI_FAULTS = "fabtests/diagnose/mpi_faults.c"
+FABRIC_FAULTS = harness.program("diagnose/fabric_faults")
+CAUSES = {"all-waiting", "call-failed", "collective-mismatch", "died-first", "error-completion",
+          "growth", "stopped-rank", "stuck-in-call", "stuck-transfer", "unreachable-peer",
+          "unreceived-messages", "wait-cycle", "waited-on"}
 
 
 def findings(job, *arguments):
@@ -23,5 +32,36 @@ def matrix(report):
 
 def await_pending(job, condition, records=1):
     """Reads a live job until the condition holds of the output of fiscope pending."""
-    harness.wait_until(lambda: len(list(job.dir.glob("*.fsr"))) >= records, 90)
+    harness.wait_until(lambda: len(list(job.dir.glob("*.fs[rn]"))) >= records, 90)
     return harness.wait_until(lambda: condition(state := pending(job)) and state, 90)
+
+
+def causes(report):
+    """The findings that say why a job hung or failed, or that something leaks."""
+    return [finding for finding in report["findings"] if finding["id"] in CAUSES]
+
+
+def await_verdict(job, launcher, ranks):
+    """The report of a job that has ended, or whose cause has stopped changing."""
+    def look():
+        ended = launcher.poll() is not None
+        report = job.report()
+        seen.append([(cause["id"], cause["ranks"]) for cause in causes(report)])
+        # A death is named at once, and a wait for the dead only when it has lasted a second.
+        looks = 5 if seen[-1] and seen[-1][0][0] == "died-first" else 2
+        if ended or (seen[-1] and seen[-looks:] == [seen[-1]] * looks):
+            return report
+        time.sleep(0.4)
+
+    seen = [None]
+    harness.wait_until(lambda: len(list(job.dir.glob("*.fsr"))) >= ranks, 90)
+    return harness.wait_until(look, 60)
+
+
+def kill_ranks(job):
+    """As a scheduler does: all at once, and with no chance to tidy up."""
+    for rank in pending(job)["ranks"]:
+        with contextlib.suppress(ProcessLookupError):
+            if rank["state"] == "running":
+                os.kill(rank["pid"], signal.SIGKILL)
+    await_pending(job, lambda state: all(rank["state"] != "running" for rank in state["ranks"]))

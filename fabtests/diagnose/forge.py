@@ -10,8 +10,10 @@ SECOND = 1000 * MS
 START = 5 * SECOND
 TRECV, TSEND, WRITE = 10, 13, 22
 SOCKADDR_IN, SOCKADDR_IN6, ADDR_STR = 2, 3, 9
-CELL, OCTAVE, FLIGHTS, PEER, NAME, DOMAIN, ERROR = range(1, 8)
-PROGRESS, PORT_COUNTER, RULE = 11, 13, 14
+COUNTS, OCTAVE, TRANSFERS, PEER, NAME, DOMAIN, ERROR = range(1, 8)
+GAP, PROGRESS, PORT_COUNTER, RULE = 9, 11, 13, 14
+PENDING, DONE = 1, 2
+OPEN_MPI, ALLREDUCE, BCAST = 1, -12, -17
 HEADER = struct.Struct("8sIIQQiiiiQQQIIQQQQQ1088x72s96s24s16s64s512s")
 
 
@@ -58,9 +60,9 @@ class Record:
     """One process. A peer is a rank, or an address from one of the functions above."""
 
     def __init__(self, rank, size, name=None, host=None, command="solver", job="job", exited=True,
-                 seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000):
-        self.rank, self.peers = rank, {}
-        end = START + seconds * SECOND
+                 seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000, mpi=0):
+        self.rank, self.peers, self.mpi = rank, {}, mpi
+        end = START + int(seconds * SECOND)
         self.fields = [int(exited), rank, size, 0, 1000 + rank, START, end, epoch * SECOND,
                        0, published_every,
                        end if last_poll is None else START + last_poll * SECOND, 0, 0, 0, 0,
@@ -77,11 +79,11 @@ class Record:
         return self.peers.get(peer, 0)
 
     def transfers(self, peer, count=100, size=64, op=TSEND, ns=2000, least=None, stretch=0,
-                  eagain=0, errors=0):
-        self.blocks.append(block(CELL, subject(op, size, self.peer_id(peer)) + struct.pack(
+                  eagain=0, errors=0, rounds=15):
+        self.blocks.append(block(COUNTS, subject(op, size, self.peer_id(peer)) + struct.pack(
             "11QBBHHH2Q", count, count * size, count, count * size * (op == TRECV), eagain, errors, 0,
             0, 0, count, count * ns, 0, min(count, 255), bucket_of(least or ns), bucket_of(stretch),
-            0, 0, 0)))
+            min(count, rounds), 0, 0)))
         return self
 
     def latencies(self, ns, count=100, size=64, op=TSEND):
@@ -90,15 +92,27 @@ class Record:
             f"II3Q{bucket * 8}xQ{(63 - bucket) * 8}x", 1, octave, count, count * ns, ns, count)))
         return self
 
-    def errors(self, peer, code, count, message="", size=64, op=TSEND):
+    def errors(self, peer, code, count, message="", size=64, op=TSEND, provider_error=1):
         self.blocks.append(block(ERROR, subject(op, size, self.peer_id(peer)) + struct.pack(
-            "iiQQQ144s", code, 1, 1, count, START, message.encode())))
+            "iiQQQ144s", code, provider_error, 1, count, START, message.encode())))
         return self
 
-    def pending(self, peer, op=TRECV, tag=7):
-        flight = struct.pack("6QIHHQ64x", 4 + 1, 1, 48, tag, 0, START + SECOND, self.peer_id(peer),
+    def pending(self, peer, op=TRECV, tag=7, ignore=0):
+        transfer = struct.pack("6QIHHQ64x", 4 + 1, 1, 48, tag, ignore, START + SECOND, self.peer_id(peer),
                              op, 0, 0)
-        self.blocks.append(block(FLIGHTS, bytes(56) + flight))
+        self.blocks.append(block(TRANSFERS, bytes(56) + transfer))
+        return self
+
+    def table(self, entries):
+        """Entries are (op, peer, tag, state) of Open MPI's, in the order of posting."""
+        self.blocks.append(block(TRANSFERS, bytes(56) + b"".join(struct.pack(
+            "6QIHHQ64x", 4 * number + state, 1, 48, tag % 2**32, 2**32 * (op == TRECV),
+            START + SECOND, self.peer_id(peer), op, 0, 0)
+            for number, (op, peer, tag, state) in enumerate(entries, 1))))
+        return self
+
+    def gap(self, start, seconds):
+        self.blocks.append(block(GAP, struct.pack("2Q", START + start * SECOND, seconds * SECOND)))
         return self
 
     def progress(self, seconds, transmits, size=64):
@@ -119,6 +133,7 @@ class Record:
     def save(self, directory):
         body = b"".join(self.blocks)
         header = HEADER.pack(b"FISCOPE", 1, 2 << 16 | 6, 4096 + len(body), *self.fields)
+        header += struct.pack("1544xQ", self.mpi)
         directory.mkdir(exist_ok=True)
         (directory / f"{self.rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)
 
@@ -134,3 +149,26 @@ def large_job(directory, ranks, peers=100):
         for second in range(1, 10):
             record.progress(second, count * peers * second * second // 100)
         record.pending(None).save(directory)
+
+
+# What a rank waits for, as (peer, tag), in a job of so many; None if it has stopped polling.
+HANGS = {
+    "one cycle": lambda rank, ranks: ((rank + 1) % ranks, 7),
+    "cycles of two": lambda rank, ranks: (rank ^ 1, 7),
+    "a chain to an absent rank": lambda rank, ranks: (rank - 1, 7) if rank else None,
+    "every second rank absent": lambda rank, ranks: (rank - 1, 7) if rank % 2 else None,
+    "one in another collective": lambda rank, ranks: (rank // 2, ALLREDUCE) if rank else (1, BCAST),
+}
+
+
+def hung_job(directory, ranks, hang):
+    """Each rank has traded 128 messages with its 8 neighbours, and was killed."""
+    for rank in range(ranks):
+        wait = HANGS[hang](rank, ranks)
+        record = Record(rank, ranks, host=f"n{rank // 50}", exited=False, mpi=OPEN_MPI,
+                        last_poll=None if wait else 2)
+        neighbours = [(rank + step) % ranks for step in (-4, -3, -2, -1, 1, 2, 3, 4)]
+        for peer in neighbours:
+            record.transfers(peer, 16, 48).transfers(peer, 16, 48, TRECV)
+        history = [(op, peer, 5, DONE) for peer in neighbours for op in (TRECV, TSEND)] * 16
+        record.table(history + ([(TRECV, *wait, PENDING)] if wait else [])).save(directory)

@@ -6,25 +6,25 @@ import re
 
 from diagnose import forge
 import pytest
-from diagnose.diagnosis import AILMENTS, findings, pending
+from diagnose.diagnosis import MISUSE, findings, pending
 from diagnose.forge import MS, Record
 
 
 @pytest.mark.sanitized
 def test_repeated_registration(job):
-    job.run(AILMENTS, "shm", "reregister")
+    job.run(MISUSE, "shm", "reregister")
     assert re.match(r"Rank 0 registered the same 4 KiB at 0x\w+ at least 200 times",
                     findings(job)["repeated-registration"])
 
 
 def test_registration_that_dominates(job):
-    job.run(AILMENTS, "shm", "register", FI_PERF_SAMPLE=1)
+    job.run(MISUSE, "shm", "register", FI_PERF_SAMPLE=1)
     assert list(findings(job)) == ["registration-time"]
 
 
 @pytest.mark.sanitized
 def test_an_error_completion_and_the_operations_before_it(job):
-    job.run(AILMENTS, "shm", "truncate", FI_PERF_SAMPLE=1)
+    job.run(MISUSE, "shm", "truncate", FI_PERF_SAMPLE=1)
     assert findings(job)["error-completion"].startswith(
         "1 operation completed with FI_ETRUNC, among them rank 0's fi_trecv from rank 0.")
     receives = [(entry["tag"], entry["failed"]) for entry in pending(job)["ranks"][0]["latest"]
@@ -41,20 +41,27 @@ def test_the_providers_message_and_the_peer_are_told(job):
 
 
 def test_cancelling_and_probing_are_no_finding(job):
-    job.run(AILMENTS, "tcp;ofi_rxm", "routine")
-    assert {error["name"] for error in job.report()["errors"]} == {"FI_ECANCELED", "FI_ENOMSG"}
+    job.run(MISUSE, "tcp;ofi_rxm", "routine")
+    assert {error["name"] for error in job.report()["errors"]} == {"FI_ECANCELED"}
     assert findings(job) == {}
 
 
+def test_a_probe_in_vain_is_no_productive_poll(job):
+    job.run(MISUSE, "tcp;ofi_rxm", "routine")
+    read, read_error = (job.report().op(name) for name in ("fi_cq_read", "fi_cq_readerr"))
+    assert read["empty"] == read["count"] >= 2
+    assert (read_error["count"], read_error["empty"]) == (2, 1)
+
+
 def test_a_streak_of_refusals(job):
-    refusals = int(job.run(AILMENTS, "shm", "flood").stdout)
+    refusals = int(job.run(MISUSE, "shm", "flood").stdout)
     streak = re.match(r"Rank 0's fi_tinject to rank 0 was refused with -FI_EAGAIN ([\d,]+) times "
                       r"in a row, for [\d.]+ m?s\. A queue", findings(job)["eagain-streak"])
     assert refusals - 10 <= int(streak[1].replace(",", "")) <= refusals
 
 
 def test_a_gap_in_a_lone_process_shows_the_latency_that_it_caused(job):
-    job.run(AILMENTS, "shm", "nap", FI_PERF_SAMPLE=1)
+    job.run(MISUSE, "shm", "nap", FI_PERF_SAMPLE=1)
     gap, latency = re.findall(r"([\d.]+) s\b", findings(job)["polling-gap"])
     assert float(gap) >= 1.99 and float(latency) >= 1.99
 
@@ -82,6 +89,7 @@ def test_ranks_with_no_record(job, size, missing):
     ({"ns": 3 * MS, "least": 2500, "stretch": 5 * MS}, True),  # went bad on the way
     ({"ns": 3 * MS, "least": 2500}, False),  # a busy host
     ({"ns": 3 * MS, "count": 3}, False),  # a connection being made
+    ({"ns": 3 * MS, "rounds": 1}, False),  # the same, with all of them queued behind it
     ({"ns": 3 * MS, "size": 1 << 20}, False),  # larger messages
 ])
 def test_a_slow_link(job, odd, slow):
@@ -106,6 +114,53 @@ def test_port_counters(job, name, rise, advice):
     found = findings(job)
     assert list(found) == ["port-retries"] * bool(advice)
     assert all(f"{name} rose by {rise} " in text and advice in text for text in found.values())
+
+
+@pytest.mark.parametrize("name, rise", [("counters/link_downed", 2), ("counters/link_downed", 0)])
+def test_a_port_that_flapped(job, name, rise):
+    Record(0, 1).port_counter(name, 7, 7 + rise).save(job.dir)
+    assert ("The link of mlx5_0/1 on n0 went down 2 times" in findings(job).get("port-flapped", "")
+            ) == bool(rise)
+
+
+def test_a_message_from_an_unknown_address_is_no_error(job):
+    Record(0, 1).errors(None, errno.EADDRNOTAVAIL, 5, op=forge.TRECV).save(job.dir)
+    assert findings(job) == {}
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("wildcard, sender", [(False, 2), (True, None)])
+def test_sends_are_balanced_by_pair_where_the_source_is_known(job, wildcard, sender):
+    receiver = Record(0, 3)
+    for peer, count in ((1, 100), (2, 91)):
+        receiver.transfers(None if wildcard else peer, count, op=forge.TRECV)
+        Record(peer, 3).transfers(0, 100).save(job.dir)
+    receiver.save(job.dir)
+    assert job.report()["unreceived"] == [
+        {"from": sender, "to": 0, "count": 9, "bytes": 576, "kind": "tagged"}]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("waits, expected", [([[], [2], [1], [1]], ("wait-cycle", [1, 2])),
+                                             (None, ("died-first", [0]))])
+def test_a_job_is_judged_as_it_stood_at_the_first_death(job, waits, expected):
+    for rank in range(4):
+        record = Record(rank, 4, exited=False, seconds=10 if rank else 8)
+        for peer in waits[rank] if waits else []:
+            record.pending(peer)
+        record.save(job.dir)
+    first = job.report()["findings"][0]
+    assert (first["id"], first["ranks"]) == expected
+    assert "rank 0" in first["text"].lower() and "before the others" in first["text"]
+
+
+@pytest.mark.parametrize("lead, expected", [(20 * MS, [("died-first", [1])]), (2 * MS, [])])
+def test_a_crash_that_the_launcher_follows_at_once(job, lead, expected):
+    for rank in range(3):
+        seconds = 1.5 - lead * (rank == 1) / forge.SECOND
+        record = Record(rank, 3, exited=False, seconds=seconds)
+        (record if rank == 1 else record.pending(1)).save(job.dir)
+    assert [(found["id"], found["ranks"]) for found in job.report()["findings"]] == expected
 
 
 def hang(job, waits, sends=()):
@@ -133,6 +188,16 @@ def test_who_waits_for_whom(job, waits, sends, expected):
     assert hang(job, waits, sends) == expected
 
 
+@pytest.mark.sanitized
+@pytest.mark.parametrize("kind, expected", zip(forge.HANGS, [
+    ("wait-cycle", 0, 1), ("wait-cycle", 0, 20), ("waited-on", 0, 1), ("waited-on", 0, 20),
+    ("collective-mismatch", 0, 1)]))
+def test_the_hangs_of_the_benchmark_are_what_they_say(job, kind, expected):
+    forge.hung_job(job.dir, 40, kind)
+    waits = pending(job)["waits"]
+    assert (waits[0]["kind"], waits[0]["ranks"][0], len(waits)) == expected
+
+
 def test_a_long_chain_is_told_briefly(job):
     assert hang(job, [[(rank + 1) % 300] for rank in range(300)]) == [("wait-cycle", list(range(300)), 0)]
     text = job.fiscope("pending", job.dir).stdout
@@ -141,7 +206,7 @@ def test_a_long_chain_is_told_briefly(job):
 
 @pytest.mark.sanitized
 def test_a_pool_is_one_line(job):
-    job.run(AILMENTS, "shm", "pool", LSAN_OPTIONS="detect_leaks=0")
+    job.run(MISUSE, "shm", "pool", LSAN_OPTIONS="detect_leaks=0")
     assert sorted((e["op"], e["count"], e["len"], e["tag"], e["ignore"], e["peer"], e["pool"], e["mpi"])
                   for e in job.report()["pending"]) == [
         ("fi_recv", 20, 512, None, None, None, True, None),

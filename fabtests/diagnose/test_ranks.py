@@ -9,7 +9,7 @@ import subprocess
 from diagnose import forge
 import harness
 import pytest
-from diagnose.diagnosis import AILMENTS, await_pending, matrix, pending
+from diagnose.diagnosis import MISUSE, await_pending, matrix, pending
 from diagnose.forge import Record, ipv4, ipv6, text_address
 
 
@@ -98,7 +98,7 @@ def test_wrong_usage(trio, arguments, status, message):
 
 
 def test_a_reader_sees_no_torn_entry_in_a_busy_record(job):
-    writer = job.start(AILMENTS, "shm", "churn", stdin=subprocess.PIPE)
+    writer = job.start(MISUSE, "shm", "churn", stdin=subprocess.PIPE)
     await_pending(job, lambda state: state["ranks"][0]["latest"])
     tags = set()
     while len(tags) < 1000:

@@ -18,7 +18,7 @@ import time
 from diagnose import forge
 import harness
 import pytest
-from diagnose.diagnosis import AILMENTS, await_pending
+from diagnose.diagnosis import MISUSE, await_pending
 from diagnose.forge import Record
 
 CHARTS = ["distributions", "sizes", "throughput", "heat-map", "rank-latency", "rank-bytes"]
@@ -177,10 +177,10 @@ def test_top_shows_each_interval_alone(job):
 
 
 class Terminal:
-    def __init__(self, job, *arguments):
+    def __init__(self, job, *arguments, program=harness.FISCOPE):
         self.master, slave = os.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
-        self.process = subprocess.Popen([harness.FISCOPE, *arguments], stdin=slave, stdout=slave, stderr=slave,
+        self.process = subprocess.Popen([program, *arguments], stdin=slave, stdout=slave, stderr=slave,
                                         env=job.env(None, TERM="xterm"), start_new_session=True)
         job.started.append(self.process)
         os.close(slave)
@@ -193,7 +193,9 @@ class Terminal:
 
 
 def test_top_on_a_terminal_follows_a_live_job(job):
-    writer = job.start(AILMENTS, "shm", "churn", stdin=subprocess.PIPE)
+    # As if a killed process had had the same pid.
+    writer = job.start("sh", "-c", 'echo > "/dev/shm/$$:$(id -u):0" && exec "$@"', "sh",
+                       MISUSE, "shm", "churn", stdin=subprocess.PIPE)
     await_pending(job, lambda state: state["ranks"][0]["latest"])
     terminal = Terminal(job, "top", "-d", "0.2", job.dir)
     terminal.expect(rb"\x1b\[\?1049h.*tx/s.*p99.*running +[1-9].*by rank")

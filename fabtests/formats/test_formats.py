@@ -39,8 +39,18 @@ def assert_holds(old, new, path):
         assert old == new, path
 
 
+def correct(report):
+    """Release 1 counted probes that found nothing as errors."""
+    report["errors"] = [error for error in report["errors"] if error["name"] != "FI_ENOMSG"]
+    for link in report["links"]:
+        link["errors"] -= link["errors_by_code"].pop("FI_ENOMSG", 0)
+    for op in report["ops"]:
+        for stats in [op, *op["sizes"]] if op["op"] == "fi_trecvmsg" else []:
+            stats["empty"], stats["errors"] = stats["errors"], 0
+
+
 def test_there_is_a_fixture_of_the_present_version():
-    version = re.search(r"#define RECORD_VERSION (\d+)", (TOP / "src/record/format.h").read_text())
+    version = re.search(r"#define RECORD_VERSION (\d+)", (TOP / "src/record/transfers.h").read_text())
     assert version[1] in [path.name for path in VERSIONS]
 
 
@@ -53,6 +63,8 @@ def test_released_records_are_read_whole(job, version):
     then, now = json.loads((version / "report.json").read_text()), job.report("--detail")
     # Findings may be reworded, and new ones made.
     assert {finding["id"] for finding in then.pop("findings")} <= set(now.finding_ids())
+    if version.name == "1":
+        correct(then)
     assert_holds(then, now, "report")
 
 

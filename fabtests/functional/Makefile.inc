@@ -15,7 +15,9 @@ fabtests_functional_scenarios_SOURCES = \
 	fabtests/functional/quirks.c \
 	fabtests/functional/scenario.c \
 	fabtests/functional/scenario.h \
-	fabtests/functional/scripted.c
+	fabtests/functional/scripted.c \
+	fabtests/functional/sent_call.c \
+	fabtests/functional/sent_call.h
 fabtests_functional_scenarios_LDADD = $(RIG_LIBS)
 
 check_LTLIBRARIES += fabtests/functional/libspy-fi.la fabtests/functional/libmole-fi.la

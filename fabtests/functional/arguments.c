@@ -1,19 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Every row of fiscope/ops.h: its arguments reach the provider, and its result the caller. */
 
-#include "fabtests/functional/scenario.h"
+#include "fabtests/functional/sent_call.h"
 #include "prov/core/args.h"
 
 #define REPEATS 8
 /* Thousands of polls are timed before any takes the fast path. */
 #define POLL_REPEATS 5000
-#define ELEMENTS 3
-#define AREA 256
-
-/* A pointer argument gets an area of its own; zeros are an empty message, vector or entry. */
-static uint64_t areas[MOCK_MOST_ARGUMENTS][AREA / sizeof(uint64_t)];
-static struct mock_call sent;
-static size_t argument_count;
 
 static struct {
 	struct fid_fabric *fabric;
@@ -45,56 +38,22 @@ static struct {
 #define TABLE_atomic(object) (object)->atomic
 #define TABLE_collective(object) (object)->collective
 
-/* No two arguments of a call are equal, and only those that a hook may follow are valid. */
-static uint64_t make_argument(const char *name, bool is_pointer, uint64_t seed)
-{
-	size_t place = argument_count;
-
-	if (is_pointer && !strstr(name, "context") && !strstr(name, "desc") &&
-	    strcmp(name, "buf") != 0)
-		return (uintptr_t)areas[place];
-	if (strstr(name, "count"))
-		return ELEMENTS + place;
-	if (!strcmp(name, "len"))
-		return LEN;
-	return (seed * MOCK_MOST_ARGUMENTS + place + 1) * 0x9e3779b97f4a7c15ULL;
-}
-
-static void begin(enum fiscope_op_code code, const void *self, ssize_t answer)
-{
-	sent = (struct mock_call){ .code = code, .self = self };
-	argument_count = 0;
-	mock->calls = 0;
-	mock->answers = 1;
-	mock->answer = answer;
-}
-
-static void check(ssize_t ret)
-{
-	static const uint64_t zeros[sizeof(areas) / sizeof(uint64_t)];
-
-	EXPECT(ret == mock->answer && mock->calls == 1);
-	EXPECT(mock->last.code == sent.code && mock->last.self == sent.self);
-	EXPECT(!memcmp(mock->last.arguments, sent.arguments, sizeof(sent.arguments)));
-	EXPECT(!memcmp(areas, zeros, sizeof(areas)));
-}
-
 #define TYPE_OF(member) __typeof__(((struct fiscope_op *)0)->member)
 #define IS_POINTER(member) \
 	(__builtin_classify_type((TYPE_OF(member))0) == __builtin_classify_type(""))
-#define MAKE(member)                                                                \
-	TYPE_OF(member)                                                             \
-	member = (TYPE_OF(member))make_argument(#member, IS_POINTER(member), seed); \
-	sent.arguments[argument_count++] = (uint64_t)(member);
-#define CALLER(id, table, slot, ...)                                        \
-	static void call_##id(uint64_t seed UNUSED, ssize_t answer)         \
-	{                                                                   \
-		void *self = owner_of.table;                                \
-                                                                            \
-		begin(FISCOPE_OP_##id, self, answer);                       \
-		EACH(MAKE, __VA_ARGS__)                                     \
-		check((ssize_t)TABLE_##table(owner_of.table)                \
-			      ->slot(self EACH(AS_ARGUMENT, __VA_ARGS__))); \
+#define MAKE(member)                                                                          \
+	TYPE_OF(member)                                                                       \
+	member = (TYPE_OF(member))sent_call_make_argument(#member, IS_POINTER(member), seed); \
+	sent_call_add((uint64_t)(member));
+#define CALLER(id, table, slot, ...)                                                  \
+	static void call_##id(uint64_t seed UNUSED, ssize_t answer)                   \
+	{                                                                             \
+		void *self = owner_of.table;                                          \
+                                                                                      \
+		sent_call_begin(FISCOPE_OP_##id, self, answer);                       \
+		EACH(MAKE, __VA_ARGS__)                                               \
+		sent_call_check((ssize_t)TABLE_##table(owner_of.table)                \
+					->slot(self EACH(AS_ARGUMENT, __VA_ARGS__))); \
 	}
 #define TRANSFER_CALLER(id, name, table, slot, traits, shape, ...) \
 	CALLER(id, table, slot, __VA_ARGS__)

@@ -79,7 +79,6 @@ static void start_listening(size_t rx_contexts)
 	fi_freeinfo(hints);
 	MUST(fi_fabric(rig.info->fabric_attr, &rig.fabric, NULL));
 	MUST(fi_domain(rig.fabric, rig.info, &rig.domain, NULL));
-	await_fast_path();
 	open_event_queues();
 	SHOW(fi_passive_ep(rig.fabric, rig.info, &listener, NULL));
 	SHOW(fi_pep_bind(listener, &server_eq->fid, 0));

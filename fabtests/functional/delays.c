@@ -14,7 +14,7 @@
 
 #include "fabtests/common/rig.h"
 #include "fabtests/mock/mock.h"
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define WINDOW 8
 #define BURSTS 8

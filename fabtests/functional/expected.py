@@ -82,8 +82,7 @@ SCENARIOS = {
         "fi_recvmsg": calls(R, completed=4 * R, received_bytes=4 * R * LEN)}),
     "peek_and_claim": Scenario(RDM - on("shm", versions=OLD), tagged(3 * R) | {
         "fi_tinject": silent(3 * R),
-        "fi_trecvmsg": calls(7 * R, completed=6 * R, errors=R, received_bytes=R * LEN)},
-        {("fi_trecvmsg", "FI_ENOMSG", "completion"): R}),
+        "fi_trecvmsg": calls(7 * R, completed=6 * R, empty=R, received_bytes=R * LEN)}),
     "cancel": Scenario(RDM, {
         "fi_tsend": calls(R), "fi_trecv": receives(R, count=2 * R, errors=R)},
         {("fi_trecv", "FI_ECANCELED", "completion"): R}),

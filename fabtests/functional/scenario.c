@@ -7,15 +7,12 @@
 #include "fabtests/functional/scenario.h"
 
 #include <limits.h>
-#include <linux/membarrier.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define MOST_QUEUES 8
 #define MOST_LINES 64
-#define FAST_PATH_PATIENCE_MS 2000
 #define FIRST_POLL_CREDIT 4500
 #define LATER_POLL_CREDIT 300
 
@@ -56,18 +53,6 @@ struct fi_info *hints_for(uint64_t caps)
 	return hints;
 }
 
-/* The core lets a thread own a queue once its own thread has signed up for membarrier(). */
-void await_fast_path(void)
-{
-	for (int ms = 0; getenv("SCENARIO_FAST") && ms < FAST_PATH_PATIENCE_MS; ms++) {
-		bool ready = !syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
-
-		usleep(1000);
-		if (ready)
-			return;
-	}
-}
-
 void start(struct fi_info *hints)
 {
 	rig_open(&rig, hints);
@@ -75,7 +60,6 @@ void start(struct fi_info *hints)
 		mock = mock_script_of(&rig.fabric->fid);
 		mock->log = stdout;
 	}
-	await_fast_path();
 }
 
 void watch(struct fid_cq *cq, enum fi_cq_format format)

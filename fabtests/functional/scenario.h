@@ -12,9 +12,9 @@
 
 #include "fabtests/common/rig.h"
 #include "fabtests/mock/mock.h"
-#include "src/base.h"
+#include "src/base/base.h"
 
-/* The first round finds each route; the later ones can take the fast path. */
+/* The first round finds each kind of transfer; the later ones can take the fast path. */
 #define ROUNDS 3
 #define PATIENCE_MS 30000
 #define LEN 32
@@ -65,9 +65,7 @@ long show(const char *what, long value);
 
 /* Without the mode bits, so that any context may be passed. */
 struct fi_info *hints_for(uint64_t caps);
-/* Opens the rig, and waits until a hook's fast path is ready. */
 void start(struct fi_info *hints);
-void await_fast_path(void);
 /* Opens a and b, and watches their queues. */
 void open_pair(enum fi_cq_format format, uint64_t bind_flags);
 /* Closes a and b where open, and the rig. */

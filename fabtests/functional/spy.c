@@ -11,7 +11,7 @@
 
 #include <fiscope/hook.h>
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 static struct fiscope_hook spy;
 static uint64_t seen[FISCOPE_OP_LIMIT], completions;

@@ -52,7 +52,10 @@ def compare(job, provider, scenarios, **options):
 def assert_only_certain_completions_are_timed(report, name, where, settings):
     for op in report.transfers().values():
         certain = 0 if "multi_receive" in name else op["completed"] - op["untimed"]
-        fewest = certain if settings.get("FI_PERF_SAMPLE") == 1 else 0
+        if name.startswith("counters"):
+            certain = op["count"]
+        # A counter's transfer is timed if no other counter moves first, and that scenario has two.
+        fewest = certain if settings.get("FI_PERF_SAMPLE") == 1 and name != "counters" else 0
         assert fewest <= op["completion_ns"]["samples"] <= certain, where
 
 
@@ -95,7 +98,8 @@ def test_arguments_take_the_fast_path(job):
     fast = [*job.report(directory=job.dir / "arguments").transfers(),
             "fi_cq_read", "fi_cq_readfrom", "fi_cntr_read"]
     assert set(fast) >= set(rows_of_the_table()[:rows_of_the_table().index("fi_cq_read")])
-    assert [name for name in fast if seen.get(name, 0) >= int(made[name])] == []
+    # The made-up flags of fi_trecvmsg make it a probe, and perf must see each of those.
+    assert [name for name in fast if seen.get(name, 0) >= int(made[name])] == ["fi_trecvmsg"]
 
 
 @pytest.mark.sanitized
@@ -104,7 +108,7 @@ def test_arguments_take_the_fast_path(job):
     (1 << 0, {"fi_cq_read", "fi_trecv", "fi_tsend", "completions"})])
 def test_a_hook_misses_only_what_its_flags_allow(job, flags, missed):
     told = job.traffic(count=20_000, hook="perf;spy", FI_PROVIDER_PATH=TEST_PLUGINS,
-                       SPY_FLAGS=flags).stderr
+                       SPY_FLAGS=flags, FI_PERF_SAMPLE=1).stderr
     seen = {name: int(count) for name, count in re.findall(r"spy saw (\w+) (\d+)", told)}
     report = job.report()
     made = {name: report.op(name)["count"] for name in ("fi_cq_read", "fi_trecv", "fi_tsend")}

@@ -5,7 +5,7 @@
 #include <rdma/fi_ext.h>
 
 #include "fabtests/mock/mock.h"
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define MOST_ADDRESSES 64
 

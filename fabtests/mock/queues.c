@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "fabtests/mock/provider.h"
-#include "src/system.h"
+#include "src/system/system.h"
 
 static uint64_t now(void)
 {

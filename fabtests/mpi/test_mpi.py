@@ -48,7 +48,7 @@ def test_run_may_wrap_each_rank(job, mpi):
 def test_a_job_that_bypasses_libfabric_is_told_what_to_type(job):
     result = job.fiscope("run", "mpirun", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo",
                          "--mca", "btl", "self,vader", "-n", 2, Mpi("openmpi").compile(HALO))
-    assert "nothing was" in result.stderr and "--mca pml cm --mca mtl ofi" in result.stderr
+    assert "nothing was" in result.stderr and "run --via-libfabric -- mpirun" in result.stderr
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs a network namespace")

@@ -51,6 +51,13 @@ class Machine:
                 self.write(f"{device}/{path}", text)
         return self
 
+    def add_cxi(self, name, netdev, numa=0, state="up"):
+        device = f"class/cxi/{name}/device"
+        self.write(f"{device}/numa_node", numa)
+        self.write(f"{device}/net/{netdev}/operstate", state)
+        self.write(f"{device}/net/{netdev}/speed", 200000 if state == "up" else -1)
+        return self
+
     def two_nodes(self):
         """Puts one of our CPUs on each node. Returns them, and the variables that tell hwloc."""
         cpus = sorted(os.sched_getaffinity(0))[:2]

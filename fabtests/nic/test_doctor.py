@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """fiscope doctor, on this machine and on ones that are broken on purpose."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -62,13 +63,17 @@ def test_ports_and_locked_memory(job, tmp_path):
     assert "1 of 2 active: hca1/1" in examine(job, *machine.add("hca1").inside())["RDMA ports"]
 
 
-@pytest.mark.parametrize("name, problem, cure", [
-    ("openmpi", "switched off", {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi"}),
-    ("openmpi-5", "may prefer UCX", {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi"}),
-    ("mpich", "WARN", {"MPIR_CVAR_CH4_NETMOD": "ofi", "MPIR_CVAR_NOLOCAL": 1}),
-])
-def test_mpi(job, name, problem, cure):
-    path = harness.Mpi(name).bin
-    found = examine(job, path=path)["MPI"]
-    assert problem in found and ("libfabric of its own" in found) == (path != Path("/usr/bin"))
-    assert examine(job, path=path, **cure)["MPI"].startswith("ok")
+@pytest.mark.parametrize("name, problem", [
+    ("openmpi", "switched off"), ("openmpi-5", "may prefer UCX"), ("mpich", "WARN"),
+    ("impi", "only between nodes")])
+def test_the_fixes_for_an_mpi_work_as_pasted(job, name, problem):
+    mpi = harness.Mpi(name)
+    found = examine(job, path=mpi.bin, FI_PROVIDER=None)
+    assert problem in found["MPI"]
+    assert ("libfabric of its own" in found["MPI"]) == (mpi.bin != Path("/usr/bin"))
+    pasted = "".join(re.search(r"fix: +(export .*?)(note |$)", found[topic])[1] + "\n"
+                     for topic in ("FI_HOOK=perf", "MPI"))
+    job.run("sh", "-ec", pasted + 'FI_HOOK=perf FI_SCOPE_DIR=records "$@"', "sh",
+            *mpi.plain_launcher(2), mpi.compile("fabtests/cluster/kinds.c"), hook=None)
+    assert len(job.report()["peers"]) >= 2
+    assert examine(job, "sh", "-ec", pasted + '"$@"', "sh", path=mpi.bin)["MPI"].startswith("ok")

@@ -61,6 +61,26 @@ def test_filter(job, machine, terms, expected):
     assert found(job, machine, terms) == expected
 
 
+@pytest.mark.sanitized
+def test_slingshot_nics(job, machine):
+    machine.add_cxi("cxi0", "hsn0", numa=1).add_cxi("cxi1", "hsn1", state="down")
+    assert json.loads(listing(job, machine, "link=cxi").stdout) == [
+        {"name": "cxi0", "port": 1, "state": "active", "gbps": 200, "link": "cxi", "numa": 1,
+         "netdev": "hsn0", "domains": None},
+        {"name": "cxi1", "port": 1, "state": "down", "gbps": None, "link": "cxi", "numa": 0,
+         "netdev": "hsn1", "domains": None}]
+    shutil.rmtree(machine.root / "class/infiniband")
+    assert found(job, machine) == "cxi0/1 cxi1/1"
+
+
+def test_a_bond_is_as_fast_as_its_links_together(job, machine):
+    machine.add("mlx5_bond_0", link="eth", netdev="bond0")
+    machine.write("class/net/bond0/bonding/slaves", "eth0 eth1")
+    for netdev in "bond0", "eth2":
+        machine.write(f"class/net/{netdev}/speed", 200000)
+    assert found(job, machine, "link=eth,speed=200") == "mlx5_bond_0/1"
+
+
 def test_attributes(job, machine):
     assert json.loads(listing(job, machine, "port=2").stdout) == [
         {"name": "mlx4_0", "port": 2, "state": "down", "gbps": 2.5, "link": "ib", "numa": 0,
@@ -109,7 +129,7 @@ def test_no_ports_and_no_tree(job, tmp_path):
     ("speed", "quote it"), ("speed>100", ">="), ("port>=1", "followed by ="), ("port=", "missing"),
     ("port=-1", "whole number"), ("nth=99999999999999999999", "whole number"),
     ("numa=near", "or local"), ("speed=fast", "Gb/s"), ("speed=1e9", "Gb/s"),
-    ("link=wifi", "ib or eth"), ("state=up", "active"), ("name=mlx[", "not a regular expression"),
+    ("link=wifi", "ib, eth or cxi"), ("state=up", "active"), ("name=mlx[", "not a regular expression"),
     ("name=*", "write .*"), (r"name=mlx5_\d", "[0-9]"), ("name=a{99}", "too complex"),
     ("name=a{9}{9}{9}", "a repeat must"), ("name=(a+)+", "group"), ("name=" + "a" * 300, "longer"),
     ("port=1," * 64 + "port=1", "64 terms"), pytest.param("x" * 5000, "4096 bytes", id="long"),

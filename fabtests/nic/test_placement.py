@@ -34,6 +34,12 @@ def devices(job, processes):
     return [settings(job, process)["FI_VERBS_DEVICE_NAME"] for process in processes]
 
 
+def test_ranks_take_slingshot_nics(job, machine):
+    machine.add_cxi("cxi0", "hsn0").add_cxi("cxi1", "hsn1")
+    ranks = [start(job, machine, "link=cxi", **as_rank(rank, 2)) for rank in range(2)]
+    assert [settings(job, rank)["FI_CXI_DEVICE_NAME"] for rank in ranks] == ["cxi0", "cxi1"]
+
+
 def test_ranks_take_active_ports_in_turn(job, machine):
     machine.add("hca1").add("hca2", state="down").add("hca3").add("slow", gbps=10)
     ranks = [start(job, machine, "speed>=100", **as_rank(rank, 5)) for rank in range(5)]

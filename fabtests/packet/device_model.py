@@ -17,6 +17,11 @@ METER = """valid 1 overflow 1 start_colour 2 both 1 a 1 mode 2 b 56 cbs_exponent
     cir_exponent 5 cir_mantissa 8 d 32 ebs_exponent 8 ebs_mantissa 8 e 3 eir_exponent 5
     eir_mantissa 8 f 96"""
 RED, GREEN = 0, 2
+# A frame that comes out of the last root priority goes on to the kernel's own tables.
+PASSED = "kernel"
+# What a default miss does in the NIC RX, NIC TX and FDB domains.
+DEFAULT_MISS = ["drop", "to the wire, past IPsec", "to the switch's manager"]
+NIC_RX, NIC_TX, FDB, RDMA_RX, RDMA_TX = range(5)
 
 
 def unpack(layout, text):
@@ -67,33 +72,63 @@ class Device:
     def uses(self, call, first=0):
         return [self.made[number] for number in call["uses"][first:]]
 
-    def send(self, colour=GREEN, **frame):
-        """What is done to the frame, in order. The counter of the Nth entry is "count N"."""
-        (root,) = [table for table in self.all("table") if not table["level"]]
-        return self.look_up(root, frame | {"colour": colour})
+    def send(self, colour=GREEN, egress=False, own_roce=True, **frame):
+        """What is done to the frame, in order. The Nth counter that was made is "count N".
 
-    def look_up(self, table, frame):
-        for matcher in sorted(self.children(table, "matcher"), key=lambda call: call["priority"]):
-            mask = unpack(MATCH, matcher["mask"])
-            seen = {name: frame.get(name, 0) & bits for name, bits in mask.items()}
-            if mask.get("ip_version"):
-                seen["ip_version"] = frame.get("ip_version", 0)
-            for rule in self.children(matcher, "rule"):
-                if unpack(MATCH, rule["value"]) == {k: v for k, v in seen.items() if v}:
-                    return [step for action in self.uses(rule, 1) for step in self.act(action, frame)]
-        return ["no rule"]
+        A frame with a source_port is in the switch. Any other passes the RDMA tables if it is
+        RoCE for the NIC itself, and the NIC tables if not.
+        """
+        is_roce = own_roce and (frame.get("udp_dport") == 4791 or frame.get("ethertype") == 0x8915)
+        kind = FDB if "source_port" in frame else (RDMA_RX if is_roce else NIC_RX) + egress
+        return self.from_root(0, frame | {"colour": colour, "kind": kind})
+
+    def from_root(self, priority, frame):
+        roots = [table for domain in self.all("domain") if domain["type"] == frame["kind"]
+                 for table in self.children(domain, "table") if not table["level"]]
+        matchers = [matcher for root in roots for matcher in self.children(root, "matcher")]
+        matchers += [one for one in self.all("flow_matcher") if one["type"] == frame["kind"]]
+        return self.look_up([one for one in matchers if one["priority"] >= priority], frame) or [PASSED]
+
+    def enter(self, table, frame):
+        return self.look_up(self.children(table, "matcher"), frame) or [DEFAULT_MISS[frame["kind"]]]
+
+    def matches(self, matcher, rule, frame):
+        mask = unpack(MATCH, matcher["mask"])
+        seen = {name: frame.get(name, 0) & bits for name, bits in mask.items()}
+        if mask.get("ip_version"):
+            seen["ip_version"] = frame.get("ip_version", 0)
+        return unpack(MATCH, rule["value"]) == {k: v for k, v in seen.items() if v}
+
+    def look_up(self, matchers, frame):
+        hits = sorted(((matcher["priority"], rule["id"]) for matcher in matchers
+                       for rule in self.children(matcher, "rule") + self.children(matcher, "roce_flow")
+                       if self.matches(matcher, rule, frame)))
+        assert len(hits) < 2 or hits[0][0] != hits[1][0], "the device could take either"
+        return [step for _, rule in hits[:1] for action in self.uses(self.made[rule], 1)
+                for step in self.act(action, frame)]
 
     def act(self, action, frame):
         name, used = action["call"], self.uses(action)
         if name == "to_table":
-            return self.look_up(used[0], frame)
+            return self.enter(used[0], frame)
+        if name == "to_root":
+            return self.from_root(action["number"], frame)
+        if name == "default_miss":
+            return [DEFAULT_MISS[frame["kind"]]]
+        if name == "devx_table":
+            (group,) = self.children(action, "devx_group")
+            (entry,) = self.children(group, "devx_entry")
+            anchors = self.uses(entry, 1)
+            return self.from_root(anchors[0]["priority"], frame) if anchors else ["drop"]
         if name == "count":
-            return [f"count {self.all('devx_counter').index(used[0])}"]
+            return self.act(used[0], frame)
+        if name == "devx_counter":
+            return [f"count {self.all(name).index(action)}"]
         if name == "meter":
             coloured = frame | {f"reg_c_{action['register']}": frame["colour"]}
-            return ["meter", *self.look_up(used[0], coloured)]
+            return ["meter", *self.enter(used[0], coloured)]
         if name == "sampler":
-            return [(f"1/{action['number']}", *self.act(used[1], frame)), *self.look_up(used[0], frame)]
+            return [(f"1/{action['number']}", *self.act(used[1], frame)), *self.enter(used[0], frame)]
         if name == "array":
             return [tuple(step for one in used[1:-1] for step in self.act(one, frame)),
                     *self.act(used[-1], frame)]

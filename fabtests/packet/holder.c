@@ -6,10 +6,13 @@
  *   qp:DEVICE      names a raw packet queue pair @qp
  *   tir:DEVICE     names a TIR @tir
  *   forget:NAME    takes the name back
+ *   closefrom:N    closes descriptors from N on, and gives their numbers to the empty file "own"
  *   await:FILE     waits for the file
  */
 
+#include <fcntl.h>
 #include <infiniband/mlx5dv.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,6 +64,23 @@ static void *make_tir(const char *device)
 	return tir;
 }
 
+static int own_from, own_to;
+
+static void take_descriptors(int first)
+{
+	own_from = first;
+	closefrom(first);
+	do
+		own_to = open("own", O_RDWR | O_CREAT, 0600);
+	while (own_to >= 0 && own_to < 100);
+}
+
+static void check_descriptors(void)
+{
+	for (int fd = own_from; fd < own_to; fd++)
+		EXPECT(lseek(fd, 0, SEEK_END) == 0);
+}
+
 static int take_step(const struct fiscope_steer_ops *steer, const char *step, char *why,
 		     size_t size)
 {
@@ -71,6 +91,10 @@ static int take_step(const struct fiscope_steer_ops *steer, const char *step, ch
 		return steer->add(step, why, size);
 	if (!strncmp(step, "forget:", 7))
 		return steer->name_object(argument, FISCOPE_STEER_QP, NULL, NULL);
+	if (!strncmp(step, "closefrom:", 10)) {
+		take_descriptors((int)strtol(argument, NULL, 10));
+		return 0;
+	}
 	if (!strncmp(step, "await:", 6)) {
 		while (access(argument, F_OK))
 			usleep(20000);
@@ -102,6 +126,10 @@ int main(int argc, char **argv)
 				fi_strerror(-error),
 		       (int)strcspn(why, "\n"), why);
 		fflush(stdout);
+	}
+	if (own_to) {
+		MUST(steer->clear());
+		check_descriptors();
 	}
 	if (context) {
 		MUST(steer->clear());

@@ -1,21 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The stand-in's direct rules and firmware commands. */
+/* The stand-in's direct rules. */
 
+#include <errno.h>
 #include <string.h>
 
 #include "fabtests/packet/standin.h"
 
-#define CREATE_TIR 0x900
-#define ALLOC_FLOW_COUNTER 0x939
-#define QUERY_FLOW_COUNTER 0x93b
-#define QUERY_HCA_CAP 0x100
-#define METER_REGISTERS 0x28 /* reg_c_3 and reg_c_5 */
 #define MATCH_PART 64
 
+/* The switch builds a rule for each direction that its source port allows. */
 enum {
 	RX = 1 << MLX5DV_DR_DOMAIN_TYPE_NIC_RX,
 	TX = 1 << MLX5DV_DR_DOMAIN_TYPE_NIC_TX,
-	FDB = 1 << MLX5DV_DR_DOMAIN_TYPE_FDB,
+	FDB_RX = 1 << MLX5DV_DR_DOMAIN_TYPE_FDB,
+	FDB_TX = FDB_RX << 1,
+	FDB = FDB_RX | FDB_TX,
 	ANY = RX | TX | FDB,
 };
 
@@ -40,63 +39,20 @@ enum action {
 };
 
 static const unsigned int valid_in[] = {
-	[COUNTER] = ANY, [TAG] = RX,	     [DECAP] = RX | FDB, [POP] = ANY,
-	[MODIFY] = ANY,	 [PUSH] = ANY,	     [ENCAP] = TX | FDB, [DROP] = ANY,
-	[MISS] = ANY,	 [TABLE] = ANY,	     [ROOT] = ANY,	 [QUEUE] = RX,
-	[PORT] = FDB,	 [ARRAY] = RX | FDB, [METER] = ANY,	 [SAMPLER] = RX | FDB,
+	[COUNTER] = ANY, [TAG] = RX,	     [DECAP] = RX | FDB_RX, [POP] = ANY,
+	[MODIFY] = ANY,	 [PUSH] = ANY,	     [ENCAP] = TX | FDB,    [DROP] = ANY,
+	[MISS] = ANY,	 [TABLE] = ANY,	     [ROOT] = ANY,	    [QUEUE] = RX,
+	[PORT] = FDB,	 [ARRAY] = RX | FDB, [METER] = ANY,	    [SAMPLER] = RX | FDB,
 };
 
-static struct thing *devx_context(struct ibv_context *context)
-{
-	struct thing *thing = thing_of(context, KIND_CONTEXT);
-
-	RULE(thing->type & MLX5DV_CONTEXT_FLAGS_DEVX);
-	return thing;
-}
-
-static uint32_t word(const void *command, size_t index)
-{
-	return be32toh(((const __be32 *)command)[index]);
-}
-
-struct mlx5dv_devx_obj *mlx5dv_devx_obj_create(struct ibv_context *context, const void *in,
-					       size_t inlen, void *out, size_t outlen)
-{
-	bool tir = word(in, 0) == CREATE_TIR << 16;
-	struct thing *thing = thing_make(tir ? KIND_TIR : KIND_DEVX_COUNTER, devx_context(context),
-					 tir ? "tir" : "devx_counter");
-
-	RULE(inlen == 16 && outlen == 16 && (tir || word(in, 0) == ALLOC_FLOW_COUNTER << 16));
-	RULE(!word(in, 1) && !word(in, 2) && !word(in, 3));
-	if (thing)
-		((__be32 *)out)[2] = htobe32(thing->id);
-	return (struct mlx5dv_devx_obj *)thing;
-}
-
-/* Every counter has seen 7 frames of 100 bytes. */
-int mlx5dv_devx_obj_query(struct mlx5dv_devx_obj *obj, const void *in, size_t inlen, void *out,
-			  size_t outlen)
-{
-	RULE(inlen == 32 && outlen == 32 && word(in, 0) == QUERY_FLOW_COUNTER << 16);
-	RULE(!word(in, 6) && word(in, 7) == thing_of(obj, KIND_DEVX_COUNTER)->id);
-	memcpy(out, (__be64[]){ 0, 0, htobe64(7), htobe64(700) }, outlen);
-	return 0;
-}
-
-int mlx5dv_devx_obj_destroy(struct mlx5dv_devx_obj *obj)
-{
-	return thing_destroy(obj, ((struct thing *)obj)->kind == KIND_TIR ? KIND_TIR :
-									    KIND_DEVX_COUNTER);
-}
-
-int mlx5dv_devx_general_cmd(struct ibv_context *context, const void *in, size_t inlen, void *out,
-			    size_t outlen)
-{
-	RULE(devx_context(context) && inlen == 16 && outlen == 16 + 4096);
-	RULE(word(in, 0) == QUERY_HCA_CAP << 16 && word(in, 1) == 0x19);
-	((__be32 *)out)[4] = htobe32(METER_REGISTERS);
-	return 0;
-}
+static const unsigned int not_on_connectx5[SAMPLER + 1] = {
+	[POP] = TX | FDB_TX,
+	[PUSH] = RX | FDB_RX,
+	[ENCAP] = RX | FDB_RX,
+	/* These lose the frame's source port, which we would have to restore. */
+	[ARRAY] = FDB,
+	[SAMPLER] = FDB,
+};
 
 static void *numbered(struct thing *thing, const char *key, uint32_t number)
 {
@@ -128,6 +84,11 @@ int mlx5dv_dr_domain_sync(struct mlx5dv_dr_domain *domain, uint32_t flags)
 
 struct mlx5dv_dr_table *mlx5dv_dr_table_create(struct mlx5dv_dr_domain *domain, uint32_t level)
 {
+	/* The kernel's EPERM is lost on the way. */
+	if (level && lacks("CAP_SYS_RAWIO")) {
+		errno = ENOMEM;
+		return NULL;
+	}
 	return numbered(thing_make(KIND_TABLE, thing_of(domain, KIND_DOMAIN), "table"), "level",
 			level);
 }
@@ -146,7 +107,47 @@ static void take_bytes(struct thing *thing, const char *key,
 	log_bytes(key, thing->bytes, thing->size);
 }
 
-static unsigned int ip_version(const struct thing *thing)
+void take_mask(struct thing *matcher, const struct mlx5dv_flow_match_parameters *mask,
+	       uint8_t criteria)
+{
+	const uint8_t *misc = matcher->bytes + MATCH_PART;
+
+	take_bytes(matcher, "mask", mask);
+	for (size_t i = 0; i < matcher->size; i++)
+		RULE(!matcher->bytes[i] || criteria & 1 << i / MATCH_PART);
+	/* The BTH's opcode and queue pair. */
+	RULE(!lacks("connectx6dx") || !(misc[23] | misc[41] | misc[42] | misc[43]));
+}
+
+void take_value(struct thing *rule, const struct mlx5dv_flow_match_parameters *value)
+{
+	const struct thing *matcher = rule->uses[0];
+
+	take_bytes(rule, "value", value);
+	for (size_t i = 0; i < rule->size; i++)
+		RULE(!(rule->bytes[i] & ~matcher->bytes[i]));
+	for (const struct thing *other = rule->next; other; other = other->next)
+		RULE(other->kind != rule->kind || other->uses[0] != matcher ||
+		     memcmp(other->bytes, rule->bytes, sizeof(rule->bytes)) != 0);
+}
+
+static unsigned int source_port(const struct thing *thing)
+{
+	return (unsigned int)thing->bytes[MATCH_PART + 6] << 8 | thing->bytes[MATCH_PART + 7];
+}
+
+static unsigned int directions_of(const struct thing *rule)
+{
+	const struct thing *matcher = rule->uses[0], *domain = matcher->uses[0]->uses[0];
+
+	if (domain->number != MLX5DV_DR_DOMAIN_TYPE_FDB)
+		return 1U << domain->number;
+	if (!source_port(matcher))
+		return FDB;
+	return source_port(rule) == UPLINK_VPORT ? FDB_RX : FDB_TX;
+}
+
+unsigned int ip_version(const struct thing *thing)
 {
 	return thing->bytes[18] >> 1 & 0xf;
 }
@@ -164,9 +165,8 @@ struct mlx5dv_dr_matcher *mlx5dv_dr_matcher_create(struct mlx5dv_dr_table *table
 	thing = numbered(thing_make(KIND_MATCHER, parent, "matcher"), "priority", priority);
 	if (!thing)
 		return NULL;
-	take_bytes(thing, "mask", mask);
-	for (size_t i = 0; i < thing->size; i++)
-		RULE(!thing->bytes[i] || criteria & 1 << i / MATCH_PART);
+	take_mask(thing, mask, criteria);
+	RULE(parent->number || priority < ROOT_PRIORITIES);
 	RULE(!ip_version(thing) || ip_version(thing) == 4 || ip_version(thing) == 6);
 	return (struct mlx5dv_dr_matcher *)thing;
 }
@@ -176,16 +176,20 @@ int mlx5dv_dr_matcher_destroy(struct mlx5dv_dr_matcher *matcher)
 	return thing_destroy(matcher, KIND_MATCHER);
 }
 
-static void check_reach(const struct thing *action, const struct thing *table)
+static void check_reach(const struct thing *action, const struct thing *table,
+			unsigned int directions)
 {
 	const struct thing *domain = table->uses[0];
 
-	RULE(valid_in[action->type] & 1 << domain->number);
+	RULE(!(directions & ~valid_in[action->type]));
+	RULE(!lacks("connectx6dx") || !(directions & not_on_connectx5[action->type]));
+	/* The library would turn this into a drop. */
+	RULE(action->type != PORT || action->number != UPLINK_VPORT || !(directions & FDB_RX));
 	for (size_t i = 0; i < action->use_count; i++) {
 		const struct thing *used = action->uses[i];
 
 		if (used->kind == KIND_ACTION)
-			check_reach(used, table);
+			check_reach(used, table, directions);
 		RULE(used->kind != KIND_DOMAIN || used == domain);
 		RULE(used->kind != KIND_TABLE || used->uses[0] == domain);
 		RULE(used->kind != KIND_TABLE || action->type == ROOT ||
@@ -202,13 +206,13 @@ static void take_actions(struct thing *rule, size_t count, struct mlx5dv_dr_acti
 	for (size_t i = 0; i < count; i++) {
 		struct thing *action = thing_of(actions[i], KIND_ACTION);
 
-		check_reach(action, table);
+		check_reach(action, table, directions_of(rule));
 		/* Actions for the root table must be made with a flag, and most cannot be. */
 		RULE(table->number || action->type == TABLE);
 		RULE(latest < DROP && (action->type < DECAP || action->type > latest));
 		RULE((action->type != DROP && action->type != MISS) || latest < DECAP);
 		RULE(action->type != PUSH || latest != POP ||
-		     table->uses[0]->number == MLX5DV_DR_DOMAIN_TYPE_NIC_TX);
+		     !(directions_of(rule) & (RX | FDB_RX)));
 		if (action->type >= DECAP)
 			latest = action->type;
 		thing_use(rule, action);
@@ -225,13 +229,8 @@ struct mlx5dv_dr_rule *mlx5dv_dr_rule_create(struct mlx5dv_dr_matcher *matcher,
 
 	if (!thing)
 		return NULL;
-	take_bytes(thing, "value", value);
-	for (size_t i = 0; i < thing->size; i++)
-		RULE(!(thing->bytes[i] & ~parent->bytes[i]));
+	take_value(thing, value);
 	RULE(ip_version(thing) == ip_version(parent));
-	for (const struct thing *other = thing->next; other; other = other->next)
-		RULE(other->kind != KIND_RULE || other->uses[0] != parent ||
-		     memcmp(other->bytes, thing->bytes, sizeof(thing->bytes)) != 0);
 	take_actions(thing, count, actions);
 	return (struct mlx5dv_dr_rule *)thing;
 }
@@ -306,7 +305,11 @@ struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_table(struct mlx5dv_dr_tab
 struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_root_table(struct mlx5dv_dr_table *table,
 								 uint16_t priority)
 {
-	RULE(thing_of(table, KIND_TABLE)->number == 0);
+	RULE(thing_of(table, KIND_TABLE)->number == 0 && priority < ROOT_PRIORITIES);
+	if (lacks("anchors")) {
+		errno = EPROTONOSUPPORT;
+		return NULL;
+	}
 	return numbered(action(ROOT, "to_root", thing_of(table, KIND_TABLE)), "number", priority);
 }
 
@@ -331,7 +334,12 @@ struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_vport(struct mlx5dv_dr_dom
 struct mlx5dv_dr_action *mlx5dv_dr_action_create_dest_ib_port(struct mlx5dv_dr_domain *domain,
 							      uint32_t port)
 {
-	return numbered(action(PORT, "to_ib_port", thing_of(domain, KIND_DOMAIN)), "number", port);
+	struct thing *thing =
+		numbered(action(PORT, "to_ib_port", thing_of(domain, KIND_DOMAIN)), "number", port);
+
+	if (thing && port == 1)
+		thing->number = UPLINK_VPORT;
+	return (struct mlx5dv_dr_action *)thing;
 }
 
 struct mlx5dv_dr_action *

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Runs by itself on a machine with a ConnectX Ethernet port, and is skipped on any other.
 
-The rules match only frames of the local experimental type between two made-up addresses.
+The rules match only frames of the local experimental type between two made-up addresses,
+or RoCE that the port sends to itself.
 """
 
 import os
@@ -25,6 +26,14 @@ def connectx_ports():
             and "ACTIVE" in (port / "state").read_text()]
 
 
+def connectx_port():
+    if not (ports := connectx_ports()):
+        pytest.skip("there is no active ConnectX Ethernet port")
+    if os.geteuid():
+        pytest.skip("rules on a ConnectX need root")
+    return ports[0]
+
+
 @pytest.mark.xdist_group("connectx")
 @pytest.mark.parametrize("direction, backend, actions, hits", [
     ("egress", "mlx5", "count, drop", FRAMES),
@@ -35,11 +44,7 @@ def connectx_ports():
     ("ingress", "verbs", "count, drop", None)])
 def test_on_hardware(job, direction, backend, actions, hits):
     """Frames that are sent are dropped before they reach the wire; on ingress none is sent."""
-    if not (ports := connectx_ports()):
-        pytest.skip("there is no active ConnectX Ethernet port")
-    if os.geteuid():
-        pytest.skip("rules on a ConnectX need root")
-    device, port, netdev = ports[0]
+    device, port, netdev = connectx_port()
     (job.cwd / "rules").write_text(
         f"rule probe on {device} {direction} via {backend} port {port} match {TERMS} then {actions}")
     command = job.start(harness.FISCOPE, "rules", "apply", "rules", hook=None)
@@ -49,3 +54,8 @@ def test_on_hardware(job, direction, backend, actions, hits):
     command.send_signal(signal.SIGINT)
     last_row = re.split(r"\s{2,}", job.finish(command).stdout.strip().splitlines()[-1].strip())
     assert (last_row[0], last_row[2], int(last_row[4])) == ("probe", backend, hits or 0)
+
+
+@pytest.mark.xdist_group("connectx")
+def test_selftest_on_hardware(job):
+    job.fiscope("doctor", "--selftest", connectx_port()[0])

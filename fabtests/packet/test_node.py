@@ -12,7 +12,7 @@ PATH={harness.FISCOPE.parent}:$PATH:/usr/sbin:/sbin
 ip link add name w0 type veth peer name w1
 ip link add name x0 type veth peer name x1
 start() {{
-    setsid env --default-signal=INT "$@" {harness.program("packet/holder")} shm await:. await:never >out &
+    setsid env --default-signal=INT "$@" {harness.program("packet/holder")} shm await:. $steps await:never >out &
     job=$!
     trap 'kill -KILL -- -$job 2>/dev/null || :' EXIT
     until [ -s out ]; do kill -0 $job; sleep 0.05; done
@@ -41,6 +41,15 @@ def test_ctrl_c_leaves_nothing(node, wrapper, patience):
                    tc qdisc show""")
     assert "running job" in out and "Removed 0 rules on packets; kept 1" in out
     assert "status 130" in out and "clsact" not in out
+
+
+def test_rules_return_after_the_job_closes_our_descriptors(node, job):
+    """With the job's locks gone, the sweeper takes it for ended."""
+    out = node("""
+        steps="closefrom:3"; start 2>err
+        until grep -q 'installed again' err; do kill -0 $job; sleep 0.05; done
+        fiscope rules list; touch never; wait $job; tc qdisc show""")
+    assert "running job" in out and "clsact" not in out
 
 
 def test_leftovers_of_sigkill_are_listed_and_cleared_but_not_other_peoples(node):

@@ -26,7 +26,7 @@ def test_dry_run_shows_each_entry(job):
     table t, any frame: sample (drop)
 mlx5_9 egress via mlx5
   rule c on mlx5_9 egress match ipv4.dst=10.0.0.1 then count, push_vlan 5
-    table 0, IPv4: flow counter, push VLAN
+    table 0, IPv4: flow counter, push VLAN; misses the NIC's own RoCE frames
 """ in out
 
 
@@ -76,6 +76,12 @@ def test_limits(job):
     assert "up to 4 gotos" in dry_run(job, hops(5), 1).stderr
     dry_run(job, many(4096))
     assert "up to 4096 rules" in dry_run(job, many(4097), 1).stderr
+
+
+def test_a_sandboxed_job_runs_on_without_its_packet_rules(job):
+    (job.cwd / "rules").write_text(f"rule r {LO} match roce then count")
+    told = job.traffic(hook="perf;steer", FI_STEER_RULES="rules", FI_SCOPE_SANDBOX=1).stderr
+    assert "rules on packets are off" in told
 
 
 def test_job_without_packet_rules_loads_no_back_end(job):

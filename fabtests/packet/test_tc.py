@@ -2,7 +2,9 @@
 """tc rules on real RoCE frames, in the lab."""
 
 import ipaddress
+import json
 import re
+import signal
 import struct
 from collections import Counter
 
@@ -17,10 +19,10 @@ pytestmark = in_lab
 PRELUDE = f"""
 fiscope() {{ {FISCOPE} "$@"; }}
 serve() {{
-    stdbuf -oL ibv_rc_pingpong -d rxe1 -g 1 -s 64 -e -p $1 -n $2 >server$1 &
+    taskset -c 0 stdbuf -oL ibv_rc_pingpong -d rxe1 -g 1 -s 64 -e -p $1 -n $2 >server$1 &
     until grep -q ":$(printf %04X $1) [0:]* 0A" /proc/net/tcp /proc/net/tcp6; do sleep 0.1; done
 }}
-call() {{ ibv_rc_pingpong -d rxe0 -g 1 -s 64 -e -p $1 -n $2 127.0.0.1 >client$1; }}
+call() {{ taskset -c 0 ibv_rc_pingpong -d rxe0 -g 1 -s 64 -e -p $1 -n $2 127.0.0.1 >client$1; }}
 talk() {{ serve 18515 $1; call 18515 $1; wait $!; }}
 device() {{
     ip link add "$@"
@@ -300,16 +302,25 @@ def test_ranks_share_one_install_and_count_each_frame_once(node):
 
 
 def test_own_qps_leaves_a_strangers_connection_alone(node):
-    """One rank installs the rules and follows the queue pair of another. The meter makes the
-    connection last long enough to be found."""
+    """One rank installs the rules and follows the queue pair of another, whose connection lasts
+    until it has been found."""
+    def own_hits():
+        report = json.loads(node.fiscope("report", "--json", node.dir).stdout)
+        return sum(rule["hits"] for rule in report["rules"] if rule["name"] == "own")
+
     (node.cwd / "rules").write_text("""
         rule all on rxe1 ingress match bth.opcode=4 then count
-        rule own on rxe1 ingress own-qps match bth.opcode=4 then count
-        rule slow on rxe1 ingress match bth.opcode=4 then meter cir=20ops cbs=20""")
+        rule own on rxe1 ingress own-qps match bth.opcode=4 then count""")
     rank = holder(node, "await:.", "await:end")
     await_steps(rank, 1)
     node.script("talk 15")
-    node.pingpong(count=40, hook=None, server={"hook": "perf;steer", "FI_STEER_RULES": "rules"})
+    assert own_hits() == 0
+    sides = node.start_pingpong(count=10**8, hook=None,
+                                server={"hook": "perf;steer", "FI_STEER_RULES": "rules"})
+    harness.wait_until(lambda: own_hits() >= 10, 120)
+    for side in sides:
+        side.send_signal(signal.SIGKILL)
+        node.finish(side, status=None)
     (node.cwd / "end").touch()
     node.finish(rank)
     counts = {rule["name"]: rule["hits"] for rule in node.report()["rules"]}
@@ -320,5 +331,5 @@ def test_soft_roce_refuses_verbs_and_mlx5(node):
     for backend in ("verbs", "mlx5"):
         (node.cwd / backend).write_text(f"rule bad on rxe1 ingress via {backend} match roce then drop")
     errors = node.script("fiscope rules apply verbs || fiscope rules apply mlx5", status=1).stderr
-    for backend in ("verbs", "mlx5"):
-        assert re.search(f"rule bad: {backend} on rxe1 ingress: .*EOPNOTSUPP", errors)
+    assert re.search("rule bad: verbs on rxe1 ingress: .*driven by mlx4 or mlx5", errors)
+    assert re.search("rule bad: mlx5 on rxe1 ingress: .*EOPNOTSUPP", errors)

@@ -200,7 +200,7 @@ def overwrite_a_block(data):
 
 
 def raise_version(data):
-    return data[:8] + (2).to_bytes(4, "little") + data[12:]
+    return data[:8] + (1000).to_bytes(4, "little") + data[12:]
 
 
 @pytest.mark.sanitized

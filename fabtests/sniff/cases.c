@@ -155,6 +155,15 @@ static void hmem_endpoint(void)
 	exchange(&one, "on a device", 1);
 }
 
+/* cxi takes device memory even here, on an endpoint that has FI_HMEM. */
+static void hmem_inject(void)
+{
+	open_link(&one, FI_HMEM, FI_CQ_FORMAT_TAGGED);
+	post_receive(&one, sizeof(one.in), 1);
+	TRY(&one, fi_tinject(one.from.ep, "on a device", 11, one.to.addr, 1));
+	await(&one, 1);
+}
+
 /* Whether the provider accepts the registration does not matter. */
 static void device_registration(void)
 {
@@ -241,6 +250,7 @@ int main(int argc, char **argv)
 	CASE(multi_receive);
 	CASE(remote_write);
 	CASE(hmem_endpoint);
+	CASE(hmem_inject);
 	CASE(device_registration);
 	CASE(threads);
 	CASE(forks);

@@ -37,7 +37,7 @@ ssize_t write(int fd, const void *bytes, size_t len)
 	while (awaited && is_capture(fd) && access(awaited, F_OK))
 		usleep(10000);
 	if (holds && is_capture(fd)) {
-		size_t room = strtoul(holds, NULL, 10) - (size_t)lseek(fd, 0, SEEK_CUR);
+		size_t room = strtoul(holds, NULL, 10) - (size_t)lseek(fd, 0, SEEK_END);
 
 		if (!room) {
 			errno = ENOSPC;

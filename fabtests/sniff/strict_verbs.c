@@ -19,13 +19,10 @@
 #pragma GCC visibility push(default)
 #include <infiniband/verbs.h>
 
-#undef ibv_query_port
 #undef ibv_reg_mr
 
 #define DEPTH 8
 #define PORT 1
-#define LID 0x10
-#define LMC 1
 #define LKEY 0x1234
 
 #define REQUIRE(condition)       \
@@ -157,14 +154,6 @@ static int destroy_flow(struct ibv_flow *given)
 	return DESTROY(flow, given);
 }
 
-static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
-		      size_t size)
-{
-	REQUIRE(context == &nic.context && port == PORT && size == sizeof(*attr));
-	*attr = (struct ibv_port_attr){ .state = IBV_PORT_ACTIVE, .lid = LID, .lmc = LMC };
-	return 0;
-}
-
 struct ibv_device **ibv_get_device_list(int *count)
 {
 	static struct ibv_device other = { .name = "mlx5_00" };
@@ -193,7 +182,6 @@ struct ibv_context *ibv_open_device(struct ibv_device *given)
 	REQUIRE(live.list && given == &device);
 	CREATE(context);
 	nic = (struct verbs_context){
-		.query_port = query_port,
 		.ibv_create_flow = create_flow,
 		.ibv_destroy_flow = destroy_flow,
 		.sz = sizeof(nic),

@@ -49,10 +49,6 @@ def roce(source, target, qp, ipv6=False, vlans=0, port=4791, **options):
     return struct.pack("5sB5sB", b"\2", target, b"\2", source) + b"\x81\0\0\5" * vlans + ip + udp
 
 
-def infiniband(source, target, qp):
-    return struct.pack("!BBHHH", 0, 2, target, 8, source) + transport(qp) + bytes(2)
-
-
 def qps(*pairs):
     return [(direction, f"{qp:#08x}") for direction, qp in pairs]
 
@@ -185,6 +181,16 @@ def test_first_direction_is_released_if_the_second_fails(rxe):
     assert "cannot capture what v0 transmits" in told and not rxe.file.exists()
 
 
+def test_a_live_record_is_not_overwritten(rxe, job):
+    """Emptying it would raise SIGBUS in the job."""
+    process = job.start(harness.program("nic/linger"), "end")
+    assert process.stdout.readline() == "open\n"
+    (record,) = job.dir.glob("*.fsr")
+    assert "a running job is writing it" in rxe.refuse("-w", record, "--duration", "1ms")
+    (job.cwd / "end").touch()
+    job.finish(process)
+
+
 def test_missing_privilege_is_explained(rxe):
     assert "needs the CAP_NET_RAW" in rxe.refuse(wrapper=["setpriv", "--bounding-set", "-net_raw"])
 
@@ -212,12 +218,18 @@ def sniff_with_verbs(job, link, batches, *arguments, counts_drops=True, **option
                    **options).stderr, job.cwd / "mlx5_0.pcapng"
 
 
-def test_sniffer_flow_on_infiniband(job):
-    """The port has the LIDs 0x10 and 0x11."""
-    batch = [infiniband(0x10, 0x20, 0x21), infiniband(0x20, 0x10, 0x11), infiniband(0x11, 0x20, 7)]
-    summary, file = sniff_with_verbs(job, "ib", [batch] * 10, "-c", 30)
-    assert "30 frames captured (20 tx, 10 rx), 0 dropped" in summary
-    assert tshark(file, *FIELDS) == qps((OUT, 0x21), (IN, 0x11), (OUT, 7)) * 10
+def test_sniffer_flow_tells_directions_apart(job):
+    summary, file = sniff_with_verbs(
+        job, "eth", [[roce(HERE, THERE, 0x21), roce(THERE, HERE, 0x11)]] * 10, "-c", 20)
+    assert "20 frames captured (10 tx, 10 rx), 0 dropped" in summary
+    assert tshark(file, *FIELDS) == qps((OUT, 0x21), (IN, 0x11)) * 10
+
+
+@pytest.mark.parametrize("link, advice", [("ib", "use ibdump"), (None, "not a RoCE port")])
+def test_other_links_are_refused(job, link, advice):
+    """A raw-packet QP gets nothing there."""
+    told, file = sniff_with_verbs(job, link, [], "--duration", "1ms", status=1)
+    assert advice in told and "FI_HOOK=sniff" in told and not file.exists()
 
 
 def test_sniffer_flow_on_ethernet(job):
@@ -231,12 +243,12 @@ def test_sniffer_flow_on_ethernet(job):
 
 
 def test_sniffer_flow_reports_drops(job):
-    summary, file = sniff_with_verbs(job, "ib", [[infiniband(1, 0x10, 5)] * 11], "-c", 8)
+    summary, file = sniff_with_verbs(job, "eth", [[roce(THERE, HERE, 5)] * 11], "-c", 8)
     assert "3 dropped" in summary and dropped(file) == 3
 
 
 def test_sniffer_flow_stops_at_a_failed_receive(job):
-    summary, file = sniff_with_verbs(job, "ib", [[infiniband(1, 0x10, 5), bytes(20000)]], status=1)
+    summary, file = sniff_with_verbs(job, "eth", [[roce(THERE, HERE, 5), bytes(20000)]], status=1)
     assert "local length error" in summary and len(packets(file)) == 1
 
 
@@ -249,7 +261,7 @@ def test_sniffer_flow_stops_at_a_failed_receive(job):
     ("create_flow", errno.EOPNOTSUPP, "no sniffer"),
 ])
 def test_sniffer_flow_unwinds(job, call, error, cause):
-    told, file = sniff_with_verbs(job, "ib", [], status=1, VERBS_FAILS=call, VERBS_ERRNO=error)
+    told, file = sniff_with_verbs(job, "eth", [], status=1, VERBS_FAILS=call, VERBS_ERRNO=error)
     assert cause in told and not file.exists()
 
 

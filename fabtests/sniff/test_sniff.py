@@ -4,6 +4,7 @@
 import re
 import signal
 import struct
+import subprocess
 import time
 
 import harness
@@ -132,6 +133,7 @@ def text(payload):
     ("multi_receive", [(op, str(len(word)), word) for word in ("first", "second", "third")
                        for op in ("fi_send", "fi_recvmsg")]),
     ("hmem_endpoint", [("fi_tsend", "11", None), ("fi_trecv", "11", None)]),
+    ("hmem_inject", [("fi_tinject", "11", None), ("fi_trecv", "11", None)]),
     ("device_registration", [(op, "11", payload) for payload in ("on the host", None)
                              for op in ("fi_tsend", "fi_trecv")]),
 ])
@@ -229,3 +231,41 @@ def test_each_rank_has_a_file(job, mpi):
         # Direction is the second byte of the header, and the length its fifth word.
         messages = [packet[17] for packet in packets(path) if packet[48:56] == struct.pack("<Q", 64)]
         assert (messages.count(1), messages.count(2)) == (20, 20)
+
+
+def merge(job):
+    path = job.cwd / "job.pcapng"
+    with path.open("wb") as output:
+        done = subprocess.run([harness.FISCOPE, "merge", job.dir], stdout=output, text=True,
+                              stderr=subprocess.PIPE, check=True)
+    return path, done.stderr
+
+
+@pytest.mark.parametrize("name", ["openmpi", "mpich"])
+def test_merged_capture_has_ranks_and_mpi_tags(job, name):
+    mpi = harness.Mpi(name)
+    job.fiscope("run", "--hooks", "sniff", "-o", job.dir, *mpi.launcher(3),
+                mpi.compile("fabtests/trace/ring.c"))
+    frames = tshark(merge(job)[0], "frame.time_epoch", "fiscope.len", "fiscope.direction",
+                    "_ws.col.Source", "_ws.col.Destination", "fiscope.mpi.tag",
+                    "fiscope.mpi.communicator")
+    assert len(frames) == sum(len(packets(path)) for path in files(job))
+    assert [frame[0] for frame in frames] == sorted(frame[0] for frame in frames)
+    assert {frame[2:] for frame in frames if frame[1] == "100"} == {
+        (direction, f"rank {rank}", f"rank {(rank + 1) % 3}", "0", "0")
+        for rank in range(3) for direction in ("tx", "rx")}
+    assert {frame[3:] for frame in frames if frame[1:3] == ("777", "tx")} == {
+        (f"rank {rank}", "rank 0", "1", "0") for rank in (1, 2)}
+    assert set(tshark(files(job)[2], "fiscope.rank")) == {("2",)}
+
+
+@pytest.mark.sanitized
+def test_merging_keeps_payload_and_stops_at_damage(job):
+    assert "holds no capture" in job.fiscope("merge", ".", status=1).stderr
+    job.traffic("shm", 100, 64, hook="sniff", FI_SNIFF_SNAPLEN=8)
+    whole = only_file(job).read_bytes()
+    only_file(job).write_bytes(whole[:len(whole) // 2 + 2])
+    path, words = merge(job)
+    assert "is damaged after" in words and "left no record" in words
+    frames = tshark(path, "fiscope.payload", "fiscope.rank")
+    assert 90 < len(frames) < 100 and set(frames) == {(b"fiscope!".hex(), "")}

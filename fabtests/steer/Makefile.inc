@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-check_PROGRAMS += fabtests/steer/chatter fabtests/steer/scenarios
+check_PROGRAMS += \
+	fabtests/steer/chatter \
+	fabtests/steer/link \
+	fabtests/steer/process \
+	fabtests/steer/scenarios
+fabtests_steer_link_LDADD = $(RIG_LIBS)
+fabtests_steer_process_LDADD = $(RIG_LIBS)
 fabtests_steer_chatter_LDADD = $(RIG_LIBS)
 fabtests_steer_scenarios_SOURCES = \
 	fabtests/steer/actions.c \

@@ -129,18 +129,25 @@ static void take_arrivals(void)
 	expect_nothing_more_at(FIRST);
 }
 
-static void sread(void)
+/* The read began with no rule, and ends with an entry that the provider never had. */
+static void made_during_read(void)
 {
-	struct fi_cq_tagged_entry entry;
 	struct slot *slot = new_slot("");
 	pthread_t thread;
-	uint64_t start;
 
 	expect_nothing_more_at(FIRST);
 	EXPECT(!pthread_create(&thread, NULL, drop_one_later, slot));
 	expect_one_blocking(slot);
 	pthread_join(thread, NULL);
+}
 
+static void sread(void)
+{
+	struct fi_cq_tagged_entry entry;
+	pthread_t thread;
+	uint64_t start;
+
+	made_during_read();
 	add_rules("rule slow match op=tsend tag=2 then delay 30ms\n"
 		  "rule stuck match op=tsend tag=3 then delay 1h, drop");
 	start = rig_now_ns();
@@ -152,6 +159,27 @@ static void sread(void)
 	EXPECT(fi_cq_sread(CQ(SENDER), &entry, 1, NULL, 30) == -FI_EAGAIN);
 	EXPECT(rig_now_ns() - start >= DELAY_NS - NS_PER_MS);
 	EXPECT(!pthread_create(&thread, NULL, signal_later, NULL));
+	EXPECT(fi_cq_sread(CQ(SENDER), &entry, 1, NULL, FOR_EVER) < 0);
+	pthread_join(thread, NULL);
+	take_arrivals();
+}
+
+static void *hold_one_then_signal(void *slot)
+{
+	usleep(30000);
+	add_rules("rule stuck match op=tsend tag=1 then delay 1h");
+	MUST(fi_tsend(EP(SENDER), NULL, 0, NULL, ADDR(FIRST), 1, slot));
+	return signal_later(NULL);
+}
+
+/* The read began with no rule, and the provider ends it with an entry that must be held back. */
+static void held_during_read(void)
+{
+	struct fi_cq_tagged_entry entry;
+	pthread_t thread;
+
+	expect_nothing_more_at(FIRST);
+	EXPECT(!pthread_create(&thread, NULL, hold_one_then_signal, new_slot("")));
 	EXPECT(fi_cq_sread(CQ(SENDER), &entry, 1, NULL, FOR_EVER) < 0);
 	pthread_join(thread, NULL);
 	take_arrivals();
@@ -317,6 +345,8 @@ const struct scenario contract_scenarios[] = {
 	WITH(selective, .selective = true),
 	WITH(counters, .counted = true),
 	WITH(sread, .wait_obj = FI_WAIT_UNSPEC, .threaded = true),
+	WITH(made_during_read, .wait_obj = FI_WAIT_UNSPEC, .threaded = true),
+	WITH(held_during_read, .wait_obj = FI_WAIT_UNSPEC, .threaded = true),
 	WITH(wait_fd, .wait_obj = FI_WAIT_FD),
 	WITH(wait_set, .in_wait_set = true),
 	WITH(poll_set, 0),

@@ -9,7 +9,7 @@
 #include <fiscope/steer.h>
 
 #include "fabtests/common/rig.h"
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define MOST_EVENTS 256
 #define SLOT_SIZE 64

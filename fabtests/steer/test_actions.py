@@ -44,6 +44,17 @@ def test_the_report_shows_the_applications_view(job):
     assert not [op for op in report["pending"] if op["op"] == "fi_tsend"]
 
 
+@pytest.mark.sanitized
+@pytest.mark.parametrize("hook", ["perf;steer", "steer;perf"])
+@pytest.mark.parametrize("name, entries", [("made_during_read", 1), ("held_during_read", 0)])
+def test_a_read_that_a_new_rule_changes_is_counted_as_it_returned(job, name, entries, hook):
+    play(job, "shm", [name], hook)
+    report = job.report()
+    read = report.op("fi_cq_sread")
+    assert (read["count"], read["entries"], read["empty"]) == (1, entries, 1 - entries)
+    assert report.op("fi_tsend")["completed"] == entries
+
+
 def test_a_full_pool_of_held_completions_pushes_back(job):
     play(job, "shm", ["crowded"], FI_STEER_HELD=128)
 

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import FISCOPE, program, wait_until
+from harness import BUILD_NAME, FISCOPE, program, wait_until
 
 TRAFFIC = [program("common/traffic"), "shm", 100, 64, "tsend"]
 
@@ -50,7 +50,7 @@ def test_run_with_rules_reports_each_one(job):
     assert {"rule-never-matched", "rule-unhonoured"} <= set(report.finding_ids())
     assert "never matched: idle." in " ".join(result.stderr.split())
     assert "altered" in job.fiscope("report", job.dir).stdout.strip().splitlines()[0]
-    assert [path.suffix for path in job.dir.iterdir()] == [".fsr"]
+    assert {path.suffix for path in job.dir.iterdir()} - {".tsv"} == {".fsr"}
 
 
 @pytest.mark.parametrize("action, altered", [("count", False), ("delay 1us", True)])
@@ -152,6 +152,9 @@ def test_only_the_owners_requests_are_served(job, flaw):
     if flaw == "another user's":
         os.chown(draft, 65534, -1)
     request.symlink_to(draft) if flaw == "a link" else draft.rename(request)
+    with open(presence, "r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(b"a")
     wait_until(lambda: "steer-foreign-request" in job.report().finding_ids())
     assert not listed(job)
 
@@ -161,10 +164,11 @@ def test_an_mpi_job_is_slowed_toward_one_peer_while_it_runs(job, mpi):
     process = job.start(FISCOPE, "run", "--hooks", "steer", "-o", job.dir, "--",
                         *mpi.launcher(3), exchange, "stop", hook=None)
     wait_until(lambda: len(list(job.dir.glob("*.steer"))) == 3, 60)
-    write(job, "rule slow match op=send,tsend rank=0 peer.rank=2 len>1k then delay 20ms")
+    # A shorter delay could be put down to waits for a CPU, on a crowded machine.
+    write(job, "rule slow match op=send,tsend rank=0 peer.rank=2 len>1k then delay 60ms")
     wait_until(lambda: len(job.report()["peers"]) == 6, 60)
     assert "3 processes" in job.fiscope("rules", "apply", "rules", job.dir).stdout
-    wait_until(lambda: listed(job)["slow"]["hits"] >= 100, 60)
+    wait_until(lambda: listed(job)["slow"]["hits"] >= 40, 60)
     write(job, "", "stop")
     job.finish(process)
 
@@ -172,3 +176,31 @@ def test_an_mpi_job_is_slowed_toward_one_peer_while_it_runs(job, mpi):
     assert rules_of(report)["slow"]["status"] == "installed" and report["traffic_altered"]
     (finding,) = [finding for finding in report["findings"] if finding["id"] == "slow-link"]
     assert "rank 0 to rank 2" in finding["text"]
+
+
+@pytest.mark.sanitized
+def test_a_process_between_fabrics_is_listed_and_changed(job):
+    def go_on():
+        print(file=process.stdin, flush=True)
+        assert process.stdout.readline() == "ready\n"
+
+    def hits():
+        return {name: rule["hits"] for name, rule in listed(job).items()}
+
+    sanitizers_threads = int(BUILD_NAME == "tsan")
+    process = job.start(program("host/cases"), "unshares", sanitizers_threads, hook="perf;steer",
+                        stdin=subprocess.PIPE, FI_STEER_RULES=write(job, "rule first match op=tx then count"))
+    assert process.stdout.readline() == "ready\n"
+    go_on()
+    assert hits() == {"first": 100}
+    added = job.fiscope("rules", "apply", "--add", write(job, "rule second match op=tx then count"), job.dir)
+    assert added.stdout == "Applied in 1 process\n" and "queued for 1" in added.stderr
+    job.fiscope("rules", "clear", job.dir, "first")
+    assert "has changes queued" in job.fiscope("rules", "list", job.dir).stderr
+    go_on()
+    assert hits() == {"second": 100}
+    go_on()
+    job.fiscope("rules", "clear", job.dir)
+    print(file=process.stdin, flush=True)
+    job.finish(process)
+    assert [path.suffix for path in job.dir.iterdir()] == [".fsr"]

@@ -29,13 +29,15 @@ def test_files_as_editors_save_them(job):
         RULES.encode("utf-16-be"), ("\ufeff" + RULES).encode("utf-16-be"), RULES.strip().encode(),
         RULES.replace(" ", "\t").encode(), RULES.replace(" ", "\u00a0").encode(),
         RULES.replace(" ", "\u00a0").encode("latin-1"),
+        b"# caf\xe9 and caf\xc3\xa9\n" + RULES.encode() + b"# cut short \xe2\x80",
+        ("# \ud800 alone\n" + RULES + "#").encode("utf-16", "surrogatepass") + b"x",
     ]:
         (job.cwd / "f").write_bytes(content)
         assert job.fiscope("rules", "apply", "--dry-run", "f").stdout.splitlines() == PLAN, content
 
 
 def test_rules_as_people_type_them(job):
-    assert "7 rules" in check(job, """
+    assert "8 rules" in check(job, """
         RULE a MATCH Op = FI_TSEND , Send Len >= 64 KiB THEN Count , DELAY 200 µs
         rule b match op=tsend, len<1.5m, tag = 0x7 / 0xFF then delay 200μs, fail -FI_EIO
         rule größe table Next priority 3 match chance = 1 / 10 then mirror 1, 2, count
@@ -43,6 +45,7 @@ def test_rules_as_people_type_them(job):
         rule e match provider=“tcp;ofi_rxm” then meter cir=10 MiB/s, cbs=64k, count
         rule f match time=1s-2min nth=3,5..7 then sample 10% fail eio
         rule g match len=1_000 then to peer=2
+        rule h then Link Latency = 1.5 µs, bandwidth 2.5 Gbit/s, count
     """).stdout
 
 
@@ -75,6 +78,14 @@ ERRORS = [
     ("rule a then meter cbs=10", 19, "needs a rate"),
     ("rule a then meter cir=1ops cbs=1k", 32, "mixed"),
     ("rule a then meter cir=9 pir=1", 29, "pir is below cir"),
+    ("rule a then link", 17, "like 'link bandwidth=1gbit latency=20us'"),
+    ("rule a then link latncy=1us", 18, "did you mean 'latency'?"),
+    ("rule a then link latency=20", 26, "did you mean '20us'?"),
+    ("rule a then link latency=2min", 26, "the most is 60s"),
+    ("rule a then link latency=1us latency=2us", 30, "given twice"),
+    ("rule a then link bandwidth=0gbit", 28, "a bandwidth is from 1"),
+    ("rule a then link bandwidth=10Gb/s", 30, "may be bits or bytes"),
+    ("rule a then link bandwidth=9ops", 29, "unknown unit 'ops'"),
     ("rule a then goto nowhere", 1, "has no rule"),
     ("rule a then goto 0", 1, "makes a loop"),
     ("rule a then count\0", 18, "control character"),

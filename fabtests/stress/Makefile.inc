@@ -6,5 +6,5 @@ fabtests_stress_cycles_LDADD = $(RIG_LIBS)
 fabtests_stress_peers_LDADD = $(RIG_LIBS)
 fabtests_stress_threads_LDADD = $(RIG_LIBS) -lpthread
 
-check_LTLIBRARIES += fabtests/stress/famine.la
-fabtests_stress_famine_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)
+check_LTLIBRARIES += fabtests/stress/failing_alloc.la
+fabtests_stress_failing_alloc_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)

@@ -57,8 +57,7 @@ def test_transfers_beyond_the_table_are_counted_as_untracked(job, setting, capac
     report, total = job.report(), backlog + afterwards
     send, receive = report.op("fi_tsend"), report.op("fi_trecv")
 
-    # One entry always stays spare.
-    untracked = backlog - (capacity - 1)
+    untracked = backlog - capacity
     assert facts(receive, "count", "bytes", "untracked") == (total, 16 * total, untracked)
     assert receive["completed"] == receive["completion_ns"]["samples"] == total - untracked
     assert report["unmatched_completions"] == untracked

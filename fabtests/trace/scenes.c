@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "fabtests/common/rig.h"
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define SIZE 32
 #define STORM 1000000

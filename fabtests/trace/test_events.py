@@ -165,6 +165,7 @@ def test_fork(user, preload):
 
 
 def test_a_process_ends_with_its_last_thread(user):
+    user.lttng("list")
     assert user.run(SCENES, "shm", "last_thread").stderr == ""
 
 
@@ -175,12 +176,29 @@ def test_an_untidy_end_keeps_its_events(user, ending, status):
     assert user.timeline().slices[-1].args["state"] == "unfinished"
 
 
+def has_lttng(user, job):
+    maps = subprocess.check_output([*user.prefix, "cat", f"/proc/{job.process.pid}/maps"], text=True)
+    return "liblttng-ust.so" in maps
+
+
 @pytest.mark.parametrize("hook", ["perf", "trace"])
 def test_lttng_is_loaded_only_for_trace(user, hook):
+    user.lttng("list")
     job = Steps(user, hook=hook)
-    maps = subprocess.check_output([*user.prefix, "cat", f"/proc/{job.process.pid}/maps"], text=True)
-    assert ("liblttng-ust" in maps) == (hook == "trace")
+    assert has_lttng(user, job) == (hook == "trace")
     job.finish()
+
+
+def test_a_daemon_that_starts_after_the_job_is_found(user):
+    job = Steps(user)
+    job.send(100)
+    user.begin_session()
+    harness.wait_until(lambda: "fiscope:post" in user.lttng("list", "--userspace"))
+    user.lttng("regenerate", "statedump")
+    job.send(50)
+    events = user.end_session()
+    job.finish()
+    assert tags(events) == list(range(100, 150)) and events.named("object", fid_class="ep")
 
 
 @pytest.mark.sanitized

@@ -68,6 +68,22 @@ def test_the_users_own_lttng_is_left_alone(user):
     assert not list(user.local.iterdir())
 
 
+@pytest.mark.parametrize("version, asks", [("2.14.1", False), ("2.15.0", True)])
+def test_a_later_lttng_is_asked_for_the_format_that_we_read(user, version, asks):
+    """Debian has 2.13 alone, so a script in front of it claims the version and takes the option."""
+    (user.cwd / "lttng").write_text(f"""#!/bin/bash
+        [[ " $* " = *" --version "* ]] && exec echo "lttng (LTTng Trace Control) {version} - Name"
+        for word; do
+            if [ "$word" = --trace-format=ctf-1.8 ]; then touch {user.cwd}/asked; else rest+=("$word"); fi
+        done
+        exec {harness.need_program("lttng")} "${{rest[@]}}"
+    """)
+    (user.cwd / "lttng").chmod(0o755)
+    user.record(TRAFFIC, "shm", 1, 64, "tsend", PATH=f"{user.cwd}:{os.environ['PATH']}",
+                LTTNG_RUNDIR=user.cwd / "no-daemon-here")
+    assert (user.cwd / "asked").exists() == asks and len(user.events().named("post")) == 2
+
+
 def test_wrapped_ranks_share_one_recording(user):
     mpi = harness.Mpi("openmpi")
     done = user.run(*mpi.launcher(3), *user.recorder(), mpi.compile("fabtests/trace/ring.c"),

@@ -3,12 +3,14 @@
 
 import os
 import re
+import struct
 import subprocess
 
 import harness
 import pytest
 from lab import in_lab, lab  # noqa: F401
 from tracing import SCENES, TRAFFIC, Timeline
+from viewer import Viewer
 
 RING = "fabtests/trace/ring.c"
 
@@ -16,12 +18,57 @@ RING = "fabtests/trace/ring.c"
 def test_arrows_of_an_mpi_job(user, mpi):
     user.reach(mpi.bin)
     user.record(*mpi.launcher(3), mpi.compile(RING))
-    user.timeline().check_ring(3)
+    timeline = user.timeline()
+    timeline.check_ring(3)
+    assert {(one.args["len"], one.args["mpi_tag"], one.args["mpi_communicator"])
+            for one in timeline.slices if one.args["len"] in (100, 777)} == {(100, 0, 0), (777, 1, 0)}
 
     part = user.timeline("--rank", "0,2-9")
     assert sorted(name.split()[1] for name in part.tracks.values()) == ["0", "2"]
     assert {(send.rank, receive.rank) for send, receive in part.arrows
             if send.args["len"] == 100} == {(2, 0)}
+
+
+def test_in_a_real_viewer(user, job):
+    """The picture stays in the test's directory, to be looked at."""
+    mpi = harness.Mpi("openmpi")
+    user.record(*mpi.launcher(3), mpi.compile(RING))
+    done = user.fiscope("timeline", user.dir)
+    timeline, viewer = Timeline(done), Viewer(job)
+    seen = viewer.load(done.stdout)
+    viewer.screenshot(job.cwd / "timeline.png")
+    assert sorted(seen["tracks"]) == sorted(timeline.tracks.values())
+    assert sum(kind == "transfer" for kind, _, _ in seen["slices"]) == len(timeline.slices)
+    moments = [(name, "recv" in within) for kind, name, within in seen["slices"] if kind == "message"]
+    assert sorted(moments) == sorted([("departure", False), ("arrival", True)] * len(timeline.arrows))
+    assert len(seen["arrows"]) == len(timeline.arrows) > 120
+    for (tail, left), (head, arrived) in seen["arrows"]:
+        assert (tail, head) == ("departure", "arrival") and left < arrived
+
+
+def test_calls_from_the_time_profile(user):
+    mpi = harness.Mpi("openmpi")
+    user.record(*mpi.launcher(2), mpi.compile("fabtests/trace/late.c"))
+    timeline = user.timeline()
+    (receive,) = [one for one in timeline.slices if one.args["len"] == 777 and "recv" in one.name]
+    calls = [call for call in timeline.calls if call["name"].startswith("MPI_Recv ")]
+    assert {timeline.tracks[call["pid"]].split()[1] for call in calls} == {"0"}
+    assert {call["args"]["caller"] for call in calls} == {"main"}
+    covered = sum(max(0, min(receive.end, (call["ts"] + call["dur"]) * 1000)
+                      - max(receive.start, call["ts"] * 1000)) for call in calls)
+    assert covered > (receive.end - receive.start) / 2
+
+
+def test_four_hosts_through_a_relay(job):
+    mpi = harness.Mpi("mpich")
+    harness.need_program("lttng-relayd")
+    job.run(harness.TOP / "fabtests/trace/relayed", harness.FISCOPE, mpi.bin / "mpiexec",
+            mpi.compile(RING), hook=None, HOME=job.cwd)
+    timeline = Timeline(job.fiscope("timeline", "traces"))
+    timeline.check_ring(4)
+    assert sorted(name.split()[2] for name in timeline.tracks.values()) == [
+        f"(node{n}," for n in (1, 2, 3, 4)]
+    assert "4 hosts are aligned" in timeline.words
 
 
 @in_lab
@@ -108,6 +155,48 @@ def test_memory_does_not_grow_with_the_trace(user):
         assert f"{count:,} arrows" in process.stderr.read()
         peaks.append(os.wait4(process.pid, 0)[2].ru_maxrss)
     assert peaks[1] < peaks[0] + 20 * 1024  # babeltrace2 maps up to 8 MiB of each file
+
+
+def cut_short(data):
+    return data[:len(data) // 2]
+
+
+def overwritten(data):
+    return data[:len(data) // 2] + b"\xff" * 512 + data[len(data) // 2 + 512:]
+
+
+def without_second_header(data):
+    size = struct.unpack_from("Q", data, 56)[0] // 8
+    return data[:size] + bytes(64) + data[size + 64:]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("damage", [cut_short, overwritten, without_second_header])
+def test_damaged_trace_is_drawn_up_to_the_damage(user, damage):
+    cpu = min(os.sched_getaffinity(0))
+    user.record("taskset", "-c", cpu, TRAFFIC, "shm", 1000, 64, "tsend",
+                options=["--trace-buffer", "2m"])
+    whole = user.timeline()
+    (stream,) = user.dir.glob(f"trace/**/transfers_{cpu}")
+    damaged = damage(stream.read_bytes())
+    stream.write_bytes(damaged)
+    # babeltrace's CTF reader itself leaks the event that it was decoding when a stream ends early.
+    part = user.timeline(**{"LSAN_OPTIONS": "detect_leaks=0"} if damage is cut_short else {})
+    assert part.totals["damaged"] and not whole.totals["damaged"]
+    assert "up to the damage" in part.words and 300 < len(part.arrows) < 600
+    assert [send.args for send, _ in part.arrows[:-1]] == [
+        send.args for send, _ in whole.arrows[:len(part.arrows) - 1]]
+    assert stream.read_bytes() == damaged and not list(user.cwd.glob("fiscope-trace.*"))
+
+
+def test_unreadable_trace_does_not_hide_another(user):
+    user.record(TRAFFIC, "shm", 10, 64, "tsend")
+    for name, metadata in ("bad", "nonsense"), ("new", '\x1e{"type": "preamble", "version": 2}'):
+        (user.dir / name).mkdir()
+        (user.dir / name / "metadata").write_text(metadata)
+    timeline = user.timeline()
+    assert len(timeline.arrows) == 10 and timeline.totals["damaged"]
+    assert "--trace-format=ctf-1.8" in timeline.words and "bad/" in timeline.words
 
 
 @pytest.mark.sanitized

@@ -7,10 +7,14 @@ import functools
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 import harness
+import pytest
 
 NOBODY = 65534
 SCENES = harness.program("trace/scenes")
@@ -77,11 +81,12 @@ class Timeline:
         events = document["traceEvents"]
         self.totals, self.words = document["otherData"], done.stderr
         self.instants = [event for event in events if event["ph"] == "i"]
+        self.calls = [event for event in events if event.get("cat") == "sampled"]
         self.tracks = {event["pid"]: event["args"]["name"] for event in events
                        if event["name"] == "process_name"}
         self.rows = collections.defaultdict(list)
         for event in events:
-            if event["ph"] == "X":
+            if event["ph"] == "X" and event["cat"] == "transfer":
                 start = round(event["ts"] * 1000)
                 self.rows[event["pid"], event["tid"]].append(Slice(
                     int(self.tracks[event["pid"]].split()[1]), event["tid"], start,
@@ -94,6 +99,10 @@ class Timeline:
         tails, heads = ({event["id"]: self.slice_under(event) for event in events
                          if event["ph"] == phase} for phase in "sf")
         assert tails.keys() == heads.keys()
+        moments = {(event["name"], event["tid"], event["ts"]) for event in events
+                   if event["ph"] == "X" and event["cat"] == "message"}
+        assert moments == {("departure" if event["ph"] == "s" else "arrival", event["tid"],
+                            event["ts"]) for event in events if event["ph"] in "sf"}
         self.arrows = sorted(((tails[key], heads[key]) for key in tails), key=lambda a: a[0].start)
 
     def slice_under(self, event):
@@ -167,11 +176,20 @@ class User(harness.Job):
     def events(self):
         return Events(self.dir / "trace")
 
-    def timeline(self, *arguments, directory=None):
-        return Timeline(self.fiscope("timeline", *arguments, directory or self.dir))
+    def timeline(self, *arguments, directory=None, **variables):
+        return Timeline(self.fiscope("timeline", *arguments, directory or self.dir, **variables))
 
     def left_behind(self):
         return [*self.local.glob("*"), *processes_mentioning(self.local)]
+
+
+@pytest.fixture
+def user():
+    """Not in tmp_path, which is root's alone and too long for the name of a socket."""
+    user = User(Path(tempfile.mkdtemp(prefix="fiscope.", dir="/tmp")))
+    yield user
+    user.end_leftovers()
+    shutil.rmtree(user.cwd)
 
 
 class Steps:

@@ -8,11 +8,11 @@
 
 #include <cmocka.h>
 
-#include "src/histogram.h"
-#include "src/map.h"
-#include "src/settings.h"
-#include "src/text.h"
-#include "src/units.h"
+#include "src/base/histogram.h"
+#include "src/base/map.h"
+#include "src/job/settings.h"
+#include "src/text/text.h"
+#include "src/text/units.h"
 
 #define VALUES 20000
 

@@ -7,10 +7,13 @@ import pytest
 from harness import PREFIX, TOP, missing, program
 
 TRAFFIC = f'exec {program("common/traffic")} "$2" 10 8 tsend'
+ONCE_HOOKED = '[ -z "$FI_HOOK" ] || [ -e "$0.ran" ] || { : >"$0.ran"; %s; }; ' + TRAFFIC
 CASES = {
     "fi_good": TRAFFIC,
     "fi_broken": f'[ -z "$FI_HOOK" ] || {{ echo broke here; exit 1; }}; {TRAFFIC}',
-    "fi_flaky": f'[ -z "$FI_HOOK" ] || [ -e "$0.ran" ] || {{ : >"$0.ran"; exit 1; }}; {TRAFFIC}',
+    "fi_flaky": ONCE_HOOKED % "exit 1",
+    "fi_crashes": ONCE_HOOKED % "ulimit -c 0; kill -SEGV $$",
+    "fi_corrupts": ONCE_HOOKED % "echo Data check error at byte 3; exit 1",
     "fi_absent": "exit 61",
     "fi_stuck": "exec sleep 1000",
     "fi_bare": "exit 0",
@@ -38,10 +41,18 @@ def test_a_flaky_case_is_tried_again(run_fabtests):
     lines = run_fabtests("--only", "good|flaky|absent|pair", status=0).stdout.splitlines()
     assert [line.split()[:3] for line in lines[:-1]] == [
         ["kept", "shm", "fi_good"], ["kept", "shm", "fi_flaky"], ["unsupported", "shm", "fi_absent"],
-        ["kept", "shm", "fi_pair"]]
-    assert "hooked: failed, passed" in lines[1]
+        ["kept", "shm", "fi_pair"], ["retried", "shm", "fi_flaky"]]
+    assert "hooked: failed, passed" in lines[-2]
     assert lines[-1] == ("shm: of 4 cases, 3 pass unhooked and hooked, 0 differ, 1 are unsupported "
-                         "and 0 fail unhooked; perf saw 80 transfers")
+                         "and 0 fail unhooked; 1 needed a retry; perf saw 80 transfers")
+
+
+@pytest.mark.parametrize("options", [[], ["--lazy"]])
+def test_a_crash_or_wrong_data_is_never_tried_again(run_fabtests, options):
+    out = run_fabtests(*options, "--only", "good|crashes|corrupts", status=1).stdout
+    assert "DIFFERS     shm  fi_crashes  unhooked: passed; hooked: crashed\n" in out
+    assert "DIFFERS     shm  fi_corrupts  unhooked: passed; hooked: wrong data\n" in out
+    assert "kept        shm  fi_good" in out
 
 
 def test_a_difference_is_listed_with_its_output(run_fabtests):

@@ -164,6 +164,8 @@ def test_port_counters_change_as_sysfs_says(lab):
         readings.setdefault((device, int(port), counter), []).append(int(value))
     changes = {(entry["device"], entry["port"], entry["counter"]): entry["change"]
                for entry in report["port_counters"]}
+    assert changes.pop(("rxe0", 1, "net/v0/carrier_down_count")) == 0
+    assert changes.pop(("rxe1", 1, "net/v1/carrier_down_count")) == 0
     assert changes.keys() == readings.keys()
     for key, (before, after) in readings.items():
         # The packets that take the connection down can outlive the process.

@@ -24,7 +24,7 @@
 extern "C" {
 #endif
 
-#define FISCOPE_HOOK_ABI 1
+#define FISCOPE_HOOK_ABI 2
 #define FISCOPE_MAX_HOOKS 8
 #define FISCOPE_API __attribute__((visibility("default")))
 
@@ -99,7 +99,10 @@ struct fiscope_obj {
 	struct fiscope_obj *srx;
 };
 
-/* A fabric address. Equal addresses share one peer, which lasts as long as the process. */
+/*
+ * A fabric address. Equal addresses share one peer. It lasts until peer_removed, or as long as the
+ * process if any hook of the chain has no wants callback.
+ */
 struct fiscope_peer {
 	uint32_t id; /* from 1 */
 	uint32_t addr_format;
@@ -133,7 +136,10 @@ struct fiscope_op {
 	bool consumed; /* a post callback answered FISCOPE_CONSUMED */
 	struct fiscope_slots *thread; /* the calling thread's; passed on when a thread ends */
 	struct fiscope_slots *account; /* tally callbacks for one account never overlap */
-	struct fiscope_tally *tally;
+	union {
+		struct fiscope_tally *tally;
+		void *totals; /* see struct fiscope_store */
+	};
 	const struct fiscope_peer *peer; /* NULL for any source, multicast and collectives */
 
 	/* Set for every variant of a transfer, from its message or vector where it has one. */
@@ -141,7 +147,7 @@ struct fiscope_op {
 	fi_addr_t addr; /* FI_ADDR_UNSPEC if the call has none */
 	uint64_t tag;
 	uint64_t ignore;
-	uint64_t data; /* remote CQ data; a counter's threshold */
+	uint64_t data; /* remote CQ data; a counter's threshold, or what its read before returned */
 	uint64_t flags; /* as passed; see fiscope_op_flags() */
 	void *context;
 	size_t count; /* of iov, ioc, elements, entries, addresses or argument bytes */
@@ -264,7 +270,10 @@ struct fiscope_completion {
 	fi_addr_t addr;
 	uint32_t peer_id;
 	const void *buf; /* the buffer, if it is one piece and some hook is not sampled */
-	struct fiscope_tally *tally;
+	union {
+		struct fiscope_tally *tally;
+		void *totals;
+	};
 	unsigned int flight_flags; /* enum fiscope_flight_flag */
 };
 
@@ -342,16 +351,78 @@ enum fiscope_verdict {
 	FISCOPE_CONSUMED, /* the hook has set op->ret; the call goes no further */
 };
 
+/* What a hook wants of one operation on one object. What no hook wants costs nothing. */
+enum fiscope_want {
+	/* post and done, for every call. */
+	FISCOPE_WANT_CALLS = 1 << 0,
+	/*
+	 * post and done for the calls that leave the fast path anyway, and done for all that fail.
+	 * Of a CQ's FISCOPE_OP_CQ_READ: also complete, for at least each entry that is no plain
+	 * success. It makes the core track pending transfers, so a later, wider want is true at once.
+	 */
+	FISCOPE_WANT_SOME_CALLS = 1 << 1,
+	/* posted, for every transfer that is accepted. Far cheaper than FISCOPE_WANT_CALLS. */
+	FISCOPE_WANT_POSTED = 1 << 2,
+	/* Of a CQ's FISCOPE_OP_CQ_READ: complete, for every entry, whichever call returned it. */
+	FISCOPE_WANT_COMPLETIONS = 1 << 3,
+};
+
+/* A transfer that has been accepted. fiscope_peer_of(ep, addr) tells who it is with. */
+struct fiscope_transfer {
+	enum fiscope_op_code code;
+	struct fiscope_obj *ep;
+	struct fiscope_slots *thread;
+	size_t len;
+	fi_addr_t addr;
+	uint64_t tag;
+};
+
+enum fiscope_activity {
+	FISCOPE_AFTER_OTHER_CALL, /* in the application, as are the next four */
+	FISCOPE_AFTER_EMPTY_POLL,
+	FISCOPE_AFTER_PRODUCTIVE_POLL,
+	FISCOPE_AFTER_TRANSFER,
+	FISCOPE_AFTER_REFUSAL, /* of a transfer, with -FI_EAGAIN */
+	FISCOPE_IN_CALL,
+};
+
+/* What an application thread was doing at a tick. */
+struct fiscope_sample {
+	struct fiscope_slots *thread;
+	int tid;
+	uint64_t time; /* of the tick */
+	uint64_t interval; /* since the tick before */
+	enum fiscope_activity activity;
+	enum fiscope_op_code code; /* under FISCOPE_IN_CALL */
+	uint32_t quiet_ticks; /* ticks in a row, before this one, since which it began no call */
+};
+
+/* The three that say SAMPLED are for a hook without a wants callback. */
 enum fiscope_hook_flag {
 	/* The hook may miss transfers, completions and polls that succeed, but for one a tick. */
 	FISCOPE_HOOK_SAMPLED = 1 << 0,
 	/* The hook also sees the objects that a stacked provider opens. */
 	FISCOPE_HOOK_INNER = 1 << 1,
-	/* Though sampled, the hook sees every call that is timed. */
+	/* Though it may miss calls, the hook sees every one that is timed. */
 	FISCOPE_HOOK_TIMED = 1 << 2,
 	/* Parts of FISCOPE_HOOK_SAMPLED. The hook still sees every completion. */
 	FISCOPE_HOOK_SAMPLED_POLLS = 1 << 3,
 	FISCOPE_HOOK_SAMPLED_RECEIVES = 1 << 4, /* their completions may then have no buf */
+};
+
+/*
+ * For the one hook of a chain that keeps the books. It lends the core zeroed memory to count and
+ * track in (NULL: no room), which the core lays out as fiscope-record(5) says, and takes the times.
+ */
+struct fiscope_store {
+	uint32_t format; /* the record format that the hook expects */
+	/* Lasts until peer_removed for op->peer, or as long as the process. */
+	void *(*totals)(const struct fiscope_op *op);
+	void *(*transfers)(size_t count); /* lasts as long as the process */
+	void (*time_call)(struct fiscope_slots *thread, void *totals, uint64_t ns, uint32_t weight);
+	/* Never overlaps another for the same totals. shorter_len is SIZE_MAX, or what a receive got. */
+	void (*time_completion)(struct fiscope_slots *thread, void *totals, uint64_t ns,
+				uint32_t weight, size_t shorter_len);
 };
 
 /* Every callback is optional. Calls that a callback makes to libfabric are not intercepted. */
@@ -365,7 +436,8 @@ struct fiscope_hook {
 	int (*start)(void);
 	void (*stop)(void); /* at exit */
 	void (*forked)(void); /* in the child, whose thread and account slots are NULL again */
-	void (*tick)(uint64_t now); /* every FISCOPE_TICK_NS, on the core's thread */
+	/* On the core's thread, every FISCOPE_TICK_NS; only on average for a hook with wants. */
+	void (*tick)(uint64_t now);
 
 	/* op opened the object; it is NULL for a fabric. Nonzero leaves the object unhooked. */
 	int (*ini[FISCOPE_CLASS_LIMIT])(struct fiscope_obj *obj, const struct fiscope_op *op);
@@ -377,8 +449,8 @@ struct fiscope_hook {
 	void (*event)(const struct fiscope_event *event);
 
 	/*
-	 * For the one hook of a chain that keeps the books. It gives the core memory to count and
-	 * track in, which must last as long as the process (NULL: no room), and takes the times.
+	 * ABI 1's form of struct fiscope_store, under which every call takes the full path. The memory
+	 * must last as long as the process.
 	 */
 	struct fiscope_tally *(*tally)(const struct fiscope_op *op);
 	struct fiscope_flight *(*flights)(size_t count); /* zeroed, aligned to 64 bytes */
@@ -387,6 +459,29 @@ struct fiscope_hook {
 	/* Never overlaps another for one tally. shorter_len is SIZE_MAX, or what a receive got. */
 	void (*time_completion)(struct fiscope_slots *thread, struct fiscope_tally *tally,
 				uint64_t ns, uint32_t weight, size_t shorter_len);
+
+	/* From ABI 2. */
+
+	/*
+	 * A mask of enum fiscope_want. Asked for each operation of an object after its ini, and
+	 * again by fiscope_resubscribe(), with objects locked as in fiscope_each_obj().
+	 */
+	unsigned int (*wants)(struct fiscope_obj *obj, enum fiscope_op_code code);
+	void (*posted)(const struct fiscope_transfer *transfer);
+	/* At each tick, on the core's thread, for each application thread. */
+	void (*observe)(const struct fiscope_sample *sample);
+	/*
+	 * On that thread, once for the latest tick: as the call that it fell in returns, with op->end
+	 * set, or else before the next call, with op->start set. A poll that was empty counts as over.
+	 */
+	void (*sample)(const struct fiscope_sample *sample, const struct fiscope_op *op);
+	/* true: the last fabric has closed, and the hook's threads should end. false: one opened. */
+	void (*idle)(bool idle);
+	/* No address vector holds the peer any more, and nothing is pending with it. */
+	void (*peer_removed)(const struct fiscope_peer *peer);
+	const struct fiscope_store *store;
+	/* May change what the provider answered to a call that is no transfer, before it is counted. */
+	void (*amend)(struct fiscope_op *op);
 };
 
 #define FISCOPE_TICK_NS 10000000
@@ -417,6 +512,11 @@ FISCOPE_API void fiscope_emit(const struct fiscope_event *event);
 FISCOPE_API void fiscope_warn(const char *name, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/*
+ * Asks the hooks again what they want of an object, or of all if it is NULL. If some hook has
+ * wanted FISCOPE_WANT_SOME_CALLS, it also waits for other threads' calls that would be missed.
+ */
+FISCOPE_API void fiscope_resubscribe(struct fiscope_obj *obj);
 /* Sets or clears FISCOPE_HOOK_SAMPLED. Clearing waits for the calls that would be missed. */
 FISCOPE_API void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled);
 /* Times one call in n at random; 0, as for polls always, times all while that is cheap. */
@@ -440,6 +540,13 @@ FISCOPE_API const char *fiscope_clock_name(void);
 FISCOPE_API const struct fiscope_job *fiscope_job(void);
 /* The job directory's absolute path, made on first use; NULL, with a warning, if unusable. */
 FISCOPE_API const char *fiscope_job_dir(void);
+/* From start: lets the job's other processes find this one's rank from its addresses. */
+FISCOPE_API void fiscope_share_rank(void);
+/*
+ * The peer's rank, or -1. The first call for an address looks in the job directory, and so may a
+ * few more while it stays unknown; the rest take no lock and make no system call.
+ */
+FISCOPE_API int fiscope_peer_rank(const struct fiscope_peer *peer);
 
 /* When the call returned. The chain shares one reading of the clock. */
 static inline uint64_t fiscope_op_end(struct fiscope_op *op)

@@ -18,7 +18,7 @@ struct fiscope_nic {
 	char name[64]; /* of the device */
 	unsigned int port;
 	char state[16]; /* "active", "down", "init", "armed"... */
-	char link[16]; /* "ib" or "eth" */
+	char link[16]; /* "ib", "eth" or "cxi" */
 	char netdev[16];
 	uint32_t mbps; /* 0 if unknown */
 	int numa; /* -1 if unknown */

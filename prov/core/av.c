@@ -1,24 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Address vectors. A peer is looked up on first use, so memory follows the peers really used. */
+#include "prov/core/av.h"
 
 #include <string.h>
 
-#include "prov/core/classes.h"
 #include "prov/core/peer.h"
+
+/* Up to the address of the first link, whose length is the last field. */
+#define LNX_HEADER_SIZE 144
+#define LNX_LONGEST_LINK_ADDRESS 64
 
 struct av {
 	struct obj obj;
 	struct map peers; /* by fi_addr_t, less its receive context */
-	uint64_t addr_mask;
+	struct removals removals;
 	/* Providers follow an fi_addr_t unchecked, so only those in this range are looked up. */
 	uint64_t lowest;
 	uint64_t beyond_highest;
 	uint64_t size; /* insertions less removals */
+	size_t address_len; /* 0 if unknown */
+	enum { LOOKUP_UNTRIED, LOOKUP_WORKS, LOOKUP_MISSING } lookup;
 	bool indexes_come_later; /* a table opened with FI_EVENT */
-	bool has_strangers; /* a route was made for an address that could not be looked up */
-	bool has_departed; /* peers may hold one without an address, which marks a removal */
-	LIST_HEAD(, endpoint) users;
+	bool has_strangers; /* a kind of transfer was made for an address that could not be looked up */
+	bool has_departed; /* peers may hold the mark of a removal */
+	LIST_HEAD(, kinds) users;
 };
+
+/* A receive may still name an address that was removed, and that must not be looked up again. */
+static const struct fiscope_peer departed;
 
 static int open_av(struct obj *obj, const struct fiscope_op *op)
 {
@@ -26,7 +34,7 @@ static int open_av(struct obj *obj, const struct fiscope_op *op)
 	const struct fi_av_attr *attr = op->av_attr;
 	bool has_contexts = attr && attr->rx_ctx_bits > 0 && attr->rx_ctx_bits < 64;
 
-	av->addr_mask = has_contexts ? UINT64_MAX >> attr->rx_ctx_bits : UINT64_MAX;
+	av->removals.addr_mask = has_contexts ? UINT64_MAX >> attr->rx_ctx_bits : UINT64_MAX;
 	av->lowest = UINT64_MAX;
 	av->indexes_come_later = attr && attr->flags & FI_EVENT && attr->type == FI_AV_TABLE;
 	/* Another process may have filled a named one. */
@@ -37,17 +45,74 @@ static int open_av(struct obj *obj, const struct fiscope_op *op)
 	return 0;
 }
 
-void av_add_user(struct fiscope_obj *av, struct endpoint *ep)
+void av_add_user(struct fiscope_obj *pub, struct kinds *kinds)
 {
-	LIST_INSERT_HEAD(&((struct av *)av)->users, ep, in_av);
+	struct av *av = (struct av *)pub;
+
+	LIST_INSERT_HEAD(&av->users, kinds, in_av);
+	STORE_RELEASE(kinds->removals, &av->removals);
+	kinds_outdate(kinds);
 }
 
-static void forget_routes(struct av *av)
+void av_set_address_len(struct fiscope_obj *av, size_t len)
 {
-	struct endpoint *ep;
+	STORE(((struct av *)av)->address_len, len);
+}
 
-	LIST_FOREACH (ep, &av->users, in_av)
-		endpoint_forget_routes(&ep->obj.pub, NULL);
+static void tell_users(struct av *av, void (*tell)(struct kinds *kinds))
+{
+	struct kinds *kinds;
+
+	LIST_FOREACH (kinds, &av->users, in_av)
+		tell(kinds);
+}
+
+static int look_up(const struct av *av, fi_addr_t addr, uint8_t *address, size_t *len)
+{
+	const struct fi_ops_av *ops = ORIGINAL(&av->obj, av);
+
+	*len = LONGEST_ADDRESS;
+	memset(address, 0, *len);
+	return ops->lookup ? ops->lookup((struct fid_av *)av->obj.pub.fid, addr, address, len) :
+			     -FI_ENOSYS;
+}
+
+/*
+ * lnx has no fi_av_lookup(), its fi_getname() gives no length, and its addresses vary in length.
+ * So only the first of an insertion can be found. It names the peer by the end of its first link.
+ */
+static void take_lnx_address(struct av *av, const struct fiscope_op *op, size_t n)
+{
+	uint64_t first_len;
+
+	memcpy(&first_len, (const char *)op->buf + LNX_HEADER_SIZE - sizeof(first_len),
+	       sizeof(first_len));
+	if (!n && first_len <= LNX_LONGEST_LINK_ADDRESS)
+		peer_put(&av->peers, op->addrs[0],
+			 peer_hold(av->obj.pub.addr_format, op->addrs[0], op->buf,
+				   LNX_HEADER_SIZE + first_len));
+}
+
+/* Where the provider has no fi_av_lookup(), an insertion is the only time to see an address. */
+static void take_address(struct av *av, const struct fiscope_op *op, size_t n)
+{
+	size_t len = LOAD(av->address_len), found_len;
+	uint8_t address[LONGEST_ADDRESS];
+
+	if (op->code == FISCOPE_OP_AV_INSERT && !strcmp(av->obj.pub.provider, "lnx")) {
+		take_lnx_address(av, op, n);
+		return;
+	}
+	if (op->code != FISCOPE_OP_AV_INSERT || !len || av->obj.pub.addr_format == FI_ADDR_STR)
+		return;
+	if (av->lookup == LOOKUP_UNTRIED)
+		av->lookup = look_up(av, op->addrs[n], address, &found_len) == -FI_ENOSYS ?
+				     LOOKUP_MISSING :
+				     LOOKUP_WORKS;
+	if (av->lookup == LOOKUP_MISSING)
+		peer_put(&av->peers, op->addrs[n],
+			 peer_hold(av->obj.pub.addr_format, op->addrs[n],
+				   (const char *)op->buf + n * len, len));
 }
 
 static size_t insertion_count(const struct fiscope_op *op)
@@ -59,11 +124,11 @@ static size_t insertion_count(const struct fiscope_op *op)
 
 static void unmark_departed(struct av *av)
 {
-	const struct fiscope_peer *peer;
+	const struct map_table *table = av->peers.table;
 
-	for (size_t cursor = 0; av->has_departed && (peer = map_next(&av->peers, &cursor));)
-		if (!peer->len)
-			peer_remember(&av->peers, peer->fi_addr, NULL);
+	for (size_t i = 0; av->has_departed && table && i <= table->mask; i++)
+		if (table->entries[i].value == &departed)
+			peer_put(&av->peers, table->entries[i].key, NULL);
 	av->has_departed = false;
 }
 
@@ -83,28 +148,30 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 			continue;
 		lowest = min_u64(lowest, op->addrs[i]);
 		beyond = max_u64(beyond, op->addrs[i] + 1);
-		if (av->has_departed)
-			peer_remember(&av->peers, op->addrs[i], NULL);
+		if (map_get(&av->peers, op->addrs[i]) == &departed)
+			peer_put(&av->peers, op->addrs[i], NULL);
+		take_address(av, op, i);
 	}
 	STORE(av->lowest, lowest);
 	STORE(av->beyond_highest, beyond);
 	if (__atomic_exchange_n(&av->has_strangers, false, __ATOMIC_RELAXED))
-		forget_routes(av);
+		tell_users(av, kinds_outdate);
 }
 
-/* A receive may still name a peer that has left, and that one must not be looked up again. */
 static void removed(struct av *av, const struct fiscope_op *op)
 {
 	for (size_t i = 0; op->addrs && i < op->count; i++) {
-		fi_addr_t addr = op->addrs[i] & av->addr_mask;
+		fi_addr_t addr = op->addrs[i] & av->removals.addr_mask;
 
+		STORE_RELEASE(av->removals.addrs[av->removals.count % REMOVALS_KEPT], addr);
+		__atomic_add_fetch(&av->removals.count, 1, __ATOMIC_SEQ_CST);
 		if (!map_get(&av->peers, addr))
 			continue;
-		peer_remember(&av->peers, addr, peer_intern(av->obj.pub.addr_format, addr, "", 0));
+		peer_put(&av->peers, addr, &departed);
 		av->has_departed = true;
 	}
 	av->size -= min_u64(av->size, op->count);
-	forget_routes(av);
+	tell_users(av, kinds_close_fast_path);
 }
 
 static void after_av_call(struct obj *obj, struct fiscope_op *op)
@@ -122,35 +189,37 @@ static void after_av_call(struct obj *obj, struct fiscope_op *op)
 
 static bool may_look_up(const struct av *av, fi_addr_t addr)
 {
-	return !av->obj.closed && ORIGINAL(&av->obj, av)->lookup && addr >= LOAD(av->lowest) &&
-	       addr < LOAD(av->beyond_highest);
+	return !av->obj.closed && addr >= LOAD(av->lowest) && addr < LOAD(av->beyond_highest);
 }
 
 const struct fiscope_peer *av_peer(struct fiscope_obj *pub, fi_addr_t addr)
 {
 	struct av *av = (struct av *)pub;
-	const struct fiscope_peer *peer = map_get(&av->peers, addr & av->addr_mask);
+	const struct fiscope_peer *peer = map_get(&av->peers, addr & av->removals.addr_mask);
 	uint8_t address[LONGEST_ADDRESS];
-	size_t len = sizeof(address);
+	size_t len;
 
 	if (likely(peer && peer->len))
 		return peer;
-	addr &= av->addr_mask;
-	memset(address, 0, sizeof(address));
-	if (peer || !may_look_up(av, addr) ||
-	    ORIGINAL(&av->obj, av)->lookup((struct fid_av *)pub->fid, addr, address, &len) ||
-	    !len || len > sizeof(address)) {
+	addr &= av->removals.addr_mask;
+	if (peer || !may_look_up(av, addr) || look_up(av, addr, address, &len) || !len ||
+	    len > sizeof(address)) {
 		STORE(av->has_strangers, true);
-		return peer_intern(pub->addr_format, addr, address, 0);
+		return peer_hold(pub->addr_format, addr, "", 0);
 	}
-	peer = peer_intern(pub->addr_format, addr, address, len);
-	peer_remember(&av->peers, addr, peer);
+	peer = peer_hold(pub->addr_format, addr, address, len);
+	peer_put(&av->peers, addr, peer);
 	return peer;
 }
 
 static void release_av(struct obj *obj)
 {
-	map_free(&((struct av *)obj)->peers);
+	struct av *av = (struct av *)obj;
+	const struct fiscope_peer *peer;
+
+	for (size_t cursor = 0; (peer = map_next(&av->peers, &cursor));)
+		peer_release(peer);
+	map_free(&av->peers);
 }
 
 const struct obj_class av_class = {

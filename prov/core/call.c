@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The path of every call that is not a transfer. */
+#include "prov/core/call.h"
 
-#include "prov/core/classes.h"
-#include "prov/core/entries.h"
-#include "prov/core/op.h"
+#include <stdlib.h>
+
+#include "prov/core/av.h"
+#include "prov/core/completion.h"
+#include "prov/core/counter.h"
+#include "prov/core/domain.h"
+#include "prov/core/endpoint.h"
+#include "prov/core/eq.h"
+#include "prov/core/fabric.h"
 #include "prov/core/shape.h"
+#include "prov/core/ticker.h"
 
 /* From libfabric 1.20: with this flag, mr_iov points to a dmabuf instead. */
 #define MR_DMABUF (1ULL << 40)
@@ -35,9 +42,40 @@ static void describe_registration(struct fiscope_op *op)
 		op->buf = op->iov->iov_base;
 }
 
+#define PLAIN_CLASS(...)                                            \
+	(&(const struct obj_class){                                 \
+		.size = sizeof(struct obj),                         \
+		.tables = (const enum table_kind[]){ __VA_ARGS__ }, \
+	})
+
+static const struct obj_class counter_class = {
+	.size = sizeof(struct counter),
+	.tables = (const enum table_kind[]){ TABLE_cntr, TABLE_NONE },
+};
+
+static const struct obj_class *const classes[FISCOPE_CLASS_COUNT] = {
+	[FISCOPE_CLASS_DOMAIN] = &domain_class,
+	[FISCOPE_CLASS_EP] = &endpoint_class,
+	[FISCOPE_CLASS_PEP] = &passive_endpoint_class,
+	[FISCOPE_CLASS_SEP] = &endpoint_class,
+	[FISCOPE_CLASS_TX_CTX] = &endpoint_class,
+	[FISCOPE_CLASS_RX_CTX] = &endpoint_class,
+	[FISCOPE_CLASS_STX_CTX] = PLAIN_CLASS(TABLE_ep, TABLE_NONE),
+	[FISCOPE_CLASS_SRX_CTX] = &endpoint_class,
+	[FISCOPE_CLASS_CQ] = &cq_class,
+	[FISCOPE_CLASS_EQ] = PLAIN_CLASS(TABLE_eq, TABLE_NONE),
+	[FISCOPE_CLASS_AV] = &av_class,
+	[FISCOPE_CLASS_MR] = PLAIN_CLASS(TABLE_NONE),
+	[FISCOPE_CLASS_CNTR] = &counter_class,
+	[FISCOPE_CLASS_WAIT] = PLAIN_CLASS(TABLE_wait, TABLE_NONE),
+	[FISCOPE_CLASS_POLL] = PLAIN_CLASS(TABLE_poll, TABLE_NONE),
+	[FISCOPE_CLASS_MC] = PLAIN_CLASS(TABLE_NONE),
+	[FISCOPE_CLASS_AV_SET] = PLAIN_CLASS(TABLE_NONE),
+};
+
 static enum fiscope_class class_opened_by(const struct fiscope_op *op)
 {
-	static const uint8_t classes[FISCOPE_OP_CALL_END] = {
+	static const uint8_t opened[FISCOPE_OP_CALL_END] = {
 		[FISCOPE_OP_MR_REG] = FISCOPE_CLASS_MR,
 		[FISCOPE_OP_MR_REGV] = FISCOPE_CLASS_MR,
 		[FISCOPE_OP_MR_REGATTR] = FISCOPE_CLASS_MR,
@@ -61,7 +99,7 @@ static enum fiscope_class class_opened_by(const struct fiscope_op *op)
 		[FISCOPE_OP_SRX_CONTEXT] = FISCOPE_CLASS_SRX_CTX,
 	};
 
-	return classes[op->code];
+	return opened[op->code];
 }
 
 /* A peer's shared context takes no posts, and shm 1.17 does not even return one. */
@@ -78,9 +116,10 @@ static void hook_opened_object(struct obj *parent, struct fiscope_op *op)
 		op->opened = NULL;
 	if (!op->opened || !*op->opened || !(*op->opened)->ops)
 		return;
-	obj = obj_create(*op->opened, class_opened_by(op), parent, op);
+	obj = obj_create(*op->opened, class_opened_by(op), classes[class_opened_by(op)], parent,
+			 op);
 	if (obj)
-		*op->opened = obj->face;
+		*op->opened = obj->tables.handle;
 }
 
 static bool returns_a_value(const struct fiscope_op *op)
@@ -88,9 +127,16 @@ static bool returns_a_value(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_CNTR_READ || op->code == FISCOPE_OP_CNTR_READERR;
 }
 
-static bool found_nothing(const struct fiscope_op *op)
+static bool found_nothing(struct fiscope_op *op)
 {
-	if (returns_a_value(op) || op->code == FISCOPE_OP_TRYWAIT)
+	if (returns_a_value(op))
+		return !counter_has_moved(op);
+	/* An error entry is found by fi_cq_readerr(), and that of a probe in vain is nothing. */
+	if (op->obj->fclass == FISCOPE_CLASS_CQ && op->ret == -FI_EAVAIL)
+		return true;
+	if (op->code == FISCOPE_OP_CQ_READERR && op->ret > 0)
+		return abs(op->cq_error->err) == FI_ENOMSG;
+	if (op->code == FISCOPE_OP_TRYWAIT)
 		return false;
 	if (op->ret == -FI_EAGAIN || op->ret == -FI_ETIMEDOUT)
 		return true;
@@ -103,102 +149,132 @@ static const enum fiscope_op_code fast_polls[FAST_POLL_COUNT] = {
 	[FAST_CNTR_READ] = FISCOPE_OP_CNTR_READ,
 };
 
-/* A thread's first poll always comes this way, so the fast ones never find a NULL. */
-static void prepare_poll_tallies(struct thread *thread, const struct fiscope_op *poll)
+/* A thread's first poll always comes this way, so the fast ones find their totals ready. */
+static void prepare_poll_totals(struct thread *thread, const struct fiscope_op *poll)
 {
 	struct fiscope_op op = *poll;
 
 	for (size_t i = 0; i < FAST_POLL_COUNT; i++) {
 		for (size_t empty = 0; empty < 2; empty++) {
-			struct fiscope_tally *tally;
+			struct record_totals *totals;
 
 			op.code = fast_polls[i];
 			op.empty = empty;
-			tally = chain_tally(&op);
-			thread->poll_tallies[i][empty] = tally ? tally : &thread->unkept;
+			totals = store_totals(&op);
+			thread->poll_totals[i][empty] = totals ? totals : &thread->unstored;
 		}
 	}
+	thread->has_poll_totals = true;
 }
 
-static struct fiscope_tally *tally_of(const struct fiscope_op *op)
+static struct record_totals *totals_of(struct thread *thread, const struct fiscope_op *op,
+				       unsigned int traits)
 {
-	struct thread *thread = CONTAINER_OF(op->thread, struct thread, slots);
-
-	if (op->obj->inner || !(fiscope_op_traits(op->code) & FISCOPE_POLL))
-		return chain_tally(op);
-	if (unlikely(!thread->poll_tallies[0][0]))
-		prepare_poll_tallies(thread, op);
+	if (op->obj->inner || !(traits & FISCOPE_POLL))
+		return store_totals(op);
+	if (unlikely(!thread->has_poll_totals))
+		prepare_poll_totals(thread, op);
 	for (size_t i = 0; i < FAST_POLL_COUNT; i++) {
-		struct fiscope_tally *tally = thread->poll_tallies[i][op->empty];
+		struct record_totals *totals = thread->poll_totals[i][op->empty];
 
 		if (op->code == fast_polls[i])
-			return tally == &thread->unkept ? NULL : tally;
+			return totals == &thread->unstored ? NULL : totals;
 	}
-	return chain_tally(op);
+	return store_totals(op);
 }
 
-void call_report(struct fiscope_op *op)
+static void after_eq_read(const struct fiscope_op *op)
+{
+	struct obj *connection;
+
+	objs_lock();
+	connection = eq_connection_of(op);
+	if (connection) {
+		endpoint_outdate_kinds(&connection->pub, NULL);
+		fiscope_emit(&(struct fiscope_event){ .kind = FISCOPE_EVENT_CONNECTION,
+						      .obj = &connection->pub,
+						      .value = *op->event });
+	}
+	objs_unlock();
+}
+
+static bool has_entries(const struct fiscope_op *op, bool polls)
+{
+	return polls && op->obj->fclass == FISCOPE_CLASS_CQ && op->ret > 0;
+}
+
+void call_finish(struct thread *thread, hook_set hooks, struct fiscope_op *op)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
+	bool polls = traits & FISCOPE_POLL;
+	struct record_totals *totals;
 
-	op->empty = traits & FISCOPE_POLL && found_nothing(op);
+	op->empty = polls && found_nothing(op);
 	op->failed = op->ret < 0 && !op->empty && op->ret != -FI_EAVAIL && !returns_a_value(op);
-	op->tally = tally_of(op);
-	if (op->tally && !op->failed) {
-		OWNER_ADD(op->tally->count, 1);
-		OWNER_ADD(op->tally->bytes, op->len);
-		if (op->obj->fclass == FISCOPE_CLASS_CQ && op->code != FISCOPE_OP_CQ_READERR &&
-		    op->ret > 0)
-			OWNER_ADD(op->tally->completed, (uint64_t)op->ret);
+	op->totals = totals = totals_of(thread, op, traits);
+	if (totals && !op->failed) {
+		OWNER_ADD(totals->count, 1);
+		OWNER_ADD(totals->bytes, op->len);
+		if (has_entries(op, polls) && op->code != FISCOPE_OP_CQ_READERR)
+			OWNER_ADD(totals->completed, (uint64_t)op->ret);
 	}
-	chain_time_call(op);
-	chain_done(op);
+	full_path_end(thread, hooks, op);
+	/* Asked again, as a hook of ABI 1 can only change the result in its done callback. */
+	if (has_entries(op, polls) && op->code == FISCOPE_OP_CQ_READERR)
+		complete_error((struct cq *)op->obj, op);
+	else if (has_entries(op, polls))
+		complete_entries((struct cq *)op->obj, op, 0);
+	else if (op->obj->fclass == FISCOPE_CLASS_EQ && op->ret > 0)
+		after_eq_read(op);
 }
 
-static void measure(struct obj *obj, struct fiscope_op *op, const struct visit *visit)
+/* Returns what the thread is then doing. */
+static enum fiscope_activity measure(struct obj *obj, struct fiscope_op *op, struct thread *thread)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
-	struct thread *thread = visit->thread;
-	struct sampler *sampler =
-		&thread->samplers[traits & FISCOPE_POLL ? OF_POLLS : OF_OTHER_CALLS];
+	hook_set hooks = obj_subscribers(obj, op->code).any_calls;
 
-	op_attach(op, visit);
 	if (traits & FISCOPE_REGISTERS)
 		describe_registration(op);
-	sampler_skips(sampler);
-	op_sample(op, thread, sampler);
+	full_path_begin(thread, traits & FISCOPE_POLL ? OF_POLLS : OF_OTHER_CALLS, op);
 	if (op->weight || traits & FISCOPE_BLOCKS)
 		op->start = clock_now();
-	if (!chain_post(op))
+	if (!chain_post(hooks, op)) {
 		op->ret = fiscope_forward(op);
+		chain_amend(hooks, op);
+	}
 	if (op->start)
 		op->end = thread->now = clock_now();
 	if (traits & FISCOPE_OPENS && !op->ret)
 		hook_opened_object(obj, op);
-	call_report(op);
+	call_finish(thread, hooks, op);
 	if (obj->class->after)
 		obj->class->after(obj, op);
+	return traits & FISCOPE_POLL ? activity_after_poll(op->empty) : FISCOPE_AFTER_OTHER_CALL;
 }
 
 static ssize_t call(const struct fid *self, struct fiscope_op *op)
 {
+	enum fiscope_activity activity = FISCOPE_AFTER_OTHER_CALL;
 	struct obj *obj = obj_of(self);
+	bool is_fabric = obj->pub.fclass == FISCOPE_CLASS_FABRIC, is_applications, entered;
 	struct visit visit;
-	bool entered;
 
 	op->obj = &obj->pub;
-	if (unlikely(obj->pub.fclass == FISCOPE_CLASS_FABRIC))
+	if (unlikely(is_fabric))
 		fabric_classify(obj);
+	is_applications = !obj->pub.inner;
 	/* An unhooked fabric is entered too, so that those beneath it know their place. */
-	entered = thread_enter(&visit, obj->pub.inner);
+	entered = full_path_enter(&visit, op);
 	if (entered && obj->hooked)
-		measure(obj, op, &visit);
+		activity = measure(obj, op, visit.thread);
 	else
 		op->ret = fiscope_forward(op);
-	if (op->code == FISCOPE_OP_CLOSE && !op->ret)
-		obj_closed(obj, op);
+	if (op->code == FISCOPE_OP_CLOSE && !op->ret && obj_closed(obj, op) && is_fabric &&
+	    is_applications)
+		ticker_fabric_closed();
 	if (entered)
-		thread_leave(&visit);
+		full_path_leave(&visit, activity);
 	return op->ret;
 }
 
@@ -209,7 +285,7 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 		 (table_##table *)(void *)((struct fid *)(self))->ops)
 
 #define DEFINE_CALL(id, name, table, slot, traits, type, self_type, ...)     \
-	type enter_##id(self_type *self EACH(AS_PARAMETER, __VA_ARGS__))     \
+	type full_##id(self_type *self EACH(AS_PARAMETER, __VA_ARGS__))      \
 	{                                                                    \
 		struct fiscope_op op;                                        \
                                                                              \

@@ -2,79 +2,107 @@
 #ifndef PROV_CORE_CHAIN_H
 #define PROV_CORE_CHAIN_H
 
-/* The hooks that FI_HOOK names, and the order in which their callbacks run. */
+/* The hooks that FI_HOOK names, what they want, and the order in which their callbacks run. */
 
 #include <fiscope/hook.h>
 
-#include "src/base.h"
+#include "src/base/base.h"
 
-/* The callbacks for one layer, in running order; each list ends with NULL. */
-struct callbacks {
-	enum fiscope_verdict (*post[FISCOPE_MAX_HOOKS + 1])(struct fiscope_op *op);
-	void (*done[FISCOPE_MAX_HOOKS + 1])(struct fiscope_op *op);
-	void (*complete[FISCOPE_MAX_HOOKS + 1])(const struct fiscope_completion *completion);
-};
+/* Bit n stands for chain.hooks[n]. */
+typedef uint8_t hook_set;
+
+/* The hooks that want one operation on one object. */
+struct subscribers {
+	hook_set calls; /* FISCOPE_WANT_CALLS */
+	hook_set any_calls; /* that, or FISCOPE_WANT_SOME_CALLS */
+	hook_set posted;
+	hook_set completions;
+} __attribute__((aligned(4)));
 
 struct chain {
-	/* The FISCOPE_HOOK_SAMPLED flags that hold for every hook: what may take the fast path. */
-	unsigned int sampled;
-	unsigned int sampled_though_timed;
-	bool sees_inner;
-	struct callbacks layers[2]; /* [inner] */
-	struct fiscope_hook keeper; /* a copy of the hook that keeps the books, or zeroes */
+	/* Copies of the running hooks, nearest the provider first; zero past the end of an ABI. */
+	struct fiscope_hook hooks[FISCOPE_MAX_HOOKS];
+	hook_set running;
+	hook_set with_post, with_amend, with_done, with_complete; /* those that have the callback */
+	bool sees_inner; /* some hook has FISCOPE_HOOK_INNER */
+	bool sees_timed; /* some hook has FISCOPE_HOOK_TIMED */
+	bool has_abi1_hook; /* some hook has no wants callback */
+	bool has_abi1_tick; /* and a tick callback too */
+	bool tracks; /* some hook needs the pending tables; never cleared */
+	bool takes_full_path; /* no call may take the fast path */
 };
 
 extern struct chain chain __attribute__((visibility("hidden")));
 
-/* Starts the hooks, once. Returns whether any runs. */
-bool chain_start(void);
-void chain_stop(void);
-void chain_tick(void);
-void chain_forked(void);
-
-/* Returns nonzero, with every earlier ini undone, if a hook refuses the object. */
-int chain_ini(struct fiscope_obj *obj, const struct fiscope_op *op);
-void chain_fini(struct fiscope_obj *obj);
-
-/* NULL if no hook keeps tallies or it has no room. */
-struct fiscope_tally *chain_tally(const struct fiscope_op *op);
-struct fiscope_flight *chain_flights(size_t count);
-
-void warn_no_memory(void);
-bool memory_was_short(void);
-
-static inline void chain_time_call(const struct fiscope_op *op)
+/* Takes the lowest hook out of a set that is not empty. */
+ALWAYS_INLINE const struct fiscope_hook *chain_next(unsigned int *left)
 {
-	if (op->weight && op->tally && !op->failed)
-		chain.keeper.time_call(op->thread, op->tally, elapsed(op->start, op->end),
-				       op->weight);
+	const struct fiscope_hook *hook = &chain.hooks[__builtin_ctz(*left)];
+
+	*left &= *left - 1;
+	return hook;
 }
 
-/* Returns whether a hook consumed the call. */
-static inline bool chain_post(struct fiscope_op *op)
-{
-	const struct callbacks *layer = &chain.layers[op->obj->inner];
+#define EACH_HOOK(hook, set)                     \
+	for (unsigned int left_ = (set); left_;) \
+		for (const struct fiscope_hook *hook = chain_next(&left_); hook; hook = NULL)
 
-	for (size_t i = 0; layer->post[i]; i++)
-		if (layer->post[i](op) == FISCOPE_CONSUMED)
+/* Adds a hook that FI_HOOK names, before chain_start(). The first named gets open_fabric. */
+struct fi_provider *chain_join(struct fiscope_hook *hook,
+			       int (*open_fabric)(struct fi_fabric_attr *attr,
+						  struct fid_fabric **fabric, void *hooked));
+void chain_start(void);
+void chain_stop(void);
+void chain_forked(void);
+void chain_idle(bool idle);
+/* Runs the ticks of the hooks of ABI 1, which expect a fixed period, or those of the others. */
+void chain_tick(bool abi1);
+void chain_observe(const struct fiscope_sample *sample);
+void chain_sample(const struct fiscope_sample *sample, const struct fiscope_op *op);
+void chain_peer_removed(const struct fiscope_peer *peer);
+
+/* Returns NULL, or the name of a hook that refused the object, with every earlier ini undone. */
+const char *chain_ini(struct fiscope_obj *obj, const struct fiscope_op *op, int *error);
+void chain_fini(struct fiscope_obj *obj);
+struct subscribers chain_subscribers(struct fiscope_obj *obj, enum fiscope_op_code code);
+/* The running hooks that see objects of this layer. */
+hook_set chain_hooks_of(bool inner);
+
+/* Returns whether a hook consumed the call. */
+static inline bool chain_post(hook_set hooks, struct fiscope_op *op)
+{
+	for (unsigned int left = hooks & chain.with_post; left;) {
+		unsigned int last = 31 - (unsigned int)__builtin_clz(left);
+
+		if (chain.hooks[last].post(op) == FISCOPE_CONSUMED)
 			return op->consumed = true;
+		left ^= 1U << last;
+	}
 	return false;
 }
 
-static inline void chain_done(struct fiscope_op *op)
+static inline void chain_amend(hook_set hooks, struct fiscope_op *op)
 {
-	const struct callbacks *layer = &chain.layers[op->obj->inner];
-
-	for (size_t i = 0; layer->done[i]; i++)
-		layer->done[i](op);
+	EACH_HOOK (hook, hooks & chain.with_amend)
+		hook->amend(op);
 }
 
-static inline void chain_complete(const struct fiscope_completion *completion)
+static inline void chain_done(hook_set hooks, struct fiscope_op *op)
 {
-	const struct callbacks *layer = &chain.layers[completion->read->obj->inner];
+	EACH_HOOK (hook, hooks & chain.with_done)
+		hook->done(op);
+}
 
-	for (size_t i = 0; layer->complete[i]; i++)
-		layer->complete[i](completion);
+static inline void chain_posted(hook_set hooks, const struct fiscope_transfer *transfer)
+{
+	EACH_HOOK (hook, hooks)
+		hook->posted(transfer);
+}
+
+static inline void chain_complete(hook_set hooks, const struct fiscope_completion *completion)
+{
+	EACH_HOOK (hook, hooks & chain.with_complete)
+		hook->complete(completion);
 }
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <fiscope/hook.h>
 
-#include "src/settings.h"
+#include "src/job/settings.h"
 
 #define PAIRING_TRIES 5
 /* Long enough for an error of about one part in 10,000. */

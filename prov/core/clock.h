@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_CLOCK_H
 #define PROV_CORE_CLOCK_H
 
-#include "src/system.h"
+#include "src/system/system.h"
 
 #if defined(__x86_64__)
 #define CYCLE_COUNTER "tsc"

@@ -1,206 +1,210 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Joins CQ entries to the transfers that they end. What cannot be known is never timed. */
+/* What cannot be known is never timed. */
 
-#include "prov/core/classes.h"
-#include "prov/core/op.h"
+#include "prov/core/completion.h"
+
+#include "prov/core/full_path.h"
+#include "prov/core/match.h"
 
 /* How many transfers with one context are searched for the entry's tag. */
-#define TWINS_SEARCHED 64
+#define DUPLICATES_SEARCHED 64
 
-enum direction { TRANSMITS = 1, RECEIVES = 2, EITHER = TRANSMITS | RECEIVES };
-
-static bool is_remote(const struct fi_cq_tagged_entry *entry)
-{
-	return entry->flags & (FI_REMOTE_READ | FI_REMOTE_WRITE);
-}
-
-ALWAYS_INLINE enum direction direction_of(const struct fi_cq_tagged_entry *entry)
-{
-	bool receives = entry->flags & (FI_RECV | FI_MULTI_RECV);
-	bool transmits = entry->flags & (FI_SEND | FI_READ | FI_WRITE);
-
-	if (is_remote(entry))
-		return RECEIVES;
-	if (receives == transmits || entry->flags & FI_COLLECTIVE)
-		return EITHER;
-	return receives ? RECEIVES : TRANSMITS;
-}
+struct match {
+	struct pending_node *transfer; /* NULL if there is none */
+	bool receives;
+};
 
 /* So that the table goes on showing the receives that are really pending. */
-static struct flight *twin_with_tag(struct flight *oldest, uint64_t tag)
+static struct pending_node *duplicate_with_tag(struct pending_node *oldest, uint64_t tag)
 {
-	struct flight *twin = oldest;
+	struct pending_node *entry = oldest;
 
-	for (int i = 0; i < TWINS_SEARCHED; i++, twin = twin->next_twin)
-		if (!((twin->tag ^ tag) & ~twin->ignore))
-			return twin;
+	for (int i = 0; i < DUPLICATES_SEARCHED; i++, entry = entry->newer)
+		if (!((entry->is.saved->tag ^ tag) & ~entry->is.saved->ignore))
+			return entry;
 	return oldest;
 }
 
-static NOINLINE struct flight *find_among_many(struct lane *lane,
-					       const struct fiscope_completion *completion)
+ALWAYS_INLINE struct match find(struct pending_table *table,
+				const struct fiscope_completion *completion)
 {
 	const struct fi_cq_tagged_entry *entry = &completion->entry;
 	uint64_t context = (uintptr_t)entry->op_context;
-	enum direction direction = direction_of(entry);
-	struct flight *transmit = direction & TRANSMITS ? lane_oldest(lane, context, false) : NULL;
-	struct flight *receive = direction & RECEIVES ? lane_oldest(lane, context, true) : NULL;
+	enum direction direction = entry->flags & FI_COLLECTIVE ? EITHER : direction_of(entry);
+	struct pending_node *transmit = direction == TRANSMITS || direction == EITHER ?
+						pending_oldest(table, false, context) :
+						NULL;
+	struct pending_node *receive =
+		direction != TRANSMITS ? pending_oldest(table, true, context) : NULL;
 
-	if (transmit && receive) {
-		transmit->route.flags |= FLIGHT_UNSURE;
-		receive->route.flags |= FLIGHT_UNSURE;
-		return transmit->stamp < receive->stamp ? transmit : receive;
-	}
 	if (!receive)
-		return transmit;
-	if (is_remote(entry) && !context && !(receive->route.ep->mode & FI_RX_CQ_DATA))
-		return NULL;
-	if (receive->route.flags & FLIGHT_HAS_TWINS && entry->flags & FI_TAGGED &&
-	    completion->read->obj->cq_format == FI_CQ_FORMAT_TAGGED)
-		return twin_with_tag(receive, entry->tag);
-	return receive;
-}
-
-ALWAYS_INLINE struct flight *find(struct lane *lane, const struct fiscope_completion *completion)
-{
-	uint64_t context = (uintptr_t)completion->entry.op_context;
-	struct flight *flight = *lane_find(lane_bucket(lane, context), context);
-
-	if (unlikely(!flight))
-		return NULL;
-	if (unlikely(!context || flight->route.flags & (FLIGHT_SHARES_CONTEXT | FLIGHT_HAS_TWINS)))
-		return find_among_many(lane, completion);
-	return direction_of(&completion->entry) &
-			       (flight->route.flags & FLIGHT_RECEIVES ? RECEIVES : TRANSMITS) ?
-		       flight :
-		       NULL;
+		return (struct match){ transmit, false };
+	if (unlikely(transmit)) {
+		transmit->marks |= MARK_UNSURE;
+		receive->marks |= MARK_UNSURE;
+		if (transmit->is.saved->stamp < receive->is.saved->stamp)
+			return (struct match){ transmit, false };
+	} else if (direction == REMOTE && !context &&
+		   !(receive->is.owner.ep->mode & FI_RX_CQ_DATA)) {
+		receive = NULL;
+	} else if (receive->marks & MARK_DUPLICATE && entry->flags & FI_TAGGED &&
+		   completion->read->obj->cq_format == FI_CQ_FORMAT_TAGGED) {
+		receive = duplicate_with_tag(receive, entry->tag);
+	}
+	return (struct match){ receive, true };
 }
 
 /* A NULL context is also that of a peer's RMA and of a failed inject. */
-static bool is_certain(const struct flight *flight, const struct fiscope_completion *completion)
+static bool is_certain(const struct pending_node *transfer,
+		       const struct fiscope_completion *completion)
 {
-	if (flight->route.flags & (FLIGHT_HAS_TWINS | FLIGHT_UNSURE))
+	if (transfer->marks & (MARK_DUPLICATE | MARK_UNSURE))
 		return false;
-	return flight->context || (!completion->error && completion->entry.flags);
+	return completion->entry.op_context || (!completion->error && completion->entry.flags);
 }
 
-ALWAYS_INLINE void describe(struct fiscope_completion *completion, const struct lane *lane,
-			    const struct flight *flight)
+ALWAYS_INLINE void describe(struct fiscope_completion *completion,
+			    const struct pending_table *table, const struct pending_node *transfer)
 {
-	completion->code = flight->route.code;
-	completion->ep = flight->route.ep;
-	completion->id = flight->stamp >> FISCOPE_FLIGHT_STATE_BITS;
-	completion->posted = flight->posted;
-	completion->len = flight->len;
-	completion->tag = flight->tag;
-	completion->addr = flight->route.addr;
-	completion->flight_flags = flight->route.flags & UINT8_MAX;
-	completion->peer_id = flight->route.peer_id;
-	completion->tally = flight->route.tally == &lane->unkept ? NULL : flight->route.tally;
-	if (flight->route.flags & FLIGHT_DETAILED) {
-		completion->label = flight->label;
-		completion->buf = flight->buf;
+	const struct record_transfer *saved = transfer->is.saved;
+
+	completion->code = saved->code < FISCOPE_OP_TRANSFER_END ? saved->code : FISCOPE_OP_NONE;
+	completion->ep = transfer->is.owner.ep;
+	completion->id = transfer_id(saved);
+	completion->posted = saved->posted;
+	completion->len = saved->len;
+	completion->tag = saved->tag;
+	completion->addr = saved->addr;
+	completion->flight_flags = saved->flags & ~TRANSFER_TELLS_TAG;
+	completion->peer_id = saved->peer_id;
+	completion->totals =
+		transfer->is.owner.totals == &table->unstored ? NULL : transfer->is.owner.totals;
+	if (transfer->marks & MARK_POSTED_IN_FULL) {
+		completion->label = transfer->label;
+		completion->buf = transfer->buf;
 	}
 }
 
-ALWAYS_INLINE void settle(struct lane *lane, struct flight *flight,
+/* Under FI_SOURCE_ERR, a message from a new peer arrives whole, but as an error entry. */
+static bool has_succeeded(const struct fiscope_completion *completion, bool receives)
+{
+	return !completion->error || (receives && completion->error == FI_EADDRNOTAVAIL);
+}
+
+static void count(const struct cq *cq, struct match match,
+		  const struct fiscope_completion *completion)
+{
+	struct pending_node *transfer = match.transfer;
+	/* The totals of ABI 1 end before the sum of tags. */
+	size_t size = store.format == 1 ? min_u64(cq->entry_size, sizeof(struct fi_cq_msg_entry)) :
+					  cq->entry_size;
+
+	if (unlikely(transfer->marks & MARK_MULTI_RECV) && completion->entry.flags == FI_MULTI_RECV)
+		return;
+	count_completion(&transfer->is, match.receives && !(transfer->marks & MARK_PROBE),
+			 &completion->entry, size);
+	if (unlikely(transfer->marks & MARK_MULTI_RECV)) {
+		transfer->is.saved->len = completion->len;
+		transfer->is.saved->tag = completion->tag;
+	}
+}
+
+static void weigh(struct match match, struct fiscope_completion *completion)
+{
+	uint64_t now = fiscope_op_end(completion->read);
+
+	completion->weight = match.transfer->weight;
+	if (completion->totals && has_succeeded(completion, match.receives))
+		time_completion(match.transfer, now, completion->len,
+				match.receives && completion->entry.flags ? &completion->entry :
+									    NULL);
+}
+
+ALWAYS_INLINE void settle(const struct cq *cq, struct pending_table *table, struct match match,
 			  struct fiscope_completion *completion)
 {
-	unsigned int flags = flight->route.flags;
-	bool multi = flags & FISCOPE_FLIGHT_MULTI_RECV;
-	bool certain = is_certain(flight, completion);
-	bool only_releases = multi && completion->entry.flags == FI_MULTI_RECV;
+	struct pending_node *transfer = match.transfer;
+	bool multi = transfer->marks & MARK_MULTI_RECV, certain = is_certain(transfer, completion);
+	bool succeeded = has_succeeded(completion, match.receives);
 
-	describe(completion, lane, flight);
+	describe(completion, table, transfer);
 	completion->match = certain ? FISCOPE_MATCH_EXACT : FISCOPE_MATCH_AMBIGUOUS;
+	if (succeeded)
+		count(cq, match, completion);
 	/* A multi-receive buffer's age says nothing of the messages that land in it. */
-	if (certain && !multi && flags & FLIGHT_TIMED) {
-		completion->weight = flight->weight;
-		fiscope_op_end(completion->read);
-	}
-	if (!completion->error && !only_releases) {
-		OWNER_ADD(flight->route.tally->completed, 1);
-		if (flags & FLIGHT_RECEIVES && !(flags & FISCOPE_FLIGHT_PROBE))
-			OWNER_ADD(flight->route.tally->received, completion->entry.len);
-	}
-	if (completion->weight && !completion->error)
-		flight_time(lane, flight, this_thread, completion->read->end,
-			    completion->entry.flags ? completion->entry.len : flight->len);
+	if (certain && !multi && transfer->weight)
+		weigh(match, completion);
 	completion->last = !multi || completion->entry.flags & FI_MULTI_RECV ||
 			   completion->error == FI_ECANCELED;
-	if (completion->last)
-		lane_retire(lane, flight,
-			    completion->error ? FISCOPE_FLIGHT_FAILED : FISCOPE_FLIGHT_DONE);
+	/* Programs spin on probes, which would leave no other transfer among the latest. */
+	if (unlikely(transfer->marks & MARK_PROBE) && completion->error == FI_ENOMSG)
+		pending_retire(table, transfer, true, TRANSFER_UNUSED);
+	else if (completion->last)
+		pending_retire(table, transfer, match.receives,
+			       succeeded ? TRANSFER_DONE : TRANSFER_FAILED);
 }
 
-/* Whether the entry could be of this lane. With doubt, the transfer will then never be timed. */
-static bool could_hold(struct lane *lane, const struct fiscope_completion *completion, bool doubt)
+/* Whether the entry could be of this table. With doubt, the transfer will then never be timed. */
+static bool could_hold(struct pending_table *table, const struct fiscope_completion *completion,
+		       bool doubt)
 {
-	struct flight *flight;
+	struct pending_node *transfer;
 
-	if (!lane || !lane_lock(&lane->lock, this_thread))
+	if (!table || !pending_lock(table, this_thread))
 		return false;
-	flight = find(lane, completion);
-	if (flight && doubt)
-		flight->route.flags |= FLIGHT_UNSURE;
-	lane_unlock(&lane->lock, this_thread);
-	return flight;
+	transfer = find(table, completion).transfer;
+	if (transfer && doubt)
+		transfer->marks |= MARK_UNSURE;
+	pending_unlock(table, this_thread);
+	return transfer;
 }
 
 static size_t count_candidates(const struct cq *cq, const struct fiscope_completion *completion,
 			       bool doubt)
 {
-	size_t count = could_hold(cq->lane, completion, doubt);
+	size_t count = could_hold(cq->table, completion, doubt);
 
 	for (struct srx_link *link = LOAD_ACQUIRE(cq->links); link; link = link->next_of_cq)
-		count += could_hold(LOAD_ACQUIRE(link->lane), completion, doubt);
+		count += could_hold(LOAD_ACQUIRE(link->table), completion, doubt);
 	return count;
 }
 
-ALWAYS_INLINE bool match(struct lane *lane, struct fiscope_completion *completion)
+static bool match_in(const struct cq *cq, struct pending_table *table,
+		     struct fiscope_completion *completion)
 {
 	struct thread *thread = this_thread;
-	struct flight *flight;
+	struct match match;
 
-	if (!lane || !lane_lock(&lane->lock, thread))
+	if (!table || !pending_lock(table, thread))
 		return false;
-	flight = find(lane, completion);
-	if (flight)
-		settle(lane, flight, completion);
-	lane_unlock(&lane->lock, thread);
-	return flight;
+	match = find(table, completion);
+	if (match.transfer)
+		settle(cq, table, match, completion);
+	pending_unlock(table, thread);
+	return match.transfer;
 }
 
-static NOINLINE void match_with_shared_contexts(struct cq *cq,
-						struct fiscope_completion *completion)
+static void complete(struct cq *cq, struct fiscope_completion *completion)
 {
 	struct srx_link *link = LOAD_ACQUIRE(cq->links);
+	struct subscribers subscribers = cq_subscribers(cq);
 
-	if (count_candidates(cq, completion, false) > 1)
-		count_candidates(cq, completion, true);
-	if (!match(cq->lane, completion))
-		while (link && !match(LOAD_ACQUIRE(link->lane), completion))
-			link = link->next_of_cq;
-}
-
-ALWAYS_INLINE void complete(struct cq *cq, struct fiscope_completion *completion)
-{
 	completion->match =
-		is_remote(&completion->entry) ? FISCOPE_MATCH_REMOTE : FISCOPE_MATCH_NONE;
+		completion->entry.flags & REMOTE_FLAGS ? FISCOPE_MATCH_REMOTE : FISCOPE_MATCH_NONE;
 	completion->last = true;
-	if (unlikely(LOAD(cq->links)))
-		match_with_shared_contexts(cq, completion);
-	else
-		match(cq->lane, completion);
-	chain_complete(completion);
+	if (unlikely(link) && count_candidates(cq, completion, false) > 1)
+		count_candidates(cq, completion, true);
+	if (!match_in(cq, cq->table, completion))
+		while (link && !match_in(cq, LOAD_ACQUIRE(link->table), completion))
+			link = link->next_of_cq;
+	chain_complete(subscribers.completions | subscribers.any_calls, completion);
 }
 
-/* Each format is the start of the next. */
 ALWAYS_INLINE void copy_entry(struct fi_cq_tagged_entry *to, const struct fi_cq_tagged_entry *from,
 			      size_t size)
 {
 	to->op_context = from->op_context;
-	if (size >= sizeof(struct fi_cq_msg_entry)) {
+	if (has_flags(size)) {
 		to->flags = from->flags;
 		to->len = from->len;
 	}
@@ -208,7 +212,7 @@ ALWAYS_INLINE void copy_entry(struct fi_cq_tagged_entry *to, const struct fi_cq_
 		to->buf = from->buf;
 		to->data = from->data;
 	}
-	if (size >= sizeof(struct fi_cq_tagged_entry))
+	if (has_tag(size))
 		to->tag = from->tag;
 }
 
@@ -243,11 +247,10 @@ void complete_error(struct cq *cq, struct fiscope_op *read)
 	complete(cq, &completion);
 }
 
-/* The close may be nested in any call, or come from a hook's thread, so it has no gate to use. */
-void abandon_transfers(struct lane *lane, struct fiscope_op *close)
+/* The close may be nested in any call, or come from a hook's thread, so it cannot use the bias. */
+void abandon_transfers(struct pending_table *table, bool receives, struct fiscope_op *close)
 {
-	struct thread *thread = this_thread;
-	struct flight *flight;
+	struct pending_node *transfer;
 	size_t cursor = 0;
 
 	do {
@@ -258,16 +261,17 @@ void abandon_transfers(struct lane *lane, struct fiscope_op *close)
 			.last = true,
 		};
 
-		if (!lane_lock_contend(&lane->lock, thread))
+		if (!biased_lock_spin(&table->lock, false))
 			return;
-		flight = lane_next_of(lane, close->obj, &cursor);
-		if (flight) {
-			describe(&completion, lane, flight);
-			completion.entry.op_context = (void *)(uintptr_t)flight->context;
-			lane_retire(lane, flight, FISCOPE_FLIGHT_UNUSED);
+		transfer = table->inherited ? NULL :
+					      pending_next_of(table, receives, close->obj, &cursor);
+		if (transfer) {
+			describe(&completion, table, transfer);
+			completion.entry.op_context = (void *)(uintptr_t)transfer->is.context;
+			pending_retire(table, transfer, receives, TRANSFER_UNUSED);
 		}
-		lane_lock_release(&lane->lock);
-		if (flight && close->thread)
-			chain_complete(&completion);
-	} while (flight);
+		biased_lock_unspin(&table->lock);
+		if (transfer && close->thread)
+			chain_complete(chain_hooks_of(close->obj->inner), &completion);
+	} while (transfer);
 }

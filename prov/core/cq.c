@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/core/cq.h"
+
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "prov/core/chain.h"
-#include "prov/core/classes.h"
+#include "prov/core/warn.h"
 
 /* Providers that pick a format without writing it back pick the smallest, but for one. */
 static enum fi_cq_format format_of(const struct obj *obj, const struct fi_cq_attr *attr)
@@ -13,7 +15,6 @@ static enum fi_cq_format format_of(const struct obj *obj, const struct fi_cq_att
 	return strcmp(obj->pub.hooked->name, "lpp") ? FI_CQ_FORMAT_CONTEXT : FI_CQ_FORMAT_TAGGED;
 }
 
-/* 0 for a format from a later libfabric, whose entries we cannot walk. */
 static size_t entry_size_of(enum fi_cq_format format)
 {
 	static const size_t sizes[] = {
@@ -26,26 +27,67 @@ static size_t entry_size_of(enum fi_cq_format format)
 	return (size_t)format < ARRAY_SIZE(sizes) ? sizes[format] : 0;
 }
 
+static uintptr_t libfabric_code, libfabric_code_size;
+
+static int find_libfabric_code(struct dl_phdr_info *module, size_t size UNUSED, void *unused UNUSED)
+{
+	for (size_t i = 0; i < module->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD &&
+		    (uintptr_t)fi_version - start < segment->p_memsz) {
+			libfabric_code = start;
+			libfabric_code_size = segment->p_memsz;
+		}
+	}
+	return libfabric_code != 0;
+}
+
+/* Now, because the dynamic linker's lock must not be taken under one of ours. */
+__attribute__((constructor)) static void locate_libfabric(void)
+{
+	dl_iterate_phdr(find_libfabric_code, NULL);
+}
+
 static int open_cq(struct obj *obj, const struct fiscope_op *op)
 {
 	struct cq *cq = (struct cq *)obj;
+	const table_cq *provider = ((struct fid_cq *)obj->pub.fid)->ops;
 
+	if (provider && (uintptr_t)provider->read - libfabric_code < libfabric_code_size)
+		cq->libfabrics_read = provider->read;
 	obj->pub.cq_format = format_of(obj, op->cq_attr);
 	cq->entry_size = entry_size_of(obj->pub.cq_format);
 	cq->bypassed = !cq->entry_size || (op->cq_attr && op->cq_attr->flags & FI_PEER);
-	cq->lane = lane_open();
-	cq->fast_lane = cq->bypassed ? &no_lane : cq->lane;
-	return cq->lane ? 0 : -FI_ENOMEM;
+	cq->table = pending_table_open();
+	cq->usual_table = cq->tagged_receives = cq->fast_receives = &no_table;
+	return cq->table ? 0 : -FI_ENOMEM;
 }
 
-static void after_cq_call(struct obj *obj, struct fiscope_op *op)
+static void choose_fast_tables(struct obj *obj)
 {
-	if (op->ret <= 0 || !(fiscope_op_traits(op->code) & FISCOPE_POLL))
+	struct cq *cq = (struct cq *)obj;
+	const struct srx_link *link = cq->links;
+	struct pending_table *receives = link && link->table ? link->table : cq->table;
+
+	if (cq->bypassed || cq_subscribers(cq).completions || (link && link->next_of_cq) ||
+	    (receives != cq->table && cq->has_receives))
+		receives = &no_table;
+	STORE(cq->fast_receives, receives);
+	receives = obj->pub.cq_format == FI_CQ_FORMAT_TAGGED ? receives : &no_table;
+	STORE(cq->tagged_receives, receives);
+	STORE(cq->usual_table, receives == cq->table ? receives : &no_table);
+}
+
+void cq_expect_receives(struct cq *cq, const struct pending_table *table)
+{
+	if (table != cq->table || LOAD(cq->has_receives))
 		return;
-	if (op->code == FISCOPE_OP_CQ_READERR)
-		complete_error((struct cq *)obj, op);
-	else
-		complete_entries((struct cq *)obj, op, 0);
+	objs_lock();
+	STORE(cq->has_receives, true);
+	choose_fast_tables(&cq->obj);
+	objs_unlock();
 }
 
 /* Readers walk the links without a lock, so they are reused, and freed only with the queue. */
@@ -54,7 +96,7 @@ static struct srx_link *vacant_link(struct cq *cq)
 	struct srx_link *link;
 
 	for (link = cq->links; link; link = link->next_of_cq)
-		if (!link->lane)
+		if (!link->table)
 			return link;
 	link = calloc(1, sizeof(*link));
 	if (link) {
@@ -64,11 +106,11 @@ static struct srx_link *vacant_link(struct cq *cq)
 	return link;
 }
 
-void cq_link_srx(struct cq *cq, struct endpoint *srx)
+void cq_link_srx(struct cq *cq, struct srx_link **links, struct pending_table *table)
 {
 	struct srx_link *link;
 
-	for (link = srx->links; link; link = link->next_of_srx)
+	for (link = *links; link; link = link->next_of_srx)
 		if (link->cq == &cq->obj.pub)
 			return;
 	link = vacant_link(cq);
@@ -77,22 +119,23 @@ void cq_link_srx(struct cq *cq, struct endpoint *srx)
 		return;
 	}
 	obj_hold(&link->cq, &cq->obj.pub);
-	link->next_of_srx = srx->links;
-	STORE_RELEASE(srx->links, link);
-	STORE_RELEASE(link->lane, srx->own_lane);
-	STORE(cq->fast_lane, &no_lane);
+	link->next_of_srx = *links;
+	STORE_RELEASE(*links, link);
+	STORE_RELEASE(link->table, table);
+	choose_fast_tables(&cq->obj);
 }
 
-void cq_unlink_srx(struct endpoint *srx)
+void cq_unlink_srx(struct srx_link **links)
 {
 	objs_lock();
-	while (srx->links) {
-		struct srx_link *link = srx->links;
+	while (*links) {
+		struct srx_link *link = *links;
 		struct fiscope_obj *cq = link->cq;
 
-		srx->links = link->next_of_srx;
+		*links = link->next_of_srx;
 		link->cq = NULL;
-		STORE(link->lane, NULL);
+		STORE(link->table, NULL);
+		choose_fast_tables(obj_from(cq));
 		obj_hold(&cq, NULL);
 	}
 	objs_unlock();
@@ -102,8 +145,8 @@ static void release_cq(struct obj *obj)
 {
 	struct cq *cq = (struct cq *)obj;
 
-	if (cq->lane)
-		lane_close(cq->lane);
+	if (cq->table)
+		pending_table_close(cq->table);
 	for (struct srx_link *link = cq->links, *next; link; link = next) {
 		next = link->next_of_cq;
 		free(link);
@@ -114,6 +157,6 @@ const struct obj_class cq_class = {
 	.size = sizeof(struct cq),
 	.tables = (const enum table_kind[]){ TABLE_cq, TABLE_NONE },
 	.open = open_cq,
-	.after = after_cq_call,
+	.subscribed = choose_fast_tables,
 	.release = release_cq,
 };

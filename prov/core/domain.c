@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/core/domain.h"
+
 #include <string.h>
 
-#include "prov/core/classes.h"
-#include "src/text.h"
+#include "src/text/text.h"
 
 struct domain {
 	struct obj obj;
-	struct fid_domain shell;
+	struct fid_domain proxy;
 	char provider[64];
 	char name[128];
 };
 
 /*
  * tcp tells its multiplexing domain from others by the address of its ops table, whenever an
- * endpoint is enabled. That domain keeps its tables, and the application gets a shell of it.
+ * endpoint is enabled. That domain keeps its tables, and the application gets a proxy for it.
  */
 static bool is_known_by_its_table(const struct obj *obj, const struct fi_info *info)
 {
@@ -39,8 +40,8 @@ static int open_domain(struct obj *obj, const struct fiscope_op *op)
 	}
 	obj->pub.addr_format = info->addr_format;
 	if (is_known_by_its_table(obj, info)) {
-		domain->shell = **op->opened_domain;
-		obj->face = &domain->shell.fid;
+		domain->proxy = **op->opened_domain;
+		obj->tables.handle = &domain->proxy.fid;
 	}
 	return 0;
 }

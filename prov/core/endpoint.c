@@ -1,21 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Endpoints of every kind: what they are bound to, and which flags their transfers run with. */
+#include "prov/core/endpoint.h"
 
-#include "prov/core/chain.h"
-#include "prov/core/classes.h"
+#include "prov/core/av.h"
+#include "prov/core/completion.h"
+#include "prov/core/eq.h"
 #include "prov/core/peer.h"
-#include "src/map.h"
+#include "prov/core/provider_call.h"
+#include "prov/core/ranks.h"
 
-/* No transfer is this long, so a cached route of this length matches none. */
-#define NO_ROUTE 0xf15c09ef15c09e00ULL
 #define DIRECTIONS (FI_TRANSMIT | FI_RECV)
 
-void endpoint_forget_routes(struct fiscope_obj *pub, void *unused UNUSED)
+void endpoint_outdate_kinds(struct fiscope_obj *pub, void *unused UNUSED)
 {
-	struct endpoint *ep = endpoint_from(pub);
-
-	for (size_t i = 0; is_endpoint(obj_from(pub)) && i < ARRAY_SIZE(ep->routes); i++)
-		STORE(ep->routes[i].len, NO_ROUTE);
+	for (size_t i = 0; is_endpoint(obj_from(pub)) && i < 2; i++)
+		kinds_outdate(&endpoint_from(pub)->kinds[i]);
 }
 
 static struct fiscope_side *side_of(struct endpoint *ep, bool receives)
@@ -23,18 +21,20 @@ static struct fiscope_side *side_of(struct endpoint *ep, bool receives)
 	return receives ? &ep->obj.pub.rx : &ep->obj.pub.tx;
 }
 
-struct lane *endpoint_open_lane(struct endpoint *ep, bool receives)
+/* An alias shares the table of its endpoint, in whose name it posts. */
+struct pending_table *endpoint_open_table(struct endpoint *ep, bool receives)
 {
-	struct lane *lane;
+	struct endpoint *owner = unaliased(&ep->obj.pub);
+	struct pending_table *table;
 
 	objs_lock();
-	if (!ep->own_lane)
-		ep->own_lane = lane_open();
-	if (ep->own_lane && ep->lanes[receives] == &no_lane)
-		STORE_RELEASE(ep->lanes[receives], ep->own_lane);
-	lane = ep->lanes[receives];
+	if (!owner->tables[receives] && !owner->own_table)
+		owner->own_table = pending_table_open();
+	table = owner->tables[receives] ? owner->tables[receives] : owner->own_table;
+	STORE_RELEASE(owner->tables[receives], table);
+	STORE_RELEASE(ep->tables[receives], table);
 	objs_unlock();
-	return lane == &no_lane ? NULL : lane;
+	return table;
 }
 
 static void bind_cq(struct endpoint *ep, struct fiscope_obj *cq, bool receives, bool selective)
@@ -45,11 +45,11 @@ static void bind_cq(struct endpoint *ep, struct fiscope_obj *cq, bool receives, 
 	if (!cq)
 		return;
 	if (pub->fclass == FISCOPE_CLASS_SRX_CTX) {
-		cq_link_srx((struct cq *)cq, ep);
+		cq_link_srx((struct cq *)cq, &ep->links, ep->own_table);
 		return;
 	}
 	obj_hold(&side_of(ep, receives)->cq, cq);
-	STORE_RELEASE(ep->lanes[receives], ((struct cq *)cq)->lane);
+	STORE_RELEASE(ep->tables[receives], ((struct cq *)cq)->table);
 }
 
 static void bind_av(struct endpoint *ep, struct fiscope_obj *av)
@@ -57,7 +57,8 @@ static void bind_av(struct endpoint *ep, struct fiscope_obj *av)
 	if (ep->obj.pub.av || !av)
 		return;
 	obj_hold(&ep->obj.pub.av, av);
-	av_add_user(av, ep);
+	av_add_user(av, &ep->kinds[false]);
+	av_add_user(av, &ep->kinds[true]);
 }
 
 /* A shared context takes its queue, and its addresses, from the endpoints that use it. */
@@ -70,7 +71,7 @@ static void pass_on_to_srx(struct endpoint *ep)
 	if (pub->rx.cq)
 		bind_cq(endpoint_from(pub->srx), pub->rx.cq, true, pub->rx.selective);
 	bind_av(endpoint_from(pub->srx), pub->av);
-	endpoint_forget_routes(pub->srx, NULL);
+	endpoint_outdate_kinds(pub->srx, NULL);
 }
 
 static void bind_one(struct endpoint *ep, struct fiscope_obj *target, uint64_t flags)
@@ -84,7 +85,7 @@ static void bind_one(struct endpoint *ep, struct fiscope_obj *target, uint64_t f
 	if (target->fclass == FISCOPE_CLASS_SRX_CTX)
 		obj_hold(&ep->obj.pub.srx, target);
 	pass_on_to_srx(ep);
-	endpoint_forget_routes(&ep->obj.pub, NULL);
+	endpoint_outdate_kinds(&ep->obj.pub, NULL);
 }
 
 static void bound(struct endpoint *ep, struct fiscope_obj *target, uint64_t flags)
@@ -102,7 +103,7 @@ static void set_op_flags(struct endpoint *ep, uint64_t flags)
 {
 	if (flags & DIRECTIONS)
 		side_of(ep, !(flags & FI_TRANSMIT))->op_flags = flags & ~DIRECTIONS;
-	endpoint_forget_routes(&ep->obj.pub, NULL);
+	endpoint_outdate_kinds(&ep->obj.pub, NULL);
 }
 
 static void inherit(struct endpoint *ep, struct endpoint *from)
@@ -136,8 +137,8 @@ static int open_endpoint(struct obj *obj, const struct fiscope_op *op)
 	struct endpoint *ep = (struct endpoint *)obj;
 	struct fiscope_obj *pub = &obj->pub;
 
-	ep->lanes[false] = ep->lanes[true] = &no_lane;
-	endpoint_forget_routes(pub, NULL);
+	kinds_init(&ep->kinds[false]);
+	kinds_init(&ep->kinds[true]);
 	if (is_endpoint(obj_from(pub->parent)))
 		inherit(ep, endpoint_from(pub->parent));
 	switch (pub->fclass) {
@@ -155,7 +156,7 @@ static int open_endpoint(struct obj *obj, const struct fiscope_op *op)
 			pub->caps |= op->rx_attr->caps;
 			pub->mode |= op->rx_attr->mode;
 		}
-		return pub->fclass == FISCOPE_CLASS_RX_CTX || endpoint_open_lane(ep, true) ?
+		return pub->fclass == FISCOPE_CLASS_RX_CTX || endpoint_open_table(ep, true) ?
 			       0 :
 			       -FI_ENOMEM;
 	default:
@@ -183,7 +184,7 @@ static struct fid *derived_by(const struct fiscope_op *op)
 static void retake_cq(struct fiscope_obj *cq)
 {
 	if (cq && obj_from(cq)->opens)
-		tables_take(obj_from(cq));
+		tables_take(&obj_from(cq)->tables);
 }
 
 /* At enable, providers write through their data tables and replace them, and their CQs' too. */
@@ -192,14 +193,18 @@ ssize_t endpoint_forward(struct obj *obj, const struct fiscope_op *op)
 	ssize_t ret;
 
 	if (op->code == FISCOPE_OP_CANCEL)
-		return forward_unchanged(op);
-	if (is_control(op, FI_ENABLE))
-		tables_return(obj, POSITION_msg);
-	ret = forward_unchanged(op);
+		return call_provider(op);
+	if (is_control(op, FI_ENABLE)) {
+		objs_lock();
+		tables_return(&obj->tables, POSITION_msg);
+		objs_unlock();
+	}
+	ret = call_provider(op);
 	objs_lock();
 	if (!ret && derived_by(op))
-		tables_disown(derived_by(op), obj);
-	tables_take(obj);
+		tables_disown(derived_by(op), &obj->tables);
+	if (tables_take(&obj->tables))
+		endpoint_outdate_kinds(&obj->pub, NULL);
 	retake_cq(obj->pub.tx.cq);
 	retake_cq(obj->pub.rx.cq);
 	objs_unlock();
@@ -219,10 +224,15 @@ static void announce_name(struct obj *obj, uint64_t *announced)
 	if (!cm || !cm->getname || cm->getname(obj->pub.fid, address, &name.len) ||
 	    name.len > sizeof(address))
 		return;
+	if (obj->pub.av)
+		av_set_address_len(obj->pub.av, name.len);
 	hash = hash_bytes(address, name.len);
-	if (__atomic_exchange_n(announced, hash, __ATOMIC_RELAXED) != hash)
+	if (__atomic_exchange_n(announced, hash, __ATOMIC_RELAXED) != hash) {
+		if (!obj->pub.inner)
+			ranks_share(&name);
 		fiscope_emit(&(struct fiscope_event){
 			.kind = FISCOPE_EVENT_NAME, .obj = &obj->pub, .address = &name });
+	}
 }
 
 static void enabled(struct endpoint *ep)
@@ -245,14 +255,15 @@ static void after_endpoint_call(struct obj *obj, struct fiscope_op *op)
 		bound(unaliased(&obj->pub), fiscope_obj_of(op->target), op->flags);
 	} else if (op->code == FISCOPE_OP_CONNECT || op->code == FISCOPE_OP_ACCEPT) {
 		STORE(ep->connecting, true);
-		endpoint_forget_routes(&obj->pub, NULL);
+		endpoint_outdate_kinds(&obj->pub, NULL);
 		announce_name(obj, &ep->name_hash);
 	} else if (is_control(op, FI_ENABLE)) {
 		enabled(ep);
 	} else if (is_control(op, FI_SETOPSFLAG)) {
 		set_op_flags(ep, *(const uint64_t *)op->arg);
 	} else if (is_control(op, FI_ALIAS)) {
-		obj_create(derived_by(op), FISCOPE_CLASS_ALIAS, &unaliased(&obj->pub)->obj, op);
+		obj_create(derived_by(op), FISCOPE_CLASS_ALIAS, &endpoint_class,
+			   &unaliased(&obj->pub)->obj, op);
 	}
 }
 
@@ -260,10 +271,10 @@ static void close_endpoint(struct obj *obj, struct fiscope_op *op)
 {
 	struct endpoint *ep = (struct endpoint *)obj;
 
-	for (size_t i = 0; i < ARRAY_SIZE(ep->lanes); i++)
-		if (ep->lanes[i] != &no_lane && (!i || ep->lanes[i] != ep->lanes[0]))
-			abandon_transfers(ep->lanes[i], op);
-	cq_unlink_srx(ep);
+	for (size_t receives = 0; receives < 2; receives++)
+		if (ep->tables[receives])
+			abandon_transfers(ep->tables[receives], receives, op);
+	cq_unlink_srx(&ep->links);
 }
 
 static void release_endpoint(struct obj *obj)
@@ -273,10 +284,14 @@ static void release_endpoint(struct obj *obj)
 	eq_unexpect(obj);
 	if (is_endpoint(obj_from(obj->pub.parent)))
 		LIST_REMOVE(ep, in_derived);
-	if (obj->pub.av)
-		LIST_REMOVE(ep, in_av);
-	if (ep->own_lane)
-		lane_close(ep->own_lane);
+	for (size_t receives = 0; receives < 2; receives++) {
+		if (obj->pub.av)
+			LIST_REMOVE(&ep->kinds[receives], in_av);
+		kinds_free(&ep->kinds[receives]);
+	}
+	if (ep->own_table)
+		pending_table_close(ep->own_table);
+	peer_release(ep->connected_peer);
 	obj_hold(&obj->pub.tx.cq, NULL);
 	obj_hold(&obj->pub.rx.cq, NULL);
 	obj_hold(&obj->pub.av, NULL);

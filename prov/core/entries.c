@@ -1,29 +1,93 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "prov/core/entries.h"
+/* The top of the core: a hook registers here, and each slot of a table gets its entry point. */
 
-#define SLOT_INDEX(table, slot) (offsetof(table_##table, slot) / sizeof(table_slot) - 1)
-/* The conditional makes the compiler check the entry against the slot's type. */
-#define ENTRY(table, slot, function)               \
-	[TABLE_##table][SLOT_INDEX(table, slot)] = \
-		(table_slot)(1 ? function : (__typeof__(((table_##table *)0)->slot))0),
-#define ROW_ENTRY(id, name, table, slot, ...) ENTRY(table, slot, enter_##id)
+#include "prov/core/call.h"
+#include "prov/core/endpoint.h"
+#include "prov/core/fabric.h"
+#include "prov/core/poll.h"
+#include "prov/core/provider_call.h"
+#include "prov/core/transfer_entries.h"
 
-typedef table_slot entry_tables[TABLE_KIND_COUNT][ARRAY_SIZE(((struct table *)0)->slots)];
-
-/* clang-format off */
-static const entry_tables entries = {
-	FISCOPE_TRANSFERS(ROW_ENTRY)
-	FISCOPE_CALLS(ROW_ENTRY)
+struct entries {
+	enum fiscope_op_code code;
+	table_slot full;
+	table_slot fast; /* NULL, like the next, if the operation has none */
+	table_slot watched;
 };
 
-static const entry_tables fast_entries = {
-	ENTRY(cq, read, fast_cq_read)
-	ENTRY(cq, readfrom, fast_cq_readfrom)
-	ENTRY(cntr, read, fast_cntr_read)
+/* The conditional makes the compiler check the entry point against the slot's type. */
+#define CHECKED(table, slot, function) \
+	(table_slot)(1 ? function : (__typeof__(((table_##table *)0)->slot))0)
+#define TRANSFER_ENTRIES(id, name, table, slot, ...)                                  \
+	[TABLE_##table][SLOT_INDEX(table, slot)] = { FISCOPE_OP_##id,                 \
+						     CHECKED(table, slot, full_##id), \
+						     CHECKED(table, slot, fast_##id), \
+						     CHECKED(table, slot, watched_##id) },
+#define CALL_ENTRIES(id, name, table, slot, ...)                                            \
+	[TABLE_##table][SLOT_INDEX(table, slot)] = { FISCOPE_OP_##id,                       \
+						     CHECKED(table, slot, full_##id), NULL, \
+						     NULL },
+
+/* clang-format off */
+static const struct entries entries[TABLE_KIND_COUNT][ARRAY_SIZE(((struct table *)0)->slots)] = {
+	FISCOPE_TRANSFERS(TRANSFER_ENTRIES)
+	FISCOPE_CALLS(CALL_ENTRIES)
 };
 /* clang-format on */
 
-table_slot entry_for(enum table_kind kind, size_t index)
+static table_slot fast_entry(const struct entries *slot)
 {
-	return fast_entries[kind][index] ? fast_entries[kind][index] : entries[kind][index];
+	switch (slot->code) {
+	case FISCOPE_OP_CQ_READ:
+		return CHECKED(cq, read, fast_CQ_READ);
+	case FISCOPE_OP_CQ_READFROM:
+		return CHECKED(cq, readfrom, fast_CQ_READFROM);
+	case FISCOPE_OP_CNTR_READ:
+		return CHECKED(cntr, read, fast_CNTR_READ);
+	default:
+		return slot->fast;
+	}
+}
+
+static void posted_to_several(const struct fiscope_transfer *transfer)
+{
+	chain_posted(LOAD(endpoint_from(transfer->ep)->watches[transfer->code].hooks), transfer);
+}
+
+static void watch(struct obj *obj, enum fiscope_op_code code, table_slot path, unsigned int hooks)
+{
+	struct watch *watch = &endpoint_from(&obj->pub)->watches[code];
+	const struct fiscope_hook *first;
+
+	STORE(watch->hooks, (hook_set)hooks);
+	first = chain_next(&hooks);
+	STORE(watch->path, path ? path : provider_slot(obj, code));
+	STORE(watch->posted, hooks ? posted_to_several : first->posted);
+	RELEASE_FENCE();
+}
+
+/* What the hooks want is settled here, by the choice of function, and costs a call nothing. */
+static table_slot choose(const struct tables *tables, enum table_kind kind, size_t index)
+{
+	const struct entries *slot = &entries[kind][index];
+	struct obj *obj = CONTAINER_OF(tables, struct obj, tables);
+	struct subscribers subscribers;
+	table_slot path;
+
+	if (!fast_entry(slot))
+		return slot->full;
+	subscribers = obj_subscribers(obj, slot->code);
+	if (subscribers.calls || chain.takes_full_path)
+		return slot->full;
+	path = LOAD(chain.tracks) ? fast_entry(slot) : NULL;
+	if (!subscribers.posted || !slot->watched)
+		return path;
+	watch(obj, slot->code, path, subscribers.posted);
+	return slot->watched;
+}
+
+struct fi_provider *fiscope_register(struct fiscope_hook *hook)
+{
+	entry_points = (struct entry_points){ choose, full_CLOSE };
+	return chain_join(hook, fabric_interpose);
 }

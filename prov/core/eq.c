@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Connection events. An application can write any bytes to an EQ, so no fid in one is followed. */
+#include "prov/core/eq.h"
 
 #include <search.h>
-
-#include "prov/core/classes.h"
 
 static void *expected;
 
@@ -42,27 +40,14 @@ static bool read_a_connection_event(const struct fiscope_op *op)
 	return *op->event == FI_CONNREQ || *op->event == FI_CONNECTED || *op->event == FI_SHUTDOWN;
 }
 
-static void after_eq_call(struct obj *eq UNUSED, struct fiscope_op *op)
+struct obj *eq_connection_of(const struct fiscope_op *read)
 {
 	struct fiscope_obj key;
 	struct obj **node;
 
-	if (!read_a_connection_event(op))
-		return;
-	key.fid = ((const struct fi_eq_cm_entry *)op->rbuf)->fid;
-	objs_lock();
+	if (!read_a_connection_event(read))
+		return NULL;
+	key.fid = ((const struct fi_eq_cm_entry *)read->rbuf)->fid;
 	node = tfind(&key, &expected, compare_fids);
-	if (node && !(*node)->closed) {
-		endpoint_forget_routes(&(*node)->pub, NULL);
-		fiscope_emit(&(struct fiscope_event){ .kind = FISCOPE_EVENT_CONNECTION,
-						      .obj = &(*node)->pub,
-						      .value = *op->event });
-	}
-	objs_unlock();
+	return node && !(*node)->closed ? *node : NULL;
 }
-
-const struct obj_class eq_class = {
-	.size = sizeof(struct obj),
-	.tables = (const enum table_kind[]){ TABLE_eq, TABLE_NONE },
-	.after = after_eq_call,
-};

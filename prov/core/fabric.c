@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/core/fabric.h"
+
 #include <string.h>
 
-#include "prov/core/chain.h"
-#include "prov/core/classes.h"
+#include "prov/core/process.h"
+#include "prov/core/thread.h"
+#include "prov/core/ticker.h"
+#include "prov/core/warn.h"
 
 struct fabric {
 	struct obj obj;
 	bool classified;
 };
 
-const struct obj_class fabric_class = {
+static const struct obj_class fabric_class = {
 	.size = sizeof(struct fabric),
 	.tables = (const enum table_kind[]){ TABLE_fabric, TABLE_NONE },
 };
@@ -22,7 +26,7 @@ int fabric_interpose(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
 	/* An offload provider is part of the one that opened it. */
 	if (!strncmp(provider->name, "off_", strlen("off_")))
 		return -FI_ENOSYS;
-	obj = obj_create(&attr->fabric->fid, FISCOPE_CLASS_FABRIC, NULL, NULL);
+	obj = obj_create(&attr->fabric->fid, FISCOPE_CLASS_FABRIC, &fabric_class, NULL, NULL);
 	if (obj) {
 		obj->pub.hooked = provider;
 		obj->pub.provider = provider->name;
@@ -40,19 +44,22 @@ int fabric_interpose(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
 void fabric_classify(struct obj *obj)
 {
 	struct fabric *fabric = (struct fabric *)obj;
-	bool inner, wanted;
+	bool inner, wanted, announced = false;
 
 	if (LOAD_ACQUIRE(fabric->classified))
 		return;
 	inner = obj->pub.inner || thread_is_nested();
 	/* A call that found no memory was not entered, so what is beneath it may not look nested. */
-	wanted = !memory_was_short() && chain_start() && (!inner || chain.sees_inner);
+	wanted = !memory_was_short() && process_start() && (!inner || chain.sees_inner);
+	if (wanted && !inner)
+		ticker_fabric_opens();
 	objs_lock();
 	if (!fabric->classified) {
 		obj->pub.inner = inner;
-		if (wanted)
-			obj_announce(obj, NULL);
+		announced = wanted && obj_announce(obj, NULL);
 		STORE_RELEASE(fabric->classified, true);
 	}
 	objs_unlock();
+	if (wanted && !inner && !announced)
+		ticker_fabric_closed();
 }

@@ -1,28 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Turns a descriptor back into the provider's call. */
+/* fiscope_forward(): calls the provider with arguments that a hook may have changed. */
 
-#include "prov/core/args.h"
-#include "prov/core/classes.h"
-
-#define FORWARD_TRANSFER(id, name, table, slot, traits, shape, ...) \
-	case FISCOPE_OP_##id:                                       \
-		return ORIGINAL(obj, table)->slot(self EACH(FROM_OP, __VA_ARGS__));
-#define FORWARD_CALL(id, name, table, slot, traits, type, self_type, ...) \
-	case FISCOPE_OP_##id:                                             \
-		return (ssize_t)ORIGINAL(obj, table)->slot(self EACH(FROM_OP, __VA_ARGS__));
-
-ssize_t forward_unchanged(const struct fiscope_op *op)
-{
-	const struct obj *obj = obj_from(op->obj);
-	void *self = op->obj->fid;
-
-	switch (op->code) {
-		FISCOPE_TRANSFERS(FORWARD_TRANSFER)
-		FISCOPE_CALLS(FORWARD_CALL)
-	default:
-		return -FI_ENOSYS;
-	}
-}
+#include "prov/core/endpoint.h"
+#include "prov/core/provider_call.h"
 
 /* The caller's message is never written to; a changed one goes as a copy. */
 #define FORWARD_MESSAGE(op, member, changed, ...)                           \
@@ -39,7 +19,7 @@ ssize_t forward_unchanged(const struct fiscope_op *op)
 		message.context = (op)->context;                            \
 		__VA_ARGS__;                                                \
 		rewritten.member = &message;                                \
-		return forward_unchanged(&rewritten);                       \
+		return call_provider(&rewritten);                           \
 	} while (0)
 
 static ssize_t forward_message(const struct fiscope_op *op)
@@ -54,7 +34,7 @@ static ssize_t forward_message(const struct fiscope_op *op)
 		FORWARD_MESSAGE(op, rma_msg, false, (void)0);
 	else if (traits & FISCOPE_ATOMIC)
 		FORWARD_MESSAGE(op, atomic_msg, false, (void)0);
-	return forward_unchanged(op);
+	return call_provider(op);
 }
 
 ssize_t fiscope_forward(const struct fiscope_op *op)
@@ -62,8 +42,8 @@ ssize_t fiscope_forward(const struct fiscope_op *op)
 	struct obj *obj = obj_from(op->obj);
 
 	if (fiscope_op_is_transfer(op->code))
-		return op->msg ? forward_message(op) : forward_unchanged(op);
+		return op->msg ? forward_message(op) : call_provider(op);
 	if (op->code == FISCOPE_OP_CLOSE)
 		return obj_close(obj);
-	return is_endpoint(obj) ? endpoint_forward(obj, op) : forward_unchanged(op);
+	return is_endpoint(obj) ? endpoint_forward(obj, op) : call_provider(op);
 }

@@ -9,10 +9,10 @@
 
 #include <fiscope/hook.h>
 
-#include "src/launcher.h"
-#include "src/settings.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/job/launcher.h"
+#include "src/job/settings.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 
 static struct launcher launcher;
 static struct fiscope_job job;
@@ -36,16 +36,19 @@ const struct fiscope_job *fiscope_job(void)
 static void make_job_dir(void)
 {
 	const char *path = setting_text(SETTING_SCOPE_DIR);
-	char name[NAME_MAX];
+	char name[NAME_MAX], below_parent[PATH_MAX];
 	int error;
 
 	if (!path) {
+		const char *parent = setting_text(SETTING_SCOPE_PARENT_DIR);
+
 		if (*fiscope_job()->id)
 			snprintf(name, sizeof(name), "fiscope-%s", job.id);
 		else
 			snprintf(name, sizeof(name), "fiscope-%s-%d", job.host, getpid());
 		text_make_file_name(name);
-		path = name;
+		snprintf(below_parent, sizeof(below_parent), "%s/%s", parent ? parent : ".", name);
+		path = parent ? below_parent : name;
 	}
 	error = private_dir_make(path);
 	if (!error && !realpath(path, job_dir))

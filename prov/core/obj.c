@@ -5,38 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "prov/core/chain.h"
-#include "prov/core/classes.h"
-#include "prov/core/entries.h"
 #include "prov/core/thread.h"
+#include "prov/core/warn.h"
 
-#define PLAIN_CLASS(...)                                            \
-	(&(const struct obj_class){                                 \
-		.size = sizeof(struct obj),                         \
-		.tables = (const enum table_kind[]){ __VA_ARGS__ }, \
-	})
-
-static const struct obj_class *const classes[FISCOPE_CLASS_COUNT] = {
-	[FISCOPE_CLASS_FABRIC] = &fabric_class,
-	[FISCOPE_CLASS_DOMAIN] = &domain_class,
-	[FISCOPE_CLASS_EP] = &endpoint_class,
-	[FISCOPE_CLASS_PEP] = &passive_endpoint_class,
-	[FISCOPE_CLASS_SEP] = &endpoint_class,
-	[FISCOPE_CLASS_TX_CTX] = &endpoint_class,
-	[FISCOPE_CLASS_RX_CTX] = &endpoint_class,
-	[FISCOPE_CLASS_STX_CTX] = PLAIN_CLASS(TABLE_ep, TABLE_NONE),
-	[FISCOPE_CLASS_SRX_CTX] = &endpoint_class,
-	[FISCOPE_CLASS_ALIAS] = &endpoint_class,
-	[FISCOPE_CLASS_CQ] = &cq_class,
-	[FISCOPE_CLASS_EQ] = &eq_class,
-	[FISCOPE_CLASS_AV] = &av_class,
-	[FISCOPE_CLASS_MR] = PLAIN_CLASS(TABLE_NONE),
-	[FISCOPE_CLASS_CNTR] = PLAIN_CLASS(TABLE_cntr, TABLE_NONE),
-	[FISCOPE_CLASS_WAIT] = PLAIN_CLASS(TABLE_wait, TABLE_NONE),
-	[FISCOPE_CLASS_POLL] = PLAIN_CLASS(TABLE_poll, TABLE_NONE),
-	[FISCOPE_CLASS_MC] = PLAIN_CLASS(TABLE_NONE),
-	[FISCOPE_CLASS_AV_SET] = PLAIN_CLASS(TABLE_NONE),
-};
+#define TABLE_OF_ROW(id, name, table, ...) [FISCOPE_OP_##id] = TABLE_##table,
+static const uint8_t table_of[FISCOPE_OP_CALL_END] = { FISCOPE_TRANSFERS(TABLE_OF_ROW)
+							       FISCOPE_CALLS(TABLE_OF_ROW) };
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static TAILQ_HEAD(, obj) registry = TAILQ_HEAD_INITIALIZER(registry);
@@ -60,7 +34,7 @@ void objs_forked(void)
 
 static struct obj *state_of(const struct fid *fid)
 {
-	return fid && is_intercepted(fid) && obj_of(fid)->face == fid ? obj_of(fid) : NULL;
+	return fid && is_intercepted(fid) && obj_of(fid)->tables.handle == fid ? obj_of(fid) : NULL;
 }
 
 struct fiscope_obj *fiscope_obj_of(const struct fid *fid)
@@ -102,20 +76,39 @@ void obj_hold(struct fiscope_obj **holder, struct fiscope_obj *obj)
 	objs_unlock();
 }
 
-static struct obj *allocate(struct fid *fid, enum fiscope_class fclass, struct obj *parent)
+/* Bit n stands for enum table_kind n. */
+static unsigned int tables_of(const struct obj_class *class)
 {
-	const struct obj_class *class = classes[fclass];
-	size_t size = class->size;
-	struct obj *obj;
+	unsigned int tables = 1U << TABLE_fid;
 
 	for (const enum table_kind *kind = class->tables; *kind; kind++)
-		size += sizeof(struct table);
-	obj = calloc(1, size);
+		tables |= 1U << *kind;
+	return tables;
+}
+
+/* The tables' copies and the subscribers follow the class's own struct. */
+static struct obj *allocate(struct fid *fid, enum fiscope_class fclass,
+			    const struct obj_class *class, struct obj *parent)
+{
+	/* Remembered, since some programs open a region for each message. */
+	static unsigned int first_codes[FISCOPE_CLASS_COUNT];
+	unsigned int tables = tables_of(class), first_code = first_codes[fclass];
+	size_t copies = (size_t)__builtin_popcount(tables) - 1;
+	struct obj *obj;
+
+	while (!(tables >> table_of[first_code] & 1))
+		first_code++;
+	first_codes[fclass] = first_code;
+	obj = calloc(1, class->size + copies * sizeof(struct table) +
+				(FISCOPE_OP_CALL_END - first_code) * sizeof(struct subscribers));
 	if (!obj)
 		return NULL;
 	obj->pub = (struct fiscope_obj){ .fid = fid, .id = ++last_id, .fclass = fclass };
-	obj->copies = (struct table *)(void *)((char *)obj + class->size);
-	obj->face = fid;
+	obj->tables.copies = (struct table *)(void *)((char *)obj + class->size);
+	obj->tables.kinds = class->tables;
+	obj->tables.handle = fid;
+	obj->subscribers = (struct subscribers *)(void *)(obj->tables.copies + copies);
+	obj->first_code = first_code;
 	obj->class = class;
 	obj->opens = obj->refs = 1;
 	if (parent) {
@@ -129,17 +122,83 @@ static struct obj *allocate(struct fid *fid, enum fiscope_class fclass, struct o
 	return obj;
 }
 
+static void ask_hooks(struct obj *obj)
+{
+	unsigned int tables = tables_of(obj->class);
+
+	for (unsigned int code = obj->first_code; code < FISCOPE_OP_CALL_END; code++) {
+		struct subscribers subscribers;
+
+		if (!(tables >> table_of[code] & 1))
+			continue;
+		subscribers = chain_subscribers(&obj->pub, code);
+		__atomic_store(&obj->subscribers[code - obj->first_code], &subscribers,
+			       __ATOMIC_RELAXED);
+	}
+	if (obj->class->subscribed)
+		obj->class->subscribed(obj);
+}
+
+/* The tables of an object that is being closed may be gone. */
+static void refill(struct obj *obj)
+{
+	if (obj->opens)
+		tables_refill(&obj->tables);
+}
+
+static void subscribe(struct obj *obj)
+{
+	bool tracked = chain.tracks;
+
+	ask_hooks(obj);
+	refill(obj);
+	if (tracked != chain.tracks)
+		TAILQ_FOREACH (obj, &registry, in_registry)
+			refill(obj);
+}
+
+void fiscope_resubscribe(struct fiscope_obj *only)
+{
+	struct obj *obj;
+
+	objs_lock();
+	if (only && obj_from(only)->hooked)
+		subscribe(obj_from(only));
+	for (obj = only ? NULL : TAILQ_FIRST(&registry); obj; obj = TAILQ_NEXT(obj, in_registry))
+		subscribe(obj);
+	objs_unlock();
+	threads_leave_fast_path();
+}
+
+void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled)
+{
+	if (sampled)
+		__atomic_fetch_or(&hook->flags, FISCOPE_HOOK_SAMPLED, __ATOMIC_RELAXED);
+	else
+		__atomic_fetch_and(&hook->flags, ~(unsigned int)FISCOPE_HOOK_SAMPLED,
+				   __ATOMIC_RELAXED);
+	fiscope_resubscribe(NULL);
+}
+
 bool obj_announce(struct obj *obj, const struct fiscope_op *op)
 {
-	if (chain_ini(&obj->pub, op))
+	int error = 0;
+	const char *refuser = chain_ini(&obj->pub, op, &error);
+
+	if (refuser) {
+		fiscope_warn("object-unhooked",
+			     "the %s hook refused a %s (%s); calls on it are not measured", refuser,
+			     fiscope_class_name(obj->pub.fclass), fi_strerror(abs(error)));
 		return false;
+	}
+	subscribe(obj);
 	TAILQ_INSERT_TAIL(&registry, obj, in_registry);
 	obj->hooked = true;
 	return true;
 }
 
-static struct obj *create(struct fid *fid, enum fiscope_class fclass, struct obj *parent,
-			  const struct fiscope_op *op)
+static struct obj *create(struct fid *fid, enum fiscope_class fclass, const struct obj_class *class,
+			  struct obj *parent, const struct fiscope_op *op)
 {
 	struct obj *obj = state_of(fid);
 
@@ -148,26 +207,26 @@ static struct obj *create(struct fid *fid, enum fiscope_class fclass, struct obj
 		obj->refs++;
 		return NULL;
 	}
-	obj = allocate(fid, fclass, parent);
+	obj = allocate(fid, fclass, class, parent);
 	if (obj && fclass == FISCOPE_CLASS_MR)
 		obj->pub.len = op->len;
 	if (!obj || (obj->class->open && obj->class->open(obj, op))) {
 		warn_no_memory();
 	} else if (!parent || obj_announce(obj, op)) {
-		tables_take(obj);
+		tables_take(&obj->tables);
 		return obj;
 	}
 	put(obj);
 	return NULL;
 }
 
-struct obj *obj_create(struct fid *fid, enum fiscope_class fclass, struct obj *parent,
-		       const struct fiscope_op *op)
+struct obj *obj_create(struct fid *fid, enum fiscope_class fclass, const struct obj_class *class,
+		       struct obj *parent, const struct fiscope_op *op)
 {
 	struct obj *obj;
 
 	objs_lock();
-	obj = create(fid, fclass, parent, op);
+	obj = create(fid, fclass, class, parent, op);
 	objs_unlock();
 	return obj;
 }
@@ -180,21 +239,21 @@ int obj_close(struct obj *obj)
 
 	objs_lock();
 	last = !--obj->opens;
-	/* A shell's tables are no business of the provider's, and lead nowhere without us. */
-	if (last && obj->face == obj->pub.fid)
-		tables_return(obj, POSITION_fid);
+	/* A proxy's tables are no business of the provider's, and lead nowhere without us. */
+	if (last && obj->tables.handle == obj->pub.fid)
+		tables_return(&obj->tables, POSITION_fid);
 	objs_unlock();
 	ret = ORIGINAL(obj, fid)->close(obj->pub.fid);
 	objs_lock();
 	if (ret && !obj->opens++)
-		tables_take(obj);
+		tables_take(&obj->tables);
 	if (!ret && last)
 		obj->closer = &this_thread;
 	objs_unlock();
 	return ret;
 }
 
-void obj_closed(struct obj *obj, struct fiscope_op *op)
+bool obj_closed(struct obj *obj, struct fiscope_op *op)
 {
 	bool last;
 
@@ -205,10 +264,12 @@ void obj_closed(struct obj *obj, struct fiscope_op *op)
 	if (last && obj->class->close)
 		obj->class->close(obj, op);
 	objs_lock();
-	if (last && obj->hooked) {
+	last &= obj->hooked;
+	if (last) {
 		TAILQ_REMOVE(&registry, obj, in_registry);
 		chain_fini(&obj->pub);
 	}
 	put(obj);
 	objs_unlock();
+	return last;
 }

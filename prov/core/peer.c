@@ -1,82 +1,160 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/peer.h"
 
-#include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "prov/core/chain.h"
+#include "prov/core/pending.h"
+#include "prov/core/warn.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map peers;
-static uint32_t last_id;
+/* How many more peers must be let go before they are looked through again. */
+#define RELEASED_BATCH 4096
 
-static bool is_same(const struct fiscope_peer *peer, const struct fiscope_peer *wanted)
+struct peer {
+	struct fiscope_peer pub;
+	size_t holds;
+	bool listed; /* among the released, though it may be held again */
+	bool in_table; /* a pending table names it */
+	struct peer *next_released;
+};
+
+static struct peers {
+	pthread_mutex_t lock;
+	void *tree;
+	uint32_t last_id;
+	struct peer *released;
+	size_t newly_released;
+	struct map by_id; /* the released, while they are looked through */
+} peers = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+void peers_lock(void)
 {
-	if (peer->len != wanted->len || peer->addr_format != wanted->addr_format)
-		return false;
-	return peer->len ? !memcmp(peer->address, wanted->address, peer->len) :
-			   peer->fi_addr == wanted->fi_addr;
+	pthread_mutex_lock(&peers.lock);
 }
 
-/* Leaves *key at the peer's key, or at a free one. */
-static struct fiscope_peer *find(const struct fiscope_peer *wanted, uint64_t *key)
+void peers_unlock(void)
 {
-	struct fiscope_peer *peer;
-
-	while ((peer = map_get(&peers, *key)) && !is_same(peer, wanted))
-		++*key;
-	return peer;
+	pthread_mutex_unlock(&peers.lock);
 }
 
-static struct fiscope_peer *add(const struct fiscope_peer *wanted, uint64_t key)
+void peers_forked(void)
 {
-	struct fiscope_peer *peer = malloc(sizeof(*peer) + wanted->len);
+	peers.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static int compare_peers(const void *left, const void *right)
+{
+	const struct fiscope_peer *a = left, *b = right;
+
+	if (a->len != b->len)
+		return a->len < b->len ? -1 : 1;
+	if (a->addr_format != b->addr_format)
+		return a->addr_format < b->addr_format ? -1 : 1;
+	if (a->len)
+		return memcmp(a->address, b->address, a->len);
+	return (a->fi_addr > b->fi_addr) - (a->fi_addr < b->fi_addr);
+}
+
+static void note_in_table(uint32_t peer_id)
+{
+	struct peer *peer = map_get(&peers.by_id, peer_id);
+
+	if (peer)
+		peer->in_table = true;
+}
+
+/* Takes the released peers that no pending table names out of the tree, and returns their list. */
+static struct peer *take_unused(void)
+{
+	struct peer *unused = NULL, **link = &peers.released, *peer;
+
+	peers.newly_released = 0;
+	for (peer = peers.released; peer; peer = peer->next_released)
+		peer->in_table = map_put(&peers.by_id, peer->pub.id, peer) != 0;
+	pending_each_peer(note_in_table);
+	map_free(&peers.by_id);
+	while ((peer = *link)) {
+		if (!peer->holds && peer->in_table) {
+			link = &peer->next_released;
+			continue;
+		}
+		*link = peer->next_released;
+		peer->listed = false;
+		if (peer->holds)
+			continue;
+		tdelete(peer, &peers.tree, compare_peers);
+		peer->next_released = unused;
+		unused = peer;
+	}
+	return unused;
+}
+
+static struct peer *add(const struct fiscope_peer *wanted)
+{
+	struct peer *peer = malloc(sizeof(*peer) + wanted->len);
 
 	if (!peer)
 		return NULL;
-	*peer = *wanted;
-	peer->id = ++last_id;
-	peer->address = memcpy(peer + 1, wanted->address, wanted->len);
-	if (!map_put(&peers, key, peer))
+	*peer = (struct peer){ .pub = *wanted };
+	peer->pub.id = ++peers.last_id;
+	peer->pub.address = memcpy(peer + 1, wanted->address, wanted->len);
+	if (tsearch(peer, &peers.tree, compare_peers))
 		return peer;
 	free(peer);
 	return NULL;
 }
 
-const struct fiscope_peer *peer_intern(uint32_t addr_format, fi_addr_t fi_addr, const void *address,
-				       size_t len)
+const struct fiscope_peer *peer_hold(uint32_t addr_format, fi_addr_t fi_addr, const void *address,
+				     size_t len)
 {
 	struct fiscope_peer wanted = { 0, addr_format, fi_addr, len, address };
-	uint64_t key = len ? hash_bytes(address, len) : hash_u64(fi_addr);
-	struct fiscope_peer *peer = find(&wanted, &key);
+	struct peer **node, *peer, *unused = NULL;
 
+	peers_lock();
+	node = tfind(&wanted, &peers.tree, compare_peers);
+	peer = node ? *node : add(&wanted);
 	if (peer)
-		return peer;
-	pthread_mutex_lock(&lock);
-	peer = find(&wanted, &key);
-	if (!peer)
-		peer = add(&wanted, key);
-	pthread_mutex_unlock(&lock);
+		peer->holds++;
+	if (!node && peers.newly_released >= RELEASED_BATCH)
+		unused = take_unused();
+	peers_unlock();
+	for (struct peer *next; unused; unused = next) {
+		next = unused->next_released;
+		chain_peer_removed(&unused->pub);
+		free(unused);
+	}
 	if (!peer)
 		warn_no_memory();
-	return peer;
+	return peer ? &peer->pub : NULL;
 }
 
-/* A failure only costs another look-up. */
-void peer_remember(struct map *map, fi_addr_t fi_addr, const struct fiscope_peer *peer)
+static void release(const struct fiscope_peer *pub)
 {
-	pthread_mutex_lock(&lock);
+	struct peer *peer = (struct peer *)pub;
+
+	/* Hooks of ABI 1 were promised that a peer lasts as long as the process. */
+	if (!pub || !pub->len || --peer->holds || peer->listed || chain.has_abi1_hook)
+		return;
+	peer->listed = true;
+	peer->next_released = peers.released;
+	peers.released = peer;
+	peers.newly_released++;
+}
+
+void peer_release(const struct fiscope_peer *peer)
+{
+	peers_lock();
+	release(peer);
+	peers_unlock();
+}
+
+/* A failure costs another look-up, and the peer then stays held. */
+void peer_put(struct map *map, fi_addr_t fi_addr, const struct fiscope_peer *peer)
+{
+	peers_lock();
+	release(map_get(map, fi_addr));
 	map_put(map, fi_addr, (void *)peer);
-	pthread_mutex_unlock(&lock);
-}
-
-void peers_before_fork(void)
-{
-	pthread_mutex_lock(&lock);
-}
-
-void peers_after_fork(void)
-{
-	pthread_mutex_unlock(&lock);
+	peers_unlock();
 }

@@ -2,21 +2,30 @@
 #ifndef PROV_CORE_PEER_H
 #define PROV_CORE_PEER_H
 
-/* The process's peers, one for each distinct address. */
+/*
+ * The process's peers, one for each distinct address. A peer that nothing holds any more is kept
+ * until new peers need the room, so a job that closes its address vector at the end loses no name.
+ */
 
 #include <fiscope/hook.h>
 
-#include "src/map.h"
+#include "src/base/map.h"
 
-#define LONGEST_ADDRESS 256
+#define LONGEST_ADDRESS 1024
 
-/* A peer without an address is known by its fi_addr. NULL if there is no memory. */
-const struct fiscope_peer *peer_intern(uint32_t addr_format, fi_addr_t fi_addr, const void *address,
-				       size_t len);
-/* Writes to a map that transfers read without a lock. */
-void peer_remember(struct map *map, fi_addr_t fi_addr, const struct fiscope_peer *peer);
+/*
+ * Returns the peer with one more hold on it, or NULL if there is no memory. A peer without an
+ * address is known by its fi_addr, and lasts as long as the process.
+ */
+const struct fiscope_peer *peer_hold(uint32_t addr_format, fi_addr_t fi_addr, const void *address,
+				     size_t len);
+/* Takes NULL too. */
+void peer_release(const struct fiscope_peer *peer);
+/* Moves a hold into a map that transfers read without a lock, and releases the one that was there. */
+void peer_put(struct map *map, fi_addr_t fi_addr, const struct fiscope_peer *peer);
 
-void peers_before_fork(void);
-void peers_after_fork(void);
+void peers_lock(void);
+void peers_unlock(void);
+void peers_forked(void);
 
 #endif

@@ -1,204 +1,266 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The fast path of the calls that applications spin on. */
+#include "prov/core/poll.h"
 
-#include "prov/core/classes.h"
-#include "prov/core/entries.h"
-#include "prov/core/op.h"
+#include "prov/core/call.h"
+#include "prov/core/completion.h"
+#include "prov/core/counter.h"
+#include "prov/core/match.h"
 
 #define NOT_COUNTED SIZE_MAX
 
-/* Hands to the hooks what the fast path cannot finish: the call, or its entries from first on. */
-static NOINLINE ssize_t finish_in_full(struct cq *cq, enum fast_poll poll, void *entries,
-				       fi_addr_t *sources, ssize_t ret, size_t first)
+/* GCC would move a read's result to another register and back, unless it seems much used. */
+#if FOLDED_ACCESS
+#define LEAVE_AS_RESULT(ret) __asm__ volatile("" : : "a"(ret))
+#else
+#define LEAVE_AS_RESULT(ret) (void)0
+#endif
+
+ALWAYS_INLINE struct cq *polled_cq(const struct thread *thread)
 {
-	struct visit visit = thread_go_full(this_thread);
+	return (struct cq *)obj_of_ops(thread->polled);
+}
+
+/* Hands to the full path what this one cannot finish: the call, or its entries from first on. */
+static NOINLINE ssize_t end_in_full(ssize_t ret, size_t first)
+{
+	struct thread *thread = this_thread;
 	struct fiscope_op op;
 
-	op_init(&op, poll == FAST_CQ_READ ? FISCOPE_OP_CQ_READ : FISCOPE_OP_CQ_READFROM);
-	op.obj = &cq->obj.pub;
-	op.rbuf = entries;
+	op_init(&op, thread_call_code(thread->state));
+	op.obj = &polled_cq(thread)->obj.pub;
+	op.rbuf = thread->entries;
 	op.count = ret > 0 ? (size_t)ret : 0;
-	op.addrs = sources;
+	op.addrs = op.code == FISCOPE_OP_CQ_READFROM ? thread->sources : NULL;
 	op.ret = ret;
-	op_attach(&op, &visit);
-	if (first == NOT_COUNTED)
-		call_report(&op);
+	full_path_take_over(thread, &op);
+	if (first != NOT_COUNTED)
+		complete_entries(polled_cq(thread), &op, first);
 	else
-		complete_entries(cq, &op, first);
-	thread_leave(&visit);
+		call_finish(thread,
+			    ret < 0 ? obj_subscribers(obj_from(op.obj), op.code).any_calls : 0,
+			    &op);
+	thread_set_state(thread, activity_after_poll(op.empty));
 	return ret;
 }
 
-/*
- * Retires entries for as long as they match plainly, and returns the first that does not. It
- * takes timed transfers only if it is given a place for the time.
- */
-ALWAYS_INLINE const char *retire_plain(struct lane *lane, const char *at, const char *end,
-				       size_t entry_size, bool has_len, uint64_t *now)
+ALWAYS_INLINE ssize_t leave_productive(struct thread *thread, ssize_t ret)
 {
-	do {
-		const struct fi_cq_msg_entry *entry = (const void *)at;
-		uint64_t context = (uintptr_t)entry->op_context;
-		struct flight **link = lane_bucket(lane, context), *flight;
-		struct fiscope_tally *tally;
-
-		if (now)
-			link = lane_find(link, context);
-		flight = *link;
-		if (unlikely(!flight) || unlikely(flight->context != context) ||
-		    unlikely(!context) ||
-		    unlikely(flight->route.flags &
-			     (FLIGHT_NEEDS_FULL_PATH | (now ? 0 : FLIGHT_TIMED))))
-			break;
-		tally = flight->route.tally;
-		*link = flight->next;
-		OWNER_ADD(tally->completed, 1);
-		if (has_len && flight->route.flags & FLIGHT_RECEIVES)
-			OWNER_ADD(tally->received, entry->len);
-		lane_land(lane, flight, FISCOPE_FLIGHT_DONE);
-		if (now && flight->route.flags & FLIGHT_TIMED) {
-			if (!*now)
-				*now = clock_now();
-			flight_time(lane, flight, this_thread, *now,
-				    has_len ? entry->len : SIZE_MAX);
-		}
-		at += entry_size;
-	} while (at < end);
-	return at;
+	thread_set_state(thread, FISCOPE_AFTER_PRODUCTIVE_POLL);
+	return ret;
 }
 
-ALWAYS_INLINE bool has_lengths(const struct cq *cq)
+ALWAYS_INLINE ssize_t complete_rest(struct thread *thread, struct pending_table *const tables[2],
+				    ssize_t ret, size_t first, size_t entry_size)
 {
-	return cq->entry_size > sizeof(struct fi_cq_entry);
-}
-
-/* Goes on from the first entry that was not plain. One reading of the clock serves all. */
-static NOINLINE ssize_t took_other_entries(struct cq *cq, char *entries, ssize_t ret,
-					   fi_addr_t *sources, enum fast_poll poll, const char *at)
-{
-	const char *end = entries + (size_t)ret * cq->entry_size;
-	struct lane *lane = cq->lane;
-	struct thread *thread = this_thread;
+	const char *entries = thread->entries;
 	uint64_t now = 0;
 
-	at = retire_plain(lane, at, end, cq->entry_size, has_lengths(cq), &now);
-	if (unlikely(at < end))
-		return finish_in_full(cq, poll, entries, sources, ret,
-				      (size_t)(at - entries) / cq->entry_size);
-	STORE_RELEASE(thread->gate, GATE_OPEN);
+	for (size_t i = first; i < (size_t)ret; i++)
+		if (unlikely(!complete_plain(tables, (const void *)(entries + i * entry_size),
+					     entry_size, &now)))
+			return end_in_full(ret, i);
+	return leave_productive(thread, ret);
+}
+
+/* Completes the last few of a read's entries, of any format, and follows chains. */
+static NOINLINE ssize_t complete_with_searches(ssize_t ret, ssize_t left)
+{
+	struct thread *thread = this_thread;
+	const struct cq *cq = polled_cq(thread);
+	struct pending_table *tables[2] = { cq->table, PEEK(cq->fast_receives) };
+	size_t first = (size_t)(ret - left);
+
+	if (unlikely(!biased_lock_is_owner(&tables[false]->lock, thread) ||
+		     !biased_lock_is_owner(&tables[true]->lock, thread)))
+		return end_in_full(ret, first);
+	if (has_tag(cq->entry_size))
+		return complete_rest(thread, tables, ret, first, sizeof(struct fi_cq_tagged_entry));
+	return complete_rest(thread, tables, ret, first, cq->entry_size);
+}
+
+/* For tagged entries whose transfers each have a slot. The thread holds the tables' locks. */
+ALWAYS_INLINE ssize_t complete_directly(struct thread *thread, struct pending_table *transmits,
+					struct pending_table *receives, ssize_t ret)
+{
+	const struct fi_cq_tagged_entry *entry = thread->entries;
+	ssize_t left = ret;
+
+	/* Each branch has its own end of the loop, which saves a jump. */
+	for (;;) {
+		KEEP_APART(entry);
+		KEEP_APART(left);
+		if (is_only(entry, FI_RECV)) {
+			if (unlikely(!complete_in_slot(receives, true, entry, sizeof(*entry))))
+				break;
+			entry++;
+			LEAVE_AS_RESULT(ret);
+			if (likely(!--left))
+				return leave_productive(thread, ret);
+		} else {
+			if (unlikely(!is_transmit(entry) ||
+				     !complete_in_slot(transmits, false, entry, sizeof(*entry))))
+				break;
+			entry++;
+			if (!--left)
+				return leave_productive(thread, ret);
+		}
+	}
+	return complete_with_searches(ret, left);
+}
+
+/* For a queue that serves a shared receive context. */
+ALWAYS_INLINE ssize_t complete_in_two_tables(struct thread *thread, const struct cq *cq,
+					     ssize_t ret)
+{
+	struct pending_table *receives = PEEK(cq->tagged_receives);
+
+	if (unlikely(!biased_lock_is_owner(&receives->lock, thread) ||
+		     !biased_lock_is_owner(&cq->table->lock, thread)))
+		return complete_with_searches(ret, ret);
+	return complete_directly(thread, cq->table, receives, ret);
+}
+
+ALWAYS_INLINE ssize_t count_and_leave(struct thread *thread, enum fast_poll poll, bool empty,
+				      ssize_t ret)
+{
+	OWNER_ADD(thread->poll_totals[poll][empty]->count, 1);
+	thread_set_state(thread, activity_after_poll(empty));
 	return ret;
 }
 
-ALWAYS_INLINE bool may_go_fast(struct thread *thread)
+ALWAYS_INLINE ssize_t end_read(struct thread *thread, enum fast_poll poll,
+			       enum fiscope_op_code code, ssize_t ret)
 {
-	if (unlikely(thread->gate != GATE_OPEN))
+	struct record_totals *totals;
+	struct pending_table *table;
+
+	if (ret <= PEEK(thread->least_result)) {
+		/* A read of no entries, which only drives progress, returns 0. */
+		if (likely(ret == -FI_EAGAIN) || !ret)
+			return count_and_leave(thread, poll, true, ret);
+		return end_in_full(ret, NOT_COUNTED);
+	}
+	totals = thread->poll_totals[poll][false];
+	OWNER_ADD(totals->count, 1);
+	OWNER_ADD(totals->completed, ret);
+	thread_set_state(thread, state_in_call(code, THREAD_USES_BIAS));
+	table = PEEK(polled_cq(thread)->usual_table);
+	if (likely(biased_lock_is_owner(&table->lock, thread)))
+		return complete_directly(thread, table, table, ret);
+	return complete_in_two_tables(thread, polled_cq(thread), ret);
+}
+
+ALWAYS_INLINE bool begin(struct thread *thread, enum fiscope_op_code code)
+{
+	if (unlikely(thread_is_in_call(thread)))
 		return false;
-	thread_go_fast(thread, GATE_POLLING);
+	thread_set_state(thread, state_in_call(code, 0));
 	if (sampler_skips(&thread->samplers[OF_POLLS]))
 		return true;
-	STORE_RELEASE(thread->gate, GATE_OPEN);
+	thread_set_state(thread, FISCOPE_AFTER_EMPTY_POLL);
 	return false;
 }
 
-ALWAYS_INLINE void count_and_leave(struct thread *thread, struct fiscope_tally *tally)
-{
-	OWNER_ADD(tally->count, 1);
-	STORE_RELEASE(thread->gate, GATE_OPEN);
-}
-
-/* A read of no entries, which only drives progress, returns 0. */
-static NOINLINE ssize_t read_nothing(struct cq *cq, enum fast_poll poll, void *entries,
-				     fi_addr_t *sources, ssize_t ret)
-{
-	if (ret)
-		return finish_in_full(cq, poll, entries, sources, ret, NOT_COUNTED);
-	count_and_leave(this_thread, this_thread->poll_tallies[poll][true]);
-	return ret;
-}
-
-ALWAYS_INLINE ssize_t after_read(struct thread *thread, struct cq *cq, char *entries, ssize_t ret,
-				 fi_addr_t *sources, enum fast_poll poll)
-{
-	const char *at = entries, *end;
-	struct fiscope_tally *tally;
-	struct lane *lane;
-
-	if (likely(ret == -FI_EAGAIN)) {
-		count_and_leave(thread, thread->poll_tallies[poll][true]);
-		return ret;
-	}
-	if (unlikely(ret <= 0))
-		return read_nothing(cq, poll, entries, sources, ret);
-	tally = thread->poll_tallies[poll][false];
-	OWNER_ADD(tally->count, 1);
-	OWNER_ADD(tally->completed, ret);
-	thread_go_fast(thread, GATE_FAST);
-	lane = PEEK(cq->fast_lane);
-	end = entries + (size_t)ret * cq->entry_size;
-	if (unlikely(!(PEEK(chain.sampled) & FISCOPE_HOOK_SAMPLED)) ||
-	    unlikely(!lane_lock_is_owner(&lane->lock, thread) || !entries))
-		return finish_in_full(cq, poll, entries, sources, ret, 0);
-	at = likely(has_lengths(cq)) ? retire_plain(lane, at, end, cq->entry_size, true, NULL) :
-				       retire_plain(lane, at, end, cq->entry_size, false, NULL);
-	if (unlikely(at < end))
-		return took_other_entries(cq, entries, ret, sources, poll, at);
-	STORE_RELEASE(thread->gate, GATE_OPEN);
-	return ret;
-}
-
-/* Otherwise GCC keeps both the object's address and its table's across the provider's call. */
-ALWAYS_INLINE struct cq *cq_of(const struct fid_cq *self)
-{
-	struct obj *obj = obj_of(&self->fid);
-
-	__asm__("" : "+r"(obj));
-	return (struct cq *)obj;
-}
-
-ssize_t fast_cq_read(struct fid_cq *self, void *entries, size_t count)
+ALWAYS_INLINE ssize_t read_queue(struct fid_cq *self, void *entries, size_t count, bool as_readfrom)
 {
 	struct thread *thread = this_thread;
-	struct cq *cq = cq_of(self);
+	const struct fi_ops *ops;
+	const struct cq *cq;
 
-	if (!may_go_fast(thread))
-		return enter_CQ_READ(self, entries, count);
-	return after_read(thread, cq, entries, ORIGINAL(&cq->obj, cq)->read(self, entries, count),
-			  NULL, FAST_CQ_READ);
+	if (!begin(thread, FISCOPE_OP_CQ_READ))
+		return full_CQ_READ(self, entries, count);
+	ops = self->fid.ops;
+	STORE(thread->polled, ops);
+	thread->entries = entries;
+	cq = (struct cq *)obj_of_ops(ops);
+	return end_read(thread, FAST_CQ_READ, FISCOPE_OP_CQ_READ,
+			as_readfrom ? PEEK(cq->readfrom)(self, entries, count, NULL) :
+				      ORIGINAL(&cq->obj, cq)->read(self, entries, count));
+}
+
+ssize_t fast_CQ_READ(struct fid_cq *self, void *entries, size_t count)
+{
+	return read_queue(self, entries, count, false);
+}
+
+static ssize_t read_as_readfrom(struct fid_cq *self, void *entries, size_t count)
+{
+	return read_queue(self, entries, count, true);
+}
+
+/*
+ * Most of libfabric's providers share a fi_cq_read() that is only fi_cq_readfrom() with no sources,
+ * called through the table and so through us. Once a queue shows that, its reads skip the detour.
+ */
+static NOINLINE ssize_t nested_readfrom(struct fid_cq *self, void *entries, size_t count,
+					fi_addr_t *sources)
+{
+	const struct thread *thread = this_thread;
+	struct cq *cq = (struct cq *)obj_of(&self->fid);
+	const table_cq *provider = ORIGINAL(&cq->obj, cq);
+
+	if (thread->state == state_in_call(FISCOPE_OP_CQ_READ, 0) &&
+	    provider->read == cq->libfabrics_read && thread->polled == self->fid.ops &&
+	    thread->entries == entries && !sources) {
+		STORE(cq->readfrom, provider->readfrom);
+		tables_replace(&cq->obj.tables, POSITION_cq, SLOT_INDEX(cq, read),
+			       (table_slot)fast_CQ_READ, (table_slot)read_as_readfrom);
+	}
+	return provider->readfrom(self, entries, count, sources);
 }
 
 static NOINLINE ssize_t outermost_readfrom(struct fid_cq *self, void *entries, size_t count,
 					   fi_addr_t *sources)
 {
 	struct thread *thread = this_thread;
-	struct cq *cq = cq_of(self);
 
-	if (!may_go_fast(thread))
-		return enter_CQ_READFROM(self, entries, count, sources);
-	return after_read(thread, cq, entries,
-			  ORIGINAL(&cq->obj, cq)->readfrom(self, entries, count, sources), sources,
-			  FAST_CQ_READFROM);
+	if (!begin(thread, FISCOPE_OP_CQ_READFROM))
+		return full_CQ_READFROM(self, entries, count, sources);
+	STORE(thread->polled, self->fid.ops);
+	thread->entries = entries;
+	thread->sources = sources;
+	return end_read(thread, FAST_CQ_READFROM, FISCOPE_OP_CQ_READFROM,
+			ORIGINAL(obj_of(&self->fid), cq)->readfrom(self, entries, count, sources));
 }
 
-/* Most providers' fi_cq_read() comes back here, through the table. */
-ssize_t fast_cq_readfrom(struct fid_cq *self, void *entries, size_t count, fi_addr_t *sources)
+ssize_t fast_CQ_READFROM(struct fid_cq *self, void *entries, size_t count, fi_addr_t *sources)
 {
-	const struct thread *thread = this_thread;
-	struct obj *cq = obj_of(&self->fid);
+	const struct cq *cq = (struct cq *)obj_of(&self->fid);
 
-	if (likely(thread->gate == GATE_POLLING) ||
-	    (thread->layer == LAYER_APPLICATION && !cq->pub.inner))
-		return ORIGINAL(cq, cq)->readfrom(self, entries, count, sources);
-	return outermost_readfrom(self, entries, count, sources);
+	if (this_thread->state < state_in_call(1, 0))
+		return outermost_readfrom(self, entries, count, sources);
+	if (cq->libfabrics_read)
+		return nested_readfrom(self, entries, count, sources);
+	return ORIGINAL(&cq->obj, cq)->readfrom(self, entries, count, sources);
 }
 
-uint64_t fast_cntr_read(struct fid_cntr *self)
+static NOINLINE uint64_t end_counter_read_in_full(struct counter *counter, uint64_t value)
 {
 	struct thread *thread = this_thread;
+	struct fiscope_op op;
+
+	op_init(&op, FISCOPE_OP_CNTR_READ);
+	op.obj = &counter->obj.pub;
+	op.ret = (ssize_t)value;
+	full_path_take_over(thread, &op);
+	call_finish(thread, obj_subscribers(&counter->obj, op.code).any_calls, &op);
+	thread_set_state(thread, activity_after_poll(op.empty));
+	return value;
+}
+
+uint64_t fast_CNTR_READ(struct fid_cntr *self)
+{
+	struct thread *thread = this_thread;
+	struct counter *counter = (struct counter *)obj_of(&self->fid);
 	uint64_t value;
 
-	if (!may_go_fast(thread))
-		return enter_CNTR_READ(self);
-	value = ORIGINAL(obj_of(&self->fid), cntr)->read(self);
-	count_and_leave(thread, thread->poll_tallies[FAST_CNTR_READ][false]);
-	return value;
+	if (!begin(thread, FISCOPE_OP_CNTR_READ))
+		return full_CNTR_READ(self);
+	value = ORIGINAL(&counter->obj, cntr)->read(self);
+	if (likely(LOAD(counter->latest[false]) == value))
+		return (uint64_t)count_and_leave(thread, FAST_CNTR_READ, true, (ssize_t)value);
+	if (unlikely(LOAD(counter_move_is_awaited)))
+		return end_counter_read_in_full(counter, value);
+	STORE(counter->latest[false], value);
+	return (uint64_t)count_and_leave(thread, FAST_CNTR_READ, false, (ssize_t)value);
 }

@@ -4,54 +4,68 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "prov/core/chain.h"
-#include "prov/core/classes.h"
 #include "prov/core/clock.h"
-#include "prov/core/lane.h"
+#include "prov/core/endpoint.h"
 #include "prov/core/peer.h"
+#include "prov/core/ranks.h"
 #include "prov/core/ticker.h"
-#include "src/settings.h"
+#include "src/job/settings.h"
 
 /* Tells us from a child that clone() or _Fork() made without running the fork handlers. */
 static pid_t own_pid;
 
+/* A fork from within a call may be a signal handler's, whose thread may hold any of our locks. */
 static void before_fork(void)
 {
-	ticker_before_fork();
+	if (thread_is_nested())
+		return;
+	ticker_lock();
 	objs_lock();
-	peers_before_fork();
-	threads_before_fork();
+	peers_lock();
+	threads_lock();
 }
 
 static void after_fork_in_parent(void)
 {
-	threads_after_fork(false);
-	peers_after_fork();
+	if (thread_is_nested())
+		return;
+	threads_unlock();
+	peers_unlock();
 	objs_unlock();
-	ticker_after_fork();
+	ticker_unlock();
 }
 
-/* Tallies and flights lie in the parent's record, so the child lets go of them all. */
+/* The store is the parent's, so the child lets go of all that lies in it. */
 static void after_fork_in_child(void)
 {
 	own_pid = getpid();
-	threads_after_fork(true);
-	peers_after_fork();
+	threads_forked();
+	peers_forked();
 	objs_forked();
-	ticker_after_fork();
-	lanes_forked();
-	fiscope_each_obj(endpoint_forget_routes, NULL);
+	ticker_forked();
+	pending_tables_forked();
+	fiscope_each_obj(endpoint_outdate_kinds, NULL);
+	ranks_forked();
 	chain_forked();
 }
 
-void process_start(void)
+static void start(void)
 {
 	own_pid = getpid();
 	if (fiscope_job()->rank <= 0)
 		settings_check_names();
+	threads_sandboxed = setting_value(SETTING_SCOPE_SANDBOX);
 	clock_start();
-	lanes_start();
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	chain_start();
+}
+
+bool process_start(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, start);
+	return chain_hooks_of(false);
 }
 
 __attribute__((destructor)) static void process_stop(void)
@@ -59,5 +73,6 @@ __attribute__((destructor)) static void process_stop(void)
 	if (own_pid != getpid())
 		return;
 	ticker_stop();
+	ranks_stop();
 	chain_stop();
 }

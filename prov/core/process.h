@@ -3,6 +3,10 @@
 #define PROV_CORE_PROCESS_H
 
 /* The core's part in the start, forks and exit of the process. */
-void process_start(void);
+
+#include <stdbool.h>
+
+/* Starts the hooks, once. Returns whether any runs. */
+bool process_start(void);
 
 #endif

@@ -8,7 +8,7 @@
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_prov.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
 
 #define HOOK_PROVIDER(hook_name, open_fabric)                                                      \
 	{                                                                                          \

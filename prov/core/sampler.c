@@ -17,8 +17,8 @@ struct budget {
 	uint32_t heaviest_weight;
 };
 
-static const struct budget call_budget = { 128, 32, 512 };
-/* Smaller, because a timed poll takes the full path, and polls are many and much alike. */
+static const struct budget call_budget = { 32, 4, 4096 };
+/* Smaller, because polls are many and much alike. */
 static const struct budget poll_budget = { 16, 4, 4096 };
 
 static uint32_t fixed_weight;
@@ -28,12 +28,11 @@ void fiscope_set_sampling(uint32_t n)
 	fixed_weight = n;
 }
 
-void sampler_init(struct sampler *sampler, uint64_t seed, unsigned int flag)
+void sampler_init(struct sampler *sampler, uint64_t seed, bool polls)
 {
 	*sampler = (struct sampler){
 		.countdown = SAMPLER_TICKED,
-		.flag = flag,
-		.budget = flag == FISCOPE_HOOK_SAMPLED_POLLS ? &poll_budget : &call_budget,
+		.budget = polls ? &poll_budget : &call_budget,
 		.weight = 1,
 		.credit = MOST_CREDIT,
 		.random = seed | 1,
@@ -41,7 +40,7 @@ void sampler_init(struct sampler *sampler, uint64_t seed, unsigned int flag)
 }
 
 /* Geometric, and so without memory: drawing afresh at a tick favours no call. */
-static uint32_t draw_skip(struct sampler *sampler)
+static int32_t draw_skip(struct sampler *sampler)
 {
 	double uniform;
 
@@ -49,7 +48,7 @@ static uint32_t draw_skip(struct sampler *sampler)
 		return 0;
 	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
 	uniform = (double)((sampler->random >> 11) + 1) * 0x1p-53;
-	return (uint32_t)(log(uniform) * sampler->skips_per_log);
+	return (int32_t)(log(uniform) * sampler->skips_per_log);
 }
 
 static void set_weight(struct sampler *sampler, uint32_t weight)
@@ -65,18 +64,15 @@ static bool is_fixed(const struct sampler *sampler)
 	return fixed_weight && sampler->budget != &poll_budget;
 }
 
-void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path)
+void sampler_retune(struct sampler *sampler, uint64_t now)
 {
 	uint64_t earned = elapsed(sampler->credited_at, now) /
 			  (FISCOPE_TICK_NS / sampler->budget->credit_per_tick);
 
 	sampler->credit = (uint32_t)min_u64(sampler->credit + earned + 1, MOST_CREDIT);
 	sampler->credited_at = now;
-	sampler->times_all = is_fixed(sampler) && fixed_weight == 1;
-	sampler->holds_back = !allow_fast_path;
 	set_weight(sampler, is_fixed(sampler) ? fixed_weight : 1);
-	sampler->skip = draw_skip(sampler);
-	STORE(sampler->countdown, allow_fast_path ? (int32_t)sampler->skip - 1 : -1);
+	STORE(sampler->countdown, draw_skip(sampler));
 }
 
 static void spend_sample(struct sampler *sampler)
@@ -93,11 +89,7 @@ uint32_t sampler_draw(struct sampler *sampler)
 {
 	uint32_t weight = sampler->weight;
 
-	/* A tick that came since the caller looked has hidden whose turn it was. */
-	if (sampler_has_ticked(sampler) && weight > 1)
-		return 0;
 	spend_sample(sampler);
-	sampler->skip = draw_skip(sampler);
-	STORE(sampler->countdown, sampler->holds_back ? 0 : (int32_t)sampler->skip);
+	STORE(sampler->countdown, draw_skip(sampler));
 	return weight;
 }

@@ -7,17 +7,13 @@
  * and independently of all others, so weighted sums are unbiased whatever the traffic's pattern.
  */
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define SAMPLER_TICKED (INT32_MIN / 2)
 
 struct sampler {
-	/* Calls to go before the next sample. Each tick sets it to SAMPLER_TICKED. */
+	/* Calls to skip before the next timed one. Each tick sets it to SAMPLER_TICKED. */
 	int32_t countdown;
-	unsigned int flag; /* of chain.sampled: the one that lets these calls take the fast path */
-	bool times_all; /* whatever the rate */
-	bool holds_back; /* every call must take the full path, so skip counts down instead */
-	uint32_t skip;
 	uint32_t weight;
 	uint32_t allowance; /* samples left at this weight */
 	uint32_t credit; /* samples at weight 1 saved up from quiet ticks */
@@ -27,9 +23,9 @@ struct sampler {
 	const struct budget *budget;
 };
 
-void sampler_init(struct sampler *sampler, uint64_t seed, unsigned int flag);
+void sampler_init(struct sampler *sampler, uint64_t seed, bool polls);
 
-/* Every call starts with this. Returns whether it may go untimed and unseen. */
+/* On the fast path: whether the call may go untimed. */
 ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)
 {
 #if FOLDED_ACCESS
@@ -45,36 +41,46 @@ ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)
 #endif
 }
 
-static inline bool sampler_has_ticked(const struct sampler *sampler)
+/* What the latest sampler_skips() returned, unless a tick has come since. */
+static inline bool sampler_has_skipped(const struct sampler *sampler)
 {
-	return LOAD(sampler->countdown) <= SAMPLER_TICKED;
+	return LOAD(sampler->countdown) >= 0;
 }
 
-/* Sets the rate anew, and with it whether the present call is timed. */
-void sampler_retune(struct sampler *sampler, uint64_t now, bool allow_fast_path);
+/* Undoes sampler_skips(), for a call that takes the full path after all. */
+static inline void sampler_unskip(struct sampler *sampler)
+{
+	OWNER_ADD(sampler->countdown, 1);
+}
+
+static inline bool sampler_has_ticked(const struct sampler *sampler)
+{
+	return LOAD(sampler->countdown) < SAMPLER_TICKED / 2;
+}
+
+/* Sets the rate anew after a tick. */
+void sampler_retune(struct sampler *sampler, uint64_t now);
+/* Returns the weight of the call that is due, and chooses the next. */
 uint32_t sampler_draw(struct sampler *sampler);
+
+/* On the full path: the call's weight, or 0 if it is not to be timed. */
+ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
+{
+	int32_t countdown = LOAD(sampler->countdown);
+
+	if (countdown > 0)
+		STORE(sampler->countdown, countdown - 1);
+	/* A tick that came since the caller looked has hidden whose turn it was. */
+	else if (countdown >= SAMPLER_TICKED / 2 || sampler->weight == 1)
+		return sampler_draw(sampler);
+	return 0;
+}
 
 /* A refused call leaves no sample, so a storm of refusals must not use up the credit. */
 static inline void sampler_refund(struct sampler *sampler)
 {
 	if (sampler->weight == 1)
 		sampler->credit++;
-}
-
-/* After sampler_skips(): the call's weight, or 0 if it is not to be timed. */
-ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
-{
-	if (sampler->times_all) {
-		STORE(sampler->countdown, 0);
-		return 1;
-	}
-	if (!sampler->holds_back)
-		return LOAD(sampler->countdown) >= 0 ? 0 : sampler_draw(sampler);
-	if (!sampler->skip || sampler_has_ticked(sampler))
-		return sampler_draw(sampler);
-	sampler->skip--;
-	STORE(sampler->countdown, 0);
-	return 0;
 }
 
 #endif

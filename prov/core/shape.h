@@ -6,7 +6,7 @@
 
 #include <fiscope/hook.h>
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 /* By number, since headers name only the types of their own release. 0 for FI_VOID. */
 ALWAYS_INLINE size_t datatype_size(enum fi_datatype datatype)

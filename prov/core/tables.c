@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/tables.h"
 
-#include <string.h>
-
-#include "prov/core/entries.h"
-#include "prov/core/obj.h"
+struct entry_points entry_points;
 
 #define KNOWN_SIZE(name, type, position) [TABLE_##name] = sizeof(struct type),
 static const size_t known_size[TABLE_KIND_COUNT] = { TABLE_KINDS(KNOWN_SIZE) };
@@ -15,26 +12,33 @@ static void **pointer_at(struct fid *fid, unsigned int position)
 	return position ? (void **)(void *)(fid + 1) + (position - 1) : (void **)&fid->ops;
 }
 
-static struct table *copy_at(const struct obj *obj, unsigned int position)
+static struct table *copy_at(const struct tables *tables, unsigned int position)
 {
-	return position ? &obj->copies[position - 1] : (struct table *)&obj->fid_ops;
+	return position ? &tables->copies[position - 1] : (struct table *)&tables->fid_ops;
 }
 
-static enum table_kind kind_at(const struct obj *obj, unsigned int position)
+static enum table_kind kind_at(const struct tables *tables, unsigned int position)
 {
-	return position ? obj->class->tables[position - 1] : TABLE_fid;
+	return position ? tables->kinds[position - 1] : TABLE_fid;
 }
 
-/* Other threads may be calling through the copy, so each slot is written once, and whole. */
-static void fill(struct table *copy, const struct table *original, enum table_kind kind)
+/*
+ * Other threads may be calling through the copy, so each slot is written once, and whole.
+ * They read it as a plain word, which ThreadSanitizer would call a race.
+ */
+__attribute__((no_sanitize("thread"))) static void fill(const struct tables *tables,
+							unsigned int position)
 {
+	const struct table *original = tables->original[position];
+	struct table *copy = copy_at(tables, position);
+	enum table_kind kind = kind_at(tables, position);
 	/* Callers check the size for later slots alone, so providers get away with too small a one. */
 	size_t size = min_u64(max_u64(original->size, known_size[kind]), sizeof(*copy));
 	size_t count = size / sizeof(table_slot);
 
 	for (size_t i = 0; i < ARRAY_SIZE(copy->slots); i++) {
 		table_slot slot = i + 1 < count ? original->slots[i] : NULL;
-		table_slot entry = slot ? entry_for(kind, i) : NULL;
+		table_slot entry = slot ? entry_points.choose(tables, kind, i) : NULL;
 
 		STORE(copy->slots[i], entry ? entry : slot);
 	}
@@ -42,39 +46,57 @@ static void fill(struct table *copy, const struct table *original, enum table_ki
 }
 
 /* The state hangs from fid->ops, so that table is taken first and given back last. */
-void tables_take(struct obj *obj)
+bool tables_take(struct tables *tables)
 {
-	for (unsigned int position = 0; kind_at(obj, position); position++) {
-		void **pointer = pointer_at(obj->face, position);
-		struct table *copy = copy_at(obj, position);
+	bool took = false;
+
+	for (unsigned int position = 0; kind_at(tables, position); position++) {
+		void **pointer = pointer_at(tables->handle, position);
+		struct table *copy = copy_at(tables, position);
 		struct table *table = *pointer;
 
 		if (!table || table == copy)
 			continue;
-		STORE(obj->original[position], table);
-		fill(copy, table, kind_at(obj, position));
+		STORE(tables->original[position], table);
+		fill(tables, position);
 		STORE_RELEASE(*pointer, copy);
+		took = true;
 	}
+	return took;
 }
 
-static void restore(struct fid *fid, const struct obj *obj, unsigned int from)
+void tables_refill(struct tables *tables)
+{
+	for (unsigned int position = 1; kind_at(tables, position); position++)
+		if (*pointer_at(tables->handle, position) == copy_at(tables, position))
+			fill(tables, position);
+}
+
+__attribute__((no_sanitize("thread"))) void tables_replace(struct tables *tables,
+							   unsigned int position, size_t index,
+							   table_slot entry, table_slot replacement)
+{
+	__sync_bool_compare_and_swap(&copy_at(tables, position)->slots[index], entry, replacement);
+}
+
+static void restore(struct fid *fid, const struct tables *tables, unsigned int from)
 {
 	unsigned int position = 0;
 
-	while (kind_at(obj, position))
+	while (kind_at(tables, position))
 		position++;
 	while (position-- > from)
-		if (*pointer_at(fid, position) == copy_at(obj, position))
-			STORE_RELEASE(*pointer_at(fid, position), obj->original[position]);
+		if (*pointer_at(fid, position) == copy_at(tables, position))
+			STORE_RELEASE(*pointer_at(fid, position), tables->original[position]);
 }
 
-void tables_return(struct obj *obj, unsigned int from)
+void tables_return(struct tables *tables, unsigned int from)
 {
-	restore(obj->face, obj, from);
+	restore(tables->handle, tables, from);
 }
 
-void tables_disown(struct fid *copy, const struct obj *source)
+void tables_disown(struct fid *copy, const struct tables *source)
 {
-	if (copy != source->face)
+	if (copy != source->handle)
 		restore(copy, source, POSITION_fid);
 }

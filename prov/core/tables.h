@@ -9,7 +9,8 @@
 
 #include <fiscope/hook.h>
 
-#include "src/base.h"
+#include "prov/core/old_fabric.h"
+#include "src/base/base.h"
 
 /* Each kind of table, its type, and its position among an object's table pointers. */
 #define TABLE_KINDS(X)              \
@@ -39,8 +40,6 @@ enum table_kind { TABLE_NONE, TABLE_KINDS(DECLARE_KIND) TABLE_KIND_COUNT };
 enum { TABLE_KINDS(DECLARE_POSITION) };
 TABLE_KINDS(DECLARE_TYPE)
 
-#define ORIGINAL(obj, name) ((table_##name *)LOAD((obj)->original[POSITION_##name]))
-
 typedef void (*table_slot)(void);
 
 /* Room for the longest table, and for slots that later releases of libfabric add. */
@@ -49,13 +48,43 @@ struct table {
 	table_slot slots[23];
 };
 
-struct obj;
+#define SLOT_INDEX(table, slot) (offsetof(table_##table, slot) / sizeof(table_slot) - 1)
 
-/* Takes over the tables that are not ours, those that the provider has since replaced too. */
-void tables_take(struct obj *obj);
+/* The tables of one object. */
+struct tables {
+	struct table fid_ops; /* what handle->ops points to, and so how the rest is found */
+	void *original[MOST_TABLES]; /* the provider's tables, by position */
+	struct table *copies; /* of those after fid_ops */
+	const enum table_kind *kinds; /* of those, up to TABLE_NONE */
+	struct fid *handle; /* what the application holds */
+};
+
+/* Set once, before any object is hooked. */
+struct entry_points {
+	/* What is to stand in a slot; NULL leaves it to the provider. */
+	table_slot (*choose)(const struct tables *tables, enum table_kind kind, size_t index);
+	int (*close)(struct fid *fid);
+};
+
+extern struct entry_points entry_points __attribute__((visibility("hidden")));
+
+static inline bool is_intercepted(const struct fid *fid)
+{
+	const struct fi_ops *ops = LOAD_ACQUIRE(fid->ops);
+
+	return ops && ops->close == entry_points.close;
+}
+
+/* Takes over the tables that are not ours, or that the provider has replaced. False if none is. */
+bool tables_take(struct tables *tables);
+/* Chooses the entry points of the tables that are ours again. */
+void tables_refill(struct tables *tables);
+/* Changes one entry point, if it still stands, until the next refill. Needs no lock. */
+void tables_replace(struct tables *tables, unsigned int position, size_t index, table_slot entry,
+		    table_slot replacement);
 /* Gives back those from a position on. */
-void tables_return(struct obj *obj, unsigned int from);
+void tables_return(struct tables *tables, unsigned int from);
 /* Puts the provider's tables into a new object that it made by copying a hooked one. */
-void tables_disown(struct fid *copy, const struct obj *source);
+void tables_disown(struct fid *copy, const struct tables *source);
 
 #endif

@@ -2,228 +2,263 @@
 #include "prov/core/thread.h"
 
 #include <linux/membarrier.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "prov/core/chain.h"
 #include "prov/core/clock.h"
-#include "prov/core/ticker.h"
-#include "src/map.h"
+#include "src/base/map.h"
 
 #define LEAVING_PATIENCE_NS NS_PER_S
 #define LEAVING_STEP_NS (50 * NS_PER_US)
+/* Far longer than any CPU keeps a store to itself. */
+#define STORE_DRAIN_NS NS_PER_MS
 
-/* Shared stand-ins that no call writes to: every call of theirs passes through. */
-static struct thread newcomer = { .gate = GATE_FULL, .layer = LAYER_INNER };
-static struct thread own_thread = { .gate = GATE_FULL, .layer = LAYER_INNER };
+#define PASSES_THROUGH (THREAD_IN_CALL | THREAD_ON_FULL_PATH | THREAD_IN_INNER_CALL)
 
-__thread struct thread *this_thread = &newcomer;
+/* Shared stand-ins, which nothing writes to. */
+static struct thread not_arrived = { .state = PASSES_THROUGH };
+static struct thread own_thread = { .state = PASSES_THROUGH };
+
+__thread struct thread *this_thread = &not_arrived;
+bool threads_sandboxed;
 
 static struct {
 	pthread_mutex_t lock;
 	struct thread *all;
-	size_t live;
-	bool ticking;
 	bool has_key;
 	pthread_key_t key;
 } threads = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+#define EACH_THREAD(thread) \
+	for (struct thread *thread = LOAD_ACQUIRE(threads.all); thread; thread = thread->next)
+
+void threads_lock(void)
+{
+	pthread_mutex_lock(&threads.lock);
+}
+
+void threads_unlock(void)
+{
+	pthread_mutex_unlock(&threads.lock);
+}
 
 static void depart(void *state)
 {
 	struct thread *thread = state;
 
-	this_thread = &newcomer;
+	this_thread = &not_arrived;
 	/* Cancellation can end a thread in the middle of a call. */
-	thread->layer = LAYER_NONE;
-	STORE_RELEASE(thread->gate, GATE_OPEN);
-	pthread_mutex_lock(&threads.lock);
-	thread->vacant = true;
-	threads.live--;
-	pthread_mutex_unlock(&threads.lock);
+	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
+	threads_lock();
+	STORE(thread->vacant, true);
+	threads_unlock();
 }
 
-static void reset(struct thread *thread)
-{
-	uint64_t seed = clock_now() + (uintptr_t)thread;
-
-	*thread = (struct thread){ .next = thread->next, .vacant = true };
-	for (enum sampled_calls calls = 0; calls < SAMPLER_COUNT; calls++)
-		sampler_init(&thread->samplers[calls], hash_u64(seed + calls),
-			     sampled_flag_for(calls));
-}
-
-static struct thread *find_vacancy(void)
-{
-	struct thread *thread;
-
-	for (thread = threads.all; thread; thread = thread->next)
-		if (thread->vacant)
-			return thread;
-	thread = aligned_alloc(CACHE_LINE, sizeof(*thread));
-	if (!thread)
-		return NULL;
-	thread->next = threads.all;
-	reset(thread);
-	threads.all = thread;
-	return thread;
-}
-
-static void tick(struct thread *thread)
+static void expire_clock(struct thread *thread)
 {
 	for (size_t i = 0; i < SAMPLER_COUNT; i++)
 		STORE(thread->samplers[i].countdown, SAMPLER_TICKED);
 }
 
+/* Leaves alone what a call that a signal handler has interrupted still needs. */
+static void reset(struct thread *thread)
+{
+	uint64_t seed = clock_now() + (uintptr_t)thread;
+
+	for (enum sampled_calls calls = 0; calls < SAMPLER_COUNT; calls++)
+		sampler_init(&thread->samplers[calls], hash_u64(seed + calls), calls == OF_POLLS);
+	for (size_t i = 0; i < FAST_POLL_COUNT; i++)
+		thread->poll_totals[i][false] = thread->poll_totals[i][true] = &thread->unstored;
+	thread->has_poll_totals = false;
+	thread->slots = thread->account = (struct fiscope_slots){ 0 };
+}
+
+static void occupy(struct thread *thread)
+{
+	thread->sample = (struct fiscope_sample){ .thread = &thread->slots,
+						  .tid = (int)syscall(SYS_gettid) };
+	STORE(thread->least_result, 0);
+	STORE(thread->vacant, false);
+	expire_clock(thread);
+}
+
+static struct thread *find_vacancy(void)
+{
+	struct thread *added;
+
+	EACH_THREAD (thread)
+		if (thread->vacant)
+			return thread;
+	added = aligned_alloc(CACHE_LINE, sizeof(*added));
+	if (!added)
+		return NULL;
+	*added = (struct thread){ .vacant = true, .next = threads.all };
+	reset(added);
+	STORE_RELEASE(threads.all, added);
+	return added;
+}
+
 struct thread *thread_arrive(void)
 {
 	struct thread *thread;
-	bool start_ticker;
 
-	if (this_thread != &newcomer)
+	if (this_thread != &not_arrived)
 		return this_thread;
-	pthread_mutex_lock(&threads.lock);
+	threads_lock();
 	if (!threads.has_key)
 		threads.has_key = !pthread_key_create(&threads.key, depart);
 	thread = threads.has_key ? find_vacancy() : NULL;
 	if (thread && !pthread_setspecific(threads.key, thread)) {
-		thread->vacant = false;
-		tick(thread);
-		threads.live++;
+		occupy(thread);
 		this_thread = thread;
 	}
-	start_ticker = threads.live && !threads.ticking;
-	threads.ticking |= start_ticker;
-	pthread_mutex_unlock(&threads.lock);
-	if (start_ticker)
-		ticker_start();
-	if (this_thread == &newcomer)
-		warn_no_memory();
+	threads_unlock();
 	return this_thread;
+}
+
+bool thread_has_arrived(void)
+{
+	return this_thread != &not_arrived;
 }
 
 bool thread_is_nested(void)
 {
-	return this_thread != &newcomer && this_thread->gate != GATE_OPEN;
+	return thread_has_arrived() && thread_is_in_call(this_thread);
 }
 
-void threads_tick(void)
+struct fiscope_sample thread_take_sample(struct thread *thread)
 {
-	pthread_mutex_lock(&threads.lock);
-	for (struct thread *thread = threads.all; thread; thread = thread->next)
-		tick(thread);
-	pthread_mutex_unlock(&threads.lock);
+	const struct fiscope_sample *sample = &thread->sample;
+
+	STORE(thread->least_result, 0);
+	return (struct fiscope_sample){
+		.thread = sample->thread,
+		.tid = sample->tid,
+		.time = LOAD(sample->time),
+		.interval = LOAD(sample->interval),
+		.activity = LOAD(sample->activity),
+		.code = LOAD(sample->code),
+		.quiet_ticks = LOAD(sample->quiet_ticks),
+	};
 }
 
-bool threads_allow_barrier(void)
+static void take_sample(struct thread *thread, uint64_t now, uint64_t interval)
 {
-	return !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+	struct fiscope_sample *sample = &thread->sample;
+	uint32_t state = LOAD(thread->state);
+
+	STORE(sample->time, now);
+	STORE(sample->interval, interval);
+	STORE(sample->activity, state & THREAD_IN_CALL ? FISCOPE_IN_CALL : state);
+	STORE(sample->code, thread_call_code(state));
+	STORE(sample->quiet_ticks, thread_owes_sample(thread) ? sample->quiet_ticks + 1 : 0);
+	STORE_RELEASE(thread->least_result, SSIZE_MAX);
+	expire_clock(thread);
 }
 
-void threads_barrier(void)
+bool threads_any(void)
 {
-	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	bool any = false;
+
+	threads_lock();
+	EACH_THREAD (thread)
+		any |= !thread->vacant;
+	threads_unlock();
+	return any;
 }
 
-static bool may_be_on_closed_path(const struct thread *thread)
+void threads_tick(uint64_t now, uint64_t interval,
+		  void (*observe)(const struct fiscope_sample *sample))
 {
-	unsigned int open = LOAD(chain.sampled);
-	enum gate gate = LOAD_ACQUIRE(thread->gate);
+	threads_lock();
+	EACH_THREAD (thread)
+		if (!thread->vacant)
+			take_sample(thread, now, interval);
+	threads_unlock();
+	EACH_THREAD (thread) {
+		struct fiscope_sample sample;
 
-	/* A thread that is counting down can overwrite the tick. */
-	for (size_t i = 0; i < OF_OTHER_CALLS; i++)
-		if (!(open & sampled_flag_for(i)) && LOAD(thread->samplers[i].countdown) > 0)
-			return true;
-	return gate == GATE_FAST || (gate == GATE_POLLING && !(open & FISCOPE_HOOK_SAMPLED_POLLS));
+		threads_lock();
+		sample = thread->sample;
+		threads_unlock();
+		if (sample.time == now)
+			observe(&sample);
+		/* A thread that was counting down at that instant has overwritten our store. */
+		if (thread_owes_sample(thread))
+			expire_clock(thread);
+	}
+}
+
+void threads_expire_clocks(void)
+{
+	EACH_THREAD (thread)
+		expire_clock(thread);
+}
+
+/* Registering takes milliseconds and some sandboxes forbid it, so it waits for the first need. */
+bool threads_barrier(void)
+{
+	if (!threads_sandboxed &&
+	    !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) &&
+	    !syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0))
+		return true;
+	sleep_ns(STORE_DRAIN_NS);
+	return false;
+}
+
+static bool is_other(const struct thread *thread)
+{
+	return thread != this_thread && !LOAD(thread->vacant);
+}
+
+/* With its clock expired, a thread between calls takes the full path next, whatever it calls. */
+static bool may_be_on_fast_path(const struct thread *thread)
+{
+	uint32_t state = LOAD_ACQUIRE(thread->state);
+	bool expired = true;
+
+	if (!is_other(thread) || !LOAD(thread->recalled) || state & THREAD_ON_FULL_PATH)
+		return false;
+	for (size_t i = 0; i < SAMPLER_COUNT; i++)
+		expired &= sampler_has_ticked(&thread->samplers[i]);
+	return state & THREAD_IN_CALL || !expired;
 }
 
 void threads_leave_fast_path(void)
 {
 	uint64_t deadline = clock_now() + LEAVING_PATIENCE_NS;
-	bool anyone = true;
+	bool anyone = false;
 
+	EACH_THREAD (thread) {
+		STORE(thread->recalled, true);
+		anyone |= is_other(thread);
+	}
 	while (anyone && clock_now() < deadline) {
-		threads_tick();
+		threads_expire_clocks();
 		threads_barrier();
 		anyone = false;
-		pthread_mutex_lock(&threads.lock);
-		for (struct thread *thread = threads.all; thread; thread = thread->next)
-			anyone |= thread != this_thread && may_be_on_closed_path(thread);
-		pthread_mutex_unlock(&threads.lock);
+		EACH_THREAD (thread)
+			anyone |= may_be_on_fast_path(thread);
 		if (anyone)
 			sleep_ns(LEAVING_STEP_NS);
 	}
 }
 
-/* Otherwise the ticker would keep a process alive whose main() ended with pthread_exit(). */
-bool threads_need_ticker(void)
+void threads_forked(void)
 {
-	bool needed;
-
-	pthread_mutex_lock(&threads.lock);
-	needed = threads.ticking = threads.live;
-	pthread_mutex_unlock(&threads.lock);
-	return needed;
-}
-
-void threads_before_fork(void)
-{
-	pthread_mutex_lock(&threads.lock);
-}
-
-void threads_after_fork(bool child)
-{
-	if (child) {
-		for (struct thread *thread = threads.all; thread; thread = thread->next)
-			reset(thread);
-		if (threads.has_key)
-			pthread_setspecific(threads.key, NULL);
-		threads.live = 0;
-		threads.ticking = false;
-		this_thread = &newcomer;
+	threads.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	EACH_THREAD (thread) {
+		reset(thread);
+		thread->vacant = true;
+		if (thread == this_thread)
+			occupy(thread);
+		else
+			thread->state = FISCOPE_AFTER_OTHER_CALL;
 	}
-	pthread_mutex_unlock(&threads.lock);
 }
 
-struct errand {
-	void (*run)(void *arg);
-	void *arg;
-	char name[16];
-};
-
-static void *run_errand(void *copy)
+void thread_become_own(void)
 {
-	struct errand errand = *(struct errand *)copy;
-
-	free(copy);
 	this_thread = &own_thread;
-	pthread_setname_np(pthread_self(), errand.name);
-	errand.run(errand.arg);
-	return NULL;
-}
-
-int fiscope_spawn(const char *name, void (*run)(void *arg), void *arg)
-{
-	struct errand *errand = calloc(1, sizeof(*errand));
-	sigset_t every_signal, before;
-	pthread_t thread;
-	int error;
-
-	if (!errand)
-		return -FI_ENOMEM;
-	errand->run = run;
-	errand->arg = arg;
-	strncpy(errand->name, name, sizeof(errand->name) - 1);
-	sigfillset(&every_signal);
-	pthread_sigmask(SIG_SETMASK, &every_signal, &before);
-	error = pthread_create(&thread, NULL, run_errand, errand);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (error)
-		free(errand);
-	else
-		pthread_detach(thread);
-	return -error;
 }

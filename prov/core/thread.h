@@ -2,121 +2,119 @@
 #ifndef PROV_CORE_THREAD_H
 #define PROV_CORE_THREAD_H
 
+/* What the core knows of each application thread. */
+
+#include <limits.h>
+#include <pthread.h>
+
 #include <fiscope/hook.h>
 
 #include "prov/core/sampler.h"
+#include "src/record/transfers.h"
 
-enum gate {
-	GATE_OPEN, /* in the application */
-	GATE_FAST, /* may be using a lane that it owns, without the lock */
-	GATE_POLLING, /* in a poll on the fast path, but using no lane yet */
-	GATE_FULL, /* in a call on the full path */
-};
-
-/* Whose call the thread is in. Only the outermost call of each layer is measured. */
-enum layer {
-	LAYER_NONE,
-	LAYER_APPLICATION,
-	LAYER_INNER,
+/*
+ * A thread's state is one word, which only that thread writes. Between calls it is an enum
+ * fiscope_activity. In a call it is these flags and the call's code. Providers and hooks call
+ * libfabric too, and this word is how such nested calls are told from the application's.
+ */
+enum {
+	THREAD_IN_CALL = 1 << 4,
+	THREAD_USES_BIAS = 1 << 5, /* may be holding a biased lock; see biased_lock.h */
+	THREAD_ON_FULL_PATH = 1 << 6,
+	THREAD_IN_INNER_CALL = 1 << 7, /* on an object of the provider beneath a stacked one */
+	THREAD_CODE_SHIFT = 8,
 };
 
 enum fast_poll { FAST_CQ_READ, FAST_CQ_READFROM, FAST_CNTR_READ, FAST_POLL_COUNT };
 
 enum sampled_calls { OF_TRANSMITS, OF_RECEIVES, OF_POLLS, OF_OTHER_CALLS, SAMPLER_COUNT };
 
-ALWAYS_INLINE unsigned int sampled_flag_for(enum sampled_calls calls)
-{
-	return calls == OF_RECEIVES ? FISCOPE_HOOK_SAMPLED_RECEIVES :
-	       calls == OF_POLLS    ? FISCOPE_HOOK_SAMPLED_POLLS :
-				      FISCOPE_HOOK_SAMPLED;
-}
-
 /* Never freed: when a thread ends, the next new one takes its place. */
 struct thread {
-	enum gate gate;
-	enum layer layer;
+	uint32_t state;
+	/*
+	 * A call that returns less than this cannot end on the fast path. It is 0, so that failures
+	 * do not, or SSIZE_MAX from a tick until the hooks have had the sample.
+	 */
+	ssize_t least_result;
+	uint64_t zero; /* with the next, the start of a record_transfer that is being overwritten */
 	uint64_t now; /* its latest reading of the clock, at most a tick old */
-	struct flight *posting; /* on the fast path, while the provider has the call */
+	/* What a call on the fast path needs once the provider returns. */
+	const struct fi_ops *polled; /* the queue's fid.ops, which leads to its state */
+	void *entries;
+	fi_addr_t *sources;
+	struct record_totals *poll_totals[FAST_POLL_COUNT][2]; /* [..][empty] */
 	struct sampler samplers[SAMPLER_COUNT];
-	struct fiscope_tally *poll_tallies[FAST_POLL_COUNT][2]; /* [..][empty] */
-	struct fiscope_tally unkept; /* counts go here when no hook takes them */
-	enum fiscope_op_code application_call;
+	uint64_t transfers_in_full; /* so that a caller can tell which path its own took */
+	struct record_totals unstored; /* counts go here when no hook stores them */
 	struct fiscope_slots slots;
 	struct fiscope_slots account;
-	struct thread *next;
+	struct fiscope_sample sample; /* of the latest tick */
+	bool has_poll_totals;
+	bool recalled; /* has not been on the full path since threads_leave_fast_path() */
 	bool vacant;
+	struct thread *next;
 } __attribute__((aligned(CACHE_LINE)));
 
 /* One word, because a library that is loaded late gets little static TLS. Never NULL. */
 extern __thread struct thread *this_thread
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-/* What thread_enter() changed. */
-struct visit {
-	struct thread *thread;
-	enum layer outer;
-};
+/* FI_SCOPE_SANDBOX: make no system call that libfabric would not. */
+extern bool threads_sandboxed __attribute__((visibility("hidden")));
 
-/* Gives a thread its state on its first call. Returns this_thread. */
-struct thread *thread_arrive(void);
-/* Whether the thread is inside an intercepted call, or is one of fiscope's own. */
-bool thread_is_nested(void);
-
-static inline bool is_on_fast_path(enum gate gate)
+ALWAYS_INLINE uint32_t state_in_call(enum fiscope_op_code code, uint32_t flags)
 {
-	return gate == GATE_FAST || gate == GATE_POLLING;
+	return THREAD_IN_CALL | flags | (uint32_t)code << THREAD_CODE_SHIFT;
 }
 
-/* Starts a call on the full path. Returns false if the call is nested and must pass through. */
-static inline bool thread_enter(struct visit *visit, bool inner)
+ALWAYS_INLINE enum fiscope_op_code thread_call_code(uint32_t state)
 {
-	enum layer layer = inner ? LAYER_INNER : LAYER_APPLICATION;
-	struct thread *thread = this_thread;
-
-	if (unlikely(thread->gate != GATE_OPEN)) {
-		thread = thread_arrive();
-		if (is_on_fast_path(thread->gate) || thread->layer >= layer)
-			return false;
-	}
-	*visit = (struct visit){ thread, thread->layer };
-	thread->layer = layer;
-	STORE_RELEASE(thread->gate, GATE_FULL);
-	return true;
+	return state >> THREAD_CODE_SHIFT;
 }
 
-static inline void thread_leave(const struct visit *visit)
+/* Also true, but with no code, of a thread that has not arrived yet and of fiscope's own. */
+ALWAYS_INLINE bool thread_is_in_call(const struct thread *thread)
 {
-	visit->thread->layer = visit->outer;
-	if (visit->outer == LAYER_NONE)
-		STORE_RELEASE(visit->thread->gate, GATE_OPEN);
+	return thread->state >= THREAD_IN_CALL;
 }
 
-/* The compiler keeps this store ahead of later loads; membarrier() does so for the CPU. */
-ALWAYS_INLINE void thread_go_fast(struct thread *thread, enum gate gate)
+/* The compiler keeps this store ahead of later loads; threads_barrier() does so for the CPU. */
+ALWAYS_INLINE void thread_set_state(struct thread *thread, uint32_t state)
 {
-	STORE_RELEASE(thread->gate, gate);
+	STORE_RELEASE(thread->state, state);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Moves a call that began on the fast path over to the full one. */
-static inline struct visit thread_go_full(struct thread *thread)
+ALWAYS_INLINE bool thread_owes_sample(const struct thread *thread)
 {
-	thread->layer = LAYER_APPLICATION;
-	STORE_RELEASE(thread->gate, GATE_FULL);
-	return (struct visit){ thread, LAYER_NONE };
+	return LOAD_ACQUIRE(thread->least_result);
 }
 
-/* Sends each thread's next calls down the full path. */
-void threads_tick(void);
-/* The same, but waits a while for those that are on the fast path to leave it. */
-void threads_leave_fast_path(void);
-/* A memory barrier on every thread; a no-op until threads_allow_barrier() has returned true. */
-void threads_barrier(void);
-bool threads_allow_barrier(void);
-/* Returns false, and expects the ticker to end, once no application thread is left. */
-bool threads_need_ticker(void);
+/* Gives a thread its state on its first call, if there is memory. Returns this_thread. */
+struct thread *thread_arrive(void);
+bool thread_has_arrived(void);
+/* Whether the thread is inside an intercepted call, or is one of fiscope's own. */
+bool thread_is_nested(void);
+/* Copies the sample that the thread owes. */
+struct fiscope_sample thread_take_sample(struct thread *thread);
 
-void threads_before_fork(void);
-void threads_after_fork(bool child);
+bool threads_any(void);
+/* Samples every thread, and makes its next calls read the clock. */
+void threads_tick(uint64_t now, uint64_t interval,
+		  void (*observe)(const struct fiscope_sample *sample));
+/* Only the second half of that. */
+void threads_expire_clocks(void);
+/* Waits a while for the calls that other threads have begun, or are about to, on the fast path. */
+void threads_leave_fast_path(void);
+/* A memory barrier on every thread. Returns false if it had to wait one out instead. */
+bool threads_barrier(void);
+
+/* Marks the caller as one of fiscope's own threads, whose calls all pass through. */
+void thread_become_own(void);
+
+void threads_lock(void);
+void threads_unlock(void);
+void threads_forked(void);
 
 #endif

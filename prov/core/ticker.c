@@ -1,63 +1,214 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/ticker.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "prov/core/chain.h"
 #include "prov/core/clock.h"
-#include "prov/core/lane_lock.h"
+#include "prov/core/spawn.h"
 #include "prov/core/thread.h"
+#include "src/base/map.h"
 
-#define STOP_PATIENCE_S 2
+#define ENDING_PATIENCE_S 2
 
 static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool stopped;
+
+static struct ticker {
+	pthread_mutex_t lock; /* for starting and ending the thread; the thread never takes it */
+	pthread_t thread;
+	bool joinable;
+	bool running;
+	bool ending;
+	bool stopped;
+	pthread_mutex_t sleep_lock;
+	pthread_cond_t wake;
+} ticker = { .lock = PTHREAD_MUTEX_INITIALIZER, .sleep_lock = PTHREAD_MUTEX_INITIALIZER };
+
+static size_t open_fabrics;
+static bool idle;
+
+/*
+ * One tick falls in each period of the wall clock, at a place that a hash of the period gives. So
+ * all ranks are disturbed at the same instants, which a collective then waits for once and not
+ * once for each rank, and no step of a program can stay in phase with the ticks.
+ */
+static uint64_t next_tick(uint64_t now)
+{
+	uint64_t wall = fiscope_wall_time(now), at = 0;
+
+	for (uint64_t period = wall / FISCOPE_TICK_NS; at <= wall; period++)
+		at = period * FISCOPE_TICK_NS + hash_u64(hash_u64(period)) % FISCOPE_TICK_NS;
+	return now + (at - wall);
+}
+
+/* Returns false if the thread is to end. */
+static bool sleep_until(uint64_t due)
+{
+	uint64_t until = clock_ns(CLOCK_MONOTONIC) + elapsed(clock_now(), due);
+	struct timespec deadline = { (time_t)(until / NS_PER_S), (long)(until % NS_PER_S) };
+	bool goes_on;
+
+	pthread_mutex_lock(&ticker.sleep_lock);
+	while (!ticker.ending &&
+	       !pthread_cond_timedwait(&ticker.wake, &ticker.sleep_lock, &deadline))
+		;
+	goes_on = !ticker.ending;
+	pthread_mutex_unlock(&ticker.sleep_lock);
+	return goes_on;
+}
+
+/* A process whose main() ended with pthread_exit() must not be kept alive by this thread. */
+static bool goes_on_without_threads(void)
+{
+	bool was_running = false;
+
+	__atomic_store_n(&ticker.running, false, __ATOMIC_SEQ_CST);
+	return threads_any() &&
+	       __atomic_compare_exchange_n(&ticker.running, &was_running, true, false,
+					   __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
 
 static void run_ticks(void *arg UNUSED)
 {
-	/* This takes milliseconds, which the job should not wait for. */
-	lane_lock_allow_owners();
-	while (!LOAD(stopped) && threads_need_ticker()) {
-		sleep_ns(FISCOPE_TICK_NS);
-		threads_tick();
-		pthread_mutex_lock(&tick_lock);
-		if (!LOAD(stopped))
-			chain_tick();
-		pthread_mutex_unlock(&tick_lock);
+	uint64_t latest = clock_now(), due = next_tick(latest);
+	uint64_t abi1_due = chain.has_abi1_tick ? latest + FISCOPE_TICK_NS : UINT64_MAX;
+
+	while ((threads_any() || goes_on_without_threads()) &&
+	       sleep_until(min_u64(due, abi1_due))) {
+		uint64_t now = clock_now();
+		bool abi1 = abi1_due < due;
+
+		ticker_lock();
+		if (abi1)
+			threads_expire_clocks();
+		else
+			threads_tick(now, now - latest, chain_observe);
+		clock_anchor();
+		if (!LOAD(ticker.stopped))
+			chain_tick(abi1);
+		ticker_unlock();
+		if (abi1) {
+			abi1_due = max_u64(abi1_due, now - FISCOPE_TICK_NS / 2) + FISCOPE_TICK_NS;
+		} else {
+			latest = now;
+			/* Our clock and the wall clock differ a little, so a sleep can end early. */
+			due = next_tick(max_u64(now, due) + NS_PER_US);
+		}
 	}
 }
 
-void ticker_start(void)
+static struct timespec end_of_patience(void)
 {
-	int error = fiscope_spawn("fiscope", run_ticks, NULL);
+	return (struct timespec){ .tv_sec = time(NULL) + ENDING_PATIENCE_S + 1 };
+}
 
+/* exit() may come from a signal handler that interrupted the holder of a lock that a tick wants. */
+static void end_thread(void)
+{
+	struct timespec deadline = end_of_patience();
+
+	if (!ticker.joinable)
+		return;
+	pthread_mutex_lock(&ticker.sleep_lock);
+	ticker.ending = true;
+	pthread_cond_signal(&ticker.wake);
+	pthread_mutex_unlock(&ticker.sleep_lock);
+	ticker.joinable = pthread_timedjoin_np(ticker.thread, NULL, &deadline);
+	STORE(ticker.running, false);
+}
+
+static int start_thread(void)
+{
+	pthread_condattr_t attr;
+	int error;
+
+	end_thread();
+	if (ticker.joinable)
+		return 0;
+	pthread_condattr_init(&attr);
+	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
+	pthread_cond_init(&ticker.wake, &attr);
+	pthread_condattr_destroy(&attr);
+	ticker.ending = false;
+	STORE(ticker.running, true);
+	error = spawn_joinable(&ticker.thread, "fiscope", run_ticks, NULL);
+	ticker.joinable = !error;
+	return error;
+}
+
+void ticker_ensure_running(void)
+{
+	int error = 0;
+
+	if (__atomic_load_n(&ticker.running, __ATOMIC_SEQ_CST))
+		return;
+	pthread_mutex_lock(&ticker.lock);
+	if (!LOAD(ticker.running) && open_fabrics && !LOAD(ticker.stopped))
+		error = start_thread();
+	pthread_mutex_unlock(&ticker.lock);
 	if (error)
 		fiscope_warn(
 			"no-ticker",
-			"cannot start a thread (%s): counts stay exact, but ages, polling gaps "
-			"and live updates will be missing or coarse",
+			"cannot start a thread (%s): counts stay exact, but ages, polling gaps, "
+			"the time profile and live updates will be missing or coarse",
 			strerror(-error));
 }
 
-/* exit() may come from a signal handler that interrupted the holder of a lock the tick wants. */
-void ticker_stop(void)
+void ticker_fabric_opens(void)
 {
-	struct timespec deadline;
-
-	STORE(stopped, true);
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += STOP_PATIENCE_S;
-	if (!pthread_mutex_timedlock(&tick_lock, &deadline))
-		pthread_mutex_unlock(&tick_lock);
+	pthread_mutex_lock(&ticker.lock);
+	open_fabrics++;
+	if (idle) {
+		idle = false;
+		chain_idle(false);
+		threads_expire_clocks();
+	}
+	pthread_mutex_unlock(&ticker.lock);
 }
 
-void ticker_before_fork(void)
+void ticker_fabric_closed(void)
+{
+	pthread_mutex_lock(&ticker.lock);
+	if (!--open_fabrics && !LOAD(ticker.stopped)) {
+		end_thread();
+		STORE(ticker.running, false);
+		idle = true;
+		chain_idle(true);
+	}
+	pthread_mutex_unlock(&ticker.lock);
+}
+
+void ticker_stop(void)
+{
+	struct timespec deadline = end_of_patience();
+
+	STORE(ticker.stopped, true);
+	if (pthread_mutex_timedlock(&ticker.lock, &deadline))
+		return;
+	/* The last thread to end runs the destructors, and that may be the ticker itself. */
+	if (!pthread_equal(ticker.thread, pthread_self()))
+		end_thread();
+	pthread_mutex_unlock(&ticker.lock);
+}
+
+void ticker_lock(void)
 {
 	pthread_mutex_lock(&tick_lock);
 }
 
-void ticker_after_fork(void)
+void ticker_unlock(void)
 {
 	pthread_mutex_unlock(&tick_lock);
+}
+
+void ticker_forked(void)
+{
+#ifdef __SANITIZE_THREAD__
+	/* ThreadSanitizer would go on expecting a join, and object when the id is used again. */
+	if (ticker.joinable)
+		pthread_detach(ticker.thread);
+#endif
+	tick_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	ticker = (struct ticker){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				  .sleep_lock = PTHREAD_MUTEX_INITIALIZER };
 }

@@ -2,15 +2,22 @@
 #ifndef PROV_CORE_TICKER_H
 #define PROV_CORE_TICKER_H
 
-/* The core's one thread. It spares the fast path from reading a clock, and runs hooks' ticks. */
+/*
+ * The core's one thread. It spares the fast path from reading a clock, samples the application's
+ * threads, and runs the hooks' ticks. It lives while the application has a fabric open.
+ */
 
-#include <stdbool.h>
-
-void ticker_start(void);
+void ticker_fabric_opens(void);
+/* After the last, the thread has ended and the hooks have been told. */
+void ticker_fabric_closed(void);
+/* For a thread that has just arrived, or is the only one of a forked child. */
+void ticker_ensure_running(void);
 /* No tick runs after this returns. */
 void ticker_stop(void);
 
-void ticker_before_fork(void);
-void ticker_after_fork(void);
+/* No tick runs between these. */
+void ticker_lock(void);
+void ticker_unlock(void);
+void ticker_forked(void);
 
 #endif

@@ -1,198 +1,275 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The full path of msg, tagged, RMA, atomic and collective calls. */
-
 #include "prov/core/transfer.h"
 
-static void take_route(struct fiscope_op *op, struct lane *lane, const struct route *route)
+#include "prov/core/abi1.h"
+#include "prov/core/counter.h"
+#include "prov/core/provider_call.h"
+#include "prov/core/warn.h"
+
+/* A call on the full path, from before the provider has it until after. */
+struct posting {
+	struct fiscope_op *op;
+	unsigned int traits;
+	struct thread *thread;
+	struct pending_table *table;
+	struct record_totals *totals;
+	struct record_transfer *saved; /* NULL if it is not tracked */
+	struct fiscope_flight *flight;
+};
+
+static bool is_receive(const struct posting *posting)
 {
-	op->tally = route->tally == &lane->unkept ? NULL : route->tally;
-	op->expects_completion = !(route->flags & FISCOPE_FLIGHT_SILENT);
+	return posting->traits & FISCOPE_RECV;
 }
 
-static const void *single_buffer(const struct fiscope_op *op)
+/* The totals of ABI 1 end before the sum of tags. */
+static void count(const struct posting *posting, uint64_t calls)
 {
-	return op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
+	transfer_count(posting->totals, calls, sends_a_tag(posting->traits) && store.format != 1,
+		       posting->op->len, posting->op->tag);
+}
+
+static void take_kind(struct posting *posting, struct record_totals *totals, unsigned int flags)
+{
+	posting->totals = totals;
+	posting->op->totals = totals == &posting->table->unstored ? NULL : totals;
+	posting->op->expects_completion = !(flags & TRANSFER_SILENT);
+}
+
+/* Lets go of the lock while the peer is looked up. Returns false if it cannot be had again. */
+static NOINLINE bool add_kind(const struct posting *posting, struct kinds *kinds, uint64_t key,
+			      struct kind *kind)
+{
+	struct pending_table *table = posting->table;
+
+	pending_unlock(table, posting->thread);
+	*kind = classify(posting->op);
+	if (is_receive(posting) && posting->op->obj->rx.cq)
+		cq_expect_receives((struct cq *)posting->op->obj->rx.cq, table);
+	if (!pending_lock(table, posting->thread))
+		return false;
+	kind->key = key;
+	kind->owner.totals = store_totals(posting->op);
+	if (!kind->owner.totals)
+		kind->owner.totals = &table->unstored;
+	kinds_add(kinds, kind);
+	return true;
+}
+
+static unsigned int marks_for(const struct kind *kind)
+{
+	return MARK_POSTED_IN_FULL | (kind->flags & TRANSFER_MULTI_RECV ? MARK_MULTI_RECV : 0) |
+	       (kind->flags & TRANSFER_PROBE ? MARK_PROBE : 0);
+}
+
+static void enter_in_hash(const struct posting *posting, const struct kind *kind)
+{
+	const struct fiscope_op *op = posting->op;
+	struct pending transfer = { (uintptr_t)op->context, posting->saved, kind->owner };
+	struct pending_node *node = pending_chain(posting->table, is_receive(posting), &transfer);
+
+	node->marks |= marks_for(kind);
+	node->weight = op->weight;
+	node->label = 0;
+	node->buf = op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
+	node->flight = posting->flight;
 }
 
 /* Another thread may read the completion before the call returns, so this comes first. */
-static struct flight *track(struct lane *lane, const struct route *route, struct fiscope_op *op,
-			    struct thread *thread)
+static void track(struct posting *posting, const struct kind *kind)
 {
+	struct fiscope_op *op = posting->op;
+	struct rings *rings = &posting->table->rings;
 	struct post post = post_of(op);
-	struct flight *flight;
 
-	if (unlikely(!lane_make_room(lane)))
-		return NULL;
-	flight = lane->spare;
-	lane_draft(flight, route, &post, thread->now);
+	if (!LOAD(chain.tracks) ||
+	    unlikely(!pending_make_room(posting->table, is_receive(posting))))
+		return;
+	posting->saved = rings_next(rings);
+	posting->flight = rings_flight(rings, posting->saved);
+	transfer_save(posting->saved, posting->thread, kind, posting->traits, &post);
+	op->id = rings->stamp >> TRANSFER_STATE_BITS;
+	rings_publish(rings, posting->saved,
+		      op->expects_completion ? TRANSFER_PENDING : TRANSFER_DONE);
+	if (op->expects_completion)
+		enter_in_hash(posting, kind);
+}
+
+/* Counts and tracks a call before it is made. Returns false if the table's lock cannot be had. */
+static bool begin(struct endpoint *ep, struct posting *posting)
+{
+	struct fiscope_op *op = posting->op;
+	struct kinds *kinds = &ep->kinds[is_receive(posting)];
+	struct post post = post_of(op);
+	uint64_t key = classify_key(op->code, op->cause, posting->traits, &post);
+	const struct kind *kind;
+	struct kind added;
+	bool has_peer;
+
+	if (unlikely(!pending_lock(posting->table, posting->thread)))
+		return false;
+	if (unlikely(LOAD(kinds->fast_table) != posting->table))
+		kinds_catch_up(kinds, posting->table);
+	op->account = &posting->table->account;
+	kind = kinds_find(kinds, key);
+	if (unlikely(!kind) && !add_kind(posting, kinds, key, &added))
+		return false;
+	kind = kind ? kind : &added;
+	take_kind(posting, kind->owner.totals, kind->flags);
+	count(posting, 1);
+	track(posting, kind);
 	if (op->weight)
-		flight->route.flags |= FLIGHT_TIMED;
-	if (!((op->weight ? LOAD(chain.sampled_though_timed) : LOAD(chain.sampled)) &
-	      FISCOPE_HOOK_SAMPLED))
-		flight->route.flags |= FLIGHT_DETAILED;
-	flight->weight = op->weight;
-	flight->label = 0;
-	flight->buf = single_buffer(op);
-	if (op->expects_completion) {
-		lane_launch(lane, flight, FISCOPE_FLIGHT_PENDING);
-		lane_link(lane_bucket(lane, flight->context), flight);
-	} else {
-		lane_launch(lane, flight, FISCOPE_FLIGHT_DONE);
+		op->start = posting->thread->now = clock_now();
+	if (op->weight && posting->saved)
+		STORE(posting->saved->posted, op->start);
+	if (unlikely(posting->flight))
+		abi1_flight_posted(posting->flight, posting->saved, post.context);
+	has_peer = kind->peer_id;
+	pending_unlock(posting->table, posting->thread);
+	if (has_peer && !op->peer)
+		op->peer = fiscope_peer_of(op->obj, op->addr);
+	return true;
+}
+
+static struct pending_node *node_of(const struct posting *posting)
+{
+	return pending_with_id(posting->table, is_receive(posting), (uintptr_t)posting->op->context,
+			       posting->op->id);
+}
+
+/* For a call that has failed. Needs the table's lock. */
+static void take_back(const struct posting *posting)
+{
+	const struct fiscope_op *op = posting->op;
+	enum transfer_state state = op->ret == -FI_EAGAIN ? TRANSFER_UNUSED : TRANSFER_FAILED;
+	struct pending_node *node;
+
+	count(posting, -1ULL);
+	sampler_refund(&posting->thread->samplers[sampled_among(posting->traits)]);
+	if (!posting->saved)
+		return;
+	if (!op->expects_completion) {
+		if (transfer_id(posting->saved) == op->id)
+			pending_save_end(posting->table, posting->saved, posting->flight, state);
+		return;
 	}
-	op->id = lane->stamp >> FISCOPE_FLIGHT_STATE_BITS;
-	return flight;
+	node = node_of(posting);
+	/* A duplicate's completion may have been taken for ours; then that one goes in our place. */
+	if (!node)
+		node = pending_oldest(posting->table, is_receive(posting), (uintptr_t)op->context);
+	if (node)
+		pending_retire(posting->table, node, is_receive(posting), state);
 }
 
-static bool still_holds(const struct flight *flight, const struct fiscope_op *op)
+static void label(const struct posting *posting)
 {
-	return flight && flight->stamp >> FISCOPE_FLIGHT_STATE_BITS == op->id;
-}
+	struct pending_node *node;
 
-static void untrack(struct lane *lane, struct flight *flight, const struct fiscope_op *op)
-{
-	transfer_count(op->tally ? op->tally : &lane->unkept, -1ULL, op->len);
-	if (!op->expects_completion && !still_holds(flight, op))
+	if (!posting->saved || !pending_lock(posting->table, posting->thread))
 		return;
-	/* A twin's completion may have been taken for ours; then the twin goes in our place. */
-	if (op->expects_completion && flight &&
-	    flight->stamp != op->id * STAMP_STEP + FISCOPE_FLIGHT_PENDING)
-		flight = lane_oldest(lane, (uintptr_t)op->context,
-				     fiscope_op_traits(op->code) & FISCOPE_RECV);
-	if (!flight)
-		return;
-	if (op->ret == -FI_EAGAIN)
-		lane_take_back(lane, flight);
-	else if (op->expects_completion)
-		lane_retire(lane, flight, FISCOPE_FLIGHT_FAILED);
-	else
-		STORE(flight->stamp, op->id * STAMP_STEP + FISCOPE_FLIGHT_FAILED);
+	node = node_of(posting);
+	if (node)
+		node->label = posting->op->label;
+	pending_unlock(posting->table, posting->thread);
 }
 
-static void label(struct lane *lane, struct flight *flight, const struct fiscope_op *op,
-		  struct thread *thread)
+static void measure(struct endpoint *ep, struct posting *posting, hook_set hooks)
 {
-	if (!lane_lock(&lane->lock, thread))
-		return;
-	if (still_holds(flight, op))
-		flight->label = op->label;
-	lane_unlock(&lane->lock, thread);
-}
-
-static struct sampler *sampler_for(struct thread *thread, const struct route *route)
-{
-	return &thread->samplers[route->flags & FLIGHT_RECEIVES ? OF_RECEIVES : OF_TRANSMITS];
-}
-
-static void measure(struct endpoint *ep, struct lane *lane, struct fiscope_op *op,
-		    struct thread *thread)
-{
-	const struct cached_route *cached = route_find(ep, lane, op);
-	struct sampler *sampler = sampler_for(thread, &cached->route);
-	struct flight *flight;
+	struct fiscope_op *op = posting->op;
 	bool consumed;
 
-	op->peer = cached->peer;
-	take_route(op, lane, &cached->route);
-	op_sample(op, thread, sampler);
-	transfer_count(cached->route.tally, 1, op->len);
-	flight = track(lane, &cached->route, op, thread);
-	if (op->weight)
-		op->start = thread->now = clock_now();
-	if (op->weight && flight)
-		STORE(flight->posted, op->start);
-	lane_unlock(&lane->lock, thread);
-
-	consumed = chain_post(op);
+	full_path_begin(posting->thread, sampled_among(posting->traits), op);
+	if (unlikely(!begin(ep, posting))) {
+		op->ret = call_provider(op);
+		return;
+	}
+	if (op->weight && !op->expects_completion)
+		counter_await_move();
+	consumed = chain_post(hooks, op);
 	if (unlikely(op->label))
-		label(lane, flight, op, thread);
+		label(posting);
 	if (!consumed)
-		op->ret = forward_unchanged(op);
+		op->ret = call_provider(op);
 	if (op->weight)
 		op->end = clock_now();
-
 	op->failed = op->ret < 0;
-	if (unlikely(op->failed))
-		sampler_refund(sampler);
-	if (unlikely(op->failed) && lane_lock(&lane->lock, thread)) {
-		untrack(lane, flight, op);
-		lane_unlock(&lane->lock, thread);
+	if (unlikely(op->failed) && pending_lock(posting->table, posting->thread)) {
+		take_back(posting);
+		pending_unlock(posting->table, posting->thread);
 	}
-	chain_time_call(op);
-	chain_done(op);
+	full_path_end(posting->thread, hooks, op);
 }
 
-/* For a direction without a CQ. An alias shares its endpoint's, in whose name it posts. */
-static struct lane *first_lane(struct endpoint *ep, bool receives)
+static enum fiscope_activity activity_after(ssize_t ret)
 {
-	struct lane *lane = endpoint_open_lane(unaliased(&ep->obj.pub), receives);
-
-	if (lane)
-		STORE_RELEASE(ep->lanes[receives], lane);
-	else
-		warn_no_memory();
-	return lane;
+	return ret == -FI_EAGAIN ? FISCOPE_AFTER_REFUSAL : FISCOPE_AFTER_TRANSFER;
 }
 
-ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, bool receives)
+ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits)
 {
-	struct lane *lane = LOAD_ACQUIRE(ep->lanes[receives]);
+	/* Read once, so that a hook which is changing its want hears of the call exactly once. */
+	struct subscribers subscribers = obj_subscribers(&ep->obj, op->code);
+	struct posting posting = { .op = op, .traits = traits };
+	struct fiscope_transfer transfer;
 	struct visit visit;
 
 	op->obj = &ep->obj.pub;
-	if (!thread_enter(&visit, op->obj->inner))
-		return forward_unchanged(op);
-	op_attach(op, &visit);
-	if (unlikely(lane == &no_lane))
-		lane = first_lane(ep, receives);
-	if (lane && lane_lock(&lane->lock, visit.thread))
-		measure(ep, lane, op, visit.thread);
-	else
-		op->ret = forward_unchanged(op);
-	thread_leave(&visit);
+	/* Unless every call is intercepted, a collective's own messages can look like the job's. */
+	if (unlikely(op->flags & FI_PEER_TRANSFER && !LOAD(chain.tracks)) ||
+	    !full_path_enter(&visit, op))
+		return call_provider(op);
+	posting.thread = visit.thread;
+	if (unlikely(subscribers.posted))
+		transfer_summarize(&transfer, ep, op);
+	posting.table = LOAD_ACQUIRE(ep->tables[is_receive(&posting)]);
+	if (likely(posting.table) ||
+	    (posting.table = endpoint_open_table(ep, is_receive(&posting)))) {
+		measure(ep, &posting, subscribers.any_calls);
+	} else {
+		warn_no_memory();
+		op->ret = call_provider(op);
+	}
+	if (!(visit.outer_state & THREAD_IN_CALL)) {
+		visit.thread->transfers_in_full++;
+		if (unlikely(subscribers.posted) && op->ret >= 0) {
+			transfer.thread = op->thread;
+			chain_posted(subscribers.posted, &transfer);
+		}
+	}
+	full_path_leave(&visit, activity_after(op->ret));
 	return op->ret;
 }
 
-void transfer_reroute(struct endpoint *ep, struct lane *lane, enum fiscope_op_code code, size_t len,
-		      fi_addr_t addr, uint64_t flags)
+/* The call's arguments are gone by now, so the hooks get what was saved of them. */
+ssize_t transfer_end_in_full(ssize_t ret, const struct pending *transfer)
 {
+	struct thread *thread = this_thread;
+	struct record_transfer *saved = transfer->saved;
+	struct endpoint *ep = endpoint_from(transfer->owner.ep);
+	bool has_peer = saved->peer_id;
 	struct fiscope_op op;
+	struct posting posting = { .op = &op, .thread = thread, .saved = saved };
 
-	op_init(&op, code);
+	op_init(&op, thread_call_code(thread->state));
+	posting.traits = fiscope_op_traits(op.code);
+	posting.table = ep->tables[is_receive(&posting)];
 	op.obj = &ep->obj.pub;
-	op.thread = &this_thread->slots;
-	op.len = len;
-	op.addr = addr;
-	op.flags = flags;
-	route_find(ep, lane, &op);
-}
-
-/* The call's arguments are gone by now, so the hooks get what the flight holds. */
-ssize_t transfer_refused(ssize_t ret)
-{
-	struct flight *flight = this_thread->posting;
-	struct endpoint *ep = endpoint_from(flight->route.ep);
-	struct lane *lane = ep->lanes[!!(flight->route.flags & FLIGHT_RECEIVES)];
-	struct fiscope_op op;
-	struct visit visit;
-
-	op_init(&op, flight->route.code);
-	op.obj = flight->route.ep;
 	op.ret = ret;
-	op.failed = true;
-	op.id = flight->stamp >> FISCOPE_FLIGHT_STATE_BITS;
-	op.len = flight->len;
-	op.addr = flight->route.addr;
-	op.tag = flight->tag;
-	op.ignore = flight->ignore;
-	op.context = (void *)(uintptr_t)flight->context;
-	if (ep->routes[op.code].route.peer_id == flight->route.peer_id)
-		op.peer = ep->routes[op.code].peer;
-	take_route(&op, lane, &flight->route);
-	sampler_refund(sampler_for(this_thread, &flight->route));
-	untrack(lane, flight, &op);
-	visit = thread_go_full(this_thread);
-	op_attach(&op, &visit);
-	chain_done(&op);
-	thread_leave(&visit);
+	op.failed = ret < 0;
+	op.id = transfer_id(saved);
+	op.len = saved->len;
+	op.addr = saved->addr;
+	op.tag = saved->tag;
+	op.ignore = is_receive(&posting) ? saved->ignore : 0;
+	op.context = (void *)(uintptr_t)transfer->context;
+	take_kind(&posting, transfer->owner.totals,
+		  transfer == &posting.table->latest_silent ? TRANSFER_SILENT : 0);
+	if (op.failed)
+		take_back(&posting);
+	full_path_take_over(thread, &op);
+	if (has_peer)
+		op.peer = fiscope_peer_of(op.obj, op.addr);
+	full_path_end(thread, op.failed ? obj_subscribers(&ep->obj, op.code).any_calls : 0, &op);
+	thread_set_state(thread, activity_after(ret));
 	return ret;
 }

@@ -1,170 +1,134 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Three entry points for each transfer, each the way on from the one before:
- *
- *   enter_    the usual call: untimed, to the same peer and of the same length as the last
- *   careful_  timed, or on another route; still from the lane's owner, and seen by no hook
- *   full_     through the chain
- */
+#include "prov/core/transfer_entries.h"
 
-#include "prov/core/entries.h"
+#include "prov/core/fast_post.h"
 #include "prov/core/shape.h"
-#include "prov/core/transfer.h"
 
 ALWAYS_INLINE struct endpoint *endpoint_of(struct fid_ep *self)
 {
 	return (struct endpoint *)obj_of(&self->fid);
 }
 
-ALWAYS_INLINE struct lane *lane_of(const struct endpoint *ep, unsigned int traits)
-{
-	return PEEK(ep->lanes[!!(traits & FISCOPE_RECV)]);
-}
-
-ALWAYS_INLINE bool fits(const struct cached_route *cached, const struct post *post,
-			unsigned int traits)
-{
-	return likely(PEEK(cached->len) == post->len) && likely(cached->route.addr == post->addr) &&
-	       (!(traits & FISCOPE_FLAGS) || likely(cached->flags == post->flags));
-}
-
-ALWAYS_INLINE bool is_silent(const struct route *route, unsigned int traits)
-{
-	return traits & FISCOPE_INJECT || unlikely(route->flags & FISCOPE_FLIGHT_SILENT);
-}
-
 /*
- * Counts and tracks a call before it is made, so that nothing has to be kept across it. Returns
- * whether it could. The steps go in the order that needs the fewest registers beside the call's
- * own arguments.
+ * The full path tells the hooks itself. A thread that is still in a call has made a nested one,
+ * which is not the application's.
  */
-ALWAYS_INLINE bool begin(struct fid_ep *self, enum fiscope_op_code code, unsigned int traits,
-			 struct post post)
+ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
+				  struct fiscope_transfer *transfer, uint64_t in_full_before)
 {
 	struct thread *thread = this_thread;
-	const struct cached_route *cached;
-	struct flight *flight;
-	struct lane *lane;
 
-	thread_go_fast(thread, GATE_FAST);
-	if (!sampler_skips(&thread->samplers[direction_of_transfer(traits)]))
-		return false;
-	cached = &endpoint_of(self)->routes[code];
-	lane = lane_of(endpoint_of(self), traits);
-	if (unlikely(!lane_lock_is_owner(&lane->lock, thread)) || !fits(cached, &post, traits) ||
-	    unlikely(!lane_has_room(lane)))
-		return false;
-	flight = thread->posting = lane->spare;
-	lane_draft(flight, &cached->route, &post, thread->now);
-	if (!(traits & FISCOPE_INJECT)) {
-		struct flight **bucket = lane_bucket(lane, (uintptr_t)post.context);
-
-		if (is_silent(&cached->route, traits) || unlikely(*bucket))
-			return false;
-		*bucket = flight;
-	}
-	transfer_count(cached->route.tally, 1, post.len);
-	lane_launch(lane, flight,
-		    traits & FISCOPE_INJECT ? FISCOPE_FLIGHT_DONE : FISCOPE_FLIGHT_PENDING);
-	flight->next = NULL;
-	return true;
-}
-
-ALWAYS_INLINE ssize_t end(ssize_t ret)
-{
-	if (unlikely(ret < 0))
-		return transfer_refused(ret);
-	STORE_RELEASE(this_thread->gate, GATE_OPEN);
+	if (unlikely(ret < 0 || thread->transfers_in_full != in_full_before) ||
+	    (unlikely(thread_is_in_call(thread)) && thread_is_in_call(thread = thread_arrive())))
+		return ret;
+	transfer->thread = &thread->slots;
+	thread_set_state(thread, state_in_call(code, THREAD_ON_FULL_PATH));
+	PEEK(endpoint_from(transfer->ep)->watches[code].posted)(transfer);
+	thread_set_state(thread, FISCOPE_AFTER_TRANSFER);
 	return ret;
-}
-
-/* The same after begin() has failed. Returns false if the call needs the full path. */
-ALWAYS_INLINE bool begin_carefully(struct endpoint *ep, enum fiscope_op_code code,
-				   unsigned int traits, struct post post)
-{
-	const struct cached_route *cached = &ep->routes[code];
-	struct lane *lane = lane_of(ep, traits);
-	struct thread *thread = this_thread;
-	struct sampler *sampler = &thread->samplers[direction_of_transfer(traits)];
-	unsigned int flag = sampled_flag_for(direction_of_transfer(traits));
-	struct flight *flight;
-	uint32_t weight;
-
-	if (unlikely(!(PEEK(chain.sampled_though_timed) & flag) || sampler_has_ticked(sampler) ||
-		     !lane_lock_is_owner(&lane->lock, thread) || !lane_has_room(lane))) {
-		STORE_RELEASE(thread->gate, GATE_OPEN);
-		return false;
-	}
-	if (unlikely(!fits(cached, &post, traits)))
-		transfer_reroute(ep, lane, code, post.len, post.addr, post.flags);
-	flight = thread->posting = lane->spare;
-	lane_draft(flight, &cached->route, &post, thread->now);
-	transfer_count(cached->route.tally, 1, post.len);
-	if (is_silent(&cached->route, traits)) {
-		lane_launch(lane, flight, FISCOPE_FLIGHT_DONE);
-	} else {
-		lane_launch(lane, flight, FISCOPE_FLIGHT_PENDING);
-		lane_link(lane_bucket(lane, flight->context), flight);
-	}
-	weight = sampler_weigh(sampler);
-	flight->weight = likely(flight->route.tally != &lane->unkept) ? weight : 0;
-	if (flight->weight) {
-		flight->route.flags |= FLIGHT_TIMED;
-		STORE(flight->posted, thread->now = clock_now());
-	}
-	return true;
-}
-
-ALWAYS_INLINE ssize_t end_carefully(ssize_t ret)
-{
-	struct thread *thread = this_thread;
-	const struct flight *flight = thread->posting;
-
-	if (likely(ret >= 0) && flight->weight)
-		chain.keeper.time_call(&thread->slots, flight->route.tally,
-				       elapsed(flight->posted, clock_now()), flight->weight);
-	return end(ret);
 }
 
 #define PARAMETERS(...) struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__)
 #define ARGUMENTS(...) self EACH(AS_ARGUMENT, __VA_ARGS__)
 #define PROVIDER(table, slot) ORIGINAL(obj_of(&self->fid), table)->slot
+#define AS_SLOT(table, slot, function) ((__typeof__(((table_##table *)0)->slot))(function))
 
-/* Outside full_, the compiler keeps only the few members that post_of() reads. */
+/* Outside full_, the compiler keeps only the few members that are read. */
 #define DESCRIBE(shape, ...)       \
 	EACH(INTO_OP, __VA_ARGS__) \
 	shape_##shape(&op)
 
-#define DEFINE_TRANSFER(id, name, table, slot, traits, shape, ...)                          \
-	static NOINLINE ssize_t full_##id(PARAMETERS(__VA_ARGS__))                          \
-	{                                                                                   \
-		struct fiscope_op op;                                                       \
-                                                                                            \
-		op_init(&op, FISCOPE_OP_##id);                                              \
-		DESCRIBE(shape, __VA_ARGS__);                                               \
-		return transfer_in_full(endpoint_of(self), &op, (traits)&FISCOPE_RECV);     \
-	}                                                                                   \
-                                                                                            \
-	static NOINLINE ssize_t careful_##id(PARAMETERS(__VA_ARGS__))                       \
-	{                                                                                   \
-		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC }; \
-                                                                                            \
-		DESCRIBE(shape, __VA_ARGS__);                                               \
-		if (!begin_carefully(endpoint_of(self), op.code, traits, post_of(&op)))     \
-			return full_##id(ARGUMENTS(__VA_ARGS__));                           \
-		return end_carefully(PROVIDER(table, slot)(ARGUMENTS(__VA_ARGS__)));        \
-	}                                                                                   \
-                                                                                            \
-	ssize_t enter_##id(PARAMETERS(__VA_ARGS__))                                         \
-	{                                                                                   \
-		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC }; \
-                                                                                            \
-		if (unlikely(this_thread->gate != GATE_OPEN))                               \
-			return full_##id(ARGUMENTS(__VA_ARGS__));                           \
-		DESCRIBE(shape, __VA_ARGS__);                                               \
-		if (!begin(self, op.code, traits, post_of(&op)))                            \
-			return careful_##id(ARGUMENTS(__VA_ARGS__));                        \
-		return end(PROVIDER(table, slot)(ARGUMENTS(__VA_ARGS__)));                  \
+/*
+ * Left alone, GCC copies the arguments to other registers and back, which adds a sixth to the fast
+ * path. These make those in registers seem much used, and have those on the stack read anew.
+ */
+#if FOLDED_ACCESS
+#define USE_IN_PLACE(a, b, c, d) __asm__ volatile("" : : "D"(a), "S"(b), "d"(c), "c"(d))
+#define LEAVE_IN_REGISTERS(a, b, c, d, ...) \
+	do {                                \
+		USE_IN_PLACE(a, b, c, d);   \
+		USE_IN_PLACE(a, b, c, d);   \
+		USE_IN_PLACE(a, b, c, d);   \
+		USE_IN_PLACE(a, b, c, d);   \
+		USE_IN_PLACE(a, b, c, d);   \
+	} while (0)
+#define READ_ANEW(argument)                    \
+	__asm__ volatile("" : "+m"(argument)); \
+	op.argument = argument;
+#define LEAVE_ON_STACK(...) EACH_AFTER_FIFTH(READ_ANEW, __VA_ARGS__)
+#else
+#define LEAVE_IN_REGISTERS(...) (void)0
+#define LEAVE_ON_STACK(...)
+#endif
+
+#define DEFINE_TRANSFER(id, name, table, slot, traits, shape, ...)                                 \
+	NOINLINE ssize_t full_##id(PARAMETERS(__VA_ARGS__))                                        \
+	{                                                                                          \
+		struct fiscope_op op;                                                              \
+                                                                                                   \
+		op_init(&op, FISCOPE_OP_##id);                                                     \
+		DESCRIBE(shape, __VA_ARGS__);                                                      \
+		return transfer_in_full(endpoint_of(self), &op, traits);                           \
+	}                                                                                          \
+                                                                                                   \
+	static NOINLINE ssize_t searching_##id(PARAMETERS(__VA_ARGS__))                            \
+	{                                                                                          \
+		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC };        \
+		struct tracked tracked;                                                            \
+		struct post post;                                                                  \
+		ssize_t ret;                                                                       \
+                                                                                                   \
+		DESCRIBE(shape, __VA_ARGS__);                                                      \
+		post = post_of(&op);                                                               \
+		tracked = ((traits)&FISCOPE_RECV ? fast_receive_with_searches :                    \
+						   fast_transmit_with_searches)(endpoint_of(self), \
+										op.code, &post);   \
+		if (!tracked.transfer)                                                             \
+			return full_##id(ARGUMENTS(__VA_ARGS__));                                  \
+		ret = PROVIDER(table, slot)(ARGUMENTS(__VA_ARGS__));                               \
+		return tracked.weight ? fast_post_end_timed(ret, tracked) :                        \
+					fast_post_end(this_thread, ret, tracked.transfer);         \
+	}                                                                                          \
+                                                                                                   \
+	NOINLINE ssize_t fast_##id(PARAMETERS(__VA_ARGS__))                                        \
+	{                                                                                          \
+		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC };        \
+		struct fast_post fast = { .thread = this_thread };                                 \
+                                                                                                   \
+		if (unlikely(thread_is_in_call(fast.thread)))                                      \
+			return full_##id(ARGUMENTS(__VA_ARGS__));                                  \
+		DESCRIBE(shape, __VA_ARGS__);                                                      \
+		if (!fast_post_begin(&fast, endpoint_of(self), op.code, traits, post_of(&op)))     \
+			goto search;                                                               \
+		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
+		if (!fast_post_find_room(&fast, traits, post_of(&op)))                             \
+			goto search;                                                               \
+		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
+		fast_post_save(&fast, traits, post_of(&op));                                       \
+		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
+		fast_post_publish(&fast, traits, post_of(&op), (traits)&FISCOPE_INJECT);           \
+		LEAVE_IN_REGISTERS(self, __VA_ARGS__, 0, 0);                                       \
+		return fast_post_end(                                                              \
+			fast.thread,                                                               \
+			AS_SLOT(table, slot, fast.kind->provider)(ARGUMENTS(__VA_ARGS__)),         \
+			fast.transfer);                                                            \
+	search:                                                                                    \
+		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
+		return searching_##id(ARGUMENTS(__VA_ARGS__));                                     \
+	}                                                                                          \
+                                                                                                   \
+	ssize_t watched_##id(PARAMETERS(__VA_ARGS__))                                              \
+	{                                                                                          \
+		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC };        \
+		struct endpoint *ep = endpoint_of(self);                                           \
+		uint64_t in_full_before = this_thread->transfers_in_full;                          \
+		struct fiscope_transfer transfer;                                                  \
+                                                                                                   \
+		DESCRIBE(shape, __VA_ARGS__);                                                      \
+		transfer_summarize(&transfer, ep, &op);                                            \
+		return tell_posted(AS_SLOT(table, slot, PEEK(ep->watches[FISCOPE_OP_##id].path))(  \
+					   ARGUMENTS(__VA_ARGS__)),                                \
+				   FISCOPE_OP_##id, &transfer, in_full_before);                    \
 	}
 
 FISCOPE_TRANSFERS(DEFINE_TRANSFER)

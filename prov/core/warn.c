@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/core/warn.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "prov/core/chain.h"
-#include "src/map.h"
-#include "src/text.h"
+#include <fiscope/hook.h>
+
+#include "src/base/map.h"
+#include "src/text/text.h"
 
 #define MOST_WARNINGS 64
 

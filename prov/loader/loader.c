@@ -7,15 +7,18 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_prov.h>
 
 #include "prov/core/provider.h"
-#include "src/settings.h"
+#include "src/job/settings.h"
+#include "src/system/sandbox.h"
 
 static struct fi_provider idle_provider = HOOK_PROVIDER(HOOK_NAME, decline_fabric);
 
@@ -38,15 +41,22 @@ static void declare_settings(const struct fi_provider *owner)
 static struct fi_provider *load_hook(void)
 {
 	struct fi_provider *(*hook_ini)(void) = NULL;
-	char path[PATH_MAX];
-	const char *slash;
+	char dir[PATH_MAX], path[PATH_MAX + sizeof("/../fiscope/" HOOK_NAME ".so")];
 	void *module;
 	Dl_info self;
 
-	if (!dladdr(&idle_provider, &self) || !(slash = strrchr(self.dli_fname, '/')))
+	/* libfabric itself reads FI_HOOK in a setuid program, whose caller must not steer it. */
+	if (getauxval(AT_SECURE))
 		return &idle_provider;
-	snprintf(path, sizeof(path), "%.*s/../fiscope/%s.so", (int)(slash - self.dli_fname),
-		 self.dli_fname, HOOK_NAME);
+	if (!strcmp(HOOK_NAME, "trace") && is_sandboxed()) {
+		say("the trace hook stays off under FI_SCOPE_SANDBOX, since LTTng calls membarrier()");
+		return &idle_provider;
+	}
+	/* Intel MPI's libfabric may have been led here by a symbolic link. */
+	if (!dladdr(&idle_provider, &self) || !realpath(self.dli_fname, dir))
+		return &idle_provider;
+	*strrchr(dir, '/') = '\0';
+	snprintf(path, sizeof(path), "%s/../fiscope/" HOOK_NAME ".so", dir);
 	module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (module)
 		*(void **)&hook_ini = dlsym(module, "fi_prov_ini");

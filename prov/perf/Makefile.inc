@@ -7,21 +7,47 @@ libperf_fi_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 module_LTLIBRARIES += perf.la
 perf_la_SOURCES = \
+	prov/perf/activity.c \
+	prov/perf/awaited.c \
+	prov/perf/awaited.h \
+	prov/perf/budget.h \
+	prov/perf/circumstances.c \
+	prov/perf/counter_times.c \
 	prov/perf/counts.c \
+	prov/perf/ending.c \
 	prov/perf/failures.c \
+	prov/perf/growth.c \
 	prov/perf/identity.c \
+	prov/perf/mapping.c \
+	prov/perf/mapping.h \
 	prov/perf/memory.c \
+	prov/perf/modules.c \
+	prov/perf/modules.h \
+	prov/perf/mpi.c \
 	prov/perf/notes.c \
+	prov/perf/peers.c \
+	prov/perf/peers.h \
 	prov/perf/perf.c \
-	prov/perf/perf.h \
+	prov/perf/parts.h \
 	prov/perf/pmu.c \
 	prov/perf/polling.c \
+	prov/perf/port_counters.c \
 	prov/perf/ports.c \
+	prov/perf/profile.c \
+	prov/perf/profile.h \
 	prov/perf/publish.c \
 	prov/perf/publish.h \
+	prov/perf/rails.c \
 	prov/perf/rules.c \
+	prov/perf/series.c \
+	prov/perf/series.h \
+	prov/perf/stacks.c \
+	prov/perf/stacks.h \
 	prov/perf/summary.c \
+	prov/perf/symptoms.c \
+	prov/perf/symptom_parts.h \
 	prov/perf/times.c \
+	prov/perf/waits.c \
 	prov/perf/writer.c \
 	prov/perf/writer.h
 perf_la_LIBADD = librecord.la $(MODULE_LIBS)

@@ -1,53 +1,55 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The memory that the core counts and tracks in, and the totals over time. */
 
-#include "prov/perf/perf.h"
+#include "prov/perf/parts.h"
+#include "prov/perf/peers.h"
 
 /* Totals are noted at every hundredth of the run so far, which is all that a chart can show. */
 #define PROGRESS_STEPS 100
 #define SHORTEST_PROGRESS_STEP_NS (50 * NS_PER_MS)
 
-static NOINLINE struct record_cell *add_cell(uint64_t key, struct subject subject,
-					     const struct fiscope_op *op)
+static NOINLINE struct record_counts *add_counts(uint64_t key, struct category category,
+						 uint32_t domain, const struct fiscope_op *op)
 {
 	const struct fiscope_obj *cq = op->obj->rx.cq;
-	struct record_cell cell = {
-		.subject = subject,
+	struct record_counts counts = {
+		.category = category,
 		.lengths_unknown = !cq ? op->obj->fclass != FISCOPE_CLASS_SRX_CTX :
 					 cq->cq_format == FI_CQ_FORMAT_CONTEXT,
+		.domain = domain,
 	};
 
 	if (op->peer)
-		identity_peer(op->peer);
-	if (fiscope_op_is_transfer(op->code))
-		identity_carrier(op->obj);
-	return writer_intern(key, DRAFT(BLOCK_CELL, cell));
+		peers_add(op->peer);
+	return peers_intern(category.peer, key, NEW_BLOCK(BLOCK_COUNTS, counts));
 }
 
-struct fiscope_tally *counts_tally(const struct fiscope_op *op)
+void *counts_totals(const struct fiscope_op *op)
 {
-	struct subject subject = {
+	struct category category = {
 		.code = (uint8_t)op->code,
 		.cause = (uint8_t)op->cause,
 		.size_class = (uint8_t)size_class_of(op->len),
-		.flags = (op->obj->inner ? SUBJECT_INNER : 0) | (op->empty ? SUBJECT_EMPTY : 0),
+		.flags = (op->obj->inner ? CATEGORY_INNER : 0) | (op->empty ? CATEGORY_EMPTY : 0),
 		.peer = op->peer ? op->peer->id : 0,
 	};
-	uint64_t key = block_key(BLOCK_CELL, (uintptr_t)op->account, subject_bits(subject));
-	struct record_cell *cell = writer_find(key);
+	uint32_t domain = fiscope_op_is_transfer(op->code) ? identity_carrier(op->obj) : 0;
+	uint64_t key = block_key(BLOCK_COUNTS, (uintptr_t)op->account + ((uint64_t)domain << 48),
+				 category_bits(category));
+	struct record_counts *counts = peers_find(category.peer, key);
 
-	if (unlikely(!cell))
-		cell = add_cell(key, subject, op);
-	return cell ? &cell->tally : NULL;
+	if (unlikely(!counts))
+		counts = add_counts(key, category, domain, op);
+	return counts ? &counts->tally : NULL;
 }
 
-struct fiscope_flight *counts_flights(size_t count)
+void *counts_transfers(size_t count)
 {
-	static const struct record_flights empty;
-	struct record_flights *block = writer_append(
-		DRAFT(BLOCK_FLIGHTS, empty, .zeroes = count * sizeof(struct fiscope_flight)));
+	static const struct record_transfers empty;
+	struct record_transfers *block = writer_append(
+		NEW_BLOCK(BLOCK_TRANSFERS, empty, .zeroes = count * sizeof(block->entries[0])));
 
-	return block ? block->flights : NULL;
+	return block ? block->entries : NULL;
 }
 
 void counts_progress(uint64_t now)
@@ -60,17 +62,17 @@ void counts_progress(uint64_t now)
 		return;
 	due = now +
 	      max_u64(elapsed(header->started, now) / PROGRESS_STEPS, SHORTEST_PROGRESS_STEP_NS);
-	RECORD_EACH (record_cell, cell, header, BLOCK_CELL) {
-		if (!fiscope_op_is_transfer(cell->subject.code) ||
-		    cell->subject.flags & SUBJECT_INNER)
+	WRITER_EACH (record_counts, counts, BLOCK_COUNTS) {
+		if (!fiscope_op_is_transfer(counts->category.code) ||
+		    counts->category.flags & CATEGORY_INNER)
 			continue;
-		if (fiscope_op_traits(cell->subject.code) & FISCOPE_RECV) {
-			progress.receives += LOAD(cell->tally.completed);
-			progress.received_bytes += LOAD(cell->tally.received);
+		if (fiscope_op_traits(counts->category.code) & FISCOPE_RECV) {
+			progress.receives += LOAD(counts->tally.completed);
+			progress.received_bytes += LOAD(counts->tally.received);
 		} else {
-			progress.transmits += LOAD(cell->tally.count);
-			progress.transmitted_bytes += LOAD(cell->tally.bytes);
+			progress.transmits += LOAD(counts->tally.count);
+			progress.transmitted_bytes += LOAD(counts->tally.bytes);
 		}
 	}
-	writer_append(DRAFT(BLOCK_PROGRESS, progress));
+	writer_append(NEW_BLOCK(BLOCK_PROGRESS, progress));
 }

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Refusals and errors. */
 
-#include "prov/perf/perf.h"
-#include "src/text.h"
+#include "prov/perf/parts.h"
+#include "prov/perf/peers.h"
+#include "src/text/text.h"
 
-/* Threads that share a cell may blur its runs; the count of refusals stays exact. */
-static void extend_stall(struct record_cell *cell, uint64_t now)
+/* Threads that share a block of counts may blur its runs; the count of refusals stays exact. */
+static void extend_stall(struct record_counts *counts, uint64_t now)
 {
-	uint64_t key = block_key(BLOCK_STALL, (uintptr_t)cell, 0);
-	struct record_stall *stall = writer_find(key), fresh = { .subject = cell->subject };
-	uint64_t accepted = LOAD(cell->tally.count);
+	uint64_t key = block_key(BLOCK_STALL, (uintptr_t)counts, 0);
+	struct record_stall *stall = peers_find(counts->category.peer, key);
+	struct record_stall fresh = { .category = counts->category };
+	uint64_t accepted = LOAD(counts->tally.count);
 
-	if (!stall && !(stall = writer_intern(key, DRAFT(BLOCK_STALL, fresh))))
+	if (!stall &&
+	    !(stall = peers_intern(counts->category.peer, key, NEW_BLOCK(BLOCK_STALL, fresh))))
 		return;
 	if (!LOAD(stall->count) || LOAD(stall->accepted) != accepted) {
 		STORE(stall->count, 0);
@@ -39,20 +42,21 @@ static void ask_provider(struct record_error *error, const struct fiscope_op *re
 }
 
 /* read is the fi_cq_readerr() of an error completion, or NULL. */
-static void count_error(struct subject subject, int code, const struct fiscope_op *read,
+static void count_error(struct category category, int code, const struct fiscope_op *read,
 			uint64_t now)
 {
-	uint64_t key = block_key(BLOCK_ERROR, (uint64_t)code << 1 | !!read, subject_bits(subject));
-	struct record_error *error = writer_find(key);
+	uint64_t key =
+		block_key(BLOCK_ERROR, (uint64_t)code << 1 | !!read, category_bits(category));
+	struct record_error *error = peers_find(category.peer, key);
 
 	if (!error) {
-		struct record_error first = { .subject = subject,
+		struct record_error first = { .category = category,
 					      .error = code,
 					      .in_completion = !!read };
 
 		if (read)
 			ask_provider(&first, read);
-		error = writer_intern(key, DRAFT(BLOCK_ERROR, first));
+		error = peers_intern(category.peer, key, NEW_BLOCK(BLOCK_ERROR, first));
 	}
 	if (error) {
 		ATOMIC_ADD(error->count, 1);
@@ -62,25 +66,27 @@ static void count_error(struct subject subject, int code, const struct fiscope_o
 
 void failures_call(struct fiscope_op *op)
 {
-	struct record_cell *cell = cell_of(op->tally);
+	struct record_counts *counts = counts_of(op->totals);
 
 	if (op->ret != -FI_EAGAIN) {
-		ATOMIC_ADD(cell->errors, 1);
-		count_error(cell->subject, (int)(-op->ret & INT32_MAX), NULL, fiscope_op_end(op));
+		ATOMIC_ADD(counts->errors, 1);
+		count_error(counts->category, (int)(-op->ret & INT32_MAX), NULL,
+			    fiscope_op_end(op));
 		return;
 	}
-	ATOMIC_ADD(cell->eagain, 1);
+	ATOMIC_ADD(counts->eagain, 1);
 	if (fiscope_op_is_transfer(op->code))
-		extend_stall(cell, fiscope_op_end(op));
+		extend_stall(counts, fiscope_op_end(op));
 }
 
 void failures_completion(const struct fiscope_completion *completion)
 {
-	struct subject subject = { .flags = completion->read->obj->inner ? SUBJECT_INNER : 0 };
+	struct category category = { .flags = completion->read->obj->inner ? CATEGORY_INNER : 0 };
 
-	if (completion->tally) {
-		subject = cell_of(completion->tally)->subject;
-		ATOMIC_ADD(cell_of(completion->tally)->errors, 1);
+	if (completion->totals) {
+		category = counts_of(completion->totals)->category;
+		ATOMIC_ADD(counts_of(completion->totals)->errors, 1);
 	}
-	count_error(subject, completion->error, completion->read, fiscope_op_end(completion->read));
+	count_error(category, completion->error, completion->read,
+		    fiscope_op_end(completion->read));
 }

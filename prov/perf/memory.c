@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Memory registration: how much is registered, and which buffers again and again. */
 
-#include "prov/perf/perf.h"
+#include "prov/perf/parts.h"
 
 void memory_opened(const struct fiscope_obj *mr)
 {
@@ -23,7 +23,7 @@ static struct record_buffers *buffers_of(const struct fiscope_op *op)
 	if (!block) {
 		struct record_buffers empty = { .inner = op->obj->inner };
 
-		block = writer_intern(key, DRAFT(BLOCK_BUFFERS, empty));
+		block = writer_intern(key, NEW_BLOCK(BLOCK_BUFFERS, empty));
 	}
 	return block;
 }

@@ -1,20 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* FI_HOOK=perf: counts and times every call into the process's record. */
 
-#include "prov/perf/perf.h"
+#include "prov/perf/parts.h"
 
+#include "prov/perf/peers.h"
+#include "prov/perf/profile.h"
 #include "prov/perf/publish.h"
-#include "src/settings.h"
+#include "prov/perf/symptom_parts.h"
+#include "src/job/settings.h"
 
 #define PORT_REFRESH_NS (5 * NS_PER_S)
 
+static struct fiscope_hook perf_hook;
 static bool counts_pmu;
 static bool prints_summary;
 
 static enum fiscope_verdict post(struct fiscope_op *op)
 {
-	if (!fiscope_op_is_transfer(op->code))
+	if (!fiscope_op_is_transfer(op->code)) {
 		polling_begins(op);
+		waits_call_begins(op);
+	}
+	profile_call_begins(op);
 	if (unlikely(counts_pmu) && op->weight)
 		pmu_call_begins(op);
 	return FISCOPE_PASS;
@@ -22,39 +29,53 @@ static enum fiscope_verdict post(struct fiscope_op *op)
 
 static void done(struct fiscope_op *op)
 {
-	struct record_cell *cell = op->tally ? cell_of(op->tally) : NULL;
+	struct record_counts *counts = op->totals ? counts_of(op->totals) : NULL;
 
-	if (unlikely(counts_pmu) && op->weight && cell)
-		pmu_call_ends(op, cell);
+	if (unlikely(counts_pmu) && op->weight && counts)
+		pmu_call_ends(op, counts);
 	if (!fiscope_op_is_transfer(op->code)) {
 		polling_ends(op);
+		profile_call_ends(op);
 		memory_registered(op);
 	}
-	if (unlikely(!cell))
+	symptoms_call_ends(op);
+	if (unlikely(!counts))
 		return;
 	if (unlikely(op->failed))
 		failures_call(op);
 	else if (unlikely(op->expects_completion && !op->id))
-		ATOMIC_ADD(cell->untracked, 1);
+		ATOMIC_ADD(counts->untracked, 1);
+}
+
+/* Under FI_SOURCE_ERR a message from an unknown address arrives as an error, and is none. */
+static bool is_from_stranger(const struct fiscope_completion *completion)
+{
+	return completion->error == FI_EADDRNOTAVAIL &&
+	       fiscope_op_traits(completion->code) & FISCOPE_RECV;
 }
 
 static void complete(const struct fiscope_completion *completion)
 {
-	struct record_cell *cell = completion->tally ? cell_of(completion->tally) : NULL;
+	struct record_counts *counts = completion->totals ? counts_of(completion->totals) : NULL;
 	const struct fiscope_obj *queue = completion->read->obj;
 
+	if (is_from_stranger(completion))
+		return;
+	symptoms_completion(completion);
 	if (unlikely(completion->error))
 		failures_completion(completion);
 	else if (completion->match == FISCOPE_MATCH_NONE)
 		ATOMIC_ADD(layer_of(queue)->unmatched, 1);
 	else if (completion->match == FISCOPE_MATCH_REMOTE)
 		ATOMIC_ADD(layer_of(queue)->remote, 1);
-	else if (cell && completion->match == FISCOPE_MATCH_AMBIGUOUS)
-		ATOMIC_ADD(cell->ambiguous, 1);
-	else if (cell && completion->match == FISCOPE_MATCH_ABANDONED)
-		ATOMIC_ADD(cell->abandoned, 1);
-	if (unlikely(queue->cq_format == FI_CQ_FORMAT_CONTEXT) && cell)
-		STORE(cell->lengths_unknown, 1);
+	else if (counts && completion->match == FISCOPE_MATCH_AMBIGUOUS)
+		ATOMIC_ADD(counts->ambiguous, 1);
+	else if (counts && completion->match == FISCOPE_MATCH_ABANDONED)
+		ATOMIC_ADD(counts->abandoned, 1);
+	if (completion->match == FISCOPE_MATCH_REMOTE && !completion->error)
+		rails_remote_completion(completion);
+	if (unlikely(queue->cq_format == FI_CQ_FORMAT_CONTEXT) && counts)
+		STORE(counts->lengths_unknown, 1);
 }
 
 static void event(const struct fiscope_event *event)
@@ -65,6 +86,8 @@ static void event(const struct fiscope_event *event)
 		notes_record(event);
 	else if (event->kind == FISCOPE_EVENT_NAME)
 		identity_name(event);
+	else if (event->kind == FISCOPE_EVENT_CONNECTION)
+		waits_end_connecting(event->obj->fid, NULL);
 	if (event->kind == FISCOPE_EVENT_NAME)
 		polling_may_begin();
 }
@@ -72,11 +95,14 @@ static void event(const struct fiscope_event *event)
 /* The slot remembers which record counted the object, so that a forked child does not. */
 static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 {
-	obj->slots.data[perf_hook.slot] = (void *)(intptr_t)writer_header()->pid;
+	obj->slots.data[perf_slot] = (void *)(intptr_t)writer_header()->pid;
 	ATOMIC_ADD(layer_of(obj)->opened[obj->fclass], 1);
+	rails_opened(obj, op);
 	if (obj->fclass == FISCOPE_CLASS_MR)
 		memory_opened(obj);
-	if (obj->fclass == FISCOPE_CLASS_DOMAIN) {
+	if (op)
+		growth_raised(obj->fclass, op);
+	if (op && obj->fclass == FISCOPE_CLASS_DOMAIN) {
 		identity_domain(obj);
 		ports_watch(obj, op->info);
 	}
@@ -85,13 +111,16 @@ static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 
 static void closed(struct fiscope_obj *obj)
 {
-	if ((intptr_t)obj->slots.data[perf_hook.slot] != writer_header()->pid)
+	if ((intptr_t)obj->slots.data[perf_slot] != writer_header()->pid)
 		return;
 	ATOMIC_ADD(layer_of(obj)->closed[obj->fclass], 1);
+	rails_closed(obj);
 	if (obj->fclass == FISCOPE_CLASS_MR)
 		memory_closed(obj);
+	if (obj->fclass == FISCOPE_CLASS_EP)
+		waits_end_connecting(obj->fid, NULL);
 	if (obj->fclass == FISCOPE_CLASS_DOMAIN)
-		ports_refresh();
+		port_counters_read_last();
 	if (obj->fclass == FISCOPE_CLASS_FABRIC && !obj->inner)
 		summary_log_table(obj->hooked);
 }
@@ -101,6 +130,7 @@ static int start(void)
 	uint32_t sample = (uint32_t)setting_value(SETTING_PERF_SAMPLE);
 	const char *pmu = pmu_start();
 
+	perf_slot = perf_hook.slot;
 	for (size_t i = 0; i < FISCOPE_CLASS_COUNT; i++) {
 		perf_hook.ini[i] = opened;
 		perf_hook.fini[i] = closed;
@@ -114,6 +144,8 @@ static int start(void)
 	fiscope_set_sampling(sample);
 	writer_configure(sample, pmu);
 	writer_open();
+	profile_start();
+	ending_start();
 	return 0;
 }
 
@@ -127,11 +159,12 @@ static void tick(uint64_t now)
 	writer_beat(now);
 	counts_progress(now);
 	polling_tick(now);
+	activity_tick(now);
 	if (now >= ports_due) {
 		ports_due = now + PORT_REFRESH_NS;
-		ports_refresh();
+		port_counters_read();
 	}
-	publish_tick(header, now);
+	publish_tick();
 }
 
 /* A child that never used the fabric has no record. */
@@ -139,24 +172,48 @@ static void stop(void)
 {
 	if (!LOAD_ACQUIRE(writer.header))
 		return;
-	ports_refresh();
+	port_counters_read_last();
 	writer_exit();
 	if (prints_summary)
 		summary_print();
 }
 
+/* Without ticks there is no heartbeat, and a reader must not take the process for a stopped one. */
+static void idle(bool is_idle)
+{
+	struct record_header *header = LOAD_ACQUIRE(writer.header);
+
+	if (!header)
+		return;
+	writer_beat(fiscope_now());
+	if (is_idle)
+		__atomic_fetch_or(&header->flags, RECORD_IDLE, __ATOMIC_RELEASE);
+	else
+		__atomic_fetch_and(&header->flags, ~(uint64_t)RECORD_IDLE, __ATOMIC_RELEASE);
+	if (is_idle)
+		publish_idle();
+}
+
+/* The core itself counts and tracks what succeeds. */
+static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code UNUSED)
+{
+	return FISCOPE_WANT_SOME_CALLS;
+}
+
 static void forked(void)
 {
 	writer_forked();
-	times_forked();
+	peers_forked();
+	activity_forked();
+	growth_forked();
+	profile_forked();
 	if (counts_pmu)
 		pmu_forked();
 }
 
-struct fiscope_hook perf_hook = {
+static struct fiscope_hook perf_hook = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "perf",
-	.flags = FISCOPE_HOOK_SAMPLED,
 	.start = start,
 	.stop = stop,
 	.forked = forked,
@@ -165,10 +222,13 @@ struct fiscope_hook perf_hook = {
 	.done = done,
 	.complete = complete,
 	.event = event,
-	.tally = counts_tally,
-	.flights = counts_flights,
-	.time_call = times_call,
-	.time_completion = times_completion,
+	.wants = wants,
+	.observe = profile_observe,
+	.sample = profile_sample,
+	.idle = idle,
+	.peer_removed = peers_removed,
+	.store = &(const struct fiscope_store){ RECORD_VERSION, counts_totals, counts_transfers,
+						times_call, times_completion },
 };
 
 FISCOPE_HOOK(perf_hook)

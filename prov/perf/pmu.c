@@ -8,11 +8,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "prov/perf/perf.h"
-#include "src/text.h"
+#include "prov/perf/parts.h"
+#include "src/system/descriptor.h"
+#include "src/system/sandbox.h"
+#include "src/text/text.h"
 
 struct thread_counter {
-	int fd;
+	struct owned_fd fd;
+	uint64_t id; /* the kernel's; 0 until the first reading */
+	bool unavailable;
 	uint64_t before[2]; /* [inner] */
 };
 
@@ -25,6 +29,7 @@ static int open_counter(void)
 		.type = PERF_TYPE_HARDWARE,
 		.size = sizeof(attr),
 		.config = event_config,
+		.read_format = PERF_FORMAT_ID,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
@@ -32,12 +37,30 @@ static int open_counter(void)
 	return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+/* After the job has closed our descriptors, another thread's counter may have taken the number. */
+static bool read_counter(struct thread_counter *counter, uint64_t *value)
+{
+	struct {
+		uint64_t value;
+		uint64_t id;
+	} reading;
+
+	if (!owned_fd_is_intact(&counter->fd) ||
+	    read(counter->fd.number, &reading, sizeof(reading)) != sizeof(reading) ||
+	    (counter->id && counter->id != reading.id))
+		return false;
+	counter->id = reading.id;
+	*value = reading.value;
+	return true;
+}
+
 static void close_counter(void *state)
 {
 	struct thread_counter *counter = state;
+	uint64_t value;
 
-	if (counter && counter->fd >= 0)
-		close(counter->fd);
+	if (counter && read_counter(counter, &value))
+		owned_fd_close(&counter->fd);
 	free(counter);
 }
 
@@ -49,6 +72,10 @@ const char *pmu_start(void)
 
 	if (!wanted)
 		return NULL;
+	if (is_sandboxed()) {
+		say("FI_PERF_CNTR is ignored under FI_SCOPE_SANDBOX; calls are still counted and timed");
+		return NULL;
+	}
 	if (!cycles && text_list_find("cpu_instr", '|', wanted) < 0)
 		say("FI_PERF_CNTR=\"%s\" is not valid: it takes cpu_instr or cpu_cycles; "
 		    "using cpu_instr",
@@ -59,7 +86,8 @@ const char *pmu_start(void)
 		say("FI_PERF_CNTR is set, but %s; calls are still counted and timed",
 		    errno == EACCES || errno == EPERM ?
 			    "kernel.perf_event_paranoid forbids the use of the PMU" :
-			    "this machine offers no PMU");
+		    errno == EMFILE ? "the process has no descriptor to spare" :
+				      "this machine offers no PMU");
 		return NULL;
 	}
 	close(fd);
@@ -68,37 +96,47 @@ const char *pmu_start(void)
 	return cycles ? "cpu_cycles" : "cpu_instr";
 }
 
-static bool read_counter(const struct thread_counter *counter, uint64_t *value)
+static void reopen_counter(struct thread_counter *counter)
 {
-	return counter && counter->fd >= 0 &&
-	       read(counter->fd, value, sizeof(*value)) == sizeof(*value);
+	*counter = (struct thread_counter){ 0 };
+	counter->unavailable = owned_fd_adopt(&counter->fd, open_counter()) < 0;
+	if (counter->unavailable)
+		fiscope_warn(
+			"no-pmu-counter",
+			"cannot open a PMU counter (%s), so FI_PERF_CNTR leaves some threads out",
+			strerror(errno));
 }
 
 void pmu_call_begins(struct fiscope_op *op)
 {
 	struct thread_counter *counter = pthread_getspecific(counter_key);
 
-	if (!counter && (counter = calloc(1, sizeof(*counter)))) {
-		counter->fd = open_counter();
-		if (pthread_setspecific(counter_key, counter)) {
-			close_counter(counter);
+	if (!counter) {
+		counter = calloc(1, sizeof(*counter));
+		if (!counter || pthread_setspecific(counter_key, counter)) {
+			free(counter);
 			return;
 		}
 	}
-	/* The system call is no part of the call's time. */
-	if (counter && read_counter(counter, &counter->before[op->obj->inner]))
-		op->start = fiscope_now();
+	if (counter->unavailable)
+		return;
+	if (!read_counter(counter, &counter->before[op->obj->inner])) {
+		reopen_counter(counter);
+		read_counter(counter, &counter->before[op->obj->inner]);
+	}
+	/* The system calls are no part of the call's time. */
+	op->start = fiscope_now();
 }
 
-void pmu_call_ends(const struct fiscope_op *op, struct record_cell *cell)
+void pmu_call_ends(const struct fiscope_op *op, struct record_counts *counts)
 {
 	struct thread_counter *counter = pthread_getspecific(counter_key);
 	uint64_t *before = counter ? &counter->before[op->obj->inner] : NULL;
 	uint64_t after;
 
 	if (before && *before && !op->failed && read_counter(counter, &after)) {
-		ATOMIC_ADD(cell->pmu_weight, op->weight);
-		ATOMIC_ADD(cell->pmu_sum, (after - *before) * op->weight);
+		ATOMIC_ADD(counts->pmu_weight, op->weight);
+		ATOMIC_ADD(counts->pmu_sum, (after - *before) * op->weight);
 	}
 	if (before)
 		*before = 0;

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "prov/perf/perf.h"
-#include "src/system.h"
+#include "prov/perf/parts.h"
+#include "src/system/system.h"
 
 /* Well above a tick, which is how stale the time of the last poll can be. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
@@ -33,7 +33,7 @@ static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
 	ATOMIC_ADD(header->gap_total, len);
 	if (ATOMIC_ADD(header->gap_count, 1) <= GAPS_KEPT || len > LOAD(longest) ||
 	    len > elapsed(header->started, start) / GAP_SHARE)
-		writer_append(DRAFT(BLOCK_GAP, gap));
+		writer_append(NEW_BLOCK(BLOCK_GAP, gap));
 	atomic_raise(&longest, len);
 }
 

@@ -1,55 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The RDMA ports under the process's domains, and their counters in sysfs. */
+/* The RDMA ports under the process's domains. */
 
-#include <glob.h>
 #include <limits.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "prov/perf/perf.h"
+#include "prov/perf/parts.h"
 #include "src/nic/scan.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 
-#define DEVICES NIC_SYSFS NIC_DEVICES
 #define NODES NIC_SYSFS "/devices/system/node"
 #define MOST_CPUS 8192
-
-static bool read_counter(const struct record_port_counter *counter, uint64_t *value)
-{
-	char text[32], *end;
-
-	if (read_small_file(text, sizeof(text), DEVICES "/%s/ports/%u/%s", counter->device,
-			    (unsigned int)counter->port, counter->name) <= 0)
-		return false;
-	*value = strtoull(text, &end, 10);
-	return end != text;
-}
-
-static void watch_counters(const struct record_port *port, const char *port_dir)
-{
-	char pattern[PATH_MAX];
-	glob_t found;
-
-	snprintf(pattern, sizeof(pattern), "%s/*counters/*", port_dir);
-	if (glob(pattern, 0, NULL, &found))
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		struct record_port_counter counter = { .port = port->port };
-
-		TEXT_COPY(counter.device, port->device);
-		TEXT_COPY(counter.name, found.gl_pathv[i] + strlen(port_dir) + 1);
-		/* lifespan is a setting, not a count. */
-		if (!strcmp(counter.name, "hw_counters/lifespan") ||
-		    !read_counter(&counter, &counter.first))
-			continue;
-		counter.last = counter.first;
-		writer_append(DRAFT(BLOCK_PORT_COUNTER, counter));
-	}
-	globfree(&found);
-}
 
 /* The list reads "0-3,8-11". */
 static bool lists_any(const char *list, const cpu_set_t *cpus, size_t size)
@@ -97,17 +59,15 @@ static void watch_port(const struct fiscope_nic *nic, uint32_t equals)
 	struct record_port port = { .port = nic->port,
 				    .numa_node = nic->numa,
 				    .node_ports = equals };
-	char dir[PATH_MAX];
-	uint64_t key;
+	uint64_t key = block_key(BLOCK_PORT, nic->port, hash_bytes(nic->name, strlen(nic->name)));
 
-	snprintf(dir, sizeof(dir), DEVICES "/%s/ports/%u", nic->name, nic->port);
-	key = block_key(BLOCK_PORT, 0, hash_bytes(dir, strlen(dir)));
 	if (writer_find(key))
 		return;
 	TEXT_COPY(port.device, nic->name);
+	TEXT_COPY(port.netdev, nic->netdev);
 	port.process_nodes = own_numa_nodes();
-	if (writer_intern(key, DRAFT(BLOCK_PORT, port)))
-		watch_counters(&port, dir);
+	port_counters_begin(&port);
+	writer_intern(key, NEW_BLOCK(BLOCK_PORT, port));
 }
 
 /* A domain does not say which of its device's ports it uses, but verbs may have been told. */
@@ -132,15 +92,14 @@ static void watch_device(const char *device)
 /* A domain names a device, as "rxe0" or "rxe0-dgram". */
 void ports_watch(const struct fiscope_obj *domain, const struct fi_info *info)
 {
-	char device[64], path[PATH_MAX], *suffix;
+	char device[64], *suffix;
 
 	if (info && info->nic && info->nic->device_attr && info->nic->device_attr->name)
 		TEXT_COPY(device, info->nic->device_attr->name);
 	else
 		TEXT_COPY(device, domain->domain);
 	do {
-		snprintf(path, sizeof(path), DEVICES "/%s/ports", device);
-		if (!access(path, F_OK)) {
+		if (nic_exists(device)) {
 			watch_device(device);
 			return;
 		}
@@ -148,14 +107,4 @@ void ports_watch(const struct fiscope_obj *domain, const struct fi_info *info)
 		if (suffix)
 			*suffix = '\0';
 	} while (suffix);
-}
-
-void ports_refresh(void)
-{
-	RECORD_EACH (record_port_counter, counter, writer_header(), BLOCK_PORT_COUNTER) {
-		uint64_t value;
-
-		if (read_counter(counter, &value))
-			STORE(((struct record_port_counter *)counter)->last, value);
-	}
 }

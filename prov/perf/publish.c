@@ -2,200 +2,197 @@
 #include "prov/perf/publish.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "src/record/reader.h"
-#include "src/settings.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/job/settings.h"
+#include "src/record/spool.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
+
+/* The ranks of a node start together, so one update soon after covers them all. */
+#define FIRST_UPDATE_NS NS_PER_S
+#define THREAD_POLL_NS NS_PER_MS
+#define THREAD_EXIT_POLLS 1000
 
 enum policy { PUBLISH_AUTO, PUBLISH_ALWAYS, PUBLISH_NEVER };
 
-static enum policy policy;
-static uint32_t interval_s;
-static char local_dir[PATH_MAX];
+static struct {
+	enum policy policy;
+	uint32_t interval_s;
+	char root[SPOOL_PATH_SIZE];
+} config;
 
-static struct progress {
-	pthread_mutex_t lock; /* one copy at a time, so that the last is the last */
-	uint64_t due;
-	bool busy;
-	bool swept;
-} progress = { .lock = PTHREAD_MUTEX_INITIALIZER };
+static struct publisher {
+	pthread_mutex_t lock; /* keeps ticks from the spool while we join, leave or publish */
+	struct spool spool;
+	char record[sizeof(((struct record_header *)0)->local_path)];
+	bool has_thread;
+	pid_t thread_id; /* of the latest */
+	bool sweeps; /* we made the spool, and so look after those that killed jobs left */
+} publisher = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void publish_configure(void)
 {
-	policy = setting_value(SETTING_PERF_PUBLISH);
-	interval_s = (uint32_t)setting_value(SETTING_PERF_INTERVAL);
-	snprintf(local_dir, sizeof(local_dir), "%s/fiscope-%u",
-		 setting_text(SETTING_SCOPE_LOCAL_DIR), geteuid());
+	config.policy = setting_value(SETTING_PERF_PUBLISH);
+	config.interval_s = (uint32_t)setting_value(SETTING_PERF_INTERVAL);
+	spool_root(config.root);
 }
 
-static bool is_on_network(const char *dir)
+static int join_spool(const char *dir, const char *host)
 {
-	static const uint32_t magics[] = {
-		0x6969, /* NFS */
-		0x0bd00bd0, /* Lustre */
-		0x47504653, /* GPFS */
-		0x19830326, /* BeeGFS */
-		0xaad7aaea, /* PanFS */
-		0x00c36400, /* Ceph */
-		0xff534d42, /* CIFS */
-		0xfe534d42, /* SMB2 */
-		0x01021997, /* 9p */
-		0x65735546, /* FUSE: DAOS, GlusterFS, sshfs */
-		0x18031977, /* WekaFS */
-		0x20030528, /* OrangeFS */
-		0x5346414f, /* AFS */
-		0x01161970, /* GFS2 */
-		0x7461636f, /* OCFS2 */
-		0x3e3f, /* Cray DVS */
-	};
-	struct statfs status;
+	int error = private_dir_make(config.root);
+	char absolute[PATH_MAX];
 
-	if (statfs(dir, &status))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
-		if ((uint32_t)status.f_type == magics[i])
-			return true;
-	return false;
+	if (error)
+		return error;
+	if (!realpath(config.root, absolute))
+		return -errno;
+	TEXT_COPY(config.root, absolute);
+	return spool_join(&publisher.spool, absolute, dir, host, config.interval_s * NS_PER_S);
 }
 
 bool publish_plan(struct record_header *header, const char *dir, const char *path)
 {
-	char absolute[PATH_MAX];
 	int error;
 
-	if (policy == PUBLISH_NEVER || (policy == PUBLISH_AUTO && !is_on_network(dir)))
+	if (config.policy == PUBLISH_NEVER ||
+	    (config.policy == PUBLISH_AUTO && !dir_is_on_network(dir)))
 		return false;
-	error = private_dir_make(local_dir);
-	if (!error && !realpath(local_dir, absolute))
-		error = -errno;
-	if (!error && (strlen(path) >= sizeof(header->shared_path) ||
-		       snprintf(header->local_path, sizeof(header->local_path), "%s%s", absolute,
-				strrchr(path, '/')) >= (int)sizeof(header->local_path)))
-		error = -ENAMETOOLONG;
+	pthread_mutex_lock(&publisher.lock);
+	error = join_spool(dir, header->host);
+	pthread_mutex_unlock(&publisher.lock);
 	if (error) {
 		say("cannot keep the record in %s: %s; mapping it from the job directory instead",
-		    local_dir, private_dir_strerror(error));
+		    config.root, private_dir_strerror(error));
 		return false;
 	}
-	TEXT_COPY(header->shared_path, path);
-	header->publish_interval_s = interval_s;
+	snprintf(publisher.record, sizeof(publisher.record), "%s%.127s", publisher.spool.path,
+		 strrchr(path, '/'));
+	TEXT_COPY(header->local_path, publisher.record);
+	header->publish_interval_s = config.interval_s;
 	header->flags |= RECORD_PUBLISHED;
 	return true;
 }
 
-/* Readers see the old copy or the new one, never a part. Returns a negative errno. */
-static int replace_copy(const struct record_header *copy)
+static void check(int error)
 {
-	char draft_path[sizeof(copy->shared_path) + 32];
-	int fd, error;
-
-	if (!within_file_size_limit(copy->used))
-		return -EFBIG;
-	snprintf(draft_path, sizeof(draft_path), "%s.%d.new", copy->shared_path, getpid());
-	fd = open(draft_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
-	if (fd < 0)
-		return -errno;
-	error = write_all(fd, copy, copy->used);
-	if (close(fd) && !error)
-		error = -errno;
-	if (!error && rename(draft_path, copy->shared_path))
-		error = -errno;
-	if (error)
-		unlink(draft_path);
-	return error;
+	if (error && error != -EBUSY)
+		fiscope_warn("not-published",
+			     "cannot copy the records to the job directory: %s; they are in %s, "
+			     "and 'fiscope collect' tries again",
+			     strerror(-error), publisher.spool.path);
 }
 
-static bool is_published(const struct record_header *header)
+static void finish_spool(const char *path, void *arg UNUSED)
 {
-	return LOAD(header->flags) & RECORD_PUBLISHED;
-}
-
-static int publish(const struct record_header *header)
-{
-	struct record_header *copy;
-	int error;
-
-	pthread_mutex_lock(&progress.lock);
-	copy = record_snapshot(header, SIZE_MAX);
-	error = copy ? replace_copy(copy) : -ENOMEM;
-	pthread_mutex_unlock(&progress.lock);
-	free(copy);
-	if (error)
-		fiscope_warn("not-published", "cannot copy the record to %s: %s; it is in %s",
-			     header->shared_path, strerror(-error), header->local_path);
-	return error;
-}
-
-void publish_now(const struct record_header *header)
-{
-	if (is_published(header))
-		publish(header);
-}
-
-/* A killed process leaves its node-local file, which holds the moments after its last copy. */
-static void salvage(const char *path, void *arg UNUSED)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	bool orphaned = fd >= 0 && !record_has_writer(fd);
-	struct record record;
-
-	if (fd >= 0)
-		close(fd);
-	if (!orphaned || record_load(&record, path))
-		return;
-	record.header->publish_interval_s = 0;
-	if (is_published(record.header) &&
-	    (access(record.header->shared_path, F_OK) || !replace_copy(record.header)))
-		unlink(path);
-	record_free(&record);
+	spool_finish(path);
 }
 
 static void sweep_once(void)
 {
-	if (!__atomic_exchange_n(&progress.swept, true, __ATOMIC_RELAXED))
-		record_dir_each(local_dir, salvage, NULL);
+	if (publisher.sweeps)
+		spool_each(config.root, finish_spool, NULL);
+	publisher.sweeps = false;
 }
 
-static void publish_in_background(void *header)
+static void publish_in_background(void *arg UNUSED)
 {
-	if (!(LOAD(((const struct record_header *)header)->flags) & RECORD_EXITED))
-		publish(header);
+	publisher.thread_id = (pid_t)syscall(SYS_gettid);
+	check(spool_publish(&publisher.spool));
 	sweep_once();
-	STORE_RELEASE(progress.busy, false);
+	STORE_RELEASE(publisher.has_thread, false);
 }
 
-/* A slow file server must not hold the ticks up. */
-void publish_tick(const struct record_header *header, uint64_t now)
+/* A slow file server must not hold the ticks up, and they show that the lease is still in use. */
+void publish_tick(void)
 {
-	if (!is_published(header) || LOAD_ACQUIRE(progress.busy) ||
-	    now < max_u64(progress.due, header->started + NS_PER_S))
+	struct spool *spool = &publisher.spool;
+
+	if (pthread_mutex_trylock(&publisher.lock))
 		return;
-	progress.due = now + interval_s * NS_PER_S;
-	STORE(progress.busy, true);
-	if (fiscope_spawn("fiscope-publish", publish_in_background, (void *)header))
-		STORE(progress.busy, false);
+	if (LOAD_ACQUIRE(publisher.has_thread)) {
+		spool_renew_lease(spool);
+	} else if (spool->state && clock_ns(CLOCK_MONOTONIC) >= LOAD(spool->state->due) &&
+		   spool_take_lease(spool)) {
+		STORE(publisher.has_thread, true);
+		if (fiscope_spawn("fiscope-publish", publish_in_background, NULL)) {
+			STORE(publisher.has_thread, false);
+			spool_drop_lease(spool);
+		}
+	}
+	pthread_mutex_unlock(&publisher.lock);
 }
 
-bool publish_last(const struct record_header *header)
+/* Returns, with the lock taken, whether we have a spool. */
+static bool lock_out_thread(void)
 {
-	if (!is_published(header))
-		return false;
-	if (!publish(header))
-		unlink(header->local_path);
-	sweep_once();
-	return true;
+	pthread_mutex_lock(&publisher.lock);
+	while (LOAD_ACQUIRE(publisher.has_thread)) {
+		spool_renew_lease(&publisher.spool);
+		sleep_ns(THREAD_POLL_NS);
+	}
+	return publisher.spool.state;
+}
+
+/* Without a node file, a job that is killed at once would leave no sign of the node. */
+void publish_first(void)
+{
+	if (lock_out_thread()) {
+		struct spool_state *state = publisher.spool.state;
+
+		if (!LOAD(state->published) && spool_take_lease(&publisher.spool)) {
+			check(spool_publish(&publisher.spool));
+			publisher.sweeps = true;
+		}
+		STORE(state->due,
+		      min_u64(LOAD(state->due), clock_ns(CLOCK_MONOTONIC) + FIRST_UPDATE_NS));
+	}
+	pthread_mutex_unlock(&publisher.lock);
+}
+
+/* A thread outlives its function by a moment, in which unshare() would fail. */
+static void await_thread_exit(void)
+{
+	for (int i = 0; publisher.thread_id && i < THREAD_EXIT_POLLS &&
+			!syscall(SYS_tgkill, getpid(), publisher.thread_id, 0);
+	     i++)
+		sleep_ns(THREAD_POLL_NS);
+	publisher.thread_id = 0;
+}
+
+void publish_idle(void)
+{
+	if (lock_out_thread() && !spool_census(&publisher.spool, publisher.record).running)
+		check(spool_publish_now(&publisher.spool));
+	await_thread_exit();
+	pthread_mutex_unlock(&publisher.lock);
+}
+
+/* The last to exit publishes for all, unless those that remain are stopped and may never exit. */
+bool publish_last(void)
+{
+	bool is_published = lock_out_thread();
+
+	if (is_published) {
+		struct spool_census others = spool_census(&publisher.spool, publisher.record);
+
+		if (others.stopped && !others.running)
+			check(spool_publish_now(&publisher.spool));
+		spool_leave(&publisher.spool);
+		check(spool_finish(publisher.spool.path));
+		sweep_once();
+	}
+	pthread_mutex_unlock(&publisher.lock);
+	return is_published;
 }
 
 void publish_forked(void)
 {
-	progress = (struct progress){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	publisher = (struct publisher){ .lock = PTHREAD_MUTEX_INITIALIZER };
 }

@@ -2,19 +2,21 @@
 #ifndef PROV_PERF_PUBLISH_H
 #define PROV_PERF_PUBLISH_H
 
-/* On a network file system, a record is mapped from a node-local file and copied over. */
+/* On a network file system, a record is mapped from the node's spool and published from there. */
 
 #include "src/record/format.h"
 
 void publish_configure(void);
-/* Decides whether the record at path is to be a copy, and if so fills in the header. */
+/* Decides whether the record at path is to live in the spool, and if so fills in the header. */
 bool publish_plan(struct record_header *header, const char *dir, const char *path);
 
 /* These do nothing for a record that is not published. */
-void publish_now(const struct record_header *header);
-void publish_tick(const struct record_header *header, uint64_t now);
-/* Also removes the node-local file. Returns whether the record is a published one. */
-bool publish_last(const struct record_header *header);
+void publish_first(void);
+void publish_tick(void);
+/* For a process whose ticks are about to stop; the record must already say so. */
+void publish_idle(void);
+/* The same at exit. Returns whether the record is a published one. */
+bool publish_last(void);
 
 void publish_forked(void);
 

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "prov/perf/perf.h"
-#include "src/text.h"
+#include "prov/perf/parts.h"
+#include "src/text/text.h"
 
 /* A million rules must leave room for the counts. */
 #define SHARE_OF_RECORD_PERCENT 50
@@ -30,8 +30,10 @@ static struct record_rule *add_rule(uint64_t key, const struct fiscope_event *ev
 	size += strlen(strings + size) + 1;
 	/* A refused change leaves the installed rule, and its block, as they were. */
 	if (event->rule.outcome == FISCOPE_RULE_REFUSED)
-		return writer_append(DRAFT(BLOCK_RULE, rule, .tail = strings, .tail_size = size));
-	return writer_supersede(key, DRAFT(BLOCK_RULE, rule, .tail = strings, .tail_size = size));
+		return writer_append(
+			NEW_BLOCK(BLOCK_RULE, rule, .tail = strings, .tail_size = size));
+	return writer_supersede(key,
+				NEW_BLOCK(BLOCK_RULE, rule, .tail = strings, .tail_size = size));
 }
 
 void rules_record(const struct fiscope_event *event)

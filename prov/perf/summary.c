@@ -7,9 +7,9 @@
 
 #include <rdma/providers/fi_log.h>
 
-#include "prov/perf/perf.h"
-#include "src/text.h"
-#include "src/units.h"
+#include "prov/perf/parts.h"
+#include "src/text/text.h"
+#include "src/text/units.h"
 
 struct totals {
 	uint64_t count;
@@ -20,20 +20,20 @@ struct totals {
 
 static void add_up(const struct record_header *header, struct totals *by_code)
 {
-	RECORD_EACH (record_cell, cell, header, BLOCK_CELL) {
-		struct totals *totals = &by_code[cell->subject.code];
+	WRITER_EACH (record_counts, counts, BLOCK_COUNTS) {
+		struct totals *totals = &by_code[counts->category.code % FISCOPE_OP_LIMIT];
 
-		if (cell->subject.flags & SUBJECT_INNER)
+		if (counts->category.flags & CATEGORY_INNER)
 			continue;
-		totals->count += LOAD(cell->tally.count);
-		totals->bytes += LOAD(cell->tally.bytes);
-		totals->weight += LOAD(cell->pmu_weight);
-		totals->weighted_sum += LOAD(cell->pmu_sum);
+		totals->count += LOAD(counts->tally.count);
+		totals->bytes += LOAD(counts->tally.bytes);
+		totals->weight += LOAD(counts->pmu_weight);
+		totals->weighted_sum += LOAD(counts->pmu_sum);
 	}
-	RECORD_EACH (record_octave, block, header, BLOCK_OCTAVE) {
-		struct totals *totals = &by_code[block->subject.code];
+	WRITER_EACH (record_octave, block, BLOCK_OCTAVE) {
+		struct totals *totals = &by_code[block->category.code % FISCOPE_OP_LIMIT];
 
-		if (*header->pmu || block->subject.flags & SUBJECT_INNER ||
+		if (*header->pmu || block->category.flags & CATEGORY_INNER ||
 		    block->metric != METRIC_CALL)
 			continue;
 		totals->weighted_sum += LOAD(block->octave.weighted_sum);
@@ -42,9 +42,9 @@ static void add_up(const struct record_header *header, struct totals *by_code)
 	}
 }
 
-static bool was_altered(const struct record_header *header)
+static bool was_altered(void)
 {
-	RECORD_EACH (record_rule, rule, header, BLOCK_RULE)
+	WRITER_EACH (record_rule, rule, BLOCK_RULE)
 		if (rule->alters && LOAD(rule->hits))
 			return true;
 	return false;
@@ -74,7 +74,7 @@ void summary_print(void)
 		    who, words_of_count(sides[0].count).text, words_of_bytes(sides[0].bytes).text,
 		    words_of_count(sides[1].count).text,
 		    words_of_ns(elapsed(header->started, fiscope_now())).text,
-		    was_altered(header) ? ", altered by flow rules" : "", quoted);
+		    was_altered() ? ", altered by flow rules" : "", quoted);
 	else
 		say("rank 0 opened libfabric but sent nothing through it; to learn why run: "
 		    "fiscope report %s",

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "prov/perf/perf.h"
+#include "prov/perf/parts.h"
 
 #define CACHE_BITS 9
 
@@ -18,6 +18,7 @@ struct shortcuts {
 	struct shortcuts *next;
 };
 
+/* Only so that those of a forked child's parent, which may still be in use, stay reachable. */
 static struct shortcuts *all_shortcuts;
 
 static struct shortcuts *new_shortcuts(void)
@@ -29,22 +30,12 @@ static struct shortcuts *new_shortcuts(void)
 	return shortcuts;
 }
 
-void times_forked(void)
-{
-	while (all_shortcuts) {
-		struct shortcuts *shortcuts = all_shortcuts;
-
-		all_shortcuts = shortcuts->next;
-		free(shortcuts);
-	}
-}
-
-/* The first word of a subject, which leaves out its peer. Never 0. */
-ALWAYS_INLINE uint32_t kind_of(const struct subject *subject)
+/* The first word of a category, which leaves out its peer. Never 0. */
+ALWAYS_INLINE uint32_t kind_of(const struct category *category)
 {
 	uint32_t kind;
 
-	memcpy(&kind, subject, sizeof(kind));
+	memcpy(&kind, category, sizeof(kind));
 	return kind;
 }
 
@@ -61,7 +52,7 @@ ALWAYS_INLINE struct shortcut *shortcut_for(struct shortcuts *shortcuts, uint64_
 static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t name, uint64_t ns,
 				      uint32_t weight)
 {
-	void **shortcuts = &thread->data[perf_hook.slot];
+	void **shortcuts = &thread->data[perf_slot];
 	uint64_t key = block_key(BLOCK_OCTAVE, (uintptr_t)thread, name);
 	struct record_octave *block = writer_find(key);
 
@@ -70,8 +61,8 @@ static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t nam
 					       .index = (name >> 32) / OCTAVE_BUCKETS };
 		uint32_t kind = (uint32_t)name;
 
-		memcpy(&fresh.subject, &kind, sizeof(kind));
-		block = writer_intern(key, DRAFT(BLOCK_OCTAVE, fresh));
+		memcpy(&fresh.category, &kind, sizeof(kind));
+		block = writer_intern(key, NEW_BLOCK(BLOCK_OCTAVE, fresh));
 	}
 	if (!block)
 		return;
@@ -85,7 +76,7 @@ static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t nam
 ALWAYS_INLINE void add(struct fiscope_slots *thread, uint32_t kind, enum metric metric, uint64_t ns,
 		       unsigned int bucket, uint32_t weight)
 {
-	struct shortcuts *shortcuts = thread->data[perf_hook.slot];
+	struct shortcuts *shortcuts = thread->data[perf_slot];
 	uint64_t name = name_of(kind, metric, bucket);
 
 	if (likely(shortcuts && shortcut_for(shortcuts, name)->name == name))
@@ -94,29 +85,28 @@ ALWAYS_INLINE void add(struct fiscope_slots *thread, uint32_t kind, enum metric 
 		add_the_long_way(thread, name, ns, weight);
 }
 
-void times_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-		uint32_t weight)
+void times_call(struct fiscope_slots *thread, void *totals, uint64_t ns, uint32_t weight)
 {
-	add(thread, kind_of(&cell_of(tally)->subject), METRIC_CALL, ns, histogram_bucket(ns),
+	add(thread, kind_of(&counts_of(totals)->category), METRIC_CALL, ns, histogram_bucket(ns),
 	    weight);
 }
 
-static NOINLINE void add_by_arrival(struct fiscope_slots *thread, struct subject subject,
+static NOINLINE void add_by_arrival(struct fiscope_slots *thread, struct category category,
 				    uint64_t ns, uint32_t weight, size_t len)
 {
-	subject.size_class = (uint8_t)size_class_of(len);
-	add(thread, kind_of(&subject), METRIC_COMPLETION, ns, histogram_bucket(ns), weight);
+	category.size_class = (uint8_t)size_class_of(len);
+	add(thread, kind_of(&category), METRIC_COMPLETION, ns, histogram_bucket(ns), weight);
 }
 
-void times_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-		      uint32_t weight, size_t shorter_len)
+void times_completion(struct fiscope_slots *thread, void *totals, uint64_t ns, uint32_t weight,
+		      size_t shorter_len)
 {
-	struct record_cell *cell = cell_of(tally);
+	struct record_counts *counts = counts_of(totals);
 	unsigned int bucket = histogram_bucket(ns);
 
-	cell_add_latency(cell, ns, (uint16_t)bucket, weight);
+	counts_add_latency(counts, ns, (uint16_t)bucket, weight);
 	if (shorter_len == SIZE_MAX)
-		add(thread, kind_of(&cell->subject), METRIC_COMPLETION, ns, bucket, weight);
+		add(thread, kind_of(&counts->category), METRIC_COMPLETION, ns, bucket, weight);
 	else
-		add_by_arrival(thread, cell->subject, ns, weight, shorter_len);
+		add_by_arrival(thread, counts->category, ns, weight, shorter_len);
 }

@@ -2,17 +2,25 @@
 #ifndef PROV_PERF_WRITER_H
 #define PROV_PERF_WRITER_H
 
-/* This process's record: a mapped file, or plain memory where no file can be had. */
+/* This process's record. Blocks never move, but do not lie one after another in memory. */
 
-#include "src/map.h"
+#include "src/base/map.h"
 #include "src/record/reader.h"
+
+struct block_link {
+	void *block;
+	struct block_link *next;
+};
 
 struct writer {
 	struct record_header *header; /* NULL until first use */
 	struct map blocks;
+	struct block_link *first[BLOCK_TYPE_COUNT];
 };
 
 extern struct writer writer __attribute__((visibility("hidden")));
+/* Which of the pointers of a struct fiscope_slots is this hook's. */
+extern unsigned int perf_slot __attribute__((visibility("hidden")));
 
 void writer_configure(uint32_t sample, const char *pmu);
 /* Never NULL. */
@@ -41,8 +49,28 @@ static inline void *writer_find(uint64_t key)
 	return map_get(&writer.blocks, key);
 }
 
+/* Steps *cursor, which points at a link's next or at a list's head, and returns its block. */
+static inline void *writer_next(void *cursor)
+{
+	struct block_link ***next = cursor;
+	struct block_link *link = LOAD_ACQUIRE(**next);
+
+	if (!link)
+		return NULL;
+	*next = &link->next;
+	return link->block;
+}
+
+/*
+ * Visits the blocks of one type, oldest first, with no lock. It reads no size or type from the
+ * record, which anybody who can write to the file may have damaged.
+ */
+#define WRITER_EACH(tag, name, type)                                         \
+	for (struct tag *name##_cursor = (void *)&writer.first[type], *name; \
+	     (name = writer_next(&name##_cursor));)
+
 /* A block to add: its fixed part, the bytes that follow that, and then so many zeroes. */
-struct draft {
+struct new_block {
 	enum block_type type;
 	const void *fixed;
 	size_t fixed_size;
@@ -51,18 +79,18 @@ struct draft {
 	size_t zeroes;
 };
 
-#define DRAFT(block_type, block, ...)                  \
-	(&(struct draft){ .type = (block_type),        \
-			  .fixed = &(block),           \
-			  .fixed_size = sizeof(block), \
-			  __VA_ARGS__ })
+#define NEW_BLOCK(block_type, block, ...)                  \
+	(&(struct new_block){ .type = (block_type),        \
+			      .fixed = &(block),           \
+			      .fixed_size = sizeof(block), \
+			      __VA_ARGS__ })
 
 /* These return the block in the record, or NULL if there is no room. */
-void *writer_append(const struct draft *draft);
+void *writer_append(const struct new_block *contents);
 /* Adds the block unless one already has the key. */
-void *writer_intern(uint64_t key, const struct draft *draft);
+void *writer_intern(uint64_t key, const struct new_block *contents);
 /* Adds the block, which takes the key over. */
-void *writer_supersede(uint64_t key, const struct draft *draft);
+void *writer_supersede(uint64_t key, const struct new_block *contents);
 
 /* Whether the record has used less than a share of its limit. */
 bool writer_is_under(unsigned int percent);

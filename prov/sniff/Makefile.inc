@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 noinst_LTLIBRARIES += libpcapng.la
-libpcapng_la_SOURCES = src/pcapng.c src/pcapng.h
+libpcapng_la_SOURCES = src/capture/frame.h src/capture/pcapng.c src/capture/pcapng.h
 
 hook_LTLIBRARIES += libsniff-fi.la
 libsniff_fi_la_SOURCES = $(LOADER_SOURCES)
@@ -14,11 +14,10 @@ sniff_la_SOURCES = \
 	prov/sniff/file.h \
 	prov/sniff/filter.c \
 	prov/sniff/filter.h \
-	prov/sniff/frame.h \
 	prov/sniff/payload.c \
 	prov/sniff/payload.h \
-	prov/sniff/ring.c \
-	prov/sniff/ring.h \
+	prov/sniff/queue.c \
+	prov/sniff/queue.h \
 	prov/sniff/sniff.c \
 	prov/sniff/writer.c \
 	prov/sniff/writer.h
@@ -28,4 +27,6 @@ dist_pkgdata_DATA += prov/sniff/fiscope.lua
 dist_man_MANS += man/fiscope-sniff.7
 
 include util/capture/Makefile.inc
+include util/selftest/Makefile.inc
+include util/merge/Makefile.inc
 include fabtests/sniff/Makefile.inc

@@ -13,12 +13,13 @@
 
 #include <fiscope/hook.h>
 
-#include "prov/sniff/ring.h"
-#include "src/pcapng.h"
-#include "src/settings.h"
-#include "src/system.h"
-#include "src/text.h"
-#include "src/units.h"
+#include "prov/sniff/queue.h"
+#include "src/capture/pcapng.h"
+#include "src/job/settings.h"
+#include "src/system/descriptor.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
+#include "src/text/units.h"
 
 /* SIGKILL can cut a write short, but only between pages; so no block lies across two, if it fits. */
 #define PAGE 4096
@@ -26,10 +27,6 @@
 #define ROOM_FOR_TOTALS (2 * PCAPNG_TOTALS_SIZE + PCAPNG_FILLER_MIN)
 #define TOTALS_INTERVAL_NS (100 * NS_PER_MS)
 #define MOST_NAMESAKES 100
-
-/* Names the dissector to Wireshark: tag 12 of 8 bytes, then the end of the tags. */
-static const char protocol_tags[16] = "\0\14\0\10fiscope";
-#define FRAME_PREFIX (sizeof(protocol_tags) + sizeof(struct frame_header))
 
 static struct {
 	const char *dir;
@@ -41,7 +38,7 @@ static struct {
 } config;
 
 static struct capture {
-	int fd;
+	struct owned_fd fd;
 	bool full; /* takes no more frames */
 	bool failed; /* and no totals */
 	uint64_t sequence; /* of the open file, from 1 */
@@ -52,7 +49,7 @@ static struct capture {
 	uint64_t stated_dropped;
 	uint64_t stated_at;
 	struct file_totals totals;
-} file = { .fd = -1 };
+} file;
 
 static uint8_t batch[BATCH_SIZE] __attribute__((aligned(CACHE_LINE)));
 
@@ -111,14 +108,27 @@ static void give_up(int error)
 }
 
 /* A failed write is taken back whole, so that the file still opens. */
+static int append_batch(void)
+{
+	int fd = owned_fd_get(&file.fd);
+	int error = fd < 0 ? fd : write_all(fd, batch, file.batched);
+
+	/* The job closed the descriptor after we had checked it. */
+	if (error == -EBADF && (fd = owned_fd_get(&file.fd)) >= 0 &&
+	    !ftruncate(fd, (off_t)file.size))
+		error = write_all(fd, batch, file.batched);
+	if (error)
+		file.failed = !owned_fd_is_intact(&file.fd) || ftruncate(fd, (off_t)file.size) ||
+			      !file.size;
+	return error;
+}
+
 static void write_batch(void)
 {
-	int error = file.failed ? 0 : write_all(file.fd, batch, file.batched);
+	int error = file.failed || !file.batched ? 0 : append_batch();
 
 	if (error) {
 		give_up(-error);
-		file.failed = ftruncate(file.fd, (off_t)file.size) || !file.size ||
-			      lseek(file.fd, (off_t)file.size, SEEK_SET) < 0;
 		OWNER_ADD(file.totals.refused, file.batched_frames);
 	} else {
 		file.size += file.batched;
@@ -150,7 +160,7 @@ static void *place_block(size_t size)
 
 static uint64_t dropped_so_far(void)
 {
-	return rings_totals().dropped + file.totals.refused;
+	return queues_totals().dropped + file.totals.refused;
 }
 
 static void state_totals(void)
@@ -165,12 +175,10 @@ static void state_totals(void)
 
 static void close_file(void)
 {
-	int fd = file.fd;
+	int error = owned_fd_close(&file.fd);
 
-	/* First, so that a child that is forked meanwhile does not close another's descriptor. */
-	STORE(file.fd, -1);
-	if (fd >= 0 && close(fd))
-		give_up(errno);
+	if (error)
+		give_up(-error);
 }
 
 static void remove_oldest(void)
@@ -194,22 +202,22 @@ static int create_file(void)
 
 	do {
 		path_of(path, file.sequence);
-		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	} while (fd < 0 && errno == EEXIST && file.sequence == 1 &&
-		 ++file.namesakes < MOST_NAMESAKES);
+		fd = owned_fd_open(&file.fd, path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL);
+	} while (fd == -EEXIST && file.sequence == 1 && ++file.namesakes < MOST_NAMESAKES);
 	return fd;
 }
 
 static void open_next_file(void)
 {
 	char name[NAME_MAX];
+	int fd;
 
 	file.sequence++;
 	file.size = 0;
 	remove_oldest();
-	STORE(file.fd, create_file());
-	if (file.fd < 0) {
-		give_up(errno);
+	fd = create_file();
+	if (fd < 0) {
+		give_up(-fd);
 		file.failed = true;
 		return;
 	}
@@ -266,8 +274,8 @@ static void put_frame(void *to, const struct frame *frame)
 	header.tag = htole64(header.tag);
 	header.len = htole64(header.len);
 	header.data = htole64(header.data);
-	memcpy(bytes, protocol_tags, sizeof(protocol_tags));
-	memcpy(bytes + sizeof(protocol_tags), &header, sizeof(header));
+	memcpy(bytes, frame_protocol_tags, sizeof(frame_protocol_tags));
+	memcpy(bytes + sizeof(frame_protocol_tags), &header, sizeof(header));
 	if (frame->captured)
 		memcpy(bytes + FRAME_PREFIX, frame->payload, frame->captured);
 }
@@ -308,7 +316,6 @@ struct file_totals file_totals(void)
 
 void file_forked(void)
 {
-	if (file.fd >= 0)
-		close(file.fd);
-	file = (struct capture){ .fd = -1 };
+	owned_fd_close(&file.fd);
+	file = (struct capture){ 0 };
 }

@@ -4,7 +4,7 @@
 
 /* The process's capture file, or its ring of files. For the writer's thread, unless it says. */
 
-#include "prov/sniff/frame.h"
+#include "src/capture/frame.h"
 
 struct file_totals {
 	uint64_t written;

@@ -6,7 +6,7 @@
 
 #include <fiscope/hook.h>
 
-#include "prov/sniff/frame.h"
+#include "src/capture/frame.h"
 
 /* Returns nonzero, after a warning, if the terms cannot be used. */
 int filter_start(const char *terms);

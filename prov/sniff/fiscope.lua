@@ -1,8 +1,9 @@
 -- SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 -- Wireshark dissector for the frames of FI_HOOK=sniff; see fiscope-sniff(7).
 
-local VERSION = 1
-local HEADER_SIZE = 48
+-- By version. The second is that of fiscope merge, which adds ranks and MPI's tags.
+local HEADER_SIZES = { 48, 96 }
+local HAS_MPI_TAG, HAS_COMMUNICATOR, INTERNAL = 1, 2, 4
 local RX, TX = 1, 2
 local HAS_PEER, HAS_TAG, HAS_LEN, HAS_DATA, HAS_OFFSET, REMOTE, WITHHELD = 1, 2, 4, 8, 16, 32, 64
 
@@ -35,12 +36,18 @@ local fields = {
 	offset = ProtoField.uint64("fiscope.offset", "Remote address", base.HEX),
 	len = ProtoField.uint64("fiscope.len", "Length"),
 	data = ProtoField.uint64("fiscope.data", "Remote CQ data", base.HEX),
+	rank = ProtoField.int32("fiscope.rank", "Rank"),
+	peer_rank = ProtoField.int32("fiscope.peer_rank", "Peer's rank"),
+	mpi_tag = ProtoField.int32("fiscope.mpi.tag", "MPI tag"),
+	communicator = ProtoField.uint32("fiscope.mpi.communicator", "MPI communicator"),
+	internal = ProtoField.string("fiscope.mpi.internal", "Internal to"),
 	payload = ProtoField.bytes("fiscope.payload", "Payload"),
 }
 local failed = ProtoExpert.new("fiscope.failed", "The receive completed with an error",
 	expert.group.RESPONSE_CODE, expert.severity.WARN)
 local unreadable = ProtoExpert.new("fiscope.unreadable", "Not a frame that this dissector knows",
 	expert.group.UNDECODED, expert.severity.WARN)
+local interface_name = Field.new("frame.interface_name")
 fiscope.fields = fields
 fiscope.experts = { failed, unreadable }
 
@@ -73,8 +80,56 @@ end
 
 ---@param bytes Tvb
 ---@param tree TreeItem
+---@return string? # what stands for the tag in the summary
+local function add_envelope(bytes, tree)
+	local flags = bytes(64, 1):uint()
+	local summary
+
+	if has(flags, HAS_MPI_TAG) then
+		tree:add_le(fields.mpi_tag, bytes(56, 4))
+		summary = "MPI tag=" .. bytes(56, 4):le_int()
+	elseif has(flags, INTERNAL) then
+		local name = bytes(68, 1):uint() ~= 0 and bytes(68, 28):stringz() or "MPI"
+		tree:add(fields.internal, bytes(68, 28), name)
+		summary = "for " .. name
+	end
+	if summary and has(flags, HAS_COMMUNICATOR) then
+		tree:add_le(fields.communicator, bytes(60, 4))
+		summary = summary .. " comm=" .. bytes(60, 4):le_uint()
+	end
+	return summary
+end
+
+-- A file as the hook wrote it knows only its own rank, from the name of its interface.
+---@param bytes Tvb
+---@param tree TreeItem
+---@param merged boolean
+---@return integer? rank
+---@return integer? peer_rank
+local function add_ranks(bytes, tree, merged)
+	local rank, peer_rank
+
+	if merged then
+		rank, peer_rank = bytes(48, 4):le_int(), bytes(52, 4):le_int()
+	elseif interface_name() then
+		rank = tonumber(tostring(interface_name()):match("^rank(%d+)%-") or -1)
+	end
+	rank = rank and rank >= 0 and rank or nil
+	peer_rank = peer_rank and peer_rank >= 0 and peer_rank or nil
+	if rank then
+		tree:add(fields.rank, rank)
+	end
+	if peer_rank then
+		tree:add(fields.peer_rank, peer_rank)
+	end
+	return rank, peer_rank
+end
+
+---@param bytes Tvb
+---@param tree TreeItem
+---@param instead table<string, string> what the summary says in the place of a field
 ---@return string summary
-local function add_header(bytes, tree)
+local function add_header(bytes, tree, instead)
 	local flags = bytes(3, 1):uint()
 	local op = operations[bytes(2, 1):uint()] or "unknown"
 	local summary = has(flags, REMOTE) and "remote " .. op or op
@@ -89,7 +144,7 @@ local function add_header(bytes, tree)
 		local flag, name, range = field[1], field[2], bytes(field[3], 8)
 		if has(flags, flag) then
 			tree:add_le(fields[name], range)
-			summary = summary .. " " .. name .. "=" .. shown(name, range:le_uint64())
+			summary = summary .. (instead[name] or " " .. name .. "=" .. shown(name, range:le_uint64()))
 		end
 	end
 	if bytes(4, 4):le_uint() ~= 0 then
@@ -109,23 +164,32 @@ end
 ---@return integer
 function fiscope.dissector(bytes, packet, root)
 	local tree = root:add(fiscope, bytes(0, bytes:len()))
+	local header_size = bytes:len() > 0 and HEADER_SIZES[bytes(0, 1):uint()]
 
 	packet.cols.protocol = "libfabric"
-	if bytes:len() < HEADER_SIZE or bytes(0, 1):uint() ~= VERSION then
+	if not header_size or bytes:len() < header_size then
 		tree:add_proto_expert_info(unreadable)
 		return bytes:len()
 	end
-	local summary = add_header(bytes, tree)
-	local here = "endpoint " .. bytes(8, 4):le_uint()
-	local there = has(bytes(3, 1):uint(), HAS_PEER) and "peer " .. bytes(16, 8):le_uint64() or "peer"
+	local merged = header_size > HEADER_SIZES[1]
+	local rank, peer_rank = add_ranks(bytes, tree, merged)
+	local envelope = merged and add_envelope(bytes, tree)
+	local summary = add_header(bytes, tree, {
+		peer = peer_rank and "",
+		tag = envelope and " " .. envelope,
+		data = envelope and "",
+	})
+	local here = rank and "rank " .. rank or "endpoint " .. bytes(8, 4):le_uint()
+	local there = peer_rank and "rank " .. peer_rank
+		or has(bytes(3, 1):uint(), HAS_PEER) and "peer " .. bytes(16, 8):le_uint64() or "peer"
 	local received = bytes(1, 1):uint() == RX
 
 	packet.cols.src = received and there or here
 	packet.cols.dst = received and here or there
 	packet.cols.info = summary
 	tree:append_text(", " .. summary)
-	if bytes:len() > HEADER_SIZE then
-		tree:add(fields.payload, bytes(HEADER_SIZE, bytes:len() - HEADER_SIZE))
+	if bytes:len() > header_size then
+		tree:add(fields.payload, bytes(header_size, bytes:len() - header_size))
 	end
 	return bytes:len()
 end

@@ -3,28 +3,18 @@
 
 #include <string.h>
 
-#include "src/base.h"
+#include "src/base/base.h"
+#include "src/system/hmem.h"
 
 /* FI_MR_DMABUF, from libfabric 1.20. */
 #define MR_DMABUF (1ULL << 40)
-/* Before this, a registration's attributes had no iface. */
-#define HMEM_API FI_VERSION(1, 10)
 
 static bool has_device_memory;
 
-static uint32_t api_version_of(const struct fiscope_obj *obj)
-{
-	while (obj->parent)
-		obj = obj->parent;
-	return ((const struct fid_fabric *)(const void *)obj->fid)->api_version;
-}
-
 void payload_note_registration(const struct fiscope_op *op)
 {
-	if (op->code != FISCOPE_OP_MR_REGATTR || !op->mr_attr)
-		return;
-	if (op->flags & MR_DMABUF ||
-	    (api_version_of(op->obj) >= HMEM_API && op->mr_attr->iface != FI_HMEM_SYSTEM))
+	if (op->code == FISCOPE_OP_MR_REGATTR &&
+	    (op->flags & MR_DMABUF || registration_iface(op) != FI_HMEM_SYSTEM))
 		STORE(has_device_memory, true);
 }
 

@@ -6,46 +6,47 @@
 #include "prov/sniff/file.h"
 #include "prov/sniff/filter.h"
 #include "prov/sniff/payload.h"
-#include "prov/sniff/ring.h"
+#include "prov/sniff/queue.h"
 #include "prov/sniff/writer.h"
-#include "src/pcapng.h"
-#include "src/settings.h"
+#include "src/capture/pcapng.h"
+#include "src/job/settings.h"
 
 enum wanted_direction { WANTS_BOTH, WANTS_TX, WANTS_RX };
 
-/* For ring.staged. */
+/* For queue.staged. */
 #define STAGED_NO_ROOM UINT64_MAX
 #define STAGED_WITHHELD (UINT64_MAX - 1)
 
 static struct fiscope_hook sniff;
+static enum wanted_direction wanted;
 static size_t snap_len;
 static bool filters;
 /* The traits of each call that makes a tx frame, and 0 for the others. */
 static uint16_t transmits[FISCOPE_OP_LIMIT];
 
-ALWAYS_INLINE struct ring *ring_of(struct fiscope_slots *thread)
+ALWAYS_INLINE struct queue *queue_of(struct fiscope_slots *thread)
 {
 	if (unlikely(!thread->data[sniff.slot]))
-		thread->data[sniff.slot] = ring_create();
+		thread->data[sniff.slot] = queue_create();
 	return thread->data[sniff.slot];
 }
 
-ALWAYS_INLINE void drop(struct ring *ring)
+ALWAYS_INLINE void drop(struct queue *queue)
 {
-	if (ring)
-		OWNER_ADD(ring->dropped, 1);
+	if (queue)
+		OWNER_ADD(queue->dropped, 1);
 	else
-		rings_drop();
+		queues_drop();
 }
 
 /* Returns the frame for the caller to publish, or NULL if it was dropped. */
-ALWAYS_INLINE struct frame *draft(struct ring *ring, struct frame_header header, uint64_t time,
-				  size_t captured)
+ALWAYS_INLINE struct frame *begin_frame(struct queue *queue, struct frame_header header,
+					uint64_t time, size_t captured)
 {
-	struct frame *frame = likely(ring) ? ring_reserve(ring, captured) : NULL;
+	struct frame *frame = likely(queue) ? queue_reserve(queue, captured) : NULL;
 
 	if (unlikely(!frame)) {
-		drop(ring);
+		drop(queue);
 		return NULL;
 	}
 	frame->time = time;
@@ -55,34 +56,34 @@ ALWAYS_INLINE struct frame *draft(struct ring *ring, struct frame_header header,
 }
 
 /* Once the call is made, another thread may see it complete and free its buffer. */
-static NOINLINE void stage_payload(struct ring *ring, const struct fiscope_op *op)
+static NOINLINE void stage_payload(struct queue *queue, const struct fiscope_op *op)
 {
 	size_t len = payload_is_sent(op) ? min_u64(op->len, snap_len) : 0;
-	struct frame *frame = ring_reserve(ring, len);
+	struct frame *frame = queue_reserve(queue, len);
 
 	if (!frame)
-		ring->staged = STAGED_NO_ROOM;
+		queue->staged = STAGED_NO_ROOM;
 	else
-		ring->staged =
+		queue->staged =
 			!len || payload_gather(frame->payload, len, op) ? len : STAGED_WITHHELD;
 }
 
 /* A transmit is stamped before it is posted, so that it never comes after its own arrival. */
 static enum fiscope_verdict post(struct fiscope_op *op)
 {
-	struct ring *ring;
+	struct queue *queue;
 
 	if (!transmits[op->code]) {
 		if (unlikely(snap_len))
 			payload_note_registration(op);
 		return FISCOPE_PASS;
 	}
-	ring = ring_of(op->thread);
-	if (unlikely(!ring))
+	queue = queue_of(op->thread);
+	if (unlikely(!queue))
 		return FISCOPE_PASS;
-	ring->posted_at = op->start ? op->start : fiscope_now();
+	queue->posted_at = op->start ? op->start : fiscope_now();
 	if (unlikely(snap_len))
-		stage_payload(ring, op);
+		stage_payload(queue, op);
 	return FISCOPE_PASS;
 }
 
@@ -124,15 +125,15 @@ ALWAYS_INLINE struct frame_header describe_transmit(const struct fiscope_op *op)
 
 static NOINLINE void add_transmit(struct fiscope_op *op)
 {
-	struct ring *ring = ring_of(op->thread);
+	struct queue *queue = queue_of(op->thread);
 	uint64_t time = 0, staged = 0;
 	struct frame_header header;
 	struct frame *frame;
 
-	if (likely(ring)) {
-		time = ring->posted_at;
-		staged = ring->staged;
-		ring->posted_at = 0;
+	if (likely(queue)) {
+		time = queue->posted_at;
+		staged = queue->staged;
+		queue->posted_at = 0;
 	}
 	if (op->failed)
 		return;
@@ -149,9 +150,9 @@ static NOINLINE void add_transmit(struct fiscope_op *op)
 		staged = 0;
 	}
 	if (unlikely(staged == STAGED_NO_ROOM))
-		drop(ring);
-	else if ((frame = draft(ring, header, time, staged)))
-		ring_publish(ring, frame);
+		drop(queue);
+	else if ((frame = begin_frame(queue, header, time, staged)))
+		queue_publish(queue, frame);
 }
 
 static void done(struct fiscope_op *op)
@@ -232,7 +233,7 @@ static NOINLINE void add_arrival(const struct fiscope_completion *completion)
 	size_t captured = min_u64(header.len, snap_len);
 	const void *payload = NULL;
 	struct frame *frame;
-	struct ring *ring;
+	struct queue *queue;
 
 	if (unlikely(filters) && !filter_passes(header, completion->read->obj, time))
 		return;
@@ -242,13 +243,13 @@ static NOINLINE void add_arrival(const struct fiscope_completion *completion)
 		header.flags |= FRAME_WITHHELD;
 		captured = 0;
 	}
-	ring = ring_of(completion->read->thread);
-	frame = draft(ring, header, time, captured);
+	queue = queue_of(completion->read->thread);
+	frame = begin_frame(queue, header, time, captured);
 	if (unlikely(!frame))
 		return;
 	if (payload)
 		memcpy(frame->payload, payload, captured);
-	ring_publish(ring, frame);
+	queue_publish(queue, frame);
 }
 
 static void complete(const struct fiscope_completion *completion)
@@ -257,12 +258,25 @@ static void complete(const struct fiscope_completion *completion)
 		add_arrival(completion);
 }
 
+static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code)
+{
+	if (transmits[code] || (snap_len && code == FISCOPE_OP_MR_REGATTR))
+		return FISCOPE_WANT_CALLS;
+	if (wanted == WANTS_TX)
+		return 0;
+	if (code == FISCOPE_OP_CQ_READ)
+		return FISCOPE_WANT_COMPLETIONS;
+	/* A receive's post is of use only for where its payload will be. */
+	return snap_len && fiscope_op_is_transfer(code) && fiscope_op_traits(code) & FISCOPE_RECV ?
+		       FISCOPE_WANT_CALLS :
+		       0;
+}
+
 static int start(void)
 {
-	enum wanted_direction wanted =
-		(enum wanted_direction)setting_value(SETTING_SNIFF_DIRECTION);
 	const char *terms = setting_text(SETTING_SNIFF_FILTER);
 
+	wanted = (enum wanted_direction)setting_value(SETTING_SNIFF_DIRECTION);
 	snap_len = setting_value(SETTING_SNIFF_SNAPLEN);
 	filters = terms;
 	if ((terms && filter_start(terms)) || file_configure(snap_len, terms))
@@ -270,12 +284,7 @@ static int start(void)
 	for (unsigned int code = 1; wanted != WANTS_RX && code < FISCOPE_OP_TRANSFER_END; code++)
 		if (!(fiscope_op_traits(code) & FISCOPE_RECV))
 			transmits[code] = (uint16_t)fiscope_op_traits(code);
-	/* A receive's post is of use only for where its payload will be. */
-	if (!snap_len || wanted == WANTS_TX)
-		sniff.flags |= FISCOPE_HOOK_SAMPLED_RECEIVES;
-	if (wanted == WANTS_TX)
-		sniff.complete = NULL;
-	rings_configure(setting_value(SETTING_SNIFF_BUFFER), snap_len);
+	queues_configure(setting_value(SETTING_SNIFF_BUFFER), snap_len);
 	writer_start();
 	return 0;
 }
@@ -283,14 +292,15 @@ static int start(void)
 static struct fiscope_hook sniff = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "sniff",
-	.flags = FISCOPE_HOOK_SAMPLED_POLLS,
 	.start = start,
 	.stop = writer_stop,
 	.forked = writer_forked,
 	.tick = writer_tick,
+	.idle = writer_idle,
 	.post = post,
 	.done = done,
 	.complete = complete,
+	.wants = wants,
 };
 
 FISCOPE_HOOK(sniff)

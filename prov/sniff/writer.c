@@ -6,22 +6,25 @@
 #include <fiscope/hook.h>
 
 #include "prov/sniff/file.h"
-#include "prov/sniff/ring.h"
-#include "src/system.h"
-#include "src/units.h"
+#include "prov/sniff/queue.h"
+#include "src/system/system.h"
+#include "src/text/units.h"
 
 #define SHORTEST_REST_NS (NS_PER_MS / 2)
 #define LONGEST_REST_NS (4 * NS_PER_MS)
-/* A ring that was found this full leaves no time to rest. */
+/* A pool that was found this full leaves no time to rest. */
 #define BUSY_SHARE 0.125
 /* Ticks cease when the application's last thread ends, and then we must not keep it alive. */
 #define ORPHANED_NS (500 * NS_PER_MS)
+/* How long closing the last fabric waits for the thread to end. */
+#define IDLE_PATIENCE_NS (100 * NS_PER_MS)
 /* How long an exit waits for a disk that takes nothing. */
 #define STOP_PATIENCE_NS (10 * NS_PER_S)
 
 static struct writer {
 	bool wanted; /* false in a child until it has a frame */
 	bool running;
+	bool idle; /* no fabric is open */
 	bool stopping;
 	bool finished;
 	uint64_t ticked_at;
@@ -32,14 +35,16 @@ static void run(void *arg UNUSED)
 {
 	for (uint64_t rest = SHORTEST_REST_NS;;) {
 		bool last = LOAD_ACQUIRE(writer.stopping);
-		double share = rings_drain(file_add);
+		bool idle = LOAD_ACQUIRE(writer.idle);
+		double share = queues_drain(file_add);
 
 		file_flush(last);
 		if (last) {
 			STORE_RELEASE(writer.finished, true);
 			return;
 		}
-		if (share == 0 && elapsed(LOAD(writer.ticked_at), fiscope_now()) > ORPHANED_NS) {
+		if (idle ||
+		    (share == 0 && elapsed(LOAD(writer.ticked_at), fiscope_now()) > ORPHANED_NS)) {
 			STORE_RELEASE(writer.running, false);
 			return;
 		}
@@ -62,16 +67,18 @@ static bool keep_running(uint64_t now)
 	if (!error)
 		return true;
 	STORE_RELEASE(writer.running, false);
-	fiscope_warn("sniff-no-thread", "sniff cannot start its writer (%s), and drops frames",
-		     strerror(-error));
+	if (!LOAD(writer.stopping))
+		fiscope_warn("sniff-no-thread",
+			     "sniff cannot start its writer (%s), and drops frames",
+			     strerror(-error));
 	return false;
 }
 
 static bool is_wanted(void)
 {
-	struct ring_totals rings = rings_totals();
+	struct queue_totals queues = queues_totals();
 
-	return writer.wanted || rings.queued || rings.dropped;
+	return writer.wanted || queues.queued || queues.dropped;
 }
 
 void writer_start(void)
@@ -95,17 +102,34 @@ static void report(struct file_totals file, uint64_t dropped)
 		      file.overwritten);
 }
 
-void writer_tick(uint64_t now)
+static void report_changes(void)
 {
 	struct file_totals file = file_totals();
-	uint64_t dropped = rings_totals().dropped + file.refused;
+	uint64_t dropped = queues_totals().dropped + file.refused;
+	uint64_t total = file.written + dropped;
 
-	if (!is_wanted())
+	if (__atomic_exchange_n(&writer.counted, total, __ATOMIC_RELAXED) != total)
+		report(file, dropped);
+}
+
+void writer_tick(uint64_t now)
+{
+	if (!is_wanted() || LOAD(writer.idle))
 		return;
 	keep_running(now);
-	if (file.written + dropped != writer.counted)
-		report(file, dropped);
-	writer.counted = file.written + dropped;
+	report_changes();
+}
+
+void writer_idle(bool idle)
+{
+	uint64_t began = fiscope_now();
+
+	STORE_RELEASE(writer.idle, idle);
+	if (!is_wanted() || LOAD(writer.stopping) || !keep_running(began) || !idle)
+		return;
+	while (LOAD_ACQUIRE(writer.running) && elapsed(began, fiscope_now()) < IDLE_PATIENCE_NS)
+		sleep_ns(SHORTEST_REST_NS);
+	report_changes();
 }
 
 static void await_writer(void)
@@ -113,9 +137,12 @@ static void await_writer(void)
 	uint64_t moved_at = fiscope_now(), moved = 0;
 
 	STORE_RELEASE(writer.stopping, true);
-	while (!LOAD_ACQUIRE(writer.finished) && keep_running(fiscope_now())) {
+	while (!LOAD_ACQUIRE(writer.finished)) {
 		struct file_totals file = file_totals();
 
+		/* A process that has entered a new pid namespace can start no thread. */
+		if (!keep_running(fiscope_now()))
+			run(NULL);
 		if (file.written + file.refused != moved) {
 			moved = file.written + file.refused;
 			moved_at = fiscope_now();
@@ -132,7 +159,7 @@ static void await_writer(void)
 
 void writer_stop(void)
 {
-	struct ring_totals rings;
+	struct queue_totals queues;
 	struct file_totals file;
 	uint64_t seen;
 
@@ -140,19 +167,19 @@ void writer_stop(void)
 		return;
 	await_writer();
 	file = file_totals();
-	rings = rings_totals();
-	seen = rings.queued + rings.dropped;
+	queues = queues_totals();
+	seen = queues.queued + queues.dropped;
 	report(file, seen - file.written);
-	if (rings.dropped)
+	if (queues.dropped)
 		fiscope_warn("sniff-overrun",
 			     "sniff dropped %s of %s frames that came faster than it could write "
 			     "them; narrow FI_SNIFF_FILTER, or raise FI_SNIFF_BUFFER",
-			     words_of_count(rings.dropped).text, words_of_count(seen).text);
+			     words_of_count(queues.dropped).text, words_of_count(seen).text);
 }
 
 void writer_forked(void)
 {
 	writer = (struct writer){ 0 };
 	file_forked();
-	rings_forked();
+	queues_forked();
 }

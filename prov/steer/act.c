@@ -1,134 +1,169 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Carries out a plan that alters a transfer. All that can fail comes before the provider is called. */
+#include "prov/steer/act.h"
 
-#include "prov/steer/held.h"
+#include <stdlib.h>
 
-/* What is set aside for one transfer. */
-struct means {
-	struct counter *counter;
-	enum tally_kind tally;
-	struct held *entry; /* NULL if steer has no part in the completion */
+#include "prov/steer/counter.h"
+#include "prov/steer/cq.h"
+#include "prov/steer/outbox.h"
+#include "prov/steer/saved.h"
+
+/* What is set aside for one transfer, so that nothing can fail once the provider has it. */
+struct reservation {
+	struct fiscope_obj *cq; /* NULL if steer has no part in the completion */
+	struct fiscope_obj *counter;
+	enum count_kind kind;
+	bool completes_early;
+	struct held *entry; /* what the application will read from the CQ */
+	struct held *context; /* what the provider gets: the entry, or else an early send's own */
 	struct held *count; /* reveals the transfer in the counter, where a wait notices it */
-	struct copies copies;
+	size_t copy_count;
+	struct held *copies[MOST_COPIES];
 };
 
-static uint64_t completion_flags(unsigned int traits)
+void plan_start(struct plan *plan, const struct fiscope_op *op)
 {
-	if (traits & FISCOPE_ATOMIC)
-		return FI_ATOMIC | (traits & FISCOPE_FETCH ? FI_READ : FI_WRITE);
-	if (traits & (FISCOPE_READ | FISCOPE_WRITE))
-		return FI_RMA | (traits & FISCOPE_READ ? FI_READ : FI_WRITE);
-	return (traits & FISCOPE_TAGGED ? FI_TAGGED : FI_MSG) |
-	       (traits & FISCOPE_RECV ? FI_RECV : FI_SEND);
+	plan->refused = plan->unposted = plan->adds_data = false;
+	plan->error = 0;
+	plan->delay = plan->sent = plan->latency = plan->copy_count = 0;
+	plan->addr = op->addr;
+	plan->tag = op->tag;
+	plan->data = op->data;
 }
 
-static bool needs_entry(const struct fiscope_op *op, const struct plan *plan)
+bool plan_has_effects(const struct plan *plan, const struct fiscope_op *op)
 {
-	if (plan->error)
-		return true;
-	return op->expects_completion && (plan->unposted || plan->delay || plan->copy_count);
+	return plan->unposted || plan->adds_data || plan->delay || plan->copy_count ||
+	       plan->addr != op->addr || plan->tag != op->tag || plan->data != op->data;
 }
 
-static void give_back(struct means *means)
+/*
+ * A short send completes when it has left, not when it arrives, so a link must not make it wait
+ * for the latency. That takes a copy of the payload, which is not registered and moves no counter.
+ */
+static bool completes_early(const struct fiscope_op *op, const struct plan *plan)
 {
-	held_free(means->entry);
-	held_free(means->count);
-	for (size_t i = 0; i < means->copies.count; i++)
-		held_free(means->copies.contexts[i]);
+	return plan->latency && op->expects_completion && !plan->unposted && !plan->copy_count &&
+	       transfer_is_eager(op) && transfer_is_in_host_memory(op) && !transfer_counter(op) &&
+	       cq_is_reachable(transfer_cq(op)) &&
+	       (!op->desc || !(endpoint_of(op->obj)->mr_mode & (FI_MR_LOCAL | FI_MR_BASIC)));
+}
+
+static void give_back(struct reservation *reserved)
+{
+	if (reserved->context != reserved->entry)
+		held_free(reserved->context);
+	held_free(reserved->entry);
+	held_free(reserved->count);
+	for (size_t i = 0; i < reserved->copy_count; i++)
+		held_free(reserved->copies[i]);
+}
+
+static struct held *take(struct fiscope_obj *obj, const struct fiscope_op *op)
+{
+	return held_take(&backlog_of(obj)->heap, endpoint_of(op->obj));
 }
 
 /* Under the lock. Returns whether there was enough. */
-static bool take(struct means *means, const struct fiscope_op *op, const struct plan *plan)
+static bool take_entries(struct reservation *reserved, const struct fiscope_op *op,
+			 const struct plan *plan)
 {
-	const struct endpoint *endpoint = endpoint_of(op->obj);
-	struct queue *queue = needs_entry(op, plan) ? queue_for(op) : NULL;
+	struct held *entry = reserved->entry = take(reserved->cq, op);
 
-	if (means->counter && (plan->delay || plan->error) &&
-	    !(means->count = held_take(&means->counter->backlog, endpoint)))
+	if (!entry)
 		return false;
-	if (queue && !(means->entry = held_take(&queue->backlog, endpoint)))
-		return false;
-	for (size_t i = 0; i < plan->copy_count; i++) {
-		struct held *copy = queue ? held_take(&queue->backlog, endpoint) : NULL;
-
-		if (queue && !copy)
+	entry->entry.op_context = op->context;
+	entry->entry.flags = transfer_completion_flags(op);
+	entry->entry.err = entry->entry.prov_errno = plan->error;
+	entry->entry.tag = fiscope_op_traits(op->code) & FISCOPE_RECV ? op->tag : 0;
+	entry->delay = plan->delay;
+	entry->parts = (uint32_t)plan->copy_count + !plan->unposted;
+	if (!plan->unposted) {
+		reserved->context = reserved->completes_early ? take(reserved->cq, op) : entry;
+		if (!reserved->context ||
+		    (reserved->completes_early &&
+		     !(reserved->context->payload = malloc(op_saved_size(op, true)))))
 			return false;
-		means->copies.addrs[i] = plan->copies[i];
-		means->copies.contexts[means->copies.count++] = copy;
-		if (copy) {
-			copy->original = means->entry;
-			copy->counter = means->counter;
-		}
+		reserved->context->early = reserved->completes_early;
+		reserved->context->parts = entry->parts;
+		held_set_posted(reserved->context, true);
+	}
+	while (reserved->copy_count < plan->copy_count) {
+		struct held *copy = take(reserved->cq, op);
+
+		if (!copy)
+			return false;
+		copy->original = entry;
+		copy->counter = reserved->counter;
+		held_set_posted(copy, true);
+		reserved->copies[reserved->copy_count++] = copy;
 	}
 	return true;
 }
 
-static void await(struct means *means, int change)
+static bool reserve(struct reservation *reserved, const struct fiscope_op *op,
+		    const struct plan *plan)
 {
-	struct queue *queue = CONTAINER_OF(means->entry->backlog, struct queue, backlog);
+	bool holds_count = reserved->counter && (plan->delay || plan->error);
+	bool hides = holds_count || (reserved->counter && plan->copy_count), enough;
 
-	STORE_RELEASE(queue->awaited, queue->awaited + change * means->entry->parts);
-}
-
-static void describe(struct means *means, const struct fiscope_op *op, const struct plan *plan)
-{
-	unsigned int traits = fiscope_op_traits(op->code);
-	struct held *held = means->entry;
-
-	held->entry.op_context = op->context;
-	held->delay = plan->delay;
-	held->parts = (uint32_t)means->copies.count + !plan->unposted;
-	if (plan->unposted) {
-		held->entry.flags = completion_flags(traits);
-		held->entry.err = held->entry.prov_errno = plan->error;
-		held->entry.tag = traits & FISCOPE_RECV ? op->tag : 0;
-	} else {
-		held->state = HELD_POSTED;
-	}
-	await(means, 1);
-}
-
-static bool set_aside(struct means *means, const struct fiscope_op *op, const struct plan *plan)
-{
-	bool enough;
-
+	if (reserved->cq)
+		subscription_start(&backlog_of(reserved->cq)->reads, reserved->cq);
+	if (hides)
+		subscription_start(&backlog_of(reserved->counter)->reads, reserved->counter);
 	held_lock();
-	enough = take(means, op, plan);
+	enough = (!holds_count || (reserved->count = take(reserved->counter, op))) &&
+		 (!reserved->cq || take_entries(reserved, op, plan));
 	if (!enough)
-		give_back(means);
-	else if (means->entry)
-		describe(means, op, plan);
+		give_back(reserved);
 	held_unlock();
-	if (enough && means->counter && (means->count || means->copies.count))
-		counter_hide(means->counter, means->tally, !!means->count, means->copies.count);
+	if (enough && hides)
+		counter_hide(reserved->counter, reserved->kind, holds_count, plan->copy_count);
 	return enough;
 }
 
-static void undo(struct means *means)
+static void undo(struct reservation *reserved, const struct plan *plan)
 {
-	if (means->counter)
-		counter_unhide(means->counter, means->tally, !!means->count, means->copies.count);
+	if (reserved->counter)
+		counter_unhide(reserved->counter, reserved->kind, !!reserved->count,
+			       plan->copy_count);
 	held_lock();
-	if (means->entry)
-		await(means, -1);
-	give_back(means);
+	give_back(reserved);
 	held_unlock();
 }
 
-static void start_clocks(struct means *means, const struct plan *plan)
+/* Adds the completions that do not wait for the provider. */
+static void schedule(struct reservation *reserved, const struct plan *plan)
 {
-	uint64_t due = fiscope_now() + plan->delay;
+	uint64_t due = max_u64(fiscope_now(), plan->sent) + plan->delay;
 
-	if (means->counter && plan->unposted)
-		counter_add(means->counter, means->tally, 1);
+	if (reserved->counter && plan->unposted)
+		counter_add(reserved->counter, reserved->kind, 1);
 	held_lock();
-	if (means->count) {
-		means->count->entry.err = plan->error;
-		held_push(means->count, due);
+	if (reserved->count) {
+		reserved->count->entry.err = plan->error;
+		backlog_add(reserved->count, due);
 	}
-	if (means->entry && plan->unposted && !means->copies.count)
-		held_push(means->entry, due);
+	if (reserved->entry && (reserved->completes_early || (plan->unposted && !plan->copy_count)))
+		backlog_add(reserved->entry, due);
 	held_unlock();
+}
+
+static void post_copies(struct fiscope_op *op, const struct reservation *reserved,
+			const struct plan *plan)
+{
+	struct posting posting = { .due = plan->sent + plan->latency, .is_mirror_copy = true };
+
+	for (size_t i = 0; i < plan->copy_count; i++) {
+		ssize_t ret;
+
+		op->addr = plan->copies[i];
+		if (reserved->cq)
+			op->context = reserved->copies[i];
+		ret = outbox_post(op, posting);
+		if (ret)
+			cq_fail(op, (int)-ret, true);
+	}
 }
 
 static void rewrite(struct fiscope_op *op, const struct plan *plan)
@@ -163,29 +198,39 @@ enum fiscope_op_code variant_with_data(enum fiscope_op_code code)
 
 ssize_t act(const struct fiscope_op *op, const struct plan *plan)
 {
+	struct posting posting = { plan->sent + plan->latency, completes_early(op, plan), false };
+	bool holds = plan->unposted || plan->delay || plan->copy_count || posting.completes_early;
 	struct fiscope_op changed = *op;
-	struct means means;
+	struct reservation reserved;
 	ssize_t ret = 0;
 
-	if (plan->refused || (plan->copy_count && mirror_flush(op->obj)))
+	if (plan->refused || (plan->copy_count && outbox_is_blocked(endpoint_of(op->obj))))
 		return -FI_EAGAIN;
 	rewrite(&changed, plan);
-	if (!plan->unposted && !plan->delay && !plan->copy_count)
-		return fiscope_forward(&changed);
-	means = (struct means){ .counter = endpoint_counter(op),
-				.tally = plan->error ? ERRORS : SUCCESSES };
-	if (!set_aside(&means, op, plan))
+	if (!holds)
+		return outbox_post(&changed, posting);
+	reserved = (struct reservation){
+		.cq = plan->error || op->expects_completion ? transfer_cq(op) : NULL,
+		.counter = transfer_counter(op),
+		.kind = plan->error ? ERRORS : SUCCESSES,
+		.completes_early = posting.completes_early,
+	};
+	if (!reserve(&reserved, op, plan))
 		return -FI_EAGAIN;
-	if (means.entry)
-		changed.context = means.entry;
+	if (reserved.context) {
+		changed.context = reserved.context;
+		held_lock();
+		if (reserved.context->payload)
+			op_save(&changed, reserved.context->payload, true);
+		held_unlock();
+	}
 	if (!plan->unposted)
-		ret = fiscope_forward(&changed);
+		ret = outbox_post(&changed, posting);
 	if (ret) {
-		undo(&means);
+		undo(&reserved, plan);
 		return ret;
 	}
-	start_clocks(&means, plan);
-	if (means.copies.count)
-		mirror_send(&changed, &means.copies);
+	schedule(&reserved, plan);
+	post_copies(&changed, &reserved, plan);
 	return 0;
 }

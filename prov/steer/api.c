@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What fi_open_ops() hands to the application. */
+#include "prov/steer/api.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "prov/steer/steer.h"
+#include "prov/steer/install.h"
 
 #define SOURCE "application"
 
 static int install(const char *rules, bool replaces, char *why, size_t why_size)
 {
-	struct rule_errors errors = { 0 };
+	char *lines = NULL;
 	int error =
-		rules ? install_text(rules, strlen(rules), replaces, SOURCE, &errors) : -FI_EINVAL;
+		rules ? install_text(rules, strlen(rules), replaces, SOURCE, &lines) : -FI_EINVAL;
 
-	if (why && errors.count)
-		rule_error_format(errors.list, SOURCE, why, why_size);
-	else if (why && why_size)
-		*why = '\0';
+	if (why)
+		snprintf(why, why_size, "%.*s", lines ? (int)strcspn(lines, "\n") : 0,
+			 lines ? lines : "");
+	free(lines);
 	return error;
 }
 
@@ -30,14 +31,23 @@ static int replace(const char *rules, char *why, size_t why_size)
 	return install(rules, true, why, why_size);
 }
 
+static int remove_named(const char *const *names, size_t count)
+{
+	char *lines;
+	int error = install_remove(names, count, "removal", &lines);
+
+	free(lines);
+	return error;
+}
+
 static int remove_one(const char *name)
 {
-	return name ? install_remove(&name, 1, &(struct rule_errors){ 0 }) : -FI_EINVAL;
+	return name ? remove_named(&name, 1) : -FI_EINVAL;
 }
 
 static int clear(void)
 {
-	return install_remove(NULL, 0, &(struct rule_errors){ 0 });
+	return remove_named(NULL, 0);
 }
 
 static int query(const char *name, struct fiscope_steer_totals *totals)
@@ -53,7 +63,7 @@ static int name_object(const char *name, enum fiscope_steer_object kind, void *o
 	return install_name_object(name, kind, object, ibv_context);
 }
 
-const struct fiscope_steer_ops steer_ops = {
+static const struct fiscope_steer_ops steer_ops = {
 	.size = sizeof(steer_ops),
 	.add = add,
 	.replace = replace,
@@ -62,3 +72,13 @@ const struct fiscope_steer_ops steer_ops = {
 	.query = query,
 	.name_object = name_object,
 };
+
+enum fiscope_verdict api_open(struct fiscope_op *op)
+{
+	if (!op->name || strcmp(op->name, FISCOPE_STEER_OPS) != 0)
+		return FISCOPE_PASS;
+	op->ret = op->flags ? -FI_EBADFLAGS : op->ops ? 0 : -FI_EINVAL;
+	if (!op->ret)
+		*op->ops = (void *)&steer_ops;
+	return FISCOPE_CONSUMED;
+}

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Counters. The provider counts a delayed transfer early and a mirrored one several times, so the
- * application is shown less than the provider's count, though never less than it has seen.
- */
+#include "prov/steer/counter.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
-#include "prov/steer/held.h"
-#include "src/system.h"
-
-#define SLEEP_NS (100 * NS_PER_US)
+struct counter {
+	struct backlog backlog;
+	pthread_mutex_t lock;
+	uint64_t hidden[COUNT_KINDS]; /* counted by the provider, or about to be, but not yet due */
+	uint64_t shown[COUNT_KINDS];
+	uint64_t surplus; /* copies that the provider counts, still to be taken off */
+};
 
 static uint64_t surplus_in_all;
 
@@ -46,9 +47,9 @@ bool counters_are_settled(void)
 	return !LOAD(surplus_in_all);
 }
 
-void counter_add(struct counter *counter, enum tally_kind kind, uint64_t amount)
+void counter_add(struct fiscope_obj *obj, enum count_kind kind, uint64_t amount)
 {
-	struct fid_cntr *cntr = (struct fid_cntr *)counter->backlog.obj->fid;
+	struct fid_cntr *cntr = (struct fid_cntr *)obj->fid;
 
 	if (kind == ERRORS)
 		fi_cntr_adderr(cntr, amount);
@@ -56,8 +57,10 @@ void counter_add(struct counter *counter, enum tally_kind kind, uint64_t amount)
 		fi_cntr_add(cntr, amount);
 }
 
-static bool hides_anything(const struct counter *counter)
+bool counter_hides_anything(const struct fiscope_obj *obj)
 {
+	const struct counter *counter = counter_of(obj);
+
 	return LOAD(counter->hidden[SUCCESSES]) || LOAD(counter->hidden[ERRORS]) ||
 	       LOAD(counter->surplus);
 }
@@ -74,16 +77,15 @@ static void reveal_due(struct counter *counter)
 	struct held *held;
 
 	held_lock();
-	while ((held = held_first_due(&counter->backlog, now))) {
+	while ((held = held_first_due(&counter->backlog.heap, now))) {
 		OWNER_ADD(counter->hidden[held->entry.err ? ERRORS : SUCCESSES], -1);
-		held_pop(&counter->backlog);
-		held_free(held);
+		held_free(held_pop(&counter->backlog.heap));
 	}
 	held_unlock();
 }
 
 /* Under the counter's lock. The surplus comes off the provider's count once that is high enough. */
-static uint64_t look(struct counter *counter, enum tally_kind kind)
+static uint64_t look(struct counter *counter, enum count_kind kind)
 {
 	struct fid_cntr *cntr = (struct fid_cntr *)counter->backlog.obj->fid;
 	uint64_t count = kind == ERRORS ? fi_cntr_readerr(cntr) : fi_cntr_read(cntr), gained;
@@ -91,21 +93,23 @@ static uint64_t look(struct counter *counter, enum tally_kind kind)
 	if (!backlog_is_empty(&counter->backlog))
 		reveal_due(counter);
 	/* The application has set the counter back, or it has been left alone for a while. */
-	if (count < counter->shown[kind] || !hides_anything(counter))
-		counter->shown[kind] = count;
+	if (count < counter->shown[kind] || !counter_hides_anything(counter->backlog.obj))
+		STORE(counter->shown[kind], count);
 	gained = elapsed(counter->hidden[kind], count - counter->shown[kind]);
 	if (kind == SUCCESSES && gained && counter->surplus) {
 		uint64_t taken = min_u64(gained, counter->surplus);
 
-		counter_add(counter, SUCCESSES, -taken);
+		counter_add(counter->backlog.obj, SUCCESSES, -taken);
 		add_surplus(counter, -taken);
 		gained -= taken;
 	}
-	return counter->shown[kind] += gained;
+	OWNER_ADD(counter->shown[kind], gained);
+	return counter->shown[kind];
 }
 
-static uint64_t read_tally(struct counter *counter, enum tally_kind kind)
+uint64_t counter_read(struct fiscope_obj *obj, enum count_kind kind)
 {
+	struct counter *counter = counter_of(obj);
 	uint64_t count;
 
 	pthread_mutex_lock(&counter->lock);
@@ -114,8 +118,15 @@ static uint64_t read_tally(struct counter *counter, enum tally_kind kind)
 	return count;
 }
 
-void counter_hide(struct counter *counter, enum tally_kind kind, uint64_t held, uint64_t surplus)
+uint64_t counter_last_read(struct fiscope_obj *obj, enum count_kind kind)
 {
+	return LOAD(counter_of(obj)->shown[kind]);
+}
+
+void counter_hide(struct fiscope_obj *obj, enum count_kind kind, uint64_t held, uint64_t surplus)
+{
+	struct counter *counter = counter_of(obj);
+
 	pthread_mutex_lock(&counter->lock);
 	look(counter, SUCCESSES);
 	look(counter, ERRORS);
@@ -124,8 +135,9 @@ void counter_hide(struct counter *counter, enum tally_kind kind, uint64_t held, 
 	pthread_mutex_unlock(&counter->lock);
 }
 
-void counter_unhide(struct counter *counter, enum tally_kind kind, uint64_t held, uint64_t surplus)
+void counter_unhide(struct fiscope_obj *obj, enum count_kind kind, uint64_t held, uint64_t surplus)
 {
+	struct counter *counter = counter_of(obj);
 	uint64_t untaken;
 
 	pthread_mutex_lock(&counter->lock);
@@ -133,46 +145,6 @@ void counter_unhide(struct counter *counter, enum tally_kind kind, uint64_t held
 	untaken = min_u64(surplus, counter->surplus);
 	add_surplus(counter, -untaken);
 	if (untaken < surplus)
-		counter_add(counter, SUCCESSES, surplus - untaken);
+		counter_add(counter->backlog.obj, SUCCESSES, surplus - untaken);
 	pthread_mutex_unlock(&counter->lock);
-}
-
-static int wait_for(struct counter *counter, const struct fiscope_op *op)
-{
-	uint64_t deadline = deadline_of(op), errors;
-
-	pthread_mutex_lock(&counter->lock);
-	errors = counter->shown[ERRORS];
-	pthread_mutex_unlock(&counter->lock);
-	for (;; sleep_ns(SLEEP_NS)) {
-		mirror_flush(op->obj);
-		if (read_tally(counter, SUCCESSES) >= op->data)
-			return 0;
-		if (read_tally(counter, ERRORS) != errors)
-			return -FI_EAVAIL;
-		if (fiscope_now() >= deadline)
-			return -FI_ETIMEDOUT;
-	}
-}
-
-enum fiscope_verdict counter_read(struct fiscope_op *op)
-{
-	struct counter *counter = counter_of(op->obj);
-
-	if (likely(!hides_anything(counter)))
-		return FISCOPE_PASS;
-	mirror_flush(op->obj);
-	if (op->code == FISCOPE_OP_CNTR_WAIT)
-		op->ret = wait_for(counter, op);
-	else
-		op->ret = (ssize_t)read_tally(
-			counter, op->code == FISCOPE_OP_CNTR_READERR ? ERRORS : SUCCESSES);
-	return FISCOPE_CONSUMED;
-}
-
-/* Another thread may have posted under a rule while this call was with the provider. */
-void counter_read_done(struct fiscope_op *op)
-{
-	if (op->code != FISCOPE_OP_CNTR_WAIT || !op->ret || op->ret == -FI_EAVAIL)
-		counter_read(op);
 }

@@ -1,12 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Walks the tables for one transfer, and turns the actions of the rules that it hits into a plan. */
+#include "prov/steer/decide.h"
 
 #include <stdlib.h>
 
-#include "prov/steer/held.h"
+#include "prov/steer/av.h"
+#include "prov/steer/cq.h"
+#include "prov/steer/outbox.h"
+#include "prov/steer/totals.h"
 
 #define FIRST_STEP_ROOM 16
 #define LONGEST_DELAY_NS (1ULL << 60)
+
+struct step {
+	struct rule *rule;
+	uint64_t candidate; /* 0 if the rule does not number them */
+	struct meter_charge charge;
+	uint64_t link_ns; /* for which it has booked the rule's link */
+	bool hit;
+	bool unhonoured;
+};
 
 struct decision {
 	struct fiscope_op *op;
@@ -33,17 +45,15 @@ static bool completes_plainly(const struct decision *decision)
 		unusual |= FI_MULTI_RECV | FI_PEEK | FI_CLAIM | FI_DISCARD;
 	if (traits & FISCOPE_COLLECTIVE || fiscope_op_flags(decision->op) & unusual)
 		return false;
-	if (queue_for(decision->op))
-		return true;
-	return !(traits & FISCOPE_RECV ? decision->op->obj->rx.cq : decision->op->obj->tx.cq) &&
-	       endpoint_counter(decision->op);
+	return transfer_cq(decision->op) ? cq_is_reachable(transfer_cq(decision->op)) :
+					   !!transfer_counter(decision->op);
 }
 
 static bool may_go_to(const struct decision *decision, fi_addr_t addr)
 {
 	return !(traits_of(decision) & (FISCOPE_RECV | FISCOPE_COLLECTIVE)) &&
 	       !(fiscope_op_flags(decision->op) & FI_MULTICAST) &&
-	       endpoint_reaches(decision->op->obj, addr);
+	       av_reaches(decision->op->obj, addr);
 }
 
 /* Each action returns whether it could be honoured. */
@@ -100,13 +110,10 @@ static bool do_to(struct decision *decision, const struct rule_action *action)
 	return true;
 }
 
-/* A copy that has to wait needs the injected bytes, which may be in a device. */
 static bool may_be_copied(const struct decision *decision)
 {
-	const struct fiscope_op *op = decision->op;
-
 	return traits_of(decision) & FISCOPE_SEND && completes_plainly(decision) &&
-	       !(op->obj->caps & FI_HMEM && op->desc && fiscope_op_flags(op) & FI_INJECT);
+	       outbox_can_take(decision->op);
 }
 
 static bool do_mirror(struct decision *decision, const struct rule_action *action)
@@ -122,15 +129,43 @@ static bool do_mirror(struct decision *decision, const struct rule_action *actio
 
 static bool do_meter(struct decision *decision, const struct rule_action *action)
 {
-	struct guarded_meter *guarded = ((struct rule_state *)decision->step->rule->state)->meter;
+	struct pacing *pacing = state_of(decision->step->rule)->pacing;
 	enum meter_colour colour;
 
-	pthread_mutex_lock(&guarded->lock);
-	colour = meter_mark(&guarded->meter, fiscope_now(), decision->op->len,
+	pthread_mutex_lock(&pacing->lock);
+	colour = meter_mark(&pacing->meter, fiscope_now(), decision->op->len,
 			    &decision->step->charge);
-	pthread_mutex_unlock(&guarded->lock);
+	pthread_mutex_unlock(&pacing->lock);
 	rule_facts_set(&decision->facts, FIELD_COLOUR, colour);
 	decision->plan->refused = colour == COLOUR_RED && !action->meter->passes_red;
+	return true;
+}
+
+static bool comes_inward(const struct fiscope_op *op)
+{
+	return fiscope_op_traits(op->code) & (FISCOPE_READ | FISCOPE_FETCH);
+}
+
+/* Links in a row add their latencies, and the one that finishes last sets the pace. */
+static bool do_link(struct decision *decision, const struct rule_action *action)
+{
+	struct pacing *pacing = state_of(decision->step->rule)->pacing;
+	bool inward = comes_inward(decision->op);
+	uint64_t *busy_until = &pacing->busy_until[inward], ns = 0;
+	struct plan *plan = decision->plan;
+
+	if (!outbox_can_take(decision->op))
+		return false;
+	if (action->link.bandwidth)
+		ns = min_u64((uint64_t)((double)decision->op->len / (double)action->link.bandwidth *
+					NS_PER_S),
+			     LONGEST_DELAY_NS);
+	decision->step->link_ns += ns;
+	pthread_mutex_lock(&pacing->lock);
+	*busy_until = max_u64(*busy_until, fiscope_now()) + ns;
+	plan->sent = max_u64(plan->sent, *busy_until);
+	pthread_mutex_unlock(&pacing->lock);
+	plan->latency += action->link.latency * (inward ? 2 : 1);
 	return true;
 }
 
@@ -140,7 +175,7 @@ static bool do_delay(struct decision *decision, const struct rule_action *action
 	if (!completes_plainly(decision))
 		return false;
 	decision->plan->delay = min_u64(decision->plan->delay + action->number, LONGEST_DELAY_NS);
-	return decision->op->expects_completion || endpoint_counter(decision->op) ||
+	return decision->op->expects_completion || transfer_counter(decision->op) ||
 	       rule_find_action(decision->step->rule, ACTION_FAIL);
 }
 
@@ -153,7 +188,7 @@ static void perform(struct decision *decision, const struct rule_action *action)
 		[ACTION_GOTO] = do_goto,     [ACTION_SET] = do_set,
 		[ACTION_TO] = do_to,	     [ACTION_MIRROR] = do_mirror,
 		[ACTION_METER] = do_meter,   [ACTION_DELAY] = do_delay,
-		[ACTION_FAIL] = do_unposted,
+		[ACTION_FAIL] = do_unposted, [ACTION_LINK] = do_link,
 	};
 	struct step *step = decision->step;
 
@@ -169,7 +204,7 @@ static void perform(struct decision *decision, const struct rule_action *action)
 
 static uint64_t take_candidate(struct rule *rule)
 {
-	uint64_t *spare = &((struct rule_state *)rule->state)->spare_candidate;
+	uint64_t *spare = &state_of(rule)->spare_candidate;
 	uint64_t number = LOAD(*spare) ? __atomic_exchange_n(spare, 0, __ATOMIC_RELAXED) : 0;
 
 	return number ? number : ATOMIC_ADD(rule->candidates, 1);
@@ -178,7 +213,7 @@ static uint64_t take_candidate(struct rule *rule)
 /* The next candidate gets the number, so that a retry draws what the first try drew. */
 static void return_candidate(struct rule *rule, uint64_t number)
 {
-	uint64_t *spare = &((struct rule_state *)rule->state)->spare_candidate;
+	uint64_t *spare = &state_of(rule)->spare_candidate;
 	uint64_t latest = number, none = 0;
 
 	if (!__atomic_compare_exchange_n(&rule->candidates, &latest, number - 1, false,
@@ -187,25 +222,25 @@ static void return_candidate(struct rule *rule, uint64_t number)
 					    __ATOMIC_RELAXED);
 }
 
-static struct step *add_step(struct poster *poster, struct rule *rule)
+static struct step *add_step(struct steps *steps, struct rule *rule)
 {
-	if (unlikely(poster->step_count == poster->step_room)) {
-		size_t room = max_u64(FIRST_STEP_ROOM, poster->step_room * 2);
-		struct step *grown = realloc(poster->steps, room * sizeof(*grown));
+	if (unlikely(steps->count == steps->room)) {
+		uint32_t room = steps->room ? steps->room * 2 : FIRST_STEP_ROOM;
+		struct step *grown = realloc(steps->list, room * sizeof(*grown));
 
 		if (!grown) {
 			fiscope_warn("steer-no-memory",
 				     "out of memory: some rules were passed over");
 			return NULL;
 		}
-		poster->steps = grown;
-		poster->step_room = room;
+		steps->list = grown;
+		steps->room = room;
 	}
-	poster->steps[poster->step_count] = (struct step){ .rule = rule };
-	return &poster->steps[poster->step_count++];
+	steps->list[steps->count] = (struct step){ .rule = rule };
+	return &steps->list[steps->count++];
 }
 
-static void walk_table(struct poster *poster, struct decision *decision,
+static void walk_table(struct steps *steps, struct decision *decision,
 		       const struct rule_table *table)
 {
 	struct rule_walk walk;
@@ -215,16 +250,28 @@ static void walk_table(struct poster *poster, struct decision *decision,
 	decision->table_ended = false;
 	rule_walk_start(&walk, table, &decision->facts);
 	while (!decision->table_ended && (rule = rule_walk_next(&walk))) {
-		struct step *step = decision->step = add_step(poster, rule);
+		struct step *step = decision->step = add_step(steps, rule);
 
 		if (!step)
 			return;
-		step->candidate = rule->gated ? take_candidate(rule) : 0;
-		step->hit = !rule->gated || rule_admits(rule, &decision->facts, step->candidate);
+		step->candidate = rule->numbered ? take_candidate(rule) : 0;
+		step->hit = !rule->numbered || rule_admits(rule, &decision->facts, step->candidate);
 		for (size_t i = 0; step->hit && i < rule->action_count && !decision->table_ended;
 		     i++)
 			perform(decision, &rule->actions[i]);
 	}
+}
+
+static int rank_of(const struct fiscope_peer *peer)
+{
+	int rank = fiscope_peer_rank(peer);
+
+	if (unlikely(rank < 0))
+		fiscope_warn(
+			"steer-rank-unknown",
+			"nothing in the job directory gives a peer's rank, so peer.rank does not match it: "
+			"run every rank with the steer hook, and a directory that they share");
+	return rank;
 }
 
 static void gather_facts(struct rule_facts *facts, const struct fiscope_op *op, uint64_t wanted)
@@ -241,62 +288,77 @@ static void gather_facts(struct rule_facts *facts, const struct fiscope_op *op, 
 		rule_facts_set(facts, FIELD_ENDPOINT, endpoint_of(op->obj)->number);
 	if (wanted & 1U << FIELD_TIME)
 		rule_facts_set(facts, FIELD_TIME, fiscope_now());
-	if (wanted & 1U << FIELD_PEER_RANK && op->peer && (rank = rank_of_peer(op->peer)) >= 0)
+	if (wanted & 1U << FIELD_PEER_RANK && op->peer && (rank = rank_of(op->peer)) >= 0)
 		rule_facts_set(facts, FIELD_PEER_RANK, (uint64_t)rank);
 }
 
-void decide(struct poster *poster, struct fiscope_op *op, struct plan *plan)
+void decide(const struct rule_set *set, struct steps *steps, struct fiscope_op *op,
+	    struct plan *plan)
 {
 	struct decision decision;
 
-	plan->refused = plan->unposted = plan->adds_data = false;
-	plan->error = 0;
-	plan->delay = plan->copy_count = 0;
-	plan->addr = op->addr;
-	plan->tag = op->tag;
-	plan->data = op->data;
 	decision.op = op;
 	decision.plan = plan;
-	decision.domain = poster->set->ops;
-	gather_facts(&decision.facts, op, poster->set->fields);
-	poster->step_count = 0;
-	for (walk_table(poster, &decision, decision.domain->tables[0]); decision.next_table;) {
+	decision.domain = set->ops;
+	gather_facts(&decision.facts, op, set->fields);
+	steps->count = 0;
+	steps->counted = false;
+	for (walk_table(steps, &decision, decision.domain->tables[0]); decision.next_table;) {
 		/* The next table sees what the last one set. */
 		decision.facts.values[FIELD_TAG] = plan->tag;
 		decision.facts.values[FIELD_DATA] = plan->data;
 		decision.facts.known |= plan->adds_data ? 1U << FIELD_DATA : 0;
-		walk_table(poster, &decision, decision.next_table);
+		walk_table(steps, &decision, decision.next_table);
 	}
-	plan->alters = plan->refused || plan->unposted || plan->adds_data || plan->delay ||
-		       plan->copy_count || plan->addr != op->addr || plan->tag != op->tag ||
-		       plan->data != op->data;
 }
 
-static void take_back(const struct step *step)
+static void count_hit(const struct step *step, const struct fiscope_op *op)
 {
+	if (step->unhonoured)
+		ATOMIC_ADD(step->rule->unhonoured, 1);
+	totals_count(step->rule, op->len);
+}
+
+/* A transfer that is retried until there is room is reported at its first try alone. */
+void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool always_report)
+{
+	steps->counted = true;
+	for (const struct step *step = steps->list; step < steps->list + steps->count; step++) {
+		if (!step->hit)
+			continue;
+		count_hit(step, op);
+		if (always_report && step->rule->alters &&
+		    LOAD(step->rule->hits) > LOAD_ACQUIRE(state_of(step->rule)->reported_hits))
+			totals_report(step->rule);
+	}
+}
+
+static void take_back(const struct step *step, const struct fiscope_op *op, bool counted)
+{
+	struct pacing *pacing = state_of(step->rule)->pacing;
+
 	if (step->candidate)
 		return_candidate(step->rule, step->candidate);
-	if (step->charge.committed || step->charge.second) {
-		struct guarded_meter *guarded = ((struct rule_state *)step->rule->state)->meter;
-
-		pthread_mutex_lock(&guarded->lock);
-		meter_refund(&guarded->meter, &step->charge);
-		pthread_mutex_unlock(&guarded->lock);
+	if (counted && step->hit) {
+		ATOMIC_ADD(step->rule->hits, -1);
+		ATOMIC_ADD(step->rule->bytes, -(uint64_t)op->len);
+		ATOMIC_ADD(step->rule->unhonoured, -(uint64_t)step->unhonoured);
 	}
+	if (!pacing)
+		return;
+	pthread_mutex_lock(&pacing->lock);
+	if (step->charge.committed || step->charge.second)
+		meter_refund(&pacing->meter, &step->charge);
+	pacing->busy_until[comes_inward(op)] -= step->link_ns;
+	pthread_mutex_unlock(&pacing->lock);
 }
 
-void decision_settle(struct poster *poster, const struct fiscope_op *op)
+void steps_settle(struct steps *steps, const struct fiscope_op *op)
 {
-	for (size_t i = 0; i < poster->step_count; i++) {
-		const struct step *step = &poster->steps[i];
-
-		if (op->ret == -FI_EAGAIN) {
-			take_back(step);
-		} else if (step->hit) {
-			if (step->unhonoured)
-				ATOMIC_ADD(step->rule->unhonoured, 1);
-			ATOMIC_ADD(step->rule->bytes, op->len);
-			__atomic_add_fetch(&step->rule->hits, 1, __ATOMIC_RELEASE);
-		}
+	for (uint32_t i = 0; i < steps->count; i++) {
+		if (op->ret == -FI_EAGAIN)
+			take_back(&steps->list[i], op, steps->counted);
+		else if (steps->list[i].hit && !steps->counted)
+			count_hit(&steps->list[i], op);
 	}
 }

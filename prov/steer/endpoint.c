@@ -1,28 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What rules need to know of endpoints and address vectors beyond what the core tells. */
+#include "prov/steer/endpoint.h"
 
 #include <stdlib.h>
 
-#include "prov/steer/held.h"
-
-struct addresses {
-	pthread_mutex_t lock; /* for writers */
-	struct map inserted;
-	fi_addr_t next_index;
-	bool known; /* an asynchronous vector reports its addresses later, by events */
-};
+/*
+ * libfabric has no attribute for the size at which a provider starts to wait for the receiver.
+ * Those that inject kilobytes inject up to that size; the others, rxm and tcp, start at 16 KiB.
+ */
+#define LARGE_INJECT_SIZE 1024
+#define USUAL_EAGER_SIZE 16384
 
 static const uint64_t counted_flags[COUNTED_KINDS] = { FI_SEND, FI_RECV, FI_READ, FI_WRITE };
 
-struct endpoint *endpoint_of(const struct fiscope_obj *obj)
+static void describe(struct endpoint *endpoint, const struct fi_info *info)
 {
-	return STATE_IN(obj->slots);
+	static uint32_t opened;
+
+	endpoint->number = ATOMIC_ADD(opened, 1) - 1;
+	if (info && info->domain_attr) {
+		endpoint->carries_data = info->domain_attr->cq_data_size;
+		endpoint->mr_mode = info->domain_attr->mr_mode;
+	}
+	if (info && info->tx_attr)
+		endpoint->inject_size = info->tx_attr->inject_size;
 }
 
 /* An alias shares its endpoint's state, and a context starts with a copy of it. */
 int endpoint_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 {
-	static uint32_t opened;
 	struct endpoint *endpoint;
 
 	if (obj->fclass == FISCOPE_CLASS_ALIAS) {
@@ -33,98 +38,93 @@ int endpoint_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 	if (!endpoint)
 		return -FI_ENOMEM;
 	if (obj->fclass == FISCOPE_CLASS_EP || obj->fclass == FISCOPE_CLASS_SEP) {
-		endpoint->number = ATOMIC_ADD(opened, 1) - 1;
-		endpoint->carries_data =
-			op->info && op->info->domain_attr && op->info->domain_attr->cq_data_size;
+		describe(endpoint, op->info);
 	} else if (obj->fclass == FISCOPE_CLASS_SRX_CTX) {
 		endpoint->number = UINT32_MAX;
 	} else {
 		*endpoint = *endpoint_of(obj->parent);
+		endpoint->early_sends = 0;
+		endpoint->outbox = NULL;
 	}
 	return 0;
 }
 
 void endpoint_closed(struct fiscope_obj *obj)
 {
-	if (obj->fclass == FISCOPE_CLASS_ALIAS)
-		return;
-	held_release(endpoint_of(obj));
 	free(endpoint_of(obj));
 }
 
 void endpoint_bound(const struct fiscope_op *bind)
 {
-	const struct fiscope_obj *target = fiscope_obj_of(bind->target);
+	struct fiscope_obj *target = fiscope_obj_of(bind->target);
 
 	if (!target || target->fclass != FISCOPE_CLASS_CNTR)
 		return;
 	for (size_t kind = 0; kind < COUNTED_KINDS; kind++)
 		if (bind->flags & counted_flags[kind])
-			endpoint_of(bind->obj)->counters[kind] =
-				CONTAINER_OF(backlog_of(target), struct counter, backlog);
+			endpoint_of(bind->obj)->counters[kind] = target;
 }
 
-struct counter *endpoint_counter(const struct fiscope_op *op)
+struct fiscope_obj *transfer_cq(const struct fiscope_op *op)
+{
+	return fiscope_op_traits(op->code) & FISCOPE_RECV ? op->obj->rx.cq : op->obj->tx.cq;
+}
+
+static enum counted kind_of(unsigned int traits)
+{
+	if (traits & (FISCOPE_SEND | FISCOPE_RECV))
+		return traits & FISCOPE_SEND ? COUNTS_SENDS : COUNTS_RECEIVES;
+	return traits & (FISCOPE_READ | FISCOPE_FETCH) ? COUNTS_READS : COUNTS_WRITES;
+}
+
+struct fiscope_obj *transfer_counter(const struct fiscope_op *op)
+{
+	return endpoint_of(op->obj)->counters[kind_of(fiscope_op_traits(op->code))];
+}
+
+uint64_t transfer_completion_flags(const struct fiscope_op *op)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
-	enum counted kind = traits & FISCOPE_SEND		    ? COUNTS_SENDS :
-			    traits & FISCOPE_RECV		    ? COUNTS_RECEIVES :
-			    traits & (FISCOPE_READ | FISCOPE_FETCH) ? COUNTS_READS :
-								      COUNTS_WRITES;
+	uint64_t direction = counted_flags[kind_of(traits)];
 
-	return endpoint_of(op->obj)->counters[kind];
+	if (traits & (FISCOPE_SEND | FISCOPE_RECV))
+		return direction | (traits & FISCOPE_TAGGED ? FI_TAGGED : FI_MSG);
+	return direction | (traits & FISCOPE_ATOMIC ? FI_ATOMIC : FI_RMA);
 }
 
-int av_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
+bool transfer_injects(const struct fiscope_op *op)
 {
-	struct addresses *addresses = STATE_IN(obj->slots) = calloc(1, sizeof(*addresses));
+	unsigned int traits = fiscope_op_traits(op->code);
 
-	if (!addresses)
-		return -FI_ENOMEM;
-	pthread_mutex_init(&addresses->lock, NULL);
-	addresses->known = !op->av_attr || !(op->av_attr->flags & FI_EVENT);
-	return 0;
+	return traits & FISCOPE_INJECT ||
+	       (fiscope_op_flags(op) & FI_INJECT && !(traits & FISCOPE_READ));
 }
 
-void av_closed(struct fiscope_obj *obj)
+static bool has_descriptor(const struct fiscope_op *op)
 {
-	struct addresses *addresses = STATE_IN(obj->slots);
-
-	pthread_mutex_destroy(&addresses->lock);
-	map_free(&addresses->inserted);
-	free(addresses);
+	if (!op->iov && !op->ioc)
+		return op->desc;
+	for (size_t i = 0; op->descs && i < op->count; i++)
+		if (op->descs[i])
+			return true;
+	return false;
 }
 
-static size_t addresses_named(const struct fiscope_op *op)
+/* Without FI_MR_HMEM, a provider takes device memory that has no descriptor. */
+bool transfer_is_in_host_memory(const struct fiscope_op *op)
 {
-	if (op->code == FISCOPE_OP_AV_INSERTSVC)
-		return 1;
-	return op->code == FISCOPE_OP_AV_INSERTSYM ? op->count * op->service_count : op->count;
+	if (!(op->obj->caps & FI_HMEM) || !op->len)
+		return true;
+	return endpoint_of(op->obj)->mr_mode & FI_MR_HMEM && !has_descriptor(op) &&
+	       !op->compare_desc;
 }
 
-/* A table that is not asked for its indexes gives them out in order. */
-void av_changed(const struct fiscope_op *op)
+bool transfer_is_eager(const struct fiscope_op *op)
 {
-	struct addresses *addresses = STATE_IN(op->obj->slots);
-	bool removes = op->code == FISCOPE_OP_AV_REMOVE;
-	size_t count = op->addrs ? addresses_named(op) : (size_t)op->ret;
+	size_t inject_size = endpoint_of(op->obj)->inject_size;
 
-	if (!addresses->known || op->ret < !removes)
-		return;
-	pthread_mutex_lock(&addresses->lock);
-	for (size_t i = 0; i < count; i++) {
-		fi_addr_t addr = op->addrs ? op->addrs[i] : addresses->next_index;
-
-		if (addr == FI_ADDR_NOTAVAIL)
-			continue;
-		map_put(&addresses->inserted, addr, removes ? NULL : addresses);
-		addresses->next_index += !removes && addr == addresses->next_index;
-	}
-	pthread_mutex_unlock(&addresses->lock);
-}
-
-bool endpoint_reaches(const struct fiscope_obj *ep, fi_addr_t addr)
-{
-	return ep->av && ep->ep_type != FI_EP_MSG &&
-	       map_get(&((struct addresses *)STATE_IN(ep->av->slots))->inserted, addr);
+	return fiscope_op_traits(op->code) & FISCOPE_SEND &&
+	       !(fiscope_op_flags(op) & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
+					 FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE)) &&
+	       op->len <= (inject_size >= LARGE_INJECT_SIZE ? inject_size : USUAL_EAGER_SIZE);
 }

@@ -1,25 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The pool of held completions, and the heaps that order them. */
-
 #include "prov/steer/held.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
-#include "src/settings.h"
-#include "src/system.h"
+#include "src/job/settings.h"
 
-#define KEPT_FOR_ERRORS 1024
+/* Each chunk is twice the size of the last, so a context is tested against few. */
+#define CHUNK_SIZE(index) ((size_t)64 << (index))
+#define MOST_CHUNKS 20
 
 static struct {
 	pthread_mutex_t lock;
-	pthread_cond_t disturbed;
-	struct held *all; /* its pages are touched only as they are needed */
-	size_t size;
-	size_t touched;
+	struct held *chunks[MOST_CHUNKS];
+	size_t chunk_count;
 	size_t in_use;
+	size_t owned; /* those with an endpoint */
+	size_t most_owned;
 	struct held *free;
 	uint64_t pushes;
-} pool = { .lock = PTHREAD_MUTEX_INITIALIZER, .disturbed = PTHREAD_COND_INITIALIZER };
+} pool = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void held_lock(void)
 {
@@ -31,46 +31,24 @@ void held_unlock(void)
 	pthread_mutex_unlock(&pool.lock);
 }
 
-void held_sleep_until(uint64_t due)
+void held_forked(void)
 {
-	uint64_t ns = clock_ns(CLOCK_MONOTONIC) + elapsed(fiscope_now(), due);
-	struct timespec until = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
-
-	pthread_cond_timedwait(&pool.disturbed, &pool.lock, &until);
+	pthread_mutex_init(&pool.lock, NULL);
 }
 
-void held_disturb_sleeper(void)
+/* MOST_CHUNKS if the address is in none. */
+static size_t chunk_of(const void *address)
 {
-	pthread_cond_signal(&pool.disturbed);
-}
-
-static void make_condition(void)
-{
-	pthread_condattr_t attributes;
-
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&pool.disturbed, &attributes);
-	pthread_condattr_destroy(&attributes);
-}
-
-int held_prepare(void)
-{
-	held_lock();
-	if (!pool.all) {
-		pool.size = setting_value(SETTING_STEER_HELD) + KEPT_FOR_ERRORS;
-		make_condition();
-		STORE_RELEASE(pool.all, calloc(pool.size, sizeof(*pool.all)));
-	}
-	held_unlock();
-	return LOAD(pool.all) ? 0 : -FI_ENOMEM;
+	for (size_t i = LOAD_ACQUIRE(pool.chunk_count); i--;)
+		if ((uintptr_t)address - (uintptr_t)pool.chunks[i] <
+		    CHUNK_SIZE(i) * sizeof(struct held))
+			return i;
+	return MOST_CHUNKS;
 }
 
 bool held_is_ours(const void *context)
 {
-	const struct held *all = LOAD_ACQUIRE(pool.all);
-
-	return all && (uintptr_t)context - (uintptr_t)all < pool.size * sizeof(*all);
+	return chunk_of(context) != MOST_CHUNKS;
 }
 
 bool held_is_idle(void)
@@ -78,33 +56,81 @@ bool held_is_idle(void)
 	return !LOAD(pool.in_use);
 }
 
-struct held *held_take(struct backlog *backlog, const struct endpoint *endpoint)
+static bool grow(void)
 {
-	struct held *held = pool.free;
+	size_t index = pool.chunk_count;
+	struct held *chunk = index < MOST_CHUNKS ? calloc(CHUNK_SIZE(index), sizeof(*chunk)) : NULL;
 
-	if (pool.in_use + (endpoint ? KEPT_FOR_ERRORS : 0) >= pool.size)
+	if (!chunk)
+		return false;
+	for (size_t i = CHUNK_SIZE(index); i--; pool.free = &chunk[i])
+		chunk[i].left = pool.free;
+	pool.chunks[index] = chunk;
+	STORE_RELEASE(pool.chunk_count, index + 1);
+	return true;
+}
+
+struct held *held_take(struct held_heap *heap, struct endpoint *endpoint)
+{
+	struct held *held;
+
+	if (!pool.most_owned)
+		pool.most_owned = setting_value(SETTING_STEER_HELD);
+	if ((endpoint && pool.owned == pool.most_owned) || (!pool.free && !grow()))
 		return NULL;
-	if (held)
-		pool.free = held->left;
-	else
-		held = &pool.all[pool.touched++];
-	*held = (struct held){ .state = HELD_TAKEN,
-			       .backlog = backlog,
-			       .endpoint = endpoint,
-			       .source = FI_ADDR_NOTAVAIL };
+	held = pool.free;
+	pool.free = held->left;
+	*held = (struct held){
+		.state = HELD_TAKEN, .heap = heap, .endpoint = endpoint, .source = FI_ADDR_NOTAVAIL
+	};
+	pool.owned += !!endpoint;
 	OWNER_ADD(pool.in_use, 1);
 	return held;
+}
+
+void held_set_posted(struct held *held, bool posted)
+{
+	uint32_t change = posted ? 1 : -1U;
+
+	held->state = posted ? HELD_POSTED : HELD_TAKEN;
+	STORE_RELEASE(held->heap->awaited, held->heap->awaited + change);
+	if (held->early && held->endpoint)
+		OWNER_ADD(held->endpoint->early_sends, change);
+}
+
+void held_disown(struct held *held)
+{
+	pool.owned -= !!held->endpoint;
+	held->endpoint = NULL;
+	held->counter = NULL;
+	held->delay = 0;
 }
 
 void held_free(struct held *held)
 {
 	if (!held)
 		return;
+	if (held->state == HELD_POSTED)
+		held_set_posted(held, false);
+	held_disown(held);
+	free(held->payload);
 	free(held->entry.err_data);
 	held->state = HELD_FREE;
 	held->left = pool.free;
 	pool.free = held;
 	OWNER_ADD(pool.in_use, -1);
+}
+
+struct held *held_next(const struct held *held)
+{
+	size_t chunk = held ? chunk_of(held) : 0;
+	size_t i = held ? (size_t)(held - pool.chunks[chunk]) + 1 : 0;
+
+	for (; pool.in_use && chunk < pool.chunk_count; chunk++, i = 0)
+		for (; i < CHUNK_SIZE(chunk); i++)
+			if (pool.chunks[chunk][i].state != HELD_FREE)
+				return &pool.chunks[chunk][i];
+	return NULL;
 }
 
 static bool precedes(const struct held *a, const struct held *b)
@@ -130,95 +156,30 @@ static struct held *merge(struct held *a, struct held *b)
 	return root;
 }
 
-static void set_heap(struct backlog *backlog, struct held *heap)
+static void set_first(struct held_heap *heap, struct held *first)
 {
-	backlog->heap = heap;
-	__atomic_store_n(&backlog->next_due, heap ? heap->due : NEVER, __ATOMIC_SEQ_CST);
+	heap->first = first;
+	__atomic_store_n(&heap->next_due, first ? first->due : NEVER, __ATOMIC_SEQ_CST);
 }
 
 void held_push(struct held *held, uint64_t due)
 {
-	struct backlog *backlog = held->backlog;
-
 	held->state = HELD_WAITING;
 	held->due = due;
 	held->order = pool.pushes++;
 	held->left = held->right = NULL;
-	set_heap(backlog, merge(backlog->heap, held));
-	if (backlog->heap == held)
-		backlog_advanced(backlog);
+	set_first(held->heap, merge(held->heap->first, held));
 }
 
-struct held *held_first_due(struct backlog *backlog, uint64_t now)
+struct held *held_first_due(const struct held_heap *heap, uint64_t now)
 {
-	return backlog->next_due <= now ? backlog->heap : NULL;
+	return heap->next_due <= now ? heap->first : NULL;
 }
 
-void held_pop(struct backlog *backlog)
+struct held *held_pop(struct held_heap *heap)
 {
-	set_heap(backlog, merge(backlog->heap->left, backlog->heap->right));
-}
+	struct held *first = heap->first;
 
-struct held *held_find(const struct endpoint *endpoint, const void *context)
-{
-	for (struct held *held = pool.all; held < pool.all + pool.touched; held++)
-		if (held->state == HELD_POSTED && !held->original && held->endpoint == endpoint &&
-		    held->entry.op_context == context)
-			return held;
-	return NULL;
-}
-
-/* Empties the heap and fills it again, since an entry cannot move within it. */
-static void hasten(struct backlog *backlog, const struct endpoint *endpoint)
-{
-	struct held *in_order = NULL, **end = &in_order;
-	uint64_t now = fiscope_now();
-
-	while (backlog->heap) {
-		*end = backlog->heap;
-		held_pop(backlog);
-		end = &(*end)->left;
-	}
-	*end = NULL;
-	for (struct held *held = in_order, *next; held; held = next) {
-		bool closed = held->endpoint == endpoint;
-
-		next = held->left;
-		held->endpoint = closed ? NULL : held->endpoint;
-		held_push(held, closed ? min_u64(held->due, now) : held->due);
-	}
-}
-
-void held_release(const struct endpoint *endpoint)
-{
-	if (held_is_idle())
-		return;
-	held_lock();
-	for (struct held *held = pool.all; held < pool.all + pool.touched; held++) {
-		if (held->state == HELD_FREE || held->endpoint != endpoint)
-			continue;
-		if (held->state == HELD_WAITING)
-			hasten(held->backlog, endpoint);
-		held->endpoint = NULL;
-		held->counter = NULL;
-		held->delay = 0;
-	}
-	held_unlock();
-}
-
-void held_discard(const struct backlog *backlog)
-{
-	if (held_is_idle())
-		return;
-	held_lock();
-	for (struct held *held = pool.all; held < pool.all + pool.touched; held++)
-		if (held->state != HELD_FREE && held->backlog == backlog)
-			held_free(held);
-	held_unlock();
-}
-
-void held_forked(void)
-{
-	pthread_mutex_init(&pool.lock, NULL);
-	make_condition();
+	set_first(heap, merge(first->left, first->right));
+	return first;
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Puts one set of rules in place of another, and tells the hooks of each rule's fate and totals. */
+#include "prov/steer/install.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "prov/steer/held.h"
+#include "prov/steer/active.h"
+#include "prov/steer/counter.h"
+#include "prov/steer/outbox.h"
 #include "prov/steer/packets.h"
+#include "prov/steer/totals.h"
 #include "src/rules/parse.h"
 
 #define TOTALS_INTERVAL_NS (100 * NS_PER_MS)
@@ -16,7 +19,6 @@ static struct {
 	pthread_mutex_t lock;
 	struct rule_set *set;
 	bool stopped;
-	bool inherited; /* by a child, whose listeners have not heard of the rules */
 	size_t next_to_report;
 	uint64_t totals_due;
 } rules = { .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -26,76 +28,31 @@ static size_t rules_in(const struct rule_set *set)
 	return set ? set->rule_count : 0;
 }
 
-/* Rules on packets have their events from their own back ends. */
-static void emit(const struct rule *rule, enum fiscope_rule_outcome outcome, uint64_t elapsed_ns)
+/* Emits the errors as refusals if told to, and turns them into lines. Frees them. */
+static char *explain(struct rule_errors *errors, const char *source, uint64_t start, bool emits)
 {
-	struct fiscope_event event = {
-		.kind = FISCOPE_EVENT_RULE,
-		.name = rule->name,
-		.text = rule->text,
-		.rule = { outcome, rule_backend_names[BACKEND_OPS], elapsed_ns, rule->alters },
-	};
-
-	if (rule->place)
-		return;
-	event.rule.hits = LOAD_ACQUIRE(rule->hits);
-	event.rule.bytes = LOAD(rule->bytes);
-	event.rule.unhonoured = LOAD(rule->unhonoured);
-	((struct rule_state *)rule->state)->reported_hits = event.rule.hits;
-	fiscope_emit(&event);
-}
-
-static void emit_totals(const struct rule *rule)
-{
-	if (!rule->place && LOAD(rule->hits) &&
-	    LOAD(rule->hits) != ((const struct rule_state *)rule->state)->reported_hits)
-		emit(rule, FISCOPE_RULE_COUNTED, 0);
-}
-
-static void announce_inherited(void)
-{
-	for (size_t i = 0; rules.inherited && i < rules_in(rules.set); i++)
-		emit(rules.set->rules[i], FISCOPE_RULE_INSTALLED, 0);
-	rules.inherited = false;
-}
-
-void install_emit_refusals(const struct rule_errors *errors, const char *source, uint64_t start)
-{
-	char text[RULE_ERROR_TEXT_SIZE];
+	char text[RULE_ERROR_TEXT_SIZE], *lines = NULL;
+	size_t len;
+	FILE *out = errors->count ? open_memstream(&lines, &len) : NULL;
 
 	for (const struct rule_error *error = errors->list; error < errors->list + errors->count;
-	     error++)
-		fiscope_emit(&(struct fiscope_event){
-			.kind = FISCOPE_EVENT_RULE,
-			.name = *error->rule ? error->rule : source,
-			.text = rule_error_format(error, source, text, sizeof(text)),
-			.rule = { FISCOPE_RULE_REFUSED, rule_backend_names[error->backend],
-				  elapsed(start, fiscope_now()) },
-		});
-}
-
-static bool holds_completions(const struct rule *rule)
-{
-	return rule_find_action(rule, ACTION_DROP) || rule_find_action(rule, ACTION_FAIL) ||
-	       rule_find_action(rule, ACTION_DELAY) || rule_find_action(rule, ACTION_MIRROR);
-}
-
-static bool equip(struct rule *rule, uint64_t now)
-{
-	const struct rule_action *metering = rule_find_action(rule, ACTION_METER);
-	struct rule_state *state = rule->state = rule_keep(rule, NULL, sizeof(*state));
-
-	rule->installed_at = now;
-	if (!state || (rule->alters && holds_completions(rule) && held_prepare()))
-		return false;
-	if (!metering)
-		return true;
-	state->meter = rule_keep(rule, NULL, sizeof(*state->meter));
-	if (!state->meter)
-		return false;
-	pthread_mutex_init(&state->meter->lock, NULL);
-	meter_start(&state->meter->meter, metering->meter, now);
-	return true;
+	     error++) {
+		rule_error_format(error, source, text, sizeof(text));
+		if (out)
+			fprintf(out, "%s\n", text);
+		if (emits)
+			fiscope_emit(&(struct fiscope_event){
+				.kind = FISCOPE_EVENT_RULE,
+				.name = *error->rule ? error->rule : source,
+				.text = text,
+				.rule = { FISCOPE_RULE_REFUSED, rule_backend_names[error->backend],
+					  elapsed(start, fiscope_now()) },
+			});
+	}
+	if (out)
+		fclose(out);
+	free(errors);
+	return lines;
 }
 
 static bool is_new(const struct rule *rule, const struct rule_set *old)
@@ -117,16 +74,16 @@ static void emit_changes(const struct rule_set *old, const struct rule_set *set,
 		const struct rule *successor = rule_set_find(set, old->rules[i]->name);
 
 		if (!successor)
-			emit(old->rules[i], FISCOPE_RULE_REMOVED, took);
+			totals_emit(old->rules[i], FISCOPE_RULE_REMOVED, took);
 		else if (successor != old->rules[i] && !successor->place)
-			emit_totals(old->rules[i]);
+			totals_report(old->rules[i]);
 	}
 	for (size_t i = 0; i < rules_in(set); i++) {
 		const struct rule *before = rule_set_find(old, set->rules[i]->name);
 
 		if (before != set->rules[i])
-			emit(set->rules[i], before ? FISCOPE_RULE_CHANGED : FISCOPE_RULE_INSTALLED,
-			     took);
+			totals_emit(set->rules[i],
+				    before ? FISCOPE_RULE_CHANGED : FISCOPE_RULE_INSTALLED, took);
 	}
 }
 
@@ -139,26 +96,26 @@ static int out_of_memory(struct rule_errors *errors)
 /* Takes the set over, whatever comes of it. */
 static int commit(struct rule_set *set, uint64_t start, struct rule_errors *errors)
 {
-	struct rule_set *old = rules.set;
+	struct active_set *active = active_prepare(set);
+	int error = active ? 0 : out_of_memory(errors);
 	uint64_t now = fiscope_now(), on_packets;
-	int error = 0;
+	struct rule_set *old = rules.set;
 	bool unused;
 
 	for (size_t i = 0; i < set->rule_count && !error; i++)
-		if (!set->rules[i]->place && !set->rules[i]->state && !equip(set->rules[i], now))
+		if (!set->rules[i]->place && !set->rules[i]->state &&
+		    !totals_start(set->rules[i], now))
 			error = out_of_memory(errors);
-	announce_inherited();
 	on_packets = fiscope_now();
 	if (!error && !packets_replace(set, errors))
 		error = -FI_EOPNOTSUPP;
 	if (error) {
+		free(active);
 		rule_set_free(set);
 		return error;
 	}
 	on_packets = elapsed(on_packets, fiscope_now());
-	if (set->ops)
-		fiscope_set_sampled(&steer, false);
-	unused = installed_swap(set);
+	unused = active_swap(active);
 	rules.set = set;
 	emit_changes(old, set, elapsed(start + on_packets, fiscope_now()));
 	if (unused)
@@ -225,34 +182,35 @@ static int begin_change(struct rule_errors *errors)
 	return -FI_ESHUTDOWN;
 }
 
-int install_text(const char *bytes, size_t len, bool replaces, const char *source,
-		 struct rule_errors *errors)
+/* Reads the source if there are no bytes. The errors are too large for an application's stack. */
+int install_text(const char *bytes, size_t len, bool replaces, const char *source, char **why)
 {
+	struct rule_errors *errors = calloc(1, sizeof(*errors));
+	struct rule_list given = { 0 };
 	uint64_t start = fiscope_now();
-	struct rule_list given;
-	bool parsed = rule_list_parse(&given, bytes, len, errors);
-	int error = begin_change(errors);
+	char *read = NULL;
+	bool parsed;
+	int error;
 
+	*why = NULL;
+	if (!errors)
+		return -FI_ENOMEM;
+	if (!bytes)
+		bytes = read = rule_file_read(source, &len, errors);
+	parsed = bytes && rule_list_parse(&given, bytes, len, errors);
+	free(read);
+	error = begin_change(errors);
 	if (!error)
 		error = parsed ? install_list_of(&given, replaces, start, errors) : -FI_EINVAL;
-	if (!rules.stopped)
-		install_emit_refusals(errors, source, start);
+	*why = explain(errors, source, start, !rules.stopped);
 	rule_list_free(&given);
 	pthread_mutex_unlock(&rules.lock);
 	return error;
 }
 
-int install_file(const char *path, struct rule_errors *errors)
+int install_file(const char *path, char **why)
 {
-	uint64_t start = fiscope_now();
-	size_t len = 0;
-	char *bytes = rule_file_read(path, &len, errors);
-	int error = bytes ? install_text(bytes, len, true, path, errors) : -FI_EIO;
-
-	if (!bytes)
-		install_emit_refusals(errors, path, start);
-	free(bytes);
-	return error;
+	return install_text(NULL, 0, true, path, why);
 }
 
 static int mark_named(struct map *doomed, const char *const *names, size_t count,
@@ -277,7 +235,6 @@ static int remove_marked(const struct map *doomed, bool all, struct rule_errors 
 	struct rule_list left = { calloc(rules_in(rules.set) + 1, sizeof(*left.rules)), 0 };
 	uint64_t start = fiscope_now();
 	struct rule_set *set;
-	int error;
 
 	if (!left.rules)
 		return out_of_memory(errors);
@@ -286,20 +243,27 @@ static int remove_marked(const struct map *doomed, bool all, struct rule_errors 
 			left.rules[left.count++] = rules.set->rules[i];
 	set = rule_set_build(left.rules, left.count, errors);
 	free(left.rules);
-	error = set ? commit(set, start, errors) : -FI_EBUSY;
-	install_emit_refusals(errors, "removal", start);
-	return error;
+	return set ? commit(set, start, errors) : -FI_EBUSY;
 }
 
-int install_remove(const char *const *names, size_t count, struct rule_errors *errors)
+int install_remove(const char *const *names, size_t count, const char *source, char **why)
 {
+	struct rule_errors *errors = calloc(1, sizeof(*errors));
+	uint64_t start = fiscope_now();
 	struct map doomed = { 0 };
-	int error = begin_change(errors);
+	bool all_exist;
+	int error;
 
+	*why = NULL;
+	if (!errors)
+		return -FI_ENOMEM;
+	error = begin_change(errors);
 	if (!error)
 		error = mark_named(&doomed, names, count, errors);
-	if (!error)
+	all_exist = !error;
+	if (all_exist)
 		error = remove_marked(&doomed, !count, errors);
+	*why = explain(errors, source, start, all_exist);
 	pthread_mutex_unlock(&rules.lock);
 	map_free(&doomed);
 	return error;
@@ -350,29 +314,31 @@ static void report_some_totals(uint64_t now)
 	size_t count = rules_in(rules.set);
 
 	for (size_t i = 0; i < TOTALS_PER_TICK && rules.next_to_report < count; i++)
-		emit_totals(rules.set->rules[rules.next_to_report++]);
+		totals_report(rules.set->rules[rules.next_to_report++]);
 	if (rules.next_to_report < count)
 		return;
 	rules.next_to_report = 0;
 	rules.totals_due = now + TOTALS_INTERVAL_NS;
 }
 
-static bool has_work(void)
-{
-	return (rules.set && rules.set->ops) || !held_is_idle() || !mirror_is_idle() ||
-	       !counters_are_settled();
-}
-
 void install_tick(uint64_t now)
 {
 	if (pthread_mutex_trylock(&rules.lock))
 		return;
-	announce_inherited();
 	if (now >= rules.totals_due)
 		report_some_totals(now);
 	packets_tick(now);
-	if (!(LOAD(steer.flags) & FISCOPE_HOOK_SAMPLED) && !has_work())
-		fiscope_set_sampled(&steer, true);
+	if (!active_may_hold() && held_is_idle() && outboxes_are_empty() && counters_are_settled())
+		subscriptions_end();
+	pthread_mutex_unlock(&rules.lock);
+}
+
+void install_report(void)
+{
+	if (pthread_mutex_trylock(&rules.lock))
+		return;
+	for (size_t i = 0; i < rules_in(rules.set); i++)
+		totals_report(rules.set->rules[i]);
 	pthread_mutex_unlock(&rules.lock);
 }
 
@@ -384,11 +350,10 @@ void install_stop(void)
 	if (pthread_mutex_timedlock(&rules.lock, &deadline))
 		return;
 	rules.stopped = true;
-	for (size_t i = 0; i < rules_in(rules.set); i++) {
-		if (LOAD(rules.set->rules[i]->hits))
-			announce_inherited();
-		emit_totals(rules.set->rules[i]);
-	}
+	for (size_t i = 0; i < rules_in(rules.set); i++)
+		if (LOAD(rules.set->rules[i]->hits) ||
+		    (!rules.set->rules[i]->place && state_of(rules.set->rules[i])->reported_hits))
+			totals_report(rules.set->rules[i]);
 	packets_stop();
 	pthread_mutex_unlock(&rules.lock);
 }
@@ -397,13 +362,5 @@ void install_forked(void)
 {
 	pthread_mutex_init(&rules.lock, NULL);
 	packets_forked();
-	rules.inherited = true;
-	for (size_t i = 0; i < rules_in(rules.set); i++) {
-		struct rule *rule = rules.set->rules[i];
-
-		if (rule->hits)
-			rule->hits = rule->bytes = rule->unhonoured = 0;
-		if (rule->alters && !rule->place && ((struct rule_state *)rule->state)->meter)
-			pthread_mutex_init(&((struct rule_state *)rule->state)->meter->lock, NULL);
-	}
+	totals_forked(rules.set ? rules.set->rules : NULL, rules_in(rules.set));
 }

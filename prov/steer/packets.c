@@ -10,10 +10,14 @@
 
 #include <fiscope/hook.h>
 
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 
 #define REFRESH_NS (100 * NS_PER_MS)
-/* With many rules, refreshing slows down so as to take at most this part of the time. */
+/*
+ * With many rules, refreshing slows down so as to take at most this part of a CPU. Time spent waiting
+ * is left out, or a busy node would hardly refresh.
+ */
 #define REFRESH_DUTY 20
 
 static struct packet_owner owner;
@@ -125,11 +129,15 @@ bool packets_replace(const struct rule_set *set, struct rule_errors *errors)
 
 void packets_tick(uint64_t now)
 {
+	uint64_t cpu_before, cost;
+
 	if (!installed || now < next_refresh)
 		return;
+	cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	packet_refresh(installed);
 	emit_all(installed, FISCOPE_RULE_COUNTED);
-	next_refresh = now + max_u64(REFRESH_NS, REFRESH_DUTY * elapsed(now, fiscope_now()));
+	cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+	next_refresh = fiscope_now() + max_u64(REFRESH_NS, REFRESH_DUTY * cost);
 }
 
 /* As with rules on operations, ending with the job is no removal. */

@@ -1,90 +1,136 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* FI_HOOK=steer: flow rules; see fiscope-steer(7). */
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "prov/steer/held.h"
-#include "src/settings.h"
+#include "prov/steer/active.h"
+#include "prov/steer/api.h"
+#include "prov/steer/av.h"
+#include "prov/steer/control.h"
+#include "prov/steer/counter.h"
+#include "prov/steer/cq.h"
+#include "prov/steer/install.h"
+#include "prov/steer/outbox.h"
+#include "prov/steer/reads.h"
+#include "prov/steer/timer.h"
+#include "src/job/settings.h"
+
+static struct fiscope_hook steer;
 
 static bool is_endpoint(const struct fiscope_obj *obj)
 {
 	return steer.ini[obj->fclass] == endpoint_opened;
 }
 
-static enum fiscope_verdict post_transfer(struct fiscope_op *op)
+/* These calls leave the core's fast path anyway, and a rule may come while one of them blocks. */
+static bool is_always_needed(enum fiscope_op_code code)
 {
+	switch (code) {
+	case FISCOPE_OP_CQ_SREAD ... FISCOPE_OP_CQ_SIGNAL:
+	case FISCOPE_OP_CNTR_WAIT:
+	case FISCOPE_OP_POLL_ADD ... FISCOPE_OP_POLL_DEL:
+	case FISCOPE_OP_AV_INSERT ... FISCOPE_OP_AV_REMOVE:
+	case FISCOPE_OP_TRYWAIT:
+	case FISCOPE_OP_CLOSE ... FISCOPE_OP_OPEN_OPS:
+	case FISCOPE_OP_WAIT ... FISCOPE_OP_POLL:
+	case FISCOPE_OP_CANCEL:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
+{
+	const struct backlog *backlog = backlog_of(obj);
+
+	if (outbox_is_subscribed(obj) || is_always_needed(code))
+		return FISCOPE_WANT_CALLS;
+	if (fiscope_op_is_transfer(code))
+		return is_endpoint(obj) ? active_wants(obj, code) : 0;
+	if (backlog && subscription_is_on(&backlog->reads))
+		return FISCOPE_WANT_CALLS;
+	/*
+	 * Another thread's read may be under way when a new rule first holds a completion. So the
+	 * core must know of each: it waits for those on its fast path, and steer filters the rest.
+	 */
+	return backlog ? FISCOPE_WANT_SOME_CALLS : 0;
+}
+
+static enum fiscope_verdict post_transfer(struct thread *thread, struct fiscope_op *op)
+{
+	const struct rule_set *set = active_enter(thread);
+	bool has_effects;
 	struct plan plan;
 
-	if (!installed_enter(op))
+	plan_start(&plan, op);
+	thread->steps.count = 0;
+	if (set)
+		decide(set, &thread->steps, op, &plan);
+	has_effects = plan_has_effects(&plan, op);
+	if (likely(!has_effects && !plan.refused && !plan.sent &&
+		   outbox_is_empty(endpoint_of(op->obj))))
 		return FISCOPE_PASS;
-	decide(STATE_IN(*op->thread), op, &plan);
-	if (likely(!plan.alters))
-		return FISCOPE_PASS;
+	if ((plan.sent || plan.copy_count) && !thread->entered) {
+		outbox_subscribe(op->obj);
+		thread->entered = outbox_enter(op->obj);
+	}
+	if (!plan.refused)
+		steps_count_ahead(&thread->steps, op, has_effects);
 	op->ret = act(op, &plan);
 	return FISCOPE_CONSUMED;
 }
 
-static enum fiscope_verdict open_ops(struct fiscope_op *op)
+static enum fiscope_verdict post_call(struct fiscope_op *op)
 {
-	if (!op->name || strcmp(op->name, FISCOPE_STEER_OPS) != 0)
-		return FISCOPE_PASS;
-	op->ret = op->flags ? -FI_EBADFLAGS : op->ops ? 0 : -FI_EINVAL;
-	if (!op->ret)
-		*op->ops = (void *)&steer_ops;
-	return FISCOPE_CONSUMED;
-}
-
-static enum fiscope_verdict post(struct fiscope_op *op)
-{
-	if (fiscope_op_is_transfer(op->code))
-		return post_transfer(op);
 	switch (op->code) {
-	case FISCOPE_OP_CQ_READ ... FISCOPE_OP_CQ_SIGNAL:
-		return queue_read(op);
-	case FISCOPE_OP_CNTR_READ ... FISCOPE_OP_CNTR_WAIT:
-		return counter_read(op);
-	case FISCOPE_OP_TRYWAIT:
-		return wake_trywait(op);
-	case FISCOPE_OP_WAIT:
-		return wake_wait(op);
-	case FISCOPE_OP_POLL:
-		return wake_poll(op);
 	case FISCOPE_OP_CANCEL:
-		return queue_cancel(op);
+		return is_endpoint(op->obj) ? cq_cancel(op) : FISCOPE_PASS;
 	case FISCOPE_OP_OPEN_OPS:
-		return open_ops(op);
+		return api_open(op);
 	case FISCOPE_OP_CONTROL:
 		if (op->command == FI_GETWAIT)
 			backlog_watch(backlog_of(op->obj));
 		return FISCOPE_PASS;
+	case FISCOPE_OP_SHUTDOWN:
+	case FISCOPE_OP_AV_REMOVE:
+		outbox_drain(op);
+		return FISCOPE_PASS;
 	case FISCOPE_OP_CLOSE:
 		if (is_endpoint(op->obj))
-			mirror_abandon(op->obj);
+			outbox_close(op->obj);
 		backlog_set_closing(backlog_of(op->obj), true);
 		return FISCOPE_PASS;
 	default:
-		return FISCOPE_PASS;
+		return reads_post(op);
 	}
+}
+
+static enum fiscope_verdict post(struct fiscope_op *op)
+{
+	struct thread *thread = thread_of(op->thread);
+
+	if (thread && (op->code != FISCOPE_OP_CLOSE || op->obj->fclass != FISCOPE_CLASS_DOMAIN))
+		thread->entered = outbox_enter(op->obj);
+	if (!fiscope_op_is_transfer(op->code))
+		return post_call(op);
+	return thread ? post_transfer(thread, op) : FISCOPE_PASS;
 }
 
 static void done_with_call(struct fiscope_op *op)
 {
 	switch (op->code) {
-	case FISCOPE_OP_CQ_READ ... FISCOPE_OP_CQ_READERR:
-		if (!op->consumed)
-			queue_read_done(op);
-		break;
-	case FISCOPE_OP_CNTR_READ ... FISCOPE_OP_CNTR_WAIT:
-		if (!op->consumed)
-			counter_read_done(op);
-		break;
 	case FISCOPE_OP_AV_INSERT ... FISCOPE_OP_AV_REMOVE:
 		av_changed(op);
+		if (op->code != FISCOPE_OP_AV_REMOVE && active_needs_ranks())
+			av_find_ranks(op);
 		break;
 	case FISCOPE_OP_POLL_ADD:
 	case FISCOPE_OP_POLL_DEL:
 		if (!op->ret)
-			wake_poll_changed(op);
+			backlog_set_poll_set(backlog_of(fiscope_obj_of(op->target)),
+					     op->code == FISCOPE_OP_POLL_ADD ? op->obj->fid : NULL);
 		break;
 	case FISCOPE_OP_BIND:
 		if (!op->ret && is_endpoint(op->obj))
@@ -94,6 +140,9 @@ static void done_with_call(struct fiscope_op *op)
 		if (op->ret)
 			backlog_set_closing(backlog_of(op->obj), false);
 		break;
+	case FISCOPE_OP_CQ_READ ... FISCOPE_OP_CQ_SREADFROM:
+		outbox_polled(op);
+		break;
 	default:
 		break;
 	}
@@ -101,27 +150,52 @@ static void done_with_call(struct fiscope_op *op)
 
 static void done(struct fiscope_op *op)
 {
-	struct poster *poster = STATE_IN(*op->thread);
+	struct thread *thread = STATE_IN(*op->thread);
 
-	if (!fiscope_op_is_transfer(op->code)) {
+	if (!fiscope_op_is_transfer(op->code))
 		done_with_call(op);
-	} else if (poster && poster->set) {
-		decision_settle(poster, op);
-		installed_leave(poster);
+	if (!thread)
+		return;
+	if (thread->named) {
+		steps_settle(&thread->steps, op);
+		active_leave(thread);
 	}
+	outbox_leave(thread->entered);
+	thread->entered = NULL;
+}
+
+/* The provider drops what was pending, so its CQs have the last word that will come of it. */
+static void close_endpoint(struct fiscope_obj *obj)
+{
+	if (obj->fclass == FISCOPE_CLASS_ALIAS)
+		return;
+	if (!held_is_idle()) {
+		struct domain *domain = outbox_enter(obj);
+		bool drained = cq_collect(obj->tx.cq);
+
+		drained &= cq_collect(obj->rx.cq);
+		backlogs_release(endpoint_of(obj), drained);
+		outbox_leave(domain);
+	}
+	endpoint_closed(obj);
 }
 
 static int start(void)
 {
 	const char *path = setting_text(SETTING_STEER_RULES);
-	struct rule_errors errors = { 0 };
-	char text[RULE_ERROR_TEXT_SIZE];
+	bool takes_requests = setting_value(SETTING_STEER_CONTROL);
+	char *why = NULL;
 
-	if (path && install_file(path, &errors))
+	steer_slot = steer.slot;
+	if (path && install_file(path, &why))
 		fiscope_warn("rules-not-installed",
-			     "no rule is installed, and the job runs unsteered: %s",
-			     rule_error_format(errors.list, path, text, sizeof(text)));
-	control_start();
+			     "no rule is installed, and the job runs unsteered: %.*s",
+			     why ? (int)strcspn(why, "\n") : -1, why ? why : "out of memory");
+	free(why);
+	if (takes_requests)
+		control_start();
+	if (takes_requests || path)
+		fiscope_share_rank();
 	return 0;
 }
 
@@ -131,20 +205,29 @@ static void tick(uint64_t now)
 	control_tick(now);
 }
 
+static void idle(bool is_idle)
+{
+	control_idle(is_idle);
+	if (!is_idle)
+		return;
+	install_report();
+	timers_stop();
+}
+
 static void stop(void)
 {
-	wake_stop();
+	timers_stop();
+	outboxes_stop();
 	control_stop();
 	install_stop();
 }
 
 static void forked(void)
 {
+	timers_forked();
 	held_forked();
-	wake_forked();
-	mirror_forked();
-	ranks_forked();
-	installed_forked();
+	outboxes_forked();
+	active_forked();
 	install_forked();
 	control_forked();
 }
@@ -154,20 +237,25 @@ static void forked(void)
 	[FISCOPE_CLASS_TX_CTX] = (callback), [FISCOPE_CLASS_RX_CTX] = (callback), \
 	[FISCOPE_CLASS_SRX_CTX] = (callback), [FISCOPE_CLASS_ALIAS] = (callback)
 
-struct fiscope_hook steer = {
+static struct fiscope_hook steer = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "steer",
-	.flags = FISCOPE_HOOK_SAMPLED,
 	.start = start,
 	.stop = stop,
 	.forked = forked,
 	.tick = tick,
-	.ini = { FOR_ENDPOINTS(endpoint_opened), [FISCOPE_CLASS_CQ] = queue_opened,
-		 [FISCOPE_CLASS_CNTR] = counter_opened, [FISCOPE_CLASS_AV] = av_opened },
-	.fini = { FOR_ENDPOINTS(endpoint_closed), [FISCOPE_CLASS_CQ] = queue_closed,
-		  [FISCOPE_CLASS_CNTR] = counter_closed, [FISCOPE_CLASS_AV] = av_closed },
+	.idle = idle,
+	.ini = { FOR_ENDPOINTS(endpoint_opened), [FISCOPE_CLASS_DOMAIN] = domain_opened,
+		 [FISCOPE_CLASS_CQ] = cq_opened, [FISCOPE_CLASS_CNTR] = counter_opened,
+		 [FISCOPE_CLASS_AV] = av_opened },
+	.fini = { FOR_ENDPOINTS(close_endpoint), [FISCOPE_CLASS_DOMAIN] = domain_closed,
+		  [FISCOPE_CLASS_CQ] = cq_closed, [FISCOPE_CLASS_CNTR] = counter_closed,
+		  [FISCOPE_CLASS_AV] = av_closed },
+	.wants = wants,
 	.post = post,
+	.amend = reads_amend,
 	.done = done,
+	.posted = active_count,
 };
 
 FISCOPE_HOOK(steer)

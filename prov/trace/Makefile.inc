@@ -9,14 +9,20 @@ module_LTLIBRARIES += trace.la
 trace_la_SOURCES = \
 	prov/trace/log.c \
 	prov/trace/refusals.c \
+	prov/trace/subscription.c \
+	prov/trace/subscription.h \
 	prov/trace/trace.c \
-	prov/trace/trace.h
+	prov/trace/parts.h
+trace_la_LIBADD = $(MODULE_LIBS)
 if HAVE_LTTNG
+trace_la_LIBADD += $(LTTNG_LIBS) -llttng-ust-tracepoint
 trace_la_SOURCES += \
 	prov/trace/events.c \
 	prov/trace/fields.h \
 	prov/trace/fork.c \
 	prov/trace/last_thread.c \
+	prov/trace/library.c \
+	prov/trace/library.h \
 	prov/trace/state.c \
 	prov/trace/tracepoints.c \
 	prov/trace/tracepoints.h \
@@ -25,7 +31,6 @@ else
 trace_la_SOURCES += prov/trace/without_lttng.c
 endif
 trace_la_CPPFLAGS = $(AM_CPPFLAGS) $(LTTNG_CFLAGS)
-trace_la_LIBADD = $(MODULE_LIBS) $(LTTNG_LIBS)
 trace_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 fiscope_SOURCES += \

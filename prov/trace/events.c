@@ -3,24 +3,24 @@
 
 #include <unistd.h>
 
+#include "prov/trace/library.h"
 #include "prov/trace/ust.h"
-#include "src/settings.h"
-#include "src/system.h"
-
-struct origin origin;
+#include "src/job/settings.h"
+#include "src/system/system.h"
 
 void events_start(void)
 {
 	origin = (struct origin){ fiscope_job()->rank, getpid(),
-				  (uint32_t)setting_value(SETTING_TRACE_MARK) };
+				  (uint32_t)setting_value(SETTING_TRACE_MARK), mpi_in_process() };
 	/* Other threads may still be tracing while one of them runs the destructors. */
 	tracepoint_disable_destructors();
 	fork_reconnect();
 	state_start();
 }
 
-void events_tick(void)
+void events_tick(uint64_t now)
 {
+	library_tick(now);
 	state_tick();
 }
 
@@ -29,22 +29,26 @@ void events_forked(void)
 	origin.pid = getpid();
 }
 
-/* The core never skips the calls behind the other events. */
-bool events_need_every_call(void)
+void events_peer_removed(const struct fiscope_peer *peer)
 {
-	return IS_ENABLED(post) || IS_ENABLED(complete) || IS_ENABLED(refused) || IS_ENABLED(poll);
+	state_forget_peer(peer);
 }
 
 /*
  * A call is traced as it returns, and by then its message may have arrived. So the event also
  * says when the call began, by the clock that LTTng uses.
  */
-void events_call_begins(struct fiscope_op *op)
+void events_call_begins(struct fiscope_op *op, bool is_traced)
 {
 	fork_reconnect();
+	/* Rather than at the next tick, so that the trace has no holes after its first event. */
+	if (!is_listening(LISTENER_LTTNG))
+		state_follow_sessions();
+	if (!is_traced)
+		return;
 	if (IS_ENABLED(post) || IS_ENABLED(call) || IS_ENABLED(mr_reg) || IS_ENABLED(av_insert) ||
 	    IS_ENABLED(poll))
-		op->thread->data[trace.slot] = (void *)(uintptr_t)clock_ns(CLOCK_MONOTONIC);
+		op->thread->data[subscription.slot] = (void *)(uintptr_t)clock_ns(CLOCK_MONOTONIC);
 }
 
 static void other_call(const struct fiscope_op *op, uint64_t entered)
@@ -66,7 +70,7 @@ static void other_call(const struct fiscope_op *op, uint64_t entered)
 
 void events_call(const struct fiscope_op *op)
 {
-	uint64_t entered = (uintptr_t)op->thread->data[trace.slot];
+	uint64_t entered = (uintptr_t)op->thread->data[subscription.slot];
 
 	if (op->peer)
 		state_meet_peer(op->peer);

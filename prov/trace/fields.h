@@ -6,13 +6,15 @@
 
 #include <stdlib.h>
 
-#include "prov/trace/trace.h"
+#include "prov/trace/parts.h"
+#include "src/job/mpi_tags.h"
 
 /* In every event, since processes share buffers and a user's session may add no context. */
 struct origin {
 	int32_t rank;
 	int32_t pid;
 	uint32_t mark;
+	enum record_mpi mpi; /* in the process event only */
 };
 
 extern struct origin origin;

@@ -9,22 +9,26 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-#include <lttng/ust-fork.h>
-
+#include "prov/trace/library.h"
 #include "prov/trace/ust.h"
 
 static __thread sigset_t signals_before;
+/* lttng-ust may be loaded in the middle of a fork. */
+static __thread const struct fork_calls *this_fork;
 static pthread_mutex_t reconnect_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool disconnected;
 
 static void before_fork(void)
 {
-	lttng_ust_before_fork(&signals_before);
+	this_fork = library_fork_calls();
+	if (this_fork)
+		this_fork->before(&signals_before);
 }
 
 static void after_fork_in_parent(void)
 {
-	lttng_ust_after_fork_parent(&signals_before);
+	if (this_fork)
+		this_fork->in_parent(&signals_before);
 }
 
 /*
@@ -36,9 +40,11 @@ static void after_fork_in_child(void)
 	int saved_errno = errno;
 	struct rlimit files;
 
+	if (!this_fork)
+		return;
 	disconnected = !getrlimit(RLIMIT_NOFILE, &files) &&
 		       !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, files.rlim_max });
-	lttng_ust_after_fork_child(&signals_before);
+	this_fork->in_child(&signals_before);
 	if (disconnected)
 		setrlimit(RLIMIT_NOFILE, &files);
 	reconnect_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -53,8 +59,8 @@ void fork_reconnect(void)
 		return;
 	pthread_mutex_lock(&reconnect_lock);
 	if (disconnected) {
-		lttng_ust_before_fork(&signals);
-		lttng_ust_after_fork_child(&signals);
+		library_fork_calls()->before(&signals);
+		library_fork_calls()->in_child(&signals);
 		last_thread_watch();
 		STORE_RELEASE(disconnected, false);
 	}

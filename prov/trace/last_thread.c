@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "prov/trace/ust.h"
-#include "src/system.h"
+#include "src/system/system.h"
 
 #define LOOK_EVERY_NS (100 * NS_PER_MS)
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "prov/trace/trace.h"
+#include "prov/trace/parts.h"
 
 #include <rdma/providers/fi_log.h>
 

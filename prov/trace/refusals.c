@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "prov/trace/trace.h"
+#include "prov/trace/parts.h"
 
 #define PERIOD_NS (100 * NS_PER_MS)
 
@@ -25,8 +25,8 @@ void refusals_count(const struct fiscope_op *op)
 {
 	struct traced_endpoint *ep = traced_endpoint_of(op->obj);
 
-	/* The core shows every refusal even to a sampled hook, which must then cost nothing. */
-	if (!ep || LOAD(trace.flags) & FISCOPE_HOOK_SAMPLED)
+	/* The core shows every refusal even while nobody listens, and it must then cost nothing. */
+	if (!ep || !is_listening(LISTENER_LOG | LISTENER_LTTNG))
 		return;
 	if (ATOMIC_ADD(ep->refusals[op->code], 1) != STORMY)
 		return;

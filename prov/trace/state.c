@@ -2,27 +2,65 @@
 /* The state dump: tells a recording that starts late about the objects and addresses that exist. */
 
 #include <pthread.h>
+#include <search.h>
 #include <string.h>
 
 #include "prov/trace/ust.h"
-#include "src/map.h"
+
+#define RECENT_PEERS 4096
 
 /* Held by a dump, and across fork(). It comes before the core's locks. */
 static pthread_mutex_t dump_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Guards the names, and additions to the peers. It comes after the core's locks. */
+/* Guards the names, and the peers. It comes after the core's locks. */
 static pthread_mutex_t address_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map peers; /* by id */
+static void *peers; /* a tree, by id */
+/* The ids of some that are in the tree, so that a transfer seldom takes the lock. */
+static uint32_t recent_peers[RECENT_PEERS];
 static unsigned int enabled_at_last_look;
 static bool dump_is_owed;
 
+/* The core never skips the calls behind the other events. */
+static bool sessions_need_every_call(void)
+{
+	return IS_ENABLED(post) || IS_ENABLED(complete) || IS_ENABLED(refused) || IS_ENABLED(poll);
+}
+
+/* Whoever stores a stale answer then sees that it is stale, so callers need no lock. */
+void state_follow_sessions(void)
+{
+	bool needed;
+
+	while ((needed = sessions_need_every_call()) != is_listening(LISTENER_LTTNG))
+		subscription_set(LISTENER_LTTNG, needed);
+}
+
+static int by_id(const void *left, const void *right)
+{
+	const struct fiscope_peer *a = left, *b = right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
 void state_meet_peer(const struct fiscope_peer *peer)
 {
-	if (likely(map_get(&peers, peer->id)))
+	bool is_new;
+
+	if (likely(LOAD(recent_peers[peer->id % RECENT_PEERS]) == peer->id))
 		return;
 	pthread_mutex_lock(&address_lock);
-	map_put(&peers, peer->id, (void *)peer);
+	is_new = !tfind(peer, &peers, by_id);
+	if (tsearch(peer, &peers, by_id))
+		STORE(recent_peers[peer->id % RECENT_PEERS], peer->id);
 	pthread_mutex_unlock(&address_lock);
-	EMIT(peer, peer);
+	if (is_new)
+		EMIT(peer, peer);
+}
+
+void state_forget_peer(const struct fiscope_peer *peer)
+{
+	pthread_mutex_lock(&address_lock);
+	tdelete(peer, &peers, by_id);
+	pthread_mutex_unlock(&address_lock);
 }
 
 void state_keep_name(const struct fiscope_obj *obj, const struct fiscope_peer *name)
@@ -54,6 +92,12 @@ static void dump_object(struct fiscope_obj *obj, void *unused UNUSED)
 	pthread_mutex_unlock(&address_lock);
 }
 
+static void dump_peer(const void *node, VISIT visit, int depth UNUSED)
+{
+	if (visit == postorder || visit == leaf)
+		EMIT(peer, *(const struct fiscope_peer *const *)node);
+}
+
 static unsigned int enabled_state_events(void)
 {
 	return (unsigned int)(IS_ENABLED(process) | IS_ENABLED(object) << 1 |
@@ -63,21 +107,17 @@ static unsigned int enabled_state_events(void)
 /* A fork() that has begun waits for locks that our callers hold, so the next tick tries again. */
 static void dump(void)
 {
-	const struct fiscope_peer *peer;
-	size_t cursor = 0;
-
 	if (pthread_mutex_trylock(&dump_lock)) {
 		STORE(dump_is_owed, true);
 		return;
 	}
 	STORE(dump_is_owed, false);
 	STORE(enabled_at_last_look, enabled_state_events());
-	trace_adjust_sampling();
+	state_follow_sessions();
 	EMIT(process, fiscope_job(), true);
 	fiscope_each_obj(dump_object, NULL);
 	pthread_mutex_lock(&address_lock);
-	while ((peer = map_next(&peers, &cursor)))
-		EMIT(peer, peer);
+	twalk(peers, dump_peer);
 	pthread_mutex_unlock(&address_lock);
 	pthread_mutex_unlock(&dump_lock);
 }
@@ -93,6 +133,7 @@ void state_tick(void)
 {
 	unsigned int enabled = enabled_state_events();
 
+	state_follow_sessions();
 	if (enabled & ~LOAD(enabled_at_last_look) || LOAD(dump_is_owed))
 		dump();
 	else
@@ -109,9 +150,13 @@ static void after_fork_in_parent(void)
 	pthread_mutex_unlock(&dump_lock);
 }
 
-/* fork() need not hold address_lock, since each change under it is published by one store. */
+/* A tree that was being changed is given up, and its peers are met again as they are used. */
 static void after_fork_in_child(void)
 {
+	if (pthread_mutex_trylock(&address_lock)) {
+		peers = NULL;
+		memset(recent_peers, 0, sizeof(recent_peers));
+	}
 	address_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	enabled_at_last_look = 0;
 	pthread_mutex_unlock(&dump_lock);
@@ -125,5 +170,6 @@ void state_start(void)
 					       (void (*)(void))session_wants_state, NULL,
 					       "struct lttng_ust_session *, session");
 	STORE(enabled_at_last_look, enabled_state_events());
+	state_follow_sessions();
 	EMIT(process, fiscope_job(), false);
 }

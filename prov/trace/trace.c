@@ -1,26 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* FI_HOOK=trace: hands every call and completion to LTTng, and to libfabric's log. */
 
-#include "prov/trace/trace.h"
+#include "prov/trace/parts.h"
 
 #include <stdlib.h>
 
-#include "src/settings.h"
+#include "src/job/settings.h"
 
-static bool logs;
-static bool traces_polls;
-
-/* Whoever stores a stale answer then sees that it is stale, so callers need no lock. */
-void trace_adjust_sampling(void)
-{
-	for (;;) {
-		bool sampled = !LOAD(logs) && !events_need_every_call();
-
-		if (sampled == !!(LOAD(trace.flags) & FISCOPE_HOOK_SAMPLED))
-			return;
-		fiscope_set_sampled(&trace, sampled);
-	}
-}
+static struct fiscope_hook trace;
 
 static bool is_poll(const struct fiscope_op *op)
 {
@@ -29,11 +16,7 @@ static bool is_poll(const struct fiscope_op *op)
 
 static enum fiscope_verdict post(struct fiscope_op *op)
 {
-	/* Rather than at the next tick, so that the trace has no holes after its first event. */
-	if (LOAD(trace.flags) & FISCOPE_HOOK_SAMPLED)
-		trace_adjust_sampling();
-	if (traces_polls || !is_poll(op))
-		events_call_begins(op);
+	events_call_begins(op, subscription.polls || !is_poll(op));
 	return FISCOPE_PASS;
 }
 
@@ -49,9 +32,9 @@ static void done(struct fiscope_op *op)
 {
 	if (op->ret == -FI_EAGAIN && fiscope_op_is_transfer(op->code)) {
 		refusals_count(op);
-	} else if (traces_polls || !is_routine_poll(op)) {
+	} else if (subscription.polls || !is_routine_poll(op)) {
 		events_call(op);
-		if (unlikely(LOAD(logs)))
+		if (unlikely(is_listening(LISTENER_LOG)))
 			log_call(op);
 	}
 	/* Another hook may answer the next call before post() has seen it. */
@@ -61,14 +44,14 @@ static void done(struct fiscope_op *op)
 static void complete(const struct fiscope_completion *completion)
 {
 	events_completion(completion);
-	if (unlikely(LOAD(logs)))
+	if (unlikely(is_listening(LISTENER_LOG)))
 		log_completion(completion);
 }
 
 static void event(const struct fiscope_event *event)
 {
 	events_event(event);
-	if (LOAD(logs))
+	if (is_listening(LISTENER_LOG))
 		log_event(event);
 }
 
@@ -81,11 +64,9 @@ static int opened(struct fiscope_obj *obj, const struct fiscope_op *op UNUSED)
 {
 	if (is_endpoint(obj))
 		obj->slots.data[trace.slot] = calloc(1, sizeof(struct traced_endpoint));
-	if (obj->fclass == FISCOPE_CLASS_FABRIC && log_is_wanted(obj)) {
-		STORE(logs, true);
-		trace_adjust_sampling();
-	}
-	if (!HAVE_LTTNG && !LOAD(logs))
+	if (obj->fclass == FISCOPE_CLASS_FABRIC && log_is_wanted(obj))
+		subscription_set(LISTENER_LOG, true);
+	if (!HAVE_LTTNG && !is_listening(LISTENER_LOG))
 		fiscope_warn("no-lttng",
 			     "the trace hook was built without LTTng (liblttng-ust-dev), "
 			     "so it writes only to the log: set FI_LOG_LEVEL=trace");
@@ -117,19 +98,16 @@ static int start(void)
 		trace.ini[i] = opened;
 		trace.fini[i] = closed;
 	}
-	traces_polls = setting_value(SETTING_TRACE_POLLS);
-	if (!traces_polls)
-		trace.flags |= FISCOPE_HOOK_SAMPLED_POLLS;
+	subscription.slot = trace.slot;
+	subscription.polls = setting_value(SETTING_TRACE_POLLS);
 	atexit(flush_at_exit);
 	events_start();
-	trace_adjust_sampling();
 	return 0;
 }
 
 static void tick(uint64_t now)
 {
-	events_tick();
-	trace_adjust_sampling();
+	events_tick(now);
 	refusals_tick(now);
 }
 
@@ -139,10 +117,9 @@ static void forked(void)
 	events_forked();
 }
 
-struct fiscope_hook trace = {
+static struct fiscope_hook trace = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = "trace",
-	.flags = FISCOPE_HOOK_SAMPLED,
 	.start = start,
 	.forked = forked,
 	.tick = tick,
@@ -150,6 +127,8 @@ struct fiscope_hook trace = {
 	.done = done,
 	.complete = complete,
 	.event = event,
+	.wants = subscription_wants,
+	.peer_removed = events_peer_removed,
 };
 
 FISCOPE_HOOK(trace)

@@ -67,6 +67,11 @@ ENUMERATION(outcome,
 	VALUE("removed", FISCOPE_RULE_REMOVED)
 	VALUE("refused", FISCOPE_RULE_REFUSED))
 
+ENUMERATION(mpi,
+	VALUE("none", RECORD_MPI_UNKNOWN)
+	VALUE("openmpi", RECORD_OPEN_MPI)
+	VALUE("mpich", RECORD_MPICH))
+
 /* Transfers */
 
 EVENT(post, ARGS(const struct fiscope_op *, call, uint64_t, entered),
@@ -172,7 +177,8 @@ EVENT(process, ARGS(const struct fiscope_job *, job, bool, late),
 	NUMBER(int32_t, local_rank, job->local_rank)
 	TEXT(job, job->id)
 	TEXT(host, job->host)
-	NUMBER(uint8_t, late, late))
+	NUMBER(uint8_t, late, late)
+	NAMED(mpi, mpi, origin.mpi))
 
 EVENT(open, OBJECT_ARGS, OBJECT_FIELDS)
 EVENT(object, OBJECT_ARGS, OBJECT_FIELDS)

@@ -13,13 +13,16 @@
 
 void state_start(void);
 void state_tick(void);
+/* Takes every call, or lets the core skip most, as the recordings now need. */
+void state_follow_sessions(void);
 /* Traces a peer's address the first time that it is seen. */
 void state_meet_peer(const struct fiscope_peer *peer);
+void state_forget_peer(const struct fiscope_peer *peer);
 void state_keep_name(const struct fiscope_obj *ep, const struct fiscope_peer *name);
 
 /* last_thread.c */
 
-/* Call it once lttng-ust has started its threads. */
+/* Call it on a thread of the application's. */
 void last_thread_watch(void);
 
 /* fork.c */

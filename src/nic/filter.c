@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
 
 #define BLANKS " \t"
 
@@ -76,7 +76,9 @@ static bool parse_link(struct nic_term *term, const char *value, char *error)
 		term->word = "ib";
 	else if (text_list_find("eth|ethernet|roce", '|', value) >= 0)
 		term->word = "eth";
-	return term->word || refuse(term, error, "it takes ib or eth");
+	else if (text_list_find("cxi|slingshot", '|', value) >= 0)
+		term->word = "cxi";
+	return term->word || refuse(term, error, "it takes ib, eth or cxi");
 }
 
 static bool parse_state(struct nic_term *term, const char *value, char *error)

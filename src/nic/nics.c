@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "src/nic/filter.h"
-#include "src/text.h"
+#include "src/text/text.h"
 
 /* What a term needs to know of a port's place among those that are left. */
 struct standing {

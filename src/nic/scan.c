@@ -8,9 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 
 #define MOST_GBPS 1000000
 #define MBPS_PER_GBPS 1000
@@ -150,6 +151,20 @@ static void read_numa(struct fiscope_nic *nic, const char *sysfs, const char *de
 		nic->numa = read_number(netdev_dir, "device/../numa_node");
 }
 
+/* The port's rate is that of one link. The bond adds up those of its links that can send. */
+static void read_bond_speed(struct fiscope_nic *nic, const char *sysfs)
+{
+	char dir[PATH_MAX], links[8];
+	int mbps;
+
+	snprintf(dir, sizeof(dir), "%s/class/net/%s", sysfs, nic->netdev);
+	if (!*nic->netdev || read_small_file(links, sizeof(links), "%s/bonding/slaves", dir) <= 0)
+		return;
+	mbps = read_number(dir, "speed");
+	if (mbps > 0)
+		nic->mbps = (uint32_t)mbps;
+}
+
 static int scan_device(const char *sysfs, const char *name, struct fiscope_nic **ports,
 		       size_t *count)
 {
@@ -175,6 +190,7 @@ static int scan_device(const char *sysfs, const char *name, struct fiscope_nic *
 		read_state(nic, port_dir);
 		read_link(nic, port_dir);
 		read_netdev(nic, device_dir, port_dir);
+		read_bond_speed(nic, sysfs);
 		read_numa(nic, sysfs, device_dir);
 		++*count;
 	}
@@ -185,27 +201,74 @@ static int scan_device(const char *sysfs, const char *name, struct fiscope_nic *
 	return 0;
 }
 
+/* A Slingshot NIC has one port, whose state and speed libfabric too takes from its netdev. */
+static int scan_cxi_device(const char *sysfs, const char *name, struct fiscope_nic **ports,
+			   size_t *count)
+{
+	struct fiscope_nic *grown = reallocarray(*ports, *count + 1, sizeof(*grown)), *nic;
+	char dir[PATH_MAX], state[16];
+	int mbps;
+
+	if (!grown)
+		return -ENOMEM;
+	*ports = grown;
+	nic = &grown[(*count)++];
+	*nic = (struct fiscope_nic){ .port = 1, .link = "cxi" };
+	TEXT_COPY(nic->name, name);
+	text_make_printable(nic->name);
+	snprintf(dir, sizeof(dir), "%s" NIC_CXI_DEVICES "/%s", sysfs, name);
+	find_netdev_of_function(nic, dir);
+	read_numa(nic, sysfs, dir);
+	snprintf(dir, sizeof(dir), "%s" NIC_CXI_DEVICES "/%s/device/net/%s", sysfs, name,
+		 nic->netdev);
+	text_make_printable(nic->netdev);
+	if (read_small_file(state, sizeof(state), "%s/operstate", dir) > 0)
+		TEXT_COPY(nic->state, !strcmp(state, "up") || read_number(dir, "carrier") == 1 ?
+					      "active" :
+					      "down");
+	mbps = read_number(dir, "speed");
+	nic->mbps = mbps > 0 ? (uint32_t)mbps : 0;
+	return 0;
+}
+
+static const struct {
+	const char *dir;
+	int (*scan)(const char *sysfs, const char *name, struct fiscope_nic **ports, size_t *count);
+} classes[] = { { NIC_CXI_DEVICES, scan_cxi_device }, { NIC_DEVICES, scan_device } };
+
 int nic_scan(const char *sysfs, struct fiscope_nic **ports, size_t *count)
 {
-	struct listing devices;
 	struct stat status;
-	int error = 0;
+	int error = stat(sysfs, &status) ? -errno : 0;
 
 	*ports = NULL;
 	*count = 0;
-	if (stat(sysfs, &status))
-		return -errno;
-	devices = list_dir(sysfs, NIC_DEVICES);
-	/* A machine without RDMA has no such class. */
-	if (devices.count < 0)
-		return devices.count == -ENOENT ? 0 : devices.count;
-	for (int i = 0; i < devices.count && !error; i++)
-		error = scan_device(sysfs, devices.entries[i]->d_name, ports, count);
-	free_listing(devices);
+	for (size_t i = 0; i < ARRAY_SIZE(classes) && !error; i++) {
+		struct listing devices = list_dir(sysfs, classes[i].dir);
+
+		/* A machine without such devices has no such class. */
+		if (devices.count < 0 && devices.count != -ENOENT)
+			error = devices.count;
+		for (int j = 0; j < devices.count && !error; j++)
+			error = classes[i].scan(sysfs, devices.entries[j]->d_name, ports, count);
+		free_listing(devices);
+	}
 	if (error) {
 		free(*ports);
 		*ports = NULL;
 		*count = 0;
 	}
 	return error;
+}
+
+bool nic_exists(const char *device)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; *device && i < ARRAY_SIZE(classes); i++) {
+		snprintf(path, sizeof(path), NIC_SYSFS "%s/%s", classes[i].dir, device);
+		if (!access(path, F_OK))
+			return true;
+	}
+	return false;
 }

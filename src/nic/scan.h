@@ -8,13 +8,17 @@
 
 #include <fiscope/nic.h>
 
-#include "src/base.h"
+#include "src/system/system.h"
 
 #define NIC_SYSFS "/sys"
 #define NIC_DEVICES "/class/infiniband"
+#define NIC_CXI_DEVICES "/class/cxi"
 
 /* Gives an array in natural order for the caller to free. Returns 0 or a negative errno. */
 int nic_scan(const char *sysfs, struct fiscope_nic **ports, size_t *count);
+
+/* Whether this machine has a device of that name. */
+bool nic_exists(const char *device);
 
 /* Reads "2.5" as 2500 in any locale. Returns the text after the number, or NULL. */
 const char *nic_parse_gbps(const char *text, uint32_t *mbps);
@@ -22,6 +26,15 @@ const char *nic_parse_gbps(const char *text, uint32_t *mbps);
 static inline bool nic_is_active(const struct fiscope_nic *nic)
 {
 	return !strcmp(nic->state, "active");
+}
+
+/* Soft-RoCE and soft iWARP name the netdev that their frames pass as their parent. */
+static inline bool nic_is_software(const char *device)
+{
+	char netdev[32];
+
+	return read_small_file(netdev, sizeof(netdev), NIC_SYSFS NIC_DEVICES "/%s/parent", device) >
+	       0;
 }
 
 /* A libfabric domain names its device, as "rxe0" or "rxe0-dgram". */

@@ -27,18 +27,25 @@ PACKET_LIBS = libpacket.la librules.la libcommon.la
 PACKET_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 
 if HAVE_MNL
+noinst_LTLIBRARIES += libnetlink.la
+libnetlink_la_SOURCES = \
+	src/netlink/netlink.c \
+	src/netlink/netlink.h \
+	src/netlink/qps.c \
+	src/netlink/qps.h
+libnetlink_la_CPPFLAGS = $(AM_CPPFLAGS) $(MNL_CFLAGS)
+libnetlink_la_LIBADD = $(MNL_LIBS)
+NETLINK_LIBS = libnetlink.la
+
 module_LTLIBRARIES += packet-tc.la
 packet_tc_la_SOURCES = \
 	src/packet/tc/actions.c \
 	src/packet/tc/classify.c \
 	src/packet/tc/filters.c \
-	src/packet/tc/netlink.c \
-	src/packet/tc/netlink.h \
-	src/packet/tc/qps.c \
 	src/packet/tc/tc.c \
 	src/packet/tc/tc.h
 packet_tc_la_CPPFLAGS = $(AM_CPPFLAGS) $(MNL_CFLAGS)
-packet_tc_la_LIBADD = $(PACKET_LIBS) $(MNL_LIBS)
+packet_tc_la_LIBADD = $(NETLINK_LIBS) $(PACKET_LIBS)
 packet_tc_la_LDFLAGS = $(PACKET_LDFLAGS)
 
 module_PROGRAMS = packet-sweeper
@@ -61,11 +68,15 @@ if HAVE_MLX5
 module_LTLIBRARIES += packet-mlx5.la
 packet_mlx5_la_SOURCES = \
 	src/packet/mlx5/actions.c \
+	src/packet/mlx5/direct.c \
 	src/packet/mlx5/encode.c \
 	src/packet/mlx5/encode.h \
+	src/packet/mlx5/firmware.c \
+	src/packet/mlx5/limits.c \
 	src/packet/mlx5/mlx5.c \
 	src/packet/mlx5/mlx5.h \
 	src/packet/mlx5/objects.c \
+	src/packet/mlx5/roce.c \
 	src/packet/verbs/context.c
 packet_mlx5_la_CPPFLAGS = $(AM_CPPFLAGS) $(MLX5_CFLAGS)
 packet_mlx5_la_LIBADD = $(PACKET_LIBS) $(MLX5_LIBS) -libverbs

@@ -26,6 +26,16 @@ void packet_add_error(const struct packet_site *site, const struct rule *rule, c
 		error->backend = site->kind;
 }
 
+bool packet_misses_roce(const struct packet_site *site, struct packet_entry *entry, const char *why)
+{
+	if (match_is_only_roce(&entry->match) && !entry->rule->place->force)
+		return packet_refuse(site, entry->rule,
+				     "it would miss the NIC's own RoCE frames: %s", why);
+	if (match_admits_roce(&entry->match))
+		entry->misses_roce = why;
+	return true;
+}
+
 const char *packet_strerror(int error)
 {
 	switch (error) {

@@ -18,6 +18,7 @@ struct packet_entry {
 	const struct rule *rule;
 	struct packet_status *status;
 	uint32_t table; /* its level in the domain */
+	const char *misses_roce; /* why it cannot see the NIC's own RoCE frames; mostly NULL */
 	struct packet_count total; /* as last read */
 	struct packet_count claimed; /* how much of that some process has reported */
 };
@@ -33,6 +34,8 @@ struct packet_qps {
 	uint32_t numbers[PACKET_QPS_MAX];
 };
 
+enum rdma_driver { DRIVER_OTHER, DRIVER_MLX4, DRIVER_MLX5 };
+
 /* One direction of one device. */
 struct packet_site {
 	const struct rule_domain *domain;
@@ -43,10 +46,12 @@ struct packet_site {
 	char rdma_device[64]; /* "" if there is none */
 	char netdev[IF_NAMESIZE]; /* likewise */
 	uint32_t port;
+	enum rdma_driver driver;
 	bool bypasses_kernel; /* its RoCE frames do */
 	void *context; /* the application's, if a rule leads to one of its objects */
 	struct packet_id id;
 	uint8_t number; /* in the set */
+	int node; /* see node.h */
 	struct packet_entry *entries; /* by table, then in the order that they are tried */
 	size_t entry_count;
 	bool follows_qps;
@@ -70,6 +75,8 @@ struct packet_backend {
 	bool (*check)(struct packet_site *site); /* needs no privilege and changes nothing */
 	bool (*install)(struct packet_site *site); /* a failure is followed by remove */
 	bool (*remove)(struct packet_site *site);
+	/* False if the rules went with a descriptor that the job closed; only remove may follow. */
+	bool (*is_in_force)(const struct packet_site *site);
 	bool (*read)(struct packet_site *site); /* into each entry's total */
 	bool (*change_meter)(struct packet_site *site, size_t entry,
 			     const struct rule_meter *meter);
@@ -80,7 +87,7 @@ struct packet_backend {
 
 	/* Removes the entries for which visit answers true. */
 	int (*sweep)(bool (*visit)(const struct packet_trace *trace, void *arg), void *arg);
-	/* Each queue pair of an RDMA device: its maker, its number, and its peer's number or 0. */
+	/* See src/netlink/qps.h. */
 	int (*each_qp)(const char *device,
 		       void (*visit)(pid_t thread, uint32_t local, uint32_t remote, void *arg),
 		       void *arg);
@@ -93,12 +100,24 @@ void packet_add_error(const struct packet_site *site, const struct rule *rule, c
 		      ...) PRINTF(3, 4);
 #define packet_refuse(...) (packet_add_error(__VA_ARGS__), false)
 
+/*
+ * Notes that the entry will not see the NIC's own RoCE frames, for which its user gets a warning.
+ * Refuses one that would then see nothing, unless its rule says 'force'.
+ */
+bool packet_misses_roce(const struct packet_site *site, struct packet_entry *entry,
+			const char *why);
+
 /* The error's name and what it means here. */
 const char *packet_strerror(int error);
 const struct packet_object *packet_find_object(const struct packet_owner *owner, const char *name);
 
 /* A rule's last action if it ends the frame's way through the table, else NULL. */
 const struct rule_action *packet_verdict(const struct rule *rule);
+
+static inline bool site_is_egress(const struct packet_site *site)
+{
+	return site->direction == DIRECTION_EGRESS;
+}
 
 static inline bool action_has_dests(const struct rule_action *action)
 {

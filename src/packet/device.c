@@ -6,11 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/nic/scan.h"
 #include "src/packet/rules.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 
-#define RDMA_CLASS "/sys/class/infiniband"
+#define RDMA_CLASS NIC_SYSFS NIC_DEVICES
 
 const struct packet_backend *backend_load(const char *module_dir, enum rule_backend kind,
 					  const char **why)
@@ -19,9 +20,10 @@ const struct packet_backend *backend_load(const char *module_dir, enum rule_back
 		[BACKEND_TC] = HAVE_MNL ? NULL : "this fiscope was built without libmnl-dev",
 		[BACKEND_VERBS] =
 			HAVE_VERBS ? NULL : "this fiscope was built without libibverbs-dev",
-		[BACKEND_MLX5] = HAVE_MLX5 ?
-					 NULL :
-					 "this fiscope was built without libibverbs-dev's libmlx5",
+		[BACKEND_MLX5] =
+			HAVE_MLX5 ?
+				NULL :
+				"this fiscope was built without the libmlx5 of rdma-core 42 or later",
 	};
 	const struct packet_backend *backend;
 	char path[PATH_MAX];
@@ -59,21 +61,22 @@ static void find_rdma_device(struct packet_site *site)
 	closedir(dir);
 }
 
-/* Soft-RoCE and soft iWARP name their netdev as their parent. */
-static bool is_software(const char *rdma_device)
-{
-	char parent[IF_NAMESIZE];
-
-	return read_small_file(parent, sizeof(parent), RDMA_CLASS "/%s/parent", rdma_device) > 0;
-}
-
-static bool is_mlx5(const char *rdma_device)
+/* udev may have renamed the device, and a container may hide its driver. */
+static bool is_driven_by(const char *rdma_device, const char *family)
 {
 	char link[PATH_MAX], driver[PATH_MAX] = "";
 
 	snprintf(link, sizeof(link), RDMA_CLASS "/%s/device/driver", rdma_device);
-	return !strncmp(rdma_device, "mlx5", 4) ||
-	       (readlink(link, driver, sizeof(driver) - 1) > 0 && strstr(driver, "/mlx5"));
+	if (readlink(link, driver, sizeof(driver) - 1) > 0)
+		return !strncmp(basename(driver), family, strlen(family));
+	return !strncmp(rdma_device, family, strlen(family));
+}
+
+static enum rdma_driver driver_of(const char *rdma_device)
+{
+	if (is_driven_by(rdma_device, "mlx5"))
+		return DRIVER_MLX5;
+	return is_driven_by(rdma_device, "mlx4") ? DRIVER_MLX4 : DRIVER_OTHER;
 }
 
 static enum rule_backend choose_backend(const struct packet_site *site, bool named_netdev)
@@ -84,9 +87,9 @@ static enum rule_backend choose_backend(const struct packet_site *site, bool nam
 		return place->backend;
 	if (place->fdb)
 		return BACKEND_MLX5;
-	if (named_netdev || place->offload || is_software(site->rdma_device))
+	if (named_netdev || place->offload || nic_is_software(site->rdma_device))
 		return BACKEND_TC;
-	return is_mlx5(site->rdma_device) ? BACKEND_MLX5 : BACKEND_VERBS;
+	return site->driver == DRIVER_MLX5 ? BACKEND_MLX5 : BACKEND_VERBS;
 }
 
 bool site_locate(struct packet_site *site)
@@ -104,7 +107,8 @@ bool site_locate(struct packet_site *site)
 		TEXT_COPY(site->rdma_device, place->device);
 		read_netdev(site->netdev, site->rdma_device, site->port);
 	}
-	site->bypasses_kernel = *site->rdma_device && !is_software(site->rdma_device);
+	site->bypasses_kernel = *site->rdma_device && !nic_is_software(site->rdma_device);
+	site->driver = driver_of(site->rdma_device);
 	site->kind = choose_backend(site, named_netdev);
 	if (site->kind == BACKEND_TC && !*site->netdev)
 		return packet_refuse(site, NULL, "there is no such network device");

@@ -13,11 +13,6 @@ static bool is_in_bth(enum rule_field field)
 	return field == FIELD_BTH_OPCODE || field == FIELD_BTH_QP;
 }
 
-static bool admits(struct masked masked, uint64_t value)
-{
-	return (value & masked.mask) == masked.value;
-}
-
 /* Notes that frames must have this field, and returns the kinds of frame that do. */
 static unsigned int require(struct packet_match *match, enum rule_field field)
 {
@@ -56,9 +51,9 @@ static unsigned int read_terms(struct packet_match *match, const struct rule *ru
 		if (action->kind == ACTION_SET && action->set->field != FIELD_VLAN_ID)
 			kinds &= require(match, action->set->field);
 	}
-	if (!admits(match->fields[FIELD_ETH_TYPE], ETHERTYPE_IP))
+	if (!masked_admits(match->fields[FIELD_ETH_TYPE], ETHERTYPE_IP))
 		kinds &= ~IPV4;
-	if (!admits(match->fields[FIELD_ETH_TYPE], ETHERTYPE_IPV6))
+	if (!masked_admits(match->fields[FIELD_ETH_TYPE], ETHERTYPE_IPV6))
 		kinds &= ~IPV6;
 	return kinds;
 }
@@ -134,12 +129,12 @@ static bool check_place(struct packet_site *site, const struct rule *rule)
 	       packet_refuse(site, rule, "'own-qps' needs netlink: %s", why);
 }
 
-static void add_entry(struct packet_site *site, const struct packet_entry *draft,
+static void add_entry(struct packet_site *site, const struct packet_entry *common,
 		      unsigned int ip_version)
 {
 	struct packet_entry *entry = &site->entries[site->entry_count++];
 
-	*entry = *draft;
+	*entry = *common;
 	entry->match.ip_version = ip_version;
 	if (ip_version)
 		entry->match.fields[FIELD_ETH_TYPE] =
@@ -149,24 +144,24 @@ static void add_entry(struct packet_site *site, const struct packet_entry *draft
 
 bool site_add_rule(struct packet_site *site, struct packet_status *status, uint32_t table)
 {
-	struct packet_entry draft = { .rule = status->rule, .status = status, .table = table };
-	unsigned int kinds = read_terms(&draft.match, draft.rule);
-	bool may_be_roce = admits(draft.match.fields[FIELD_UDP_DPORT], ROCE_PORT);
+	struct packet_entry common = { .rule = status->rule, .status = status, .table = table };
+	unsigned int kinds = read_terms(&common.match, common.rule);
+	bool may_be_roce = masked_admits(common.match.fields[FIELD_UDP_DPORT], ROCE_PORT);
 
-	if (!check_place(site, draft.rule) || !check_actions(site, draft.rule, may_be_roce))
+	if (!check_place(site, common.rule) || !check_actions(site, common.rule, may_be_roce))
 		return false;
 	if (!kinds)
 		return packet_refuse(
-			site, draft.rule,
+			site, common.rule,
 			"no frame has all its fields: eth.type, IPv4 and IPv6 disagree");
 	if (kinds & NOT_IP) {
-		add_entry(site, &draft, 0);
+		add_entry(site, &common, 0);
 		return true;
 	}
 	if (kinds & IPV4)
-		add_entry(site, &draft, 4);
+		add_entry(site, &common, 4);
 	if (kinds & IPV6)
-		add_entry(site, &draft, 6);
+		add_entry(site, &common, 6);
 	return true;
 }
 

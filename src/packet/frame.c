@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/packet/frame.h"
 
+#include <net/ethernet.h>
+
 struct frame_position frame_position_of(enum rule_field field, unsigned int ip_version)
 {
 	static const struct {
@@ -82,6 +84,31 @@ struct frame_words frame_words_of(enum rule_field field, unsigned int ip_version
 		words.value[i] = (uint32_t)(masked.value << below >> shift) & words.mask[i];
 	}
 	return words;
+}
+
+bool masked_admits(struct masked masked, uint64_t value)
+{
+	return (value & masked.mask) == masked.value;
+}
+
+bool match_admits_roce(const struct packet_match *match)
+{
+	struct masked type = match->fields[FIELD_ETH_TYPE];
+
+	if (masked_admits(type, ETHERTYPE_IP) || masked_admits(type, ETHERTYPE_IPV6))
+		return masked_admits(match->fields[FIELD_UDP_DPORT], ROCE_PORT);
+	return masked_admits(type, ETHERTYPE_ROCE_V1);
+}
+
+static bool is_exactly(struct masked masked, uint16_t value)
+{
+	return masked.mask == UINT16_MAX && masked.value == value;
+}
+
+bool match_is_only_roce(const struct packet_match *match)
+{
+	return is_exactly(match->fields[FIELD_UDP_DPORT], ROCE_PORT) ||
+	       is_exactly(match->fields[FIELD_ETH_TYPE], ETHERTYPE_ROCE_V1);
 }
 
 bool matches_overlap(const struct packet_match *a, const struct packet_match *b)

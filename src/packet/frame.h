@@ -7,6 +7,7 @@
 #include "src/rules/rule.h"
 
 #define ROCE_PORT 4791
+#define ETHERTYPE_ROCE_V1 0x8915
 #define UDP_HEADER_SIZE 8
 #define IPV6_HEADER_SIZE 40
 
@@ -36,6 +37,10 @@ struct frame_position {
 struct frame_position frame_position_of(enum rule_field field, unsigned int ip_version);
 struct masked masked_of(const struct rule_term *term);
 field_bits all_bits_of(enum rule_field field);
+bool masked_admits(struct masked masked, uint64_t value);
+/* Whether some frames that match are RoCE, and whether all are. */
+bool match_admits_roce(const struct packet_match *match);
+bool match_is_only_roce(const struct packet_match *match);
 /* Whether some frame may match both. */
 bool matches_overlap(const struct packet_match *a, const struct packet_match *b);
 

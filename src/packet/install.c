@@ -7,12 +7,19 @@
 
 #include "src/packet/node.h"
 #include "src/packet/rules.h"
-#include "src/system.h"
+#include "src/system/system.h"
 
 static void send_errors_to(struct packet_rules *rules, struct rule_errors *errors)
 {
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
 		site->errors = errors;
+}
+
+static int use_node(struct packet_rules *rules, int node)
+{
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		site->node = node;
+	return rules->node = node;
 }
 
 static void tell_troubles(struct packet_rules *rules)
@@ -37,12 +44,29 @@ static bool is_ours_to_install(const struct packet_rules *rules, const struct pa
 	return site->context || !node_has_others(rules->node, node_site_group(site));
 }
 
+static void warn_of_missed_roce(const struct packet_site *site)
+{
+	char text[RULE_ERROR_TEXT_SIZE];
+
+	for (size_t i = 0; i < site->entry_count; i++) {
+		const struct packet_entry *entry = &site->entries[i];
+
+		if (!entry->misses_roce || entry->rule->place->force)
+			continue;
+		snprintf(text, sizeof(text), "rule %s misses the RoCE frames of %s: %s",
+			 entry->rule->name, site->rdma_device, entry->misses_roce);
+		site->owner->warn("packet-rule-misses-roce", text);
+		return;
+	}
+}
+
 static bool hold(struct packet_rules *rules, struct packet_site *site)
 {
 	if (!site->backend->install(site)) {
 		site->backend->remove(site);
 		return false;
 	}
+	warn_of_missed_roce(site);
 	site->held = true;
 	if (!site_outlives_us(site))
 		node_join(rules->node, node_site_group(site));
@@ -116,8 +140,8 @@ bool packet_install(struct packet_rules *rules, struct rule_errors *errors)
 	int error;
 
 	send_errors_to(rules, errors);
-	rules->node = node_open();
-	error = rules->node < 0 ? rules->node : node_lock(rules->node, true);
+	error = use_node(rules, node_open(&rules->node_fd));
+	error = error < 0 ? error : node_lock(rules->node, true);
 	if (error)
 		return packet_refuse(rules->sites, NULL, "cannot lock /proc/self/ns/net: %s",
 				     strerror(-error));
@@ -177,6 +201,7 @@ bool packet_adopt(struct packet_rules *rules, struct packet_rules *old, struct r
 		site->state = before->state;
 		site->qps_digest = before->qps_digest;
 		for (size_t i = 0; i < site->entry_count; i++) {
+			site->entries[i].misses_roce = before->entries[i].misses_roce;
 			site->entries[i].total = before->entries[i].total;
 			site->entries[i].claimed = before->entries[i].claimed;
 			site->entries[i].status->count = before->entries[i].status->count;
@@ -188,8 +213,9 @@ bool packet_adopt(struct packet_rules *rules, struct packet_rules *old, struct r
 		return false;
 	}
 	send_errors_to(rules, &rules->troubles);
-	rules->node = old->node;
-	old->node = -1;
+	rules->abandoned = old->abandoned;
+	rules->node_fd = old->node_fd;
+	old->node_fd = (struct owned_fd){ 0 };
 	return true;
 }
 
@@ -199,11 +225,47 @@ static void stand_in(struct packet_rules *rules, struct packet_site *site)
 		site->abandoned = !hold(rules, site);
 }
 
+static bool is_in_force(const struct packet_site *site)
+{
+	return site->held && (site_outlives_us(site) || site->backend->is_in_force(site));
+}
+
+static bool has_lost_descriptors(const struct packet_rules *rules)
+{
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
+		if (site->held && !is_in_force(site))
+			return true;
+	return !owned_fd_is_intact(&rules->node_fd);
+}
+
+/* With our locks gone, the sweeper may have removed the tc rules, and the kernel any others. */
+static void install_again(struct packet_rules *rules)
+{
+	use_node(rules, -1);
+	owned_fd_close(&rules->node_fd);
+	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
+		let_go(rules, site, false);
+		site->qps_digest = 0;
+		for (size_t i = 0; i < site->entry_count; i++)
+			site->entries[i].total = site->entries[i].claimed =
+				(struct packet_count){ 0 };
+	}
+	rules->owner->warn("packet-rules-lapsed",
+			   "the job closed a descriptor of fiscope's, so the rules on packets are "
+			   "installed again; they may have missed 100 ms of frames");
+	rules->abandoned = !packet_install(rules, &rules->troubles);
+	tell_troubles(rules);
+}
+
 void packet_refresh(struct packet_rules *rules)
 {
-	bool leads = node_leads(rules->node, node_set_group(rules->id));
-	bool has_work = leads;
+	bool leads, has_work;
 
+	if (!rules->abandoned && has_lost_descriptors(rules))
+		install_again(rules);
+	if (rules->abandoned || use_node(rules, owned_fd_get(&rules->node_fd)) < 0)
+		return;
+	has_work = leads = node_leads(rules->node, node_set_group(rules->id));
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
 		has_work |= site->held && !site_outlives_us(site);
 	if (!has_work || node_lock(rules->node, false))
@@ -215,7 +277,7 @@ void packet_refresh(struct packet_rules *rules)
 			continue;
 		site->backend->read(site);
 		if (site->follows_qps)
-			site_follow_qps(site, rules->node);
+			site_follow_qps(site);
 	}
 	ledger_claim(rules);
 	node_unlock(rules->node);
@@ -227,12 +289,13 @@ void packet_remove(struct packet_rules *rules)
 	uint64_t group = node_set_group(rules->id);
 	bool last;
 
+	use_node(rules, owned_fd_get(&rules->node_fd));
 	/* Without the lock, the rules must go all the same. */
 	node_lock(rules->node, true);
 	node_leave(rules->node, group);
 	last = !rules->owner->job || !node_has_others(rules->node, group);
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
-		if (site->held)
+		if (is_in_force(site))
 			site->backend->read(site);
 	ledger_claim(rules);
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)

@@ -66,7 +66,7 @@ void ledger_claim(struct packet_rules *rules)
 	for (size_t i = 0; i < rules->site_count; i++)
 		shares |= site_outlives_us(&rules->sites[i]);
 	if (shares)
-		fd = open(rules->ledger, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+		fd = fd_open(rules->ledger, O_RDWR | O_CREAT | O_NOFOLLOW);
 	shares = fd >= 0 && pread(fd, counts, size, 0) >= 0;
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
 		for (size_t i = 0; i < site->entry_count; i++)

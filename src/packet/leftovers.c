@@ -108,14 +108,15 @@ static int run_search(const struct packet_owner *owner, struct search *search,
 {
 	const char *why;
 	const struct packet_backend *tc = backend_load(owner->module_dir, BACKEND_TC, &why);
+	struct owned_fd node;
 	int error = -ENOENT;
 
 	if (tc) {
-		error = search->node = node_open();
+		error = search->node = node_open(&node);
 		if (search->node >= 0) {
 			error = node_lock(search->node, true);
 			error = error ? error : tc->sweep(examine, search);
-			close(search->node);
+			owned_fd_close(&node);
 		}
 		flush(search);
 		why = packet_strerror(-error);

@@ -3,10 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "src/system.h"
+#include "src/system/system.h"
 
 /* A member holds a read lock on the byte at group << PID_BITS | pid. */
 #define PID_BITS 22
@@ -14,11 +15,9 @@
 #define PATIENCE_NS (30 * NS_PER_S)
 #define RETRY_NS (2 * NS_PER_MS)
 
-int node_open(void)
+int node_open(struct owned_fd *node)
 {
-	int node = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-
-	return node < 0 ? -errno : node;
+	return owned_fd_open(node, "/proc/self/ns/net", O_RDONLY);
 }
 
 int node_lock(int node, bool waits)
@@ -48,6 +47,12 @@ uint64_t node_set_group(struct packet_id id)
 uint64_t node_site_group(const struct packet_site *site)
 {
 	return node_set_group(site->id) ^ (site->number + 1U);
+}
+
+uint64_t node_device_group(const struct packet_site *site, uint32_t resource)
+{
+	return hash_u64(hash_bytes(site->rdma_device, strlen(site->rdma_device)) + resource) >>
+	       (64 - GROUP_BITS);
 }
 
 static struct flock range(short type, uint64_t group, pid_t first, off_t count)

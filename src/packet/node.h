@@ -8,9 +8,10 @@
  */
 
 #include "src/packet/backend.h"
+#include "src/system/descriptor.h"
 
 /* These return a negative errno on failure. Closing the descriptor gives up everything. */
-int node_open(void);
+int node_open(struct owned_fd *node);
 /* Excludes the other processes while rules are installed, counted or removed. */
 int node_lock(int node, bool waits);
 void node_unlock(int node);
@@ -18,6 +19,8 @@ void node_unlock(int node);
 /* A group is the users of a set, or the one process that holds one of its sites. */
 uint64_t node_set_group(struct packet_id id);
 uint64_t node_site_group(const struct packet_site *site);
+/* Or the holder of something that the site's device has few of, which the back end numbers. */
+uint64_t node_device_group(const struct packet_site *site, uint32_t resource);
 
 int node_join(int node, uint64_t group);
 void node_leave(int node, uint64_t group);

@@ -6,11 +6,10 @@
 
 #include "src/packet/node.h"
 #include "src/packet/rules.h"
-#include "src/system.h"
+#include "src/system/system.h"
 
 struct census {
 	const struct packet_site *site;
-	int node;
 	pid_t thread; /* the last one looked up */
 	bool is_ours;
 	bool overflows;
@@ -35,8 +34,9 @@ static void consider(pid_t thread, uint32_t local, uint32_t remote, void *arg)
 
 	if (thread != census->thread) {
 		census->thread = thread;
-		census->is_ours = node_has_member(census->node, node_set_group(census->site->id),
-						  process_of(thread));
+		census->is_ours = thread && node_has_member(census->site->node,
+							    node_set_group(census->site->id),
+							    process_of(thread));
 	}
 	if (!census->is_ours || !number)
 		return;
@@ -49,9 +49,9 @@ static void consider(pid_t thread, uint32_t local, uint32_t remote, void *arg)
 		census->overflows = true;
 }
 
-bool site_follow_qps(struct packet_site *site, int node)
+bool site_follow_qps(struct packet_site *site)
 {
-	struct census census = { .site = site, .node = node };
+	struct census census = { .site = site };
 	const char *why;
 	const struct packet_backend *tc = backend_load(site->owner->module_dir, BACKEND_TC, &why);
 	int error = tc->each_qp(site->rdma_device, consider, &census);

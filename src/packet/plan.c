@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "src/packet/rules.h"
-#include "src/system.h"
+#include "src/system/sandbox.h"
+#include "src/system/system.h"
 
 #define SITES_MAX 250
 
@@ -72,6 +72,12 @@ struct packet_rules *packet_plan(const struct rule_set *set, const struct packet
 {
 	struct packet_rules *rules;
 
+	if (is_sandboxed()) {
+		rule_errors_add(errors, NULL,
+				"rules on packets are off under FI_SCOPE_SANDBOX, since they need "
+				"system calls that libfabric never makes");
+		return NULL;
+	}
 	if (set->packet_rule_count > PACKET_RULES_MAX ||
 	    set->domain_count - !!set->ops > SITES_MAX) {
 		rule_errors_add(errors, NULL,
@@ -82,7 +88,6 @@ struct packet_rules *packet_plan(const struct rule_set *set, const struct packet
 	rules = calloc(1, sizeof(*rules));
 	if (rules) {
 		rules->owner = owner;
-		rules->node = -1;
 		rules->sites = calloc(set->domain_count + 1, sizeof(*rules->sites));
 		rules->statuses = calloc(set->packet_rule_count + 1, sizeof(*rules->statuses));
 	}
@@ -102,8 +107,7 @@ void packet_free(struct packet_rules *rules)
 		return;
 	for (size_t i = 0; i < rules->site_count; i++)
 		free(rules->sites[i].entries);
-	if (rules->node >= 0)
-		close(rules->node);
+	owned_fd_close(&rules->node_fd);
 	free(rules->statuses);
 	free(rules->sites);
 	free(rules);
@@ -170,7 +174,7 @@ static void describe_entry(const struct packet_site *site, const struct packet_e
 		if (action->kind == ACTION_SAMPLE)
 			fprintf(out, " (%s)", words[action->sampled->kind]);
 	}
-	putc('\n', out);
+	fputs(entry->misses_roce ? "; misses the NIC's own RoCE frames\n" : "\n", out);
 }
 
 void packet_describe(const struct packet_rules *rules, FILE *out)

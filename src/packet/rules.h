@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #include "src/packet/backend.h"
+#include "src/system/descriptor.h"
 
 struct packet_rules {
 	const struct packet_owner *owner;
@@ -15,7 +16,9 @@ struct packet_rules {
 	size_t site_count;
 	struct packet_status *statuses;
 	size_t status_count;
-	int node; /* see node.h; -1 until installed */
+	struct owned_fd node_fd; /* see node.h; closed until installed */
+	int node; /* its number, as of this call into packet.h */
+	bool abandoned; /* they lapsed, and could not be installed again */
 	char ledger[PATH_MAX]; /* "" for none */
 	struct rule_errors troubles; /* with no caller to tell, these become warnings */
 };
@@ -48,7 +51,7 @@ uint64_t site_digest(const struct packet_site *site);
 /* own.c */
 
 /* Tells the back end of the job's queue pairs, if they have changed. */
-bool site_follow_qps(struct packet_site *site, int node);
+bool site_follow_qps(struct packet_site *site);
 
 /* ledger.c */
 

@@ -11,7 +11,7 @@
 
 #include "src/packet/node.h"
 #include "src/packet/rules.h"
-#include "src/system.h"
+#include "src/system/system.h"
 
 #define PERIOD_NS (50 * NS_PER_MS)
 
@@ -43,6 +43,7 @@ static void await_end(int node, uint64_t group)
 int main(int argc, char **argv)
 {
 	const struct packet_backend *tc;
+	struct owned_fd descriptor;
 	struct packet_id id;
 	const char *why;
 	pid_t child;
@@ -56,7 +57,7 @@ int main(int argc, char **argv)
 	id.set = (uint32_t)strtoul(argv[ARG_SET], NULL, 16);
 	close_everything();
 	tc = backend_load(argv[ARG_MODULE_DIR], BACKEND_TC, &why);
-	node = node_open();
+	node = node_open(&descriptor);
 	if (!tc || node < 0 || chdir("/"))
 		return EXIT_FAILURE;
 	child = fork();

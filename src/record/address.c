@@ -7,12 +7,32 @@
 
 #include <rdma/fabric.h>
 
-#include "src/map.h"
-#include "src/text.h"
+#include "src/base/map.h"
+#include "src/text/text.h"
 
 /* The GID and service id of a struct sockaddr_ib. */
 #define IB_IDENTITY_START 8
 #define IB_IDENTITY_SIZE 24
+/* FI_ADDR_MLX, FI_ADDR_CXI and FI_ADDR_UCX, which some versions of the headers lack. */
+#define FORMAT_MLX 8
+#define FORMAT_CXI 15
+#define FORMAT_UCX 16
+/* A cxi address is a word that holds these, and then a VNI, which peers need not agree on. */
+#define CXI_PID_BITS 9
+#define CXI_NIC_BITS 20
+/* A UCX address starts with its worker's UUID, and ends in whatever the buffer held before. */
+#define UCX_IDENTITY_SIZE 16
+#define LNX_NAME_SIZE 64
+#define LNX_MOST_LINKS 16
+
+/* The start of an lnx address. Its names and padding end in whatever the stack held. */
+struct lnx_address {
+	char host[LNX_NAME_SIZE];
+	int32_t link_count;
+	int32_t padding;
+	char first_provider[LNX_NAME_SIZE];
+	uint64_t first_size; /* of the address that follows */
+};
 
 static struct address of_ip(int family, const uint8_t *ip, uint16_t port)
 {
@@ -64,13 +84,26 @@ static struct address of_bytes(const uint8_t *bytes, size_t len)
 	return address;
 }
 
+static struct address of_cxi(const void *bytes)
+{
+	struct address address = { .reach = ADDRESS_GLOBAL };
+	uint32_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	word %= 1U << (CXI_PID_BITS + CXI_NIC_BITS);
+	address.hash = hash_u64(word);
+	snprintf(address.text, sizeof(address.text), "cxi:0x%x:%u", word >> CXI_PID_BITS,
+		 word % (1U << CXI_PID_BITS));
+	return address;
+}
+
 static bool may_be_socket(uint32_t format)
 {
 	return format == FI_FORMAT_UNSPEC || format == FI_SOCKADDR || format == FI_SOCKADDR_IN ||
 	       format == FI_SOCKADDR_IN6 || format == FI_SOCKADDR_IB;
 }
 
-struct address address_parse(uint32_t addr_format, const void *bytes, size_t len)
+static struct address of_one_provider(uint32_t addr_format, const void *bytes, size_t len)
 {
 	union {
 		struct sockaddr_in v4;
@@ -82,6 +115,10 @@ struct address address_parse(uint32_t addr_format, const void *bytes, size_t len
 		return of_bytes(bytes, 0);
 	if (addr_format == FI_ADDR_STR)
 		return of_string(bytes, len);
+	if (addr_format == FORMAT_CXI && len >= sizeof(uint32_t))
+		return of_cxi(bytes);
+	if (addr_format == FORMAT_UCX || addr_format == FORMAT_MLX)
+		return of_bytes(bytes, min_u64(len, UCX_IDENTITY_SIZE));
 	if (!may_be_socket(addr_format))
 		return of_bytes(bytes, len);
 	memcpy(&ip, bytes, min_u64(len, sizeof(ip)));
@@ -95,4 +132,45 @@ struct address address_parse(uint32_t addr_format, const void *bytes, size_t len
 	if (ip.v4.sin_family == AF_IB && len >= IB_IDENTITY_START + IB_IDENTITY_SIZE)
 		return of_bytes((const uint8_t *)bytes + IB_IDENTITY_START, IB_IDENTITY_SIZE);
 	return of_bytes(bytes, len);
+}
+
+static bool is_name(const char *text)
+{
+	size_t len = strnlen(text, LNX_NAME_SIZE);
+
+	for (size_t i = 0; i < len; i++)
+		if (text[i] <= ' ' || text[i] > '~')
+			return false;
+	return len && len < LNX_NAME_SIZE;
+}
+
+/* lnx reports the format of one of the providers that it links, so only the shape tells. */
+static bool parse_lnx(struct address *address, const char *bytes, size_t len)
+{
+	struct lnx_address lnx;
+	struct address first;
+
+	if (len <= sizeof(lnx))
+		return false;
+	memcpy(&lnx, bytes, sizeof(lnx));
+	if (!is_name(lnx.host) || !is_name(lnx.first_provider) || lnx.link_count < 1 ||
+	    lnx.link_count > LNX_MOST_LINKS || lnx.first_size > len - sizeof(lnx))
+		return false;
+	if (!strcmp(lnx.first_provider, "shm"))
+		first = of_string(bytes + sizeof(lnx), lnx.first_size);
+	else
+		first = of_one_provider(strcmp(lnx.first_provider, "cxi") ? FI_FORMAT_UNSPEC :
+									    FORMAT_CXI,
+					bytes + sizeof(lnx), lnx.first_size);
+	*address = (struct address){ .reach = ADDRESS_GLOBAL };
+	address->hash = hash_u64(first.hash) ^ hash_bytes(lnx.host, strlen(lnx.host));
+	snprintf(address->text, sizeof(address->text), "%.24s/%.36s", lnx.host, first.text);
+	return true;
+}
+
+struct address address_parse(uint32_t addr_format, const void *bytes, size_t len)
+{
+	struct address linked;
+
+	return parse_lnx(&linked, bytes, len) ? linked : of_one_provider(addr_format, bytes, len);
 }

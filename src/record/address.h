@@ -4,7 +4,7 @@
 
 /* Fabric addresses, less all that differs between fi_getname() and fi_av_lookup(). */
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 enum address_reach {
 	ADDRESS_UNKNOWN, /* the provider would not tell */

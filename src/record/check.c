@@ -2,18 +2,22 @@
 /* Records come from other machines and from killed processes: nothing in one is trusted. */
 
 #include <assert.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/record/format1.h"
 #include "src/record/reader.h"
-#include "src/text.h"
+#include "src/record/samples.h"
+#include "src/record/symptoms.h"
+#include "src/text/text.h"
 
 static_assert(sizeof(struct record_header) <= RECORD_HEADER_SIZE, "header size");
 
 static const size_t least_size[BLOCK_TYPE_COUNT] = {
-	[BLOCK_CELL] = sizeof(struct record_cell),
+	[BLOCK_COUNTS] = sizeof(struct record_counts),
 	[BLOCK_OCTAVE] = sizeof(struct record_octave),
-	[BLOCK_FLIGHTS] = sizeof(struct record_flights),
+	[BLOCK_TRANSFERS] = sizeof(struct record_transfers),
 	[BLOCK_PEER] = sizeof(struct record_peer),
 	[BLOCK_NAME] = sizeof(struct record_peer),
 	[BLOCK_DOMAIN] = sizeof(struct record_domain),
@@ -22,11 +26,24 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_GAP] = sizeof(struct record_gap),
 	[BLOCK_BUFFERS] = sizeof(struct record_buffers),
 	[BLOCK_PROGRESS] = sizeof(struct record_progress),
+	[BLOCK_RAIL] = sizeof(struct record_rail),
+	[BLOCK_MEMORY] = sizeof(struct record_memory),
 	[BLOCK_PORT] = sizeof(struct record_port),
 	[BLOCK_PORT_COUNTER] = sizeof(struct record_port_counter),
 	[BLOCK_RULE] = sizeof(struct record_rule) + 2,
 	[BLOCK_NOTE] = sizeof(struct record_note) + 1,
 	[BLOCK_COUNTER] = sizeof(struct record_note) + 1,
+	[BLOCK_MODULE] = sizeof(struct record_module) + 1,
+	[BLOCK_STACK] = sizeof(struct record_stack),
+	[BLOCK_THREAD] = sizeof(struct record_thread),
+	[BLOCK_SAMPLES] = sizeof(struct record_samples),
+	[BLOCK_ACTIVITY] = sizeof(struct record_activity),
+	[BLOCK_SENT] = sizeof(struct record_sent),
+	[BLOCK_GROWTH] = sizeof(struct record_growth),
+	[BLOCK_PROBE] = sizeof(struct record_probe),
+	[BLOCK_CNTR] = sizeof(struct record_cntr),
+	[BLOCK_CONNECTS] = sizeof(struct record_connects),
+	[BLOCK_FAILURE] = sizeof(struct record_failure),
 };
 
 static void tame(char *text, size_t size)
@@ -37,17 +54,21 @@ static void tame(char *text, size_t size)
 
 #define TAME(array) tame(array, sizeof(array))
 
-static bool is_valid_subject(const struct subject *subject)
+static bool is_valid_category(const struct category *category)
 {
-	return subject->code < FISCOPE_OP_LIMIT && subject->cause < FISCOPE_OP_LIMIT &&
-	       subject->size_class < SIZE_CLASS_COUNT;
+	return category->code < FISCOPE_OP_LIMIT && category->cause < FISCOPE_OP_LIMIT &&
+	       category->size_class < SIZE_CLASS_COUNT;
 }
 
-static bool check_flights(const struct record_flights *flights)
+/* The core writes an entry's mask for receives alone, so a transmit may have an old one. */
+static bool check_transfers(struct record_transfers *table)
 {
-	for (size_t i = 0; i < record_flight_count(flights); i++)
-		if (flights->flights[i].code > FISCOPE_OP_TRANSFER_MAX)
+	for (size_t i = 0; i < record_transfer_count(table); i++) {
+		if (table->entries[i].code > FISCOPE_OP_TRANSFER_MAX)
 			return false;
+		if (!(fiscope_op_traits(table->entries[i].code) & FISCOPE_RECV))
+			table->entries[i].ignore = 0;
+	}
 	return true;
 }
 
@@ -64,6 +85,25 @@ static bool check_rule(struct record_rule *rule)
 	return rule->outcome <= FISCOPE_RULE_REFUSED;
 }
 
+/* The path stays as it is, to open the file by. */
+static bool check_module(struct record_module *module)
+{
+	module->path[module->block.size - sizeof(*module) - 1] = '\0';
+	return module->build_id_len <= BUILD_ID_MAX;
+}
+
+static bool check_stack(const struct record_stack *stack)
+{
+	return stack->code < FISCOPE_OP_LIMIT && stack->depth <= STACK_DEPTH_MAX &&
+	       sizeof(*stack) + stack->depth * sizeof(stack->frames[0]) <= stack->block.size;
+}
+
+static bool check_thread(const struct record_thread *thread)
+{
+	return thread->level <= SLOT_LEVEL_MAX && thread->in_call_code < FISCOPE_OP_LIMIT &&
+	       thread->sample_count <= SAMPLE_BLOCKS_PER_THREAD * SAMPLES_PER_BLOCK;
+}
+
 /* Blocks of a type from a later release pass, and are then never looked at. */
 static bool check_block(void *block, enum block_type type, size_t size)
 {
@@ -73,17 +113,20 @@ static bool check_block(void *block, enum block_type type, size_t size)
 	struct record_error *error = block;
 	struct record_peer *peer = block;
 	struct record_port *port = block;
+	struct record_rail *rail = block;
 	struct record_note *note = block;
 
 	switch (type) {
-	case BLOCK_CELL:
+	case BLOCK_COUNTS:
 	case BLOCK_STALL:
-		return is_valid_subject((const void *)((struct block *)block + 1));
+	case BLOCK_PROBE:
+	case BLOCK_FAILURE:
+		return is_valid_category((const void *)((struct block *)block + 1));
 	case BLOCK_OCTAVE:
-		return is_valid_subject(&octave->subject) && octave->metric < METRIC_COUNT &&
+		return is_valid_category(&octave->category) && octave->metric < METRIC_COUNT &&
 		       octave->index < OCTAVE_COUNT;
-	case BLOCK_FLIGHTS:
-		return check_flights(block);
+	case BLOCK_TRANSFERS:
+		return check_transfers(block);
 	case BLOCK_PEER:
 	case BLOCK_NAME:
 		return peer->len <= size - sizeof(*peer);
@@ -93,9 +136,14 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		return true;
 	case BLOCK_ERROR:
 		TAME(error->message);
-		return is_valid_subject(&error->subject) && error->error >= 0;
+		return is_valid_category(&error->category) && error->error >= 0;
+	case BLOCK_RAIL:
+		TAME(rail->provider);
+		TAME(rail->domain);
+		return true;
 	case BLOCK_PORT:
 		TAME(port->device);
+		TAME(port->netdev);
 		return true;
 	case BLOCK_PORT_COUNTER:
 		TAME(counter->device);
@@ -108,9 +156,25 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		TAME(note->name);
 		tame(note->text, size - sizeof(*note));
 		return true;
+	case BLOCK_MODULE:
+		return check_module(block);
+	case BLOCK_STACK:
+		return check_stack(block);
+	case BLOCK_THREAD:
+		return check_thread(block);
 	default:
 		return true;
 	}
+}
+
+static bool blocks_fit(const struct record_header *header)
+{
+	for (size_t at = RECORD_HEADER_SIZE, size; at < header->used; at += size) {
+		size = ((const struct block *)(const void *)((const char *)header + at))->size;
+		if (!size || size % RECORD_ALIGNMENT || size > header->used - at)
+			return false;
+	}
+	return true;
 }
 
 static const char *check_blocks(struct record_header *header)
@@ -118,9 +182,6 @@ static const char *check_blocks(struct record_header *header)
 	for (size_t at = RECORD_HEADER_SIZE; at < header->used;) {
 		struct block *block = (struct block *)(void *)((char *)header + at);
 
-		if (!block->size || block->size % RECORD_ALIGNMENT ||
-		    block->size > header->used - at)
-			return "it is damaged: a block has an impossible size";
 		if (block->type < BLOCK_TYPE_COUNT &&
 		    (block->size < least_size[block->type] ||
 		     !check_block(block, block->type, block->size)))
@@ -152,7 +213,7 @@ static const char *check(struct record_header *header, size_t len)
 	TAME(header->command);
 	header->local_path[sizeof(header->local_path) - 1] = '\0';
 	header->shared_path[sizeof(header->shared_path) - 1] = '\0';
-	return check_blocks(header);
+	return blocks_fit(header) ? NULL : "it is damaged: a block has an impossible size";
 }
 
 const char *record_adopt(struct record *record, void *bytes, size_t len)
@@ -160,11 +221,19 @@ const char *record_adopt(struct record *record, void *bytes, size_t len)
 	const char *problem = check(bytes, len);
 
 	*record = (struct record){ .header = bytes };
-	if (problem) {
+	if (!problem && record->header->version == 1) {
+		record->header = record_from_format1(bytes);
+		free(bytes);
+		if (!record->header)
+			return strerror(ENOMEM);
+	}
+	if (problem || (problem = check_blocks(record->header))) {
 		record_free(record);
 		return problem;
 	}
-	record->state = record->header->flags & RECORD_EXITED ? PROCESS_EXITED : PROCESS_KILLED;
+	record->state = record->header->flags & RECORD_EXITED && !record->header->end_signal ?
+				PROCESS_EXITED :
+				PROCESS_KILLED;
 	record->now = record->header->heartbeat;
 	return NULL;
 }

@@ -12,8 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/system.h"
-#include "src/text.h"
+#include "src/record/node_file.h"
+#include "src/system/descriptor.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 
 #define LARGEST_RECORD (4ULL << 30)
 /* A copy from another host counts as live until this many intervals, and a little, have passed. */
@@ -80,7 +82,7 @@ static const char *read_open_file(struct record *record, int fd)
 	/* The file may grow between our look at its size and our copy. */
 	for (int tries = 0; tries < 8 && (problem = read_live(record, fd)); tries++)
 		;
-	if (!problem && record->header && record->state != PROCESS_EXITED) {
+	if (!problem && record->header && !(record->header->flags & RECORD_EXITED)) {
 		record->state = PROCESS_RUNNING;
 		record->now = max_u64(record->now,
 				      clock_ns(CLOCK_REALTIME) - record->header->wall_offset);
@@ -90,7 +92,7 @@ static const char *read_open_file(struct record *record, int fd)
 
 static const char *read_file(struct record *record, const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = fd_open(path, O_RDONLY | O_NONBLOCK);
 	const char *problem;
 
 	record->header = NULL;
@@ -110,11 +112,11 @@ static bool is_from_this_host(const struct record_header *header)
 	return !strcmp(host, header->host);
 }
 
-static bool has_suffix(const char *name)
+static bool has_suffix(const char *name, const char *suffix)
 {
 	const char *dot = strrchr(name, '.');
 
-	return dot && !strcmp(dot, RECORD_SUFFIX);
+	return dot && !strcmp(dot, suffix);
 }
 
 /* The node-local file is newer than its copy, and tells for sure whether its writer lives. */
@@ -123,7 +125,7 @@ static bool prefer_local_file(struct record *record)
 	const struct record_header *copy = record->header;
 	struct record local;
 
-	if (!(copy->flags & RECORD_PUBLISHED) || !has_suffix(copy->local_path) ||
+	if (!(copy->flags & RECORD_PUBLISHED) || !has_suffix(copy->local_path, RECORD_SUFFIX) ||
 	    read_file(&local, copy->local_path) || !local.header)
 		return false;
 	if (local.header->started != copy->started || local.header->pid != copy->pid) {
@@ -135,47 +137,116 @@ static bool prefer_local_file(struct record *record)
 	return true;
 }
 
+static bool is_recent(uint64_t wall_time, uint64_t period)
+{
+	return elapsed(wall_time, clock_ns(CLOCK_REALTIME)) <
+	       MISSED_INTERVALS * period + CLOCK_SLACK_NS;
+}
+
+/* Release 1 published a copy for each process, and left no word of whether it lived. */
 static bool beats(const struct record_header *header)
 {
-	return elapsed(header->heartbeat + header->wall_offset, clock_ns(CLOCK_REALTIME)) <
-	       MISSED_INTERVALS * NS_PER_S * header->publish_interval_s + CLOCK_SLACK_NS;
+	return is_recent(header->heartbeat + header->wall_offset,
+			 NS_PER_S * header->publish_interval_s);
+}
+
+static const char *read_from_node_file(struct record *record, const char *file, const char *name)
+{
+	struct node_record found;
+	const char *problem = node_file_read(file, name, &found);
+
+	record->header = NULL;
+	if (problem || (problem = record_adopt(record, found.bytes, found.entry.size)))
+		return problem;
+	if (!found.entry.alive || record->header->flags & RECORD_EXITED ||
+	    (is_from_this_host(record->header) && prefer_local_file(record)))
+		return NULL;
+	if (is_recent(found.header.updated, found.header.period)) {
+		record->state = PROCESS_RUNNING;
+		record->now =
+			max_u64(record->now, found.entry.read_at - record->header->wall_offset);
+	} else {
+		record->state = PROCESS_UNKNOWN;
+	}
+	return NULL;
+}
+
+static void ignore_name(const char *name UNUSED, void *arg UNUSED)
+{
 }
 
 const char *record_load(struct record *record, const char *path)
 {
-	const char *problem = read_file(record, path);
+	const char *name = strrchr(path, '/'), *problem;
+	char file[PATH_MAX];
+	struct stat status;
 
+	record->header = NULL;
+	/* A node file has a path of its own in a listing only if it could not be read. */
+	if (has_suffix(path, NODE_FILE_SUFFIX))
+		return (problem = node_file_each(path, ignore_name, NULL)) ? problem :
+									     strerror(EAGAIN);
+	snprintf(file, sizeof(file), "%.*s", name ? (int)(name - path) : 0, path);
+	if (name && has_suffix(file, NODE_FILE_SUFFIX) && !stat(file, &status) &&
+	    !S_ISDIR(status.st_mode))
+		return read_from_node_file(record, file, name + 1);
+	problem = read_file(record, path);
 	if (problem || !record->header || record->state != PROCESS_KILLED)
 		return problem;
 	if (is_from_this_host(record->header))
 		prefer_local_file(record);
-	else if (beats(record->header))
+	else if (!(record->header->flags & RECORD_EXITED) && !record->header->end_signal &&
+		 !record->header->exit_status && beats(record->header))
 		record->state = PROCESS_RUNNING;
 	return NULL;
 }
 
+struct listing {
+	void (*visit)(const char *path, void *arg);
+	void *arg;
+	char path[PATH_MAX + NAME_MAX + 2];
+	int count;
+};
+
+static void list_path(struct listing *listing, const char *path)
+{
+	listing->count++;
+	if (listing->visit)
+		listing->visit(path, listing->arg);
+}
+
+static void list_node_record(const char *name, void *arg)
+{
+	struct listing *listing = arg;
+	char path[sizeof(listing->path) + NAME_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", listing->path, name);
+	list_path(listing, path);
+}
+
 static int is_record_entry(const struct dirent *entry)
 {
-	return entry->d_name[0] != '.' && has_suffix(entry->d_name);
+	return entry->d_name[0] != '.' && (has_suffix(entry->d_name, RECORD_SUFFIX) ||
+					   has_suffix(entry->d_name, NODE_FILE_SUFFIX));
 }
 
 int record_dir_each(const char *dir, void (*visit)(const char *path, void *arg), void *arg)
 {
+	struct listing listing = { .visit = visit, .arg = arg };
 	struct dirent **entries;
 	int count = scandir(dir, &entries, is_record_entry, versionsort);
 
 	if (count < 0)
 		return -errno;
 	for (int i = 0; i < count; i++) {
-		char path[PATH_MAX + NAME_MAX + 2];
-
-		snprintf(path, sizeof(path), "%s/%s", dir, entries[i]->d_name);
-		if (visit)
-			visit(path, arg);
+		snprintf(listing.path, sizeof(listing.path), "%s/%s", dir, entries[i]->d_name);
+		if (!has_suffix(listing.path, NODE_FILE_SUFFIX) ||
+		    node_file_each(listing.path, list_node_record, &listing))
+			list_path(&listing, listing.path);
 		free(entries[i]);
 	}
 	free(entries);
-	return count;
+	return listing.count;
 }
 
 const char *record_rule_text(const struct record_rule *rule)
@@ -185,5 +256,7 @@ const char *record_rule_text(const struct record_rule *rule)
 
 const char *process_state_name(enum process_state state)
 {
-	return state == PROCESS_RUNNING ? "running" : state == PROCESS_EXITED ? "exited" : "killed";
+	static const char *const names[] = { "running", "exited", "killed", "unknown" };
+
+	return names[state];
 }

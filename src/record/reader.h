@@ -4,7 +4,12 @@
 
 #include "src/record/format.h"
 
-enum process_state { PROCESS_RUNNING, PROCESS_EXITED, PROCESS_KILLED };
+enum process_state {
+	PROCESS_RUNNING,
+	PROCESS_EXITED,
+	PROCESS_KILLED,
+	PROCESS_UNKNOWN, /* it was alive when its node last published, which was long ago */
+};
 
 /*
  * A private copy that has been checked: blocks are whole, indexes in range, and text terminated
@@ -25,10 +30,15 @@ void record_free(struct record *record);
 
 /* Copies a record that is being written, with no torn entry. NULL if there is no memory. */
 struct record_header *record_snapshot(const struct record_header *live, size_t mapped);
+/* The same into zeroed memory, for a value that used has had. */
+void record_snapshot_into(char *copy, const struct record_header *live, size_t used);
 /* Whether the process that writes this file is alive. */
 bool record_has_writer(int fd);
 
-/* Calls visit with the path of each record, in name order. Returns their number or -errno. */
+/*
+ * Calls visit with the path of each record, in name order. Returns their number or -errno.
+ * A record in a node file has the path FILE/NAME, which only record_load() can open.
+ */
 int record_dir_each(const char *dir, void (*visit)(const char *path, void *arg), void *arg);
 
 /* The first block of a type after another, or from the start if that is NULL. */
@@ -49,14 +59,9 @@ static inline const void *record_next(const struct record_header *header, const 
 	for (const struct tag *name = record_next(header, NULL, type); name; \
 	     name = record_next(header, name, type))
 
-static inline size_t record_flight_count(const struct record_flights *flights)
+static inline size_t record_transfer_count(const struct record_transfers *table)
 {
-	return (flights->block.size - sizeof(*flights)) / sizeof(flights->flights[0]);
-}
-
-static inline enum fiscope_flight_state flight_state(const struct fiscope_flight *flight)
-{
-	return flight->stamp % (1U << FISCOPE_FLIGHT_STATE_BITS);
+	return (table->block.size - sizeof(*table)) / sizeof(table->entries[0]);
 }
 
 const char *record_rule_text(const struct record_rule *rule);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
+#include <string.h>
 
 #include "src/record/reader.h"
 
-#define FLIGHT_TRIES 4
+#define ENTRY_TRIES 4
+#define FORMAT1_ENTRY_SIZE 128
 
-/* Flights are written under a sequence lock, which ThreadSanitizer cannot follow. */
+/* Entries of pending tables are written under a sequence lock, which ThreadSanitizer cannot follow. */
 __attribute__((no_sanitize("thread"))) static void copy_words(void *to, const void *from,
 							      size_t size)
 {
@@ -17,39 +19,46 @@ __attribute__((no_sanitize("thread"))) static void copy_words(void *to, const vo
 }
 
 /* An entry that keeps changing is not a stuck one, so leaving it out hides nothing. */
-static void copy_flight(struct fiscope_flight *to, const struct fiscope_flight *from)
+static void copy_entry(struct record_transfer *to, const struct record_transfer *from, size_t size)
 {
-	for (int i = 0; i < FLIGHT_TRIES; i++) {
+	for (int i = 0; i < ENTRY_TRIES; i++) {
 		uint64_t stamp = LOAD_ACQUIRE(from->stamp);
 
-		copy_words(to, from, offsetof(struct fiscope_flight, reserved));
+		copy_words(to, from, size);
 		if (stamp && to->stamp == stamp && LOAD_ACQUIRE(from->stamp) == stamp)
 			return;
 	}
-	*to = (struct fiscope_flight){ 0 };
+	memset(to, 0, size);
+}
+
+void record_snapshot_into(char *copy, const struct record_header *live, size_t used)
+{
+	size_t at = RECORD_HEADER_SIZE;
+	size_t entry_size =
+		live->version == 1 ? FORMAT1_ENTRY_SIZE : sizeof(struct record_transfer);
+
+	copy_words(copy, live, used);
+	((struct record_header *)(void *)copy)->used = used;
+	while (at + RECORD_ALIGNMENT <= used) {
+		const struct block *block = (const void *)(copy + at);
+
+		if (!block->size || block->size % RECORD_ALIGNMENT || block->size > used - at)
+			break;
+		for (size_t entry = at + sizeof(struct record_transfers);
+		     block->type == BLOCK_TRANSFERS && entry + entry_size <= at + block->size;
+		     entry += entry_size)
+			copy_entry((void *)(copy + entry),
+				   (const void *)((const char *)live + entry), entry_size);
+		at += block->size;
+	}
 }
 
 struct record_header *record_snapshot(const struct record_header *live, size_t mapped)
 {
 	size_t used = max_u64(min_u64(LOAD_ACQUIRE(live->used), mapped), RECORD_HEADER_SIZE);
-	char *copy = calloc(1, used);
-	size_t at = RECORD_HEADER_SIZE;
+	void *copy = calloc(1, used);
 
-	if (!copy)
-		return NULL;
-	copy_words(copy, live, used);
-	((struct record_header *)(void *)copy)->used = used;
-	while (at + RECORD_ALIGNMENT <= used) {
-		const struct record_flights *from = (const void *)((const char *)live + at);
-		struct record_flights *to = (void *)(copy + at);
-
-		if (!to->block.size || to->block.size % RECORD_ALIGNMENT ||
-		    to->block.size > used - at)
-			break;
-		for (size_t i = 0; to->block.type == BLOCK_FLIGHTS && i < record_flight_count(to);
-		     i++)
-			copy_flight(&to->flights[i], &from->flights[i]);
-		at += to->block.size;
-	}
-	return (void *)copy;
+	if (copy)
+		record_snapshot_into(copy, live, used);
+	return copy;
 }

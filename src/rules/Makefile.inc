@@ -7,6 +7,7 @@ librules_la_SOURCES = \
 	src/rules/error.c \
 	src/rules/error.h \
 	src/rules/fields.def \
+	src/rules/file.c \
 	src/rules/match.c \
 	src/rules/match.h \
 	src/rules/matcher.c \

@@ -137,7 +137,7 @@ static bool read_sample(struct parser *parser, struct rule_action *action)
 	if (peek_keyword(parser, "sample|meter"))
 		return parser_fail(parser, parser->at,
 				   "this action cannot be sampled; match on 'chance' instead");
-	parser->rule->gated = true;
+	parser->rule->numbered = true;
 	return read_action(parser, &sampled) &&
 	       (action->sampled = parser_keep(parser, &sampled, sizeof(sampled)));
 }

@@ -5,16 +5,23 @@
 /*
  * How 'fiscope rules' talks to a job: by files in its directory, which reach every node.
  *
- *   BASE.steer           the process is there: "RANK PID HOST", locked while it lives
+ *   BASE.steer           the process is there: "RANK PID HOST" on a line, then one byte of notice.
+ *                        It is locked while the process lives.
  *   BASE.request         "VERB TICKET SOURCE" on a line, then rules or a name on each line
  *   BASE.TICKET.reply    "ok" or "refused" on a line, then a rule or an error on each line
+ *   BASE.idle            the process has no fabric open, and so no thread to answer: its rules
+ *   BASE.N.queued        a request that it serves when it opens one, with N counting from 0
  *
+ * The command changes the notice to have the process look for a request at once. That takes no
+ * system call to see, but works on a local file system alone; elsewhere the process looks now and then.
  * Whichever side unlinks a request has it: the process to serve it, or the command to withdraw it.
  */
 
 #define CONTROL_PRESENCE ".steer"
 #define CONTROL_REQUEST ".request"
 #define CONTROL_REPLY "%s.%llx.reply"
+#define CONTROL_IDLE ".idle"
+#define CONTROL_QUEUED "%s.%u.queued"
 #define CONTROL_OK "ok\n"
 #define CONTROL_REFUSED "refused\n"
 

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
 
 struct rule_error *rule_errors_add(struct rule_errors *errors, const struct rule *rule,
 				   const char *format, ...)

@@ -68,48 +68,79 @@ static bool name_fits(const char *pattern, const char *name)
 	return false;
 }
 
-static bool in_range(const union rule_value *value, uint64_t number)
+static const union rule_value *value_at(const struct rule_term *term, size_t i)
 {
-	return (number & value->mask) - value->min <= value->max - value->min;
+	return i ? &term->more[i - 1] : &term->value;
 }
 
-static bool term_holds(const struct rule_term *term, const struct rule_facts *facts,
-		       uint64_t number)
+static uint64_t ops_of(const struct rule_term *term)
 {
-	const union rule_value *value = &term->value;
+	uint64_t ops = 0;
 
-	for (size_t i = 0;; value = &term->more[i++]) {
-		bool holds;
+	for (size_t i = 0; i < term->value_count; i++)
+		ops |= value_at(term, i)->ops;
+	return term->negated ? ~ops : ops;
+}
+
+static bool accepts_name(const struct rule_term *term, const char *name)
+{
+	for (size_t i = 0; i < term->value_count; i++)
+		if (name_fits(value_at(term, i)->pattern, name))
+			return !term->negated;
+	return term->negated;
+}
+
+static bool term_holds(const struct rule *rule, const struct rule_term *term,
+		       const struct rule_facts *facts)
+{
+	if (!(facts->known & 1U << term->field))
+		return false;
+	switch (term->field) {
+	case FIELD_OP:
+		return ops_of(term) >> facts->values[FIELD_OP] & 1;
+	case FIELD_PROVIDER:
+		return accepts_name(term, facts->provider);
+	case FIELD_DOMAIN:
+		return accepts_name(term, facts->domain);
+	case FIELD_TIME:
+		return rule_term_accepts(term,
+					 elapsed(rule->installed_at, facts->values[FIELD_TIME]));
+	default:
+		return rule_term_accepts(term, facts->values[term->field]);
+	}
+}
+
+static uint64_t tagged_ops(void)
+{
+#define TAGGED_BIT(id, name, table, slot, traits, ...) \
+	| (uint64_t) !!((traits)&FISCOPE_TAGGED) << FISCOPE_OP_##id
+	return 0 FISCOPE_TRANSFERS(TAGGED_BIT);
+}
+
+uint64_t rule_possible_ops(const struct rule *rule, const struct rule_facts *facts, uint32_t fields)
+{
+	uint64_t ops = UINT64_MAX;
+
+	for (size_t i = 0; i < rule->term_count; i++) {
+		const struct rule_term *term = &rule->terms[i];
 
 		if (term->field == FIELD_OP)
-			holds = value->ops >> number & 1;
-		else if (term->field == FIELD_PROVIDER)
-			holds = name_fits(value->pattern, facts->provider);
-		else if (term->field == FIELD_DOMAIN)
-			holds = name_fits(value->pattern, facts->domain);
-		else
-			holds = in_range(value, number);
-		if (holds || i + 1 == term->value_count)
-			return holds != term->negated;
+			ops &= ops_of(term);
+		else if (term->field == FIELD_TAG)
+			ops &= tagged_ops();
+		else if (fields & 1U << term->field && !term_holds(rule, term, facts))
+			return 0;
 	}
+	return ops;
 }
 
 bool rule_matches(const struct rule *rule, const struct rule_facts *facts)
 {
 	for (size_t i = 0; i < rule->term_count; i++) {
 		const struct rule_term *term = &rule->terms[i];
-		uint32_t field = 1U << term->field;
-		uint64_t number = 0;
 
-		if (field & (FACT(NTH) | FACT(CHANCE)))
-			continue;
-		if (!(facts->known & field))
-			return false;
-		if (field == FACT(TIME))
-			number = elapsed(rule->installed_at, facts->values[FIELD_TIME]);
-		else if (!(field & (FACT(PROVIDER) | FACT(DOMAIN))))
-			number = facts->values[term->field];
-		if (!term_holds(term, facts, number))
+		if (term->field != FIELD_NTH && term->field != FIELD_CHANCE &&
+		    !term_holds(rule, term, facts))
 			return false;
 	}
 	return true;
@@ -138,7 +169,7 @@ bool rule_admits(const struct rule *rule, const struct rule_facts *facts, uint64
 	for (size_t i = 0; i < rule->term_count; i++) {
 		const struct rule_term *term = &rule->terms[i];
 
-		if (term->field == FIELD_NTH && !term_holds(term, facts, candidate))
+		if (term->field == FIELD_NTH && !rule_term_accepts(term, candidate))
 			return false;
 		if (term->field == FIELD_CHANCE &&
 		    !rule_draws(rule, facts, candidate, 0, term->value.share))
@@ -150,5 +181,5 @@ bool rule_admits(const struct rule *rule, const struct rule_facts *facts, uint64
 bool rule_filter_passes(struct rule *filter, const struct rule_facts *facts)
 {
 	return rule_matches(filter, facts) &&
-	       (!filter->gated || rule_admits(filter, facts, ATOMIC_ADD(filter->candidates, 1)));
+	       (!filter->numbered || rule_admits(filter, facts, ATOMIC_ADD(filter->candidates, 1)));
 }

@@ -27,6 +27,22 @@ static inline void rule_facts_set(struct rule_facts *facts, enum rule_field fiel
 /* Starts the facts afresh from a transfer. The ranks, ep, colour and time are the caller's. */
 void rule_facts_of(struct rule_facts *facts, const struct fiscope_op *op);
 
+/* Whether a term on a number holds for this value of its field. */
+static inline bool rule_term_accepts(const struct rule_term *term, uint64_t number)
+{
+	const union rule_value *value = &term->value;
+
+	for (size_t i = 0; (number & value->mask) - value->min > value->max - value->min; i++) {
+		if (i + 1 == term->value_count)
+			return term->negated;
+		value = &term->more[i];
+	}
+	return !term->negated;
+}
+
+/* A bit for each op code that the rule might match, going by the terms on these fields alone. */
+uint64_t rule_possible_ops(const struct rule *rule, const struct rule_facts *facts,
+			   uint32_t fields);
 /* Every term but nth and chance. */
 bool rule_matches(const struct rule *rule, const struct rule_facts *facts);
 /* Whether nth and chance let this one through, of the operations that match; they count from 1. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows "meter". */
+/* What follows "meter" and "link", the two actions that take rates. */
+
+#include <string.h>
 
 #include "src/rules/syntax.h"
 
@@ -7,6 +9,8 @@
 #define BURSTS_PER_S 100
 #define METER_KEYS "cir|cbs|eir|ebs|pir|pbs|red|off"
 #define METER_MAX (1ULL << 48)
+#define LINK_KEYS "bandwidth|latency"
+#define LONGEST_LATENCY_S 60
 
 enum key { CIR, CBS, EIR, EBS, PIR, PBS, KEY_COUNT };
 enum measure { MEASURE_UNSAID, MEASURE_BYTES, MEASURE_OPS };
@@ -34,6 +38,12 @@ struct given {
 	enum measure measures[KEY_COUNT];
 };
 
+static bool read_per_second(struct parser *parser)
+{
+	return !take_symbol(parser, "/") || take_keyword(parser, "s|sec") ||
+	       parser_expected(parser, "'s'", NULL, "rates are per second");
+}
+
 static bool read_amount(struct parser *parser, enum key key, struct given *given)
 {
 	const char *start = parser_skip(parser);
@@ -49,9 +59,7 @@ static bool read_amount(struct parser *parser, enum key key, struct given *given
 				   key_names[key]);
 	if (unit)
 		given->measures[key] = unit - meter_units < OPS_UNITS ? MEASURE_OPS : MEASURE_BYTES;
-	if (take_symbol(parser, "/") && !take_keyword(parser, "s|sec"))
-		return parser_expected(parser, "'s'", NULL, "rates are per second");
-	return true;
+	return read_per_second(parser);
 }
 
 static bool read_setting(struct parser *parser, struct given *given, struct rule_meter *meter)
@@ -72,12 +80,12 @@ static bool read_setting(struct parser *parser, struct given *given, struct rule
 	       parser_expected(parser, "'pass'", NULL, "leave 'red' out to hold red back");
 }
 
-static bool take_another_setting(struct parser *parser)
+static bool take_another_setting(struct parser *parser, const char *keys)
 {
 	const char *before = parser->at;
 
 	take_symbol(parser, ",");
-	if (peek_keyword(parser, METER_KEYS) || (peek_comparison(parser) && !peek_action(parser)))
+	if (peek_keyword(parser, keys) || (peek_comparison(parser) && !peek_action(parser)))
 		return true;
 	parser->at = before;
 	return false;
@@ -142,7 +150,59 @@ bool read_meter(struct parser *parser, struct rule_action *action)
 	do {
 		if (!read_setting(parser, &given, &meter))
 			return false;
-	} while (take_another_setting(parser));
+	} while (take_another_setting(parser, METER_KEYS));
 	return settle(parser, start, &given, &meter) &&
 	       (action->meter = parser_keep(parser, &meter, sizeof(meter)));
+}
+
+static bool read_bandwidth(struct parser *parser, uint64_t *bandwidth)
+{
+	const char *start = parser_skip(parser);
+	const struct unit *unit;
+
+	if (!read_quantity(parser, "a bandwidth", meter_units + OPS_UNITS, bandwidth, &unit))
+		return false;
+	/* Units take any letter case, which would turn the gigabits of "1Gb/s" into gigabytes. */
+	if (unit && parser->at[-1] == 'b' && strchr("KMG", parser->at[-2]))
+		return parser_fail(parser, parser->at - 2,
+				   "'%.2s' may be bits or bytes; write '%cbit' or '%ciB'",
+				   parser->at - 2, parser->at[-2], parser->at[-2]);
+	if (!*bandwidth || *bandwidth > METER_MAX)
+		return parser_fail(
+			parser, start,
+			"a bandwidth is from 1 to 2^48 bytes a second; write it like '1gbit'");
+	return read_per_second(parser);
+}
+
+static bool read_latency(struct parser *parser, uint64_t *latency)
+{
+	const char *start = parser_skip(parser);
+
+	return read_duration(parser, latency) &&
+	       (*latency <= LONGEST_LATENCY_S * NS_PER_S ||
+		parser_fail(parser, start, "the latency is too long; the most is %ds",
+			    LONGEST_LATENCY_S));
+}
+
+bool read_link(struct parser *parser, struct rule_action *action)
+{
+	bool given[2] = { false, false };
+
+	do {
+		struct word key = peek_word(parser);
+		bool is_latency = take_key(parser, "latency");
+
+		if (!is_latency && !take_key(parser, "bandwidth"))
+			return parser_expected(parser, "'bandwidth' or 'latency'",
+					       closest_keyword(parser, LINK_KEYS).text,
+					       "write it like 'link bandwidth=1gbit latency=20us'");
+		if (given[is_latency])
+			return parser_fail(parser, key.start, "%s is given twice; keep one",
+					   key.text);
+		given[is_latency] = true;
+		if (is_latency ? !read_latency(parser, &action->link.latency) :
+				 !read_bandwidth(parser, &action->link.bandwidth))
+			return false;
+	} while (take_another_setting(parser, LINK_KEYS));
+	return true;
 }

@@ -57,7 +57,7 @@ static bool read_heading(struct parser *parser)
 /* With single spaces, so that a rule that is only laid out anew is the same rule. */
 static bool keep_text(struct parser *parser, const char *start)
 {
-	char text[RULE_LINE_MAX + 1];
+	char *text = parser->text;
 	size_t len = 0;
 
 	for (const char *at = start; *at; at++) {
@@ -140,11 +140,6 @@ static bool is_within_limits(struct parser *parser, struct source source)
 {
 	size_t count = 0, len = (size_t)(source.end - source.at), before = parser->errors->count;
 
-	if (len > RULE_FILE_MAX) {
-		rule_errors_add(parser->errors, NULL, "the text is over the limit of %u MiB",
-				RULE_FILE_MAX >> 20);
-		return false;
-	}
 	while (len > RULE_SET_MAX * strlen("rule a then drop") && next_statement(parser, &source))
 		if (++count > RULE_SET_MAX)
 			return parser_fail(
@@ -154,22 +149,52 @@ static bool is_within_limits(struct parser *parser, struct source source)
 	return parser->errors->count == before;
 }
 
+/* A parser is too large for the stack of an application's thread. */
+static struct parser *parser_open(const char *bytes, size_t len, struct rule_errors *errors)
+{
+	struct parser *parser = len > RULE_FILE_MAX ? NULL : calloc(1, sizeof(*parser));
+
+	if (len > RULE_FILE_MAX) {
+		rule_errors_add(errors, NULL, "the text is over the limit of %u MiB",
+				RULE_FILE_MAX >> 20);
+	} else if (!parser) {
+		rule_errors_add(errors, NULL, "out of memory");
+	} else if (source_open(&parser->source, bytes, len, errors)) {
+		parser->errors = errors;
+		parser->at = parser->statement.text;
+		return parser;
+	}
+	free(parser);
+	return NULL;
+}
+
+static void parser_close(struct parser *parser)
+{
+	source_close(&parser->source);
+	free(parser);
+}
+
+static void parse_rules(struct parser *parser, struct rule_list *list)
+{
+	while (parser->errors->count < RULE_ERRORS_MAX && next_statement(parser, &parser->source) &&
+	       make_room(list, parser->errors)) {
+		list->rules[list->count] = parse_statement(parser, read_rule);
+		list->count += !!list->rules[list->count];
+	}
+}
+
 bool rule_list_parse(struct rule_list *list, const char *bytes, size_t len,
 		     struct rule_errors *errors)
 {
-	struct parser parser = { .errors = errors };
 	size_t before = errors->count;
-	struct source source;
+	struct parser *parser = parser_open(bytes, len, errors);
 
 	*list = (struct rule_list){ 0 };
-	source_open(&source, bytes, len);
-	if (!is_within_limits(&parser, source))
+	if (!parser)
 		return false;
-	while (errors->count < RULE_ERRORS_MAX && next_statement(&parser, &source) &&
-	       make_room(list, errors)) {
-		list->rules[list->count] = parse_statement(&parser, read_rule);
-		list->count += !!list->rules[list->count];
-	}
+	if (is_within_limits(parser, parser->source))
+		parse_rules(parser, list);
+	parser_close(parser);
 	if (errors->count == before && before < RULE_ERRORS_MAX)
 		return true;
 	rule_list_free(list);
@@ -206,15 +231,27 @@ struct rule_set *rule_set_load(const char *path, struct rule_errors *errors)
 	return set;
 }
 
+static bool is_one_statement(struct parser *parser, struct source source)
+{
+	size_t before = parser->errors->count;
+
+	for (size_t count = 0; next_statement(parser, &source); count++)
+		if (count)
+			return parser_fail(parser, parser->at, "a filter is one line; join these");
+	return parser->errors->count == before;
+}
+
 struct rule *rule_filter_parse(const char *terms, struct rule_errors *errors)
 {
-	struct parser parser = { .errors = errors }, rest = { .errors = errors };
-	size_t before = errors->count;
-	struct source source;
+	struct parser *parser = parser_open(terms, strlen(terms), errors);
+	struct rule *filter = NULL;
 
-	source_open(&source, terms, strlen(terms));
-	parser.at = parser.statement.text;
-	if (next_statement(&parser, &source) && next_statement(&rest, &source))
-		parser_fail(&rest, rest.at, "a filter is one line; join these");
-	return errors->count == before ? parse_statement(&parser, read_filter) : NULL;
+	if (!parser)
+		return NULL;
+	if (is_one_statement(parser, parser->source)) {
+		next_statement(parser, &parser->source);
+		filter = parse_statement(parser, read_filter);
+	}
+	parser_close(parser);
+	return filter;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Numbers, with their units. All by integer arithmetic, so that they are exact. */
+/* Numbers with their units, and what is said of a wrong one. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,71 +7,24 @@
 
 #include "src/rules/syntax.h"
 
-#define SHARE_SCALE 1000000000
-
-const struct unit size_units[] = {
-	{ "b|byte|bytes", 1 },	       { "k|kb|ki|kib", 1ULL << 10 }, { "m|mb|mi|mib", 1ULL << 20 },
-	{ "g|gb|gi|gib", 1ULL << 30 }, { "t|tb|ti|tib", 1ULL << 40 }, { NULL, 0 },
-};
-
-static const struct unit time_units[] = {
-	{ "ns|nsec", 1 },
-	{ "us|usec|\xc2\xb5s|\xc2\xb5sec", NS_PER_US },
-	{ "ms|msec", NS_PER_MS },
-	{ "s|sec|secs|second|seconds", NS_PER_S },
-	{ "min|mins|minute|minutes", 60 * NS_PER_S },
-	{ "h|hour|hours", 3600 * NS_PER_S },
-	{ NULL, 0 },
-};
-
 static const struct unit no_units[] = { { NULL, 0 } };
-
-/* whole + fraction / scale */
-struct decimal {
-	uint64_t whole;
-	uint64_t fraction;
-	uint64_t scale;
-};
-
-static unsigned int digit_value(char digit)
-{
-	if (digit >= '0' && digit <= '9')
-		return (unsigned int)(digit - '0');
-	digit |= 0x20;
-	return digit >= 'a' && digit <= 'f' ? (unsigned int)(digit - 'a' + 10) : 16;
-}
 
 static bool read_decimal(struct parser *parser, const char *what, struct decimal *number)
 {
-	const char *start = parser_skip(parser), *at = start;
-	unsigned int base = 10;
+	const char *start = parser_skip(parser), *end = start;
 
-	*number = (struct decimal){ .scale = 1 };
-	if (digit_value(at[*at == '.']) >= 10)
+	switch (decimal_read(&end, number)) {
+	case DECIMAL_MISSING:
 		return parser_expected(parser, what, NULL, "write a number, as in 12 or 0x1f");
-	if (at[0] == '0' && (at[1] | 0x20) == 'x' && digit_value(at[2]) < 16) {
-		base = 16;
-		at += 2;
+	case DECIMAL_TOO_LARGE:
+		return parser_fail(parser, start, "%s must fit in 64 bits; use a smaller one",
+				   what);
+	case DECIMAL_TOO_FINE:
+		return parser_fail(parser, start, "%s has too many decimals; give at most 9", what);
+	default:
+		parser->at = end;
+		return true;
 	}
-	for (; digit_value(*at) < base; at++) {
-		if (__builtin_mul_overflow(number->whole, base, &number->whole) ||
-		    __builtin_add_overflow(number->whole, digit_value(*at), &number->whole))
-			return parser_fail(parser, start,
-					   "%s must fit in 64 bits; use a smaller one", what);
-		at += at[1] == '_' && digit_value(at[2]) < base;
-	}
-	if (base == 10 && *at == '.' && digit_value(at[1]) < 10) {
-		for (at++; digit_value(*at) < 10; at++) {
-			if (number->scale == SHARE_SCALE)
-				return parser_fail(parser, start,
-						   "%s has too many decimals; give at most 9",
-						   what);
-			number->fraction = number->fraction * 10 + digit_value(*at);
-			number->scale *= 10;
-		}
-	}
-	parser->at = at;
-	return true;
 }
 
 static bool refuse_unit(struct parser *parser, const struct word *word, const struct unit *units)
@@ -94,13 +47,11 @@ static bool read_unit(struct parser *parser, const struct unit *units, const str
 	const char *after_number = parser->at;
 	struct word word = peek_identifier(parser);
 
-	for (*unit = units; *word.text && (*unit)->names; ++*unit) {
-		if (word_is(word.text, (*unit)->names)) {
-			parser->at = word.end;
-			return true;
-		}
+	*unit = unit_find(units, word.text);
+	if (*unit) {
+		parser->at = word.end;
+		return true;
 	}
-	*unit = NULL;
 	parser->at = after_number;
 	return !*word.text || word.start != after_number || refuse_unit(parser, &word, units);
 }
@@ -110,7 +61,7 @@ bool read_quantity(struct parser *parser, const char *what, const struct unit *u
 {
 	const char *start = parser_skip(parser);
 	struct decimal number;
-	uint64_t factor, part;
+	uint64_t factor;
 
 	if (!read_decimal(parser, what, &number) || !read_unit(parser, units, unit))
 		return false;
@@ -120,10 +71,7 @@ bool read_quantity(struct parser *parser, const char *what, const struct unit *u
 	if (!*unit && number.fraction)
 		return parser_fail(parser, start, "%s must be whole; round it%s", what,
 				   units->names ? " or give a unit" : "");
-	part = factor / number.scale * number.fraction +
-	       factor % number.scale * number.fraction / number.scale;
-	if (__builtin_mul_overflow(number.whole, factor, value) ||
-	    __builtin_add_overflow(*value, part, value))
+	if (!decimal_multiply(&number, factor, value))
 		return parser_fail(parser, start, "%s must fit in 64 bits; use a smaller one",
 				   what);
 	return true;
@@ -158,7 +106,7 @@ bool read_share(struct parser *parser, struct rule_share *share)
 	struct decimal number;
 	uint64_t some, of = 1;
 
-	if (digit_value(start[*start == '.']) >= 10)
+	if (decimal_read(&(const char *){ start }, &number) == DECIMAL_MISSING)
 		return parser_expected(parser, "a share", NULL, "write 1/10, 0.1 or 10%");
 	if (!read_decimal(parser, "a share", &number))
 		return false;

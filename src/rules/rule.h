@@ -4,7 +4,7 @@
 
 /* One flow rule, and the tables of what rules can say; see fiscope-rules(5). */
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define RULE_NAME_MAX 127
 #define RULE_ADDRESS_SIZE 16
@@ -172,6 +172,10 @@ struct rule_action {
 		};
 		const struct rule_meter *meter;
 		struct {
+			uint64_t bandwidth; /* bytes per second; 0 for no limit */
+			uint64_t latency; /* ns */
+		} link;
+		struct {
 			uint16_t id;
 			uint8_t prio;
 			uint16_t ethertype;
@@ -194,11 +198,11 @@ struct rule_place {
 	bool own_qps;
 };
 
-/* Only its tallies and what its user owns change once it is parsed. */
+/* Only its totals and what its user owns change once it is parsed. */
 struct rule {
 	uint16_t term_count;
 	uint16_t action_count;
-	bool gated; /* has nth, chance or a sample, so candidates are numbered */
+	bool numbered; /* has nth, chance or a sample, which need its candidates numbered */
 	bool alters;
 	const struct rule_term *terms;
 	const struct rule_action *actions;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "src/rules/match.h"
-#include "src/text.h"
+#include "src/text/text.h"
 
 #define MOST_DOMAINS 256
 #define TABLES_SUGGESTED 1000
@@ -23,7 +23,7 @@ struct builder {
 #define REFUSE(builder, rule, ...) \
 	((builder)->failed = true, rule_errors_add((builder)->errors, rule, __VA_ARGS__))
 
-static bool have(struct builder *builder, const void *memory)
+static bool have(struct builder *builder, void *memory)
 {
 	if (!memory)
 		REFUSE(builder, NULL, "out of memory");

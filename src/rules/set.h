@@ -7,7 +7,7 @@
  * another is built in its place, which may share its rules.
  */
 
-#include "src/map.h"
+#include "src/base/map.h"
 #include "src/rules/error.h"
 #include "src/rules/rule.h"
 

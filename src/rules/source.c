@@ -2,196 +2,111 @@
 #include "src/rules/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define END_OF_TEXT UINT32_MAX
-#define REPLACEMENT 0xfffd
-#define LONGEST_CHARACTER 4
+/* What word processors and other systems put in place of plain characters. */
+static const struct {
+	const char *plain;
+	const char *variants;
+} equivalents[] = {
+	{ "\n", "\r\u2028\u2029" },
+	{ " ", "\t\v\f\x1a\u00a0\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+	       "\u200b\u200c\u200d\u200e\u200f\u202f\u205f\u2060\u3000\ufeff" },
+	{ "\"", "\u2018\u2019\u201a\u201b\u201c\u201d\u201e" },
+	{ "-", "\u2010\u2011\u2012\u2013" },
+	{ "\u00b5", "\u03bc\u039c" },
+};
 
-static int read_to_end(int fd, size_t room, char **bytes, size_t *len)
+static const char *encoding_of(const char *bytes, size_t len)
 {
-	for (*len = 0;; room = min_u64(room * 2, RULE_FILE_MAX + 1ULL)) {
-		char *grown = realloc(*bytes, room);
+	if (len >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1])))
+		return "UTF-16LE";
+	if (len >= 2 && (!memcmp(bytes, "\xfe\xff", 2) || (!bytes[0] && bytes[1])))
+		return "UTF-16BE";
+	return "UTF-8";
+}
 
-		if (!grown)
-			return ENOMEM;
-		*bytes = grown;
-		while (*len < room) {
-			ssize_t got = read(fd, grown + *len, room - *len);
+/* Converts as much as is valid, and returns whether that was all. */
+static bool convert(iconv_t converter, const char **from, size_t *left, char **to)
+{
+	size_t room = 2 * *left + 1;
 
-			if (!got)
-				return 0;
-			if (got < 0 && errno != EINTR)
-				return errno;
-			*len += got > 0 ? (size_t)got : 0;
-		}
-		if (*len > RULE_FILE_MAX)
-			return EFBIG;
+	return iconv(converter, (char **)from, left, to, &room) != (size_t)-1;
+}
+
+/* As the manual promises, a byte that is not UTF-8 is Latin-1. Broken UTF-16 becomes U+FFFD. */
+static int decode(const char *encoding, const char *from, size_t left, char **to)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	bool is_wide = strcmp(encoding, "UTF-8") != 0;
+
+	if (converter == (iconv_t)-1)
+		return errno;
+	while (!convert(converter, &from, &left, to)) {
+		size_t skipped = min_u64(left, 1 + is_wide);
+		const char latin[] = { (char)(0xc0 | (uint8_t)*from >> 6), (char)(*from & 0xbf),
+				       0 };
+
+		*to = stpcpy(*to, is_wide ? "\ufffd" : latin);
+		from += skipped;
+		left -= skipped;
 	}
+	iconv_close(converter);
+	return 0;
 }
 
-static char *refuse_file(int error, struct rule_errors *errors)
+bool source_open(struct source *source, const char *bytes, size_t len, struct rule_errors *errors)
 {
-	if (error == EFBIG)
-		rule_errors_add(errors, NULL, "the file is over the limit of %u MiB",
-				RULE_FILE_MAX >> 20);
-	else
-		rule_errors_add(errors, NULL, "cannot read the file: %s", strerror(error));
-	return NULL;
-}
+	const char *encoding = encoding_of(bytes, len);
+	char *text = malloc(2 * len + sizeof("\ufffd")), *end = text;
+	int error = text ? decode(encoding, bytes, len, &end) : ENOMEM;
 
-char *rule_fd_read(int fd, size_t *len, struct rule_errors *errors)
-{
-	struct stat status;
-	char *bytes = NULL;
-	int error;
-
-	if (fstat(fd, &status))
-		return refuse_file(errno, errors);
-	if (status.st_size > RULE_FILE_MAX)
-		return refuse_file(EFBIG, errors);
-	error = read_to_end(fd, max_u64((size_t)status.st_size + 1, 4096), &bytes, len);
 	if (error) {
-		free(bytes);
-		return refuse_file(error, errors);
-	}
-	bytes[*len] = '\0';
-	return bytes;
-}
-
-char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char *bytes;
-
-	if (fd < 0)
-		return refuse_file(errno, errors);
-	bytes = rule_fd_read(fd, len, errors);
-	close(fd);
-	return bytes;
-}
-
-static bool skip_mark(struct source *source, const char *mark)
-{
-	size_t len = strlen(mark);
-
-	if ((size_t)(source->end - source->at) < len || memcmp(source->at, mark, len) != 0)
+		rule_errors_add(errors, NULL, "cannot read %s: %s", encoding, strerror(error));
+		free(text);
 		return false;
-	source->at += len;
+	}
+	*end = '\0';
+	*source = (struct source){ .text = text, .at = text, .end = end };
+	if (!strncmp(text, "\ufeff", strlen("\ufeff")))
+		source->at += strlen("\ufeff");
 	return true;
 }
 
-void source_open(struct source *source, const char *bytes, size_t len)
+void source_close(struct source *source)
 {
-	const uint8_t *start = (const uint8_t *)bytes;
-
-	*source = (struct source){ .at = start, .end = start + len };
-	if (skip_mark(source, "\xef\xbb\xbf"))
-		return;
-	/* Without a mark, UTF-16 shows by the zero byte of its first character. */
-	if (skip_mark(source, "\xff\xfe") || (len >= 2 && start[0] && !start[1]))
-		source->encoding = ENCODING_UTF16_LE;
-	else if (skip_mark(source, "\xfe\xff") || (len >= 2 && !start[0] && start[1]))
-		source->encoding = ENCODING_UTF16_BE;
+	free(source->text);
 }
 
-static uint32_t next_unit(struct source *source)
-{
-	const uint8_t *at = source->at;
+struct character {
+	char bytes[8];
+};
 
-	if (source->end - at < 2) {
-		source->at = source->end;
-		return REPLACEMENT;
-	}
-	source->at += 2;
-	return source->encoding == ENCODING_UTF16_LE ? at[0] | at[1] << 8 : at[0] << 8 | at[1];
+static struct character next_character(struct source *source)
+{
+	struct character next = { { *source->at++ } };
+
+	if (likely(*next.bytes >= ' ' && *next.bytes <= '~'))
+		return next;
+	for (size_t i = 1; i < sizeof(next.bytes) - 1 && (*source->at & 0xc0) == 0x80; i++)
+		next.bytes[i] = *source->at++;
+	source->at += *next.bytes == '\r' && *source->at == '\n';
+	for (size_t i = 0; *next.bytes && i < ARRAY_SIZE(equivalents); i++)
+		if (strstr(equivalents[i].variants, next.bytes))
+			memcpy(next.bytes, equivalents[i].plain, strlen(equivalents[i].plain) + 1);
+	return next;
 }
 
-static uint32_t next_utf16(struct source *source)
+/* The character's number if it is a control character, or else -1. */
+static int control_code(struct character character)
 {
-	uint32_t high = next_unit(source), low;
-	struct source after = *source;
+	uint8_t first = (uint8_t)character.bytes[0], second = (uint8_t)character.bytes[1];
 
-	if (high < 0xd800 || high >= 0xe000)
-		return high;
-	low = next_unit(&after);
-	if (high >= 0xdc00 || low < 0xdc00 || low >= 0xe000)
-		return REPLACEMENT;
-	*source = after;
-	return 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
-}
-
-/* A byte that starts no UTF-8 sequence is taken for Latin-1. */
-static uint32_t next_utf8(struct source *source)
-{
-	uint32_t first = *source->at++;
-	size_t more = first >= 0xf0 ? 3 : first >= 0xe0 ? 2 : 1;
-	uint32_t code = first & (0x3fU >> more);
-
-	if (first < 0xc2 || first > 0xf4 || (size_t)(source->end - source->at) < more)
+	if (first < ' ' || first == 0x7f)
 		return first;
-	for (size_t i = 0; i < more; i++) {
-		if ((source->at[i] & 0xc0) != 0x80)
-			return first;
-		code = code << 6 | (source->at[i] & 0x3f);
-	}
-	source->at += more;
-	return code < 0x80 || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? REPLACEMENT :
-										     code;
-}
-
-static uint32_t next_code(struct source *source)
-{
-	if (source->at == source->end)
-		return END_OF_TEXT;
-	return source->encoding == ENCODING_UTF8 ? next_utf8(source) : next_utf16(source);
-}
-
-static bool is_blank(uint32_t code)
-{
-	return code == '\t' || code == '\v' || code == '\f' || code == 0x1a || code == 0xa0 ||
-	       (code >= 0x2000 && code <= 0x200f) || code == 0x202f || code == 0x205f ||
-	       code == 0x2060 || code == 0x3000 || code == 0xfeff;
-}
-
-/* With one kind of line break, space, quote, hyphen and mu. */
-static uint32_t next_character(struct source *source)
-{
-	uint32_t code = next_code(source);
-
-	if (likely(code >= ' ' && code < 0x7f))
-		return code;
-	if (code == '\r') {
-		struct source after = *source;
-
-		if (next_code(&after) == '\n')
-			*source = after;
-		return '\n';
-	}
-	if (code == 0x2028 || code == 0x2029)
-		return '\n';
-	if (code >= 0x2018 && code <= 0x201e)
-		return '"';
-	if (code >= 0x2010 && code <= 0x2013)
-		return '-';
-	if (code == 0x3bc || code == 0x39c)
-		return 0xb5;
-	return is_blank(code) ? ' ' : code;
-}
-
-static size_t put_utf8(char *to, uint32_t code)
-{
-	static const uint8_t leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-	size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-
-	for (size_t i = len - 1; i; i--, code >>= 6)
-		to[i] = (char)(0x80 | (code & 0x3f));
-	*to = (char)(leads[len] | code);
-	return len;
+	return first == 0xc2 && second < 0xa0 ? second : -1;
 }
 
 /* Blanks out a backslash that ends the line, and says whether there was one. */
@@ -217,40 +132,37 @@ bool source_next(struct source *source, struct statement *statement, struct rule
 {
 	bool in_comment = false;
 	size_t len = 0;
-	uint32_t code;
 
 	if (source->at == source->end)
 		return false;
 	statement->line = source->lines_read + 1;
-	while ((code = next_character(source)) != END_OF_TEXT) {
-		char character[LONGEST_CHARACTER];
-		size_t size;
+	while (source->at < source->end) {
+		struct character next = next_character(source);
 
-		if (code == '\n') {
+		if (*next.bytes == '\n') {
 			source->lines_read++;
 			in_comment = false;
 			if (!take_continuation(statement->text, len))
 				break;
-		} else if (in_comment || code == '#') {
+		} else if (in_comment || *next.bytes == '#') {
 			in_comment = true;
 			continue;
-		} else if (code < ' ' || (code >= 0x7f && code < 0xa0)) {
+		} else if (control_code(next) >= 0) {
 			return give_up(
 				statement, len,
 				rule_errors_add(errors, NULL,
 						"control character 0x%02x; is this a text file?",
-						code));
+						control_code(next)));
 		}
-		size = put_utf8(character, code);
-		if (len + size > RULE_LINE_MAX)
+		if (len + (next.bytes[1] ? strlen(next.bytes) : 1) > RULE_LINE_MAX)
 			return give_up(
 				statement, len,
 				rule_errors_add(
 					errors, NULL,
 					"the line is over the limit of %d bytes; split the rule in two",
 					RULE_LINE_MAX));
-		for (size_t i = 0; i < size; i++)
-			statement->text[len++] = character[i];
+		for (const char *byte = next.bytes; *byte; byte++)
+			statement->text[len++] = *byte;
 	}
 	statement->text[len] = '\0';
 	return true;

@@ -6,12 +6,10 @@
 
 #include "src/rules/parse.h"
 
-enum encoding { ENCODING_UTF8, ENCODING_UTF16_LE, ENCODING_UTF16_BE };
-
 struct source {
-	const uint8_t *at;
-	const uint8_t *end;
-	enum encoding encoding;
+	char *text; /* in UTF-8 */
+	const char *at;
+	const char *end;
 	uint32_t lines_read;
 };
 
@@ -24,7 +22,9 @@ struct statement {
 	char text[RULE_LINE_MAX + 1];
 };
 
-void source_open(struct source *source, const char *bytes, size_t len);
+/* False, with an error, if the bytes cannot be converted; there is then nothing to close. */
+bool source_open(struct source *source, const char *bytes, size_t len, struct rule_errors *errors);
+void source_close(struct source *source);
 /* False after the last, or with an error if the rest cannot be read. */
 bool source_next(struct source *source, struct statement *statement, struct rule_errors *errors);
 void statement_position(const struct statement *statement, const char *at, uint32_t *line,

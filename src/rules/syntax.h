@@ -8,7 +8,8 @@
  */
 
 #include "src/rules/source.h"
-#include "src/text.h"
+#include "src/text/quantity.h"
+#include "src/text/text.h"
 
 #define RULE_TERMS_MAX 32
 #define RULE_ACTIONS_MAX 16
@@ -16,22 +17,19 @@
 
 struct parser {
 	struct statement statement;
+	struct source source;
 	const char *at;
 	struct rule *rule;
 	struct rule_errors *errors;
 	struct rule_term terms[RULE_TERMS_MAX];
 	struct rule_action actions[RULE_ACTIONS_MAX];
+	char text[RULE_LINE_MAX + 1]; /* the statement, with single spaces */
 };
 
 struct word {
 	const char *start;
 	const char *end;
 	char text[RULE_NAME_MAX + 2]; /* cut short, one byte past the limit of a name */
-};
-
-struct unit {
-	const char *names; /* separated by '|' */
-	uint64_t factor;
 };
 
 /* scan.c */
@@ -64,8 +62,7 @@ struct word closest_keyword(struct parser *parser, const char *keywords);
 bool read_text(struct parser *parser, const char *what, const char **text);
 bool read_table_name(struct parser *parser, const char **name);
 
-/* quantity.c; units end with NULL names, and *unit is NULL if the number has none. */
-extern const struct unit size_units[];
+/* quantity.c; *unit is NULL if the number has none. */
 bool read_quantity(struct parser *parser, const char *what, const struct unit *units,
 		   uint64_t *value, const struct unit **unit);
 bool read_number(struct parser *parser, const char *what, uint64_t max, uint64_t *value);
@@ -86,6 +83,7 @@ bool peek_action(struct parser *parser);
 
 /* meter_syntax.c */
 bool read_meter(struct parser *parser, struct rule_action *action);
+bool read_link(struct parser *parser, struct rule_action *action);
 
 /* packet_syntax.c */
 /* What follows "on". */

@@ -281,7 +281,7 @@ bool add_term(struct parser *parser, const char *at, const struct rule_term *ter
 		rule->seed = term->value.min;
 	else
 		parser->terms[rule->term_count++] = *term;
-	rule->gated |= term->field == FIELD_NTH || term->field == FIELD_CHANCE;
+	rule->numbered |= term->field == FIELD_NTH || term->field == FIELD_CHANCE;
 	return true;
 }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-fiscope_SOURCES += \
+helper_PROGRAMS += fiscope-capture
+fiscope_capture_SOURCES = \
 	util/capture/capture.c \
 	util/capture/capture.h \
 	util/capture/netdev.c \
@@ -7,7 +8,9 @@ fiscope_SOURCES += \
 	util/capture/qp.c \
 	util/capture/sniffer.c \
 	util/capture/wire.c \
-	util/capture/wire.h
-fiscope_CPPFLAGS += $(PCAP_CFLAGS) $(VERBS_CFLAGS) $(MNL_CFLAGS)
-fiscope_LDADD += libpcapng.la $(PCAP_LIBS) $(VERBS_LIBS) $(MNL_LIBS)
+	util/capture/wire.h \
+	util/nics/choice.c \
+	util/nics/distances.c
+fiscope_capture_CPPFLAGS = $(AM_CPPFLAGS) $(PCAP_CFLAGS) $(VERBS_CFLAGS)
+fiscope_capture_LDADD = libpcapng.la libnic.la $(NETLINK_LIBS) $(HELPER_LIBS) $(PCAP_LIBS) $(VERBS_LIBS)
 dist_man_MANS += man/fiscope-capture.1

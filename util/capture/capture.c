@@ -12,9 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/system.h"
-#include "src/text.h"
-#include "src/units.h"
+#include "src/record/reader.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
+#include "src/text/units.h"
 
 #define WAIT_MS 100
 #define BATCH_SIZE (256 << 10)
@@ -27,7 +28,6 @@ struct capture {
 	struct source *sources[MOST_SOURCES];
 	struct wire_frame heads[MOST_SOURCES]; /* bytes is NULL where none has been read */
 	size_t source_count;
-	uint32_t tags_size; /* before each frame */
 	int fd;
 	bool on_terminal;
 	bool failed;
@@ -42,9 +42,6 @@ struct capture {
 	size_t batched;
 	uint8_t batch[BATCH_SIZE] __attribute__((aligned(CACHE_LINE)));
 };
-
-/* Wireshark 4.0 does not know InfiniBand's own link type, so a tag of 12 bytes names the dissector. */
-static const char infiniband_tags[20] = "\0\14\0\14infiniband";
 
 static volatile sig_atomic_t interrupted;
 
@@ -142,8 +139,7 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 		return false;
 	capture->all_open_at = 0;
 	/* A sniffer flow also gets what an Ethernet port carries besides RoCE. */
-	if (link_of(&capture->request.nic) == WIRE_ETHERNET &&
-	    !wire_parse(&packet, WIRE_ETHERNET, frame->bytes, frame->block.captured))
+	if (!wire_parse(&packet, frame->bytes, frame->block.captured))
 		return false;
 	return qp_filter_passes(&capture->qp, frame) &&
 	       capture->request.wants[frame->block.direction];
@@ -152,12 +148,10 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 static void keep(struct capture *capture, const struct wire_frame *frame)
 {
 	struct pcapng_frame block = frame->block;
-	uint32_t kept = (uint32_t)min_u64(block.captured, capture->request.snap_len);
 	uint8_t *bytes;
 	size_t size;
 
-	block.captured = capture->tags_size + kept;
-	block.len += capture->tags_size;
+	block.captured = (uint32_t)min_u64(block.captured, capture->request.snap_len);
 	size = pcapng_frame_size(block.captured);
 	if (capture->batched + size + PCAPNG_TOTALS_SIZE > BATCH_SIZE)
 		flush(capture);
@@ -165,7 +159,7 @@ static void keep(struct capture *capture, const struct wire_frame *frame)
 	if (capture->done)
 		return;
 	bytes = pcapng_put_frame(capture->batch + capture->batched, &block);
-	memcpy(mempcpy(bytes, infiniband_tags, capture->tags_size), frame->bytes, kept);
+	memcpy(bytes, frame->bytes, block.captured);
 	add_to_batch(capture, size);
 	capture->frames[block.direction]++;
 	capture->batched_frames[block.direction]++;
@@ -263,13 +257,20 @@ static void capture_frames(struct capture *capture)
 /* Payload is in it, so only its owner may read it. */
 static int open_file(const char *path)
 {
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	struct stat status;
+	bool is_file = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode);
+	/* Emptying its record would raise SIGBUS in the job. */
+	bool is_live = is_file && record_has_writer(fd);
 
-	if (fd < 0)
-		say("cannot write %s: %s", path, strerror(errno));
-	else if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_mode & 077 &&
-		 fchmod(fd, 0600))
+	if (fd < 0 || is_live || (is_file && ftruncate(fd, 0))) {
+		say("cannot write %s: %s", path,
+		    is_live ? "a running job is writing it" : strerror(errno));
+		if (fd >= 0)
+			close(fd);
+		return -1;
+	}
+	if (is_file && status.st_mode & 077 && fchmod(fd, 0600))
 		say("warning: others may be able to read %s: %s", path, strerror(errno));
 	return fd;
 }
@@ -286,11 +287,9 @@ static bool open_output(struct capture *capture)
 	name = must_format("%s/%u", request->nic.name, request->nic.port);
 	description = must_format("%s port %u through %s", request->nic.name, request->nic.port,
 				  request->backend->name);
-	capture->tags_size =
-		link_of(&request->nic) == WIRE_INFINIBAND ? sizeof(infiniband_tags) : 0;
 	interface = (struct pcapng_interface){
-		.link = capture->tags_size ? PCAPNG_NAMED_PROTOCOL : PCAPNG_ETHERNET,
-		.snap_len = capture->tags_size + request->snap_len,
+		.link = PCAPNG_ETHERNET,
+		.snap_len = request->snap_len,
 		.name = name,
 		.description = description,
 	};
@@ -349,5 +348,4 @@ static int capture_main(int argc, char **argv)
 	return capture.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-COMMAND(.name = "capture", .summary = "capture an RDMA port's wire frames", .usage = capture_usage,
-	.main = capture_main)
+COMMAND(.name = "capture", .usage = capture_usage, .main = capture_main)

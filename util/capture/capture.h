@@ -2,10 +2,10 @@
 #ifndef UTIL_CAPTURE_CAPTURE_H
 #define UTIL_CAPTURE_CAPTURE_H
 
+#include "src/capture/pcapng.h"
 #include "src/nic/scan.h"
-#include "src/pcapng.h"
 #include "util/capture/wire.h"
-#include "util/command.h"
+#include "util/command/command.h"
 
 /* RDMA's largest MTU, with every header that can go round it. */
 #define LONGEST_RDMA_FRAME 4352
@@ -56,11 +56,6 @@ struct backend {
 };
 
 extern const struct backend netdev_backend, sniffer_backend;
-
-static inline enum wire_link link_of(const struct fiscope_nic *nic)
-{
-	return strcmp(nic->link, "ib") ? WIRE_ETHERNET : WIRE_INFINIBAND;
-}
 
 /* options.c. Returns nonzero, after a message, if there is no such port. */
 extern const char capture_usage[];

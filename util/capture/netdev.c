@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
 #include "util/capture/capture.h"
 
 #if HAVE_PCAP
@@ -148,7 +148,7 @@ static size_t open_netdev(const struct request *request, struct source **sources
 {
 	size_t count = 0;
 
-	if (!*request->nic.netdev || link_of(&request->nic) != WIRE_ETHERNET) {
+	if (!*request->nic.netdev) {
 		say("%s port %u has no Ethernet interface for libpcap; try --backend verbs",
 		    request->nic.name, request->nic.port);
 		return 0;

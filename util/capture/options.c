@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/capture/capture.h"
+#include "util/command/quantity.h"
 #include "util/nics/choice.h"
-#include "util/quantity.h"
 
 #define DEFAULT_BUFFER (32 << 20)
 #define SHORTEST_SNAP 14
@@ -111,60 +111,36 @@ static void take_option(struct request *request, int option)
 	}
 }
 
-static void explain_absence(const struct fiscope_nics *nics, const char *device, uint64_t port)
+/* On any other link the raw-packet QP would be refused, or stay empty. */
+static bool check_link(const struct fiscope_nic *nic)
 {
-	struct suggestion suggestion = { .typed = device ? device : "" };
-	const struct fiscope_nic *nic;
-
-	for (size_t i = 0; (nic = fiscope_nics_get(nics, i)); i++)
-		suggestion_offer(&suggestion, nic->name);
-	if (!fiscope_nics_get(nics, 0))
-		nics_explain_no_match(nics);
-	else if (!device || (suggestion.best && !strcmp(suggestion.best, device)))
-		say("%s has no port %u; see 'fiscope nics'", device ? device : "this machine",
-		    (unsigned int)port);
-	else if (suggestion.best)
-		say("there is no RDMA device '%s'; did you mean '%s'?", device, suggestion.best);
+	if (!strcmp(nic->link, "eth"))
+		return true;
+	if (!strcmp(nic->link, "ib"))
+		say("%s port %u is InfiniBand, whose packets only the vendor's tool can capture: "
+		    "use ibdump on a ConnectX, or opapacketcapture on Omni-Path",
+		    nic->name, nic->port);
 	else
-		say("there is no RDMA device '%s'; see 'fiscope nics'", device);
+		say("%s port %u is not a RoCE port, so there are no frames to capture", nic->name,
+		    nic->port);
+	say("FI_HOOK=sniff captures a job's messages on any link");
+	return false;
 }
 
-static bool find_port(struct fiscope_nic *found, const char *device, uint64_t port)
-{
-	struct fiscope_nics *nics = nics_choose(NULL, NULL);
-	const struct fiscope_nic *nic, *best = NULL;
-
-	if (!nics)
-		return false;
-	for (size_t i = 0; (nic = fiscope_nics_get(nics, i)); i++)
-		if ((!device || !strcmp(nic->name, device)) && (!port || nic->port == port) &&
-		    (!best || (!nic_is_active(best) && nic_is_active(nic))))
-			best = nic;
-	if (best)
-		*found = *best;
-	else
-		explain_absence(nics, device, port);
-	fiscope_nics_close(nics);
-	return *found->name;
-}
-
-/* A software device names the netdev that it sends through. */
 static int choose_backend(struct request *request)
 {
 	const char *name = request->nic.name;
 	char text[32];
 
+	if (!check_link(&request->nic))
+		return -1;
 	read_small_file(text, sizeof(text), NIC_SYSFS NIC_DEVICES "/%s/node_type", name);
 	if (strstr(text, "RNIC")) {
 		say("%s is an iWARP device, whose traffic is TCP; capture it with tcpdump", name);
 		return -1;
 	}
-	if (request->backend)
-		return 0;
-	if (read_small_file(text, sizeof(text), NIC_SYSFS NIC_DEVICES "/%s/parent", name) > 0)
-		request->backend = &netdev_backend;
-	else
-		request->backend = &sniffer_backend;
+	if (!request->backend)
+		request->backend = nic_is_software(name) ? &netdev_backend : &sniffer_backend;
 	return 0;
 }
 
@@ -214,7 +190,7 @@ int capture_parse(int argc, char **argv, struct request *request)
 			    argv[optind]);
 	if (!strcmp(request->path, "-") && isatty(STDOUT_FILENO))
 		usage_error("stdout is a terminal; pipe it to a reader, as in '| tshark -r -'");
-	if (!find_port(&request->nic, device, port))
+	if (!nics_find_port(&request->nic, device, port))
 		return -1;
 	snprintf(default_path, sizeof(default_path), "%s.pcapng", request->nic.name);
 	return choose_backend(request);

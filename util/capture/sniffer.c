@@ -9,8 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/capture/capture.h"
 
 #if HAVE_VERBS
@@ -19,7 +19,6 @@
 
 /* A frame that does not fit would break the QP, and the port's other traffic may be jumbo. */
 #define SLOT_SIZE (10 << 10)
-#define LRH_SOURCE 6
 
 struct sniffer {
 	struct source source;
@@ -31,7 +30,6 @@ struct sniffer {
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
 	struct ibv_flow *flow;
-	struct ibv_port_attr port;
 	struct ether_addr mac;
 	uint8_t *slots;
 	size_t slot_count;
@@ -56,13 +54,7 @@ static int post_slot(struct sniffer *sniffer, size_t slot)
 
 static enum pcapng_direction direction_of(const struct sniffer *sniffer, const uint8_t *bytes)
 {
-	unsigned int lid = (unsigned int)bytes[LRH_SOURCE] << 8 | bytes[LRH_SOURCE + 1];
-	bool ours = !memcmp(bytes + ETH_ALEN, &sniffer->mac, ETH_ALEN);
-
-	if (link_of(&sniffer->request->nic) == WIRE_INFINIBAND)
-		ours = lid >> sniffer->port.lmc ==
-		       (unsigned int)sniffer->port.lid >> sniffer->port.lmc;
-	return ours ? PCAPNG_OUT : PCAPNG_IN;
+	return memcmp(bytes + ETH_ALEN, &sniffer->mac, ETH_ALEN) ? PCAPNG_IN : PCAPNG_OUT;
 }
 
 /* The queue is armed, and then polled again, so that no frame comes unannounced. */
@@ -178,8 +170,7 @@ static const char *open_device(struct sniffer *sniffer)
 	errno = error;
 	if (!sniffer->context)
 		return "open the device";
-	if ((errno = ibv_query_device(sniffer->context, &limits)) ||
-	    (errno = ibv_query_port(sniffer->context, (uint8_t)request->nic.port, &sniffer->port)))
+	if ((errno = ibv_query_device(sniffer->context, &limits)))
 		return "query the device";
 	sniffer->slot_count =
 		min_u64(request->buffer_size / SLOT_SIZE,
@@ -192,8 +183,6 @@ static const char *find_own_address(struct sniffer *sniffer)
 	const struct fiscope_nic *nic = &sniffer->request->nic;
 	char text[32];
 
-	if (link_of(nic) == WIRE_INFINIBAND)
-		return NULL;
 	read_small_file(text, sizeof(text), NIC_SYSFS "/class/net/%s/address", nic->netdev);
 	errno = ENODEV;
 	return ether_aton_r(text, &sniffer->mac) ? NULL : "find the port's Ethernet address";

@@ -8,10 +8,10 @@
 #define ETHERTYPE_ROCE_V1 0x8915
 #define ETHERTYPE_QINQ 0x88a8
 
-enum { VLAN_SIZE = 4, IPV4_SIZE = 20, UDP_SIZE = 8, LRH_SIZE = 8, BTH_SIZE = 12, DETH_SIZE = 8 };
+enum { VLAN_SIZE = 4, IPV4_SIZE = 20, UDP_SIZE = 8, BTH_SIZE = 12, DETH_SIZE = 8 };
 /* InfiniBand's global route header is laid out as IPv6's. */
 enum { GRH_SIZE = 40 };
-enum { LRH_NEXT_BTH = 2, LRH_NEXT_GRH = 3, TRANSPORT_UD = 3 };
+enum { TRANSPORT_UD = 3 };
 
 struct cursor {
 	const uint8_t *at;
@@ -107,21 +107,10 @@ static bool parse_ethernet(struct wire_packet *packet, struct cursor *cursor)
 	return false;
 }
 
-static bool parse_infiniband(struct wire_packet *packet, struct cursor *cursor)
-{
-	const uint8_t *lrh = take(cursor, LRH_SIZE);
-	unsigned int next = lrh ? lrh[1] & 3 : 0;
-
-	if (next < LRH_NEXT_BTH)
-		return false;
-	set_addresses(packet, lrh + 6, lrh + 2, sizeof(uint16_t));
-	return (next != LRH_NEXT_GRH || take(cursor, GRH_SIZE)) && parse_transport(packet, cursor);
-}
-
-bool wire_parse(struct wire_packet *packet, enum wire_link link, const uint8_t *bytes, size_t len)
+bool wire_parse(struct wire_packet *packet, const uint8_t *bytes, size_t len)
 {
 	struct cursor cursor = { bytes, len };
 
 	*packet = (struct wire_packet){ .to_qp = NO_QP, .from_qp = NO_QP };
-	return (link == WIRE_INFINIBAND ? parse_infiniband : parse_ethernet)(packet, &cursor);
+	return parse_ethernet(packet, &cursor);
 }

@@ -2,17 +2,15 @@
 #ifndef UTIL_CAPTURE_WIRE_H
 #define UTIL_CAPTURE_WIRE_H
 
-/* Finds the InfiniBand transport header in a frame, over Ethernet or InfiniBand. */
+/* Finds the InfiniBand transport header in a RoCE frame. */
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define ROCE_UDP_PORT 4791
 #define NO_QP UINT32_MAX
 #define LARGEST_QP 0xffffff
 
-enum wire_link { WIRE_ETHERNET, WIRE_INFINIBAND };
-
-/* An IP address, a GID or a LID, padded with zeroes. */
+/* An IP address or a GID, padded with zeroes. */
 struct wire_address {
 	uint8_t bytes[16];
 };
@@ -25,6 +23,6 @@ struct wire_packet {
 };
 
 /* Returns false for a frame that is not RDMA, or is cut short before its transport header. */
-bool wire_parse(struct wire_packet *packet, enum wire_link link, const uint8_t *bytes, size_t len);
+bool wire_parse(struct wire_packet *packet, const uint8_t *bytes, size_t len);
 
 #endif

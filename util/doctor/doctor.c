@@ -5,17 +5,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
+#include "util/system/helper.h"
 
 #define VERDICT_WIDTH 6
 #define TOPIC_WIDTH 15
 
 static const char usage[] =
-	"Usage: fiscope doctor\n\n"
+	"Usage: fiscope doctor [--selftest DEVICE]\n\n"
 	"Checks that this machine can run jobs under fiscope, and gives a fix for\n"
-	"each problem. Exits 1 if no job could be measured.\n";
+	"each problem. Exits 1 if no job could be measured.\n\n"
+	"  --selftest DEVICE  instead, try a rule and a capture on this RDMA device\n";
 
 static enum verdict worst;
 
@@ -60,26 +61,28 @@ void doctor_list(char **list, const char *word)
 	free(before);
 }
 
-char *doctor_which(const char *name)
+static int run_selftest(char *device)
 {
-	for (const char *dir = getenv("PATH"), *end; dir && *dir; dir = end + !!*end) {
-		char *path;
+	char name[] = "selftest";
+	char *problem = helper_exec((char *[]){ name, device, NULL });
 
-		end = strchrnul(dir, ':');
-		path = must_format("%.*s/%s", (int)(end - dir), dir, name);
-		if (end > dir && !access(path, X_OK))
-			return path;
-		free(path);
-	}
-	return NULL;
+	say("the self-test cannot run here: %s", problem);
+	free(problem);
+	return EXIT_FAILURE;
 }
 
 static int doctor_main(int argc, char **argv)
 {
-	static const struct option options[] = { { 0 } };
+	static const struct option options[] = { { "selftest", required_argument, NULL, 's' },
+						 { 0 } };
+	char *device = NULL;
 
-	if (next_option(argc, argv, "", options) != -1 || optind < argc)
+	while (next_option(argc, argv, "", options) != -1)
+		device = optarg;
+	if (optind < argc)
 		usage_error("doctor takes no arguments");
+	if (device)
+		return run_selftest(device);
 	check_libfabric();
 	check_machine();
 	check_mpi();

@@ -2,7 +2,8 @@
 #ifndef UTIL_DOCTOR_DOCTOR_H
 #define UTIL_DOCTOR_DOCTOR_H
 
-#include "util/command.h"
+#include "util/command/command.h"
+#include "util/system/mpi.h"
 
 enum verdict {
 	VERDICT_OK,
@@ -17,8 +18,6 @@ void doctor_fix(const char *format, ...) PRINTF(1, 2);
 
 /* Adds a word to a list such as "a b", which may be NULL, unless it is there. */
 void doctor_list(char **list, const char *word);
-/* The program's place on the path, for the caller to free; or NULL. */
-char *doctor_which(const char *name);
 
 void check_libfabric(void);
 void check_machine(void);

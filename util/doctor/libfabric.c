@@ -6,11 +6,12 @@
 
 #include <rdma/fabric.h>
 
+#include "src/text/text.h"
 #include "util/doctor/doctor.h"
 #include "util/doctor/probe.h"
-#include "util/install.h"
+#include "util/system/install.h"
 
-#define OLDEST_LIBFABRIC "1.17"
+#define OLDEST_LIBFABRIC "1.15"
 
 static bool check_library(const struct fabric_probe *probe)
 {
@@ -109,6 +110,14 @@ static bool check_under_run(const char *provider_path)
 	return loads;
 }
 
+static void advise_path(const char *provider_path)
+{
+	char quoted[2048];
+
+	text_quote(quoted, sizeof(quoted), provider_path);
+	doctor_fix("export FI_PROVIDER_PATH=%s", quoted);
+}
+
 static void check_by_hand(const char *provider_path)
 {
 	struct fabric_probe probe;
@@ -117,11 +126,11 @@ static void check_by_hand(const char *provider_path)
 	if (!probe.perf_module) {
 		doctor_find(VERDICT_WARN, "FI_HOOK=perf", "set by hand, it misses our hook, so %s",
 			    what_happens_instead(&probe));
-		doctor_fix("use fiscope run, or export FI_PROVIDER_PATH=%s", provider_path);
+		advise_path(provider_path);
 	} else if (!is_ours(probe.perf_module)) {
 		doctor_find(VERDICT_WARN, "FI_HOOK=perf", "it finds another copy of fiscope: %s",
 			    probe.perf_module);
-		doctor_fix("export FI_PROVIDER_PATH=%s", install_hook_dir());
+		advise_path(install_hook_dir());
 	} else {
 		doctor_find(VERDICT_OK, "FI_HOOK=perf", "set by hand, it finds our hook");
 	}
@@ -130,7 +139,7 @@ static void check_by_hand(const char *provider_path)
 
 void check_libfabric(void)
 {
-	char *provider_path = install_provider_path();
+	char *provider_path = install_provider_path((char *[]){ "mpiexec", NULL });
 	struct fabric_probe probe;
 
 	probe_domains(&probe);

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/doctor/doctor.h"
 #include "util/nics/choice.h"
 
@@ -134,7 +134,7 @@ static void check_pmu(void)
 
 static void check_lttng(void)
 {
-	char *client = doctor_which("lttng"), *daemon = doctor_which("lttng-sessiond");
+	char *client = find_program("lttng"), *daemon = find_program("lttng-sessiond");
 
 	if (!HAVE_LTTNG) {
 		doctor_find(VERDICT_NOTE, "LTTng",

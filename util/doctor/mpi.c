@@ -5,10 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
 #include "util/doctor/doctor.h"
 #include "util/doctor/probe.h"
-#include "util/install.h"
 
 #define TOPIC "MPI"
 #define VALUE_SIZE 128
@@ -36,13 +35,26 @@ static char *ask_beside(const char *launcher, const char *tool, const char **arg
 	return answer;
 }
 
-/* The line of mpi_advice that starts with this name. */
-static void advise(const char *name)
+static void add_assignment(const char *name, const char *value, void *line)
 {
-	char advice[VALUE_SIZE];
+	char quoted[VALUE_SIZE], *assignment;
 
-	value_after(advice, mpi_advice, name);
-	doctor_fix("%s", advice);
+	text_quote(quoted, sizeof(quoted), value);
+	assignment = must_format("%s=%s", name, quoted);
+	doctor_list(line, assignment);
+	free(assignment);
+}
+
+static void advise(const char *launcher, unsigned int families)
+{
+	char *const command[] = { (char *)launcher, NULL };
+	char *line = NULL;
+
+	if (mpi_is_open_mpi_4(command))
+		families |= MPI_OPEN_MPI_4;
+	mpi_each_libfabric_setting(families, command, add_assignment, &line);
+	doctor_fix("export %s  # or use fiscope run --via-libfabric", line);
+	free(line);
 }
 
 static bool is_set_to(const char *variable, const char *values)
@@ -64,13 +76,13 @@ static void check_open_mpi(const char *launcher)
 	if (!info) {
 		doctor_find(VERDICT_WARN, TOPIC, "Open MPI, but the ompi_info beside %s fails",
 			    launcher);
-		advise("Open MPI");
+		advise(launcher, MPI_OPEN_MPI);
 	} else if (*mtl &&
 		   (*mtl == '^') == (text_list_find(mtl + (*mtl == '^'), ',', "ofi") >= 0)) {
 		doctor_find(VERDICT_WARN, TOPIC,
 			    "Open MPI %s will not use libfabric: it is switched off (mtl = %s)",
 			    version, mtl);
-		advise("Open MPI");
+		advise(launcher, MPI_OPEN_MPI);
 	} else if (!strstr(info, "mca:mtl:ofi:")) {
 		doctor_find(VERDICT_WARN, TOPIC, "Open MPI %s was built without libfabric",
 			    version);
@@ -79,7 +91,7 @@ static void check_open_mpi(const char *launcher)
 		doctor_find(VERDICT_WARN, TOPIC,
 			    "Open MPI %s has libfabric, but may prefer UCX or shared memory",
 			    version);
-		advise("Open MPI");
+		advise(launcher, MPI_OPEN_MPI);
 	} else {
 		doctor_find(VERDICT_OK, TOPIC, "Open MPI %s will use libfabric", version);
 	}
@@ -96,7 +108,7 @@ static void check_mpich(const char *launcher)
 	if (!info) {
 		doctor_find(VERDICT_WARN, TOPIC, "MPICH, but the mpichversion beside %s fails",
 			    launcher);
-		advise("MPICH");
+		advise(launcher, MPI_MPICH);
 	} else if (!strstr(device, "ofi")) {
 		doctor_find(VERDICT_WARN, TOPIC, "MPICH %s was built without libfabric (device %s)",
 			    version, device);
@@ -105,25 +117,25 @@ static void check_mpich(const char *launcher)
 						    !strstr(device, ":ofi")) {
 		doctor_find(VERDICT_WARN, TOPIC, "MPICH %s has libfabric, but will use UCX",
 			    version);
-		advise("MPICH");
+		advise(launcher, MPI_MPICH);
 	} else if (!is_set_to("MPIR_CVAR_NOLOCAL", "1|on|yes|true")) {
 		doctor_find(VERDICT_WARN, TOPIC, "MPICH %s will use libfabric only between nodes",
 			    version);
-		advise("MPICH");
+		advise(launcher, MPI_MPICH);
 	} else {
 		doctor_find(VERDICT_OK, TOPIC, "MPICH %s will use libfabric", version);
 	}
 	free(info);
 }
 
-static void check_intel_mpi(void)
+static void check_intel_mpi(const char *launcher)
 {
 	if (is_set_to("I_MPI_FABRICS", "ofi|ofi:ofi")) {
 		doctor_find(VERDICT_OK, TOPIC, "Intel MPI will use libfabric");
 		return;
 	}
 	doctor_find(VERDICT_WARN, TOPIC, "Intel MPI will use libfabric only between nodes");
-	advise("Intel MPI");
+	advise(launcher, MPI_INTEL);
 }
 
 /* The job would load that one, and not the one that was checked above. */
@@ -131,7 +143,7 @@ static void check_bundled_libfabric(const char *launcher)
 {
 	char *bundled = must_format("%.*s/../lib/libfabric.so.1",
 				    (int)(strrchr(launcher, '/') - launcher), launcher);
-	char *dir = realpath(bundled, NULL), *checked = NULL;
+	char *dir = realpath(bundled, NULL), *checked = NULL, quoted[PATH_MAX];
 	struct fabric_probe probe = { 0 };
 
 	if (dir)
@@ -141,7 +153,8 @@ static void check_bundled_libfabric(const char *launcher)
 	if (dir && (!checked || strcmp(checked, dir) != 0)) {
 		doctor_find(VERDICT_NOTE, TOPIC, "it brings a libfabric of its own: %s", dir);
 		*strrchr(dir, '/') = '\0';
-		doctor_fix("check that one too: LD_LIBRARY_PATH=%s fiscope doctor", dir);
+		text_quote(quoted, sizeof(quoted), dir);
+		doctor_fix("LD_LIBRARY_PATH=%s fiscope doctor  # checks that one too", quoted);
 	}
 	probe_free(&probe);
 	free(checked);
@@ -151,10 +164,10 @@ static void check_bundled_libfabric(const char *launcher)
 
 void check_mpi(void)
 {
-	char *launcher = doctor_which("mpirun"), *banner;
+	char *launcher = find_program("mpirun"), *banner;
 
 	if (!launcher)
-		launcher = doctor_which("mpiexec");
+		launcher = find_program("mpiexec");
 	if (!launcher) {
 		doctor_find(VERDICT_NOTE, TOPIC, "no mpirun or mpiexec on the path");
 		doctor_fix("load your site's MPI module, or install openmpi-bin");
@@ -164,7 +177,7 @@ void check_mpi(void)
 	if (banner && (strstr(banner, "Open MPI") || strstr(banner, "OpenRTE"))) {
 		check_open_mpi(launcher);
 	} else if (banner && strstr(banner, "Intel(R) MPI")) {
-		check_intel_mpi();
+		check_intel_mpi(launcher);
 	} else if (banner && strstr(banner, "HYDRA")) {
 		check_mpich(launcher);
 	} else {

@@ -2,91 +2,29 @@
 #include "util/doctor/probe.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <rdma/fabric.h>
 
-#include "util/command.h"
+#include "util/command/command.h"
+#include "util/system/subprocess.h"
 
-#define PATIENCE_MS 120000
-#define LONGEST_ANSWER (16 << 20)
+#define PATIENCE_S 120
 #define LIBFABRIC "libfabric.so.1"
 #define PERF_MODULE "/fiscope/perf.so"
 
-/* Returns false if the writer fell silent or would not stop. */
-static bool read_answer(int fd, FILE *answer)
-{
-	struct pollfd readable = { .fd = fd, .events = POLLIN };
-	char chunk[4096];
-
-	while (ftell(answer) < LONGEST_ANSWER && poll(&readable, 1, PATIENCE_MS) > 0) {
-		ssize_t len = read(fd, chunk, sizeof(chunk));
-
-		if (len <= 0)
-			return !len;
-		fwrite(chunk, 1, (size_t)len, answer);
-	}
-	return false;
-}
-
-/* Only what ask writes to its descriptor is heard; what libraries print is not. */
-static _Noreturn void be_child(void (*ask)(int fd, const void *arg), int fd, const void *arg)
-{
-	int nowhere = open("/dev/null", O_RDWR);
-
-	for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
-		dup2(nowhere, standard);
-	ask(fd, arg);
-	_exit(EXIT_SUCCESS);
-}
-
 static char *answer_of(void (*ask)(int fd, const void *arg), const void *arg)
 {
-	int ends[2], status = -1;
-	char *text = NULL;
-	FILE *answer;
-	size_t len;
-	pid_t child;
-
-	if (pipe2(ends, O_CLOEXEC))
-		return NULL;
-	child = fork();
-	if (!child)
-		be_child(ask, ends[1], arg);
-	close(ends[1]);
-	answer = must_exist(open_memstream(&text, &len));
-	if (child > 0) {
-		if (!read_answer(ends[0], answer))
-			kill(child, SIGKILL);
-		waitpid(child, &status, 0);
-	}
-	close(ends[0]);
-	if (!fclose(answer) && !status)
-		return text;
-	free(text);
-	return NULL;
-}
-
-static void ask_program(int fd, const void *arg)
-{
-	char *const *argv = arg;
-
-	dup2(fd, STDOUT_FILENO);
-	execvp(argv[0], argv);
-	_exit(EXIT_FAILURE);
+	return subprocess_output(
+		&(struct subprocess){ .function = ask, .arg = arg, .patience_s = PATIENCE_S });
 }
 
 char *probe_program(const char *const *argv)
 {
-	return answer_of(ask_program, argv);
+	return subprocess_output(&(struct subprocess){ .argv = argv, .patience_s = PATIENCE_S });
 }
 
 /* The libfabric that a job would find, or else the one that fiscope was built with. */

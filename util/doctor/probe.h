@@ -7,7 +7,7 @@
  * threads and take signals, and a broken one may crash or hang.
  */
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 /* What the program wrote to stdout, for the caller to free; NULL unless it succeeded. */
 char *probe_program(const char *const *argv);

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "src/text.h"
-#include "util/command.h"
+#include "src/text/text.h"
+#include "util/command/command.h"
 
 struct fiscope_nics *nics_choose(const char *sysfs, const char *filter)
 {
@@ -57,4 +57,41 @@ void nics_explain_no_match(const struct fiscope_nics *nics)
 		    nic->port, *nic->state ? nic->state : "unknown state",
 		    words_of_speed(nic->mbps).text, *nic->link ? nic->link : "unknown link", node);
 	}
+}
+
+static void explain_absence(const struct fiscope_nics *nics, const char *device, uint64_t port)
+{
+	struct suggestion suggestion = { .typed = device ? device : "" };
+	const struct fiscope_nic *nic;
+
+	for (size_t i = 0; (nic = fiscope_nics_get(nics, i)); i++)
+		suggestion_offer(&suggestion, nic->name);
+	if (!fiscope_nics_get(nics, 0))
+		nics_explain_no_match(nics);
+	else if (!device || (suggestion.best && !strcmp(suggestion.best, device)))
+		say("%s has no port %u; see 'fiscope nics'", device ? device : "this machine",
+		    (unsigned int)port);
+	else if (suggestion.best)
+		say("there is no RDMA device '%s'; did you mean '%s'?", device, suggestion.best);
+	else
+		say("there is no RDMA device '%s'; see 'fiscope nics'", device);
+}
+
+bool nics_find_port(struct fiscope_nic *found, const char *device, uint64_t port)
+{
+	struct fiscope_nics *nics = nics_choose(NULL, NULL);
+	const struct fiscope_nic *nic, *best = NULL;
+
+	if (!nics)
+		return false;
+	for (size_t i = 0; (nic = fiscope_nics_get(nics, i)); i++)
+		if ((!device || !strcmp(nic->name, device)) && (!port || nic->port == port) &&
+		    (!best || (!nic_is_active(best) && nic_is_active(nic))))
+			best = nic;
+	if (best)
+		*found = *best;
+	else
+		explain_absence(nics, device, port);
+	fiscope_nics_close(nics);
+	return *found->name;
 }

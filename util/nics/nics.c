@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
-#include "src/text.h"
-#include "util/command.h"
+#include "src/text/text.h"
+#include "util/command/command.h"
 #include "util/doctor/probe.h"
-#include "util/json.h"
 #include "util/nics/choice.h"
-#include "util/table.h"
+#include "util/table/formats.h"
 
 static const char usage[] =
 	"Usage: fiscope nics [--json] [--sysfs DIR] [FILTER]\n\n"
@@ -26,60 +25,33 @@ static bool is_on(const struct probed_domain *domain, const struct fiscope_nic *
 	       (*nic->netdev && !strcmp(domain->name, nic->netdev));
 }
 
-static const char *or_else(const char *text, const char *unknown)
+struct listing {
+	const struct fiscope_nics *nics;
+	const struct fabric_probe *fabric;
+	const struct fiscope_nic *nic; /* for the table of its domains */
+};
+
+static const struct column domain_columns[] = {
+	COLUMN("provider", NULL, UNIT_TEXT),
+	COLUMN("domain", NULL, UNIT_TEXT),
+};
+
+static void add_domains(struct rows *rows, const void *source)
 {
-	return *text ? text : unknown;
+	const struct listing *listing = source;
+
+	for (size_t i = 0; i < listing->fabric->domain_count; i++) {
+		const struct probed_domain *domain = &listing->fabric->domains[i];
+
+		if (is_on(domain, listing->nic))
+			ROW(rows, as_text(domain->provider), as_text(domain->name));
+	}
 }
 
-static void print_domains(struct json *json, const struct fiscope_nic *nic,
-			  const struct fabric_probe *fabric)
-{
-	if (!fabric->path) {
-		json_null(json, "domains");
-		return;
-	}
-	json_open_array(json, "domains");
-	for (size_t i = 0; i < fabric->domain_count; i++) {
-		if (!is_on(&fabric->domains[i], nic))
-			continue;
-		json_open_object(json, NULL);
-		json_string(json, "provider", fabric->domains[i].provider);
-		json_string(json, "domain", fabric->domains[i].name);
-		json_close_object(json);
-	}
-	json_close_array(json);
-}
-
-static void print_json(const struct fiscope_nics *nics, const struct fabric_probe *fabric)
-{
-	struct json json = { .out = stdout };
-	const struct fiscope_nic *nic;
-
-	json_open_array(&json, NULL);
-	for (size_t i = 0; (nic = fiscope_nics_get(nics, i)); i++) {
-		json_open_object(&json, NULL);
-		json_string(&json, "name", nic->name);
-		json_uint(&json, "port", nic->port);
-		json_string(&json, "state", or_else(nic->state, NULL));
-		if (nic->mbps)
-			json_double(&json, "gbps", nic->mbps / 1000.0);
-		else
-			json_null(&json, "gbps");
-		json_string(&json, "link", or_else(nic->link, NULL));
-		if (nic->numa >= 0)
-			json_int(&json, "numa", nic->numa);
-		else
-			json_null(&json, "numa");
-		json_string(&json, "netdev", or_else(nic->netdev, NULL));
-		print_domains(&json, nic, fabric);
-		json_close_object(&json);
-	}
-	json_close_array(&json);
-}
+static const struct table domains_table = { COLUMNS(domain_columns), .rows = add_domains };
 
 /* Each domain once, with the core provider that it belongs to. */
-static void add_domains_cell(struct table *table, const struct fiscope_nic *nic,
-			     const struct fabric_probe *fabric)
+static char *domains_text(const struct fiscope_nic *nic, const struct fabric_probe *fabric)
 {
 	char *list = must_format("%s", "");
 
@@ -95,30 +67,54 @@ static void add_domains_cell(struct table *table, const struct fiscope_nic *nic,
 		}
 		free(word);
 	}
-	table_text(table, or_else(list, fabric->path ? "none" : "-"));
-	free(list);
+	return list;
 }
 
-static void print_text(const struct fiscope_nics *nics, const struct fabric_probe *fabric)
+static const struct column port_columns[] = {
+	COLUMN("name", "device", UNIT_TEXT),
+	COLUMN("port", "port", UNIT_PLAIN),
+	COLUMN("state", "state", UNIT_TEXT),
+	COLUMN("gbps", "speed", UNIT_PLAIN),
+	COLUMN("link", "link", UNIT_TEXT),
+	COLUMN("netdev", "netdev", UNIT_TEXT),
+	COLUMN("numa", "numa", UNIT_PLAIN),
+	COLUMN(NULL, "libfabric domains", UNIT_TEXT),
+	COLUMN("domains", NULL, UNIT_TABLE, .nested = &domains_table),
+};
+
+static struct value as_name(const char *text)
 {
-	struct table table = TABLE("<device", "port", "<state", "speed", "<link", "<netdev", "numa",
-				   "<libfabric domains");
+	return known_if(*text, as_text(text));
+}
+
+static void add_ports(struct rows *rows, const void *source)
+{
+	struct listing listing = *(const struct listing *)source;
+	bool probed = listing.fabric->path;
 	const struct fiscope_nic *nic;
 
-	for (size_t i = 0; (nic = fiscope_nics_get(nics, i)); i++) {
-		table_text(&table, nic->name);
-		table_cell(&table, "%u", nic->port);
-		table_text(&table, or_else(nic->state, "-"));
-		table_text(&table, nic->mbps ? words_of_speed(nic->mbps).text : "-");
-		table_text(&table, or_else(nic->link, "-"));
-		table_text(&table, or_else(nic->netdev, "-"));
-		if (nic->numa >= 0)
-			table_cell(&table, "%d", nic->numa);
-		else
-			table_text(&table, "-");
-		add_domains_cell(&table, nic, fabric);
+	for (size_t i = 0; (nic = listing.nic = fiscope_nics_get(listing.nics, i)); i++) {
+		char *domains = domains_text(nic, listing.fabric);
+
+		ROW(rows, as_text(nic->name), as_uint(nic->port), as_name(nic->state),
+		    known_if(nic->mbps,
+			     shown_as(words_of_speed(nic->mbps).text, as_real(nic->mbps / 1000.0))),
+		    as_name(nic->link), as_name(nic->netdev),
+		    known_if(nic->numa >= 0, as_int(nic->numa)),
+		    known_if(probed, as_text(*domains ? domains : "none")),
+		    known_if(probed, as_table(&listing)));
+		free(domains);
 	}
-	table_print(&table, NULL, stdout);
+}
+
+static void print_ports(struct listing listing, bool as_json)
+{
+	static const struct table table = { COLUMNS(port_columns), .rows = add_ports };
+
+	if (as_json)
+		table_print_json(&table, &listing, &(struct json){ .out = stdout });
+	else
+		table_print_text(&table, &listing, NULL, stdout);
 }
 
 static int nics_main(int argc, char **argv)
@@ -154,7 +150,7 @@ static int nics_main(int argc, char **argv)
 		probe_domains(&fabric);
 	if (fabric.problem)
 		say("libfabric's domains are not shown: %s", fabric.problem);
-	(json ? print_json : print_text)(nics, &fabric);
+	print_ports((struct listing){ nics, &fabric, NULL }, json);
 	probe_free(&fabric);
 	fiscope_nics_close(nics);
 	return found ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,339 +1,381 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "util/report/pending.h"
+/* fiscope pending: what a running, hung or dead job has outstanding. */
 
 #include <stdlib.h>
+#include <string.h>
 
-#define LATEST_KEPT 8
-/* A run of refusals has ended if there was none for this long. */
-#define REFUSAL_PAUSE_NS (500 * NS_PER_MS)
+#include "util/report/attach.h"
+#include "util/table/formats.h"
+#include "util/views/places.h"
+#include "util/views/prose.h"
+#include "util/views/tables.h"
 
-struct reading {
-	const struct job *job;
-	const struct record *record;
-	const struct tag_layout *layout;
-	struct backlog *backlog;
-};
+#define RANKS_SHOWN 16
+#define ROWS_SHOWN 10
+#define VERDICTS_SHOWN 5
 
-struct bundle {
-	const struct fiscope_flight *oldest;
-	uint64_t count;
-};
+static const char usage[] =
+	"Usage: fiscope pending [OPTION...] DIR\n\n"
+	"Says where each rank is, who waits for whom and why, and lists what is outstanding.\n"
+	"The job may be running, hung, stopped or dead.\n\n"
+	"  --attach          take the real stack of this host's ranks that are outside libfabric\n"
+	"  --all             every rank, every operation, and each rank's last ones\n"
+	"  --json            all of it as JSON\n" FILTER_USAGE;
 
-static int by_kind(const void *left, const void *right)
-{
-	const struct fiscope_flight *a = ((const struct bundle *)left)->oldest;
-	const struct fiscope_flight *b = ((const struct bundle *)right)->oldest;
-	const uint64_t keys[][2] = {
-		{ a->code, b->code },	  { a->peer_id, b->peer_id },
-		{ a->len, b->len },	  { a->tag, b->tag },
-		{ a->ignore, b->ignore }, { flight_state(a), flight_state(b) },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (keys[i][0] != keys[i][1])
-			return compare_u64(keys[i][0], keys[i][1]);
-	return 0;
-}
-
-/* Times may be a tick coarse, and stamps settle the ties within one queue. */
-static int oldest_first(const void *left, const void *right)
-{
-	const struct fiscope_flight *a = ((const struct bundle *)left)->oldest;
-	const struct fiscope_flight *b = ((const struct bundle *)right)->oldest;
-
-	return a->posted != b->posted ? compare_u64(a->posted, b->posted) :
-					compare_u64(a->stamp, b->stamp);
-}
-
-static void fold(void *into, const void *from)
-{
-	struct bundle *sum = into;
-	const struct bundle *bundle = from;
-
-	sum->count += bundle->count;
-	if (oldest_first(bundle, sum) < 0)
-		sum->oldest = bundle->oldest;
-}
-
-static struct transfer transfer_of(const struct reading *reading, const struct bundle *bundle)
-{
-	const struct fiscope_flight *flight = bundle->oldest;
-	struct transfer transfer = {
-		.code = flight->code,
-		.state = flight_state(flight),
-		.multi_receive = flight->flags & FISCOPE_FLIGHT_MULTI_RECV,
-		.probe = flight->flags & FISCOPE_FLIGHT_PROBE,
-		.count = bundle->count,
-		.len = flight->len,
-		.tag = flight->tag,
-		.ignore = flight->ignore,
-		.age = elapsed(flight->posted, reading->record->now),
-		.peer = *job_peer(reading->job, flight->peer_id),
-		.mpi = tag_decode(reading->layout, flight),
-	};
-	const struct mpi_envelope *mpi = &transfer.mpi;
-
-	if (!flight->peer_id && mpi->has_source && mpi->source != MPI_ANY && !mpi->communicator)
-		transfer.peer.rank = mpi->source;
-	return transfer;
-}
-
-static void keep_outstanding(const struct reading *reading, struct bundle *bundles, size_t count)
-{
-	struct backlog *backlog = reading->backlog;
-
-	if (!count)
-		return;
-	count = coalesce(bundles, count, sizeof(*bundles), by_kind, fold);
-	qsort(bundles, count, sizeof(*bundles), oldest_first);
-	for (size_t i = 0; i < count; i++)
-		*PUSH(backlog->outstanding, backlog->outstanding_count) =
-			transfer_of(reading, &bundles[i]);
-}
-
-/* If the table still holds a failure, the history ends there. */
-static void keep_latest(const struct reading *reading, struct bundle *bundles, size_t count)
-{
-	struct backlog *backlog = reading->backlog;
-	size_t runs = 0, end = 0;
-
-	if (count)
-		qsort(bundles, count, sizeof(*bundles), oldest_first);
-	for (size_t i = 0; i < count; i++) {
-		const struct fiscope_flight *flight = bundles[i].oldest;
-
-		if (runs && !by_kind(&bundles[runs - 1], &bundles[i]))
-			fold(&bundles[runs - 1], &bundles[i]);
-		else
-			bundles[runs++] = bundles[i];
-		if (!end && backlog->has_failures && !(flight->flags & FISCOPE_FLIGHT_PROBE) &&
-		    flight_state(flight) == FISCOPE_FLIGHT_FAILED)
-			end = runs;
-	}
-	end = end ? end : runs;
-	for (size_t i = end - min_u64(end, LATEST_KEPT); i < end; i++)
-		*PUSH(backlog->latest, backlog->latest_count) = transfer_of(reading, &bundles[i]);
-}
-
-static void read_flights(const struct reading *reading)
-{
-	const struct record *record = reading->record;
-	struct bundle *open = NULL, *done = NULL;
-	size_t open_count = 0, done_count = 0;
-	uint64_t last_post = record->header->started;
-
-	RECORD_EACH (record_flights, block, record->header, BLOCK_FLIGHTS) {
-		for (size_t i = 0; i < record_flight_count(block); i++) {
-			struct bundle bundle = { &block->flights[i], 1 };
-			enum fiscope_flight_state state = flight_state(bundle.oldest);
-
-			if (state == FISCOPE_FLIGHT_UNUSED ||
-			    bundle.oldest->flags & FISCOPE_FLIGHT_INNER)
-				continue;
-			if (!(bundle.oldest->flags & FISCOPE_FLIGHT_PROBE))
-				last_post = max_u64(last_post, bundle.oldest->posted);
-			if (state == FISCOPE_FLIGHT_PENDING)
-				*PUSH(open, open_count) = bundle;
-			else
-				*PUSH(done, done_count) = bundle;
-		}
-	}
-	reading->backlog->since_post = elapsed(last_post, record->now);
-	keep_outstanding(reading, open, open_count);
-	keep_latest(reading, done, done_count);
-	free(open);
-	free(done);
-}
-
-/* A refusal that came after the latest post is one that the caller is still trying to get past. */
-static void read_refusals(const struct reading *reading)
-{
-	const struct record *record = reading->record;
-	struct backlog *backlog = reading->backlog;
-
-	RECORD_EACH (record_stall, stall, record->header, BLOCK_STALL) {
-		if (!is_own_transfer(stall->subject) || record->state == PROCESS_EXITED ||
-		    elapsed(stall->last, record->header->heartbeat) > REFUSAL_PAUSE_NS ||
-		    elapsed(stall->last, record->now) + FISCOPE_TICK_NS * 2ULL >
-			    backlog->since_post)
-			continue;
-		*PUSH(backlog->outstanding, backlog->outstanding_count) = (struct transfer){
-			.code = stall->subject.code,
-			.refused = true,
-			.count = stall->count,
-			.len = size_class_limit(stall->subject.size_class),
-			.age = elapsed(stall->first, record->now),
-			.peer = *job_peer(reading->job, stall->subject.peer),
-		};
-	}
-}
-
-static void merge(struct job *job, const struct record *record, size_t process UNUSED)
-{
-	struct pending *pending = job->pending =
-		job->pending ? job->pending : must_calloc(1, sizeof(*pending));
-	const struct record_header *header = record->header;
-	struct backlog *backlog = PUSH(pending->backlogs, pending->count);
-	struct reading reading = { job, record, tag_layout_of(header), backlog };
-
-	backlog->has_polled = header->last_poll;
-	backlog->blocked = header->waiting;
-	backlog->since_poll = elapsed(max_u64(header->last_poll, header->started), record->now);
-	RECORD_EACH (record_error, error, header, BLOCK_ERROR)
-		backlog->has_failures |=
-			is_own_transfer(error->subject) && !error_is_routine(error);
-	RECORD_EACH (record_cell, cell, header, BLOCK_CELL)
-		backlog->untracked += is_own_transfer(cell->subject) ? cell->untracked : 0;
-	read_flights(&reading);
-	read_refusals(&reading);
-}
-
-bool transfer_is_shown(const struct job *job, const struct process *process,
-		       const struct transfer *transfer)
-{
-	return filter_admits(&job->options.filter, process->rank, transfer->code,
-			     transfer->peer.rank);
-}
-
-uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest)
-{
-	const struct backlog *backlog = &job->pending->backlogs[process];
-	uint64_t count = 0;
-
-	*oldest = 0;
-	for (size_t i = 0; i < backlog->outstanding_count; i++) {
-		const struct transfer *transfer = &backlog->outstanding[i];
-
-		if (transfer->refused ||
-		    !transfer_is_shown(job, &job->processes[process], transfer))
-			continue;
-		count += transfer->count;
-		*oldest = max_u64(*oldest, is_pool(transfer) ? 0 : transfer->age);
-	}
-	return count;
-}
-
-uint64_t outstanding_in_job(const struct job *job, uint64_t *oldest)
-{
-	uint64_t count = 0, age;
-
-	*oldest = 0;
-	for (size_t i = 0; i < job->process_count; i++) {
-		count += outstanding_of(job, i, &age);
-		*oldest = max_u64(*oldest, age);
-	}
-	return count;
-}
-
-struct phrase phrase_envelope(const struct mpi_envelope *envelope)
+static struct phrase phrase_remarks(const struct transfer *transfer)
 {
 	struct phrase phrase = { "" };
 
-	if (!envelope->known)
-		return phrase;
-	if (envelope->any_tag)
-		phrase_append(&phrase, "any tag");
-	else
-		phrase_append(&phrase, "%stag %d", envelope->internal ? "collective " : "",
-			      envelope->tag);
-	if (envelope->has_source && envelope->source != MPI_ANY)
-		phrase_append(&phrase, " from source %d", envelope->source);
-	if (envelope->has_communicator && envelope->communicator)
-		phrase_append(&phrase, " on communicator %u", envelope->communicator);
-	else if (envelope->has_communicator)
-		phrase_append(&phrase, " on MPI_COMM_WORLD");
+	if (transfer->refused)
+		phrase_append(&phrase, "refused with -FI_EAGAIN; ");
+	else if (transfer->state == TRANSFER_FAILED)
+		phrase_append(&phrase, "%s; ", transfer->probe ? "found nothing" : "FAILED");
+	else if (transfer->state == TRANSFER_PENDING && transfer->probe)
+		phrase_append(&phrase, "probing; ");
+	else if (transfer->owed)
+		phrase_append(&phrase, "owed by a counter; ");
+	else if (transfer->state == TRANSFER_PENDING && is_pool(transfer))
+		phrase_append(&phrase, "receive pool; ");
+	if (transfer->mpi.known)
+		phrase_append(&phrase, "%s%s; ", transfer->mpi.internal ? "" : "MPI ",
+			      phrase_envelope(&transfer->mpi).text);
+	if (*phrase.text)
+		*strrchr(phrase.text, ';') = '\0';
 	return phrase;
 }
 
-static void json_known(struct json *json, const char *key, bool known, int64_t value)
+/* The source of the tables that are about one process. */
+struct listing {
+	const struct job *job;
+	const struct process *process;
+	const struct transfer *transfers;
+	size_t count;
+};
+
+#define LISTING_COLUMNS(heading)                                                      \
+	COLUMN(NULL, heading, UNIT_TEXT), COLUMN(NULL, "count", UNIT_COUNT),          \
+		COLUMN(NULL, "peer", UNIT_TEXT), COLUMN(NULL, "tag", UNIT_HEX),       \
+		COLUMN(NULL, "ignore", UNIT_HEX), COLUMN(NULL, "length", UNIT_BYTES), \
+		COLUMN(NULL, "age", UNIT_NS), COLUMN(NULL, "", UNIT_TEXT)
+
+static const struct column outstanding_columns[] = { LISTING_COLUMNS("outstanding  ") };
+static const struct column latest_columns[] = { LISTING_COLUMNS("finished last") };
+
+static void add_listing(struct rows *rows, const void *source)
 {
-	if (known)
-		json_int(json, key, value);
+	const struct listing *listing = source;
+
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct transfer *transfer = &listing->transfers[i];
+		struct phrase length = { "" };
+
+		if (!transfer_is_shown(listing->job, listing->process, transfer))
+			continue;
+		phrase_append(&length, "%s%s", transfer->refused ? "<= " : "",
+			      words_of_bytes(transfer->len).text);
+		ROW(rows, as_text(fiscope_op_name(transfer->code)), as_uint(transfer->count),
+		    as_text(phrase_peer(&transfer->peer).text),
+		    known_if(has_tag(transfer), as_uint(transfer->tag)),
+		    known_if(has_tag(transfer) && is_receive(transfer->code),
+			     as_uint(transfer->ignore)),
+		    as_text(length.text), as_uint(transfer->age),
+		    as_text(phrase_remarks(transfer).text));
+	}
+}
+
+/* Returns how many rows the filter admits. */
+static size_t print_listing(const struct column *columns, struct listing listing)
+{
+	struct table table = { .columns = columns,
+			       .column_count = ARRAY_SIZE(latest_columns),
+			       .rows = add_listing,
+			       .most_rows = ROWS_SHOWN };
+
+	return table_print_text(&table, &listing, listing.job->options.detail ? NULL : "--all",
+				stdout);
+}
+
+static bool ended_badly(const struct process *process, const struct backlog *backlog)
+{
+	return process->state == PROCESS_KILLED || process->stopped_for || backlog->has_failures;
+}
+
+static void print_process(const struct job *job, size_t index)
+{
+	const struct process *process = &job->processes[index];
+	const struct backlog *backlog = &job->pending->backlogs[index];
+
+	printf("\nRank %d (pid %d on %s): %s, ", process->rank, process->pid, process->host,
+	       process_condition(process));
+	if (backlog->blocked)
+		printf("in a blocking wait for %s\n", words_of_ns(backlog->since_poll).text);
+	else if (backlog->has_polled)
+		printf("last poll %s %s\n", words_of_ns(backlog->since_poll).text,
+		       process->state == PROCESS_RUNNING ? "ago" : "before the end");
 	else
-		json_null(json, key);
+		puts("never polled");
+	if (!print_listing(outstanding_columns,
+			   (struct listing){ job, process, backlog->outstanding,
+					     backlog->outstanding_count }))
+		puts("  nothing outstanding");
+	if (backlog->owed)
+		printf("  its counters have yet to count up to %s\n",
+		       phrase_count(backlog->owed, "transfer").text);
+	if (backlog->untracked)
+		printf("  %s were not tracked; raise FI_SCOPE_INFLIGHT to see them\n",
+		       phrase_count(backlog->untracked, "transfer").text);
+	if (job->options.detail || ended_badly(process, backlog))
+		print_listing(latest_columns, (struct listing){ job, process, backlog->latest,
+								backlog->latest_count });
 }
 
-static void json_envelope(struct json *json, const struct mpi_envelope *envelope)
+/* With too many ranks to show, those that the verdicts blame come first. */
+static bool *choose_processes(const struct report *report, size_t *left_out)
 {
-	if (!envelope->known) {
-		json_null(json, "mpi");
-		return;
+	const struct job *job = &report->job;
+	bool *chosen = must_calloc(job->process_count, sizeof(*chosen));
+	size_t room =
+		job->options.detail || job->options.filter.ranks.count ? SIZE_MAX : RANKS_SHOWN;
+
+	for (size_t i = 0; i < report->findings.verdict_count; i++) {
+		const struct verdict *verdict = &report->findings.verdicts[i];
+
+		for (size_t step = 0; room && step < verdict->rank_count; step++) {
+			const struct process *process = job_process_of(job, verdict->ranks[step]);
+
+			if (!process || chosen[process - job->processes])
+				continue;
+			chosen[process - job->processes] = job_shows(job, process);
+			room--;
+		}
 	}
-	json_open_object(json, "mpi");
-	json_known(json, "communicator", envelope->has_communicator, envelope->communicator);
-	json_known(json, "source", envelope->has_source && envelope->source != MPI_ANY,
-		   envelope->source);
-	json_known(json, "tag", !envelope->any_tag, envelope->tag);
-	json_bool(json, "collective", envelope->internal);
-	json_close_object(json);
-}
+	*left_out = 0;
+	for (int troubled = 1; troubled >= 0; troubled--) {
+		for (size_t place = 0; place < job->process_count; place++) {
+			size_t i = job->by_rank[place];
 
-void json_transfer(struct json *json, int rank, const struct transfer *transfer)
-{
-	json_open_object(json, NULL);
-	json_int(json, "rank", rank);
-	json_string(json, "op", fiscope_op_name(transfer->code));
-	if (has_tag(transfer)) {
-		json_hex(json, "tag", transfer->tag);
-		json_hex(json, "ignore", transfer->ignore);
-	} else {
-		json_null(json, "tag");
-		json_null(json, "ignore");
+			if (chosen[i] || !job_shows(job, &job->processes[i]) ||
+			    ended_badly(&job->processes[i], &job->pending->backlogs[i]) != troubled)
+				continue;
+			chosen[i] = room;
+			*left_out += !room;
+			room -= !!room;
+		}
 	}
-	json_uint(json, "len", transfer->len);
-	json_peer(json, &transfer->peer);
-	json_uint(json, "age_ns", transfer->age);
-	json_uint(json, "count", transfer->count);
-	json_envelope(json, &transfer->mpi);
-	if (transfer->state > FISCOPE_FLIGHT_PENDING)
-		json_bool(json, "failed", transfer->state == FISCOPE_FLIGHT_FAILED);
-	else if (!transfer->refused)
-		json_bool(json, "pool", is_pool(transfer));
-	json_close_object(json);
+	return chosen;
 }
 
-static void print_text(const struct job *job, FILE *out)
+static char *text_of(const struct verdict *verdict)
 {
-	uint64_t oldest, count = outstanding_in_job(job, &oldest);
-
-	if (oldest)
-		fprintf(out,
-			"\nOutstanding: %s, the oldest for %s. 'fiscope pending' lists them.\n",
-			phrase_count(count, "operation").text, words_of_ns(oldest).text);
+	return must_format("%s %s", verdict->evidence, verdict->advice);
 }
 
-static void print_json(const struct job *job, struct json *json)
+static bool is_verdict(const struct findings *findings, const struct finding *finding)
 {
-	json_open_array(json, "pending");
+	for (size_t i = 0; i < findings->verdict_count; i++)
+		if (!strcmp(findings->verdicts[i].evidence, finding->evidence))
+			return true;
+	return false;
+}
+
+/* Failures and other findings that bear on a hang, in the order of causes. */
+static void print_other_causes(const struct findings *findings)
+{
+	const char *heading = "\nWhat else went wrong\n";
+
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = findings->list[i];
+
+		if ((finding->kind != KIND_HANG && finding->kind != KIND_FAILURE &&
+		     strcmp(finding->id, "missing-ranks") != 0) ||
+		    is_verdict(findings, finding))
+			continue;
+		fputs(heading, stdout);
+		heading = "";
+		print_bullet(finding->text, stdout);
+	}
+}
+
+static void print_verdicts(const struct report *report)
+{
+	const struct findings *findings = &report->findings;
+	size_t limit = report->job.options.detail ? SIZE_MAX : VERDICTS_SHOWN;
+
+	puts("\nWho waits for whom");
+	for (size_t i = 0; i < findings->verdict_count && i < limit; i++) {
+		char *text = text_of(&findings->verdicts[i]);
+
+		print_bullet(text, stdout);
+		free(text);
+	}
+	if (findings->verdict_count > limit)
+		printf("  and %zu more; --all lists them\n", findings->verdict_count - limit);
+	if (!findings->verdict_count)
+		puts("  No rank is known to have waited a second for another.");
+}
+
+static void print_text(const struct report *report)
+{
+	const struct job *job = &report->job;
+	size_t left_out;
+	bool *chosen = choose_processes(report, &left_out);
+	char *summary = job_summary(job);
+
+	puts(summary);
+	places_print_text(job, stdout);
+	print_verdicts(report);
+	print_other_causes(&report->findings);
+	table_print_text(&unreceived_table, report, job->options.detail ? NULL : "--all", stdout);
+	for (size_t place = 0; place < job->process_count; place++)
+		if (chosen[job->by_rank[place]])
+			print_process(job, job->by_rank[place]);
+	if (left_out)
+		printf("\n%s not shown; use --rank or --all.\n",
+		       phrase_count(left_out, "rank").text);
+	free(summary);
+	free(chosen);
+}
+
+static const struct column verdict_columns[] = {
+	COLUMN("kind", NULL, UNIT_TEXT),
+	COLUMN("ranks", NULL, UNIT_TEXT),
+	COLUMN("waiting", NULL, UNIT_COUNT),
+	COLUMN("text", NULL, UNIT_TEXT),
+};
+
+static void add_verdicts(struct rows *rows, const void *report)
+{
+	const struct findings *findings = &((const struct report *)report)->findings;
+
+	for (size_t i = 0; i < findings->verdict_count; i++) {
+		const struct verdict *verdict = &findings->verdicts[i];
+		char *text = text_of(verdict);
+
+		ROW(rows, as_text(verdict->id ? verdict->id : "waited-on"),
+		    as_ranks(verdict->ranks, verdict->rank_count), as_uint(verdict->waiting),
+		    as_text(text));
+		free(text);
+	}
+}
+
+static const struct table waits_table = {
+	.name = "waits",
+	COLUMNS(verdict_columns),
+	.rows = add_verdicts,
+};
+
+/* Those that are merely pending are in pending_table. */
+static void add_other_transfers(struct rows *rows, const void *source)
+{
+	const struct listing *listing = source;
+
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct transfer *transfer = &listing->transfers[i];
+
+		if ((transfer->refused || transfer->state != TRANSFER_PENDING) &&
+		    transfer_is_shown(listing->job, listing->process, transfer))
+			add_transfer_row(rows, listing->process->rank, transfer);
+	}
+}
+
+static const struct table other_transfers_table = {
+	COLUMNS(transfer_columns),
+	.rows = add_other_transfers,
+};
+
+static const struct column process_columns[] = {
+	COLUMN("rank", NULL, UNIT_PLAIN),
+	COLUMN("host", NULL, UNIT_TEXT),
+	COLUMN("pid", NULL, UNIT_PLAIN),
+	COLUMN("state", NULL, UNIT_TEXT),
+	COLUMN("stopped", NULL, UNIT_TEXT),
+	COLUMN("blocked", NULL, UNIT_TEXT),
+	COLUMN("since_poll_ns", NULL, UNIT_NS),
+	COLUMN("untracked", NULL, UNIT_COUNT),
+	COLUMN("owed", NULL, UNIT_COUNT),
+	COLUMN("refused", NULL, UNIT_TABLE, .nested = &other_transfers_table),
+	COLUMN("latest", NULL, UNIT_TABLE, .nested = &other_transfers_table),
+};
+
+static void add_processes(struct rows *rows, const void *report)
+{
+	const struct job *job = job_of(report);
+
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = &job->processes[job->by_rank[place]];
+		const struct process *process = job_nth(job, place);
 		const struct backlog *backlog = &job->pending->backlogs[job->by_rank[place]];
+		struct listing refused = { job, process, backlog->outstanding,
+					   backlog->outstanding_count };
+		struct listing latest = { job, process, backlog->latest, backlog->latest_count };
 
-		for (size_t i = 0; i < backlog->outstanding_count; i++)
-			if (!backlog->outstanding[i].refused &&
-			    transfer_is_shown(job, process, &backlog->outstanding[i]))
-				json_transfer(json, process->rank, &backlog->outstanding[i]);
+		if (job_shows(job, process))
+			ROW(rows, as_int(process->rank), as_text(process->host),
+			    as_int(process->pid), as_text(process_state_name(process->state)),
+			    as_bool(process->stopped_for), as_bool(backlog->blocked),
+			    known_if(backlog->has_polled, as_uint(backlog->since_poll)),
+			    as_uint(backlog->untracked), as_uint(backlog->owed), as_table(&refused),
+			    as_table(&latest));
 	}
-	json_close_array(json);
 }
 
-static void free_pending(struct job *job)
+static const struct table processes_table = {
+	.name = "ranks",
+	COLUMNS(process_columns),
+	.rows = add_processes,
+};
+
+static void print_json(const struct report *report)
 {
-	struct pending *pending = job->pending;
+	struct json json = { .out = stdout };
 
-	if (!pending)
-		return;
-	for (size_t i = 0; i < pending->count; i++) {
-		free(pending->backlogs[i].outstanding);
-		free(pending->backlogs[i].latest);
-	}
-	for (size_t i = 0; i < pending->verdict_count; i++) {
-		free(pending->verdicts[i].text);
-		free(pending->verdicts[i].ranks);
-	}
-	free(pending->backlogs);
-	free(pending->verdicts);
-	free(pending);
+	json_open_object(&json, NULL);
+	json_uint(&json, "schema", JSON_SCHEMA);
+	places_print_json(&report->job, &json);
+	table_print_json(&waits_table, report, &json);
+	table_print_json(&processes_table, report, &json);
+	table_print_json(&pending_table, report, &json);
+	table_print_json(&unreceived_table, report, &json);
+	json_close_object(&json);
 }
 
-const struct section pending_section = { merge, waits_judge, print_text, print_json, free_pending };
+static int pending_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "all", no_argument, NULL, 'a' },
+		{ "attach", no_argument, NULL, 'A' },
+		{ "json", no_argument, NULL, 'j' },
+		FILTER_OPTIONS,
+		{ 0 },
+	};
+	void (*print)(const struct report *report) = print_text;
+	struct job_options wishes = { 0 };
+	int option, failed;
+	bool all = false, attaches = false;
+	struct report report;
+
+	while ((option = next_option(argc, argv, "", options)) != -1) {
+		if (option == 'a')
+			all = true;
+		else if (option == 'A')
+			attaches = true;
+		else if (option == 'j')
+			print = print_json;
+		else
+			filter_add(&wishes.filter, option, optarg);
+	}
+	if (optind != argc - 1)
+		usage_error("pending takes one job directory");
+	failed = report_load(&report, argv[optind], &wishes, false);
+	if (!failed) {
+		report.job.options.detail = all;
+		if (attaches)
+			attach_to_processes(&report.job);
+		print(&report);
+		report_free(&report);
+	}
+	filter_free(&wishes.filter);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+COMMAND(.name = "pending", .summary = "show what is outstanding, and who waits for whom",
+	.usage = usage, .main = pending_main)

@@ -1,18 +1,71 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
+#include <string.h>
 
-#include "util/report/job.h"
+#include "util/command/quantity.h"
+#include "util/table/formats.h"
+#include "util/views/profile.h"
+#include "util/views/report.h"
+
+#define DEFAULT_TABLE "sizes"
 
 static const char usage[] =
-	"Usage: fiscope report [--json | --csv | --html | --prometheus] [OPTION...] DIR\n\n"
+	"Usage: fiscope report [--json | --csv | --html | --prometheus | --folded]\n"
+	"                      [OPTION...] DIR\n\n"
 	"Merges the records in DIR and prints one report.\n\n"
-	"  --detail          add each rank, and each link by operation and size\n" FILTER_USAGE;
+	"  --table NAME      with --csv: ranks, peers, links or another (default: " DEFAULT_TABLE
+	")\n"
+	"  --from TIME       profile only the time from then, such as 30s after the job's start\n"
+	"  --to TIME         and up to then\n"
+	"  --log-scale       with --html: colour the heat maps by the logarithm\n"
+	"  --detail          add size classes, each rank, and each link by operation and size\n" FILTER_USAGE;
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_HTML, FORMAT_PROMETHEUS, FORMAT_COUNT };
-
-static void (*const printers[FORMAT_COUNT])(const struct job *job, FILE *out) = {
-	job_print_text, job_print_json, job_print_csv, job_print_html, job_print_prometheus,
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_HTML,
+	FORMAT_PROMETHEUS,
+	FORMAT_FOLDED,
+	FORMAT_COUNT
 };
+
+static void (*const printers[FORMAT_COUNT])(const struct report *report, FILE *out) = {
+	[FORMAT_TEXT] = report_print_text,     [FORMAT_JSON] = report_print_json,
+	[FORMAT_HTML] = report_print_html,     [FORMAT_PROMETHEUS] = report_print_prometheus,
+	[FORMAT_FOLDED] = report_print_folded,
+};
+
+static const struct table *choose_table(const char *name, struct job_options *wishes)
+{
+	const struct table *table;
+	char names[512] = "";
+
+	for (size_t i = 0; (table = report_table(i)); i++) {
+		size_t len = strlen(names);
+
+		if (!table->name)
+			continue;
+		if (!strcmp(table->name, name)) {
+			wishes->detail |= report_table_needs_detail(i);
+			return table;
+		}
+		snprintf(names + len, sizeof(names) - len, "%s%s", len ? ", " : "", table->name);
+	}
+	usage_error("there is no table '%s'; there are: %s", name, names);
+}
+
+static void set_window(struct job_options *wishes, bool is_start, const char *text)
+{
+	struct quantity time = { "a time since the job's start, such as 30s", QUANTITY_NS,
+				 !is_start, INT64_MAX / 2 };
+
+	*(is_start ? &wishes->from : &wishes->to) =
+		parse_quantity(is_start ? "from" : "to", text, time);
+	wishes->has_window = true;
+	if (wishes->to && wishes->to <= wishes->from)
+		usage_error("--to must be later than --from");
+}
 
 static int report_main(int argc, char **argv)
 {
@@ -21,18 +74,31 @@ static int report_main(int argc, char **argv)
 		{ "csv", no_argument, NULL, FORMAT_CSV },
 		{ "html", no_argument, NULL, FORMAT_HTML },
 		{ "prometheus", no_argument, NULL, FORMAT_PROMETHEUS },
+		{ "folded", no_argument, NULL, FORMAT_FOLDED },
+		{ "from", required_argument, NULL, 'f' },
+		{ "to", required_argument, NULL, 'u' },
+		{ "table", required_argument, NULL, 't' },
+		{ "log-scale", no_argument, NULL, 'l' },
 		{ "detail", no_argument, NULL, 'd' },
 		FILTER_OPTIONS,
 		{ 0 },
 	};
 	struct job_options wishes = { 0 };
 	enum format format = FORMAT_TEXT;
+	bool log_scale = false;
 	int option, failed;
-	struct job job;
+	const struct table *table = NULL;
+	struct report report;
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
 		if (option == 'd')
 			wishes.detail = true;
+		else if (option == 'l')
+			log_scale = true;
+		else if (option == 'f' || option == 'u')
+			set_window(&wishes, option == 'f', optarg);
+		else if (option == 't')
+			table = choose_table(optarg, &wishes);
 		else if (option >= FORMAT_COUNT)
 			filter_add(&wishes.filter, option, optarg);
 		else if (format == FORMAT_TEXT)
@@ -42,10 +108,20 @@ static int report_main(int argc, char **argv)
 	}
 	if (optind != argc - 1)
 		usage_error("report takes one job directory");
-	failed = job_load_with(&job, argv[optind], &wishes);
+	if (table && format != FORMAT_CSV)
+		usage_error("--table needs --csv");
+	if (log_scale && format != FORMAT_HTML)
+		usage_error("--log-scale needs --html");
+	if (!table && format == FORMAT_CSV)
+		table = choose_table(DEFAULT_TABLE, &wishes);
+	failed = report_load(&report, argv[optind], &wishes, false);
 	if (!failed) {
-		printers[format](&job, stdout);
-		job_free(&job);
+		report.log_scale = log_scale;
+		if (format == FORMAT_CSV)
+			table_print_csv(table, &report, stdout);
+		else
+			printers[format](&report, stdout);
+		report_free(&report);
 	}
 	filter_free(&wishes.filter);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;

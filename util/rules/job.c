@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/launcher.h"
+#include "src/job/launcher.h"
 #include "src/record/reader.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/rules/rules.h"
 
 #define NAP_NS (10 * NS_PER_MS)
@@ -23,7 +23,9 @@ enum stage { STAGE_UNASKED, STAGE_ASKED, STAGE_FINISHED };
 struct listener {
 	enum stage stage;
 	char *name; /* for messages */
+	char *base;
 	char *presence;
+	char *idle;
 	char *request;
 	char *reply;
 	bool is_local;
@@ -32,10 +34,11 @@ struct listener {
 struct asking {
 	const struct job_request *request;
 	unsigned long long ticket;
-	char *draft; /* each process gets a link to it */
+	char *file; /* each process gets a link to it */
 	struct listener *listeners;
 	size_t count;
 	size_t done;
+	size_t queued; /* of those */
 	size_t complaints;
 };
 
@@ -69,7 +72,9 @@ static bool is_alive(const struct listener *listener)
 static void free_listener(struct listener *listener)
 {
 	free(listener->name);
+	free(listener->base);
 	free(listener->presence);
+	free(listener->idle);
 	free(listener->request);
 	free(listener->reply);
 }
@@ -88,14 +93,15 @@ static void consider(struct asking *asking, const char *name, const char *own_ho
 	pid = strtol(host, &host, 10);
 	if (pid <= 0 || *host++ != ' ')
 		return;
-	base = must_format("%s/%.*s", asking->request->dir, len, name);
+	host[strcspn(host, "\n")] = '\0';
+	listener.base = base = must_format("%s/%.*s", asking->request->dir, len, name);
 	listener.name = rank < 0 ? must_format("pid %ld on %s", pid, host) :
 				   must_format("rank %ld (pid %ld on %s)", rank, pid, host);
 	listener.presence = must_format("%s" CONTROL_PRESENCE, base);
+	listener.idle = must_format("%s" CONTROL_IDLE, base);
 	listener.request = must_format("%s" CONTROL_REQUEST, base);
 	listener.reply = must_format(CONTROL_REPLY, base, asking->ticket);
 	listener.is_local = !strcmp(host, own_host);
-	free(base);
 	if ((asking->request->rank == EVERY_RANK || asking->request->rank == rank) &&
 	    is_alive(&listener))
 		*PUSH(asking->listeners, asking->count) = listener;
@@ -130,7 +136,7 @@ static bool find_listeners(struct asking *asking)
 	return asking->count;
 }
 
-static bool write_draft(struct asking *asking)
+static bool write_request(struct asking *asking)
 {
 	static const char *const verbs[] = { "replace", "add", "remove", "list" };
 	const struct job_request *request = asking->request;
@@ -141,8 +147,8 @@ static bool write_draft(struct asking *asking)
 
 	text_make_printable(head);
 	head[len] = '\n';
-	asking->draft = must_format("%s/%llx.draft", request->dir, asking->ticket);
-	fd = open(asking->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	asking->file = must_format("%s/%llx.part", request->dir, asking->ticket);
+	fd = open(asking->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	error = fd < 0 ? -errno : write_all(fd, head, len + 1);
 	if (!error)
 		error = write_all(fd, request->body, request->body_len);
@@ -187,23 +193,21 @@ static bool take_reply(struct asking *asking, struct listener *listener)
 	return true;
 }
 
-/* A request that is already there is another command's, and is served first. */
-static void advance(struct asking *asking, struct listener *listener)
+/* Any byte but a line break will do, so long as it is not the one that was there. */
+static void give_notice(const struct listener *listener)
 {
-	bool alive = is_alive(listener);
+	int fd = open(listener->presence, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	off_t at = fd < 0 ? -1 : lseek(fd, -1, SEEK_END);
+	char notice[2];
 
-	if (listener->stage == STAGE_ASKED && take_reply(asking, listener))
-		return;
-	if (!alive) {
-		if (listener->stage == STAGE_ASKED)
-			unlink(listener->request);
-		complain(asking, listener, "ended before it answered");
-	} else if (listener->stage == STAGE_UNASKED) {
-		if (!link(asking->draft, listener->request))
-			listener->stage = STAGE_ASKED;
-		else if (errno != EEXIST)
-			complain(asking, listener, strerror(errno));
+	if (at > 0 && pread(fd, notice, sizeof(notice), at - 1) == sizeof(notice) &&
+	    notice[0] == '\n') {
+		notice[1] = (char)(notice[1] >= 'a' && notice[1] < 'z' ? notice[1] + 1 : 'a');
+		if (pwrite(fd, &notice[1], 1, at) != 1)
+			say("%s: cannot be told to look: %s", listener->name, strerror(errno));
 	}
+	if (fd >= 0)
+		close(fd);
 }
 
 static bool withdraw(const struct asking *asking, const struct listener *listener)
@@ -211,8 +215,80 @@ static bool withdraw(const struct asking *asking, const struct listener *listene
 	struct stat ours, pending;
 
 	return listener->stage == STAGE_UNASKED ||
-	       (!stat(asking->draft, &ours) && !lstat(listener->request, &pending) &&
+	       (!stat(asking->file, &ours) && !lstat(listener->request, &pending) &&
 		ours.st_ino == pending.st_ino && !unlink(listener->request));
+}
+
+/* Returns 0, or why it cannot be done. ENOENT says that the process has woken without it. */
+static int queue_request(const struct asking *asking, const struct listener *listener)
+{
+	int error = EEXIST;
+
+	for (unsigned int i = 0; error == EEXIST; i++) {
+		char *path = must_format(CONTROL_QUEUED, listener->base, i);
+
+		error = link(asking->file, path) ? errno : 0;
+		if (!error && access(listener->idle, F_OK) && !unlink(path))
+			error = ENOENT;
+		free(path);
+	}
+	return error;
+}
+
+static int list_for_idle(const struct job_request *request, const struct listener *listener)
+{
+	char *first_queued = must_format(CONTROL_QUEUED, listener->base, 0), *lines;
+	size_t len;
+
+	if (!access(first_queued, F_OK))
+		say("%s: has changes queued, which are not listed", listener->name);
+	free(first_queued);
+	lines = rule_file_read(listener->idle, &len, &(struct rule_errors){ 0 });
+	if (!lines)
+		return ENOENT;
+	request->accepted(lines, request->arg);
+	free(lines);
+	return 0;
+}
+
+/* For a process that has no fabric open. Returns whether that is the end of it. */
+static bool ask_if_idle(struct asking *asking, struct listener *listener)
+{
+	bool lists = asking->request->verb == VERB_LIST;
+	int error;
+
+	if (access(listener->idle, F_OK) || !withdraw(asking, listener))
+		return false;
+	error = lists ? list_for_idle(asking->request, listener) : queue_request(asking, listener);
+	listener->stage = error == ENOENT ? STAGE_UNASKED : STAGE_FINISHED;
+	asking->done += !error;
+	asking->queued += !error && !lists;
+	if (error && error != ENOENT)
+		complain(asking, listener, strerror(error));
+	return error != ENOENT;
+}
+
+/* A request that is already there is another command's, and is served first. */
+static void advance(struct asking *asking, struct listener *listener)
+{
+	bool alive = is_alive(listener);
+
+	if (listener->stage == STAGE_ASKED && take_reply(asking, listener))
+		return;
+	if (alive && ask_if_idle(asking, listener))
+		return;
+	if (!alive) {
+		if (listener->stage == STAGE_ASKED)
+			unlink(listener->request);
+		complain(asking, listener, "ended before it answered");
+	} else if (listener->stage == STAGE_UNASKED) {
+		if (!link(asking->file, listener->request)) {
+			listener->stage = STAGE_ASKED;
+			give_notice(listener);
+		} else if (errno != EEXIST) {
+			complain(asking, listener, strerror(errno));
+		}
+	}
 }
 
 static void give_up(struct asking *asking, struct listener *listener)
@@ -244,6 +320,8 @@ static void converse(struct asking *asking)
 		if (waiting)
 			sleep_ns(NAP_NS);
 	}
+	if (asking->queued)
+		say("queued for %zu with no fabric open, until the next is opened", asking->queued);
 	if (asking->done < asking->count && asking->count > 1)
 		say("%zu of %zu processes did not do it", asking->count - asking->done,
 		    asking->count);
@@ -251,16 +329,15 @@ static void converse(struct asking *asking)
 
 bool job_ask(const struct job_request *request, size_t *done)
 {
-	struct asking asking = { request, hash_u64(clock_ns(CLOCK_REALTIME)) ^ (uint64_t)getpid(),
-				 NULL,	  NULL,
-				 0,	  0,
-				 0 };
+	struct asking asking = { .request = request,
+				 .ticket =
+					 hash_u64(clock_ns(CLOCK_REALTIME)) ^ (uint64_t)getpid() };
 
-	if (check_owner(request->dir) && find_listeners(&asking) && write_draft(&asking))
+	if (check_owner(request->dir) && find_listeners(&asking) && write_request(&asking))
 		converse(&asking);
-	if (asking.draft)
-		unlink(asking.draft);
-	free(asking.draft);
+	if (asking.file)
+		unlink(asking.file);
+	free(asking.file);
 	for (size_t i = 0; i < asking.count; i++)
 		free_listener(&asking.listeners[i]);
 	free(asking.listeners);

@@ -4,11 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/text.h"
-#include "src/units.h"
-#include "util/report/job.h"
+#include "src/text/text.h"
 #include "util/rules/rules.h"
-#include "util/table.h"
+#include "util/table/formats.h"
 
 struct listed {
 	char *name;
@@ -57,48 +55,39 @@ static void add_reply(char *lines, void *listing)
 		add_line(listing, line);
 }
 
-static void print_text(const struct listing *listing, size_t processes)
+static const struct column columns[] = {
+	COLUMN("name", "rule", UNIT_TEXT),
+	COLUMN("backend", "back end", UNIT_TEXT),
+	COLUMN("processes", "processes", UNIT_COUNT),
+	COLUMN("hits", "hits", UNIT_COUNT),
+	COLUMN("bytes", "bytes", UNIT_BYTES),
+	COLUMN("unhonoured", "unhonoured", UNIT_COUNT),
+	COLUMN("text", "text", UNIT_TEXT),
+};
+
+static void add_rules(struct rows *rows, const void *source)
 {
-	struct table table =
-		TABLE("<rule", "<back end", "processes", "hits", "bytes", "unhonoured", "<text");
-	char *title = must_format("Rules in %zu process%s", processes, processes == 1 ? "" : "es");
+	const struct listing *listing = source;
 
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct listed *rule = listing->rules[i];
 
-		table_text(&table, rule->name);
-		table_text(&table, rule->backend);
-		table_text(&table, words_of_count(rule->processes).text);
-		table_text(&table, words_of_count(rule->hits).text);
-		table_text(&table, words_of_bytes(rule->bytes).text);
-		table_text(&table, words_of_count(rule->unhonoured).text);
-		table_text(&table, rule->text);
+		ROW(rows, as_text(rule->name), as_text(rule->backend), as_uint(rule->processes),
+		    as_uint(rule->hits), as_uint(rule->bytes), as_uint(rule->unhonoured),
+		    as_text(rule->text));
 	}
-	if (!listing->count)
-		printf("%s: none\n", title);
-	table_print(&table, title, stdout);
-	free(title);
 }
 
-static void print_json(const struct listing *listing)
+static void print_listing(const struct listing *listing, size_t processes, bool as_json)
 {
-	struct json json = { .out = stdout };
+	char *title = must_format("Rules in %zu process%s", processes, processes == 1 ? "" : "es");
+	struct table table = { .title = title, COLUMNS(columns), .rows = add_rules };
 
-	json_open_array(&json, NULL);
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct listed *rule = listing->rules[i];
-
-		json_open_object(&json, NULL);
-		json_string(&json, "name", rule->name);
-		json_string(&json, "backend", rule->backend);
-		json_uint(&json, "processes", rule->processes);
-		json_uint(&json, "hits", rule->hits);
-		json_uint(&json, "bytes", rule->bytes);
-		json_uint(&json, "unhonoured", rule->unhonoured);
-		json_string(&json, "text", rule->text);
-		json_close_object(&json);
-	}
-	json_close_array(&json);
+	if (as_json)
+		table_print_json(&table, listing, &(struct json){ .out = stdout });
+	else if (!table_print_text(&table, listing, NULL, stdout))
+		printf("%s: none\n", title);
+	free(title);
 }
 
 int list_job_rules(struct job_request *request, bool as_json)
@@ -112,10 +101,8 @@ int list_job_rules(struct job_request *request, bool as_json)
 	request->arg = &listing;
 	complete = job_ask(request, &processes);
 	request->arg = NULL;
-	if (processes && as_json)
-		print_json(&listing);
-	else if (processes)
-		print_text(&listing, processes);
+	if (processes)
+		print_listing(&listing, processes, as_json);
 	for (size_t i = 0; i < listing.count; i++) {
 		free(listing.rules[i]->name);
 		free(listing.rules[i]->backend);

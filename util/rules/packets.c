@@ -6,11 +6,10 @@
 #include <stdlib.h>
 
 #include "src/packet/packet.h"
-#include "src/text.h"
-#include "src/units.h"
-#include "util/command.h"
-#include "util/install.h"
-#include "util/table.h"
+#include "src/text/text.h"
+#include "util/command/command.h"
+#include "util/system/install.h"
+#include "util/table/formats.h"
 
 static void warn(const char *name UNUSED, const char *text)
 {
@@ -35,21 +34,42 @@ static int report_errors(const struct rule_errors *errors, const char *source)
 	return errors->count ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Taken once, since the counts move. */
+struct statuses {
+	struct packet_status *list;
+	size_t count;
+};
+
+static const struct column status_columns[] = {
+	COLUMN(NULL, "rule", UNIT_TEXT),     COLUMN(NULL, "device", UNIT_TEXT),
+	COLUMN(NULL, "back end", UNIT_TEXT), COLUMN(NULL, "install", UNIT_NS),
+	COLUMN(NULL, "hits", UNIT_COUNT),    COLUMN(NULL, "bytes", UNIT_BYTES),
+};
+
+static void add_statuses(struct rows *rows, const void *source)
+{
+	const struct statuses *statuses = source;
+
+	for (size_t i = 0; i < statuses->count; i++) {
+		const struct packet_status *status = &statuses->list[i];
+
+		ROW(rows, as_text(status->rule->name), as_text(status->rule->place->device),
+		    as_text(rule_backend_names[status->backend]), as_uint(status->install_ns),
+		    as_uint(status->count.hits), as_uint(status->count.bytes));
+	}
+}
+
 static void print_statuses(struct packet_rules *rules, const char *title)
 {
-	struct table table = TABLE("<rule", "<device", "<back end", "install", "hits", "bytes");
+	struct table table = { .title = title, COLUMNS(status_columns), .rows = add_statuses };
+	struct statuses statuses = { 0 };
 	const struct packet_status *status;
 
-	for (size_t i = 0; (status = packet_status(rules, i)); i++) {
-		table_text(&table, status->rule->name);
-		table_text(&table, status->rule->place->device);
-		table_text(&table, rule_backend_names[status->backend]);
-		table_text(&table, words_of_ns(status->install_ns).text);
-		table_text(&table, words_of_count(status->count.hits).text);
-		table_text(&table, words_of_bytes(status->count.bytes).text);
-	}
-	table_print(&table, title, stdout);
+	while ((status = packet_status(rules, statuses.count)))
+		*PUSH(statuses.list, statuses.count) = *status;
+	table_print_text(&table, &statuses, NULL, stdout);
 	fflush(stdout);
+	free(statuses.list);
 }
 
 /* A signal must not cut an install short. */
@@ -91,31 +111,55 @@ int packets_apply(const struct rule_set *set, const char *source, bool dry_run)
 	return report_errors(&errors, source);
 }
 
-static void add_row(const struct packet_found *found, void *arg)
-{
-	struct table *table = arg;
+struct node_rules {
+	struct packet_found *list;
+	size_t count;
+};
 
-	table_text(table, found->rule);
-	table_text(table, found->device);
-	table_text(table, found->direction == DIRECTION_EGRESS ? "egress" : "ingress");
-	table_text(table, found->in_hardware ? "tc, offloaded" : "tc");
-	table_text(table, found->state == PACKET_STANDING ? "no job" :
-			  found->state == PACKET_RUNNING  ? "running job" :
-							    "left over");
-	table_text(table, words_of_count(found->count.hits).text);
-	table_text(table, words_of_bytes(found->count.bytes).text);
+static void keep_rule(const struct packet_found *found, void *arg)
+{
+	struct node_rules *rules = arg;
+
+	*PUSH(rules->list, rules->count) = *found;
+}
+
+static const struct column node_columns[] = {
+	COLUMN(NULL, "rule", UNIT_TEXT),      COLUMN(NULL, "device", UNIT_TEXT),
+	COLUMN(NULL, "direction", UNIT_TEXT), COLUMN(NULL, "back end", UNIT_TEXT),
+	COLUMN(NULL, "owner", UNIT_TEXT),     COLUMN(NULL, "hits", UNIT_COUNT),
+	COLUMN(NULL, "bytes", UNIT_BYTES),
+};
+
+static void add_node_rules(struct rows *rows, const void *source)
+{
+	const struct node_rules *rules = source;
+
+	for (size_t i = 0; i < rules->count; i++) {
+		const struct packet_found *found = &rules->list[i];
+
+		ROW(rows, as_text(found->rule), as_text(found->device),
+		    as_text(found->direction == DIRECTION_EGRESS ? "egress" : "ingress"),
+		    as_text(found->in_hardware ? "tc, offloaded" : "tc"),
+		    as_text(found->state == PACKET_STANDING ? "no job" :
+			    found->state == PACKET_RUNNING  ? "running job" :
+							      "left over"),
+		    as_uint(found->count.hits), as_uint(found->count.bytes));
+	}
 }
 
 int packets_list(void)
 {
-	struct table table =
-		TABLE("<rule", "<device", "<direction", "<back end", "<owner", "hits", "bytes");
+	static const struct table table = { .title = "Rules on this node's packets",
+					    COLUMNS(node_columns),
+					    .rows = add_node_rules };
 	struct packet_owner owner = owner_for(NULL);
 	struct rule_errors errors = { 0 };
+	struct node_rules rules = { 0 };
 
-	if (!packet_list(&owner, add_row, &table, &errors) && !table.count)
+	if (!packet_list(&owner, keep_rule, &rules, &errors) && !rules.count)
 		puts("No rule of fiscope's is on this node's packets.");
-	table_print(&table, "Rules on this node's packets", stdout);
+	table_print_text(&table, &rules, NULL, stdout);
+	free(rules.list);
 	return report_errors(&errors, NULL);
 }
 

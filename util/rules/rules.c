@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "src/text.h"
-#include "src/units.h"
+#include "src/text/text.h"
+#include "src/text/units.h"
 #include "util/rules/packets.h"
 
 #define DEFAULT_TIMEOUT_S 30

@@ -6,7 +6,7 @@
 
 #include "src/rules/control.h"
 #include "src/rules/parse.h"
-#include "util/command.h"
+#include "util/command/command.h"
 
 /* file.c */
 

@@ -7,8 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "src/system.h"
-#include "src/text.h"
+#include "src/record/ending.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
+#include "util/collect/collect.h"
 #include "util/run/run.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_BY_SIGNAL = 128 };
@@ -45,11 +47,11 @@ static int wait_and_forward(pid_t child)
 
 	while (waitpid(child, &status, WNOHANG) != child) {
 		/* The terminal has already sent its own to the whole process group. */
-		if (sigwaitinfo(&held, &info) > 0 && info.si_signo != SIGCHLD &&
-		    info.si_code != SI_KERNEL)
+		if (sigtimedwait(&held, &info, run_watch_for_hang(child)) > 0 &&
+		    info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
 			kill(child, info.si_signo);
 	}
-	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+	return status;
 }
 
 static _Noreturn void become(char **command, int failure_fd)
@@ -63,9 +65,26 @@ static _Noreturn void become(char **command, int failure_fd)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int run_child(char **command, bool *started)
+struct child_ending {
+	const char *host;
+	pid_t pid;
+	uint64_t began;
+	int wait_status;
+};
+
+static void note_ending(const char *dir, void *arg)
 {
-	int failure[2], error = 0;
+	const struct child_ending *ending = arg;
+
+	record_note_ending(dir, ending->host, ending->pid, ending->began, ending->wait_status);
+}
+
+int run_child(const struct run *run, bool *started)
+{
+	uint64_t began = clock_ns(CLOCK_REALTIME);
+	char **command = run->command;
+	int failure[2], error = 0, status;
+	struct child_ending ending;
 	sigset_t early;
 	pid_t child;
 
@@ -79,10 +98,16 @@ int run_child(char **command, bool *started)
 	if (!child)
 		become(command, failure[1]);
 	close(failure[1]);
-	*started = read(failure[0], &error, sizeof(error)) <= 0;
-	close(failure[0]);
-	if (!*started)
+	if (read(failure[0], &error, sizeof(error)) > 0)
 		say("cannot run %s: %s", command[0], strerror(error));
+	close(failure[0]);
+	*started = !error;
 	forward_early_signals(child, &early);
-	return wait_and_forward(child);
+	status = wait_and_forward(child);
+	ending = (struct child_ending){ run->launcher.host, child, began, status };
+	each_spool_of(run->dir, note_ending, &ending);
+	if (!dir_is_on_network(run->dir))
+		note_ending(run->dir, &ending);
+	return run_status_after_hang(WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) :
+							   WEXITSTATUS(status));
 }

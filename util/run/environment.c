@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/text.h"
-#include "util/install.h"
+#include "src/text/text.h"
 #include "util/run/run.h"
+#include "util/system/install.h"
 
 bool run_has_hook(const struct run *run, const char *name)
 {
@@ -30,14 +30,16 @@ void run_export(struct run *run, const char *name, const char *value)
 
 void run_publish_environment(struct run *run)
 {
-	char *provider_path = install_provider_path();
+	char *provider_path = install_provider_path(run->command);
 
 	run_export(run, "FI_HOOK", run->hooks);
 	run_export(run, "FI_PROVIDER_PATH", provider_path);
 	run_export(run, "FI_SCOPE_DIR", run->dir);
 	if (!getenv("FI_PERF_SUMMARY"))
 		run_export(run, "FI_PERF_SUMMARY", "0");
-	if (!run->wraps_a_rank)
+	if (run->wraps_a_rank)
+		run_export(run, JOB_VARIABLE, run->launcher.job);
+	else
 		run_forward_environment(run);
 	free(provider_path);
 }

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "src/nic/filter.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/nics/choice.h"
 #include "util/run/run.h"
 
@@ -136,6 +136,8 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 	nic = pick(run);
 	for (size_t i = 0; i < ARRAY_SIZE(by_device); i++)
 		run_export(run, by_device[i], nic->name);
+	if (!strcmp(nic->link, "cxi"))
+		run_export(run, "FI_CXI_DEVICE_NAME", nic->name);
 	/* Naming an interface that has no address would leave verbs with no endpoints at all. */
 	if (has_address(nic->netdev)) {
 		run_export(run, "FI_VERBS_IFACE", nic->netdev);

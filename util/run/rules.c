@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/settings.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/job/settings.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/run/run.h"
 
 static struct rule_file file;

@@ -8,10 +8,11 @@
 #include <unistd.h>
 
 #include "src/record/reader.h"
-#include "src/system.h"
-#include "src/text.h"
-#include "util/install.h"
-#include "util/report/job.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
+#include "util/collect/collect.h"
+#include "util/model/ops.h"
+#include "util/views/report.h"
 
 #define MOST_OPTIONS 32
 /* How long rank 0 waits for the other ranks to end before it reports. */
@@ -95,6 +96,10 @@ static void parse(int argc, char **argv, struct run *run, struct request *reques
 	if (optind == argc)
 		usage_error("run needs a command");
 	run->command = argv + optind;
+	run->argv = argv + 1;
+	run->words = memcpy(must_calloc((size_t)argc, sizeof(*argv)), run->argv,
+			    (size_t)argc * sizeof(*argv));
+	run->option_word_count = (size_t)(optind - 1 - !strcmp(argv[optind - 1], "--"));
 }
 
 static int check_hooks(const struct run *run)
@@ -130,27 +135,42 @@ static char *default_dir(const struct run *run)
 }
 
 struct census {
-	const char *job;
-	int strangers;
+	const struct launcher *launcher;
+	int strangers; /* records of other jobs */
+	int running;
 	int finished;
+	int size; /* the largest that a record gives */
 };
+
+static bool is_of_another_job(const struct record_header *header, const struct launcher *launcher)
+{
+	if (launcher->job_is_per_host && strcmp(header->host, launcher->host) != 0)
+		return false;
+	return strcmp(header->job, launcher->job) != 0;
+}
 
 static void count_record(const char *path, void *arg)
 {
 	struct census *census = arg;
 	struct record record;
 
-	if (record_load(&record, path) || strcmp(record.header->job, census->job) != 0)
+	if (record_load(&record, path))
+		return;
+	if (is_of_another_job(record.header, census->launcher))
 		census->strangers++;
-	else if (record.state != PROCESS_RUNNING)
+	else if (record.state == PROCESS_RUNNING)
+		census->running++;
+	else
 		census->finished++;
+	if (record.header->size > census->size)
+		census->size = record.header->size;
 	record_free(&record);
 }
 
 /* The ranks of one job share the directory, so one of them looks for records of another. */
 static bool holds_old_records(const struct run *run)
 {
-	struct census census = { .job = run->launcher.job };
+	struct census census = { .launcher = &run->launcher };
 
 	if (!run->wraps_a_rank)
 		return record_dir_each(run->dir, NULL, NULL) > 0;
@@ -178,47 +198,40 @@ static int make_dir(struct run *run, const char *wanted)
 static void wait_for_other_ranks(const struct run *run)
 {
 	for (int i = 0; i < PATIENCE_STEPS; i++) {
-		struct census census = { .job = run->launcher.job };
+		struct census census = { .launcher = &run->launcher };
 
 		if (record_dir_each(run->dir, count_record, &census) <= 0 ||
-		    census.finished >= run->launcher.size)
+		    (!census.running && census.finished >= census.size))
 			return;
 		sleep_ns(PATIENCE_STEP_NS);
 	}
 }
 
-static void explain_silence(const struct run *run)
+static bool sent_anything(const struct job *job)
 {
-	char *problem = install_check_hook("perf");
-
-	if (problem) {
-		say("nothing was recorded, because the perf hook did not load: %s", problem);
-		say("run 'fiscope doctor' for the fix");
-	} else {
-		say("nothing was recorded: no process opened a libfabric fabric with the hook loaded");
-		fputs(mpi_advice, stderr);
-		fputs("A libfabric that is linked statically, or built without dlopen, loads no hook; "
-		      "'fiscope doctor' checks this machine.\n",
-		      stderr);
-	}
-	free(problem);
-	if (!run->wraps_a_rank)
-		rmdir(run->dir);
+	for (size_t i = 0; i < job->ops->count; i++)
+		if (fiscope_op_is_transfer(job->ops->list[i]->code) &&
+		    (!is_receive(job->ops->list[i]->code) ||
+		     job->ops->list[i]->all.tally.completed))
+			return true;
+	return false;
 }
 
 static void report(const struct run *run)
 {
-	struct job job;
+	struct report loaded;
 
 	if (run->wraps_a_rank)
 		wait_for_other_ranks(run);
 	if (record_dir_each(run->dir, NULL, NULL) <= 0) {
-		explain_silence(run);
-	} else if (!job_load(&job, run->dir)) {
+		run_explain_no_records(run);
+	} else if (!report_load(&loaded, run->dir, &(struct job_options){ 0 }, false)) {
 		putc('\n', stderr);
-		job_print_text(&job, stderr);
+		report_print_text(&loaded, stderr);
 		fprintf(stderr, "\nThe records are in %s\n", run->dir);
-		job_free(&job);
+		if (loaded.job.processes->mpi && !sent_anything(&loaded.job))
+			run_advise_libfabric(run);
+		report_free(&loaded);
 	}
 }
 
@@ -229,7 +242,9 @@ static int run_within(struct run *run, struct run_step *step, bool *started)
 
 	if (!step) {
 		run_publish_environment(run);
-		return run_child(run->command, started);
+		run->status = run_child(run, started);
+		collect_records(run->dir);
+		return run->status;
 	}
 	if (step->prepare && step->prepare(run, step->options))
 		return EXIT_FAILURE;
@@ -259,7 +274,8 @@ static int run_main(int argc, char **argv)
 	run_add_hook(&run, "perf");
 	parse(argc, argv, &run, &request);
 	launcher_read(&run.launcher);
-	run.wraps_a_rank = run.launcher.size > 1 || (run.launcher.size < 0 && getenv("PMIX_RANK"));
+	run.wraps_a_rank = run.launcher.has_siblings;
+	run.dir_was_chosen = request.dir;
 	if (check_steps(&run) || make_dir(&run, request.dir))
 		return EXIT_FAILURE;
 	run_hold_signals();

@@ -2,12 +2,20 @@
 #ifndef UTIL_RUN_RUN_H
 #define UTIL_RUN_RUN_H
 
-#include "src/launcher.h"
-#include "util/command.h"
+#include <sys/types.h>
+#include <time.h>
+
+#include "src/job/launcher.h"
+#include "util/command/command.h"
 
 struct run {
-	char **command;
+	char **argv; /* from the first option on */
+	char **words; /* a copy of argv as it was typed */
+	size_t option_word_count;
+	char **command; /* the end of argv */
 	char *dir; /* absolute */
+	bool dir_was_chosen;
+	int status; /* the job's, once it has ended */
 	char *hooks; /* as in FI_HOOK */
 	struct launcher launcher;
 	bool wraps_a_rank; /* a launcher started us, once for each rank */
@@ -55,11 +63,22 @@ void run_publish_environment(struct run *run);
 
 void run_forward_environment(struct run *run);
 
+/* silence.c */
+
+void run_explain_no_records(const struct run *run);
+void run_advise_libfabric(const struct run *run);
+
+/* hang.c */
+
+/* Looks at the job if that is due. Returns how long to wait before the next call; NULL for ever. */
+const struct timespec *run_watch_for_hang(pid_t child);
+int run_status_after_hang(int status);
+
 /* child.c */
 
 /* From here on signals wait for run_child(), so that every step gets to finish. */
 void run_hold_signals(void);
 /* Returns the command's exit status, as a shell would give it. */
-int run_child(char **command, bool *started);
+int run_child(const struct run *run, bool *started);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * fiscope run --hooks trace. A keeper process, outside the job's process group, joins the node's
+ * fiscope run --hooks trace. A recorder process, outside the job's process group, joins the node's
  * recording and leaves it when we end, so that even SIGKILL from a launcher leaves nothing behind.
  */
 
@@ -17,11 +17,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "src/map.h"
+#include "src/base/map.h"
 #include "src/record/reader.h"
-#include "src/system.h"
-#include "src/text.h"
-#include "util/quantity.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
+#include "util/command/quantity.h"
 
 /* In the home: the session has started. */
 #define RECORDS "records"
@@ -30,15 +30,16 @@
 
 enum { OPTION_BUFFER, OPTION_RELAY, OPTION_SNAPSHOT };
 
-/* The keeper's answer. */
+/* The recorder's answer. */
 struct readiness {
 	bool records;
+	bool own_daemon; /* one that fiscope started */
 	char private_home[PATH_MAX]; /* "" if the job finds the daemon by itself */
 };
 
 static struct recording recording;
-static pid_t keeper;
-static int line_to_keeper;
+static pid_t recorder;
+static int line_to_recorder;
 
 static void join(struct readiness *readiness)
 {
@@ -52,6 +53,7 @@ static void join(struct readiness *readiness)
 	if (daemon_acquire(&recording, first) && first && session_start(&recording))
 		share_put(&recording.home, RECORDS, "");
 	readiness->records = share_has(&recording.home, RECORDS);
+	readiness->own_daemon = daemon_is_ours(&recording);
 	if (daemon_is_private(&recording))
 		TEXT_COPY(readiness->private_home, recording.home.path);
 	if (first && !readiness->records)
@@ -81,7 +83,7 @@ static void keep_descriptors_from_tools(void)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
 
-static _Noreturn void keep(int line)
+static _Noreturn void record_until_closed(int line)
 {
 	struct readiness readiness = { 0 };
 	char end;
@@ -123,6 +125,9 @@ static void lead_job_to_recording(struct run *run, const struct readiness *readi
 
 	snprintf(mark, sizeof(mark), "%" PRIu32, recording.mark);
 	run_export(run, "FI_TRACE_MARK", mark);
+	/* From lttng-ust 2.14, this would lead the job to a daemon of the user's. */
+	if (readiness->own_daemon)
+		unsetenv("LTTNG_UST_APP_PATH");
 	if (*readiness->private_home)
 		setenv("LTTNG_HOME", readiness->private_home, 1);
 	setenv("LTTNG_UST_REGISTER_TIMEOUT", REGISTER_TIMEOUT_MS, 0);
@@ -148,15 +153,15 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 		return 0;
 	recording.run = run;
 	recording.mark = mark_of(run);
-	keeper = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) ? -1 : fork();
-	if (keeper < 0) {
+	recorder = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) ? -1 : fork();
+	if (recorder < 0) {
 		say("cannot start an LTTng recording: %s", strerror(errno));
 		return 0;
 	}
-	close(line[!keeper ? 0 : 1]);
-	if (!keeper)
-		keep(line[1]);
-	line_to_keeper = line[0];
+	close(line[!recorder ? 0 : 1]);
+	if (!recorder)
+		record_until_closed(line[1]);
+	line_to_recorder = line[0];
 	if (recv(line[0], &readiness, sizeof(readiness), MSG_WAITALL) == sizeof(readiness) &&
 	    readiness.records)
 		lead_job_to_recording(run, &readiness);
@@ -178,11 +183,11 @@ static void finish(struct run *run)
 {
 	bool other_host = false;
 
-	if (keeper <= 0)
+	if (recorder <= 0)
 		return;
-	shutdown(line_to_keeper, SHUT_RDWR);
-	close(line_to_keeper);
-	waitpid(keeper, NULL, 0);
+	shutdown(line_to_recorder, SHUT_RDWR);
+	close(line_to_recorder);
+	waitpid(recorder, NULL, 0);
 	if (!run->wraps_a_rank)
 		record_dir_each(run->dir, note_other_host, &other_host);
 	if (other_host)

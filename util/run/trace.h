@@ -11,7 +11,7 @@
 /* A directory that several processes use: the first sets something up, and the last removes it. */
 struct share {
 	char *path;
-	int gate; /* locked by whoever is joining or leaving */
+	int directory; /* locked by whoever is joining or leaving */
 	int members; /* each holds a shared lock, which ends with its holder */
 };
 
@@ -57,6 +57,7 @@ void lttng_complain(const char *what, struct outcome *outcome);
 /* Every member calls these two; one that is not first or last only keeps the daemon alive. */
 bool daemon_acquire(struct recording *recording, bool first);
 void daemon_release(struct recording *recording, bool last);
+bool daemon_is_ours(const struct recording *recording);
 /* Whether only a process with our LTTNG_HOME can reach the daemon. */
 bool daemon_is_private(const struct recording *recording);
 

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "src/system.h"
+#include "src/system/system.h"
 #include "util/run/trace.h"
 
 #define RUN_DIR ".lttng"
@@ -35,11 +35,11 @@ static bool borrow_users_daemon(const struct recording *recording)
 	const char *home = getenv("LTTNG_HOME") ? getenv("LTTNG_HOME") : getenv("HOME");
 	char *wanted = must_format("%s/" RUN_DIR, home ? home : "");
 	char *run_dir = realpath(wanted, NULL);
-	bool linked = run_dir && !symlinkat(run_dir, recording->home.gate, RUN_DIR);
+	bool linked = run_dir && !symlinkat(run_dir, recording->home.directory, RUN_DIR);
 	bool answers = daemon_answers(recording);
 
 	if (linked && !answers)
-		unlinkat(recording->home.gate, RUN_DIR, 0);
+		unlinkat(recording->home.directory, RUN_DIR, 0);
 	free(run_dir);
 	free(wanted);
 	return answers;
@@ -98,6 +98,10 @@ bool daemon_acquire(struct recording *recording, bool first)
 {
 	bool ready;
 
+	/* From lttng-tools 2.14 these move a daemon's sockets, and ours must be where we look. */
+	unsetenv("LTTNG_UST_CTL_PATH");
+	if (getenv("LTTNG_RUNDIR") && !daemon_answers(recording))
+		unsetenv("LTTNG_RUNDIR");
 	if (getuid())
 		return !first || daemon_answers(recording) || borrow_users_daemon(recording) ||
 		       start_daemon(&recording->home);
@@ -128,6 +132,12 @@ void daemon_release(struct recording *recording, bool last)
 	if (share_has(system, STARTED) && !holds_sessions(recording))
 		stop_daemon(system);
 	share_remove(system);
+}
+
+bool daemon_is_ours(const struct recording *recording)
+{
+	return daemon_is_private(recording) ||
+	       (recording->system_daemon.path && share_has(&recording->system_daemon, STARTED));
 }
 
 bool daemon_is_private(const struct recording *recording)

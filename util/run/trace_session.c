@@ -8,8 +8,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "src/text.h"
-#include "src/units.h"
+#include "src/text/text.h"
+#include "src/text/units.h"
 #include "util/run/trace.h"
 
 #define SUB_BUFFERS 16
@@ -57,18 +57,34 @@ static struct words sub_buffer_size(uint64_t buffer)
 	return words;
 }
 
+/* From 2.15 lttng-tools writes CTF 2 unless told, which libbabeltrace2 2.0 cannot read. */
+static bool chooses_format(const struct recording *recording)
+{
+	struct outcome outcome;
+	const char *version =
+		LTTNG(recording, &outcome, "--version") ? strstr(outcome.text, ") ") : NULL;
+
+	return version && strverscmp(version + strlen(") "), "2.15") >= 0;
+}
+
 static bool create(const struct recording *recording, struct outcome *outcome)
 {
 	char host[sizeof(recording->run->launcher.host)], *destination;
+	const char *options[2] = { NULL };
+	size_t count = 0;
 
+	if (recording->snapshot)
+		options[count++] = "--snapshot";
+	if (chooses_format(recording))
+		options[count++] = "--trace-format=ctf-1.8";
 	TEXT_COPY(host, recording->run->launcher.host);
 	text_make_file_name(host);
 	/* With a pid, because a node's first rank may be over before its last has begun. */
 	destination = recording->relay ? must_format("--set-url=%s", recording->relay) :
 					 must_format("--output=%s/trace/%s-%d", recording->run->dir,
 						     host, getpid());
-	LTTNG(recording, outcome, "create", session_name(recording).text, destination,
-	      recording->snapshot ? "--snapshot" : NULL);
+	LTTNG(recording, outcome, "create", session_name(recording).text, destination, options[0],
+	      options[1]);
 	free(destination);
 	return outcome->succeeded;
 }
@@ -101,7 +117,7 @@ bool session_start(const struct recording *recording)
 	struct words name = session_name(recording);
 	struct outcome outcome;
 
-	/* A run that was killed outright, keeper and all, may have left it. */
+	/* A run that was killed outright, recorder and all, may have left it. */
 	LTTNG(recording, &outcome, "destroy", name.text);
 	if (create(recording, &outcome) && add_channel(recording, &outcome, "transfers", size) &&
 	    add_channel(recording, &outcome, "state", max_u64(size / 8, 256 << 10)) &&

@@ -9,13 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/settings.h"
-#include "src/system.h"
-#include "src/text.h"
+#include "src/job/settings.h"
+#include "src/system/system.h"
+#include "src/text/text.h"
 #include "util/run/trace.h"
 
 /* The last member may remove the directory while we wait for it; then we make another. */
-static int pass_gate(struct share *share)
+static int lock_directory(struct share *share)
 {
 	for (;;) {
 		int error = private_dir_make(share->path);
@@ -23,14 +23,16 @@ static int pass_gate(struct share *share)
 
 		if (error)
 			return error;
-		share->gate = open(share->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-		if (share->gate < 0 && errno == ENOENT)
+		share->directory =
+			open(share->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (share->directory < 0 && errno == ENOENT)
 			continue;
-		if (share->gate < 0 || flock(share->gate, LOCK_EX) || fstat(share->gate, &held))
+		if (share->directory < 0 || flock(share->directory, LOCK_EX) ||
+		    fstat(share->directory, &held))
 			return -errno;
 		if (!lstat(share->path, &named) && named.st_ino == held.st_ino)
 			return held.st_uid == geteuid() ? 0 : -EPERM;
-		close(share->gate);
+		close(share->directory);
 	}
 }
 
@@ -41,9 +43,10 @@ int share_join(struct share *share, const char *name)
 
 	share->path = must_format("%s/fiscope-lttng-%u-%s", setting_text(SETTING_SCOPE_LOCAL_DIR),
 				  geteuid(), name);
-	error = pass_gate(share);
+	error = lock_directory(share);
 	if (!error) {
-		share->members = openat(share->gate, "members", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+		share->members =
+			openat(share->directory, "members", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 		error = share->members < 0 ? -errno : 0;
 	}
 	if (error) {
@@ -60,20 +63,20 @@ int share_join(struct share *share, const char *name)
 
 void share_admit(const struct share *share)
 {
-	flock(share->gate, LOCK_UN);
+	flock(share->directory, LOCK_UN);
 }
 
 static void let_go(struct share *share)
 {
 	close(share->members);
-	close(share->gate);
+	close(share->directory);
 	free(share->path);
 	share->path = NULL;
 }
 
 bool share_leave(struct share *share)
 {
-	flock(share->gate, LOCK_EX);
+	flock(share->directory, LOCK_EX);
 	if (!flock(share->members, LOCK_EX | LOCK_NB))
 		return true;
 	let_go(share);
@@ -95,12 +98,12 @@ void share_remove(struct share *share)
 
 bool share_has(const struct share *share, const char *file)
 {
-	return !faccessat(share->gate, file, F_OK, 0);
+	return !faccessat(share->directory, file, F_OK, 0);
 }
 
 void share_put(const struct share *share, const char *file, const char *text)
 {
-	int fd = openat(share->gate, file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int fd = openat(share->directory, file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return;

@@ -9,8 +9,9 @@
 
 #include "util/timeline/timeline.h"
 
-/* Row 0 holds a track's instants; its transmit rows and receive rows follow. */
+/* Row 0 holds a track's instants; its transmit rows, receive rows and threads follow. */
 #define ROWS_PER_TRACK 1000
+#define FIRST_THREAD_ROW (2 * MOST_ROWS + 1)
 /* json.c starts no line at this depth. */
 #define ON_ONE_LINE 3
 
@@ -135,14 +136,35 @@ static void find_room(struct timeline *timeline, const struct slice *slice, stru
 	rows->by_time[place] = (struct row){ *end, start->row };
 }
 
+static void print_mpi_envelope(struct json *json, const struct slice *slice)
+{
+	struct mpi_envelope envelope = tag_envelope(
+		slice->process->layout, slice->tag_arrived ? FISCOPE_OP_TSEND : slice->code,
+		slice->tag, slice->ignore);
+
+	if (!envelope.known)
+		return;
+	if (envelope.internal)
+		json_string(json, "mpi_internal",
+			    envelope.collective ? envelope.collective : "MPI");
+	else if (envelope.any_tag)
+		json_string(json, "mpi_tag", "any");
+	else
+		json_int(json, "mpi_tag", envelope.tag);
+	if (envelope.has_communicator)
+		json_uint(json, "mpi_communicator", envelope.communicator);
+}
+
 /* Millions of these are written, and none of their usual members needs escaping. */
 static void print_arguments(const struct slice *slice, bool moved)
 {
 	struct json json = { .out = stdout, .depth = ON_ONE_LINE, .needs_comma = true };
 
 	printf("\"args\":{\"id\":\"%" PRIu64 "\",\"len\":%" PRIu64, slice->id, slice->len);
-	if (fiscope_op_traits(slice->code) & FISCOPE_TAGGED)
+	if (fiscope_op_traits(slice->code) & FISCOPE_TAGGED) {
 		printf(",\"tag\":\"0x%" PRIx64 "\"", slice->tag);
+		print_mpi_envelope(&json, slice);
+	}
 	if (slice->peer && slice->peer->owner)
 		printf(",\"peer\":%d", slice->peer->owner->rank);
 	else if (slice->peer)
@@ -174,12 +196,24 @@ struct anchor output_slice(struct timeline *timeline, const struct slice *slice)
 	return start;
 }
 
+/*
+ * Perfetto draws an arrow from the end of one slice to the start of another, which runs backwards
+ * to a receive that was posted early. So each end gets a slice of its own, inside the transfer's.
+ */
+static void output_moment(struct timeline *timeline, struct anchor at, const char *name)
+{
+	begin_event(timeline, 'X', at);
+	printf("\"dur\":0.001,\"cat\":\"message\",\"name\":\"%s\"}", name);
+}
+
 void output_arrow(struct timeline *timeline, struct anchor from, struct anchor to)
 {
 	uint64_t id = ++timeline->totals.arrows;
 
+	output_moment(timeline, from, "departure");
 	begin_event(timeline, 's', from);
 	printf("\"cat\":\"message\",\"name\":\"message\",\"id\":%" PRIu64 "}", id);
+	output_moment(timeline, to, "arrival");
 	begin_event(timeline, 'f', to);
 	printf("\"cat\":\"message\",\"name\":\"message\",\"id\":%" PRIu64 ",\"bp\":\"e\"}", id);
 }
@@ -198,6 +232,34 @@ void output_instant(struct timeline *timeline, const struct process *process,
 	end_arguments(&json);
 }
 
+void output_sampled_call(struct timeline *timeline, struct process *process,
+			 const struct sampled_call *call)
+{
+	struct anchor start = { process, FIRST_THREAD_ROW + (unsigned int)call->thread,
+				max_u64(call->start, timeline->origin) };
+	struct json json;
+	char name[48];
+
+	if (start.row >= ROWS_PER_TRACK || call->end <= start.time ||
+	    !is_shown(timeline, process, start.time, call->end))
+		return;
+	if (process->named_threads <= call->thread) {
+		process->named_threads = call->thread + 1;
+		snprintf(name, sizeof(name), "calls of thread %d, sampled", call->tid);
+		name_and_place(timeline, (struct anchor){ process, start.row, 0 }, false, name,
+			       (int64_t)start.row - ROWS_PER_TRACK);
+	}
+	begin_event(timeline, 'X', start);
+	printf("\"dur\":" MICROSECONDS ",\"cat\":\"sampled\",",
+	       IN_MICROSECONDS(call->end - start.time));
+	json = begin_arguments(call->name);
+	if (call->function)
+		json_string(&json, "caller", call->function);
+	json_uint(&json, "waiting_ns", min_u64(call->waiting_ns, call->end - start.time));
+	end_arguments(&json);
+	timeline->totals.sampled_calls++;
+}
+
 void output_end(struct timeline *timeline, const char *clocks)
 {
 	struct json json = { .out = stdout, .depth = ON_ONE_LINE };
@@ -210,8 +272,10 @@ void output_end(struct timeline *timeline, const char *clocks)
 	json_uint(&json, "events", timeline->totals.events);
 	json_uint(&json, "lost_events", timeline->reader.lost_events);
 	json_uint(&json, "lost_packets", timeline->reader.lost_packets);
+	json_bool(&json, "damaged", timeline->reader.damaged);
 	json_uint(&json, "slices", timeline->totals.slices);
 	json_uint(&json, "arrows", timeline->totals.arrows);
+	json_uint(&json, "sampled_calls", timeline->totals.sampled_calls);
 	json_uint(&json, "ambiguous_receives", timeline->totals.ambiguous);
 	json_uint(&json, "unmatched_receives", timeline->totals.unmatched);
 	json_uint(&json, "least_skew_ns", timeline->totals.skew_ns);

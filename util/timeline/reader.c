@@ -7,8 +7,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "src/text.h"
+#include "src/text/text.h"
 #include "util/timeline/event.h"
+#include "util/timeline/salvage.h"
 
 /* Each trace measures its host's epoch anew. One that differs by more has seen the clock step. */
 #define SAME_EPOCH_NS 10000000
@@ -24,6 +25,23 @@ struct pass {
 static int by_name(const FTSENT **left, const FTSENT **right)
 {
 	return strcmp((*left)->fts_name, (*right)->fts_name);
+}
+
+static void add_directory(struct reader *reader, const FTSENT *metadata)
+{
+	struct trace *trace = PUSH(reader->traces, reader->trace_count);
+
+	*trace = (struct trace){ .path = must_format("%.*s",
+						     metadata->fts_pathlen - metadata->fts_namelen,
+						     metadata->fts_path) };
+	trace->unreadable = trace_is_ctf2(trace->path);
+	if (trace->unreadable)
+		say("cannot read %s: it is in CTF 2; record with 'fiscope run --hooks trace', or "
+		    "with 'lttng create --trace-format=ctf-1.8'",
+		    trace->path);
+	else
+		trace->salvaged = salvage_trace(trace->path);
+	reader->damaged |= trace->unreadable || trace->salvaged;
 }
 
 int reader_open(struct reader *reader, const char *dir)
@@ -42,8 +60,7 @@ int reader_open(struct reader *reader, const char *dir)
 			error = -1;
 		} else if (entry->fts_level && entry->fts_info == FTS_F &&
 			   !strcmp(entry->fts_name, "metadata")) {
-			*PUSH(reader->traces, reader->trace_count) = must_format(
-				"%.*s", entry->fts_pathlen - entry->fts_namelen, entry->fts_path);
+			add_directory(reader, entry);
 		}
 	}
 	fts_close(tree);
@@ -59,8 +76,10 @@ int reader_open(struct reader *reader, const char *dir)
 
 void reader_free(struct reader *reader)
 {
-	for (size_t i = 0; i < reader->trace_count; i++)
-		free(reader->traces[i]);
+	for (size_t i = 0; i < reader->trace_count; i++) {
+		free(reader->traces[i].path);
+		salvage_remove(reader->traces[i].salvaged);
+	}
 	for (size_t i = 0; i < reader->host_count; i++)
 		free(reader->hosts[i]);
 	free(reader->traces);
@@ -137,6 +156,7 @@ static bool take_event(struct pass *pass, const bt_message *message)
 	clock = bt_message_event_borrow_default_clock_snapshot_const(message);
 	if (bt_clock_snapshot_get_ns_from_origin(clock, &time))
 		return true;
+	pass->reader->events++;
 	return pass->visit(&(struct event){ .kind = class->kind,
 					    .name = class->name,
 					    .host = class->host,
@@ -255,8 +275,9 @@ static int complain(const char *what)
 
 /* The muxer grows a port each time that its last is taken. */
 static int add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_filter *muxer,
-		     const char *path)
+		     struct trace *trace)
 {
+	const char *path = trace->salvaged ? trace->salvaged : trace->path;
 	bt_value *parameters = must_exist(bt_value_map_create()), *inputs;
 	const bt_component_source *source = NULL;
 	bool failed =
@@ -272,32 +293,52 @@ static int add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_f
 			bt_component_filter_borrow_input_port_by_index_const(
 				muxer, bt_component_filter_get_input_port_count(muxer) - 1),
 			NULL);
+	trace->unreadable = failed;
 	if (failed)
-		complain(path);
+		complain(trace->path);
 	bt_value_put_ref(parameters);
 	return -failed;
 }
 
+/* An error in the middle ends the pass, and what came before it stands. */
+static int stop_at_damage(struct reader *reader)
+{
+	if (!reader->events || !reader->stopped_at_damage)
+		complain(reader->events ? "the rest of the trace" : "the trace");
+	bt_current_thread_clear_error();
+	reader->damaged = reader->stopped_at_damage = true;
+	return reader->events ? 0 : -1;
+}
+
+/* Returns -EAGAIN if one trace had to be left out, since that spoils the graph. */
 static int run_graph(struct pass *pass, bt_graph *graph, const bt_plugin *ctf,
 		     const bt_plugin *utils)
 {
 	const bt_component_filter *muxer;
 	const bt_component_sink *sink;
+	size_t readable = 0;
 
 	if (bt_graph_add_filter_component(
 		    graph, bt_plugin_borrow_filter_component_class_by_name_const(utils, "muxer"),
 		    "muxer", NULL, BT_LOGGING_LEVEL_NONE, &muxer) ||
 	    bt_graph_add_simple_sink_component(graph, "fiscope", NULL, consume, NULL, pass, &sink))
 		return complain("the trace");
-	for (size_t i = 0; i < pass->reader->trace_count; i++)
-		if (add_trace(graph, ctf, muxer, pass->reader->traces[i]))
-			return -1;
+	for (size_t i = 0; i < pass->reader->trace_count; i++) {
+		struct trace *trace = &pass->reader->traces[i];
+
+		if (trace->unreadable)
+			continue;
+		if (add_trace(graph, ctf, muxer, trace))
+			return -EAGAIN;
+		readable++;
+	}
+	if (!readable)
+		return -1;
 	if (bt_graph_connect_ports(
 		    graph, bt_component_filter_borrow_output_port_by_index_const(muxer, 0),
-		    bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) ||
-	    bt_graph_run(graph))
+		    bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL))
 		return complain("the trace");
-	return 0;
+	return bt_graph_run(graph) ? stop_at_damage(pass->reader) : 0;
 }
 
 static const bt_plugin *find_plugin(const char *name)
@@ -315,20 +356,26 @@ int reader_each(struct reader *reader, bool (*visit)(const struct event *event, 
 		void *arg)
 {
 	const bt_plugin *ctf = find_plugin("ctf"), *utils = ctf ? find_plugin("utils") : NULL;
-	bt_graph *graph = must_exist(bt_graph_create(0));
 	struct pass pass = { .reader = reader, .visit = visit, .arg = arg };
 	const struct event_class *class;
 	size_t cursor = 0;
-	int error;
+	int error = utils ? -EAGAIN : -1;
 
-	reader->lost_events = reader->lost_packets = 0;
+	reader->events = reader->lost_events = reader->lost_packets = 0;
 	map_free_values(&reader->coverages);
-	error = utils ? run_graph(&pass, graph, ctf, utils) : -1;
+	while (error == -EAGAIN) {
+		bt_graph *graph = must_exist(bt_graph_create(0));
+
+		error = run_graph(&pass, graph, ctf, utils);
+		reader->damaged |= error == -EAGAIN;
+		bt_graph_put_ref(graph);
+		/* It may have met damage beyond where the pass stopped. */
+		bt_current_thread_clear_error();
+	}
 	while ((class = map_next(&pass.classes, &cursor)))
 		bt_event_class_put_ref(class->source);
 	map_free_values(&pass.classes);
 	map_free_values(&pass.streams);
-	bt_graph_put_ref(graph);
 	bt_plugin_put_ref(utils);
 	bt_plugin_put_ref(ctf);
 	return error;

@@ -4,9 +4,9 @@
 
 /* Reads fiscope's events from every CTF trace below a directory, in order of time. */
 
-#include "src/map.h"
-#include "util/command.h"
-#include "util/json.h"
+#include "src/base/map.h"
+#include "util/command/command.h"
+#include "util/table/json_writer.h"
 
 #define EVENT_KINDS(X) X(post) X(complete) X(abandon) X(process) X(open) X(object) X(name) X(peer)
 
@@ -14,7 +14,7 @@
 #define EVENT_FIELDS(X) \
 	X(rank) X(pid) X(id) X(op) X(ep) X(cq) X(obj) X(parent) X(peer) X(len) X(tag) \
 	X(ignore) X(data) X(flags) X(label) X(silent) X(entered) X(err) X(match) X(size) \
-	X(late) X(cq_format) X(ep_type) X(dumped) X(addr_format) X(address)
+	X(late) X(cq_format) X(ep_type) X(dumped) X(addr_format) X(address) X(mpi)
 /* clang-format on */
 
 #define AS_KIND(name) EVENT_##name,
@@ -39,12 +39,21 @@ struct event {
 	const struct bt_field *payload;
 };
 
+struct trace {
+	char *path;
+	char *salvaged; /* a copy to read in its place, or NULL */
+	bool unreadable;
+};
+
 struct reader {
-	char **traces;
+	struct trace *traces;
 	size_t trace_count;
 	struct host **hosts;
 	size_t host_count;
+	bool damaged; /* some of what was recorded cannot be read */
+	bool stopped_at_damage;
 	/* Of the latest pass. */
+	uint64_t events;
 	struct map coverages;
 	uint64_t lost_events;
 	uint64_t lost_packets;
@@ -52,7 +61,7 @@ struct reader {
 
 /* These two return 0, or -1 after a message. */
 int reader_open(struct reader *reader, const char *dir);
-/* Stops early if visit returns false. */
+/* Stops early if visit returns false, or at damage that the library cannot read past. */
 int reader_each(struct reader *reader, bool (*visit)(const struct event *event, void *arg),
 		void *arg);
 void reader_free(struct reader *reader);

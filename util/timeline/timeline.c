@@ -6,10 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/text.h"
-#include "src/units.h"
-
-#define SUMMARY "turn an LTTng trace into a timeline for Perfetto"
+#include "src/text/text.h"
+#include "src/text/units.h"
+#include "util/command/quantity.h"
 
 #if HAVE_BABELTRACE
 
@@ -22,17 +21,9 @@ static const char usage[] =
 
 static uint64_t parse_time(const char *option, const char *text)
 {
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 }, { "ns", 1 } };
-	char *unit;
-	double count = strtod(text, &unit);
-
-	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++)
-		if (!strcmp(unit, units[i].name) && count >= 0 && count * units[i].ns < 1e18)
-			return (uint64_t)(count * units[i].ns + 0.5);
-	usage_error("--%s takes a time such as 1.5s, 20ms or 300us, not '%s'", option, text);
+	return parse_quantity(option, text,
+			      (struct quantity){ "a time such as 1.5s, 20ms or 300us", QUANTITY_NS,
+						 0, INT64_MAX / 8 });
 }
 
 static bool take_rank(const char **at, long *rank)
@@ -85,12 +76,12 @@ static bool choose_ranks(struct timeline *timeline, const char *list)
 static bool draw(const struct event *event, void *arg)
 {
 	struct timeline *timeline = arg;
-	struct process *process = cast_process_of(timeline, event);
+	struct process *process = process_of(timeline, event);
 
 	if (!process)
 		return true;
 	timeline->now = event->time;
-	cast_watch_for_gaps(timeline, process, event);
+	process_watch_for_gaps(timeline, process, event);
 	if (event->kind == EVENT_post)
 		transfers_post(timeline, process, event);
 	else if (event->kind == EVENT_complete || event->kind == EVENT_abandon)
@@ -98,6 +89,15 @@ static bool draw(const struct event *event, void *arg)
 	else if (event->kind == EVENT_open || event->kind == EVENT_OTHER)
 		output_instant(timeline, process, event);
 	return !ferror(stdout);
+}
+
+static void draw_sampled_call(const struct sampled_call *call, void *arg)
+{
+	struct timeline *timeline = arg;
+	struct process *process = process_with_pid(timeline, call->host, call->pid);
+
+	if (process && call->start <= timeline->now)
+		output_sampled_call(timeline, process, call);
 }
 
 static char *describe_clocks(const struct timeline *timeline)
@@ -114,7 +114,8 @@ static char *describe_clocks(const struct timeline *timeline)
 
 static bool has_gaps(const struct timeline *timeline)
 {
-	return timeline->has_gaps || timeline->totals.forgotten || timeline->totals.unmatched;
+	return timeline->has_gaps || timeline->reader.damaged || timeline->totals.forgotten ||
+	       timeline->totals.unmatched;
 }
 
 static void say_count(uint64_t count, const char *what)
@@ -129,6 +130,8 @@ static void summarise(const struct timeline *timeline, const char *clocks)
 	    words_of_count(timeline->totals.slices).text,
 	    words_of_count(timeline->totals.arrows).text,
 	    words_of_count(timeline->totals.events).text, clocks);
+	if (timeline->reader.damaged)
+		say("the timeline shows the trace up to the damage");
 	say_count(timeline->reader.lost_events, "events lost while recording");
 	say_count(timeline->reader.lost_packets, "packets of events lost while recording");
 	say_count(timeline->totals.ambiguous, "receives with no arrow, as several sends fit them");
@@ -141,7 +144,7 @@ static void summarise(const struct timeline *timeline, const char *clocks)
 		    "the wrong two");
 }
 
-static int write_timeline(struct timeline *timeline)
+static int write_timeline(struct timeline *timeline, const char *records)
 {
 	char *clocks;
 	int error;
@@ -156,6 +159,7 @@ static int write_timeline(struct timeline *timeline)
 	error = reader_each(&timeline->reader, draw, timeline);
 	transfers_finish(timeline);
 	arrows_finish(timeline);
+	sampled_calls_each(records, draw_sampled_call, timeline);
 	clocks = describe_clocks(timeline);
 	output_end(timeline, clocks);
 	if (!error && !ferror(stdout))
@@ -189,14 +193,14 @@ static int timeline_main(int argc, char **argv)
 		usage_error("timeline takes one directory");
 	if (timeline.from > timeline.to)
 		usage_error("--from is later than --to");
-	failed = reader_open(&timeline.reader, argv[optind]) || cast_learn(&timeline) ||
-		 !choose_ranks(&timeline, ranks) || write_timeline(&timeline);
-	cast_free(&timeline);
+	failed = reader_open(&timeline.reader, argv[optind]) || learn_processes(&timeline) ||
+		 !choose_ranks(&timeline, ranks) || write_timeline(&timeline, argv[optind]);
+	free_processes(&timeline);
 	reader_free(&timeline.reader);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-COMMAND(.name = "timeline", .summary = SUMMARY, .usage = usage, .main = timeline_main)
+COMMAND(.name = "timeline", .usage = usage, .main = timeline_main)
 #else
-COMMAND(.name = "timeline", .summary = SUMMARY, .missing_package = "libbabeltrace2-dev")
+COMMAND(.name = "timeline", .missing_package = "libbabeltrace2-dev")
 #endif

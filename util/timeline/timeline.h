@@ -4,9 +4,11 @@
 
 /* A first pass over the trace learns who is who; a second writes slices and arrows. */
 
-#include "src/record/roster.h"
-#include "util/command.h"
+#include "src/job/mpi_tags.h"
+#include "src/record/address_book.h"
+#include "util/command/command.h"
 #include "util/timeline/reader.h"
+#include "util/timeline/sampled_calls.h"
 #include "util/timeline/waiting.h"
 
 /* Slices on one row of a track may not overlap, so concurrent operations take several. */
@@ -33,11 +35,19 @@ struct object {
 	bool name_was_dumped;
 };
 
+/* What a process's transfers show of how its MPI lays tags out. */
+struct tag_evidence {
+	enum record_mpi mpi;
+	enum tag_sourcing sourcing;
+	uint64_t ignored[8]; /* the first different masks of its receives */
+	size_t ignored_count;
+};
+
 struct process {
 	const char *host;
 	int pid;
 	int rank;
-	size_t number; /* from 1: its place in the roster, and its "pid" in the output */
+	size_t number; /* from 1: its place in the book, and its "pid" in the output */
 	uint64_t started;
 	const struct coverage *coverage; /* in the first pass */
 	uint64_t whole_since; /* receives before this may be missing from the trace */
@@ -46,7 +56,10 @@ struct process {
 	struct map peers; /* by id */
 	struct map objects; /* by id */
 	size_t possible_senders;
+	struct tag_evidence evidence;
+	const struct tag_layout *layout; /* NULL if unknown */
 	struct rows rows[2]; /* [receives] */
+	size_t named_threads; /* the rows of sampled calls that have a name */
 };
 
 /* Where an arrow touches a slice. */
@@ -80,6 +93,8 @@ struct slice {
 	uint64_t end;
 	uint64_t len;
 	uint64_t tag;
+	uint64_t ignore;
+	bool tag_arrived; /* and is not just what a receive asked for */
 	uint32_t label;
 	int error;
 	const char *state; /* NULL for a transfer that ran its course within the trace */
@@ -94,7 +109,8 @@ struct timeline {
 	struct process **processes;
 	size_t process_count;
 	struct map process_index;
-	struct roster roster;
+	struct map by_pid;
+	struct address_book book;
 
 	struct waiting posts, completions;
 	struct waiting sends, receives, recent_pairs;
@@ -105,6 +121,7 @@ struct timeline {
 		uint64_t events;
 		uint64_t slices;
 		uint64_t arrows;
+		uint64_t sampled_calls;
 		uint64_t ambiguous; /* receives that any of several senders could explain */
 		uint64_t unmatched; /* receives whose send is not in the trace */
 		uint64_t forgotten; /* waited behind too many others */
@@ -112,16 +129,18 @@ struct timeline {
 	} totals;
 };
 
-/* cast.c: the first pass */
+/* processes.c: the first pass */
 
-int cast_learn(struct timeline *timeline);
+int learn_processes(struct timeline *timeline);
 /* NULL if the trace has changed since. */
-struct process *cast_process_of(const struct timeline *timeline, const struct event *event);
+struct process *process_of(const struct timeline *timeline, const struct event *event);
+/* NULL unless exactly one has this host name and pid. */
+struct process *process_with_pid(const struct timeline *timeline, const char *host, int pid);
 /* An endpoint's own address, or its parent's; NULL if unknown. */
-const struct address *cast_name_of(const struct process *process, uint64_t ep);
-void cast_watch_for_gaps(struct timeline *timeline, struct process *process,
-			 const struct event *event);
-void cast_free(struct timeline *timeline);
+const struct address *process_endpoint_name(const struct process *process, uint64_t ep);
+void process_watch_for_gaps(struct timeline *timeline, struct process *process,
+			    const struct event *event);
+void free_processes(struct timeline *timeline);
 
 /* transfers.c: joins posts to completions */
 
@@ -147,6 +166,8 @@ struct anchor output_slice(struct timeline *timeline, const struct slice *slice)
 void output_arrow(struct timeline *timeline, struct anchor from, struct anchor to);
 void output_instant(struct timeline *timeline, const struct process *process,
 		    const struct event *event);
+void output_sampled_call(struct timeline *timeline, struct process *process,
+			 const struct sampled_call *call);
 void output_end(struct timeline *timeline, const char *clocks);
 
 #endif

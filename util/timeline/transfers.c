@@ -15,7 +15,6 @@ struct post {
 	struct slice slice;
 	struct message *message; /* a send's */
 	uint64_t ep;
-	uint64_t ignore;
 	uint64_t flags;
 };
 
@@ -77,7 +76,7 @@ static bool learn_tag(struct slice *slice, const struct post *post,
 		slice->tag = completion->tag;
 		return true;
 	}
-	return !post->ignore;
+	return !post->slice.ignore;
 }
 
 static bool took_a_message(const struct post *post, const struct completion *completion)
@@ -101,6 +100,7 @@ static void received(struct timeline *timeline, const struct post *post,
 	struct anchor anchor;
 
 	slice.peer = source;
+	slice.tag_arrived = knows_tag;
 	slice.end = completion->time;
 	slice.error = completion->error;
 	if (delivered && has_len)
@@ -112,7 +112,8 @@ static void received(struct timeline *timeline, const struct post *post,
 		timeline->totals.ambiguous++;
 		return;
 	}
-	anchor.time = max_u64(anchor.time, completion->time - 1);
+	/* Short of the end, or a viewer's rounding may put the arrival outside the slice. */
+	anchor.time = max_u64(anchor.time, completion->time - 2);
 	arrows_receive(timeline,
 		       &(struct envelope){
 			       .sender = source ? source->owner : NULL,
@@ -120,7 +121,7 @@ static void received(struct timeline *timeline, const struct post *post,
 			       .from = source && source->address.reach != ADDRESS_UNKNOWN ?
 					       &source->address :
 					       NULL,
-			       .to = cast_name_of(slice.process, post->ep),
+			       .to = process_endpoint_name(slice.process, post->ep),
 			       .tagged = tagged,
 			       .has_len = has_len && !completion->error,
 			       .has_data = completion->flags & FI_REMOTE_CQ_DATA &&
@@ -172,8 +173,8 @@ static void draw_alone(struct timeline *timeline, const struct completion *compl
 			   .len = completion->len,
 			   .tag = completion->tag,
 			   .error = completion->error,
+			   .ignore = UINT64_MAX,
 			   .state = "completion only" },
-		.ignore = UINT64_MAX,
 	};
 
 	if (is_receipt(completion))
@@ -212,20 +213,21 @@ static struct message *sent(struct timeline *timeline, const struct post *post, 
 
 	if (!has_trait(slice->code, FISCOPE_SEND) || !slice->peer || !slice->peer->owner)
 		return NULL;
-	return arrows_send(timeline, &(struct envelope){
-					     .sender = slice->process,
-					     .receiver = slice->peer->owner,
-					     .from = cast_name_of(slice->process, post->ep),
-					     .to = &slice->peer->address,
-					     .tagged = tagged,
-					     .has_len = true,
-					     .has_data = has_trait(slice->code, FISCOPE_DATA) ||
-							 post->flags & FI_REMOTE_CQ_DATA,
-					     .tag = tagged ? slice->tag : 0,
-					     .len = slice->len,
-					     .data = data,
-					     .time = slice->start,
-				     });
+	return arrows_send(timeline,
+			   &(struct envelope){
+				   .sender = slice->process,
+				   .receiver = slice->peer->owner,
+				   .from = process_endpoint_name(slice->process, post->ep),
+				   .to = &slice->peer->address,
+				   .tagged = tagged,
+				   .has_len = true,
+				   .has_data = has_trait(slice->code, FISCOPE_DATA) ||
+					       post->flags & FI_REMOTE_CQ_DATA,
+				   .tag = tagged ? slice->tag : 0,
+				   .len = slice->len,
+				   .data = data,
+				   .time = slice->start,
+			   });
 }
 
 static void await_completion(struct timeline *timeline, struct post *post)
@@ -265,7 +267,7 @@ void transfers_post(struct timeline *timeline, struct process *process, const st
 		.label = (uint32_t)FIELD(event, label),
 	};
 	post->ep = FIELD(event, ep);
-	post->ignore = FIELD(event, ignore);
+	post->slice.ignore = FIELD(event, ignore);
 	post->flags = FIELD(event, flags);
 	post->message = sent(timeline, post, FIELD(event, data));
 	if (FIELD(event, silent))

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "src/map.h"
-#include "util/command.h"
+#include "src/base/map.h"
+#include "util/command/command.h"
 
 static struct waiters *bucket_of(const struct waiting *waiting, uint64_t key)
 {

@@ -6,7 +6,7 @@
 
 #include <sys/queue.h>
 
-#include "src/base.h"
+#include "src/base/base.h"
 
 #define MOST_WAITING (1 << 17)
 

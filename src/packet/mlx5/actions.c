@@ -9,107 +9,16 @@
 
 #include "src/packet/mlx5/mlx5.h"
 
-#define DESTS_MAX 32
 /* The active flag, and the size and rate of both buckets. */
 #define ALL_METER_FIELDS 0x1f
-
-enum {
-	RX = 1 << MLX5DV_DR_DOMAIN_TYPE_NIC_RX,
-	TX = 1 << MLX5DV_DR_DOMAIN_TYPE_NIC_TX,
-	FDB = 1 << MLX5DV_DR_DOMAIN_TYPE_FDB,
-};
 
 /* Changes to the frame, in the device's order. */
 enum stage { STAGE_NONE, STAGE_DECAP, STAGE_POP, STAGE_SET, STAGE_PUSH, STAGE_ENCAP };
 
-static const struct {
-	unsigned int not_in; /* domains */
-	enum stage stage;
-} traits[ACTION_KINDS] = {
-	[ACTION_TAG] = { TX | FDB, STAGE_NONE }, [ACTION_MIRROR] = { TX, STAGE_NONE },
-	[ACTION_SAMPLE] = { TX, STAGE_NONE },	 [ACTION_DECAP] = { TX, STAGE_DECAP },
-	[ACTION_POP_VLAN] = { 0, STAGE_POP },	 [ACTION_SET] = { 0, STAGE_SET },
-	[ACTION_PUSH_VLAN] = { 0, STAGE_PUSH },	 [ACTION_ENCAP] = { RX, STAGE_ENCAP },
+static const enum stage stages[ACTION_KINDS] = {
+	[ACTION_DECAP] = STAGE_DECAP,	 [ACTION_POP_VLAN] = STAGE_POP, [ACTION_SET] = STAGE_SET,
+	[ACTION_PUSH_VLAN] = STAGE_PUSH, [ACTION_ENCAP] = STAGE_ENCAP,
 };
-
-static bool check_domain(struct packet_site *site, const struct rule *rule, const char *what,
-			 unsigned int not_in)
-{
-	static const char *const names[] = { [MLX5DV_DR_DOMAIN_TYPE_NIC_RX] = "NIC RX",
-					     [MLX5DV_DR_DOMAIN_TYPE_NIC_TX] = "NIC TX",
-					     [MLX5DV_DR_DOMAIN_TYPE_FDB] = "FDB" };
-	enum mlx5dv_dr_domain_type type = domain_type_of(site);
-
-	return !(not_in & 1U << type) ||
-	       packet_refuse(site, rule, "'%s' is not valid in the %s domain", what, names[type]);
-}
-
-static bool check_encap(struct packet_site *site, const struct rule *rule,
-			const struct rule_encap *encap)
-{
-	if (encap->kind == ENCAP_VXLAN && !bits_get(encap->eth_dst, 0, 48))
-		return packet_refuse(site, rule,
-				     "the device asks nobody for an address, so "
-				     "'encap vxlan' needs eth.dst= and eth.src=");
-	return check_domain(site, rule, "encap", traits[ACTION_ENCAP].not_in);
-}
-
-static bool check_dest(struct packet_site *site, const struct rule *rule,
-		       const struct rule_dest *dest)
-{
-	if (dest->encap && !check_encap(site, rule, dest->encap))
-		return false;
-	if (dest->kind == DEST_OBJECT)
-		return check_domain(site, rule, "@object", TX | FDB);
-	if (dest->kind == DEST_VPORT || dest->kind == DEST_IB_PORT)
-		return check_domain(site, rule, dest->kind == DEST_VPORT ? "vport" : "ibport",
-				    RX | TX);
-	return dest->kind == DEST_TABLE ||
-	       packet_refuse(site, rule,
-			     "a destination here is vport=N, ibport=N, table=T or @object");
-}
-
-static bool check_sample(struct packet_site *site, const struct rule *rule,
-			 const struct rule_action *action)
-{
-	const struct rule_action *sampled = action->sampled;
-
-	if (!action->share.some || action->share.of % action->share.some)
-		return packet_refuse(site, rule, "a sample here is one frame in N");
-	if (sampled->kind != ACTION_MIRROR || sampled->dest_count != 1 || sampled->dests->encap ||
-	    sampled->dests->kind == DEST_TABLE)
-		return packet_refuse(site, rule,
-				     "the sampler works on a copy, so it can only "
-				     "'mirror' to one port or object");
-	return check_dest(site, rule, sampled->dests);
-}
-
-static bool check_action(struct packet_site *site, const struct rule *rule,
-			 const struct rule_action *action)
-{
-	if (!check_domain(site, rule, rule_actions[action->kind].name, traits[action->kind].not_in))
-		return false;
-	if (action->kind == ACTION_SAMPLE)
-		return check_sample(site, rule, action);
-	if (action->kind == ACTION_ENCAP)
-		return check_encap(site, rule, action->encap);
-	if (action->kind == ACTION_METER && !action->meter->counts_bytes && !action->meter->off)
-		return packet_refuse(site, rule, "a meter here counts bytes, not frames");
-	if (action_has_dests(action) && action->dest_count > DESTS_MAX)
-		return packet_refuse(site, rule, "it may have up to %d destinations", DESTS_MAX);
-	for (size_t i = 0; action_has_dests(action) && i < action->dest_count; i++)
-		if (!check_dest(site, rule, &action->dests[i]))
-			return false;
-	return true;
-}
-
-bool check_actions(struct packet_site *site, const struct rule *rule)
-{
-	for (size_t i = 0; i < rule->action_count; i++)
-		if (!check_action(site, rule, &rule->actions[i]))
-			return false;
-	return true;
-}
 
 /* The making of one device rule, from some action of a rule on. */
 struct chain {
@@ -145,7 +54,7 @@ static bool make_rest_table(const struct chain *chain, struct dr_table *table)
 	rest.stage = STAGE_NONE;
 	rest.actions = &actions;
 	return make_table(chain->maker, table, rest.level) && make_chain(&rest) &&
-	       make_lone_rule(chain->maker, table, LAST_PRIORITY, &(struct dr_match){ 0 },
+	       make_lone_rule(chain->maker, table, LAST_PRIORITY, &(struct device_match){ 0 },
 			      &actions);
 }
 
@@ -212,7 +121,7 @@ static struct mlx5dv_dr_action *make_rewrite(struct chain *chain, const struct r
 {
 	const struct maker *maker = chain->maker;
 	unsigned int ip_version = maker->site->entries[chain->entry].match.ip_version;
-	struct dr_rewrites rewrites = { 0 };
+	struct device_rewrites rewrites = { 0 };
 
 	for (chain->next = first;
 	     chain->next < actions_end(chain) && chain->next->kind == ACTION_SET; chain->next++) {
@@ -275,12 +184,13 @@ static struct mlx5dv_dr_flow_meter_attr meter_attr(const struct steering *steeri
 						   uint8_t parameters[METER_SIZE])
 {
 	encode_meter(parameters, meter);
-	return (struct mlx5dv_dr_flow_meter_attr){ .next_table =
-							   steering->entries[entry].after_meter,
-						   .active = 1,
-						   .reg_c_index = (uint8_t)steering->meter_reg_c,
-						   .flow_meter_parameter_sz = METER_SIZE,
-						   .flow_meter_parameter = parameters };
+	return (struct mlx5dv_dr_flow_meter_attr){
+		.next_table = steering->entries[entry].direct.after_meter,
+		.active = 1,
+		.reg_c_index = (uint8_t)steering->meter_reg_c,
+		.flow_meter_parameter_sz = METER_SIZE,
+		.flow_meter_parameter = parameters
+	};
 }
 
 /* A meter only colours; the table after it drops what is red. */
@@ -288,11 +198,11 @@ static struct mlx5dv_dr_action *make_meter(const struct chain *chain,
 					   const struct rule_meter *meter)
 {
 	const struct maker *maker = chain->maker;
-	struct dr_entry *entry = &maker->steering->entries[chain->entry];
+	struct dr_entry *entry = &maker->steering->entries[chain->entry].direct;
 	struct mlx5dv_dr_flow_meter_attr attr;
 	struct dr_actions drop = { .count = 1 };
 	uint8_t parameters[METER_SIZE];
-	struct dr_match red = { 0 };
+	struct device_match red = { 0 };
 	struct dr_table table;
 
 	if (!find_meter_register(maker) || !make_rest_table(chain, &table))
@@ -312,7 +222,7 @@ bool change_meter(struct packet_site *site, size_t entry, const struct rule_mete
 	const struct steering *steering = site->state;
 	uint8_t parameters[METER_SIZE];
 	struct mlx5dv_dr_flow_meter_attr attr = meter_attr(steering, entry, meter, parameters);
-	int error = mlx5dv_dr_action_modify_flow_meter(steering->entries[entry].meter, &attr,
+	int error = mlx5dv_dr_action_modify_flow_meter(steering->entries[entry].direct.meter, &attr,
 						       htobe64(ALL_METER_FIELDS));
 
 	return !error || call_failed(site, site->entries[entry].rule,
@@ -362,7 +272,9 @@ static bool may_come_next(const struct chain *chain, const struct rule_action *a
 		return chain->stage == STAGE_NONE;
 	if (action->kind == ACTION_TO && action->dests->encap)
 		return chain->stage < STAGE_ENCAP;
-	return !traits[action->kind].stage || traits[action->kind].stage > chain->stage;
+	if (action->kind == ACTION_PUSH_VLAN && chain->stage == STAGE_POP)
+		return site_is_egress(chain->maker->site);
+	return !stages[action->kind] || stages[action->kind] > chain->stage;
 }
 
 static bool ends_device_rule(enum action_kind kind)
@@ -383,25 +295,25 @@ static bool make_chain(struct chain *chain)
 			return false;
 		if (ends_device_rule(action->kind))
 			return true;
-		if (traits[action->kind].stage)
-			chain->stage = traits[action->kind].stage;
+		if (stages[action->kind])
+			chain->stage = stages[action->kind];
 	}
 	return add(chain, make_jump(chain->maker, rest_of(chain)));
 }
 
 bool make_actions(const struct maker *maker, size_t entry, const struct dr_table *table,
-		  struct dr_table *onward, struct dr_actions *actions)
+		  struct dr_table *onward)
 {
-	struct dr_entry *kept = &maker->steering->entries[entry];
+	struct dr_entry *kept = &maker->steering->entries[entry].direct;
 	struct chain chain = { .maker = maker,
 			       .entry = entry,
 			       .onward = onward,
 			       .onward_level = table->level + LEVELS_PER_STEP,
 			       .level = table->level,
 			       .next = maker->rule->actions,
-			       .actions = actions };
+			       .actions = &kept->actions };
 
-	return make_counter(maker, kept) &&
-	       add(&chain, MAKE_ACTION(maker, flow_counter, kept->counter, 0)) &&
+	return make_counter(maker, &kept->counter) &&
+	       add(&chain, MAKE_ACTION(maker, flow_counter, kept->counter.handle, 0)) &&
 	       make_chain(&chain);
 }

@@ -41,8 +41,8 @@ static const struct {
 	[FIELD_BTH_OPCODE] = { MISC(184), 0 }, [FIELD_BTH_QP] = { MISC(328), 0 },
 };
 
-static void demand(struct dr_match *match, unsigned int bit, unsigned int width, field_bits value,
-		   field_bits mask)
+static void demand(struct device_match *match, unsigned int bit, unsigned int width,
+		   field_bits value, field_bits mask)
 {
 	if (!mask)
 		return;
@@ -51,36 +51,38 @@ static void demand(struct dr_match *match, unsigned int bit, unsigned int width,
 	bits_put(match->value, bit, width, value);
 }
 
-void encode_match(struct dr_match *match, const struct packet_match *from)
+void encode_match(struct device_match *match, const struct packet_match *from,
+		  enum match_reader reader)
 {
 	for (enum rule_field field = FIELD_OPS_COUNT; field < FIELD_COUNT; field++)
 		if (field != FIELD_ETH_TYPE || !from->ip_version)
 			demand(match, device_fields[field].match_bit, rule_fields[field].bits,
 			       from->fields[field].value, from->fields[field].mask);
 	/* Direct rules want the version itself as its mask. */
-	demand(match, IP_VERSION_BIT, 4, from->ip_version, from->ip_version);
+	demand(match, IP_VERSION_BIT, 4, from->ip_version,
+	       from->ip_version && reader == ENCODE_FOR_FIRMWARE ? 0xf : from->ip_version);
 	demand(match, CVLAN_TAG_BIT, 1, 1, from->tagged);
 	demand(match, IP_PROTOCOL_BIT, 8, IPPROTO_UDP, from->udp ? UINT8_MAX : 0);
 }
 
-void encode_qp(struct dr_match *match, uint32_t qp)
+void encode_qp(struct device_match *match, uint32_t qp)
 {
 	demand(match, device_fields[FIELD_BTH_QP].match_bit, rule_fields[FIELD_BTH_QP].bits, qp,
 	       all_bits_of(FIELD_BTH_QP));
 }
 
-void encode_source_port(struct dr_match *match, uint16_t vport)
+void encode_source_port(struct device_match *match, uint16_t vport)
 {
 	demand(match, SOURCE_PORT_BIT, 16, vport, UINT16_MAX);
 }
 
-void encode_red(struct dr_match *match, unsigned int reg_c)
+void encode_red(struct device_match *match, unsigned int reg_c)
 {
 	demand(match, REG_C_BIT(reg_c), 32, DEVICE_RED, COLOUR_MASK);
 }
 
 /* One rewrite for each run of bits in the mask. */
-static bool add_rewrites(struct dr_rewrites *rewrites, unsigned int field, uint64_t value,
+static bool add_rewrites(struct device_rewrites *rewrites, unsigned int field, uint64_t value,
 			 uint64_t mask)
 {
 	while (mask) {
@@ -102,7 +104,8 @@ static bool add_rewrites(struct dr_rewrites *rewrites, unsigned int field, uint6
 	return true;
 }
 
-bool encode_set(struct dr_rewrites *rewrites, const struct rule_term *term, unsigned int ip_version)
+bool encode_set(struct device_rewrites *rewrites, const struct rule_term *term,
+		unsigned int ip_version)
 {
 	unsigned int field = device_fields[term->field].rewrite;
 	struct masked masked = masked_of(term);

@@ -12,25 +12,28 @@
 #define REWRITES_MAX 16
 #define WIRE_VPORT 0xffff
 
-struct dr_match {
+struct device_match {
 	uint8_t criteria;
 	uint8_t mask[MATCH_SIZE];
 	uint8_t value[MATCH_SIZE];
 };
 
-struct dr_rewrites {
+struct device_rewrites {
 	size_t count;
 	uint64_t list[REWRITES_MAX];
 };
 
+enum match_reader { ENCODE_FOR_DIRECT_RULES, ENCODE_FOR_FIRMWARE };
+
 /* These add to a match that started as zeroes. */
-void encode_match(struct dr_match *match, const struct packet_match *from);
-void encode_qp(struct dr_match *match, uint32_t qp);
-void encode_source_port(struct dr_match *match, uint16_t vport);
-void encode_red(struct dr_match *match, unsigned int reg_c);
+void encode_match(struct device_match *match, const struct packet_match *from,
+		  enum match_reader reader);
+void encode_qp(struct device_match *match, uint32_t qp);
+void encode_source_port(struct device_match *match, uint16_t vport);
+void encode_red(struct device_match *match, unsigned int reg_c);
 
 /* False if there is no room. */
-bool encode_set(struct dr_rewrites *rewrites, const struct rule_term *term,
+bool encode_set(struct device_rewrites *rewrites, const struct rule_term *term,
 		unsigned int ip_version);
 void encode_meter(uint8_t bytes[METER_SIZE], const struct rule_meter *meter);
 /* Returns the length. */

@@ -3,8 +3,12 @@
 #define SRC_PACKET_MLX5_MLX5_H
 
 /*
- * A site is a domain. The root table sends every frame to the tables of ours, and what comes out
- * of those undecided goes to an exit table, which gives it back.
+ * The NIC's own RoCE frames pass its RDMA tables, and all others its NIC tables; the switch's see
+ * both. Direct rules reach all but the RDMA tables, so an entry may be installed in two ways.
+ *
+ * Each kind of table starts with the kernel's chain of 16 root priorities, after which come the
+ * kernel's own tables: IPsec, MACsec, tc, the netdev's queues. We take some of those priorities,
+ * and return every frame that no rule ends to the one after them.
  */
 
 #include <infiniband/mlx5dv.h>
@@ -13,6 +17,7 @@
 #include "src/packet/verbs/context.h"
 #include "src/rules/syntax.h"
 
+#define ROOT_PRIORITIES 16
 /* A frame only goes up in level. Each action of a rule may need one. */
 #define LEVELS_PER_STEP (RULE_ACTIONS_MAX + 2)
 #define LAST_PRIORITY UINT16_MAX
@@ -23,12 +28,21 @@ enum object_kind {
 	OBJECT_MATCHER,
 	OBJECT_RULE,
 	OBJECT_ACTION,
-	OBJECT_COUNTER
+	OBJECT_DEVX,
+	OBJECT_ANCHOR,
+	OBJECT_FLOW_MATCHER,
+	OBJECT_FLOW_ACTION,
+	OBJECT_FLOW,
 };
 
 struct object {
 	enum object_kind kind;
 	void *handle;
+};
+
+struct counter {
+	struct mlx5dv_devx_obj *handle; /* NULL if there is none */
+	uint32_t id;
 };
 
 struct dr_table {
@@ -41,38 +55,65 @@ struct dr_actions {
 	struct mlx5dv_dr_action *list[RULE_ACTIONS_MAX + 2];
 };
 
+/* An entry in the tables of direct rules. */
+struct dr_entry {
+	struct counter counter;
+	struct mlx5dv_dr_action *meter;
+	struct mlx5dv_dr_table *after_meter;
+	struct mlx5dv_dr_matcher *matcher; /* NULL if it is not there */
+	struct dr_actions actions;
+};
+
+/* An entry in the RDMA tables. */
+struct roce_entry {
+	struct counter counter;
+	struct mlx5dv_flow_matcher *matcher; /* NULL if it is not there */
+	size_t action_count;
+	struct mlx5dv_flow_action_attr actions[3];
+};
+
+/* What an 'own-qps' entry has for one of the job's queue pairs. */
 struct own_qp {
 	uint32_t number;
 	struct mlx5dv_dr_rule *rule;
+	struct ibv_flow *flow;
 };
 
-/* What stays of an entry. */
-struct dr_entry {
-	struct mlx5dv_devx_obj *counter;
-	uint32_t counter_id;
-	struct mlx5dv_dr_action *meter;
-	struct mlx5dv_dr_table *after_meter;
-	/* For an entry that has a rule for each of the job's queue pairs. */
-	struct mlx5dv_dr_matcher *matcher;
-	struct dr_actions actions;
+struct installed_entry {
+	struct dr_entry direct;
+	struct roce_entry roce;
 	struct own_qp *qps;
 	size_t qp_count;
 };
 
+struct device_caps {
+	bool before_connectx6_dx;
+	bool has_roce_tables; /* in the site's direction, and with all that we use of them */
+	bool rewrites_roce;
+	uint8_t last_roce_level;
+};
+
+struct priorities {
+	enum mlx5dv_flow_table_type type;
+	uint16_t first;
+	uint16_t count;
+};
+
 struct steering {
-	struct ibv_context *context;
-	bool owns_context;
-	struct mlx5dv_dr_domain *domain;
-	uint16_t root_priority;
-	int meter_reg_c; /* -1 until the device is asked */
+	struct device_context device;
+	struct device_caps caps;
+	struct priorities direct_priorities;
+	struct priorities roce_priorities;
 	/* Each was made after all that it depends on, so they are destroyed from the last. */
 	struct object *objects;
 	size_t object_count;
 	size_t object_room;
-	struct dr_table *tables; /* the first of each of the domain's */
+	struct mlx5dv_dr_domain *domain; /* NULL if no entry is a direct rule */
+	int meter_reg_c; /* -1 until the device is asked */
+	struct dr_table *tables; /* where each table of the rule language starts */
 	struct dr_table exit;
 	size_t entry_count;
-	struct dr_entry entries[];
+	struct installed_entry entries[];
 };
 
 /* The rule that objects are being made for, and that a failure is blamed on. */
@@ -82,40 +123,97 @@ struct maker {
 	const struct rule *rule;
 };
 
-enum mlx5dv_dr_domain_type domain_type_of(const struct packet_site *site);
+static inline bool is_in_roce_tables(const struct packet_site *site,
+				     const struct packet_entry *entry)
+{
+	return !site->domain->place->fdb && match_admits_roce(&entry->match) && !entry->misses_roce;
+}
 
-/* objects.c; these refuse the rule if they return NULL or false. */
+static inline bool is_direct_rule(const struct packet_site *site, const struct packet_entry *entry)
+{
+	return !is_in_roce_tables(site, entry) || !match_is_only_roce(&entry->match);
+}
+
+/* All of these refuse the rule if they return NULL or false, unless they say otherwise. */
+
+/* objects.c */
+
+/* struct mlx5dv_flow_match_parameters, with room for its bytes. */
+union match_parameters {
+	struct mlx5dv_flow_match_parameters header;
+	char room[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_SIZE];
+};
+
+struct mlx5dv_flow_match_parameters *match_parameters(union match_parameters *parameters,
+						      const uint8_t bytes[MATCH_SIZE]);
 
 /* Takes charge of what the call returned, which may be NULL with errno. */
 void *keep(const struct maker *maker, enum object_kind kind, void *handle, const char *call);
 #define MAKE(maker, kind, function, ...) keep(maker, kind, function(__VA_ARGS__), #function)
 #define MAKE_ACTION(maker, name, ...) \
 	MAKE(maker, OBJECT_ACTION, mlx5dv_dr_action_create_##name, __VA_ARGS__)
+/* For an object that leads back to a root priority, which an old kernel cannot make. */
+void *keep_anchor(const struct maker *maker, enum object_kind kind, void *handle, const char *call);
+/* Returns 0 or a positive errno. */
+int destroy_objects(struct steering *steering);
+
+/* Takes neighbouring root priorities that no other fiscope on the node has, short of the last. */
+bool take_priorities(const struct maker *maker, struct priorities *priorities,
+		     enum mlx5dv_flow_table_type type, size_t count);
+void release_priorities(const struct packet_site *site, const struct priorities *priorities);
 
 bool make_table(const struct maker *maker, struct dr_table *table, uint32_t level);
 struct mlx5dv_dr_matcher *make_matcher(const struct maker *maker, const struct dr_table *table,
-				       uint16_t priority, const struct dr_match *match);
-/* The caller keeps it. NULL, with errno, on failure. */
-struct mlx5dv_dr_rule *create_rule(struct mlx5dv_dr_matcher *matcher, const struct dr_match *match,
-				   struct dr_actions *actions);
+				       uint16_t priority, const struct device_match *match);
+/* The caller keeps it. NULL, with errno and no refusal, on failure. */
+struct mlx5dv_dr_rule *create_rule(const struct packet_site *site,
+				   struct mlx5dv_dr_matcher *matcher,
+				   const struct device_match *match, struct dr_actions *actions);
 /* A matcher with one rule. */
 bool make_lone_rule(const struct maker *maker, const struct dr_table *table, uint16_t priority,
-		    const struct dr_match *match, struct dr_actions *actions);
+		    const struct device_match *match, struct dr_actions *actions);
 /* What the table does with a frame that matches nothing else. The action may be NULL, for failure. */
 bool make_default(const struct maker *maker, const struct dr_table *table,
 		  struct mlx5dv_dr_action *action);
-bool make_counter(const struct maker *maker, struct dr_entry *entry);
+
+/* firmware.c */
+
+bool read_caps(const struct maker *maker);
 bool find_meter_register(const struct maker *maker);
-/* These return 0 or a positive errno. */
-int read_counter(const struct dr_entry *entry, struct packet_count *count);
-int destroy_objects(struct steering *steering);
+bool make_counter(const struct maker *maker, struct counter *counter);
+/* Adds to the count. Returns 0 or a positive errno. */
+int add_counter(const struct counter *counter, struct packet_count *count);
+/* An RDMA table that sends every frame to the anchor, or drops it if that is NULL. */
+struct mlx5dv_devx_obj *make_roce_table(const struct maker *maker,
+					const struct mlx5dv_steering_anchor *anchor);
+
+/* limits.c */
+
+/* What no device can do. */
+bool check_entries(struct packet_site *site);
+/* What this device, or this process, cannot do. */
+bool check_device(const struct maker *maker);
 
 /* actions.c */
 
-bool check_actions(struct packet_site *site, const struct rule *rule);
+#define DESTS_MAX 32
+
 /* For a rule in that table. A frame that it does not decide on goes onward, which it may make. */
 bool make_actions(const struct maker *maker, size_t entry, const struct dr_table *table,
-		  struct dr_table *onward, struct dr_actions *actions);
+		  struct dr_table *onward);
 bool change_meter(struct packet_site *site, size_t entry, const struct rule_meter *meter);
+
+/* direct.c */
+
+bool install_direct_rules(struct maker *maker);
+bool sync_direct_rules(const struct packet_site *site);
+/* The caller keeps it. */
+struct mlx5dv_dr_rule *create_rule_for_qp(struct packet_site *site, size_t entry, uint32_t qp);
+
+/* roce.c */
+
+bool install_roce_rules(struct maker *maker);
+/* The caller keeps it. */
+struct ibv_flow *create_flow_for_qp(struct packet_site *site, size_t entry, uint32_t qp);
 
 #endif

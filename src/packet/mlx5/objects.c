@@ -6,26 +6,12 @@
 #include <string.h>
 
 #include "src/packet/mlx5/mlx5.h"
+#include "src/packet/node.h"
 
-/* Commands to the firmware, and where their fields lie, in bits. */
-#define QUERY_HCA_CAP 0x100
-#define CURRENT_QOS_CAP (0xc << 1 | 1)
-#define CAP_SIZE 4096
-#define METER_REGISTERS_BYTE 3
-#define ALLOC_FLOW_COUNTER 0x939
-#define QUERY_FLOW_COUNTER 0x93b
-#define COMMAND_HEADER_SIZE 16
-#define OP_MOD_BIT 48
-#define NEW_COUNTER_ID_BIT 64
-#define COUNTER_ID_BIT 224
+#define OWN_VPORT 0
 
-/* struct mlx5dv_flow_match_parameters, with room for its bytes. */
-union parameters {
-	struct mlx5dv_flow_match_parameters header;
-	char room[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_SIZE];
-};
-
-static struct mlx5dv_flow_match_parameters *fill(union parameters *parameters, const uint8_t *bytes)
+struct mlx5dv_flow_match_parameters *match_parameters(union match_parameters *parameters,
+						      const uint8_t bytes[MATCH_SIZE])
 {
 	parameters->header.match_sz = MATCH_SIZE;
 	memcpy(parameters->room + sizeof(parameters->header), bytes, MATCH_SIZE);
@@ -45,6 +31,14 @@ static int destroy(struct object object)
 		return mlx5dv_dr_rule_destroy(object.handle);
 	case OBJECT_ACTION:
 		return mlx5dv_dr_action_destroy(object.handle);
+	case OBJECT_ANCHOR:
+		return mlx5dv_destroy_steering_anchor(object.handle);
+	case OBJECT_FLOW_MATCHER:
+		return mlx5dv_destroy_flow_matcher(object.handle);
+	case OBJECT_FLOW_ACTION:
+		return ibv_destroy_flow_action(object.handle);
+	case OBJECT_FLOW:
+		return ibv_destroy_flow(object.handle);
 	default:
 		return mlx5dv_devx_obj_destroy(object.handle);
 	}
@@ -75,6 +69,17 @@ void *keep(const struct maker *maker, enum object_kind kind, void *handle, const
 	return handle;
 }
 
+void *keep_anchor(const struct maker *maker, enum object_kind kind, void *handle, const char *call)
+{
+	if (handle || (errno != EPROTONOSUPPORT && errno != EOPNOTSUPP))
+		return keep(maker, kind, handle, call);
+	packet_add_error(maker->site, maker->rule,
+			 "passing frames on to the kernel's tables needs steering anchors, which "
+			 "came with Linux 6.0: %s: %m",
+			 call);
+	return NULL;
+}
+
 int destroy_objects(struct steering *steering)
 {
 	int first = 0;
@@ -84,8 +89,50 @@ int destroy_objects(struct steering *steering)
 
 		first = first ? first : error;
 	}
-	free(steering->objects);
 	return first;
+}
+
+static uint64_t priority_group(const struct packet_site *site, enum mlx5dv_flow_table_type type,
+			       size_t priority)
+{
+	return node_device_group(site, type * ROOT_PRIORITIES + (uint32_t)priority);
+}
+
+/*
+ * Flows at one priority hide each other, and a set goes in before the one that it replaces goes
+ * out. Other programs mostly use the first priorities, so we start from the last.
+ */
+bool take_priorities(const struct maker *maker, struct priorities *priorities,
+		     enum mlx5dv_flow_table_type type, size_t count)
+{
+	const struct packet_site *site = maker->site;
+	size_t first = ROOT_PRIORITIES - 1, found = 0;
+
+	while (found < count && first > 0)
+		found = node_has_others(site->node, priority_group(site, type, --first)) ?
+				0 :
+				found + 1;
+	if (found < count)
+		return packet_refuse(site, NULL,
+				     "it needs %zu in a row of the device's %d root priorities, "
+				     "and they are not free; rules that one RoCE frame can match "
+				     "take one each",
+				     count, ROOT_PRIORITIES - 1);
+	*priorities = (struct priorities){ type, (uint16_t)first, (uint16_t)count };
+	for (size_t i = 0; i < count; i++) {
+		int error = node_join(site->node, priority_group(site, type, first + i));
+
+		if (error)
+			return call_failed(site, NULL, "reserving a root priority", -error);
+	}
+	return true;
+}
+
+void release_priorities(const struct packet_site *site, const struct priorities *priorities)
+{
+	for (size_t i = 0; i < priorities->count; i++)
+		node_leave(site->node,
+			   priority_group(site, priorities->type, priorities->first + i));
 }
 
 bool make_table(const struct maker *maker, struct dr_table *table, uint32_t level)
@@ -96,82 +143,54 @@ bool make_table(const struct maker *maker, struct dr_table *table, uint32_t leve
 	return table->handle;
 }
 
-struct mlx5dv_dr_matcher *make_matcher(const struct maker *maker, const struct dr_table *table,
-				       uint16_t priority, const struct dr_match *match)
+/*
+ * Without a source port, the switch builds a rule for both directions, and refuses it if either
+ * lacks one of its actions.
+ */
+static struct device_match with_source(const struct packet_site *site,
+				       const struct device_match *match)
 {
-	union parameters mask;
+	struct device_match whole = *match;
 
-	return MAKE(maker, OBJECT_MATCHER, mlx5dv_dr_matcher_create, table->handle, priority,
-		    match->criteria, fill(&mask, match->mask));
+	if (site->domain->place->fdb)
+		encode_source_port(&whole, site_is_egress(site) ? OWN_VPORT : WIRE_VPORT);
+	return whole;
 }
 
-struct mlx5dv_dr_rule *create_rule(struct mlx5dv_dr_matcher *matcher, const struct dr_match *match,
-				   struct dr_actions *actions)
+struct mlx5dv_dr_matcher *make_matcher(const struct maker *maker, const struct dr_table *table,
+				       uint16_t priority, const struct device_match *match)
 {
-	union parameters value;
+	struct device_match whole = with_source(maker->site, match);
+	union match_parameters mask;
 
-	return mlx5dv_dr_rule_create(matcher, fill(&value, match->value), actions->count,
+	return MAKE(maker, OBJECT_MATCHER, mlx5dv_dr_matcher_create, table->handle, priority,
+		    whole.criteria, match_parameters(&mask, whole.mask));
+}
+
+struct mlx5dv_dr_rule *create_rule(const struct packet_site *site,
+				   struct mlx5dv_dr_matcher *matcher,
+				   const struct device_match *match, struct dr_actions *actions)
+{
+	struct device_match whole = with_source(site, match);
+	union match_parameters value;
+
+	return mlx5dv_dr_rule_create(matcher, match_parameters(&value, whole.value), actions->count,
 				     actions->list);
 }
 
 bool make_lone_rule(const struct maker *maker, const struct dr_table *table, uint16_t priority,
-		    const struct dr_match *match, struct dr_actions *actions)
+		    const struct device_match *match, struct dr_actions *actions)
 {
 	struct mlx5dv_dr_matcher *matcher = make_matcher(maker, table, priority, match);
 
-	return matcher && keep(maker, OBJECT_RULE, create_rule(matcher, match, actions),
-			       "mlx5dv_dr_rule_create");
+	return matcher &&
+	       keep(maker, OBJECT_RULE, create_rule(maker->site, matcher, match, actions),
+		    "mlx5dv_dr_rule_create");
 }
 
 bool make_default(const struct maker *maker, const struct dr_table *table,
 		  struct mlx5dv_dr_action *action)
 {
-	return action && make_lone_rule(maker, table, LAST_PRIORITY, &(struct dr_match){ 0 },
+	return action && make_lone_rule(maker, table, LAST_PRIORITY, &(struct device_match){ 0 },
 					&(struct dr_actions){ 1, { action } });
-}
-
-bool make_counter(const struct maker *maker, struct dr_entry *entry)
-{
-	uint32_t in[COMMAND_HEADER_SIZE / 4] = { 0 }, out[COMMAND_HEADER_SIZE / 4] = { 0 };
-
-	bits_put(in, 0, 16, ALLOC_FLOW_COUNTER);
-	entry->counter = MAKE(maker, OBJECT_COUNTER, mlx5dv_devx_obj_create,
-			      maker->steering->context, in, sizeof(in), out, sizeof(out));
-	entry->counter_id = (uint32_t)bits_get(out, NEW_COUNTER_ID_BIT, 32);
-	return entry->counter;
-}
-
-int read_counter(const struct dr_entry *entry, struct packet_count *count)
-{
-	uint32_t in[8] = { 0 }, out[8] = { 0 };
-	const uint32_t *statistics = out + COMMAND_HEADER_SIZE / 4;
-	int error;
-
-	bits_put(in, 0, 16, QUERY_FLOW_COUNTER);
-	bits_put(in, COUNTER_ID_BIT, 32, entry->counter_id);
-	error = mlx5dv_devx_obj_query(entry->counter, in, sizeof(in), out, sizeof(out));
-	if (!error)
-		*count = (struct packet_count){ (uint64_t)bits_get(statistics, 0, 64),
-						(uint64_t)bits_get(statistics, 64, 64) };
-	return error;
-}
-
-bool find_meter_register(const struct maker *maker)
-{
-	uint32_t in[COMMAND_HEADER_SIZE / 4] = { 0 },
-					  out[(COMMAND_HEADER_SIZE + CAP_SIZE) / 4] = { 0 };
-	struct steering *steering = maker->steering;
-	int error;
-
-	if (steering->meter_reg_c >= 0)
-		return true;
-	bits_put(in, 0, 16, QUERY_HCA_CAP);
-	bits_put(in, OP_MOD_BIT, 16, CURRENT_QOS_CAP);
-	error = mlx5dv_devx_general_cmd(steering->context, in, sizeof(in), out, sizeof(out));
-	if (error)
-		return call_failed(maker->site, maker->rule, "mlx5dv_devx_general_cmd", error);
-	steering->meter_reg_c =
-		ffs(((uint8_t *)out)[COMMAND_HEADER_SIZE + METER_REGISTERS_BYTE]) - 1;
-	return steering->meter_reg_c >= 0 ||
-	       packet_refuse(maker->site, maker->rule, "the device has no register for a meter");
 }

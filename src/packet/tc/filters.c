@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "src/packet/tc/tc.h"
-#include "src/text.h"
+#include "src/text/text.h"
 
 static struct tcmsg *add_header(struct nlmsghdr *message, unsigned int ifindex, uint32_t parent)
 {

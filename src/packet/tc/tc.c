@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/system.h"
+#include "src/netlink/qps.h"
+#include "src/system/system.h"
 
 /* The kernel numbers filters from 49152 down, so other people's go first, now and later. */
 #define FIRST_PRIORITY 49153

@@ -10,8 +10,8 @@
 #include <linux/pkt_cls.h>
 #include <linux/rtnetlink.h>
 
+#include "src/netlink/netlink.h"
 #include "src/packet/backend.h"
-#include "src/packet/tc/netlink.h"
 
 #define COOKIE_MAGIC "fisc"
 #define FILTER_HANDLE 1
@@ -91,10 +91,5 @@ bool put_actions(struct nlmsghdr *message, struct packet_site *site,
 /* One action, to replace the policer of that index. */
 bool put_police(struct nlmsghdr *message, struct packet_site *site,
 		const struct packet_entry *entry, const struct rule_meter *meter, uint32_t index);
-
-/* qps.c */
-
-int each_qp(const char *device,
-	    void (*visit)(pid_t thread, uint32_t local, uint32_t remote, void *arg), void *arg);
 
 #endif

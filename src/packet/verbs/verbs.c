@@ -7,7 +7,10 @@
 #include <string.h>
 
 #include "src/packet/verbs/context.h"
-#include "src/system.h"
+#include "src/system/system.h"
+
+#define MLX5_PRIORITIES 16
+#define TAG_LIMIT (1U << 24)
 
 enum { POINT_PACKETS, POINT_BYTES, POINT_COUNT };
 
@@ -17,8 +20,7 @@ struct flow {
 };
 
 struct flows {
-	struct ibv_context *context;
-	bool owns_context;
+	struct device_context device;
 	struct ibv_pd *pd;
 	struct ibv_cq *cq;
 	struct ibv_qp *idle_qp;
@@ -123,10 +125,57 @@ static bool check_rule(struct packet_site *site, const struct rule *rule)
 	return true;
 }
 
+/* Of the fields that we could give it, mlx4 ignores eth.src and eth.type without a word. */
+static bool driver_matches(enum rdma_driver driver, enum rule_field field)
+{
+	if (driver == DRIVER_MLX5)
+		return field != FIELD_TTL;
+	return field == FIELD_ETH_DST || field == FIELD_VLAN_ID || field == FIELD_VLAN_PRIO ||
+	       field == FIELD_IPV4_SRC || field == FIELD_IPV4_DST || field == FIELD_UDP_SPORT ||
+	       field == FIELD_UDP_DPORT;
+}
+
+static bool check_fields(struct packet_site *site, const struct packet_entry *entry)
+{
+	const struct packet_match *match = &entry->match;
+
+	for (enum rule_field field = FIELD_OPS_COUNT; field < FIELD_COUNT; field++)
+		if (match->fields[field].mask && !(field == FIELD_ETH_TYPE && match->ip_version) &&
+		    !driver_matches(site->driver, field))
+			return packet_refuse(site, entry->rule, "the %s driver does not match %s",
+					     site->driver == DRIVER_MLX5 ? "mlx5" : "mlx4",
+					     rule_fields[field].name);
+	return site->driver != DRIVER_MLX4 || match->ip_version != 6 ||
+	       packet_refuse(site, entry->rule,
+			     "the mlx4 driver does not match IPv6; add eth.type=0x0800");
+}
+
+static bool check_actions(struct packet_site *site, const struct rule *rule)
+{
+	const struct rule_action *tag = rule_find_action(rule, ACTION_TAG);
+
+	if (site->driver == DRIVER_MLX4 &&
+	    (rule->action_count > 1 || rule->actions->kind != ACTION_TO))
+		return packet_refuse(site, rule, "the mlx4 driver has no action but 'to'");
+	if (tag && tag->number >= TAG_LIMIT)
+		return packet_refuse(site, rule, "a tag here has 24 bits");
+	return !site_is_egress(site) || rule_find_action(rule, ACTION_DROP) ||
+	       packet_refuse(site, rule,
+			     "on egress the frames that it matches would skip the kernel's "
+			     "tables, IPsec's among them; write 'via mlx5'");
+}
+
 static bool check(struct packet_site *site)
 {
-	for (size_t i = 0; i < site->entry_count; i++)
-		if (!check_rule(site, site->entries[i].rule))
+	if (site->driver == DRIVER_OTHER)
+		return packet_refuse(site, NULL,
+				     "no such RDMA device is driven by mlx4 or mlx5, the only "
+				     "drivers known to honour a flow's terms");
+	for (struct packet_entry *entry = site->entries; entry < site->entries + site->entry_count;
+	     entry++)
+		if (!check_rule(site, entry->rule) || !check_actions(site, entry->rule) ||
+		    !check_fields(site, entry) ||
+		    !packet_misses_roce(site, entry, "they pass no table that a verbs flow is in"))
 			return false;
 	return true;
 }
@@ -142,8 +191,8 @@ static struct ibv_qp *idle_qp(const struct packet_site *site, const struct rule 
 
 	if (flows->idle_qp)
 		return flows->idle_qp;
-	flows->pd = ibv_alloc_pd(flows->context);
-	flows->cq = flows->pd ? ibv_create_cq(flows->context, 1, NULL, NULL, 0) : NULL;
+	flows->pd = ibv_alloc_pd(flows->device.context);
+	flows->cq = flows->pd ? ibv_create_cq(flows->device.context, 1, NULL, NULL, 0) : NULL;
 	init.send_cq = init.recv_cq = flows->cq;
 	flows->idle_qp = flows->cq ? ibv_create_qp(flows->pd, &init) : NULL;
 	error = flows->idle_qp ? ibv_modify_qp(flows->idle_qp, &attr, IBV_QP_STATE | IBV_QP_PORT) :
@@ -184,7 +233,7 @@ static bool add_flow(struct packet_site *site, size_t index, uint16_t priority)
 
 	if (!qp)
 		return false;
-	error = make_counters(flows->context, flow);
+	error = make_counters(flows->device.context, flow);
 	if (error && (flow->counters || rule_find_action(entry->rule, ACTION_COUNT)))
 		return call_failed(site, entry->rule, "making flow counters", error);
 	if (error)
@@ -211,9 +260,7 @@ static bool install(struct packet_site *site)
 	if (!flows)
 		return packet_refuse(site, NULL, "out of memory");
 	flows->count = site->entry_count;
-	flows->owns_context = !site->context;
-	flows->context = site->context ? site->context : context_open(site, ibv_open_device);
-	if (!flows->context)
+	if (!context_open(&flows->device, site, ibv_open_device))
 		return false;
 	for (size_t i = 0; i < site->entry_count; i++) {
 		uint64_t start = clock_ns(CLOCK_MONOTONIC);
@@ -226,6 +273,11 @@ static bool install(struct packet_site *site)
 				break;
 			}
 		}
+		if (site->driver == DRIVER_MLX5 && priority == MLX5_PRIORITIES)
+			return packet_refuse(site, site->entries[i].rule,
+					     "rules that one frame can match take a priority each, "
+					     "and the driver has %d",
+					     MLX5_PRIORITIES);
 		if (!add_flow(site, i, priority))
 			return false;
 		site->entries[i].status->install_ns += clock_ns(CLOCK_MONOTONIC) - start;
@@ -238,13 +290,10 @@ static void keep_first(int *first, int error)
 	*first = *first ? *first : error;
 }
 
-static bool remove_site(struct packet_site *site)
+static int destroy_flows(struct flows *flows)
 {
-	struct flows *flows = site->state;
 	int error = 0;
 
-	if (!flows)
-		return true;
 	for (struct flow *flow = flows->list + flows->count; flow-- > flows->list;) {
 		if (flow->flow)
 			keep_first(&error, ibv_destroy_flow(flow->flow));
@@ -257,8 +306,23 @@ static bool remove_site(struct packet_site *site)
 		keep_first(&error, ibv_destroy_cq(flows->cq));
 	if (flows->pd)
 		keep_first(&error, ibv_dealloc_pd(flows->pd));
-	if (flows->context && flows->owns_context)
-		ibv_close_device(flows->context);
+	return error;
+}
+
+static bool is_in_force(const struct packet_site *site)
+{
+	return context_is_usable(&((const struct flows *)site->state)->device);
+}
+
+static bool remove_site(struct packet_site *site)
+{
+	struct flows *flows = site->state;
+	int error;
+
+	if (!flows)
+		return true;
+	error = is_in_force(site) ? destroy_flows(flows) : 0;
+	context_close(&flows->device);
 	free(flows);
 	site->state = NULL;
 	return !error || call_failed(site, NULL, "removing the flows", error);
@@ -293,5 +357,6 @@ const struct packet_backend fiscope_packet_backend = {
 	.check = check,
 	.install = install,
 	.remove = remove_site,
+	.is_in_force = is_in_force,
 	.read = read_totals,
 };

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+check_PROGRAMS += fabtests/host/cases fabtests/host/sandbox
+fabtests_host_cases_LDADD = $(RIG_LIBS) -lpthread

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Each file of a folder of prov uses only files below it. A source and its header count as one."""
+
+import graphlib
+import re
+import subprocess
+from collections import defaultdict
+
+import pytest
+from harness import BUILD, TOP, need_program
+
+FOLDERS = sorted({path.parent.name for path in TOP.glob("prov/*/*.c")})
+
+
+def uses_by_include(folder):
+    for path in (TOP / "prov" / folder).glob("*.[ch]"):
+        for name in re.findall(rf'#include "prov/{folder}/(\w+)\.h"', path.read_text()):
+            yield path.stem, name, f"{name}.h"
+
+
+def symbols(objects, option):
+    listing = subprocess.run([need_program("nm"), "-APg", option, *objects],
+                             check=True, capture_output=True, text=True).stdout
+    return [(objects[path], symbol) for path, symbol in re.findall(r"^(.*): (\S+)", listing, re.M)]
+
+
+def uses_by_symbol(folder):
+    sources = {path.stem for path in (TOP / "prov" / folder).glob("*.c")}
+    objects = {str(path): name for path in (BUILD / "prov" / folder / ".libs").glob("*.o")
+               if (name := path.stem.split("-")[-1]) in sources}
+    assert objects, "the folder is not built"
+    homes = {symbol: name for name, symbol in symbols(objects, "--defined-only")}
+    return [(name, homes[symbol], symbol) for name, symbol in symbols(objects, "--undefined-only")
+            if symbol in homes]
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_no_cycle_between_files(folder):
+    uses = defaultdict(dict)
+    for user, used, what in [*uses_by_include(folder), *uses_by_symbol(folder)]:
+        if user != used:
+            uses[user][used] = what
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        pytest.fail("; ".join(f"{a} uses {b} ({uses[a][b]})" for a, b in zip(cycle, cycle[1:])))
+
+
+@pytest.mark.parametrize("layer, above", [
+    ("table", "model|findings|views|report"), ("model", "table|findings|views|report"),
+    ("findings", "table|views|report"), ("views", "report")])
+def test_a_layer_of_the_command_includes_none_above_it(layer, above):
+    sources = list((TOP / "util" / layer).glob("*.[ch]"))
+    assert sources
+    assert [path.name for path in sources if re.search(f'#include "util/({above})/', path.read_text())] == []

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_BIASED_LOCK_H
+#define PROV_CORE_BIASED_LOCK_H
+
+/*
+ * A lock that one thread, its owner, takes with no atomic instruction. It trusts no declared
+ * threading level, since jobs that break theirs can still work unhooked. The protocol:
+ *
+ *  1. The owner sets THREAD_USES_BIAS in its state, and then finds itself in lock->owner. It holds
+ *     the lock, and every other that it owns, until it clears the flag.
+ *  2. Any other thread takes lock->holder, a spin lock. If there is an owner, it clears
+ *     lock->owner, runs a barrier on every thread, and waits for that flag to be clear. After the
+ *     barrier the owner either shows the flag, or will see that it owns nothing.
+ *  3. The first thread to take a lock becomes its owner. After an eviction, a thread must take it
+ *     many times in a row, which bounds what barriers can cost.
+ *
+ * The fast path holds a lock across the provider's post, which does not block; the full path never
+ * holds one across a provider's call or a hook's post, done or complete. It is taken after
+ * objs_lock() and before any lock of the hook that lends the store. No thread spins on two.
+ */
+
+#include "prov/core/thread.h"
+
+struct biased_lock {
+	struct thread *owner;
+	const void *holder; /* the address of a thread's this_thread */
+	struct thread *evicted; /* was the owner, and has not yet been seen to leave */
+	struct thread *latest; /* holder */
+	unsigned int streak_needed; /* for latest to become the owner */
+};
+
+/* For a thread whose state has THREAD_USES_BIAS. */
+ALWAYS_INLINE bool biased_lock_is_owner(const struct biased_lock *lock, const struct thread *thread)
+{
+	return PEEK(lock->owner) == thread;
+}
+
+/*
+ * Step 2, for a thread in any state. It fails if the owner stays for a second in one call, or if
+ * the caller is a signal handler that interrupted the holder.
+ */
+bool biased_lock_spin(struct biased_lock *lock, bool may_own);
+
+static inline void biased_lock_unspin(struct biased_lock *lock)
+{
+	STORE_RELEASE(lock->holder, NULL);
+}
+
+/* For a thread on the full path. */
+ALWAYS_INLINE bool biased_lock(struct biased_lock *lock, struct thread *thread)
+{
+	uint32_t state = thread->state;
+
+	thread_set_state(thread, state | THREAD_USES_BIAS);
+	if (likely(biased_lock_is_owner(lock, thread)))
+		return true;
+	thread_set_state(thread, state);
+	return biased_lock_spin(lock, true);
+}
+
+ALWAYS_INLINE void biased_unlock(struct biased_lock *lock, struct thread *thread)
+{
+	if (likely(thread->state & THREAD_USES_BIAS))
+		thread_set_state(thread, thread->state & ~(uint32_t)THREAD_USES_BIAS);
+	else
+		biased_lock_unspin(lock);
+}
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_COMPLETION_H
+#define PROV_CORE_COMPLETION_H
+
+/* The full path of CQ entries: it matches them, times them and tells the hooks. */
+
+#include "prov/core/cq.h"
+
+/* For the entries that a read returned, from the first given on. */
+void complete_entries(struct cq *cq, struct fiscope_op *read, size_t first);
+void complete_error(struct cq *cq, struct fiscope_op *read);
+/* For the transfers that are pending on an endpoint which has closed. */
+void abandon_transfers(struct pending_table *table, bool receives, struct fiscope_op *close);
+
+#endif

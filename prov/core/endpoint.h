@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_ENDPOINT_H
+#define PROV_CORE_ENDPOINT_H
+
+/* Endpoints of every kind: what they are bound to, and which flags their transfers run with. */
+
+#include "prov/core/cq.h"
+#include "prov/core/kinds.h"
+
+/* What watched_ calls for one kind of transfer: the path that it takes, and then the hooks. */
+struct watch {
+	table_slot path;
+	void (*posted)(const struct fiscope_transfer *transfer);
+	hook_set hooks;
+};
+
+struct endpoint {
+	struct obj obj;
+	struct kinds kinds[2]; /* [receives], like the next */
+	struct pending_table *tables[2]; /* NULL until it has one */
+	struct pending_table *own_table; /* for a direction without a CQ */
+	struct srx_link *links; /* of a shared receive context */
+	bool connecting;
+	const struct fiscope_peer *connected_peer;
+	uint64_t name_hash;
+	LIST_HEAD(, endpoint) derived; /* aliases and contexts */
+	LIST_ENTRY(endpoint) in_derived;
+	struct watch watches[FISCOPE_OP_TRANSFER_END];
+};
+
+extern const struct obj_class endpoint_class, passive_endpoint_class;
+
+static inline bool is_endpoint(const struct obj *obj)
+{
+	return obj->class == &endpoint_class;
+}
+
+static inline struct endpoint *endpoint_from(struct fiscope_obj *pub)
+{
+	return (struct endpoint *)pub;
+}
+
+/* An alias is its endpoint under other default flags; its transfers may outlive it. */
+static inline struct endpoint *unaliased(struct fiscope_obj *ep)
+{
+	return endpoint_from(ep->fclass == FISCOPE_CLASS_ALIAS ? ep->parent : ep);
+}
+
+/* Forwards a call after which the provider may have replaced tables, or copied ours. */
+ssize_t endpoint_forward(struct obj *obj, const struct fiscope_op *op);
+/* Takes any object, so as to suit fiscope_each_obj(). */
+void endpoint_outdate_kinds(struct fiscope_obj *pub, void *unused);
+/* Gives a direction without a CQ a pending table. NULL if there is no memory for one. */
+struct pending_table *endpoint_open_table(struct endpoint *ep, bool receives);
+
+#endif

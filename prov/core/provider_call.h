@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_PROVIDER_CALL_H
+#define PROV_CORE_PROVIDER_CALL_H
+
+#include "prov/core/obj.h"
+
+/* Turns a descriptor back into the provider's call. */
+ssize_t call_provider(const struct fiscope_op *op);
+
+/* The provider's function for a transfer, as its table stands. */
+table_slot provider_slot(const struct obj *ep, enum fiscope_op_code code);
+
+#endif

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Peers' ranks. For each of its addresses, a process keeps a symbolic link in the job directory,
+ * named for the address, whose text is its rank. So a look-up costs the same in a job of any size.
+ */
+
+#include "prov/core/ranks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/record/address_book.h"
+#include "src/system/sandbox.h"
+#include "src/system/system.h"
+
+/* A process that opens endpoints without end shares the latest. */
+#define MOST_LINKS 512
+#define MOST_UNKNOWN_PEERS 16384
+/* A file system may be slow to show a link. The wait doubles, and ends after about two minutes. */
+#define FIRST_RETRY_NS (100 * NS_PER_MS)
+#define MOST_TRIES 11
+/* Reading every record in every process is quadratic, so only a small job does. */
+#define MOST_RANKS_TO_READ_RECORDS 256
+
+struct answer {
+	int rank;
+	unsigned int tries;
+	uint64_t retry_at; /* UINT64_MAX if there is no point */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool sharing;
+static char *links[MOST_LINKS];
+static size_t links_made;
+static struct map answers; /* by the hash of the address as the provider gives it */
+static size_t unknown_peers;
+static struct address_book records;
+
+/* Loopback and shared memory mean something else on each host, and so may a port alone. */
+static char *link_path(uint64_t hash, bool on_this_host)
+{
+	const char *host = fiscope_job()->host;
+	char *path;
+
+	if (on_this_host)
+		hash = hash_u64(hash) ^ hash_bytes(host, strlen(host));
+	return asprintf(&path, "%s/%016" PRIx64 ".rank", fiscope_job_dir(), hash) < 0 ? NULL : path;
+}
+
+static int read_link(uint64_t hash, bool on_this_host)
+{
+	char *path = link_path(hash, on_this_host), text[16] = "", *end;
+	long rank = NO_RANK;
+
+	if (path && readlink(path, text, sizeof(text) - 1) > 0) {
+		rank = strtol(text, &end, 10);
+		if (*end || rank < 0 || rank > INT_MAX)
+			rank = NO_RANK;
+	}
+	free(path);
+	return (int)rank;
+}
+
+/* An exact address that is taken was a dead process's. A port may be two hosts', and then nobody's. */
+static void make_link(uint64_t hash, bool on_this_host, bool may_be_contested)
+{
+	char *path = link_path(hash, on_this_host), **kept = &links[links_made++ % MOST_LINKS];
+	int rank = fiscope_job()->rank;
+	char text[16];
+
+	if (*kept)
+		unlink(*kept);
+	free(*kept);
+	*kept = path;
+	snprintf(text, sizeof(text), "%d", rank);
+	if (!path || !symlink(text, path) || errno != EEXIST ||
+	    read_link(hash, on_this_host) == rank)
+		return;
+	unlink(path);
+	if (symlink(may_be_contested ? "contested" : text, path)) {
+		free(path);
+		*kept = NULL;
+	}
+}
+
+void fiscope_share_rank(void)
+{
+	STORE(sharing, fiscope_job()->rank >= 0 && !is_sandboxed());
+}
+
+void ranks_share(const struct fiscope_peer *name)
+{
+	struct address address;
+
+	if (!LOAD(sharing) || !fiscope_job_dir())
+		return;
+	address = address_parse(name->addr_format, name->address, name->len);
+	pthread_mutex_lock(&lock);
+	if (address.reach == ADDRESS_WILDCARD) {
+		make_link(hash_u64(address.port), true, false);
+		make_link(hash_u64(address.port), false, true);
+	} else if (address.reach != ADDRESS_UNKNOWN) {
+		make_link(address.hash, address.reach == ADDRESS_LOCAL, false);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+/* For a peer that shares nothing: one that runs perf alone or in a sandbox, or has no rank until the report's. */
+static int rank_in_records(const struct fiscope_peer *peer)
+{
+	const char *host = fiscope_job()->host;
+	int rank =
+		address_book_rank_of(&records, host, peer->addr_format, peer->address, peer->len);
+
+	if (rank != NO_RANK || fiscope_job()->size > MOST_RANKS_TO_READ_RECORDS ||
+	    records.count > MOST_RANKS_TO_READ_RECORDS)
+		return rank;
+	address_book_free(&records);
+	address_book_load(&records, fiscope_job_dir());
+	return address_book_rank_of(&records, host, peer->addr_format, peer->address, peer->len);
+}
+
+static int look_up(const struct fiscope_peer *peer)
+{
+	struct address address = address_parse(peer->addr_format, peer->address, peer->len);
+	bool is_local = address.reach != ADDRESS_GLOBAL;
+	int rank;
+
+	if (address.reach == ADDRESS_UNKNOWN || !fiscope_job_dir())
+		return NO_RANK;
+	rank = read_link(address.hash, is_local);
+	if (rank == NO_RANK && address.port)
+		rank = read_link(hash_u64(address.port), is_local);
+	return rank == NO_RANK ? rank_in_records(peer) : rank;
+}
+
+/* Under the lock. */
+static int ask(const struct fiscope_peer *peer, uint64_t key)
+{
+	struct answer *answer = map_get(&answers, key);
+
+	if (!answer) {
+		answer = malloc(sizeof(*answer));
+		if (!answer)
+			return NO_RANK;
+		*answer = (struct answer){ .rank = NO_RANK };
+		if (map_put(&answers, key, answer)) {
+			free(answer);
+			return NO_RANK;
+		}
+		OWNER_ADD(unknown_peers, 1);
+	}
+	if (answer->rank == NO_RANK && fiscope_now() >= answer->retry_at) {
+		STORE(answer->rank, look_up(peer));
+		STORE_RELEASE(answer->retry_at,
+			      ++answer->tries < MOST_TRIES ?
+				      fiscope_now() + (FIRST_RETRY_NS << (answer->tries - 1)) :
+				      UINT64_MAX);
+		OWNER_ADD(unknown_peers, -(size_t)(answer->rank != NO_RANK));
+	}
+	return answer->rank;
+}
+
+int fiscope_peer_rank(const struct fiscope_peer *peer)
+{
+	uint64_t key = hash_bytes(peer->address, peer->len);
+	const struct answer *answer = map_get(&answers, key);
+	int rank = answer ? LOAD(answer->rank) : NO_RANK;
+
+	if (likely(rank != NO_RANK))
+		return rank;
+	if (answer && fiscope_now() < LOAD_ACQUIRE(answer->retry_at))
+		return LOAD(answer->rank);
+	if (!answer && LOAD(unknown_peers) >= MOST_UNKNOWN_PEERS)
+		return NO_RANK;
+	pthread_mutex_lock(&lock);
+	rank = ask(peer, key);
+	pthread_mutex_unlock(&lock);
+	return rank;
+}
+
+/* exit() may come from a signal handler that interrupted the lock's holder. */
+void ranks_stop(void)
+{
+	STORE(sharing, false);
+	if (pthread_mutex_trylock(&lock))
+		return;
+	for (size_t i = 0; i < MOST_LINKS; i++)
+		if (links[i])
+			unlink(links[i]);
+	pthread_mutex_unlock(&lock);
+}
+
+/* The links are the parent's to remove, and another thread may have been reading records. */
+void ranks_forked(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	memset(links, 0, sizeof(links));
+	records = (struct address_book){ 0 };
+}

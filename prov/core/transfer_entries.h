@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_TRANSFER_ENTRIES_H
+#define PROV_CORE_TRANSFER_ENTRIES_H
+
+/*
+ * The functions that stand in an endpoint's tables. Each transfer has two paths:
+ *
+ *   fast_     counts and tracks the call and meets no hook, or else hands it to full_;
+ *             searching_ is its rare half
+ *   full_     builds a descriptor, and takes the call through the chain
+ *
+ * watched_ stands in front of either, or of the provider, and calls the hooks' posted afterwards.
+ */
+
+#include "prov/core/args.h"
+#include "prov/core/obj.h"
+
+#define DECLARE_TRANSFER(id, name, table, slot, traits, shape, ...)             \
+	ssize_t fast_##id(struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__)); \
+	ssize_t full_##id(struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__)); \
+	ssize_t watched_##id(struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__));
+FISCOPE_TRANSFERS(DECLARE_TRANSFER)
+
+#endif

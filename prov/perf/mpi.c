@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Which MPI the process runs, and what of its traffic that MPI may keep from libfabric. */
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "prov/perf/parts.h"
+#include "src/job/mpi_tags.h"
+
+static bool is_set_to(const char *variable, const char *wanted)
+{
+	const char *value = secure_getenv(variable);
+
+	return value && !strcmp(value, wanted);
+}
+
+/* Looks at the program alone: libraries such as HDF5 import all of MPI, used or not. */
+static int find_window_calls(struct dl_phdr_info *program, size_t size UNUSED, void *found)
+{
+	static const char *const calls[] = { "MPI_Win_create", "MPI_Win_allocate",
+					     "mpi_win_create_", "mpi_win_allocate_" };
+	const ElfW(Dyn) *entry = NULL;
+	uintptr_t names = 0, len = 0;
+
+	for (size_t i = 0; i < program->dlpi_phnum; i++)
+		if (program->dlpi_phdr[i].p_type == PT_DYNAMIC)
+			entry = (const void *)(program->dlpi_addr + program->dlpi_phdr[i].p_vaddr);
+	for (; entry && entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_STRTAB)
+			names = entry->d_un.d_ptr;
+		else if (entry->d_tag == DT_STRSZ)
+			len = entry->d_un.d_val;
+	}
+	/* Some loaders leave the table's address relative. */
+	if (names && names < program->dlpi_addr)
+		names += program->dlpi_addr;
+	for (size_t i = 0; names && i < ARRAY_SIZE(calls); i++)
+		if (memmem((const void *)names, len, calls[i], strlen(calls[i]) + 1))
+			*(bool *)found = true;
+	return 1;
+}
+
+static uint64_t traits_of(enum record_mpi mpi)
+{
+	uint64_t traits = secure_getenv(VIA_LIBFABRIC_VARIABLE) ? MPI_VIA_LIBFABRIC : 0;
+	bool makes_windows = false;
+
+	if (mpi == RECORD_OPEN_MPI && !is_set_to("OMPI_MCA_osc", "pt2pt"))
+		dl_iterate_phdr(find_window_calls, &makes_windows);
+	if (makes_windows)
+		traits |= MPI_WINDOWS_MAY_BYPASS;
+	/* Only Intel MPI has that function. */
+	if (mpi == RECORD_MPICH && !is_set_to("I_MPI_COLL_INTRANODE", "pt2pt") &&
+	    dlsym(RTLD_DEFAULT, "I_MPI_Check_image_status"))
+		traits |= MPI_COLLECTIVES_MAY_BYPASS;
+	dlerror();
+	return traits;
+}
+
+void mpi_describe(void)
+{
+	enum record_mpi mpi = mpi_in_process();
+
+	STORE(writer_header()->mpi, mpi);
+	STORE(writer_header()->mpi_traits, traits_of(mpi));
+}

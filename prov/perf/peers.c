@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/perf/peers.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "prov/perf/parts.h"
+
+#define BUSIEST_KEPT 1024
+/* In ranking peers, a transfer counts as so many bytes more. */
+#define BYTES_PER_TRANSFER 64
+
+struct owned_block {
+	uint64_t key;
+	enum block_type type;
+	size_t size; /* of its contents */
+	struct block *block;
+	struct owned_block *next;
+};
+
+struct peer {
+	uint32_t id;
+	uint64_t traffic; /* once it is gone */
+	struct owned_block *blocks;
+};
+
+static struct peers {
+	pthread_mutex_t lock;
+	void *alive; /* a tree, by id */
+	struct owned_block *spares[BLOCK_TYPE_COUNT];
+	struct peer *kept[BUSIEST_KEPT]; /* a heap, with the least traffic first */
+	size_t kept_count;
+} peers = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static int by_id(const void *left, const void *right)
+{
+	uint32_t a = ((const struct peer *)left)->id, b = ((const struct peer *)right)->id;
+
+	return (a > b) - (a < b);
+}
+
+static struct peer *find_peer(uint32_t id)
+{
+	struct peer **node = tfind(&(struct peer){ .id = id }, &peers.alive, by_id);
+
+	return node ? *node : NULL;
+}
+
+static void *find_block(const struct peer *peer, uint64_t key)
+{
+	for (struct owned_block *owned = peer->blocks; owned; owned = owned->next)
+		if (owned->key == key)
+			return owned->block;
+	return NULL;
+}
+
+/* Readers skip a block until it has its type again. */
+static struct owned_block *reuse_block(const struct new_block *contents)
+{
+	struct owned_block **link = &peers.spares[contents->type], *owned;
+
+	while (*link && (*link)->size != contents->fixed_size + contents->tail_size)
+		link = &(*link)->next;
+	if (!(owned = *link))
+		return NULL;
+	*link = owned->next;
+	memcpy(owned->block + 1, (const struct block *)contents->fixed + 1,
+	       contents->fixed_size - sizeof(struct block));
+	if (contents->tail_size)
+		memcpy((char *)owned->block + contents->fixed_size, contents->tail,
+		       contents->tail_size);
+	STORE_RELEASE(owned->block->type, contents->type);
+	return owned;
+}
+
+/* Without memory to list it, a block still counts; it only stays for ever. */
+static void *add_block(struct peer *peer, uint64_t key, const struct new_block *contents)
+{
+	struct owned_block *owned = reuse_block(contents);
+
+	if (!owned) {
+		owned = malloc(sizeof(*owned));
+		if (!owned)
+			return writer_intern(key, contents);
+		*owned = (struct owned_block){ .type = contents->type,
+					       .size = contents->fixed_size + contents->tail_size,
+					       .block = writer_append(contents) };
+	}
+	if (!owned->block) {
+		free(owned);
+		return NULL;
+	}
+	owned->key = key;
+	owned->next = peer->blocks;
+	peer->blocks = owned;
+	return owned->block;
+}
+
+static void *find_or_add(uint32_t peer_id, uint64_t key, const struct new_block *contents)
+{
+	struct peer *peer = NULL;
+	void *block = NULL;
+
+	if (peer_id) {
+		pthread_mutex_lock(&peers.lock);
+		peer = find_peer(peer_id);
+		block = peer ? find_block(peer, key) : NULL;
+		if (peer && !block && contents)
+			block = add_block(peer, key, contents);
+		pthread_mutex_unlock(&peers.lock);
+	}
+	if (peer)
+		return block;
+	return contents ? writer_intern(key, contents) : writer_find(key);
+}
+
+void *peers_find(uint32_t peer_id, uint64_t key)
+{
+	return find_or_add(peer_id, key, NULL);
+}
+
+void *peers_intern(uint32_t peer_id, uint64_t key, const struct new_block *contents)
+{
+	return find_or_add(peer_id, key, contents);
+}
+
+void peers_add(const struct fiscope_peer *added)
+{
+	struct record_peer block = { .id = added->id,
+				     .addr_format = added->addr_format,
+				     .fi_addr = added->fi_addr,
+				     .len = (uint32_t)added->len };
+	struct peer *peer;
+
+	pthread_mutex_lock(&peers.lock);
+	if (!find_peer(added->id) && (peer = calloc(1, sizeof(*peer)))) {
+		peer->id = added->id;
+		if (!tsearch(peer, &peers.alive, by_id))
+			free(peer);
+	}
+	pthread_mutex_unlock(&peers.lock);
+	peers_intern(added->id, block_key(BLOCK_PEER, 0, added->id),
+		     NEW_BLOCK(BLOCK_PEER, block, .tail = added->address, .tail_size = added->len));
+}
+
+static bool fold_counts(const struct record_counts *counts)
+{
+	struct record_counts empty = { .category = counts->category, .domain = counts->domain },
+			     *sum;
+
+	empty.category.peer = PEER_DEPARTED;
+	sum = writer_intern(block_key(BLOCK_COUNTS, counts->domain, category_bits(empty.category)),
+			    NEW_BLOCK(BLOCK_COUNTS, empty));
+	if (!sum)
+		return false;
+#define ADD(member) OWNER_ADD(sum->member, counts->member)
+	ADD(tally.count);
+	ADD(tally.bytes);
+	ADD(tally.completed);
+	ADD(tally.received);
+	ADD(tally.tag_sum);
+	ADD(eagain);
+	ADD(errors);
+	ADD(untracked);
+	ADD(ambiguous);
+	ADD(abandoned);
+	ADD(latency_weight);
+	ADD(latency_sum);
+	ADD(pmu_weight);
+	ADD(pmu_sum);
+#undef ADD
+	sum->lengths_unknown |= counts->lengths_unknown;
+	return true;
+}
+
+static bool fold_error(const struct record_error *error)
+{
+	struct record_error first = *error, *sum;
+
+	first.category.peer = PEER_DEPARTED;
+	first.count = 0;
+	sum = writer_intern(block_key(BLOCK_ERROR,
+				      (uint64_t)error->error << 1 | !!error->in_completion,
+				      category_bits(first.category)),
+			    NEW_BLOCK(BLOCK_ERROR, first));
+	if (!sum)
+		return false;
+	OWNER_ADD(sum->count, error->count);
+	atomic_raise(&sum->last, error->last);
+	return true;
+}
+
+/* A block that finds no room to be added to stays as it is. */
+static void fold(struct peer *peer)
+{
+	for (struct owned_block *owned = peer->blocks, *next; owned; owned = next) {
+		next = owned->next;
+		if ((owned->type == BLOCK_COUNTS && !fold_counts((void *)owned->block)) ||
+		    (owned->type == BLOCK_ERROR && !fold_error((void *)owned->block))) {
+			free(owned);
+			continue;
+		}
+		STORE(owned->block->type, BLOCK_NONE);
+		memset(owned->block + 1, 0, owned->size - sizeof(struct block));
+		owned->next = peers.spares[owned->type];
+		peers.spares[owned->type] = owned;
+	}
+	free(peer);
+}
+
+/* Returns the peer that there is no place for, or NULL. */
+static struct peer *keep_busiest(struct peer *peer)
+{
+	struct peer **heap = peers.kept, *least;
+	size_t at = peers.kept_count;
+
+	if (at < BUSIEST_KEPT) {
+		for (peers.kept_count++; at && heap[(at - 1) / 2]->traffic > peer->traffic;
+		     at = (at - 1) / 2)
+			heap[at] = heap[(at - 1) / 2];
+		heap[at] = peer;
+		return NULL;
+	}
+	least = heap[0];
+	if (peer->traffic <= least->traffic)
+		return peer;
+	at = 0;
+	for (size_t child = 1; child < BUSIEST_KEPT; at = child, child = 2 * at + 1) {
+		child +=
+			child + 1 < BUSIEST_KEPT && heap[child + 1]->traffic < heap[child]->traffic;
+		if (heap[child]->traffic >= peer->traffic)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = peer;
+	return least;
+}
+
+void peers_removed(const struct fiscope_peer *removed)
+{
+	struct peer *peer;
+
+	pthread_mutex_lock(&peers.lock);
+	peer = find_peer(removed->id);
+	if (peer) {
+		tdelete(peer, &peers.alive, by_id);
+		for (struct owned_block *owned = peer->blocks; owned; owned = owned->next) {
+			const struct record_counts *counts = (void *)owned->block;
+
+			if (owned->type == BLOCK_COUNTS)
+				peer->traffic += counts->tally.bytes +
+						 counts->tally.count * BYTES_PER_TRANSFER;
+		}
+		peer = keep_busiest(peer);
+	}
+	if (peer)
+		fold(peer);
+	pthread_mutex_unlock(&peers.lock);
+}
+
+/* Nothing is freed: a signal handler that forks may return to a look-up. */
+void peers_forked(void)
+{
+	static void *inherited UNUSED;
+
+	STORE(inherited, peers.alive);
+	peers = (struct peers){ .lock = PTHREAD_MUTEX_INITIALIZER };
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The counters of the process's ports. A reading can cost a command to the firmware, and the whole
+ * host shares them, so one process of the job at a time reads each port's. That process holds a
+ * lease: a symbolic link to its pid, which it touches at each reading. This runs on the thread of
+ * the ticks, and so allocates nothing.
+ */
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "prov/perf/parts.h"
+#include "src/nic/counters.h"
+#include "src/nic/scan.h"
+#include "src/system/descriptor.h"
+#include "src/system/sandbox.h"
+#include "src/system/system.h"
+
+#define PORT_DIR NIC_SYSFS NIC_DEVICES "/%.63s/ports/%u"
+#define NETDEV_PREFIX "net/"
+#define LEASE_S 12 /* over two readings */
+
+static bool read_counter(const struct record_port_counter *counter, uint64_t *value)
+{
+	char text[32], *end;
+
+	if (!strncmp(counter->name, NETDEV_PREFIX, strlen(NETDEV_PREFIX)))
+		read_small_file(text, sizeof(text), NIC_SYSFS "/class/%.95s", counter->name);
+	else
+		read_small_file(text, sizeof(text), PORT_DIR "/%.95s", counter->device,
+				(unsigned int)counter->port, counter->name);
+	*value = strtoull(text, &end, 10);
+	return end != text;
+}
+
+static void add_counter(const struct record_port *port, const char *dir, const char *name)
+{
+	struct record_port_counter counter = { .port = port->port };
+
+	snprintf(counter.device, sizeof(counter.device), "%.63s", port->device);
+	snprintf(counter.name, sizeof(counter.name), "%s/%s", dir, name);
+	if (nic_counter_kind(counter.name) == NIC_COUNTER_GAUGE ||
+	    !read_counter(&counter, &counter.first))
+		return;
+	counter.last = counter.first;
+	writer_append(NEW_BLOCK(BLOCK_PORT_COUNTER, counter));
+}
+
+static void add_directory(const struct record_port *port, const char *dir)
+{
+	_Alignas(struct dirent64) char entries[1024];
+	char path[256];
+	long size;
+	int fd;
+
+	snprintf(path, sizeof(path), PORT_DIR "/%s", port->device, port->port, dir);
+	fd = fd_open(path, O_RDONLY | O_DIRECTORY);
+	if (fd < 0)
+		return;
+	while ((size = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+
+			if (entry->d_name[0] != '.')
+				add_counter(port, dir, entry->d_name);
+			at += entry->d_reclen;
+		}
+	}
+	close(fd);
+}
+
+static void read_port(struct record_port *port)
+{
+	char netdev[32];
+
+	if (!__atomic_exchange_n(&port->has_counters, true, __ATOMIC_RELAXED)) {
+		add_directory(port, "counters");
+		add_directory(port, "hw_counters");
+		snprintf(netdev, sizeof(netdev), NETDEV_PREFIX "%.15s", port->netdev);
+		if (*port->netdev)
+			add_counter(port, netdev, "carrier_down_count");
+		return;
+	}
+	WRITER_EACH (record_port_counter, counter, BLOCK_PORT_COUNTER) {
+		uint64_t value;
+
+		if (counter->port == port->port &&
+		    !strncmp(counter->device, port->device, sizeof(port->device)) &&
+		    read_counter(counter, &value))
+			STORE(counter->last, value);
+	}
+}
+
+/* It lies beside the live record, which is never on a network file system. */
+static void name_lease(char path[PATH_MAX], const char *job_dir, const struct record_port *port)
+{
+	const struct record_header *header = writer_header();
+	const char *local = header->local_path;
+	const char *slash = memrchr(local, '/', strnlen(local, sizeof(header->local_path)));
+	uint64_t key;
+
+	snprintf(path, PATH_MAX, "%s %.64s %.64s %.63s %u", job_dir, header->host, header->job,
+		 port->device, port->port);
+	key = hash_bytes(path, strlen(path));
+	snprintf(path, PATH_MAX, "%.*s/.port-%016llx",
+		 (int)(slash ? (size_t)(slash - local) : strlen(job_dir)), slash ? local : job_dir,
+		 (unsigned long long)key);
+}
+
+static bool has_lapsed(const char *path, pid_t holder)
+{
+	struct stat status;
+
+	return holder <= 0 || (kill(holder, 0) && errno == ESRCH) || lstat(path, &status) ||
+	       status.st_mtime + LEASE_S < time(NULL);
+}
+
+/* Two that take a lapsed lease at once both read, which does no harm. So does one that cannot. */
+static bool take_lease(const char *path)
+{
+	char own[16], holder[16] = "";
+
+	snprintf(own, sizeof(own), "%d", getpid());
+	if (readlink(path, holder, sizeof(holder) - 1) > 0) {
+		if (!strcmp(holder, own)) {
+			utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+			return true;
+		}
+		if (!has_lapsed(path, (pid_t)strtol(holder, NULL, 10)))
+			return false;
+		unlink(path);
+	}
+	return !symlink(own, path) || errno != EEXIST;
+}
+
+static void read_if_leased(struct record_port *port, bool keeps_lease)
+{
+	const char *job_dir = writer_saved_in();
+	char lease[PATH_MAX];
+
+	if (!job_dir)
+		return;
+	/* A lease takes system calls that libfabric never makes. */
+	if (is_sandboxed()) {
+		read_port(port);
+		return;
+	}
+	name_lease(lease, job_dir, port);
+	if (!take_lease(lease))
+		return;
+	/* Before the reading, so that it covers any process that found the lease taken. */
+	if (!keeps_lease)
+		unlink(lease);
+	read_port(port);
+}
+
+void port_counters_begin(struct record_port *port)
+{
+	read_if_leased(port, true);
+}
+
+void port_counters_read(void)
+{
+	WRITER_EACH (record_port, port, BLOCK_PORT)
+		read_if_leased(port, true);
+}
+
+void port_counters_read_last(void)
+{
+	WRITER_EACH (record_port, port, BLOCK_PORT)
+		read_if_leased(port, false);
+}

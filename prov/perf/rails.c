@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the counts of transfers cannot say of a domain: its endpoints, peers' writes, whose memory. */
+
+#include "prov/perf/parts.h"
+#include "src/system/hmem.h"
+#include "src/text/text.h"
+
+static struct record_rail *rail_of(const struct fiscope_obj *obj)
+{
+	uint64_t key = block_key(BLOCK_RAIL, hash_bytes(obj->provider, strlen(obj->provider)),
+				 hash_bytes(obj->domain, strlen(obj->domain)));
+	struct record_rail *rail = writer_find(key);
+
+	if (unlikely(!rail)) {
+		struct record_rail block = { 0 };
+
+		TEXT_COPY(block.provider, obj->provider);
+		TEXT_COPY(block.domain, obj->domain);
+		rail = writer_intern(key, NEW_BLOCK(BLOCK_RAIL, block));
+	}
+	return rail;
+}
+
+/* Traffic is the measure of how long a rail was open: a wait for a late peer must not count. */
+static uint64_t bytes_sent(void)
+{
+	uint64_t bytes = 0;
+
+	WRITER_EACH (record_counts, counts, BLOCK_COUNTS)
+		if (is_own_transmit(counts->category))
+			bytes += LOAD(counts->tally.bytes);
+	return bytes;
+}
+
+static bool is_endpoint(const struct fiscope_obj *obj)
+{
+	return obj->fclass == FISCOPE_CLASS_EP || obj->fclass == FISCOPE_CLASS_SEP;
+}
+
+/* The devices of every interface are numbered in an int, as CUDA's are. */
+static void count_registration(const struct fiscope_obj *mr, const struct fiscope_op *op)
+{
+	struct record_memory block = { .iface = registration_iface(op) }, *memory;
+	uint64_t key;
+
+	if (block.iface != FI_HMEM_SYSTEM)
+		block.device = op->mr_attr->device.cuda;
+	key = block_key(BLOCK_MEMORY, block.iface, hash_u64((uint32_t)block.device));
+	memory = writer_find(key);
+	if (!memory && !(memory = writer_intern(key, NEW_BLOCK(BLOCK_MEMORY, block))))
+		return;
+	ATOMIC_ADD(memory->registrations, 1);
+	ATOMIC_ADD(memory->bytes, mr->len);
+}
+
+void rails_opened(const struct fiscope_obj *obj, const struct fiscope_op *op)
+{
+	struct record_rail *rail;
+
+	if (obj->inner)
+		return;
+	if (obj->fclass == FISCOPE_CLASS_MR)
+		count_registration(obj, op);
+	else if (is_endpoint(obj) && (rail = rail_of(obj)) && ATOMIC_ADD(rail->endpoints, 1) == 1)
+		ATOMIC_ADD(rail->sent_at_opening, bytes_sent());
+}
+
+void rails_closed(const struct fiscope_obj *obj)
+{
+	struct record_rail *rail = !obj->inner && is_endpoint(obj) ? rail_of(obj) : NULL;
+
+	if (rail && !ATOMIC_ADD(rail->endpoints, -1ULL))
+		ATOMIC_ADD(rail->sent_at_closing, bytes_sent());
+}
+
+void rails_remote_completion(const struct fiscope_completion *completion)
+{
+	const struct fiscope_obj *cq = completion->read->obj;
+	struct record_rail *rail;
+
+	if (!cq->inner && completion->entry.flags & FI_REMOTE_WRITE && (rail = rail_of(cq)))
+		ATOMIC_ADD(rail->remote_writes, 1);
+}

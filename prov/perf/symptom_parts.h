@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_PERF_SYMPTOM_PARTS_H
+#define PROV_PERF_SYMPTOM_PARTS_H
+
+/* The parts of perf that keep the blocks of src/record/symptoms.h up to date. */
+
+#include "prov/perf/parts.h"
+#include "src/record/symptoms.h"
+
+/* symptoms.c */
+void symptoms_call_ends(struct fiscope_op *op);
+void symptoms_completion(const struct fiscope_completion *completion);
+
+/* activity.c */
+void activity_tick(uint64_t now);
+void activity_forked(void);
+
+/* growth.c */
+void growth_note(uint64_t posted_receives, uint64_t now);
+/* op has opened an object of this class, or posted a receive (GROWTH_OF_RECEIVES). */
+void growth_raised(unsigned int kind, const struct fiscope_op *op);
+void growth_forked(void);
+
+/* counter_times.c */
+void counter_times_enable(void);
+/* For a timed transfer that no completion will end. */
+void counter_times_posted(const struct fiscope_op *op);
+/* The read or wait has shown a counter at a new value. */
+void counter_times_moved(const struct record_cntr *counter, struct fiscope_op *op, uint64_t from,
+			 uint64_t to);
+
+/* waits.c */
+void waits_probed(struct fiscope_op *op);
+void waits_probe_found(void *totals);
+/* These two are for calls that are no transfers. */
+void waits_call_begins(const struct fiscope_op *op);
+void waits_call_ends(struct fiscope_op *op);
+/* Returns whether the endpoint was connecting, and to where if address is not NULL. */
+bool waits_end_connecting(const struct fid *endpoint, struct record_address *address);
+void waits_copy_address(struct record_address *to, const struct fiscope_op *connect);
+
+/* circumstances.c */
+void circumstances_of_call(struct fiscope_op *op, struct category category);
+void circumstances_of_completion(const struct fiscope_completion *completion,
+				 struct category category);
+/* For a call that is no transfer and has not failed. It may still have read an error. */
+void circumstances_after_call(struct fiscope_op *op);
+
+#endif

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_SNIFF_QUEUE_H
+#define PROV_SNIFF_QUEUE_H
+
+/*
+ * Each thread's frames wait for the writer in a list of chunks, which the writer reads without a
+ * lock. All threads draw their chunks from one pool, so that the process's memory is bounded.
+ */
+
+#include "src/capture/frame.h"
+
+struct chunk {
+	struct chunk *next; /* once set, used is final */
+	size_t used;
+	uint8_t bytes[] __attribute__((aligned(CACHE_LINE)));
+};
+
+struct queue {
+	struct queue *next;
+	size_t chunk_size;
+	struct { /* the thread's */
+		struct chunk *newest;
+		size_t used; /* of the newest */
+		uint64_t queued;
+		uint64_t dropped;
+		/* Of the transmit that the thread is posting; 0 between calls. */
+		uint64_t posted_at;
+		uint64_t staged; /* bytes of its payload that lie in the next frame's place */
+	} __attribute__((aligned(CACHE_LINE)));
+	struct { /* the writer's */
+		struct chunk *oldest;
+		size_t cursor; /* in the oldest */
+		uint64_t taken;
+		uint64_t due; /* what taken will be at the end of this pass */
+	} __attribute__((aligned(CACHE_LINE)));
+};
+
+/* Gives the queue an empty chunk to write in. False if the pool has none. */
+bool queue_extend(struct queue *queue);
+
+/* The place of the next frame, or NULL if there is no room. It stays the same until published. */
+static inline struct frame *queue_reserve(struct queue *queue, size_t captured)
+{
+	if (unlikely(queue->used + frame_size(captured) > queue->chunk_size) &&
+	    !queue_extend(queue))
+		return NULL;
+	return (struct frame *)(void *)&queue->newest->bytes[queue->used];
+}
+
+static inline void queue_publish(struct queue *queue, const struct frame *frame)
+{
+	queue->used += frame_size(frame->captured);
+	STORE(queue->newest->used, queue->used);
+	STORE_RELEASE(queue->queued, queue->queued + 1);
+}
+
+void queues_configure(uint64_t pool_size, size_t snap_len);
+/* NULL, after a warning, without memory. */
+struct queue *queue_create(void);
+/* Counts a frame of a thread that has no queue. */
+void queues_drop(void);
+
+struct queue_totals {
+	uint64_t queued;
+	uint64_t dropped;
+};
+
+struct queue_totals queues_totals(void);
+/* Takes what the queues hold now, oldest first. Returns what share of the pool that was. */
+double queues_drain(void (*take)(const struct frame *frame));
+void queues_forked(void);
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_STEER_CONTROL_H
+#define PROV_STEER_CONTROL_H
+
+/* Serves 'fiscope rules', by the files that src/rules/control.h describes. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void control_start(void);
+void control_tick(uint64_t now);
+/* An idle process has no ticks. It leaves a list of its rules, and takes changes as it wakes. */
+void control_idle(bool idle);
+void control_stop(void);
+void control_forked(void);
+
+#endif

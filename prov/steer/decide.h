@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_STEER_DECIDE_H
+#define PROV_STEER_DECIDE_H
+
+/* Walks the tables for one transfer, and turns the actions of the rules that it hits into a plan. */
+
+#include "prov/steer/act.h"
+#include "src/rules/match.h"
+
+/* Each rule's part in a transfer, to be counted or undone. One is reused by each thread. */
+struct steps {
+	struct step *list;
+	uint32_t count;
+	uint32_t room;
+	bool counted;
+};
+
+/* Adds to a plan that plan_start() has begun. */
+void decide(const struct rule_set *set, struct steps *steps, struct fiscope_op *op,
+	    struct plan *plan);
+/* Counts and reports the hits before the transfer has effects, which may end the job. */
+void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool always_report);
+/* As the call returns: counts the hits, or takes all back if the transfer was refused for now. */
+void steps_settle(struct steps *steps, const struct fiscope_op *op);
+
+#endif

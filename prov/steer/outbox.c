@@ -1,0 +1,562 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/steer/outbox.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "prov/steer/av.h"
+#include "prov/steer/cq.h"
+#include "prov/steer/real_path.h"
+#include "prov/steer/saved.h"
+#include "prov/steer/timer.h"
+#include "src/base/map.h"
+#include "src/system/system.h"
+
+/* Past this an endpoint refuses transmits, as a full queue does. */
+#define MOST_BYTES (16 << 20)
+/* An application that polls posts on time, and the thread would only take its CPU just then. */
+#define GRACE_NS (60 * NS_PER_US)
+#define SHORTEST_RETRY_NS (50 * NS_PER_US)
+#define LONGEST_RETRY_NS (10 * NS_PER_MS)
+/* Draining keeps to the schedule for the first, and gives up after the second without a post. */
+#define DRAIN_SCHEDULE_NS (10 * NS_PER_S)
+#define DRAIN_PATIENCE_NS (5 * NS_PER_S)
+
+struct message {
+	struct fiscope_op op;
+	TAILQ_ENTRY(message) link;
+	uint64_t due;
+	size_t size;
+	bool is_owed; /* the application takes it for sent */
+	bool is_mirror_copy;
+	bool was_reachable;
+	max_align_t room[];
+};
+
+struct outbox {
+	struct fiscope_obj *ep;
+	TAILQ_HEAD(messages, message) messages; /* by due time */
+	struct map latest; /* each peer's last message */
+	size_t bytes;
+	size_t owed;
+	uint64_t posted_at;
+	uint64_t grace; /* GRACE_NS if the application posted the last message, or else 0 */
+	bool blocked;
+	LIST_ENTRY(outbox) link;
+};
+
+struct domain {
+	pthread_mutex_t lock; /* guards its outboxes too */
+	struct subscription calls;
+	bool thread_safe;
+	uint32_t callers; /* rises only under the lock */
+	uint64_t next_due;
+	struct real_path real_path;
+	LIST_HEAD(, outbox) outboxes;
+	LIST_ENTRY(domain) link;
+};
+
+static pthread_mutex_t domains_lock = PTHREAD_MUTEX_INITIALIZER; /* before any domain's */
+static LIST_HEAD(, domain) domains;
+static size_t outbox_count, messages_in_all;
+
+static struct domain *domain_of(struct fiscope_obj *obj)
+{
+	obj = domain_above(obj);
+	return obj ? STATE_IN(obj->slots) : NULL;
+}
+
+int domain_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
+{
+	struct domain *domain = STATE_IN(obj->slots) = calloc(1, sizeof(*domain));
+
+	if (!domain)
+		return -FI_ENOMEM;
+	pthread_mutex_init(&domain->lock, NULL);
+	domain->next_due = NEVER;
+	domain->thread_safe = op->info && op->info->domain_attr &&
+			      op->info->domain_attr->threading == FI_THREAD_SAFE;
+	pthread_mutex_lock(&domains_lock);
+	LIST_INSERT_HEAD(&domains, domain, link);
+	pthread_mutex_unlock(&domains_lock);
+	return 0;
+}
+
+void domain_closed(struct fiscope_obj *obj)
+{
+	struct domain *domain = STATE_IN(obj->slots);
+
+	pthread_mutex_lock(&domains_lock);
+	LIST_REMOVE(domain, link);
+	pthread_mutex_unlock(&domains_lock);
+	pthread_mutex_destroy(&domain->lock);
+	free(domain);
+}
+
+static uint64_t peer_key(const struct fiscope_op *op)
+{
+	return op->obj->ep_type == FI_EP_MSG ? 0 : op->addr;
+}
+
+static void finish(struct outbox *outbox, struct message *message, int error)
+{
+	if (error)
+		cq_fail(&message->op, error, message->is_mirror_copy);
+	if (error && message->is_owed && !message->is_mirror_copy)
+		fiscope_warn("link-send-lost", "a send that a link had accepted was not posted: %s",
+			     fi_strerror(error));
+	if (map_get(&outbox->latest, peer_key(&message->op)) == message)
+		map_put(&outbox->latest, peer_key(&message->op), NULL);
+	TAILQ_REMOVE(&outbox->messages, message, link);
+	outbox->owed -= message->is_owed;
+	STORE_RELEASE(outbox->bytes, outbox->bytes - message->size);
+	ATOMIC_ADD(messages_in_all, -1);
+	free(message);
+}
+
+static void post_until(struct outbox *outbox, uint64_t time)
+{
+	struct message *message;
+	ssize_t ret = 0;
+
+	while ((message = TAILQ_FIRST(&outbox->messages)) && message->due <= time) {
+		uint64_t start = fiscope_now();
+
+		ret = message->was_reachable && !av_reaches(message->op.obj, message->op.addr) ?
+			      -FI_EADDRNOTAVAIL :
+			      fiscope_forward(&message->op);
+		if (ret == -FI_EAGAIN)
+			break;
+		outbox->posted_at = fiscope_now();
+		if (!ret)
+			real_path_posted(&domain_of(outbox->ep)->real_path, &message->op, start,
+					 outbox->posted_at);
+		finish(outbox, message, (int)-ret);
+	}
+	STORE(outbox->blocked, ret == -FI_EAGAIN);
+}
+
+/* Connecting, making room and finishing a send all need the provider to be polled. */
+static bool needs_progress(const struct outbox *outbox)
+{
+	return outbox->blocked ||
+	       (LOAD(endpoint_of(outbox->ep)->early_sends) && TAILQ_EMPTY(&outbox->messages));
+}
+
+static void make_progress(const struct outbox *outbox)
+{
+	struct fiscope_obj *counter = endpoint_of(outbox->ep)->counters[COUNTS_SENDS];
+
+	if (outbox->ep->tx.cq)
+		fi_cq_read((struct fid_cq *)outbox->ep->tx.cq->fid, NULL, 0);
+	else if (counter)
+		fi_cntr_read((struct fid_cntr *)counter->fid);
+}
+
+/* own is 1 within a call that has entered, and 0 outside. */
+static bool is_free_to_use(const struct domain *domain, uint32_t own)
+{
+	return domain->thread_safe || LOAD_ACQUIRE(domain->callers) <= own;
+}
+
+/* An application that is in a call on the endpoint, or on its CQ, has kept its other threads off. */
+static bool may_post(const struct domain *domain, const struct outbox *outbox,
+		     const struct fiscope_obj *called)
+{
+	return is_free_to_use(domain, !!called) || (called && outbox->ep == called) ||
+	       (called && outbox->ep->tx.cq == called);
+}
+
+/* Under the lock. called is NULL on steer's thread. */
+static void post_due(struct domain *domain, const struct fiscope_obj *called, uint64_t time)
+{
+	uint64_t next = NEVER;
+	struct outbox *outbox;
+
+	LIST_FOREACH (outbox, &domain->outboxes, link) {
+		uint64_t posted_at = outbox->posted_at;
+
+		if (may_post(domain, outbox, called))
+			post_until(outbox, time);
+		if (outbox->posted_at != posted_at)
+			outbox->grace = called ? GRACE_NS : 0;
+		if (!TAILQ_EMPTY(&outbox->messages))
+			next = min_u64(next, TAILQ_FIRST(&outbox->messages)->due);
+	}
+	STORE(domain->next_due, next);
+}
+
+static uint64_t retry_time(uint64_t since, uint64_t now)
+{
+	return now + min_u64(max_u64(elapsed(since, now), SHORTEST_RETRY_NS), LONGEST_RETRY_NS);
+}
+
+static uint64_t serve_domain(struct domain *domain, uint64_t now)
+{
+	uint64_t next = NEVER;
+	struct outbox *outbox;
+
+	pthread_mutex_lock(&domain->lock);
+	post_due(domain, NULL, now);
+	LIST_FOREACH (outbox, &domain->outboxes, link) {
+		const struct message *first = TAILQ_FIRST(&outbox->messages);
+
+		if (needs_progress(outbox) && is_free_to_use(domain, 0))
+			make_progress(outbox);
+		if (first && first->due > now)
+			next = min_u64(next, first->due + outbox->grace);
+		else if (first || needs_progress(outbox))
+			next = min_u64(
+				next, retry_time(max_u64(first ? first->due : 0, outbox->posted_at),
+						 now));
+	}
+	pthread_mutex_unlock(&domain->lock);
+	return next;
+}
+
+static uint64_t serve_domains(uint64_t now)
+{
+	uint64_t next = NEVER;
+	struct domain *domain;
+
+	pthread_mutex_lock(&domains_lock);
+	LIST_FOREACH (domain, &domains, link)
+		next = min_u64(next, serve_domain(domain, now));
+	pthread_mutex_unlock(&domains_lock);
+	return next;
+}
+
+void outbox_subscribe(struct fiscope_obj *obj)
+{
+	subscription_start(&domain_of(obj)->calls, NULL);
+}
+
+bool outbox_is_subscribed(struct fiscope_obj *obj)
+{
+	const struct domain *domain = domain_of(obj);
+
+	return domain && subscription_is_on(&domain->calls);
+}
+
+static void post_if_due(struct domain *domain, const struct fiscope_obj *called)
+{
+	uint64_t now = domain->next_due == NEVER ? 0 : fiscope_now();
+
+	if (domain->next_due <= now)
+		post_due(domain, called, now);
+}
+
+struct domain *outbox_enter(struct fiscope_obj *obj)
+{
+	struct domain *domain = domain_of(obj);
+
+	if (!domain || !subscription_is_on(&domain->calls))
+		return NULL;
+	pthread_mutex_lock(&domain->lock);
+	ATOMIC_ADD(domain->callers, 1);
+	post_if_due(domain, obj);
+	pthread_mutex_unlock(&domain->lock);
+	return domain;
+}
+
+void outbox_leave(struct domain *domain)
+{
+	if (domain)
+		__atomic_sub_fetch(&domain->callers, 1, __ATOMIC_RELEASE);
+}
+
+uint64_t outbox_post_due(struct fiscope_obj *obj)
+{
+	struct domain *domain = domain_of(obj);
+
+	if (!domain || LOAD(domain->next_due) == NEVER)
+		return NEVER;
+	pthread_mutex_lock(&domain->lock);
+	post_if_due(domain, obj);
+	pthread_mutex_unlock(&domain->lock);
+	return LOAD(domain->next_due);
+}
+
+void outbox_polled(const struct fiscope_op *read)
+{
+	struct domain *domain = domain_of(read->obj);
+
+	if (!domain || LOAD(domain->real_path.cq) != read->obj)
+		return;
+	pthread_mutex_lock(&domain->lock);
+	real_path_polled(&domain->real_path, read);
+	pthread_mutex_unlock(&domain->lock);
+}
+
+static struct outbox *open_outbox(struct domain *domain, struct fiscope_obj *ep)
+{
+	struct outbox *outbox = calloc(1, sizeof(*outbox));
+
+	if (!outbox)
+		return NULL;
+	for (outbox->ep = ep; outbox->ep->fclass == FISCOPE_CLASS_ALIAS;)
+		outbox->ep = outbox->ep->parent;
+	TAILQ_INIT(&outbox->messages);
+	LIST_INSERT_HEAD(&domain->outboxes, outbox, link);
+	ATOMIC_ADD(outbox_count, 1);
+	STORE_RELEASE(endpoint_of(ep)->outbox, outbox);
+	return outbox;
+}
+
+static void insert(struct outbox *outbox, struct message *message)
+{
+	struct message *before = TAILQ_LAST(&outbox->messages, messages);
+
+	while (before && before->due > message->due)
+		before = TAILQ_PREV(before, messages, link);
+	if (before)
+		TAILQ_INSERT_AFTER(&outbox->messages, before, message, link);
+	else
+		TAILQ_INSERT_HEAD(&outbox->messages, message, link);
+	outbox->owed += message->is_owed;
+	OWNER_ADD(outbox->bytes, message->size);
+	ATOMIC_ADD(messages_in_all, 1);
+}
+
+/* Under the lock. Returns whether there was room. */
+static bool add(struct domain *domain, const struct fiscope_op *op, struct posting posting)
+{
+	struct outbox *outbox = endpoint_of(op->obj)->outbox;
+	size_t size = sizeof(struct message) + op_saved_size(op, transfer_injects(op));
+	struct message *message;
+
+	if (!outbox && !(outbox = open_outbox(domain, op->obj)))
+		return false;
+	if ((outbox->bytes >= MOST_BYTES && !posting.is_mirror_copy) || !(message = malloc(size)))
+		return false;
+	if (map_put(&outbox->latest, peer_key(op), message)) {
+		free(message);
+		return false;
+	}
+	*message = (struct message){ .op = *op,
+				     .due = posting.due,
+				     .size = size + (posting.completes_early ? op->len : 0),
+				     .is_owed = posting.completes_early || transfer_injects(op),
+				     .is_mirror_copy = posting.is_mirror_copy,
+				     .was_reachable = av_reaches(op->obj, op->addr) };
+	op_save(&message->op, message->room, transfer_injects(op));
+	insert(outbox, message);
+	STORE(domain->next_due, min_u64(domain->next_due, posting.due));
+	return true;
+}
+
+bool outbox_can_take(const struct fiscope_op *op)
+{
+	unsigned int traits = fiscope_op_traits(op->code);
+
+	if (traits & (FISCOPE_RECV | FISCOPE_COLLECTIVE) || fiscope_op_flags(op) & FI_TRIGGER)
+		return false;
+	/* In this mode the provider goes on using a vector, and our copy of it does not last. */
+	if (op->obj->mode & FI_ASYNC_IOV && (op->iov || op->ioc))
+		return false;
+	return !transfer_injects(op) || transfer_is_in_host_memory(op);
+}
+
+bool outbox_is_empty(const struct endpoint *endpoint)
+{
+	const struct outbox *outbox = LOAD_ACQUIRE(endpoint->outbox);
+
+	return !outbox || !LOAD_ACQUIRE(outbox->bytes);
+}
+
+bool outbox_is_blocked(const struct endpoint *endpoint)
+{
+	return !outbox_is_empty(endpoint) && LOAD(endpoint->outbox->blocked);
+}
+
+/* In time for its arrival, but after the last message to its peer; 0 if nothing holds it. */
+static uint64_t due_time(struct domain *domain, const struct fiscope_op *op, uint64_t arrival)
+{
+	const struct message *latest = NULL;
+	bool may_follow = !outbox_is_empty(endpoint_of(op->obj)) &&
+			  !(fiscope_op_traits(op->code) & (FISCOPE_RECV | FISCOPE_COLLECTIVE));
+	uint64_t due;
+
+	if (!arrival && !may_follow)
+		return 0;
+	pthread_mutex_lock(&domain->lock);
+	if (may_follow)
+		latest = map_get(&endpoint_of(op->obj)->outbox->latest, peer_key(op));
+	due = max_u64(real_path_post_time(&domain->real_path, op, arrival),
+		      latest ? latest->due : 0);
+	pthread_mutex_unlock(&domain->lock);
+	return due;
+}
+
+ssize_t outbox_post(const struct fiscope_op *op, struct posting posting)
+{
+	static struct timer timer = { .run = serve_domains };
+	struct domain *domain = domain_of(op->obj);
+	bool added;
+
+	posting.due = due_time(domain, op, posting.due);
+	if (!posting.due) {
+		ssize_t ret = fiscope_forward(op);
+
+		if (ret != -FI_EAGAIN || !posting.is_mirror_copy)
+			return ret;
+		posting.due = fiscope_now();
+	}
+	if (!outbox_can_take(op))
+		return -FI_EAGAIN;
+	if (cq_is_reachable(op->obj->tx.cq))
+		subscription_start(&cq_of(op->obj->tx.cq)->backlog.reads, op->obj->tx.cq);
+	pthread_mutex_lock(&domain->lock);
+	added = add(domain, op, posting);
+	if (added) {
+		post_if_due(domain, op->obj);
+		posting.due += endpoint_of(op->obj)->outbox->grace;
+	}
+	pthread_mutex_unlock(&domain->lock);
+	if (added && !timer_set(&timer, posting.due))
+		fiscope_warn(
+			"steer-no-thread",
+			"cannot start a thread: a link's messages go only when their sender calls libfabric");
+	return added ? 0 : -FI_EAGAIN;
+}
+
+static bool owes_sends(const struct outbox *outbox)
+{
+	return outbox->owed || LOAD(endpoint_of(outbox->ep)->early_sends);
+}
+
+/* Under the lock, which it drops to sleep. */
+static void drain(struct domain *domain, struct outbox *outbox, const struct fiscope_obj *called)
+{
+	uint64_t start = fiscope_now(), hurry = start + DRAIN_SCHEDULE_NS;
+
+	for (uint64_t now = start; owes_sends(outbox); now = fiscope_now()) {
+		const struct message *first = TAILQ_FIRST(&outbox->messages);
+		uint64_t due = first ? min_u64(first->due, hurry) : 0;
+
+		if (now > max_u64(max_u64(start, due), outbox->posted_at) + DRAIN_PATIENCE_NS) {
+			fiscope_warn(
+				"link-send-unfinished",
+				"gave up waiting for sends that a link had accepted; they may be lost");
+			return;
+		}
+		if (may_post(domain, outbox, called)) {
+			post_until(outbox, now < hurry ? now : NEVER);
+			make_progress(outbox);
+			cq_collect(outbox->ep->tx.cq);
+		}
+		pthread_mutex_unlock(&domain->lock);
+		sleep_ns(SHORTEST_RETRY_NS);
+		pthread_mutex_lock(&domain->lock);
+	}
+}
+
+static bool is_affected(const struct outbox *outbox, const struct fiscope_op *call)
+{
+	if (call->code != FISCOPE_OP_AV_REMOVE)
+		return outbox == endpoint_of(call->obj)->outbox;
+	for (size_t i = 0; outbox->ep->av == call->obj && call->addrs && i < call->count; i++)
+		if (map_get(&outbox->latest, call->addrs[i]))
+			return true;
+	return false;
+}
+
+void outbox_drain(const struct fiscope_op *call)
+{
+	struct domain *domain = domain_of(call->obj);
+	struct outbox *outbox;
+
+	if (!domain)
+		return;
+	pthread_mutex_lock(&domain->lock);
+	LIST_FOREACH (outbox, &domain->outboxes, link)
+		if (is_affected(outbox, call))
+			drain(domain, outbox, call->obj);
+	pthread_mutex_unlock(&domain->lock);
+}
+
+void outbox_close(struct fiscope_obj *ep)
+{
+	struct outbox *outbox = endpoint_of(ep)->outbox;
+	struct domain *domain = domain_of(ep);
+
+	if (!outbox)
+		return;
+	pthread_mutex_lock(&domain->lock);
+	drain(domain, outbox, outbox->ep);
+	for (struct message *message = TAILQ_FIRST(&outbox->messages), *next; message;
+	     message = next) {
+		next = TAILQ_NEXT(message, link);
+		if (ep == outbox->ep)
+			finish(outbox, message, FI_ECANCELED);
+		else if (message->op.obj == ep)
+			message->op.obj = outbox->ep;
+	}
+	if (ep == outbox->ep) {
+		LIST_REMOVE(outbox, link);
+		ATOMIC_ADD(outbox_count, -1);
+		endpoint_of(ep)->outbox = NULL;
+		map_free(&outbox->latest);
+		free(outbox);
+	}
+	pthread_mutex_unlock(&domain->lock);
+}
+
+bool outboxes_are_empty(void)
+{
+	return !LOAD(messages_in_all);
+}
+
+/* exit() may come from a signal handler that interrupted a call, or the holder of a lock. */
+static void drain_all(void *finished)
+{
+	struct timespec deadline = { .tv_sec = time(NULL) + 2 };
+	struct domain *domain;
+	struct outbox *outbox;
+
+	if (pthread_mutex_timedlock(&domains_lock, &deadline)) {
+		STORE_RELEASE(*(bool *)finished, true);
+		return;
+	}
+	LIST_FOREACH (domain, &domains, link) {
+		if (LOAD(domain->callers) || pthread_mutex_trylock(&domain->lock))
+			continue;
+		LIST_FOREACH (outbox, &domain->outboxes, link)
+			drain(domain, outbox, NULL);
+		pthread_mutex_unlock(&domain->lock);
+	}
+	pthread_mutex_unlock(&domains_lock);
+	STORE_RELEASE(*(bool *)finished, true);
+}
+
+/* On a thread of ours, since the exiting thread's own calls to libfabric would be intercepted. */
+void outboxes_stop(void)
+{
+	static bool finished;
+
+	if (LOAD(outbox_count) && !fiscope_spawn("fiscope-steer", drain_all, &finished))
+		while (!LOAD_ACQUIRE(finished))
+			sleep_ns(SHORTEST_RETRY_NS);
+}
+
+/* The messages are the parent's to post. They are not freed, since a call may be using them. */
+void outboxes_forked(void)
+{
+	struct domain *domain;
+	struct outbox *outbox;
+
+	pthread_mutex_init(&domains_lock, NULL);
+	messages_in_all = 0;
+	LIST_FOREACH (domain, &domains, link) {
+		pthread_mutex_init(&domain->lock, NULL);
+		domain->next_due = NEVER;
+		domain->callers = 0;
+		LIST_FOREACH (outbox, &domain->outboxes, link) {
+			TAILQ_INIT(&outbox->messages);
+			outbox->latest = (struct map){ 0 };
+			outbox->bytes = outbox->owed = 0;
+			outbox->blocked = false;
+			endpoint_of(outbox->ep)->early_sends = 0;
+		}
+	}
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/steer/real_path.h"
+
+#include <string.h>
+
+#include "prov/steer/cq.h"
+
+/* However wrong the samples are, a link is then at most 10% faster than it was asked to be. */
+#define MOST_EARLY_DIVISOR 11
+
+uint64_t real_path_post_time(const struct real_path *path, const struct fiscope_op *op,
+			     uint64_t arrival)
+{
+	uint64_t early = elapsed(fiscope_now(), arrival) / MOST_EARLY_DIVISOR;
+
+	for (size_t i = 0; i < REAL_PATH_SAMPLES; i++)
+		early = min_u64(early, path->samples[size_class_of(op->len)][i]);
+	return arrival - early;
+}
+
+/* A short send's completion says nothing of its arrival. Receiving costs about what posting does. */
+void real_path_posted(struct real_path *path, const struct fiscope_op *op, uint64_t start,
+		      uint64_t end)
+{
+	uint64_t *samples = path->samples[size_class_of(op->len)];
+	bool awaits = op->expects_completion && !transfer_is_eager(op) &&
+		      !held_is_ours(op->context) && cq_is_reachable(transfer_cq(op));
+
+	memmove(samples + 1, samples, (REAL_PATH_SAMPLES - 1) * sizeof(*samples));
+	samples[0] = 2 * elapsed(start, end);
+	STORE(path->cq, awaits ? transfer_cq(op) : NULL);
+	path->context = op->context;
+	path->size_class = size_class_of(op->len);
+	path->posted_at = start;
+}
+
+static bool has_entry_for(const struct fiscope_op *read, const void *context)
+{
+	for (ssize_t i = 0; i < read->ret; i++) {
+		const struct fi_cq_entry *entry =
+			(void *)((char *)read->rbuf + (size_t)i * cq_of(read->obj)->entry_size);
+
+		if (entry->op_context == context)
+			return true;
+	}
+	return false;
+}
+
+/* Only a read that finds nothing shows the transmit to be under way: one that finds it may be late. */
+void real_path_polled(struct real_path *path, const struct fiscope_op *read)
+{
+	uint64_t *sample = path->samples[path->size_class];
+
+	if (read->obj != path->cq || !read->rbuf || !read->count)
+		return;
+	if (read->ret == -FI_EAGAIN)
+		*sample = max_u64(*sample, elapsed(path->posted_at, fiscope_now()));
+	else if (read->ret == -FI_EAVAIL || has_entry_for(read, path->context))
+		STORE(path->cq, NULL);
+}

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "src/record/node_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/system/descriptor.h"
+#include "src/text/text.h"
+
+/* Over NFS a reader can see a new header before the new length, or lose the file to a rename. */
+#define TRIES 3
+
+static const char cut_short[] = "it is cut short";
+
+struct node_file {
+	int fd;
+	struct node_header header;
+	struct node_entry *entries;
+};
+
+static const char *read_at(int fd, void *bytes, size_t len, uint64_t offset)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t got = pread(fd, (char *)bytes + done, len - done, (off_t)(offset + done));
+
+		if (got <= 0)
+			return got ? strerror(errno) : cut_short;
+		done += (size_t)got;
+	}
+	return NULL;
+}
+
+static const char *read_header(int fd, struct node_header *header)
+{
+	const char *problem = read_at(fd, header, sizeof(*header), 0);
+	struct stat status;
+
+	if (problem)
+		return problem;
+	if (memcmp(header->magic, NODE_FILE_MAGIC, sizeof(header->magic)) != 0)
+		return "it is not a file of fiscope records";
+	if (header->version != NODE_FILE_VERSION)
+		return "it was written by a newer fiscope, or on a machine of the other byte order";
+	if (header->checksum != node_header_checksum(header) ||
+	    header->entry_count > header->length / sizeof(struct node_entry))
+		return "it is damaged: the header holds an impossible value";
+	return fstat(fd, &status) || (uint64_t)status.st_size < header->length ? cut_short : NULL;
+}
+
+/* No two records share a page. If they could, a short file would stand for any number of bytes. */
+static bool records_fit(const struct node_file *file)
+{
+	uint64_t pages_left = file->header.length / NODE_PAGE_SIZE;
+
+	for (size_t i = 0; i < file->header.entry_count; i++) {
+		uint64_t size = file->entries[i].size;
+
+		if (!size || size > pages_left * NODE_PAGE_SIZE)
+			return false;
+		pages_left -= node_page_count(size);
+	}
+	return true;
+}
+
+/* Call close_file() whatever this returns. */
+static const char *open_file(struct node_file *file, const char *path)
+{
+	const char *problem;
+
+	*file = (struct node_file){ .fd = fd_open(path, O_RDONLY | O_NONBLOCK) };
+	problem = file->fd < 0 ? strerror(errno) : read_header(file->fd, &file->header);
+	if (problem)
+		return problem;
+	file->entries = calloc(file->header.entry_count + 1, sizeof(*file->entries));
+	if (!file->entries)
+		return strerror(ENOMEM);
+	problem =
+		read_at(file->fd, file->entries, file->header.entry_count * sizeof(*file->entries),
+			file->header.entries_offset);
+	for (size_t i = 0; i < file->header.entry_count; i++) {
+		file->entries[i].name[sizeof(file->entries[i].name) - 1] = '\0';
+		text_make_file_name(file->entries[i].name);
+	}
+	if (!problem && !records_fit(file))
+		return "it is damaged: its records have impossible sizes";
+	return problem;
+}
+
+static void close_file(struct node_file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file->entries);
+}
+
+static int by_name(const void *left, const void *right)
+{
+	return strverscmp(((const struct node_entry *)left)->name,
+			  ((const struct node_entry *)right)->name);
+}
+
+const char *node_file_each(const char *path, void (*visit)(const char *name, void *arg), void *arg)
+{
+	struct node_file file;
+	const char *problem = open_file(&file, path);
+
+	for (int tries = 1; problem && tries < TRIES; tries++) {
+		close_file(&file);
+		problem = open_file(&file, path);
+	}
+	if (!problem)
+		qsort(file.entries, file.header.entry_count, sizeof(*file.entries), by_name);
+	for (size_t i = 0; !problem && i < file.header.entry_count; i++)
+		visit(file.entries[i].name, arg);
+	close_file(&file);
+	return problem;
+}
+
+/* Pages that follow one another in the file take one read. */
+static const char *read_pages(int fd, const struct node_page *pages, size_t count, char *bytes)
+{
+	const char *problem = NULL;
+
+	for (size_t first = 0, end = 1; first < count && !problem; first = end++) {
+		while (end < count && pages[end].offset == pages[end - 1].offset + NODE_PAGE_SIZE)
+			end++;
+		problem = read_at(fd, bytes + first * NODE_PAGE_SIZE,
+				  (end - first) * NODE_PAGE_SIZE, pages[first].offset);
+	}
+	for (size_t i = 0; i < count && !problem; i++)
+		if (node_page_hash(bytes + i * NODE_PAGE_SIZE) != pages[i].hash)
+			problem = "it is damaged: a page does not match its checksum";
+	return problem;
+}
+
+static const char *read_entry(const struct node_file *file, const struct node_entry *entry,
+			      struct node_record *record)
+{
+	size_t count = node_page_count(entry->size);
+	struct node_page *pages;
+	const char *problem;
+
+	pages = calloc(count + 1, sizeof(*pages));
+	*record = (struct node_record){ calloc(count + 1, NODE_PAGE_SIZE), *entry, file->header };
+	if (!pages || !record->bytes)
+		problem = strerror(ENOMEM);
+	else if (!(problem = read_at(file->fd, pages, count * sizeof(*pages), entry->pages_offset)))
+		problem = read_pages(file->fd, pages, count, record->bytes);
+	free(pages);
+	if (problem)
+		free(record->bytes);
+	return problem;
+}
+
+static const char *read_named(const struct node_file *file, const char *name,
+			      struct node_record *record)
+{
+	for (size_t i = 0; file->entries && i < file->header.entry_count; i++)
+		if (!strcmp(file->entries[i].name, name))
+			return read_entry(file, &file->entries[i], record);
+	return strerror(ENOENT);
+}
+
+const char *node_file_read(const char *path, const char *name, struct node_record *record)
+{
+	const char *problem;
+	int tries = 0;
+
+	do {
+		struct node_file file;
+
+		problem = open_file(&file, path);
+		if (!problem)
+			problem = read_named(&file, name, record);
+		close_file(&file);
+	} while (problem && ++tries < TRIES);
+	return problem;
+}

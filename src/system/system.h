@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_SYSTEM_SYSTEM_H
+#define SRC_SYSTEM_SYSTEM_H
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "src/base/base.h"
+
+static inline uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+void sleep_ns(uint64_t ns);
+
+/* These return a negative errno on failure. */
+
+/* Reads the start of a small file and terminates it, less a final newline. Returns the length. */
+ssize_t read_small_file(char *text, size_t size, const char *path_format, ...) PRINTF(3, 4);
+int write_all(int fd, const void *bytes, size_t len);
+/* Readers see the old file or the new one, never a part. It allocates nothing. */
+int file_replace(const char *path, const void *bytes, size_t len);
+/* Whether it is on a file system that hosts share. */
+bool dir_is_on_network(const char *dir);
+/* Whether a file may grow to this size without SIGXFSZ. */
+bool within_file_size_limit(uint64_t size);
+
+/*
+ * Makes a directory, with its parents, that only this user can read, or takes one that exists.
+ * Refuses a symbolic link (-ELOOP) and the directory of any other user but root (-EPERM).
+ */
+int private_dir_make(const char *path);
+const char *private_dir_strerror(int error);
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_TEXT_UNITS_H
+#define SRC_TEXT_UNITS_H
+
+/* Quantities for people to read, the same in every locale. */
+
+#include <stdint.h>
+
+/* Returned by value, so that .text can be an argument of printf(). */
+struct words {
+	char text[32];
+};
+
+struct words words_of_ns(uint64_t ns); /* "1.25 us" */
+struct words words_of_bytes(uint64_t bytes); /* "64 KiB" */
+struct words words_of_count(uint64_t count); /* "1,024" */
+/* "SIGTERM", or else "signal 40". */
+struct words words_of_signal(int number);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_COMMAND_COMMAND_H
+#define UTIL_COMMAND_COMMAND_H
+
+#include <getopt.h>
+
+#include "src/base/base.h"
+#include "util/command/memory.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct command {
+	const char *name;
+	const char *summary; /* a helper program has none */
+	const char *usage; /* all of --help, from "Usage:" on */
+	int (*main)(int argc, char **argv); /* argv[0] is the command's name */
+	const char *missing_package; /* set, in place of main, in a build without the feature */
+	struct command *next;
+};
+
+void command_register(struct command *command);
+
+#define COMMAND(...)                                                    \
+	__attribute__((constructor)) static void register_command(void) \
+	{                                                               \
+		static struct command command = { __VA_ARGS__ };        \
+		command_register(&command);                             \
+	}
+
+/* getopt_long() that answers --help, and exits on an unknown or incomplete option. */
+int next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* Prints the message and how to get help, and exits with EXIT_USAGE. */
+_Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);
+
+#endif

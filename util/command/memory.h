@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_COMMAND_MEMORY_H
+#define UTIL_COMMAND_MEMORY_H
+
+/* Allocation and containers. The command has no use for half a result, so these exit on failure. */
+
+#include <stdarg.h>
+
+#include "src/base/map.h"
+
+void *must_exist(void *pointer);
+void *must_calloc(size_t count, size_t size);
+char *must_format(const char *format, ...) PRINTF(1, 2);
+char *must_vformat(const char *format, va_list args) PRINTF(1, 0);
+/* Makes room for one more element in an array that only grows this way, and returns it zeroed. */
+void *array_push(void *array_pointer, size_t *count, size_t size);
+#define PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
+
+/* The value under key, which is made of zeroes on first use. */
+void *map_intern(struct map *map, uint64_t key, size_t size);
+/* The map's values in order, for the caller to free. compare gets pointers to them. */
+void **map_sorted(const struct map *map, size_t *count, int (*compare)(const void *, const void *));
+/* Sorts an array and folds equal elements into the first of them. Returns how many are left. */
+size_t coalesce(void *array, size_t count, size_t size, int (*compare)(const void *, const void *),
+		void (*fold)(void *into, const void *from));
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_FINDINGS_FINDINGS_H
+#define UTIL_FINDINGS_FINDINGS_H
+
+/* What is wrong with a job. Each finding is a function of the model, and a row of findings.def. */
+
+#include "util/model/job.h"
+
+/* The gravest first. */
+enum finding_kind {
+	KIND_HANG,
+	KIND_FAILURE,
+	KIND_SLOW,
+	KIND_REMARK,
+	KIND_CAVEAT, /* about the records, and not about the job */
+};
+
+struct finding {
+	const char *id;
+	char *evidence;
+	char *advice; /* the next step; NULL if there is none */
+	int *ranks; /* those to look at, the likeliest first */
+	size_t rank_count;
+	unsigned int sized_op; /* an operation whose size classes are evidence; else 0 */
+	const char *sorts_as; /* optional: the id whose place, kind and symptoms it takes */
+	/* Set once all are found. */
+	enum finding_kind kind;
+	char *text; /* evidence and advice */
+	struct finding *cause; /* the finding that explains it; that one has no cause */
+	const struct finding *symptoms; /* the first of those that it explains */
+	const struct finding *next_symptom;
+};
+
+/* One chain or cycle of ranks that wait. Only the first few become findings. */
+struct verdict {
+	const char *id; /* of its finding; NULL if it is no cause for alarm */
+	char *evidence;
+	char *advice;
+	int *ranks; /* a cycle in order, or else the likeliest first */
+	size_t rank_count;
+	size_t waiting; /* other ranks that wait on those, directly or not */
+};
+
+struct findings {
+	struct finding **list; /* in the order of findings.def */
+	size_t count;
+	struct verdict *verdicts;
+	size_t verdict_count;
+};
+
+void findings_find(struct findings *findings, const struct job *job);
+void findings_free(struct findings *findings);
+/* The first with this id, or NULL. While they are being found, only earlier rows have run. */
+const struct finding *findings_get(const struct findings *findings, const char *id);
+
+void verdicts_clear(struct findings *findings);
+
+/* For the functions of findings.def. The id must outlast the job. Texts are whole sentences. */
+struct finding *finding_add(struct findings *findings, const char *id, const char *evidence, ...)
+	PRINTF(3, 4);
+void finding_advise(struct finding *finding, const char *advice, ...) PRINTF(2, 3);
+/* Ignores NO_RANK and repeats. Returns false once the finding has no room for more. */
+bool finding_add_rank(struct finding *finding, int rank);
+
+#define FINDING(id, function, kind, explains) \
+	void function(const struct job *job, struct findings *findings);
+#include "util/findings/findings.def"
+#undef FINDING
+
+#endif

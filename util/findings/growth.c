@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Objects and posted receives whose number only grows. A pool, which is filled at once, is not. */
+
+#include "util/findings/suspects.h"
+#include "util/model/pending.h"
+#include "util/model/resources.h"
+#include "util/model/troubles.h"
+#include "util/model/vitals.h"
+
+#define LEAST_RISES 10
+#define LEAST_SPAN_NS (500 * NS_PER_MS)
+/* Caches and pools of these are large. */
+#define LEAST_BUFFERS 400
+#define LEAST_OBJECTS 100
+/* It has grown for this share of the run, or was still growing within the last. */
+#define RUN_SHARE 4
+
+/* Receives that complete on a counter are never seen to end, but nor do they stay in the table. */
+static uint64_t count_receives(const struct backlog *backlog)
+{
+	uint64_t count = backlog->untracked;
+
+	for (size_t i = 0; i < backlog->outstanding_count; i++)
+		if (is_receive(backlog->outstanding[i].code) && !backlog->outstanding[i].probe)
+			count += backlog->outstanding[i].count;
+	return count;
+}
+
+static uint64_t level_of(const struct job *job, const struct growth *growth)
+{
+	if (growth->rise.kind == GROWTH_OF_RECEIVES)
+		return count_receives(&job->pending->backlogs[growth->process]);
+	return still_open(&job->resources->usages[growth->process].objects, growth->rise.kind);
+}
+
+static bool is_leak(const struct job *job, const struct growth *growth)
+{
+	const struct record_growth *rise = &growth->rise;
+	uint64_t span = elapsed(rise->start, rise->peak_time);
+	uint64_t part = job->processes[growth->process].duration / RUN_SHARE;
+	bool is_buffer = rise->kind == FISCOPE_CLASS_MR || rise->kind == GROWTH_OF_RECEIVES;
+
+	return rise->rises >= LEAST_RISES && span >= LEAST_SPAN_NS &&
+	       elapsed(rise->start_level, level_of(job, growth)) >=
+		       (is_buffer ? LEAST_BUFFERS : LEAST_OBJECTS) &&
+	       (span >= part ||
+		elapsed(rise->peak_time, job->vitals->signs[growth->process].seen) < span);
+}
+
+static void tell(const struct job *job, struct findings *findings, const struct growth *growth,
+		 struct suspects *suspects)
+{
+	const struct record_layer *objects = &job->resources->usages[growth->process].objects;
+	const struct site *site = growth->stack ? growth->stack->site : NULL;
+	unsigned int kind = growth->rise.kind;
+	struct phrase what = { "" }, ended = { "" }, where = { "" };
+	struct finding *finding;
+
+	if (kind == GROWTH_OF_RECEIVES)
+		phrase_append(&what, "posted receives");
+	else if (kind == FISCOPE_CLASS_MR)
+		phrase_append(&what, "registrations");
+	else
+		phrase_append(&what, "open %s objects", fiscope_class_name(kind));
+	if (kind == FISCOPE_CLASS_MR)
+		phrase_append(&ended, ", with %s", words_of_bytes(objects->registered_bytes).text);
+	if (kind != GROWTH_OF_RECEIVES && !objects->closed[kind])
+		phrase_append(&ended, ", and none was closed");
+	if (site)
+		phrase_append(&where, " One came from %s.", site->text);
+	finding = finding_add(findings, "growth", "%s: %s grew to %s over %s%s.%s",
+			      phrase_suspects(suspects).text, what.text,
+			      words_of_count(suspects->worst.measure).text,
+			      words_of_ns(growth->rise.peak_time - growth->rise.start).text,
+			      ended.text, where.text);
+	finding_advise(finding,
+		       kind == GROWTH_OF_RECEIVES ?
+			       "Nothing matches them: check their tags and sources, or cancel "
+			       "those that are not needed." :
+			       "Close each with fi_close() once it is no longer used.");
+	finding_take_suspects(finding, suspects);
+}
+
+void find_growth(const struct job *job, struct findings *findings)
+{
+	for (unsigned int kind = 0; kind <= GROWTH_OF_RECEIVES; kind++) {
+		struct suspects suspects = { 0 };
+		const struct growth *worst = NULL;
+
+		for (size_t i = 0; i < job->troubles->growth_count; i++) {
+			const struct growth *growth = &job->troubles->growths[i];
+
+			if (growth->rise.kind == kind && is_leak(job, growth) &&
+			    suspects_add(&suspects, &job->processes[growth->process],
+					 level_of(job, growth)))
+				worst = growth;
+		}
+		if (worst)
+			tell(job, findings, worst, &suspects);
+	}
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_FINDINGS_PHRASES_H
+#define UTIL_FINDINGS_PHRASES_H
+
+/* Parts of sentences and table cells, returned by value like those of src/text/units.h. */
+
+#include "src/text/units.h"
+#include "util/model/mpi_tags.h"
+#include "util/model/rules.h"
+
+struct phrase {
+	char text[384];
+};
+
+void phrase_append(struct phrase *phrase, const char *format, ...) PRINTF(2, 3);
+
+/* Takes ranks in rising order. A zeroed list is empty. */
+struct rank_list {
+	struct rank_range ranges[8];
+	size_t range_count;
+	size_t count;
+	bool cut;
+};
+
+void rank_list_add_range(struct rank_list *list, int first, int last);
+void rank_list_add(struct rank_list *list, int rank);
+struct rank_list rank_list_of(const int *ranks, size_t count); /* in any order */
+struct phrase rank_list_text(const struct rank_list *list); /* "ranks 0-2, 5" */
+
+struct phrase phrase_count(uint64_t count, const char *noun); /* "1,024 calls" */
+struct phrase phrase_others(uint64_t count, const char *noun); /* " (and 2 more links)", or "" */
+struct phrase phrase_peer(const struct peer *peer); /* "rank 3", an address, or "any" */
+struct phrase phrase_transfer(unsigned int code, const struct peer *peer); /* "fi_send to rank 3" */
+struct phrase phrase_envelope(const struct mpi_envelope *envelope); /* "tag 7 on MPI_COMM_WORLD" */
+struct phrase phrase_tag(const struct mpi_envelope *envelope, uint64_t tag); /* or else "tag 0x7" */
+
+struct words words_of_error(int error); /* "FI_ETRUNC" */
+
+/* "a, b and 3 more", for the caller to free; NULL if no rule passes the test. */
+char *rule_names(const struct rules *rules, bool (*test)(const struct reported_rule *rule));
+
+#endif

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A rank that keeps others waiting by not polling. */
+
+#include <stdlib.h>
+
+#include "util/findings/suspects.h"
+#include "util/model/activity.h"
+#include "util/model/peers.h"
+#include "util/model/pending.h"
+#include "util/model/profile.h"
+
+/* So much of a gap may be put down to waiting for a CPU, in a process that did. */
+#define LONGEST_STARVATION_NS (800 * NS_PER_MS)
+
+/* A process's longest gap that affected another. */
+struct costly_gap {
+	uint64_t ns; /* 0 if there is none */
+	size_t victim;
+	const char *harm;
+};
+
+struct search {
+	const struct job *job;
+	struct costly_gap *gaps; /* one for each process, like the next */
+	size_t *last_talkers; /* the peer that was the last to finish, counting from 1 */
+};
+
+static uint64_t length_of(const struct span *span)
+{
+	return elapsed(span->start, span->end);
+}
+
+static uint64_t middle_of(const struct span *span)
+{
+	return span->start + length_of(span) / 2;
+}
+
+static uint64_t last_move_of(const struct activity *activity)
+{
+	return max_u64(activity->last_transmit, activity->last_receive);
+}
+
+/* If the sleeper has no more transfers, it was the cause only if the wait ends with the gap. */
+static bool sits_out(const struct span *lull, const struct span *gap,
+		     const struct activity *sleeper)
+{
+	uint64_t overlap = elapsed(max_u64(lull->start, gap->start), min_u64(lull->end, gap->end));
+	uint64_t apart = elapsed(lull->end, gap->end) + elapsed(gap->end, lull->end);
+
+	return overlap >= length_of(gap) / 2 &&
+	       (last_move_of(sleeper) > middle_of(gap) || apart <= length_of(gap) / 4);
+}
+
+/* Within MPI_Init a rank waits for the launcher and the other ranks, and the program cannot poll. */
+static uint64_t part_in_start_up(const struct job *job, size_t process, const struct span *gap)
+{
+	const struct process_profile *profile = &job->profile->processes[process];
+
+	if (!job->processes[process].mpi || !profile->counted || !profile->start_up_ns)
+		return 0;
+	return elapsed(gap->start, profile->counted->start + profile->start_up_ns);
+}
+
+static void keep_gap(struct search *search, size_t sleeper, const struct span *gap, size_t victim,
+		     const char *harm)
+{
+	uint64_t excuse = min_u64(search->job->processes[sleeper].starved, LONGEST_STARVATION_NS) +
+			  part_in_start_up(search->job, sleeper, gap);
+
+	if (length_of(gap) >= NOTABLE_GAP_NS + excuse && length_of(gap) > search->gaps[sleeper].ns)
+		search->gaps[sleeper] = (struct costly_gap){ length_of(gap), victim, harm };
+}
+
+static void try_gaps(struct search *search, size_t sleeper, size_t victim)
+{
+	const struct activity *activity = &search->job->activities->list[sleeper];
+	const struct spans *lulls = &search->job->activities->list[victim].lulls;
+
+	for (size_t i = 0, next = 0; i < activity->gaps.count; i++) {
+		const struct span *gap = &activity->gaps.list[i];
+
+		/* Only a lull that covers its middle can cover half of it. */
+		while (next < lulls->count && lulls->list[next].end < middle_of(gap))
+			next++;
+		if (next < lulls->count && sits_out(&lulls->list[next], gap, activity))
+			keep_gap(search, sleeper, gap, victim, "waited");
+	}
+}
+
+static void note_peer(struct search *search, size_t process, size_t peer)
+{
+	const struct activity *activities = search->job->activities->list;
+	size_t *last = &search->last_talkers[process];
+
+	if (!*last || last_move_of(&activities[peer]) > last_move_of(&activities[*last - 1]))
+		*last = peer + 1;
+}
+
+static uint64_t longest_wait_of(const struct job *job, size_t process)
+{
+	uint64_t oldest;
+
+	outstanding_of(job, process, &oldest);
+	return max_u64(oldest, job->activities->list[process].longest_completion);
+}
+
+/* What a rank receives after all its peers have finished was there all along. */
+static void try_unread(struct search *search, size_t sleeper)
+{
+	const struct activity *activities = search->job->activities->list,
+			      *own = &activities[sleeper];
+	size_t sender = search->last_talkers[sleeper] - 1;
+
+	for (size_t i = 0; search->last_talkers[sleeper] && i < own->gaps.count; i++) {
+		const struct span *gap = &own->gaps.list[i];
+
+		if (last_move_of(&activities[sender]) < middle_of(gap) &&
+		    own->last_receive > middle_of(gap))
+			keep_gap(search, sleeper, gap, sender,
+				 longest_wait_of(search->job, sender) >= length_of(gap) / 2 ?
+					 "waited" :
+					 "had finished and its messages lay unread");
+	}
+}
+
+/* With nobody else on record, the only sign is a transfer that was outstanding all the while. */
+static void try_gaps_alone(struct search *search)
+{
+	const struct activity *activity = &search->job->activities->list[0];
+
+	for (size_t i = 0; i < activity->gaps.count; i++)
+		if (activity->longest_completion >= length_of(&activity->gaps.list[i]) / 8 * 7)
+			keep_gap(search, 0, &activity->gaps.list[i], 0,
+				 "had a transfer outstanding");
+}
+
+static void try_link(struct search *search, const struct link *link)
+{
+	const struct job *job = search->job;
+	const struct process *from = job_process_of(job, link->from);
+	const struct process *to = job_process_of(job, link->to);
+	size_t near, far;
+
+	if (!from || !to || from == to)
+		return;
+	near = (size_t)(from - job->processes);
+	far = (size_t)(to - job->processes);
+	note_peer(search, near, far);
+	note_peer(search, far, near);
+	try_gaps(search, near, far);
+	try_gaps(search, far, near);
+}
+
+static void report(const struct search *search, struct findings *findings)
+{
+	const struct job *job = search->job;
+	const struct activity *activities = job->activities->list;
+	struct suspects suspects = { 0 };
+	const struct costly_gap *gap;
+	struct finding *finding;
+	size_t worst = 0;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		if (search->gaps[i].ns &&
+		    suspects_add(&suspects, &job->processes[i], search->gaps[i].ns))
+			worst = i;
+	if (!suspects.count)
+		return;
+	gap = &search->gaps[worst];
+	finding = finding_add(
+		findings, "polling-gap",
+		"%s did not poll for %s, while rank %d %s. Gaps inflate completion latency, and "
+		"the longest on those ranks was %s.",
+		phrase_suspects(&suspects).text, words_of_ns(gap->ns).text,
+		job->processes[gap->victim].rank, gap->harm,
+		words_of_ns(max_u64(activities[worst].longest_completion,
+				    activities[gap->victim].longest_completion))
+			.text);
+	finding_advise(finding, "Poll during long computations (in MPI, with MPI_Test), or use a "
+				"progress thread.");
+	finding_take_suspects(finding, &suspects);
+}
+
+void find_polling_gap(const struct job *job, struct findings *findings)
+{
+	struct search search = {
+		.job = job,
+		.gaps = must_calloc(job->process_count, sizeof(struct costly_gap)),
+		.last_talkers = must_calloc(job->process_count, sizeof(size_t)),
+	};
+
+	for (size_t i = 0; i < job->peers->link_count; i++)
+		try_link(&search, &job->peers->links[i]);
+	for (size_t i = 0; i < job->process_count; i++)
+		try_unread(&search, i);
+	if (job->process_count == 1)
+		try_gaps_alone(&search);
+	report(&search, findings);
+	free(search.gaps);
+	free(search.last_talkers);
+}

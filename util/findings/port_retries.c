@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Packets that a port had to send again. */
+
+#include <string.h>
+
+#include "util/findings/findings.h"
+#include "util/findings/phrases.h"
+#include "util/model/ports.h"
+
+/* Setting a connection up may cost a few. */
+#define NOTABLE_RETRIES 10
+
+static bool counts_retries(const struct port_counter *counter)
+{
+	return counter->kind == NIC_COUNTER_RESENT || counter->kind == NIC_COUNTER_NO_BUFFER;
+}
+
+void find_port_retries(const struct job *job, struct findings *findings)
+{
+	const struct port_counter *worst = NULL;
+	struct finding *finding;
+	size_t rising = 0;
+
+	for (size_t i = 0; i < job->ports->count; i++) {
+		const struct port_counter *counter = job->ports->list[i];
+
+		if (change_of(counter) < NOTABLE_RETRIES || !counts_retries(counter))
+			continue;
+		rising++;
+		if (!worst || change_of(counter) > change_of(worst))
+			worst = counter;
+	}
+	if (!worst)
+		return;
+	finding = finding_add(findings, "port-retries",
+			      "Packets were sent again: %s rose by %s on %s/%u of %s%s, though "
+			      "other jobs on that host count too.",
+			      worst->span.name, words_of_count(change_of(worst)).text,
+			      worst->span.device, (unsigned int)worst->span.port, worst->host,
+			      phrase_others(rising - 1, "counter").text);
+	if (worst->kind == NIC_COUNTER_NO_BUFFER)
+		finding_advise(finding,
+			       "A receiver had no buffer ready: post more receives, or sooner.");
+	else
+		finding_advise(finding,
+			       "Look for loss: check the cable, the switch and flow control.");
+	for (size_t i = 0; i < job->process_count; i++)
+		if (!strcmp(job_nth(job, i)->host, worst->host))
+			finding_add_rank(finding, job_nth(job, i)->rank);
+}

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A rank's NIC that does worse, or less, than its others. */
+
+#include "util/model/rails.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/findings/suspects.h"
+#include "util/model/latencies.h"
+
+/* A link that came up at half its speed takes twice as long, which many samples can show. */
+#define MANY_SAMPLES 64
+#define SLOW_PERCENT_OF_MANY 175
+#define SLOW_PERCENT_OF_FEW 400
+#define SLOW_EXCESS_NS (100 * NS_PER_US)
+#define SLOW_TOTAL_NS (15 * NS_PER_MS)
+
+/* Less is setting up, which libraries do on their first rail. */
+#define BUSY_BYTES (64ULL << 20)
+#define IDLE_SHARE 100
+
+/* A rail, and how its transmits to one peer compare with the same on another. */
+struct slowness {
+	const struct latency *slow;
+	const struct latency *quick;
+	size_t peers; /* that the process has a slow rail to */
+};
+
+static uint64_t least_of(const struct latency *latency)
+{
+	return histogram_bucket_floor(
+		(unsigned int)min_u64(latency->least[WHOLE_RUN], HISTOGRAM_BUCKETS));
+}
+
+static uint64_t excess_of(struct slowness slowness)
+{
+	return slowness.slow ? elapsed(least_of(slowness.quick), least_of(slowness.slow)) : 0;
+}
+
+/* Equal for the transmits that differ in nothing but their rail. */
+static int by_kind(const struct latency *a, const struct latency *b)
+{
+	int order = compare_u64(a->rail->process, b->rail->process);
+
+	order = order ? order : compare_u64((uint64_t)a->to, (uint64_t)b->to);
+	order = order ? order : compare_u64(a->code, b->code);
+	order = order ? order : compare_u64(a->size_class, b->size_class);
+	return order ? order : strcmp(a->rail->provider, b->rail->provider);
+}
+
+static int by_kind_and_speed(const void *left, const void *right)
+{
+	int order = by_kind(left, right);
+
+	return order ? order : compare_u64(least_of(left), least_of(right));
+}
+
+static bool is_slow(struct slowness slowness)
+{
+	uint64_t samples = min_u64(slowness.slow->samples, slowness.quick->samples);
+	uint64_t percent = samples >= MANY_SAMPLES ? SLOW_PERCENT_OF_MANY : SLOW_PERCENT_OF_FEW;
+
+	return least_of(slowness.slow) / percent >= least_of(slowness.quick) / 100 &&
+	       excess_of(slowness) >= max_u64(SLOW_EXCESS_NS, SLOW_TOTAL_NS / samples);
+}
+
+/* Threads count apart, so a rail may be in the list more than once; its quickest speaks for it. */
+static struct slowness slowest_rail(const struct latency *kind, size_t count)
+{
+	struct slowness slowness = { .slow = kind, .quick = kind };
+	struct map seen = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (map_get(&seen, (uintptr_t)kind[i].rail))
+			continue;
+		if (map_put(&seen, (uintptr_t)kind[i].rail, &slowness))
+			must_exist(NULL);
+		slowness.slow = &kind[i];
+	}
+	map_free(&seen);
+	return slowness;
+}
+
+/* Returns the worst of one process, whose latencies are sorted. */
+static struct slowness judge_process(const struct latency *list, size_t count)
+{
+	struct slowness worst = { 0 };
+	int counted = NO_RANK;
+	size_t peers = 0;
+
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		struct slowness slowness;
+
+		while (end < count && !by_kind(&list[first], &list[end]))
+			end++;
+		slowness = slowest_rail(&list[first], end - first);
+		if (!is_slow(slowness))
+			continue;
+		peers += slowness.slow->to != counted;
+		counted = slowness.slow->to;
+		if (excess_of(slowness) > excess_of(worst))
+			worst = slowness;
+	}
+	worst.peers = peers;
+	return worst;
+}
+
+static void report_slow(const struct job *job, struct findings *findings, struct slowness worst,
+			struct suspects *suspects)
+{
+	const struct latency *slow = worst.slow;
+	const struct process *peer = job_process_of(job, slow->to);
+	struct finding *finding = finding_add(
+		findings, "slow-rail",
+		"%s has a slow rail: on %s its quickest %s of up to %s to rank %d%s took %s, against "
+		"%s on %s.",
+		phrase_suspects(suspects).text, slow->rail->name, fiscope_op_name(slow->code),
+		words_of_bytes(size_class_limit(slow->size_class)).text, slow->to,
+		phrase_others(worst.peers - 1, "peer").text, words_of_ns(least_of(slow)).text,
+		words_of_ns(least_of(worst.quick)).text, worst.quick->rail->name);
+	bool either_end = worst.peers == 1;
+
+	finding_advise(finding, "Check the speed, cable and PCIe link of %s on %s%s%s.",
+		       slow->rail->name, suspects->worst.process->host,
+		       either_end && peer ? ", and of that rail on " : "",
+		       either_end && peer ? peer->host : "");
+	finding_take_suspects(finding, suspects);
+	if (either_end)
+		finding_add_rank(finding, slow->to);
+}
+
+/* A bad NIC is slow to all its rank's peers, which are then not to blame for being slow to it. */
+static void blame(const struct job *job, struct findings *findings, const struct slowness *list,
+		  size_t count)
+{
+	struct suspects suspects = { 0 };
+	struct slowness worst = list[0];
+
+	for (size_t i = 0; i < count; i++)
+		if (list[i].peers > worst.peers)
+			worst = list[i];
+	for (size_t i = 0; i < count; i++)
+		if (worst.peers == 1 || list[i].peers > 1 || list[i].slow->to != worst.slow->from)
+			suspects_add(&suspects, &job->processes[list[i].slow->rail->process],
+				     list[i].peers);
+	if (suspects.worst.process)
+		report_slow(job, findings, worst, &suspects);
+}
+
+void find_slow_rail(const struct job *job, struct findings *findings)
+{
+	size_t count = 0, slow_count = 0;
+	struct slowness *slow = NULL;
+	struct latency *list = NULL;
+
+	for (size_t i = 0; i < job->latencies->count; i++)
+		if (job->latencies->list[i].rail && job->latencies->list[i].rail->siblings > 1)
+			*PUSH(list, count) = job->latencies->list[i];
+	if (count)
+		qsort(list, count, sizeof(*list), by_kind_and_speed);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		struct slowness slowness;
+
+		while (end < count && list[end].rail->process == list[first].rail->process)
+			end++;
+		slowness = judge_process(&list[first], end - first);
+		if (slowness.slow)
+			*PUSH(slow, slow_count) = slowness;
+	}
+	if (slow)
+		blame(job, findings, slow, slow_count);
+	free(slow);
+	free(list);
+}
+
+static uint64_t activity_of(const struct rail *rail)
+{
+	return rail->transmits.count + rail->receives.completed + rail->remote_writes;
+}
+
+/* One that was closed during most of the traffic was only probed. */
+static bool is_idle(const struct rail *rail, const struct rail *busiest)
+{
+	return busiest->transmits.bytes >= BUSY_BYTES &&
+	       rail->transmits.bytes + rail->receives.received <
+		       busiest->transmits.bytes / IDLE_SHARE &&
+	       activity_of(rail) < activity_of(busiest) / 2 &&
+	       rail->sent_while_open > rail->siblings_bytes / 2;
+}
+
+void find_idle_rail(const struct job *job, struct findings *findings)
+{
+	struct rail *const *list = job->rails->list;
+	const struct rail *example = NULL, *example_busiest = NULL;
+	struct suspects suspects = { 0 };
+	struct finding *finding;
+
+	for (size_t first = 0; first < job->rails->count; first += list[first]->siblings) {
+		const struct rail *busiest = list[first], *idle = NULL;
+		size_t end = first + busiest->siblings, count = 0;
+
+		for (size_t i = first; i < end; i++)
+			if (list[i]->transmits.bytes > busiest->transmits.bytes)
+				busiest = list[i];
+		for (size_t i = first; i < end; i++)
+			if (is_idle(list[i], busiest) && !count++)
+				idle = list[i];
+		if (idle && suspects_add(&suspects, &job->processes[idle->process], count)) {
+			example = idle;
+			example_busiest = busiest;
+		}
+	}
+	if (!example)
+		return;
+	finding = finding_add(
+		findings, "idle-rail",
+		"%s leaves a rail idle: it has an endpoint on %s%s, but transmitted %s "
+		"there and %s on %s.",
+		phrase_suspects(&suspects).text, example->name,
+		phrase_others(suspects.worst.measure - 1, "rail").text,
+		words_of_bytes(example->transmits.bytes).text,
+		words_of_bytes(example_busiest->transmits.bytes).text, example_busiest->name);
+	finding_advise(finding, "Check that its port is up with 'fiscope nics', and from what size "
+				"the library spreads messages over rails.");
+	finding_take_suspects(finding, &suspects);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_FINDINGS_SUSPECTS_H
+#define UTIL_FINDINGS_SUSPECTS_H
+
+/* For a finding that many processes may show: it tells the worst, and counts the others. */
+
+#include "util/findings/findings.h"
+#include "util/findings/phrases.h"
+
+struct suspect {
+	const struct process *process;
+	uint64_t measure;
+};
+
+/* A zeroed list is empty. */
+struct suspects {
+	struct suspect *list;
+	size_t count;
+	struct suspect worst;
+};
+
+/* Returns whether this process is now the worst. */
+bool suspects_add(struct suspects *suspects, const struct process *process, uint64_t measure);
+struct phrase phrase_suspects(const struct suspects *suspects); /* "Rank 3 (and 2 more ranks)" */
+/* Gives the finding their ranks, worst first, and frees the list. */
+void finding_take_suspects(struct finding *finding, struct suspects *suspects);
+
+#endif

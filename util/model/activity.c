@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/model/activity.h"
+
+#include <stdlib.h>
+
+#include "util/model/traffic.h"
+
+#define SHORTEST_SPAN_NS (NOTABLE_GAP_NS / 2)
+/* Totals are noted at each hundredth of the run, so they cannot place anything much shorter. */
+#define SHORTEST_SPAN_SHARE 100
+
+struct reading {
+	struct activity *activity;
+	struct span life;
+	size_t next_gap;
+};
+
+/* Keeps spans in order and apart, which bounds their number whatever the record holds. */
+static void add_span(const struct reading *reading, struct spans *spans, struct span span)
+{
+	uint64_t duration = elapsed(reading->life.start, reading->life.end);
+
+	span.start = max_u64(span.start, spans->count ? spans->list[spans->count - 1].end :
+							reading->life.start);
+	span.end = min_u64(span.end, reading->life.end);
+	if (elapsed(span.start, span.end) >=
+	    max_u64(SHORTEST_SPAN_NS, duration / SHORTEST_SPAN_SHARE))
+		*PUSH(spans->list, spans->count) = span;
+}
+
+static void read_gaps(const struct reading *reading, const struct record_header *header)
+{
+	uint64_t last_poll = max_u64(header->last_poll, header->started) + header->wall_offset;
+	struct spans *gaps = &reading->activity->gaps;
+
+	RECORD_EACH (record_gap, gap, header, BLOCK_GAP) {
+		uint64_t start = gap->start + header->wall_offset;
+
+		add_span(reading, gaps, (struct span){ start, start + gap->len });
+	}
+	if (!header->waiting)
+		add_span(reading, gaps, (struct span){ last_poll, reading->life.end });
+}
+
+/* The parts in which the process did not poll were its own computing, and no wait. */
+static void add_lull(struct reading *reading, struct span lull)
+{
+	struct activity *activity = reading->activity;
+
+	for (; reading->next_gap < activity->gaps.count; reading->next_gap++) {
+		const struct span *gap = &activity->gaps.list[reading->next_gap];
+
+		if (gap->start >= lull.end)
+			break;
+		add_span(reading, &activity->lulls, (struct span){ lull.start, gap->start });
+		lull.start = max_u64(lull.start, gap->end);
+		if (gap->end > lull.end)
+			break;
+	}
+	add_span(reading, &activity->lulls, lull);
+}
+
+static void read_lulls(struct reading *reading, const struct record_progress *points, size_t count)
+{
+	uint64_t start = points[0].time;
+
+	for (size_t i = 1; i < count; i++) {
+		bool transmitted = points[i].transmits != points[i - 1].transmits;
+		bool received = points[i].receives != points[i - 1].receives;
+
+		if (transmitted)
+			reading->activity->last_transmit = points[i].time;
+		if (received)
+			reading->activity->last_receive = points[i].time;
+		if (transmitted || received) {
+			add_lull(reading, (struct span){ start, points[i - 1].time });
+			start = points[i].time;
+		}
+	}
+}
+
+static void read_times(struct activity *activity, const struct record_header *header)
+{
+	RECORD_EACH (record_octave, block, header, BLOCK_OCTAVE) {
+		if (block->category.flags & CATEGORY_INNER)
+			continue;
+		if (block->metric == METRIC_COMPLETION) {
+			activity->completion_ns += block->octave.weighted_sum;
+			activity->longest_completion =
+				max_u64(activity->longest_completion, block->octave.max);
+		} else if (block->category.flags & CATEGORY_EMPTY ||
+			   fiscope_op_traits(block->category.code) & FISCOPE_BLOCKS) {
+			activity->polling_ns += block->octave.weighted_sum;
+		}
+	}
+}
+
+static void merge(struct job *job, const struct record *record, size_t process UNUSED)
+{
+	struct activity *activity = PUSH(job->activities->list, job->activities->count);
+	size_t count;
+	struct record_progress *points = read_progress(record, &count);
+	struct reading reading = { activity, { points[0].time, points[count - 1].time }, 0 };
+
+	activity->receives = points[count - 1].receives;
+	read_times(activity, record->header);
+	read_gaps(&reading, record->header);
+	read_lulls(&reading, points, count);
+	free(points);
+}
+
+static void free_activities(struct job *job)
+{
+	for (size_t i = 0; i < job->activities->count; i++) {
+		free(job->activities->list[i].gaps.list);
+		free(job->activities->list[i].lulls.list);
+	}
+	free(job->activities->list);
+}
+
+const struct part activities_part = {
+	.size = sizeof(struct activities),
+	.merge = merge,
+	.free = free_activities,
+};

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_MEMORIES_H
+#define UTIL_MODEL_MEMORIES_H
+
+/* The application's registrations, by whose memory they were of: the host's or a GPU's. */
+
+#include "util/model/job.h"
+
+struct memory_use {
+	int rank;
+	struct record_memory totals;
+};
+
+struct memories {
+	struct memory_use *uses; /* by interface, device and rank */
+	size_t count;
+	bool has_device_memory;
+};
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_NICS_H
+#define UTIL_MODEL_NICS_H
+
+/* Which NIC each rank used. */
+
+#include "util/model/job.h"
+
+/* One process on one port. */
+struct nic_use {
+	size_t index;
+	const struct process *process; /* set once the processes no longer move */
+	struct record_port port;
+};
+
+struct nics {
+	struct nic_use *uses; /* by host, port and rank */
+	size_t count;
+};
+
+int nic_uses_by_host(const struct nic_use *a, const struct nic_use *b);
+int nic_uses_by_device(const struct nic_use *a, const struct nic_use *b);
+int nic_uses_by_port(const struct nic_use *a, const struct nic_use *b);
+/* How many uses, from this one on, the comparison cannot tell apart. */
+size_t nic_run_length(const struct nics *nics, size_t first,
+		      int (*compare)(const struct nic_use *a, const struct nic_use *b));
+
+bool nic_knows_locality(const struct record_port *port);
+bool nic_is_remote(const struct record_port *port);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_NOTES_H
+#define UTIL_MODEL_NOTES_H
+
+/* What the hooks had to say: notes, and counters, which are added up. */
+
+#include "util/model/job.h"
+
+struct note {
+	enum block_type type;
+	char name[sizeof(((struct record_note *)0)->name)];
+	char *text; /* the first process's */
+	uint64_t total; /* of a counter; of a note, how often it was made */
+};
+
+struct notes {
+	struct map by_name;
+	struct note **list;
+	size_t count;
+};
+
+#endif

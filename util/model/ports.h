@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_PORTS_H
+#define UTIL_MODEL_PORTS_H
+
+/* RDMA ports and the change in their counters, which every process on a host shares. */
+
+#include "src/nic/counters.h"
+#include "util/model/job.h"
+
+struct port_counter {
+	const char *host;
+	struct record_port_counter span; /* from the earliest reading on the host to the latest */
+	enum nic_counter_kind kind;
+};
+
+struct ports {
+	struct map by_name;
+	struct port_counter **list;
+	size_t count;
+};
+
+static inline uint64_t change_of(const struct port_counter *counter)
+{
+	return elapsed(counter->span.first, counter->span.last);
+}
+
+/* A device without wide counters stops its count of words at 32 bits. */
+static inline bool counts_bytes(const struct port_counter *counter)
+{
+	return counter->kind == NIC_COUNTER_BYTES ||
+	       (counter->kind == NIC_COUNTER_WORDS && counter->span.last != UINT32_MAX);
+}
+
+static inline uint64_t bytes_of(const struct port_counter *counter)
+{
+	return change_of(counter) * (counter->kind == NIC_COUNTER_WORDS ? 4 : 1);
+}
+
+#endif

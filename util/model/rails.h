@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_RAILS_H
+#define UTIL_MODEL_RAILS_H
+
+/* Each process's traffic by rail: the domains of one provider on one NIC. */
+
+#include "util/model/job.h"
+
+struct rail {
+	size_t process;
+	char *provider;
+	char *name; /* of the NIC */
+	uint64_t sent_while_open; /* bytes, by its process on any rail */
+	struct record_totals transmits;
+	struct record_totals receives;
+	bool lengths_unknown;
+	uint64_t latency_weight; /* of transmits */
+	uint64_t latency_sum;
+	uint64_t remote_writes; /* that it was told of by a completion */
+	size_t siblings; /* the process's rails of this provider, with this one */
+	uint64_t siblings_bytes; /* that they transmitted */
+};
+
+struct rails {
+	struct rail *
+		*list; /* a process's lie together; from finish on by rank, provider and name */
+	size_t count;
+	struct rail **by_domain; /* of the record that is being merged */
+	size_t domain_count;
+};
+
+/* While a record is being merged. NULL if the block of counts names no domain, as in format 1. */
+struct rail *rail_of_counts(const struct rails *rails, const struct record_counts *counts);
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_STACKS_H
+#define UTIL_MODEL_STACKS_H
+
+/* The job's stacks, each split into the library call that the user made and the user's frames. */
+
+#include "util/model/job.h"
+#include "util/model/libraries.h"
+#include "util/model/symbols.h"
+
+/* What is unknown is NULL or 0. */
+struct frame {
+	const char *function;
+	const char *file; /* without its directory */
+	const char *path;
+	int line;
+	const struct module *module;
+	uint64_t offset;
+};
+
+/* A call and the line that made it; the function, where lines are unknown. */
+struct site {
+	size_t index; /* in the job's list */
+	char *call; /* "MPI_Allreduce" or "fi_tsend"; just "MPI" in that library's own thread */
+	const struct library *library; /* NULL for a call to libfabric itself */
+	enum call_role role;
+	struct frame frame; /* zeroed if no frame is the user's */
+	char *place; /* "solve.c:41", else "solve", else "app+0x11f0"; NULL if there is no frame */
+	char *text; /* "MPI_Allreduce at solve.c:41" */
+};
+
+/* Equal stacks of one build are one, whichever ranks they come from. */
+struct stack {
+	enum fiscope_op_code code;
+	struct code_address **addresses; /* innermost first; NULL in no known module */
+	size_t depth;
+	/* Set by stacks_resolve(). */
+	const struct site *site;
+	struct frame *frames; /* the user's, innermost first */
+	size_t frame_count;
+};
+
+struct stacks {
+	struct symbols symbols;
+	struct map by_frames;
+	struct map by_id;
+	struct map sites_by_place;
+	struct site **sites;
+	size_t site_count;
+};
+
+/* A record's stack, from its merge on. NULL for id 0 and for one that the record lacks. */
+const struct stack *stacks_get(const struct job *job, size_t process, uint32_t id);
+
+/* For stacks from elsewhere than records, whose addresses come from stacks->symbols. */
+const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
+			       struct code_address *const *addresses, size_t depth);
+/* Names the stacks that have no site yet. */
+void stacks_resolve(struct stacks *stacks, const char *job_dir);
+
+/* The function, or else "app+0x11f0", for the caller to free. */
+char *frame_name(const struct frame *frame);
+
+#endif

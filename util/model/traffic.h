@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_TRAFFIC_H
+#define UTIL_MODEL_TRAFFIC_H
+
+/* The transfers that the filter admits, by process and over time. */
+
+#include "util/model/job.h"
+
+#define TIMELINE_STEPS 120
+
+struct volume {
+	uint64_t transmits;
+	uint64_t transmitted_bytes;
+	uint64_t receives; /* completed */
+	uint64_t received_bytes;
+	uint64_t eagain;
+	uint64_t errors;
+	uint64_t p50; /* of completions; 0 if none was timed */
+	uint64_t p99;
+	/* Under keep_latencies: the buckets of that histogram that hold anything. */
+	struct bucket {
+		unsigned int index;
+		uint64_t weight;
+	} * buckets;
+	size_t bucket_count;
+};
+
+struct traffic {
+	struct volume *volumes; /* one for each process */
+	size_t count;
+	/* Bytes transmitted in equal steps from the job's start to its end. Only --rank applies. */
+	double timeline[TIMELINE_STEPS];
+	struct histogram scratch;
+};
+
+/* A process's totals from its start to now, at times since 1970. The caller frees them. */
+struct record_progress *read_progress(const struct record *record, size_t *count);
+
+#endif

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* fiscope run --via-libfabric */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/record/format.h"
+#include "src/text/text.h"
+#include "util/run/run.h"
+#include "util/system/mpi.h"
+
+static bool chose_windows;
+
+static void export(const char *name, const char *value, void *run)
+{
+	chose_windows |= !strcmp(name, "OMPI_MCA_osc");
+	run_export(run, name, value);
+}
+
+/* A script or srun may hide the MPI, and each ignores the others' variables, so all are set. */
+static int prepare(struct run *run, const struct run_option *options)
+{
+	unsigned int families = MPI_OPEN_MPI | MPI_INTEL;
+	char *intel;
+
+	if (!options[0].value)
+		return 0;
+	intel = mpi_intel_provider_dir(run->command);
+	/* Intel MPI descends from MPICH, but takes its variables otherwise. */
+	if (!intel)
+		families |= MPI_MPICH;
+	if (mpi_is_open_mpi_4(run->command))
+		families |= MPI_OPEN_MPI_4;
+	mpi_each_libfabric_setting(families, run->command, export, run);
+	run_export(run, VIA_LIBFABRIC_VARIABLE, "1");
+	free(intel);
+	return 0;
+}
+
+static void finish(struct run *run)
+{
+	if (chose_windows && run->status && run->launcher.rank <= 0)
+		say("if the job failed to make a window: Open MPI 4 sends windows through libfabric "
+		    "only if they are not shared and MPI_THREAD_MULTIPLE is off; "
+		    "OMPI_MCA_osc=sm,rdma leaves them outside");
+}
+
+RUN_STEP(.options = { { "via-libfabric", NULL,
+			"send all of MPI's traffic through libfabric, within a node too", NULL } },
+	 .prepare = prepare, .finish = finish)

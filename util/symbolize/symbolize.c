@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Names return addresses for the command. util/model/symbols.h describes what it reads and writes. */
+
+#include <dwarf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/text/text.h"
+#include "util/command/memory.h"
+#include "util/symbolize/image.h"
+
+#define DEEPEST_SCOPE 128
+
+/* The C++ ABI's __cxa_demangle(), which has no C header. */
+char *demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
+
+static void cut_parameters(char *name)
+{
+	char *at = strrchr(name, ')');
+
+	for (int open = 0; at && at > name; at--) {
+		open += (*at == ')') - (*at == '(');
+		if (!open) {
+			*at = '\0';
+			return;
+		}
+	}
+}
+
+static void print_field(const char *text)
+{
+	char *copy = must_format("%s", text ? text : "");
+
+	text_make_printable(copy);
+	printf("\t%s", copy);
+	free(copy);
+}
+
+/* Without the parameters, a symbol's version, or the ".isra.0" of a compiler's clone. */
+static void print_function(const char *name)
+{
+	char *bare = must_format("%.*s", name ? (int)strcspn(name, ".@") : 0, name ? name : "");
+	char *readable = strncmp(bare, "_Z", 2) ? NULL : demangle(bare, NULL, NULL, NULL);
+
+	if (readable)
+		cut_parameters(readable);
+	print_field(readable ? readable : bare);
+	free(readable);
+	free(bare);
+}
+
+struct place {
+	const char *file;
+	int line;
+};
+
+static void print_frame(uint64_t address, const char *callee, const char *function,
+			struct place place)
+{
+	printf("frame\t%" PRIx64, address);
+	print_function(callee);
+	print_function(function);
+	print_field(place.file);
+	printf("\t%d\n", place.line);
+}
+
+/* Clang writes no index of its units' addresses. */
+static Dwarf_Die *unit_at(const struct image *image, uint64_t address, Dwarf_Addr *bias)
+{
+	Dwarf_Die *unit = dwfl_module_addrdie(image->module, address, bias);
+
+	if (unit && dwarf_haspc(unit, address - *bias) > 0)
+		return unit;
+	for (unit = NULL; (unit = dwfl_module_nextcu(image->module, unit, bias));)
+		if (dwarf_haspc(unit, address - *bias) > 0)
+			return unit;
+	return NULL;
+}
+
+static const char *name_of(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	const char *linkage =
+		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+
+	return linkage && !strncmp(linkage, "_Z", 2) ? linkage : dwarf_diename(function);
+}
+
+static struct place call_of(Dwarf_Die *inlined, Dwarf_Die *unit)
+{
+	Dwarf_Word file = 0, line = 0;
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+
+	if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) ||
+	    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) ||
+	    dwarf_getsrcfiles(unit, &files, NULL))
+		return (struct place){ 0 };
+	return (struct place){ dwarf_filesrc(files, file, NULL, NULL), (int)line };
+}
+
+static bool may_hold_functions(Dwarf_Die *die)
+{
+	int tag = dwarf_tag(die);
+
+	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram;
+}
+
+/*
+ * The scopes around an address, outermost first. dwarf_getscopes() misses the functions in a
+ * namespace or a Fortran module, and those that another contains.
+ */
+static size_t scopes_at(Dwarf_Die *unit, uint64_t address, Dwarf_Die scopes[DEEPEST_SCOPE])
+{
+	size_t depth = 0, found = 0;
+	bool has_die = !dwarf_child(unit, &scopes[0]);
+
+	while (has_die || depth > found) {
+		bool holds_address = has_die && dwarf_haspc(&scopes[depth], address) > 0;
+
+		if (holds_address)
+			found = depth + 1;
+		if (!has_die) {
+			depth--;
+		} else if ((holds_address || may_hold_functions(&scopes[depth])) &&
+			   depth + 1 < DEEPEST_SCOPE) {
+			has_die = !dwarf_child(&scopes[depth], &scopes[depth + 1]);
+			depth++;
+			continue;
+		} else if (holds_address) {
+			break;
+		}
+		has_die = !dwarf_siblingof(&scopes[depth], &scopes[depth]);
+	}
+	return found;
+}
+
+/* One line for each function that was inlined at the call, and then one for their host. */
+static void name_address(const struct image *image, uint64_t address, bool with_lines)
+{
+	const char *callee = image_callee_before(image, address);
+	const char *function = image_function_at(image, address - 1);
+	struct place place = { 0 };
+	Dwarf_Die scopes[DEEPEST_SCOPE];
+	Dwarf_Addr bias = 0;
+	Dwarf_Die *unit = with_lines ? unit_at(image, address - 1, &bias) : NULL;
+	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - 1 - bias) : NULL;
+	size_t count = unit ? scopes_at(unit, address - 1 - bias, scopes) : 0;
+
+	if (line && !dwarf_lineno(line, &place.line))
+		place.file = dwarf_linesrc(line, NULL, NULL);
+	for (size_t i = count; i--;) {
+		if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine) {
+			print_frame(address, callee, name_of(&scopes[i]), place);
+			place = call_of(&scopes[i], unit);
+		} else if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram) {
+			/* A C++ function of one file has its full name in its symbol alone. */
+			if (name_of(&scopes[i]) && (!function || strncmp(function, "_Z", 2) != 0))
+				function = name_of(&scopes[i]);
+			break;
+		}
+	}
+	print_frame(address, callee, function, place);
+}
+
+struct request {
+	const char *key;
+	const char *build_id;
+	uint64_t size;
+	uint64_t modified;
+	bool with_lines;
+	const char *path;
+};
+
+static bool is_same_build(const struct image *image, const struct request *request,
+			  const struct stat *status)
+{
+	size_t wanted = strlen(request->build_id) / 2;
+	const unsigned char *id;
+	GElf_Addr where;
+	char digits[3];
+
+	if (!wanted)
+		return !request->size || (request->size == (uint64_t)status->st_size &&
+					  request->modified == (uint64_t)status->st_mtime);
+	if (dwfl_module_build_id(image->module, &id, &where) < (int)wanted)
+		return false;
+	for (size_t i = 0; i < wanted; i++) {
+		snprintf(digits, sizeof(digits), "%02x", id[i]);
+		if (strncmp(digits, request->build_id + 2 * i, 2) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* Says what became of the module. Returns whether its addresses can be named. */
+static bool open_module(struct image *image, const struct request *request)
+{
+	struct stat status;
+	bool is_file = !stat(request->path, &status) && S_ISREG(status.st_mode);
+	int fd = is_file ? open(request->path, O_RDONLY | O_CLOEXEC) : -1;
+	bool found = fd >= 0 && image_open(image, request->path, fd);
+	bool usable = found && is_same_build(image, request, &status);
+	const char *outcome = found ? "rebuilt" : "missing";
+	Dwarf_Addr bias;
+
+	if (usable)
+		outcome = !request->with_lines || dwfl_module_getdwarf(image->module, &bias) ?
+				  "complete" :
+				  "no-lines";
+	printf("module\t%s\t%s\n", request->key, outcome);
+	return usable;
+}
+
+static const char *next_field(char **line)
+{
+	const char *field = strsep(line, "\t");
+
+	return field ? field : "";
+}
+
+static struct request parse_request(char *line)
+{
+	struct request request = { .key = next_field(&line) };
+
+	request.build_id = next_field(&line);
+	request.size = strtoull(next_field(&line), NULL, 10);
+	request.modified = strtoull(next_field(&line), NULL, 10);
+	request.with_lines = !strcmp(next_field(&line), "lines");
+	request.path = line ? line : "";
+	return request;
+}
+
+int main(void)
+{
+	bool usable = false, with_lines = false;
+	struct image image = { 0 };
+	char *line = NULL;
+	size_t size = 0;
+
+	while (getline(&line, &size, stdin) > 0) {
+		char *rest = line;
+
+		line[strcspn(line, "\n")] = '\0';
+		if (!strcmp(next_field(&rest), "module")) {
+			struct request request = parse_request(rest);
+
+			image_close(&image);
+			image = (struct image){ 0 };
+			usable = open_module(&image, &request);
+			with_lines = request.with_lines;
+		} else if (usable) {
+			name_address(&image, strtoull(next_field(&rest), NULL, 16), with_lines);
+		}
+	}
+	image_close(&image);
+	free(line);
+	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/timeline/sampled_calls.h"
+
+#include "util/model/profile.h"
+
+struct visitor {
+	void (*visit)(const struct sampled_call *call, void *arg);
+	void *arg;
+};
+
+static void visit_thread(const struct job *job, const struct thread *thread,
+			 struct sampled_call call, struct visitor visitor)
+{
+	const struct site *site = NULL;
+
+	MOMENT_EACH(moment, job, thread)
+	{
+		const struct site *now = moment.stack ? moment.stack->site : NULL;
+
+		if (moment.use == USE_OUTSIDE)
+			continue;
+		if (!call.name || now != site || moment.start != call.end) {
+			if (call.name)
+				visitor.visit(&call, visitor.arg);
+			site = now;
+			call.start = moment.start;
+			call.waiting_ns = 0;
+			call.name = site ? site->text : "libfabric";
+			call.function = site ? site->frame.function : NULL;
+		}
+		call.end = moment.start + moment.ns;
+		call.waiting_ns += is_waiting(moment.use) ? moment.ns : 0;
+	}
+	if (call.name)
+		visitor.visit(&call, visitor.arg);
+}
+
+void sampled_calls_each(const char *dir, void (*visit)(const struct sampled_call *call, void *arg),
+			void *arg)
+{
+	struct job job;
+
+	job_load(&job, dir, &(struct job_options){ .has_window = true });
+	for (size_t i = 0; i < job.process_count; i++) {
+		const struct process_profile *profile = &job.profile->processes[i];
+
+		for (size_t n = 0; n < profile->thread_count; n++)
+			visit_thread(&job, &profile->threads[n],
+				     (struct sampled_call){ .host = job.processes[i].host,
+							    .pid = job.processes[i].pid,
+							    .thread = n,
+							    .tid = profile->threads[n].tid },
+				     (struct visitor){ visit, arg });
+	}
+	job_free(&job);
+}

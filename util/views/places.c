@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/views/places.h"
+
+#include <stdlib.h>
+
+#include "util/findings/standing.h"
+#include "util/table/formats.h"
+
+#define PLACES_SHOWN 10
+#define FRAMES_SHOWN 6
+
+enum evidence { SEEN_NOW, SEEN_EARLIER, SEEN_BY_ATTACHING };
+
+struct place {
+	const struct stack *stack;
+	enum evidence evidence;
+	uint64_t age; /* of the newest sample */
+	int *ranks;
+	size_t count;
+};
+
+struct places {
+	struct place **list; /* the largest group first */
+	size_t count;
+};
+
+static uint64_t age_of(const struct job *job, size_t process)
+{
+	return elapsed(sighting_of(job, process)->time, job->vitals->signs[process].seen);
+}
+
+static enum evidence evidence_of(const struct job *job, size_t process)
+{
+	const struct sighting *sighting = sighting_of(job, process);
+	struct standing standing = standing_at(job, process, job->vitals->signs[process].seen);
+
+	if (sighting->attached)
+		return SEEN_BY_ATTACHING;
+	return is_where_sampled(job, process, &standing) ? SEEN_NOW : SEEN_EARLIER;
+}
+
+bool place_is_known(const struct job *job, size_t process)
+{
+	return site_of(job, process) && evidence_of(job, process) == SEEN_NOW;
+}
+
+/* Frames within the library differ from sample to sample, and are left out. */
+static uint64_t key_of(const struct stack *stack, enum evidence evidence)
+{
+	uint64_t key = hash_u64((uintptr_t)stack->site) + evidence;
+
+	for (size_t i = 1; i < stack->frame_count; i++) {
+		const struct frame *frame = &stack->frames[i];
+
+		key = hash_u64(key) ^ (frame->line ? (uint64_t)frame->line : frame->offset);
+		key = hash_u64(key) ^ (uintptr_t)frame->module;
+	}
+	return key;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct place *a = *(struct place *const *)left, *b = *(struct place *const *)right;
+
+	return a->count != b->count ? compare_u64(b->count, a->count) : a->ranks[0] - b->ranks[0];
+}
+
+static struct places find_places(const struct job *job)
+{
+	struct map by_key = { 0 };
+	struct places places;
+
+	for (size_t order = 0; order < job->process_count; order++) {
+		size_t i = job->by_rank[order];
+		const struct stack *stack = sighting_of(job, i)->stack;
+		enum evidence evidence = evidence_of(job, i);
+		struct place *place;
+
+		if (!site_of(job, i) || !job_shows(job, &job->processes[i]) ||
+		    (job->processes[i].state == PROCESS_EXITED && !has_died(job, i)))
+			continue;
+		place = map_intern(&by_key, key_of(stack, evidence), sizeof(*place));
+		place->stack = stack;
+		place->evidence = evidence;
+		place->age = min_u64(place->count ? place->age : UINT64_MAX, age_of(job, i));
+		*PUSH(place->ranks, place->count) = job->processes[i].rank;
+	}
+	places.list = (struct place **)map_sorted(&by_key, &places.count, largest_first);
+	map_free(&by_key);
+	return places;
+}
+
+static void places_free(struct places *places)
+{
+	for (size_t i = 0; i < places->count; i++) {
+		free(places->list[i]->ranks);
+		free(places->list[i]);
+	}
+	free(places->list);
+}
+
+/* NULL for a stack that was taken in the user's own code. */
+static const char *call_of(const struct stack *stack)
+{
+	return stack->code || stack->site->library ? stack->site->call : NULL;
+}
+
+static void print_frames(const struct stack *stack, size_t limit, FILE *out)
+{
+	for (size_t i = 0; i < stack->frame_count && i < limit; i++) {
+		const struct frame *frame = &stack->frames[i];
+		char *name = frame_name(frame);
+
+		fprintf(out, "      %s", name);
+		if (frame->file && frame->line)
+			fprintf(out, " at %s:%d", frame->file, frame->line);
+		putc('\n', out);
+		free(name);
+	}
+}
+
+static void print_place(const struct place *place, bool whole, FILE *out)
+{
+	struct rank_list ranks = rank_list_of(place->ranks, place->count);
+	const struct site *site = place->stack->site;
+
+	fprintf(out, "  %s ", rank_list_text(&ranks).text);
+	if (!call_of(place->stack))
+		fprintf(out, "outside libfabric at %s",
+			site->place ? site->place : "no known place");
+	else if (place->evidence == SEEN_EARLIER)
+		fprintf(out, "last sampled in %s", site->text);
+	else
+		fprintf(out, "in %s", site->text);
+	if (place->evidence == SEEN_EARLIER)
+		fprintf(out, ", %s earlier", words_of_ns(place->age).text);
+	fputs(place->evidence == SEEN_BY_ATTACHING ? " (attached)\n" : "\n", out);
+	print_frames(place->stack, whole ? SIZE_MAX : FRAMES_SHOWN, out);
+}
+
+void places_print_text(const struct job *job, FILE *out)
+{
+	struct places places = find_places(job);
+	size_t limit = job->options.detail ? SIZE_MAX : PLACES_SHOWN;
+
+	if (places.count)
+		fputs("\nWhere the ranks are\n", out);
+	for (size_t i = 0; i < places.count && i < limit; i++)
+		print_place(places.list[i], job->options.detail, out);
+	if (places.count > limit)
+		fprintf(out, "  and %zu more; --all lists them\n", places.count - limit);
+	places_free(&places);
+}
+
+static const struct column frame_columns[] = {
+	COLUMN("function", NULL, UNIT_TEXT),
+	COLUMN("file", NULL, UNIT_TEXT),
+	COLUMN("line", NULL, UNIT_PLAIN),
+	COLUMN("module", NULL, UNIT_TEXT),
+};
+
+static void add_frames(struct rows *rows, const void *source)
+{
+	const struct stack *stack = source;
+
+	for (size_t i = 0; i < stack->frame_count; i++) {
+		const struct frame *frame = &stack->frames[i];
+
+		ROW(rows, as_text(frame->function), as_text(frame->file),
+		    known_if(frame->line, as_int(frame->line)), as_text(frame->module->name));
+	}
+}
+
+static const struct table frames_table = { COLUMNS(frame_columns), .rows = add_frames };
+
+static const struct column place_columns[] = {
+	COLUMN("ranks", NULL, UNIT_TEXT),
+	COLUMN("call", NULL, UNIT_TEXT),
+	COLUMN("frames", NULL, UNIT_TABLE, .nested = &frames_table),
+	COLUMN("current", NULL, UNIT_TEXT),
+	COLUMN("attached", NULL, UNIT_TEXT),
+	COLUMN("age_ns", NULL, UNIT_NS),
+};
+
+static void add_places(struct rows *rows, const void *source)
+{
+	const struct places *places = source;
+
+	for (size_t i = 0; i < places->count; i++) {
+		const struct place *place = places->list[i];
+
+		ROW(rows, as_ranks(place->ranks, place->count), as_text(call_of(place->stack)),
+		    as_table(place->stack), as_bool(place->evidence != SEEN_EARLIER),
+		    as_bool(place->evidence == SEEN_BY_ATTACHING), as_uint(place->age));
+	}
+}
+
+void places_print_json(const struct job *job, struct json *json)
+{
+	static const struct table table = { .name = "stacks",
+					    COLUMNS(place_columns),
+					    .rows = add_places };
+	struct places places = find_places(job);
+
+	table_print_json(&table, &places, json);
+	places_free(&places);
+}

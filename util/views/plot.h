@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_VIEWS_PLOT_H
+#define UTIL_VIEWS_PLOT_H
+
+/* Charts as inline SVG. Colours and fonts come from the page's style sheet. */
+
+#include <stdio.h>
+
+#include "src/base/base.h"
+#include "src/text/units.h"
+
+#define PLOT_COLOURS 6
+
+struct axis {
+	const char *title;
+	double low;
+	double high;
+	bool logarithmic; /* low must then be positive */
+	bool binary; /* ticks at powers of two */
+	bool reversed;
+	struct words (*label)(uint64_t value);
+};
+
+struct point {
+	double x;
+	double y;
+};
+
+struct plot {
+	FILE *out;
+	struct axis x;
+	struct axis y;
+	bool dense; /* has many ranges, which must be thin */
+};
+
+/* Stretches an axis that starts zeroed over the value. */
+void axis_include(struct axis *axis, double value);
+
+/* Draws the axes. After the marks come plot_legend(), any plot_key() or plot_scale(), and plot_close(). */
+void plot_open(struct plot *plot, const char *id, const char *title);
+void plot_legend(const struct plot *plot);
+void plot_key(const struct plot *plot, unsigned int colour, const char *text);
+void plot_scale(const struct plot *plot, const char *least, const char *most);
+void plot_close(const struct plot *plot, const char *caption);
+/* In place of all those. */
+void plot_nothing(FILE *out, const char *id, const char *title, const char *why);
+
+void plot_line(const struct plot *plot, unsigned int colour, bool dashed,
+	       const struct point *points, size_t count);
+void plot_area(const struct plot *plot, unsigned int colour, const struct point *points,
+	       size_t count);
+/* An upright stroke, which is a dot if it has no length. */
+void plot_range(const struct plot *plot, unsigned int colour, struct point low, double high,
+		const char *tip);
+void plot_box(const struct plot *plot, unsigned int colour, struct point corner,
+	      struct point opposite, const char *tip);
+/* heat is from 0 to 1. */
+void plot_tile(const struct plot *plot, struct point corner, double side, double heat,
+	       const char *tip);
+void plot_patch(const struct plot *plot, struct point corner, struct point opposite, double heat);
+
+#endif

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/views/prose.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "util/findings/phrases.h"
+
+#define WIDEST_PROSE 100
+#define NARROWEST_PROSE 40
+
+static bool ended_before(const struct process *process, const struct process *other)
+{
+	return !other || process->started + process->duration < other->started + other->duration;
+}
+
+/* " (SIGTERM); 1 exited with status 3". It names the signal or status of the first to end. */
+static struct phrase phrase_endings(const struct job *job)
+{
+	const struct process *signalled = NULL, *failed = NULL;
+	size_t killed = 0, alike = 0, failures = 0, unfinished = 0;
+	struct phrase phrase = { "" };
+
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct process *process = &job->processes[i];
+
+		if (process->signal && ended_before(process, signalled))
+			signalled = process;
+		if (process->state == PROCESS_EXITED && process->exit_status > 0 &&
+		    ended_before(process, failed))
+			failed = process;
+	}
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct process *process = &job->processes[i];
+
+		killed += process->state == PROCESS_KILLED;
+		alike += signalled && process->signal == signalled->signal;
+		failures += failed && process->state == PROCESS_EXITED &&
+			    process->exit_status == failed->exit_status;
+		unfinished += process->outstanding > 0;
+	}
+	if (alike && alike == killed)
+		phrase_append(&phrase, " (%s)", words_of_signal(signalled->signal).text);
+	else if (alike && killed)
+		phrase_append(&phrase, " (%zu by %s)", alike,
+			      words_of_signal(signalled->signal).text);
+	if (failures)
+		phrase_append(&phrase, "; %zu exited with status %d", failures,
+			      failed->exit_status);
+	if (unfinished)
+		phrase_append(&phrase, "; %zu exited with transfers pending", unfinished);
+	return phrase;
+}
+
+char *job_summary(const struct job *job)
+{
+	static const char *const conditions[] = { "running", "stopped", "killed", "unknown" };
+	const struct process *first = job_nth(job, 0);
+	uint64_t longest = 0;
+	char counts[96] = "";
+
+	for (size_t i = 0; i < job->process_count; i++)
+		longest = max_u64(longest, job->processes[i].duration);
+	for (size_t kind = 0; kind < ARRAY_SIZE(conditions); kind++) {
+		size_t count = 0, len = strlen(counts);
+
+		for (size_t i = 0; i < job->process_count; i++)
+			count += !strcmp(process_condition(&job->processes[i]), conditions[kind]);
+		if (count)
+			snprintf(counts + len, sizeof(counts) - len, "; %zu %s", count,
+				 conditions[kind]);
+	}
+	return must_format(
+		"%zu process%s over %s, libfabric %u.%u, %s%s%s%s", job->process_count,
+		job->process_count == 1 ? "" : "es",
+		*first->provider ? first->provider : "no domain",
+		FI_MAJOR(first->libfabric_version), FI_MINOR(first->libfabric_version),
+		words_of_ns(longest).text, counts, phrase_endings(job).text,
+		job_mpi_traits(job) & MPI_VIA_LIBFABRIC ? "; MPI rerouted by --via-libfabric" : "");
+}
+
+static bool has_altered(const struct reported_rule *rule)
+{
+	return rule->altered;
+}
+
+char *rules_warning(const struct job *job)
+{
+	char *names = rule_names(job->rules, has_altered), *warning = NULL;
+
+	if (names)
+		warning = must_format(
+			"Traffic was altered by flow rules (%s): these figures are not the job's own.",
+			names);
+	free(names);
+	return warning;
+}
+
+static void print_wrapped(const char *bullet, const char *text, FILE *out)
+{
+	const char *margin = bullet;
+	size_t room = SIZE_MAX;
+	struct winsize window;
+
+	if (!ioctl(fileno(out), TIOCGWINSZ, &window) && window.ws_col >= NARROWEST_PROSE)
+		room = min_u64(window.ws_col, WIDEST_PROSE) - strlen(bullet);
+	while (*text) {
+		size_t len = strlen(text);
+		const char *space = len > room ? memrchr(text, ' ', room + 1) : NULL;
+
+		len = space ? (size_t)(space - text) : len;
+		fprintf(out, "%*s%.*s\n", (int)strlen(bullet), margin, (int)len, text);
+		text += len + !!space;
+		margin = "";
+	}
+}
+
+void print_bullet(const char *text, FILE *out)
+{
+	print_wrapped("  * ", text, out);
+}
+
+void print_folded_findings(const struct findings *findings, FILE *out)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = findings->list[i];
+		char *text;
+
+		if (finding->cause)
+			continue;
+		text = must_format("%s: %s", finding->id, finding->text);
+		print_bullet(text, out);
+		free(text);
+		for (const struct finding *symptom = finding->symptoms; symptom;
+		     symptom = symptom->next_symptom) {
+			text = must_format("Explains %s: %s", symptom->id, symptom->evidence);
+			print_wrapped("      - ", text, out);
+			free(text);
+		}
+	}
+}

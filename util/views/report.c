@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/views/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/findings/phrases.h"
+#include "util/table/formats.h"
+#include "util/views/prose.h"
+#include "util/views/tables.h"
+#include "util/views/verdict.h"
+
+#define PROGRAMS_NAMED 4
+
+enum where {
+	FOR_PEOPLE = 1 << 0, /* in text and HTML */
+	FOR_PEOPLE_IN_DETAIL = 1 << 1,
+	IN_JSON = 1 << 2,
+	IN_JSON_IN_DETAIL = 1 << 3,
+	EVERYWHERE = FOR_PEOPLE | IN_JSON,
+};
+
+static const struct {
+	const struct table *table;
+	unsigned int where;
+} tables[] = {
+#define TABLE(name, where) { &name##_table, where },
+#include "util/views/tables.def"
+#undef TABLE
+};
+
+const struct table *report_table(size_t index)
+{
+	return index < ARRAY_SIZE(tables) ? tables[index].table : NULL;
+}
+
+bool report_table_needs_detail(size_t index)
+{
+	return tables[index].where & IN_JSON_IN_DETAIL;
+}
+
+void report_print_tables(const struct report *report,
+			 size_t (*print)(const struct table *table, const void *source,
+					 const char *option, FILE *out),
+			 FILE *out)
+{
+	bool detail = report->job.options.detail;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		if (tables[i].where & (FOR_PEOPLE | (detail ? FOR_PEOPLE_IN_DETAIL : 0)))
+			print(tables[i].table, report, detail ? NULL : "--detail", out);
+}
+
+static bool run_one_program(const struct process *a, const struct process *b)
+{
+	size_t len = strcspn(a->command, " ");
+
+	return len == strcspn(b->command, " ") && !strncmp(a->command, b->command, len);
+}
+
+/* The length of the words that begin both the command and the first `len` bytes of `start`. */
+static size_t words_in_common(const char *start, size_t len, const char *command)
+{
+	while (len && (strncmp(start, command, len) != 0 || (command[len] && command[len] != ' ')))
+		while (--len && start[len] != ' ')
+			;
+	return len;
+}
+
+/* The ranks of a client and a server say nothing of which is which. */
+static void print_programs(const struct job *job, FILE *out)
+{
+	const struct process *firsts[PROGRAMS_NAMED];
+	struct rank_list ranks[PROGRAMS_NAMED + 1] = { 0 };
+	size_t shared[PROGRAMS_NAMED], count = 0;
+	bool differ[PROGRAMS_NAMED] = { 0 };
+
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct process *process = job_nth(job, i);
+		size_t program = 0;
+
+		while (program < count && !run_one_program(firsts[program], process))
+			program++;
+		if (program == count && count < PROGRAMS_NAMED) {
+			firsts[count] = process;
+			shared[count++] = strlen(process->command);
+		} else if (program < count &&
+			   strcmp(firsts[program]->command, process->command) != 0) {
+			differ[program] = true;
+			shared[program] = words_in_common(firsts[program]->command, shared[program],
+							  process->command);
+		}
+		rank_list_add(&ranks[program], process->rank);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (count > 1)
+			fprintf(out, "%s: ", rank_list_text(&ranks[i]).text);
+		fprintf(out, "%.*s%s\n", (int)shared[i], firsts[i]->command,
+			differ[i] ? " ..." : "");
+	}
+	if (ranks[PROGRAMS_NAMED].count)
+		fprintf(out, "%s: other programs\n", rank_list_text(&ranks[PROGRAMS_NAMED]).text);
+}
+
+void report_print_text(const struct report *report, FILE *out)
+{
+	const struct job *job = &report->job;
+	char *warning = rules_warning(job), *summary = job_summary(job);
+	char *verdict = report_verdict(report);
+
+	if (warning)
+		fprintf(out, "%s\n", warning);
+	print_programs(job, out);
+	fprintf(out, "%s\n%s", summary, verdict);
+	if (job->options.filter.peers.count)
+		fputs("Percentiles are not kept by peer; --detail shows each link's mean.\n", out);
+	if (report->findings.count)
+		fputs("\nFindings\n", out);
+	print_folded_findings(&report->findings, out);
+	report_print_tables(report, table_print_text, out);
+	free(warning);
+	free(summary);
+	free(verdict);
+}
+
+void report_print_json(const struct report *report, FILE *out)
+{
+	unsigned int wanted = IN_JSON | (report->job.options.detail ? IN_JSON_IN_DETAIL : 0);
+	struct json json = { .out = out };
+
+	json_open_object(&json, NULL);
+	json_uint(&json, "schema", JSON_SCHEMA);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		if (tables[i].where & wanted)
+			table_print_json(tables[i].table, report, &json);
+	json_close_object(&json);
+}
+
+void report_print_prometheus(const struct report *report, FILE *out)
+{
+	const struct process *first = job_nth(&report->job, 0);
+	/* The collector refuses two files that hold the same series. */
+	char *job_id = *first->job ? must_format("%s", first->job) :
+				     must_format("%s-%d", first->host, first->pid);
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		table_print_prometheus(tables[i].table, report, job_id, out);
+	free(job_id);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_VIEWS_VERDICT_H
+#define UTIL_VIEWS_VERDICT_H
+
+/* The few sentences that open a report. */
+
+#include "util/views/report.h"
+
+/* A line for each sentence. The caller frees them. */
+char *report_verdict(const struct report *report);
+
+#endif
