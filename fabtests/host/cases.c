@@ -128,10 +128,10 @@ static void expect_empty(int fd)
 	EXPECT(!fstat(fd, &file) && !file.st_size);
 }
 
-static void check_own_files(void)
+static void check_own_files(const int *own)
 {
-	for (int fd = 3; fd < 3 + OWN_FILES; fd++)
-		expect_empty(fd);
+	for (int i = 0; i < OWN_FILES; i++)
+		expect_empty(own[i]);
 }
 
 /* It has a name, so that the test can see what the hooks' last acts at exit leave in it. */
@@ -146,27 +146,43 @@ static int open_own_file(int index)
 /* Closes every descriptor and opens files of its own, which must stay open and empty. */
 static void daemonises(void)
 {
-	int status;
+	int own[OWN_FILES], status;
 
 	open_fabric("shm");
 	send_to_self(100);
 	usleep(LONGER_THAN_A_TICK_US);
 	closefrom(3);
 	for (int i = 0; i < OWN_FILES; i++)
-		open_own_file(i);
+		own[i] = open_own_file(i);
 	MUST(chdir("/"));
 	send_to_self(20000);
 	close_fabric();
 	open_fabric("udp");
 	greet_clients(number, false);
 	if (!MUST(fork())) {
-		check_own_files();
+		check_own_files(own);
 		exit(EXIT_SUCCESS);
 	}
 	EXPECT(wait(&status) > 0 && !status);
 	usleep(LONGER_THAN_A_TICK_US);
 	close_fabric();
-	check_own_files();
+	check_own_files(own);
+}
+
+/* A program without threads may count on getting the number that it has just closed. */
+static void reopens(void)
+{
+	int fd;
+
+	open_fabric("shm");
+	send_to_self(100);
+	fd = (int)MUST(open("/dev/null", O_RDONLY));
+	for (long i = 0; i < number; i++) {
+		MUST(close(fd));
+		send_to_self(1);
+		EXPECT(open("/dev/null", O_RDONLY) == fd);
+	}
+	close_fabric();
 }
 
 static void replaces_stderr(void)
@@ -368,6 +384,7 @@ int main(int argc, char **argv)
 	number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 	CASE(prints)
 	CASE(daemonises)
+	CASE(reopens)
 	CASE(replaces_stderr)
 	CASE(counts_descriptors)
 	CASE(few_descriptors)

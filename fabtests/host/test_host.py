@@ -78,6 +78,11 @@ def test_daemon_closes_our_descriptors(user, hooks):  # noqa: F811
     assert frames(user) == (2 * 20100 + clients if "sniff" in hooks else 0)
 
 
+def test_ticks_take_no_number_from_the_job(job):
+    job.run(CASES, "reopens", 300000)
+    assert sends(job) == 300100
+
+
 @every_chain
 def test_file_in_the_place_of_stderr_gets_no_message(job, hooks):
     job.run(CASES, "replaces_stderr", hook=hooks)
@@ -85,7 +90,7 @@ def test_file_in_the_place_of_stderr_gets_no_message(job, hooks):
     assert sends(job) == 10
 
 
-@pytest.mark.parametrize("hooks, stated", [("perf", 1), (ALL, 4)])
+@pytest.mark.parametrize("hooks, stated", [("perf", 2), (ALL, 5)])
 def test_descriptors_are_as_few_as_the_manual_says(job, hooks, stated):
     def held(process):
         return len(os.listdir(f"/proc/{process.pid}/fd"))

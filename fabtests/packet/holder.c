@@ -64,21 +64,20 @@ static void *make_tir(const char *device)
 	return tir;
 }
 
-static int own_from, own_to;
+/* The hooks open their files again meanwhile, so the numbers need not be consecutive. */
+static int own[100];
 
 static void take_descriptors(int first)
 {
-	own_from = first;
 	closefrom(first);
-	do
-		own_to = open("own", O_RDWR | O_CREAT, 0600);
-	while (own_to >= 0 && own_to < 100);
+	for (size_t i = 0; i < sizeof(own) / sizeof(*own); i++)
+		own[i] = (int)MUST(open("own", O_RDWR | O_CREAT, 0600));
 }
 
 static void check_descriptors(void)
 {
-	for (int fd = own_from; fd < own_to; fd++)
-		EXPECT(lseek(fd, 0, SEEK_END) == 0);
+	for (size_t i = 0; i < sizeof(own) / sizeof(*own); i++)
+		EXPECT(lseek(own[i], 0, SEEK_END) == 0);
 }
 
 static int take_step(const struct fiscope_steer_ops *steer, const char *step, char *why,
@@ -127,7 +126,7 @@ int main(int argc, char **argv)
 		       (int)strcspn(why, "\n"), why);
 		fflush(stdout);
 	}
-	if (own_to) {
+	if (*own) {
 		MUST(steer->clear());
 		check_descriptors();
 	}

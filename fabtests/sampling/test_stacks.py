@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Taking stacks harms no job, and their names are right or absent."""
 
+import os
 import shutil
 import signal
 
@@ -18,6 +19,13 @@ def test_a_program_on_libfabric_gets_its_call_and_its_own_line(job):
     top = report["sites"][0]
     assert (*where(top), top["function"], top["module"]) == (*SPIN, "spin", "hazards")
     assert share(report["ranks"][0], "waiting_ns") > 0.8
+
+
+def test_two_processes_on_one_cpu_each_wait_for_it(job):
+    cpu = min(os.sched_getaffinity(0))
+    for process in [job.start("taskset", "-c", cpu, HAZARDS, "plain", 1500) for _ in range(2)]:
+        job.finish(process)
+    assert all(0.25 < share(rank, "cpu_wait_ns") <= 1 for rank in job.report()["ranks"])
 
 
 def test_the_setting_turns_it_off(job):

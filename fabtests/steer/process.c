@@ -17,6 +17,7 @@
 #include "src/base/base.h"
 
 #define SMALL_STACK (32 << 10)
+#define OWN_FILES 100
 
 static const char *provider;
 static struct fiscope_steer_ops *steer;
@@ -58,15 +59,15 @@ static void await_input(void)
 /* A child of a daemon still has all of the daemon's files. */
 static void closes_descriptors(void)
 {
-	int status;
+	int own[OWN_FILES], status;
 
 	open_with(FI_TAGGED);
 	closefrom(3);
-	for (int fd = 3; fd < 24; fd++)
-		EXPECT(open("/dev/null", O_WRONLY) == fd);
+	for (int i = 0; i < OWN_FILES; i++)
+		own[i] = (int)MUST(open("/dev/null", O_WRONLY));
 	if (!fork()) {
-		for (int fd = 3; fd < 24; fd++)
-			EXPECT(fcntl(fd, F_GETFD) >= 0);
+		for (int i = 0; i < OWN_FILES; i++)
+			EXPECT(fcntl(own[i], F_GETFD) >= 0);
 		_exit(0);
 	}
 	EXPECT(wait(&status) > 0 && !status);

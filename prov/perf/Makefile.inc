@@ -14,6 +14,7 @@ perf_la_SOURCES = \
 	prov/perf/circumstances.c \
 	prov/perf/counter_times.c \
 	prov/perf/counts.c \
+	prov/perf/cpu_wait.c \
 	prov/perf/ending.c \
 	prov/perf/failures.c \
 	prov/perf/growth.c \

@@ -45,6 +45,12 @@ void identity_domain(const struct fiscope_obj *domain);
 /* Notes that the domain carried a transfer, and returns its number in the record, or 0. */
 uint32_t identity_carrier(const struct fiscope_obj *ep);
 
+/* cpu_wait.c */
+void cpu_wait_open(void);
+void cpu_wait_forked(void);
+/* In all since the thread began; 0 if the kernel does not say. For the thread that ticks. */
+uint64_t cpu_wait_of(pid_t tid);
+
 /* failures.c */
 void failures_call(struct fiscope_op *op);
 void failures_completion(const struct fiscope_completion *completion);

@@ -144,6 +144,7 @@ static int start(void)
 	fiscope_set_sampling(sample);
 	writer_configure(sample, pmu);
 	writer_open();
+	cpu_wait_open();
 	profile_start();
 	ending_start();
 	return 0;
@@ -205,6 +206,7 @@ static void forked(void)
 	writer_forked();
 	peers_forked();
 	activity_forked();
+	cpu_wait_forked();
 	growth_forked();
 	profile_forked();
 	if (counts_pmu)

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* When the process last polled, and the times when it did not. */
 
-#include <stdlib.h>
-
 #include "prov/perf/parts.h"
-#include "src/system/system.h"
 
 /* Well above a tick, which is how stale the time of the last poll can be. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
@@ -91,17 +88,14 @@ void polling_tick(uint64_t now)
 {
 	static uint64_t due, before_first_poll;
 	struct record_header *header = writer_header();
-	const char *second_field;
 	uint64_t starved;
-	char text[96];
 
 	if (now < due)
 		return;
 	due = now + min_u64(elapsed(header->started, now) / 10, STARVATION_REFRESH_NS);
-	if (read_small_file(text, sizeof(text), "/proc/self/schedstat") <= 0 ||
-	    !(second_field = strchr(text, ' ')))
+	starved = cpu_wait_of(header->pid);
+	if (!starved)
 		return;
-	starved = strtoull(second_field, NULL, 10);
 	if (!before_first_poll || !LOAD(header->last_poll))
 		before_first_poll = starved;
 	STORE(header->starved, elapsed(before_first_poll, starved));

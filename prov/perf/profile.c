@@ -15,6 +15,7 @@
 
 #include "prov/perf/awaited.h"
 #include "prov/perf/budget.h"
+#include "prov/perf/parts.h"
 #include "prov/perf/series.h"
 #include "prov/perf/stacks.h"
 #include "prov/perf/writer.h"
@@ -244,13 +245,10 @@ static void spread_cpu_wait(struct profiled_thread *thread, uint64_t now, uint64
 
 static void read_cpu_wait(struct profiled_thread *thread, const struct fiscope_sample *tick)
 {
-	const char *second_field = NULL;
-	char text[96];
+	uint64_t total = cpu_wait_of(tick->tid);
 
-	if (read_small_file(text, sizeof(text), "/proc/self/task/%d/schedstat", tick->tid) > 0)
-		second_field = strchr(text, ' ');
 	pthread_mutex_lock(&thread->lock);
-	spread_cpu_wait(thread, tick->time, second_field ? strtoull(second_field, NULL, 10) : 0);
+	spread_cpu_wait(thread, tick->time, total);
 	pthread_mutex_unlock(&thread->lock);
 }
 

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * How long a thread has waited for a CPU. The main thread's file stays open: opening it at each
+ * reading would take the lowest free descriptor, on which a job without threads may count.
+ */
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "prov/perf/parts.h"
+#include "src/system/descriptor.h"
+#include "src/system/system.h"
+
+static struct owned_fd main_schedstat;
+
+/* Not by owned_fd_get(), since a file of /proc may come back with another inode. */
+void cpu_wait_open(void)
+{
+	if (!owned_fd_is_intact(&main_schedstat))
+		owned_fd_adopt(&main_schedstat, fd_open("/proc/self/schedstat", O_RDONLY));
+}
+
+void cpu_wait_forked(void)
+{
+	owned_fd_close(&main_schedstat);
+}
+
+static ssize_t read_main_schedstat(char *text, size_t size)
+{
+	cpu_wait_open();
+	return main_schedstat.number ? pread(main_schedstat.number, text, size - 1, 0) : -1;
+}
+
+uint64_t cpu_wait_of(pid_t tid)
+{
+	char text[96] = "";
+	ssize_t len = tid == getpid() ? read_main_schedstat(text, sizeof(text)) :
+					read_small_file(text, sizeof(text),
+							"/proc/self/task/%d/schedstat", tid);
+	const char *second_field = len > 0 ? strchr(text, ' ') : NULL;
+
+	return second_field ? strtoull(second_field, NULL, 10) : 0;
+}
