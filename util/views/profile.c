@@ -93,6 +93,7 @@ static const struct column rank_time_columns[] = {
 static void note_what_is_profiled(struct rows *rows, const struct job *job)
 {
 	const struct shares *shares = job->shares;
+	uint64_t points = (uint64_t)(200 * share_error(0.5, samples_per_rank(shares)) + 0.5);
 	uint64_t start_up = 0, shutdown = 0;
 	struct phrase apart = { "" };
 
@@ -105,9 +106,8 @@ static void note_what_is_profiled(struct rows *rows, const struct job *job)
 	if (shutdown)
 		phrase_append(&apart, "%s %s of shutdown", start_up ? " and" : ", without",
 			      words_of_ns(shutdown).text);
-	rows_note(rows, "Shares are within about %.0f points, from %s a rank%s.",
-		  (double)max_u64(
-			  1, (uint64_t)(200 * share_error(0.5, samples_per_rank(shares)) + 0.5)),
+	rows_note(rows, "Shares are within about %s, from %s a rank%s.",
+		  phrase_count(max_u64(1, points), "point").text,
 		  phrase_count((uint64_t)samples_per_rank(shares), "sample").text, apart.text);
 }
 
