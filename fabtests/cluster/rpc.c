@@ -49,7 +49,7 @@ static void open_endpoint(const char *provider, char *name)
 	MUST(fi_getname(&node.ep->fid, name, &(size_t){ NAME_SIZE }));
 }
 
-/* Returns false if `ends_with_input` and the input has ended. */
+/* Returns false if `ends_with_input` and the input has ended. An error is an entry with no flags. */
 static bool await_entry(struct fi_cq_tagged_entry *entry, bool ends_with_input)
 {
 	ssize_t ret;
@@ -61,7 +61,10 @@ static bool await_entry(struct fi_cq_tagged_entry *entry, bool ends_with_input)
 		if (sources[1].revents)
 			return false;
 	}
-	return MUST(ret);
+	if (ret != -FI_EAVAIL)
+		return MUST(ret);
+	entry->flags = 0;
+	return MUST(fi_cq_readerr(node.cq, &(struct fi_cq_err_entry){ 0 }, 0));
 }
 
 static fi_addr_t look_up(const char *name)

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """A server and its clients, with no launcher. No package has Mercury, so rpc.c is a model of it."""
 
+import re
 import signal
 import subprocess
 
 import pytest
+from diagnose.diagnosis import causes
 from harness import program, wait_until
 
 RPC = program("cluster/rpc")
@@ -65,3 +67,43 @@ def test_a_stopped_server_holds_its_client_up_and_a_dead_client_nobody(job):
     died = job.report()["ranks"][0]["duration_ns"]
     wait_until(lambda: job.report()["ranks"][0]["duration_ns"] > died + 2e9)
     assert set(job.report().finding_ids()) <= {"polling-gap"}
+
+
+def call_a_stopped_server(job, server):
+    """Returns a client whose second call has been sent and not yet seen."""
+    client = start_client(job, "tcp", 1, libfabric="2.6")
+    server.send_signal(signal.SIGSTOP)
+    print(file=client.stdin, flush=True)
+    wait_until(lambda: job.report().op("fi_senddata")["completed"] == 2)
+    return client
+
+
+def test_a_read_that_a_death_made_fail_is_not_waited_for(job):
+    def outstanding():
+        return [(entry["rank"], entry["op"]) for entry in job.report()["pending"]]
+
+    server = start_server(job, "tcp", libfabric="2.6")
+    client = call_a_stopped_server(job, server)
+    client.send_signal(signal.SIGSTOP)
+    server.send_signal(signal.SIGCONT)
+    wait_until(lambda: (0, "fi_readmsg") in outstanding())
+    client.kill()
+    client.wait()
+    wait_until(lambda: (0, "fi_readmsg") not in outstanding())
+    failed = job.report()["ranks"][0]["duration_ns"]
+    wait_until(lambda: job.report()["ranks"][0]["duration_ns"] > failed + 2e9)
+    report = job.report()
+    assert report.op("fi_readmsg")["errors"] == 1 and causes(report) == []
+
+
+def test_an_error_after_the_peers_death_names_the_dead(job):
+    """tcp gives FI_ENOTCONN only to a read that is half done, so a rule stands in for it."""
+    (job.cwd / "rules").write_text("rule reset match op=readmsg nth=2 then fail ENOTCONN\n")
+    server = start_server(job, "tcp", libfabric="2.6", hook="perf;steer", FI_STEER_RULES="rules")
+    client = call_a_stopped_server(job, server)
+    client.kill()
+    client.wait()
+    server.send_signal(signal.SIGCONT)
+    (finding,) = wait_until(lambda: causes(job.report()))
+    assert (finding["id"], finding["ranks"]) == ("error-completion", [1, 0])
+    assert re.search(rf"rank 0's fi_readmsg .* after rank 1 \(pid {client.pid} on .*\) died", finding["text"])

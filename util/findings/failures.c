@@ -288,6 +288,7 @@ static void tell_completions(const struct job *job, struct findings *findings,
 	bool truncated = incident && example->error == FI_ETRUNC;
 	bool is_aftermath = incident && follows_a_death(job, deaths, incident);
 	struct peer peer = incident ? incident->peer : failure->peer;
+	bool lost_peer = is_aftermath && deaths->first && deaths->first->rank == peer.rank;
 	int rank = incident ? job->processes[incident->process].rank : failure->rank;
 	struct phrase transfer = phrase_transfer(
 		incident ? incident->failure.category.code : example->category.code, &peer);
@@ -305,6 +306,10 @@ static void tell_completions(const struct job *job, struct findings *findings,
 		rank, transfer.text, detail.text);
 	if (truncated)
 		finding_advise(finding, "Make the buffer as long as the message, or send less.");
+	else if (lost_peer)
+		finding_advise(finding, "That came after rank %s %s: start there.",
+			       phrase_process(deaths->first).text,
+			       phrase_death(job, index_of(job, deaths->first)).text);
 	else if (is_aftermath)
 		finding_advise(finding, "That came after another rank had ended: start there.");
 	else if (fiscope_op_traits(example->category.code) & (FISCOPE_READ | FISCOPE_WRITE))
@@ -313,8 +318,8 @@ static void tell_completions(const struct job *job, struct findings *findings,
 	else
 		finding_advise(finding, "Run 'fiscope pending' for the operations before it, and "
 					"the job with FI_LOG_LEVEL=warn for the cause.");
-	finding_add_rank(finding, rank);
-	finding_add_rank(finding, peer.rank);
+	finding_add_rank(finding, lost_peer ? peer.rank : rank);
+	finding_add_rank(finding, lost_peer ? rank : peer.rank);
 	if (incident && !is_aftermath && !is_unreachable(incident) && was_fatal(job, incident))
 		finding->sorts_as = "call-failed";
 }

@@ -71,7 +71,7 @@ static void find_waits_for_the_dead(const struct graph *graph, size_t index)
 	}
 }
 
-/* Transfers that a death made fail were still outstanding before it. */
+/* Transfers that a death made fail were outstanding before it, but nobody waits for them since. */
 static void find_waits_of(const struct graph *graph, size_t index)
 {
 	const struct backlog *backlog = backlog_at(graph, index);
@@ -82,7 +82,7 @@ static void find_waits_of(const struct graph *graph, size_t index)
 		find_waits_for_the_dead(graph, index);
 	if (node->standing.stance != STANCE_WAITING)
 		return;
-	if (graph->deaths.first && backlog->first_error + NOTICE_NS >= graph->deaths.time)
+	if (graph->deaths.first && backlog->first_error + NOTICE_NS >= graph->moment)
 		add_waits(node, backlog->failed, backlog->failed_count, later + STUCK_NS);
 	add_waits(node, backlog->outstanding, backlog->outstanding_count, later + STUCK_NS);
 	narrow_to_collective(graph, index);
