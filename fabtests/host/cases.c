@@ -317,12 +317,23 @@ static void forks_in_handler(void)
 	close_fabric();
 }
 
+/* So short that their times fall in a histogram's first octave. */
+static void make_short_calls(void)
+{
+	struct sockaddr_in nobody = { 0 };
+
+	for (int i = 0; i < 1000; i++)
+		MUST(fi_av_insert(rig.av, &nobody, 0, NULL, 0, NULL));
+}
+
 /* The test damages or removes the record meanwhile. */
 static void carries_on(void)
 {
 	open_fabric("udp");
 	greet_clients(10, false);
+	make_short_calls();
 	await_test();
+	make_short_calls();
 	greet_clients(number, false);
 	usleep(2 * LONGER_THAN_A_TICK_US);
 	close_fabric();

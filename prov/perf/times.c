@@ -30,7 +30,7 @@ static struct shortcuts *new_shortcuts(void)
 	return shortcuts;
 }
 
-/* The first word of a category, which leaves out its peer. Never 0. */
+/* The first word of a category, which leaves out its peer. */
 ALWAYS_INLINE uint32_t kind_of(const struct category *category)
 {
 	uint32_t kind;
@@ -39,9 +39,10 @@ ALWAYS_INLINE uint32_t kind_of(const struct category *category)
 	return kind;
 }
 
+/* Octaves count from 1 here: 0 names an empty shortcut, and a damaged record can have kind 0. */
 ALWAYS_INLINE uint64_t name_of(uint32_t kind, enum metric metric, unsigned int bucket)
 {
-	return (uint64_t)(bucket - bucket % OCTAVE_BUCKETS + metric) << 32 | kind;
+	return (uint64_t)((bucket / OCTAVE_BUCKETS + 1) * OCTAVE_BUCKETS + metric) << 32 | kind;
 }
 
 ALWAYS_INLINE struct shortcut *shortcut_for(struct shortcuts *shortcuts, uint64_t name)
@@ -58,7 +59,7 @@ static NOINLINE void add_the_long_way(struct fiscope_slots *thread, uint64_t nam
 
 	if (!block) {
 		struct record_octave fresh = { .metric = (name >> 32) % OCTAVE_BUCKETS,
-					       .index = (name >> 32) / OCTAVE_BUCKETS };
+					       .index = (name >> 32) / OCTAVE_BUCKETS - 1 };
 		uint32_t kind = (uint32_t)name;
 
 		memcpy(&fresh.category, &kind, sizeof(kind));
