@@ -18,6 +18,7 @@ libcommon_la_SOURCES = \
 	src/system/hmem.h \
 	src/system/sandbox.c \
 	src/system/sandbox.h \
+	src/system/signals.h \
 	src/system/system.c \
 	src/system/system.h \
 	src/text/quantity.c \

@@ -155,6 +155,12 @@ def test_fork_in_a_handler_that_interrupted_a_poll(job, hooks):
     assert sends(job) == 200
 
 
+@pytest.mark.parametrize("work", ["unwinding", "growing"])
+def test_fork_in_a_handler_that_interrupted_perfs_own_work(job, work):
+    done = job.run(harness.program("host/interrupted"), work, FI_PERF_SUMMARY=0)
+    assert done.stderr == ""
+
+
 @every_chain
 def test_clients_come_and_go(job, hooks):
     done = job.run(CASES, "clients_churn", 200000, hook=hooks, FI_SNIFF_LIMIT="1m")

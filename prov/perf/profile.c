@@ -92,6 +92,9 @@ void profile_start(void)
 void profile_forked(void)
 {
 	arrival_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	/* A signal handler that forks may return to a wait for a lock that a tick held. */
+	for (size_t i = 0; i < thread_count; i++)
+		threads[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	thread_count = 0;
 	series_forked();
 	stacks_forked();

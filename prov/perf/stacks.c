@@ -12,6 +12,7 @@
 #include "prov/perf/budget.h"
 #include "prov/perf/modules.h"
 #include "prov/perf/writer.h"
+#include "src/system/signals.h"
 #include "src/system/system.h"
 
 #define ROOM_FOR_STACKS (768 << 10)
@@ -170,8 +171,10 @@ static NOINLINE uint32_t unwind(enum fiscope_op_code code, struct record_stack *
 uint32_t stacks_take_now(enum fiscope_op_code code, struct record_stack **spare)
 {
 	int saved_errno = errno, cancel_state;
+	sigset_t signals;
 	uint32_t id = 0;
 
+	signals_defer(&signals);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	__atomic_add_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
 	if (!__atomic_load_n(&threads_forking, __ATOMIC_SEQ_CST) && unwinder_is_ready() &&
@@ -179,6 +182,7 @@ uint32_t stacks_take_now(enum fiscope_op_code code, struct record_stack **spare)
 		id = unwind(code, spare);
 	__atomic_sub_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
 	pthread_setcancelstate(cancel_state, NULL);
+	signals_resume(&signals);
 	errno = saved_errno;
 	return id;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "prov/perf/parts.h"
+#include "src/system/signals.h"
 
 #define CACHE_BITS 9
 
@@ -23,8 +24,12 @@ static struct shortcuts *all_shortcuts;
 
 static struct shortcuts *new_shortcuts(void)
 {
-	struct shortcuts *shortcuts = calloc(1, sizeof(*shortcuts));
+	struct shortcuts *shortcuts;
+	sigset_t signals;
 
+	signals_defer(&signals);
+	shortcuts = calloc(1, sizeof(*shortcuts));
+	signals_resume(&signals);
 	if (shortcuts)
 		shortcuts->next = __atomic_exchange_n(&all_shortcuts, shortcuts, __ATOMIC_RELAXED);
 	return shortcuts;

@@ -14,6 +14,7 @@
 #include "prov/perf/mapping.h"
 #include "prov/perf/publish.h"
 #include "src/job/settings.h"
+#include "src/system/signals.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 
@@ -93,8 +94,10 @@ struct record_header *writer_open(void)
 	const char *dir = fiscope_job_dir();
 	struct record_header start = { 0 }, *header;
 	bool created = false;
+	sigset_t signals;
 	int error = 0;
 
+	signals_defer(&signals);
 	pthread_mutex_lock(&state.lock);
 	header = writer.header;
 	if (!header) {
@@ -117,6 +120,7 @@ struct record_header *writer_open(void)
 			     strerror(error));
 	if (created)
 		publish_first();
+	signals_resume(&signals);
 	return header;
 }
 
@@ -176,14 +180,14 @@ static void *append(const struct new_block *contents, const char **problem)
 	return block;
 }
 
-static void *add(const struct new_block *contents, const uint64_t *key, bool reuse)
+static void *add_with_lock(const struct new_block *contents, const uint64_t *key, bool reuse)
 {
 	struct record_header *header = writer_header();
 	const char *problem = NULL;
 	bool unlisted = false;
 	void *block;
 
-	/* A signal handler that calls exit() may have interrupted this very function. */
+	/* The handler of a fault in this very function may have called exit(). */
 	if (pthread_mutex_lock(&state.lock))
 		return NULL;
 	block = reuse ? writer_find(*key) : NULL;
@@ -201,6 +205,17 @@ static void *add(const struct new_block *contents, const uint64_t *key, bool reu
 	    !(__atomic_fetch_or(&header->flags, RECORD_FULL, __ATOMIC_RELAXED) & RECORD_FULL))
 		fiscope_warn("record-full", "the record cannot grow: %s; it will be incomplete",
 			     problem);
+	return block;
+}
+
+static void *add(const struct new_block *contents, const uint64_t *key, bool reuse)
+{
+	sigset_t signals;
+	void *block;
+
+	signals_defer(&signals);
+	block = add_with_lock(contents, key, reuse);
+	signals_resume(&signals);
 	return block;
 }
 
