@@ -152,6 +152,9 @@ static void read_on_counter(uint64_t depth, bool spins)
 		for (uint64_t i = 0; i < depth; i++)
 			RETRY(fi_read(node.ep, buffer, 64, NULL, peer, 0, KEY, &contexts[1 + i]));
 		posted += depth;
+		/* Too early, and so it returns only what the wait has shown. */
+		if (spins && !round)
+			fi_cntr_read(counter);
 		usleep(5000);
 		while (spins && fi_cntr_read(counter) < posted)
 			;

@@ -211,6 +211,8 @@ void call_finish(struct thread *thread, hook_set hooks, struct fiscope_op *op)
 
 	op->empty = polls && found_nothing(op);
 	op->failed = op->ret < 0 && !op->empty && op->ret != -FI_EAVAIL && !returns_a_value(op);
+	if (op->code == FISCOPE_OP_CNTR_WAIT && !op->ret)
+		STORE(((struct counter *)op->obj)->reached, op->data);
 	op->totals = totals = totals_of(thread, op, traits);
 	if (totals && !op->failed) {
 		OWNER_ADD(totals->count, 1);

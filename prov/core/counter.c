@@ -12,7 +12,8 @@ bool counter_has_moved(struct fiscope_op *read)
 	if (read->data == (uint64_t)read->ret)
 		return false;
 	STORE(counter->latest[errors], (uint64_t)read->ret);
-	if (!errors && !read->obj->inner)
+	/* What a wait has already shown is not the move that is awaited. */
+	if (!errors && !read->obj->inner && (uint64_t)read->ret != LOAD(counter->reached))
 		STORE(counter_move_is_awaited, false);
 	return true;
 }

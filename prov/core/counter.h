@@ -9,6 +9,7 @@
 struct counter {
 	struct obj obj;
 	uint64_t latest[2]; /* that a read returned; [errors] */
+	uint64_t reached; /* the threshold of the latest wait that succeeded */
 };
 
 /* A timed transfer may complete on a counter, so the next read that moves takes the full path. */

@@ -80,7 +80,7 @@ static void saw_counter(struct record_cntr *block, struct fiscope_op *op)
 	if (op->code == FISCOPE_OP_CNTR_READ) {
 		if ((uint64_t)op->ret < value)
 			STORE(block->was_reset, 1);
-		if (!op->empty)
+		if (!op->empty && (uint64_t)op->ret != value)
 			counter_times_moved(block, op, max_u64(value, op->data), (uint64_t)op->ret);
 		value = (uint64_t)op->ret;
 	} else {
