@@ -40,6 +40,8 @@ TIMEOUT = 240
 ENDS = [{"FI_VERBS_IFACE": f"v{n}", "FI_VERBS_DEVICE_NAME": f"rxe{n}"} for n in (0, 1)]
 ADDRESSES = ["10.9.0.1", "10.9.0.2"]
 PINGPONG_PORT = 47592
+# Without this, rxm reposts to a freed endpoint if it reads a peer's shutdown before its last message.
+RXM_SURVIVES_SHUTDOWN = {"FI_OFI_RXM_USE_SRX": 1}
 
 # `run_script BASE` runs the script BASE.sh; BASE.status appears when it has ended.
 GUEST_FUNCTIONS = r"""
@@ -201,7 +203,7 @@ class Lab:
         before its command.
         """
         def start(end, own, *peer):
-            own = options | ENDS[end] | (own or {})
+            own = RXM_SURVIVES_SHUTDOWN | options | ENDS[end] | (own or {})
             domain = f"rxe{end}" + ("-dgram" if endpoint == "dgram" else "")
             one_cpu = [] if endpoint == "dgram" else ["taskset", "-c", 0]
             return self.start(*one_cpu, *own.pop("wrapper", []), harness.need_program("fi_pingpong"),
