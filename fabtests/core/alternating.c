@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A hook whose own thread keeps changing how it wants fi_tsend: as posted, or as whole calls. It
- * prints how many it heard of in each way.
+ * prints how many it heard of in each way. The first transfer and the first two changes wait for
+ * each other, so that both ways are taken however the threads are scheduled.
  */
 
 #include <stdio.h>
@@ -12,7 +13,7 @@
 #include "src/base/base.h"
 
 static unsigned long posted_count, calls;
-static bool wants_calls, is_idle;
+static bool wants_calls, has_changed, is_idle;
 
 static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code)
 {
@@ -23,19 +24,24 @@ static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code c
 
 static void posted(const struct fiscope_transfer *transfer UNUSED)
 {
-	posted_count++;
+	ATOMIC_ADD(posted_count, 1);
+	while (!LOAD(has_changed))
+		usleep(100);
 }
 
 static void done(struct fiscope_op *op)
 {
-	calls += !op->failed;
+	ATOMIC_ADD(calls, !op->failed);
 }
 
 static void keep_changing(void *unused UNUSED)
 {
 	while (!LOAD(is_idle)) {
-		STORE(wants_calls, !wants_calls);
-		fiscope_resubscribe(NULL);
+		if (wants_calls ? LOAD(calls) : LOAD(posted_count)) {
+			STORE(wants_calls, !wants_calls);
+			fiscope_resubscribe(NULL);
+			STORE(has_changed, true);
+		}
 		usleep(100);
 	}
 }
