@@ -202,7 +202,8 @@ class Mpi:
         own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []
         return [self.bin / "mpirun", "--oversubscribe", "--bind-to", "none", *own, "-n", ranks]
 
-    def launcher(self, ranks, provider=None):
+    def launcher(self, ranks, provider=None, bind_to="none"):
+        """bind_to is for Open MPI alone."""
         if self.name == "impi":
             hooks = [f"+{path}" for path in sorted(HOOK_DIR.glob("*-fi.so"))]
             return [self.bin / "mpiexec", "-iface", "lo", "-genv", "I_MPI_FABRICS", "ofi",
@@ -214,6 +215,6 @@ class Mpi:
                     "-genv", "MPIR_CVAR_NOLOCAL", "1", "-genv", "FI_PROVIDER", provider or "tcp",
                     "-n", ranks]
         own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []
-        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", "none", *own,
+        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", bind_to, *own,
                 "--mca", "pml", "cm", "--mca", "mtl", "ofi", "--mca", "btl", "self",
                 "--mca", "mtl_ofi_provider_include", provider or "tcp;ofi_rxm", "-n", ranks]

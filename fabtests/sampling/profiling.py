@@ -24,8 +24,8 @@ def build(mpi, source, *flags):
     return mpi.compile(f"fabtests/sampling/{source}", *flags)
 
 
-def run(job, mpi, ranks, *command, **variables):
-    job.run(*mpi.launcher(ranks), *command, **variables)
+def run(job, mpi, ranks, *command, bind_to="none", **variables):
+    job.run(*mpi.launcher(ranks, bind_to=bind_to), *command, **variables)
     return job.report()
 
 
@@ -52,11 +52,11 @@ class Truth:
                 for (call, module, offset), _ in self.sites.most_common(count)]
 
 
-def run_timed(job, mpi, ranks, *command):
+def run_timed(job, mpi, ranks, *command, **options):
     times = job.cwd / "timer"
     times.mkdir(exist_ok=True)
     timer = build(mpi, "timer.c", "-shared", "-fPIC")
-    report = run(job, mpi, ranks, "env", f"LD_PRELOAD={timer}", f"TIMER_DIR={times}", *command)
+    report = run(job, mpi, ranks, "env", f"LD_PRELOAD={timer}", f"TIMER_DIR={times}", *command, **options)
     return report, Truth(times)
 
 

@@ -5,6 +5,7 @@ FISCOPE_ACCURACY=full makes the runs longer and the bounds strict. It needs two 
 """
 
 import os
+import statistics
 
 import harness
 from sampling import profiling
@@ -54,15 +55,31 @@ def test_a_wait_in_shared_memory_is_owned_up_to_and_blames_nobody(job, mpi):
     assert "waits in shared memory are unseen" in job.fiscope("report", job.dir).stdout
 
 
+def run_lammps(job, mpi, **options):
+    return run_timed(job, mpi, 2, harness.need_program("lmp"), "-log", "none", "-in",
+                     profiling.HERE / "melt.lammps", "-var", "seconds", 10 if FULL else 2, **options)
+
+
 @OPEN_MPI
 def test_lammps_with_short_steps(job, mpi):
-    report, truth = run_timed(job, mpi, 2, harness.need_program("lmp"), "-log", "none", "-in",
-                              profiling.HERE / "melt.lammps", "-var", "seconds", 10 if FULL else 2)
+    report, truth = run_lammps(job, mpi)
     check_shares(report, truth, 5)
     top = report["sites"][0]
     assert top["function"].startswith("LAMMPS_NS::CommBrick::") and top["line"] is None
     assert top["call"] in [call for (call, _, _), _ in truth.sites.most_common(1 if FULL else 3)]
     assert "-dbgsym" in job.fiscope("report", job.dir).stdout
+
+
+@OPEN_MPI
+@pytest.mark.skipif(not FULL, reason="needs two idle cores")
+def test_brief_computing_between_calls_does_not_bias_a_busy_rank(job, mpi):
+    errors = []
+    for run in range(13):
+        job.dir = job.cwd / f"run{run}"
+        report, truth = run_lammps(job, mpi, bind_to="core")
+        check_shares(report, truth, 5)
+        errors.append(share(report["ranks"][0]) - truth.shares[0])
+    assert statistics.mean(errors) == pytest.approx(0, abs=0.015)
 
 
 @OPEN_MPI

@@ -68,6 +68,9 @@ TIMED(MPI_Allreduce, (const void *in, void *out, int count, MPI_Datatype type, M
       in, out, count, type, op, comm)
 TIMED(MPI_Scan, (const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm),
       in, out, count, type, op, comm)
+TIMED(MPI_Cart_create, (MPI_Comm comm, int count, const int sizes[], const int periods[],
+			int reorder, MPI_Comm *grid),
+      comm, count, sizes, periods, reorder, grid)
 /* clang-format on */
 
 int MPI_Init(int *argc, char ***argv)

@@ -9,7 +9,6 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -284,9 +283,16 @@ struct answer {
 	bool slept_in_wait; /* between two polls from one place, or on the provider's descriptor */
 };
 
+static bool only_spun(const struct answer *answer)
+{
+	return answer->tick->activity == FISCOPE_AFTER_EMPTY_POLL && !answer->slept &&
+	       has_trait(answer->op->code, FISCOPE_POLL);
+}
+
 /*
  * How long the thread ran from the tick to the call. The tick itself often takes its CPU, and the
- * switch is charged to the thread. A thread that only spins shows what that costs.
+ * switch is charged to the thread. A thread that only spun shows what that costs. One that did
+ * more still shows the most that it can cost, which is all that a busy rank has to go by.
  */
 static uint64_t work_since_tick(struct profiled_thread *thread, const struct answer *answer)
 {
@@ -296,8 +302,7 @@ static uint64_t work_since_tick(struct profiled_thread *thread, const struct ans
 	if (!thread->cpu_when_asked || passed < ran + BEFORE_CALL_NS ||
 	    (answer->slept && !answer->slept_in_wait))
 		return passed;
-	if (answer->tick->activity == FISCOPE_AFTER_EMPTY_POLL && !answer->slept &&
-	    has_trait(answer->op->code, FISCOPE_POLL) && ran < LONGEST_SWITCH_NS)
+	if (ran < (only_spun(answer) ? LONGEST_SWITCH_NS : thread->switch_ns))
 		thread->switch_ns = (7 * thread->switch_ns + ran) / 8;
 	return elapsed(thread->switch_ns, ran);
 }
