@@ -85,7 +85,10 @@ def test_an_unprepared_batch_job_gets_one_summary_of_its_steps(cluster, app):
     old.mkdir(parents=True)
     old.with_suffix(".txt").touch()
     os.utime(old.with_suffix(".txt"), (0, time.time() - 8 * 86400))
-    number = cluster.submit(f"srun -N2 -n4 {app} && srun -N3 -n3 {app} && srun -N1 -n1 true", "-N3", "-n6")
+    # srun can return before Slurm frees its step's CPUs, and the next would then print that it waits.
+    srun = "srun --overlap"
+    number = cluster.submit(f"{srun} -N2 -n4 {app} && {srun} -N3 -n3 {app} && {srun} -N1 -n1 true",
+                            "-N3", "-n6")
     summary = cluster.summary(number)
     assert [line for line in summary.splitlines() if line.startswith("==")] == [
         f"== {number}.0", f"== {number}.1"]
