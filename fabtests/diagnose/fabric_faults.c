@@ -227,13 +227,47 @@ static _Noreturn void keep_sending(void)
 	}
 }
 
-static void dead_peer(void)
+static void outlive_peer(void)
 {
 	open_pair(false);
 	if (rank)
 		raise(SIGKILL);
 	poll_for(500 * MS);
+}
+
+static void dead_peer(void)
+{
+	outlive_peer();
 	keep_sending();
+}
+
+/* As when a launcher ends the survivors of a crash. */
+static void die_retrying(void)
+{
+	outlive_peer();
+	fi_tinject(node.ep, buffer, 8, peer, 2);
+	ualarm(200000, 0);
+	keep_sending();
+}
+
+/* The provider refuses the first until it has connected. */
+static void send_and_die(unsigned int messages, unsigned int seconds_later)
+{
+	open_node(false);
+	for (unsigned int i = 0; i < messages; i++)
+		RETRY(fi_tinject(node.ep, buffer, 8, node.addr, 2));
+	sleep(seconds_later);
+	raise(SIGKILL);
+}
+
+static void die_after_a_while(void)
+{
+	send_and_die(1, 1);
+}
+
+static void die_after_two_sends(void)
+{
+	send_and_die(2, 0);
 }
 
 /* A port on loopback that is ours, and where nobody listens. */
@@ -417,17 +451,19 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} faults[] = {
-		FAULT(counter_wait),	   FAULT(bad_key),
-		FAULT(blocking_cycle),	   FAULT(silent_writer),
-		FAULT(dead_peer),	   FAULT(unreachable),
-		FAULT(connection_refused), FAULT(connection_ignored),
-		FAULT(receive_leak),	   FAULT(no_descriptors),
-		FAULT(enable_fails),	   FAULT(registration_fails),
-		FAULT(failures_survived),  FAULT(leak_then_kill),
-		FAULT(pool_then_kill),	   FAULT(stuck_in_call),
-		FAULT(locked_memory),	   FAULT(queue_too_large),
-		FAULT(counter_error),	   FAULT(lone_reads_spinning),
-		FAULT(lone_reads_waiting), FAULT(paired_reads),
+		FAULT(counter_wait),	    FAULT(bad_key),
+		FAULT(blocking_cycle),	    FAULT(silent_writer),
+		FAULT(dead_peer),	    FAULT(unreachable),
+		FAULT(connection_refused),  FAULT(connection_ignored),
+		FAULT(receive_leak),	    FAULT(no_descriptors),
+		FAULT(enable_fails),	    FAULT(registration_fails),
+		FAULT(failures_survived),   FAULT(leak_then_kill),
+		FAULT(pool_then_kill),	    FAULT(stuck_in_call),
+		FAULT(locked_memory),	    FAULT(queue_too_large),
+		FAULT(counter_error),	    FAULT(lone_reads_spinning),
+		FAULT(lone_reads_waiting),  FAULT(paired_reads),
+		FAULT(die_retrying),	    FAULT(die_after_a_while),
+		FAULT(die_after_two_sends),
 	};
 	size_t chosen = 0;
 

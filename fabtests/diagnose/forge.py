@@ -11,7 +11,7 @@ START = 5 * SECOND
 TRECV, TSEND, WRITE = 10, 13, 22
 SOCKADDR_IN, SOCKADDR_IN6, ADDR_STR = 2, 3, 9
 COUNTS, OCTAVE, TRANSFERS, PEER, NAME, DOMAIN, ERROR = range(1, 8)
-GAP, PROGRESS, PORT_COUNTER, RULE = 9, 11, 13, 14
+STALL, GAP, PROGRESS, PORT_COUNTER, RULE = 8, 9, 11, 13, 14
 PENDING, DONE = 1, 2
 OPEN_MPI, ALLREDUCE, BCAST = 1, -12, -17
 HEADER = struct.Struct("8sIIQQiiiiQQQIIQQQQQ1088x72s96s24s16s64s512s")
@@ -109,6 +109,11 @@ class Record:
             "6QIHHQ64x", 4 * number + state, 1, 48, tag % 2**32, 2**32 * (op == TRECV),
             START + SECOND, self.peer_id(peer), op, 0, 0)
             for number, (op, peer, tag, state) in enumerate(entries, 1))))
+        return self
+
+    def refusals(self, peer, accepted, first, last, size=48, op=TSEND):
+        self.blocks.append(block(STALL, subject(op, size, self.peer_id(peer)) + struct.pack(
+            "6Q", 9, 0, 9, START + int(first * SECOND), START + int(last * SECOND), accepted)))
         return self
 
     def gap(self, start, seconds):

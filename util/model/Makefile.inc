@@ -48,6 +48,8 @@ libreport_la_SOURCES += \
 	util/model/rails.h \
 	util/model/resources.c \
 	util/model/resources.h \
+	util/model/retry.c \
+	util/model/retry.h \
 	util/model/rules.c \
 	util/model/rules.h \
 	util/model/shares.c \

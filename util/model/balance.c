@@ -89,18 +89,17 @@ static void read_corrections(struct job *job, const struct record_header *header
 	}
 }
 
-static void take_back_refused(struct job *job, const struct backlog *backlog, size_t process)
+static void take_back_retry(struct job *job, const struct retry *retry, size_t process)
 {
-	const struct table_entry *entry = &backlog->being_refused;
-	struct category category = { .code = (uint8_t)entry->code, .peer = entry->peer_id };
-	struct account *account =
-		is_receive(entry->code) ? NULL : account_for(job, process, category);
+	struct account *account;
 
-	if (!account)
+	if (!retry->is_counted || is_receive(retry->category.code) ||
+	    !(account = account_for(job, process, retry->category)))
 		return;
 	account->sent = -1ULL;
-	account->bytes = -entry->len;
-	account->tag_sum = account->kind == MESSAGE_TAGGED ? -entry->tag : 0;
+	account->bytes = -retry->len;
+	account->tag_sum = account->kind == MESSAGE_TAGGED ? -retry->tag : 0;
+	account->sums_are_void = !retry->is_tracked;
 }
 
 /* A completion that matched no transfer may have been of any kind of message. */
@@ -179,7 +178,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		!is_settled(record, backlog);
 	balance->lacks_tag_sums |= record->header->flags & RECORD_FROM_FORMAT1;
 	read_counts(job, record->header, process);
-	take_back_refused(job, backlog, process);
+	take_back_retry(job, &backlog->retry, process);
 	read_corrections(job, record->header, process);
 	read_unmatched(balance, &record->header->layers[false], job->processes[process].rank);
 	coalesce_from(balance, first);

@@ -173,19 +173,6 @@ static void keep_history(const struct reading *reading, const struct table_entry
 	}
 }
 
-/* A transfer enters the table and the counts before the provider has refused it once more. */
-static bool is_being_refused(const struct record *record, const struct table_entry *newest)
-{
-	RECORD_EACH (record_stall, stall, record->header, BLOCK_STALL)
-		if (stall->category.code == newest->code &&
-		    stall->category.peer == newest->peer_id && record->state != PROCESS_EXITED &&
-		    elapsed(stall->first, stall->last) >= RETRY_PAUSE_NS &&
-		    elapsed(stall->last, record->header->heartbeat) <= RETRY_PAUSE_NS &&
-		    newest->posted >= stall->first + RETRY_PAUSE_NS / 2)
-			return true;
-	return false;
-}
-
 /* Returns the time of the latest post. */
 static uint64_t read_transfers(const struct reading *reading, struct table_entry *entries,
 			       size_t count)
@@ -195,8 +182,9 @@ static uint64_t read_transfers(const struct reading *reading, struct table_entry
 
 	if (count)
 		qsort(entries, count, sizeof(*entries), by_posting);
-	if (count && is_being_refused(reading->record, &entries[count - 1]))
-		backlog->being_refused = entries[--count];
+	backlog->retry = retry_under_way(reading->record, count ? &entries[count - 1] : NULL);
+	if (count && backlog->retry.is_tracked)
+		count--;
 	for (size_t i = 0; i < count; i++) {
 		entries[i].order = i;
 		backlog->has_silent_receives |= entries[i].silent && is_receive(entries[i].code);

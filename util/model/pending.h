@@ -5,6 +5,7 @@
 /* What each process has outstanding, and what it did last. */
 
 #include "util/model/mpi_tags.h"
+#include "util/model/retry.h"
 
 /*
  * Transfers that differ in nothing but their buffers are one of these. So is a probe that keeps
@@ -49,8 +50,7 @@ struct backlog {
 	size_t latest_count;
 	struct posting *history; /* more of them, and the pending ones among those */
 	size_t history_count;
-	/* A try that was in the provider when the record was read; its code is 0 if none was. */
-	struct table_entry being_refused;
+	struct retry retry; /* which is in none of those */
 	const struct tag_layout *layout;
 	bool has_failures;
 	bool has_polled;
