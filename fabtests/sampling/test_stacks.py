@@ -103,6 +103,12 @@ def test_a_rebuilt_program_is_not_misread(job, copy, has_build_id):
     assert where(job.report()["sites"][0]) == SPIN
 
 
+def test_a_program_that_is_replaced_as_it_starts_keeps_its_path(job, copy):
+    job.run("sh", "-c", 'exec 3<"$0" && cp "$0" new && mv new "$0" && exec /dev/fd/3 plain 400', copy)
+    top = job.report()["sites"][0]
+    assert top["module"] == "app" and where(top) == SPIN
+
+
 def test_debug_files_may_come_later(job, copy):
     objcopy(job, "--only-keep-debug", copy, "app.debug")
     objcopy(job, "--strip-debug", "--add-gnu-debuglink=app.debug", copy)

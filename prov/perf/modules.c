@@ -8,11 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "prov/perf/writer.h"
 #include "src/record/samples.h"
 
 #define MOST_MODULES 1024
+#define PROGRAM_LINK "/proc/self/exe"
 
 static uint32_t module_count;
 
@@ -67,11 +69,28 @@ static void read_build_id(struct record_module *block, const char *notes, size_t
 	}
 }
 
+/* realpath() fails on a program that has been rebuilt since it started. The caller frees it. */
+static char *program_path(void)
+{
+	static const char mark[] = " (deleted)";
+	const ssize_t mark_len = sizeof(mark) - 1;
+	char *path = calloc(1, PATH_MAX);
+	ssize_t len = path ? readlink(PROGRAM_LINK, path, PATH_MAX - 1) : -1;
+
+	if (len < 0) {
+		free(path);
+		return NULL;
+	}
+	if (len > mark_len && !strcmp(path + len - mark_len, mark))
+		path[len - mark_len] = '\0';
+	return path;
+}
+
 static struct record_module *add_module(uint64_t key, const struct dl_phdr_info *module)
 {
-	const char *name = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
+	const char *name = module->dlpi_name[0] ? module->dlpi_name : PROGRAM_LINK;
 	struct record_module fresh = { .id = ATOMIC_ADD(module_count, 1) }, *block;
-	char *resolved = realpath(name, NULL);
+	char *resolved = module->dlpi_name[0] ? realpath(name, NULL) : program_path();
 	const char *path = resolved ? resolved : name;
 	struct stat status;
 
