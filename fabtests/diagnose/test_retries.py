@@ -10,7 +10,8 @@ from diagnose.forge import PENDING, TSEND, Record
 
 def test_no_look_at_a_refused_rank_shows_a_message(job):
     job.start(FABRIC_FAULTS, "dead_peer", libfabric="2.6")
-    await_pending(job, lambda state: state["ranks"][0]["refused"], 2)
+    await_pending(job, lambda state: state["ranks"][1]["state"] == "killed", 2)
+    await_pending(job, lambda state: state["ranks"][0]["refused"])
     assert [look for _ in range(200) if (look := job.report()["unreceived"])] == []
 
 
