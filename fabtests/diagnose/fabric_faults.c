@@ -241,7 +241,7 @@ static void dead_peer(void)
 	keep_sending();
 }
 
-/* As when a launcher ends the survivors of a crash. */
+/* As when a launcher ends the survivors of a crash. The alarm starts after the first refusal. */
 static void die_retrying(void)
 {
 	outlive_peer();

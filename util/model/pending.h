@@ -50,7 +50,7 @@ struct backlog {
 	size_t latest_count;
 	struct posting *history; /* more of them, and the pending ones among those */
 	size_t history_count;
-	struct retry retry; /* which is in none of those */
+	struct retry retry; /* is left out of the lists above */
 	const struct tag_layout *layout;
 	bool has_failures;
 	bool has_polled;

@@ -7,7 +7,7 @@
 
 static bool is_unfinished_try(const struct table_entry *entry, struct category category)
 {
-	return entry && entry->code == category.code && entry->peer_id == category.peer &&
+	return entry->code == category.code && entry->peer_id == category.peer &&
 	       size_class_of(entry->len) == category.size_class &&
 	       entry->state == (entry->silent ? TRANSFER_DONE : TRANSFER_PENDING);
 }
@@ -67,11 +67,11 @@ struct retry retry_under_way(const struct record *record, const struct table_ent
 {
 	const struct record_header *header = record->header;
 	const struct record_stall *stall;
-	struct retry retry = { 0 };
+	struct retry retry;
 
 	/* Format 1 counted a transfer once it was accepted. */
 	if (record->state == PROCESS_EXITED || header->flags & RECORD_FROM_FORMAT1)
-		return retry;
+		return (struct retry){ 0 };
 	retry = tracked_retry(header, newest);
 	if (retry.is_tracked || record->state == PROCESS_KILLED)
 		return retry;
