@@ -96,7 +96,7 @@ struct record_header *record_from_format1(const struct record_header *old)
 		used += to->size;
 	}
 	header->used = used;
-	header->version = RECORD_VERSION;
+	header->version = 2;
 	header->flags |= RECORD_FROM_FORMAT1;
 	return header;
 }

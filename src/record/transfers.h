@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#define RECORD_VERSION 2
+#define RECORD_VERSION 3
 
 struct record_totals {
 	uint64_t count; /* calls that succeeded */
