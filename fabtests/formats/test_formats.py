@@ -5,13 +5,14 @@ import gzip
 import json
 import random
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import PREFIX, TOP
 
-# One folder for each released version of the format. What is in them is never edited.
+# One folder or more for each released version of the format. What is in them is never edited.
 VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/report.json"))
 LIBRARIES = {
     "lib/libfiscope.so": "prov/core/libfiscope.map",
@@ -60,6 +61,8 @@ def test_released_records_are_read_whole(job, version):
     job.dir.mkdir()
     for name, data in records_of(version).items():
         (job.dir / name).write_bytes(data)
+    for names in version.glob("symbols.tsv"):
+        shutil.copy(names, job.dir)
     then, now = json.loads((version / "report.json").read_text()), job.report("--detail")
     # Findings may be reworded, and new ones made.
     assert {finding["id"] for finding in then.pop("findings")} <= set(now.finding_ids())
