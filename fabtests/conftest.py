@@ -32,6 +32,13 @@ def mpi(request):
     return mpi_named(request.param)
 
 
+@pytest.fixture(params=harness.SHAPES, ids="-".join)
+def placed(request):
+    """An MPI and a shape for its launcher()."""
+    name, shape = request.param
+    return mpi_named(name), shape
+
+
 def pytest_collection_modifyitems(items):
     if harness.SANITIZED:
         items[:] = [item for item in items if item.get_closest_marker("sanitized")]

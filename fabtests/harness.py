@@ -27,6 +27,9 @@ TIMEOUT = 120
 # The libfabric that the tests are built against, and the later ones that the same binaries meet.
 LIBFABRICS = ["1.17", "1.22", "2.6"]
 MPIS = ["openmpi", "openmpi-5", "mpich"]
+# Each MPI in each shape that it can take on one machine; see Mpi.launcher().
+SHAPES = [("openmpi", "one-node"), ("openmpi-5", "one-node"), ("mpich", "one-node"), ("impi", "one-node"),
+          ("mpich", "two-nodes"), ("openmpi", "rerouted")]
 
 
 def missing(what):
@@ -174,7 +177,7 @@ class Job:
 
 
 class Mpi:
-    """One MPI, told to use libfabric's tcp between the ranks of this machine."""
+    """One MPI, whose ranks all run on this machine."""
 
     def __init__(self, name):
         self.name = name
@@ -195,26 +198,36 @@ class Mpi:
         os.rename(draft, binary)
         return binary
 
-    def plain_launcher(self, ranks):
+    def plain_launcher(self, ranks, *options):
         """Left to choose its own transports, but kept on loopback."""
         if self.name in ("mpich", "impi"):
-            return [self.bin / "mpiexec", "-iface", "lo", "-n", ranks]
+            return [self.bin / "mpiexec", "-iface", "lo", *options, "-n", ranks]
         own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []
-        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", "none", *own, "-n", ranks]
+        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", "none", *own,
+                "--mca", "btl_tcp_if_include", "lo", *options, "-n", ranks]
 
-    def launcher(self, ranks, provider=None, bind_to="none"):
-        """bind_to is for Open MPI alone."""
-        if self.name == "impi":
-            hooks = [f"+{path}" for path in sorted(HOOK_DIR.glob("*-fi.so"))]
-            return [self.bin / "mpiexec", "-iface", "lo", "-genv", "I_MPI_FABRICS", "ofi",
-                    "-genv", "I_MPI_COLL_INTRANODE", "pt2pt", "-genv", "FI_PROVIDER", provider or "tcp",
-                    "-genv", "FI_PROVIDER_PATH", ":".join([f"{self.bin.parent}/lib", *hooks]),
-                    "-n", ranks]
+    def launcher(self, ranks, shape="one-node", provider=None):
+        """Starts ranks in one of three shapes.
+
+        one-node: they talk through the MPI's shared memory, and Open MPI opens no fabric at all.
+        two-nodes: MPICH alone. Each half of the ranks shares memory, and libfabric joins the halves.
+        rerouted: every message goes through libfabric, as in no production job.
+        """
+        if self.name in ("mpich", "impi"):
+            variables = self.hydra_variables(shape) | {"FI_PROVIDER": provider or "tcp"}
+            return self.plain_launcher(ranks, *[word for pair in variables.items() for word in ("-genv", *pair)])
+        return self.plain_launcher(ranks, *{
+            "one-node": [],
+            "rerouted": ["--mca", "pml", "cm", "--mca", "mtl", "ofi", "--mca", "btl", "self",
+                         "--mca", "mtl_ofi_provider_include", provider or "tcp;ofi_rxm"]}[shape])
+
+    def hydra_variables(self, shape):
         if self.name == "mpich":
-            return [self.bin / "mpiexec", "-iface", "lo", "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi",
-                    "-genv", "MPIR_CVAR_NOLOCAL", "1", "-genv", "FI_PROVIDER", provider or "tcp",
-                    "-n", ranks]
-        own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []
-        return [self.bin / "mpirun", "--oversubscribe", "--bind-to", bind_to, *own,
-                "--mca", "pml", "cm", "--mca", "mtl", "ofi", "--mca", "btl", "self",
-                "--mca", "mtl_ofi_provider_include", provider or "tcp;ofi_rxm", "-n", ranks]
+            return {"MPIR_CVAR_CH4_NETMOD": "ofi"} | {
+                "one-node": {},
+                "two-nodes": {"MPIR_CVAR_NUM_CLIQUES": "2", "MPIR_CVAR_CLIQUES_BY_BLOCK": "1"},
+                "rerouted": {"MPIR_CVAR_NOLOCAL": "1"}}[shape]
+        hooks = [f"+{path}" for path in sorted(HOOK_DIR.glob("*-fi.so"))]
+        return {"FI_PROVIDER_PATH": ":".join([f"{self.bin.parent}/lib", *hooks])} | {
+            "one-node": {},
+            "rerouted": {"I_MPI_FABRICS": "ofi", "I_MPI_COLL_INTRANODE": "pt2pt"}}[shape]

@@ -226,7 +226,7 @@ class Lab:
         """
         place = ('rank=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; '
                  'FI_VERBS_IFACE=v$rank FI_VERBS_DEVICE_NAME=rxe$rank exec "$@"')
-        return self.run(*wrapper, *mpi.launcher(2, "verbs;ofi_rxm"), "sh", "-c", place, "rank",
+        return self.run(*wrapper, *mpi.launcher(2, "rerouted", "verbs;ofi_rxm"), "sh", "-c", place, "rank",
                         *command, **options)
 
     def hw_counter(self, device, name):

@@ -37,7 +37,7 @@ def check_live_and_killed(job, launcher, ranks, *expected):
 
 def start(job, mpi, fault, *wrapper, **variables):
     # Debian's Open MPI has no other way to put windows on libfabric.
-    return job.start(*wrapper, *mpi.launcher(4), mpi.compile(MPI_FAULTS), fault,
+    return job.start(*wrapper, *mpi.launcher(4, "rerouted"), mpi.compile(MPI_FAULTS), fault,
                      OMPI_MCA_osc="pt2pt" if mpi.name == "openmpi" else None, **variables)
 
 
@@ -204,5 +204,5 @@ def test_two_ranks_in_mpi4py_recv_are_a_cycle(job, mpi):
     if job.run("/usr/bin/python3", "-c", "import mpi4py", hook=None, status=None).returncode:
         harness.missing("mpi4py")
     script = "from mpi4py.MPI import COMM_WORLD as world; world.recv(source=1 - world.rank, tag=3)"
-    launcher = job.start(*mpi.launcher(2), "/usr/bin/python3", "-c", script)
+    launcher = job.start(*mpi.launcher(2, "rerouted"), "/usr/bin/python3", "-c", script)
     check_live_and_killed(job, launcher, 2, "wait-cycle", 0, r"probe .*\(tag 3 on MPI_COMM_WORLD\)")

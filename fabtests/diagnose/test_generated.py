@@ -20,7 +20,7 @@ def each_of(seeds):
 
 
 def start(job, mpi, program):
-    return job.start(*mpi.launcher(program.ranks), mpi.compile(generator.SOURCE),
+    return job.start(*mpi.launcher(program.ranks, "rerouted"), mpi.compile(generator.SOURCE),
                      *program.arguments())
 
 

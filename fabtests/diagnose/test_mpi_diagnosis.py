@@ -12,7 +12,7 @@ both_mpis = pytest.mark.parametrize("mpi", ["openmpi", "mpich"], indirect=True)
 
 
 def start(job, mpi, ranks, *scene, options=(), **variables):
-    return job.start(*mpi.launcher(ranks), *options, mpi.compile(SCENES), *scene, **variables)
+    return job.start(*mpi.launcher(ranks, "rerouted"), *options, mpi.compile(SCENES), *scene, **variables)
 
 
 def pattern(ranks):

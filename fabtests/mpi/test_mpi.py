@@ -28,7 +28,7 @@ def sends_by_size(report):
 
 
 def test_a_plain_hooked_job_is_counted_exactly(job, mpi):
-    result = job.run(*mpi.launcher(2), mpi.compile(HALO), FI_SCOPE_DIR=None)
+    result = job.run(*mpi.launcher(2, "rerouted"), mpi.compile(HALO), FI_SCOPE_DIR=None)
     (directory,) = job.cwd.glob("fiscope-*")
     (summary,) = [line for line in result.stderr.splitlines() if "fiscope" in line]
     assert "rank 0" in summary and str(directory) in summary
@@ -40,7 +40,7 @@ def test_a_plain_hooked_job_is_counted_exactly(job, mpi):
 
 
 def test_run_may_wrap_each_rank(job, mpi):
-    result = job.run(*mpi.launcher(2), FISCOPE, "run", "-o", job.dir, mpi.compile(HALO), hook=None)
+    result = job.run(*mpi.launcher(2, "rerouted"), FISCOPE, "run", "-o", job.dir, mpi.compile(HALO), hook=None)
     assert result.stderr.count("Transfers") == 1 and "2 processes" in result.stderr
     assert sends_by_size(job.report())[4096] == 2 * STEPS
 

@@ -112,7 +112,7 @@ def test_lesser_ports_are_not_missed(job, machine):
 @in_lab
 def test_four_ranks_spread_over_two_devices(lab):
     mpi = harness.Mpi("openmpi")
-    command = [*mpi.launcher(4, "verbs;ofi_rxm"), harness.FISCOPE, "run", "--no-report",
+    command = [*mpi.launcher(4, "rerouted", "verbs;ofi_rxm"), harness.FISCOPE, "run", "--no-report",
                "-o", lab.dir, "--nic", "name=rxe[01]", mpi.compile("fabtests/nic/pairs.c")]
     counters = "sleep 0.02; cat /sys/class/infiniband/rxe[012]/ports/1/hw_counters/rdma_sends"
     before = lab.shell(counters).stdout.split()

@@ -24,8 +24,8 @@ def build(mpi, source, *flags):
     return mpi.compile(f"fabtests/sampling/{source}", *flags)
 
 
-def run(job, mpi, ranks, *command, bind_to="none", **variables):
-    job.run(*mpi.launcher(ranks, bind_to=bind_to), *command, **variables)
+def run(job, mpi, ranks, *command, **variables):
+    job.run(*mpi.launcher(ranks, "rerouted"), *command, **variables)
     return job.report()
 
 

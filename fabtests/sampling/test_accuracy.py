@@ -49,7 +49,7 @@ def test_an_imbalance_is_measured_and_placed(job, mpi):
 
 @pytest.mark.parametrize("mpi", ["impi"], indirect=True)
 def test_a_wait_in_shared_memory_is_owned_up_to_and_blames_nobody(job, mpi):
-    launcher = ["shm" if word == "pt2pt" else word for word in mpi.launcher(2)]
+    launcher = ["shm" if word == "pt2pt" else word for word in mpi.launcher(2, "rerouted")]
     job.run(*launcher, profiling.build(mpi, "workloads.c"), "imbalance", 40)
     assert job.report().finding_ids() == ["partial-bypass"]
     assert "waits in shared memory are unseen" in job.fiscope("report", job.dir).stdout
@@ -76,7 +76,7 @@ def test_brief_computing_between_calls_does_not_bias_a_busy_rank(job, mpi):
     errors = []
     for run in range(13):
         job.dir = job.cwd / f"run{run}"
-        report, truth = run_lammps(job, mpi, bind_to="core")
+        report, truth = run_lammps(job, mpi)
         check_shares(report, truth, 5)
         errors.append(share(report["ranks"][0]) - truth.shares[0])
     assert statistics.mean(errors) == pytest.approx(0, abs=0.015)

@@ -224,7 +224,7 @@ def test_killed_in_full_flow(job, size):
 
 
 def test_each_rank_has_a_file(job, mpi):
-    job.fiscope("run", "--hooks", "sniff", "-o", job.dir, *mpi.launcher(2),
+    job.fiscope("run", "--hooks", "sniff", "-o", job.dir, *mpi.launcher(2, "rerouted"),
                 mpi.compile("fabtests/nic/pairs.c"))
     assert [path.name[:5] for path in files(job)] == ["rank0", "rank1"]
     for path in files(job):
@@ -244,7 +244,7 @@ def merge(job):
 @pytest.mark.parametrize("name", ["openmpi", "mpich"])
 def test_merged_capture_has_ranks_and_mpi_tags(job, name):
     mpi = harness.Mpi(name)
-    job.fiscope("run", "--hooks", "sniff", "-o", job.dir, *mpi.launcher(3),
+    job.fiscope("run", "--hooks", "sniff", "-o", job.dir, *mpi.launcher(3, "rerouted"),
                 mpi.compile("fabtests/trace/ring.c"))
     frames = tshark(merge(job)[0], "frame.time_epoch", "fiscope.len", "fiscope.direction",
                     "_ws.col.Source", "_ws.col.Destination", "fiscope.mpi.tag",

@@ -162,7 +162,7 @@ def test_only_the_owners_requests_are_served(job, flaw):
 def test_an_mpi_job_is_slowed_toward_one_peer_while_it_runs(job, mpi):
     exchange = mpi.compile("fabtests/steer/exchange.c")
     process = job.start(FISCOPE, "run", "--hooks", "steer", "-o", job.dir, "--",
-                        *mpi.launcher(3), exchange, "stop", hook=None)
+                        *mpi.launcher(3, "rerouted"), exchange, "stop", hook=None)
     wait_until(lambda: len(list(job.dir.glob("*.steer"))) == 3, 60)
     # A shorter delay could be put down to waits for a CPU, on a crowded machine.
     write(job, "rule slow match op=send,tsend rank=0 peer.rank=2 len>1k then delay 60ms")

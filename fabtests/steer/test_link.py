@@ -39,7 +39,7 @@ def test_exit_waits_for_what_is_on_the_link(job):
 def test_an_mpi_job_runs_over_a_link(job, mpi):
     (job.cwd / "rules").write_text("rule slow match op=tx then link bandwidth=1gbit latency=1ms")
     (job.cwd / "stop").touch()
-    job.run(FISCOPE, "run", "--rules", "rules", "-o", job.dir, "--", *mpi.launcher(3),
+    job.run(FISCOPE, "run", "--rules", "rules", "-o", job.dir, "--", *mpi.launcher(3, "rerouted"),
             mpi.compile("fabtests/steer/exchange.c"), "stop", hook=None)
     report = job.report()
     (rule,) = report["rules"]

@@ -90,7 +90,7 @@ def test_a_request_is_noticed_without_polling_the_directory(job):
 def test_peers_ranks_are_known_from_the_first_send_without_perf(job, mpi):
     (job.cwd / "rules").write_text("rule all match op=send,tsend len>1k peer=2 then count\n"
                                    "rule two match op=send,tsend len>1k peer.rank=2 then count")
-    process = job.start(*mpi.launcher(3), mpi.compile("fabtests/steer/exchange.c"), "stop",
+    process = job.start(*mpi.launcher(3, "rerouted"), mpi.compile("fabtests/steer/exchange.c"), "stop",
                         hook="steer", FI_STEER_RULES=job.cwd / "rules")
 
     def hits():

@@ -86,7 +86,7 @@ def test_a_later_lttng_is_asked_for_the_format_that_we_read(user, version, asks)
 
 def test_wrapped_ranks_share_one_recording(user):
     mpi = harness.Mpi("openmpi")
-    done = user.run(*mpi.launcher(3), *user.recorder(), mpi.compile("fabtests/trace/ring.c"),
+    done = user.run(*mpi.launcher(3, "rerouted"), *user.recorder(), mpi.compile("fabtests/trace/ring.c"),
                     hook=None)
     assert len(list((user.dir / "trace").iterdir())) == done.stderr.count("no events were lost") == 1
     user.timeline().check_ring(3)

@@ -17,7 +17,7 @@ RING = "fabtests/trace/ring.c"
 
 def test_arrows_of_an_mpi_job(user, mpi):
     user.reach(mpi.bin)
-    user.record(*mpi.launcher(3), mpi.compile(RING))
+    user.record(*mpi.launcher(3, "rerouted"), mpi.compile(RING))
     timeline = user.timeline()
     timeline.check_ring(3)
     assert {(one.args["len"], one.args["mpi_tag"], one.args["mpi_communicator"])
@@ -32,7 +32,7 @@ def test_arrows_of_an_mpi_job(user, mpi):
 def test_in_a_real_viewer(user, job):
     """The picture stays in the test's directory, to be looked at."""
     mpi = harness.Mpi("openmpi")
-    user.record(*mpi.launcher(3), mpi.compile(RING))
+    user.record(*mpi.launcher(3, "rerouted"), mpi.compile(RING))
     done = user.fiscope("timeline", user.dir)
     timeline, viewer = Timeline(done), Viewer(job)
     seen = viewer.load(done.stdout)
@@ -48,7 +48,7 @@ def test_in_a_real_viewer(user, job):
 
 def test_calls_from_the_time_profile(user):
     mpi = harness.Mpi("openmpi")
-    user.record(*mpi.launcher(2), mpi.compile("fabtests/trace/late.c"))
+    user.record(*mpi.launcher(2, "rerouted"), mpi.compile("fabtests/trace/late.c"))
     timeline = user.timeline()
     (receive,) = [one for one in timeline.slices if one.args["len"] == 777 and "recv" in one.name]
     calls = [call for call in timeline.calls if call["name"].startswith("MPI_Recv ")]
@@ -127,7 +127,7 @@ def test_more_operations_at_once_than_rows(user):
 def test_hosts_whose_clocks_differ(user, skew_ms):
     """Each rank records as a node would, and rank 1's trace is then given another host's clock."""
     mpi = harness.Mpi("openmpi")
-    user.run(*mpi.launcher(2), "sh", "-c", 'FI_SCOPE_DIR=nodes/$OMPI_COMM_WORLD_RANK exec "$@"', "-",
+    user.run(*mpi.launcher(2, "rerouted"), "sh", "-c", 'FI_SCOPE_DIR=nodes/$OMPI_COMM_WORLD_RANK exec "$@"', "-",
              harness.FISCOPE, "run", "--no-report", "--hooks", "trace", mpi.compile(RING), hook=None)
     for metadata in user.cwd.glob("nodes/1/trace/**/metadata"):
         text = subprocess.check_output(["babeltrace2", "-o", "ctf-metadata", metadata.parent],
