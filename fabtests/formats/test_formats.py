@@ -65,7 +65,7 @@ def test_released_records_are_read_whole(job, version):
         shutil.copy(names, job.dir)
     then, now = json.loads((version / "report.json").read_text()), job.report("--detail")
     # Findings may be reworded, and new ones made.
-    assert {finding["id"] for finding in then.pop("findings")} <= set(now.finding_ids())
+    assert {found["id"] for found in then.pop("findings")} <= {found["id"] for found in now["findings"] + now.starved}
     if version.name == "1":
         correct(then)
     assert_holds(then, now, "report")
