@@ -34,6 +34,10 @@ librecord_la_SOURCES = \
 	src/record/format.h \
 	src/record/format1.c \
 	src/record/format1.h \
+	src/record/mpi.h \
+	src/record/mpi_calls.c \
+	src/record/mpi_calls.def \
+	src/record/mpi_calls.h \
 	src/record/node_file.c \
 	src/record/node_file.h \
 	src/record/node_update.c \

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "src/record/format1.h"
+#include "src/record/mpi.h"
 #include "src/record/reader.h"
 #include "src/record/samples.h"
 #include "src/record/symptoms.h"
@@ -44,6 +45,15 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_CNTR] = sizeof(struct record_cntr),
 	[BLOCK_CONNECTS] = sizeof(struct record_connects),
 	[BLOCK_FAILURE] = sizeof(struct record_failure),
+	[BLOCK_MPI_LAYER] = sizeof(struct record_mpi_layer),
+	[BLOCK_MPI_SITE] = sizeof(struct record_mpi_site),
+	[BLOCK_MPI_THREAD] = sizeof(struct record_mpi_thread),
+	[BLOCK_MPI_SERIES] = sizeof(struct record_mpi_series),
+	[BLOCK_MPI_REQUEST] = sizeof(struct record_mpi_request),
+	[BLOCK_MPI_COMM] = sizeof(struct record_mpi_comm),
+	[BLOCK_MPI_TALLY] = sizeof(struct record_mpi_tally),
+	[BLOCK_MPI_CHANNEL] = sizeof(struct record_mpi_channel),
+	[BLOCK_MPI_ERROR] = sizeof(struct record_mpi_error),
 };
 
 static void tame(char *text, size_t size)
@@ -104,6 +114,48 @@ static bool check_thread(const struct record_thread *thread)
 	       thread->sample_count <= SAMPLE_BLOCKS_PER_THREAD * SAMPLES_PER_BLOCK;
 }
 
+static bool check_mpi_layer(struct record_mpi_layer *layer)
+{
+	TAME(layer->library);
+	TAME(layer->transport);
+	return layer->attachment < MPI_ATTACHMENT_COUNT;
+}
+
+static bool check_mpi_site(const struct record_mpi_site *site)
+{
+	return site->call < MPI_CALL_COUNT && site->depth <= MPI_SITE_DEPTH &&
+	       sizeof(*site) + site->depth * sizeof(site->frames[0]) <= site->block.size;
+}
+
+static bool check_mpi_thread(const struct record_mpi_thread *thread)
+{
+	for (size_t i = 0; i < MPI_LATEST_CALLS; i++)
+		if (thread->latest[i].call >= MPI_CALL_COUNT)
+			return false;
+	return thread->level <= MPI_LEVEL_MAX &&
+	       thread->points <= MPI_SERIES_BLOCKS * MPI_POINTS_PER_BLOCK;
+}
+
+static bool check_mpi_request(const struct record_mpi_request *request)
+{
+	return request->state < REQUEST_STATE_COUNT && request->op.call < MPI_CALL_COUNT;
+}
+
+static bool check_mpi_comm(struct record_mpi_comm *comm)
+{
+	TAME(comm->name);
+	for (size_t i = 0; i < MPI_LATEST_COLLECTIVES; i++)
+		if (comm->latest[i].signature.call >= MPI_CALL_COUNT)
+			return false;
+	return comm->kind < COMM_KIND_COUNT && comm->size >= 0 && comm->remote_size >= 0;
+}
+
+static bool check_mpi_error(struct record_mpi_error *error)
+{
+	TAME(error->text);
+	return error->op.call < MPI_CALL_COUNT;
+}
+
 /* Blocks of a type from a later release pass, and are then never looked at. */
 static bool check_block(void *block, enum block_type type, size_t size)
 {
@@ -162,6 +214,20 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		return check_stack(block);
 	case BLOCK_THREAD:
 		return check_thread(block);
+	case BLOCK_MPI_LAYER:
+		return check_mpi_layer(block);
+	case BLOCK_MPI_SITE:
+		return check_mpi_site(block);
+	case BLOCK_MPI_THREAD:
+		return check_mpi_thread(block);
+	case BLOCK_MPI_REQUEST:
+		return check_mpi_request(block);
+	case BLOCK_MPI_COMM:
+		return check_mpi_comm(block);
+	case BLOCK_MPI_TALLY:
+		return ((const struct record_mpi_tally *)block)->signature.call < MPI_CALL_COUNT;
+	case BLOCK_MPI_ERROR:
+		return check_mpi_error(block);
 	default:
 		return true;
 	}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RECORD_MPI_CALLS_H
+#define SRC_RECORD_MPI_CALLS_H
+
+/* The MPI calls that are recorded. A large-count form counts as the call that it extends. */
+
+#include "src/base/base.h"
+
+enum mpi_call {
+	CALL_NONE,
+#define MPI_CALL(name, ...) CALL_##name,
+#define MPI_CALL_C MPI_CALL
+#include "src/record/mpi_calls.def"
+	MPI_CALL_COUNT,
+};
+
+enum mpi_kind {
+	MPI_KIND_OTHER,
+	MPI_KIND_INIT,
+	MPI_KIND_FINALIZE,
+	MPI_KIND_ABORT,
+	MPI_KIND_QUERY, /* It only shows that MPI_Init has ended, and is never recorded. */
+	MPI_KIND_MESSAGE,
+	MPI_KIND_PROBE,
+	MPI_KIND_START,
+	MPI_KIND_COMPLETION, /* MPI_Wait, MPI_Test and their variants. */
+	MPI_KIND_CANCEL,
+	MPI_KIND_REQUEST_FREE,
+	MPI_KIND_COLLECTIVE, /* It has a number on its communicator, window or file. */
+	MPI_KIND_NAME,
+	MPI_KIND_DATATYPE,
+	MPI_KIND_ONE_SIDED,
+	MPI_KIND_EPOCH, /* It locks, flushes or otherwise synchronises a window, but is no fence. */
+	MPI_KIND_FILE_ACCESS, /* It reads or writes a file, and is not collective. */
+	MPI_KIND_COUNT,
+};
+
+enum mpi_call_trait {
+	CALL_SENDS = 1 << 0,
+	CALL_RECEIVES = 1 << 1,
+	CALL_NONBLOCKING = 1 << 2, /* It returns an active request. */
+	CALL_PERSISTENT = 1 << 3, /* It returns a request that MPI_Start makes active. */
+	CALL_BUFFERED = 1 << 4, /* It completes whether or not a receive is posted. */
+	CALL_SYNCHRONISES = 1 << 5, /* It cannot complete before all of its peers have begun. */
+	CALL_MATCHED = 1 << 6, /* The probe takes the message, and the receive only copies it. */
+	CALL_POLLS = 1 << 7, /* It returns at once, and may have found nothing. */
+	CALL_ANY = 1 << 8, /* One of its requests is enough. */
+	CALL_FROM_ROOT = 1 << 9,
+	CALL_TO_ROOT = 1 << 10,
+	CALL_NEIGHBOURS = 1 << 11,
+	CALL_SCATTERS = 1 << 12, /* The send buffer has a part for each peer. */
+	CALL_VARIES = 1 << 13, /* The ranks of a collective may give different sizes. */
+};
+
+struct mpi_call_info {
+	const char *name; /* "MPI_Send" */
+	enum mpi_kind kind;
+	unsigned int traits; /* enum mpi_call_trait */
+	const char *arguments; /* See mpi_calls.def. */
+};
+
+extern const struct mpi_call_info mpi_calls[MPI_CALL_COUNT];
+
+/* The same under every MPI. */
+#define MPI_REDUCTIONS(row)                                                                       \
+	row(MAX, max) row(MIN, min) row(SUM, sum) row(PROD, prod) row(LAND, land) row(BAND, band) \
+		row(LOR, lor) row(BOR, bor) row(LXOR, lxor) row(BXOR, bxor) row(MINLOC, minloc)   \
+			row(MAXLOC, maxloc) row(REPLACE, replace) row(NO_OP, no_op)
+
+enum mpi_reduction {
+	REDUCTION_NONE,
+#define ROW(name, lower_case) REDUCTION_##name,
+	MPI_REDUCTIONS(ROW)
+#undef ROW
+		REDUCTION_USER,
+};
+
+/* "MPI_SUM", "a user's operation", or "" for none. */
+const char *mpi_reduction_name(uint32_t reduction);
+
+#endif
