@@ -37,7 +37,7 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = autogen.sh prov/hook.map prov/libfabric-1.15 pytest.ini .clang-format .clang-tidy \
 	docs examples fabtests scripts
-dist_doc_DATA = README.md
+dist_doc_DATA = README.md CHANGELOG.md
 
 bin_PROGRAMS = fiscope
 helper_PROGRAMS =

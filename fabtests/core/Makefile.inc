@@ -17,3 +17,10 @@ check_LTLIBRARIES += fabtests/core/liblate-fi.la
 fabtests_core_liblate_fi_la_SOURCES = fabtests/core/late.c
 fabtests_core_liblate_fi_la_LIBADD = libfiscope.la
 fabtests_core_liblate_fi_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS) -Wl,-z,nodelete
+
+check_PROGRAMS += fabtests/core/holder
+check_LTLIBRARIES += fabtests/core/traffic.la
+fabtests_core_traffic_la_SOURCES = fabtests/common/traffic.c
+fabtests_core_traffic_la_CFLAGS = $(AM_CFLAGS) -fvisibility=default
+fabtests_core_traffic_la_LIBADD = $(RIG_LIBS)
+fabtests_core_traffic_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)

@@ -504,6 +504,29 @@ struct fiscope_job {
 
 FISCOPE_API struct fi_provider *fiscope_register(struct fiscope_hook *hook);
 
+/*
+ * Does what an open fabric does: starts the hooks that have registered, and keeps the ticks coming.
+ * It needs no libfabric, and more hooks may register afterwards. Returns whether any hook runs;
+ * only then must fiscope_release() follow.
+ */
+FISCOPE_API bool fiscope_hold(void);
+FISCOPE_API void fiscope_release(void);
+
+/* What a thread's own calls asked of libfabric, but not a stacked provider's calls beneath them. */
+struct fiscope_usage {
+	uint64_t transfers; /* accepted sends, RMA, atomics and collectives; no receives */
+	uint64_t bytes; /* their lengths as posted, those of reads included */
+	uint64_t refusals; /* posts of any transfer, receives too, that returned -FI_EAGAIN */
+	uint64_t registrations; /* of memory, that succeeded */
+};
+
+/*
+ * Where the calling thread keeps the pointer to the usage that the core adds to. The address is
+ * valid until the thread's destructors run. The pointer must never be NULL, and only that thread
+ * may change it. It leads to a dummy at first, and again in a forked child.
+ */
+FISCOPE_API struct fiscope_usage **fiscope_thread_usage(void);
+
 /* Calls the provider with op's arguments, which a hook may have changed in a copy. */
 FISCOPE_API ssize_t fiscope_forward(const struct fiscope_op *op);
 /* Hands the event to every hook. */

@@ -44,6 +44,8 @@ libfiscope_la_SOURCES = \
 	prov/core/job.c \
 	prov/core/kinds.c \
 	prov/core/kinds.h \
+	prov/core/libfabric.c \
+	prov/core/libfabric.h \
 	prov/core/match.h \
 	prov/core/obj.c \
 	prov/core/obj.h \
@@ -82,6 +84,6 @@ libfiscope_la_SOURCES = \
 	prov/core/transfer_entries.h \
 	prov/core/warn.c \
 	prov/core/warn.h
-libfiscope_la_LIBADD = librecord.la libcommon.la $(FABRIC_LIBS)
-libfiscope_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:1 -Wl,-z,nodelete \
+libfiscope_la_LIBADD = librecord.la libcommon.la
+libfiscope_la_LDFLAGS = $(AM_LDFLAGS) -version-info 3:0:2 -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/core/libfiscope.map

@@ -213,6 +213,8 @@ void call_finish(struct thread *thread, hook_set hooks, struct fiscope_op *op)
 	op->failed = op->ret < 0 && !op->empty && op->ret != -FI_EAVAIL && !returns_a_value(op);
 	if (op->code == FISCOPE_OP_CNTR_WAIT && !op->ret)
 		STORE(((struct counter *)op->obj)->reached, op->data);
+	if (traits & FISCOPE_REGISTERS && !op->failed && !op->obj->inner)
+		OWNER_ADD(thread->usage->registrations, 1);
 	op->totals = totals = totals_of(thread, op, traits);
 	if (totals && !op->failed) {
 		OWNER_ADD(totals->count, 1);
@@ -274,7 +276,7 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 		op->ret = fiscope_forward(op);
 	if (op->code == FISCOPE_OP_CLOSE && !op->ret && obj_closed(obj, op) && is_fabric &&
 	    is_applications)
-		ticker_fabric_closed();
+		ticker_release();
 	if (entered)
 		full_path_leave(&visit, activity);
 	return op->ret;

@@ -1,64 +1,71 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/chain.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/auxv.h>
 
 #include "prov/core/abi1.h"
 #include "prov/core/clock.h"
+#include "prov/core/libfabric.h"
 #include "prov/core/provider.h"
 #include "prov/core/store.h"
 
 struct member {
-	struct fiscope_hook *hook;
+	struct fiscope_hook *hook; /* NULL if no hook has this place */
 	struct fi_provider provider;
-	int place;
+	bool tried;
 };
 
 struct chain chain;
 
-static struct member members[FISCOPE_MAX_HOOKS];
-/* In the order of chain.hooks. */
-static struct member *in_order[FISCOPE_MAX_HOOKS];
-static size_t member_count;
-static bool started;
+/* For joining and starting. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct member members[CHAIN_PLACES];
+static unsigned int member_count;
 
-/* libfabric calls each fi_prov_ini() under one lock, before any fabric opens. */
+static bool admits(const struct fiscope_hook *hook, int place)
+{
+	if (!hook->abi || hook->abi > FISCOPE_HOOK_ABI)
+		say("the %s hook needs hook ABI %u and this fiscope has %d; running without it",
+		    hook->name, hook->abi, FISCOPE_HOOK_ABI);
+	else if (member_count == FISCOPE_MAX_HOOKS)
+		say("FI_HOOK names more than %d of fiscope's hooks; running without %s",
+		    FISCOPE_MAX_HOOKS, hook->name);
+	else if (place >= CHAIN_PLACES)
+		say("FI_HOOK has more than %d names; running without %s", CHAIN_PLACES, hook->name);
+	else
+		return true;
+	return false;
+}
+
 struct fi_provider *chain_join(struct fiscope_hook *hook,
 			       int (*open_fabric)(struct fi_fabric_attr *attr,
 						  struct fid_fabric **fabric, void *hooked))
 {
-	int place = place_in_fi_hook(hook->name);
-	struct member *member = &members[member_count];
-	size_t at = member_count;
+	int place = place_in_fi_hook(hook->name, fiscope_libfabric()->param_get);
+	struct fi_provider *provider = NULL;
 
 	/* libfabric itself reads FI_HOOK in a setuid program, whose caller must not steer it. */
 	if (place < 0 || getauxval(AT_SECURE))
 		return NULL;
-	for (size_t i = 0; i < member_count; i++)
-		if (!strcasecmp(members[i].hook->name, hook->name))
-			return &members[i].provider;
-	if (!hook->abi || hook->abi > FISCOPE_HOOK_ABI) {
-		say("the %s hook needs hook ABI %u and this fiscope has %d; running without it",
-		    hook->name, hook->abi, FISCOPE_HOOK_ABI);
-		return NULL;
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < CHAIN_PLACES; i++)
+		if (members[i].hook && !strcasecmp(members[i].hook->name, hook->name))
+			provider = &members[i].provider;
+	if (!provider && admits(hook, place) && !members[place].hook) {
+		hook->slot = member_count++;
+		members[place] =
+			(struct member){ hook, HOOK_PROVIDER(hook->name, decline_fabric), false };
+		provider = &members[place].provider;
+		for (size_t i = 0, before = 0; i < CHAIN_PLACES; i++)
+			if (members[i].hook)
+				members[i].provider.fabric =
+					before++ ? decline_fabric : open_fabric;
 	}
-	if (member_count == FISCOPE_MAX_HOOKS) {
-		say("FI_HOOK names more than %d of fiscope's hooks; running without %s",
-		    FISCOPE_MAX_HOOKS, hook->name);
-		return NULL;
-	}
-	if (started)
-		return NULL;
-	hook->slot = (unsigned int)member_count++;
-	*member = (struct member){ hook, HOOK_PROVIDER(hook->name, decline_fabric), place };
-	for (; at && in_order[at - 1]->place > place; at--)
-		in_order[at] = in_order[at - 1];
-	in_order[at] = member;
-	for (size_t i = 0; i < member_count; i++)
-		in_order[i]->provider.fabric = i ? decline_fabric : open_fabric;
-	return &member->provider;
+	pthread_mutex_unlock(&lock);
+	return provider;
 }
 
 /* Reads no further than the end of the hook's own ABI. */
@@ -81,7 +88,7 @@ static int starting_round(const struct fiscope_hook *hook)
 static void start(size_t n)
 {
 	static const char *book_keeper;
-	const struct fiscope_hook *given = in_order[n]->hook;
+	const struct fiscope_hook *given = members[n].hook;
 	struct fiscope_hook *hook = &chain.hooks[n];
 	hook_set bit = (hook_set)(1U << n);
 
@@ -120,17 +127,18 @@ static void start(size_t n)
 
 void chain_start(void)
 {
-	bool tried[FISCOPE_MAX_HOOKS] = { false };
-
-	started = true;
+	pthread_mutex_lock(&lock);
 	for (int round = 0; round <= 2; round++) {
-		for (size_t i = 0; i < member_count; i++) {
-			if (tried[i] || starting_round(in_order[i]->hook) != round)
+		for (size_t i = 0; i < CHAIN_PLACES; i++) {
+			struct member *member = &members[i];
+
+			if (!member->hook || member->tried || starting_round(member->hook) != round)
 				continue;
-			tried[i] = true;
+			member->tried = true;
 			start(i);
 		}
 	}
+	pthread_mutex_unlock(&lock);
 }
 
 hook_set chain_hooks_of(bool inner)
@@ -156,7 +164,7 @@ hook_set chain_hooks_of(bool inner)
 void chain_stop(void)
 {
 	for (int round = 2; round >= 0; round--)
-		for (size_t i = member_count; i--;)
+		for (size_t i = CHAIN_PLACES; i--;)
 			if (chain.hooks[i].stop && starting_round(&chain.hooks[i]) == round)
 				chain.hooks[i].stop();
 }
@@ -170,6 +178,7 @@ void chain_tick(bool abi1)
 
 void chain_forked(void)
 {
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	CALL_EACH(chain_hooks_of(false), forked, );
 }
 
@@ -220,7 +229,7 @@ const char *chain_ini(struct fiscope_obj *obj, const struct fiscope_op *op, int 
 
 void chain_fini(struct fiscope_obj *obj)
 {
-	fini_first(member_count, obj);
+	fini_first(CHAIN_PLACES, obj);
 }
 
 struct subscribers chain_subscribers(struct fiscope_obj *obj, enum fiscope_op_code code)
@@ -231,7 +240,7 @@ struct subscribers chain_subscribers(struct fiscope_obj *obj, enum fiscope_op_co
 		size_t n = (size_t)(hook - chain.hooks);
 		hook_set bit = (hook_set)(1U << n);
 		unsigned int wants = hook->wants ? hook->wants(obj, code) :
-						   abi1_wants(LOAD(in_order[n]->hook->flags), code);
+						   abi1_wants(LOAD(members[n].hook->flags), code);
 
 		if (wants & FISCOPE_WANT_CALLS)
 			subscribers.calls |= bit;

@@ -8,8 +8,11 @@
 
 #include "src/base/base.h"
 
+/* The names in FI_HOOK, upstream's among them, that a hook of the chain may stand in. */
+#define CHAIN_PLACES 16
+
 /* Bit n stands for chain.hooks[n]. */
-typedef uint8_t hook_set;
+typedef uint16_t hook_set;
 
 /* The hooks that want one operation on one object. */
 struct subscribers {
@@ -17,11 +20,11 @@ struct subscribers {
 	hook_set any_calls; /* that, or FISCOPE_WANT_SOME_CALLS */
 	hook_set posted;
 	hook_set completions;
-} __attribute__((aligned(4)));
+} __attribute__((aligned(8)));
 
 struct chain {
-	/* Copies of the running hooks, nearest the provider first; zero past the end of an ABI. */
-	struct fiscope_hook hooks[FISCOPE_MAX_HOOKS];
+	/* Copies of the running hooks, by their place in FI_HOOK, so that none moves when one joins. */
+	struct fiscope_hook hooks[CHAIN_PLACES];
 	hook_set running;
 	hook_set with_post, with_amend, with_done, with_complete; /* those that have the callback */
 	bool sees_inner; /* some hook has FISCOPE_HOOK_INNER */
@@ -47,10 +50,11 @@ ALWAYS_INLINE const struct fiscope_hook *chain_next(unsigned int *left)
 	for (unsigned int left_ = (set); left_;) \
 		for (const struct fiscope_hook *hook = chain_next(&left_); hook; hook = NULL)
 
-/* Adds a hook that FI_HOOK names, before chain_start(). The first named gets open_fabric. */
+/* Adds a hook that FI_HOOK names, before any fabric opens. The first named gets open_fabric. */
 struct fi_provider *chain_join(struct fiscope_hook *hook,
 			       int (*open_fabric)(struct fi_fabric_attr *attr,
 						  struct fid_fabric **fabric, void *hooked));
+/* Starts the hooks that have joined since it last ran. */
 void chain_start(void);
 void chain_stop(void);
 void chain_forked(void);

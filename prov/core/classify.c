@@ -2,6 +2,7 @@
 #include "prov/core/classify.h"
 
 #include "prov/core/av.h"
+#include "prov/core/libfabric.h"
 #include "prov/core/peer.h"
 #include "prov/core/provider_call.h"
 
@@ -11,7 +12,7 @@
 
 static bool has_new_cap(const struct fiscope_obj *ep, uint64_t cap)
 {
-	return ep->caps & cap && FI_MAJOR(fi_version()) >= 2;
+	return ep->caps & cap && FI_MAJOR(fiscope_libfabric()->version()) >= 2;
 }
 
 static NOINLINE const struct fiscope_peer *ask_for_peer(struct endpoint *ep)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/cq.h"
 
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "prov/core/libfabric.h"
 #include "prov/core/warn.h"
 
 /* Providers that pick a format without writing it back pick the smallest, but for one. */
@@ -27,35 +27,12 @@ static size_t entry_size_of(enum fi_cq_format format)
 	return (size_t)format < ARRAY_SIZE(sizes) ? sizes[format] : 0;
 }
 
-static uintptr_t libfabric_code, libfabric_code_size;
-
-static int find_libfabric_code(struct dl_phdr_info *module, size_t size UNUSED, void *unused UNUSED)
-{
-	for (size_t i = 0; i < module->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-
-		if (segment->p_type == PT_LOAD &&
-		    (uintptr_t)fi_version - start < segment->p_memsz) {
-			libfabric_code = start;
-			libfabric_code_size = segment->p_memsz;
-		}
-	}
-	return libfabric_code != 0;
-}
-
-/* Now, because the dynamic linker's lock must not be taken under one of ours. */
-__attribute__((constructor)) static void locate_libfabric(void)
-{
-	dl_iterate_phdr(find_libfabric_code, NULL);
-}
-
 static int open_cq(struct obj *obj, const struct fiscope_op *op)
 {
 	struct cq *cq = (struct cq *)obj;
 	const table_cq *provider = ((struct fid_cq *)obj->pub.fid)->ops;
 
-	if (provider && (uintptr_t)provider->read - libfabric_code < libfabric_code_size)
+	if (provider && libfabric_contains((uintptr_t)provider->read))
 		cq->libfabrics_read = provider->read;
 	obj->pub.cq_format = format_of(obj, op->cq_attr);
 	cq->entry_size = entry_size_of(obj->pub.cq_format);

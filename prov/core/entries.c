@@ -4,6 +4,7 @@
 #include "prov/core/call.h"
 #include "prov/core/endpoint.h"
 #include "prov/core/fabric.h"
+#include "prov/core/libfabric.h"
 #include "prov/core/poll.h"
 #include "prov/core/provider_call.h"
 #include "prov/core/transfer_entries.h"
@@ -88,6 +89,7 @@ static table_slot choose(const struct tables *tables, enum table_kind kind, size
 
 struct fi_provider *fiscope_register(struct fiscope_hook *hook)
 {
+	libfabric_bind();
 	entry_points = (struct entry_points){ choose, full_CLOSE };
 	return chain_join(hook, fabric_interpose);
 }

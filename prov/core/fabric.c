@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "prov/core/libfabric.h"
 #include "prov/core/process.h"
 #include "prov/core/thread.h"
 #include "prov/core/ticker.h"
@@ -26,6 +27,7 @@ int fabric_interpose(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
 	/* An offload provider is part of the one that opened it. */
 	if (!strncmp(provider->name, "off_", strlen("off_")))
 		return -FI_ENOSYS;
+	libfabric_bind();
 	obj = obj_create(&attr->fabric->fid, FISCOPE_CLASS_FABRIC, &fabric_class, NULL, NULL);
 	if (obj) {
 		obj->pub.hooked = provider;
@@ -52,7 +54,7 @@ void fabric_classify(struct obj *obj)
 	/* A call that found no memory was not entered, so what is beneath it may not look nested. */
 	wanted = !memory_was_short() && process_start() && (!inner || chain.sees_inner);
 	if (wanted && !inner)
-		ticker_fabric_opens();
+		ticker_hold();
 	objs_lock();
 	if (!fabric->classified) {
 		obj->pub.inner = inner;
@@ -61,5 +63,5 @@ void fabric_classify(struct obj *obj)
 	}
 	objs_unlock();
 	if (wanted && !inner && !announced)
-		ticker_fabric_closed();
+		ticker_release();
 }

@@ -63,6 +63,7 @@ ALWAYS_INLINE void fast_post_publish(const struct fast_post *fast, unsigned int 
 	rings_publish(&fast->table->rings, fast->place, silent ? TRANSFER_DONE : TRANSFER_PENDING);
 	fast->transfer->owner = fast->kind->owner;
 	transfer_count(fast->kind->owner.totals, 1, sends_a_tag(traits), post.len, post.tag);
+	transfer_add_usage(fast->thread, 1, traits, post.len);
 }
 
 struct tracked {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "prov/core/libfabric.h"
 #include "prov/core/thread.h"
 #include "prov/core/warn.h"
 
@@ -188,7 +189,8 @@ bool obj_announce(struct obj *obj, const struct fiscope_op *op)
 	if (refuser) {
 		fiscope_warn("object-unhooked",
 			     "the %s hook refused a %s (%s); calls on it are not measured", refuser,
-			     fiscope_class_name(obj->pub.fclass), fi_strerror(abs(error)));
+			     fiscope_class_name(obj->pub.fclass),
+			     fiscope_libfabric()->strerror(abs(error)));
 		return false;
 	}
 	subscribe(obj);

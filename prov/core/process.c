@@ -57,7 +57,6 @@ static void start(void)
 	threads_sandboxed = setting_value(SETTING_SCOPE_SANDBOX);
 	clock_start();
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-	chain_start();
 }
 
 bool process_start(void)
@@ -65,7 +64,33 @@ bool process_start(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, start);
+	chain_start();
 	return chain_hooks_of(false);
+}
+
+/* The ticker lives only while it has a thread to watch. */
+struct fiscope_usage **fiscope_thread_usage(void)
+{
+	static struct fiscope_usage unused, *unwatched = &unused;
+	struct thread *thread = thread_arrive();
+
+	ticker_ensure_running();
+	return thread_is_watched(thread) ? &thread->usage : &unwatched;
+}
+
+bool fiscope_hold(void)
+{
+	if (!process_start())
+		return false;
+	ticker_hold();
+	thread_arrive();
+	ticker_ensure_running();
+	return true;
+}
+
+void fiscope_release(void)
+{
+	ticker_release();
 }
 
 __attribute__((destructor)) static void process_stop(void)

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Starts the hooks, once. Returns whether any runs. */
+/* Starts the core, and each hook that has registered, once. Returns whether any runs. */
 bool process_start(void);
 
 #endif

@@ -4,6 +4,8 @@
 
 /* How a hook presents itself to libfabric. */
 
+#include <stdlib.h>
+
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_prov.h>
@@ -22,13 +24,16 @@ static inline int decline_fabric(struct fi_fabric_attr *attr UNUSED,
 	return -FI_ENOSYS;
 }
 
-/* From 0, nearest the provider; -1 if FI_HOOK does not name the hook. */
-static inline int place_in_fi_hook(const char *name)
+/*
+ * From 0, nearest the provider; -1 if FI_HOOK does not name the hook. libfabric also reads a file of
+ * settings, so it is asked first. It has no answer until it has initialized.
+ */
+static inline int place_in_fi_hook(const char *name, __typeof__(fi_param_get) *param_get)
 {
 	char *hooks = NULL;
 
-	fi_param_get_str(NULL, "hook", &hooks);
-	return text_list_find(hooks, ';', name);
+	param_get(NULL, "hook", &hooks);
+	return text_list_find(hooks ? hooks : secure_getenv("FI_HOOK"), ';', name);
 }
 
 #endif

@@ -78,6 +78,7 @@ static void occupy(struct thread *thread)
 {
 	thread->sample = (struct fiscope_sample){ .thread = &thread->slots,
 						  .tid = (int)syscall(SYS_gettid) };
+	thread->usage = &thread->unused;
 	STORE(thread->least_result, 0);
 	STORE(thread->vacant, false);
 	expire_clock(thread);
@@ -120,6 +121,11 @@ struct thread *thread_arrive(void)
 bool thread_has_arrived(void)
 {
 	return this_thread != &not_arrived;
+}
+
+bool thread_is_watched(const struct thread *thread)
+{
+	return thread != &not_arrived && thread != &own_thread;
 }
 
 bool thread_is_nested(void)

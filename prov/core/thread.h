@@ -43,10 +43,12 @@ struct thread {
 	const struct fi_ops *polled; /* the queue's fid.ops, which leads to its state */
 	void *entries;
 	fi_addr_t *sources;
+	struct fiscope_usage *usage;
 	struct record_totals *poll_totals[FAST_POLL_COUNT][2]; /* [..][empty] */
 	struct sampler samplers[SAMPLER_COUNT];
 	uint64_t transfers_in_full; /* so that a caller can tell which path its own took */
 	struct record_totals unstored; /* counts go here when no hook stores them */
+	struct fiscope_usage unused; /* what usage leads to until the application changes it */
 	struct fiscope_slots slots;
 	struct fiscope_slots account;
 	struct fiscope_sample sample; /* of the latest tick */
@@ -94,6 +96,8 @@ ALWAYS_INLINE bool thread_owes_sample(const struct thread *thread)
 /* Gives a thread its state on its first call, if there is memory. Returns this_thread. */
 struct thread *thread_arrive(void);
 bool thread_has_arrived(void);
+/* False of fiscope's own threads, and of one that found no memory. */
+bool thread_is_watched(const struct thread *thread);
 /* Whether the thread is inside an intercepted call, or is one of fiscope's own. */
 bool thread_is_nested(void);
 /* Copies the sample that the thread owes. */

@@ -24,7 +24,7 @@ static struct ticker {
 	pthread_cond_t wake;
 } ticker = { .lock = PTHREAD_MUTEX_INITIALIZER, .sleep_lock = PTHREAD_MUTEX_INITIALIZER };
 
-static size_t open_fabrics;
+static size_t holds;
 static bool idle;
 
 /*
@@ -143,7 +143,7 @@ void ticker_ensure_running(void)
 	if (__atomic_load_n(&ticker.running, __ATOMIC_SEQ_CST))
 		return;
 	pthread_mutex_lock(&ticker.lock);
-	if (!LOAD(ticker.running) && open_fabrics && !LOAD(ticker.stopped))
+	if (!LOAD(ticker.running) && holds && !LOAD(ticker.stopped))
 		error = start_thread();
 	pthread_mutex_unlock(&ticker.lock);
 	if (error)
@@ -154,10 +154,10 @@ void ticker_ensure_running(void)
 			strerror(-error));
 }
 
-void ticker_fabric_opens(void)
+void ticker_hold(void)
 {
 	pthread_mutex_lock(&ticker.lock);
-	open_fabrics++;
+	holds++;
 	if (idle) {
 		idle = false;
 		chain_idle(false);
@@ -166,10 +166,10 @@ void ticker_fabric_opens(void)
 	pthread_mutex_unlock(&ticker.lock);
 }
 
-void ticker_fabric_closed(void)
+void ticker_release(void)
 {
 	pthread_mutex_lock(&ticker.lock);
-	if (!--open_fabrics && !LOAD(ticker.stopped)) {
+	if (!--holds && !LOAD(ticker.stopped)) {
 		end_thread();
 		STORE(ticker.running, false);
 		idle = true;

@@ -4,12 +4,13 @@
 
 /*
  * The core's one thread. It spares the fast path from reading a clock, samples the application's
- * threads, and runs the hooks' ticks. It lives while the application has a fabric open.
+ * threads, and runs the hooks' ticks. It lives while the application has a fabric open,
+ * or holds it through fiscope_hold().
  */
 
-void ticker_fabric_opens(void);
+void ticker_hold(void);
 /* After the last, the thread has ended and the hooks have been told. */
-void ticker_fabric_closed(void);
+void ticker_release(void);
 /* For a thread that has just arrived, or is the only one of a forked child. */
 void ticker_ensure_running(void);
 /* No tick runs after this returns. */

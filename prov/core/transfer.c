@@ -27,6 +27,8 @@ static void count(const struct posting *posting, uint64_t calls)
 {
 	transfer_count(posting->totals, calls, sends_a_tag(posting->traits) && store.format != 1,
 		       posting->op->len, posting->op->tag);
+	if (!posting->op->obj->inner)
+		transfer_add_usage(posting->thread, calls, posting->traits, posting->op->len);
 }
 
 static void take_kind(struct posting *posting, struct record_totals *totals, unsigned int flags)
@@ -145,6 +147,8 @@ static void take_back(const struct posting *posting)
 	struct pending_node *node;
 
 	count(posting, -1ULL);
+	if (op->ret == -FI_EAGAIN && !op->obj->inner)
+		OWNER_ADD(posting->thread->usage->refusals, 1);
 	sampler_refund(&posting->thread->samplers[sampled_among(posting->traits)]);
 	if (!posting->saved)
 		return;

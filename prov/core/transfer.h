@@ -36,6 +36,15 @@ ALWAYS_INLINE void transfer_count(struct record_totals *totals, uint64_t calls, 
 		OWNER_ADD(totals->tag_sum, calls * tag);
 }
 
+ALWAYS_INLINE void transfer_add_usage(struct thread *thread, uint64_t calls, unsigned int traits,
+				      uint64_t len)
+{
+	if (traits & FISCOPE_RECV)
+		return;
+	OWNER_ADD(thread->usage->transfers, calls);
+	OWNER_ADD(thread->usage->bytes, calls * len);
+}
+
 #define FOLLOWS(type, first, second) \
 	(offsetof(type, second) - offsetof(type, first) == sizeof(uint64_t))
 static_assert(FOLLOWS(struct record_transfer, stamp, posted) && FOLLOWS(struct thread, zero, now) &&

@@ -79,6 +79,6 @@ struct fi_provider *fi_prov_ini(void)
 	declare_settings(&idle_provider);
 	if (!strcmp(HOOK_NAME, "perf"))
 		declare_settings(&scope);
-	provider = place_in_fi_hook(HOOK_NAME) < 0 ? &idle_provider : load_hook();
+	provider = place_in_fi_hook(HOOK_NAME, fi_param_get) < 0 ? &idle_provider : load_hook();
 	return provider;
 }

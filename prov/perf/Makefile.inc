@@ -51,7 +51,7 @@ perf_la_SOURCES = \
 	prov/perf/waits.c \
 	prov/perf/writer.c \
 	prov/perf/writer.h
-perf_la_LIBADD = librecord.la $(MODULE_LIBS)
+perf_la_LIBADD = librecord.la libfiscope.la libcommon.la
 perf_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 dist_man_MANS += man/fiscope-record.5

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The addresses and providers from which a reader works out who talked to whom. */
 
+#include "prov/core/libfabric.h"
 #include "prov/perf/parts.h"
 #include "src/text/text.h"
 
@@ -37,6 +38,7 @@ static struct record_domain *domain_of(const struct fiscope_obj *obj)
 
 void identity_domain(const struct fiscope_obj *domain)
 {
+	STORE(writer_header()->libfabric_version, fiscope_libfabric()->version());
 	mpi_describe();
 	domain_of(domain);
 }

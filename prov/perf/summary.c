@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <rdma/providers/fi_log.h>
-
+#include "prov/core/libfabric.h"
 #include "prov/perf/parts.h"
 #include "src/text/text.h"
 #include "src/text/units.h"
@@ -81,8 +80,9 @@ void summary_print(void)
 		    quoted);
 }
 
-#define LOG_TABLE(hooked, ...) \
-	fi_log(hooked, FI_LOG_TRACE, FI_LOG_CORE, "ofi_perfset_log", __LINE__, __VA_ARGS__)
+#define LOG_TABLE(hooked, ...)                                                                   \
+	fiscope_libfabric()->log(hooked, FI_LOG_TRACE, FI_LOG_CORE, "ofi_perfset_log", __LINE__, \
+				 __VA_ARGS__)
 
 /* In the shape of upstream's, for the scripts that read it. */
 void summary_log_table(const struct fi_provider *hooked)
@@ -90,7 +90,7 @@ void summary_log_table(const struct fi_provider *hooked)
 	const struct record_header *header = writer_header();
 	struct totals by_code[FISCOPE_OP_LIMIT] = { 0 };
 
-	if (!fi_log_enabled(hooked, FI_LOG_TRACE, FI_LOG_CORE))
+	if (!fiscope_libfabric()->log_enabled(hooked, FI_LOG_TRACE, FI_LOG_CORE))
 		return;
 	add_up(header, by_code);
 	LOG_TABLE(hooked, "\n");

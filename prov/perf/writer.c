@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "prov/core/libfabric.h"
 #include "prov/perf/mapping.h"
 #include "prov/perf/publish.h"
 #include "src/job/settings.h"
@@ -59,7 +60,7 @@ static void describe_process(struct record_header *header)
 			header->command[i] = ' ';
 	memcpy(header->magic, RECORD_MAGIC, sizeof(header->magic));
 	header->version = RECORD_VERSION;
-	header->libfabric_version = fi_version();
+	header->libfabric_version = fiscope_libfabric()->version();
 	header->flags = config.forked ? RECORD_FORKED : 0;
 	header->rank = job->rank;
 	header->size = job->size;

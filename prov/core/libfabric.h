@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_CORE_LIBFABRIC_H
+#define PROV_CORE_LIBFABRIC_H
+
+/*
+ * The few functions of libfabric that the core and perf call. Neither links libfabric: an MPI job
+ * may have none, or load its own later, and a second one brings libraries that take signals.
+ * This header is not installed.
+ */
+
+#include <fiscope/hook.h>
+#include <rdma/providers/fi_log.h>
+
+struct fiscope_libfabric {
+	__typeof__(fi_version) *version;
+	__typeof__(fi_strerror) *strerror;
+	__typeof__(fi_param_get) *param_get;
+	__typeof__(fi_log_enabled) *log_enabled;
+	__typeof__(fi_log) *log;
+	/* These are NULL until the process has libfabric, and the last may be missing from it. */
+	__typeof__(fi_getparams) *getparams;
+	__typeof__(fi_freeparams) *freeparams;
+	int (*log_ready)(const struct fi_provider *provider, enum fi_log_level level,
+			 enum fi_log_subsys subsystem, uint64_t *show_time);
+};
+
+/*
+ * Never NULL, and takes no lock. Until the process has libfabric the functions do nothing: the
+ * version is 0, no parameter is set, and no level is logged.
+ */
+FISCOPE_API const struct fiscope_libfabric *fiscope_libfabric(void);
+
+/* Binds the table if the process has loaded libfabric. It takes the dynamic linker's lock. */
+void libfabric_bind(void);
+/* Whether the function lies in libfabric itself, and not in a provider's own library. */
+bool libfabric_contains(uintptr_t function);
+
+#endif
