@@ -15,6 +15,8 @@ libcommon_la_SOURCES = \
 	src/job/settings.h \
 	src/system/descriptor.c \
 	src/system/descriptor.h \
+	src/system/got.c \
+	src/system/got.h \
 	src/system/hmem.h \
 	src/system/sandbox.c \
 	src/system/sandbox.h \
