@@ -23,7 +23,7 @@ LIBRARIES = {
 
 
 def records_of(version):
-    return {path.stem: gzip.decompress(path.read_bytes()) for path in sorted(version.glob("*.fsr.gz"))}
+    return {path.stem: gzip.decompress(path.read_bytes()) for path in sorted(version.glob("*.fs[rn].gz"))}
 
 
 def assert_holds(old, new, path):
@@ -75,7 +75,7 @@ def test_released_records_are_read_whole(job, version):
 def test_mangled_records_are_read_or_refused(job):
     """A seeded property test: whatever words of a record are changed, no view crashes or hangs."""
     rng = random.Random(1)
-    originals = list(records_of(VERSIONS[-1]).values())
+    originals = list(records_of([v for v in VERSIONS if any(v.glob("*.fsr.gz"))][-1]).values())
     job.dir.mkdir()
     for number in range(200):
         data = bytearray(rng.choice(originals))
