@@ -31,4 +31,8 @@ check_PROGRAMS += fabtests/unit/common
 TESTS += fabtests/unit/common
 fabtests_unit_common_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 fabtests_unit_common_LDADD = libcommon.la $(CMOCKA_LIBS)
+check_PROGRAMS += fabtests/unit/secrets
+TESTS += fabtests/unit/secrets
+fabtests_unit_secrets_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+fabtests_unit_secrets_LDADD = libcommon.la $(CMOCKA_LIBS)
 endif

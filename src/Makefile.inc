@@ -25,6 +25,8 @@ libcommon_la_SOURCES = \
 	src/system/system.h \
 	src/text/quantity.c \
 	src/text/quantity.h \
+	src/text/secrets.c \
+	src/text/secrets.h \
 	src/text/text.c \
 	src/text/text.h \
 	src/text/units.c \

@@ -61,6 +61,9 @@ def read(name, text):
 
 def corrected(answer):
     """Release 1's answer, with what has since been changed on purpose."""
+    for sample in answer["samples"] if "samples" in answer else []:
+        if "command" in sample:
+            sample["command"] = Path(sample["command"].split()[0]).name
     for event in answer["traceEvents"] if "traceEvents" in answer else []:
         # An arrow's head is 1 ns earlier, so that viewers nest the arrival that it points to.
         if event["ph"] == "f":

@@ -17,6 +17,7 @@
 #include "src/job/settings.h"
 #include "src/system/signals.h"
 #include "src/system/system.h"
+#include "src/text/secrets.h"
 #include "src/text/text.h"
 
 /* So that a record that is full can still say so. */
@@ -49,15 +50,21 @@ void writer_configure(uint32_t sample, const char *pmu)
 	publish_configure();
 }
 
+static void describe_command(struct record_header *header)
+{
+	char arguments[4 * sizeof(header->command)];
+	ssize_t len = read_small_file(arguments, sizeof(arguments), "/proc/self/cmdline");
+
+	secrets_mask_arguments(header->command, sizeof(header->command), arguments,
+			       len > 0 ? (size_t)len : 0);
+	record_name_program(header, arguments);
+}
+
 static void describe_process(struct record_header *header)
 {
 	const struct fiscope_job *job = fiscope_job();
-	ssize_t len =
-		read_small_file(header->command, sizeof(header->command), "/proc/self/cmdline");
 
-	for (ssize_t i = 0; i < len - 1; i++)
-		if (!header->command[i])
-			header->command[i] = ' ';
+	describe_command(header);
 	memcpy(header->magic, RECORD_MAGIC, sizeof(header->magic));
 	header->version = RECORD_VERSION;
 	header->libfabric_version = fiscope_libfabric()->version();

@@ -11,6 +11,7 @@
 #include "src/record/reader.h"
 #include "src/record/samples.h"
 #include "src/record/symptoms.h"
+#include "src/text/secrets.h"
 #include "src/text/text.h"
 
 static_assert(sizeof(struct record_header) <= RECORD_HEADER_SIZE, "header size");
@@ -277,9 +278,21 @@ static const char *check(struct record_header *header, size_t len)
 	TAME(header->pmu);
 	TAME(header->hooks);
 	TAME(header->command);
+	TAME(header->program);
 	header->local_path[sizeof(header->local_path) - 1] = '\0';
 	header->shared_path[sizeof(header->shared_path) - 1] = '\0';
 	return blocks_fit(header) ? NULL : "it is damaged: a block has an impossible size";
+}
+
+/* Formats 1 and 2 hold the command line as it was typed. */
+static void mask_old_command(struct record_header *header)
+{
+	char typed[sizeof(header->command)];
+
+	TEXT_COPY(typed, header->command);
+	secrets_mask_line(header->command, sizeof(header->command), typed);
+	typed[strcspn(typed, " ")] = '\0';
+	record_name_program(header, typed);
 }
 
 const char *record_adopt(struct record *record, void *bytes, size_t len)
@@ -297,6 +310,8 @@ const char *record_adopt(struct record *record, void *bytes, size_t len)
 		record_free(record);
 		return problem;
 	}
+	if (record->header->version < 3)
+		mask_old_command(record->header);
 	record->state = record->header->flags & RECORD_EXITED && !record->header->end_signal ?
 				PROCESS_EXITED :
 				PROCESS_KILLED;

@@ -85,6 +85,7 @@ struct record_header {
 	uint32_t
 		end_signal; /* that killed it, or whose handler called exit(); 0 if none is known */
 	uint64_t mpi_traits; /* enum mpi_trait */
+	char program[64]; /* its name, with no directory */
 };
 
 enum block_type {

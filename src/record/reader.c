@@ -15,6 +15,7 @@
 #include "src/record/node_file.h"
 #include "src/system/descriptor.h"
 #include "src/system/system.h"
+#include "src/text/secrets.h"
 #include "src/text/text.h"
 
 #define LARGEST_RECORD (4ULL << 30)
@@ -247,6 +248,20 @@ int record_dir_each(const char *dir, void (*visit)(const char *path, void *arg),
 	}
 	free(entries);
 	return listing.count;
+}
+
+/* A program that sets its title puts a whole command line where its path was. */
+void record_name_program(struct record_header *header, const char *path)
+{
+	char masked[sizeof(header->command)];
+	char *options, *slash;
+
+	secrets_mask_line(masked, sizeof(masked), path);
+	options = strstr(masked, " -");
+	if (options)
+		*options = '\0';
+	slash = strrchr(masked, '/');
+	TEXT_COPY(header->program, slash ? slash + 1 : masked);
 }
 
 const char *record_rule_text(const struct record_rule *rule)

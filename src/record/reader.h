@@ -64,6 +64,8 @@ static inline size_t record_transfer_count(const struct record_transfers *table)
 	return (table->block.size - sizeof(*table)) / sizeof(table->entries[0]);
 }
 
+/* Sets the header's program, given the first word of the command line. */
+void record_name_program(struct record_header *header, const char *path);
 const char *record_rule_text(const struct record_rule *rule);
 const char *process_state_name(enum process_state state);
 

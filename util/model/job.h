@@ -33,6 +33,7 @@ struct process {
 	char *host;
 	char *job;
 	char *command;
+	char *program;
 	char *provider;
 	char *domain;
 };

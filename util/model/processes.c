@@ -56,6 +56,7 @@ void process_read(struct process *process, const struct record *record)
 	process->host = must_format("%s", header->host);
 	process->job = must_format("%s", header->job);
 	process->command = must_format("%s", header->command);
+	process->program = must_format("%s", header->program);
 	process->provider = must_format("%s", domain->provider);
 	process->domain = must_format("%s", domain->name);
 }
@@ -132,6 +133,7 @@ void processes_free(struct job *job)
 		free(job->processes[i].host);
 		free(job->processes[i].job);
 		free(job->processes[i].command);
+		free(job->processes[i].program);
 		free(job->processes[i].provider);
 		free(job->processes[i].domain);
 	}

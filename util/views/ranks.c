@@ -97,12 +97,12 @@ static void add_info(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
 
-	ROW(rows, as_text(job_nth(job, 0)->command), as_text(job_nth(job, 0)->provider),
+	ROW(rows, as_text(job_nth(job, 0)->program), as_text(job_nth(job, 0)->provider),
 	    as_uint(job->start), as_uint(elapsed(job->start, job->end)));
 }
 
 static const struct family info_families[] = {
-	{ "job_info", NULL, "command,provider", "The command and provider of the first rank." },
+	{ "job_info", NULL, "command,provider", "The program and provider of the first rank." },
 	{ "job_start_time_seconds", "start", "", "When the first rank started." },
 	{ "job_duration_seconds", "duration", "", "From then to the last sign of life." },
 };
