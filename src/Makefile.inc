@@ -18,6 +18,10 @@ libcommon_la_SOURCES = \
 	src/system/got.c \
 	src/system/got.h \
 	src/system/hmem.h \
+	src/system/interpose.c \
+	src/system/interpose.h \
+	src/system/module.c \
+	src/system/module.h \
 	src/system/sandbox.c \
 	src/system/sandbox.h \
 	src/system/signals.h \

@@ -48,10 +48,12 @@ perf_la_SOURCES = \
 	prov/perf/symptoms.c \
 	prov/perf/symptom_parts.h \
 	prov/perf/times.c \
+	prov/perf/unwind.c \
+	prov/perf/unwind.h \
 	prov/perf/waits.c \
 	prov/perf/writer.c \
 	prov/perf/writer.h
 perf_la_LIBADD = librecord.la libfiscope.la libcommon.la
-perf_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+perf_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wc,-static-libgcc
 
 dist_man_MANS += man/fiscope-record.5

@@ -4,47 +4,66 @@
 #include "prov/perf/modules.h"
 
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "prov/perf/writer.h"
 #include "src/record/samples.h"
+#include "src/system/module.h"
 
 #define MOST_MODULES 1024
 #define PROGRAM_LINK "/proc/self/exe"
 
 static uint32_t module_count;
 
-struct search {
-	uintptr_t address;
-	struct dl_phdr_info
-		found; /* stays valid: a module with a frame on our stack stays loaded */
-};
-
-static bool holds(const struct dl_phdr_info *module, uintptr_t address)
+#if MODULES_ARE_LOCK_FREE
+/* Linkers put the ELF header and the program headers at the start of the first segment. */
+static bool find_module(struct dl_phdr_info *module, uintptr_t address)
 {
-	for (size_t i = 0; i < module->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+	struct dl_find_object found;
+	const ElfW(Ehdr) * header;
 
-		if (segment->p_type == PT_LOAD &&
-		    address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-			return true;
+	if (_dl_find_object((void *)address, &found))
+		return false;
+	*module = (struct dl_phdr_info){ .dlpi_addr = found.dlfo_link_map->l_addr,
+					 .dlpi_name = found.dlfo_link_map->l_name };
+	header = found.dlfo_map_start;
+	if (!module->dlpi_name[0]) {
+		module->dlpi_phdr = (const void *)getauxval(AT_PHDR);
+		module->dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM);
+	} else if (!memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+		   header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) <=
+			   (size_t)getpagesize()) {
+		module->dlpi_phdr = (const void *)((const char *)header + header->e_phoff);
+		module->dlpi_phnum = header->e_phnum;
 	}
-	return false;
+	return true;
 }
+#else
+struct search {
+	struct dl_phdr_info *found;
+	uintptr_t address;
+};
 
 static int match(struct dl_phdr_info *module, size_t size UNUSED, void *arg)
 {
-	struct search *search = arg;
+	const struct search *search = arg;
 
-	if (!holds(module, search->address))
+	if (!module_holds(module, search->address))
 		return 0;
-	memcpy(&search->found, module, offsetof(struct dl_phdr_info, dlpi_adds));
+	memcpy(search->found, module, offsetof(struct dl_phdr_info, dlpi_adds));
 	return 1;
 }
+
+/* What it finds stays valid, since a module with a frame on our stack stays loaded. */
+static bool find_module(struct dl_phdr_info *module, uintptr_t address)
+{
+	return dl_iterate_phdr(match, &(struct search){ module, address });
+}
+#endif
 
 static size_t round_up(size_t size, size_t alignment)
 {
@@ -102,7 +121,7 @@ static struct record_module *add_module(uint64_t key, const struct dl_phdr_info 
 		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
 		uintptr_t notes = module->dlpi_addr + segment->p_vaddr;
 
-		if (segment->p_type == PT_NOTE && holds(module, notes))
+		if (segment->p_type == PT_NOTE && module_holds(module, notes))
 			read_build_id(&fresh, (const char *)notes, segment->p_memsz,
 				      segment->p_align == 8 ? 8 : 4);
 	}
@@ -125,31 +144,19 @@ static uint64_t frame_at(const struct dl_phdr_info *module, uintptr_t address)
 	return (uint64_t)block->id << FRAME_OFFSET_BITS | frame_offset(address - module->dlpi_addr);
 }
 
-static bool is_fiscope(const struct dl_phdr_info *module)
+uint64_t modules_locate(uintptr_t address)
 {
-	return holds(module, (uintptr_t)modules_locate) || holds(module, (uintptr_t)fiscope_now);
+	struct dl_phdr_info module;
+
+	return find_module(&module, address) ? frame_at(&module, address) : 0;
 }
 
-size_t modules_locate(void *const *addresses, size_t count, uint64_t *frames)
+bool modules_is_fiscope(uintptr_t address)
 {
-	struct search search = { 0 };
-	bool left_fiscope = false, met_fiscope = false;
-	size_t depth = 0;
+	struct dl_phdr_info module;
 
-	for (size_t i = 0; i < count; i++) {
-		bool known;
-
-		search.address = (uintptr_t)addresses[i];
-		known = holds(&search.found, search.address) || dl_iterate_phdr(match, &search);
-		/* A sanitizer's own backtrace() comes even before our frames. */
-		if (!left_fiscope && known && is_fiscope(&search.found))
-			met_fiscope = true;
-		else
-			left_fiscope = met_fiscope;
-		if (left_fiscope)
-			frames[depth++] = known ? frame_at(&search.found, search.address) : 0;
-	}
-	return depth;
+	return find_module(&module, address) && (module_holds(&module, (uintptr_t)modules_locate) ||
+						 module_holds(&module, (uintptr_t)fiscope_now));
 }
 
 void modules_forked(void)

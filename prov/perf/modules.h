@@ -2,13 +2,20 @@
 #ifndef PROV_PERF_MODULES_H
 #define PROV_PERF_MODULES_H
 
+#include <dlfcn.h>
+
 #include "src/base/base.h"
 
-/*
- * Turns return addresses into the frames of a record_stack, leaving out the innermost ones that
- * are fiscope's own, and adds their modules to the record. Returns the number of frames.
- */
-size_t modules_locate(void *const *addresses, size_t count, uint64_t *frames);
+/* Before glibc 2.35, finding the module of an address takes the dynamic linker's lock. */
+#ifdef DLFO_EH_SEGMENT_TYPE
+#define MODULES_ARE_LOCK_FREE 1
+#else
+#define MODULES_ARE_LOCK_FREE 0
+#endif
+
+/* Turns a return address into a frame of the record, and adds its module there. 0 if it has none. */
+uint64_t modules_locate(uintptr_t address);
+bool modules_is_fiscope(uintptr_t address);
 void modules_forked(void);
 
 #endif
