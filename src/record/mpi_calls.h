@@ -69,9 +69,9 @@ extern const struct mpi_call_info mpi_calls[MPI_CALL_COUNT];
 
 enum mpi_reduction {
 	REDUCTION_NONE,
-#define ROW(name, lower_case) REDUCTION_##name,
-	MPI_REDUCTIONS(ROW)
-#undef ROW
+#define REDUCTION_ROW(name, lower_case) REDUCTION_##name,
+	MPI_REDUCTIONS(REDUCTION_ROW)
+#undef REDUCTION_ROW
 		REDUCTION_USER,
 };
 

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "util/command/memory.h"
@@ -11,7 +12,8 @@ static const struct library libraries[] = {
 	{ "MPI",
 	  "libmpi. libmpi_ libmpich libmpifort libmpicxx libmpi++ libopen-pal libopen-rte "
 	  "libmca_ mca_",
-	  "MPI_ PMPI_ MPIX_ PMPIX_ MPIR_ MPIC_ MPID pmpi_ ompi_ opal_ mca_", "mpi_ pmpi_", "MPI_" },
+	  "MPI_ MPI:: PMPI_ MPIX_ PMPIX_ MPIR_ MPIC_ MPID pmpi_ ompi_ opal_ mca_", "mpi_ pmpi_",
+	  "MPI_" },
 	{ "OpenSHMEM", "libsma. libsma_ liboshmem libshmem", "shmem_ pshmem_ shmemx_",
 	  "shmem_ pshmem_", "shmem_" },
 	{ "NVSHMEM", "libnvshmem nvshmem_transport", "nvshmem", "nvshmem_ nvshmemx_", NULL },
@@ -19,6 +21,8 @@ static const struct library libraries[] = {
 	{ "NCCL", "libnccl librccl", "nccl pnccl", "nccl pnccl", "nccl" },
 	{ "GASNet", "libgasnet", "gasnetc_ gasnete_ gasneti_ gasnet_ gex_", "gasnet_ gex_", NULL },
 };
+
+const struct library *const mpi_library = &libraries[0];
 
 #define SYSTEM_MODULES \
 	"libc.so libc- libpthread ld-linux libfabric.so libgomp libomp libiomp libasan libtsan"
@@ -73,6 +77,12 @@ bool is_system_code(const char *module, const char *function)
 	       (function && !strcmp(function, "_start"));
 }
 
+bool is_python(const char *path, const char *function)
+{
+	return prefix_in("python libpython", basename(path), strncmp) || strstr(path, "/mpi4py/") ||
+	       prefix_in("__pyx_", function, strncasecmp);
+}
+
 /* Fortran has mpi_send_, MPI_SEND, mpi_send_f08ts_ and more for C's MPI_Send. */
 static void spell_as_in_c(char *name)
 {
@@ -100,7 +110,7 @@ char *library_call(const struct library *library, const char *function)
 			       must_format("%s", function) :
 			       NULL;
 	call = must_format("%s%s", library->spelling, function + prefix);
-	if (!strcmp(library->name, "MPI"))
+	if (library == mpi_library)
 		spell_as_in_c(call + strlen(library->spelling));
 	return call;
 }
@@ -111,4 +121,21 @@ enum call_role call_role(const char *call)
 		if (!fnmatch(roles[i].pattern, call, FNM_EXTMATCH))
 			return roles[i].role;
 	return CALL_PLAIN;
+}
+
+enum mpi_call mpi_call_named(const char *function)
+{
+	char *name = library_call(mpi_library, function);
+	enum mpi_call call = name ? MPI_CALL_COUNT - 1 : CALL_NONE;
+
+	for (; call; call--) {
+		size_t len = strlen(mpi_calls[call].name);
+
+		/* A large-count form ends in _c. */
+		if (!strncmp(name, mpi_calls[call].name, len) &&
+		    (!name[len] || !strcmp(name + len, "_c")))
+			break;
+	}
+	free(name);
+	return call;
 }

@@ -4,7 +4,7 @@
 
 /* The libraries that stand between a user's code and libfabric, and what their calls are named. */
 
-#include "src/base/base.h"
+#include "src/record/mpi_calls.h"
 
 /* Each list holds prefixes, between spaces. */
 struct library {
@@ -25,12 +25,18 @@ enum call_role {
 	CALL_SHUTDOWN
 };
 
+extern const struct library *const mpi_library;
+
 /* Whose code this is, or NULL. Either name may be NULL. */
 const struct library *library_of(const char *module, const char *function);
 /* The C runtime and libfabric, which are neither the user's code nor a library of ours to name. */
 bool is_system_code(const char *module, const char *function);
+/* The Python interpreter, mpi4py, and the code that Cython generates. The function may be NULL. */
+bool is_python(const char *path, const char *function);
 /* The call as its manual names it, for the caller to free; NULL if the function is no entry. */
 char *library_call(const struct library *library, const char *function);
 enum call_role call_role(const char *call);
+/* The recorded call that a function of any binding stands for, or CALL_NONE. It may be NULL. */
+enum mpi_call mpi_call_named(const char *function);
 
 #endif

@@ -1,23 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/stacks.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* Sets the ids of MPI's sites apart from those of a record's stacks. */
+#define MPI_SITE_KEY (1ULL << 63)
+
+static const char python_function[] = "Python";
+
+static const struct stack *intern(struct stacks *stacks, struct stack wanted,
+				  struct code_address *const *addresses)
+{
+	size_t size = wanted.depth * sizeof(struct code_address *);
+	uint64_t key = hash_bytes(addresses, size) + wanted.code +
+		       (uint64_t)wanted.mpi_call * FISCOPE_OP_LIMIT;
+	struct stack *stack = map_intern(&stacks->by_frames, key, sizeof(*stack));
+
+	if (!stack->addresses) {
+		*stack = wanted;
+		stack->addresses = memcpy(must_calloc(1, size + 1), addresses, size);
+	}
+	return stack;
+}
+
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 			       struct code_address *const *addresses, size_t depth)
 {
-	size_t size = depth * sizeof(struct code_address *);
-	struct stack *stack =
-		map_intern(&stacks->by_frames, hash_bytes(addresses, size) + code, sizeof(*stack));
-
-	if (!stack->addresses) {
-		stack->code = code;
-		stack->addresses = memcpy(must_calloc(1, size + 1), addresses, size);
-		stack->depth = depth;
-	}
-	return stack;
+	return intern(stacks, (struct stack){ .code = code, .depth = depth }, addresses);
 }
 
 static uint64_t id_key(size_t process, uint32_t id)
@@ -30,31 +42,50 @@ const struct stack *stacks_get(const struct job *job, size_t process, uint32_t i
 	return id ? map_get(&job->stacks->by_id, id_key(process, id)) : NULL;
 }
 
+const struct stack *mpi_site_stack(const struct job *job, size_t process, uint32_t site_id)
+{
+	return site_id ? map_get(&job->stacks->by_id, MPI_SITE_KEY | id_key(process, site_id)) :
+			 NULL;
+}
+
 static void must_put(struct map *map, uint64_t key, const void *value)
 {
 	if (map_put(map, key, (void *)value))
 		must_exist(NULL);
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static const struct stack *read_stack(struct stacks *stacks, const struct map *modules,
+				      struct stack wanted, const uint64_t *frames)
 {
 	struct code_address *addresses[STACK_DEPTH_MAX];
+
+	static_assert(MPI_SITE_DEPTH <= STACK_DEPTH_MAX, "room for a call path");
+	for (size_t i = 0; i < wanted.depth; i++) {
+		struct module *module = map_get(modules, frame_module(frames[i]));
+
+		addresses[i] = module ? symbols_address(module, frame_offset(frames[i])) : NULL;
+	}
+	return intern(stacks, wanted, addresses);
+}
+
+static void merge(struct job *job, const struct record *record, size_t process)
+{
 	struct stacks *stacks = job->stacks;
 	struct map modules = { 0 };
 
 	RECORD_EACH (record_module, block, record->header, BLOCK_MODULE)
 		must_put(&modules, block->id, symbols_module(&stacks->symbols, block->path, block));
-	RECORD_EACH (record_stack, block, record->header, BLOCK_STACK) {
-		for (size_t i = 0; i < block->depth; i++) {
-			struct module *module = map_get(&modules, frame_module(block->frames[i]));
-
-			addresses[i] =
-				module ? symbols_address(module, frame_offset(block->frames[i])) :
-					 NULL;
-		}
+	RECORD_EACH (record_stack, block, record->header, BLOCK_STACK)
 		must_put(&stacks->by_id, id_key(process, block->id),
-			 stacks_add(stacks, block->code, addresses, block->depth));
-	}
+			 read_stack(stacks, &modules,
+				    (struct stack){ .code = block->code, .depth = block->depth },
+				    block->frames));
+	RECORD_EACH (record_mpi_site, block, record->header, BLOCK_MPI_SITE)
+		must_put(
+			&stacks->by_id, MPI_SITE_KEY | id_key(process, block->id),
+			read_stack(stacks, &modules,
+				   (struct stack){ .mpi_call = block->call, .depth = block->depth },
+				   block->frames));
 	map_free(&modules);
 }
 
@@ -90,6 +121,8 @@ static size_t expand(const struct stack *stack, struct step **steps)
 				frame->path = address->lines[j].file;
 				frame->file = frame->path ? basename(frame->path) : NULL;
 				frame->line = address->lines[j].line;
+			}
+			if (j < address->line_count && j == address->first_line) {
 				step->callee = address->lines[j].callee;
 			}
 			step->library = library_of(module_name(frame), frame->function);
@@ -133,12 +166,39 @@ static char *name_call(const struct step *steps, size_t depth, size_t count)
 	return call ? call : must_format("%s", library->name);
 }
 
+/*
+ * How many steps of the MPI layer's call path are a binding's or a PMPI tool's. Sets *call to the
+ * function that the user called, which a tail call leaves only in the calling instruction.
+ */
+static size_t binding_depth(const struct step *steps, size_t count, enum mpi_call *call)
+{
+	size_t depth = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		enum mpi_call callee = mpi_call_named(steps[i].callee);
+		enum mpi_call own = mpi_call_named(steps[i].frame.function);
+
+		if (callee || own)
+			*call = own ? own : callee;
+		if (own || steps[i].library == mpi_library)
+			depth = i + 1;
+		else if (callee)
+			depth = i;
+	}
+	return depth;
+}
+
 /* libfabric's calls are inline functions of its headers. */
 static bool is_users(const struct frame *frame)
 {
 	return !is_system_code(module_name(frame), frame->function) &&
 	       !(frame->function && !strncmp(frame->function, "fi_", 3) &&
 		 (!frame->path || strstr(frame->path, "rdma/")));
+}
+
+bool frame_is_python(const struct frame *frame)
+{
+	return frame->function == python_function;
 }
 
 char *frame_name(const struct frame *frame)
@@ -178,17 +238,52 @@ static const struct site *site_of(struct stacks *stacks, const struct library *l
 	return site;
 }
 
+/* The interpreter's own functions say nothing about a script, so each run of them is one frame. */
+static void add_frame(struct stack *stack, struct frame frame)
+{
+	if (is_python(frame.module->path, frame.function)) {
+		if (stack->frame_count && frame_is_python(&stack->frames[stack->frame_count - 1]))
+			return;
+		frame = (struct frame){ .function = python_function, .module = frame.module };
+	}
+	*PUSH(stack->frames, stack->frame_count) = frame;
+}
+
+/* A stripped library names only what it exports, and one of those is on every path into it. */
+static size_t nearest_named(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->frame_count; i++)
+		if (stack->frames[i].function)
+			return i;
+	return 0;
+}
+
 static void split(struct stacks *stacks, struct stack *stack)
 {
+	const struct library *library = NULL;
 	struct step *steps = NULL;
-	size_t count = expand(stack, &steps), depth = steps ? library_depth(steps, count) : 0;
-	char *call = depth ? name_call(steps, depth, count) :
-			     must_format("%s", fiscope_op_name(stack->code));
+	size_t count = expand(stack, &steps), depth;
+	char *call;
 
+	if (stack->mpi_call) {
+		enum mpi_call outer = stack->mpi_call;
+
+		depth = steps ? binding_depth(steps, count, &outer) : 0;
+		library = mpi_library;
+		call = must_format("%s", mpi_calls[outer].name);
+		stack->is_tools_own = outer != stack->mpi_call;
+	} else if ((depth = steps ? library_depth(steps, count) : 0)) {
+		library = steps[depth - 1].library;
+		call = name_call(steps, depth, count);
+	} else {
+		call = must_format("%s", fiscope_op_name(stack->code));
+	}
 	for (size_t i = depth; steps && i < count; i++)
 		if (is_users(&steps[i].frame))
-			*PUSH(stack->frames, stack->frame_count) = steps[i].frame;
-	stack->site = site_of(stacks, depth ? steps[depth - 1].library : NULL, call, stack->frames);
+			add_frame(stack, steps[i].frame);
+	stack->site_frame = nearest_named(stack);
+	stack->site = site_of(stacks, library, call,
+			      stack->frames ? &stack->frames[stack->site_frame] : NULL);
 	free(steps);
 }
 

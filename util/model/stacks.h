@@ -4,6 +4,7 @@
 
 /* The job's stacks, each split into the library call that the user made and the user's frames. */
 
+#include "src/record/mpi.h"
 #include "util/model/job.h"
 #include "util/model/libraries.h"
 #include "util/model/symbols.h"
@@ -32,12 +33,15 @@ struct site {
 /* Equal stacks of one build are one, whichever ranks they come from. */
 struct stack {
 	enum fiscope_op_code code;
+	enum mpi_call mpi_call; /* for a call path of the MPI layer, which has no code */
 	struct code_address **addresses; /* innermost first; NULL in no known module */
 	size_t depth;
 	/* Set by stacks_resolve(). */
 	const struct site *site;
 	struct frame *frames; /* the user's, innermost first */
 	size_t frame_count;
+	size_t site_frame; /* the one that its site has: the innermost with a name */
+	bool is_tools_own; /* A PMPI tool made the call for itself, within the site's call. */
 };
 
 struct stacks {
@@ -51,6 +55,8 @@ struct stacks {
 
 /* A record's stack, from its merge on. NULL for id 0 and for one that the record lacks. */
 const struct stack *stacks_get(const struct job *job, size_t process, uint32_t id);
+/* The same for the call path of a record_mpi_site. */
+const struct stack *mpi_site_stack(const struct job *job, size_t process, uint32_t site_id);
 
 /* For stacks from elsewhere than records, whose addresses come from stacks->symbols. */
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
@@ -58,6 +64,8 @@ const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 /* Names the stacks that have no site yet. */
 void stacks_resolve(struct stacks *stacks, const char *job_dir);
 
+/* Whether the frame stands for the Python interpreter, whose lines are on no stack of C's. */
+bool frame_is_python(const struct frame *frame);
 /* The function, or else "app+0x11f0", for the caller to free. */
 char *frame_name(const struct frame *frame);
 
