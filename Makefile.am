@@ -48,6 +48,8 @@ fiscope_LDADD =
 include src/Makefile.inc
 include prov/core/Makefile.inc
 include prov/perf/Makefile.inc
+include prov/mpi/Makefile.inc
+include prov/preload/Makefile.inc
 include prov/trace/Makefile.inc
 include prov/steer/Makefile.inc
 include prov/sniff/Makefile.inc

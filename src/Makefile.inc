@@ -10,6 +10,7 @@ libcommon_la_SOURCES = \
 	src/job/launcher.h \
 	src/job/mpi_tags.c \
 	src/job/mpi_tags.h \
+	src/job/preload.h \
 	src/job/settings.c \
 	src/job/settings.def \
 	src/job/settings.h \

@@ -38,6 +38,7 @@ fiscope_SOURCES += \
 	util/run/forward.c \
 	util/run/hang.c \
 	util/run/intel_mpi.c \
+	util/run/preload.c \
 	util/run/run.c \
 	util/run/run.h \
 	util/run/silence.c \

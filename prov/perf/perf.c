@@ -3,6 +3,7 @@
 
 #include "prov/perf/parts.h"
 
+#include "prov/mpi/mpi_layer.h"
 #include "prov/perf/peers.h"
 #include "prov/perf/profile.h"
 #include "prov/perf/publish.h"
@@ -97,6 +98,8 @@ static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 {
 	obj->slots.data[perf_slot] = (void *)(intptr_t)writer_header()->pid;
 	ATOMIC_ADD(layer_of(obj)->opened[obj->fclass], 1);
+	if (obj->fclass == FISCOPE_CLASS_FABRIC)
+		mpi_layer_fabric_opened();
 	rails_opened(obj, op);
 	if (obj->fclass == FISCOPE_CLASS_MR)
 		memory_opened(obj);
@@ -209,6 +212,7 @@ static void forked(void)
 	cpu_wait_forked();
 	growth_forked();
 	profile_forked();
+	mpi_layer_forked();
 	if (counts_pmu)
 		pmu_forked();
 }
@@ -233,4 +237,14 @@ static struct fiscope_hook perf_hook = {
 						times_call, times_completion },
 };
 
-FISCOPE_HOOK(perf_hook)
+FISCOPE_API struct fi_provider *fi_prov_ini(void);
+
+/* libfabric calls this as it starts, often within MPI_Init, and the preload as libraries load. */
+struct fi_provider *fi_prov_ini(void)
+{
+	struct fi_provider *provider = fiscope_register(&perf_hook);
+
+	if (provider)
+		mpi_layer_attach();
+	return provider;
+}

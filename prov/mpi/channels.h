@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_CHANNELS_H
+#define PROV_MPI_CHANNELS_H
+
+/* The totals of the traffic with each peer of a communicator or window, by tag. */
+
+#include "prov/mpi/comm.h"
+
+struct channel {
+	struct node node;
+	struct record_mpi_channel *record;
+	uint32_t tag_count; /* In a peer's own entry: how many of its tags have a channel. */
+	int32_t peer;
+};
+
+static inline uint64_t channel_key(int rank, int tag)
+{
+	return (uint64_t)(uint32_t)tag << 32 | (uint32_t)rank;
+}
+
+struct record_mpi_channel *channels_add(struct comm *comm, int rank, int tag);
+
+/* NULL if the communicator has no such rank, or if there is no room. */
+static inline struct record_mpi_channel *channels_get(struct comm *comm, int rank, int tag)
+{
+	const struct channel *channel = table_find(&comm->channels, channel_key(rank, tag));
+
+	return likely(channel) ? channel->record : channels_add(comm, rank, tag);
+}
+
+/* A rank argument as the record holds it. */
+int32_t channels_world_rank(struct comm *comm, int rank);
+/* Adds the communicator's traffic to that of the earlier freed ones, and frees its channels. */
+void channels_retire(struct comm *comm);
+
+/* Returns the send's number in the channel. */
+static inline uint64_t channel_count_send(struct record_mpi_channel *channel,
+					  const struct record_mpi_op *op, uint32_t site)
+{
+	uint64_t number = channel->sent + 1;
+
+	STORE(channel->last_send_time, op->began);
+	STORE(channel->last_send_bytes, op->bytes);
+	STORE(channel->last_send_site, site);
+	STORE(channel->last_send_tag, op->send_tag);
+	OWNER_ADD(channel->sent_tag_sum, (uint32_t)op->send_tag);
+	STORE(channel->sent, number);
+	return number;
+}
+
+/* For a send that failed or was cancelled. */
+static inline void channel_uncount_send(struct record_mpi_channel *channel, int32_t tag)
+{
+	STORE(channel->sent, channel->sent - 1);
+	STORE(channel->sent_tag_sum, channel->sent_tag_sum - (uint32_t)tag);
+}
+
+static inline void channel_count_receive(struct record_mpi_channel *channel, int tag,
+					 uint64_t bytes, uint32_t site)
+{
+	STORE(channel->last_receive_site, site);
+	OWNER_ADD(channel->received_tag_sum, (uint32_t)tag);
+	OWNER_ADD(channel->received_bytes, bytes);
+	OWNER_ADD(channel->received, 1);
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_COMM_H
+#define PROV_MPI_COMM_H
+
+/* A communicator, window or file. */
+
+#include "prov/mpi/layer.h"
+#include "prov/mpi/queries.h"
+#include "prov/mpi/table.h"
+
+struct comm {
+	struct node node; /* Its key is the handle. */
+	struct record_mpi_comm *record;
+	uint32_t id;
+	struct shape shape;
+	int peer_count; /* The peers of an intercommunicator are its remote group. */
+	bool has_world_ranks; /* Its ranks are those of MPI_COMM_WORLD. */
+	bool is_freed;
+	uint32_t open_requests;
+	uint64_t members; /* a digest that is the same on each of them */
+	struct table channels;
+	struct table tallies;
+	struct comm *next_freed;
+};
+
+static inline void comm_set_flag(struct comm *comm, enum mpi_comm_flag flag, bool on)
+{
+	STORE(comm->record->flags, on ? comm->record->flags | flag : comm->record->flags & ~flag);
+}
+
+#endif

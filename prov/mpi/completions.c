@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The calls that start, wait for, test, cancel and free requests. */
+
+#include "prov/mpi/channels.h"
+#include "prov/mpi/errors.h"
+#include "prov/mpi/handlers.h"
+#include "prov/mpi/requests.h"
+
+/* MPI overwrites the handles of the requests that it completes, so they are looked up before. */
+struct given {
+	struct request *request; /* NULL if it is not tracked */
+	uintptr_t handle;
+};
+
+static size_t request_count(const struct call *call)
+{
+	int count = call_has(call, ARG_REQUEST_COUNT) ? call_int(call, ARG_REQUEST_COUNT) : 1;
+
+	return count > 0 && call_pointer(call, ARG_REQUESTS) ? (size_t)count : 0;
+}
+
+/* NULL if there was no memory for them. */
+static struct given *given_requests(const struct call *call, size_t count)
+{
+	return count * sizeof(struct given) <= call->requests.size ? call->requests.bytes : NULL;
+}
+
+void completion_begin(struct call *call)
+{
+	size_t count = request_count(call);
+	struct given *given = scratch_reserve(&call->requests, count * sizeof(*given));
+	const void *handles = call_pointer(call, ARG_REQUESTS);
+	struct record_mpi_op *op = call->op;
+	bool needs_statuses = false;
+
+	for (size_t i = 0; given && i < count; i++) {
+		uintptr_t handle = abi_handle_at(handles, i);
+		struct request *request = handle == abi.request_null ? NULL : requests_find(handle);
+
+		given[i] = (struct given){ request, handle };
+		if (!request) {
+			op->untracked += handle != abi.request_null;
+			continue;
+		}
+		request->waiter = call;
+		STORE(request->record->waiter, call->thread);
+		STORE(request->record->awaited, op->began);
+		op->number += request->record->state != REQUEST_INACTIVE;
+		needs_statuses |= request->traits & CALL_RECEIVES ||
+				  request->record->state == REQUEST_CANCELLING;
+	}
+	if (needs_statuses)
+		call_ask_for_statuses(call, count);
+}
+
+int32_t completion_peer(const struct call *call)
+{
+	size_t count = request_count(call);
+	const struct given *given = given_requests(call, count);
+	int32_t peer = RANK_NONE;
+
+	/* A receive is more often what a wait lasts for than a send is. */
+	for (size_t i = 0; given && i < count; i++) {
+		const struct request *request = given[i].request;
+
+		if (!request || request->kind == MPI_KIND_COLLECTIVE)
+			continue;
+		if (request->record->op.source != RANK_NONE)
+			return request->record->op.source;
+		peer = peer == RANK_NONE ? request->record->op.destination : peer;
+	}
+	return peer;
+}
+
+/* Where the error is in the statuses, that is the first status's. */
+static int first_error(const struct call *call, size_t count)
+{
+	const int *done_count = call_pointer(call, ARG_DONE_COUNT);
+
+	if (query_error_class(call->result) != abi.err_in_status || !call_status(call, 0))
+		return call->result;
+	for (size_t i = 0; i < (done_count ? min_u64((size_t)*done_count, count) : count); i++) {
+		int error = abi_envelope(call_status(call, i))->error;
+
+		if (error && query_error_class(error) != abi.err_pending)
+			return error;
+	}
+	return call->result;
+}
+
+/* Only the handles are sure to tell which requests have ended. */
+static NOINLINE void complete_after_error(struct call *call, const struct given *given,
+					  size_t count)
+{
+	const void *handles = call_pointer(call, ARG_REQUESTS);
+	const struct record_mpi_op *culprit = call->op;
+	size_t ended_receives = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!given[i].request || abi_handle_at(handles, i) == given[i].handle)
+			continue;
+		if (given[i].request->traits & CALL_RECEIVES)
+			culprit = ended_receives++ ? call->op : &given[i].request->record->op;
+		request_complete(given[i].request, NULL, call->op->ended);
+	}
+	errors_add(call, culprit, first_error(call, count));
+}
+
+void completion_end(struct call *call)
+{
+	size_t count = request_count(call), done = count;
+	const struct given *given = given_requests(call, count);
+	const int *done_count = call_pointer(call, ARG_DONE_COUNT);
+	const int *indices = call_pointer(call, ARG_INDICES);
+
+	if (!given || call->op->flags & OP_EMPTY)
+		return;
+	if (unlikely(call->result)) {
+		complete_after_error(call, given, count);
+		return;
+	}
+	/* With no active request, the count or the index is MPI_UNDEFINED, which is negative. */
+	if (indices)
+		done = !done_count ? 1 : *done_count > 0 ? (size_t)*done_count : 0;
+	for (size_t i = 0; i < done; i++) {
+		size_t index = indices ? (size_t)indices[i] : i;
+
+		if (index < count && given[index].request)
+			request_complete(given[index].request, call_status(call, i),
+					 call->op->ended);
+	}
+}
+
+static void start(struct request *request, const struct call *call)
+{
+	struct record_mpi_request *record = request->record;
+
+	request->site = call->site;
+	STORE(record->op.began, call->op->began);
+	STORE(record->start_site, call->op->site);
+	OWNER_ADD(record->starts, 1);
+	OWNER_ADD(call->site->sent_bytes, request->sent);
+	if (request->to) {
+		STORE(record->op.number,
+		      channel_count_send(request->to, &record->op, call->op->site));
+		OWNER_ADD(request->to->sent_bytes, request->sent);
+	}
+	STORE_RELEASE(record->state, REQUEST_ACTIVE);
+}
+
+static struct request *request_at(const struct call *call, size_t index)
+{
+	return index < request_count(call) ?
+		       requests_find(abi_handle_at(call_pointer(call, ARG_REQUESTS), index)) :
+		       NULL;
+}
+
+void start_end(struct call *call)
+{
+	for (size_t i = 0; !call->result && i < request_count(call); i++) {
+		struct request *request = request_at(call, i);
+
+		if (request)
+			start(request, call);
+	}
+}
+
+void cancel_end(struct call *call)
+{
+	struct request *request = request_at(call, 0);
+
+	if (!call->result && request && request->record->state == REQUEST_ACTIVE)
+		STORE(request->record->state, REQUEST_CANCELLING);
+}
+
+/* The transfer goes on, but nothing will tell when it ends. */
+void request_free_begin(struct call *call)
+{
+	struct request *request = request_at(call, 0);
+	bool is_persistent = request && request->traits & CALL_PERSISTENT;
+
+	if (!request)
+		return;
+	if (request->comm && request->traits & CALL_RECEIVES &&
+	    request->record->state != REQUEST_INACTIVE)
+		comm_set_flag(request->comm, COMM_UNBALANCED, true);
+	request_complete(request, NULL, call->op->began);
+	if (is_persistent)
+		request_free(request);
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/mpi/lifetime.h"
+
+#include "prov/mpi/comms.h"
+#include "prov/perf/writer.h"
+
+void lifetime_start(void (*ending)(struct mpi_thread *thread))
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	if (layer.phase == PHASE_WAITING) {
+		bool holds = fiscope_hold();
+
+		if (holds)
+			layer_open_record();
+		STORE_RELEASE(layer.phase,
+			      layer.record && threads_start(ending) ? PHASE_STARTING : PHASE_OVER);
+		if (holds && layer.phase == PHASE_OVER)
+			fiscope_release();
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+static void find_world(void)
+{
+	struct record_header *header = writer_header();
+
+	if (layer.has_world || !query_is_initialized())
+		return;
+	layer.has_world = true;
+	query_process(layer.record);
+	comms_add_predefined();
+	/* A launcher that we do not know has told MPI the rank in some other way. */
+	if (header->rank < 0 && layer.record->size > 1) {
+		STORE(header->rank, layer.record->rank);
+		STORE(header->size, layer.record->size);
+	}
+}
+
+static void run_from(uint64_t now)
+{
+	find_world();
+	if (!layer.record->init_ended)
+		STORE(layer.record->init_ended, now);
+	if (!layer.has_world || layer.record->flags & LAYER_THREAD_MULTIPLE)
+		STORE(layer.is_shared, true);
+	STORE_RELEASE(layer.phase, PHASE_RUNNING);
+}
+
+void lifetime_catch_up(uint64_t now)
+{
+	pthread_mutex_lock(&layer.lock);
+	if (layer.phase == PHASE_STARTING) {
+		if (!layer.record->init_began)
+			layer_set_flag(LAYER_LOADED_LATE);
+		run_from(now);
+	}
+	pthread_mutex_unlock(&layer.lock);
+}
+
+void init_begin(struct call *call)
+{
+	if (!layer.record->init_began)
+		STORE(layer.record->init_began, call->op->began);
+}
+
+void init_end(struct call *call)
+{
+	if (!call->result)
+		run_from(call->op->ended);
+}
+
+void finalize_begin(struct call *call)
+{
+	STORE(layer.record->finalize_began, call->op->began);
+}
+
+void finalize_end(struct call *call)
+{
+	STORE(layer.record->finalize_ended, call->op->ended);
+	STORE_RELEASE(layer.phase, PHASE_OVER);
+}
+
+void abort_begin(struct call *call)
+{
+	call->op->error_code = call_int(call, ARG_NUMBER);
+}

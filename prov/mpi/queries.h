@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_QUERIES_H
+#define PROV_MPI_QUERIES_H
+
+/*
+ * What the layer asks of MPI. Each is a local call, made from a wrapper, outside any MPI call, and
+ * with arguments that are known to be valid, so that the job's error handlers never see one.
+ */
+
+#include "prov/mpi/abi.h"
+
+/* Before the library's symbols lead to wrappers. Returns false if it lacks a function. */
+bool queries_bind(const struct dl_phdr_info *library);
+
+bool query_is_initialized(void);
+/* Fills in the rank, size, flags, library and transport of a running MPI. */
+void query_process(struct record_mpi_layer *record);
+
+struct shape {
+	enum mpi_comm_kind kind;
+	int rank, size, remote_size;
+};
+
+struct shape query_shape(uintptr_t comm);
+
+enum group_source { GROUP_LOCAL, GROUP_REMOTE, GROUP_OF_WINDOW };
+
+/* Changes ranks of a communicator or window into those of MPI_COMM_WORLD, or RANK_UNKNOWN. */
+void query_world_ranks(uintptr_t handle, enum group_source source, int count, const int *ranks,
+		       int *world_ranks);
+/* Calls visit with the rank in the window of each member of a group. */
+void query_members(uintptr_t group, uintptr_t window, void (*visit)(int rank, void *arg),
+		   void *arg);
+/* How many ranks a neighbourhood collective sends to. */
+int query_out_degree(uintptr_t comm, int rank);
+
+/* SIZE_UNKNOWN if it is too large for MPI to tell. */
+uint64_t query_type_size(uintptr_t datatype);
+uint64_t query_status_bytes(const void *status);
+bool query_was_cancelled(const void *status);
+int query_error_class(int error);
+void query_error_text(int error_class, char *text, size_t size);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_SERIES_H
+#define PROV_MPI_SERIES_H
+
+/* A thread's totals over time. It writes them itself, so no other thread's view can bias them. */
+
+#include "prov/mpi/layer.h"
+
+struct mpi_series {
+	uint64_t next_instant; /* on the process's clock; 0 before the series has begun */
+	uint32_t calls; /* that have ended and were not empty */
+	struct record_mpi_series *blocks[MPI_SERIES_BLOCKS];
+};
+
+/*
+ * Adds the points up to the end of a call, which the thread's totals do not yet include. peer is the
+ * rank that it waited for.
+ */
+void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thread,
+		       const struct record_mpi_op *op, int32_t peer);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_TALLIES_H
+#define PROV_MPI_TALLIES_H
+
+/* The numbering of a communicator's collectives, and their totals by signature. */
+
+#include "prov/mpi/comm.h"
+
+/* Records the collective that op describes as the next one, and returns its number. */
+uint64_t tallies_begin(struct comm *comm, const struct record_mpi_op *op);
+void tallies_retire(struct comm *comm);
+
+static inline void tallies_end(struct comm *comm, uint64_t number, uint64_t now)
+{
+	if (comm->record->collectives - number < MPI_LATEST_COLLECTIVES)
+		STORE(comm->record->latest[number % MPI_LATEST_COLLECTIVES].ended, now);
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/mpi/threads.h"
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "src/system/signals.h"
+
+__thread struct mpi_thread *own_mpi_thread;
+
+static pthread_key_t key;
+static void (*when_ending)(struct mpi_thread *thread);
+static struct mpi_thread *unused;
+static uint32_t last_id;
+
+static void depart(void *arg)
+{
+	struct mpi_thread *thread = arg;
+
+	own_mpi_thread = NULL;
+	/* In a forked child, the lock may be held by a thread that no longer exists. */
+	if (LOAD(layer.phase) == PHASE_OVER)
+		return;
+	when_ending(thread);
+	sites_forget_paths(&thread->sites);
+	STORE(thread->record->tid, 0);
+	pthread_mutex_lock(&layer.lock);
+	thread->next_unused = unused;
+	unused = thread;
+	pthread_mutex_unlock(&layer.lock);
+}
+
+bool threads_start(void (*ending)(struct mpi_thread *thread))
+{
+	when_ending = ending;
+	return !pthread_key_create(&key, depart);
+}
+
+static struct mpi_thread *create(void)
+{
+	struct mpi_thread *thread = layer_allocate(sizeof(*thread));
+	struct record_mpi_thread fresh = { .id = last_id + 1, .first_call = fiscope_now() };
+
+	if (!thread || !(thread->record = layer_append(BLOCK_MPI_THREAD, &fresh, sizeof(fresh)))) {
+		free(thread);
+		return NULL;
+	}
+	thread->call.thread = thread->sites.thread = ++last_id;
+	thread->sites.unrecorded.flags = SITE_LACKS_CALLERS;
+	if (last_id > 1)
+		STORE(layer.is_shared, true);
+	return thread;
+}
+
+struct mpi_thread *threads_arrive(void)
+{
+	struct mpi_thread *thread;
+	sigset_t signals;
+
+	signals_defer(&signals);
+	pthread_mutex_lock(&layer.lock);
+	if ((thread = unused))
+		unused = thread->next_unused;
+	else
+		thread = create();
+	pthread_mutex_unlock(&layer.lock);
+	if (thread) {
+		STORE(thread->record->tid, (int32_t)syscall(SYS_gettid));
+		thread->usage = fiscope_thread_usage();
+		thread->last_ended = 0;
+		pthread_setspecific(key, thread);
+		own_mpi_thread = thread;
+	}
+	signals_resume(&signals);
+	return thread;
+}

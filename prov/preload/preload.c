@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What 'fiscope run' preloads, for the jobs whose MPI never loads libfabric. It stays idle in shells
+ * and launchers, and loads perf once an MPI library is there. It defines no MPI function, since some
+ * programs take one as the sign that they have an MPI.
+ */
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/job/preload.h"
+#include "src/system/module.h"
+#include "src/text/text.h"
+
+static bool is_watching;
+static void *(*perf_ini)(void);
+
+static int count_loads(struct dl_phdr_info *module, size_t size UNUSED, void *loads)
+{
+	*(unsigned long long *)loads = module->dlpi_adds;
+	return 1;
+}
+
+static void load_perf(void)
+{
+	char path[PATH_MAX];
+	void *module = NULL;
+	Dl_info self;
+
+	if (dladdr(&is_watching, &self)) {
+		snprintf(path, sizeof(path), "%.*sperf.so",
+			 (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname);
+		module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	}
+	if (module)
+		*(void **)&perf_ini = dlsym(module, "fi_prov_ini");
+	if (!perf_ini)
+		say("the perf hook did not load, so the job runs without it: %s", dlerror());
+}
+
+static void look_for_mpi(void)
+{
+	static unsigned long long loads_seen;
+	unsigned long long loads = 0;
+	struct dl_phdr_info library;
+	int saved_errno = errno;
+
+	dl_iterate_phdr(count_loads, &loads);
+	if (loads == loads_seen)
+		return;
+	loads_seen = loads;
+	if (!module_find_definer(&library, MPI_LIBRARY_SYMBOL))
+		return;
+	is_watching = false;
+	if (!perf_ini)
+		load_perf();
+	if (perf_ini) {
+		perf_ini();
+		is_watching = true;
+	}
+	errno = saved_errno;
+}
+
+__attribute__((visibility("default"))) void __gmon_start__(void);
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+
+/* This serves a job that replaces ASAN_OPTIONS, and that variable one that defines this function. */
+__attribute__((no_sanitize("address"))) const char *__asan_default_options(void)
+{
+	return ASAN_ALLOWS_PRELOADS;
+}
+
+/*
+ * The start-up code of each shared library calls this, where it is defined, before the library's
+ * constructors and with the dynamic linker's lock held. Wrapping dlopen() instead would change which
+ * module it takes for its caller, and so where it searches. A program built with -pg has its own.
+ */
+void __gmon_start__(void)
+{
+	if (is_watching)
+		look_for_mpi();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	is_watching = text_list_find(secure_getenv("FI_HOOK"), ';', "perf") >= 0;
+	__gmon_start__();
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_JOB_PRELOAD_H
+#define SRC_JOB_PRELOAD_H
+
+/* What the preload library shares with the MPI layer and with 'fiscope run'. */
+
+/* The module that defines this is the MPI. Some PMPI tools define PMPI_Init, but none this. */
+#define MPI_LIBRARY_SYMBOL "PMPI_Group_translate_ranks"
+
+/* Without this option, AddressSanitizer ends a program into which any library is preloaded. */
+#define ASAN_ALLOWS_PRELOADS "verify_asan_link_order=0"
+
+#endif
