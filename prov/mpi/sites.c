@@ -52,6 +52,8 @@ static struct record_mpi_site *site_of(const struct sites *sites, struct record_
 				 (uint64_t)sites->thread << 32 | fresh.flags << 16 | fresh.call);
 	struct record_mpi_site *site = writer_find(key);
 
+	if (mpi_calls[fresh.call].kind == MPI_KIND_QUERY)
+		return sites->unrecorded;
 	if (site || !may_add)
 		return site;
 	fresh.id = ATOMIC_ADD(site_count, 1);
@@ -102,7 +104,7 @@ static struct record_mpi_site *site_without_callers(struct sites *sites,
 		return path->site;
 	frame = modules_locate(origin->return_address);
 	site = site_of(sites, fresh, &frame, true);
-	site = site ? site : &sites->unrecorded;
+	site = site ? site : sites->unrecorded;
 	remember(sites, key, site, NULL, 0);
 	return site;
 }

@@ -25,7 +25,7 @@ struct path {
 struct sites {
 	struct table paths;
 	uint32_t thread;
-	struct record_mpi_site unrecorded; /* stands in when the record is full */
+	struct record_mpi_site *unrecorded; /* stands in when the record is full */
 };
 
 /* Where a call comes from. */

@@ -39,7 +39,8 @@ bool threads_start(void (*ending)(struct mpi_thread *thread))
 
 static struct mpi_thread *create(void)
 {
-	struct mpi_thread *thread = layer_allocate(sizeof(*thread));
+	struct mpi_thread *thread =
+		layer_allocate(sizeof(*thread) + sizeof(struct record_mpi_site));
 	struct record_mpi_thread fresh = { .id = last_id + 1, .first_call = fiscope_now() };
 
 	if (!thread || !(thread->record = layer_append(BLOCK_MPI_THREAD, &fresh, sizeof(fresh)))) {
@@ -47,7 +48,8 @@ static struct mpi_thread *create(void)
 		return NULL;
 	}
 	thread->call.thread = thread->sites.thread = ++last_id;
-	thread->sites.unrecorded.flags = SITE_LACKS_CALLERS;
+	thread->sites.unrecorded = (struct record_mpi_site *)(thread + 1);
+	thread->sites.unrecorded->flags = SITE_LACKS_CALLERS;
 	if (last_id > 1)
 		STORE(layer.is_shared, true);
 	return thread;
