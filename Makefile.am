@@ -26,6 +26,7 @@ TEST_PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 lib_LTLIBRARIES =
 hook_LTLIBRARIES =
 module_LTLIBRARIES =
+module_PROGRAMS =
 noinst_LTLIBRARIES =
 pkginclude_HEADERS =
 dist_man_MANS =
@@ -47,6 +48,7 @@ fiscope_LDADD =
 
 include src/Makefile.inc
 include prov/core/Makefile.inc
+include prov/agent/Makefile.inc
 include prov/perf/Makefile.inc
 include prov/mpi/Makefile.inc
 include prov/preload/Makefile.inc

@@ -8,6 +8,8 @@ libcommon_la_SOURCES = \
 	src/base/map.h \
 	src/job/launcher.c \
 	src/job/launcher.h \
+	src/job/local_dir.c \
+	src/job/local_dir.h \
 	src/job/mpi_tags.c \
 	src/job/mpi_tags.h \
 	src/job/preload.h \
@@ -23,6 +25,8 @@ libcommon_la_SOURCES = \
 	src/system/interpose.h \
 	src/system/module.c \
 	src/system/module.h \
+	src/system/mounts.c \
+	src/system/mounts.h \
 	src/system/sandbox.c \
 	src/system/sandbox.h \
 	src/system/signals.h \
@@ -37,6 +41,10 @@ libcommon_la_SOURCES = \
 	src/text/units.c \
 	src/text/units.h
 librecord_la_SOURCES = \
+	src/job/agent.c \
+	src/job/agent.h \
+	src/job/file_calls.c \
+	src/job/file_calls.h \
 	src/record/check.c \
 	src/record/ending.c \
 	src/record/ending.h \
@@ -49,8 +57,10 @@ librecord_la_SOURCES = \
 	src/record/mpi_calls.h \
 	src/record/node_file.c \
 	src/record/node_file.h \
-	src/record/node_update.c \
-	src/record/node_update.h \
+	src/record/node_writer.c \
+	src/record/node_writer.h \
+	src/record/publisher.c \
+	src/record/publisher.h \
 	src/record/reader.c \
 	src/record/reader.h \
 	src/record/samples.h \

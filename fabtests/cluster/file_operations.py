@@ -9,6 +9,7 @@ renames and removals come from inotify. Writes come from /proc, and so include n
 On a busy machine the node backs off, which shows as updates further apart than the interval.
 """
 
+import contextlib
 import ctypes
 import os
 import select
@@ -48,9 +49,19 @@ def watch(directory: Path, seconds: float) -> list[int]:
     return masks
 
 
-def total_io(processes: list[subprocess.Popen], counter: str) -> int:
-    return sum(int(line.split()[1]) for process in processes
-               for line in Path(f"/proc/{process.pid}/io").read_text().splitlines() if line.startswith(counter))
+def publishers(local_dir: Path) -> list[int]:
+    """The pids of the agents that publish the spools below a directory."""
+    pids = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if path.read_bytes().startswith(b"fiscope-agent\0publish\0" + bytes(local_dir) + b"/"):
+                pids.append(int(path.parent.name))
+    return pids
+
+
+def total_io(pids: list[int], counter: str) -> int:
+    return sum(int(line.split()[1]) for pid in pids
+               for line in Path(f"/proc/{pid}/io").read_text().splitlines() if line.startswith(counter))
 
 
 def measure(hook_dir: Path, program: Path, ranks: int, seconds: float, interval: int) -> Load:
@@ -65,10 +76,11 @@ def measure(hook_dir: Path, program: Path, ranks: int, seconds: float, interval:
             if any(process.stdout.readline() != b"ready\n" for process in processes):
                 raise RuntimeError(f"{program} failed")
             time.sleep(2)
-            writes, written = total_io(processes, "syscw"), total_io(processes, "wchar")
+            pids = [process.pid for process in processes] + publishers(Path(scratch, "node"))
+            writes, written = total_io(pids, "syscw"), total_io(pids, "wchar")
             events = watch(Path(scratch, "shared"), seconds)
-            return Load(len(events) + total_io(processes, "syscw") - writes, events.count(IN_CLOSE_WRITE),
-                        total_io(processes, "wchar") - written, seconds)
+            return Load(len(events) + total_io(pids, "syscw") - writes, events.count(IN_CLOSE_WRITE),
+                        total_io(pids, "wchar") - written, seconds)
         finally:
             for process in processes:
                 process.stdin.close()

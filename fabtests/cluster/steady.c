@@ -2,10 +2,12 @@
 /*
  * A rank that costs little and is steered through its input. It polls ten times a second, and
  * sends itself one message for each line that it reads, which it then answers. It ends with its
- * input.
+ * input. An 'f' in the input makes it run a program first.
  */
 
 #include <poll.h>
+#include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fabtests/common/rig.h"
@@ -26,18 +28,31 @@ static void exchange(struct node *node)
 		node_poll(node);
 }
 
+/* It has no other child, and must not find one. */
+static void run_program(void)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(execlp("true", "true", NULL));
+	if (wait(NULL) != child || wait(NULL) != -1)
+		abort();
+}
+
 int main(void)
 {
 	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
 	struct fi_info *hints = rig_hints("udp", FI_MSG);
 	struct node node;
 	struct rig rig;
-	char byte;
+	char byte = 0;
 
 	hints->ep_attr->type = FI_EP_DGRAM;
 	rig_open(&rig, hints);
 	node_open(&node, &rig, FI_CQ_FORMAT_MSG, 0);
 	do {
+		if (byte == 'f')
+			run_program();
 		exchange(&node);
 		puts("ready");
 		fflush(stdout);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Records reach a shared directory by node, whichever of its processes is stopped or killed."""
 
+import contextlib
 import os
 import random
 import shutil
@@ -9,8 +10,8 @@ import struct
 import subprocess
 
 import pytest
-from cluster.file_operations import measure
-from harness import FISCOPE, HOOK_DIR, PREFIX, need_program, program, wait_until
+from cluster.file_operations import measure, publishers
+from harness import FISCOPE, HOOK_DIR, PREFIX, program, wait_until
 
 STEADY = program("cluster/steady")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -40,12 +41,18 @@ class Node:
     def sends(self):
         return self.job.report().transfers().get("fi_send", {}).get("count")
 
+    def kill_publisher(self):
+        """As a batch system does with every process of a step."""
+        for pid in publishers(self.local):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
     def is_clean(self):
         return not list(self.local.glob("*/*"))
 
 
-def send_one(process):
-    process.stdin.write("\n")
+def send_one(process, byte="\n"):
+    process.stdin.write(byte)
     process.stdin.flush()
     assert process.stdout.readline() == "ready\n"
 
@@ -77,32 +84,46 @@ def test_a_stopped_rank_is_told_from_a_killed_one_and_silences_nobody(job):
     assert node.states() == ["running", "killed", "exited"]
 
 
-def test_a_lease_expires_when_its_holder_is_stopped_in_the_middle(job):
-    """strace stops rank 1 between the pages of an update and its header."""
+def test_one_agent_publishes_for_the_node_and_is_replaced_if_it_is_killed(job):
     node = Node(job)
-    other = node.start(0)
-    other.send_signal(signal.SIGSTOP)
-    (node_file,) = job.dir.glob("*.fsn")
-    holder = node.start(1, need_program("strace"), "-f", "-o", "calls", "-P", node_file,
-                        "-e", "trace=write", "-e", "inject=write:signal=STOP:when=1")
-    wait_until(lambda: "stopped by SIGSTOP" in (job.cwd / "calls").read_text())
-    other.send_signal(signal.SIGCONT)
-    send_one(other)
-    wait_until(lambda: node.sends() == 3)
-    job.finish(other)
-    while holder.poll() is None:
-        os.killpg(holder.pid, signal.SIGCONT)
-        try:
-            holder.communicate(timeout=0.2)
-        except subprocess.TimeoutExpired:
-            pass
-    assert (node.states(), node.sends()) == (["exited"] * 2, 3) and node.is_clean()
+    ranks = [node.start(rank) for rank in range(3)]
+    wait_until(lambda: len(publishers(node.local)) == 1)
+    node.kill_publisher()
+    send_one(ranks[1])
+    wait_until(lambda: node.sends() == 4)
+    node.kill_publisher()
+    for process in ranks:
+        job.finish(process)
+    assert node.states() == ["exited"] * 3 and node.is_clean()
+    wait_until(lambda: not publishers(node.local))
+
+
+def test_the_last_moments_of_a_killed_job_are_published(job):
+    node = Node(job, interval=3600)
+    rank = node.start(0)
+    send_one(rank)
+    os.killpg(rank.pid, signal.SIGKILL)
+    wait_until(lambda: (node.states(), node.sends()) == (["killed"], 2) and not publishers(node.local))
+
+
+@as_root
+def test_the_first_process_of_a_container_gets_no_child(job):
+    node = Node(job)
+    rank = node.start(0, "unshare", "--pid", "--fork")
+    send_one(rank, "f")
+    wait_until(lambda: node.sends() == 2)
+    assert not publishers(node.local)
+    job.finish(rank)
+    assert node.states() == ["exited"] and node.is_clean()
 
 
 def test_a_silent_node_is_unknown_until_it_is_collected(job):
     node = Node(job)
     rank = node.start(0)
     send_one(rank)
+    rank.send_signal(signal.SIGSTOP)
+    os.waitpid(rank.pid, os.WUNTRACED)
+    node.kill_publisher()
     rank.kill()
     rank.wait()
     wait_until(lambda: node.states() == ["unknown"], 120)
@@ -134,10 +155,11 @@ def test_a_killed_job_does_not_reappear_in_a_new_directory_of_its_name(job):
     node = Node(job)
     first = node.start(0)
     first.kill()
-    first.wait()
+    wait_until(lambda: not publishers(node.local))
     shutil.rmtree(job.dir)
     job.finish(node.start(1))
-    assert [rank["rank"] for rank in job.report()["ranks"]] == [1] and node.is_clean()
+    wait_until(node.is_clean)
+    assert [rank["rank"] for rank in job.report()["ranks"]] == [1]
 
 
 def test_records_stay_on_the_node_while_the_directory_fails(job):
@@ -188,24 +210,6 @@ def test_a_node_makes_few_file_operations():
     ranks = 64
     load = measure(HOOK_DIR, STEADY, ranks, seconds=6, interval=1)
     assert load.operations <= 4 * ranks * load.seconds / 20
-
-
-def test_an_update_leaves_out_what_has_not_changed(job):
-    node = Node(job)
-    for rank in range(5):
-        process = node.start(rank)
-        if rank:
-            process.kill()
-    wait_until(lambda: node.states() == ["running"] + ["killed"] * 4)
-    (path,) = job.dir.glob("*.fsn")
-    sizes = []
-
-    def appended():
-        status = path.stat()
-        sizes.append((status.st_ino, status.st_size))
-        return len(sizes) > 1 and sizes[-2][0] == status.st_ino and status.st_size - sizes[-2][1]
-
-    assert wait_until(appended, 120) < sum(record.stat().st_size for record in node.local.rglob("*.fsr")) / 2
 
 
 @as_root

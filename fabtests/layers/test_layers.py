@@ -9,7 +9,7 @@ from collections import defaultdict
 import pytest
 from harness import BUILD, TOP, need_program
 
-FOLDERS = sorted({path.parent.name for path in TOP.glob("prov/*/*.c")})
+FOLDERS = sorted({path.parent.name for path in TOP.glob("prov/*/*.c")} - {"agent"})
 
 
 def uses_by_include(folder):

@@ -8,6 +8,7 @@ import stat
 import subprocess
 
 import pytest
+from cluster.file_operations import publishers
 from harness import need_program, program, wait_until
 
 TRAFFIC = [program("common/traffic"), "tcp;ofi_rxm", 25, 64, "tsend"]
@@ -185,8 +186,9 @@ def test_a_killed_process_s_node_local_file_is_salvaged_and_removed(job):
     job.run(*TRAFFIC, "kill", status=-signal.SIGKILL, **settings)
     assert len(list(local.rglob("*.fsr"))) == 1
     assert job.report().op("fi_tsend")["count"] == 25
+    wait_until(lambda: not publishers(local))
     job.run(*TRAFFIC, FI_SCOPE_DIR=job.cwd / "next", **settings)
-    assert not list(local.rglob("*.fsr"))
+    wait_until(lambda: not list(local.glob("*/*")))
     report = job.report()
     assert (report["ranks"][0]["state"], report.op("fi_tsend")["count"]) == ("killed", 25)
 

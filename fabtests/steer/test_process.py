@@ -41,9 +41,10 @@ def test_closing_an_endpoint_gives_back_what_it_held(job, provider):
     run(job, "closes_endpoints", provider, FI_STEER_HELD=128)
 
 
-def test_a_small_stack_is_enough(job):
-    (job.cwd / "rules").write_bytes("rule all then count".encode("utf-16"))
-    run(job, "small_stack", FI_STEER_RULES="rules")
+@pytest.mark.parametrize("publish", ["never", "always"])
+def test_a_small_stack_is_enough(job, publish):
+    (job.cwd / "rules").write_text("rule all then count")
+    run(job, "small_stack", FI_STEER_RULES="rules", FI_PERF_PUBLISH=publish, FI_SCOPE_LOCAL_DIR=job.cwd)
     assert [rule["hits"] for rule in job.report()["rules"] if rule["name"] == "all"] == [2]
 
 

@@ -36,12 +36,15 @@ libfiscope_la_SOURCES = \
 	prov/core/eq.h \
 	prov/core/fabric.c \
 	prov/core/fabric.h \
+	prov/core/file_agent.c \
+	prov/core/file_agent.h \
 	prov/core/forward.c \
 	prov/core/fast_post.c \
 	prov/core/fast_post.h \
 	prov/core/full_path.c \
 	prov/core/full_path.h \
 	prov/core/job.c \
+	prov/core/job.h \
 	prov/core/kinds.c \
 	prov/core/kinds.h \
 	prov/core/libfabric.c \

@@ -1,22 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Which job this process belongs to, and where its files go. */
 
+#include "prov/core/job.h"
+
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include <fiscope/hook.h>
-
+#include "prov/core/file_agent.h"
 #include "src/job/launcher.h"
 #include "src/job/settings.h"
+#include "src/system/mounts.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 
 static struct launcher launcher;
 static struct fiscope_job job;
 static char job_dir[PATH_MAX];
+static bool is_shared, is_usable;
 
 static void read_job(void)
 {
@@ -33,11 +35,10 @@ const struct fiscope_job *fiscope_job(void)
 	return &job;
 }
 
-static void make_job_dir(void)
+static void locate_job_dir(void)
 {
 	const char *path = setting_text(SETTING_SCOPE_DIR);
-	char name[NAME_MAX], below_parent[PATH_MAX];
-	int error;
+	char name[NAME_MAX];
 
 	if (!path) {
 		const char *parent = setting_text(SETTING_SCOPE_PARENT_DIR);
@@ -47,19 +48,33 @@ static void make_job_dir(void)
 		else
 			snprintf(name, sizeof(name), "fiscope-%s-%d", job.host, getpid());
 		text_make_file_name(name);
-		snprintf(below_parent, sizeof(below_parent), "%s/%s", parent ? parent : ".", name);
-		path = parent ? below_parent : name;
+		snprintf(job_dir, sizeof(job_dir), "%s/%s", parent ? parent : ".", name);
+		path = job_dir;
 	}
-	error = private_dir_make(path);
-	if (!error && !realpath(path, job_dir))
-		error = -errno;
-	if (!error)
-		return;
-	job_dir[0] = '\0';
-	fiscope_warn("no-job-directory",
-		     "cannot use the job directory %s: %s; nothing is saved. "
-		     "Set FI_SCOPE_DIR to a directory of your own",
-		     path, private_dir_strerror(error));
+	is_shared = path_locate(path, job_dir);
+}
+
+const char *fiscope_shared_job_dir(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, locate_job_dir);
+	return is_shared ? job_dir : NULL;
+}
+
+int fiscope_job_file(struct file_call *call)
+{
+	return fiscope_shared_job_dir() ? file_agent_call(call) : file_call_run(call);
+}
+
+static void make_job_dir(void)
+{
+	int error = JOB_FILE(FILE_MAKE_DIR, job_dir);
+
+	is_usable = !error;
+	if (error)
+		fiscope_warn("no-job-directory", JOB_DIR_REFUSED, job_dir,
+			     private_dir_strerror(error));
 }
 
 const char *fiscope_job_dir(void)
@@ -67,5 +82,5 @@ const char *fiscope_job_dir(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, make_job_dir);
-	return *job_dir ? job_dir : NULL;
+	return is_usable ? job_dir : NULL;
 }

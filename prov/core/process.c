@@ -6,6 +6,7 @@
 
 #include "prov/core/clock.h"
 #include "prov/core/endpoint.h"
+#include "prov/core/file_agent.h"
 #include "prov/core/peer.h"
 #include "prov/core/ranks.h"
 #include "prov/core/ticker.h"
@@ -45,6 +46,7 @@ static void after_fork_in_child(void)
 	ticker_forked();
 	pending_tables_forked();
 	fiscope_each_obj(endpoint_outdate_kinds, NULL);
+	file_agent_forked();
 	ranks_forked();
 	chain_forked();
 }
@@ -98,6 +100,7 @@ __attribute__((destructor)) static void process_stop(void)
 	if (own_pid != getpid())
 		return;
 	ticker_stop();
+	file_agent_stop();
 	ranks_stop();
 	chain_stop();
 }

@@ -13,11 +13,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "prov/core/job.h"
 #include "src/record/address_book.h"
 #include "src/system/sandbox.h"
 #include "src/system/system.h"
+#include "src/text/text.h"
 
 /* A process that opens endpoints without end shares the latest. */
 #define MOST_LINKS 512
@@ -25,8 +26,9 @@
 /* A file system may be slow to show a link. The wait doubles, and ends after about two minutes. */
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define MOST_TRIES 11
-/* Reading every record in every process is quadratic, so only a small job does. */
-#define MOST_RANKS_TO_READ_RECORDS 256
+
+/* In place of a rank, while the job directory does not answer. */
+#define STALLED (NO_RANK - 1)
 
 struct answer {
 	int rank;
@@ -40,7 +42,6 @@ static char *links[MOST_LINKS];
 static size_t links_made;
 static struct map answers; /* by the hash of the address as the provider gives it */
 static size_t unknown_peers;
-static struct address_book records;
 
 /* Loopback and shared memory mean something else on each host, and so may a port alone. */
 static char *link_path(uint64_t hash, bool on_this_host)
@@ -53,18 +54,35 @@ static char *link_path(uint64_t hash, bool on_this_host)
 	return asprintf(&path, "%s/%016" PRIx64 ".rank", fiscope_job_dir(), hash) < 0 ? NULL : path;
 }
 
+/* For a call whose result is the text of a rank. */
+static int read_rank(struct file_call *call)
+{
+	int error = fiscope_job_file(call);
+	long rank;
+	char *end;
+
+	if (error)
+		return error == -ETIMEDOUT ? STALLED : NO_RANK;
+	rank = strtol(call->result, &end, 10);
+	if (*end || rank < 0 || rank > INT_MAX)
+		rank = NO_RANK;
+	free(call->result);
+	return (int)rank;
+}
+
 static int read_link(uint64_t hash, bool on_this_host)
 {
-	char *path = link_path(hash, on_this_host), text[16] = "", *end;
-	long rank = NO_RANK;
+	char *path = link_path(hash, on_this_host);
+	int rank = path ? read_rank(&(struct file_call){ .verb = FILE_READ_LINK, .path = path }) :
+			  NO_RANK;
 
-	if (path && readlink(path, text, sizeof(text) - 1) > 0) {
-		rank = strtol(text, &end, 10);
-		if (*end || rank < 0 || rank > INT_MAX)
-			rank = NO_RANK;
-	}
 	free(path);
-	return (int)rank;
+	return rank;
+}
+
+static int link_to(const char *path, const char *text)
+{
+	return JOB_FILE(FILE_LINK, path, .data = text, .len = strlen(text) + 1);
 }
 
 /* An exact address that is taken was a dead process's. A port may be two hosts', and then nobody's. */
@@ -75,15 +93,14 @@ static void make_link(uint64_t hash, bool on_this_host, bool may_be_contested)
 	char text[16];
 
 	if (*kept)
-		unlink(*kept);
+		JOB_FILE(FILE_REMOVE, *kept);
 	free(*kept);
 	*kept = path;
 	snprintf(text, sizeof(text), "%d", rank);
-	if (!path || !symlink(text, path) || errno != EEXIST ||
-	    read_link(hash, on_this_host) == rank)
+	if (!path || link_to(path, text) != -EEXIST || read_link(hash, on_this_host) == rank)
 		return;
-	unlink(path);
-	if (symlink(may_be_contested ? "contested" : text, path)) {
+	JOB_FILE(FILE_REMOVE, path);
+	if (link_to(path, may_be_contested ? "contested" : text)) {
 		free(path);
 		*kept = NULL;
 	}
@@ -114,16 +131,16 @@ void ranks_share(const struct fiscope_peer *name)
 /* For a peer that shares nothing: one that runs perf alone or in a sandbox, or has no rank until the report's. */
 static int rank_in_records(const struct fiscope_peer *peer)
 {
-	const char *host = fiscope_job()->host;
-	int rank =
-		address_book_rank_of(&records, host, peer->addr_format, peer->address, peer->len);
+	struct rank_query query = { .addr_format = peer->addr_format, .len = (uint32_t)peer->len };
 
-	if (rank != NO_RANK || fiscope_job()->size > MOST_RANKS_TO_READ_RECORDS ||
-	    records.count > MOST_RANKS_TO_READ_RECORDS)
-		return rank;
-	address_book_free(&records);
-	address_book_load(&records, fiscope_job_dir());
-	return address_book_rank_of(&records, host, peer->addr_format, peer->address, peer->len);
+	if (fiscope_job()->size > RANK_QUERY_MOST_RECORDS || peer->len > sizeof(query.address))
+		return NO_RANK;
+	TEXT_COPY(query.host, fiscope_job()->host);
+	memcpy(query.address, peer->address, peer->len);
+	return read_rank(&(struct file_call){ .verb = FILE_FIND_RANK,
+					      .path = fiscope_job_dir(),
+					      .data = &query,
+					      .len = sizeof(query) });
 }
 
 static int look_up(const struct fiscope_peer *peer)
@@ -157,7 +174,13 @@ static int ask(const struct fiscope_peer *peer, uint64_t key)
 		OWNER_ADD(unknown_peers, 1);
 	}
 	if (answer->rank == NO_RANK && fiscope_now() >= answer->retry_at) {
-		STORE(answer->rank, look_up(peer));
+		int rank = look_up(peer);
+
+		if (rank == STALLED) {
+			STORE_RELEASE(answer->retry_at, fiscope_now() + FIRST_RETRY_NS);
+			return NO_RANK;
+		}
+		STORE(answer->rank, rank);
 		STORE_RELEASE(answer->retry_at,
 			      ++answer->tries < MOST_TRIES ?
 				      fiscope_now() + (FIRST_RETRY_NS << (answer->tries - 1)) :
@@ -193,14 +216,13 @@ void ranks_stop(void)
 		return;
 	for (size_t i = 0; i < MOST_LINKS; i++)
 		if (links[i])
-			unlink(links[i]);
+			JOB_FILE(FILE_REMOVE, links[i]);
 	pthread_mutex_unlock(&lock);
 }
 
-/* The links are the parent's to remove, and another thread may have been reading records. */
+/* The links are the parent's to remove. */
 void ranks_forked(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	memset(links, 0, sizeof(links));
-	records = (struct address_book){ 0 };
 }

@@ -2,197 +2,195 @@
 #include "prov/perf/publish.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "prov/core/job.h"
+#include "src/job/agent.h"
+#include "src/job/local_dir.h"
 #include "src/job/settings.h"
-#include "src/record/spool.h"
+#include "src/record/publisher.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 
-/* The ranks of a node start together, so one update soon after covers them all. */
-#define FIRST_UPDATE_NS NS_PER_S
 #define THREAD_POLL_NS NS_PER_MS
-#define THREAD_EXIT_POLLS 1000
+/* An agent that has not begun an update so long after it was due may have been killed. */
+#define OVERDUE_NS (200 * NS_PER_MS)
 
 enum policy { PUBLISH_AUTO, PUBLISH_ALWAYS, PUBLISH_NEVER };
 
 static struct {
 	enum policy policy;
 	uint32_t interval_s;
-	char root[SPOOL_PATH_SIZE];
 } config;
 
-static struct publisher {
-	pthread_mutex_t lock; /* keeps ticks from the spool while we join, leave or publish */
+static struct membership {
+	pthread_mutex_t lock; /* keeps ticks from the spool while we join or leave it */
 	struct spool spool;
 	char record[sizeof(((struct record_header *)0)->local_path)];
-	bool has_thread;
+	uint64_t next_check;
+	unsigned int threads; /* that stand in for an agent */
 	pid_t thread_id; /* of the latest */
-	bool sweeps; /* we made the spool, and so look after those that killed jobs left */
-} publisher = { .lock = PTHREAD_MUTEX_INITIALIZER };
+} member = { .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 
 void publish_configure(void)
 {
 	config.policy = setting_value(SETTING_PERF_PUBLISH);
 	config.interval_s = (uint32_t)setting_value(SETTING_PERF_INTERVAL);
-	spool_root(config.root);
 }
 
-static int join_spool(const char *dir, const char *host)
+const char *publish_destination(void)
 {
-	int error = private_dir_make(config.root);
-	char absolute[PATH_MAX];
+	const char *shared = fiscope_shared_job_dir();
 
-	if (error)
-		return error;
-	if (!realpath(config.root, absolute))
-		return -errno;
-	TEXT_COPY(config.root, absolute);
-	return spool_join(&publisher.spool, absolute, dir, host, config.interval_s * NS_PER_S);
+	if (config.policy == PUBLISH_NEVER)
+		return NULL;
+	return !shared && config.policy == PUBLISH_ALWAYS ? fiscope_job_dir() : shared;
 }
 
-bool publish_plan(struct record_header *header, const char *dir, const char *path)
+bool publish_plan(struct record_header *header, const char *dir, const char *name)
 {
-	int error;
+	char root[LOCAL_DIR_SIZE];
+	int error = local_dir_make(root);
 
-	if (config.policy == PUBLISH_NEVER ||
-	    (config.policy == PUBLISH_AUTO && !dir_is_on_network(dir)))
-		return false;
-	pthread_mutex_lock(&publisher.lock);
-	error = join_spool(dir, header->host);
-	pthread_mutex_unlock(&publisher.lock);
+	pthread_mutex_lock(&member.lock);
+	if (!error)
+		error = spool_join(&member.spool, root, dir, header->host,
+				   config.interval_s * NS_PER_S);
+	pthread_mutex_unlock(&member.lock);
 	if (error) {
-		say("cannot keep the record in %s: %s; mapping it from the job directory instead",
-		    config.root, private_dir_strerror(error));
+		say("cannot keep the record in %s: %s; nothing is saved. "
+		    "Set FI_SCOPE_LOCAL_DIR to a directory on the node",
+		    root, private_dir_strerror(error));
 		return false;
 	}
-	snprintf(publisher.record, sizeof(publisher.record), "%s%.127s", publisher.spool.path,
-		 strrchr(path, '/'));
-	TEXT_COPY(header->local_path, publisher.record);
+	snprintf(member.record, sizeof(member.record), "%s/%.126s", member.spool.path, name);
+	TEXT_COPY(header->local_path, member.record);
 	header->publish_interval_s = config.interval_s;
 	header->flags |= RECORD_PUBLISHED;
 	return true;
 }
 
-static void check(int error)
+static void check(const struct spool *spool, int error)
 {
-	if (error && error != -EBUSY)
+	if (error == -ETIMEDOUT)
+		fiscope_warn("not-published-yet",
+			     "the job directory does not answer, and the job goes on without it; "
+			     "the records are in %s until it does, or until 'fiscope collect'",
+			     spool->path);
+	else if (error && LOAD(spool->state->is_refused))
+		fiscope_warn("no-job-directory", JOB_DIR_REFUSED, spool->state->job_dir,
+			     private_dir_strerror(error));
+	else if (error)
 		fiscope_warn("not-published",
 			     "cannot copy the records to the job directory: %s; they are in %s, "
 			     "and 'fiscope collect' tries again",
-			     strerror(-error), publisher.spool.path);
+			     strerror(-error), spool->path);
 }
 
-static void finish_spool(const char *path, void *arg UNUSED)
+static void update_once(void *arg UNUSED)
 {
-	spool_finish(path);
+	STORE(member.thread_id, (pid_t)syscall(SYS_gettid));
+	publisher_run(member.spool.path, PUBLISH_ONCE);
+	__atomic_sub_fetch(&member.threads, 1, __ATOMIC_RELEASE);
 }
 
-static void sweep_once(void)
+static void start_publisher(const struct spool *spool)
 {
-	if (publisher.sweeps)
-		spool_each(config.root, finish_spool, NULL);
-	publisher.sweeps = false;
-}
-
-static void publish_in_background(void *arg UNUSED)
-{
-	publisher.thread_id = (pid_t)syscall(SYS_gettid);
-	check(spool_publish(&publisher.spool));
-	sweep_once();
-	STORE_RELEASE(publisher.has_thread, false);
-}
-
-/* A slow file server must not hold the ticks up, and they show that the lease is still in use. */
-void publish_tick(void)
-{
-	struct spool *spool = &publisher.spool;
-
-	if (pthread_mutex_trylock(&publisher.lock))
+	if (agent_start(AGENT_PUBLISH, spool->path, -1))
 		return;
-	if (LOAD_ACQUIRE(publisher.has_thread)) {
-		spool_renew_lease(spool);
-	} else if (spool->state && clock_ns(CLOCK_MONOTONIC) >= LOAD(spool->state->due) &&
-		   spool_take_lease(spool)) {
-		STORE(publisher.has_thread, true);
-		if (fiscope_spawn("fiscope-publish", publish_in_background, NULL)) {
-			STORE(publisher.has_thread, false);
-			spool_drop_lease(spool);
-		}
-	}
-	pthread_mutex_unlock(&publisher.lock);
+	ATOMIC_ADD(member.threads, 1);
+	if (fiscope_spawn("fiscope-publish", update_once, NULL))
+		ATOMIC_ADD(member.threads, -1U);
 }
 
-/* Returns, with the lock taken, whether we have a spool. */
-static bool lock_out_thread(void)
+static bool has_thread(void)
 {
-	pthread_mutex_lock(&publisher.lock);
-	while (LOAD_ACQUIRE(publisher.has_thread)) {
-		spool_renew_lease(&publisher.spool);
-		sleep_ns(THREAD_POLL_NS);
-	}
-	return publisher.spool.state;
+	return LOAD_ACQUIRE(member.threads) ||
+	       (LOAD(member.thread_id) &&
+		!syscall(SYS_tgkill, getpid(), LOAD(member.thread_id), 0));
 }
 
-/* Without a node file, a job that is killed at once would leave no sign of the node. */
+/* A thread of ours outlives its update by a moment, in which unshare() would fail. */
+static void request_update(const struct spool *spool)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_PATIENCE_NS;
+	int error = publisher_request(spool, AGENT_PATIENCE_NS, start_publisher);
+
+	check(spool, error);
+	while (error != -ETIMEDOUT && has_thread() && clock_ns(CLOCK_MONOTONIC) < deadline)
+		sleep_ns(THREAD_POLL_NS);
+	STORE(member.thread_id, 0);
+}
+
+/* Without a node file, a node that is lost at once would leave no sign. One member sees to it. */
 void publish_first(void)
 {
-	if (lock_out_thread()) {
-		struct spool_state *state = publisher.spool.state;
+	uint32_t none = 0;
 
-		if (!LOAD(state->published) && spool_take_lease(&publisher.spool)) {
-			check(spool_publish(&publisher.spool));
-			publisher.sweeps = true;
-		}
-		STORE(state->due,
-		      min_u64(LOAD(state->due), clock_ns(CLOCK_MONOTONIC) + FIRST_UPDATE_NS));
-	}
-	pthread_mutex_unlock(&publisher.lock);
+	pthread_mutex_lock(&member.lock);
+	if (member.spool.state &&
+	    __atomic_compare_exchange_n(&member.spool.state->requested, &none, 1, false,
+					__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		request_update(&member.spool);
+	pthread_mutex_unlock(&member.lock);
 }
 
-/* A thread outlives its function by a moment, in which unshare() would fail. */
-static void await_thread_exit(void)
+void publish_tick(void)
 {
-	for (int i = 0; publisher.thread_id && i < THREAD_EXIT_POLLS &&
-			!syscall(SYS_tgkill, getpid(), publisher.thread_id, 0);
-	     i++)
-		sleep_ns(THREAD_POLL_NS);
-	publisher.thread_id = 0;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	struct spool *spool = &member.spool;
+
+	if (pthread_mutex_trylock(&member.lock))
+		return;
+	if (spool->state && now >= member.next_check) {
+		member.next_check = now + OVERDUE_NS;
+		if (now >= LOAD(spool->state->due) + OVERDUE_NS && publisher_is_missing(spool))
+			start_publisher(spool);
+		check(spool, LOAD_ACQUIRE(spool->state->error));
+	}
+	pthread_mutex_unlock(&member.lock);
 }
 
 void publish_idle(void)
 {
-	if (lock_out_thread() && !spool_census(&publisher.spool, publisher.record).running)
-		check(spool_publish_now(&publisher.spool));
-	await_thread_exit();
-	pthread_mutex_unlock(&publisher.lock);
+	pthread_mutex_lock(&member.lock);
+	if (member.spool.state &&
+	    (has_thread() || !spool_census(&member.spool, member.record).running))
+		request_update(&member.spool);
+	pthread_mutex_unlock(&member.lock);
 }
 
-/* The last to exit publishes for all, unless those that remain are stopped and may never exit. */
+/* The last that runs waits for the update, so that a report straight after the job is whole. */
 bool publish_last(void)
 {
-	bool is_published = lock_out_thread();
+	struct spool visit = { 0 };
+	struct spool_census others;
+	bool is_refused = false;
 
-	if (is_published) {
-		struct spool_census others = spool_census(&publisher.spool, publisher.record);
-
-		if (others.stopped && !others.running)
-			check(spool_publish_now(&publisher.spool));
-		spool_leave(&publisher.spool);
-		check(spool_finish(publisher.spool.path));
-		sweep_once();
+	/* A signal handler may have called exit() while this thread waited for an update. */
+	if (pthread_mutex_lock(&member.lock))
+		return true;
+	if (member.spool.state) {
+		others = spool_census(&member.spool, member.record);
+		if (!others.running && !others.resting)
+			STORE(member.spool.state->may_be_removed, true);
+		is_refused = LOAD(member.spool.state->is_refused);
+		if (!others.running || has_thread())
+			spool_open(&visit, member.spool.path, SPOOL_VISITOR);
+		spool_close(&member.spool);
 	}
-	pthread_mutex_unlock(&publisher.lock);
-	return is_published;
+	if (visit.state)
+		request_update(&visit);
+	spool_close(&visit);
+	pthread_mutex_unlock(&member.lock);
+	return !is_refused;
 }
 
 void publish_forked(void)
 {
-	publisher = (struct publisher){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	member = (struct membership){ .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 }

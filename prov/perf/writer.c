@@ -83,7 +83,9 @@ static void describe_process(struct record_header *header)
 	TEXT_COPY(header->hooks, secure_getenv("FI_HOOK"));
 }
 
-static struct record_header *create_saved(struct record_header *start, const char *dir)
+/* Returns NULL with errno set, or with errno 0 after a message. */
+static struct record_header *create_saved(struct record_header *start, const char *dir,
+					  bool is_published)
 {
 	char name[NAME_MAX], path[PATH_MAX];
 
@@ -92,14 +94,17 @@ static struct record_header *create_saved(struct record_header *start, const cha
 		 fiscope_wall_time(start->started));
 	text_make_file_name(name);
 	snprintf(path, sizeof(path), "%s/%s", dir, name);
-	if (publish_plan(start, dir, path))
-		return mapping_create_file(start, start->local_path, config.limit);
-	return mapping_create_file(start, path, config.limit);
+	if (is_published && !publish_plan(start, dir, name)) {
+		errno = 0;
+		return NULL;
+	}
+	return mapping_create_file(start, is_published ? start->local_path : path, config.limit);
 }
 
 struct record_header *writer_open(void)
 {
-	const char *dir = fiscope_job_dir();
+	const char *destination = publish_destination();
+	const char *dir = destination ? destination : fiscope_job_dir();
 	struct record_header start = { 0 }, *header;
 	bool created = false;
 	sigset_t signals;
@@ -110,7 +115,7 @@ struct record_header *writer_open(void)
 	header = writer.header;
 	if (!header) {
 		describe_process(&start);
-		header = dir ? create_saved(&start, dir) : NULL;
+		header = dir ? create_saved(&start, dir, destination) : NULL;
 		if (header) {
 			state.saved_in = dir;
 		} else {
@@ -255,9 +260,13 @@ void writer_beat(uint64_t now)
 
 void writer_exit(void)
 {
+	bool is_published = LOAD(writer.header->flags) & RECORD_PUBLISHED;
+
 	writer_beat(fiscope_now());
 	__atomic_fetch_or(&writer.header->flags, RECORD_EXITED, __ATOMIC_RELEASE);
-	if (publish_last() || !mapping_was_deleted())
+	if (!publish_last())
+		state.saved_in = NULL;
+	if (is_published || !mapping_was_deleted())
 		return;
 	say("the record in %s was deleted while the job ran", state.saved_in);
 	state.saved_in = NULL;

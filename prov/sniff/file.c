@@ -3,7 +3,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,11 +12,10 @@
 
 #include <fiscope/hook.h>
 
+#include "prov/core/job.h"
 #include "prov/sniff/queue.h"
 #include "src/capture/pcapng.h"
 #include "src/job/settings.h"
-#include "src/system/descriptor.h"
-#include "src/system/system.h"
 #include "src/text/text.h"
 #include "src/text/units.h"
 
@@ -38,7 +36,7 @@ static struct {
 } config;
 
 static struct capture {
-	struct owned_fd fd;
+	char path[PATH_MAX]; /* of the open file */
 	bool full; /* takes no more frames */
 	bool failed; /* and no totals */
 	uint64_t sequence; /* of the open file, from 1 */
@@ -99,27 +97,18 @@ static void path_of(char *path, uint64_t sequence)
 
 static void give_up(int error)
 {
-	char path[PATH_MAX];
-
-	path_of(path, file.sequence);
 	fiscope_warn("sniff-write-failed", "sniff cannot write %s: %s; further frames are dropped",
-		     path, strerror(error));
+		     file.path, strerror(error));
 	file.full = true;
 }
 
 /* A failed write is taken back whole, so that the file still opens. */
 static int append_batch(void)
 {
-	int fd = owned_fd_get(&file.fd);
-	int error = fd < 0 ? fd : write_all(fd, batch, file.batched);
+	int error = JOB_FILE(FILE_APPEND, file.path, .data = batch, .len = file.batched,
+			     .is_patient = true);
 
-	/* The job closed the descriptor after we had checked it. */
-	if (error == -EBADF && (fd = owned_fd_get(&file.fd)) >= 0 &&
-	    !ftruncate(fd, (off_t)file.size))
-		error = write_all(fd, batch, file.batched);
-	if (error)
-		file.failed = !owned_fd_is_intact(&file.fd) || ftruncate(fd, (off_t)file.size) ||
-			      !file.size;
+	file.failed = error && !file.size;
 	return error;
 }
 
@@ -175,7 +164,7 @@ static void state_totals(void)
 
 static void close_file(void)
 {
-	int error = owned_fd_close(&file.fd);
+	int error = JOB_FILE(FILE_CLOSE, file.path, .is_patient = true);
 
 	if (error)
 		give_up(-error);
@@ -188,7 +177,7 @@ static void remove_oldest(void)
 
 	if (file.sequence > config.ring_length) {
 		path_of(path, file.sequence - config.ring_length);
-		unlink(path);
+		JOB_FILE(FILE_REMOVE, path, .is_patient = true);
 		OWNER_ADD(file.totals.overwritten, *frames);
 	}
 	*frames = 0;
@@ -197,27 +186,26 @@ static void remove_oldest(void)
 /* A program that exec()s another, or a second container, may have had our name. */
 static int create_file(void)
 {
-	char path[PATH_MAX];
-	int fd;
+	int error;
 
 	do {
-		path_of(path, file.sequence);
-		fd = owned_fd_open(&file.fd, path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL);
-	} while (fd == -EEXIST && file.sequence == 1 && ++file.namesakes < MOST_NAMESAKES);
-	return fd;
+		path_of(file.path, file.sequence);
+		error = JOB_FILE(FILE_CREATE, file.path, .is_patient = true);
+	} while (error == -EEXIST && file.sequence == 1 && ++file.namesakes < MOST_NAMESAKES);
+	return error;
 }
 
 static void open_next_file(void)
 {
 	char name[NAME_MAX];
-	int fd;
+	int error;
 
 	file.sequence++;
 	file.size = 0;
 	remove_oldest();
-	fd = create_file();
-	if (fd < 0) {
-		give_up(-fd);
+	error = create_file();
+	if (error) {
+		give_up(-error);
 		file.failed = true;
 		return;
 	}
@@ -316,6 +304,5 @@ struct file_totals file_totals(void)
 
 void file_forked(void)
 {
-	owned_fd_close(&file.fd);
 	file = (struct capture){ 0 };
 }

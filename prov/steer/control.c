@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each request gets a thread, so that a long one stalls no tick. No descriptor stays open. */
+/*
+ * Each request gets a thread, so that a long one stalls no tick. So does each look
+ * at a shared directory.
+ */
 
 #include "prov/steer/control.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +16,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "prov/core/job.h"
 #include "prov/steer/install.h"
+#include "src/job/agent.h"
 #include "src/job/settings.h"
 #include "src/rules/control.h"
-#include "src/rules/parse.h"
-#include "src/system/descriptor.h"
+#include "src/rules/rule.h"
 #include "src/system/sandbox.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
@@ -28,24 +32,27 @@
 #define LONGEST_LOOK_INTERVAL_NS (20 * NS_PER_S)
 /* For a local directory that other hosts have mounted. */
 #define LOCAL_LOOK_INTERVAL_NS (5 * NS_PER_S)
-#define SERVING_PATIENCE_NS (2 * NS_PER_S)
 #define MOST_NAMESAKES 1000
 #define SOURCE "fiscope rules"
 
 static struct {
 	bool wanted; /* and not yet tried */
+	bool present;
 	bool forked;
 	bool serving;
+	pthread_mutex_t queue_lock;
+	bool has_queue; /* requests from a time of idling may be waiting */
+	unsigned int next_queued;
 	char *base;
 	char *presence;
 	char *request;
 	char *idle_file; /* NULL unless it is there */
-	char *mapping; /* of the presence file, whose lock it keeps */
-	const char *notice; /* in the mapping; NULL where another host could take the page away */
+	const char *
+		notice; /* in the presence file; NULL where another host could take the page away */
 	char last_notice;
 	uint64_t look_interval;
 	uint64_t look_due;
-} control;
+} control = { .queue_lock = PTHREAD_MUTEX_INITIALIZER };
 
 static PRINTF(1, 2) char *format(const char *form, ...)
 {
@@ -57,22 +64,6 @@ static PRINTF(1, 2) char *format(const char *form, ...)
 		text = NULL;
 	va_end(args);
 	return text;
-}
-
-static int write_new(const char *path, const char *bytes, size_t len)
-{
-	int fd = fd_open(path, O_RDWR | O_CREAT | O_EXCL), error = -EFBIG;
-
-	if (fd < 0)
-		return -errno;
-	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
-	if (within_file_size_limit(len))
-		error = write_all(fd, bytes, len);
-	if (!error)
-		return fd;
-	close(fd);
-	unlink(path);
-	return error;
 }
 
 /* Containers can share a host name and a pid, so the name is the first that is free. */
@@ -90,22 +81,31 @@ static int create_presence(const char *line)
 				      namesakes ? "-" : "", namesakes);
 		control.presence =
 			control.base ? format("%s" CONTROL_PRESENCE, control.base) : NULL;
-		fd = control.presence ? write_new(control.presence, line, strlen(line)) : -ENOMEM;
+		fd = control.presence ? JOB_FILE(FILE_HOLD, control.presence, .data = line,
+						 .len = strlen(line)) :
+					-ENOMEM;
 	}
 	return fd;
 }
 
-/* Returns 0 or -errno. */
+/* The mapping keeps the file's lock, so no descriptor stays open. Returns 0 or -errno. */
 static int map_presence(int fd, size_t len)
 {
-	void *mapping = mmap(NULL, len, PROT_READ, MAP_SHARED, fd, 0);
+	char *mapping = mmap(NULL, len, PROT_READ, MAP_SHARED, fd, 0);
+	int error = mapping == MAP_FAILED ? -errno : 0;
+
+	close(fd);
+	if (error)
+		return error;
+	madvise(mapping, len, MADV_DONTFORK);
+	control.notice = fiscope_shared_job_dir() ? NULL : mapping + len - 1;
+	return 0;
+}
+
+static void plan_looks(void)
+{
 	uint64_t ranks = (uint64_t)(fiscope_job()->size > 0 ? fiscope_job()->size : 1);
 
-	if (mapping == MAP_FAILED)
-		return -errno;
-	madvise(mapping, len, MADV_DONTFORK);
-	control.mapping = mapping;
-	control.notice = dir_is_on_network(fiscope_job_dir()) ? NULL : control.mapping + len - 1;
 	control.last_notice = '\n';
 	control.look_interval = control.notice ? LOCAL_LOOK_INTERVAL_NS :
 						 min_u64(max_u64(ranks * LOOK_INTERVAL_PER_RANK_NS,
@@ -113,7 +113,6 @@ static int map_presence(int fd, size_t len)
 							 LONGEST_LOOK_INTERVAL_NS);
 	control.look_due =
 		fiscope_now() + control.look_interval * (uint64_t)(fiscope_job()->rank + 1) / ranks;
-	return 0;
 }
 
 void control_start(void)
@@ -126,20 +125,20 @@ void control_start(void)
 	if (!fiscope_job_dir())
 		return;
 	snprintf(line, sizeof(line), "%d %d %.128s\n\n", job->rank, getpid(), job->host);
-	error = fd = create_presence(line);
-	if (fd >= 0) {
-		free(control.request);
-		control.request = format("%s" CONTROL_REQUEST, control.base);
-		error = control.request ? map_presence(fd, strlen(line)) : -ENOMEM;
-		close(fd);
-	}
-	if (!error)
+	fd = create_presence(line);
+	error = fd > 0 ? map_presence(fd, strlen(line)) : fd;
+	free(control.request);
+	control.request = error ? NULL : format("%s" CONTROL_REQUEST, control.base);
+	control.present = control.request;
+	if (control.present) {
+		plan_looks();
 		return;
+	}
 	if (fd >= 0)
-		unlink(control.presence);
+		JOB_FILE(FILE_REMOVE, control.presence);
 	fiscope_warn("steer-no-control",
 		     "cannot write in %s (%s): 'fiscope rules' cannot reach this process",
-		     fiscope_job_dir(), strerror(-error));
+		     fiscope_job_dir(), strerror(error ? -error : ENOMEM));
 }
 
 static int remove_named(char *lines, char **why)
@@ -178,7 +177,7 @@ static void send_reply(const char *ticket, const char *reply, size_t len)
 	char *path = format(CONTROL_REPLY, control.base, strtoull(ticket, NULL, 16));
 
 	if (path)
-		file_replace(path, reply, len);
+		JOB_FILE(FILE_REPLACE, path, .data = reply, .len = len);
 	free(path);
 }
 
@@ -217,35 +216,46 @@ static void refuse_stranger(void)
 	fiscope_warn("steer-foreign-request", "ignored a request to change the rules: " WHY);
 }
 
-static bool is_owners(int fd)
+/* Returns 0 if there was one, or else a negative errno. */
+static int take_request(const char *path, bool is_awaited)
 {
-	struct stat status;
+	struct file_call read = { .verb = FILE_READ_OWN, .path = path, .is_patient = is_awaited };
+	int read_error = fiscope_job_file(&read), error = read_error;
 
-	return fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) &&
-	       status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-/* Returns whether there was one. */
-static bool take_request(const char *path, bool replies)
-{
-	int fd = fd_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-	bool trusted = is_owners(fd), taken;
-	size_t len = 0;
-	char *request = trusted ? rule_fd_read(fd, &len, &(struct rule_errors){ 0 }) : NULL;
-
-	if (fd >= 0)
-		close(fd);
-	taken = !unlink(path);
-	if (taken && request)
-		serve(request, len, replies);
-	else if (taken && !trusted)
+	if (read_error != -ENOENT && read_error != -ETIMEDOUT)
+		error = JOB_FILE(FILE_REMOVE, path, .is_patient = is_awaited);
+	if (!error && !read_error)
+		serve(read.result, read.result_len, is_awaited);
+	else if (!error && read_error == -EPERM)
 		refuse_stranger();
-	free(request);
-	return taken;
+	free(read.result);
+	return error;
 }
 
-static void take_awaited_request(void *arg UNUSED)
+/* What a stalled directory does not give now is left for a later look. */
+static void take_queue(bool from_start)
 {
+	int error = 0;
+
+	pthread_mutex_lock(&control.queue_lock);
+	if (from_start && !control.has_queue) {
+		control.has_queue = true;
+		control.next_queued = 0;
+	}
+	while (control.has_queue && !error) {
+		char *path = format(CONTROL_QUEUED, control.base, control.next_queued);
+
+		error = path ? take_request(path, false) : -ENOMEM;
+		control.next_queued += !error;
+		control.has_queue = !error || error == -ETIMEDOUT;
+		free(path);
+	}
+	pthread_mutex_unlock(&control.queue_lock);
+}
+
+static void look(void *arg UNUSED)
+{
+	take_queue(false);
 	take_request(control.request, true);
 	STORE_RELEASE(control.serving, false);
 }
@@ -257,23 +267,26 @@ void control_tick(uint64_t now)
 
 	if (control.wanted)
 		control_start();
-	if (!control.mapping || LOAD_ACQUIRE(control.serving))
+	if (!control.present || LOAD_ACQUIRE(control.serving))
 		return;
 	notice = (char)(control.notice ? LOAD(*control.notice) : control.last_notice);
 	if (notice == control.last_notice && now < control.look_due)
 		return;
 	control.last_notice = notice;
 	control.look_due = now + control.look_interval;
-	if (lstat(control.request, &status))
+	if (control.notice && lstat(control.request, &status))
 		return;
 	STORE(control.serving, true);
-	if (fiscope_spawn("fiscope-rules", take_awaited_request, NULL))
-		take_awaited_request(NULL);
+	if (!fiscope_spawn("fiscope-rules", look, NULL))
+		return;
+	if (control.notice)
+		look(NULL);
+	STORE(control.serving, false);
 }
 
 static void begin_idling(void)
 {
-	uint64_t deadline = fiscope_now() + SERVING_PATIENCE_NS;
+	uint64_t deadline = fiscope_now() + AGENT_PATIENCE_NS;
 	char *list = NULL;
 	size_t len;
 	FILE *out = open_memstream(&list, &len);
@@ -285,54 +298,64 @@ static void begin_idling(void)
 	install_list(out);
 	control.idle_file = format("%s" CONTROL_IDLE, control.base);
 	if (!fclose(out) && control.idle_file)
-		file_replace(control.idle_file, list, len);
+		JOB_FILE(FILE_REPLACE, control.idle_file, .data = list, .len = len);
 	free(list);
 }
 
 /* The idle file goes first: a command that queues a request and still finds it is in time. */
-static void end_idling(bool serves)
+static bool end_idling(void)
 {
-	bool found = control.idle_file;
+	bool was_idle = control.idle_file;
 
-	if (found)
-		unlink(control.idle_file);
-	for (unsigned int i = 0; found; i++) {
-		char *path = format(CONTROL_QUEUED, control.base, i);
-
-		found = path && (serves ? take_request(path, false) : !unlink(path));
-		free(path);
-	}
+	if (was_idle)
+		JOB_FILE(FILE_REMOVE, control.idle_file);
 	free(control.idle_file);
 	control.idle_file = NULL;
+	return was_idle;
 }
 
 void control_idle(bool idle)
 {
-	if (!idle)
-		end_idling(true);
-	else if (control.mapping)
+	if (idle && control.present)
 		begin_idling();
+	else if (!idle && end_idling())
+		take_queue(true);
+}
+
+/* It reads each first, since only a read tells that the directory does not answer. */
+static void discard_queue(void)
+{
+	for (unsigned int i = 0, found = true; found; i++) {
+		char *path = format(CONTROL_QUEUED, control.base, i);
+		struct file_call read = { .verb = FILE_READ_OWN, .path = path };
+
+		found = path && !fiscope_job_file(&read) && !JOB_FILE(FILE_REMOVE, path);
+		free(read.result);
+		free(path);
+	}
 }
 
 /* A directory that was made for this process alone goes too, if nothing else was put in it. */
 void control_stop(void)
 {
-	if (!control.mapping)
+	if (!control.present)
 		return;
-	end_idling(false);
-	unlink(control.presence);
+	if (end_idling())
+		discard_queue();
+	JOB_FILE(FILE_REMOVE, control.presence);
 	if (!*fiscope_job()->id && !setting_text(SETTING_SCOPE_DIR) && !control.forked &&
 	    !is_sandboxed())
-		rmdir(fiscope_job_dir());
+		JOB_FILE(FILE_REMOVE_DIR, fiscope_job_dir());
 }
 
 /* A child appears at its first tick, which comes only if it uses the fabric. */
 void control_forked(void)
 {
-	if (!control.mapping)
+	if (!control.present)
 		return;
 	free(control.idle_file);
-	control.mapping = control.idle_file = NULL;
+	pthread_mutex_init(&control.queue_lock, NULL);
+	control.notice = control.idle_file = NULL;
 	control.wanted = control.forked = true;
-	control.serving = false;
+	control.present = control.serving = control.has_queue = false;
 }

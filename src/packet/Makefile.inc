@@ -48,7 +48,7 @@ packet_tc_la_CPPFLAGS = $(AM_CPPFLAGS) $(MNL_CFLAGS)
 packet_tc_la_LIBADD = $(NETLINK_LIBS) $(PACKET_LIBS)
 packet_tc_la_LDFLAGS = $(PACKET_LDFLAGS)
 
-module_PROGRAMS = packet-sweeper
+module_PROGRAMS += packet-sweeper
 packet_sweeper_SOURCES = src/packet/sweeper.c
 packet_sweeper_LDADD = $(PACKET_LIBS)
 endif

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Any process of a job can read the counters of its tc rules, and the report adds the processes
- * up. A file in the job directory says how much has been reported, so that each frame counts once.
+ * up. A file says how much has been reported, so that each frame counts once. It lies in the job
+ * directory, or on the node if that is shared, since ticks must not wait for a file server.
  */
 
 #include <dirent.h>
@@ -10,32 +11,39 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/job/local_dir.h"
 #include "src/packet/rules.h"
+#include "src/system/mounts.h"
 
-#define PREFIX_SIZE 32
+#define PREFIX_SIZE 48
 
 uint32_t job_id_of(const char *job)
 {
 	return job ? (uint32_t)hash_bytes(job, strlen(job)) | 1 : 0;
 }
 
-static void name_prefix(char prefix[PREFIX_SIZE])
+/* Returns the directory, which may be local, and sets how the names of the job's files begin. */
+static const char *place_of(const char *job_dir, char local[LOCAL_DIR_SIZE],
+			    char prefix[PREFIX_SIZE])
 {
 	char host[HOST_NAME_MAX + 1] = "";
 
 	gethostname(host, sizeof(host) - 1);
-	snprintf(prefix, PREFIX_SIZE, ".packet-%016llx-",
-		 (unsigned long long)hash_bytes(host, strlen(host)));
+	snprintf(prefix, PREFIX_SIZE, ".packet-%016llx-%08x-",
+		 (unsigned long long)hash_bytes(host, strlen(host)), job_id_of(job_dir));
+	if (!dir_is_on_network(job_dir))
+		return job_dir;
+	local_dir_make(local);
+	return local;
 }
 
 void ledger_name(struct packet_rules *rules)
 {
-	char prefix[PREFIX_SIZE];
+	char local[LOCAL_DIR_SIZE], prefix[PREFIX_SIZE];
 
-	name_prefix(prefix);
 	if (rules->owner->job_is_dir)
-		snprintf(rules->ledger, sizeof(rules->ledger), "%s/%s%08x", rules->owner->job,
-			 prefix, rules->id.set);
+		snprintf(rules->ledger, sizeof(rules->ledger), "%s/%s%08x",
+			 place_of(rules->owner->job, local, prefix), prefix, rules->id.set);
 }
 
 static void claim(struct packet_entry *entry, struct packet_count *shared)
@@ -81,13 +89,12 @@ void ledger_claim(struct packet_rules *rules)
 
 bool packet_left_traces(const char *job_dir)
 {
-	DIR *dir = opendir(job_dir);
-	char prefix[PREFIX_SIZE];
+	char local[LOCAL_DIR_SIZE], prefix[PREFIX_SIZE];
+	DIR *dir = opendir(place_of(job_dir, local, prefix));
 	bool found = false;
 
 	if (!dir)
 		return false;
-	name_prefix(prefix);
 	for (struct dirent *entry; !found && (entry = readdir(dir));)
 		found = !strncmp(entry->d_name, prefix, strlen(prefix));
 	closedir(dir);

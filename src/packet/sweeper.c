@@ -6,7 +6,6 @@
  */
 
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "src/packet/node.h"
@@ -16,17 +15,6 @@
 #define PERIOD_NS (50 * NS_PER_MS)
 
 enum { ARG_MODULE_DIR = 1, ARG_JOB, ARG_SET, ARG_LEDGER, ARG_COUNT };
-
-/* The job's pipes and locks must not be kept open. */
-static void close_everything(void)
-{
-#ifdef SYS_close_range
-	if (!syscall(SYS_close_range, 0, ~0U, 0))
-		return;
-#endif
-	for (long fd = sysconf(_SC_OPEN_MAX); fd-- > 0;)
-		close((int)fd);
-}
 
 static void await_end(int node, uint64_t group)
 {
@@ -55,7 +43,8 @@ int main(int argc, char **argv)
 	}
 	id.job = (uint32_t)strtoul(argv[ARG_JOB], NULL, 16);
 	id.set = (uint32_t)strtoul(argv[ARG_SET], NULL, 16);
-	close_everything();
+	/* The job's pipes and locks must not be kept open. */
+	fd_close_all_but(-1);
 	tc = backend_load(argv[ARG_MODULE_DIR], BACKEND_TC, &why);
 	node = node_open(&descriptor);
 	if (!tc || node < 0 || chdir("/"))

@@ -4,8 +4,8 @@
 
 /*
  * All the records of one node, in one file on a shared file system; see fiscope-record(5).
- * An update appends the pages that changed, each record's list of pages and a list of records,
- * and then points the header at that. Nothing else is overwritten, so readers need no lock.
+ * The header points at a list of records, and each of those at a list of its pages. Each update is
+ * a new file, which takes the place of the old one, so readers need no lock.
  */
 
 #include "src/base/base.h"

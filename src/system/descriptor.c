@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "src/system/sandbox.h"
@@ -51,6 +52,24 @@ int fd_off_stdio(int fd)
 int fd_open(const char *path, int flags)
 {
 	return fd_off_stdio(open(path, flags | O_CLOEXEC, 0600));
+}
+
+static void close_between(unsigned int first, unsigned int last)
+{
+#ifdef SYS_close_range
+	if (!syscall(SYS_close_range, first, last, 0))
+		return;
+#endif
+	last = (unsigned int)min_u64(last, (uint64_t)sysconf(_SC_OPEN_MAX));
+	for (unsigned int fd = first; fd <= last; fd++)
+		close((int)fd);
+}
+
+void fd_close_all_but(int kept)
+{
+	if (kept > 0)
+		close_between(0, (unsigned int)kept - 1);
+	close_between((unsigned int)(kept + 1), UINT_MAX);
 }
 
 int owned_fd_adopt_in_place(struct owned_fd *owned, int fd)

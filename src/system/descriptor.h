@@ -18,6 +18,9 @@ int fd_open(const char *path, int flags);
 /* Moves a new descriptor off 0, 1 and 2, or closes it if it cannot. Passes -1 through. */
 int fd_off_stdio(int fd);
 
+/* For a program that a job started: closes all but one, which may be -1. */
+void fd_close_all_but(int kept);
+
 /* A descriptor that we keep while the job runs. A zeroed one is closed. The caller locks. */
 struct owned_fd {
 	int number; /* 0 if closed or lost */

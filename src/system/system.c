@@ -6,13 +6,14 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "src/system/descriptor.h"
+#include "src/system/mounts.h"
 #include "src/system/sandbox.h"
 
 #define ROOT_UID 0
@@ -52,6 +53,48 @@ ssize_t read_small_file(char *text, size_t size, const char *path_format, ...)
 	return len;
 }
 
+static int read_into(int fd, size_t room, size_t limit, char **bytes, size_t *len)
+{
+	for (*len = 0;; room = min_u64(room * 2, limit + 1)) {
+		char *grown = realloc(*bytes, room);
+
+		if (!grown)
+			return -ENOMEM;
+		*bytes = grown;
+		while (*len < room) {
+			ssize_t got = read(fd, grown + *len, room - *len);
+
+			if (!got) {
+				grown[*len] = '\0';
+				return 0;
+			}
+			if (got < 0 && errno != EINTR)
+				return -errno;
+			*len += got > 0 ? (size_t)got : 0;
+		}
+		if (*len > limit)
+			return -EFBIG;
+	}
+}
+
+int read_all(int fd, size_t limit, char **bytes, size_t *len)
+{
+	struct stat status;
+	int error;
+
+	*bytes = NULL;
+	if (fstat(fd, &status))
+		return -errno;
+	if ((size_t)status.st_size > limit)
+		return -EFBIG;
+	error = read_into(fd, max_u64((size_t)status.st_size + 1, 4096), limit, bytes, len);
+	if (error) {
+		free(*bytes);
+		*bytes = NULL;
+	}
+	return error;
+}
+
 int write_all(int fd, const void *bytes, size_t len)
 {
 	for (size_t done = 0; done < len;) {
@@ -63,36 +106,6 @@ int write_all(int fd, const void *bytes, size_t len)
 			done += (size_t)written;
 	}
 	return 0;
-}
-
-bool dir_is_on_network(const char *dir)
-{
-	static const uint32_t magics[] = {
-		0x6969, /* NFS */
-		0x0bd00bd0, /* Lustre */
-		0x47504653, /* GPFS */
-		0x19830326, /* BeeGFS */
-		0xaad7aaea, /* PanFS */
-		0x00c36400, /* Ceph */
-		0xff534d42, /* CIFS */
-		0xfe534d42, /* SMB2 */
-		0x01021997, /* 9p */
-		0x65735546, /* FUSE: DAOS, GlusterFS, sshfs */
-		0x18031977, /* WekaFS */
-		0x20030528, /* OrangeFS */
-		0x5346414f, /* AFS */
-		0x01161970, /* GFS2 */
-		0x7461636f, /* OCFS2 */
-		0x3e3f, /* Cray DVS */
-	};
-	struct statfs status;
-
-	if (statfs(dir, &status))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
-		if ((uint32_t)status.f_type == magics[i])
-			return true;
-	return false;
 }
 
 bool within_file_size_limit(uint64_t size)

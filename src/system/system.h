@@ -21,11 +21,11 @@ void sleep_ns(uint64_t ns);
 
 /* Reads the start of a small file and terminates it, less a final newline. Returns the length. */
 ssize_t read_small_file(char *text, size_t size, const char *path_format, ...) PRINTF(3, 4);
+/* Reads to the end, or fails with -EFBIG past the limit. *bytes is terminated, and is to be freed. */
+int read_all(int fd, size_t limit, char **bytes, size_t *len);
 int write_all(int fd, const void *bytes, size_t len);
 /* Readers see the old file or the new one, never a part. It allocates nothing. */
 int file_replace(const char *path, const void *bytes, size_t len);
-/* Whether it is on a file system that hosts share. */
-bool dir_is_on_network(const char *dir);
 /* Whether a file may grow to this size without SIGXFSZ. */
 bool within_file_size_limit(uint64_t size);
 

@@ -4,10 +4,18 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "src/record/spool.h"
+#include "src/job/agent.h"
+#include "src/job/local_dir.h"
+#include "src/record/publisher.h"
+#include "src/system/mounts.h"
+#include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/command/command.h"
+
+/* How long the command waits for an agent that is at work. */
+#define PATIENCE_NS (20 * NS_PER_S)
 
 static const char usage[] =
 	"Usage: fiscope collect [DIR]\n\n"
@@ -31,60 +39,82 @@ static void visit_if_wanted(const char *path, void *arg)
 
 void each_spool_of(const char *job_dir, void (*visit)(const char *spool_path, void *arg), void *arg)
 {
-	char root[SPOOL_PATH_SIZE];
+	char root[LOCAL_DIR_SIZE];
 
-	spool_root(root);
-	spool_each(root, visit_if_wanted, &(struct search){ job_dir, visit, arg });
+	for (unsigned int i = 0; local_dir_name(i, root); i++)
+		spool_each(root, visit_if_wanted, &(struct search){ job_dir, visit, arg });
 }
 
-/* A process that is running publishes by itself. */
-static int publish_unless_running(const char *path)
+struct collecting {
+	uint64_t patience;
+	bool failed;
+};
+
+static void update_here(const struct spool *spool)
 {
+	publisher_run(spool->path, PUBLISH_ONCE);
+}
+
+static void collect_spool(const char *path, void *arg)
+{
+	struct collecting *collecting = arg;
 	struct spool spool;
-	int error = spool_visit(&spool, path);
+	int error = spool_open(&spool, path, SPOOL_VISITOR);
 
-	if (!error && !spool_census(&spool, "").running)
-		error = spool_publish_now(&spool);
-	spool_leave(&spool);
-	/* While we were a member, the last of the others could not finish. */
-	return error ? error : spool_finish(path);
+	/* A process that is running sees to its records itself. */
+	if (!error && !spool_census(&spool, "").running) {
+		if (!spool_has(&spool, SPOOL_MEMBER))
+			STORE(spool.state->may_be_removed, true);
+		error = publisher_request(&spool, collecting->patience, update_here);
+	}
+	spool_close(&spool);
+	if (!error || error == -EBUSY || (error == -ENOENT && access(path, F_OK)))
+		return;
+	say("cannot copy the records in %s to their job directory: %s", path,
+	    error == -ETIMEDOUT ? "it does not answer" : private_dir_strerror(error));
+	collecting->failed = true;
 }
 
-static void collect_spool(const char *path, void *failed)
+static bool collect(const char *job_dir, uint64_t patience)
 {
-	int error = spool_finish(path);
+	struct collecting collecting = { .patience = patience };
 
-	if (error == -EBUSY)
-		error = publish_unless_running(path);
-	if (!error || error == -EBUSY || error == -ENOENT)
-		return;
-	say("cannot copy the records in %s to their job directory: %s", path, strerror(-error));
-	*(bool *)failed = true;
+	each_spool_of(job_dir, collect_spool, &collecting);
+	return !collecting.failed;
 }
 
 bool collect_records(const char *job_dir)
 {
-	bool failed = false;
+	return collect(job_dir, AGENT_PATIENCE_NS);
+}
 
-	each_spool_of(job_dir, collect_spool, &failed);
-	return !failed;
+static void count_spool(const char *path UNUSED, void *count)
+{
+	++*(size_t *)count;
+}
+
+/* A job whose file system was stalled from the start has not made its directory. */
+static bool find_job_dir(const char *given, char dir[PATH_MAX])
+{
+	size_t spools = 0;
+
+	path_locate(given, dir);
+	each_spool_of(dir, count_spool, &spools);
+	return spools || realpath(given, dir);
 }
 
 static int collect_main(int argc, char **argv)
 {
 	static const struct option options[] = { { 0 } };
-	char *dir = NULL;
-	bool collected;
+	char dir[PATH_MAX];
 
 	if (next_option(argc, argv, "", options) != -1 || argc - optind > 1)
 		usage_error("collect takes one job directory at most");
-	if (optind < argc && !(dir = realpath(argv[optind], NULL))) {
+	if (optind < argc && !find_job_dir(argv[optind], dir)) {
 		say("cannot use the job directory %s: %s", argv[optind], strerror(errno));
 		return EXIT_FAILURE;
 	}
-	collected = collect_records(dir);
-	free(dir);
-	return collected ? EXIT_SUCCESS : EXIT_FAILURE;
+	return collect(optind < argc ? dir : NULL, PATIENCE_NS) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 COMMAND(.name = "collect", .summary = "finish copying a killed job's records from this node",

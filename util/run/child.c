@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "src/record/ending.h"
+#include "src/system/mounts.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/collect/collect.h"

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/system/mounts.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/run/run.h"
