@@ -6,3 +6,6 @@ check_PROGRAMS += fabtests/diagnose/fabric_faults
 # A call in tail position leaves no frame, and so no line to name.
 fabtests_diagnose_fabric_faults_CFLAGS = $(AM_CFLAGS) -fno-optimize-sibling-calls
 fabtests_diagnose_fabric_faults_LDADD = $(RIG_LIBS)
+
+check_PROGRAMS += fabtests/diagnose/wait_graph_properties
+fabtests_diagnose_wait_graph_properties_LDADD = libreport.la $(HELPER_LIBS)

@@ -12,10 +12,23 @@ import harness
 SCENES = "fabtests/diagnose/scenes.c"
 MISUSE = harness.program("diagnose/misuse")
 MPI_FAULTS = "fabtests/diagnose/mpi_faults.c"
+THREADED_FAULTS = {"cycle_of_workers", "checkpoint_by_worker", "listeners"}
 FABRIC_FAULTS = harness.program("diagnose/fabric_faults")
 CAUSES = {"all-waiting", "call-failed", "collective-mismatch", "died-first", "error-completion",
           "growth", "stopped-rank", "stuck-in-call", "stuck-transfer", "unreachable-peer",
           "unreceived-messages", "wait-cycle", "waited-on"}
+
+
+def start_fault(job, mpi, shape, fault, *options, ranks=4, **variables):
+    """Starts one of mpi_faults.c under fiscope run, which gets the options."""
+    # A call in tail position leaves no frame, and so no line to name.
+    program = mpi.compile(MPI_FAULTS, "-D_GNU_SOURCE", "-fno-optimize-sibling-calls")
+    # Debian's Open MPI has no other way to put windows on libfabric.
+    if (mpi.name, shape) == ("openmpi", "rerouted") and fault not in THREADED_FAULTS:
+        variables["OMPI_MCA_osc"] = "pt2pt"
+    return job.start(harness.FISCOPE, "run", "--no-report", "-o", job.dir, *options, "--",
+                     *mpi.launcher(ranks, shape), program, fault,
+                     *["threads"] * (fault in THREADED_FAULTS), hook=None, **variables)
 
 
 def findings(job, *arguments):

@@ -2,6 +2,7 @@
 /* One or two libfabric processes, ranks 0 and 1, that hang or fail in one way: fabric_faults NAME */
 
 #include <netinet/in.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -198,6 +199,49 @@ static void silent_writer(void)
 		RETRY(fi_writedata(node.ep, buffer, 64, NULL, 7, peer, 0, KEY, &contexts[i]));
 	poll_for(100 * MS);
 	pause();
+}
+
+static void *poll_in_thread(void *unused)
+{
+	poll_forever();
+	return unused;
+}
+
+static void write_then_leave_the_polling(void)
+{
+	pthread_t thread;
+
+	for (int i = 1; i <= 15; i++)
+		RETRY(fi_writedata(node.ep, buffer, 64, NULL, 7, peer, 0, KEY, &contexts[i]));
+	EXPECT(!pthread_create(&thread, NULL, poll_in_thread, NULL));
+	pause();
+}
+
+static void poster_locked_out(void)
+{
+	open_pair(false);
+	if (!rank)
+		write_then_leave_the_polling();
+	MUST(fi_trecv(node.ep, buffer, 8, NULL, peer, 2, 0, &contexts[1]));
+	poll_forever();
+}
+
+/* No fault: as in NIXL, both have written, and their progress threads go on polling. */
+static void idle_agents(void)
+{
+	open_pair(false);
+	write_then_leave_the_polling();
+}
+
+/* As aws-ofi-nccl's SENDRECV protocol posts them: from any source, and with one exact tag. */
+static void equal_receives(void)
+{
+	open_pair(false);
+	if (rank)
+		pause();
+	for (int i = 1; i <= 2; i++)
+		MUST(fi_trecv(node.ep, buffer, 8, NULL, FI_ADDR_UNSPEC, 2, 0, &contexts[i]));
+	poll_forever();
 }
 
 static void sleep_for_good(int signal)
@@ -463,7 +507,8 @@ int main(int argc, char **argv)
 		FAULT(counter_error),	    FAULT(lone_reads_spinning),
 		FAULT(lone_reads_waiting),  FAULT(paired_reads),
 		FAULT(die_retrying),	    FAULT(die_after_a_while),
-		FAULT(die_after_two_sends),
+		FAULT(die_after_two_sends), FAULT(poster_locked_out),
+		FAULT(idle_agents),	    FAULT(equal_receives),
 	};
 	size_t chosen = 0;
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* MPI jobs of four ranks that hang or fail in one known way: mpi_faults NAME */
+/* MPI jobs of four ranks that hang or fail in one known way: mpi_faults NAME [threads] */
 
+#include <fcntl.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,6 +60,17 @@ static void old_wrong_tag(void)
 		receive_from(0, 4, 42);
 }
 
+/* Each message has a new tag, and the sender runs on past the wrong one. */
+static void rising_tags(void)
+{
+	for (int step = 0; step < 63; step++) {
+		if (rank == 0)
+			send_to(1, 4, step + (step == 60 ? 500 : 0), MPI_COMM_WORLD);
+		if (rank == 1)
+			receive_from(0, 4, step);
+	}
+}
+
 static void wrong_tag_then_finalize(void)
 {
 	wrong_tag();
@@ -97,7 +110,6 @@ static void wrong_collective(void)
 		MPI_Bcast(&word, 1, MPI_INT, 0, MPI_COMM_WORLD);
 	else
 		MPI_Allreduce(&word, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-	word = sum; /* A tail call would leave this function out of the stack. */
 }
 
 static void skipped_collective(void)
@@ -112,18 +124,109 @@ static void root_skips_reduce(void)
 {
 	if (rank != 2)
 		MPI_Reduce(&word, &sum, 1, MPI_INT, MPI_SUM, 2, MPI_COMM_WORLD);
+	exit(MPI_Finalize());
 }
 
-static void lone_broadcast(void)
+static void lone_barrier(void)
 {
 	if (rank == 2)
-		MPI_Bcast(&word, 1, MPI_INT, 2, MPI_COMM_WORLD);
+		MPI_Barrier(MPI_COMM_WORLD);
+	exit(MPI_Finalize());
 }
+
+static void wrong_root(void)
+{
+	MPI_Comm copy;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+	MPI_Bcast(bytes, sizeof(bytes), MPI_BYTE, rank == 3, copy);
+}
+
+/* The job ends, long after the mistake. */
+static void old_wrong_operation(void)
+{
+	for (int step = 0; step < 60; step++)
+		MPI_Reduce(&word, &sum, 1, MPI_INT, rank == 1 && step == 7 ? MPI_MAX : MPI_SUM, 0,
+			   MPI_COMM_WORLD);
+}
+
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): these misuse requests on purpose */
+static void nonblocking_collective(void)
+{
+	MPI_Request request;
+
+	if (rank == 1)
+		MPI_Iallreduce(&word, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+	else
+		MPI_Ibarrier(MPI_COMM_WORLD, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void never_started(void)
+{
+	MPI_Request request;
+
+	if (rank == 3) {
+		MPI_Send_init(&word, 1, MPI_INT, 1, 8, MPI_COMM_WORLD, &request);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+	}
+	if (rank == 1)
+		receive_from(3, 4, 8);
+}
+
+/* Rank 0's early receive from rank 2, which sleeps, is no way out of the cycle. */
+static void early_receive(void)
+{
+	MPI_Request request;
+
+	if (rank == 0)
+		MPI_Irecv(&sum, 1, MPI_INT, 2, 1, MPI_COMM_WORLD, &request);
+	if (rank < 2)
+		receive_from(!rank, 4, 2);
+	if (rank == 2)
+		pause();
+}
+
+static void test_cycle(void)
+{
+	MPI_Request request;
+	int done = rank > 1;
+
+	if (!done)
+		MPI_Irecv(&sum, 1, MPI_INT, !rank, 1, MPI_COMM_WORLD, &request);
+	for (; !done; usleep((useconds_t)rank * 1000))
+		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static void probe_cycle(void)
 {
 	if (rank < 2)
 		MPI_Probe(!rank, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void dropped_token(void)
+{
+	for (int lap = 0;; lap++) {
+		if (rank || lap)
+			receive_from((rank + size - 1) % size, 4, 0);
+		if (rank != 2 || lap != 60)
+			send_to((rank + 1) % size, 4, 0, MPI_COMM_WORLD);
+	}
+}
+
+static void *receive_from_partner(void *unused)
+{
+	receive_from(rank ^ 1, 4, 3);
+	return unused;
+}
+
+static void cycle_of_workers(void)
+{
+	pthread_t worker;
+
+	pthread_create(&worker, NULL, receive_from_partner, NULL);
+	pthread_join(worker, NULL);
 }
 
 static MPI_Win open_window(void)
@@ -159,6 +262,35 @@ static void stopped_target(void)
 	MPI_Win_flush(3, window);
 }
 
+static void lock_kept(void)
+{
+	MPI_Win window = open_window();
+
+	for (int turn = 1; turn >= 0; turn--) {
+		if (rank == turn) {
+			MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3, 0, window);
+			MPI_Put(&sum, 1, MPI_INT, 3, 0, 1, MPI_INT, window);
+			MPI_Win_flush(3, window);
+		}
+		MPI_Barrier(MPI_COMM_WORLD);
+	}
+}
+
+static void never_completed(void)
+{
+	MPI_Win window = open_window();
+	MPI_Group world, partner;
+
+	MPI_Comm_group(MPI_COMM_WORLD, &world);
+	MPI_Group_incl(world, 1, (int[]){ rank ^ 1 }, &partner);
+	if (rank == 0)
+		MPI_Win_start(partner, 0, window);
+	if (rank == 1) {
+		MPI_Win_post(partner, 0, window);
+		MPI_Win_wait(window);
+	}
+}
+
 static void truncation(void)
 {
 	if (rank == 0)
@@ -181,6 +313,11 @@ static void die(void)
 	raise(SIGKILL);
 }
 
+static void raise_segv(void)
+{
+	raise(SIGSEGV);
+}
+
 static void give_up(void)
 {
 	exit(3);
@@ -191,31 +328,91 @@ static void crash(void)
 	reduce_until(die);
 }
 
+static void segfault(void)
+{
+	reduce_until(raise_segv);
+}
+
 static void early_exit(void)
 {
 	reduce_until(give_up);
 }
 
-/* No fault: each rank computes for seconds, and tests a receive now and then. */
+/* The rest have no fault, and outlast the shortest limit of the watchdog. */
+#define LONG_S 3.5
+
+/* Rank 0 waits, and the others compute in short slices and test a receive in between. */
 static void overlap(void)
 {
 	MPI_Request request;
 	int done;
 
 	MPI_Irecv(&sum, 1, MPI_INT, (rank + 1) % size, 1, MPI_COMM_WORLD, &request);
-	for (double end = MPI_Wtime() + 4; MPI_Wtime() < end;) {
-		for (volatile int i = 0; i < 3000000; i++)
+	for (double end = MPI_Wtime() + LONG_S; rank && MPI_Wtime() < end;) {
+		for (double slice = MPI_Wtime() + 50e-6; MPI_Wtime() < slice;)
 			;
 		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 	}
+	if (!rank)
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
 	send_to((rank + size - 1) % size, 4, 1, MPI_COMM_WORLD);
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* No fault: nobody communicates for seconds. */
 static void quiet(void)
 {
-	sleep(4);
+	usleep((useconds_t)(LONG_S * 1e6));
+}
+
+static void exchanges(void)
+{
+	for (int step = 0; step < LONG_S * 20; step++, usleep(50000))
+		MPI_Allreduce(&word, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void *write_checkpoint(void *unused)
+{
+	int file = open(".", O_TMPFILE | O_WRONLY, 0600);
+
+	for (int block = 0; !rank && block < LONG_S * 20; block++, usleep(50000))
+		if (write(file, bytes, sizeof(bytes)) < 0)
+			MPI_Abort(MPI_COMM_WORLD, 1);
+	return unused;
+}
+
+static void checkpoint(void)
+{
+	write_checkpoint(NULL);
+}
+
+static void checkpoint_by_worker(void)
+{
+	pthread_t worker;
+
+	pthread_create(&worker, NULL, write_checkpoint, NULL);
+	pthread_join(worker, NULL);
+}
+
+/* A thread of each rank waits for what its partner's main thread sends in the end. */
+static void listeners(void)
+{
+	pthread_t listener;
+
+	pthread_create(&listener, NULL, receive_from_partner, NULL);
+	quiet();
+	send_to(rank ^ 1, 4, 3, MPI_COMM_WORLD);
+	pthread_join(listener, NULL);
+}
+
+/* Its sleep is in steps, so that a suspension does not use it up. */
+static void short_nap(void)
+{
+	for (int step = 0; rank == 1 && step < 25; step++)
+		usleep(100000);
+	if (rank == 1)
+		send_to(0, 4, 1, MPI_COMM_WORLD);
+	if (rank == 0)
+		receive_from(1, 4, 1);
 }
 
 int main(int argc, char **argv)
@@ -231,6 +428,7 @@ int main(int argc, char **argv)
 		FAULT(flood),
 		FAULT(wrong_tag),
 		FAULT(old_wrong_tag),
+		FAULT(rising_tags),
 		FAULT(wrong_tag_then_finalize),
 		FAULT(wrong_communicator),
 		FAULT(wrong_source),
@@ -238,18 +436,35 @@ int main(int argc, char **argv)
 		FAULT(wrong_collective),
 		FAULT(skipped_collective),
 		FAULT(root_skips_reduce),
-		FAULT(lone_broadcast),
+		FAULT(lone_barrier),
+		FAULT(wrong_root),
+		FAULT(old_wrong_operation),
+		FAULT(nonblocking_collective),
+		FAULT(never_started),
+		FAULT(early_receive),
+		FAULT(test_cycle),
 		FAULT(probe_cycle),
+		FAULT(dropped_token),
+		FAULT(cycle_of_workers),
 		FAULT(absent_from_fence),
 		FAULT(stopped_target),
+		FAULT(lock_kept),
+		FAULT(never_completed),
 		FAULT(truncation),
 		FAULT(crash),
+		FAULT(segfault),
 		FAULT(early_exit),
 		FAULT(overlap),
 		FAULT(quiet),
+		FAULT(exchanges),
+		FAULT(checkpoint),
+		FAULT(checkpoint_by_worker),
+		FAULT(listeners),
+		FAULT(short_nap),
 	};
+	int level = argc > 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
 
-	MPI_Init(&argc, &argv);
+	MPI_Init_thread(&argc, &argv, level, &level);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
 	MPI_Barrier(MPI_COMM_WORLD);

@@ -181,7 +181,7 @@ def hang(job, waits, sends=()):
     ([[1, 2], [0], []], (), [("waited-on", [2], 2)]),  # a cycle with a way out
     ([[1], [0]], (0, 1), [("wait-cycle", [0, 1], 0)]),
     ([[1], [0]], (0,), [("stuck-transfer", [0, 1], 0)]),
-    ([[None], [None]], (), [("all-waiting", [], 2)]),
+    ([[None], [None]], (), [("all-waiting", [0, 1], 0)]),
     ([[None], []], (), []),
 ])
 def test_who_waits_for_whom(job, waits, sends, expected):

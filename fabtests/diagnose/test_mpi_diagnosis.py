@@ -58,8 +58,8 @@ def test_a_cycle_is_reported_with_its_tags_and_outlasts_sigkill(job, mpi):
                 for rank, r in receives.items()} == {0: (1, 70, 0), 1: (0, 71, 0)}
     (cycle,) = live["waits"]
     assert cycle["ranks"] == [0, 1]
-    assert "rank 0's fi_trecv from rank 1 (tag 70 on MPI_COMM_WORLD)" in cycle["text"]
-    assert "rank 1's fi_trecv from rank 0 (tag 71 on MPI_COMM_WORLD)" in cycle["text"]
+    assert "for tag 70 on MPI_COMM_WORLD from rank 1; rank 1 has waited" in cycle["text"]
+    assert "for tag 71 on MPI_COMM_WORLD from rank 0." in cycle["text"]
     assert "MPI tag 70 on MPI_COMM_WORLD" in job.fiscope("pending", job.dir).stdout
 
 

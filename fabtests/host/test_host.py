@@ -90,7 +90,7 @@ def test_file_in_the_place_of_stderr_gets_no_message(job, hooks):
     assert sends(job) == 10
 
 
-@pytest.mark.parametrize("hooks, stated", [("perf", 2), (ALL, 5)])
+@pytest.mark.parametrize("hooks, stated", [("perf", 3), (ALL, 6)])
 def test_descriptors_are_as_few_as_the_manual_says(job, hooks, stated):
     def held(process):
         return len(os.listdir(f"/proc/{process.pid}/fd"))
@@ -103,7 +103,7 @@ def test_descriptors_are_as_few_as_the_manual_says(job, hooks, stated):
         job.finish(process)
 
 
-@pytest.mark.parametrize("hooks, stated", [("perf", 2), (WITHOUT_TRACE, 5)])
+@pytest.mark.parametrize("hooks, stated", [("perf", 3), (WITHOUT_TRACE, 6)])
 def test_tight_limit_on_descriptors(job, hooks, stated):
     needed = next(spare for spare in range(10) if not job.run(
         CASES, "few_descriptors", spare, hook=None, status=None).returncode)

@@ -21,6 +21,7 @@ perf_la_SOURCES = \
 	prov/perf/identity.c \
 	prov/perf/mapping.c \
 	prov/perf/mapping.h \
+	prov/perf/local_work.c \
 	prov/perf/memory.c \
 	prov/perf/modules.c \
 	prov/perf/modules.h \

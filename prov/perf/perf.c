@@ -148,6 +148,7 @@ static int start(void)
 	writer_configure(sample, pmu);
 	writer_open();
 	cpu_wait_open();
+	local_work_open();
 	profile_start();
 	ending_start();
 	return 0;
@@ -160,6 +161,7 @@ static void tick(uint64_t now)
 
 	if (!header)
 		return;
+	local_work_tick(now);
 	writer_beat(now);
 	counts_progress(now);
 	polling_tick(now);
@@ -209,6 +211,7 @@ static void forked(void)
 	writer_forked();
 	peers_forked();
 	activity_forked();
+	local_work_forked();
 	cpu_wait_forked();
 	growth_forked();
 	profile_forked();

@@ -15,6 +15,12 @@ void symptoms_completion(const struct fiscope_completion *completion);
 void activity_tick(uint64_t now);
 void activity_forked(void);
 
+/* local_work.c */
+void local_work_open(void);
+/* It must come before the tick's heartbeat, to see how long there was none. */
+void local_work_tick(uint64_t now);
+void local_work_forked(void);
+
 /* growth.c */
 void growth_note(uint64_t posted_receives, uint64_t now);
 /* op has opened an object of this class, or posted a receive (GROWTH_OF_RECEIVES). */

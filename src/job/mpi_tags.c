@@ -51,8 +51,9 @@ static const struct tag_layout layouts[] = {
 	  { 20, 20 } },
 };
 
-/* The lowest bit of an MPICH context marks collectives. */
+/* The low bits of an MPICH context mark collectives, and their parts within or between nodes. */
 #define MPICH_COLLECTIVE 1U
+#define MPICH_SUBCOMMUNICATOR 6U
 
 static const struct {
 	const char *name;
@@ -162,7 +163,9 @@ struct mpi_envelope tag_envelope(const struct tag_layout *layout, unsigned int c
 		ignore & mask_of(layout->source) ? MPI_ANY : (int)value_of(layout->source, tag);
 	if (layout->mpi == RECORD_MPICH) {
 		envelope.internal = envelope.communicator & MPICH_COLLECTIVE;
-		envelope.communicator &= ~MPICH_COLLECTIVE;
+		/* There the source is a rank among the node's processes, or among the nodes. */
+		envelope.has_source &= !(envelope.communicator & MPICH_SUBCOMMUNICATOR);
+		envelope.communicator &= ~(MPICH_COLLECTIVE | MPICH_SUBCOMMUNICATOR);
 	} else if (tag & BIT(layout->tag.bits - 1)) {
 		/* Open MPI's own tags are negative. */
 		envelope.internal = true;

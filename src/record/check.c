@@ -40,6 +40,7 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_THREAD] = sizeof(struct record_thread),
 	[BLOCK_SAMPLES] = sizeof(struct record_samples),
 	[BLOCK_ACTIVITY] = sizeof(struct record_activity),
+	[BLOCK_LOCAL_WORK] = sizeof(struct record_local_work),
 	[BLOCK_SENT] = sizeof(struct record_sent),
 	[BLOCK_GROWTH] = sizeof(struct record_growth),
 	[BLOCK_PROBE] = sizeof(struct record_probe),

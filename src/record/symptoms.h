@@ -18,6 +18,20 @@ struct record_activity {
 	uint64_t window_polls;
 };
 
+/* A process whose heartbeat pauses for this long is stopped. */
+#define STOPPED_AFTER_NS NS_PER_S
+
+/* The latest times at which the process did something else than communicate, to half a second. */
+struct record_local_work {
+	struct block block;
+	uint64_t resumed; /* It ran again after it had been stopped. */
+	uint64_t file_io; /* It read or wrote a page or more. */
+	/* One thread was in MPI, and another had left it and did not wait for a third. */
+	uint64_t thread_at_work;
+	uint64_t
+		window_sleeps; /* how often its threads gave up the CPU in the latest half second */
+};
+
 #define SENT_PEERS 3
 
 /* A point of the series that bounds how many messages lay unreceived at a time. */

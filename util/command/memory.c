@@ -48,12 +48,18 @@ void *array_push(void *array_pointer, size_t *count, size_t size)
 	return memset(*array + (*count)++ * size, 0, size);
 }
 
+void must_put(struct map *map, uint64_t key, const void *value)
+{
+	if (map_put(map, key, (void *)value))
+		must_exist(NULL);
+}
+
 void *map_intern(struct map *map, uint64_t key, size_t size)
 {
 	void *value = map_get(map, key);
 
-	if (!value && map_put(map, key, value = must_calloc(1, size)))
-		must_exist(NULL);
+	if (!value)
+		must_put(map, key, value = must_calloc(1, size));
 	return value;
 }
 

@@ -16,6 +16,7 @@ char *must_vformat(const char *format, va_list args) PRINTF(1, 0);
 void *array_push(void *array_pointer, size_t *count, size_t size);
 #define PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
 
+void must_put(struct map *map, uint64_t key, const void *value);
 /* The value under key, which is made of zeroes on first use. */
 void *map_intern(struct map *map, uint64_t key, size_t size);
 /* The map's values in order, for the caller to free. compare gets pointers to them. */

@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 libreport_la_SOURCES += \
 	util/findings/bypass.c \
-	util/findings/causes.h \
-	util/findings/collectives.c \
+	util/findings/cause.h \
 	util/findings/cpu_starved.c \
+	util/findings/deaths.c \
+	util/findings/deaths.h \
 	util/findings/died_first.c \
 	util/findings/eagain_streak.c \
+	util/findings/evidence.c \
 	util/findings/failures.c \
 	util/findings/findings.c \
 	util/findings/findings.def \
 	util/findings/findings.h \
 	util/findings/growth.c \
+	util/findings/hangs.c \
 	util/findings/hook_warnings.c \
-	util/findings/near_miss.c \
 	util/findings/nics.c \
 	util/findings/phrases.c \
 	util/findings/phrases.h \
@@ -20,14 +22,13 @@ libreport_la_SOURCES += \
 	util/findings/port_flapped.c \
 	util/findings/port_retries.c \
 	util/findings/rails.c \
+	util/findings/rank_status.c \
+	util/findings/rank_status.h \
 	util/findings/records.c \
 	util/findings/registration.c \
 	util/findings/rules.c \
 	util/findings/silent_nodes.c \
-	util/findings/skipped.c \
 	util/findings/slow_links.c \
-	util/findings/standing.c \
-	util/findings/standing.h \
 	util/findings/stopped_rank.c \
 	util/findings/straggler.c \
 	util/findings/straggler_unsampled.c \
@@ -35,8 +36,10 @@ libreport_la_SOURCES += \
 	util/findings/suspects.c \
 	util/findings/suspects.h \
 	util/findings/unclosed_objects.c \
-	util/findings/undelivered.c \
 	util/findings/unreceived.c \
 	util/findings/wait_graph.c \
 	util/findings/wait_graph.h \
-	util/findings/waits.c
+	util/findings/wait_phrases.c \
+	util/findings/waits.c \
+	util/findings/waits.h \
+	util/findings/wording.c

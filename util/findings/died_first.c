@@ -1,35 +1,48 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rank that went first in a crash, where nobody had time to wait a second for it. */
 
-#include <signal.h>
-
-#include "util/findings/findings.h"
-#include "util/findings/standing.h"
+#include "util/findings/cause.h"
 #include "util/model/troubles.h"
 
-static bool ended_itself(const struct job *job, size_t index)
+/* MPI ends the job from within a receive that is too short. */
+static const struct operation *find_truncated(const struct job *job)
 {
-	int signal = job->processes[index].signal;
-
-	return has_died(job, index) &&
-	       (job->processes[index].state == PROCESS_EXITED || signal == SIGSEGV ||
-		signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGILL);
+	for (size_t i = 0; i < job->troubles->incident_count; i++)
+		if (job->troubles->incidents[i].failure.error == FI_ETRUNC)
+			return NULL;
+	for (size_t i = 0; i < job->process_count; i++)
+		EACH_OPERATION (receive, job, i)
+			if (has_died(job, i) && receive->waiter && receive->message &&
+			    receive->kind == OPERATION_RECEIVE && receive->message->count == 1 &&
+			    receive->message->bytes != SIZE_UNKNOWN &&
+			    receive->message->bytes > receive->bytes)
+				return receive;
+	return NULL;
 }
 
-/* If only one rank ended by its own doing, the launcher killed the rest. */
-static const struct process *only_one_to_exit(const struct job *job, const struct deaths *deaths)
+/* Of the ranks that ended by their own doing, the earliest. The launcher killed the rest. */
+static const struct process *first_to_end_itself(const struct job *job, const struct deaths *deaths)
 {
-	const struct process *found = NULL;
+	const struct vital_signs *signs = job->vitals->signs;
+	size_t found = SIZE_MAX, count = 0;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		if (!ended_itself(job, i))
+		bool crashed = is_crash(job->processes[i].signal) ||
+			       first_thread(job, i)->call == CALL_Abort;
+
+		if (!has_died(job, i) || (!crashed && job->processes[i].state != PROCESS_EXITED) ||
+		    ended_before(job, index_of(job, deaths->first), signs[i].seen))
 			continue;
-		if (found || job->pending->backlogs[i].has_failures ||
-		    ended_before(job, index_of(job, deaths->first), job->vitals->signs[i].seen))
-			return NULL;
-		found = &job->processes[i];
+		/* Ranks that only exit may do so because of another. */
+		count += !crashed;
+		if (!crashed && (job->pending->backlogs[i].has_failures || job->size < 2))
+			continue;
+		if (found == SIZE_MAX || signs[i].seen < signs[found].seen)
+			found = i;
 	}
-	return found;
+	return found == SIZE_MAX || (count > 1 && !signs[found].has_mpi_calls) ?
+		       NULL :
+		       &job->processes[found];
 }
 
 /* The killed rank with which another's transfers were the first to fail. */
@@ -50,55 +63,47 @@ static const struct process *first_to_be_missed(const struct job *job, const str
 	return NULL;
 }
 
-/* How many transfers it had outstanding with the rank, or with any if that is NO_RANK. */
-static size_t count_waits(const struct backlog *backlog, int rank)
+/* The operation in which the process waited for others when it died, or NULL. */
+static const struct operation *last_wait_of(const struct job *job, size_t process)
 {
-	size_t count = 0;
-
-	for (size_t i = 0; i < backlog->outstanding_count; i++)
-		count += !is_pool(&backlog->outstanding[i]) &&
-			 (rank == NO_RANK || backlog->outstanding[i].peer.rank == rank);
-	return count;
+	EACH_OPERATION (operation, job, process)
+		if (is_in_mpi_run(job, process) ?
+			    operation->waiter && operation->kind != OPERATION_UNKNOWN :
+			    operation->transfer && !is_pool(operation->transfer))
+			return operation;
+	return NULL;
 }
 
-/* Some launchers kill the rest within a tick or two, which leaves them just time to wait for it. */
-static bool left_the_others_waiting(const struct job *job, const struct deaths *deaths)
+/*
+ * Some launchers kill the rest within a tick, which leaves them just time to wait for the first.
+ * A job that is killed from outside may look the same, but there the late rank as a rule lives as
+ * long as the others.
+ */
+static bool find_only_absent(const struct job *job, struct cause *cause)
 {
-	size_t first = index_of(job, deaths->first), waits_for_it = 0;
+	const struct vital_signs *signs = job->vitals->signs;
+	uint64_t waits_began = 0, outlived = UINT64_MAX;
+	size_t absent = 0;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct backlog *backlog = &job->pending->backlogs[i];
-		bool outlived = job->vitals->signs[i].seen >= deaths->time + FISCOPE_TICK_NS;
-		bool waits = count_waits(backlog, NO_RANK);
+		const struct operation *wait = last_wait_of(job, i);
 
-		if (i == first ? waits : !waits || !outlived)
-			return false;
-		waits_for_it += count_waits(backlog, deaths->first->rank);
+		if (signs[i].finalize_began ||
+		    job_latest_process_of(job, job->processes[i].rank) != &job->processes[i])
+			continue;
+		cause->operation = wait ? wait : cause->operation;
+		cause->process = wait ? cause->process : i;
+		absent += !wait;
+		waits_began = max_u64(waits_began, wait ? signs[i].called_mpi : 0);
+		outlived = min_u64(outlived, wait ? signs[i].seen : UINT64_MAX);
 	}
-	return waits_for_it;
-}
-
-static void tell_doubt(const struct job *job, struct findings *findings,
-		       const struct deaths *deaths)
-{
-	struct finding *finding = finding_add(
-		findings, "died-first",
-		"Rank %s fell silent just before the others, which then all waited.%s",
-		phrase_process(deaths->first).text,
-		phrase_last_sample(job, index_of(job, deaths->first), deaths->time).text);
-
-	finding_advise(finding,
-		       "Either it crashed and the launcher killed the rest, or the job was "
-		       "killed from outside: the launcher's output tells which.");
-	finding_add_rank(finding, deaths->first->rank);
-}
-
-/* Among deaths that came too close together for their times to tell. */
-static const struct process *find_by_manner(const struct job *job, const struct deaths *deaths)
-{
-	const struct process *found = only_one_to_exit(job, deaths);
-
-	return found ? found : first_to_be_missed(job, deaths);
+	cause->kind = CAUSE_DIED_OR_LATE;
+	cause->is_ordered = is_crash(job->vitals->launcher_status);
+	return absent == 1 && has_died(job, cause->process) &&
+	       job->vitals->launcher_status != LAUNCHER_INTERRUPTED &&
+	       (job->vitals->launcher_status ||
+		(cause->operation && (signs[cause->process].seen <= waits_began ||
+				      signs[cause->process].seen + FISCOPE_TICK_NS <= outlived)));
 }
 
 static bool was_outlived(const struct job *job, size_t first)
@@ -110,56 +115,53 @@ static bool was_outlived(const struct job *job, size_t first)
 	return false;
 }
 
-static bool is_explained(const struct findings *findings)
+/* A host that is lost takes all its ranks at once. */
+static bool find_by_time(const struct job *job, const struct deaths *deaths, struct cause *cause)
 {
-	for (size_t i = 0; i < findings->verdict_count; i++)
-		if (findings->verdicts[i].id)
-			return true;
-	return false;
+	if (job->size < 2 || 2 * deaths->first_count > job->process_count ||
+	    !was_outlived(job, cause->process))
+		return false;
+	cause->count = deaths->next_time - deaths->time;
+	cause_add_rank(cause, deaths->first->rank);
+	for (size_t place = 0; place < job->process_count; place++)
+		if (has_died(job, job->by_rank[place]) &&
+		    job->vitals->signs[job->by_rank[place]].seen < deaths->next_time)
+			cause_add_rank(cause, job_nth(job, place)->rank);
+	return true;
 }
 
-/* A host that is lost takes all its ranks at once. */
-static void name_ranks(const struct job *job, struct finding *finding, const struct deaths *deaths)
+static bool find_by_manner(const struct job *job, const struct deaths *deaths, struct cause *cause)
 {
-	for (size_t place = 0; place < job->process_count; place++) {
-		size_t i = job->by_rank[place];
+	const struct process *first = first_to_end_itself(job, deaths);
 
-		if (has_died(job, i) && job->vitals->signs[i].seen < deaths->next_time)
-			finding_add_rank(finding, job->processes[i].rank);
-	}
+	if (!first && deaths->first_count > 1)
+		first = first_to_be_missed(job, deaths);
+	if (first)
+		cause->process = index_of(job, first);
+	else if (job->size < 2 || !find_only_absent(job, cause))
+		return false;
+	cause_add_rank(cause, job->processes[cause->process].rank);
+	return true;
 }
 
 void find_first_death(const struct job *job, struct findings *findings)
 {
 	struct deaths deaths = deaths_of(job);
-	const struct process *first = deaths.first;
-	struct phrase when = { "" };
-	struct finding *finding;
-	size_t index;
+	struct cause cause = { .kind = CAUSE_DIED };
 
-	if (!first || first->state == PROCESS_UNKNOWN || job->size < 2 || is_explained(findings))
+	if (!deaths.first || deaths.first->state == PROCESS_UNKNOWN || verdicts_alarm(findings))
 		return;
-	if (2 * deaths.first_count <= job->process_count && was_outlived(job, index_of(job, first)))
-		phrase_append(&when, "%s, %s before the others",
-			      phrase_others(deaths.first_count - 1, "rank").text,
-			      words_of_ns(deaths.next_time - deaths.time).text);
-	else if (deaths.first_count < 2)
-		return;
-	else
-		first = find_by_manner(job, &deaths);
-	if (!first && left_the_others_waiting(job, &deaths))
-		tell_doubt(job, findings, &deaths);
-	if (!first)
-		return;
-	index = index_of(job, first);
-	finding = finding_add(findings, "died-first", "Rank %s %s first%s.%s",
-			      phrase_process(first).text, phrase_death(job, index).text, when.text,
-			      phrase_last_sample(job, index, job->vitals->signs[index].seen).text);
-	finding_advise(finding, "Look at its output%s.",
-		       first->state == PROCESS_KILLED ?
-			       ", and at its host's log for an out-of-memory kill" :
-			       "");
-	finding_add_rank(finding, first->rank);
-	if (*when.text)
-		name_ranks(job, finding, &deaths);
+	cause.process = index_of(job, deaths.first);
+	cause.operation = find_truncated(job);
+	if (cause.operation) {
+		cause.kind = CAUSE_TRUNCATED;
+		cause_add_rank(&cause, cause.operation->envelope.to);
+		cause_add_rank(&cause, cause.operation->message->envelope.from);
+	} else if (!find_by_time(job, &deaths, &cause) && !find_by_manner(job, &deaths, &cause)) {
+		if (job->vitals->launcher_status <= 0)
+			return;
+		cause = (struct cause){ .kind = CAUSE_DIED_UNSEEN,
+					.process = index_of(job, deaths.first) };
+	}
+	cause_report(job, findings, &cause);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "util/findings/findings.h"
-#include "util/findings/standing.h"
+#include "util/findings/rank_status.h"
 #include "util/model/errors.h"
 #include "util/model/troubles.h"
 

@@ -140,26 +140,56 @@ void findings_find(struct findings *findings, const struct job *job)
 	}
 }
 
-void verdicts_clear(struct findings *findings)
+bool verdicts_alarm(const struct findings *findings)
 {
-	for (size_t i = 0; i < findings->verdict_count; i++) {
-		free(findings->verdicts[i].evidence);
-		free(findings->verdicts[i].advice);
-		free(findings->verdicts[i].ranks);
+	for (size_t i = 0; i < findings->verdict_count; i++)
+		if (findings->verdicts[i].is_alarm)
+			return true;
+	return false;
+}
+
+void finding_add_verdict(struct findings *findings, const struct verdict *verdict,
+			 const char *sorts_as)
+{
+	struct finding *finding;
+	size_t alike = 0;
+
+	for (size_t i = 0; i < findings->count; i++)
+		alike += !strcmp(findings->list[i]->id, verdict->id);
+	if (alike >= FINDINGS_OF_A_KIND)
+		return;
+	finding = finding_add(findings, verdict->id, "%s", verdict->evidence);
+	finding_advise(finding, "%s", verdict->advice);
+	finding->sorts_as = sorts_as;
+	for (size_t i = 0; i < verdict->rank_count && finding_add_rank(finding, verdict->ranks[i]);)
+		i++;
+}
+
+void verdict_free(struct verdict *verdict)
+{
+	free(verdict->evidence);
+	free(verdict->advice);
+	free(verdict->ranks);
+}
+
+void findings_drop_from(struct findings *findings, size_t first)
+{
+	while (findings->verdict_count)
+		verdict_free(&findings->verdicts[--findings->verdict_count]);
+	while (findings->count > first) {
+		struct finding *finding = findings->list[--findings->count];
+
+		free(finding->evidence);
+		free(finding->advice);
+		free(finding->text);
+		free(finding->ranks);
+		free(finding);
 	}
-	findings->verdict_count = 0;
 }
 
 void findings_free(struct findings *findings)
 {
-	for (size_t i = 0; i < findings->count; i++) {
-		free(findings->list[i]->evidence);
-		free(findings->list[i]->advice);
-		free(findings->list[i]->text);
-		free(findings->list[i]->ranks);
-		free(findings->list[i]);
-	}
-	verdicts_clear(findings);
+	findings_drop_from(findings, 0);
 	free(findings->list);
 	free(findings->verdicts);
 }

@@ -31,15 +31,21 @@ struct finding {
 	const struct finding *next_symptom;
 };
 
-/* One chain or cycle of ranks that wait. Only the first few become findings. */
+/* Why one group of ranks waits. Only the first few of each id become findings. */
 struct verdict {
-	const char *id; /* of its finding; NULL if it is no cause for alarm */
+	const char *id;
 	char *evidence;
 	char *advice;
 	int *ranks; /* a cycle in order, or else the likeliest first */
 	size_t rank_count;
 	size_t waiting; /* other ranks that wait on those, directly or not */
+	uint64_t waited_ns;
+	bool is_alarm; /* The ranks of a healthy job do not wait so. */
+	bool is_certain; /* The records single the first rank out. */
+	bool is_proven; /* Some of the ranks can never go on. */
 };
+
+#define FINDINGS_OF_A_KIND 3
 
 struct findings {
 	struct finding **list; /* in the order of findings.def */
@@ -53,7 +59,13 @@ void findings_free(struct findings *findings);
 /* The first with this id, or NULL. While they are being found, only earlier rows have run. */
 const struct finding *findings_get(const struct findings *findings, const char *id);
 
-void verdicts_clear(struct findings *findings);
+/* Forgets the findings from an index on, and all verdicts. */
+void findings_drop_from(struct findings *findings, size_t first);
+void verdict_free(struct verdict *verdict);
+bool verdicts_alarm(const struct findings *findings);
+/* Copies the verdict, unless there are enough findings with its id. */
+void finding_add_verdict(struct findings *findings, const struct verdict *verdict,
+			 const char *sorts_as);
 
 /* For the functions of findings.def. The id must outlast the job. Texts are whole sentences. */
 struct finding *finding_add(struct findings *findings, const char *id, const char *evidence, ...)

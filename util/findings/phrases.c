@@ -148,7 +148,7 @@ struct phrase phrase_envelope(const struct mpi_envelope *envelope)
 	if (envelope->has_source && envelope->source != MPI_ANY)
 		phrase_append(&phrase, " from source %d", envelope->source);
 	if (envelope->has_communicator && envelope->communicator)
-		phrase_append(&phrase, " on communicator %u", envelope->communicator);
+		phrase_append(&phrase, " on a derived communicator");
 	else if (envelope->has_communicator)
 		phrase_append(&phrase, " on MPI_COMM_WORLD");
 	return phrase;

@@ -2,88 +2,58 @@
 #ifndef UTIL_FINDINGS_WAIT_GRAPH_H
 #define UTIL_FINDINGS_WAIT_GRAPH_H
 
-/* Who waited for whom at one moment. A node's index is that of its process. */
+/*
+ * A wait-for graph with AND and OR nodes. It knows nothing of ranks or calls. A node is released
+ * when all, or any, of the nodes that it waits for are, and is blocked if that never happens. So
+ * an AND node with no arc is free, and an OR node with no arc is blocked for good.
+ * Nothing here recurses, and all of it takes time in proportion to the nodes and arcs.
+ */
 
-#include "util/findings/findings.h"
-#include "util/findings/standing.h"
+#include "util/command/memory.h"
 
-struct edge {
-	size_t from;
-	size_t to;
-	const struct transfer
-		*transfer; /* NULL if from waits for anyone, and to alone is missing */
-	const struct edge *next_inward;
+enum wait_rule { WAITS_FOR_ALL, WAITS_FOR_ANY };
+enum direction { FORWARD, BACKWARD };
+
+struct wait_node {
+	enum wait_rule rule;
+	bool blocked; /* as of the last wait_graph_solve() */
+	bool claimed;
+	const void *data; /* the caller's */
+	size_t first_arc[2]; /* by direction; arcs count from 1 */
 };
 
-struct node {
-	struct standing standing;
-	const struct transfer **waits; /* what holds it up, oldest first */
-	size_t wait_count;
-	const struct edge *outward;
-	size_t outward_count;
-	const struct edge *inward;
-	bool waits_for_anyone;
-	bool explained; /* a verdict covers it */
-	size_t mark; /* for whichever search is running */
+struct wait_arc {
+	size_t end[2]; /* the node to which each direction leads */
+	size_t next[2];
 };
 
-struct graph {
-	const struct job *job;
-	struct findings *findings;
-	struct deaths deaths;
-	uint64_t moment;
-	struct node *nodes;
-	struct edge *edges;
-	size_t edge_count;
-	size_t marks; /* handed out so far */
-	size_t alarms; /* verdicts that are findings, or would be if there were fewer */
-	struct map tag_uses; /* filled by whoever first needs it */
+/* A zeroed graph is empty. */
+struct wait_graph {
+	struct wait_node *nodes;
+	size_t node_count;
+	struct wait_arc *arcs;
+	size_t arc_count;
 };
 
-/* The ranks that one verdict is about: those at its core, and then those that wait on them. */
-struct group {
-	size_t *members;
+struct node_list {
+	size_t *nodes;
 	size_t count;
-	size_t core_count;
 };
 
-void graph_build(struct graph *graph);
-void graph_free(struct graph *graph);
-
-/* Both mark nodes as explained, and skip those that already are. */
-void group_add(struct graph *graph, struct group *group, size_t node);
-void group_add_followers(struct graph *graph, struct group *group);
-
-static inline int rank_at(const struct graph *graph, size_t node)
-{
-	return graph->job->processes[node].rank;
-}
-
-static inline const struct backlog *backlog_at(const struct graph *graph, size_t node)
-{
-	return &graph->job->pending->backlogs[node];
-}
-
-/* NULL if the rank left no record. */
-const struct node *node_of_rank(const struct graph *graph, int rank);
-/* What it waits for within a collective, or NULL. */
-const struct transfer *collective_wait(const struct node *node);
-
-/* "rank 0's fi_trecv from rank 1 (tag 7 on MPI_COMM_WORLD) has waited for 2 s, in MPI_Recv at.." */
-struct phrase phrase_wait(const struct graph *graph, size_t node, const struct transfer *transfer);
-struct phrase phrase_inside(const struct graph *graph,
-			    size_t node); /* " in MPI_Recv at..", or "" */
-/* The members from first on: "ranks 0-2, 5", or "all other ranks". */
-struct phrase phrase_members(const struct graph *graph, const struct group *group, size_t first);
-/* " This holds up ranks 2-3.", of the members but the two ranks; or "". */
-struct phrase phrase_held_up(const struct graph *graph, const struct group *group, int first,
-			     int second);
-
-/* id is NULL if there is no cause for alarm. Give the verdict ranks, and then conclude it. */
-struct verdict *verdict_add(struct graph *graph, const char *id, const char *evidence, ...)
-	PRINTF(3, 4);
-void verdict_add_rank(struct verdict *verdict, int rank);
-void verdict_conclude(struct graph *graph, struct verdict *verdict, const struct group *group,
-		      const char *advice, ...) PRINTF(4, 5);
+size_t wait_graph_add_node(struct wait_graph *graph, enum wait_rule rule, const void *data);
+void wait_graph_add_arc(struct wait_graph *graph, size_t from, size_t to);
+void wait_graph_solve(struct wait_graph *graph);
+/*
+ * The deadlocks among the blocked nodes that are not claimed: the lowest node of each strongly
+ * connected component from which no arc leads to another. The caller frees the list.
+ */
+struct node_list wait_graph_deadlocks(const struct wait_graph *graph);
+/*
+ * Claims the list's nodes, and appends, nearest first, the blocked and unclaimed ones that can be
+ * reached from them along the directions from first to last.
+ */
+void wait_graph_claim(struct wait_graph *graph, struct node_list *list, enum direction first,
+		      enum direction last);
+void wait_graph_free(struct wait_graph *graph);
 
 #endif

@@ -1,414 +1,415 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Why ranks wait. Chains of waiting ranks end at an address that never answered, at a rank that
- * does not wait, or in a deadlock. One with a way out is not reported, since the rank outside may
- * yet release it. A dead job is judged as it stood at the first death, and else at the next.
- */
+#include "util/findings/waits.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "util/findings/causes.h"
+#include "util/model/resources.h"
 
-#define STEPS_TOLD 4
-/* Setting up, or registering much memory, may take seconds. */
-#define LONG_IN_CALL_NS (10 * NS_PER_S)
-#define IDLE_CPU_SHARE 50
+/* Shared memory may need a second for a message of this size, and the record cannot show it move. */
+#define LONG_COPY_BYTES (64 << 20)
 
-/* The order is that of certainty. */
-static bool (*const causes[])(struct graph *graph, const struct group *group) = {
-	explain_odd_envelope,	     explain_flood,
-	explain_lost_message,	     explain_stuck_transfer,
-	explain_broken_routine,	     explain_odd_worker,
-	explain_near_miss,	     explain_rank_left_behind,
-	explain_collective_mismatch, explain_broken_ring,
+/* The first node of each kind that a communicator has, or 0. */
+struct shared_nodes {
+	size_t mismatch;
+	size_t still_inside;
+	size_t members[2]; /* by rule: node n waits for the first n + 1 members */
+	const struct operation **locks;
+	size_t lock_count;
 };
 
-static bool explain_by_cause(struct graph *graph, const struct group *group)
+static struct shared_nodes *shared_of(struct waits *waits, const struct communicator *comm)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
-		if (causes[i](graph, group))
-			return true;
-	return false;
+	return map_intern(&waits->shared, (uintptr_t)comm, sizeof(struct shared_nodes));
 }
 
-/* A provider refuses transfers until it has connected, which a peer that polls lets it do. */
-static bool is_unreachable(const struct graph *graph, const struct transfer *transfer)
+const struct rank_status *status_of_rank(const struct waits *waits, int rank)
 {
-	const struct node *peer = node_of_rank(graph, transfer->peer.rank);
+	const struct process *process = job_latest_process_of(waits->job, rank);
 
-	if (is_receive(transfer->code) || transfer->answered || !*transfer->peer.address.text)
+	return process ? &waits->statuses[index_of(waits->job, process)] : NULL;
+}
+
+static size_t node_of_rank(const struct waits *waits, int rank)
+{
+	const struct rank_status *status = status_of_rank(waits, rank);
+
+	return status ? waits->nodes[status - waits->statuses] : waits->transport;
+}
+
+static bool drives_progress(const struct rank_status *status)
+{
+	return !status || status->state == RANK_WAITING || status->state == RANK_FINALIZING;
+}
+
+bool is_stalled(const struct waits *waits, const struct operation *operation)
+{
+	return operation->transfer && operation->match == MATCH_FOUND &&
+	       operation->transfer->state != TRANSFER_FAILED &&
+	       elapsed(operation->began, waits->moment) >= STUCK_NS &&
+	       drives_progress(status_of_rank(waits, operation->peer)) &&
+	       !(operation->message && operation->message->is_pending);
+}
+
+const struct operation *stalled_transfer_of(const struct waits *waits,
+					    const struct operation *operation)
+{
+	int rank = waits->job->processes[operation->process].rank;
+	int peer = operation->message ? operation->message->envelope.from : operation->peer;
+	const struct rank_status *other = status_of_rank(waits, peer);
+
+	if (operation->transfer)
+		return is_stalled(waits, operation) ? operation : NULL;
+	EACH_OPERATION (own, waits->job, operation->process)
+		if (own->transfer && (own->peer == peer || own->peer == NO_RANK || !other) &&
+		    is_stalled(waits, own))
+			return own;
+	if (other)
+		EACH_OPERATION (theirs, waits->job, (size_t)(other - waits->statuses))
+			if (theirs->transfer && theirs->peer == rank && is_stalled(waits, theirs))
+				return theirs;
+	return NULL;
+}
+
+size_t waits_mismatch_node(struct waits *waits, const struct communicator *comm)
+{
+	struct shared_nodes *shared = shared_of(waits, comm);
+
+	if (!shared->mismatch)
+		shared->mismatch = wait_graph_add_node(&waits->graph, WAITS_FOR_ALL, NULL);
+	return shared->mismatch;
+}
+
+/* A chain, so that ranks in different collectives need no more arcs than there are members. */
+static size_t first_members(struct waits *waits, const struct communicator *comm, size_t count,
+			    enum wait_rule rule)
+{
+	size_t *first = &shared_of(waits, comm)->members[rule];
+
+	if (*first)
+		return *first + count - 1;
+	*first = waits->graph.node_count;
+	for (size_t i = 0; i < comm->member_count; i++) {
+		wait_graph_add_node(&waits->graph, rule, NULL);
+		wait_graph_add_arc(&waits->graph, *first + i,
+				   waits->nodes[comm->members[i].process]);
+		if (i)
+			wait_graph_add_arc(&waits->graph, *first + i, *first + i - 1);
+	}
+	return *first + count - 1;
+}
+
+static size_t any_member(struct waits *waits, const struct communicator *comm)
+{
+	if (!comm)
+		return waits->anyone;
+	if (comm->member_count < comm->size || !comm->member_count)
+		return waits->transport;
+	return first_members(waits, comm, comm->member_count, WAITS_FOR_ANY);
+}
+
+/* A collective that all have entered still needs its members to keep calling MPI. */
+static size_t members_still_inside(struct waits *waits, const struct communicator *comm)
+{
+	struct shared_nodes *shared = shared_of(waits, comm);
+
+	if (shared->still_inside)
+		return shared->still_inside;
+	shared->still_inside = wait_graph_add_node(&waits->graph, WAITS_FOR_ALL, NULL);
+	wait_graph_add_arc(&waits->graph, shared->still_inside, waits->transport);
+	for (size_t i = 0; i < comm->member_count; i++)
+		if (comm->members[i].is_inside &&
+		    !drives_progress(&waits->statuses[comm->members[i].process]))
+			wait_graph_add_arc(&waits->graph, shared->still_inside,
+					   waits->nodes[comm->members[i].process]);
+	return shared->still_inside;
+}
+
+/* Ranks that differ only in operation or size stay in step afterwards. */
+static bool is_mismatched(const struct operation *collective)
+{
+	const struct mismatch *mismatch = &collective->envelope.comm->mismatch;
+	const struct collective_variant *variants = mismatch->variants;
+
+	if (!mismatch->count || variants->collective.signature.call == CALL_Finalize)
 		return false;
-	return !peer || (transfer->refused && peer->standing.stance == STANCE_WAITING &&
-			 !peer->standing.is_finalizing);
+	return collective->number == mismatch->number ||
+	       (collective->number > mismatch->number &&
+		(variants[0].collective.signature.call != variants[1].collective.signature.call ||
+		 variants[0].collective.signature.root != variants[1].collective.signature.root));
 }
 
-static void explain_unreachable(struct graph *graph, size_t index)
+/* Where the call does not synchronise, any of the absent members may be the one that it needs. */
+static size_t target_of_collective(struct waits *waits, const struct operation *collective)
 {
-	const struct node *node = &graph->nodes[index];
-	const struct transfer *wait = NULL;
-	struct group group = { 0 };
-	struct verdict *verdict;
+	const struct communicator *comm = collective->envelope.comm;
+	unsigned int traits = mpi_calls[collective->call].traits;
+	size_t absent = members_before(comm, collective->number);
+	const struct comm_member *root =
+		map_get(&comm->by_rank_in_comm, (uint64_t)collective->root);
 
-	for (size_t i = 0; !wait && i < node->wait_count; i++)
-		wait = is_unreachable(graph, node->waits[i]) ? node->waits[i] : NULL;
-	if (!wait || node->explained)
-		return;
-	group_add(graph, &group, index);
-	group_add_followers(graph, &group);
-	verdict = verdict_add(graph, "unreachable-peer", "%s has never answered, and %s: %s.%s",
-			      wait->peer.address.text,
-			      wait->peer.rank == NO_RANK ?
-				      "belongs to no recorded process of the job" :
-				      "yet the rank at that address polls",
-			      phrase_wait(graph, index, wait).text,
-			      phrase_held_up(graph, &group, rank_at(graph, index), NO_RANK).text);
-	verdict_add_rank(verdict, rank_at(graph, index));
-	verdict_add_rank(verdict, wait->peer.rank);
-	verdict_conclude(
-		graph, verdict, &group,
-		wait->peer.rank == NO_RANK ?
-			"Check where that address came from, that a process listens there, "
-			"and that no firewall is in the way." :
-			"Check that both hosts chose the same network, and that no firewall "
-			"is in the way.");
-	free(group.members);
+	if (is_mismatched(collective))
+		return waits_mismatch_node(waits, comm);
+	if (!absent)
+		return members_still_inside(waits, comm);
+	if (traits & CALL_FROM_ROOT && root && root->entered < collective->number)
+		return waits->nodes[root->process];
+	if ((traits & CALL_SYNCHRONISES && comm->kind != COMM_INTER) ||
+	    (traits & CALL_TO_ROOT && root && root->process == collective->process))
+		return first_members(waits, comm, absent, WAITS_FOR_ALL);
+	return comm->member_count < comm->size ? waits->transport :
+						 first_members(waits, comm, absent, WAITS_FOR_ANY);
 }
 
-static const char *advise_on_outsider(const struct graph *graph, size_t root)
+static const struct operation *lock_in_the_way(struct waits *waits, const struct operation *call)
 {
-	const struct vital_signs *signs = &graph->job->vitals->signs[root];
+	const struct shared_nodes *shared = shared_of(waits, call->envelope.comm);
 
-	if (graph->job->processes[root].state != PROCESS_RUNNING)
-		return "Look at what it does after that; next time, run 'fiscope pending --attach' "
-		       "on its host.";
-	if (signs->window_ns && signs->window_cpu_ns < signs->window_ns / IDLE_CPU_SHARE)
-		return "It uses no CPU, so it sleeps or is blocked: 'fiscope pending --attach' on "
-		       "its host shows where.";
-	return "It may be computing: 'fiscope pending --attach' on its host shows where it is.";
+	for (size_t i = 0; call->lock && i < shared->lock_count; i++) {
+		const struct operation *lock = shared->locks[i];
+
+		if ((lock->peer == call->peer || lock->peer == NO_RANK || call->peer == NO_RANK) &&
+		    (lock->lock == LOCK_EXCLUSIVE || call->lock == LOCK_EXCLUSIVE) &&
+		    lock->process != call->process)
+			return lock;
+	}
+	return NULL;
 }
 
-/* Returns the advice. */
-static const char *describe_root(const struct graph *graph, size_t root, struct phrase *condition)
+/* MPI_Win_lock may return before it has the lock, so a rank that waits on the target has none. */
+static void list_held_locks(struct waits *waits, size_t process)
 {
-	const struct standing *standing = &graph->nodes[root].standing;
+	EACH_OPERATION (lock, waits->job, process) {
+		struct shared_nodes *shared;
+		bool is_awaited = false;
 
-	switch (standing->stance) {
-	case STANCE_DEAD:
-		phrase_append(condition, "%s first, %s before %s",
-			      phrase_death(graph->job, root).text,
-			      words_of_ns(graph->moment - standing->time).text,
-			      graph->moment == graph->job->end ? "the records end" : "the others");
-		if (graph->job->processes[root].state == PROCESS_UNKNOWN)
-			return "See whether that node is up.";
-		return "Look at its output, and at its host's log for an out-of-memory kill.";
-	case STANCE_STOPPED:
-		phrase_append(condition, "is stopped");
-		return "Resume it.";
-	case STANCE_EXITED:
-		phrase_append(condition, "has exited");
-		return "Find out why it left early.";
-	case STANCE_IN_CALL:
-		phrase_append(condition, "has not returned from %s for %s",
-			      fiscope_op_name(standing->in_call->in_call),
-			      words_of_ns(standing->time - standing->in_call->in_call_since).text);
-		return "That call is not meant to block: 'fiscope pending --attach' on its host "
-		       "shows where in the provider it is.";
-	case STANCE_OUTSIDE:
-		if (standing->since_poll < STUCK_NS || backlog_at(graph, root)->blocked)
-			phrase_append(condition, "polls only in a background thread");
-		else
-			phrase_append(condition, "has not polled for %s",
-				      words_of_ns(standing->since_poll).text);
-		return advise_on_outsider(graph, root);
-	case STANCE_COMPUTING:
-		phrase_append(condition, "is computing, and polls now and then");
-		return "Look again in a moment.";
-	default:
-		phrase_append(condition, "is busy with other transfers");
-		return "Look again in a moment.";
+		if (lock->kind != OPERATION_LOCK)
+			continue;
+		EACH_OPERATION (call, waits->job, process)
+			is_awaited |= call->kind == OPERATION_ONE_SIDED && call->waiter &&
+				      call->envelope.comm == lock->envelope.comm &&
+				      (call->peer == lock->peer || lock->peer == NO_RANK);
+		shared = shared_of(waits, lock->envelope.comm);
+		if (!is_awaited)
+			*PUSH(shared->locks, shared->lock_count) = lock;
 	}
 }
 
-static const struct edge *telling_edge(const struct node *root)
+static enum match match_of(struct waits *waits, const struct operation *operation)
 {
-	for (const struct edge *edge = root->inward; edge; edge = edge->next_inward)
-		if (edge->transfer)
-			return edge;
-	return root->inward;
+	if (operation->kind == OPERATION_UNKNOWN)
+		return MATCH_UNSURE;
+	if (operation->kind == OPERATION_ONE_SIDED && lock_in_the_way(waits, operation))
+		return MATCH_NONE;
+	if (operation->kind == OPERATION_COLLECTIVE && !is_mismatched(operation) &&
+	    !members_before(operation->envelope.comm, operation->number))
+		return MATCH_FOUND;
+	return operation->match;
 }
 
-static struct phrase phrase_holding(struct graph *graph, const struct edge *edge)
+static size_t target_of(struct waits *waits, const struct wait *wait)
 {
-	const struct node *waiter = &graph->nodes[edge->from];
+	const struct operation *operation = wait->operation;
+	int peer = operation->message ? operation->message->envelope.from : operation->peer;
 
-	return phrase_wait(graph, edge->from,
-			   edge->transfer || !waiter->wait_count ? edge->transfer :
-								   waiter->waits[0]);
+	if (operation->kind == OPERATION_COLLECTIVE)
+		return target_of_collective(waits, operation);
+	if (wait->lock)
+		return waits->nodes[wait->lock->process];
+	if (operation->kind == OPERATION_UNKNOWN ||
+	    (operation->match == MATCH_FOUND && drives_progress(status_of_rank(waits, peer))))
+		return waits->transport;
+	if (peer == NO_RANK && !(operation->transfer && *operation->transfer->peer.address.text))
+		return any_member(waits, operation->envelope.comm);
+	return node_of_rank(waits, peer);
 }
 
-static void pronounce_root(struct graph *graph, const struct group *group)
+/* Returns the node. Without an operation, the caller gives it its arc. */
+static size_t add_wait(struct waits *waits, struct wait model, const struct operation *operation)
 {
-	size_t root = group->members[0];
-	const struct standing *standing = &graph->nodes[root].standing;
-	const struct edge *edge = telling_edge(&graph->nodes[root]);
-	struct phrase condition = { "" }, process = phrase_process(&graph->job->processes[root]);
-	struct phrase sample = phrase_last_sample(graph->job, root, standing->time);
-	const char *advice = describe_root(graph, root, &condition);
-	const char *id = standing->stance == STANCE_IN_CALL ? "stuck-in-call" :
-			 standing->stance <= STANCE_OUTSIDE ? "waited-on" :
-							      NULL;
-	struct verdict *verdict;
+	const struct rank_status *status = &waits->statuses[model.process];
+	struct wait *wait = must_calloc(1, sizeof(*wait));
+	size_t node = wait_graph_add_node(&waits->graph, WAITS_FOR_ALL, wait);
 
-	if (group->count == 1)
-		verdict = verdict_add(graph, id, "Rank %s %s.%s", process.text, condition.text,
-				      sample.text);
-	else
-		verdict = verdict_add(graph, id, "Rank %s holds up %s, and %s: %s.%s%s",
-				      process.text, phrase_members(graph, group, 1).text,
-				      condition.text, phrase_holding(graph, edge).text, sample.text,
-				      standing->stance == STANCE_OUTSIDE ?
-					      phrase_near_miss(graph, edge).text :
-					      "");
-	verdict_add_rank(verdict, rank_at(graph, root));
-	verdict_conclude(graph, verdict, group, "%s", advice);
+	*wait = model;
+	wait->operation = operation;
+	if (is_in_its_call(wait->thread, status) && wait->thread->stack)
+		wait->site = wait->thread->stack->site;
+	wait->ns = wait->thread->position ? elapsed(wait->thread->since, status->time) :
+		   operation		  ? elapsed(operation->began, status->time) :
+					    status->quiet;
+	if (!operation)
+		return node;
+	if (operation->kind == OPERATION_ONE_SIDED)
+		wait->lock = lock_in_the_way(waits, operation);
+	if (operation->match == MATCH_UNSURE && operation->kind != OPERATION_SEND)
+		wait->is_final = false;
+	wait_graph_add_arc(&waits->graph, node, target_of(waits, wait));
+	return node;
 }
 
-static bool is_long_in_call(const struct standing *standing)
+static bool may_be_under_way(const struct waits *waits, const struct operation *operation)
 {
-	return standing->stance == STANCE_IN_CALL &&
-	       standing->time - standing->in_call->in_call_since >= LONG_IN_CALL_NS;
-}
+	uint64_t bytes = operation->message ? operation->message->bytes : operation->bytes;
 
-/* A rank that has finished in good order is not at fault for a message that nobody takes. */
-static void explain_root(struct graph *graph, size_t root)
-{
-	enum stance stance = graph->nodes[root].standing.stance;
-	struct group group = { 0 };
-
-	group_add(graph, &group, root);
-	group_add_followers(graph, &group);
-	group.core_count = group.count;
-	if (stance == STANCE_EXITED &&
-	    (explain_lost_message(graph, &group) || explain_near_miss(graph, &group) ||
-	     explain_collective_mismatch(graph, &group)))
-		group.count = 0;
-	if (group.count > 1 || (group.count && is_long_in_call(&graph->nodes[root].standing)))
-		pronounce_root(graph, &group);
-	free(group.members);
-}
-
-static void explain_roots(struct graph *graph)
-{
-	for (enum stance stance = 0; stance < STANCE_WAITING; stance++) {
-		for (size_t place = 0; place < graph->job->process_count; place++) {
-			size_t i = graph->job->by_rank[place];
-
-			if (graph->nodes[i].standing.stance == stance &&
-			    (graph->nodes[i].inward || stance == STANCE_IN_CALL))
-				explain_root(graph, i);
-		}
-	}
-}
-
-static char *tell_steps(const struct graph *graph, const size_t *cycle, size_t count)
-{
-	char *text = NULL;
-	size_t len;
-	FILE *out = must_exist(open_memstream(&text, &len));
-
-	for (size_t i = 0; i < count && i < STEPS_TOLD; i++)
-		fprintf(out, "%s%s", i ? "; " : "",
-			phrase_wait(graph, cycle[i], graph->nodes[cycle[i]].outward->transfer)
-				.text);
-	if (count > STEPS_TOLD)
-		fputs("; and so on", out);
-	fclose(out);
-	return must_exist(text);
-}
-
-static size_t next_of(const struct graph *graph, size_t node)
-{
-	return graph->nodes[node].outward->to;
-}
-
-/* Every rank of the core waits only on others of it, so any walk there ends in a cycle. */
-static void pronounce_cycle(struct graph *graph, const struct group *group)
-{
-	size_t mark = ++graph->marks, start = group->members[0], *cycle = NULL, count = 0;
-	struct group others = { 0 };
-	struct verdict *verdict;
-	char *steps;
-
-	for (; graph->nodes[start].mark != mark; start = next_of(graph, start))
-		graph->nodes[start].mark = mark;
-	for (size_t end = start, at = next_of(graph, end); at != end; at = next_of(graph, at))
-		start = rank_at(graph, at) < rank_at(graph, start) ? at : start;
-	mark = ++graph->marks;
-	for (size_t at = start; graph->nodes[at].mark != mark; at = next_of(graph, at)) {
-		graph->nodes[at].mark = mark;
-		*PUSH(cycle, count) = at;
-	}
-	for (size_t i = 0; i < group->count; i++)
-		if (graph->nodes[group->members[i]].mark != mark)
-			*PUSH(others.members, others.count) = group->members[i];
-	steps = tell_steps(graph, cycle, count);
-	verdict =
-		verdict_add(graph, "wait-cycle", "%zu ranks wait for each other in a cycle: %s.%s",
-			    count, steps, phrase_held_up(graph, &others, NO_RANK, NO_RANK).text);
-	for (size_t i = 0; i < count; i++)
-		verdict_add_rank(verdict, rank_at(graph, cycle[i]));
-	verdict_conclude(
-		graph, verdict, group, "%s",
-		is_send(graph->nodes[start].outward->transfer->code) ?
-			"A large or synchronous send waits for its receive: let one of them "
-			"receive first, or post the receives before the sends." :
-			"Either one of them has left out a send, or each receives before it "
-			"sends: then let one of them send first.");
-	free(others.members);
-	free(cycle);
-	free(steps);
-}
-
-static void explain_deadlock(struct graph *graph, size_t start)
-{
-	struct group group = { 0 };
-
-	group_add(graph, &group, start);
-	for (size_t i = 0; i < group.count; i++)
-		for (size_t j = 0; j < graph->nodes[group.members[i]].outward_count; j++)
-			group_add(graph, &group, graph->nodes[group.members[i]].outward[j].to);
-	group_add_followers(graph, &group);
-	if (!explain_by_cause(graph, &group))
-		pronounce_cycle(graph, &group);
-	free(group.members);
-}
-
-/* Marks the node and all that wait on it. Returns false if it was marked or explained already. */
-static bool mark_followers(struct graph *graph, size_t start, size_t mark, size_t *queue)
-{
-	size_t count = 0;
-
-	if (graph->nodes[start].mark == mark || graph->nodes[start].explained)
-		return false;
-	graph->nodes[queue[count++] = start].mark = mark;
-	while (count)
-		for (const struct edge *edge = graph->nodes[queue[--count]].inward; edge;
-		     edge = edge->next_inward)
-			if (graph->nodes[edge->from].mark != mark)
-				graph->nodes[queue[count++] = edge->from].mark = mark;
-	return true;
+	return (bytes >= LONG_COPY_BYTES && bytes != SIZE_UNKNOWN) ||
+	       stalled_transfer_of(waits, operation);
 }
 
 /*
- * Those who lead to a rank that waits for nobody in particular are left for later. Of the rest,
- * the last to be reached against the direction of waiting is in a core with no way out.
+ * The record does not say which requests of an MPI_Waitall are over. It waits for all that are
+ * certainly unmatched. With none of those, it waits for at least one of the doubtful ones, and
+ * with none of either, for one of the matched.
  */
-static void explain_deadlocks(struct graph *graph)
+static size_t add_mpi_thread(struct waits *waits, struct wait model)
 {
-	const struct job *job = graph->job;
-	size_t *queue = must_calloc(job->process_count, sizeof(*queue)), *starts = NULL, count = 0;
-	size_t mark = ++graph->marks;
+	const struct thread_state *thread = model.thread;
+	bool needs_all = thread->position == IN_MPI_CALL ?
+				 !(mpi_calls[thread->call].traits & CALL_ANY) :
+				 thread->call == CALL_Testall;
+	enum match least = MATCH_FOUND;
+	size_t node;
 
-	for (size_t i = 0; i < job->process_count; i++)
-		if (!graph->nodes[i].outward)
-			mark_followers(graph, i, mark, queue);
-	for (size_t place = job->process_count; place--;)
-		if (mark_followers(graph, job->by_rank[place], mark, queue))
-			*PUSH(starts, count) = job->by_rank[place];
-	while (count--)
-		if (!graph->nodes[starts[count]].explained)
-			explain_deadlock(graph, starts[count]);
-	free(starts);
-	free(queue);
+	EACH_OPERATION (operation, waits->job, model.process)
+		if (operation->waiter == thread->tid && match_of(waits, operation) < least)
+			least = match_of(waits, operation);
+	node = wait_graph_add_node(&waits->graph,
+				   needs_all && least == MATCH_NONE ? WAITS_FOR_ALL : WAITS_FOR_ANY,
+				   NULL);
+	EACH_OPERATION (operation, waits->job, model.process)
+		if (operation->waiter == thread->tid &&
+		    (!needs_all || match_of(waits, operation) == least ||
+		     (least == MATCH_UNSURE && may_be_under_way(waits, operation))))
+			wait_graph_add_arc(&waits->graph, node, add_wait(waits, model, operation));
+	return node;
 }
 
-static void pronounce_standstill(struct graph *graph, const struct group *group, size_t example)
+static void add_mpi_waits(struct waits *waits, size_t process)
 {
-	const struct node *node = &graph->nodes[example];
-	struct verdict *verdict = verdict_add(
-		graph, "all-waiting", "All %zu ranks wait and none sends: %s, for one.",
-		group->count,
-		phrase_wait(graph, example, node->wait_count ? node->waits[0] : NULL).text);
+	const struct vital_signs *signs = &waits->job->vitals->signs[process];
+	bool can_go_on = false;
 
-	verdict_conclude(
-		graph, verdict, group, "%s",
-		node->wait_count ?
-			"Check that each receive has a send with its tag." :
-			"None has a transfer outstanding, so they wait for RMA from a peer, or "
-			"for something outside libfabric, such as a window in shared memory. "
-			"'fiscope pending' shows where each is.");
+	for (size_t i = 0; i < signs->thread_count; i++)
+		can_go_on |= signs->threads[i].call && signs->threads[i].position != IN_MPI_CALL &&
+			     (signs->is_multithreaded || signs->threads[i].position);
+	for (size_t i = 0; i < signs->thread_count; i++)
+		if (signs->threads[i].position != OUTSIDE_MPI)
+			wait_graph_add_arc(
+				&waits->graph, waits->nodes[process],
+				add_mpi_thread(waits, (struct wait){ process, &signs->threads[i],
+								     .is_final = !can_go_on }));
 }
 
-/* Whether it is known to wait, and is not merely idle or on its way out. */
-static bool is_held(const struct graph *graph, size_t index)
+/* A transfer that a death made fail was outstanding before it. */
+static bool is_awaited(const struct waits *waits, const struct operation *operation)
 {
-	const struct node *node = &graph->nodes[index];
+	const struct backlog *backlog = &waits->job->pending->backlogs[operation->process];
+	const struct transfer *transfer = operation->transfer;
 
-	if (node->wait_count || !node->waits_for_anyone || node->standing.is_finalizing)
-		return node->wait_count;
-	return !graph->job->processes[index].mpi ||
-	       (*phrase_inside(graph, index).text &&
-		!is_background(sighting_of(graph->job, index)->stack));
+	if (!transfer || is_pool(transfer) ||
+	    elapsed(operation->began, waits->statuses[operation->process].time) < STUCK_NS ||
+	    (transfer->state == TRANSFER_FAILED &&
+	     backlog->first_error + POLLING_NS < waits->moment))
+		return false;
+	/* A receive from oneself is as a rule a way to wake a thread. */
+	return operation->peer != waits->job->processes[operation->process].rank;
 }
 
-/* The rest wait for anyone, or for those who do. If nobody else is left, nobody will send. */
-static void explain_standstill(struct graph *graph)
+/* Nothing says which transfers a thread polls for, so any one of them may release it. */
+static void add_fabric_waits(struct waits *waits, size_t index)
 {
-	const struct job *job = graph->job;
-	bool is_whole = job->size >= 2 && job->process_count >= (size_t)job->size;
-	struct group group = { 0 };
-	size_t example = SIZE_MAX;
+	const struct job *job = waits->job;
+	const struct process *process = &job->processes[index];
+	struct wait model = { .process = index, .thread = waits->statuses[index].thread };
+	size_t node = waits->nodes[index], wait;
 
+	EACH_OPERATION (operation, job, index)
+		if (is_awaited(waits, operation))
+			wait_graph_add_arc(&waits->graph, node, add_wait(waits, model, operation));
+	if (waits->graph.nodes[node].first_arc[FORWARD])
+		return;
+	/* A program with no launcher may have loaded MPI, as HDF5's users do, and not use it. */
+	model.is_idle = !(process->mpi && !process->rank_assigned) &&
+			!job->pending->backlogs[index].watches_counter &&
+			!job->resources->usages[index].objects.remote;
+	wait = add_wait(waits, model, NULL);
+	wait_graph_add_arc(&waits->graph, node, wait);
+	wait_graph_add_arc(&waits->graph, wait, waits->anyone);
+}
+
+/* The wait does not hang from the rank's own node, since its end would release nobody. */
+static void add_finalize_wait(struct waits *waits, size_t process, size_t unfinished)
+{
+	const struct rank_status *status = &waits->statuses[process];
+
+	if (status->thread->position == IN_MPI_CALL && status->quiet >= STUCK_NS)
+		wait_graph_add_arc(
+			&waits->graph,
+			add_wait(waits,
+				 (struct wait){ .process = process, .thread = status->thread },
+				 NULL),
+			unfinished);
+}
+
+static bool is_first_of_its_rank(const struct job *job, size_t process)
+{
+	return job_latest_process_of(job, job->processes[process].rank) == &job->processes[process];
+}
+
+void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
+{
+	struct wait_graph *graph = &waits->graph;
+	size_t unfinished, ranks = 0;
+
+	*waits = (struct waits){ .job = job,
+				 .moment = moment,
+				 .statuses =
+					 must_calloc(job->process_count, sizeof(*waits->statuses)),
+				 .nodes = must_calloc(job->process_count, sizeof(*waits->nodes)) };
 	for (size_t place = 0; place < job->process_count; place++) {
 		size_t i = job->by_rank[place];
-		const struct node *node = &graph->nodes[i];
 
-		if (node->standing.stance == STANCE_WAITING)
-			group_add(graph, &group, i);
-		else if (node->standing.stance != STANCE_EXITED)
-			is_whole = false;
-		if (is_held(graph, i) && (example == SIZE_MAX ||
-					  (node->wait_count && !graph->nodes[example].wait_count)))
-			example = i;
+		waits->statuses[i] = rank_status_at(job, i, moment);
+		waits->nodes[i] = wait_graph_add_node(
+			graph,
+			waits->statuses[i].state == RANK_WAITING ? WAITS_FOR_ANY : WAITS_FOR_ALL,
+			NULL);
+		list_held_locks(waits, i);
 	}
-	group.core_count = group.count;
-	if (example != SIZE_MAX && group.count) {
-		if (!is_whole)
-			(void)(explain_odd_envelope(graph, &group) ||
-			       explain_lost_message(graph, &group) ||
-			       explain_stuck_transfer(graph, &group));
-		else if (!explain_by_cause(graph, &group))
-			pronounce_standstill(graph, &group, example);
+	waits->transport = wait_graph_add_node(graph, WAITS_FOR_ALL, NULL);
+	waits->anyone = wait_graph_add_node(graph, WAITS_FOR_ANY, NULL);
+	unfinished = wait_graph_add_node(graph, WAITS_FOR_ALL, NULL);
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct rank_status *status = &waits->statuses[i];
+
+		if (status->waits_in_mpi)
+			add_mpi_waits(waits, i);
+		else if (status->state == RANK_WAITING)
+			add_fabric_waits(waits, i);
+		else if (status->state == RANK_FINALIZING)
+			add_finalize_wait(waits, i, unfinished);
+		if (!is_first_of_its_rank(job, i))
+			continue;
+		ranks++;
+		wait_graph_add_arc(graph, waits->anyone, waits->nodes[i]);
+		if (is_in_mpi_run(job, i) && !job->vitals->signs[i].finalize_began)
+			wait_graph_add_arc(graph, unfinished, waits->nodes[i]);
 	}
-	free(group.members);
+	if (!graph->nodes[unfinished].first_arc[FORWARD])
+		wait_graph_add_arc(graph, unfinished, waits->transport);
+	if (job->size < 2 || ranks < (size_t)job->size || hides_local_traffic(job))
+		wait_graph_add_arc(graph, waits->anyone, waits->transport);
 }
 
-/* Returns whether there was cause for alarm. */
-static bool judge(const struct job *job, struct findings *findings, const struct deaths *deaths,
-		  uint64_t moment)
+void waits_free(struct waits *waits)
 {
-	struct graph graph = {
-		.job = job, .findings = findings, .deaths = *deaths, .moment = moment
-	};
+	struct shared_nodes *shared;
 
-	verdicts_clear(findings);
-	graph_build(&graph);
-	for (size_t place = 0; place < job->process_count; place++)
-		explain_unreachable(&graph, job->by_rank[place]);
-	explain_roots(&graph);
-	explain_deadlocks(&graph);
-	if (!findings->verdict_count)
-		explain_standstill(&graph);
-	graph_free(&graph);
-	return graph.alarms;
-}
-
-void find_waits(const struct job *job, struct findings *findings)
-{
-	struct deaths deaths = deaths_of(job);
-
-	if (!judge(job, findings, &deaths, deaths.time) && deaths.next_time > deaths.time &&
-	    !judge(job, findings, &deaths, deaths.next_time) && job->end > deaths.next_time)
-		judge(job, findings, &deaths, job->end);
+	for (size_t i = 0; i < waits->graph.node_count; i++)
+		free((void *)waits->graph.nodes[i].data);
+	for (size_t at = 0; (shared = map_next(&waits->shared, &at));)
+		free((void *)shared->locks);
+	map_free_values(&waits->shared);
+	wait_graph_free(&waits->graph);
+	free(waits->statuses);
+	free(waits->nodes);
 }

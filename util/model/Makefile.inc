@@ -4,6 +4,8 @@ libreport_la_SOURCES += \
 	util/model/activity.h \
 	util/model/balance.c \
 	util/model/balance.h \
+	util/model/communicators.c \
+	util/model/communicators.h \
 	util/model/corrections.c \
 	util/model/corrections.h \
 	util/model/counters.c \
@@ -23,12 +25,16 @@ libreport_la_SOURCES += \
 	util/model/link_detail.c \
 	util/model/memories.c \
 	util/model/memories.h \
+	util/model/messages.c \
+	util/model/messages.h \
 	util/model/mpi_tags.c \
 	util/model/mpi_tags.h \
 	util/model/nics.c \
 	util/model/nics.h \
 	util/model/notes.c \
 	util/model/notes.h \
+	util/model/operations.c \
+	util/model/operations.h \
 	util/model/ops.c \
 	util/model/ops.h \
 	util/model/parts.def \

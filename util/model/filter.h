@@ -54,4 +54,11 @@ static inline bool filter_admits(const struct filter *filter, int rank, unsigned
 	       (!filter->chooses_ops || filter->ops[code]);
 }
 
+/* Whether either of the two ranks may be shown, with the other as its peer. */
+static inline bool filter_admits_pair(const struct filter *filter, int one, int other)
+{
+	return (rank_set_admits(&filter->ranks, one) && rank_set_admits(&filter->peers, other)) ||
+	       (rank_set_admits(&filter->ranks, other) && rank_set_admits(&filter->peers, one));
+}
+
 #endif

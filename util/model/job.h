@@ -116,6 +116,11 @@ static inline const struct process *job_nth(const struct job *job, size_t place)
 	return &job->processes[job->by_rank[place]];
 }
 
+static inline size_t index_of(const struct job *job, const struct process *process)
+{
+	return (size_t)(process - job->processes);
+}
+
 static inline int compare_u64(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);

@@ -75,12 +75,13 @@ static inline bool has_tag(const struct transfer *transfer)
 	return fiscope_op_traits(transfer->code) & FISCOPE_TAGGED && !transfer->refused;
 }
 
-/* Buffers that are kept posted for whatever may come. */
+/* Buffers that are kept posted for whatever may come. Those for one exact tag are waits. */
 static inline bool is_pool(const struct transfer *transfer)
 {
 	return is_receive(transfer->code) && !*transfer->peer.address.text &&
 	       !transfer->mpi.known && !transfer->refused && !transfer->probe &&
-	       (transfer->multi_receive || transfer->count > 1);
+	       (transfer->multi_receive ||
+		(transfer->count > 1 && (!has_tag(transfer) || transfer->ignore)));
 }
 
 static inline bool is_send(unsigned int code)

@@ -7,7 +7,6 @@
 #include "util/model/pending_table.h"
 
 /* A hundred ticks: even a crowded host runs a thread that has slept more often than this. */
-#define STOPPED_AFTER_NS NS_PER_S
 
 /* The last that carried traffic, or else the last opened. */
 static const struct record_domain *main_domain(const struct record_header *header)

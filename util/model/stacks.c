@@ -48,12 +48,6 @@ const struct stack *mpi_site_stack(const struct job *job, size_t process, uint32
 			 NULL;
 }
 
-static void must_put(struct map *map, uint64_t key, const void *value)
-{
-	if (map_put(map, key, (void *)value))
-		must_exist(NULL);
-}
-
 static const struct stack *read_stack(struct stacks *stacks, const struct map *modules,
 				      struct stack wanted, const uint64_t *frames)
 {

@@ -2,42 +2,83 @@
 #ifndef UTIL_MODEL_VITALS_H
 #define UTIL_MODEL_VITALS_H
 
-/* When each process last got anywhere, and where it was last seen. */
+/* When each process last made progress, and where its threads are. Times are since 1970. */
 
+#include "src/record/mpi.h"
 #include "util/model/stacks.h"
 
-/* One thread, as last sampled. Times here are since 1970. */
-struct sighting {
-	const struct stack *stack; /* NULL if none is known */
-	uint64_t time;
+/* A thread that has made no poll for this long has stopped polling. */
+#define POLLING_NS (500 * NS_PER_MS)
+
+/* fiscope's own thread takes less than this part of a CPU. */
+#define IDLE_CPU_SHARE 50
+
+/* There 'fiscope run' leaves the status of a launcher that failed, or this if it was told to stop. */
+#define LAUNCHER_STATUS_FILE "launcher.status"
+#define LAUNCHER_INTERRUPTED (-1)
+
+enum mpi_position { OUTSIDE_MPI, IN_MPI_CALL, IN_MPI_POLLS };
+
+/* A thread that has called MPI or libfabric. */
+struct thread_state {
 	int tid;
-	bool attached; /* the stack is its real one, and no sample */
-	bool blocked; /* the stack is that of a blocking call which has not returned */
-	unsigned int in_call; /* the call that ticks have found it in since the next, or 0 */
+	const struct stack *stack; /* of its present or latest call; NULL if none is known */
+	uint64_t time; /* when it was last seen there */
+	bool attached; /* The stack was taken from the running thread. */
+	unsigned int in_call; /* the libfabric call that ticks keep finding it in, or 0 */
 	uint64_t in_call_since;
+	/* The rest is known if the stack is that of an MPI call. */
+	enum mpi_call call;
+	enum mpi_position position;
+	bool failed; /* The call returned an error. */
+	uint64_t since; /* when the call, or the run of empty tests and probes, began */
+	uint64_t longest_ns; /* of the earlier calls from there */
+	uint64_t poll_period_ns;
+	uint64_t poll_ns; /* the part of that period which is inside MPI */
 };
 
 struct vital_signs {
 	uint64_t seen; /* the last sign of life; for a process that runs, when it was read */
+	uint64_t heartbeat;
 	uint64_t staleness; /* how much later it may have lived, if the record is a copy */
-	uint64_t moved; /* the latest transmit, completion or call that is no poll; 0 if unknown */
-	uint64_t lull_start; /* the latest second or more without one, of those that ended */
-	uint64_t lull_end;
-	/* Of the last half second or so; 0 if unknown. */
+	uint64_t
+		moved; /* the latest libfabric call that was no poll, or completion; 0 if unknown */
+	uint64_t pause_start; /* the latest second or more without one, of those that have ended */
+	uint64_t pause_end;
+	uint64_t called_mpi; /* when a call last began or ended, but for empty tests and probes */
+	uint64_t resumed; /* These three are those of record_local_work. */
+	uint64_t file_io;
+	uint64_t thread_at_work;
+	/* These are of the last half second or so, and 0 if unknown. */
 	uint64_t window_ns;
 	uint64_t window_cpu_ns;
 	uint64_t window_polls;
-	struct sighting *threads; /* the one that says most about the program is first */
+	uint64_t window_sleeps;
+	uint64_t poll_ns; /* the mean of an empty libfabric poll */
+	bool has_mpi_layer; /* It is attached, though MPI_Init may not have ended. */
+	bool has_mpi_calls; /* MPI is running, and its calls are recorded under this rank. */
+	bool is_multithreaded; /* MPI_THREAD_MULTIPLE */
+	uint64_t finalize_began; /* 0 until it happens */
+	struct thread_state *threads; /* The one that says most about the program is first. */
 	size_t thread_count;
 };
 
 struct vitals {
 	struct vital_signs *signs; /* one for each process */
 	size_t count;
+	bool fabric_carries_local_traffic; /* between two ranks of one host */
+	int launcher_status; /* as in LAUNCHER_STATUS_FILE; 0 if there is none */
 };
 
+static inline bool uses_cpu(const struct vital_signs *signs)
+{
+	return signs->window_cpu_ns > signs->window_ns / IDLE_CPU_SHARE;
+}
+
 /* Never NULL. */
-const struct sighting *sighting_of(const struct job *job, size_t process);
+const struct thread_state *first_thread(const struct job *job, size_t process);
+/* NULL if the process has no such thread. */
+struct thread_state *thread_with_tid(const struct vital_signs *signs, int tid);
 /* Whether the stack is of a thread that MPI or another library runs for itself. */
 bool is_background(const struct stack *stack);
 

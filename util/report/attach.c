@@ -25,20 +25,17 @@ static const struct stack *parse_stack(struct stacks *stacks, char *text)
 	return stacks_add(stacks, FISCOPE_OP_NONE, addresses, depth);
 }
 
-static void attach_to(struct job *job, size_t index)
+static void attach_to(struct job *job, size_t index, struct thread_state *thread)
 {
 	const struct process *process = &job->processes[index];
-	struct vital_signs *signs = &job->vitals->signs[index];
-	struct sighting *thread =
-		signs->thread_count ? signs->threads : PUSH(signs->threads, signs->thread_count);
 	char pid[16], tid[16], *problem = NULL, *text;
 
 	snprintf(pid, sizeof(pid), "%d", process->pid);
-	snprintf(tid, sizeof(tid), "%d", thread->tid ? thread->tid : process->pid);
+	snprintf(tid, sizeof(tid), "%d", thread->tid);
 	text = helper_output("attach", (const char *const[]){ pid, tid, NULL }, NULL, &problem);
 	if (text) {
 		thread->stack = parse_stack(job->stacks, text);
-		thread->time = signs->seen;
+		thread->time = job->vitals->signs[index].seen;
 		thread->attached = true;
 	} else {
 		say("cannot attach to rank %d (pid %d): %s", process->rank, process->pid, problem);
@@ -54,15 +51,23 @@ void attach_to_processes(struct job *job)
 
 	gethostname(host, sizeof(host) - 1);
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = job_nth(job, place);
+		size_t index = job->by_rank[place];
+		const struct process *process = &job->processes[index];
+		struct vital_signs *signs = &job->vitals->signs[index];
 
-		if (process->state != PROCESS_RUNNING || !job_shows(job, process) ||
-		    place_is_known(job, job->by_rank[place]))
+		if (process->state != PROCESS_RUNNING || !job_shows(job, process))
 			continue;
-		if (!strcmp(process->host, host))
-			attach_to(job, job->by_rank[place]);
-		else if (!elsewhere)
-			elsewhere = process;
+		/* The main thread may hold the others up without ever having communicated. */
+		if (!thread_with_tid(signs, process->pid))
+			PUSH(signs->threads, signs->thread_count)->tid = process->pid;
+		for (size_t i = 0; i < signs->thread_count; i++) {
+			if (place_is_known(job, index, &signs->threads[i]))
+				continue;
+			if (!strcmp(process->host, host))
+				attach_to(job, index, &signs->threads[i]);
+			else if (!elsewhere)
+				elsewhere = process;
+		}
 	}
 	if (elsewhere)
 		say("to attach to rank %d, run this on %s", elsewhere->rank, elsewhere->host);

@@ -6,19 +6,19 @@
 
 #include "util/report/attach.h"
 #include "util/table/formats.h"
+#include "util/views/causes.h"
 #include "util/views/places.h"
 #include "util/views/prose.h"
 #include "util/views/tables.h"
 
 #define RANKS_SHOWN 16
 #define ROWS_SHOWN 10
-#define VERDICTS_SHOWN 5
 
 static const char usage[] =
 	"Usage: fiscope pending [OPTION...] DIR\n\n"
 	"Says where each rank is, who waits for whom and why, and lists what is outstanding.\n"
 	"The job may be running, hung, stopped or dead.\n\n"
-	"  --attach          take the real stack of this host's ranks that are outside libfabric\n"
+	"  --attach          take the real stack of this host's threads that wait in no call\n"
 	"  --all             every rank, every operation, and each rank's last ones\n"
 	"  --json            all of it as JSON\n" FILTER_USAGE;
 
@@ -105,6 +105,9 @@ static void print_process(const struct job *job, size_t index)
 	const struct process *process = &job->processes[index];
 	const struct backlog *backlog = &job->pending->backlogs[index];
 
+	/* A rank that has left libfabric alone has said all in its MPI calls. */
+	if (job->vitals->signs[index].has_mpi_calls && !backlog->has_polled)
+		return;
 	printf("\nRank %d (pid %d on %s): %s, ", process->rank, process->pid, process->host,
 	       process_condition(process));
 	if (backlog->blocked)
@@ -165,55 +168,6 @@ static bool *choose_processes(const struct report *report, size_t *left_out)
 	return chosen;
 }
 
-static char *text_of(const struct verdict *verdict)
-{
-	return must_format("%s %s", verdict->evidence, verdict->advice);
-}
-
-static bool is_verdict(const struct findings *findings, const struct finding *finding)
-{
-	for (size_t i = 0; i < findings->verdict_count; i++)
-		if (!strcmp(findings->verdicts[i].evidence, finding->evidence))
-			return true;
-	return false;
-}
-
-/* Failures and other findings that bear on a hang, in the order of causes. */
-static void print_other_causes(const struct findings *findings)
-{
-	const char *heading = "\nWhat else went wrong\n";
-
-	for (size_t i = 0; i < findings->count; i++) {
-		const struct finding *finding = findings->list[i];
-
-		if ((finding->kind != KIND_HANG && finding->kind != KIND_FAILURE &&
-		     strcmp(finding->id, "missing-ranks") != 0) ||
-		    is_verdict(findings, finding))
-			continue;
-		fputs(heading, stdout);
-		heading = "";
-		print_bullet(finding->text, stdout);
-	}
-}
-
-static void print_verdicts(const struct report *report)
-{
-	const struct findings *findings = &report->findings;
-	size_t limit = report->job.options.detail ? SIZE_MAX : VERDICTS_SHOWN;
-
-	puts("\nWho waits for whom");
-	for (size_t i = 0; i < findings->verdict_count && i < limit; i++) {
-		char *text = text_of(&findings->verdicts[i]);
-
-		print_bullet(text, stdout);
-		free(text);
-	}
-	if (findings->verdict_count > limit)
-		printf("  and %zu more; --all lists them\n", findings->verdict_count - limit);
-	if (!findings->verdict_count)
-		puts("  No rank is known to have waited a second for another.");
-}
-
 static void print_text(const struct report *report)
 {
 	const struct job *job = &report->job;
@@ -223,8 +177,10 @@ static void print_text(const struct report *report)
 
 	puts(summary);
 	places_print_text(job, stdout);
-	print_verdicts(report);
-	print_other_causes(&report->findings);
+	print_causes(report, stdout);
+	table_print_text(&requests_table, report, job->options.detail ? NULL : "--all", stdout);
+	table_print_text(&mpi_unreceived_table, report, job->options.detail ? NULL : "--all",
+			 stdout);
 	table_print_text(&unreceived_table, report, job->options.detail ? NULL : "--all", stdout);
 	for (size_t place = 0; place < job->process_count; place++)
 		if (chosen[job->by_rank[place]])
@@ -237,10 +193,9 @@ static void print_text(const struct report *report)
 }
 
 static const struct column verdict_columns[] = {
-	COLUMN("kind", NULL, UNIT_TEXT),
-	COLUMN("ranks", NULL, UNIT_TEXT),
-	COLUMN("waiting", NULL, UNIT_COUNT),
-	COLUMN("text", NULL, UNIT_TEXT),
+	COLUMN("kind", NULL, UNIT_TEXT),     COLUMN("ranks", NULL, UNIT_TEXT),
+	COLUMN("waiting", NULL, UNIT_COUNT), COLUMN("text", NULL, UNIT_TEXT),
+	COLUMN("certain", NULL, UNIT_TEXT),  COLUMN("proven", NULL, UNIT_TEXT),
 };
 
 static void add_verdicts(struct rows *rows, const void *report)
@@ -249,11 +204,11 @@ static void add_verdicts(struct rows *rows, const void *report)
 
 	for (size_t i = 0; i < findings->verdict_count; i++) {
 		const struct verdict *verdict = &findings->verdicts[i];
-		char *text = text_of(verdict);
+		char *text = verdict_text(verdict);
 
-		ROW(rows, as_text(verdict->id ? verdict->id : "waited-on"),
-		    as_ranks(verdict->ranks, verdict->rank_count), as_uint(verdict->waiting),
-		    as_text(text));
+		ROW(rows, as_text(verdict->id), as_ranks(verdict->ranks, verdict->rank_count),
+		    as_uint(verdict->waiting), as_text(text), as_bool(verdict->is_certain),
+		    as_bool(verdict->is_proven));
 		free(text);
 	}
 }
@@ -335,6 +290,8 @@ static void print_json(const struct report *report)
 	table_print_json(&processes_table, report, &json);
 	table_print_json(&pending_table, report, &json);
 	table_print_json(&unreceived_table, report, &json);
+	table_print_json(&requests_table, report, &json);
+	table_print_json(&mpi_unreceived_table, report, &json);
 	json_close_object(&json);
 }
 

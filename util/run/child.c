@@ -47,9 +47,12 @@ static int wait_and_forward(pid_t child)
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
+		if (sigtimedwait(&held, &info, run_watch_for_hang(child)) < 0 ||
+		    info.si_signo == SIGCHLD)
+			continue;
+		run_note_signal(info.si_signo);
 		/* The terminal has already sent its own to the whole process group. */
-		if (sigtimedwait(&held, &info, run_watch_for_hang(child)) > 0 &&
-		    info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
+		if (info.si_code != SI_KERNEL)
 			kill(child, info.si_signo);
 	}
 	return status;

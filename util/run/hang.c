@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope run --hang-after TIME [--on-hang report|kill] */
+/*
+ * The watchdog. It always announces a proven deadlock. With --hang-after TIME it also reports any
+ * standstill of that length, and with --on-hang kill it then ends the job.
+ */
 
 #include <signal.h>
 #include <stdlib.h>
@@ -9,27 +12,44 @@
 #include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/command/quantity.h"
-#include "util/findings/standing.h"
+#include "util/findings/rank_status.h"
 #include "util/run/run.h"
+#include "util/views/causes.h"
 #include "util/views/places.h"
-#include "util/views/prose.h"
 
 #define DIAGNOSIS_FILE "hang.txt"
 /* As timeout(1) has it. */
 #define EXIT_HUNG 124
 #define GRACE_NS (10 * NS_PER_S)
 #define SHORTEST_PAUSE_NS (250 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (2 * NS_PER_S)
 #define CHECKS_PER_LIMIT 8
+/* A deadlock is announced once it has lasted this long. */
+#define ANNOUNCE_AFTER_NS (3 * NS_PER_S)
+/* A look reads so many records, in turn, and reads all only if one of those has waited long. */
+#define RECORDS_PER_LOOK 16
+/* Reading all of them for a deadlock takes at most this part of the time. */
+#define READING_SHARE 20
+/* By then the ranks of a job have as a rule started, and their nodes have published. */
+#define START_UP_NS (10 * NS_PER_S)
 
 enum { OPTION_HANG_AFTER, OPTION_ON_HANG };
 
 static struct {
 	const struct run *run;
-	uint64_t limit; /* 0 if the job is not watched */
+	uint64_t limit; /* 0 if none was given */
 	bool kills;
 	bool has_told; /* of the present standstill */
+	bool has_announced;
 	bool has_killed;
+	bool was_interrupted;
+	const char *blindness; /* the reason that was last given */
+	size_t next_record;
+	/* These are on the monotonic clock. */
+	uint64_t began;
 	uint64_t due;
+	uint64_t limit_due;
+	uint64_t deadlock_due;
 } watch;
 
 static int check(struct run *run, const struct run_option *options)
@@ -46,40 +66,55 @@ static int check(struct run *run, const struct run_option *options)
 	watch.run = run;
 	watch.limit = after ? parse_quantity("hang-after", after, time) : 0;
 	watch.kills = action && !strcmp(action, "kill");
-	watch.due = clock_ns(CLOCK_MONOTONIC) + watch.limit;
 	return 0;
 }
 
-/* How long it is since any process that still lives got anywhere. */
+/* How long it is since any process that lives made progress; 0 if the whole job is suspended. */
 static uint64_t standstill_of(const struct job *job)
 {
-	uint64_t least = UINT64_MAX;
+	uint64_t least = UINT64_MAX, moment = common_moment(job);
+	bool any_runs = false;
 
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->processes[i].state == PROCESS_RUNNING)
-			least = min_u64(least, standing_at(job, i, job->end).quiet);
-	return least == UINT64_MAX ? 0 : least;
+	for (size_t i = 0; i < job->process_count; i++) {
+		struct rank_status status = rank_status_at(job, i, moment);
+
+		if (job->processes[i].state != PROCESS_RUNNING)
+			continue;
+		any_runs |= status.state != RANK_STOPPED;
+		least = min_u64(least, status.state == RANK_COMPUTING ? 0 : status.quiet);
+	}
+	return any_runs ? least : 0;
 }
 
-static bool anyone_waits(const struct findings *findings)
+static bool anyone_waits(const struct report *report)
+{
+	for (size_t i = 0; i < report->job.process_count; i++) {
+		const struct thread_state *thread = first_thread(&report->job, i);
+
+		if (thread->position && mpi_calls[thread->call].kind == MPI_KIND_INIT)
+			return true;
+	}
+	return report->findings.verdict_count;
+}
+
+static bool is_deadlocked(const struct findings *findings)
 {
 	for (size_t i = 0; i < findings->verdict_count; i++)
-		if (findings->verdicts[i].id)
+		if (findings->verdicts[i].is_proven &&
+		    findings->verdicts[i].waited_ns >= ANNOUNCE_AFTER_NS)
 			return true;
 	return false;
 }
 
+/* standstill is 0 for a deadlock, beside which other ranks may run on. */
 static void print_diagnosis(const struct report *report, uint64_t standstill, FILE *out)
 {
-	fprintf(out, "\nfiscope: nothing has moved for %s\n", words_of_ns(standstill).text);
+	if (standstill)
+		fprintf(out, "\nfiscope: nothing has moved for %s\n", words_of_ns(standstill).text);
+	else
+		fputs("\nfiscope: the job is deadlocked, and is left running\n", out);
 	places_print_text(&report->job, out);
-	fputs("\nWhy\n", out);
-	for (size_t i = 0; i < report->findings.count; i++) {
-		const struct finding *finding = report->findings.list[i];
-
-		if (finding->kind == KIND_HANG || finding->kind == KIND_FAILURE)
-			print_bullet(finding->text, out);
-	}
+	print_causes(report, out);
 	fprintf(out, "\nFor more, run: fiscope pending %s\n", watch.run->dir);
 }
 
@@ -87,46 +122,117 @@ static void tell(const struct report *report, uint64_t standstill, const char *p
 {
 	FILE *file = fopen(path, "we");
 
-	print_diagnosis(report, standstill, stderr);
+	if (!watch.has_announced)
+		print_diagnosis(report, standstill, stderr);
+	watch.has_announced |= is_deadlocked(&report->findings);
 	if (file) {
 		print_diagnosis(report, standstill, file);
 		fclose(file);
 	}
 }
 
-/* Returns how long the job has stood still, as far as that is known. */
-static uint64_t inspect(const char *path)
+/* Returns whether ranks may make progress unseen, and says so when that is news. */
+static bool is_blind(const struct report *report, uint64_t now)
+{
+	static const char *const no_record = "no process has left a record so far";
+	static const char *const missing = "some ranks have left no record so far";
+	const char *reason = NULL;
+
+	if (!report)
+		reason = no_record;
+	else if (hides_local_traffic(&report->job))
+		reason = "its MPI calls are not recorded, and ranks on one node bypass libfabric";
+	else if (findings_get(&report->findings, "missing-ranks"))
+		reason = missing;
+	if (reason && reason != watch.blindness && watch.limit &&
+	    ((reason != no_record && reason != missing) ||
+	     now - watch.began >= min_u64(watch.limit, START_UP_NS))) {
+		say("--hang-after cannot see the job, and does nothing until it can: %s", reason);
+		watch.blindness = reason;
+	}
+	return reason;
+}
+
+static void inspect(const char *path, uint64_t now)
 {
 	struct report report;
 	uint64_t standstill;
 
-	if (report_load(&report, watch.run->dir, &(struct job_options){ 0 }, true))
-		return 0;
-	standstill = standstill_of(&report.job);
-	if (standstill < watch.limit) {
+	if (report_load(&report, watch.run->dir, &(struct job_options){ 0 }, true)) {
+		is_blind(NULL, now);
+		return;
+	}
+	standstill = is_blind(&report, now) ? 0 : standstill_of(&report.job);
+	if (!watch.limit || standstill < watch.limit) {
 		watch.has_told = false;
-	} else if (!watch.has_told && anyone_waits(&report.findings)) {
+	} else if (!watch.has_told && anyone_waits(&report)) {
 		tell(&report, standstill, path);
 		watch.has_told = true;
 	}
+	if (!watch.has_announced && is_deadlocked(&report.findings)) {
+		print_diagnosis(&report, 0, stderr);
+		watch.has_announced = true;
+	}
 	report_free(&report);
-	return standstill;
+	/* Ranks that start late may yet be ones that cannot be seen. */
+	if (now - watch.began >= START_UP_NS)
+		watch.limit_due = now + elapsed(standstill, watch.limit);
+	watch.deadlock_due = now + READING_SHARE * (clock_ns(CLOCK_MONOTONIC) - now);
+}
+
+struct spot_check {
+	size_t index;
+	bool has_long_wait;
+};
+
+static void check_record(const char *path, void *arg)
+{
+	struct spot_check *check = arg;
+	struct record record;
+
+	if (check->index++ - watch.next_record >= RECORDS_PER_LOOK || record_load(&record, path))
+		return;
+	RECORD_EACH (record_mpi_thread, thread, record.header, BLOCK_MPI_THREAD) {
+		const struct record_mpi_op *call = mpi_latest_call(thread);
+
+		check->has_long_wait |= call && !call->ended &&
+					elapsed(call->began, record.now) >= ANNOUNCE_AFTER_NS;
+	}
+	record_free(&record);
+}
+
+static bool may_be_deadlocked(void)
+{
+	struct spot_check check = { 0 };
+
+	record_dir_each(watch.run->dir, check_record, &check);
+	watch.next_record += RECORDS_PER_LOOK;
+	if (watch.next_record >= check.index)
+		watch.next_record = 0;
+	return check.has_long_wait;
+}
+
+static uint64_t usual_pause(void)
+{
+	return watch.limit ? min_u64(max_u64(watch.limit / CHECKS_PER_LIMIT, SHORTEST_PAUSE_NS),
+				     LONGEST_PAUSE_NS) :
+			     LONGEST_PAUSE_NS;
 }
 
 /* Where each rank has a wrapper, rank 0's reads the records and the others look for its file. */
-static uint64_t look(pid_t child)
+static uint64_t look(pid_t child, uint64_t now)
 {
-	uint64_t pause = max_u64(watch.limit / CHECKS_PER_LIMIT, SHORTEST_PAUSE_NS);
 	char *path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);
 	bool leads = !watch.run->wraps_a_rank || !watch.run->launcher.rank;
 
-	if (leads)
-		pause = max_u64(pause, elapsed(inspect(path), watch.limit));
-	else
-		watch.has_told = !access(path, F_OK);
+	if (!leads)
+		watch.has_told = watch.kills && !access(path, F_OK);
+	else if ((watch.limit && now >= watch.limit_due) ||
+		 (!watch.has_announced && now >= watch.deadlock_due && may_be_deadlocked()))
+		inspect(path, now);
 	free(path);
 	if (!watch.kills || !watch.has_told)
-		return pause;
+		return usual_pause();
 	if (leads)
 		say("ending the job, as --on-hang asks");
 	kill(child, SIGTERM);
@@ -138,14 +244,12 @@ static uint64_t look(pid_t child)
 const struct timespec *run_watch_for_hang(pid_t child)
 {
 	static struct timespec pause;
-	uint64_t left;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), left;
 
-	if (!watch.limit)
-		return NULL;
-	if (clock_ns(CLOCK_MONOTONIC) >= watch.due) {
+	if (now >= watch.due) {
 		if (watch.has_killed)
 			kill(child, SIGKILL);
-		left = watch.has_killed ? GRACE_NS : look(child);
+		left = watch.has_killed ? GRACE_NS : look(child, now);
 		watch.due = clock_ns(CLOCK_MONOTONIC) + left;
 	}
 	left = elapsed(clock_ns(CLOCK_MONOTONIC), watch.due);
@@ -153,23 +257,47 @@ const struct timespec *run_watch_for_hang(pid_t child)
 	return &pause;
 }
 
+void run_note_signal(int number)
+{
+	watch.was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
+}
+
 int run_status_after_hang(int status)
 {
 	return watch.has_killed ? EXIT_HUNG : status;
 }
 
-/* One that an earlier job left in the directory would end this one. */
+/* Those that an earlier job left in the directory would be taken for this one's. */
 static int prepare(struct run *run, const struct run_option *options UNUSED)
 {
-	char *path = must_format("%s/" DIAGNOSIS_FILE, run->dir);
+	static const char *const names[] = { DIAGNOSIS_FILE, LAUNCHER_STATUS_FILE };
 
-	if (watch.limit)
+	for (size_t i = 0; i < ARRAY_SIZE(names) && (watch.limit || !run->wraps_a_rank); i++) {
+		char *path = must_format("%s/%s", run->dir, names[i]);
+
 		unlink(path);
-	free(path);
+		free(path);
+	}
+	watch.began = clock_ns(CLOCK_MONOTONIC);
+	watch.due = watch.began + usual_pause();
 	return 0;
+}
+
+/* Launchers give a signal's number, or 128 more. SIGKILL and SIGTERM may have come from anywhere. */
+static void finish(struct run *run)
+{
+	int status = watch.was_interrupted || watch.has_killed ? LAUNCHER_INTERRUPTED : run->status;
+	char *path = must_format("%s/" LAUNCHER_STATUS_FILE, run->dir);
+	char *text = must_format("%d\n", status);
+
+	if (!run->wraps_a_rank && status && status % 128 != SIGKILL && status % 128 != SIGTERM &&
+	    record_dir_each(run->dir, NULL, NULL) > 1)
+		file_replace(path, text, strlen(text));
+	free(path);
+	free(text);
 }
 
 RUN_STEP(.options = { { "hang-after", "TIME",
 			"print a diagnosis once nothing has moved for so long", NULL },
 		      { "on-hang", "ACTION", "report (the default), or kill the job then", NULL } },
-	 .check = check, .prepare = prepare)
+	 .check = check, .prepare = prepare, .finish = finish)

@@ -70,8 +70,10 @@ void run_advise_libfabric(const struct run *run);
 
 /* hang.c */
 
-/* Looks at the job if that is due. Returns how long to wait before the next call; NULL for ever. */
+/* Looks at the job if that is due. Returns how long to wait before the next call. */
 const struct timespec *run_watch_for_hang(pid_t child);
+/* The job was sent this signal, by us or by the terminal. */
+void run_note_signal(int number);
 int run_status_after_hang(int status);
 
 /* child.c */

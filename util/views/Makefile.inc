@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 libreport_la_SOURCES += \
+	util/views/causes.c \
+	util/views/causes.h \
 	util/views/chart_profile.c \
 	util/views/chart_ranks.c \
 	util/views/chart_times.c \
@@ -11,6 +13,7 @@ libreport_la_SOURCES += \
 	util/views/html.c \
 	util/views/links.c \
 	util/views/load.c \
+	util/views/mpi_pending.c \
 	util/views/nics.c \
 	util/views/ops.c \
 	util/views/ops_people.c \

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "util/findings/standing.h"
+#include "util/findings/rank_status.h"
 #include "util/table/formats.h"
 
 #define PLACES_SHOWN 10
@@ -14,7 +14,9 @@ enum evidence { SEEN_NOW, SEEN_EARLIER, SEEN_BY_ATTACHING };
 struct place {
 	const struct stack *stack;
 	enum evidence evidence;
-	uint64_t age; /* of the newest sample */
+	bool is_sample; /* Later calls may have gone unseen. */
+	uint64_t age; /* of the thread that was there last */
+	size_t threads;
 	int *ranks;
 	size_t count;
 };
@@ -24,24 +26,23 @@ struct places {
 	size_t count;
 };
 
-static uint64_t age_of(const struct job *job, size_t process)
+static enum evidence evidence_of(const struct job *job, size_t process,
+				 const struct thread_state *thread)
 {
-	return elapsed(sighting_of(job, process)->time, job->vitals->signs[process].seen);
-}
+	struct rank_status status = rank_status_at(job, process, job->vitals->signs[process].seen);
 
-static enum evidence evidence_of(const struct job *job, size_t process)
-{
-	const struct sighting *sighting = sighting_of(job, process);
-	struct standing standing = standing_at(job, process, job->vitals->signs[process].seen);
-
-	if (sighting->attached)
+	if (thread->attached)
 		return SEEN_BY_ATTACHING;
-	return is_where_sampled(job, process, &standing) ? SEEN_NOW : SEEN_EARLIER;
+	return is_in_its_call(thread, &status) ? SEEN_NOW : SEEN_EARLIER;
 }
 
-bool place_is_known(const struct job *job, size_t process)
+bool place_is_known(const struct job *job, size_t process, const struct thread_state *thread)
 {
-	return site_of(job, process) && evidence_of(job, process) == SEEN_NOW;
+	enum rank_state state =
+		rank_status_at(job, process, job->vitals->signs[process].seen).state;
+
+	return thread->stack && state != RANK_IN_CALL &&
+	       evidence_of(job, process, thread) == SEEN_NOW;
 }
 
 /* Frames within the library differ from sample to sample, and are left out. */
@@ -65,6 +66,22 @@ static int largest_first(const void *left, const void *right)
 	return a->count != b->count ? compare_u64(b->count, a->count) : a->ranks[0] - b->ranks[0];
 }
 
+static void add_thread(struct map *by_key, const struct job *job, size_t process,
+		       const struct thread_state *thread)
+{
+	enum evidence evidence = evidence_of(job, process, thread);
+	struct place *place = map_intern(by_key, key_of(thread->stack, evidence), sizeof(*place));
+	int rank = job->processes[process].rank;
+
+	place->stack = thread->stack;
+	place->evidence = evidence;
+	place->is_sample = !thread->call;
+	place->age = min_u64(place->threads++ ? place->age : UINT64_MAX,
+			     elapsed(thread->time, job->vitals->signs[process].seen));
+	if (!place->count || place->ranks[place->count - 1] != rank)
+		*PUSH(place->ranks, place->count) = rank;
+}
+
 static struct places find_places(const struct job *job)
 {
 	struct map by_key = { 0 };
@@ -72,18 +89,14 @@ static struct places find_places(const struct job *job)
 
 	for (size_t order = 0; order < job->process_count; order++) {
 		size_t i = job->by_rank[order];
-		const struct stack *stack = sighting_of(job, i)->stack;
-		enum evidence evidence = evidence_of(job, i);
-		struct place *place;
+		const struct vital_signs *signs = &job->vitals->signs[i];
 
-		if (!site_of(job, i) || !job_shows(job, &job->processes[i]) ||
+		if (!job_shows(job, &job->processes[i]) ||
 		    (job->processes[i].state == PROCESS_EXITED && !has_died(job, i)))
 			continue;
-		place = map_intern(&by_key, key_of(stack, evidence), sizeof(*place));
-		place->stack = stack;
-		place->evidence = evidence;
-		place->age = min_u64(place->count ? place->age : UINT64_MAX, age_of(job, i));
-		*PUSH(place->ranks, place->count) = job->processes[i].rank;
+		for (size_t j = 0; j < signs->thread_count; j++)
+			if (signs->threads[j].stack)
+				add_thread(&by_key, job, i, &signs->threads[j]);
 	}
 	places.list = (struct place **)map_sorted(&by_key, &places.count, largest_first);
 	map_free(&by_key);
@@ -125,11 +138,13 @@ static void print_place(const struct place *place, bool whole, FILE *out)
 	const struct site *site = place->stack->site;
 
 	fprintf(out, "  %s ", rank_list_text(&ranks).text);
+	if (place->threads > place->count)
+		fprintf(out, "(%zu threads) ", place->threads);
 	if (!call_of(place->stack))
-		fprintf(out, "outside libfabric at %s",
+		fprintf(out, "outside MPI and libfabric at %s",
 			site->place ? site->place : "no known place");
 	else if (place->evidence == SEEN_EARLIER)
-		fprintf(out, "last sampled in %s", site->text);
+		fprintf(out, "last %sin %s", place->is_sample ? "sampled " : "", site->text);
 	else
 		fprintf(out, "in %s", site->text);
 	if (place->evidence == SEEN_EARLIER)
@@ -180,6 +195,7 @@ static const struct column place_columns[] = {
 	COLUMN("current", NULL, UNIT_TEXT),
 	COLUMN("attached", NULL, UNIT_TEXT),
 	COLUMN("age_ns", NULL, UNIT_NS),
+	COLUMN("threads", NULL, UNIT_COUNT),
 };
 
 static void add_places(struct rows *rows, const void *source)
@@ -191,7 +207,8 @@ static void add_places(struct rows *rows, const void *source)
 
 		ROW(rows, as_ranks(place->ranks, place->count), as_text(call_of(place->stack)),
 		    as_table(place->stack), as_bool(place->evidence != SEEN_EARLIER),
-		    as_bool(place->evidence == SEEN_BY_ATTACHING), as_uint(place->age));
+		    as_bool(place->evidence == SEEN_BY_ATTACHING), as_uint(place->age),
+		    as_uint(place->threads));
 	}
 }
 

@@ -2,6 +2,7 @@
 /* Messages that were sent and not received. */
 
 #include "util/model/balance.h"
+#include "util/model/communicators.h"
 #include "util/model/depth.h"
 #include "util/views/tables.h"
 
@@ -32,13 +33,13 @@ static void add_unreceived(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 	const struct filter *filter = &job->options.filter;
 
+	/* Beneath recorded MPI calls, these are the same messages again, and MPI's own. */
+	if (rows->for_people && job->communicators->count)
+		return;
 	for (size_t i = 0; i < job->balance->shortfall_count; i++) {
 		const struct shortfall *shortfall = &job->balance->shortfalls[i];
 
-		if ((rank_set_admits(&filter->ranks, shortfall->to) &&
-		     rank_set_admits(&filter->peers, shortfall->from)) ||
-		    (rank_set_admits(&filter->ranks, shortfall->from) &&
-		     rank_set_admits(&filter->peers, shortfall->to)))
+		if (filter_admits_pair(filter, shortfall->from, shortfall->to))
 			ROW(rows, as_rank(shortfall->from), as_int(shortfall->to),
 			    as_uint(shortfall->count),
 			    known_if(shortfall->bytes_are_known, as_uint(shortfall->bytes)),
@@ -49,7 +50,7 @@ static void add_unreceived(struct rows *rows, const void *report)
 
 const struct table unreceived_table = {
 	.name = "unreceived",
-	.title = "Sent and not received",
+	.title = "Sent and not received in libfabric",
 	COLUMNS(unreceived_columns),
 	.rows = add_unreceived,
 	.most_rows = ROWS_SHOWN,

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/findings/rank_status.h"
+
+#include "util/model/resources.h"
+
+/* Less than STUCK_NS, so that a rank in a call is never taken to be outside libfabric. */
+#define STUCK_IN_CALL_NS (700 * NS_PER_MS)
+/* What moves this soon after a death is put down to the death. */
+#define AFTERMATH_NS (5 * NS_PER_S)
+/* A loop that only waits takes less CPU time than this between two polls. */
+#define WORK_BETWEEN_POLLS_NS (10 * NS_PER_US)
+/* The same where the loop sleeps, or spins in an MPI whose calls are not recorded. */
+#define WORK_BETWEEN_RARE_POLLS_NS (200 * NS_PER_US)
+
+static uint64_t quiet_at(const struct vital_signs *signs, const struct backlog *backlog,
+			 uint64_t time)
+{
+	uint64_t moved = max_u64(signs->moved, backlog->last_post);
+
+	if (moved > time && moved - time <= AFTERMATH_NS && signs->pause_end >= time)
+		moved = signs->pause_start;
+	moved = max_u64(moved, max_u64(signs->called_mpi, signs->resumed));
+	/* A crash writes its backtrace. */
+	return elapsed(signs->file_io < time + POLLING_NS ? max_u64(moved, signs->file_io) : moved,
+		       time);
+}
+
+/* inside_ns is the part of each period that the poll itself takes. */
+static bool computes_between_polls(const struct vital_signs *signs, uint64_t period_ns,
+				   uint64_t inside_ns, bool polls_rarely)
+{
+	uint64_t polls = signs->window_ns / max_u64(period_ns, 1) + 1;
+	uint64_t work = min_u64(signs->window_cpu_ns / polls, elapsed(inside_ns, period_ns));
+
+	return uses_cpu(signs) && work > (polls_rarely || 2 * signs->window_sleeps >= polls ?
+						  WORK_BETWEEN_RARE_POLLS_NS :
+						  WORK_BETWEEN_POLLS_NS);
+}
+
+static const struct thread_state *stuck_in_libfabric(const struct vital_signs *signs, uint64_t time)
+{
+	for (size_t i = 0; i < signs->thread_count; i++) {
+		const struct thread_state *thread = &signs->threads[i];
+
+		if (thread->in_call && !(fiscope_op_traits(thread->in_call) & FISCOPE_BLOCKS) &&
+		    elapsed(thread->in_call_since, time) >= STUCK_IN_CALL_NS)
+			return thread;
+	}
+	return NULL;
+}
+
+static bool awaits_anything(const struct job *job, size_t process, int tid)
+{
+	EACH_OPERATION (operation, job, process)
+		if (operation->waiter == tid)
+			return true;
+	return false;
+}
+
+/* Returns RANK_OUTSIDE if no thread is in MPI. */
+static enum rank_state state_in_mpi(const struct job *job, size_t process,
+				    struct rank_status *status)
+{
+	const struct vital_signs *signs = &job->vitals->signs[process];
+	enum rank_state state = RANK_OUTSIDE;
+
+	for (size_t i = 0; i < signs->thread_count; i++) {
+		const struct thread_state *thread = &signs->threads[i];
+
+		if (thread->position == OUTSIDE_MPI)
+			continue;
+		status->thread = thread;
+		if (thread->position == IN_MPI_POLLS &&
+		    computes_between_polls(signs, thread->poll_period_ns, thread->poll_ns, false))
+			return RANK_COMPUTING;
+		if (!awaits_anything(job, process, thread->tid))
+			return thread->position == IN_MPI_POLLS ? RANK_COMPUTING : RANK_IN_CALL;
+		state = RANK_WAITING;
+	}
+	return state;
+}
+
+/* Such a thread polls whether or not the program needs anything. */
+static bool only_a_progress_thread_polls(const struct job *job, size_t process, uint64_t time)
+{
+	const struct vital_signs *signs = &job->vitals->signs[process];
+	bool has_request = job->pending->backlogs[process].watches_counter, any_polls = false;
+
+	EACH_OPERATION (operation, job, process)
+		has_request |= operation->transfer && !is_pool(operation->transfer) &&
+			       !(signs->has_mpi_calls && operation->transfer->mpi.known);
+	for (size_t i = 0; i < signs->thread_count; i++) {
+		const struct thread_state *thread = &signs->threads[i];
+
+		if (elapsed(thread->time, time) >= STUCK_NS)
+			continue;
+		if (thread->tid == job->processes[process].pid ||
+		    (has_request &&
+		     !(is_background(thread->stack) && !is_background(signs->threads->stack))))
+			return false;
+		any_polls = true;
+	}
+	return any_polls;
+}
+
+static enum rank_state state_in_libfabric(const struct job *job, size_t process,
+					  const struct rank_status *status)
+{
+	const struct backlog *backlog = &job->pending->backlogs[process];
+	const struct vital_signs *signs = &job->vitals->signs[process];
+
+	for (size_t i = 0; i < backlog->outstanding_count; i++)
+		if (backlog->outstanding[i].refused)
+			return RANK_WAITING;
+	if (only_a_progress_thread_polls(job, process, status->time))
+		return RANK_OUTSIDE;
+	if (backlog->blocked)
+		return RANK_WAITING;
+	if (status->since_poll >= STUCK_NS || (signs->has_mpi_calls && !backlog->has_polled))
+		return RANK_OUTSIDE;
+	if (!backlog->has_polled || status->since_poll >= POLLING_NS)
+		return RANK_BUSY;
+	if (signs->window_polls &&
+	    computes_between_polls(signs, signs->window_ns / signs->window_polls, signs->poll_ns,
+				   job->processes[process].mpi))
+		return RANK_COMPUTING;
+	return RANK_WAITING;
+}
+
+static enum rank_state state_of_living(const struct job *job, size_t process,
+				       struct rank_status *status)
+{
+	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct thread_state *stuck = stuck_in_libfabric(signs, status->time);
+	enum rank_state state;
+
+	if (stuck && elapsed(signs->resumed, status->time) >= STUCK_NS) {
+		status->thread = stuck;
+		return RANK_IN_CALL;
+	}
+	if (status->quiet < STUCK_NS)
+		return RANK_BUSY;
+	state = is_in_mpi_run(job, process) ? state_in_mpi(job, process, status) : RANK_OUTSIDE;
+	if (state == RANK_OUTSIDE)
+		return state_in_libfabric(job, process, status);
+	if (state == RANK_WAITING && signs->is_multithreaded &&
+	    elapsed(signs->thread_at_work, status->time) < STUCK_NS) {
+		for (size_t i = signs->thread_count; i--;)
+			if (signs->threads[i].call && signs->threads[i].position == OUTSIDE_MPI)
+				status->thread = &signs->threads[i];
+		return RANK_OUTSIDE;
+	}
+	status->waits_in_mpi = state == RANK_WAITING;
+	return state;
+}
+
+static bool is_finalizing(const struct job *job, size_t process, uint64_t time)
+{
+	const struct record_layer *objects = &job->resources->usages[process].objects;
+	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct stack *stack = first_thread(job, process)->stack;
+
+	if (signs->has_mpi_calls)
+		return signs->finalize_began && signs->finalize_began <= time;
+	return job->processes[process].mpi &&
+	       ((stack && stack->site && stack->site->role == CALL_SHUTDOWN) ||
+		(objects->opened[FISCOPE_CLASS_EP] && !still_open(objects, FISCOPE_CLASS_DOMAIN)));
+}
+
+struct rank_status rank_status_at(const struct job *job, size_t index, uint64_t moment)
+{
+	const struct backlog *backlog = &job->pending->backlogs[index];
+	const struct vital_signs *signs = &job->vitals->signs[index];
+	const struct process *process = &job->processes[index];
+	struct rank_status status = { .time = min_u64(moment, signs->seen),
+				      .thread = first_thread(job, index) };
+
+	status.quiet = quiet_at(signs, backlog, status.time);
+	status.since_poll = elapsed(signs->seen - status.time, backlog->since_poll);
+	if (process->stopped_for)
+		status.state = RANK_STOPPED;
+	else if (has_died(job, index) && ended_before(job, index, moment))
+		status.state = RANK_DEAD;
+	else if (process->state == PROCESS_EXITED && !has_died(job, index) && signs->seen <= moment)
+		status.state = RANK_EXITED;
+	else if (is_finalizing(job, index, status.time))
+		status.state = RANK_FINALIZING;
+	else
+		status.state = state_of_living(job, index, &status);
+	return status;
+}
+
+uint64_t common_moment(const struct job *job)
+{
+	uint64_t moment = job->end;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		moment = max_u64(moment, job->vitals->signs[i].seen);
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->processes[i].state == PROCESS_RUNNING && !job->processes[i].stopped_for &&
+		    job_latest_process_of(job, job->processes[i].rank) == &job->processes[i])
+			moment = min_u64(moment, job->vitals->signs[i].heartbeat);
+	return moment;
+}
+
+bool is_in_its_call(const struct thread_state *thread, const struct rank_status *status)
+{
+	uint64_t age = elapsed(thread->time, status->time);
+
+	if (!thread->stack || thread->call)
+		return thread->position != OUTSIDE_MPI;
+	if (age < POLLING_NS)
+		return status->state != RANK_STOPPED && status->state != RANK_DEAD;
+	/* The last move is noted a scan late. */
+	return status->state == RANK_WAITING && thread == status->thread &&
+	       age < status->quiet + (thread->in_call == thread->stack->code ? POLLING_NS : 0);
+}
+
+bool hides_local_traffic(const struct job *job)
+{
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->vitals->signs[i].has_mpi_layer)
+			return false;
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->processes[i].mpi && !job->processes[i].rank_assigned)
+			return !job->vitals->fabric_carries_local_traffic &&
+			       job_ranks_share_a_host(job);
+	return false;
+}
