@@ -20,7 +20,7 @@ from typing import Callable
 from instructions import print_instructions
 from setups import (ALL_FOUR, CONDA, LIBFABRIC, MONITOR, PERF, PERF_TIMED, PERF_TRACE, PROFILE, PROGRAMS,
                     RECORDING, SNIFF, STEER_COUNTING, THREADED, UNHOOKED, UPSTREAM_TRACE, Command, Setup,
-                    exact_rules, loaded, run_to_end, running, scratch_directory)
+                    RULE_KINDS, exact_rules, loaded, rules_of_kinds, run_to_end, running, scratch_directory)
 from tables import Figures, as_ratios, print_rows, print_table, typical_ratio, verdict
 
 TURNS = 15
@@ -166,8 +166,19 @@ class Bench:
         print_table("Footprint", self.measure_footprint(self.choose(SETUPS, [LOOP, "self"])), show)
 
     def print_rules(self) -> None:
+        kinds = {name: [rule] for name, rule in RULE_KINDS.items()}
+        kinds["all these in turn"] = [RULE_KINDS["labels"], *list(RULE_KINDS.values())[:-1]]
+        rows = [["Self-send under rules", "One", "10,000", "Ratio", "Target of 1.2"]]
+        for name, rules in kinds.items():
+            if not re.search(self.arguments.setups, name):
+                continue
+            pair = [Setup(f"{count:,} {name}", "steer", rules=rules_of_kinds(rules, count)) for count in (1, 10_000)]
+            under_one, under_many = self.take_turns(pair, [LOOP, "self"], [name])[name].values()
+            ratio = typical_ratio(under_many, under_one)
+            rows.append([name, f"{min(under_one):.0f} ns", f"{min(under_many):.0f} ns", f"{ratio:.2f}×",
+                         verdict(ratio, 1.2)])
+        print_rows(rows)
         one, many, most = (Setup(f"steer, {n:,} exact", "steer", rules=exact_rules(n)) for n in (1, 10_000, 100_000))
-        self.time_loops("Rules", [UNHOOKED, one, many], {"self-send": ["self"]})
         base, small, large = map(min, self.measure_footprint([one, many, most])["start-up"].values())
         print(f"\nLoading 10,000 rules takes {(small - base) / 1e6:.1f} ms, and 100,000 take "
               f"{(large - base) / 1e6:.1f} ms.")

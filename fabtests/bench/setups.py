@@ -44,6 +44,27 @@ def exact_rules(count: int) -> str:
     return "".join(f"rule r{i} match op=tsend tag={7 + i} then count\n" for i in range(count))
 
 
+# The first rule of each kind matches the workloads' tagged sends, and so does no other of its kind.
+RULE_KINDS = {
+    "exact tags": "op=tsend tag={tag} then count",
+    "masked tags": "op=tsend tag={tag}/{mask} then count",
+    "lists of tags": "op=tsend tag={tag},{far} then count",
+    "ranges of lengths": "op=tsend len={low}..{high} then count",
+    "peers and ranges": "op=tsend peer={i} len=0..{high} then count",
+    "domains": "op=tsend domain={name} then count",
+    "time windows": "op=tsend time={i}h..{next}h then count",
+    "labels": "op=tsend tag={tag} then tag 1",
+    "ends of tables": "op=tsend len<={high} then miss",
+}
+
+
+def rules_of_kinds(kinds: list[str], count: int) -> str:
+    """The kinds take turns, and only the first rule of all matches."""
+    return "".join(f"rule r{i} match " + kinds[i % len(kinds)].format(
+        i=i, next=i + 1, tag=7 + i, far=10**6 + i, mask=(1 << 16 + i % 40) - 1, low=i * 10**4,
+        high=i * 10**4 + 9999, name=f"nic{i}" if i else "*") + "\n" for i in range(count))
+
+
 UNHOOKED = Setup("unhooked")
 # glibc's locks and system calls cost more once a process has a second thread, such as fiscope's.
 THREADED = Setup("unhooked, with an idle thread", env={"BENCH_IDLE_THREAD": "1"})

@@ -28,7 +28,7 @@ ERRORS = """EPERM ENOENT EINTR EIO E2BIG EBADF EAGAIN ENOMEM EACCES EFAULT EBUSY
     EHOSTUNREACH EALREADY EINPROGRESS EREMOTEIO ECANCELED EKEYREJECTED EOTHER ETOOSMALL EOPBADSTATE
     EBADFLAGS ENOEQ EDOMAIN ENOCQ ECRC ETRUNC ENOKEY ENOAV EOVERRUN ENORX EPIPE EPROTO
     eio FI_EIO -FI_EIO 5""".split()
-RATES = """ops op pps packets pkts kops kpps mops mpps b byte bytes k kb ki kib m mb mi mib g gb gi gib
+RATES = """ops op pps packets pkts kops kpps mops mpps B byte bytes KB ki kib MB mi mib GB gi gib
     kbit kbps mbit mbps gbit gbps MiB/s ops/sec""".split()
 VXLAN = "vxlan id=7 src=10.0.0.1 dst=10.0.0.2"
 HEADER = "020000000001020000000002" + "0800"
@@ -40,7 +40,7 @@ RULES = [
         goto table=next | set tag=0x100/0xf00, set data=1, to 2 | to peer=2 | mirror 2 3 | mirror 1, 2, count
         delay 1.5ms, fail EIO | sample 1/100 drop, tag 7 | sample 10% count | sample 0.1 delay 1s
         meter cir=1gbit cbs=64k pir=2gbit pbs=128k red=pass | meter cir=1000 cbs=10k ebs=20k off
-        meter cir=1m cbs=64k eir=1m ebs=64k""".replace("\n", "|").split("|")),
+        meter cir=1MiB cbs=64k eir=1MiB ebs=64k""".replace("\n", "|").split("|")),
     "table next then count", "table=next prio 1 match all then count", "priority=3 match any then count",
     "MATCH * THEN Count # a comment", "match op=tsend \\\n then count", "match colour=green then count",
     *(f"on eth0 {place} match roce then count" for place in (

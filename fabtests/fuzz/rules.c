@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/rules/match.h"
+#include "src/rules/index.h"
 #include "src/rules/parse.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len);
@@ -14,14 +14,19 @@ static void walk_tables(const struct rule_domain *domain)
 	struct rule_facts facts = { .known = UINT32_MAX,
 				    .provider = "tcp;ofi_rxm",
 				    .domain = "lo" };
-	const struct rule *rule;
-	struct rule_walk walk;
+	struct rule_places found = { 0 };
 
 	facts.values[FIELD_OP] = FISCOPE_OP_TSEND;
-	for (size_t i = 0; domain && i < domain->table_count; i++)
-		for (rule_walk_start(&walk, domain->tables[i], &facts);
-		     (rule = rule_walk_next(&walk));)
-			rule_admits(rule, &facts, 1);
+	for (size_t i = 0; domain && i < domain->table_count; i++) {
+		const struct rule_table *table = domain->tables[i];
+		struct rule_index *index = rule_index_build(table->rules, table->rule_count);
+
+		rule_index_find(index, &facts, &found);
+		for (size_t match = 0; match < found.count; match++)
+			rule_admits(table->rules[found.list[match]], &facts, 1);
+		rule_index_free(index);
+	}
+	free(found.list);
 }
 
 static void parse_again(const struct rule *rule)

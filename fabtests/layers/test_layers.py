@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Each file of a folder of prov uses only files below it. A source and its header count as one."""
+"""Each file of a folder of prov, or of src/rules, uses only files below it.
+
+A source and its header count as one.
+"""
 
 import graphlib
 import re
@@ -9,12 +12,12 @@ from collections import defaultdict
 import pytest
 from harness import BUILD, TOP, need_program
 
-FOLDERS = sorted({path.parent.name for path in TOP.glob("prov/*/*.c")} - {"agent"})
+FOLDERS = sorted({f"prov/{path.parent.name}" for path in TOP.glob("prov/*/*.c")} - {"prov/agent"}) + ["src/rules"]
 
 
 def uses_by_include(folder):
-    for path in (TOP / "prov" / folder).glob("*.[ch]"):
-        for name in re.findall(rf'#include "prov/{folder}/(\w+)\.h"', path.read_text()):
+    for path in (TOP / folder).glob("*.[ch]"):
+        for name in re.findall(rf'#include "{folder}/(\w+)\.h"', path.read_text()):
             yield path.stem, name, f"{name}.h"
 
 
@@ -25,8 +28,8 @@ def symbols(objects, option):
 
 
 def uses_by_symbol(folder):
-    sources = {path.stem for path in (TOP / "prov" / folder).glob("*.c")}
-    objects = {str(path): name for path in (BUILD / "prov" / folder / ".libs").glob("*.o")
+    sources = {path.stem for path in (TOP / folder).glob("*.c")}
+    objects = {str(path): name for path in (BUILD / folder / ".libs").glob("*.o")
                if (name := path.stem.split("-")[-1]) in sources}
     assert objects, "the folder is not built"
     homes = {symbol: name for name, symbol in symbols(objects, "--defined-only")}

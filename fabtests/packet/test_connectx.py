@@ -38,7 +38,7 @@ def connectx_port():
 @pytest.mark.parametrize("direction, backend, actions, hits", [
     ("egress", "mlx5", "count, drop", FRAMES),
     ("egress", "mlx5", "set eth.dst=02:66:69:73:63:03, push_vlan 5, drop", FRAMES),
-    ("egress", "mlx5", "meter cir=1m, drop", FRAMES),
+    ("egress", "mlx5", "meter cir=1MiB, drop", FRAMES),
     ("egress", "verbs", "count, drop", FRAMES),
     ("ingress", "mlx5", "tag 7, drop", None),
     ("ingress", "verbs", "count, drop", None)])

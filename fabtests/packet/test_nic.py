@@ -17,7 +17,7 @@ PLAIN = ROCE | {"udp_dport": 5000}
 WIRE = {"source_port": 0xffff}
 TUNNEL = "vxlan id=7 src=10.0.0.1 dst=10.0.0.2 eth.src=02:00:00:00:00:01 eth.dst=02:00:00:00:00:02"
 EVERYTHING = f"""
-    rule a {FDB} match ipv4.src=10.0.0.1 then meter cir=1m, decap, set ip.ttl=3, sample 1/9 mirror vport=1
+    rule a {FDB} match ipv4.src=10.0.0.1 then meter cir=1MiB, decap, set ip.ttl=3, sample 1/9 mirror vport=1
     rule b {FDB} match ipv4.src=10.0.0.2 then mirror vport=1 encap {TUNNEL} ibport=2, push_vlan 5, goto t
     rule c table t {FDB} match vlan.id=5 then pop_vlan, drop
     rule d {VERBS} match eth.type=0x88b5 then count
@@ -363,7 +363,7 @@ def test_every_failure_unwinds_in_dependency_order(nic):
     (f"{RX} match roce then meter cir=5ops", "counts bytes"),
     (f"{RX} match roce then to lo", "a destination here is vport=N"),
     (f"{RX} match roce then set udp.sport=1", "invariant CRC"),
-    (f"{RX} match roce then meter cir=1m", "it would miss the NIC's own RoCE frames"),
+    (f"{RX} match roce then meter cir=1MiB", "it would miss the NIC's own RoCE frames"),
     (f"{RX} match eth.type=0x8915 then set eth.dst=02:00:00:00:00:01", "it would miss the NIC's own RoCE"),
     (f"{TX} fdb match roce then decap", "'decap' is not valid in the FDB domain on egress"),
     (f"{FDB} match roce then to vport=65535", "vport=65535 is the uplink"),

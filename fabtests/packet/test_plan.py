@@ -15,11 +15,11 @@ def dry_run(job, rules, status=0):
 @pytest.mark.sanitized
 def test_dry_run_shows_each_entry(job):
     out = dry_run(job, f"""
-        rule a {LO} match roce then meter cir=1m, goto t
+        rule a {LO} match roce then meter cir=1MiB, goto t
         rule b table t {LO} match eth.type=0x8915 then sample 1/8 drop
         rule c on mlx5_9 egress match ipv4.dst=10.0.0.1 then count, push_vlan 5""").stdout
     assert f"""lo ingress via tc
-  rule a {LO} match roce then meter cir=1m, goto t
+  rule a {LO} match roce then meter cir=1MiB, goto t
     table 0, IPv4: police, goto chain
     table 0, IPv6: police, goto chain
   rule b table t {LO} match eth.type=0x8915 then sample 1/8 drop

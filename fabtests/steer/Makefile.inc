@@ -17,6 +17,7 @@ fabtests_steer_scenarios_LDADD = $(RIG_LIBS)
 if HAVE_CMOCKA
 check_PROGRAMS += fabtests/unit/rules
 TESTS += fabtests/unit/rules
+fabtests_unit_rules_SOURCES = fabtests/unit/rules.c prov/steer/lookup.c
 fabtests_unit_rules_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 fabtests_unit_rules_LDADD = librules.la libcommon.la $(CMOCKA_LIBS)
 endif

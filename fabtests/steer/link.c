@@ -167,7 +167,7 @@ static void order(void)
 
 static void bandwidth(void)
 {
-	uint64_t start = start_with("rule l match op=tsend then link bandwidth=1000k");
+	uint64_t start = start_with("rule l match op=tsend then link bandwidth=1000KiB");
 
 	expect_messages(MESSAGES);
 	for (size_t i = 0; i < MESSAGES; i++)

@@ -187,6 +187,11 @@ def test_a_process_between_fabrics_is_listed_and_changed(job):
     def hits():
         return {name: rule["hits"] for name, rule in listed(job).items()}
 
+    def refusal(*arguments):
+        result = job.fiscope("rules", *arguments, status=1)
+        assert not result.stdout
+        return result.stderr
+
     sanitizers_threads = int(BUILD_NAME == "tsan")
     process = job.start(program("host/cases"), "unshares", sanitizers_threads, hook="perf;steer",
                         stdin=subprocess.PIPE, FI_STEER_RULES=write(job, "rule first match op=tx then count"))
@@ -194,8 +199,15 @@ def test_a_process_between_fabrics_is_listed_and_changed(job):
     go_on()
     assert hits() == {"first": 100}
     added = job.fiscope("rules", "apply", "--add", write(job, "rule second match op=tx then count"), job.dir)
-    assert added.stdout == "Applied in 1 process\n" and "queued for 1" in added.stderr
+    assert added.stdout.startswith("Queued for 1 process with")
     job.fiscope("rules", "clear", job.dir, "first")
+    for text in "rule t table t then count", "rule to_t then goto t":
+        job.fiscope("rules", "apply", "--add", write(job, text), job.dir)
+    assert "no rule is called 'first'" in refusal("clear", job.dir, "first")
+    assert "table 't' has no rule" in refusal("clear", job.dir, "t")
+    assert "table 'u' has no rule" in refusal("apply", "--add", write(job, "rule lost then goto u"), job.dir)
+    assert "cannot be queued" in refusal("apply", write(job, "rule p on lo ingress then count"), job.dir)
+    job.fiscope("rules", "clear", job.dir, "t", "to_t")
     assert "has changes queued" in job.fiscope("rules", "list", job.dir).stderr
     go_on()
     assert hits() == {"second": 100}

@@ -25,15 +25,20 @@ def check(job, content, status=0):
 def test_files_as_editors_save_them(job):
     for content in [
         RULES.encode(), RULES.replace("\n", "\r\n").encode(), RULES.replace("\n", "\r").encode(),
-        RULES.encode("utf-8-sig"), RULES.encode("utf-16"), RULES.encode("utf-16-le"),
-        RULES.encode("utf-16-be"), ("\ufeff" + RULES).encode("utf-16-be"), RULES.strip().encode(),
+        RULES.encode("utf-8-sig"), RULES.strip().encode(),
         RULES.replace(" ", "\t").encode(), RULES.replace(" ", "\u00a0").encode(),
-        RULES.replace(" ", "\u00a0").encode("latin-1"),
-        b"# caf\xe9 and caf\xc3\xa9\n" + RULES.encode() + b"# cut short \xe2\x80",
-        ("# \ud800 alone\n" + RULES + "#").encode("utf-16", "surrogatepass") + b"x",
     ]:
         (job.cwd / "f").write_bytes(content)
         assert job.fiscope("rules", "apply", "--dry-run", "f").stdout.splitlines() == PLAN, content
+
+
+@pytest.mark.parametrize("content, place", [
+    (RULES.encode("utf-16"), "1:1"), (RULES.encode("utf-16-le"), "2:1"), (RULES.encode("utf-16-be"), "1:1"),
+    ("# café\nrule a then delay 2µs".encode("latin-1"), "1:6"), (RULES.encode() + b"# cut \xe2\x80", "5:7")],
+    ids=["utf-16", "utf-16-le", "utf-16-be", "latin-1", "cut"])
+def test_text_that_is_not_utf8_is_refused_as_such(job, content, place):
+    (error,) = check(job, content, status=1).stderr.splitlines()
+    assert error.startswith(f"f:{place}: ") and "UTF-8" in error
 
 
 def test_rules_as_people_type_them(job):

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/rules/match.h"
+#include "prov/steer/lookup.h"
 #include "src/rules/meter.h"
 #include "src/rules/parse.h"
 
@@ -42,6 +42,7 @@ enum test { ABSENT, EQUALS, MASKED, DIFFERS, AT_LEAST, BELOW, EITHER, BETWEEN, T
 /* A rule as the test means it, apart from how the parser and the matcher take it. */
 struct reference {
 	unsigned int prio;
+	bool ends_table;
 	struct {
 		enum test test;
 		unsigned int a;
@@ -68,7 +69,8 @@ static void invent(struct reference *rule, size_t number, FILE *out)
 		rule->terms[f].b = b;
 		fprintf(out, formats[test], rule_fields[fields[f]].name, a, b);
 	}
-	fputs(" then count\n", out);
+	rule->ends_table = !below(30);
+	fputs(rule->ends_table ? " then miss\n" : " then count\n", out);
 }
 
 static bool reference_matches(const struct reference *rule, const struct rule_facts *facts)
@@ -85,25 +87,30 @@ static bool reference_matches(const struct reference *rule, const struct rule_fa
 	return true;
 }
 
-static size_t compare_walk(const struct rule_set *set, const struct reference *rules)
+static size_t compare_search(const struct rule_set *set, const struct rule_index *index,
+			     const struct reference *rules)
 {
+	struct rule_places found = { 0 };
 	struct rule_facts facts = { 0 };
-	struct rule_walk walk;
+	bool has_ended = false;
 	size_t matches = 0;
 
 	for (size_t f = 0; f < ARRAY_SIZE(fields); f++)
 		if (below(8))
 			rule_facts_set(&facts, fields[f], below(2) ? below(VALUE_LIMIT) : 0);
-	rule_walk_start(&walk, set->ops->tables[0], &facts);
+	assert_true(rule_index_find(index, &facts, &found));
 	for (unsigned int prio = 0; prio < 4; prio++) {
-		for (size_t i = 0; i < set->rule_count; i++) {
+		for (size_t i = 0; i < set->rule_count && !has_ended; i++) {
 			if (rules[i].prio != prio || !reference_matches(&rules[i], &facts))
 				continue;
-			assert_ptr_equal(rule_walk_next(&walk), set->rules[i]);
-			matches++;
+			assert_true(matches < found.count);
+			assert_ptr_equal(set->ops->tables[0]->rules[found.list[matches++]],
+					 set->rules[i]);
+			has_ended = rules[i].ends_table;
 		}
 	}
-	assert_null(rule_walk_next(&walk));
+	assert_int_equal(found.count, matches);
+	free(found.list);
 	return matches;
 }
 
@@ -116,18 +123,99 @@ static void matcher_agrees_with_a_plain_search(void **state UNUSED)
 		size_t count = 1 + below(MOST_RULES), len;
 		char *text;
 		FILE *out = open_memstream(&text, &len);
+		struct rule_index *index;
 		struct rule_set *set;
 
 		for (size_t i = 0; i < count; i++)
 			invent(&rules[i], i, out);
 		fclose(out);
 		set = parse(text);
+		index = rule_index_build(set->ops->tables[0]->rules, count);
 		for (int i = 0; i < OPERATIONS; i++)
-			most = max_u64(most, compare_walk(set, rules));
+			most = max_u64(most, compare_search(set, index, rules));
+		rule_index_free(index);
 		rule_set_free(set);
 		free(text);
 	}
-	assert_true(most > 2 * RULE_WALK_WIDTH);
+	assert_true(most > MOST_RULES / 4);
+}
+
+void fiscope_warn(const char *name, const char *format UNUSED, ...)
+{
+	fail_msg("%s", name);
+}
+
+static struct rule_set *invent_timed_set(uint64_t now)
+{
+	struct reference unused;
+	struct rule_set *set;
+	char *text;
+	size_t len;
+	FILE *out = open_memstream(&text, &len);
+
+	for (size_t i = 0; i < 10; i++) {
+		unsigned int from = (unsigned int)below(OPERATIONS);
+
+		fprintf(out, "rule t%zu match time%s%uns..%uns then count\n", i,
+			below(4) ? "=" : "!=", from, from + (unsigned int)below(20));
+		fprintf(out, "rule l%zu match len>%zu ep!=%zu peer.rank<%zu then count\n", i, i % 2,
+			i % 3, 1 + i % 2);
+		invent(&unused, i, out);
+	}
+	fclose(out);
+	set = parse(text);
+	free(text);
+	for (size_t i = 0; i < set->rule_count; i++)
+		set->rules[i]->installed_at = now - below(10);
+	return set;
+}
+
+static void expect_plain_search(const struct rule_table *table, const struct rule_facts *facts,
+				struct matches matches)
+{
+	size_t count = 0;
+
+	for (uint32_t place = 0; place < table->rule_count; place++) {
+		if (!rule_terms_hold(table->rules[place], facts, UINT32_MAX))
+			continue;
+		assert_true(count < matches.count);
+		assert_int_equal(matches.places[count++], place);
+		if (table->rules[place]->actions->kind == ACTION_MISS)
+			break;
+	}
+	assert_int_equal(matches.count, count);
+}
+
+/* Each transfer differs from the last in one fact at most, so that many come from the cache. */
+static void the_cache_follows_every_fact_the_time_and_new_rules(void **state UNUSED)
+{
+	static const enum rule_field varied[] = { FIELD_LEN,  FIELD_TAG,       FIELD_DATA,
+						  FIELD_PEER, FIELD_PEER_RANK, FIELD_ENDPOINT };
+	static struct lookup_cache cache;
+	struct rule_facts facts = { 0 };
+	uint64_t now = 100;
+
+	rule_facts_set(&facts, FIELD_LEN, 0);
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rule_set *set = invent_timed_set(now);
+		const struct rule_table *table = set->ops->tables[0];
+		struct lookup lookup;
+
+		assert_true(lookup_build(&lookup, set));
+		for (int i = 0; i < 10 * OPERATIONS; i++) {
+			enum rule_field field = varied[below(ARRAY_SIZE(varied))];
+
+			rule_facts_set(&facts, field, below(2) ? below(3) : below(VALUE_LIMIT));
+			if (field != FIELD_LEN && !below(8))
+				facts.known &= ~(1U << field);
+			rule_facts_set(&facts, FIELD_TIME, now += !below(10));
+			expect_plain_search(table, &facts,
+					    lookup_find(&lookup, &cache, table, &facts));
+		}
+		lookup_free(&lookup);
+		rule_set_free(set);
+	}
+	free(cache.found.list);
 }
 
 static bool filter_passes(const char *terms, const struct rule_facts *facts)
@@ -211,6 +299,57 @@ static void tables_lead_only_onward(void **state UNUSED)
 	rule_set_free(set);
 }
 
+static void every_action_reads_a_rate_alike(void **state UNUSED)
+{
+	/* In bytes a second; 0 if it must be refused. */
+	static const struct named_value rates[] = {
+		{ "100MBps", 100 << 20 },
+		{ "100 MB/s", 100 << 20 },
+		{ "100MiBps", 100 << 20 },
+		{ "100MiB", 100 << 20 },
+		{ "100Mbps", 12500000 },
+		{ "100 Mbit/s", 12500000 },
+		{ "8kbps", 1000 },
+		{ "8kBps", 8192 },
+		{ "0.4Tbps", 50000000000 },
+		{ "4096", 4096 },
+		{ "4096Bps", 4096 },
+		{ "2 GBytes/sec", 2ULL << 30 },
+		{ "100G", 0 },
+		{ "100m", 0 },
+		{ "1Gi", 1 << 30 },
+		{ "1Gb/s", 0 },
+		{ "1gb", 0 },
+		{ "1Gib", 0 },
+		{ "100mbps", 12500000 },
+		{ "100MBPS", 0 },
+		{ "9600b/s", 0 },
+	};
+	static const char *const actions[] = { "link bandwidth=", "meter cir=",
+					       "meter cir=1 pir=" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(rates) * ARRAY_SIZE(actions); i++) {
+		const struct named_value *rate = &rates[i / ARRAY_SIZE(actions)];
+		struct rule_errors errors = { 0 };
+		const struct rule_action *action;
+		struct rule_set *set;
+		char text[64];
+
+		snprintf(text, sizeof(text), "rule a then %s%s", actions[i % ARRAY_SIZE(actions)],
+			 rate->name);
+		set = rule_set_parse(text, strlen(text), &errors);
+		action = set ? set->rules[0]->actions : NULL;
+		if (!action && (rate->value || !strstr(errors.list[0].cause, "bits or bytes")))
+			fail_msg("%s: %s", text, errors.list[0].cause);
+		if (action &&
+		    rate->value != (action->kind == ACTION_LINK ?
+					    action->link.bandwidth :
+					    max_u64(action->meter->cir, action->meter->pir)))
+			fail_msg("%s is misread", text);
+		rule_set_free(set);
+	}
+}
+
 struct marking {
 	uint64_t ms;
 	uint64_t len;
@@ -277,8 +416,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(matcher_agrees_with_a_plain_search),
+		cmocka_unit_test(the_cache_follows_every_fact_the_time_and_new_rules),
 		cmocka_unit_test(terms_mean_what_they_say),
 		cmocka_unit_test(chance_is_fair_and_follows_its_seed),
+		cmocka_unit_test(every_action_reads_a_rate_alike),
 		cmocka_unit_test(tables_lead_only_onward),
 		cmocka_unit_test(single_rate_meter_follows_rfc_2697),
 		cmocka_unit_test(two_rate_meter_follows_rfc_2698),

@@ -33,6 +33,8 @@ steer_la_SOURCES = \
 	prov/steer/held.h \
 	prov/steer/install.c \
 	prov/steer/install.h \
+	prov/steer/lookup.c \
+	prov/steer/lookup.h \
 	prov/steer/objects.c \
 	prov/steer/objects.h \
 	prov/steer/outbox.c \
@@ -57,6 +59,7 @@ dist_man_MANS += man/fiscope-rules.1 man/fiscope_steer.3 man/fiscope-rules.5 man
 
 fiscope_SOURCES += \
 	util/rules/file.c \
+	util/rules/forecast.c \
 	util/rules/job.c \
 	util/rules/list.c \
 	util/rules/rules.c \

@@ -2,6 +2,7 @@
 #include "prov/steer/active.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "prov/steer/endpoint.h"
 #include "prov/steer/totals.h"
@@ -9,36 +10,16 @@
 
 #define PATIENCE_NS (5 * NS_PER_S)
 #define NAP_NS (20 * NS_PER_US)
-#define MOST_COUNTING_RULES 32
-#define MOST_COUNTING_TERMS 4
 /* With more rules than this, every endpoint is taken to concern them all. */
 #define MOST_RULES_TRIED_PER_ENDPOINT 256
 
 #define BIT(field) (1U << FIELD_##field)
 
-/* A value passes if (value & mask) - min <= span; so all do, if this is zeroes. */
-struct range {
-	uint64_t mask;
-	uint64_t min;
-	uint64_t span;
-};
-
-/* A rule that only counts, and matches on no more than struct fiscope_transfer tells. */
-struct counting_rule {
-	struct rule *rule;
-	/* Its terms on len, tag and peer: the usual ones as ranges, and the others up to a NULL. */
-	struct range len;
-	struct range tag;
-	const struct rule_term *terms[MOST_COUNTING_TERMS + 1];
-};
-
 struct active_set {
-	const struct rule_set *set;
+	struct lookup lookup; /* its set is NULL if no rule is on operations */
+	struct rule *const *root_rules;
 	uint64_t decided_ops; /* a bit for each op code that needs the tables walked */
-	struct counting_rule counting[MOST_COUNTING_RULES];
-	size_t counting_count;
-	/* Up to a NULL, for each op code. */
-	const struct counting_rule *counted_by[FISCOPE_OP_TRANSFER_END][MOST_COUNTING_RULES + 1];
+	uint64_t counted_ops; /* and for each that some rule only counts */
 };
 
 static struct active_set *in_force, *incoming;
@@ -47,14 +28,14 @@ static bool may_hold, needs_ranks;
 
 static NOINLINE struct thread *add_thread(struct fiscope_slots *slots)
 {
-	struct thread *thread = aligned_alloc(CACHE_LINE, CACHE_LINE);
+	struct thread *thread = aligned_alloc(CACHE_LINE, sizeof(*thread));
 
-	_Static_assert(sizeof(*thread) <= CACHE_LINE, "a thread has a cache line to itself");
 	if (!thread) {
 		fiscope_warn("steer-no-memory", "out of memory: some rules were passed over");
 		return NULL;
 	}
-	*thread = (struct thread){ .next = LOAD(threads) };
+	memset(thread, 0, sizeof(*thread));
+	thread->next = LOAD(threads);
 	while (!__atomic_compare_exchange_n(&threads, &thread->next, thread, true, __ATOMIC_SEQ_CST,
 					    __ATOMIC_RELAXED))
 		;
@@ -78,79 +59,16 @@ ALWAYS_INLINE const struct active_set *name_set(struct thread *thread)
 	return active;
 }
 
-const struct rule_set *active_enter(struct thread *thread)
+const struct lookup *active_enter(struct thread *thread)
 {
 	const struct active_set *active = name_set(thread);
 
-	return active ? active->set : NULL;
+	return active && active->lookup.set ? &active->lookup : NULL;
 }
 
 void active_leave(struct thread *thread)
 {
 	STORE_RELEASE(thread->named, NULL);
-}
-
-ALWAYS_INLINE bool accepts(const struct rule_term *term, const struct fiscope_transfer *transfer)
-{
-	if (term->field != FIELD_PEER)
-		return rule_term_accepts(term,
-					 term->field == FIELD_LEN ? transfer->len : transfer->tag);
-	return transfer->ep->ep_type != FI_EP_MSG && transfer->addr != FI_ADDR_UNSPEC &&
-	       rule_term_accepts(term, transfer->addr);
-}
-
-ALWAYS_INLINE bool is_in(const struct range *range, uint64_t value)
-{
-	return (value & range->mask) - range->min <= range->span;
-}
-
-ALWAYS_INLINE bool is_in_ranges(const struct counting_rule *counting,
-				const struct fiscope_transfer *transfer)
-{
-	return is_in(&counting->tag, transfer->tag) && is_in(&counting->len, transfer->len);
-}
-
-static NOINLINE void count_in_general(const struct fiscope_transfer *transfer,
-				      struct thread *thread,
-				      const struct counting_rule *const *rules)
-{
-	for (; *rules; rules++) {
-		const struct rule_term *const *term = (*rules)->terms;
-
-		while (*term && accepts(*term, transfer))
-			term++;
-		if (!*term && is_in_ranges(*rules, transfer))
-			totals_count((*rules)->rule, transfer->len);
-	}
-	active_leave(thread);
-}
-
-static NOINLINE void count_in_new_thread(const struct fiscope_transfer *transfer)
-{
-	if (add_thread(transfer->thread))
-		active_count(transfer);
-}
-
-/* Its loop calls nothing, and so saves no register. */
-void active_count(const struct fiscope_transfer *transfer)
-{
-	struct thread *thread = STATE_IN(*transfer->thread);
-	const struct counting_rule *const *rules;
-	const struct active_set *active;
-
-	if (unlikely(!thread))
-		return count_in_new_thread(transfer);
-	active = name_set(thread);
-	if (unlikely(!active))
-		return;
-	for (rules = active->counted_by[transfer->code]; *rules; rules++) {
-		if (!is_in_ranges(*rules, transfer))
-			continue;
-		if (unlikely((*rules)->terms[0] || !LOAD((*rules)->rule->hits)))
-			return count_in_general(transfer, thread, rules);
-		totals_add((*rules)->rule, transfer->len);
-	}
-	active_leave(thread);
 }
 
 static struct rule_facts facts_of_process(void)
@@ -160,6 +78,90 @@ static struct rule_facts facts_of_process(void)
 	if (fiscope_job()->rank >= 0)
 		rule_facts_set(&facts, FIELD_RANK, (uint64_t)fiscope_job()->rank);
 	return facts;
+}
+
+/* It matches on no more than struct fiscope_transfer tells. */
+static bool only_counts(const struct rule *rule)
+{
+	const uint32_t told = BIT(OP) | BIT(LEN) | BIT(TAG) | BIT(PEER) | BIT(RANK) |
+			      BIT(ENDPOINT) | BIT(PROVIDER) | BIT(DOMAIN);
+
+	for (size_t i = 0; i < rule->term_count; i++)
+		if (!(told & 1U << rule->terms[i].field))
+			return false;
+	return rule->action_count == 1 && rule->actions->kind == ACTION_COUNT;
+}
+
+static struct rule_facts facts_of_endpoint(const struct fiscope_obj *ep)
+{
+	struct rule_facts facts = facts_of_process();
+
+	facts.known |= BIT(PROVIDER) | BIT(DOMAIN);
+	facts.provider = ep->provider;
+	facts.domain = ep->domain;
+	rule_facts_set(&facts, FIELD_ENDPOINT, endpoint_of(ep)->number);
+	return facts;
+}
+
+/* Its kind names no known facts, which keeps it apart from the keys of lookup_find(). */
+ALWAYS_INLINE struct lookup_key key_of(const struct lookup *lookup,
+				       const struct fiscope_transfer *transfer)
+{
+	return lookup_masked(
+		lookup, (struct lookup_key){
+				.len = transfer->len,
+				.tag = transfer->tag,
+				.peer = transfer->addr,
+				.route = lookup->mask.route ? endpoint_of(transfer->ep)->number : 0,
+				.kind = transfer->code });
+}
+
+static NOINLINE struct matches find_uncached(const struct lookup *lookup, struct thread *thread,
+					     const struct fiscope_transfer *transfer)
+{
+	struct rule_facts facts = facts_of_endpoint(transfer->ep);
+	struct lookup_key key = key_of(lookup, transfer);
+
+	rule_facts_set(&facts, FIELD_OP, transfer->code);
+	rule_facts_set(&facts, FIELD_LEN, transfer->len);
+	if (fiscope_op_traits(transfer->code) & FISCOPE_TAGGED)
+		rule_facts_set(&facts, FIELD_TAG, transfer->tag);
+	if (transfer->ep->ep_type != FI_EP_MSG && transfer->addr != FI_ADDR_UNSPEC)
+		rule_facts_set(&facts, FIELD_PEER, transfer->addr);
+	return lookup_miss(lookup, &thread->cache, lookup->set->ops->tables[0], &facts, &key);
+}
+
+ALWAYS_INLINE void count_matches(const struct active_set *active, struct thread *thread,
+				 const struct fiscope_transfer *transfer)
+{
+	const struct lookup *lookup = &active->lookup;
+	struct lookup_key key = key_of(lookup, transfer);
+	const struct lookup_entry *entry = lookup_entry_for(&thread->cache, key);
+	struct matches matches = { entry->places, entry->count };
+	/* A transfer that began under the rules before may meet ones that do more than count. */
+	bool all_count = !(active->decided_ops >> transfer->code & 1);
+
+	if (unlikely(!lookup_is_cached(lookup, &thread->cache, entry, key)))
+		matches = find_uncached(lookup, thread, transfer);
+	for (size_t i = 0; i < matches.count; i++) {
+		struct rule *rule = active->root_rules[matches.places[i]];
+
+		if (likely(all_count) || only_counts(rule))
+			totals_count(rule, transfer->len);
+	}
+}
+
+void active_count(const struct fiscope_transfer *transfer)
+{
+	struct thread *thread = thread_of(transfer->thread);
+	const struct active_set *active;
+
+	if (unlikely(!thread))
+		return;
+	active = name_set(thread);
+	if (likely(active && active->counted_ops >> transfer->code & 1))
+		count_matches(active, thread, transfer);
+	active_leave(thread);
 }
 
 /* Only the whole call tells whether these name a peer. */
@@ -173,46 +175,11 @@ static uint64_t ops_with_doubtful_peer(void)
 	return ops;
 }
 
-static bool take_as_range(struct counting_rule *counting, const struct rule_term *term)
+void active_free(struct active_set *active)
 {
-	struct range *range = term->field == FIELD_LEN ? &counting->len : &counting->tag;
-
-	if (term->field == FIELD_PEER || term->negated || term->value_count != 1 || range->mask ||
-	    !term->value.mask)
-		return false;
-	*range = (struct range){ term->value.mask, term->value.min,
-				 term->value.max - term->value.min };
-	return true;
-}
-
-/* Returns those of the rule's op codes that counting cannot deal with. */
-static uint64_t add_counting(struct active_set *active, struct rule *rule, uint64_t ops)
-{
-	struct counting_rule counting = { .rule = rule };
-	size_t terms = 0;
-
-	if (active->counting_count == MOST_COUNTING_RULES || rule->action_count != 1 ||
-	    rule->actions->kind != ACTION_COUNT)
-		return ops;
-	for (const struct rule_term *term = rule->terms; term < rule->terms + rule->term_count;
-	     term++) {
-		if (1U << term->field & (BIT(OP) | BIT(RANK)))
-			continue;
-		if (!(1U << term->field & (BIT(LEN) | BIT(TAG) | BIT(PEER))) ||
-		    terms == MOST_COUNTING_TERMS)
-			return ops;
-		if (!take_as_range(&counting, term))
-			counting.terms[terms++] = term;
-	}
-	for (unsigned int code = 1; code < FISCOPE_OP_TRANSFER_END; code++) {
-		const struct counting_rule **end = active->counted_by[code];
-
-		while (*end)
-			end++;
-		*end = ops >> code & 1 ? &active->counting[active->counting_count] : NULL;
-	}
-	active->counting[active->counting_count++] = counting;
-	return rule_find_term(rule, FIELD_PEER) ? ops & ops_with_doubtful_peer() : 0;
+	if (active)
+		lookup_free(&active->lookup);
+	free(active);
 }
 
 struct active_set *active_prepare(const struct rule_set *set)
@@ -221,14 +188,22 @@ struct active_set *active_prepare(const struct rule_set *set)
 	struct active_set *active = calloc(1, sizeof(*active));
 	struct rule_facts facts = facts_of_process();
 
-	if (!active)
+	if (!active || !root)
+		return active;
+	if (!lookup_build(&active->lookup, set)) {
+		active_free(active);
 		return NULL;
-	active->set = root ? set : NULL;
-	for (size_t i = 0; root && i < root->rule_count; i++) {
-		uint64_t ops = rule_possible_ops(root->rules[i], &facts, BIT(RANK));
+	}
+	active->root_rules = root->rules;
+	for (size_t i = 0; i < root->rule_count; i++) {
+		const struct rule *rule = root->rules[i];
+		uint64_t ops = rule_possible_ops(rule, &facts, BIT(RANK));
 
-		if (ops)
-			active->decided_ops |= add_counting(active, root->rules[i], ops);
+		if (only_counts(rule)) {
+			active->counted_ops |= ops;
+			ops &= rule_find_term(rule, FIELD_PEER) ? ops_with_doubtful_peer() : 0;
+		}
+		active->decided_ops |= ops;
 	}
 	return active;
 }
@@ -238,14 +213,11 @@ static bool concerns(const struct rule_set *set, const struct fiscope_obj *ep,
 {
 	const uint32_t fields = BIT(PROVIDER) | BIT(DOMAIN) | BIT(ENDPOINT);
 	const struct rule_table *root = set->ops->tables[0];
-	struct rule_facts facts = facts_of_process();
+	struct rule_facts facts;
 
 	if (!(set->fields & fields) || root->rule_count > MOST_RULES_TRIED_PER_ENDPOINT)
 		return true;
-	facts.known |= fields;
-	facts.provider = ep->provider;
-	facts.domain = ep->domain;
-	facts.values[FIELD_ENDPOINT] = endpoint_of(ep)->number;
+	facts = facts_of_endpoint(ep);
 	for (size_t i = 0; i < root->rule_count; i++)
 		if (rule_possible_ops(root->rules[i], &facts, fields | BIT(RANK)) >> code & 1)
 			return true;
@@ -255,11 +227,10 @@ static bool concerns(const struct rule_set *set, const struct fiscope_obj *ep,
 static unsigned int wants_of(const struct active_set *active, const struct fiscope_obj *ep,
 			     enum fiscope_op_code code)
 {
-	if (!active)
+	if (!active || !((active->decided_ops | active->counted_ops) >> code & 1) ||
+	    !concerns(active->lookup.set, ep, code))
 		return 0;
-	if (active->decided_ops >> code & 1 && concerns(active->set, ep, code))
-		return FISCOPE_WANT_CALLS;
-	return active->counted_by[code][0] ? FISCOPE_WANT_POSTED : 0;
+	return active->decided_ops >> code & 1 ? FISCOPE_WANT_CALLS : FISCOPE_WANT_POSTED;
 }
 
 /* The core has its objects locked, so active_swap() cannot get as far as freeing either set. */
@@ -307,11 +278,12 @@ static bool await_threads(const struct active_set *old)
 /* While the sets change places, steer gets the calls that either needs. */
 bool active_swap(struct active_set *next)
 {
-	bool alters = any_rule_alters(next->set), unused;
+	const struct rule_set *set = next->lookup.set;
+	bool alters = any_rule_alters(set), unused;
 	struct active_set *old;
 
 	STORE(may_hold, may_hold || alters);
-	STORE(needs_ranks, next->set && next->set->fields & BIT(PEER_RANK));
+	STORE(needs_ranks, set && set->fields & BIT(PEER_RANK));
 	STORE_RELEASE(incoming, next);
 	fiscope_resubscribe(NULL);
 	old = __atomic_exchange_n(&in_force, next, __ATOMIC_SEQ_CST);
@@ -320,7 +292,7 @@ bool active_swap(struct active_set *next)
 	STORE_RELEASE(incoming, NULL);
 	fiscope_resubscribe(NULL);
 	if (unused)
-		free(old);
+		active_free(old);
 	return unused;
 }
 

@@ -18,13 +18,14 @@ struct thread {
 	struct steps steps;
 	struct domain *entered; /* see outbox.h */
 	struct thread *next;
+	struct lookup_cache cache;
 };
 
 /* NULL without memory. */
 struct thread *thread_of(struct fiscope_slots *slots);
 
 /* The rules, which last until active_leave(); NULL if there is none on operations. */
-const struct rule_set *active_enter(struct thread *thread);
+const struct lookup *active_enter(struct thread *thread);
 void active_leave(struct thread *thread);
 
 /* What the rules need of a transfer: FISCOPE_WANT_CALLS, FISCOPE_WANT_POSTED or nothing. */
@@ -35,8 +36,10 @@ void active_count(const struct fiscope_transfer *transfer);
 bool active_may_hold(void);
 bool active_needs_ranks(void);
 
-/* The next two are for one thread at a time. NULL without memory; free() it unless it is swapped. */
+/* The next three are for one thread at a time. NULL without memory. */
 struct active_set *active_prepare(const struct rule_set *set);
+/* For one that is not swapped, or NULL. */
+void active_free(struct active_set *active);
 /* Returns whether the rules that were in force are out of every thread's hands. */
 bool active_swap(struct active_set *next);
 void active_forked(void);

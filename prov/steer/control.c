@@ -141,31 +141,27 @@ void control_start(void)
 		     fiscope_job_dir(), strerror(error ? -error : ENOMEM));
 }
 
-static int remove_named(char *lines, char **why)
+static int remove_named(struct control_request *request, char **why)
 {
-	const char **names = calloc(strlen(lines) / 2 + 1, sizeof(*names));
-	size_t count = 0;
-	int error;
+	size_t count;
+	const char **names = control_request_names(request, &count);
+	int error = names ? install_remove(names, count, "removal", why) : -FI_ENOMEM;
 
-	if (!names)
-		return -FI_ENOMEM;
-	for (const char *name; (name = strsep(&lines, "\n"));)
-		if (*name)
-			names[count++] = name;
-	error = install_remove(names, count, "removal", why);
 	free(names);
 	return error;
 }
 
-static void answer(enum control_verb verb, const char *source, char *body, size_t len, FILE *out)
+static void answer(struct control_request *request, FILE *out)
 {
+	enum control_verb verb = request->verb;
 	char *why = NULL;
 	int error = 0;
 
 	if (verb == VERB_REMOVE)
-		error = remove_named(body, &why);
+		error = remove_named(request, &why);
 	else if (verb != VERB_LIST)
-		error = install_text(body, len, verb == VERB_REPLACE, source, &why);
+		error = install_text(request->body, request->body_len, verb == VERB_REPLACE,
+				     request->source, &why);
 	fprintf(out, "%s%s", error ? CONTROL_REFUSED : CONTROL_OK, why ? why : "");
 	free(why);
 	if (verb == VERB_LIST)
@@ -181,16 +177,14 @@ static void send_reply(const char *ticket, const char *reply, size_t len)
 	free(path);
 }
 
-/* The request is terminated beyond its length. */
-static void serve(char *request, size_t len, bool replies)
+static void serve(char *text, size_t len, bool replies)
 {
-	char *body = request, *source = strsep(&body, "\n"), *reply = NULL;
-	int verb = text_list_find(CONTROL_VERBS, '|', strsep(&source, " "));
-	const char *ticket = strsep(&source, " ");
+	struct control_request request;
+	char *reply = NULL;
 	size_t reply_len;
 	FILE *out;
 
-	if (verb < 0 || !source || !body) {
+	if (!control_request_read(&request, text, len)) {
 		fiscope_warn("steer-bad-request",
 			     "ignored a request that is not from this 'fiscope rules'");
 		return;
@@ -198,9 +192,9 @@ static void serve(char *request, size_t len, bool replies)
 	out = open_memstream(&reply, &reply_len);
 	if (!out)
 		return;
-	answer((enum control_verb)verb, source, body, len - (size_t)(body - request), out);
+	answer(&request, out);
 	if (!fclose(out) && replies)
-		send_reply(ticket, reply, reply_len);
+		send_reply(request.ticket, reply, reply_len);
 	free(reply);
 }
 

@@ -24,7 +24,8 @@ struct decision {
 	struct fiscope_op *op;
 	struct plan *plan;
 	struct step *step;
-	const struct rule_domain *domain;
+	const struct lookup *lookup;
+	struct lookup_cache *cache;
 	const struct rule_table *next_table;
 	bool table_ended;
 	struct rule_facts facts;
@@ -71,7 +72,7 @@ static bool do_tag(struct decision *decision, const struct rule_action *action)
 
 static bool do_goto(struct decision *decision, const struct rule_action *action)
 {
-	decision->next_table = rule_domain_table(decision->domain, action->table);
+	decision->next_table = rule_domain_table(decision->lookup->set->ops, action->table);
 	return true;
 }
 
@@ -243,15 +244,18 @@ static struct step *add_step(struct steps *steps, struct rule *rule)
 static void walk_table(struct steps *steps, struct decision *decision,
 		       const struct rule_table *table)
 {
-	struct rule_walk walk;
-	struct rule *rule;
+	struct matches matches =
+		lookup_find(decision->lookup, decision->cache, table, &decision->facts);
 
 	decision->next_table = NULL;
 	decision->table_ended = false;
-	rule_walk_start(&walk, table, &decision->facts);
-	while (!decision->table_ended && (rule = rule_walk_next(&walk))) {
-		struct step *step = decision->step = add_step(steps, rule);
+	for (size_t match = 0; match < matches.count && !decision->table_ended; match++) {
+		struct rule *rule = table->rules[matches.places[match]];
+		struct step *step;
 
+		if (rule->on_colour && !rule_terms_hold(rule, &decision->facts, 1U << FIELD_COLOUR))
+			continue;
+		step = decision->step = add_step(steps, rule);
 		if (!step)
 			return;
 		step->candidate = rule->numbered ? take_candidate(rule) : 0;
@@ -274,8 +278,10 @@ static int rank_of(const struct fiscope_peer *peer)
 	return rank;
 }
 
-static void gather_facts(struct rule_facts *facts, const struct fiscope_op *op, uint64_t wanted)
+static void gather_facts(struct rule_facts *facts, const struct fiscope_op *op,
+			 const struct lookup *lookup)
 {
+	uint64_t wanted = lookup->set->fields;
 	int rank = fiscope_job()->rank;
 
 	rule_facts_of(facts, op);
@@ -284,7 +290,7 @@ static void gather_facts(struct rule_facts *facts, const struct fiscope_op *op, 
 	/* A receive names no peer on an endpoint that ignores its source. */
 	if (!op->peer)
 		facts->known &= ~(1U << FIELD_PEER);
-	if (wanted & 1U << FIELD_ENDPOINT)
+	if (lookup->mask.route)
 		rule_facts_set(facts, FIELD_ENDPOINT, endpoint_of(op->obj)->number);
 	if (wanted & 1U << FIELD_TIME)
 		rule_facts_set(facts, FIELD_TIME, fiscope_now());
@@ -292,18 +298,19 @@ static void gather_facts(struct rule_facts *facts, const struct fiscope_op *op, 
 		rule_facts_set(facts, FIELD_PEER_RANK, (uint64_t)rank);
 }
 
-void decide(const struct rule_set *set, struct steps *steps, struct fiscope_op *op,
-	    struct plan *plan)
+void decide(const struct lookup *lookup, struct lookup_cache *cache, struct steps *steps,
+	    struct fiscope_op *op, struct plan *plan)
 {
 	struct decision decision;
 
 	decision.op = op;
 	decision.plan = plan;
-	decision.domain = set->ops;
-	gather_facts(&decision.facts, op, set->fields);
+	decision.lookup = lookup;
+	decision.cache = cache;
+	gather_facts(&decision.facts, op, lookup);
 	steps->count = 0;
 	steps->counted = false;
-	for (walk_table(steps, &decision, decision.domain->tables[0]); decision.next_table;) {
+	for (walk_table(steps, &decision, lookup->set->ops->tables[0]); decision.next_table;) {
 		/* The next table sees what the last one set. */
 		decision.facts.values[FIELD_TAG] = plan->tag;
 		decision.facts.values[FIELD_DATA] = plan->data;

@@ -5,7 +5,7 @@
 /* Walks the tables for one transfer, and turns the actions of the rules that it hits into a plan. */
 
 #include "prov/steer/act.h"
-#include "src/rules/match.h"
+#include "prov/steer/lookup.h"
 
 /* Each rule's part in a transfer, to be counted or undone. One is reused by each thread. */
 struct steps {
@@ -16,8 +16,8 @@ struct steps {
 };
 
 /* Adds to a plan that plan_start() has begun. */
-void decide(const struct rule_set *set, struct steps *steps, struct fiscope_op *op,
-	    struct plan *plan);
+void decide(const struct lookup *lookup, struct lookup_cache *cache, struct steps *steps,
+	    struct fiscope_op *op, struct plan *plan);
 /* Counts and reports the hits before the transfer has effects, which may end the job. */
 void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool always_report);
 /* As the call returns: counts the hits, or takes all back if the transfer was refused for now. */

@@ -10,7 +10,7 @@
 #include "prov/steer/outbox.h"
 #include "prov/steer/packets.h"
 #include "prov/steer/totals.h"
-#include "src/rules/parse.h"
+#include "src/rules/change.h"
 
 #define TOTALS_INTERVAL_NS (100 * NS_PER_MS)
 #define TOTALS_PER_TICK 2048
@@ -22,11 +22,6 @@ static struct {
 	size_t next_to_report;
 	uint64_t totals_due;
 } rules = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-static size_t rules_in(const struct rule_set *set)
-{
-	return set ? set->rule_count : 0;
-}
 
 /* Emits the errors as refusals if told to, and turns them into lines. Frees them. */
 static char *explain(struct rule_errors *errors, const char *source, uint64_t start, bool emits)
@@ -65,12 +60,12 @@ static void emit_changes(const struct rule_set *old, const struct rule_set *set,
 {
 	size_t changes = 0;
 
-	for (size_t i = 0; i < rules_in(set); i++)
+	for (size_t i = 0; i < rule_set_size(set); i++)
 		changes += !set->rules[i]->place && is_new(set->rules[i], old);
-	for (size_t i = 0; i < rules_in(old); i++)
+	for (size_t i = 0; i < rule_set_size(old); i++)
 		changes += !old->rules[i]->place && !rule_set_find(set, old->rules[i]->name);
 	took = max_u64(1, took / max_u64(1, changes));
-	for (size_t i = 0; i < rules_in(old); i++) {
+	for (size_t i = 0; i < rule_set_size(old); i++) {
 		const struct rule *successor = rule_set_find(set, old->rules[i]->name);
 
 		if (!successor)
@@ -78,7 +73,7 @@ static void emit_changes(const struct rule_set *old, const struct rule_set *set,
 		else if (successor != old->rules[i] && !successor->place)
 			totals_report(old->rules[i]);
 	}
-	for (size_t i = 0; i < rules_in(set); i++) {
+	for (size_t i = 0; i < rule_set_size(set); i++) {
 		const struct rule *before = rule_set_find(old, set->rules[i]->name);
 
 		if (before != set->rules[i])
@@ -89,28 +84,30 @@ static void emit_changes(const struct rule_set *old, const struct rule_set *set,
 
 static int out_of_memory(struct rule_errors *errors)
 {
-	rule_errors_add(errors, NULL, "out of memory");
+	rule_errors_no_memory(errors);
 	return -FI_ENOMEM;
 }
 
 /* Takes the set over, whatever comes of it. */
 static int commit(struct rule_set *set, uint64_t start, struct rule_errors *errors)
 {
-	struct active_set *active = active_prepare(set);
-	int error = active ? 0 : out_of_memory(errors);
+	struct active_set *active = NULL;
 	uint64_t now = fiscope_now(), on_packets;
 	struct rule_set *old = rules.set;
+	int error = 0;
 	bool unused;
 
 	for (size_t i = 0; i < set->rule_count && !error; i++)
 		if (!set->rules[i]->place && !set->rules[i]->state &&
 		    !totals_start(set->rules[i], now))
 			error = out_of_memory(errors);
+	if (!error && !(active = active_prepare(set)))
+		error = out_of_memory(errors);
 	on_packets = fiscope_now();
 	if (!error && !packets_replace(set, errors))
 		error = -FI_EOPNOTSUPP;
 	if (error) {
-		free(active);
+		active_free(active);
 		rule_set_free(set);
 		return error;
 	}
@@ -121,55 +118,6 @@ static int commit(struct rule_set *set, uint64_t start, struct rule_errors *erro
 	if (unused)
 		rule_set_free(old);
 	return 0;
-}
-
-/* A rule that is given again unchanged goes on as it is, with its totals and its meter. */
-static struct rule *survivor(struct rule *given)
-{
-	struct rule *installed = rule_set_find(rules.set, given->name);
-
-	if (!installed || strcmp(installed->text, given->text) != 0)
-		return given;
-	installed->line = given->line;
-	installed->column = given->column;
-	return installed;
-}
-
-/* A changed rule keeps its place. A name that is given twice is left for the set to refuse. */
-static size_t join(struct rule **all, const struct rule_list *given, bool replaces,
-		   struct map *changed)
-{
-	size_t kept = replaces ? 0 : rules_in(rules.set), count = kept;
-
-	for (size_t i = 0; i < given->count; i++) {
-		uintptr_t installed =
-			kept ? (uintptr_t)rule_set_find(rules.set, given->rules[i]->name) : 0;
-
-		if (!installed || map_get(changed, installed) ||
-		    map_put(changed, installed, given->rules[i]))
-			all[count++] = survivor(given->rules[i]);
-	}
-	for (size_t i = 0; i < kept; i++) {
-		struct rule *change = map_get(changed, (uintptr_t)rules.set->rules[i]);
-
-		all[i] = change ? survivor(change) : rules.set->rules[i];
-	}
-	return count;
-}
-
-static int install_list_of(const struct rule_list *given, bool replaces, uint64_t start,
-			   struct rule_errors *errors)
-{
-	struct rule **all = calloc(rules_in(rules.set) + given->count + 1, sizeof(*all));
-	struct map changed = { 0 };
-	struct rule_set *set;
-
-	if (!all)
-		return out_of_memory(errors);
-	set = rule_set_build(all, join(all, given, replaces, &changed), errors);
-	map_free(&changed);
-	free(all);
-	return set ? commit(set, start, errors) : -FI_EINVAL;
 }
 
 /* Takes the lock either way. */
@@ -200,8 +148,14 @@ int install_text(const char *bytes, size_t len, bool replaces, const char *sourc
 	parsed = bytes && rule_list_parse(&given, bytes, len, errors);
 	free(read);
 	error = begin_change(errors);
-	if (!error)
-		error = parsed ? install_list_of(&given, replaces, start, errors) : -FI_EINVAL;
+	if (!error) {
+		struct rule_set *set =
+			parsed ? rule_set_with(rules.set, &given, replaces, errors) : NULL;
+
+		error = set		      ? commit(set, start, errors) :
+			errors->lacked_memory ? -FI_ENOMEM :
+						-FI_EINVAL;
+	}
 	*why = explain(errors, source, start, !rules.stopped);
 	rule_list_free(&given);
 	pthread_mutex_unlock(&rules.lock);
@@ -213,44 +167,10 @@ int install_file(const char *path, char **why)
 	return install_text(NULL, 0, true, path, why);
 }
 
-static int mark_named(struct map *doomed, const char *const *names, size_t count,
-		      struct rule_errors *errors)
-{
-	for (size_t i = 0; i < count; i++) {
-		struct rule *rule = rule_set_find(rules.set, names[i]);
-
-		if (!rule) {
-			rule_errors_add(errors, NULL, "no rule is called '%s'", names[i]);
-			return -FI_ENOENT;
-		}
-		if (map_put(doomed, (uintptr_t)rule, rule))
-			return out_of_memory(errors);
-	}
-	return 0;
-}
-
-/* All that can be wrong with the rules that are left is that one leads to an emptied table. */
-static int remove_marked(const struct map *doomed, bool all, struct rule_errors *errors)
-{
-	struct rule_list left = { calloc(rules_in(rules.set) + 1, sizeof(*left.rules)), 0 };
-	uint64_t start = fiscope_now();
-	struct rule_set *set;
-
-	if (!left.rules)
-		return out_of_memory(errors);
-	for (size_t i = 0; !all && i < rules_in(rules.set); i++)
-		if (!map_get(doomed, (uintptr_t)rules.set->rules[i]))
-			left.rules[left.count++] = rules.set->rules[i];
-	set = rule_set_build(left.rules, left.count, errors);
-	free(left.rules);
-	return set ? commit(set, start, errors) : -FI_EBUSY;
-}
-
 int install_remove(const char *const *names, size_t count, const char *source, char **why)
 {
 	struct rule_errors *errors = calloc(1, sizeof(*errors));
 	uint64_t start = fiscope_now();
-	struct map doomed = { 0 };
 	bool all_exist;
 	int error;
 
@@ -258,14 +178,18 @@ int install_remove(const char *const *names, size_t count, const char *source, c
 	if (!errors)
 		return -FI_ENOMEM;
 	error = begin_change(errors);
-	if (!error)
-		error = mark_named(&doomed, names, count, errors);
+	if (!error && !rule_set_has_all(rules.set, names, count, errors))
+		error = -FI_ENOENT;
 	all_exist = !error;
-	if (all_exist)
-		error = remove_marked(&doomed, !count, errors);
+	if (all_exist) {
+		struct rule_set *set = rule_set_without(rules.set, names, count, errors);
+
+		error = set		      ? commit(set, start, errors) :
+			errors->lacked_memory ? -FI_ENOMEM :
+						-FI_EBUSY;
+	}
 	*why = explain(errors, source, start, all_exist);
 	pthread_mutex_unlock(&rules.lock);
-	map_free(&doomed);
 	return error;
 }
 
@@ -298,7 +222,7 @@ int install_name_object(const char *name, enum fiscope_steer_object kind, void *
 void install_list(FILE *out)
 {
 	pthread_mutex_lock(&rules.lock);
-	for (size_t i = 0; i < rules_in(rules.set); i++) {
+	for (size_t i = 0; i < rule_set_size(rules.set); i++) {
 		const struct rule *rule = rules.set->rules[i];
 
 		fprintf(out, "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%s\n", rule->name,
@@ -311,7 +235,7 @@ void install_list(FILE *out)
 /* A large set takes several ticks to go through. */
 static void report_some_totals(uint64_t now)
 {
-	size_t count = rules_in(rules.set);
+	size_t count = rule_set_size(rules.set);
 
 	for (size_t i = 0; i < TOTALS_PER_TICK && rules.next_to_report < count; i++)
 		totals_report(rules.set->rules[rules.next_to_report++]);
@@ -337,7 +261,7 @@ void install_report(void)
 {
 	if (pthread_mutex_trylock(&rules.lock))
 		return;
-	for (size_t i = 0; i < rules_in(rules.set); i++)
+	for (size_t i = 0; i < rule_set_size(rules.set); i++)
 		totals_report(rules.set->rules[i]);
 	pthread_mutex_unlock(&rules.lock);
 }
@@ -350,7 +274,7 @@ void install_stop(void)
 	if (pthread_mutex_timedlock(&rules.lock, &deadline))
 		return;
 	rules.stopped = true;
-	for (size_t i = 0; i < rules_in(rules.set); i++)
+	for (size_t i = 0; i < rule_set_size(rules.set); i++)
 		if (LOAD(rules.set->rules[i]->hits) ||
 		    (!rules.set->rules[i]->place && state_of(rules.set->rules[i])->reported_hits))
 			totals_report(rules.set->rules[i]);
@@ -362,5 +286,5 @@ void install_forked(void)
 {
 	pthread_mutex_init(&rules.lock, NULL);
 	packets_forked();
-	totals_forked(rules.set ? rules.set->rules : NULL, rules_in(rules.set));
+	totals_forked(rules.set ? rules.set->rules : NULL, rule_set_size(rules.set));
 }

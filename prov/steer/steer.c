@@ -60,14 +60,14 @@ static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
 
 static enum fiscope_verdict post_transfer(struct thread *thread, struct fiscope_op *op)
 {
-	const struct rule_set *set = active_enter(thread);
+	const struct lookup *rules = active_enter(thread);
 	bool has_effects;
 	struct plan plan;
 
 	plan_start(&plan, op);
 	thread->steps.count = 0;
-	if (set)
-		decide(set, &thread->steps, op, &plan);
+	if (rules)
+		decide(rules, &thread->cache, &thread->steps, op, &plan);
 	has_effects = plan_has_effects(&plan, op);
 	if (likely(!has_effects && !plan.refused && !plan.sent &&
 		   outbox_is_empty(endpoint_of(op->obj))))

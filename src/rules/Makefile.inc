@@ -3,14 +3,19 @@ noinst_LTLIBRARIES += librules.la
 librules_la_SOURCES = \
 	src/rules/actions.c \
 	src/rules/actions.def \
+	src/rules/change.c \
+	src/rules/change.h \
+	src/rules/control.c \
 	src/rules/control.h \
 	src/rules/error.c \
 	src/rules/error.h \
 	src/rules/fields.def \
 	src/rules/file.c \
+	src/rules/file.h \
+	src/rules/index.c \
+	src/rules/index.h \
 	src/rules/match.c \
 	src/rules/match.h \
-	src/rules/matcher.c \
 	src/rules/meter.c \
 	src/rules/meter.h \
 	src/rules/meter_syntax.c \

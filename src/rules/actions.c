@@ -176,20 +176,6 @@ static bool read_errno(struct parser *parser, struct rule_action *action)
 			       "try EIO, ETIMEDOUT or another from fi_errno(3)");
 }
 
-static enum action_kind kind_named(const char *name)
-{
-	enum action_kind kind = 0;
-
-	while (kind < ACTION_KINDS && !word_is(name, rule_actions[kind].name))
-		kind++;
-	return kind;
-}
-
-bool peek_action(struct parser *parser)
-{
-	return kind_named(peek_word(parser).text) != ACTION_KINDS;
-}
-
 static bool read_action(struct parser *parser, struct rule_action *action)
 {
 	static bool (*const readers[ACTION_KINDS])(struct parser *, struct rule_action *) = {
@@ -202,7 +188,7 @@ static bool read_action(struct parser *parser, struct rule_action *action)
 	const struct action_info *info;
 
 	memset(action, 0, sizeof(*action));
-	action->kind = kind_named(word.text);
+	action->kind = action_named(word.text);
 	if (action->kind == ACTION_KINDS) {
 		for (size_t i = 0; i < ACTION_KINDS; i++)
 			suggestion_offer(&suggestion, rule_actions[i].name);

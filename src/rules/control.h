@@ -17,6 +17,8 @@
  * Whichever side unlinks a request has it: the process to serve it, or the command to withdraw it.
  */
 
+#include "src/base/base.h"
+
 #define CONTROL_PRESENCE ".steer"
 #define CONTROL_REQUEST ".request"
 #define CONTROL_REPLY "%s.%llx.reply"
@@ -27,6 +29,19 @@
 
 #define CONTROL_VERBS "replace|add|remove|list"
 enum control_verb { VERB_REPLACE, VERB_ADD, VERB_REMOVE, VERB_LIST };
+
+struct control_request {
+	enum control_verb verb;
+	const char *ticket;
+	const char *source;
+	char *body;
+	size_t body_len;
+};
+
+/* Takes apart, in place, a text that is terminated beyond its length. False if it is no request. */
+bool control_request_read(struct control_request *request, char *text, size_t len);
+/* Takes the body of a removal apart too. The caller frees the list, which is NULL without memory. */
+const char **control_request_names(struct control_request *request, size_t *count);
 
 /* The columns of a listed rule, between tabs. */
 enum control_column {

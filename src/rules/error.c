@@ -29,6 +29,12 @@ struct rule_error *rule_errors_add(struct rule_errors *errors, const struct rule
 	return error;
 }
 
+void rule_errors_no_memory(struct rule_errors *errors)
+{
+	errors->lacked_memory = true;
+	rule_errors_add(errors, NULL, "out of memory");
+}
+
 char *rule_error_format(const struct rule_error *error, const char *source, char *text, size_t size)
 {
 	char position[32] = "";

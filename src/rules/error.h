@@ -18,12 +18,14 @@ struct rule_error {
 /* Starts zeroed. Reading stops when it is full. */
 struct rule_errors {
 	size_t count;
+	bool lacked_memory;
 	struct rule_error list[RULE_ERRORS_MAX];
 };
 
 /* Adds an error at the start of the rule, which may be NULL. Returns NULL if the list is full. */
 struct rule_error *rule_errors_add(struct rule_errors *errors, const struct rule *rule,
 				   const char *format, ...) PRINTF(3, 4);
+void rule_errors_no_memory(struct rule_errors *errors);
 /* Writes "source:line:column: rule NAME: cause" and returns text. */
 char *rule_error_format(const struct rule_error *error, const char *source, char *text,
 			size_t size);

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Reads a rule file whole. */
 
+#include "src/rules/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "src/rules/parse.h"
 #include "src/system/descriptor.h"
 #include "src/system/system.h"
 

@@ -68,9 +68,31 @@ static bool name_fits(const char *pattern, const char *name)
 	return false;
 }
 
-static const union rule_value *value_at(const struct rule_term *term, size_t i)
+static uint64_t add_or_saturate(uint64_t a, uint64_t b)
 {
-	return i ? &term->more[i - 1] : &term->value;
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
+union rule_value rule_term_range(const struct rule *rule, const struct rule_term *term, size_t i)
+{
+	union rule_value range = *rule_term_value(term, i);
+
+	if (term->field == FIELD_TIME) {
+		range.min = range.min ? add_or_saturate(range.min, rule->installed_at) : 0;
+		range.max = add_or_saturate(range.max, rule->installed_at);
+	}
+	return range;
+}
+
+static bool accepts_number(const struct rule_term *term, uint64_t number)
+{
+	for (size_t i = 0; i < term->value_count; i++) {
+		const union rule_value *value = rule_term_value(term, i);
+
+		if ((number & value->mask) - value->min <= value->max - value->min)
+			return !term->negated;
+	}
+	return term->negated;
 }
 
 static uint64_t ops_of(const struct rule_term *term)
@@ -78,14 +100,14 @@ static uint64_t ops_of(const struct rule_term *term)
 	uint64_t ops = 0;
 
 	for (size_t i = 0; i < term->value_count; i++)
-		ops |= value_at(term, i)->ops;
+		ops |= rule_term_value(term, i)->ops;
 	return term->negated ? ~ops : ops;
 }
 
 static bool accepts_name(const struct rule_term *term, const char *name)
 {
 	for (size_t i = 0; i < term->value_count; i++)
-		if (name_fits(value_at(term, i)->pattern, name))
+		if (name_fits(rule_term_value(term, i)->pattern, name))
 			return !term->negated;
 	return term->negated;
 }
@@ -103,10 +125,9 @@ static bool term_holds(const struct rule *rule, const struct rule_term *term,
 	case FIELD_DOMAIN:
 		return accepts_name(term, facts->domain);
 	case FIELD_TIME:
-		return rule_term_accepts(term,
-					 elapsed(rule->installed_at, facts->values[FIELD_TIME]));
+		return accepts_number(term, elapsed(rule->installed_at, facts->values[FIELD_TIME]));
 	default:
-		return rule_term_accepts(term, facts->values[term->field]);
+		return accepts_number(term, facts->values[term->field]);
 	}
 }
 
@@ -134,13 +155,13 @@ uint64_t rule_possible_ops(const struct rule *rule, const struct rule_facts *fac
 	return ops;
 }
 
-bool rule_matches(const struct rule *rule, const struct rule_facts *facts)
+bool rule_terms_hold(const struct rule *rule, const struct rule_facts *facts, uint32_t fields)
 {
+	fields &= ~(FACT(NTH) | FACT(CHANCE));
 	for (size_t i = 0; i < rule->term_count; i++) {
 		const struct rule_term *term = &rule->terms[i];
 
-		if (term->field != FIELD_NTH && term->field != FIELD_CHANCE &&
-		    !term_holds(rule, term, facts))
+		if (fields & 1U << term->field && !term_holds(rule, term, facts))
 			return false;
 	}
 	return true;
@@ -157,7 +178,7 @@ static uint64_t scramble(uint64_t bits)
 bool rule_draws(const struct rule *rule, const struct rule_facts *facts, uint64_t candidate,
 		unsigned int stream, struct rule_share share)
 {
-	uint64_t rank = facts->known & FACT(RANK) ? facts->values[FIELD_RANK] : 0;
+	uint64_t rank = rule_fact(facts, FIELD_RANK);
 	uint64_t origin = scramble(rule->seed + (rank << 32 | stream));
 	uint64_t draw = scramble(origin + candidate * 0x9e3779b97f4a7c15ULL) >> 32;
 
@@ -169,7 +190,7 @@ bool rule_admits(const struct rule *rule, const struct rule_facts *facts, uint64
 	for (size_t i = 0; i < rule->term_count; i++) {
 		const struct rule_term *term = &rule->terms[i];
 
-		if (term->field == FIELD_NTH && !rule_term_accepts(term, candidate))
+		if (term->field == FIELD_NTH && !accepts_number(term, candidate))
 			return false;
 		if (term->field == FIELD_CHANCE &&
 		    !rule_draws(rule, facts, candidate, 0, term->value.share))
@@ -180,6 +201,6 @@ bool rule_admits(const struct rule *rule, const struct rule_facts *facts, uint64
 
 bool rule_filter_passes(struct rule *filter, const struct rule_facts *facts)
 {
-	return rule_matches(filter, facts) &&
+	return rule_terms_hold(filter, facts, UINT32_MAX) &&
 	       (!filter->numbered || rule_admits(filter, facts, ATOMIC_ADD(filter->candidates, 1)));
 }

@@ -22,13 +22,25 @@ static const struct unit meter_units[] = {
 	{ "ops|op|pps|packets|pkts", 1 },
 	{ "kops|kpps", 1000 },
 	{ "mops|mpps", 1000000 },
-	{ "b|byte|bytes", 1 },
-	{ "k|kb|ki|kib", 1ULL << 10 },
-	{ "m|mb|mi|mib", 1ULL << 20 },
-	{ "g|gb|gi|gib", 1ULL << 30 },
-	{ "kbit|kbps", 1000 / 8 },
-	{ "mbit|mbps", 1000000 / 8 },
-	{ "gbit|gbps", 1000000000 / 8 },
+	{ "kbit|kbits|kbps", 1000 / 8 },
+	{ "mbit|mbits|mbps", 1000000 / 8 },
+	{ "gbit|gbits|gbps", 1000000000 / 8 },
+	{ "tbit|tbits|tbps", 1000000000000 / 8 },
+	{ "B|byte|bytes", 1 },
+	{ "KiB|k|kb|ki|kbyte|kbytes", 1ULL << 10 },
+	{ "MiB|m|mb|mi|mbyte|mbytes", 1ULL << 20 },
+	{ "GiB|g|gb|gi|gbyte|gbytes", 1ULL << 30 },
+	{ "TiB|t|tb|ti|tbyte|tbytes", 1ULL << 40 },
+	{ NULL, 0 },
+};
+
+/* For a unit that ends in "Bps", in just that letter case. */
+static const struct unit bytes_per_second[] = {
+	{ "Bps", 1 },
+	{ "KBps|kibps", 1ULL << 10 },
+	{ "MBps|mibps", 1ULL << 20 },
+	{ "GBps|gibps", 1ULL << 30 },
+	{ "TBps|tibps", 1ULL << 40 },
 	{ NULL, 0 },
 };
 
@@ -44,22 +56,86 @@ static bool read_per_second(struct parser *parser)
 	       parser_expected(parser, "'s'", NULL, "rates are per second");
 }
 
-static bool read_amount(struct parser *parser, enum key key, struct given *given)
+static bool ends_with(const char *text, const char *ending)
+{
+	return strlen(text) >= strlen(ending) &&
+	       !strcmp(text + strlen(text) - strlen(ending), ending);
+}
+
+static struct word peek_unit(struct parser *parser)
 {
 	const char *start = parser_skip(parser);
-	const struct unit *unit;
+	struct decimal number;
+	struct word unit;
+
+	decimal_read(&parser->at, &number);
+	unit = peek_identifier(parser);
+	parser->at = start;
+	return unit;
+}
+
+/* People write "100G" and "1Gb" for bits and for bytes. */
+static bool may_be_bits_or_bytes(const char *unit)
+{
+	if (word_is(unit, "kib|mib|gib|tib"))
+		return ends_with(unit, "b") && strchr("KMGT", *unit);
+	if (word_is(unit, "b|kb|mb|gb|tb"))
+		return ends_with(unit, "b");
+	if (word_is(unit, "kbps|mbps|gbps|tbps"))
+		return !ends_with(unit, "Bps") && !ends_with(unit, "bps");
+	return word_is(unit, "k|m|g|t");
+}
+
+static bool refuse_ambiguous(struct parser *parser, const struct word *unit)
+{
+	int prefix = *unit->text & ~0x20;
+
+	if (prefix == 'B')
+		return parser_fail(parser, unit->start,
+				   "'b' may be bits or bytes; write 'kbit' or 'B'");
+	return parser_fail(parser, unit->start,
+			   "'%s' may be bits or bytes; write '%cbit' or '%ciB'", unit->text, prefix,
+			   prefix);
+}
+
+static bool counts_ops(const struct unit *unit)
+{
+	for (size_t i = 0; i < OPS_UNITS; i++)
+		if (unit == &meter_units[i])
+			return true;
+	return false;
+}
+
+/* Every action reads its rates with this. */
+static bool read_rate(struct parser *parser, const char *what, const struct unit *units,
+		      uint64_t *rate, const struct unit **unit)
+{
+	struct word name = peek_unit(parser);
+
+	if (may_be_bits_or_bytes(name.text))
+		return refuse_ambiguous(parser, &name);
+	return read_quantity(parser, what, ends_with(name.text, "Bps") ? bytes_per_second : units,
+			     rate, unit) &&
+	       read_per_second(parser);
+}
+
+static bool read_amount(struct parser *parser, enum key key, struct given *given)
+{
+	const char *start = parser_skip(parser), *name = key_names[key];
+	uint64_t *value = &given->values[key];
+	const struct unit *unit = NULL;
 
 	if (given->at[key])
-		return parser_fail(parser, start, "%s is given twice; keep one", key_names[key]);
+		return parser_fail(parser, start, "%s is given twice; keep one", name);
 	given->at[key] = start;
-	if (!read_quantity(parser, key_names[key], meter_units, &given->values[key], &unit))
+	if (key == CIR || key == EIR || key == PIR ?
+		    !read_rate(parser, name, meter_units, value, &unit) :
+		    !read_quantity(parser, name, meter_units, value, &unit))
 		return false;
-	if (given->values[key] > METER_MAX)
-		return parser_fail(parser, start, "%s is too large; the most is 2^48",
-				   key_names[key]);
 	if (unit)
-		given->measures[key] = unit - meter_units < OPS_UNITS ? MEASURE_OPS : MEASURE_BYTES;
-	return read_per_second(parser);
+		given->measures[key] = counts_ops(unit) ? MEASURE_OPS : MEASURE_BYTES;
+	return *value <= METER_MAX ||
+	       parser_fail(parser, start, "%s is too large; the most is 2^48", name);
 }
 
 static bool read_setting(struct parser *parser, struct given *given, struct rule_meter *meter)
@@ -160,18 +236,11 @@ static bool read_bandwidth(struct parser *parser, uint64_t *bandwidth)
 	const char *start = parser_skip(parser);
 	const struct unit *unit;
 
-	if (!read_quantity(parser, "a bandwidth", meter_units + OPS_UNITS, bandwidth, &unit))
+	if (!read_rate(parser, "a bandwidth", meter_units + OPS_UNITS, bandwidth, &unit))
 		return false;
-	/* Units take any letter case, which would turn the gigabits of "1Gb/s" into gigabytes. */
-	if (unit && parser->at[-1] == 'b' && strchr("KMG", parser->at[-2]))
-		return parser_fail(parser, parser->at - 2,
-				   "'%.2s' may be bits or bytes; write '%cbit' or '%ciB'",
-				   parser->at - 2, parser->at[-2], parser->at[-2]);
-	if (!*bandwidth || *bandwidth > METER_MAX)
-		return parser_fail(
-			parser, start,
-			"a bandwidth is from 1 to 2^48 bytes a second; write it like '1gbit'");
-	return read_per_second(parser);
+	return (*bandwidth && *bandwidth <= METER_MAX) ||
+	       parser_fail(parser, start,
+			   "a bandwidth is from 1 to 2^48 bytes a second; write it like '1gbit'");
 }
 
 static bool read_latency(struct parser *parser, uint64_t *latency)

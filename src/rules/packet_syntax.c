@@ -8,7 +8,6 @@
 
 #include "src/rules/syntax.h"
 
-#define ROCE_PORT 4791
 #define VXLAN_PORT 4789
 #define DEFAULT_TTL 64
 #define LONGEST_HEADER 128
@@ -65,21 +64,6 @@ bool read_place(struct parser *parser)
 				       closest_keyword(parser, "ingress|egress").text,
 				       "write 'on DEVICE ingress' or 'on DEVICE egress'");
 	return read_place_options(parser, place);
-}
-
-bool read_packet_term(struct parser *parser, bool *taken)
-{
-	const char *start = parser_skip(parser);
-	struct rule_term term = { .field = FIELD_UDP_DPORT, .value_count = 1 };
-
-	*taken = take_keyword(parser, "roce");
-	if (!*taken)
-		return true;
-	if (!parser->rule->place)
-		return parser_unsupported(parser, start, "match", "roce", ON_PACKETS);
-	term.value.min = term.value.max = ROCE_PORT;
-	term.value.mask = UINT16_MAX;
-	return add_term(parser, start, &term);
 }
 
 static bool take_address(struct parser *parser, enum field_type type, uint8_t *address)

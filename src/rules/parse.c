@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Rules, and files of them. */
 
+#include "src/rules/parse.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,7 +99,7 @@ static struct rule *parse_statement(struct parser *parser, bool (*read)(struct p
 	struct rule *rule = parser->rule = rule_create();
 
 	if (!rule) {
-		rule_errors_add(parser->errors, NULL, "out of memory");
+		rule_errors_no_memory(parser->errors);
 		return NULL;
 	}
 	statement_position(&parser->statement, start, &rule->line, &rule->column);
@@ -128,7 +130,7 @@ static bool make_room(struct rule_list *list, struct rule_errors *errors)
 		return true;
 	grown = realloc(list->rules, max_u64(1, list->count * 2) * sizeof(*grown));
 	if (!grown) {
-		rule_errors_add(errors, NULL, "out of memory");
+		rule_errors_no_memory(errors);
 		return false;
 	}
 	list->rules = grown;
@@ -158,7 +160,7 @@ static struct parser *parser_open(const char *bytes, size_t len, struct rule_err
 		rule_errors_add(errors, NULL, "the text is over the limit of %u MiB",
 				RULE_FILE_MAX >> 20);
 	} else if (!parser) {
-		rule_errors_add(errors, NULL, "out of memory");
+		rule_errors_no_memory(errors);
 	} else if (source_open(&parser->source, bytes, len, errors)) {
 		parser->errors = errors;
 		parser->at = parser->statement.text;

@@ -4,21 +4,15 @@
 
 /* The rule language. Each function returns NULL, with at least one error, for bad input. */
 
+#include "src/rules/file.h"
 #include "src/rules/set.h"
-
-#define RULE_FILE_MAX (256U << 20)
-#define RULE_LINE_MAX 4096
 
 struct rule_list {
 	struct rule **rules;
 	size_t count;
 };
 
-/* A file's bytes and then a NUL, for the caller to free. A pipe will do. */
-char *rule_fd_read(int fd, size_t *len, struct rule_errors *errors);
-char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors);
-
-/* Each rule by itself; false on error. The text may be in UTF-8, UTF-16 or Latin-1. */
+/* Each rule by itself; false on error. The text is in UTF-8. */
 bool rule_list_parse(struct rule_list *list, const char *bytes, size_t len,
 		     struct rule_errors *errors);
 void rule_list_free(struct rule_list *list);

@@ -203,6 +203,7 @@ struct rule {
 	uint16_t term_count;
 	uint16_t action_count;
 	bool numbered; /* has nth, chance or a sample, which need its candidates numbered */
+	bool on_colour; /* has a term on it, whose truth can change within a table */
 	bool alters;
 	const struct rule_term *terms;
 	const struct rule_action *actions;

@@ -176,6 +176,20 @@ bool take_keyword(struct parser *parser, const char *keywords)
 	return true;
 }
 
+enum action_kind action_named(const char *name)
+{
+	enum action_kind kind = 0;
+
+	while (kind < ACTION_KINDS && !word_is(name, rule_actions[kind].name))
+		kind++;
+	return kind;
+}
+
+bool peek_action(struct parser *parser)
+{
+	return action_named(peek_word(parser).text) != ACTION_KINDS;
+}
+
 bool take_symbol(struct parser *parser, const char *symbol)
 {
 	if (*parser_skip(parser) != *symbol || strncmp(parser->at, symbol, strlen(symbol)) != 0)

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/rules/match.h"
 #include "src/text/text.h"
 
 #define MOST_DOMAINS 256
@@ -283,11 +282,8 @@ static void sort_tables(struct builder *builder, struct rule_domain *domain)
 
 static void finish_domain(struct builder *builder, struct rule_domain *domain)
 {
-	for (size_t i = 0; i < domain->table_count && !builder->failed; i++) {
+	for (size_t i = 0; i < domain->table_count && !builder->failed; i++)
 		sort_rules(builder, domain->tables[i]);
-		if (!domain->place && rule_table_index(domain->tables[i]))
-			have(builder, NULL);
-	}
 	if (!builder->failed)
 		sort_tables(builder, domain);
 }
@@ -327,7 +323,6 @@ struct rule_set *rule_set_build(struct rule *const *rules, size_t count, struct 
 static void free_domain(struct rule_domain *domain)
 {
 	for (size_t i = 0; i < domain->table_count; i++) {
-		rule_table_unindex(domain->tables[i]);
 		free(domain->tables[i]->rules);
 		free(domain->tables[i]);
 	}

@@ -3,7 +3,7 @@
 #define SRC_RULES_SET_H
 
 /*
- * A set holds domains, a domain tables, a table matchers and a matcher rules. A set never changes:
+ * A set holds domains, a domain tables, and a table rules. A set never changes:
  * another is built in its place, which may share its rules.
  */
 
@@ -19,8 +19,6 @@ struct rule_table {
 	bool is_entered; /* some rule leads to it */
 	struct rule **rules; /* by priority, then as written */
 	size_t rule_count;
-	struct rule_matcher *matchers; /* on operations; see match.h */
-	size_t matcher_count;
 	struct rule_table *same_hash;
 };
 
@@ -49,6 +47,11 @@ struct rule_set {
 struct rule_set *rule_set_build(struct rule *const *rules, size_t count,
 				struct rule_errors *errors);
 void rule_set_free(struct rule_set *set);
+
+static inline size_t rule_set_size(const struct rule_set *set)
+{
+	return set ? set->rule_count : 0;
+}
 
 /* NULL if there is none, or no set. */
 struct rule *rule_set_find(const struct rule_set *set, const char *name);

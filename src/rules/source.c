@@ -19,52 +19,56 @@ static const struct {
 	{ "\u00b5", "\u03bc\u039c" },
 };
 
-static const char *encoding_of(const char *bytes, size_t len)
+static void text_position(const char *text, const char *at, uint32_t first_line, uint32_t *line,
+			  uint32_t *column)
 {
-	if (len >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1])))
-		return "UTF-16LE";
-	if (len >= 2 && (!memcmp(bytes, "\xfe\xff", 2) || (!bytes[0] && bytes[1])))
-		return "UTF-16BE";
-	return "UTF-8";
+	*line = first_line;
+	*column = 1;
+	for (const char *from = text; from < at; from++) {
+		if (*from == '\n') {
+			++*line;
+			*column = 1;
+		} else if ((*from & 0xc0) != 0x80) {
+			++*column;
+		}
+	}
 }
 
-/* Converts as much as is valid, and returns whether that was all. */
-static bool convert(iconv_t converter, const char **from, size_t *left, char **to)
+static void refuse_encoding(const char *bytes, const char *wrong, struct rule_errors *errors)
 {
-	size_t room = 2 * *left + 1;
+	struct rule_error *error = rule_errors_add(
+		errors, NULL, "byte 0x%02x is not UTF-8; save the text as UTF-8", (uint8_t)*wrong);
 
-	return iconv(converter, (char **)from, left, to, &room) != (size_t)-1;
+	if (error)
+		text_position(bytes, wrong, 1, &error->line, &error->column);
 }
 
-/* As the manual promises, a byte that is not UTF-8 is Latin-1. Broken UTF-16 becomes U+FFFD. */
-static int decode(const char *encoding, const char *from, size_t left, char **to)
+/* Converting the bytes to themselves checks them. Returns an errno, and moves both pointers on. */
+static int copy_utf8(const char **from, size_t len, char **to)
 {
-	iconv_t converter = iconv_open("UTF-8", encoding);
-	bool is_wide = strcmp(encoding, "UTF-8") != 0;
+	iconv_t converter = iconv_open("UTF-8", "UTF-8");
+	size_t room = len;
+	int error = 0;
 
 	if (converter == (iconv_t)-1)
-		return errno;
-	while (!convert(converter, &from, &left, to)) {
-		size_t skipped = min_u64(left, 1 + is_wide);
-		const char latin[] = { (char)(0xc0 | (uint8_t)*from >> 6), (char)(*from & 0xbf),
-				       0 };
-
-		*to = stpcpy(*to, is_wide ? "\ufffd" : latin);
-		from += skipped;
-		left -= skipped;
-	}
+		return ENOMEM;
+	if (iconv(converter, (char **)from, &len, to, &room) == (size_t)-1)
+		error = EILSEQ;
 	iconv_close(converter);
-	return 0;
+	return error;
 }
 
 bool source_open(struct source *source, const char *bytes, size_t len, struct rule_errors *errors)
 {
-	const char *encoding = encoding_of(bytes, len);
-	char *text = malloc(2 * len + sizeof("\ufffd")), *end = text;
-	int error = text ? decode(encoding, bytes, len, &end) : ENOMEM;
+	char *text = malloc(len + 1), *end = text;
+	const char *rest = bytes;
+	int error = text ? copy_utf8(&rest, len, &end) : ENOMEM;
 
+	if (error == EILSEQ)
+		refuse_encoding(bytes, rest, errors);
+	else if (error)
+		rule_errors_no_memory(errors);
 	if (error) {
-		rule_errors_add(errors, NULL, "cannot read %s: %s", encoding, strerror(error));
 		free(text);
 		return false;
 	}
@@ -150,9 +154,10 @@ bool source_next(struct source *source, struct statement *statement, struct rule
 		} else if (control_code(next) >= 0) {
 			return give_up(
 				statement, len,
-				rule_errors_add(errors, NULL,
-						"control character 0x%02x; is this a text file?",
-						control_code(next)));
+				rule_errors_add(
+					errors, NULL,
+					"control character 0x%02x; is this a text file in UTF-8?",
+					control_code(next)));
 		}
 		if (len + (next.bytes[1] ? strlen(next.bytes) : 1) > RULE_LINE_MAX)
 			return give_up(
@@ -171,14 +176,5 @@ bool source_next(struct source *source, struct statement *statement, struct rule
 void statement_position(const struct statement *statement, const char *at, uint32_t *line,
 			uint32_t *column)
 {
-	*line = statement->line;
-	*column = 1;
-	for (const char *from = statement->text; from < at; from++) {
-		if (*from == '\n') {
-			++*line;
-			*column = 1;
-		} else if ((*from & 0xc0) != 0x80) {
-			++*column;
-		}
-	}
+	text_position(statement->text, at, statement->line, line, column);
 }

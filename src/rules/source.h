@@ -4,7 +4,9 @@
 
 /* Text as editors save it, turned into plain statements. */
 
-#include "src/rules/parse.h"
+#include "src/rules/error.h"
+
+#define RULE_LINE_MAX 4096
 
 struct source {
 	char *text; /* in UTF-8 */
@@ -22,7 +24,7 @@ struct statement {
 	char text[RULE_LINE_MAX + 1];
 };
 
-/* False, with an error, if the bytes cannot be converted; there is then nothing to close. */
+/* False, with an error, if the bytes are not UTF-8; there is then nothing to close. */
 bool source_open(struct source *source, const char *bytes, size_t len, struct rule_errors *errors);
 void source_close(struct source *source);
 /* False after the last, or with an error if the rest cannot be read. */

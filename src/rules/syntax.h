@@ -53,6 +53,9 @@ bool word_is(const char *word, const char *keywords);
 const char *without_fi_prefix(const char *word);
 bool peek_keyword(struct parser *parser, const char *keywords);
 bool take_keyword(struct parser *parser, const char *keywords);
+/* ACTION_KINDS if there is none of that name. */
+enum action_kind action_named(const char *name);
+bool peek_action(struct parser *parser);
 bool take_symbol(struct parser *parser, const char *symbol);
 /* One of the keywords, and then '=' if it is there. */
 bool take_key(struct parser *parser, const char *keywords);
@@ -75,11 +78,9 @@ bool read_terms(struct parser *parser);
 bool read_field(struct parser *parser, bool to_set, enum rule_field *field);
 /* One value with its mask, and no range. */
 bool read_exact_value(struct parser *parser, enum rule_field field, union rule_value *value);
-bool add_term(struct parser *parser, const char *at, const struct rule_term *term);
 
 /* actions.c */
 bool read_actions(struct parser *parser);
-bool peek_action(struct parser *parser);
 
 /* meter_syntax.c */
 bool read_meter(struct parser *parser, struct rule_action *action);
@@ -88,8 +89,6 @@ bool read_link(struct parser *parser, struct rule_action *action);
 /* packet_syntax.c */
 /* What follows "on". */
 bool read_place(struct parser *parser);
-/* Sets *taken if the next term is one that has no row in fields.def. */
-bool read_packet_term(struct parser *parser, bool *taken);
 bool read_address(struct parser *parser, enum field_type type, union rule_value *value);
 bool read_packet_dest(struct parser *parser, struct rule_dest *dest);
 bool read_push_vlan(struct parser *parser, struct rule_action *action);

@@ -8,6 +8,8 @@
 
 #include "src/rules/syntax.h"
 
+#define ROCE_PORT 4791
+
 enum comparison { EQUAL, UNEQUAL, AT_LEAST, AT_MOST, ABOVE, BELOW };
 
 /* A family is the operations that have any, none and all of these traits. */
@@ -267,7 +269,7 @@ bool read_field(struct parser *parser, bool to_set, enum rule_field *field)
 						     "try op, len, tag or peer");
 }
 
-bool add_term(struct parser *parser, const char *at, const struct rule_term *term)
+static bool add_term(struct parser *parser, const char *at, const struct rule_term *term)
 {
 	struct rule *rule = parser->rule;
 
@@ -281,6 +283,7 @@ bool add_term(struct parser *parser, const char *at, const struct rule_term *ter
 		rule->seed = term->value.min;
 	else
 		parser->terms[rule->term_count++] = *term;
+	rule->on_colour |= term->field == FIELD_COLOUR;
 	rule->numbered |= term->field == FIELD_NTH || term->field == FIELD_CHANCE;
 	return true;
 }
@@ -290,17 +293,28 @@ static bool takes_one_value(const struct parser *parser, enum rule_field field)
 	return parser->rule->place || field == FIELD_CHANCE || field == FIELD_SEED;
 }
 
+/* "roce" has no row in fields.def, since it stands for a term on the port. */
+static bool add_roce_term(struct parser *parser, const char *at)
+{
+	struct rule_term term = { .field = FIELD_UDP_DPORT, .value_count = 1 };
+
+	if (!parser->rule->place)
+		return parser_unsupported(parser, at, "match", "roce", ON_PACKETS);
+	term.value.min = term.value.max = ROCE_PORT;
+	term.value.mask = UINT16_MAX;
+	return add_term(parser, at, &term);
+}
+
 static bool read_term(struct parser *parser)
 {
 	const char *start = parser_skip(parser), *symbol;
 	struct rule_term term = { .value_count = 1 };
 	enum comparison comparison = EQUAL;
 	enum rule_field field;
-	bool taken, good;
+	bool good;
 
-	good = read_packet_term(parser, &taken);
-	if (!good || taken)
-		return good;
+	if (take_keyword(parser, "roce"))
+		return add_roce_term(parser, start);
 	if (!read_field(parser, false, &field))
 		return false;
 	term.field = (uint8_t)field;

@@ -251,6 +251,22 @@ static int list_for_idle(const struct job_request *request, const struct listene
 	return 0;
 }
 
+/* A process that has woken meanwhile has taken its files away, and can answer for itself. */
+static bool would_refuse(struct asking *asking, struct listener *listener)
+{
+	struct rule_errors errors = { 0 };
+	char text[RULE_ERROR_TEXT_SIZE];
+
+	forecast_errors(listener->base, asking->file, &errors);
+	if (access(listener->idle, F_OK))
+		return false;
+	for (size_t i = 0; i < errors.count; i++)
+		complain(asking, listener,
+			 rule_error_format(&errors.list[i], asking->request->source, text,
+					   sizeof(text)));
+	return errors.count;
+}
+
 /* For a process that has no fabric open. Returns whether that is the end of it. */
 static bool ask_if_idle(struct asking *asking, struct listener *listener)
 {
@@ -259,6 +275,8 @@ static bool ask_if_idle(struct asking *asking, struct listener *listener)
 
 	if (access(listener->idle, F_OK) || !withdraw(asking, listener))
 		return false;
+	if (!lists && would_refuse(asking, listener))
+		return true;
 	error = lists ? list_for_idle(asking->request, listener) : queue_request(asking, listener);
 	listener->stage = error == ENOENT ? STAGE_UNASKED : STAGE_FINISHED;
 	asking->done += !error;
@@ -320,14 +338,12 @@ static void converse(struct asking *asking)
 		if (waiting)
 			sleep_ns(NAP_NS);
 	}
-	if (asking->queued)
-		say("queued for %zu with no fabric open, until the next is opened", asking->queued);
 	if (asking->done < asking->count && asking->count > 1)
 		say("%zu of %zu processes did not do it", asking->count - asking->done,
 		    asking->count);
 }
 
-bool job_ask(const struct job_request *request, size_t *done)
+bool job_ask(const struct job_request *request, struct job_outcome *outcome)
 {
 	struct asking asking = { .request = request,
 				 .ticket =
@@ -341,6 +357,6 @@ bool job_ask(const struct job_request *request, size_t *done)
 	for (size_t i = 0; i < asking.count; i++)
 		free_listener(&asking.listeners[i]);
 	free(asking.listeners);
-	*done = asking.done;
+	*outcome = (struct job_outcome){ asking.done - asking.queued, asking.queued };
 	return asking.count && asking.done == asking.count;
 }

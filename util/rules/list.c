@@ -93,16 +93,16 @@ static void print_listing(const struct listing *listing, size_t processes, bool 
 int list_job_rules(struct job_request *request, bool as_json)
 {
 	struct listing listing = { 0 };
-	size_t processes;
+	struct job_outcome outcome;
 	bool complete;
 
 	request->verb = VERB_LIST;
 	request->accepted = add_reply;
 	request->arg = &listing;
-	complete = job_ask(request, &processes);
+	complete = job_ask(request, &outcome);
 	request->arg = NULL;
-	if (processes)
-		print_listing(&listing, processes, as_json);
+	if (outcome.done)
+		print_listing(&listing, outcome.done, as_json);
 	for (size_t i = 0; i < listing.count; i++) {
 		free(listing.rules[i]->name);
 		free(listing.rules[i]->backend);

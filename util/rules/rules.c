@@ -94,11 +94,14 @@ static int check(struct call *call)
 
 static int change_job(const struct job_request *request, const char *done)
 {
-	size_t count;
-	bool complete = job_ask(request, &count);
+	struct job_outcome outcome;
+	bool complete = job_ask(request, &outcome);
 
-	if (count)
-		printf("%s in %zu process%s\n", done, count, plural(count, "es"));
+	if (outcome.done)
+		printf("%s in %zu process%s\n", done, outcome.done, plural(outcome.done, "es"));
+	if (outcome.queued)
+		printf("Queued for %zu process%s with no fabric open, until one is opened\n",
+		       outcome.queued, plural(outcome.queued, "es"));
 	return complete ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -22,6 +22,11 @@ struct rule_file {
 bool rule_file_open(struct rule_file *file, const char *path, bool is_part);
 void rule_file_close(struct rule_file *file);
 
+/* forecast.c */
+
+/* Why an idle process, whose files begin with base, would refuse the request that is in a file. */
+void forecast_errors(const char *base, const char *request_path, struct rule_errors *errors);
+
 /* job.c */
 
 #define EVERY_RANK (-2)
@@ -39,8 +44,14 @@ struct job_request {
 	void *arg;
 };
 
-/* Asks the job's processes, and counts those that did it. False, after messages, unless all did. */
-bool job_ask(const struct job_request *request, size_t *done);
+/* How many processes did it, and for how many it was queued. */
+struct job_outcome {
+	size_t done;
+	size_t queued;
+};
+
+/* Asks the job's processes. False, after messages, unless each did it or will. */
+bool job_ask(const struct job_request *request, struct job_outcome *outcome);
 
 /* list.c */
 int list_job_rules(struct job_request *request, bool as_json);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RULES_FILE_H
+#define SRC_RULES_FILE_H
+
+#include "src/rules/error.h"
+
+#define RULE_FILE_MAX (256U << 20)
+
+/* A file's bytes and then a NUL, for the caller to free, or NULL with an error. A pipe will do. */
+char *rule_fd_read(int fd, size_t *len, struct rule_errors *errors);
+char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors);
+
+#endif
