@@ -14,7 +14,6 @@ perf_la_SOURCES += \
 	prov/mpi/datatypes.h \
 	prov/mpi/errors.c \
 	prov/mpi/errors.h \
-	prov/mpi/handlers.h \
 	prov/mpi/intercept.c \
 	prov/mpi/intercept.h \
 	prov/mpi/layer.c \
@@ -32,6 +31,7 @@ perf_la_SOURCES += \
 	prov/mpi/requests.h \
 	prov/mpi/series.c \
 	prov/mpi/series.h \
+	prov/mpi/setup.c \
 	prov/mpi/sites.c \
 	prov/mpi/sites.h \
 	prov/mpi/table.c \
@@ -41,5 +41,7 @@ perf_la_SOURCES += \
 	prov/mpi/threads.c \
 	prov/mpi/threads.h \
 	prov/mpi/windows.c \
+	prov/mpi/wrapper.h \
 	prov/mpi/wrappers.c \
+	prov/mpi/wrappers.def \
 	prov/mpi/wrappers.h

@@ -121,14 +121,14 @@ static void retire(void *node)
 		free(channel);
 		return;
 	}
-	STORE(old->peer, RANK_NONE);
+	old->peer = RANK_NONE;
 	totals = totals_of_retired(channel->peer,
 				   old->tag == TAG_ONE_SIDED ? TAG_ONE_SIDED : TAG_OTHERS);
 	if (totals) {
-		OWNER_ADD(totals->sent, old->sent);
-		OWNER_ADD(totals->sent_bytes, old->sent_bytes);
-		OWNER_ADD(totals->received, old->received);
-		OWNER_ADD(totals->received_bytes, old->received_bytes);
+		totals->sent += old->sent;
+		totals->sent_bytes += old->sent_bytes;
+		totals->received += old->received;
+		totals->received_bytes += old->received_bytes;
 	}
 	channel->node.next = (struct node *)spares;
 	spares = channel;

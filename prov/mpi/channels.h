@@ -39,29 +39,29 @@ static inline uint64_t channel_count_send(struct record_mpi_channel *channel,
 {
 	uint64_t number = channel->sent + 1;
 
-	STORE(channel->last_send_time, op->began);
-	STORE(channel->last_send_bytes, op->bytes);
-	STORE(channel->last_send_site, site);
-	STORE(channel->last_send_tag, op->send_tag);
-	OWNER_ADD(channel->sent_tag_sum, (uint32_t)op->send_tag);
-	STORE(channel->sent, number);
+	channel->last_send_time = op->began;
+	channel->last_send_bytes = op->bytes;
+	channel->last_send_site = site;
+	channel->last_send_tag = op->send_tag;
+	channel->sent_tag_sum += (uint32_t)op->send_tag;
+	channel->sent = number;
 	return number;
 }
 
 /* For a send that failed or was cancelled. */
 static inline void channel_uncount_send(struct record_mpi_channel *channel, int32_t tag)
 {
-	STORE(channel->sent, channel->sent - 1);
-	STORE(channel->sent_tag_sum, channel->sent_tag_sum - (uint32_t)tag);
+	channel->sent--;
+	channel->sent_tag_sum -= (uint32_t)tag;
 }
 
 static inline void channel_count_receive(struct record_mpi_channel *channel, int tag,
 					 uint64_t bytes, uint32_t site)
 {
-	STORE(channel->last_receive_site, site);
-	OWNER_ADD(channel->received_tag_sum, (uint32_t)tag);
-	OWNER_ADD(channel->received_bytes, bytes);
-	OWNER_ADD(channel->received, 1);
+	channel->last_receive_site = site;
+	channel->received_tag_sum += (uint32_t)tag;
+	channel->received_bytes += bytes;
+	channel->received++;
 }
 
 #endif

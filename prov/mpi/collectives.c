@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Collectives, and the reads and writes of files, some of which are collective. */
 
-#include "prov/mpi/handlers.h"
+#include "prov/mpi/wrapper.h"
 #include "prov/mpi/tallies.h"
 
 /* The arguments that describe one buffer of a collective. */
@@ -50,7 +50,7 @@ static uint64_t part_bytes(const struct call *call, const struct side *side, int
 	const void *counts = call_pointer(call, side->counts);
 	const void *types = call_pointer(call, side->types);
 	int64_t count = !counts			 ? call_count(call, side->count) :
-			call->function->is_large ? ((const int64_t *)counts)[part] :
+			call->is_large ? ((const int64_t *)counts)[part] :
 						   ((const int *)counts)[part];
 
 	return known_bytes(datatypes_bytes(
@@ -83,7 +83,28 @@ static uint64_t own_bytes(const struct call *call)
 	return bytes;
 }
 
-void collective_begin(struct call *call)
+static void file_access_begin(struct call *call)
+{
+	call->op->bytes = SIZE_UNKNOWN;
+	call_ask_for_statuses(call, 1);
+}
+
+/* A read that reaches the end of the file is short, which only its status tells. */
+static NOINLINE void file_access_end(struct call *call)
+{
+	const void *status = call_status(call, 0);
+
+	if (call->result)
+		return;
+	if (call_is(call, CALL_SENDS))
+		call->site->sent_bytes += part_bytes(call, &sending, 0);
+	else
+		call->site->received_bytes += min_u64(part_bytes(call, &receiving, 0),
+				  status ? query_status_bytes(status) : UINT64_MAX);
+}
+
+/* Collectives are many and take long, so their wrappers share one copy of these two. */
+static NOINLINE void collective_begin(struct call *call)
 {
 	struct record_mpi_op *op = call->op;
 	const struct side *side;
@@ -105,7 +126,7 @@ void collective_begin(struct call *call)
 	op->number = tallies_begin(call->comm, op);
 }
 
-void collective_end(struct call *call)
+static NOINLINE void collective_end(struct call *call)
 {
 	if (call->comm && !call_is(call, CALL_NONBLOCKING))
 		tallies_end(call->comm, call->op->number, call->op->ended);
@@ -118,28 +139,11 @@ void collective_end(struct call *call)
 	if (call_is(call, CALL_PERSISTENT))
 		call->sent = only_receives(call) ? 0 : own_bytes(call);
 	else if (only_receives(call))
-		OWNER_ADD(call->site->received_bytes, own_bytes(call));
+		call->site->received_bytes += own_bytes(call);
 	else
-		OWNER_ADD(call->site->sent_bytes, own_bytes(call));
+		call->site->sent_bytes += own_bytes(call);
 }
 
-void file_access_begin(struct call *call)
-{
-	call->op->bytes = SIZE_UNKNOWN;
-	call_ask_for_statuses(call, 1);
-}
-
-/* A read that reaches the end of the file is short, which only its status tells. */
-void file_access_end(struct call *call)
-{
-	const void *status = call_status(call, 0);
-
-	if (call->result)
-		return;
-	if (call_is(call, CALL_SENDS))
-		OWNER_ADD(call->site->sent_bytes, part_bytes(call, &sending, 0));
-	else
-		OWNER_ADD(call->site->received_bytes,
-			  min_u64(part_bytes(call, &receiving, 0),
-				  status ? query_status_bytes(status) : UINT64_MAX));
-}
+#define HANDLERS_OF_COLLECTIVE collective_begin, collective_end
+#define HANDLERS_OF_FILE_ACCESS file_access_begin, file_access_end
+#include "prov/mpi/wrappers.def"

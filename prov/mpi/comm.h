@@ -25,7 +25,7 @@ struct comm {
 
 static inline void comm_set_flag(struct comm *comm, enum mpi_comm_flag flag, bool on)
 {
-	STORE(comm->record->flags, on ? comm->record->flags | flag : comm->record->flags & ~flag);
+	comm->record->flags = on ? comm->record->flags | flag : comm->record->flags & ~flag;
 }
 
 #endif

@@ -127,13 +127,15 @@ void comms_add_predefined(void)
 	model = examine(abi.comm_self, &self);
 	self.key = model.members;
 	add(abi.comm_self, model, &self);
+	if (query_parent() != abi.comm_null)
+		comms_adopt(query_parent());
 }
 
-struct comm *comms_adopt(uintptr_t handle)
+void comms_adopt(uintptr_t handle)
 {
-	struct record_mpi_comm fresh = { 0 };
+	struct record_mpi_comm fresh = { .flags = COMM_UNBALANCED };
 
-	return add(handle, examine(handle, &fresh), &fresh);
+	add(handle, examine(handle, &fresh), &fresh);
 }
 
 static uint64_t key_without_parent(uint64_t members)

@@ -14,8 +14,8 @@ static inline struct comm *comms_find(uintptr_t handle)
 }
 
 void comms_add_predefined(void);
-/* For a valid communicator whose creation was not seen. NULL if there is no room. */
-struct comm *comms_adopt(uintptr_t handle);
+/* For a valid communicator whose creation was not seen. */
+void comms_adopt(uintptr_t handle);
 /* For what the call in op has created. parent is what that call was given, or NULL. */
 void comms_add(uintptr_t handle, enum mpi_comm_kind kind, const struct comm *parent,
 	       const struct record_mpi_op *op);

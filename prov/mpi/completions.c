@@ -3,14 +3,8 @@
 
 #include "prov/mpi/channels.h"
 #include "prov/mpi/errors.h"
-#include "prov/mpi/handlers.h"
+#include "prov/mpi/wrapper.h"
 #include "prov/mpi/requests.h"
-
-/* MPI overwrites the handles of the requests that it completes, so they are looked up before. */
-struct given {
-	struct request *request; /* NULL if it is not tracked */
-	uintptr_t handle;
-};
 
 static size_t request_count(const struct call *call)
 {
@@ -19,21 +13,16 @@ static size_t request_count(const struct call *call)
 	return count > 0 && call_pointer(call, ARG_REQUESTS) ? (size_t)count : 0;
 }
 
-/* NULL if there was no memory for them. */
-static struct given *given_requests(const struct call *call, size_t count)
-{
-	return count * sizeof(struct given) <= call->requests.size ? call->requests.bytes : NULL;
-}
-
-void completion_begin(struct call *call)
+static void completion_begin(struct call *call)
 {
 	size_t count = request_count(call);
-	struct given *given = scratch_reserve(&call->requests, count * sizeof(*given));
+	struct given *given = scratch_reserve(&call->thread->requests, count * sizeof(*given));
 	const void *handles = call_pointer(call, ARG_REQUESTS);
 	struct record_mpi_op *op = call->op;
 	bool needs_statuses = false;
 
-	for (size_t i = 0; given && i < count; i++) {
+	call->thread->request_count = count = given ? count : 0;
+	for (size_t i = 0; i < count; i++) {
 		uintptr_t handle = abi_handle_at(handles, i);
 		struct request *request = handle == abi.request_null ? NULL : requests_find(handle);
 
@@ -42,34 +31,15 @@ void completion_begin(struct call *call)
 			op->untracked += handle != abi.request_null;
 			continue;
 		}
-		request->waiter = call;
-		STORE(request->record->waiter, call->thread);
-		STORE(request->record->awaited, op->began);
+		request->waiter = call->thread;
+		request->record->waiter = call->thread->sites.thread;
+		request->record->awaited = op->began;
 		op->number += request->record->state != REQUEST_INACTIVE;
 		needs_statuses |= request->traits & CALL_RECEIVES ||
 				  request->record->state == REQUEST_CANCELLING;
 	}
 	if (needs_statuses)
 		call_ask_for_statuses(call, count);
-}
-
-int32_t completion_peer(const struct call *call)
-{
-	size_t count = request_count(call);
-	const struct given *given = given_requests(call, count);
-	int32_t peer = RANK_NONE;
-
-	/* A receive is more often what a wait lasts for than a send is. */
-	for (size_t i = 0; given && i < count; i++) {
-		const struct request *request = given[i].request;
-
-		if (!request || request->kind == MPI_KIND_COLLECTIVE)
-			continue;
-		if (request->record->op.source != RANK_NONE)
-			return request->record->op.source;
-		peer = peer == RANK_NONE ? request->record->op.destination : peer;
-	}
-	return peer;
 }
 
 /* Where the error is in the statuses, that is the first status's. */
@@ -89,7 +59,7 @@ static int first_error(const struct call *call, size_t count)
 }
 
 /* Only the handles are sure to tell which requests have ended. */
-static NOINLINE void complete_after_error(struct call *call, const struct given *given,
+static void complete_after_error(struct call *call, const struct given *given,
 					  size_t count)
 {
 	const void *handles = call_pointer(call, ARG_REQUESTS);
@@ -103,17 +73,17 @@ static NOINLINE void complete_after_error(struct call *call, const struct given 
 			culprit = ended_receives++ ? call->op : &given[i].request->record->op;
 		request_complete(given[i].request, NULL, call->op->ended);
 	}
-	errors_add(call, culprit, first_error(call, count));
+	errors_add(call->site, culprit, first_error(call, count));
 }
 
-void completion_end(struct call *call)
+static void completion_end(struct call *call)
 {
-	size_t count = request_count(call), done = count;
-	const struct given *given = given_requests(call, count);
+	size_t count = call->thread->request_count, done = count;
+	const struct given *given = call->thread->requests.bytes;
 	const int *done_count = call_pointer(call, ARG_DONE_COUNT);
 	const int *indices = call_pointer(call, ARG_INDICES);
 
-	if (!given || call->op->flags & OP_EMPTY)
+	if (call->op->flags & OP_EMPTY)
 		return;
 	if (unlikely(call->result)) {
 		complete_after_error(call, given, count);
@@ -136,14 +106,13 @@ static void start(struct request *request, const struct call *call)
 	struct record_mpi_request *record = request->record;
 
 	request->site = call->site;
-	STORE(record->op.began, call->op->began);
-	STORE(record->start_site, call->op->site);
-	OWNER_ADD(record->starts, 1);
-	OWNER_ADD(call->site->sent_bytes, request->sent);
+	record->op.began = call->op->began;
+	record->start_site = call->op->site;
+	record->starts++;
+	call->site->sent_bytes += request->sent;
 	if (request->to) {
-		STORE(record->op.number,
-		      channel_count_send(request->to, &record->op, call->op->site));
-		OWNER_ADD(request->to->sent_bytes, request->sent);
+		record->op.number = channel_count_send(request->to, &record->op, call->op->site);
+		request->to->sent_bytes += request->sent;
 	}
 	STORE_RELEASE(record->state, REQUEST_ACTIVE);
 }
@@ -155,7 +124,7 @@ static struct request *request_at(const struct call *call, size_t index)
 		       NULL;
 }
 
-void start_end(struct call *call)
+static void start_end(struct call *call)
 {
 	for (size_t i = 0; !call->result && i < request_count(call); i++) {
 		struct request *request = request_at(call, i);
@@ -165,16 +134,16 @@ void start_end(struct call *call)
 	}
 }
 
-void cancel_end(struct call *call)
+static void cancel_end(struct call *call)
 {
 	struct request *request = request_at(call, 0);
 
 	if (!call->result && request && request->record->state == REQUEST_ACTIVE)
-		STORE(request->record->state, REQUEST_CANCELLING);
+		request->record->state = REQUEST_CANCELLING;
 }
 
 /* The transfer goes on, but nothing will tell when it ends. */
-void request_free_begin(struct call *call)
+static void request_free_begin(struct call *call)
 {
 	struct request *request = request_at(call, 0);
 	bool is_persistent = request && request->traits & CALL_PERSISTENT;
@@ -188,3 +157,9 @@ void request_free_begin(struct call *call)
 	if (is_persistent)
 		request_free(request);
 }
+
+#define HANDLERS_OF_COMPLETION completion_begin, completion_end
+#define HANDLERS_OF_START nothing, start_end
+#define HANDLERS_OF_CANCEL nothing, cancel_end
+#define HANDLERS_OF_REQUEST_FREE request_free_begin, nothing
+#include "prov/mpi/wrappers.def"

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/errors.h"
 
+#include "prov/mpi/queries.h"
+
 bool error_is_truncation(int error)
 {
 	return query_error_class(error) == abi.err_truncate;
 }
 
-void errors_add(const struct call *call, const struct record_mpi_op *op, int error)
+void errors_add(struct record_mpi_site *site, const struct record_mpi_op *op, int error)
 {
 	struct record_mpi_error fresh = { .op = *op };
 
-	if (call->site->errors)
+	if (site->errors++)
 		return;
-	STORE(call->site->errors, 1);
 	fresh.is_truncation = error_is_truncation(error);
 	query_error_text(query_error_class(error), fresh.text, sizeof(fresh.text));
 	layer_append(BLOCK_MPI_ERROR, &fresh, sizeof(fresh));

@@ -22,6 +22,8 @@ struct layer {
 	struct record_mpi_layer *record; /* NULL until the layer is used */
 	pthread_mutex_t lock; /* for all but a thread's own call paths */
 	struct dl_phdr_info library;
+	unsigned int threads_inside; /* a call, but for MPI_Init and MPI_Finalize */
+	uint64_t last_left; /* when one of them last left */
 	enum mpi_attachment attachment;
 	uint64_t loaded_in_mpi; /* when, on the monotonic clock, if an MPI call loaded the layer */
 };
@@ -37,17 +39,5 @@ void *layer_allocate(size_t size);
 void *layer_append(enum block_type type, const void *start, size_t size);
 /* Gives a block new contents. A reader skips it meanwhile. */
 void layer_rewrite(struct block *block, const void *start, size_t size);
-
-/* Returns what layer_unlock() needs. */
-static inline bool layer_lock(void)
-{
-	return unlikely(LOAD(layer.is_shared)) && !pthread_mutex_lock(&layer.lock);
-}
-
-static inline void layer_unlock(bool locked)
-{
-	if (unlikely(locked))
-		pthread_mutex_unlock(&layer.lock);
-}
 
 #endif

@@ -38,11 +38,11 @@ static void find_world(void)
 	}
 }
 
-static void run_from(uint64_t now)
+void lifetime_run_from(uint64_t now)
 {
 	find_world();
 	if (!layer.record->init_ended)
-		STORE(layer.record->init_ended, now);
+		layer.record->init_ended = now;
 	if (!layer.has_world || layer.record->flags & LAYER_THREAD_MULTIPLE)
 		STORE(layer.is_shared, true);
 	STORE_RELEASE(layer.phase, PHASE_RUNNING);
@@ -54,35 +54,7 @@ void lifetime_catch_up(uint64_t now)
 	if (layer.phase == PHASE_STARTING) {
 		if (!layer.record->init_began)
 			layer_set_flag(LAYER_LOADED_LATE);
-		run_from(now);
+		lifetime_run_from(now);
 	}
 	pthread_mutex_unlock(&layer.lock);
-}
-
-void init_begin(struct call *call)
-{
-	if (!layer.record->init_began)
-		STORE(layer.record->init_began, call->op->began);
-}
-
-void init_end(struct call *call)
-{
-	if (!call->result)
-		run_from(call->op->ended);
-}
-
-void finalize_begin(struct call *call)
-{
-	STORE(layer.record->finalize_began, call->op->began);
-}
-
-void finalize_end(struct call *call)
-{
-	STORE(layer.record->finalize_ended, call->op->ended);
-	STORE_RELEASE(layer.phase, PHASE_OVER);
-}
-
-void abort_begin(struct call *call)
-{
-	call->op->error_code = call_int(call, ARG_NUMBER);
 }

@@ -11,10 +11,7 @@ void lifetime_start(void (*ending)(struct mpi_thread *thread));
 /* For the first call from outside MPI, when MPI_Init was not seen to end. */
 void lifetime_catch_up(uint64_t now);
 
-void init_begin(struct call *call);
-void init_end(struct call *call);
-void finalize_begin(struct call *call);
-void finalize_end(struct call *call);
-void abort_begin(struct call *call);
+/* For the end of an MPI_Init, with the layer's lock held if it is shared. */
+void lifetime_run_from(uint64_t now);
 
 #endif

@@ -2,7 +2,7 @@
 /* Sends, receives and probes. */
 
 #include "prov/mpi/errors.h"
-#include "prov/mpi/handlers.h"
+#include "prov/mpi/wrapper.h"
 #include "prov/mpi/receives.h"
 
 static uint64_t message_bytes(const struct call *call, bool has_ended)
@@ -29,7 +29,7 @@ static void begin_send(struct call *call)
 		call->to = channels_get(call->comm, rank, op->send_tag);
 	op->destination = likely(call->to) ? call->to->peer : channels_world_rank(call->comm, rank);
 	if (likely(call->to) && !call_is(call, CALL_PERSISTENT))
-		op->number = channel_count_send(call->to, op, op->site);
+		call_count_send(call);
 }
 
 static void begin_receive(struct call *call)
@@ -43,7 +43,7 @@ static void begin_receive(struct call *call)
 	op->source = call->from ? call->from->peer : channels_world_rank(call->comm, rank);
 }
 
-void message_begin(struct call *call)
+static void message_begin(struct call *call)
 {
 	call->op->bytes = message_bytes(call, false);
 	if (call_is(call, CALL_SENDS))
@@ -60,48 +60,46 @@ static void replace_wildcards(const struct call *call, const void *status)
 	if (!status || op->source == RANK_NONE)
 		return;
 	if (op->source == RANK_ANY)
-		STORE(op->source, channels_world_rank(call->comm, abi_envelope(status)->source));
+		op->source = channels_world_rank(call->comm, abi_envelope(status)->source);
 	if (op->receive_tag == TAG_ANY)
-		STORE(op->receive_tag, abi_envelope(status)->tag);
+		op->receive_tag = abi_envelope(status)->tag;
 }
 
 static void end_receive(struct call *call)
 {
 	const void *status = call_status(call, 0);
 
-	OWNER_ADD(call->site->received_bytes,
-		  receives_count(call->comm, call->from, call->op, status));
+	call->site->received_bytes += receives_count(call->comm, call->from, call->op, status);
 	replace_wildcards(call, status);
 }
 
-void message_end(struct call *call)
+static void message_end(struct call *call)
 {
 	struct record_mpi_op *op = call->op;
 
 	if (unlikely(call->result) && !error_is_truncation(call->result))
 		return;
 	if (unlikely(op->bytes == SIZE_UNKNOWN))
-		STORE(op->bytes, message_bytes(call, true));
+		op->bytes = message_bytes(call, true);
 	call->sent = op->destination == RANK_NONE ? 0 : known_bytes(op->bytes);
 	if (!call_is(call, CALL_PERSISTENT)) {
-		OWNER_ADD(call->site->sent_bytes, call->sent);
+		call->site->sent_bytes += call->sent;
 		if (call->to)
-			OWNER_ADD(call->to->sent_bytes, call->sent);
+			call->to->sent_bytes += call->sent;
 	}
 	if (call_has(call, ARG_STATUS))
 		end_receive(call);
 	/* The send of an MPI_Sendrecv stands, though its receive was truncated. */
-	if (unlikely(call->result))
-		call->to = NULL;
+	call->thread->to = NULL;
 }
 
-void probe_begin(struct call *call)
+static void probe_begin(struct call *call)
 {
 	begin_receive(call);
 	call_ask_for_statuses(call, 1);
 }
 
-void probe_end(struct call *call)
+static void probe_end(struct call *call)
 {
 	if (call->op->flags)
 		return;
@@ -109,3 +107,7 @@ void probe_end(struct call *call)
 		receives_count(call->comm, call->from, call->op, call_status(call, 0));
 	replace_wildcards(call, call_status(call, 0));
 }
+
+#define HANDLERS_OF_MESSAGE message_begin, message_end
+#define HANDLERS_OF_PROBE probe_begin, probe_end
+#include "prov/mpi/wrappers.def"

@@ -3,6 +3,7 @@
 
 #include <unwind.h>
 
+#include "prov/mpi/queries.h"
 #include "prov/mpi/threads.h"
 #include "prov/mpi/wrappers.h"
 #include "src/job/preload.h"
@@ -83,10 +84,10 @@ bool mpi_layer_is_recording(void)
 
 bool mpi_thread_is_in_call(void)
 {
-	return own_mpi_thread && own_mpi_thread->call.arguments;
+	return own_mpi_thread && own_mpi_thread->frame;
 }
 
 uint32_t mpi_current_site(void)
 {
-	return mpi_thread_is_in_call() ? own_mpi_thread->call.op->site : 0;
+	return mpi_thread_is_in_call() ? own_mpi_thread->op->site : 0;
 }

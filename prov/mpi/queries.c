@@ -96,19 +96,25 @@ static void describe_library(struct record_mpi_layer *record)
 	free(version);
 }
 
+uintptr_t query_parent(void)
+{
+	uintptr_t parent = 0;
+
+	pmpi.Comm_get_parent(&parent);
+	return parent;
+}
+
 void query_process(struct record_mpi_layer *record)
 {
 	struct shape world = query_shape(abi.comm_world);
-	uintptr_t parent = 0;
 	int level = 0;
 
 	pmpi.Query_thread(&level);
-	pmpi.Comm_get_parent(&parent);
 	STORE(record->rank, world.rank);
 	STORE(record->size, world.size);
 	STORE(record->flags, record->flags |
 				     (level == abi.thread_multiple ? LAYER_THREAD_MULTIPLE : 0) |
-				     (parent != abi.comm_null ? LAYER_SPAWNED : 0));
+				     (query_parent() != abi.comm_null ? LAYER_SPAWNED : 0));
 	describe_library(record);
 }
 
@@ -184,16 +190,10 @@ uint64_t query_type_size(uintptr_t datatype)
 	return size < 0 ? SIZE_UNKNOWN : (uint64_t)size;
 }
 
-/* The two older ABIs fix where a status has its length, which saves a call for each receive. */
-uint64_t query_status_bytes(const void *status)
+uint64_t query_opaque_status_bytes(const void *status)
 {
-	const uint32_t *words = status;
 	int64_t bytes = 0;
 
-	if (abi.family == ABI_MPICH)
-		return words[0] | (uint64_t)(words[1] >> 1) << 32;
-	if (abi.family == ABI_OPEN_MPI)
-		return words[4] | (uint64_t)words[5] << 32;
 	pmpi.Get_elements_x(status, abi.byte, &bytes);
 	return bytes < 0 ? 0 : (uint64_t)bytes;
 }

@@ -15,6 +15,8 @@ bool queries_bind(const struct dl_phdr_info *library);
 bool query_is_initialized(void);
 /* Fills in the rank, size, flags, library and transport of a running MPI. */
 void query_process(struct record_mpi_layer *record);
+/* The intercommunicator to the job that spawned this one, or MPI_COMM_NULL. */
+uintptr_t query_parent(void);
 
 struct shape {
 	enum mpi_comm_kind kind;
@@ -36,9 +38,21 @@ int query_out_degree(uintptr_t comm, int rank);
 
 /* SIZE_UNKNOWN if it is too large for MPI to tell. */
 uint64_t query_type_size(uintptr_t datatype);
-uint64_t query_status_bytes(const void *status);
+uint64_t query_opaque_status_bytes(const void *status);
 bool query_was_cancelled(const void *status);
 int query_error_class(int error);
 void query_error_text(int error_class, char *text, size_t size);
+
+/* The two older ABIs fix where a status has its length, which saves a call for each receive. */
+static inline uint64_t query_status_bytes(const void *status)
+{
+	const uint32_t *words = status;
+
+	if (abi.family == ABI_MPICH)
+		return words[0] | (uint64_t)(words[1] >> 1) << 32;
+	if (abi.family == ABI_OPEN_MPI)
+		return words[4] | (uint64_t)words[5] << 32;
+	return query_opaque_status_bytes(status);
+}
 
 #endif

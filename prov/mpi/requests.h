@@ -5,32 +5,122 @@
 /* The requests that the job holds. */
 
 #include "prov/mpi/call.h"
+#include "prov/mpi/receives.h"
+#include "prov/mpi/tallies.h"
 
 struct request {
 	struct node node; /* Its key is the handle. */
 	struct record_mpi_request *record;
 	struct comm *comm;
-	struct record_mpi_channel *to, *from; /* as in struct call */
+	struct record_mpi_channel *to, *from; /* as in struct call, like the next */
+	uint64_t sent;
 	struct record_mpi_site *site; /* that its received bytes go to */
-	uint64_t sent; /* as in struct call */
-	const struct call *waiter; /* the last to be given it */
+	const struct mpi_thread *waiter; /* the last to give it to a wait or test */
 	uint16_t traits;
-	uint8_t kind;
+	uint16_t kind;
 	/* MPI gives one handle to all sends that complete at once, and each is waited for. */
 	uint32_t holders;
 };
 
-extern struct table requests __attribute__((visibility("hidden")));
+/* MPI overwrites the handles of the requests that it completes, so they are looked up before. */
+struct given {
+	struct request *request; /* NULL if it is not tracked */
+	uintptr_t handle;
+};
+
+extern struct requests {
+	struct table by_handle;
+	struct request *spares;
+} requests __attribute__((visibility("hidden")));
 
 static inline struct request *requests_find(uintptr_t handle)
 {
-	return table_find(&requests, handle);
+	return table_find(&requests.by_handle, handle);
+}
+
+/* Makes a spare request. Returns false if there is no room. */
+bool requests_make_spare(void);
+/* Deals with a request whose handle MPI has given to op. Returns how many holders op takes over. */
+uint32_t request_displace(struct request *old, const struct record_mpi_op *op);
+/* Takes back what a cancelled request counted. Returns false if MPI_Cancel came too late. */
+bool request_was_cancelled(const struct request *request, const void *status);
+
+static inline bool receives_message(unsigned int kind, unsigned int traits)
+{
+	return kind == MPI_KIND_MESSAGE && traits & CALL_RECEIVES;
 }
 
 /* For the request that a call has just returned. */
-void requests_add(const struct call *call);
+static inline void requests_add(const struct call *call)
+{
+	uintptr_t handle = abi_handle_at(call_pointer(call, ARG_NEW_REQUEST), 0);
+	struct request *request = requests_find(handle), *next;
+	uint32_t holders = 1 + (request ? request_displace(request, call->op) : 0);
+	struct record_mpi_request *record;
+
+	if (unlikely(!requests.spares) && !requests_make_spare())
+		return;
+	request = requests.spares;
+	next = (struct request *)request->node.next;
+	if (unlikely(!table_add(&requests.by_handle, &request->node, handle)))
+		return;
+	requests.spares = next;
+	record = request->record;
+	request->comm = call->comm;
+	request->to = call->to;
+	request->from = call->from;
+	request->sent = call->sent;
+	request->site = call->site;
+	request->waiter = NULL;
+	request->traits = (uint16_t)call->traits;
+	request->kind = (uint16_t)call->kind;
+	request->holders = holders;
+	if (call->comm)
+		call->comm->open_requests++;
+	record->op = *call->op;
+	record->waiter = record->start_site = 0;
+	record->awaited = record->starts = 0;
+	STORE_RELEASE(record->state,
+		      call_is(call, CALL_PERSISTENT) ? REQUEST_INACTIVE : REQUEST_ACTIVE);
+}
+
+static inline void request_free(struct request *request)
+{
+	if (!request->holders || --request->holders)
+		return;
+	table_remove(&requests.by_handle, &request->node);
+	request->record->state = REQUEST_UNUSED;
+	if (request->comm)
+		request->comm->open_requests--;
+	request->node.next = (struct node *)requests.spares;
+	requests.spares = request;
+}
+
+static inline void request_count_transfer(const struct request *request, const void *status,
+					  uint64_t now)
+{
+	const struct record_mpi_op *op = &request->record->op;
+
+	if (receives_message(request->kind, request->traits))
+		request->site->received_bytes += receives_count(request->comm, request->from, op, status);
+	else if (request->kind == MPI_KIND_COLLECTIVE && request->comm &&
+		 !(request->traits & CALL_PERSISTENT))
+		tallies_end(request->comm, op->number, now);
+}
+
 /* Ends a request's transfer. status is NULL if MPI gave none. */
-void request_complete(struct request *request, const void *status, uint64_t now);
-void request_free(struct request *request);
+static inline void request_complete(struct request *request, const void *status, uint64_t now)
+{
+	uint32_t state = request->record->state;
+
+	if (unlikely(state != REQUEST_ACTIVE && state != REQUEST_CANCELLING))
+		return;
+	if (likely(state == REQUEST_ACTIVE) || !request_was_cancelled(request, status))
+		request_count_transfer(request, status, now);
+	if (request->traits & CALL_PERSISTENT)
+		request->record->state = REQUEST_INACTIVE;
+	else
+		request_free(request);
+}
 
 #endif

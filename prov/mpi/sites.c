@@ -63,11 +63,11 @@ static struct record_mpi_site *site_of(const struct sites *sites, struct record_
 			     NEW_BLOCK(BLOCK_MPI_SITE, fresh, .tail = frames, .tail_size = size));
 }
 
-static struct record_mpi_site *whole_site(const struct sites *sites, const struct origin *origin,
+static struct record_mpi_site *whole_site(const struct sites *sites, struct origin origin,
 					  const struct unwound_frame *frames, size_t depth,
 					  bool may_add)
 {
-	struct record_mpi_site fresh = { .call = origin->function->code, .depth = (uint32_t)depth };
+	struct record_mpi_site fresh = { .call = origin.call, .depth = (uint32_t)depth };
 	uint64_t located[MPI_SITE_DEPTH];
 
 	for (size_t i = 0; i < depth; i++)
@@ -93,16 +93,16 @@ static void remember(struct sites *sites, uint64_t key, struct record_mpi_site *
 
 /* The return address alone is known. */
 static struct record_mpi_site *site_without_callers(struct sites *sites,
-						    const struct origin *origin)
+						    struct origin origin)
 {
-	uint64_t key = path_key(origin->return_address, (uintptr_t)origin->function), frame;
+	uint64_t key = origin_key(origin), frame;
 	struct record_mpi_site *site,
-		fresh = { .call = origin->function->code, .flags = SITE_LACKS_CALLERS, .depth = 1 };
+		fresh = { .call = origin.call, .flags = SITE_LACKS_CALLERS, .depth = 1 };
 	const struct path *path = table_find(&sites->paths, key);
 
 	if (path)
 		return path->site;
-	frame = modules_locate(origin->return_address);
+	frame = modules_locate(origin.return_address);
 	site = site_of(sites, fresh, &frame, true);
 	site = site ? site : sites->unrecorded;
 	remember(sites, key, site, NULL, 0);
@@ -110,7 +110,7 @@ static struct record_mpi_site *site_without_callers(struct sites *sites,
 }
 
 /* key leads to no path, and stands for the return address and for depth callers after it. */
-NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, const struct origin *origin,
+NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, struct origin origin,
 					     uint64_t key, size_t depth)
 {
 	struct unwound_frame frames[MPI_SITE_DEPTH];
@@ -121,7 +121,7 @@ NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, const struct o
 	/* Stack pointers that keep changing, as with recursion or alloca(), would add paths for ever. */
 	if (sites->paths.count >= MOST_PATHS)
 		sites_forget_paths(sites);
-	if (!is_internal(origin->return_address)) {
+	if (!is_internal(origin.return_address)) {
 		if (!has_time_to_unwind(now))
 			return site_without_callers(sites, origin);
 		count = unwind_stack(frames, MPI_SITE_DEPTH);
@@ -137,7 +137,7 @@ NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, const struct o
 	return site;
 }
 
-struct record_mpi_site *sites_for_long_call(struct sites *sites, const struct origin *origin,
+struct record_mpi_site *sites_for_long_call(struct sites *sites, struct origin origin,
 					    struct record_mpi_site *site, uint64_t ns)
 {
 	uint64_t steps = elapsed(SITES_FOR_ALL, LOAD(site_count)) / SITES_PER_STEP;

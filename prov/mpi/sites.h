@@ -8,7 +8,8 @@
  * compare those words.
  */
 
-#include "prov/mpi/call.h"
+#include "prov/mpi/layer.h"
+#include "prov/mpi/table.h"
 
 /* The callers that follow a point of the stack, as far as they are not shared with another path. */
 struct path {
@@ -30,8 +31,8 @@ struct sites {
 
 /* Where a call comes from. */
 struct origin {
-	const struct function *function;
-	const void *stack; /* an address in the wrapper's frame */
+	enum mpi_call call;
+	const void *stack; /* the wrapper's frame */
 	uintptr_t return_address;
 };
 
@@ -40,15 +41,20 @@ static inline uint64_t path_key(uint64_t start, uint64_t then)
 	return start * 0xff51afd7ed558ccdULL ^ then;
 }
 
-struct record_mpi_site *sites_learn(struct sites *sites, const struct origin *origin, uint64_t key,
+/* One return address may follow calls to several functions, through a pointer. */
+static inline uint64_t origin_key(struct origin origin)
+{
+	return (uint64_t)origin.call << 48 ^ origin.return_address;
+}
+
+struct record_mpi_site *sites_learn(struct sites *sites, struct origin origin, uint64_t key,
 				    size_t depth);
 
 /* Returns NULL for a call that MPI or fiscope makes. */
 __attribute__((no_sanitize("address"))) static inline struct record_mpi_site *
-sites_find(struct sites *sites, const struct origin *origin)
+sites_find(struct sites *sites, struct origin origin)
 {
-	uint64_t key = path_key(path_key(origin->return_address, (uintptr_t)origin->function),
-				(uintptr_t)origin->stack);
+	uint64_t key = path_key(origin_key(origin), (uintptr_t)origin.stack);
 	size_t depth = 0;
 
 	for (const struct path *path; likely(path = table_find(&sites->paths, key));) {
@@ -65,7 +71,7 @@ sites_find(struct sites *sites, const struct origin *origin)
 }
 
 /* For a call from a site that lacks its callers: a site with them, if the call was long enough. */
-struct record_mpi_site *sites_for_long_call(struct sites *sites, const struct origin *origin,
+struct record_mpi_site *sites_for_long_call(struct sites *sites, struct origin origin,
 					    struct record_mpi_site *site, uint64_t ns);
 /* The stack that the paths describe is gone. */
 void sites_forget_paths(struct sites *sites);

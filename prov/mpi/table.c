@@ -3,66 +3,32 @@
 
 #include <stdlib.h>
 
-#define FIRST_SHIFT 61
+#define FIRST_ROOM 4
 
-static size_t bucket_count(const struct table *table)
+bool table_grow(struct table *table)
 {
-	return table->buckets ? 1ULL << (64 - table->shift) : 0;
-}
+	struct table larger = { .room = table->room ? 2 * table->room : FIRST_ROOM };
 
-static void link_node(struct table *table, struct node *node)
-{
-	struct node **bucket = table_bucket(table, node->key);
-
-	node->next = *bucket;
-	*bucket = node;
-}
-
-static NOINLINE void grow(struct table *table)
-{
-	struct table larger = { NULL, table->buckets ? table->shift - 1 : FIRST_SHIFT,
-				table->count };
-
-	larger.buckets = calloc(1ULL << (64 - larger.shift), sizeof(*larger.buckets));
+	larger.shift = (uint32_t)__builtin_clzll(larger.room);
+	larger.buckets = calloc(2ULL * larger.room, sizeof(*larger.buckets));
 	if (!larger.buckets)
-		return;
-	for (size_t i = 0; i < bucket_count(table); i++) {
+		return table->buckets;
+	for (size_t i = 0; i < 2ULL * table->room; i++) {
 		for (struct node *node = table->buckets[i], *next; node; node = next) {
 			next = node->next;
-			link_node(&larger, node);
+			node->next = *table_bucket(&larger, node->key);
+			*table_bucket(&larger, node->key) = node;
 		}
 	}
+	larger.count = table->count;
 	free(table->buckets);
 	*table = larger;
-}
-
-bool table_add(struct table *table, struct node *node, uint64_t key)
-{
-	if (unlikely(table->count >= bucket_count(table) / 2))
-		grow(table);
-	if (unlikely(!table->buckets))
-		return false;
-	node->key = key;
-	link_node(table, node);
-	table->count++;
 	return true;
-}
-
-void table_remove(struct table *table, struct node *node)
-{
-	struct node **link = table_bucket(table, node->key);
-
-	while (*link && *link != node)
-		link = &(*link)->next;
-	if (!*link)
-		return;
-	*link = node->next;
-	table->count--;
 }
 
 void table_clear(struct table *table, void (*release)(void *node))
 {
-	for (size_t i = 0; i < bucket_count(table); i++) {
+	for (size_t i = 0; i < 2ULL * table->room; i++) {
 		for (struct node *node = table->buckets[i], *next; node; node = next) {
 			next = node->next;
 			release(node);

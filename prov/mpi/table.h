@@ -18,6 +18,7 @@ struct table {
 	struct node **buckets;
 	uint32_t shift; /* 64 less the logarithm of the number of buckets */
 	uint32_t count;
+	uint32_t room; /* It has two buckets for each node that it has room for. */
 };
 
 static inline struct node **table_bucket(const struct table *table, uint64_t key)
@@ -35,10 +36,37 @@ static inline void *table_find(const struct table *table, uint64_t key)
 	return node;
 }
 
+/* Returns false if there is no memory, and the table has no bucket yet. */
+bool table_grow(struct table *table);
+
 /* Returns false if there is no memory. */
-bool table_add(struct table *table, struct node *node, uint64_t key);
+static inline bool table_add(struct table *table, struct node *node, uint64_t key)
+{
+	struct node **bucket;
+
+	if (unlikely(table->count >= table->room) && !table_grow(table))
+		return false;
+	bucket = table_bucket(table, key);
+	*node = (struct node){ *bucket, key };
+	*bucket = node;
+	table->count++;
+	return true;
+}
+
 /* Does nothing if the node is not in the table. */
-void table_remove(struct table *table, struct node *node);
+static inline void table_remove(struct table *table, struct node *node)
+{
+	struct node **link = table_bucket(table, node->key);
+
+	while (unlikely(*link != node)) {
+		if (!*link)
+			return;
+		link = &(*link)->next;
+	}
+	*link = node->next;
+	table->count--;
+}
+
 /* Empties the table, and hands each node to a function that may free it. */
 void table_clear(struct table *table, void (*release)(void *node));
 

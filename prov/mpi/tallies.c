@@ -64,9 +64,9 @@ uint64_t tallies_begin(struct comm *comm, const struct record_mpi_op *op)
 							     .signature = signature,
 							     .first_number = number });
 	if (likely(tally)) {
-		OWNER_ADD(tally->record->count, 1);
-		OWNER_ADD(tally->record->number_sum, number);
-		STORE(tally->record->last_site, op->site);
+		tally->record->count++;
+		tally->record->number_sum += number;
+		tally->record->last_site = op->site;
 	}
 	STORE_RELEASE(record->collectives, number);
 	return number;
@@ -76,7 +76,7 @@ static void retire(void *node)
 {
 	struct tally *tally = node;
 
-	STORE(tally->record->comm, 0);
+	tally->record->comm = 0;
 	tally->node.next = (struct node *)spares;
 	spares = tally;
 }

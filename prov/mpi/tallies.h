@@ -13,7 +13,7 @@ void tallies_retire(struct comm *comm);
 static inline void tallies_end(struct comm *comm, uint64_t number, uint64_t now)
 {
 	if (comm->record->collectives - number < MPI_LATEST_COLLECTIVES)
-		STORE(comm->record->latest[number % MPI_LATEST_COLLECTIVES].ended, now);
+		comm->record->latest[number % MPI_LATEST_COLLECTIVES].ended = now;
 }
 
 #endif

@@ -24,7 +24,7 @@ static void depart(void *arg)
 		return;
 	when_ending(thread);
 	sites_forget_paths(&thread->sites);
-	STORE(thread->record->tid, 0);
+	thread->record->tid = 0;
 	pthread_mutex_lock(&layer.lock);
 	thread->next_unused = unused;
 	unused = thread;
@@ -47,7 +47,7 @@ static struct mpi_thread *create(void)
 		free(thread);
 		return NULL;
 	}
-	thread->call.thread = thread->sites.thread = ++last_id;
+	thread->sites.thread = ++last_id;
 	thread->sites.unrecorded = (struct record_mpi_site *)(thread + 1);
 	thread->sites.unrecorded->flags = SITE_LACKS_CALLERS;
 	if (last_id > 1)
@@ -68,9 +68,9 @@ struct mpi_thread *threads_arrive(void)
 		thread = create();
 	pthread_mutex_unlock(&layer.lock);
 	if (thread) {
-		STORE(thread->record->tid, (int32_t)syscall(SYS_gettid));
+		thread->record->tid = (int32_t)syscall(SYS_gettid);
 		thread->usage = fiscope_thread_usage();
-		thread->last_ended = 0;
+		thread->last_ended = fiscope_now();
 		pthread_setspecific(key, thread);
 		own_mpi_thread = thread;
 	}

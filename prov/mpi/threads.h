@@ -7,13 +7,27 @@
 #include "prov/mpi/series.h"
 #include "prov/mpi/sites.h"
 
+/* Memory for the length of a call. It is never freed, since MPI may still be writing to it. */
+struct scratch {
+	void *bytes;
+	size_t size;
+};
+
 struct mpi_thread {
-	struct call call;
+	/* Its call in progress, or else its latest: */
+	const void *frame; /* the wrapper's; NULL once the call is over */
+	struct record_mpi_op *op;
+	struct record_mpi_site *site;
+	struct record_mpi_channel *to; /* that has counted a send which may yet fail */
+
 	bool is_busy; /* It is in the layer's own code, which a signal handler must not enter again. */
+	bool holds_lock;
 	struct record_mpi_thread *record;
 	struct fiscope_usage **usage; /* where the core adds what the thread asks of libfabric */
 	struct fiscope_usage *usage_outside;
 	uint64_t last_ended;
+	struct scratch statuses, requests;
+	size_t request_count; /* in requests, for a wait or test */
 	struct sites sites;
 	struct mpi_series series;
 	struct mpi_thread *next_unused;
@@ -26,5 +40,18 @@ extern __thread struct mpi_thread *own_mpi_thread
 bool threads_start(void (*ending)(struct mpi_thread *thread));
 /* For a thread's first call. NULL if there is no room for it. */
 struct mpi_thread *threads_arrive(void);
+
+/* NULL if there is no memory. */
+static inline void *scratch_reserve(struct scratch *scratch, size_t size)
+{
+	if (unlikely(size > scratch->size)) {
+		void *larger = layer_allocate(2 * size);
+
+		if (!larger)
+			return NULL;
+		*scratch = (struct scratch){ larger, 2 * size };
+	}
+	return scratch->bytes;
+}
 
 #endif

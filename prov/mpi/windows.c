@@ -2,7 +2,7 @@
 /* One-sided transfers, and the calls that synchronise them. */
 
 #include "prov/mpi/channels.h"
-#include "prov/mpi/handlers.h"
+#include "prov/mpi/wrapper.h"
 
 static struct record_mpi_channel *target_channel(const struct call *call, int rank)
 {
@@ -26,7 +26,7 @@ static bool sends(const struct call *call)
 		 call_handle(call, ARG_REDUCTION) == abi.reductions[REDUCTION_NO_OP]);
 }
 
-void one_sided_begin(struct call *call)
+static void one_sided_begin(struct call *call)
 {
 	struct record_mpi_op *op = call->op;
 	int rank = call_int(call, ARG_DESTINATION);
@@ -35,10 +35,10 @@ void one_sided_begin(struct call *call)
 	op->bytes = sends(call) ? transfer_bytes(call, ARG_SEND_COUNT, ARG_SEND_TYPE, false) :
 				  transfer_bytes(call, ARG_RECEIVE_COUNT, ARG_RECEIVE_TYPE, false);
 	if (sends(call) && (call->to = target_channel(call, rank)))
-		op->number = channel_count_send(call->to, op, op->site);
+		call_count_send(call);
 }
 
-void one_sided_end(struct call *call)
+static void one_sided_end(struct call *call)
 {
 	struct record_mpi_channel *channel;
 	uint64_t bytes;
@@ -47,37 +47,42 @@ void one_sided_end(struct call *call)
 		return;
 	if (sends(call)) {
 		bytes = known_bytes(transfer_bytes(call, ARG_SEND_COUNT, ARG_SEND_TYPE, true));
-		OWNER_ADD(call->site->sent_bytes, bytes);
+		call->site->sent_bytes += bytes;
 		if (call->to)
-			OWNER_ADD(call->to->sent_bytes, bytes);
+			call->to->sent_bytes += bytes;
 	}
 	if (call_is(call, CALL_RECEIVES)) {
 		bytes = known_bytes(
 			transfer_bytes(call, ARG_RECEIVE_COUNT, ARG_RECEIVE_TYPE, true));
-		OWNER_ADD(call->site->received_bytes, bytes);
+		call->site->received_bytes += bytes;
 		if ((channel = target_channel(call, call_int(call, ARG_DESTINATION))))
 			channel_count_receive(channel, 0, bytes, call->op->site);
 	}
 }
 
-static void count_member(int rank, void *arg)
+static void count_post(int rank, void *window)
 {
-	const struct call *call = arg;
-	struct record_mpi_channel *channel = target_channel(call, rank);
+	struct record_mpi_channel *channel = channels_get(window, rank, TAG_ONE_SIDED);
 
-	if (channel && call->function->code == CALL_Win_post)
-		OWNER_ADD(channel->posts, 1);
-	else if (channel)
-		OWNER_ADD(channel->starts, 1);
+	if (channel)
+		channel->posts++;
+}
+
+static void count_start(int rank, void *window)
+{
+	struct record_mpi_channel *channel = channels_get(window, rank, TAG_ONE_SIDED);
+
+	if (channel)
+		channel->starts++;
 }
 
 static void open_epoch(const struct call *call, enum mpi_comm_flag flag)
 {
-	STORE(call->comm->record->epoch_site, call->op->site);
+	call->comm->record->epoch_site = call->op->site;
 	comm_set_flag(call->comm, flag, true);
 }
 
-void epoch_begin(struct call *call)
+static void epoch_begin(struct call *call)
 {
 	uintptr_t group = call_handle(call, ARG_GROUP);
 
@@ -89,25 +94,25 @@ void epoch_begin(struct call *call)
 										    LOCK_SHARED;
 	/* MPI_Win_start may wait for its group, so that is recorded before the call. */
 	if (call->comm && group && group != abi.group_null) {
-		query_members(group, call->comm->node.key, count_member, call);
+		query_members(group, call->comm->node.key, call->code == CALL_Win_post ? count_post : count_start, call->comm);
 		open_epoch(call,
-			   call->function->code == CALL_Win_post ? COMM_EXPOSED : COMM_ACCESSING);
+			   call->code == CALL_Win_post ? COMM_EXPOSED : COMM_ACCESSING);
 	}
 }
 
-void epoch_end(struct call *call)
+static void epoch_end(struct call *call)
 {
 	struct record_mpi_channel *channel;
 
 	if (call->op->flags || !call->comm)
 		return;
-	switch (call->function->code) {
+	switch (call->code) {
 	case CALL_Win_lock:
 	case CALL_Win_unlock:
 		if (!(channel = target_channel(call, call_int(call, ARG_DESTINATION))))
 			break;
-		STORE(channel->lock_site, call->op->site);
-		STORE(channel->lock, call->op->lock);
+		channel->lock_site = call->op->site;
+		channel->lock = call->op->lock;
 		break;
 	case CALL_Win_lock_all:
 		open_epoch(call, COMM_LOCKED_ALL);
@@ -126,3 +131,7 @@ void epoch_end(struct call *call)
 		break;
 	}
 }
+
+#define HANDLERS_OF_ONE_SIDED one_sided_begin, one_sided_end
+#define HANDLERS_OF_EPOCH epoch_begin, epoch_end
+#include "prov/mpi/wrappers.def"

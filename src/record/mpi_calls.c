@@ -1,28 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/record/mpi_calls.h"
 
-/* The table spells traits without their prefix. */
-enum {
-	SENDS = CALL_SENDS,
-	RECEIVES = CALL_RECEIVES,
-	NONBLOCKING = CALL_NONBLOCKING,
-	PERSISTENT = CALL_PERSISTENT,
-	BUFFERED = CALL_BUFFERED,
-	SYNCHRONISES = CALL_SYNCHRONISES,
-	MATCHED = CALL_MATCHED,
-	POLLS = CALL_POLLS,
-	ANY = CALL_ANY,
-	FROM_ROOT = CALL_FROM_ROOT,
-	TO_ROOT = CALL_TO_ROOT,
-	NEIGHBOURS = CALL_NEIGHBOURS,
-	SCATTERS = CALL_SCATTERS,
-	VARIES = CALL_VARIES,
-};
-
 const struct mpi_call_info mpi_calls[MPI_CALL_COUNT] = {
-	[CALL_NONE] = { "MPI", MPI_KIND_OTHER, 0, "" },
+	[CALL_NONE] = { "MPI", MPI_KIND_OTHER, 0 },
 #define MPI_CALL(name, kind, traits, arguments) \
-	{ "MPI_" #name, MPI_KIND_##kind, traits, arguments },
+	{ "MPI_" #name, MPI_KIND_##kind, traits },
 #define MPI_CALL_C MPI_CALL
 #include "src/record/mpi_calls.def"
 };

@@ -56,7 +56,6 @@ struct mpi_call_info {
 	const char *name; /* "MPI_Send" */
 	enum mpi_kind kind;
 	unsigned int traits; /* enum mpi_call_trait */
-	const char *arguments; /* See mpi_calls.def. */
 };
 
 extern const struct mpi_call_info mpi_calls[MPI_CALL_COUNT];

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_WRAPPER_H
+#define PROV_MPI_WRAPPER_H
+
+/*
+ * The body of every wrapper. It is compiled into each, with the row's handlers, so that what does not
+ * apply to a call costs nothing.
+ */
+
+#include "prov/mpi/comms.h"
+#include "prov/mpi/errors.h"
+#include "prov/mpi/intercept.h"
+#include "prov/mpi/requests.h"
+
+/* The handler of a kind of call that has nothing to record before, or after, MPI has it. */
+static inline void nothing(struct call *call UNUSED)
+{
+}
+
+static inline int call_original(const struct call *call)
+{
+	typedef int register_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+	const uintptr_t *a = call->arguments;
+	mpi_function *original = originals[call->code][call->is_large];
+
+	/* The first six go in registers. */
+	if (call->arity <= 6)
+		return ((register_function *)(void *)original)(a[0], a[1], a[2], a[3], a[4], a[5]);
+	return original(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+}
+
+static inline uintptr_t handle_behind(const struct call *call, enum argument letter)
+{
+	const void *pointer = call_pointer(call, letter);
+
+	if (!pointer)
+		return 0;
+	return letter == ARG_FREED_FILE || letter == ARG_NEW_FILE ? *(const uintptr_t *)pointer :
+								    abi_handle_at(pointer, 0);
+}
+
+static inline bool frees_object(const struct call *call)
+{
+	return call_has(call, ARG_FREED_COMM) || call_has(call, ARG_FREED_WINDOW) ||
+	       call_has(call, ARG_FREED_FILE);
+}
+
+/* A call has at most one of these arguments, and the others read as 0. */
+static inline struct comm *find_comm(const struct call *call)
+{
+	if (frees_object(call))
+		return comms_find(handle_behind(call, ARG_FREED_COMM) |
+				  handle_behind(call, ARG_FREED_WINDOW) |
+				  handle_behind(call, ARG_FREED_FILE));
+	if (call_has(call, ARG_COMM) || call_has(call, ARG_WINDOW))
+		return comms_find(call_handle(call, ARG_COMM) | call_handle(call, ARG_WINDOW));
+	return call_has(call, ARG_FILE) ? comms_find(*call_place(call, ARG_FILE)) : NULL;
+}
+
+static inline void track_creation(const struct call *call, enum argument letter,
+				  enum mpi_comm_kind kind)
+{
+	if (call_has(call, letter) && handle_behind(call, letter) != abi.comm_null)
+		comms_add(handle_behind(call, letter), kind, call->comm, call->op);
+}
+
+static inline void track_objects(const struct call *call)
+{
+	if (call_has(call, ARG_NEW_REQUEST))
+		requests_add(call);
+	/* The call has shown that a communicator whose creation we did not see is valid. */
+	if (call_has(call, ARG_COMM) && unlikely(!call->comm))
+		comms_adopt(call_handle(call, ARG_COMM));
+	track_creation(call, ARG_NEW_COMM, COMM_INTRA);
+	track_creation(call, ARG_NEW_WINDOW, COMM_WINDOW);
+	track_creation(call, ARG_NEW_FILE, COMM_FILE);
+	if (frees_object(call) && call->comm)
+		comms_free(call->comm);
+}
+
+static inline enum mpi_op_flag outcome(const struct call *call)
+{
+	const int *found = call_pointer(call, call_has(call, ARG_FLAG) ? ARG_FLAG : ARG_DONE_COUNT);
+
+	if (unlikely(call->result))
+		return OP_FAILED;
+	return call_is(call, CALL_POLLS) && found && !*found ? OP_EMPTY : 0;
+}
+
+/* Returns false if the call is only to be passed on. */
+static inline bool wrapper_enter(struct call *call, const void *frame, uintptr_t return_address)
+{
+	if (call->kind == MPI_KIND_QUERY && likely(LOAD(layer.phase) >= PHASE_RUNNING))
+		return false;
+	call->thread = intercept_enter(call->code, frame, return_address);
+	if (unlikely(!call->thread))
+		return false;
+	call->op = call->thread->op;
+	call->comm = find_comm(call);
+	if (call->comm)
+		call->op->comm = call->comm->id;
+	return true;
+}
+
+/* Returns false if nothing more is to be recorded of the call. */
+static inline bool wrapper_call(struct call *call, const void *frame, uintptr_t return_address)
+{
+	intercept_publish(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS));
+	call->result = call_original(call);
+	if (unlikely(!intercept_return(call->thread, frame, return_address)))
+		return false;
+	call->site = call->thread->site;
+	intercept_count_time(call->thread, call_is_profiled(call->kind), outcome(call));
+	return true;
+}
+
+static inline void wrapper_leave(const struct call *call)
+{
+	/* A wait or test has counted its own error, since it knows which request failed. */
+	if (likely(!call->result))
+		track_objects(call);
+	else if (call->kind != MPI_KIND_COMPLETION)
+		errors_add(call->site, call->op, call->result);
+	intercept_leave(call->thread, call_is_profiled(call->kind), call->result);
+}
+
+/* The stack may end before an argument that the call does not have. */
+#define IF_PASSED(letters, n) (sizeof(letters) > n ? a##n : 0)
+
+/* clang-format off */
+#define WRAPPER(kind, name, code, traits, letters, is_large, begin, end) \
+__attribute__((flatten)) int name(uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, \
+	uintptr_t a5, uintptr_t a6, uintptr_t a7, uintptr_t a8, uintptr_t a9, uintptr_t a10, \
+	uintptr_t a11, uintptr_t a12, uintptr_t a13) \
+{ \
+	uintptr_t return_address = (uintptr_t)__builtin_return_address(0); \
+	uintptr_t arguments[MOST_ARGUMENTS + 1] = { \
+		IF_PASSED(letters, 1), IF_PASSED(letters, 2), IF_PASSED(letters, 3), \
+		IF_PASSED(letters, 4), IF_PASSED(letters, 5), IF_PASSED(letters, 6), \
+		IF_PASSED(letters, 7), IF_PASSED(letters, 8), IF_PASSED(letters, 9), \
+		IF_PASSED(letters, 10), IF_PASSED(letters, 11), IF_PASSED(letters, 12), \
+		IF_PASSED(letters, 13) }; \
+	struct call call = { code, kind, traits, sizeof(letters) - 1, ARGUMENT_PLACES(letters), \
+			     is_large, .arguments = arguments }; \
+\
+	if (!wrapper_enter(&call, __builtin_dwarf_cfa(), return_address)) \
+		return call_original(&call); \
+	begin(&call); \
+	if (wrapper_call(&call, __builtin_dwarf_cfa(), return_address)) { \
+		end(&call); \
+		wrapper_leave(&call); \
+	} \
+	return call.result; \
+}
+/* clang-format on */
+
+#endif
