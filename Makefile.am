@@ -73,6 +73,7 @@ include fabtests/functional/Makefile.inc
 include fabtests/verbs/Makefile.inc
 include fabtests/stress/Makefile.inc
 include fabtests/host/Makefile.inc
+include fabtests/mpi/Makefile.inc
 
 fiscope_LDADD += libreport.la libnicscan.la $(HELPER_LIBS)
 

@@ -79,6 +79,11 @@ void clock_anchor(void)
 	STORE(wall_offset, pairing.theirs - pairing.ours);
 }
 
+uint64_t fiscope_clock_scale(void)
+{
+	return clock_scale;
+}
+
 uint64_t fiscope_now(void)
 {
 	return clock_now();

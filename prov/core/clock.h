@@ -26,13 +26,21 @@ static inline uint64_t read_cycles(void)
 /* Nanoseconds per cycle in fixed point; 0 where the cycle counter is not used. */
 extern uint64_t clock_scale __attribute__((visibility("hidden")));
 
-static inline uint64_t clock_now(void)
+/* For the MPI layer, which reads the clock inline. This header is not installed. */
+__attribute__((visibility("default"))) uint64_t fiscope_clock_scale(void);
+
+static inline uint64_t clock_read(uint64_t scale)
 {
 #ifdef CYCLE_COUNTER
-	if (likely(clock_scale))
-		return (uint64_t)((__uint128_t)read_cycles() * clock_scale >> CLOCK_FRACTION_BITS);
+	if (likely(scale))
+		return (uint64_t)((__uint128_t)read_cycles() * scale >> CLOCK_FRACTION_BITS);
 #endif
 	return clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t clock_now(void)
+{
+	return clock_read(clock_scale);
 }
 
 void clock_start(void);

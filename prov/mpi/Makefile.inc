@@ -12,6 +12,7 @@ perf_la_SOURCES += \
 	prov/mpi/completions.c \
 	prov/mpi/datatypes.c \
 	prov/mpi/datatypes.h \
+	prov/mpi/error_handlers.c \
 	prov/mpi/errors.c \
 	prov/mpi/errors.h \
 	prov/mpi/intercept.c \
@@ -41,6 +42,7 @@ perf_la_SOURCES += \
 	prov/mpi/threads.c \
 	prov/mpi/threads.h \
 	prov/mpi/windows.c \
+	prov/mpi/wrapper.c \
 	prov/mpi/wrapper.h \
 	prov/mpi/wrappers.c \
 	prov/mpi/wrappers.def \

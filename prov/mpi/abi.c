@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* So many bytes at the start of a request of Open MPI's are searched for its status. */
+#define REQUEST_SEARCHED 128
+
 struct abi abi;
 
 /* Its handles are addresses, which find_open_mpi_handles() fills in. */
@@ -125,6 +128,22 @@ bool abi_identify(const struct dl_phdr_info *library)
 		return false;
 	}
 	return true;
+}
+
+/*
+ * From version 5, Open MPI's MPI_Waitall ignores a truncation only if it is given no statuses, so it
+ * cannot be lent any. A request holds its status too, in the place where MPI_REQUEST_NULL has an
+ * empty one, and keeps it while it lies in a free list.
+ */
+void abi_finish(const char *version)
+{
+	const struct envelope empty = { abi.any_source, abi.any_tag, 0 };
+
+	if (abi.family != ABI_OPEN_MPI || !strncmp(version, "Open MPI v4.", strlen("Open MPI v4.")))
+		return;
+	for (size_t offset = REQUEST_SEARCHED; offset; offset -= sizeof(void *))
+		if (!memcmp((const char *)abi.request_null + offset, &empty, sizeof(empty)))
+			abi.request_status = offset;
 }
 
 bool abi_can_size(uintptr_t datatype)

@@ -23,6 +23,7 @@ struct abi {
 	int topology_cart, topology_graph, topology_dist_graph;
 	size_t status_size;
 	size_t status_envelope; /* the offset of a struct envelope */
+	size_t request_status; /* the offset of the status in a request, if that is where we read it */
 };
 
 /* The public part of a status. */
@@ -35,6 +36,9 @@ extern struct abi abi __attribute__((visibility("hidden")));
 
 /* Sets abi, without calling MPI. Returns false if the library has none of those that we know. */
 bool abi_identify(const struct dl_phdr_info *library);
+
+/* Once MPI_Init has ended. version is the start of MPI's own text. */
+void abi_finish(const char *version);
 
 /* Whether MPI_Type_size() is sure to accept the handle, and so to call no error handler. */
 bool abi_can_size(uintptr_t datatype);

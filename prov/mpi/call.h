@@ -24,7 +24,8 @@
 	row(x, NEW_WINDOW, "Y") row(x, NEW_FILE, "Z") row(x, NEW_REQUEST, "q") \
 	row(x, REQUEST_COUNT, "k") row(x, REQUESTS, "Q") row(x, STATUS, "S") row(x, FLAG, "l") \
 	row(x, DONE_COUNT, "O") row(x, INDICES, "I") row(x, DATATYPE, "D") row(x, GROUP, "G") \
-	row(x, NAME, "a") row(x, NUMBER, "x")
+	row(x, NAME, "a") row(x, NUMBER, "x") \
+	row(x, HANDLER, "e")
 /* clang-format on */
 
 #define ARGUMENT_NAME(unused, name, letter) ARG_##name,
@@ -49,6 +50,7 @@ struct call {
 	struct record_mpi_op *op;
 	struct record_mpi_site *site;
 	int result;
+	int error; /* It is the result, or else what an error handler was given. */
 	struct comm *comm; /* NULL if it has none, or one that is not known */
 	struct record_mpi_channel *to; /* that counts its send */
 	struct record_mpi_channel *from; /* that will count its receive, if it has no wildcard */

@@ -90,11 +90,11 @@ static void file_access_begin(struct call *call)
 }
 
 /* A read that reaches the end of the file is short, which only its status tells. */
-static NOINLINE void file_access_end(struct call *call)
+static void file_access_end(struct call *call)
 {
 	const void *status = call_status(call, 0);
 
-	if (call->result)
+	if (call->error)
 		return;
 	if (call_is(call, CALL_SENDS))
 		call->site->sent_bytes += part_bytes(call, &sending, 0);
@@ -103,8 +103,7 @@ static NOINLINE void file_access_end(struct call *call)
 				  status ? query_status_bytes(status) : UINT64_MAX);
 }
 
-/* Collectives are many and take long, so their wrappers share one copy of these two. */
-static NOINLINE void collective_begin(struct call *call)
+static void collective_begin(struct call *call)
 {
 	struct record_mpi_op *op = call->op;
 	const struct side *side;
@@ -126,7 +125,7 @@ static NOINLINE void collective_begin(struct call *call)
 	op->number = tallies_begin(call->comm, op);
 }
 
-static NOINLINE void collective_end(struct call *call)
+static void collective_end(struct call *call)
 {
 	if (call->comm && !call_is(call, CALL_NONBLOCKING))
 		tallies_end(call->comm, call->op->number, call->op->ended);
@@ -134,7 +133,7 @@ static NOINLINE void collective_end(struct call *call)
 		file_access_end(call);
 		return;
 	}
-	if (call->result || !call->comm || gives_nothing(call))
+	if (call->error || !call->comm || gives_nothing(call))
 		return;
 	if (call_is(call, CALL_PERSISTENT))
 		call->sent = only_receives(call) ? 0 : own_bytes(call);

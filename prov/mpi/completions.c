@@ -13,6 +13,20 @@ static size_t request_count(const struct call *call)
 	return count > 0 && call_pointer(call, ARG_REQUESTS) ? (size_t)count : 0;
 }
 
+/* See abi_finish(). Another thread could take a request from the free list before we read it. */
+static bool reads_requests(const struct call *call)
+{
+	return call->code == CALL_Waitall && abi.request_status && !layer.has_many_threads;
+}
+
+static const void *status_of(const struct call *call, size_t place, const struct given *given)
+{
+	const void *status = call_status(call, place);
+
+	return status || !reads_requests(call) ? status :
+						 (const char *)given->handle + abi.request_status;
+}
+
 static void completion_begin(struct call *call)
 {
 	size_t count = request_count(call);
@@ -38,7 +52,7 @@ static void completion_begin(struct call *call)
 		needs_statuses |= request->traits & CALL_RECEIVES ||
 				  request->record->state == REQUEST_CANCELLING;
 	}
-	if (needs_statuses)
+	if (needs_statuses && !reads_requests(call))
 		call_ask_for_statuses(call, count);
 }
 
@@ -47,15 +61,15 @@ static int first_error(const struct call *call, size_t count)
 {
 	const int *done_count = call_pointer(call, ARG_DONE_COUNT);
 
-	if (query_error_class(call->result) != abi.err_in_status || !call_status(call, 0))
-		return call->result;
+	if (query_error_class(call->error) != abi.err_in_status || !call_status(call, 0))
+		return call->error;
 	for (size_t i = 0; i < (done_count ? min_u64((size_t)*done_count, count) : count); i++) {
 		int error = abi_envelope(call_status(call, i))->error;
 
 		if (error && query_error_class(error) != abi.err_pending)
 			return error;
 	}
-	return call->result;
+	return call->error;
 }
 
 /* Only the handles are sure to tell which requests have ended. */
@@ -85,7 +99,7 @@ static void completion_end(struct call *call)
 
 	if (call->op->flags & OP_EMPTY)
 		return;
-	if (unlikely(call->result)) {
+	if (unlikely(call->error)) {
 		complete_after_error(call, given, count);
 		return;
 	}
@@ -96,7 +110,7 @@ static void completion_end(struct call *call)
 		size_t index = indices ? (size_t)indices[i] : i;
 
 		if (index < count && given[index].request)
-			request_complete(given[index].request, call_status(call, i),
+			request_complete(given[index].request, status_of(call, i, &given[index]),
 					 call->op->ended);
 	}
 }
@@ -126,7 +140,7 @@ static struct request *request_at(const struct call *call, size_t index)
 
 static void start_end(struct call *call)
 {
-	for (size_t i = 0; !call->result && i < request_count(call); i++) {
+	for (size_t i = 0; !call->error && i < request_count(call); i++) {
 		struct request *request = request_at(call, i);
 
 		if (request)
@@ -138,7 +152,7 @@ static void cancel_end(struct call *call)
 {
 	struct request *request = request_at(call, 0);
 
-	if (!call->result && request && request->record->state == REQUEST_ACTIVE)
+	if (!call->error && request && request->record->state == REQUEST_ACTIVE)
 		request->record->state = REQUEST_CANCELLING;
 }
 

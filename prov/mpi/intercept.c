@@ -11,17 +11,39 @@ static_assert(sizeof(struct record_mpi_usage) == sizeof(struct fiscope_usage),
 
 mpi_function *originals[MPI_CALL_COUNT][FORM_COUNT];
 
-static void set_busy(struct mpi_thread *thread)
+/* Once the layer is shared: how many threads are in a call, and when one last left. */
+static unsigned int threads_inside;
+static uint64_t last_left;
+
+static void unlock(struct mpi_thread *thread)
 {
-	thread->is_busy = true;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	thread->holds_lock = false;
+	pthread_mutex_unlock(&layer.lock);
 }
 
-static void lock_if_shared(struct mpi_thread *thread)
+void intercept_publish_shared(struct mpi_thread *thread, bool is_profiled)
 {
-	thread->holds_lock = LOAD(layer.is_shared);
-	if (unlikely(thread->holds_lock))
-		pthread_mutex_lock(&layer.lock);
+	/* The first thread may be in a call that began before the layer was shared. */
+	if (is_profiled && !threads_inside && layer.record->inside_since)
+		threads_inside = 1;
+	if (is_profiled && !threads_inside++)
+		layer.record->inside_since = max_u64(thread->op->began, last_left);
+	unlock(thread);
+}
+
+void intercept_leave_shared(struct mpi_thread *thread, bool is_profiled)
+{
+	uint64_t since = layer.record->inside_since;
+
+	if (is_profiled) {
+		last_left = max_u64(last_left, thread->op->ended);
+		threads_inside -= !!threads_inside;
+	}
+	if (since && is_profiled && !threads_inside) {
+		layer.record->inside_since = 0;
+		layer.record->inside_ns += elapsed(since, last_left);
+	}
+	unlock(thread);
 }
 
 /* An exception, a jump or a cancellation has left the call, at a time that is not known. */
@@ -29,15 +51,14 @@ static void abandon(struct mpi_thread *thread)
 {
 	if (!thread->frame)
 		return;
-	lock_if_shared(thread);
+	intercept_lock(thread);
 	thread->op->flags = OP_FAILED;
 	thread->op->ended = thread->op->began;
 	thread->site->errors++;
 	intercept_leave(thread, call_is_profiled(mpi_calls[thread->op->call].kind), true);
 }
 
-/* NULL if the call is not to be recorded. */
-static NOINLINE struct mpi_thread *thread_slowly(void)
+struct mpi_thread *intercept_find_thread(void)
 {
 	if (LOAD_ACQUIRE(layer.phase) == PHASE_WAITING)
 		lifetime_start(abandon);
@@ -46,8 +67,7 @@ static NOINLINE struct mpi_thread *thread_slowly(void)
 	return own_mpi_thread ? own_mpi_thread : threads_arrive();
 }
 
-/* For a call that comes early, or while another seems to be in progress. */
-static NOINLINE bool is_recorded(struct mpi_thread *thread, struct origin origin,
+bool intercept_admits(struct mpi_thread *thread, struct origin origin,
 				 const struct record_mpi_site *site, uint64_t now)
 {
 	enum mpi_kind kind = mpi_calls[origin.call].kind;
@@ -58,50 +78,14 @@ static NOINLINE bool is_recorded(struct mpi_thread *thread, struct origin origin
 			return false;
 		*thread->usage = thread->usage_outside;
 		abandon(thread);
-		set_busy(thread);
+		intercept_set_busy(thread, true);
 	}
 	if (kind != MPI_KIND_INIT)
 		lifetime_catch_up(now);
 	return kind != MPI_KIND_QUERY;
 }
 
-struct mpi_thread *intercept_enter(enum mpi_call call, const void *frame, uintptr_t return_address)
-{
-	const struct origin origin = { call, frame, return_address };
-	bool is_running = LOAD_ACQUIRE(layer.phase) == PHASE_RUNNING;
-	struct mpi_thread *thread = own_mpi_thread;
-	struct record_mpi_site *site;
-	uint64_t now;
-
-	if (unlikely(!thread || !is_running))
-		thread = thread_slowly();
-	if (unlikely(!thread || thread->is_busy))
-		return NULL;
-	now = fiscope_now();
-	set_busy(thread);
-	site = sites_find(&thread->sites, origin);
-	if (unlikely(!site) ||
-	    (unlikely(thread->frame || !is_running) && !is_recorded(thread, origin, site, now))) {
-		thread->is_busy = false;
-		return NULL;
-	}
-	lock_if_shared(thread);
-	site->count++;
-	thread->frame = frame;
-	thread->site = site;
-	thread->to = NULL;
-	thread->op = &thread->record->latest[thread->record->calls % MPI_LATEST_CALLS];
-	*thread->op = (struct record_mpi_op){ .began = now,
-					      .site = site->id,
-					      .call = (uint16_t)call,
-					      .destination = RANK_NONE,
-					      .source = RANK_NONE };
-	thread->usage_outside = *thread->usage;
-	*thread->usage = (struct fiscope_usage *)&site->fabric;
-	return thread;
-}
-
-static NOINLINE void move_to_whole_site(struct mpi_thread *thread, uintptr_t return_address,
+void intercept_find_callers(struct mpi_thread *thread, uintptr_t return_address,
 					uint64_t now)
 {
 	struct origin origin = { thread->op->call, thread->frame, return_address };
@@ -112,22 +96,6 @@ static NOINLINE void move_to_whole_site(struct mpi_thread *thread, uintptr_t ret
 	site->count++;
 	thread->op->site = site->id;
 	thread->site = site;
-}
-
-bool intercept_return(struct mpi_thread *thread, const void *frame, uintptr_t return_address)
-{
-	uint64_t now = fiscope_now();
-
-	/* Another coroutine of this thread may have called MPI meanwhile. */
-	if (unlikely(thread->frame != frame))
-		return false;
-	set_busy(thread);
-	*thread->usage = thread->usage_outside;
-	if (unlikely(thread->site->flags & SITE_LACKS_CALLERS))
-		move_to_whole_site(thread, return_address, now);
-	lock_if_shared(thread);
-	thread->op->ended = max_u64(now, thread->op->began);
-	return true;
 }
 
 static int32_t peer_of(const struct record_mpi_op *op)

@@ -4,6 +4,7 @@
 
 /* What is recorded of every call: its site and its time. A wrapper takes these steps in order. */
 
+#include "prov/core/clock.h"
 #include "prov/mpi/channels.h"
 #include "prov/mpi/threads.h"
 
@@ -15,12 +16,14 @@ typedef int mpi_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, 
 			 uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
 			 uintptr_t);
 
+typedef int mpi_wrapper(uintptr_t first, ...);
+
 enum form { FORM_PLAIN, FORM_LARGE, FORM_COUNT };
 
 extern mpi_function *originals[MPI_CALL_COUNT][FORM_COUNT] __attribute__((visibility("hidden")));
 
-#define MPI_CALL(name, ...) mpi_function wrap_##name;
-#define MPI_CALL_C(name, ...) mpi_function wrap_##name, wrap_##name##_c;
+#define MPI_CALL(name, ...) mpi_wrapper wrap_##name;
+#define MPI_CALL_C(name, ...) mpi_wrapper wrap_##name, wrap_##name##_c;
 #include "src/record/mpi_calls.def"
 
 static inline bool call_is_profiled(enum mpi_kind kind)
@@ -28,18 +31,74 @@ static inline bool call_is_profiled(enum mpi_kind kind)
 	return kind != MPI_KIND_INIT && kind != MPI_KIND_FINALIZE;
 }
 
-/* Ends a stretch in which the thread may change the layer's state. */
-static inline void intercept_release(struct mpi_thread *thread)
+/* The slow paths of the steps below. */
+
+/* For a thread's first call, and for any before MPI runs. NULL if the call is not recorded. */
+struct mpi_thread *intercept_find_thread(void);
+/* For a call that comes early, or while another seems to be in progress. */
+bool intercept_admits(struct mpi_thread *thread, struct origin origin,
+		      const struct record_mpi_site *site, uint64_t now);
+void intercept_find_callers(struct mpi_thread *thread, uintptr_t return_address, uint64_t now);
+void intercept_extend_series(struct mpi_thread *thread);
+/* These two also unlock the layer. */
+void intercept_publish_shared(struct mpi_thread *thread, bool is_profiled);
+void intercept_leave_shared(struct mpi_thread *thread, bool is_profiled);
+
+/* A signal handler that runs on this thread must see the flag and the state change in order. */
+static inline void intercept_set_busy(struct mpi_thread *thread, bool is_busy)
 {
-	if (unlikely(thread->holds_lock))
-		pthread_mutex_unlock(&layer.lock);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	thread->is_busy = false;
+	thread->is_busy = is_busy;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Begins such a stretch, and the thread's op. Returns NULL if the call is not to be recorded. */
-struct mpi_thread *intercept_enter(enum mpi_call call, const void *frame, uintptr_t return_address);
+static inline void intercept_lock(struct mpi_thread *thread)
+{
+	if (unlikely(LOAD(layer.is_shared))) {
+		pthread_mutex_lock(&layer.lock);
+		thread->holds_lock = true;
+	}
+}
 
+/* Begins the thread's op, and locks the layer. Returns NULL if the call is not recorded. */
+static inline struct mpi_thread *intercept_enter(struct origin origin)
+{
+	bool is_running = LOAD_ACQUIRE(layer.phase) == PHASE_RUNNING;
+	struct mpi_thread *thread = own_mpi_thread;
+	struct record_mpi_site *site;
+	struct record_mpi_op *op;
+	uint64_t now;
+
+	if ((unlikely(!thread || !is_running) && !(thread = intercept_find_thread())) ||
+	    unlikely(thread->is_busy))
+		return NULL;
+	now = clock_read(layer.clock_scale);
+	intercept_set_busy(thread, true);
+	site = sites_find(&thread->sites, origin);
+	if (unlikely(!site) ||
+	    (unlikely(thread->frame || !is_running) && !intercept_admits(thread, origin, site, now))) {
+		intercept_set_busy(thread, false);
+		return NULL;
+	}
+	intercept_lock(thread);
+	op = &thread->record->latest[thread->record->calls % MPI_LATEST_CALLS];
+	*op = (struct record_mpi_op){ .began = now,
+				      .site = site->id,
+				      .call = (uint16_t)origin.call,
+				      .destination = RANK_NONE,
+				      .source = RANK_NONE };
+	site->count++;
+	thread->frame = origin.stack;
+	thread->op = op;
+	thread->site = site;
+	thread->to = NULL;
+	thread->raised = 0;
+	thread->usage_outside = *thread->usage;
+	*thread->usage = (struct fiscope_usage *)&site->fabric;
+	return thread;
+}
+
+/* Shows the op to readers, and unlocks the layer. */
 static inline void intercept_publish(struct mpi_thread *thread, bool is_profiled, bool polls)
 {
 	struct record_mpi_thread *record = thread->record;
@@ -47,65 +106,86 @@ static inline void intercept_publish(struct mpi_thread *thread, bool is_profiled
 	if (!polls)
 		record->polling_since = 0;
 	STORE_RELEASE(record->calls, record->calls + 1);
-	if (is_profiled && likely(!layer.threads_inside++))
-		layer.record->inside_since = max_u64(thread->op->began, layer.last_left);
-	intercept_release(thread);
+	if (unlikely(thread->holds_lock))
+		intercept_publish_shared(thread, is_profiled);
+	else if (is_profiled)
+		layer.record->inside_since = thread->op->began;
+	intercept_set_busy(thread, false);
 }
 
-/* Begins a second stretch, and ends the op. Returns false if the call was taken for abandoned. */
-bool intercept_return(struct mpi_thread *thread, const void *frame, uintptr_t return_address);
+/* Ends the op, and locks the layer. Returns false if the call was taken for abandoned. */
+static inline bool intercept_return(struct mpi_thread *thread, struct origin origin)
+{
+	uint64_t now = clock_read(layer.clock_scale);
 
-void intercept_extend_series(struct mpi_thread *thread);
+	/* Another coroutine of this thread may have called MPI meanwhile. */
+	if (unlikely(thread->frame != origin.stack))
+		return false;
+	intercept_set_busy(thread, true);
+	*thread->usage = thread->usage_outside;
+	if (unlikely(thread->site->flags & SITE_LACKS_CALLERS))
+		intercept_find_callers(thread, origin.return_address, now);
+	intercept_lock(thread);
+	thread->op->ended = max_u64(now, thread->op->began);
+	return true;
+}
 
-static inline void intercept_count_time(struct mpi_thread *thread, bool is_profiled,
-					enum mpi_op_flag outcome)
+static inline void intercept_count_poll(struct mpi_thread *thread, bool is_empty, uint64_t ns)
 {
 	struct record_mpi_thread *record = thread->record;
-	struct record_mpi_site *site = thread->site;
-	struct record_mpi_op *op = thread->op;
-	uint64_t began = op->began, ended = op->ended, ns = ended - began;
 
-	op->flags = outcome;
+	if (!is_empty) {
+		record->polling_since = 0;
+		return;
+	}
+	if (!record->polling_since) {
+		record->site_before_polling =
+			record->latest[(record->calls - 2) % MPI_LATEST_CALLS].site;
+		record->polls = record->polling_ns = 0;
+		record->polling_since = thread->op->began;
+	}
+	thread->site->empty++;
+	record->polls++;
+	record->polling_ns += ns;
+}
+
+static inline void intercept_count_time(struct mpi_thread *thread, bool is_profiled, bool polls,
+					enum mpi_op_flag outcome)
+{
+	uint64_t began = thread->op->began, ended = thread->op->ended, ns = ended - began;
+	struct record_mpi_site *site = thread->site;
+
+	if (outcome)
+		thread->op->flags = outcome;
 	site->ns += ns;
-	site->longest_ns = max_u64(site->longest_ns, ns);
-	site->before_ns += elapsed(thread->last_ended, began);
+	if (unlikely(ns > site->longest_ns))
+		site->longest_ns = ns;
+	if (likely(began > thread->last_ended))
+		site->before_ns += began - thread->last_ended;
 	thread->last_ended = ended;
 	if (!is_profiled)
 		return;
 	if (unlikely(ended >= thread->series.next_instant))
 		intercept_extend_series(thread);
-	record->ns += ns;
-	if (outcome != OP_EMPTY) {
-		thread->series.calls++;
-		record->polling_since = 0;
-		record->site_before_polling = op->site;
-		return;
-	}
-	if (!record->polling_since) {
-		record->polls = record->polling_ns = 0;
-		record->polling_since = began;
-	}
-	site->empty++;
-	record->polls++;
-	record->polling_ns += ns;
+	thread->record->ns += ns;
+	thread->series.calls += outcome != OP_EMPTY;
+	if (polls)
+		intercept_count_poll(thread, outcome == OP_EMPTY, ns);
 }
 
+/* Unlocks the layer. */
 static inline void intercept_leave(struct mpi_thread *thread, bool is_profiled, bool has_failed)
 {
 	if (unlikely(has_failed) && thread->to)
 		channel_uncount_send(thread->to, thread->op->send_tag);
-	if (is_profiled) {
-		struct record_mpi_layer *record = layer.record;
-		uint64_t since = record->inside_since;
-		uint64_t left = layer.last_left = max_u64(layer.last_left, thread->op->ended);
-
-		if (likely(!--layer.threads_inside)) {
-			record->inside_since = 0;
-			record->inside_ns += left - since;
-		}
-	}
 	thread->frame = NULL;
-	intercept_release(thread);
+	if (unlikely(thread->holds_lock)) {
+		intercept_leave_shared(thread, is_profiled);
+	} else if (is_profiled) {
+		layer.record->inside_since = 0;
+		layer.record->inside_ns += thread->op->ended - thread->op->began;
+	}
+	intercept_set_busy(thread, false);
 }
 
 #endif

@@ -18,12 +18,12 @@ enum phase {
 struct layer {
 	enum phase phase;
 	bool is_shared; /* More than one thread may call MPI, so the lock is taken. */
+	bool has_many_threads; /* More than one has done so. */
 	bool has_world; /* A job that uses only MPI Sessions has no MPI_COMM_WORLD. */
 	struct record_mpi_layer *record; /* NULL until the layer is used */
+	uint64_t clock_scale;
 	pthread_mutex_t lock; /* for all but a thread's own call paths */
 	struct dl_phdr_info library;
-	unsigned int threads_inside; /* a call, but for MPI_Init and MPI_Finalize */
-	uint64_t last_left; /* when one of them last left */
 	enum mpi_attachment attachment;
 	uint64_t loaded_in_mpi; /* when, on the monotonic clock, if an MPI call loaded the layer */
 };

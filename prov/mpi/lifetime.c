@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/lifetime.h"
 
+#include "prov/core/clock.h"
 #include "prov/mpi/comms.h"
 #include "prov/perf/writer.h"
 
@@ -12,6 +13,7 @@ void lifetime_start(void (*ending)(struct mpi_thread *thread))
 	if (layer.phase == PHASE_WAITING) {
 		bool holds = fiscope_hold();
 
+		layer.clock_scale = fiscope_clock_scale();
 		if (holds)
 			layer_open_record();
 		STORE_RELEASE(layer.phase,
@@ -30,6 +32,7 @@ static void find_world(void)
 		return;
 	layer.has_world = true;
 	query_process(layer.record);
+	abi_finish(layer.record->library);
 	comms_add_predefined();
 	/* A launcher that we do not know has told MPI the rank in some other way. */
 	if (header->rank < 0 && layer.record->size > 1) {

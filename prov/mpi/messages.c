@@ -77,7 +77,7 @@ static void message_end(struct call *call)
 {
 	struct record_mpi_op *op = call->op;
 
-	if (unlikely(call->result) && !error_is_truncation(call->result))
+	if (unlikely(call->error) && !error_is_truncation(call->error))
 		return;
 	if (unlikely(op->bytes == SIZE_UNKNOWN))
 		op->bytes = message_bytes(call, true);

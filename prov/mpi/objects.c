@@ -6,7 +6,7 @@
 
 static void name_end(struct call *call)
 {
-	if (!call->result && call->comm)
+	if (!call->error && call->comm)
 		TEXT_COPY(call->comm->record->name, call_pointer(call, ARG_NAME));
 }
 
@@ -23,7 +23,7 @@ static void datatype_end(struct call *call)
 {
 	uintptr_t handle;
 
-	if (call->result || call->code == CALL_Type_free)
+	if (call->error || call->code == CALL_Type_free)
 		return;
 	handle = abi_handle_at(call_pointer(call, ARG_DATATYPE), 0);
 	datatypes_forget(handle);

@@ -12,7 +12,7 @@ static void init_begin(struct call *call)
 
 static void init_end(struct call *call)
 {
-	if (!call->result)
+	if (!call->error)
 		lifetime_run_from(call->op->ended);
 }
 

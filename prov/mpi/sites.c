@@ -8,6 +8,7 @@
 #include "prov/perf/writer.h"
 
 #define MOST_PATHS 16384
+#define START_UP_FRAMES 2
 /* Past so many sites only a long call gets a new one, and what is long doubles at each step. */
 #define SITES_FOR_ALL 8192
 #define SITES_PER_STEP 512
@@ -132,6 +133,9 @@ NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, struct origin 
 		}
 		pay_for_unwinding(now);
 	}
+	/* A stack that was unwound to its end begins in start-up code, which never changes. */
+	if (count < MPI_SITE_DEPTH && count > START_UP_FRAMES)
+		count -= START_UP_FRAMES;
 	depth = min_u64(depth + 1, count);
 	remember(sites, key, site, frames + depth, count - depth);
 	return site;

@@ -50,7 +50,8 @@ static struct mpi_thread *create(void)
 	thread->sites.thread = ++last_id;
 	thread->sites.unrecorded = (struct record_mpi_site *)(thread + 1);
 	thread->sites.unrecorded->flags = SITE_LACKS_CALLERS;
-	if (last_id > 1)
+	layer.has_many_threads = last_id > 1;
+	if (layer.has_many_threads)
 		STORE(layer.is_shared, true);
 	return thread;
 }

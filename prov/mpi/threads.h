@@ -20,6 +20,8 @@ struct mpi_thread {
 	struct record_mpi_site *site;
 	struct record_mpi_channel *to; /* that has counted a send which may yet fail */
 
+	int raised; /* the error that it gave to a handler of the job's, or 0 */
+
 	bool is_busy; /* It is in the layer's own code, which a signal handler must not enter again. */
 	bool holds_lock;
 	struct record_mpi_thread *record;

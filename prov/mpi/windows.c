@@ -43,7 +43,7 @@ static void one_sided_end(struct call *call)
 	struct record_mpi_channel *channel;
 	uint64_t bytes;
 
-	if (call->result || call->op->destination == RANK_NONE)
+	if (call->error || call->op->destination == RANK_NONE)
 		return;
 	if (sends(call)) {
 		bytes = known_bytes(transfer_bytes(call, ARG_SEND_COUNT, ARG_SEND_TYPE, true));

@@ -3,9 +3,11 @@
 #define PROV_MPI_WRAPPER_H
 
 /*
- * The body of every wrapper. It is compiled into each, with the row's handlers, so that what does not
- * apply to a call costs nothing.
+ * The body of every wrapper. It is compiled into those of frequent calls, with their rows and their
+ * handlers, so that what does not apply to a call costs it nothing. The others share one copy.
  */
+
+#include <stdarg.h>
 
 #include "prov/mpi/comms.h"
 #include "prov/mpi/errors.h"
@@ -82,17 +84,17 @@ static inline enum mpi_op_flag outcome(const struct call *call)
 {
 	const int *found = call_pointer(call, call_has(call, ARG_FLAG) ? ARG_FLAG : ARG_DONE_COUNT);
 
-	if (unlikely(call->result))
+	if (unlikely(call->error))
 		return OP_FAILED;
 	return call_is(call, CALL_POLLS) && found && !*found ? OP_EMPTY : 0;
 }
 
 /* Returns false if the call is only to be passed on. */
-static inline bool wrapper_enter(struct call *call, const void *frame, uintptr_t return_address)
+static inline bool wrapper_enter(struct call *call, struct origin origin)
 {
 	if (call->kind == MPI_KIND_QUERY && likely(LOAD(layer.phase) >= PHASE_RUNNING))
 		return false;
-	call->thread = intercept_enter(call->code, frame, return_address);
+	call->thread = intercept_enter(origin);
 	if (unlikely(!call->thread))
 		return false;
 	call->op = call->thread->op;
@@ -103,54 +105,69 @@ static inline bool wrapper_enter(struct call *call, const void *frame, uintptr_t
 }
 
 /* Returns false if nothing more is to be recorded of the call. */
-static inline bool wrapper_call(struct call *call, const void *frame, uintptr_t return_address)
+static inline bool wrapper_call(struct call *call, struct origin origin)
 {
 	intercept_publish(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS));
 	call->result = call_original(call);
-	if (unlikely(!intercept_return(call->thread, frame, return_address)))
+	if (unlikely(!intercept_return(call->thread, origin)))
 		return false;
 	call->site = call->thread->site;
-	intercept_count_time(call->thread, call_is_profiled(call->kind), outcome(call));
+	call->error = call->result ? call->result : call->thread->raised;
+	intercept_count_time(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS), outcome(call));
 	return true;
 }
 
 static inline void wrapper_leave(const struct call *call)
 {
 	/* A wait or test has counted its own error, since it knows which request failed. */
-	if (likely(!call->result))
+	if (likely(!call->error))
 		track_objects(call);
 	else if (call->kind != MPI_KIND_COMPLETION)
-		errors_add(call->site, call->op, call->result);
-	intercept_leave(call->thread, call_is_profiled(call->kind), call->result);
+		errors_add(call->site, call->op, call->error);
+	intercept_leave(call->thread, call_is_profiled(call->kind), call->error);
 }
 
-/* The stack may end before an argument that the call does not have. */
-#define IF_PASSED(letters, n) (sizeof(letters) > n ? a##n : 0)
+/* It is a macro because a compiler does not inline the handlers through pointers. */
+#define RETURN_WRAPPED(call, origin, begin, end) \
+	do { \
+		if (!wrapper_enter(call, origin)) \
+			return call_original(call); \
+		begin(call); \
+		if (wrapper_call(call, origin)) { \
+			end(call); \
+			wrapper_leave(call); \
+		} \
+		return (call)->result; \
+	} while (0)
 
+int wrap_infrequent(struct call *call, struct origin origin, void (*begin)(struct call *call),
+		    void (*end)(struct call *call));
+
+/* No job sets things up, or gives arrays of counts, so often that a few nanoseconds would matter. */
+#define IS_FREQUENT(kind, traits, letters) \
+	(!((traits) & (CALL_PERSISTENT | CALL_VARIES)) && !__builtin_strpbrk(letters, "XYZCWFGe") && \
+	 (kind) != MPI_KIND_OTHER)
+
+/* It is variadic, since one with more parameters than its call has may write over its caller's frame. */
 /* clang-format off */
 #define WRAPPER(kind, name, code, traits, letters, is_large, begin, end) \
-__attribute__((flatten)) int name(uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, \
-	uintptr_t a5, uintptr_t a6, uintptr_t a7, uintptr_t a8, uintptr_t a9, uintptr_t a10, \
-	uintptr_t a11, uintptr_t a12, uintptr_t a13) \
+__attribute__((flatten)) int name(uintptr_t first, ...) \
 { \
-	uintptr_t return_address = (uintptr_t)__builtin_return_address(0); \
-	uintptr_t arguments[MOST_ARGUMENTS + 1] = { \
-		IF_PASSED(letters, 1), IF_PASSED(letters, 2), IF_PASSED(letters, 3), \
-		IF_PASSED(letters, 4), IF_PASSED(letters, 5), IF_PASSED(letters, 6), \
-		IF_PASSED(letters, 7), IF_PASSED(letters, 8), IF_PASSED(letters, 9), \
-		IF_PASSED(letters, 10), IF_PASSED(letters, 11), IF_PASSED(letters, 12), \
-		IF_PASSED(letters, 13) }; \
+	struct origin origin = { code, __builtin_dwarf_cfa(), \
+				 (uintptr_t)__builtin_return_address(0) }; \
+	uintptr_t arguments[MOST_ARGUMENTS + 1] = { sizeof(letters) > 1 ? first : 0 }; \
 	struct call call = { code, kind, traits, sizeof(letters) - 1, ARGUMENT_PLACES(letters), \
 			     is_large, .arguments = arguments }; \
+	va_list rest; \
 \
-	if (!wrapper_enter(&call, __builtin_dwarf_cfa(), return_address)) \
-		return call_original(&call); \
-	begin(&call); \
-	if (wrapper_call(&call, __builtin_dwarf_cfa(), return_address)) { \
-		end(&call); \
-		wrapper_leave(&call); \
-	} \
-	return call.result; \
+	va_start(rest, first); \
+	_Pragma("GCC unroll 13") \
+	for (size_t i = 1; i + 1 < sizeof(letters); i++) \
+		arguments[i] = va_arg(rest, uintptr_t); \
+	va_end(rest); \
+	if (!IS_FREQUENT(kind, traits, letters)) \
+		return wrap_infrequent(&call, origin, begin, end); \
+	RETURN_WRAPPED(&call, origin, begin, end); \
 }
 /* clang-format on */
 

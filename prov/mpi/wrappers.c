@@ -9,7 +9,7 @@
 #include "prov/mpi/intercept.h"
 #include "src/system/interpose.h"
 
-static mpi_function *const wrappers[MPI_CALL_COUNT][FORM_COUNT] = {
+static mpi_wrapper *const wrappers[MPI_CALL_COUNT][FORM_COUNT] = {
 	{ NULL },
 #define MPI_CALL(name, ...) { wrap_##name },
 #define MPI_CALL_C(name, ...) { wrap_##name, wrap_##name##_c },

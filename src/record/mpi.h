@@ -144,7 +144,7 @@ struct record_mpi_thread {
 	uint64_t polls;
 	uint64_t polling_since; /* 0 if there is none */
 	uint64_t polling_ns; /* inside those calls */
-	uint32_t site_before_polling;
+	uint32_t site_before_polling; /* of the call before that run */
 	uint32_t level; /* of its series, like the next two */
 	uint64_t first_slot;
 	uint64_t points;

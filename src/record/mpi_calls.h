@@ -32,6 +32,7 @@ enum mpi_kind {
 	MPI_KIND_ONE_SIDED,
 	MPI_KIND_EPOCH, /* It locks, flushes or otherwise synchronises a window, but is no fence. */
 	MPI_KIND_FILE_ACCESS, /* It reads or writes a file, and is not collective. */
+	MPI_KIND_ERROR_HANDLER,
 	MPI_KIND_COUNT,
 };
 
