@@ -97,24 +97,24 @@ static void print_time(int (*loop)(void))
 	MPI_Barrier(MPI_COMM_WORLD);
 }
 
-static MPI_Comm next_comm(int tag)
-{
-	static MPI_Comm comm;
+static MPI_Comm comm;
+static int tag;
 
-	if (!tag)
+static void next_channel(void)
+{
+	tag = (tag + 1) % TAGS;
+	if (tag == 1)
 		MPI_Comm_dup(MPI_COMM_SELF, &comm);
-	return comm;
 }
 
 #define TEN(what) what what what what what what what what what what
+#define SITE            \
+	next_channel(); \
+	MPI_Sendrecv_replace(in, 1, MPI_INT, 0, tag, 0, tag, comm, MPI_STATUS_IGNORE);
 
 static void use_many_sites(void)
 {
-	int n = 0;
-
-	TEN(TEN(TEN(MPI_Sendrecv_replace(in, 1, MPI_INT, 0, n % TAGS, 0, n % TAGS,
-					 next_comm(n % TAGS), MPI_STATUS_IGNORE);
-		    n++;)))
+	TEN(TEN(TEN(SITE)))
 }
 
 static void print_resident(void)

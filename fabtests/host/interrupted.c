@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * interrupted unwinding|growing: a signal comes while perf holds the loader's lock for a stack, or
+ * interrupted unwinding|growing: a signal comes while perf takes a stack, or
  * while it makes its record larger. The handler forks, and the child returns into that call.
  */
 
@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -16,8 +17,6 @@
 #include "fabtests/common/rig.h"
 
 #define CHILD_PATIENCE_S 10
-
-typedef int visitor(struct dl_phdr_info *module, size_t size, void *arg);
 
 static __thread const char *armed;
 static volatile sig_atomic_t child = -1;
@@ -30,19 +29,19 @@ static void interrupt(const char *where)
 	}
 }
 
-static int interrupt_visit(struct dl_phdr_info *module, size_t size, void *arg)
+static int stop_at_once(struct dl_phdr_info *module, size_t size, void *arg)
 {
 	(void)module, (void)size, (void)arg;
-	interrupt("unwinding");
 	return 1;
 }
 
-__attribute__((visibility("default"))) int dl_iterate_phdr(visitor *visit, void *arg)
+/* perf asks for the path of each module that it meets in a stack. */
+__attribute__((visibility("default"))) char *realpath(const char *path, char *resolved)
 {
-	int (*real)(visitor *, void *) = dlsym(RTLD_NEXT, __func__);
+	char *(*real)(const char *, char *) = dlsym(RTLD_NEXT, __func__);
 
-	real(interrupt_visit, NULL);
-	return real(visit, arg);
+	interrupt("unwinding");
+	return real(path, resolved);
 }
 
 __attribute__((visibility("default"))) int getrlimit(__rlimit_resource_t resource,
@@ -85,7 +84,7 @@ int main(int argc, char **argv)
 		node_poll(&node);
 	}
 	/* As dlopen() or a C++ exception would. */
-	dl_iterate_phdr(interrupt_visit, NULL);
+	dl_iterate_phdr(stop_at_once, NULL);
 	if (!child)
 		_exit(EXIT_SUCCESS);
 	EXPECT(wait(&status) == child && !status);

@@ -35,6 +35,7 @@ static void note(const char *name, int sent, int received)
 	fprintf(notes, "%d MPI_%s %d %d\n", rank, name, sent, received);
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows few of these calls. */
 static void blocking_messages(void)
 {
 	static char buffer[4096];
@@ -140,10 +141,11 @@ static void collectives(void)
 	CALL(Gather, 8, 0, rank == 1 ? MPI_IN_PLACE : out, 2, elsewhere, in, 2, at_root, 1, WORLD);
 	CALL(Gatherv, own_bytes, 0, out, rank + 1, MPI_INT, in, rank == 1 ? counts : NULL,
 	     rank == 1 ? places : NULL, at_root, 1, WORLD);
-	CALL(Scatter, rank == 1 ? 24 : 0, rank == 1 ? 0 : 8, out, 2, at_root, in, 2, MPI_INT, 1, WORLD);
-	CALL(Scatterv, rank == 1 ? 24 : 0, rank == 1 ? 0 : own_bytes, out,
-	     rank == 1 ? counts : NULL, rank == 1 ? places : NULL, at_root, in, rank + 1, MPI_INT, 1,
+	CALL(Scatter, rank == 1 ? 24 : 0, rank == 1 ? 0 : 8, out, 2, at_root, in, 2, MPI_INT, 1,
 	     WORLD);
+	CALL(Scatterv, rank == 1 ? 24 : 0, rank == 1 ? 0 : own_bytes, out,
+	     rank == 1 ? counts : NULL, rank == 1 ? places : NULL, at_root, in, rank + 1, MPI_INT,
+	     1, WORLD);
 	CALL(Allgather, 8, 0, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, 2, MPI_INT, WORLD);
 	CALL(Allgatherv, own_bytes, 0, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, places,
 	     MPI_INT, WORLD);
@@ -248,12 +250,14 @@ static void mpi_4(void)
 	CALL(Wait, 0, 0, &requests[0], IGNORE);
 	CALL_AS(Alltoallv, Alltoallv_c, 24, 0, out, counts, places, MPI_INT, in, counts, places,
 		MPI_INT, WORLD);
-	CALL(Allreduce_init, 0, 0, out, in, 3, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]);
+	CALL(Allreduce_init, 0, 0, out, in, 3, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL,
+	     &requests[0]);
 	CALL(Start, 12, 0, &requests[0]);
 	CALL(Wait, 0, 0, &requests[0], IGNORE);
 	CALL(Request_free, 0, 0, &requests[0]);
 }
 #endif
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 int main(int argc, char **argv)
 {

@@ -15,7 +15,8 @@
 static void print_calls(const struct record_header *header)
 {
 	RECORD_EACH (record_mpi_layer, layer, header, BLOCK_MPI_LAYER) {
-		BEGIN("layer"), NUMBER(layer, attachment), NUMBER(layer, flags), NUMBER(layer, size);
+		BEGIN("layer"), NUMBER(layer, attachment), NUMBER(layer, flags),
+			NUMBER(layer, size);
 		NUMBER(layer, inside_ns), NUMBER(layer, init_ended), NUMBER(layer, finalize_began);
 		TEXT("library", layer->library), NUMBER(header, used), END();
 	}
@@ -43,7 +44,8 @@ static void print_objects(const struct record_header *header)
 		TEXT("name", comm->name), END();
 	}
 	RECORD_EACH (record_mpi_channel, channel, header, BLOCK_MPI_CHANNEL) {
-		BEGIN("channel"), NUMBER(channel, comm), NUMBER(channel, peer), NUMBER(channel, tag);
+		BEGIN("channel"), NUMBER(channel, comm), NUMBER(channel, peer),
+			NUMBER(channel, tag);
 		NUMBER(channel, sent), NUMBER(channel, sent_bytes), NUMBER(channel, received);
 		NUMBER(channel, received_bytes), NUMBER(channel, lock), END();
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Unusual programs that work without the MPI layer: hazards NAME, on one rank. */
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -119,7 +119,8 @@ CASE forks(void)
 
 	exchange(WORLD, 0);
 	if (!fork())
-		_exit(MPI_Comm_rank(WORLD, &rank) || MPI_Iprobe(MPI_PROC_NULL, 0, WORLD, &rank, IGNORE));
+		_exit(MPI_Comm_rank(WORLD, &rank) ||
+		      MPI_Iprobe(MPI_PROC_NULL, 0, WORLD, &rank, IGNORE));
 	wait(&status);
 	printf("child %d\n", status);
 	exchange(WORLD, 0);
@@ -263,12 +264,17 @@ CASE too_many_paths(void)
 
 int main(int argc, char **argv)
 {
-#define ROW(name) { #name, name }
+#define ROW(name)           \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { ROW(errors), ROW(jumps), ROW(threads), ROW(forks), ROW(coroutine), ROW(indirect),
-		      ROW(callbacks), ROW(churn), ROW(paths), ROW(too_many_paths) };
+	} cases[] = {
+		ROW(errors),   ROW(jumps),     ROW(threads), ROW(forks), ROW(coroutine),
+		ROW(indirect), ROW(callbacks), ROW(churn),   ROW(paths), ROW(too_many_paths)
+	};
 	int level = !strcmp(argv[1], "threads") || !strcmp(argv[1], "too_many_paths") ?
 			    MPI_THREAD_MULTIPLE :
 			    MPI_THREAD_SINGLE;

@@ -4,7 +4,6 @@
 
 /* An MPI call in progress, and the means to read its arguments. */
 
-
 #include "prov/mpi/channels.h"
 #include "prov/mpi/datatypes.h"
 #include "prov/mpi/threads.h"
@@ -33,7 +32,10 @@ enum argument { ARGUMENTS(ARGUMENT_NAME, ) ARG_COUNT };
 
 /* The compiler works these out. An argument that the call lacks has the place after the last. */
 #define ARGUMENT_PLACE(letters, name, letter) (uint8_t) __builtin_strcspn(letters, letter),
-#define ARGUMENT_PLACES(letters) { ARGUMENTS(ARGUMENT_PLACE, letters) }
+#define ARGUMENT_PLACES(letters)                   \
+	{                                          \
+		ARGUMENTS(ARGUMENT_PLACE, letters) \
+	}
 
 /* It lives in a wrapper, where the compiler knows the row and so reads each argument directly. */
 struct call {
@@ -91,8 +93,7 @@ static inline uintptr_t call_handle(const struct call *call, enum argument lette
 
 static inline int64_t call_count(const struct call *call, enum argument letter)
 {
-	return call->is_large ? (int64_t)*call_place(call, letter) :
-					  call_int(call, letter);
+	return call->is_large ? (int64_t)*call_place(call, letter) : call_int(call, letter);
 }
 
 /* has_ended says that the call has succeeded, so that its datatypes are valid. */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Collectives, and the reads and writes of files, some of which are collective. */
 
-#include "prov/mpi/wrapper.h"
 #include "prov/mpi/tallies.h"
+#include "prov/mpi/wrapper.h"
 
 /* The arguments that describe one buffer of a collective. */
 struct side {
@@ -49,9 +49,9 @@ static uint64_t part_bytes(const struct call *call, const struct side *side, int
 {
 	const void *counts = call_pointer(call, side->counts);
 	const void *types = call_pointer(call, side->types);
-	int64_t count = !counts			 ? call_count(call, side->count) :
+	int64_t count = !counts	       ? call_count(call, side->count) :
 			call->is_large ? ((const int64_t *)counts)[part] :
-						   ((const int *)counts)[part];
+					 ((const int *)counts)[part];
 
 	return known_bytes(datatypes_bytes(
 		count, types ? abi_handle_at(types, (size_t)part) : call_handle(call, side->type),
@@ -99,8 +99,9 @@ static void file_access_end(struct call *call)
 	if (call_is(call, CALL_SENDS))
 		call->site->sent_bytes += part_bytes(call, &sending, 0);
 	else
-		call->site->received_bytes += min_u64(part_bytes(call, &receiving, 0),
-				  status ? query_status_bytes(status) : UINT64_MAX);
+		call->site->received_bytes +=
+			min_u64(part_bytes(call, &receiving, 0),
+				status ? query_status_bytes(status) : UINT64_MAX);
 }
 
 static void collective_begin(struct call *call)

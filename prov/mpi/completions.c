@@ -3,8 +3,8 @@
 
 #include "prov/mpi/channels.h"
 #include "prov/mpi/errors.h"
-#include "prov/mpi/wrapper.h"
 #include "prov/mpi/requests.h"
+#include "prov/mpi/wrapper.h"
 
 static size_t request_count(const struct call *call)
 {
@@ -73,8 +73,7 @@ static int first_error(const struct call *call, size_t count)
 }
 
 /* Only the handles are sure to tell which requests have ended. */
-static void complete_after_error(struct call *call, const struct given *given,
-					  size_t count)
+static void complete_after_error(struct call *call, const struct given *given, size_t count)
 {
 	const void *handles = call_pointer(call, ARG_REQUESTS);
 	const struct record_mpi_op *culprit = call->op;

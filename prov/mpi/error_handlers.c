@@ -6,16 +6,17 @@
 
 #include "prov/mpi/wrapper.h"
 
-#define RELAYS(row) row(0) row(1) row(2) row(3) row(4) row(5) row(6) row(7) row(8) row(9) row(10) row(11)
+#define RELAYS(row) \
+	row(0) row(1) row(2) row(3) row(4) row(5) row(6) row(7) row(8) row(9) row(10) row(11)
 
 typedef void error_handler(void *object, int *error, ...);
 
 static void relay(size_t slot, void *object, int *error);
 
-#define DEFINE_RELAY(slot) \
+#define DEFINE_RELAY(slot)                                      \
 	static void relay_##slot(void *object, int *error, ...) \
-	{ \
-		relay(slot, object, error); \
+	{                                                       \
+		relay(slot, object, error);                     \
 	}
 RELAYS(DEFINE_RELAY)
 

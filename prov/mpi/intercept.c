@@ -68,7 +68,7 @@ struct mpi_thread *intercept_find_thread(void)
 }
 
 bool intercept_admits(struct mpi_thread *thread, struct origin origin,
-				 const struct record_mpi_site *site, uint64_t now)
+		      const struct record_mpi_site *site, uint64_t now)
 {
 	enum mpi_kind kind = mpi_calls[origin.call].kind;
 
@@ -85,8 +85,7 @@ bool intercept_admits(struct mpi_thread *thread, struct origin origin,
 	return kind != MPI_KIND_QUERY;
 }
 
-void intercept_find_callers(struct mpi_thread *thread, uintptr_t return_address,
-					uint64_t now)
+void intercept_find_callers(struct mpi_thread *thread, uintptr_t return_address, uint64_t now)
 {
 	struct origin origin = { thread->op->call, thread->frame, return_address };
 	struct record_mpi_site *site = sites_for_long_call(&thread->sites, origin, thread->site,

@@ -75,8 +75,8 @@ static inline struct mpi_thread *intercept_enter(struct origin origin)
 	now = clock_read(layer.clock_scale);
 	intercept_set_busy(thread, true);
 	site = sites_find(&thread->sites, origin);
-	if (unlikely(!site) ||
-	    (unlikely(thread->frame || !is_running) && !intercept_admits(thread, origin, site, now))) {
+	if (unlikely(!site) || (unlikely(thread->frame || !is_running) &&
+				!intercept_admits(thread, origin, site, now))) {
 		intercept_set_busy(thread, false);
 		return NULL;
 	}

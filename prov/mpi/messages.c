@@ -2,8 +2,8 @@
 /* Sends, receives and probes. */
 
 #include "prov/mpi/errors.h"
-#include "prov/mpi/wrapper.h"
 #include "prov/mpi/receives.h"
+#include "prov/mpi/wrapper.h"
 
 static uint64_t message_bytes(const struct call *call, bool has_ended)
 {

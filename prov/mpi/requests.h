@@ -102,7 +102,8 @@ static inline void request_count_transfer(const struct request *request, const v
 	const struct record_mpi_op *op = &request->record->op;
 
 	if (receives_message(request->kind, request->traits))
-		request->site->received_bytes += receives_count(request->comm, request->from, op, status);
+		request->site->received_bytes +=
+			receives_count(request->comm, request->from, op, status);
 	else if (request->kind == MPI_KIND_COLLECTIVE && request->comm &&
 		 !(request->traits & CALL_PERSISTENT))
 		tallies_end(request->comm, op->number, now);

@@ -93,8 +93,7 @@ static void remember(struct sites *sites, uint64_t key, struct record_mpi_site *
 }
 
 /* The return address alone is known. */
-static struct record_mpi_site *site_without_callers(struct sites *sites,
-						    struct origin origin)
+static struct record_mpi_site *site_without_callers(struct sites *sites, struct origin origin)
 {
 	uint64_t key = origin_key(origin), frame;
 	struct record_mpi_site *site,

@@ -94,9 +94,9 @@ static void epoch_begin(struct call *call)
 										    LOCK_SHARED;
 	/* MPI_Win_start may wait for its group, so that is recorded before the call. */
 	if (call->comm && group && group != abi.group_null) {
-		query_members(group, call->comm->node.key, call->code == CALL_Win_post ? count_post : count_start, call->comm);
-		open_epoch(call,
-			   call->code == CALL_Win_post ? COMM_EXPOSED : COMM_ACCESSING);
+		query_members(group, call->comm->node.key,
+			      call->code == CALL_Win_post ? count_post : count_start, call->comm);
+		open_epoch(call, call->code == CALL_Win_post ? COMM_EXPOSED : COMM_ACCESSING);
 	}
 }
 

@@ -21,14 +21,16 @@ static inline void nothing(struct call *call UNUSED)
 
 static inline int call_original(const struct call *call)
 {
-	typedef int register_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+	typedef int register_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
+				      uintptr_t);
 	const uintptr_t *a = call->arguments;
 	mpi_function *original = originals[call->code][call->is_large];
 
 	/* The first six go in registers. */
 	if (call->arity <= 6)
 		return ((register_function *)(void *)original)(a[0], a[1], a[2], a[3], a[4], a[5]);
-	return original(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+	return original(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
+			a[12]);
 }
 
 static inline uintptr_t handle_behind(const struct call *call, enum argument letter)
@@ -113,7 +115,8 @@ static inline bool wrapper_call(struct call *call, struct origin origin)
 		return false;
 	call->site = call->thread->site;
 	call->error = call->result ? call->result : call->thread->raised;
-	intercept_count_time(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS), outcome(call));
+	intercept_count_time(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS),
+			     outcome(call));
 	return true;
 }
 
@@ -128,25 +131,25 @@ static inline void wrapper_leave(const struct call *call)
 }
 
 /* It is a macro because a compiler does not inline the handlers through pointers. */
-#define RETURN_WRAPPED(call, origin, begin, end) \
-	do { \
-		if (!wrapper_enter(call, origin)) \
+#define RETURN_WRAPPED(call, origin, begin, end)    \
+	do {                                        \
+		if (!wrapper_enter(call, origin))   \
 			return call_original(call); \
-		begin(call); \
-		if (wrapper_call(call, origin)) { \
-			end(call); \
-			wrapper_leave(call); \
-		} \
-		return (call)->result; \
+		begin(call);                        \
+		if (wrapper_call(call, origin)) {   \
+			end(call);                  \
+			wrapper_leave(call);        \
+		}                                   \
+		return (call)->result;              \
 	} while (0)
 
 int wrap_infrequent(struct call *call, struct origin origin, void (*begin)(struct call *call),
 		    void (*end)(struct call *call));
 
 /* No job sets things up, or gives arrays of counts, so often that a few nanoseconds would matter. */
-#define IS_FREQUENT(kind, traits, letters) \
-	(!((traits) & (CALL_PERSISTENT | CALL_VARIES)) && !__builtin_strpbrk(letters, "XYZCWFGe") && \
-	 (kind) != MPI_KIND_OTHER)
+#define IS_FREQUENT(kind, traits, letters)                \
+	(!((traits) & (CALL_PERSISTENT | CALL_VARIES)) && \
+	 !__builtin_strpbrk(letters, "XYZCWFGe") && (kind) != MPI_KIND_OTHER)
 
 /* It is variadic, since one with more parameters than its call has may write over its caller's frame. */
 /* clang-format off */

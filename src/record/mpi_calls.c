@@ -3,8 +3,7 @@
 
 const struct mpi_call_info mpi_calls[MPI_CALL_COUNT] = {
 	[CALL_NONE] = { "MPI", MPI_KIND_OTHER, 0 },
-#define MPI_CALL(name, kind, traits, arguments) \
-	{ "MPI_" #name, MPI_KIND_##kind, traits },
+#define MPI_CALL(name, kind, traits, arguments) { "MPI_" #name, MPI_KIND_##kind, traits },
 #define MPI_CALL_C MPI_CALL
 #include "src/record/mpi_calls.def"
 };
