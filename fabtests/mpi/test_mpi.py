@@ -4,7 +4,7 @@
 import os
 
 import pytest
-from harness import FISCOPE, Mpi, need_program
+from harness import FISCOPE, PREFIX, Mpi, need_program
 
 HALO = "examples/halo.c"
 STEPS, SIZES = 1000, (64, 4096, 256 * 1024)
@@ -45,10 +45,17 @@ def test_run_may_wrap_each_rank(job, mpi):
     assert sends_by_size(job.report())[4096] == 2 * STEPS
 
 
-def test_a_job_that_bypasses_libfabric_is_told_what_to_type(job):
-    result = job.fiscope("run", "mpirun", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo",
-                         "--mca", "btl", "self,vader", "-n", 2, Mpi("openmpi").compile(HALO))
-    assert "nothing was" in result.stderr and "run --via-libfabric -- mpirun" in result.stderr
+def test_a_job_that_opens_no_fabric_has_its_profile(job):
+    mpi = Mpi("openmpi")
+    result = job.fiscope("run", "-o", job.dir, *mpi.launcher(2), mpi.compile(HALO))
+    assert "halo.c" in result.stderr and "--via-libfabric" not in result.stderr
+    assert [peer["bytes"] for peer in job.report()["mpi_peers"]] == [STEPS * sum(SIZES)] * 2
+
+
+def test_a_hook_that_saw_none_of_the_traffic_is_told_what_to_type(job):
+    mpi = Mpi("openmpi")
+    result = job.fiscope("run", "--hooks", "sniff", *mpi.launcher(2), mpi.compile(HALO))
+    assert "run --via-libfabric --hooks sniff -- " in result.stderr
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs a network namespace")
@@ -65,6 +72,6 @@ def test_variables_reach_a_remote_rank(job, name, options):
     need_program("ip")
     result = job.run("unshare", "-n", "sh", "-c", OWN_NETWORK, "sh", FISCOPE, "run", "--no-report",
                      "-o", job.dir, Mpi(name).bin / "mpiexec", *options, "-host", "10.9.9.2", "-n", 1,
-                     "sh", "-c", "echo $REMOTE $THEIRS $FI_HOOK $FI_PERF_SAMPLE $FI_SCOPE_DIR",
+                     "sh", "-c", "echo $REMOTE $THEIRS $FI_HOOK $FI_PERF_SAMPLE $FI_SCOPE_DIR $LD_PRELOAD",
                      hook=None, THEIRS="theirs", FI_PERF_SAMPLE=8)
-    assert result.stdout == f"yes theirs perf 8 {job.dir}\n"
+    assert result.stdout == f"yes theirs perf 8 {job.dir} {PREFIX}/lib/fiscope/preload.so\n"

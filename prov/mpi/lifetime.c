@@ -3,7 +3,7 @@
 
 #include "prov/core/clock.h"
 #include "prov/mpi/comms.h"
-#include "prov/perf/writer.h"
+#include "prov/perf/parts.h"
 
 void lifetime_start(void (*ending)(struct mpi_thread *thread))
 {
@@ -32,6 +32,7 @@ static void find_world(void)
 		return;
 	layer.has_world = true;
 	query_process(layer.record);
+	mpi_describe();
 	abi_finish(layer.record->library);
 	comms_add_predefined();
 	/* A launcher that we do not know has told MPI the rank in some other way. */

@@ -7,6 +7,7 @@
 
 #include "prov/core/libfabric.h"
 #include "prov/perf/parts.h"
+#include "src/record/mpi.h"
 #include "src/text/text.h"
 #include "src/text/units.h"
 
@@ -49,6 +50,23 @@ static bool was_altered(void)
 	return false;
 }
 
+/* Returns false if no MPI call was timed. */
+static bool print_mpi_share(const char *quoted_dir)
+{
+	const struct record_mpi_layer *layer = writer_find(block_key(BLOCK_MPI_LAYER, 0, 0));
+	uint64_t now = fiscope_now(), end, span, inside;
+
+	if (!layer || !layer->init_ended)
+		return false;
+	end = layer->finalize_began ? layer->finalize_began : now;
+	span = max_u64(elapsed(layer->init_ended, end), 1);
+	inside = layer->inside_ns + (layer->inside_since ? elapsed(layer->inside_since, end) : 0);
+	say("rank 0 spent %" PRIu64 "%% of %s in MPI%s; for the whole job run: fiscope report %s",
+	    (min_u64(inside, span) * 100 + span / 2) / span, words_of_ns(span).text,
+	    was_altered() ? ", altered by flow rules" : "", quoted_dir);
+	return true;
+}
+
 void summary_print(void)
 {
 	const struct record_header *header = writer_header();
@@ -60,6 +78,8 @@ void summary_print(void)
 	if (header->rank > 0 || LOAD(header->flags) & RECORD_FORKED || !dir)
 		return;
 	text_quote(quoted, sizeof(quoted), dir);
+	if (print_mpi_share(quoted))
+		return;
 	add_up(header, by_code);
 	for (unsigned int code = 0; code <= FISCOPE_OP_TRANSFER_MAX; code++) {
 		struct totals *side = &sides[!!(fiscope_op_traits(code) & FISCOPE_RECV)];

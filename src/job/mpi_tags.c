@@ -6,8 +6,8 @@
  */
 
 #include "src/job/mpi_tags.h"
+#include "src/system/module.h"
 
-#include <dlfcn.h>
 
 struct field {
 	uint8_t shift;
@@ -71,13 +71,16 @@ static const struct {
 	{ "MPI_Scatterv", -26, 6 },
 };
 
+/* dlsym() would miss an MPI that was loaded locally, as mpi4py loads it. */
 enum record_mpi mpi_in_process(void)
 {
-	if (dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world"))
+	struct dl_phdr_info library;
+
+	if (module_find_definer(&library, "ompi_mpi_comm_world"))
 		return RECORD_OPEN_MPI;
-	if (dlsym(RTLD_DEFAULT, "MPIR_Dup_fn"))
+	if (module_find_definer(&library, "MPIR_Dup_fn") ||
+	    module_find_definer(&library, "MPIR_Err_create_code"))
 		return RECORD_MPICH;
-	dlerror();
 	return RECORD_MPI_UNKNOWN;
 }
 

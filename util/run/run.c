@@ -229,7 +229,9 @@ static void report(const struct run *run)
 		putc('\n', stderr);
 		report_print_text(&loaded, stderr);
 		fprintf(stderr, "\nThe records are in %s\n", run->dir);
-		if (loaded.job.processes->mpi && !sent_anything(&loaded.job))
+		/* The hooks besides perf see only what goes through libfabric. */
+		if (strcmp(run->hooks, "perf") != 0 && loaded.job.processes->mpi &&
+		    !sent_anything(&loaded.job))
 			run_advise_libfabric(run);
 		report_free(&loaded);
 	}

@@ -46,5 +46,5 @@ static void finish(struct run *run)
 }
 
 RUN_STEP(.options = { { "via-libfabric", NULL,
-			"send all of MPI's traffic through libfabric, within a node too", NULL } },
+			"reroute all of MPI through libfabric, for rules; it changes the times", NULL } },
 	 .prepare = prepare, .finish = finish)
