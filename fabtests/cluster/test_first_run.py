@@ -42,8 +42,8 @@ def test_one_option_records_messages_collectives_and_windows(job, name):
 @pytest.mark.parametrize("name", ["openmpi", "impi"])
 def test_an_empty_result_ends_in_a_line_that_works(job, name):
     mpi = Mpi(name)
-    result = job.fiscope("run", "-o", "it's here", "--", *mpi.plain_launcher(2), mpi.compile(KINDS),
-                         "a $word")
+    result = job.fiscope("run", "--hooks", "sniff", "-o", "it's here", "--", *mpi.plain_launcher(2),
+                         mpi.compile(KINDS), "a $word")
     line = result.stderr.splitlines()[-1]
     assert "--via-libfabric" in line and "'a $word'" in line
     directory = job.run("sh", "-c", line, hook=None).stderr.split("The records are in ")[1].strip()
