@@ -105,23 +105,23 @@ static int32_t peer_of(const struct record_mpi_op *op)
 }
 
 /* A receive is more often what a wait lasts for than a send is. */
-static int32_t awaited_peer(const struct mpi_thread *thread)
+static struct mpi_awaited awaited_peer(const struct mpi_thread *thread)
 {
 	const struct given *given = thread->requests.bytes;
-	int32_t peer = RANK_NONE;
+	struct mpi_awaited awaited = { RANK_NONE, false };
 
 	if (mpi_calls[thread->op->call].kind != MPI_KIND_COMPLETION)
-		return peer_of(thread->op);
+		return (struct mpi_awaited){ peer_of(thread->op), thread->op->source != RANK_NONE };
 	for (size_t i = 0; i < thread->request_count; i++) {
 		const struct record_mpi_op *op =
 			given[i].request ? &given[i].request->record->op : NULL;
 
 		if (op && op->source != RANK_NONE)
-			return op->source;
-		if (op && peer == RANK_NONE)
-			peer = peer_of(op);
+			return (struct mpi_awaited){ op->source, true };
+		if (op && awaited.peer == RANK_NONE)
+			awaited.peer = peer_of(op);
 	}
-	return peer;
+	return awaited;
 }
 
 void intercept_extend_series(struct mpi_thread *thread)

@@ -87,6 +87,12 @@ bool mpi_thread_is_in_call(void)
 	return own_mpi_thread && own_mpi_thread->frame;
 }
 
+bool mpi_layer_has_thread(void)
+{
+	return mpi_thread_is_in_call() ||
+	       (mpi_layer_is_recording() && !LOAD(layer.record->init_ended));
+}
+
 uint32_t mpi_current_site(void)
 {
 	return mpi_thread_is_in_call() ? own_mpi_thread->op->site : 0;

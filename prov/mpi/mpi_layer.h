@@ -15,6 +15,8 @@ void mpi_layer_forked(void);
 /* Whether the process uses an MPI whose calls are recorded. */
 bool mpi_layer_is_recording(void);
 bool mpi_thread_is_in_call(void);
+/* Whether the layer accounts for the calling thread's time now: in an MPI call, or in MPI_Init. */
+bool mpi_layer_has_thread(void);
 /* The id of the site of the calling thread's MPI call, or 0. */
 uint32_t mpi_current_site(void);
 

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/series.h"
 
+#include "prov/perf/series.h"
+
 static uint64_t instant_of(const struct record_mpi_thread *thread, uint64_t point)
 {
-	return mpi_point_wall_time(thread, point) - thread->wall_offset;
+	return mpi_slot_instant(thread->first_slot + point, thread->level) - thread->wall_offset;
 }
 
 static struct record_mpi_point *point_at(const struct mpi_series *series, uint64_t point)
@@ -38,14 +40,13 @@ static bool has_room(struct mpi_series *series, const struct record_mpi_thread *
 }
 
 void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thread,
-		       const struct record_mpi_op *op, int32_t peer)
+		       const struct record_mpi_op *op, struct mpi_awaited awaited)
 {
 	uint64_t instant;
 
-	if (!series->next_instant) {
-		STORE(thread->wall_offset, fiscope_wall_time(0));
+	STORE(thread->wall_offset, series_wall_offset());
+	if (!series->next_instant)
 		STORE(thread->first_slot, (op->began + thread->wall_offset) / FISCOPE_TICK_NS);
-	}
 	while ((instant = instant_of(thread, thread->points)) <= op->ended) {
 		bool is_inside = instant > op->began;
 
@@ -54,7 +55,8 @@ void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thre
 				.ns = thread->ns + elapsed(op->began, instant),
 				.calls = series->calls,
 				.site = op->site | (is_inside ? POINT_IS_INSIDE : 0),
-				.peer = is_inside ? peer : RANK_NONE,
+				.peer = is_inside ? awaited.peer : RANK_NONE,
+				.peer_is_source = awaited.is_source,
 			};
 			STORE_RELEASE(thread->points, thread->points + 1);
 		} else if (thread->points && thread->level < MPI_LEVEL_MAX) {

@@ -12,11 +12,14 @@ struct mpi_series {
 	struct record_mpi_series *blocks[MPI_SERIES_BLOCKS];
 };
 
-/*
- * Adds the points up to the end of a call, which the thread's totals do not yet include. peer is the
- * rank that it waited for.
- */
+/* The rank that a call waited for, or RANK_NONE. */
+struct mpi_awaited {
+	int32_t peer;
+	bool is_source;
+};
+
+/* Adds the points up to the end of a call, which the thread's totals do not yet include. */
 void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thread,
-		       const struct record_mpi_op *op, int32_t peer);
+		       const struct record_mpi_op *op, struct mpi_awaited awaited);
 
 #endif

@@ -11,6 +11,8 @@ perf_la_SOURCES = \
 	prov/perf/awaited.c \
 	prov/perf/awaited.h \
 	prov/perf/budget.h \
+	prov/perf/call_time.c \
+	prov/perf/call_time.h \
 	prov/perf/circumstances.c \
 	prov/perf/counter_times.c \
 	prov/perf/counts.c \
@@ -48,6 +50,8 @@ perf_la_SOURCES = \
 	prov/perf/summary.c \
 	prov/perf/symptoms.c \
 	prov/perf/symptom_parts.h \
+	prov/perf/ticks.c \
+	prov/perf/ticks.h \
 	prov/perf/times.c \
 	prov/perf/unwind.c \
 	prov/perf/unwind.h \

@@ -8,6 +8,7 @@
 #include "prov/perf/profile.h"
 #include "prov/perf/publish.h"
 #include "prov/perf/symptom_parts.h"
+#include "prov/perf/ticks.h"
 #include "src/job/settings.h"
 
 #define PORT_REFRESH_NS (5 * NS_PER_S)
@@ -77,6 +78,12 @@ static void complete(const struct fiscope_completion *completion)
 		rails_remote_completion(completion);
 	if (unlikely(queue->cq_format == FI_CQ_FORMAT_CONTEXT) && counts)
 		STORE(counts->lengths_unknown, 1);
+}
+
+static void time_call(struct fiscope_slots *thread, void *totals, uint64_t ns, uint32_t weight)
+{
+	times_call(thread, totals, ns, weight);
+	profile_transfer_timed(thread, counts_of(totals)->category, ns, weight);
 }
 
 static void event(const struct fiscope_event *event)
@@ -163,6 +170,7 @@ static void tick(uint64_t now)
 		return;
 	local_work_tick(now);
 	writer_beat(now);
+	series_follow_wall_clock(now);
 	counts_progress(now);
 	polling_tick(now);
 	activity_tick(now);
@@ -232,12 +240,12 @@ static struct fiscope_hook perf_hook = {
 	.complete = complete,
 	.event = event,
 	.wants = wants,
-	.observe = profile_observe,
+	.observe = ticks_observe,
 	.sample = profile_sample,
 	.idle = idle,
 	.peer_removed = peers_removed,
 	.store = &(const struct fiscope_store){ RECORD_VERSION, counts_totals, counts_transfers,
-						times_call, times_completion },
+						time_call, times_completion },
 };
 
 FISCOPE_API struct fi_provider *fi_prov_ini(void);

@@ -9,7 +9,38 @@
 #define BLOCKS_TO_GROW_IN 96
 #define MOST_BLOCKS 192
 
+/* NTP slews by half as much at most. */
+#define FASTEST_SLEW_PER_MILLE 1
+
 static unsigned int process_blocks;
+static uint64_t wall_offset;
+
+uint64_t series_wall_offset(void)
+{
+	uint64_t unset = 0;
+
+	if (!LOAD(wall_offset))
+		__atomic_compare_exchange_n(&wall_offset, &unset, fiscope_wall_time(0), false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	return LOAD(wall_offset);
+}
+
+void series_follow_wall_clock(uint64_t now)
+{
+	static uint64_t latest;
+	uint64_t most = latest ? elapsed(latest, now) * FASTEST_SLEW_PER_MILLE / 1000 : 0;
+	uint64_t offset = series_wall_offset(), wanted = fiscope_wall_time(0);
+
+	latest = now;
+	STORE(wall_offset, (int64_t)(wanted - offset) < 0 ?
+				   offset - min_u64(offset - wanted, most) :
+				   offset + min_u64(wanted - offset, most));
+}
+
+uint64_t series_next_instant(uint64_t time)
+{
+	return time + slot_length(0) - (time + series_wall_offset()) % slot_length(0);
+}
 
 /* The first slot whose sample is taken after this time. */
 static uint64_t slot_after(uint64_t time, uint32_t level)
@@ -76,6 +107,9 @@ static void halve(struct series *series)
 
 void series_extend(struct series *series, uint64_t time, struct record_sample sample)
 {
+	uint64_t offset = series_wall_offset();
+
+	time += offset;
 	if (!series->block_count) {
 		if (!grow(series))
 			return;
@@ -89,6 +123,7 @@ void series_extend(struct series *series, uint64_t time, struct record_sample sa
 		else
 			break;
 	}
+	STORE(series->thread->wall_offset, offset);
 	STORE(series->thread->first_slot, series->first_slot);
 	STORE(series->thread->level, series->level);
 	STORE_RELEASE(series->thread->sample_count, series->count);
@@ -96,7 +131,9 @@ void series_extend(struct series *series, uint64_t time, struct record_sample sa
 
 size_t series_index_after(const struct series *series, uint64_t time)
 {
-	return min_u64(elapsed(series->first_slot, slot_after(time, series->level)), series->count);
+	uint64_t slot = slot_after(time + series_wall_offset(), series->level);
+
+	return min_u64(elapsed(series->first_slot, slot), series->count);
 }
 
 void series_forked(void)

@@ -5,7 +5,7 @@
 /*
  * One thread's samples over time, one for each slot of the wall clock. When they fill their room,
  * slots double in length and every second sample goes. Which one goes depends on the slot alone,
- * so that all ranks keep the same instants. Times here are nanoseconds since 1970.
+ * so that all ranks keep the same instants. Times here are those of fiscope_now().
  */
 
 #include "src/record/samples.h"
@@ -18,6 +18,16 @@ struct series {
 	size_t block_count;
 	struct record_samples *blocks[SAMPLE_BLOCKS_PER_THREAD];
 };
+
+/*
+ * Add this to a time for that of the slots. It follows the wall clock as that drifts or is slewed,
+ * so that ranks keep the same instants, but too slowly for a step of the clock to lose any time.
+ */
+uint64_t series_wall_offset(void);
+/* At each tick. */
+void series_follow_wall_clock(uint64_t now);
+/* The first instant of a shortest slot after this time. */
+uint64_t series_next_instant(uint64_t time);
 
 /* Fills every slot that is still empty, up to this time, with the sample. */
 void series_extend(struct series *series, uint64_t time, struct record_sample sample);

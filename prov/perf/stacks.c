@@ -4,18 +4,35 @@
 #include "prov/perf/budget.h"
 #include "prov/perf/unwind.h"
 #include "prov/perf/writer.h"
+#include "src/job/settings.h"
 #include "src/system/system.h"
 
-#define ROOM_FOR_STACKS (768 << 10)
+/*
+ * Any stack gets in while the first room lasts. After that a stack must first have stood for some
+ * time, which doubles with each step of an equal reserve, so that the longest waits find room.
+ */
+#define MOST_FIRST_ROOM (512 << 10)
+#define FIRST_ROOMS_IN_LIMIT 64
+#define RESERVE_STEPS 16
+#define FIRST_ADMISSION_NS (20 * NS_PER_MS)
+#define CANDIDATES 1024
+
+/* Threads share these with no lock, and a lost update only delays a stack. */
+static struct candidate {
+	uint64_t key;
+	uint64_t ns;
+} candidates[CANDIDATES];
 
 static bool enabled;
 static uint32_t stack_count, spare_count;
-static size_t bytes_used;
+static size_t bytes_used, first_room;
 static struct budget event_budget = { .per_mille = 1 };
 
 void stacks_start(void)
 {
 	enabled = true;
+	first_room =
+		min_u64(setting_value(SETTING_PERF_LIMIT) / FIRST_ROOMS_IN_LIMIT, MOST_FIRST_ROOM);
 	unwind_start();
 }
 
@@ -44,13 +61,39 @@ static uint32_t overwrite_spare(struct record_stack **spare, enum fiscope_op_cod
 	return (*spare)->id;
 }
 
+/* Stacks that share a place wear each other's time down, and the one with the most keeps it. */
+static uint64_t add_to_candidate(uint64_t key, uint64_t ns)
+{
+	struct candidate *place = &candidates[key % CANDIDATES];
+	uint64_t held = LOAD(place->ns);
+
+	if (LOAD(place->key) == key) {
+		ns += held;
+	} else if (held > ns) {
+		STORE(place->ns, held - ns);
+		return ns;
+	}
+	STORE(place->key, key);
+	STORE(place->ns, ns);
+	return ns;
+}
+
+static bool is_admitted(uint64_t key, uint64_t ns)
+{
+	size_t used = LOAD(bytes_used),
+	       step = elapsed(first_room, used) * RESERVE_STEPS / first_room;
+
+	if (!writer_is_under(75))
+		return false;
+	return used < first_room ||
+	       (step < RESERVE_STEPS && add_to_candidate(key, ns) >= FIRST_ADMISSION_NS << step);
+}
+
 static uint32_t add_stack(uint64_t key, enum fiscope_op_code code, const uint64_t *frames,
-			  size_t depth, struct record_stack **spare)
+			  size_t depth)
 {
 	struct record_stack fresh = { .code = (uint16_t)code, .depth = (uint16_t)depth }, *stack;
 
-	if (LOAD(bytes_used) >= ROOM_FOR_STACKS || !writer_is_under(75))
-		return spare ? overwrite_spare(spare, code, frames, depth) : 0;
 	fresh.id = ATOMIC_ADD(stack_count, 1);
 	stack = writer_intern(key, NEW_BLOCK(BLOCK_STACK, fresh, .tail = frames,
 					     .tail_size = depth * sizeof(*frames)));
@@ -60,7 +103,7 @@ static uint32_t add_stack(uint64_t key, enum fiscope_op_code code, const uint64_
 	return stack->id;
 }
 
-uint32_t stacks_take_now(enum fiscope_op_code code, struct record_stack **spare)
+uint32_t stacks_take_now(enum fiscope_op_code code, uint64_t ns, struct record_stack **spare)
 {
 	struct unwound_frame unwound[STACK_DEPTH_MAX];
 	size_t depth = unwind_stack(unwound, STACK_DEPTH_MAX);
@@ -73,7 +116,11 @@ uint32_t stacks_take_now(enum fiscope_op_code code, struct record_stack **spare)
 		frames[i] = unwound[i].located;
 	key = block_key(BLOCK_STACK, code, hash_bytes(frames, depth * sizeof(*frames)));
 	stack = writer_find(key);
-	return stack ? stack->id : add_stack(key, code, frames, depth, spare);
+	if (stack)
+		return stack->id;
+	if (is_admitted(key, ns))
+		return add_stack(key, code, frames, depth);
+	return spare ? overwrite_spare(spare, code, frames, depth) : 0;
 }
 
 uint32_t stacks_take(enum fiscope_op_code code)
@@ -84,7 +131,7 @@ uint32_t stacks_take(enum fiscope_op_code code)
 	if (!enabled || !budget_allows(&event_budget, now))
 		return 0;
 	cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	id = stacks_take_now(code, NULL);
+	id = stacks_take_now(code, 0, NULL);
 	budget_spend(&event_budget, now, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 	return id;
 }

@@ -16,9 +16,9 @@ void stacks_forked(void);
 /* For events that may come at any rate. Returns 0 if there is no stack, or no time for one. */
 uint32_t stacks_take(enum fiscope_op_code code);
 /*
- * For a caller that keeps its own budget. Once the record's room for stacks is used up, a new
- * stack overwrites *spare, which starts as NULL, and gets an id above MOST_STACKS.
+ * For a caller that keeps its own budget. The stack stands for ns of the thread's time. One that
+ * finds no room overwrites *spare, which starts as NULL, and gets an id above MOST_STACKS.
  */
-uint32_t stacks_take_now(enum fiscope_op_code code, struct record_stack **spare);
+uint32_t stacks_take_now(enum fiscope_op_code code, uint64_t ns, struct record_stack **spare);
 
 #endif

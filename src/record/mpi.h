@@ -7,6 +7,7 @@
  * one in MPI_COMM_WORLD unless its comment says otherwise. Only a thread's outermost call counts.
  */
 
+#include "src/base/map.h"
 #include "src/record/format.h"
 #include "src/record/mpi_calls.h"
 
@@ -149,7 +150,7 @@ struct record_mpi_thread {
 	uint64_t first_slot;
 	uint64_t points;
 	uint64_t
-		wall_offset; /* as it was when the series began, so that a step of the clock is harmless */
+		wall_offset; /* of its series; it follows the wall clock, but for that clock's steps */
 	uint64_t first_call; /* when it began */
 	uint64_t reserved[4];
 	struct record_mpi_op latest[MPI_LATEST_CALLS];
@@ -167,7 +168,7 @@ static inline const struct record_mpi_op *mpi_latest_call(const struct record_mp
 #define POINT_IS_INSIDE (1U << 31)
 
 /*
- * A thread's exact totals at regular instants, which all ranks share. It writes them as it leaves a
+ * A thread's exact totals at an instant of each slot, which all ranks share. It writes them as it leaves a
  * call, so they stop at its last one. When the blocks are full, every other point is dropped.
  */
 struct record_mpi_series {
@@ -180,14 +181,18 @@ struct record_mpi_series {
 		uint32_t
 			site; /* of the next call, or with POINT_IS_INSIDE of the one in progress */
 		int32_t peer; /* that a call in progress waited for, or RANK_NONE */
-		uint32_t reserved;
+		uint32_t peer_is_source; /* of a receive, and not the destination of a send */
 	} points[MPI_POINTS_PER_BLOCK];
 };
 
-/* The instant of a thread's point, in nanoseconds since 1970. */
-static inline uint64_t mpi_point_wall_time(const struct record_mpi_thread *thread, uint64_t point)
+/*
+ * The instant of a slot's point, in nanoseconds since 1970. It lies at a hashed place in the slot's
+ * first tick, so that no step of a program can stay in phase with the points.
+ */
+static inline uint64_t mpi_slot_instant(uint64_t slot, uint32_t level)
 {
-	return (thread->first_slot + point) * ((uint64_t)FISCOPE_TICK_NS << thread->level);
+	return (slot << level) * FISCOPE_TICK_NS +
+	       hash_u64(hash_u64(~(slot << level))) % FISCOPE_TICK_NS;
 }
 
 enum mpi_request_state {

@@ -45,12 +45,12 @@ struct record_stack {
 enum sample_state {
 	SAMPLE_NONE, /* the thread did not exist */
 	SAMPLE_OUTSIDE, /* not communicating; the stack is that of its next call */
-	SAMPLE_WORKING, /* in or just before a call that posts, completes or sets up */
+	SAMPLE_WORKING, /* in a call that posts, completes or sets up */
 	SAMPLE_WAITING, /* polling in vain or blocked, with no transfer known to be pending */
 	SAMPLE_AWAITING_RECEIVE, /* the same, by the kind of the newest pending transfer */
 	SAMPLE_AWAITING_TRANSMIT,
 	SAMPLE_REFUSED, /* retrying a transfer after -FI_EAGAIN */
-	SAMPLE_BETWEEN_RARE_POLLS, /* waiting if its stack is in a collective, else outside */
+	SAMPLE_BETWEEN_RARE_POLLS, /* Format 2 alone: waiting if in a collective, else outside. */
 	SAMPLE_STATE_COUNT,
 };
 
@@ -126,6 +126,13 @@ struct record_thread {
 	uint32_t reserved;
 	uint64_t stacks_wanted;
 	uint64_t stacks_taken;
+	/* From format 3 on: */
+	uint64_t stacks_dropped; /* of those taken, for want of room */
+	uint64_t
+		wall_offset; /* of its slots; it differs from the header's after a step of the clock */
+	uint64_t cpu_span_ns; /* of the thread with this tid, the time that the next two are of */
+	uint64_t cpu_ns;
+	uint64_t cpu_wait_ns;
 };
 
 #endif
