@@ -20,8 +20,11 @@ fabtests_bench_footprint_LDADD = $(RIG_LIBS)
 check_PROGRAMS += fabtests/perf/forks
 fabtests_perf_forks_LDADD = $(RIG_LIBS)
 
-check_PROGRAMS += fabtests/sampling/hazards
+check_PROGRAMS += fabtests/sampling/hazards fabtests/sampling/paced
 fabtests_sampling_hazards_LDADD = $(RIG_LIBS)
+fabtests_sampling_paced_LDADD = $(RIG_LIBS)
+check_LTLIBRARIES += fabtests/sampling/stepped_clock.la
+fabtests_sampling_stepped_clock_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)
 
 check_LTLIBRARIES += fabtests/perf/soft_pmu.la
 fabtests_perf_soft_pmu_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS)

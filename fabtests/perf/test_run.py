@@ -80,7 +80,7 @@ def test_wrong_usage_exits_2(job, arguments, words):
 
 def test_a_missing_or_empty_directory_fails_with_the_reason(job):
     assert "No such file" in job.fiscope("report", "absent", status=1).stderr
-    assert "--via-libfabric" in job.fiscope("report", job.cwd, status=1).stderr
+    assert "'fiscope run'" in job.fiscope("report", job.cwd, status=1).stderr
 
 
 def test_a_report_that_cannot_be_written_fails(job):

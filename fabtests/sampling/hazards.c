@@ -130,6 +130,84 @@ static void loading(void)
 	beside(use_loader, plain);
 }
 
+static pthread_mutex_t application_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int take_application_lock(struct dl_phdr_info *module, size_t size, void *arg)
+{
+	(void)module, (void)size, (void)arg;
+	pthread_mutex_lock(&application_lock);
+	pthread_mutex_unlock(&application_lock);
+	return 0;
+}
+
+static void *walk_modules(void *arg)
+{
+	while (!finished)
+		dl_iterate_phdr(take_application_lock, NULL);
+	return arg;
+}
+
+/* The other thread waits for this one's lock while it holds the loader's. */
+static void spin_under_lock(void)
+{
+	duration_ns /= 20;
+	for (int i = 0; i < 20; i++, usleep(100)) {
+		pthread_mutex_lock(&application_lock);
+		plain();
+		pthread_mutex_unlock(&application_lock);
+	}
+}
+
+static void walking(void)
+{
+	alarm(20);
+	beside(walk_modules, spin_under_lock);
+}
+
+/* Each value of path, of so many bits, makes another stack. */
+static NOINLINE void descend(unsigned int path, int bits, void (*leaf)(void))
+{
+	static volatile int left, right;
+
+	if (!bits) {
+		leaf();
+	} else if (path & 1) {
+		descend(path >> 1, bits - 1, leaf);
+		left++;
+	} else {
+		descend(path >> 1, bits - 1, leaf);
+		right++;
+	}
+}
+
+static struct fid_cq *blocking_cq;
+
+static void open_blocking_cq(void)
+{
+	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_UNSPEC };
+
+	MUST(fi_cq_open(rig.domain, &attr, &blocking_cq, NULL));
+}
+
+static void block_for_no_time(void)
+{
+	struct fi_cq_tagged_entry entry;
+
+	fi_cq_sread(blocking_cq, &entry, 1, NULL, 0);
+}
+
+/* Fills the record's room for stacks, and only then begins its one long wait. */
+static void many_stacks(void)
+{
+	uint64_t until = rig_now_ns() + duration_ns;
+
+	open_blocking_cq();
+	for (unsigned int path = 0; rig_now_ns() < until; path++)
+		descend(path, 50, block_for_no_time);
+	plain();
+	MUST(fi_close(&blocking_cq->fid));
+}
+
 /* Most of these children inherit the loader's lock held. */
 static void fork_children(void)
 {
@@ -176,13 +254,11 @@ static void many_threads(void)
 
 static void blocking(void)
 {
-	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_UNSPEC };
 	struct fi_cq_tagged_entry entry;
-	struct fid_cq *cq;
 
-	MUST(fi_cq_open(rig.domain, &attr, &cq, NULL));
+	open_blocking_cq();
 	plain();
-	fi_cq_sread(cq, &entry, 1, NULL, -1); /* mark: block */
+	fi_cq_sread(blocking_cq, &entry, 1, NULL, -1); /* mark: block */
 }
 
 static const struct {
@@ -194,7 +270,9 @@ static const struct {
 	{ "coroutine", coroutine },
 	{ "no-unwind-tables", no_unwind_tables },
 	{ "loading", loading },
+	{ "walking", walking },
 	{ "forking", forking },
+	{ "many-stacks", many_stacks },
 	{ "many-threads", many_threads },
 	{ "blocking", blocking },
 };

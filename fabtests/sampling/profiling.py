@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Runs MPI programs under the PMPI timer, and writes records with any time profile."""
+"""Runs MPI programs that time themselves or have a PMPI timer, and writes records with any samples."""
 
 import collections
-import os
 import struct
-import subprocess
 from pathlib import Path
 
 from diagnose import forge
-import harness
 
 HERE = Path(__file__).parent
 
@@ -24,57 +21,68 @@ def build(mpi, source, *flags):
     return mpi.compile(f"fabtests/sampling/{source}", *flags)
 
 
-def run(job, mpi, ranks, *command, **variables):
-    job.run(*mpi.launcher(ranks, "rerouted"), *command, **variables)
-    return job.report()
+def run(job, mpi, ranks, *command, shape="one-node", **variables):
+    """Returns the report and the job's output."""
+    done = job.fiscope("run", "--no-report", "-o", job.dir, "--", *mpi.launcher(ranks, shape), *command,
+                       **variables)
+    return job.report(), done.stdout
 
 
-def run_workload(job, mpi, ranks, name, steps):
-    return run(job, mpi, ranks, build(mpi, "workloads.c"), name, steps)
+def run_workload(job, mpi, ranks, *arguments, **options):
+    """Returns the report, and each rank's share by the program's own clock."""
+    report, output = run(job, mpi, ranks, build(mpi, "workloads.c"), *arguments, **options)
+    return report, {int(rank): float(inside) / float(whole)
+                    for rank, inside, whole in map(str.split, output.splitlines())}
 
 
-class Truth:
-    """What the timer measured: each rank's share, and the seconds of all by call and place."""
+class Timer:
+    """What timer.c measured: each rank's share, and the count and bytes of all ranks by call."""
 
     def __init__(self, directory):
-        self.shares, self.sites = {}, collections.Counter()
+        self.shares, self.counts, self.sent = {}, collections.Counter(), collections.Counter()
         for path in directory.iterdir():
-            run_line, *sites = [line.split() for line in path.read_text().splitlines()]
-            self.shares[int(path.name)] = sum(float(site[3]) for site in sites) / float(run_line[1])
-            for call, module, offset, seconds in sites:
-                self.sites[call, module, int(offset, 16)] += float(seconds)
-
-    def top_lines(self, count):
-        """As binutils reads them."""
-        return [(call, int(subprocess.check_output(
-            [harness.need_program("addr2line"), "-e", module, hex(offset - 1)],
-            text=True).split()[0].rpartition(":")[2]))
-                for (call, module, offset), _ in self.sites.most_common(count)]
+            (_, run_seconds), *calls = [line.split() for line in path.read_text().splitlines()]
+            self.shares[int(path.name)] = sum(float(call[3]) for call in calls) / float(run_seconds)
+            for call, count, sent, _ in calls:
+                self.counts[call] += int(count)
+                self.sent[call] += int(sent)
 
 
 def run_timed(job, mpi, ranks, *command, **options):
     times = job.cwd / "timer"
-    times.mkdir(exist_ok=True)
+    times.mkdir()
     timer = build(mpi, "timer.c", "-shared", "-fPIC")
-    report = run(job, mpi, ranks, "env", f"LD_PRELOAD={timer}", f"TIMER_DIR={times}", *command, **options)
-    return report, Truth(times)
+    report, _ = run(job, mpi, ranks, "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', timer, *command,
+                    TIMER_DIR=times, **options)
+    return report, Timer(times)
 
 
 def share(rank, key="communicating_ns"):
     return rank[key] / rank["profiled_ns"]
 
 
+def stragglers(report):
+    return [rank for found in report["findings"] if found["id"] == "straggler" for rank in found["ranks"]]
+
+
 def where(site):
     return site["call"], site["line"]
 
-
-FULL = os.environ.get("FISCOPE_ACCURACY") == "full"
 
 MODULE, STACK, THREAD, SAMPLES = range(17, 21)
 OUTSIDE, WORKING, WAITING, RECEIVING, TRANSMITTING = range(1, 6)
 SLOT = 10 * forge.MS
 EPOCH = 1_700_000_000 * forge.SECOND
 CALLS = ["MPI_Init", "MPI_Allreduce", "MPI_Wait", "MPI_Finalize"]
+
+
+def block_types(path):
+    data, types, at = path.read_bytes(), set(), 4096
+    while at < struct.unpack_from("Q", data, 16)[0]:
+        kind, size = struct.unpack_from("II", data, at)
+        types.add(kind)
+        at += size
+    return types
 
 
 def add_stacks(record, modules, stacks):

@@ -1,19 +1,24 @@
 ! SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-! Rank 0 waits for rank 1 through the mpi module, and then through mpi_f08.
+! Rank 0 waits for rank 1 through the mpi module and then through mpi_f08, or with OLD through mpif.h.
 module solver
 contains
   subroutine work(rank)
-    use mpi
     integer :: rank
-    double precision :: until
+    integer(8) :: start, now, rate
 
-    until = MPI_Wtime() + 0.03d0 * rank
-    do while (MPI_Wtime() < until)
+    call system_clock(start, rate)
+    now = start
+    do while (now - start < rank * rate / 100)
+      call system_clock(now)
     end do
   end subroutine
 
   subroutine sum_up(rank)
+#ifdef OLD
+    include 'mpif.h'
+#else
     use mpi
+#endif
     integer :: rank, total, error
 
     call MPI_Allreduce(rank, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, error) ! mark: reduce
@@ -21,17 +26,21 @@ contains
 end module
 
 program reduce
-  use mpi_f08
   use solver
-  integer :: rank, step
+#ifdef OLD
+  include 'mpif.h'
+#else
+  use mpi_f08
+#endif
+  integer :: rank, step, error
 
-  call MPI_Init()
-  call MPI_Comm_rank(MPI_COMM_WORLD, rank)
+  call MPI_Init(error)
+  call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
   do step = 1, 12
     call work(rank)
     call sum_up(rank)
     call work(rank)
-    call MPI_Barrier(MPI_COMM_WORLD) ! mark: barrier
+    call MPI_Barrier(MPI_COMM_WORLD, error) ! mark: barrier
   end do
-  call MPI_Finalize()
+  call MPI_Finalize(error)
 end program

@@ -35,7 +35,7 @@ def test_the_setting_turns_it_off(job):
 
 
 @pytest.mark.parametrize("hazard, site", [
-    ("small-stack", (None, None)), ("coroutine", (None, None)), ("no-unwind-tables", SPIN),
+    ("small-stack", (None, None)), ("coroutine", (None, None)), ("no-unwind-tables", SPIN), ("walking", SPIN),
     pytest.param("loading", SPIN, marks=pytest.mark.sanitized)])
 def test_hazards(job, hazard, site):
     job.run(HAZARDS, hazard, 500)
@@ -44,6 +44,13 @@ def test_hazards(job, hazard, site):
         assert [thread["site"] for thread in report["other_threads"]] == [None]
     else:
         assert where(report["sites"][0]) == site
+
+
+def test_a_long_wait_finds_room_among_many_stacks(job):
+    job.run(HAZARDS, "many-stacks", 1500, FI_PERF_LIMIT="1m")
+    sites = {where(site): site for site in job.report()["sites"]}
+    assert sites[SPIN]["ns"] > 1e9
+    assert "had no room for every stack" in job.fiscope("report", job.dir).stdout
 
 
 def test_a_child_that_inherits_the_loaders_lock_does_not_hang(job):

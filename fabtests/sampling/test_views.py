@@ -8,7 +8,7 @@ import re
 from diagnose import forge
 from diagnose.test_views import HOSTILE, Page, promtool, render
 from sampling.profiling import (OUTSIDE, TRANSMITTING, WAITING, WORKING, add_samples, add_stacks,
-                                computing, forge_job, share, waiting, where)
+                                computing, forge_job, share, stragglers, waiting, where)
 import pytest
 
 pytestmark = pytest.mark.sanitized
@@ -17,10 +17,6 @@ pytestmark = pytest.mark.sanitized
 def uneven(ranks, slow, fast=10, late=12, steps=40, peer=lambda rank: None):
     return [(computing(late) if rank in slow else computing(fast) + waiting(late - fast, peer(rank))) * steps
             for rank in range(ranks)]
-
-
-def stragglers(report):
-    return [rank for found in report["findings"] if found["id"] == "straggler" for rank in found["ranks"]]
 
 
 def test_start_up_and_shutdown_are_set_apart(job):

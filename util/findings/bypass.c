@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Part of an MPI job's traffic that did not go through libfabric, and so is in no table. */
+/* What the records lack of an MPI job: its calls, and then the traffic that libfabric did not carry. */
 
 #include <string.h>
 
-#include "util/findings/findings.h"
+#include "util/findings/suspects.h"
 #include "util/model/ops.h"
 #include "util/model/peers.h"
+#include "util/model/profile.h"
 
 #define ID "partial-bypass"
 #define USE_OPTION "To see it all, run the job under 'fiscope run --via-libfabric'."
@@ -43,7 +44,7 @@ void find_partial_bypass(const struct job *job, struct findings *findings)
 	uint64_t traits = job_mpi_traits(job);
 	bool crowded = job_ranks_share_a_host(job), routed = traits & MPI_VIA_LIBFABRIC;
 
-	if (!job->peers->link_count)
+	if (!job->peers->link_count || job_has_mpi_layer(job))
 		return;
 	if (crowded && !routed && links_only_hosts(job))
 		finding_advise(
@@ -64,4 +65,63 @@ void find_partial_bypass(const struct job *job, struct findings *findings)
 			routed ? "Open MPI 5 has no way around that within a node, and Open "
 				 "MPI 4 needs OMPI_MCA_osc=pt2pt." :
 				 "'fiscope run --via-libfabric' brings them in under Open MPI 4.");
+}
+
+static void report_missed_mpi(struct suspects *suspects, struct findings *findings)
+{
+	static const char link_dynamically[] = "Link the program with the MPI's shared library.";
+	static const struct {
+		const char *cause;
+		const char *advice;
+	} texts[] = {
+		[LAYER_ABSENT] = { "its MPI is linked statically, or is not one that fiscope knows",
+				   link_dynamically },
+		[LAYER_TURNED_OFF] = { "FI_PERF_MPI=0 turned that off",
+				       "Unset it for the profile." },
+		[LAYER_MET_STATIC_MPI] = { "its MPI is linked statically", link_dynamically },
+		[LAYER_MET_UNKNOWN_MPI] = { "its MPI has an ABI that fiscope does not know",
+					    "Open MPI, MPICH and those with their ABIs are known." },
+		[LAYER_REFUSED] = { "the kernel would not let the MPI's symbol table be changed",
+				    "Look for an SELinux or seccomp policy against mprotect()." },
+	};
+	enum layer_state state = suspects->worst.process->mpi_layer;
+	struct finding *finding = finding_add(
+		findings, "mpi-unmeasured",
+		"%s did not have its MPI calls timed: %s. So it has no share of time, no sites and "
+		"no MPI traffic here, and only what went through libfabric is shown.",
+		phrase_suspects(suspects).text, texts[state].cause);
+
+	finding_advise(finding, "%s", texts[state].advice);
+	finding_take_suspects(finding, suspects);
+}
+
+static void report_flag(const struct job *job, struct findings *findings, uint32_t flag,
+			const char *what)
+{
+	struct suspects suspects = { 0 };
+
+	for (size_t place = 0; place < job->process_count; place++)
+		if (job_nth(job, place)->mpi_layer_flags & flag)
+			suspects_add(&suspects, job_nth(job, place), job->process_count - place);
+	if (suspects.count)
+		finding_take_suspects(finding_add(findings, "mpi-unmeasured", "%s %s.",
+						  phrase_suspects(&suspects).text, what),
+				      &suspects);
+}
+
+void find_unmeasured_mpi(const struct job *job, struct findings *findings)
+{
+	struct suspects missed = { 0 };
+
+	for (size_t place = 0; place < job->process_count; place++)
+		if (job->profile->processes[job->by_rank[place]].misses_mpi)
+			suspects_add(&missed, job_nth(job, place), job->process_count - place);
+	if (missed.count)
+		report_missed_mpi(&missed, findings);
+	report_flag(
+		job, findings, LAYER_LOADED_LATE,
+		"was already running MPI when fiscope was loaded, so its first calls are missing");
+	report_flag(
+		job, findings, LAYER_INCOMPLETE,
+		"ran out of room for MPI's requests or messages, so its traffic is undercounted");
 }

@@ -58,7 +58,7 @@ static uint64_t part_in_start_up(const struct job *job, size_t process, const st
 
 	if (!job->processes[process].mpi || !profile->counted || !profile->start_up_ns)
 		return 0;
-	return elapsed(gap->start, profile->counted->start + profile->start_up_ns);
+	return elapsed(gap->start, profile->start_up_end);
 }
 
 static void keep_gap(struct search *search, size_t sleeper, const struct span *gap, size_t victim,

@@ -14,8 +14,9 @@
 /* Ranks that compete for CPUs drift apart by chance, by up to this share of their CPU wait. */
 #define CROWDING_ALLOWANCE 0.25
 #define LEAST_DEVIATIONS 3.5
-/* One long absence is a polling gap or a hang, unless the others wait it out in a collective. */
+/* One long absence is a hang or I/O, unless the rank computes while the others wait in a collective. */
 #define LEAST_WAITS 4
+#define SITES_NAMED 2
 
 struct load {
 	double busy; /* the share outside communication */
@@ -33,16 +34,25 @@ struct blame {
 };
 
 /* A rank that has made no call since its last samples may be hung, which is another finding. */
-static struct load load_of(const struct job *job, size_t process)
+static uint64_t end_of_load(const struct job *job, size_t process)
 {
-	bool has_ended = job->processes[process].state == PROCESS_EXITED;
-	uint64_t busy = 0, cpu_wait = 0, whole = job->shares->processes[process].whole;
+	uint64_t latest = 0;
 
-	MOMENT_EACH(moment, job, job->profile->processes[process].counted)
-	{
-		if (moment.use == USE_OUTSIDE &&
-		    (has_ended ||
-		     moment.start < job->profile->processes[process].counted->latest_time)) {
+	if (job->processes[process].state == PROCESS_EXITED)
+		return UINT64_MAX;
+	THREAD_EACH (thread, &job->profile->processes[process])
+		if (thread->is_counted)
+			latest = max_u64(latest, thread->latest_time);
+	return latest;
+}
+
+static struct load sampled_load(const struct job *job, size_t process)
+{
+	uint64_t busy = 0, cpu_wait = 0, whole = job->shares->processes[process].whole;
+	uint64_t end = end_of_load(job, process);
+
+	MOMENT_EACH (moment, job, job->profile->processes[process].counted) {
+		if (moment.use == USE_OUTSIDE && moment.start < end) {
 			busy += moment.ns;
 			cpu_wait += moment.cpu_wait_ns;
 		}
@@ -50,23 +60,47 @@ static struct load load_of(const struct job *job, size_t process)
 	return (struct load){ share_in(busy, whole), share_in(busy - cpu_wait, whole) };
 }
 
+static struct load exact_load(const struct job *job, size_t process)
+{
+	const struct process_profile *profile = &job->profile->processes[process];
+	const struct times *times = &job->shares->processes[process];
+	uint64_t idle =
+		elapsed(end_of_load(job, process), thread_clamp(profile->counted, profile->to));
+	double busy;
+
+	/* The main thread may also wait in libfabric, for a library other than MPI. */
+	THREAD_EACH (thread, profile) {
+		if (thread->is_main && !thread->is_exact) {
+			struct times own = thread_times(job, thread, 0, NULL, NULL);
+
+			idle += times_communicating(&own);
+		}
+	}
+	busy = share_in(elapsed(idle, times->ns[USE_OUTSIDE]), times->whole);
+	return (struct load){ busy, busy * (1 - share_in(times->cpu_wait, times->whole)) };
+}
+
+static bool is_exact(const struct job *job, size_t process)
+{
+	return job->profile->processes[process].counted->is_exact;
+}
+
 static void add_victim(const struct job *job, struct blame *blames, size_t process)
 {
 	const struct thread *thread = job->profile->processes[process].counted;
 	int previous = NO_RANK;
 
-	MOMENT_EACH(moment, job, thread)
-	{
+	MOMENT_EACH (moment, job, thread) {
 		const struct process *late = moment.waited_for == NO_RANK ?
 						     NULL :
 						     job_process_of(job, moment.waited_for);
-		struct blame *blame = late ? &blames[late - job->processes] : NULL;
+		struct blame *blame = late ? &blames[index_of(job, late)] : NULL;
 		int rank = job->processes[process].rank;
 
 		if (blame) {
 			blame->ns += moment.ns;
 			blame->collective_ns += moment.use == USE_COLLECTIVE ? moment.ns : 0;
-			blame->waits += moment.waited_for != previous;
+			blame->waits += moment.waited_for != previous || moment.follows_a_call;
 			blame->current = (blame->current_process == process ? blame->current : 0) +
 					 moment.ns;
 			blame->current_process = process;
@@ -104,7 +138,8 @@ static void survey(struct search *search)
 
 		if (!times->whole)
 			continue;
-		sorted[search->count++] = search->loads[i] = load_of(job, i);
+		search->loads[i] = is_exact(job, i) ? exact_load(job, i) : sampled_load(job, i);
+		sorted[search->count++] = search->loads[i];
 		search->mean_busy += search->loads[i].busy;
 		search->mean_cpu_wait += share_in(times->cpu_wait, times->whole);
 		add_victim(job, search->blames, i);
@@ -128,41 +163,84 @@ static double chance_excess(const struct search *search, size_t process)
 	return deviations * sqrt((fmin(busy, 2 - busy) + 2 / samples) / samples);
 }
 
-static bool is_straggler(const struct search *search, size_t process)
+static bool is_notable(const struct search *search, double excess, double run)
 {
-	const struct blame *blame = &search->blames[process];
-	const struct load *load = &search->loads[process];
-	double run = (double)search->job->shares->processes[process].whole;
-	double excess = load->busy - search->median.busy;
-
-	if (excess * run < LEAST_EXCESS_NS || excess < chance_excess(search, process) ||
-	    excess < LEAST_EXCESS + CROWDING_ALLOWANCE * search->mean_cpu_wait)
-		return false;
-	/* If it only lacks a CPU, that is the finding. */
-	if (load->running < search->median.running * (1 + LEAST_EXCESS))
-		return false;
-	return (double)blame->victim.ns >= excess * run / 4 &&
-	       (blame->waits >= LEAST_WAITS || blame->collective_ns > blame->ns / 2);
+	return excess * run >= LEAST_EXCESS_NS &&
+	       excess >= LEAST_EXCESS + CROWDING_ALLOWANCE * search->mean_cpu_wait;
 }
 
-/* ", mostly in MPI_Recv at solve.c:41 (solve)", for the caller to free. */
-static char *where_they_wait(const struct job *job, int straggler, int victim)
+static bool is_overloaded(const struct search *search, size_t process)
 {
-	size_t process = (size_t)(job_process_of(job, victim) - job->processes);
-	struct site_tally sites = { 0 };
-	const struct site *site;
-	char *text;
+	const struct job *job = search->job;
+	const struct load *load = &search->loads[process];
+	double run = (double)job->shares->processes[process].whole;
+	double excess = load->busy - search->median.busy;
 
-	MOMENT_EACH(moment, job, job->profile->processes[process].counted)
-	if (moment.waited_for == straggler)
-		site_tally_add(&sites, &moment);
-	site = sites.top;
-	if (site && site->frame.line && site->frame.function)
-		text = must_format(", mostly in %s (%s)", site->text, site->frame.function);
-	else
-		text = must_format("%s%s", site ? ", mostly in " : "", site ? site->text : "");
+	if (!is_notable(search, excess, run) ||
+	    (!is_exact(job, process) && excess < chance_excess(search, process)))
+		return false;
+	/* If it only lacks a CPU, that is the finding. */
+	return load->running >= search->median.running * (1 + LEAST_EXCESS);
+}
+
+static bool is_waited_for(const struct search *search, size_t process)
+{
+	const struct job *job = search->job;
+	const struct blame *blame = &search->blames[process];
+	double run = (double)job->shares->processes[process].whole;
+	double excess = search->loads[process].busy - search->median.busy;
+
+	if ((double)blame->victim.ns < excess * run / 4)
+		return false;
+	return blame->waits >= LEAST_WAITS ||
+	       (blame->collective_ns > blame->ns / 2 &&
+		cpu_is_mostly_used(job->profile->processes[process].main_cpu));
+}
+
+/* "MPI_Recv at solve.c:41 (solve)", or "MPI_Allreduce at Foam::reduce (from Foam::gSum)". */
+static struct phrase phrase_site(const struct job *job, const struct site *site)
+{
+	const struct site_times *times = job->shares->sites;
+	const struct site_times *end = times + job->shares->site_count;
+	struct phrase phrase = { "" };
+
+	while (times < end && times->site != site)
+		times++;
+	phrase_append(&phrase, "%s", site->text);
+	if (site->frame.line && site->frame.function)
+		phrase_append(&phrase, " (%s)", site->frame.function);
+	else if (times < end && times->caller_count)
+		phrase_append(&phrase, " (%sfrom %s)",
+			      times->caller_count > 1 ? "most of all " : "",
+			      times->callers->frame->function);
+	return phrase;
+}
+
+/* ", mostly in MPI_Recv at solve.c:41 (solve)", or "". */
+static struct phrase phrase_where_they_wait(const struct job *job, int straggler, int victim)
+{
+	size_t process = index_of(job, job_process_of(job, victim));
+	struct site_tally sites = { 0 };
+	struct phrase phrase = { "" };
+
+	MOMENT_EACH (moment, job, job->profile->processes[process].counted)
+		if (moment.waited_for == straggler)
+			site_tally_add(&sites, moment.stack, moment.ns);
+	if (sites.top)
+		phrase_append(&phrase, ", mostly in %s", phrase_site(job, sites.top).text);
 	site_tally_free(&sites);
-	return text;
+	return phrase;
+}
+
+/* The samples only divide a rank's exact time in MPI. */
+static uint64_t loss_of(const struct job *job, struct rank_time victim)
+{
+	size_t process = index_of(job, job_process_of(job, victim.rank));
+	uint64_t sampled = 0;
+
+	MOMENT_EACH (moment, job, job->profile->processes[process].counted)
+		sampled += moment.waited_for != NO_RANK ? moment.ns : 0;
+	return scaled(job->shares->processes[process].late, victim.ns, sampled);
 }
 
 static void report(const struct search *search, struct suspects *suspects,
@@ -170,27 +248,104 @@ static void report(const struct search *search, struct suspects *suspects,
 {
 	const struct job *job = search->job;
 	const struct process *worst = suspects->worst.process;
-	size_t process = (size_t)(worst - job->processes);
+	size_t process = index_of(job, worst);
 	const struct blame *blame = &search->blames[process];
 	double run = (double)job->shares->processes[process].whole;
 	double busy = search->loads[process].busy;
-	char *where = where_they_wait(job, worst->rank, blame->victim.rank);
+	const char *outside = is_exact(job, process) ? "MPI" : "communication";
 	struct finding *finding = finding_add(
 		findings, "straggler",
-		"Rank %d on %s%s is behind the others: it computes for %s where the median rank "
-		"computes for %s. Rank %d waits %s for it%s.",
+		"Rank %d on %s%s is behind the others: it spends %s outside %s where the median "
+		"rank spends %s. Rank %d waits %s for it%s.",
 		worst->rank, worst->host, phrase_others(suspects->count - 1, "rank").text,
-		words_of_ns((uint64_t)(busy * run)).text,
+		words_of_ns((uint64_t)(busy * run)).text, outside,
 		words_of_ns((uint64_t)(search->median.busy * run)).text, blame->victim.rank,
-		words_of_ns(blame->victim.ns).text, where);
+		words_of_ns(loss_of(job, blame->victim)).text,
+		phrase_where_they_wait(job, worst->rank, blame->victim.rank).text);
 
 	finding_advise(finding,
-		       "Even work would save up to %s (%.0f%%): give it less, or look for what "
-		       "slows its host.",
+		       "Balancing the work would save up to %s (%.0f%%): give it less, or look for "
+		       "what slows its host.",
 		       words_of_ns((uint64_t)(fmax(busy - search->mean_busy, 0) * run)).text,
 		       100 * fmax(busy - search->mean_busy, 0));
 	finding_take_suspects(finding, suspects);
-	free(where);
+}
+
+/*
+ * How much longer than the last to arrive the others stay in a collective that all of them call, on
+ * average. It is 0 unless one rank is that last, and it was not itself held up by a message.
+ */
+static uint64_t lateness_at(const struct job *job, const struct site_times *site)
+{
+	const struct process *late = job_process_of(job, site->least.rank);
+	size_t ranks = job->shares->process_count;
+	const struct times *own;
+	uint64_t others, excess;
+
+	if (ranks < 2 || site->process_count < ranks || site->calls.count < LEAST_WAITS * ranks ||
+	    !late || site->waited_for.rank != late->rank)
+		return 0;
+	own = &job->shares->processes[index_of(job, late)];
+	others = (site->times.whole - site->least.ns) / (ranks - 1);
+	excess = elapsed(site->least.ns + own->ns[USE_LATE_SENDER] + own->ns[USE_LATE_RECEIVER],
+			 others);
+	return min_u64(site->waited_for.ns, site->times.ns[USE_COLLECTIVE]) / (ranks - 1) >=
+			       excess / 2 ?
+		       excess :
+		       0;
+}
+
+/* Ranks with equal totals may each be late at a collective of their own. */
+static void find_late_by_site(const struct search *search, struct findings *findings)
+{
+	const struct job *job = search->job;
+	const struct shares *shares = job->shares;
+	double run = share_in(shares->total.whole, shares->process_count);
+	struct phrase evidence = { "" };
+	int ranks[SITES_NAMED];
+	struct finding *finding;
+	size_t count = 0;
+
+	for (size_t i = 0; i < shares->site_count && count < SITES_NAMED; i++) {
+		const struct site_times *site = &shares->sites[i];
+		uint64_t ns = site->site ? lateness_at(job, site) : 0;
+
+		if (!ns || !is_notable(search, (double)ns / run, run))
+			continue;
+		phrase_append(&evidence, "%s %d keeps the others waiting %s in %s",
+			      count ? ", and rank" : "Rank", site->least.rank, words_of_ns(ns).text,
+			      phrase_site(job, site->site).text);
+		ranks[count++] = site->least.rank;
+	}
+	if (!count)
+		return;
+	finding = finding_add(findings, "straggler", "%s.", evidence.text);
+	finding_advise(finding, "The ranks' totals are even: balance the work that leads up to %s.",
+		       count > 1 ? "each of these calls" : "that call");
+	for (size_t i = 0; i < count; i++)
+		finding_add_rank(finding, ranks[i]);
+}
+
+/* Where several ranks are late for a collective together, each wait is charged to only one. */
+static void add_equals(const struct search *search, struct suspects *suspects)
+{
+	const struct job *job = search->job;
+	uint64_t most = suspects->worst.measure;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->shares->processes[i].whole && is_overloaded(search, i) &&
+		    !is_waited_for(search, i))
+			suspects_add(suspects, &job->processes[i],
+				     min_u64((uint64_t)(search->loads[i].busy * 1e9), most - 1));
+}
+
+/* libfabric sees only a part of such a job's waits. */
+static bool has_unmeasured_mpi(const struct job *job)
+{
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->profile->processes[i].misses_mpi)
+			return true;
+	return false;
 }
 
 void find_straggler(const struct job *job, struct findings *findings)
@@ -205,14 +360,19 @@ void find_straggler(const struct job *job, struct findings *findings)
 	bool trusted = !waits_may_be_unseen(job);
 
 	survey(&search);
-	if (!search.count && !job->options.has_window)
+	if (!search.count && !job->options.has_window && !has_unmeasured_mpi(job))
 		find_straggler_without_samples(job, findings);
 	for (size_t i = 0; i < job->process_count && trusted; i++)
-		if (job->shares->processes[i].whole && is_straggler(&search, i))
+		if (job->shares->processes[i].whole && is_overloaded(&search, i) &&
+		    is_waited_for(&search, i))
 			suspects_add(&suspects, &job->processes[i],
 				     (uint64_t)(search.loads[i].busy * 1e9));
+	if (suspects.count && job->shares->is_exact)
+		add_equals(&search, &suspects);
 	if (suspects.count)
 		report(&search, &suspects, findings);
+	else if (job->shares->is_exact && job->shares->process_count == search.count)
+		find_late_by_site(&search, findings);
 	free(search.loads);
 	free(search.blames);
 }

@@ -6,6 +6,8 @@ libreport_la_SOURCES += \
 	util/model/balance.h \
 	util/model/communicators.c \
 	util/model/communicators.h \
+	util/model/callers.c \
+	util/model/callers.h \
 	util/model/corrections.c \
 	util/model/corrections.h \
 	util/model/counters.c \
@@ -18,6 +20,7 @@ libreport_la_SOURCES += \
 	util/model/filter.h \
 	util/model/job.c \
 	util/model/job.h \
+	util/model/late_ranks.c \
 	util/model/latencies.c \
 	util/model/latencies.h \
 	util/model/libraries.c \
@@ -27,6 +30,9 @@ libreport_la_SOURCES += \
 	util/model/memories.h \
 	util/model/messages.c \
 	util/model/messages.h \
+	util/model/mpi_peers.c \
+	util/model/mpi_peers.h \
+	util/model/mpi_profile.c \
 	util/model/mpi_tags.c \
 	util/model/mpi_tags.h \
 	util/model/nics.c \
@@ -50,6 +56,7 @@ libreport_la_SOURCES += \
 	util/model/processes.h \
 	util/model/profile.c \
 	util/model/profile.h \
+	util/model/profile_parts.h \
 	util/model/rails.c \
 	util/model/rails.h \
 	util/model/resources.c \
@@ -70,6 +77,7 @@ libreport_la_SOURCES += \
 	util/model/symbols.h \
 	util/model/targets.c \
 	util/model/targets.h \
+	util/model/times.c \
 	util/model/traffic.c \
 	util/model/traffic.h \
 	util/model/troubles.c \

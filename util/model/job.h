@@ -14,6 +14,17 @@
 #include "util/command/memory.h"
 #include "util/model/filter.h"
 
+/* What became of the MPI layer. */
+enum layer_state {
+	LAYER_PREDATED, /* The record is of format 1 or 2. */
+	LAYER_ABSENT, /* The process shows no sign of an MPI. */
+	LAYER_ATTACHED,
+	LAYER_TURNED_OFF,
+	LAYER_MET_STATIC_MPI,
+	LAYER_MET_UNKNOWN_MPI,
+	LAYER_REFUSED, /* The kernel kept it from the MPI's symbol table. */
+};
+
 struct process {
 	int rank; /* one is made up for a process that had none */
 	bool rank_assigned;
@@ -30,6 +41,10 @@ struct process {
 	uint32_t libfabric_version;
 	enum record_mpi mpi;
 	uint64_t mpi_traits; /* enum mpi_trait */
+	enum layer_state mpi_layer;
+	uint32_t mpi_layer_flags; /* enum mpi_layer_flag */
+	char *mpi_library; /* "" if unknown, like the next */
+	char *mpi_transport;
 	char *host;
 	char *job;
 	char *command;
@@ -106,6 +121,8 @@ bool job_shows(const struct job *job, const struct process *process);
 const struct process *job_process_of(const struct job *job, int rank);
 /* Those of any process. */
 uint64_t job_mpi_traits(const struct job *job);
+bool job_has_fabric(const struct job *job); /* whether any process opened a domain */
+bool job_has_mpi_layer(const struct job *job); /* attached to any process */
 bool job_ranks_share_a_host(const struct job *job); /* of MPI */
 /* Like process_state_name(), but also "stopped". */
 const char *process_condition(const struct process *process);

@@ -23,6 +23,14 @@ static void fold(void *into, const void *from)
 	sum->receive_ns += link->receive_ns;
 }
 
+void peers_coalesce(struct peers *peers, size_t first)
+{
+	if (peers->link_count > first)
+		peers->link_count =
+			first + coalesce(&peers->links[first], peers->link_count - first,
+					 sizeof(struct link), by_ranks, fold);
+}
+
 static void merge(struct job *job, const struct record *record, size_t process)
 {
 	struct peers *peers = job->peers;
@@ -49,21 +57,15 @@ static void merge(struct job *job, const struct record *record, size_t process)
 			link->read_bytes = reads ? link->bytes : 0;
 		}
 	}
-	if (peers->link_count > first)
-		peers->link_count =
-			first + coalesce(&peers->links[first], peers->link_count - first,
-					 sizeof(struct link), by_ranks, fold);
+	peers_coalesce(peers, first);
 	if (job->options.detail)
 		link_details_merge(job, record, process);
 }
 
 static void finish(struct job *job)
 {
-	struct peers *peers = job->peers;
-
-	peers->link_count =
-		coalesce(peers->links, peers->link_count, sizeof(struct link), by_ranks, fold);
-	link_details_finish(peers);
+	peers_coalesce(job->peers, 0);
+	link_details_finish(job->peers);
 }
 
 const struct link *peers_link(const struct peers *peers, int from, int to)

@@ -42,6 +42,8 @@ struct peers {
 	size_t detail_count;
 };
 
+/* Sorts the links from first on, and adds up those of one pair. */
+void peers_coalesce(struct peers *peers, size_t first);
 /* From finish on; NULL if there is none. */
 const struct link *peers_link(const struct peers *peers, int from, int to);
 

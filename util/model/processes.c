@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "src/record/mpi.h"
 #include "util/model/pending_table.h"
 
 /* A hundred ticks: even a crowded host runs a thread that has slept more often than this. */
@@ -32,6 +33,23 @@ static uint64_t count_pending(const struct record_header *header)
 	return pending;
 }
 
+static void read_mpi_layer(struct process *process, const struct record_header *header)
+{
+	static const enum layer_state states[MPI_ATTACHMENT_COUNT] = {
+		[MPI_ATTACHED] = LAYER_ATTACHED,	[MPI_TURNED_OFF] = LAYER_TURNED_OFF,
+		[MPI_IS_STATIC] = LAYER_MET_STATIC_MPI, [MPI_IS_UNKNOWN] = LAYER_MET_UNKNOWN_MPI,
+		[MPI_IS_PROTECTED] = LAYER_REFUSED,
+	};
+	const struct record_mpi_layer *layer = record_next(header, NULL, BLOCK_MPI_LAYER);
+
+	process->mpi_layer = layer		 ? states[layer->attachment] :
+			     header->version < 3 ? LAYER_PREDATED :
+						   LAYER_ABSENT;
+	process->mpi_layer_flags = layer ? layer->flags : 0;
+	process->mpi_library = must_format("%s", layer ? layer->library : "");
+	process->mpi_transport = must_format("%s", layer ? layer->transport : "");
+}
+
 void process_read(struct process *process, const struct record *record)
 {
 	const struct record_header *header = record->header;
@@ -52,6 +70,7 @@ void process_read(struct process *process, const struct record *record)
 	process->libfabric_version = header->libfabric_version;
 	process->mpi = (enum record_mpi)header->mpi;
 	process->mpi_traits = header->mpi_traits;
+	read_mpi_layer(process, header);
 	process->host = must_format("%s", header->host);
 	process->job = must_format("%s", header->job);
 	process->command = must_format("%s", header->command);
@@ -113,6 +132,22 @@ uint64_t job_mpi_traits(const struct job *job)
 	return traits;
 }
 
+bool job_has_fabric(const struct job *job)
+{
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->processes[i].libfabric_version)
+			return true;
+	return false;
+}
+
+bool job_has_mpi_layer(const struct job *job)
+{
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->processes[i].mpi_layer == LAYER_ATTACHED)
+			return true;
+	return false;
+}
+
 const char *process_condition(const struct process *process)
 {
 	return process->stopped_for ? "stopped" : process_state_name(process->state);
@@ -129,6 +164,8 @@ void processes_sort(struct job *job)
 void processes_free(struct job *job)
 {
 	for (size_t i = 0; i < job->process_count; i++) {
+		free(job->processes[i].mpi_library);
+		free(job->processes[i].mpi_transport);
 		free(job->processes[i].host);
 		free(job->processes[i].job);
 		free(job->processes[i].command);

@@ -3,25 +3,12 @@
 
 #include <stdlib.h>
 
+#include "util/model/profile_parts.h"
+
 /* A large job's samples are thinned further, as its processes would have done in a longer run. */
 #define MOST_SAMPLES_OF_JOB (8 << 20)
 #define LEAST_SAMPLES_OF_THREAD 256
-#define LONGEST_CHAIN 256
-
-enum explanation { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PEER_UNKNOWN };
-
-struct sample {
-	int rank; /* the peer; once explored, the rank that was late */
-	uint16_t stack;
-	uint8_t state : 4;
-	uint8_t explanation : 4;
-	uint8_t cpu_wait;
-};
-
-static uint64_t slot_start(const struct thread *thread, size_t index)
-{
-	return (thread->first_slot + index) * slot_length(thread->level);
-}
+#define MOST_SAMPLES_OF_THREAD ((size_t)SAMPLE_BLOCKS_PER_THREAD * SAMPLES_PER_BLOCK)
 
 static void halve(struct thread *thread)
 {
@@ -70,27 +57,23 @@ static struct thread thread_from(const struct record_thread *block, const struct
 	return (struct thread){
 		.tid = block->tid,
 		.is_main = block->tid == record->header->pid,
-		.latest_id = block->latest_stack,
 		.latest_time = block->latest_time + offset,
-		.latest_kind = block->latest_kind <= LATEST_PRESUMED ? block->latest_kind : 0,
-		.in_call = block->in_call_since ? block->in_call_code : 0,
-		.in_call_since = block->in_call_since ? block->in_call_since + offset : 0,
-		.stacks_wanted = block->stacks_wanted,
-		.stacks_taken = block->stacks_taken,
+		.stacks_dropped = block->stacks_dropped,
+		.cpu = cpu_use_of(block),
 		.start = record->header->started + offset,
 		.end = min_u64(block->observed, record->now) + offset,
 		.first_slot = block->first_slot,
+		.clock_step = block->wall_offset ? offset - block->wall_offset : 0,
 		.level = block->level,
 		.sample_count = is_plausible ? block->sample_count : 0,
 	};
 }
 
 /* Threads are numbered from 1 in the order of their blocks. */
-static void merge(struct job *job, const struct record *record, size_t process)
+static void read_sampled_threads(struct job *job, const struct record *record, size_t process,
+				 size_t most)
 {
-	struct process_profile *profile = PUSH(job->profile->processes, job->profile->count);
-	size_t most = max_u64(MOST_SAMPLES_OF_JOB / max_u64((uint64_t)job->size, process + 1),
-			      LEAST_SAMPLES_OF_THREAD);
+	struct process_profile *profile = &job->profile->processes[process];
 
 	RECORD_EACH (record_thread, block, record->header, BLOCK_THREAD) {
 		struct thread *thread;
@@ -101,6 +84,8 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		*thread = thread_from(block, record);
 		thread->process = process;
 		thread->samples = must_calloc(thread->sample_count + 1, sizeof(struct sample));
+		if (thread->is_main)
+			profile->main_cpu = thread->cpu;
 	}
 	RECORD_EACH (record_samples, block, record->header, BLOCK_SAMPLES)
 		if (block->thread - 1 < profile->thread_count)
@@ -115,10 +100,14 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	}
 }
 
-static const struct stack *stack_at(const struct job *job, const struct thread *thread,
-				    size_t index)
+static void merge(struct job *job, const struct record *record, size_t process)
 {
-	return stacks_get(job, thread->process, thread->samples[index].stack);
+	size_t most = max_u64(MOST_SAMPLES_OF_JOB / max_u64((uint64_t)job->size, process + 1),
+			      LEAST_SAMPLES_OF_THREAD);
+
+	PUSH(job->profile->processes, job->profile->count);
+	read_sampled_threads(job, record, process, most);
+	mpi_profile_merge(job, record, process, min_u64(most, MOST_SAMPLES_OF_THREAD));
 }
 
 /* In a program on libfabric itself, opening objects is start-up and closing them shutdown. */
@@ -132,16 +121,15 @@ static enum call_role phase_of(const struct stack *stack)
 	return stack->code == FISCOPE_OP_CLOSE ? CALL_SHUTDOWN : CALL_START_UP;
 }
 
-static size_t count_ordinary_calls(const struct job *job, const struct thread *thread)
+static bool makes_ordinary_calls(const struct job *job, const struct thread *thread)
 {
-	size_t count = 0;
-
 	for (size_t i = 0; i < thread->sample_count; i++) {
 		const struct stack *stack = stack_at(job, thread, i);
 
-		count += stack && stack->frame_count && phase_of(stack) == CALL_PLAIN;
+		if (stack && stack->frame_count && phase_of(stack) == CALL_PLAIN)
+			return true;
 	}
-	return count;
+	return false;
 }
 
 static size_t count_communicating(const struct thread *thread)
@@ -153,19 +141,22 @@ static size_t count_communicating(const struct thread *thread)
 	return count;
 }
 
-/* A library's progress thread has no frame of the user's, and so makes no ordinary call. */
-static const struct thread *choose_thread(const struct job *job,
-					  const struct process_profile *profile)
+/*
+ * The main thread stands for the process, unless it leaves the fabric to others or only waits for
+ * them. A library's progress thread has no frame of the user's, and so makes no ordinary call.
+ */
+static struct thread *choose_thread(const struct job *job, const struct process_profile *profile)
 {
-	const struct thread *best = profile->threads;
+	struct thread *best = profile->threads;
 	uint64_t best_score = 0;
 
 	for (size_t i = 0; profile->thread_count > 1 && i < profile->thread_count; i++) {
-		const struct thread *thread = &profile->threads[i];
-		uint64_t calls = count_ordinary_calls(job, thread) << thread->level;
-		uint64_t score = calls ? calls + UINT32_MAX : count_communicating(thread);
+		struct thread *thread = &profile->threads[i];
+		bool is_users = makes_ordinary_calls(job, thread);
+		uint64_t score = (count_communicating(thread) << thread->level) +
+				 (is_users ? 1ULL << 62 : 0);
 
-		if (calls && thread->is_main)
+		if (is_users && thread->is_main && cpu_is_mostly_used(thread->cpu))
 			return thread;
 		if (score > best_score) {
 			best = thread;
@@ -208,84 +199,16 @@ static size_t start_of_shutdown(const struct job *job, const struct thread *thre
 	return start;
 }
 
-static uint64_t clamped(const struct thread *thread, uint64_t time)
-{
-	return max_u64(min_u64(time, thread->end), thread->start);
-}
-
 static void find_phases(const struct job *job, struct process_profile *profile)
 {
 	const struct thread *thread = profile->counted;
 	size_t first = end_of_start_up(job, thread);
-	const struct job_options *options = &job->options;
 
-	profile->from = clamped(thread, slot_start(thread, first));
-	profile->to = clamped(thread, slot_start(thread, start_of_shutdown(job, thread, first)));
+	profile->from = profile->start_up_end = thread_clamp(thread, slot_start(thread, first));
+	profile->to =
+		thread_clamp(thread, slot_start(thread, start_of_shutdown(job, thread, first)));
 	profile->start_up_ns = elapsed(thread->start, profile->from);
 	profile->shutdown_ns = elapsed(profile->to, thread->end);
-	if (options->has_window) {
-		profile->from = job->start + options->from;
-		profile->to = options->to ? job->start + options->to : UINT64_MAX;
-	}
-}
-
-static const struct thread *thread_of_rank(const struct job *job, int rank)
-{
-	const struct process *process = rank == NO_RANK ? NULL : job_process_of(job, rank);
-
-	return process ? job->profile->processes[process - job->processes].counted : NULL;
-}
-
-static struct sample *sample_at(const struct thread *thread, uint64_t time)
-{
-	uint64_t index = thread ? time / slot_length(thread->level) - thread->first_slot : 0;
-
-	return thread && index < thread->sample_count ? &thread->samples[index] : NULL;
-}
-
-/* Where the transfer names no peer: the other of two ranks, or else the busiest if it is busy. */
-static int likely_peer(const struct job *job, const struct thread *thread, uint64_t time)
-{
-	int busiest = job->profile->busiest_rank;
-	const struct sample *sample;
-
-	if (job->process_count == 2)
-		return job->processes[!thread->process].rank;
-	sample = sample_at(thread_of_rank(job, busiest), time);
-	return sample && sample->state == SAMPLE_OUTSIDE ? busiest : NO_RANK;
-}
-
-/* Follows a wait from peer to peer, at one instant, to a rank that is not waiting itself. */
-static void explore(const struct job *job, const struct thread *thread, struct sample *sample,
-		    uint64_t time)
-{
-	enum explanation explanation = PEER_UNKNOWN;
-	struct sample *chain[LONGEST_CHAIN];
-	size_t length = 0;
-	int rank = NO_RANK;
-
-	while (sample && sample->state >= SAMPLE_WAITING && !sample->explanation &&
-	       length < LONGEST_CHAIN) {
-		sample->explanation = BEING_EXPLORED;
-		chain[length++] = sample;
-		rank = sample->rank != NO_RANK ? sample->rank : likely_peer(job, thread, time);
-		thread = thread_of_rank(job, rank);
-		sample = sample_at(thread, time);
-	}
-	if (sample && sample->state == SAMPLE_OUTSIDE) {
-		explanation = PEER_LATE;
-	} else if (sample &&
-		   (sample->state == SAMPLE_WORKING || sample->explanation == BEING_EXPLORED)) {
-		/* A peer that lacks a CPU only seems to be communicating. */
-		explanation = sample->cpu_wait < UINT8_MAX / 2 ? PEER_COMMUNICATING : PEER_UNKNOWN;
-	} else if (sample && sample->explanation) {
-		explanation = sample->explanation;
-		rank = sample->rank;
-	}
-	while (length--) {
-		chain[length]->explanation = explanation & 15U;
-		chain[length]->rank = explanation == PEER_LATE ? rank : NO_RANK;
-	}
 }
 
 /* Some waits show only in the call: a blocking probe posts peeks, which looks like work. */
@@ -304,50 +227,65 @@ static void settle_states(const struct job *job, struct thread *thread)
 	}
 }
 
-static void find_busiest(const struct job *job)
+/* A static MPI may leave no block of the MPI layer, but its functions are on the stacks. */
+static bool has_mpi_stack(const struct job *job, const struct process_profile *profile)
 {
-	uint64_t most = 0;
+	THREAD_EACH (thread, profile) {
+		for (size_t i = 0; i < thread->sample_count; i++) {
+			const struct stack *stack = stack_at(job, thread, i);
 
-	job->profile->busiest_rank = NO_RANK;
-	for (size_t i = 0; i < job->process_count; i++) {
-		const struct thread *thread = job->profile->processes[i].counted;
-		uint64_t outside = 0;
-
-		if (!thread)
-			continue;
-		MOMENT_EACH(moment, job, thread)
-		outside += moment.use == USE_OUTSIDE ? moment.ns : 0;
-		if (outside > most) {
-			most = outside;
-			job->profile->busiest_rank = job->processes[i].rank;
+			if (stack && stack->site->library == mpi_library)
+				return true;
 		}
+	}
+	return false;
+}
+
+/* Beneath MPI, libfabric sees only a part of the time. Older records have nothing better. */
+static bool misses_mpi(const struct job *job, size_t process)
+{
+	const struct process *facts = &job->processes[process];
+
+	if (facts->mpi_layer == LAYER_PREDATED || facts->mpi_layer == LAYER_ATTACHED)
+		return false;
+	return facts->mpi_layer != LAYER_ABSENT ||
+	       has_mpi_stack(job, &job->profile->processes[process]);
+}
+
+static void finish_process(const struct job *job, size_t process)
+{
+	struct process_profile *profile = &job->profile->processes[process];
+	const struct job_options *options = &job->options;
+	struct thread *chosen;
+
+	for (size_t i = 0; i < profile->thread_count; i++)
+		if (!profile->threads[i].is_exact)
+			settle_states(job, &profile->threads[i]);
+	profile->misses_mpi = misses_mpi(job, process);
+	if (!profile->counted && !profile->misses_mpi && (chosen = choose_thread(job, profile)) &&
+	    chosen->sample_count) {
+		chosen->is_counted = true;
+		profile->counted = chosen;
+		find_phases(job, profile);
+	}
+	if (options->has_window && profile->counted) {
+		profile->from = job->start + options->from;
+		profile->to = options->to ? job->start + options->to : UINT64_MAX;
 	}
 }
 
 static void finish(struct job *job)
 {
-	struct process_profile *profiles = job->profile->processes;
+	mpi_profile_finish(job);
+	for (size_t process = 0; process < job->process_count; process++)
+		finish_process(job, process);
+	late_ranks_find(job);
+}
 
-	for (struct process_profile *profile = profiles; profile < profiles + job->process_count;
-	     profile++) {
-		for (size_t i = 0; i < profile->thread_count; i++) {
-			struct thread *thread = &profile->threads[i];
-
-			thread->latest = stacks_get(job, thread->process, thread->latest_id);
-			settle_states(job, thread);
-		}
-		profile->counted = choose_thread(job, profile);
-		if (profile->counted)
-			find_phases(job, profile);
-	}
-	find_busiest(job);
-	for (size_t process = 0; process < job->process_count; process++) {
-		const struct thread *thread = profiles[process].counted;
-
-		for (size_t i = 0; thread && i < thread->sample_count; i++)
-			explore(job, thread, &thread->samples[i],
-				slot_instant(thread->first_slot + i, thread->level));
-	}
+static bool is_collective(const struct stack *stack)
+{
+	return stack && (stack->site->role == CALL_COLLECTIVE ||
+			 mpi_calls[stack->mpi_call].kind == MPI_KIND_COLLECTIVE);
 }
 
 static enum time_use use_of(const struct sample *sample, const struct stack *stack)
@@ -356,7 +294,7 @@ static enum time_use use_of(const struct sample *sample, const struct stack *sta
 		return sample->state == SAMPLE_WORKING ? USE_WORKING : USE_OUTSIDE;
 	if (sample->explanation == PEER_COMMUNICATING)
 		return USE_TRANSFER;
-	if (stack && stack->site->role == CALL_COLLECTIVE)
+	if (is_collective(stack))
 		return USE_COLLECTIVE;
 	if (sample->explanation != PEER_LATE)
 		return USE_UNEXPLAINED;
@@ -372,7 +310,7 @@ static enum time_use use_of(const struct sample *sample, const struct stack *sta
 bool profile_next(const struct job *job, const struct thread *thread, struct moment *moment)
 {
 	const struct process_profile *profile = &job->profile->processes[thread->process];
-	uint64_t from = clamped(thread, profile->from), to = clamped(thread, profile->to);
+	uint64_t from = thread_clamp(thread, profile->from), to = thread_clamp(thread, profile->to);
 
 	for (size_t i = moment->next; i < thread->sample_count; i++) {
 		const struct sample *sample = &thread->samples[i];
@@ -384,12 +322,14 @@ bool profile_next(const struct job *job, const struct thread *thread, struct mom
 			continue;
 		moment->stack = same_stack ? moment->stack : stack_at(job, thread, i);
 		/* Where no stack could be taken, the record repeats an earlier one. */
-		if (moment->stack && moment->stack->site->role == CALL_START_UP &&
-		    moment->start >= profile->counted->start + profile->start_up_ns)
+		if (!thread->is_exact && moment->stack &&
+		    moment->stack->site->role == CALL_START_UP &&
+		    moment->start >= profile->start_up_end)
 			moment->stack = NULL;
 		moment->cpu_wait_ns = moment->ns * sample->cpu_wait / UINT8_MAX;
 		moment->use = use_of(sample, moment->stack);
 		moment->waited_for = sample->explanation == PEER_LATE ? sample->rank : NO_RANK;
+		moment->follows_a_call = sample->follows_a_call;
 		moment->next = i + 1;
 		return true;
 	}
@@ -401,8 +341,11 @@ static void free_profile(struct job *job)
 	for (size_t i = 0; i < job->profile->count; i++) {
 		struct process_profile *profile = &job->profile->processes[i];
 
-		for (size_t j = 0; j < profile->thread_count; j++)
-			free(profile->threads[j].samples);
+		THREAD_EACH (thread, profile) {
+			free(thread->samples);
+			free(thread->inside);
+			free(thread->paths);
+		}
 		free(profile->threads);
 	}
 	free(job->profile->processes);

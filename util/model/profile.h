@@ -2,13 +2,17 @@
 #ifndef UTIL_MODEL_PROFILE_H
 #define UTIL_MODEL_PROFILE_H
 
-/* What each thread was doing over time, and whom it was waiting for. Times are since 1970. */
+/*
+ * What each thread was doing over time, and whom it was waiting for. Times are since 1970. Every
+ * thread has samples, at instants that all ranks share. A thread of the MPI layer also has exact
+ * totals, and its samples only say how those divide.
+ */
 
 #include "util/model/stacks.h"
 
 /* Whether a thread waits is measured. Why is inferred, from what its peer did at that instant. */
 enum time_use {
-	USE_OUTSIDE, /* computing, sleeping, or waiting where libfabric is not polled */
+	USE_OUTSIDE, /* computing, sleeping, or waiting in some other way */
 	USE_WORKING, /* in calls that post, complete or set up */
 	USE_TRANSFER, /* from here on, waiting: for a peer that was communicating too */
 	USE_LATE_SENDER,
@@ -18,36 +22,68 @@ enum time_use {
 	USE_COUNT,
 };
 
+struct call_totals {
+	uint64_t count;
+	uint64_t empty; /* tests and probes that found nothing */
+	uint64_t bytes; /* what was sent, or else what was received */
+	uint64_t sent_bytes;
+	uint64_t received_bytes;
+	struct record_mpi_usage fabric;
+};
+
+/* One thread's MPI calls along one call path. */
+struct timed_path {
+	const struct stack *stack; /* NULL for the calls that found no room in the record */
+	uint64_t ns; /* with a call that is in progress */
+	struct call_totals calls;
+	bool waits; /* The call blocks until peers act, or it mostly polls in vain. */
+	bool lacks_callers;
+};
+
+/* The kernel's counts over span_ns, which is 0 if they are unknown. */
+struct cpu_use {
+	uint64_t span_ns;
+	uint64_t running_ns;
+	uint64_t waiting_ns;
+};
+
 struct sample;
 
 struct thread {
 	size_t process;
-	int tid;
+	int tid; /* 0 if unknown */
 	bool is_main;
-	const struct stack *latest; /* NULL if none was taken */
-	uint64_t latest_time;
-	enum latest_stack latest_kind;
-	enum fiscope_op_code
-		in_call; /* the call that ticks have found it in since the next; or 0 */
-	uint64_t in_call_since;
-	uint64_t stacks_wanted;
-	uint64_t stacks_taken;
+	bool is_counted; /* in its rank's share */
+	bool is_exact; /* It is the MPI layer's. */
+	uint64_t latest_time; /* when it was last seen to make a call */
+	uint64_t stacks_dropped;
+	struct cpu_use cpu;
 
 	uint64_t start; /* of its first sample, and the end of its last */
 	uint64_t end;
 	uint64_t first_slot;
+	uint64_t clock_step; /* Add it, modulo 2^64, to a slot's time. */
 	uint32_t level;
-	uint32_t latest_id;
 	struct sample *samples;
 	size_t sample_count;
+
+	/* Of an exact thread: */
+	uint64_t first_call;
+	uint64_t *inside; /* its time in MPI up to each sample, and then up to its end */
+	struct timed_path *paths;
+	size_t path_count;
 };
 
 struct process_profile {
 	struct thread *threads;
 	size_t thread_count;
-	/* The one that stands for the process: the main one, unless it leaves the fabric to others. */
+	/* Of the counted threads, the one that communicates most. NULL if there is no profile. */
 	const struct thread *counted;
+	struct cpu_use main_cpu;
+	uint64_t any_inside_ns; /* in which any thread was in an MPI call */
+	bool misses_mpi; /* It runs an MPI whose calls were not timed, and so has no profile. */
 	uint64_t start_up_ns;
+	uint64_t start_up_end;
 	uint64_t shutdown_ns;
 	uint64_t from; /* what is profiled: the window that was asked for, or all but those two */
 	uint64_t to;
@@ -56,7 +92,6 @@ struct process_profile {
 struct profile {
 	struct process_profile *processes;
 	size_t count;
-	int busiest_rank; /* it communicates least */
 };
 
 /* A sample, cut to the time that is profiled. */
@@ -67,6 +102,7 @@ struct moment {
 	enum time_use use;
 	const struct stack *stack; /* NULL if unknown; under USE_OUTSIDE, that of the next call */
 	int waited_for; /* the rank that was not communicating, at the end of the chain; or NO_RANK */
+	bool follows_a_call; /* An MPI call is known to have ended since the sample before. */
 	size_t next;
 };
 
@@ -75,6 +111,30 @@ bool profile_next(const struct job *job, const struct thread *thread, struct mom
 
 #define MOMENT_EACH(name, job, thread) \
 	for (struct moment name = { 0 }; profile_next(job, thread, &(name));)
+
+#define THREAD_EACH(name, profile)                           \
+	for (const struct thread *name = (profile)->threads; \
+	     (profile)->threads && name < (profile)->threads + (profile)->thread_count; name++)
+
+/* An exact thread's time in MPI between two times. It is interpolated between samples. */
+uint64_t thread_time_inside(const struct thread *thread, uint64_t from, uint64_t to);
+
+static inline uint64_t thread_clamp(const struct thread *thread, uint64_t time)
+{
+	return max_u64(min_u64(time, thread->end), thread->start);
+}
+
+/* Returns value * part / whole, or 0 if there is no whole. */
+static inline uint64_t scaled(uint64_t value, uint64_t part, uint64_t whole)
+{
+	return whole ? (uint64_t)((__uint128_t)value * part / whole) : 0;
+}
+
+/* Whether the thread had a CPU, or wanted one, for most of its time. True if that is unknown. */
+static inline bool cpu_is_mostly_used(struct cpu_use cpu)
+{
+	return cpu.running_ns + cpu.waiting_ns >= cpu.span_ns / 2;
+}
 
 static inline bool is_waiting(enum time_use use)
 {

@@ -5,31 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-void times_add(struct times *times, const struct moment *moment)
-{
-	times->ns[moment->use] += moment->ns;
-	times->whole += moment->ns;
-	times->cpu_wait += moment->cpu_wait_ns;
-	times->samples++;
-	times->communicating_samples += moment->use != USE_OUTSIDE;
-}
+#include "util/model/callers.h"
 
-uint64_t times_waiting(const struct times *times)
+void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns)
 {
-	return times_communicating(times) - times->ns[USE_WORKING];
-}
+	uint64_t *sum;
 
-void site_tally_add(struct site_tally *tally, const struct moment *moment)
-{
-	uint64_t *ns;
-
-	if (!moment->stack)
+	if (!stack)
 		return;
-	ns = map_intern(&tally->sites, moment->stack->site->index, sizeof(*ns));
-	*ns += moment->ns;
-	if (*ns > tally->top_ns) {
-		tally->top = moment->stack->site;
-		tally->top_ns = *ns;
+	sum = map_intern(&tally->sites, stack->site->index, sizeof(*sum));
+	*sum += ns;
+	if (*sum > tally->top_ns) {
+		tally->top = stack->site;
+		tally->top_ns = *sum;
 	}
 }
 
@@ -49,71 +37,127 @@ double share_error(double share, double samples)
 /* A site while the processes are being added to it in turn. */
 struct site_sum {
 	struct site_times totals;
-	uint64_t current; /* of the process being added */
-	size_t processes; /* that have spent time here */
-	size_t first_absent; /* the place, among those added, of the first that has not */
-	struct map waits; /* a rank_time for each rank that was waited for */
+	bool is_touched; /* by the process being added, like the next */
+	uint64_t current;
+	size_t first_absent; /* the place, among those added, of the first that made no call here */
+	struct map waits; /* a rank_time for each rank that samples found it waiting for */
+	uint64_t sampled_late_ns; /* their sum */
+	struct map paths; /* a path_times for each stack */
 };
 
 struct summing {
 	struct site_sum *sums; /* by site, and then one for no site */
 	size_t sum_count;
 	struct site_sum **touched;
+	size_t touched_count;
 	int *ranks; /* of the processes added so far */
+	uint64_t longest_run;
+	uint64_t longest_outside;
 };
 
-static void add_wait(struct site_sum *sum, const struct moment *moment)
+static struct site_sum *sum_of(const struct summing *summing, const struct stack *stack)
 {
-	struct rank_time *wait =
-		map_intern(&sum->waits, (uint64_t)moment->waited_for, sizeof(*wait));
+	return &summing->sums[stack ? stack->site->index : summing->sum_count - 1];
+}
 
-	*wait = (struct rank_time){ moment->waited_for, wait->ns + moment->ns };
-	if (wait->ns > sum->totals.waited_for.ns)
-		sum->totals.waited_for = *wait;
+static void add_path(const struct path_times *path, void *arg)
+{
+	struct summing *summing = arg;
+	struct site_sum *sum = sum_of(summing, path->stack);
+	struct path_times *all = map_intern(&sum->paths, (uintptr_t)path->stack, sizeof(*all));
+
+	if (!sum->is_touched)
+		summing->touched[summing->touched_count++] = sum;
+	sum->is_touched = true;
+	sum->current += path->times.whole;
+	sum->totals.site = path->stack ? path->stack->site : NULL;
+	sum->totals.has_calls |= path->calls.count > 0;
+	sum->totals.callerless_ns += path->lacks_callers ? path->times.whole : 0;
+	times_add(&sum->totals.times, &path->times);
+	call_totals_add(&sum->totals.calls, &path->calls);
+	all->stack = path->stack;
+	times_add(&all->times, &path->times);
+	call_totals_add(&all->calls, &path->calls);
+}
+
+static void add_waits(const struct job *job, struct summing *summing, const struct thread *thread)
+{
+	MOMENT_EACH (moment, job, thread) {
+		struct site_sum *sum = sum_of(summing, moment.stack);
+		struct rank_time *wait;
+
+		if (moment.waited_for == NO_RANK)
+			continue;
+		wait = map_intern(&sum->waits, (uint64_t)moment.waited_for, sizeof(*wait));
+		*wait = (struct rank_time){ moment.waited_for, wait->ns + moment.ns };
+		sum->sampled_late_ns += moment.ns;
+		if (wait->ns > sum->totals.waited_for.ns)
+			sum->totals.waited_for = *wait;
+	}
 }
 
 static void close_process(struct site_sum *sum, int rank, size_t place)
 {
 	struct rank_time time = { rank, sum->current };
+	bool is_first = !sum->totals.process_count++;
 
-	if (!sum->processes++ || time.ns < sum->totals.least.ns)
+	if (is_first || time.ns < sum->totals.least.ns)
 		sum->totals.least = time;
-	if (time.ns > sum->totals.most.ns)
+	if (is_first || time.ns > sum->totals.most.ns)
 		sum->totals.most = time;
 	sum->first_absent += sum->first_absent == place;
 	sum->current = 0;
+	sum->is_touched = false;
 }
 
 static void add_process(const struct job *job, struct summing *summing, size_t process)
 {
-	const struct thread *thread = job->profile->processes[process].counted;
+	const struct process_profile *profile = &job->profile->processes[process];
 	bool shown = job_shows(job, &job->processes[process]);
 	struct shares *shares = job->shares;
-	size_t touched = 0;
+	struct times *times = &shares->processes[process];
 
-	MOMENT_EACH(moment, job, thread)
-	{
-		const struct site *site = moment.stack ? moment.stack->site : NULL;
-		struct site_sum *sum = &summing->sums[site ? site->index : summing->sum_count - 1];
+	*times = process_times(job, process, 0, shown ? add_path : NULL, summing);
+	while (summing->touched_count)
+		close_process(summing->touched[--summing->touched_count],
+			      job->processes[process].rank, shares->process_count);
+	if (!shown || !times->whole)
+		return;
+	THREAD_EACH (thread, profile)
+		if (thread->is_counted)
+			add_waits(job, summing, thread);
+	times_add(&shares->total, times);
+	shares->is_exact =
+		profile->counted->is_exact && (shares->is_exact || !shares->process_count);
+	summing->ranks[shares->process_count++] = job->processes[process].rank;
+	summing->longest_run = max_u64(summing->longest_run, times->whole);
+	summing->longest_outside = max_u64(summing->longest_outside, times->ns[USE_OUTSIDE]);
+}
 
-		times_add(&shares->processes[process], &moment);
-		if (shown)
-			times_add(&shares->total, &moment);
-		if (!shown || moment.use == USE_OUTSIDE)
-			continue;
-		if (!sum->current)
-			summing->touched[touched++] = sum;
-		sum->current += moment.ns;
-		sum->totals.site = site;
-		times_add(&sum->totals.times, &moment);
-		if (moment.waited_for != NO_RANK)
-			add_wait(sum, &moment);
-	}
-	while (touched)
-		close_process(summing->touched[--touched], job->processes[process].rank,
-			      shares->process_count);
-	if (shown && shares->processes[process].whole)
-		summing->ranks[shares->process_count++] = job->processes[process].rank;
+static void close_site(struct shares *shares, const struct summing *summing, struct site_sum *sum)
+{
+	struct site_times *site = &sum->totals;
+
+	if (site->process_count < shares->process_count)
+		site->least = (struct rank_time){ summing->ranks[sum->first_absent], 0 };
+	site->waited_for.ns = scaled(site->waited_for.ns, site->times.late, sum->sampled_late_ns);
+	if (site->site)
+		callers_find(site, &sum->paths);
+	if (site->process_count)
+		shares->sites[shares->site_count++] = *site;
+	map_free_values(&sum->waits);
+	map_free_values(&sum->paths);
+}
+
+static struct efficiency efficiency_of(const struct shares *shares, const struct summing *summing)
+{
+	uint64_t mean = shares->total.ns[USE_OUTSIDE] / shares->process_count;
+
+	return (struct efficiency){
+		.parallel = share_in(mean, summing->longest_run),
+		.load_balance = share_in(mean, summing->longest_outside),
+		.communication = share_in(summing->longest_outside, summing->longest_run),
+	};
 }
 
 static int longest_first(const void *left, const void *right)
@@ -141,14 +185,10 @@ static void finish(struct job *job)
 	for (size_t place = 0; place < job->process_count; place++)
 		if (job->profile->processes[job->by_rank[place]].counted)
 			add_process(job, &summing, job->by_rank[place]);
-	for (struct site_sum *sum = summing.sums; sum < summing.sums + count; sum++) {
-		if (sum->processes < shares->process_count)
-			sum->totals.least =
-				(struct rank_time){ summing.ranks[sum->first_absent], 0 };
-		if (sum->processes)
-			shares->sites[shares->site_count++] = sum->totals;
-		map_free_values(&sum->waits);
-	}
+	for (size_t i = 0; i < count; i++)
+		close_site(shares, &summing, &summing.sums[i]);
+	if (shares->is_exact)
+		shares->efficiency = efficiency_of(shares, &summing);
 	qsort(shares->sites, shares->site_count, sizeof(*shares->sites), longest_first);
 	free(summing.sums);
 	free(summing.touched);
@@ -161,6 +201,8 @@ static void merge(struct job *job UNUSED, const struct record *record UNUSED, si
 
 static void free_shares(struct job *job)
 {
+	for (size_t i = 0; i < job->shares->site_count; i++)
+		free(job->shares->sites[i].callers);
 	free(job->shares->processes);
 	free(job->shares->sites);
 }

@@ -11,7 +11,7 @@ struct times {
 	uint64_t whole; /* the sum of those */
 	uint64_t cpu_wait; /* overlaps them */
 	uint64_t samples;
-	uint64_t communicating_samples;
+	uint64_t late; /* the part of the waiting in which a known rank was not communicating */
 };
 
 struct rank_time {
@@ -19,25 +19,63 @@ struct rank_time {
 	uint64_t ns;
 };
 
+/* The time in communication along one call path, or of those that have no stack. */
+struct path_times {
+	const struct stack *stack;
+	struct times times;
+	struct call_totals calls; /* zero unless the path is exact, and the whole run is profiled */
+	bool lacks_callers;
+};
+
+/* A function that leads to a site, and the part of the site's time and calls that it leads to. */
+struct caller {
+	const struct frame *frame;
+	uint64_t ns;
+	struct call_totals calls;
+};
+
 /* Time in communication at one site, over the ranks that the filter admits. */
 struct site_times {
 	const struct site *site; /* NULL where no stack could be taken */
 	struct times times;
+	struct call_totals calls;
+	bool has_calls;
+	uint64_t callerless_ns; /* on paths whose callers were not recorded */
+	size_t process_count; /* that made the call */
 	struct rank_time least;
 	struct rank_time most;
 	struct rank_time waited_for; /* the rank that was waited for longest; ns is 0 if none was */
+	struct caller *callers; /* longest first */
+	size_t caller_count;
+};
+
+/* As the POP centre defines them. A rank's time outside MPI is taken to be useful. */
+struct efficiency {
+	double parallel; /* the product of the next two; 0 if the profile is not exact */
+	double load_balance; /* the mean useful time over the longest */
+	double communication; /* the longest useful time over the run's */
 };
 
 struct shares {
-	struct times *processes; /* of each one's counted thread */
-	/* These are of the processes that the filter admits and that have samples. */
+	struct times *processes; /* of each one's counted threads */
+	/* These are of the processes that the filter admits and that have a profile. */
 	struct times total;
 	size_t process_count;
+	bool is_exact; /* The MPI layer timed all of them. */
+	struct efficiency efficiency;
 	struct site_times *sites; /* longest first */
 	size_t site_count;
 };
 
-void times_add(struct times *times, const struct moment *moment);
+/* Calls visit for each path on which the thread communicated, from a time on; returns their sum. */
+struct times thread_times(const struct job *job, const struct thread *thread, uint64_t from,
+			  void (*visit)(const struct path_times *path, void *arg), void *arg);
+/* The same for all counted threads. Time in which several were in MPI counts once in the sum. */
+struct times process_times(const struct job *job, size_t process, uint64_t from,
+			   void (*visit)(const struct path_times *path, void *arg), void *arg);
+
+void times_add(struct times *sum, const struct times *times);
+void call_totals_add(struct call_totals *sum, const struct call_totals *calls);
 uint64_t times_waiting(const struct times *times);
 
 static inline uint64_t times_communicating(const struct times *times)
@@ -58,23 +96,24 @@ static inline double samples_per_rank(const struct shares *shares)
 /* Whether there are samples enough to show shares to people. */
 static inline bool shares_are_telling(const struct shares *shares)
 {
-	return samples_per_rank(shares) >= 20;
+	return shares->is_exact || samples_per_rank(shares) >= 20;
 }
 
 /* Whether waits in collectives may have been counted as computing. */
 static inline bool waits_may_be_unseen(const struct job *job)
 {
-	return job_mpi_traits(job) & MPI_COLLECTIVES_MAY_BYPASS && job_ranks_share_a_host(job);
+	return !job->shares->is_exact && job_mpi_traits(job) & MPI_COLLECTIVES_MAY_BYPASS &&
+	       job_ranks_share_a_host(job);
 }
 
-/* Finds the site with the most time among some moments. Starts zeroed. */
+/* Finds the site with the most time. Starts zeroed. */
 struct site_tally {
 	struct map sites;
-	const struct site *top; /* NULL if no moment had one */
+	const struct site *top; /* NULL if no time had a stack */
 	uint64_t top_ns;
 };
 
-void site_tally_add(struct site_tally *tally, const struct moment *moment);
+void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns);
 void site_tally_free(struct site_tally *tally);
 
 /* The standard error of a share that was found with so many samples. */

@@ -12,6 +12,8 @@
 /* The run's ends are known to a sample each, and no two runs take quite the same time. */
 #define RUN_ERROR_SAMPLES 2
 #define LEAST_RUN_ERROR 0.02
+/* Exact times have no sampling error, but they too differ from run to run. */
+#define EXACT_ERROR 0.01
 
 static const char *const metric_names[] = { "run-time", "communication-time", "waiting-time",
 					    "site" };
@@ -44,20 +46,28 @@ static void add_sites(struct map *sites, size_t run, const struct shares *shares
 	}
 }
 
-/* Ranks are sampled at the same instants and move in step, so more of them add no precision. */
+/*
+ * As a share of the run. Ranks are sampled at the same instants and move in step, so more of them
+ * add no precision.
+ */
+static double error_in_run(const struct time_change *change, const struct shares *shares,
+			   double share)
+{
+	double samples = samples_per_rank(shares);
+
+	if (shares->is_exact)
+		return change->metric == TIME_RUN ? LEAST_RUN_ERROR : EXACT_ERROR;
+	return change->metric == TIME_RUN ? fmax(RUN_ERROR_SAMPLES / samples, LEAST_RUN_ERROR) :
+					    DEVIATIONS * share_error(share, samples);
+}
+
 static double error_of(const struct time_change *change, const struct shares *const runs[2])
 {
 	double errors[2];
 
-	for (size_t run = 0; run < 2; run++) {
-		double whole = share_in(runs[run]->total.whole, runs[run]->process_count);
-		double samples = samples_per_rank(runs[run]);
-
-		errors[run] =
-			whole * (change->metric == TIME_RUN ?
-					 fmax(RUN_ERROR_SAMPLES / samples, LEAST_RUN_ERROR) :
-					 DEVIATIONS * share_error(change->shares[run], samples));
-	}
+	for (size_t run = 0; run < 2; run++)
+		errors[run] = share_in(runs[run]->total.whole, runs[run]->process_count) *
+			      error_in_run(change, runs[run], change->shares[run]);
 	return hypot(errors[0], errors[1]);
 }
 

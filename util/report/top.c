@@ -17,6 +17,7 @@
 
 #define FINDINGS_SHOWN 3
 #define RECENT_SAMPLES 300
+#define RECENT_NS (3 * NS_PER_S)
 
 static const char usage[] =
 	"Usage: fiscope top [OPTION...] DIR\n\n"
@@ -33,6 +34,8 @@ const char *const top_order_names[] = { "rank", "bytes", "latency", "age" };
 struct row {
 	uint64_t duration;
 	struct volume totals;
+	struct call_totals mpi_totals;
+	struct call_totals mpi_rates;
 	struct volume rates; /* per second, and the percentiles of that time alone */
 	/* Of the latest reading. */
 	const struct process *process;
@@ -75,16 +78,22 @@ static void find_percentiles(struct row *row, const struct volume *now)
 }
 
 /* A copy from another host moves on less often than we read it, and keeps its rates meanwhile. */
-static void advance(struct row *row, const struct process *process, struct volume *now)
+static void advance(struct row *row, const struct process *process, struct volume *now,
+		    struct call_totals mpi)
 {
 	const struct volume *then = &row->totals;
 	uint64_t ns = elapsed(row->duration, process->duration);
 
 	if (!ns) {
-		if (process->state != PROCESS_RUNNING)
+		if (process->state != PROCESS_RUNNING) {
 			row->rates = (struct volume){ 0 };
+			row->mpi_rates = (struct call_totals){ 0 };
+		}
 		return;
 	}
+	row->mpi_rates.count = rate(row->mpi_totals.count, mpi.count, ns);
+	row->mpi_rates.sent_bytes = rate(row->mpi_totals.sent_bytes, mpi.sent_bytes, ns);
+	row->mpi_totals = mpi;
 	row->rates = (struct volume){
 		.transmits = rate(then->transmits, now->transmits, ns),
 		.transmitted_bytes = rate(then->transmitted_bytes, now->transmitted_bytes, ns),
@@ -99,6 +108,16 @@ static void advance(struct row *row, const struct process *process, struct volum
 	now->buckets = NULL;
 }
 
+static struct call_totals mpi_totals_of(const struct process_profile *profile)
+{
+	struct call_totals sum = { 0 };
+
+	THREAD_EACH (thread, profile)
+		for (size_t i = 0; i < thread->path_count; i++)
+			call_totals_add(&sum, &thread->paths[i].calls);
+	return sum;
+}
+
 int top_refresh(struct top *top)
 {
 	const struct job *job = &top->report.job;
@@ -111,7 +130,8 @@ int top_refresh(struct top *top)
 	for (size_t i = 0; i < job->process_count; i++)
 		advance(map_intern(&top->earlier, identity_of(&job->processes[i]),
 				   sizeof(struct row)),
-			&job->processes[i], &job->traffic->volumes[i]);
+			&job->processes[i], &job->traffic->volumes[i],
+			mpi_totals_of(&job->profile->processes[i]));
 	return 0;
 }
 
@@ -126,14 +146,14 @@ static int highest_first(const void *left, const void *right)
 static struct times recent_times(const struct job *job, size_t process)
 {
 	const struct thread *thread = job->profile->processes[process].counted;
-	struct times times = { 0 };
 
 	if (!thread)
-		return times;
-	MOMENT_EACH(moment, job, thread)
-	if (moment.next + RECENT_SAMPLES > thread->sample_count)
-		times_add(&times, &moment);
-	return times;
+		return (struct times){ 0 };
+	return process_times(
+		job, process,
+		elapsed(thread->is_exact ? RECENT_NS : RECENT_SAMPLES * slot_length(thread->level),
+			thread->end),
+		NULL, NULL);
 }
 
 static struct row row_of(const struct top *top, size_t index)
@@ -148,7 +168,8 @@ static struct row row_of(const struct top *top, size_t index)
 	if (process->state == PROCESS_RUNNING && !backlog->blocked)
 		row.since_poll = backlog->since_poll;
 	if (top->order == BY_BYTES)
-		row.sort_key = row.rates.transmitted_bytes + row.rates.received_bytes;
+		row.sort_key = max_u64(row.mpi_rates.sent_bytes,
+				       row.rates.transmitted_bytes + row.rates.received_bytes);
 	else if (top->order == BY_LATENCY)
 		row.sort_key = row.rates.p99;
 	else if (top->order == BY_AGE)
@@ -160,6 +181,9 @@ static const struct column columns[] = {
 	COLUMN(NULL, "rank", UNIT_PLAIN),
 	COLUMN(NULL, "host", UNIT_TEXT),
 	COLUMN(NULL, "state", UNIT_TEXT),
+	COLUMN(NULL, "in MPI", UNIT_SHARE),
+	COLUMN(NULL, "calls/s", UNIT_COUNT),
+	COLUMN(NULL, "sent B/s", UNIT_BYTES),
 	COLUMN(NULL, "tx/s", UNIT_COUNT),
 	COLUMN(NULL, "tx B/s", UNIT_BYTES),
 	COLUMN(NULL, "p50", UNIT_NS, .dash = true),
@@ -174,11 +198,32 @@ static const struct column columns[] = {
 	COLUMN(NULL, "wait", UNIT_SHARE),
 };
 
+static void add_process(struct rows *rows, const struct row *row, bool mpi, bool fabric)
+{
+	struct value communicating = as_share(times_communicating(&row->recent), row->recent.whole);
+
+	ROW(rows, as_int(row->process->rank), as_text(row->process->host),
+	    as_text(process_condition(row->process)), present_if(mpi, communicating),
+	    present_if(mpi, as_uint(row->mpi_rates.count)),
+	    present_if(mpi, as_uint(row->mpi_rates.sent_bytes)),
+	    present_if(fabric, as_uint(row->rates.transmits)),
+	    present_if(fabric, as_uint(row->rates.transmitted_bytes)),
+	    present_if(fabric, as_uint(row->rates.p50)),
+	    present_if(fabric, as_uint(row->rates.p99)),
+	    present_if(fabric, as_uint(row->outstanding)), present_if(fabric, as_uint(row->oldest)),
+	    present_if(fabric, as_uint(row->rates.receives)),
+	    present_if(fabric, as_uint(row->rates.received_bytes)),
+	    present_if(fabric, as_uint(row->rates.eagain)),
+	    present_if(fabric, as_uint(row->since_poll)), present_if(!mpi, communicating),
+	    present_if(!mpi, as_share(times_waiting(&row->recent), row->recent.whole)));
+}
+
 static void add_processes(struct rows *rows, const void *source)
 {
 	const struct top *top = source;
 	const struct job *job = &top->report.job;
 	struct row *sorted = must_calloc(job->process_count, sizeof(*sorted));
+	bool has_fabric = job_has_fabric(job);
 	size_t count = 0;
 
 	for (size_t i = 0; i < job->process_count; i++)
@@ -186,14 +231,7 @@ static void add_processes(struct rows *rows, const void *source)
 			sorted[count++] = row_of(top, i);
 	qsort(sorted, count, sizeof(*sorted), highest_first);
 	for (const struct row *row = sorted; row < sorted + count; row++)
-		ROW(rows, as_int(row->process->rank), as_text(row->process->host),
-		    as_text(process_condition(row->process)), as_uint(row->rates.transmits),
-		    as_uint(row->rates.transmitted_bytes), as_uint(row->rates.p50),
-		    as_uint(row->rates.p99), as_uint(row->outstanding), as_uint(row->oldest),
-		    as_uint(row->rates.receives), as_uint(row->rates.received_bytes),
-		    as_uint(row->rates.eagain), as_uint(row->since_poll),
-		    as_share(times_communicating(&row->recent), row->recent.whole),
-		    as_share(times_waiting(&row->recent), row->recent.whole));
+		add_process(rows, row, job->shares->is_exact, has_fabric);
 	free(sorted);
 }
 

@@ -14,10 +14,6 @@
 #include "util/system/mpi.h"
 #include "util/system/subprocess.h"
 
-const char mpi_advice[] =
-	"MPI bypasses libfabric within a node, and some builds always do. To route it through "
-	"libfabric, run the job under 'fiscope run --via-libfabric'.\n";
-
 /* Whether the path leads anywhere from the directory. */
 static bool resolve(char to[PATH_MAX], const char *dir, const char *path)
 {

@@ -19,7 +19,4 @@ char *install_provider_path(char *const *command);
 /* NULL if the hook's module loads here; else why not. The caller frees it. */
 char *install_check_hook(const char *name);
 
-/* For the reader of a job that sent nothing. */
-extern const char mpi_advice[];
-
 #endif

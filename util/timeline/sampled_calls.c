@@ -13,8 +13,7 @@ static void visit_thread(const struct job *job, const struct thread *thread,
 {
 	const struct site *site = NULL;
 
-	MOMENT_EACH(moment, job, thread)
-	{
+	MOMENT_EACH (moment, job, thread) {
 		const struct site *now = moment.stack ? moment.stack->site : NULL;
 
 		if (moment.use == USE_OUTSIDE)
@@ -25,7 +24,7 @@ static void visit_thread(const struct job *job, const struct thread *thread,
 			site = now;
 			call.start = moment.start;
 			call.waiting_ns = 0;
-			call.name = site ? site->text : "libfabric";
+			call.name = site ? site->text : thread->is_exact ? "MPI" : "libfabric";
 			call.function = site ? site->frame.function : NULL;
 		}
 		call.end = moment.start + moment.ns;
@@ -43,14 +42,16 @@ void sampled_calls_each(const char *dir, void (*visit)(const struct sampled_call
 	job_load(&job, dir, &(struct job_options){ .has_window = true });
 	for (size_t i = 0; i < job.process_count; i++) {
 		const struct process_profile *profile = &job.profile->processes[i];
+		struct sampled_call call = { .host = job.processes[i].host,
+					     .pid = job.processes[i].pid };
 
-		for (size_t n = 0; n < profile->thread_count; n++)
-			visit_thread(&job, &profile->threads[n],
-				     (struct sampled_call){ .host = job.processes[i].host,
-							    .pid = job.processes[i].pid,
-							    .thread = n,
-							    .tid = profile->threads[n].tid },
-				     (struct visitor){ visit, arg });
+		THREAD_EACH (thread, profile) {
+			if (!profile->counted || !thread->sample_count)
+				continue;
+			call.tid = thread->tid;
+			visit_thread(&job, thread, call, (struct visitor){ visit, arg });
+			call.thread++;
+		}
 	}
 	job_free(&job);
 }

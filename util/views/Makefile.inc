@@ -14,6 +14,7 @@ libreport_la_SOURCES += \
 	util/views/links.c \
 	util/views/load.c \
 	util/views/mpi_pending.c \
+	util/views/mpi_calls.c \
 	util/views/nics.c \
 	util/views/ops.c \
 	util/views/ops_people.c \
@@ -37,6 +38,7 @@ libreport_la_SOURCES += \
 	util/views/sites.c \
 	util/views/tables.def \
 	util/views/tables.h \
+	util/views/threads.c \
 	util/views/unreceived.c \
 	util/views/values.c \
 	util/views/verdict.c \

@@ -21,7 +21,7 @@ static const struct {
 } layers[LAYER_COUNT] = {
 	[LATE] = { "waiting", 1 },
 	[TRANSFER] = { "waiting while data moves", 0 },
-	[WORKING] = { "in libfabric", 2 },
+	[WORKING] = { "posting and completing", 2 },
 	[OUTSIDE] = { "not communicating", 5 },
 };
 
@@ -106,6 +106,10 @@ static void chart_sites(const struct job *job, FILE *out)
 		fprintf(out, "<div class=site>%.1f%% ",
 			100 * share_in(site->times.whole, shares->total.whole));
 		html_text(site->site ? site->site->text : "no stack", out);
+		if (site->site && site->caller_count && !site->site->frame.line) {
+			fputs(site->caller_count > 1 ? ", most of all from " : ", from ", out);
+			html_text(site->callers->frame->function, out);
+		}
 		fputs("<p>", out);
 		for (enum layer layer = 0; layer < OUTSIDE; layer++)
 			fprintf(out, "<i class=c%u style='width:%.1f%%'></i>", layers[layer].colour,
@@ -177,9 +181,9 @@ static void chart_waiting_over_time(const struct job *job, FILE *out)
 
 		if (!job->shares->processes[i].whole || !job_shows(job, &job->processes[i]))
 			continue;
-		MOMENT_EACH(moment, job, job->profile->processes[i].counted)
-		{
-			uint64_t bin = (moment.start - time.start) / time.width;
+		MOMENT_EACH (moment, job, job->profile->processes[i].counted) {
+			uint64_t bin =
+				min_u64((moment.start - time.start) / time.width, TIME_BINS - 1);
 
 			row[bin].whole += moment.ns;
 			row[bin].waiting += is_waiting(moment.use) ? moment.ns : 0;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util/model/peers.h"
+#include "util/model/mpi_peers.h"
 #include "util/model/traffic.h"
 #include "util/views/charts.h"
 #include "util/views/rank_bins.h"
@@ -80,10 +80,15 @@ static void draw_tiles(const struct plot *plot, const struct rank_bins *bins,
 	}
 }
 
-static void draw_heat_map(const struct job *job, bool as_flowed, bool logarithmic, FILE *out)
+struct heat_map {
+	const char *id;
+	const char *title;
+	const struct peers *peers;
+	bool as_flowed;
+};
+
+static void draw_heat_map(const struct job *job, struct heat_map map, bool logarithmic, FILE *out)
 {
-	const char *id = as_flowed ? "flow-map" : "heat-map";
-	const char *title = as_flowed ? "Bytes as they flowed" : "Bytes between ranks";
 	struct tile *tiles = must_calloc((size_t)MOST_RANK_BINS * MOST_RANK_BINS, sizeof(*tiles));
 	struct rank_bins bins = bin_ranks(job, "to rank");
 	struct plot plot = { out, bins.axis, bin_ranks(job, "from rank").axis, false };
@@ -91,31 +96,46 @@ static void draw_heat_map(const struct job *job, bool as_flowed, bool logarithmi
 	uint64_t most = 0;
 
 	phrase_append(&caption, "The scale is %s.", logarithmic ? "logarithmic" : "linear");
-	if (peers_have_reads(job->peers))
+	if (peers_have_reads(map.peers))
 		phrase_append(&caption, " A read counts from %s.",
-			      as_flowed ? "its target" : "the rank that posted it");
+			      map.as_flowed ? "its target" : "the rank that posted it");
 	if (bins.width > 1)
 		phrase_append(&caption, " Each tile sums %d by %d ranks.", bins.width, bins.width);
-	if (fill_tiles(job->peers, bins.width, as_flowed, tiles)) {
+	if (fill_tiles(map.peers, bins.width, map.as_flowed, tiles)) {
 		for (int i = 0; i < MOST_RANK_BINS * MOST_RANK_BINS; i++)
 			most = max_u64(most, tiles[i].bytes);
 		plot.y.reversed = true;
-		plot_open(&plot, id, title);
+		plot_open(&plot, map.id, map.title);
 		draw_tiles(&plot, &bins, tiles, most, logarithmic);
 		plot_legend(&plot);
 		plot_scale(&plot, words_of_bytes(0).text, words_of_bytes(most).text);
 		plot_close(&plot, caption.text);
 	} else {
-		plot_nothing(out, id, title, "Nothing was sent to a rank that has a record.");
+		plot_nothing(out, map.id, map.title,
+			     "Nothing was sent to a rank that has a record.");
 	}
 	free(tiles);
 }
 
+void chart_mpi_heat_map(const struct job *job, bool logarithmic, FILE *out)
+{
+	struct heat_map map = { "mpi-heat-map", "Bytes between ranks, in MPI",
+				&job->mpi_peers->pairs, false };
+
+	if (job->mpi_peers->count)
+		draw_heat_map(job, map, logarithmic, out);
+}
+
 void chart_heat_maps(const struct job *job, bool logarithmic, FILE *out)
 {
-	draw_heat_map(job, false, logarithmic, out);
+	struct heat_map posted = { "heat-map", "Bytes between ranks", job->peers, false };
+	struct heat_map flowed = { "flow-map", "Bytes as they flowed", job->peers, true };
+
+	if (job_has_mpi_layer(job))
+		posted.title = "Bytes between ranks, in libfabric";
+	draw_heat_map(job, posted, logarithmic, out);
 	if (peers_have_reads(job->peers))
-		draw_heat_map(job, true, logarithmic, out);
+		draw_heat_map(job, flowed, logarithmic, out);
 }
 
 #define SERIES 2

@@ -17,6 +17,7 @@ void chart_sizes(const struct job *job, FILE *out);
 void chart_throughput(const struct job *job, FILE *out);
 
 /* chart_ranks.c */
+void chart_mpi_heat_map(const struct job *job, bool logarithmic, FILE *out);
 void chart_heat_maps(const struct job *job, bool logarithmic, FILE *out);
 void chart_latency_by_rank(const struct job *job, FILE *out);
 void chart_bytes_by_rank(const struct job *job, FILE *out);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/model/profile.h"
+#include "util/model/shares.h"
 #include "util/views/profile.h"
 
 struct folded {
@@ -35,7 +35,7 @@ static char *fold(const struct folded *line)
 		char *name = frame_name(&stack->frames[i]);
 
 		print_name(name, out);
-		if (!i && stack->frames[i].line) {
+		if (i == stack->site_frame && stack->frames[i].line) {
 			putc(' ', out);
 			print_name(stack->site->place, out);
 		}
@@ -49,23 +49,42 @@ static char *fold(const struct folded *line)
 	return text;
 }
 
-static void add_thread(struct map *lines, const struct job *job, const struct thread *thread)
+struct folding {
+	struct map lines;
+	bool other_thread;
+};
+
+static void add_line(struct folding *folding, const struct stack *stack, bool waiting, uint64_t ns)
 {
-	bool other_thread = thread != job->profile->processes[thread->process].counted;
+	struct folded *line;
 
-	MOMENT_EACH(moment, job, thread)
-	{
-		bool waiting = is_waiting(moment.use);
-		struct folded *line;
+	if (!ns)
+		return;
+	line = map_intern(&folding->lines,
+			  (uintptr_t)stack * 4 + waiting * 2ULL + folding->other_thread,
+			  sizeof(*line));
+	*line = (struct folded){ stack, waiting, folding->other_thread, line->ns + ns, NULL };
+}
 
-		if (moment.use == USE_OUTSIDE)
+static void add_path(const struct path_times *path, void *folding)
+{
+	add_line(folding, path->stack, false, path->times.ns[USE_WORKING]);
+	add_line(folding, path->stack, true, times_waiting(&path->times));
+}
+
+static struct map fold_job(const struct job *job)
+{
+	struct folding folding = { 0 };
+
+	for (size_t i = 0; i < job->process_count; i++) {
+		if (!job->profile->processes[i].counted || !job_shows(job, &job->processes[i]))
 			continue;
-		line = map_intern(lines,
-				  (uintptr_t)moment.stack * 4 + waiting * 2ULL + other_thread,
-				  sizeof(*line));
-		*line = (struct folded){ moment.stack, waiting, other_thread, line->ns + moment.ns,
-					 NULL };
+		THREAD_EACH (thread, &job->profile->processes[i]) {
+			folding.other_thread = !thread->is_counted;
+			thread_times(job, thread, 0, add_path, &folding);
+		}
 	}
+	return folding.lines;
 }
 
 static int by_text(const void *left, const void *right)
@@ -77,15 +96,10 @@ static int by_text(const void *left, const void *right)
 /* Stacks that differ only within the library fold into one line. */
 void report_print_folded(const struct report *report, FILE *out)
 {
-	const struct job *job = &report->job;
-	struct map lines = { 0 };
+	struct map lines = fold_job(&report->job);
 	struct folded *line, **sorted;
 	size_t count;
 
-	for (size_t i = 0; i < job->process_count; i++)
-		for (size_t j = 0; j < job->profile->processes[i].thread_count; j++)
-			if (job_shows(job, &job->processes[i]))
-				add_thread(&lines, job, &job->profile->processes[i].threads[j]);
 	for (size_t at = 0; (line = map_next(&lines, &at));)
 		line->text = fold(line);
 	sorted = (struct folded **)map_sorted(&lines, &count, by_text);

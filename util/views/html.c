@@ -112,6 +112,18 @@ static void print_findings(const struct report *report, FILE *out)
 	free(verdict);
 }
 
+static void chart_fabric(const struct report *report, FILE *out)
+{
+	const struct job *job = &report->job;
+
+	chart_distributions(job, out);
+	chart_sizes(job, out);
+	chart_throughput(job, out);
+	chart_heat_maps(job, report->log_scale, out);
+	chart_latency_by_rank(job, out);
+	chart_bytes_by_rank(job, out);
+}
+
 void report_print_html(const struct report *report, FILE *out)
 {
 	const struct job *job = &report->job;
@@ -121,12 +133,9 @@ void report_print_html(const struct report *report, FILE *out)
 	print_findings(report, out);
 	fputs("<div id=charts>\n", out);
 	chart_profile(job, out);
-	chart_distributions(job, out);
-	chart_sizes(job, out);
-	chart_throughput(job, out);
-	chart_heat_maps(job, report->log_scale, out);
-	chart_latency_by_rank(job, out);
-	chart_bytes_by_rank(job, out);
+	chart_mpi_heat_map(job, report->log_scale, out);
+	if (job_has_fabric(job))
+		chart_fabric(report, out);
 	fputs("</div>\n", out);
 	report_print_tables(report, table_print_html, out);
 	fputs("</html>\n", out);

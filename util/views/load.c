@@ -6,7 +6,6 @@
 
 #include "src/system/system.h"
 #include "src/text/text.h"
-#include "util/system/install.h"
 #include "util/views/report.h"
 
 #define PROGRESS_DELAY_NS (100 * NS_PER_MS)
@@ -61,7 +60,9 @@ static void explain_failure(const struct job *job, const char *dir, int count)
 	else
 		say("%s holds no %srecords", dir, count ? "readable " : "");
 	if (!count)
-		fputs(mpi_advice, stderr);
+		fputs("An MPI that opens no fabric loads no hook. Start the job with 'fiscope run', "
+		      "which records its MPI calls whatever carries them.\n",
+		      stderr);
 }
 
 int report_load(struct report *report, const char *dir, const struct job_options *options,

@@ -2,7 +2,6 @@
 /* Operations, for people: a table for each kind. */
 
 #include "util/model/ops.h"
-#include "util/system/install.h"
 #include "util/views/tables.h"
 
 static const struct column transfer_stats_columns[] = {
@@ -78,10 +77,10 @@ static void add_transfers(struct rows *rows, const void *report)
 	}
 	if (hides_classes)
 		rows_note(rows, "--detail splits these by size");
-	if (!rows->count && !filter_is_set(&job->options.filter))
+	if (!rows->count && !filter_is_set(&job->options.filter) && job_has_fabric(job) &&
+	    !job_has_mpi_layer(job))
 		rows_note(rows,
-			  "libfabric was opened, but nothing was sent or received through it.\n%s",
-			  mpi_advice);
+			  "libfabric was opened, but nothing was sent or received through it.");
 }
 
 const struct table transfers_table = {

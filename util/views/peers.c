@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Who exchanged what with whom. */
 
-#include "util/model/peers.h"
+#include "util/model/mpi_peers.h"
 #include "util/views/tables.h"
 
 #define LARGEST_MATRIX 8
@@ -43,10 +43,11 @@ static int highest_rank(const struct job *job)
 	return job_nth(job, job->process_count - 1)->rank;
 }
 
-static bool fits_matrix(const struct job *job)
+static bool fits_matrix(const struct job *job, const struct peers *peers)
 {
-	for (size_t i = 0; i < job->peers->link_count; i++)
-		if (job->peers->links[i].count && job->peers->links[i].to == NO_RANK)
+	for (size_t i = 0; i < peers->link_count; i++)
+		if (peers->links[i].count &&
+		    (peers->links[i].to == NO_RANK || peers->links[i].to > highest_rank(job)))
 			return false;
 	return highest_rank(job) < LARGEST_MATRIX && !filter_is_set(&job->options.filter);
 }
@@ -100,40 +101,49 @@ static struct value as_flow(const struct peers *peers, int from, int to)
 			as_uint(out->bytes - out->read_bytes + back->read_bytes));
 }
 
-static void add_square(struct rows *rows, const struct job *job,
+static void add_square(struct rows *rows, const struct job *job, const struct peers *peers,
 		       struct value (*value_of)(const struct peers *peers, int from, int to))
 {
 	const struct link *busiest[BUSIEST_SHOWN] = { 0 };
 	int highest = highest_rank(job);
 
-	if (job->options.detail || !highest || !fits_matrix(job) ||
-	    !find_busiest(job->peers, busiest))
+	if (job->options.detail || !highest || !fits_matrix(job, peers) ||
+	    !find_busiest(peers, busiest))
 		return;
 	for (int from = 0; from <= highest; from++) {
 		struct value values[1 + LARGEST_MATRIX] = { as_int(from) };
 
 		for (int to = 0; to <= highest; to++)
-			values[1 + to] = value_of(job->peers, from, to);
+			values[1 + to] = value_of(peers, from, to);
 		rows_add(rows, values, ARRAY_SIZE(values));
 	}
 }
 
+/* In a job that has MPI's traffic too, a title says whose this is. */
+static const char *fabric_suffix(const struct job *job)
+{
+	return job_has_mpi_layer(job) ? ", in libfabric" : "";
+}
+
 static void add_matrix(struct rows *rows, const void *report)
 {
-	if (peers_have_reads(job_of(report)->peers))
-		rows_retitle(rows, "%s, from the rank that posted the transfer",
-			     rows->table->title);
-	add_square(rows, job_of(report), as_posted);
+	const struct job *job = job_of(report);
+
+	rows_retitle(rows, "Bytes between ranks%s%s", fabric_suffix(job),
+		     peers_have_reads(job->peers) ? ", from the rank that posted the transfer" :
+						    "");
+	add_square(rows, job, job->peers, as_posted);
 }
 
 static void add_flows(struct rows *rows, const void *report)
 {
-	if (peers_have_reads(job_of(report)->peers))
-		add_square(rows, job_of(report), as_flow);
+	const struct job *job = job_of(report);
+
+	if (peers_have_reads(job->peers))
+		add_square(rows, job, job->peers, as_flow);
 }
 
 const struct table matrix_table = {
-	.title = "Bytes between ranks",
 	COLUMNS(matrix_columns),
 	.rows = add_matrix,
 };
@@ -149,10 +159,10 @@ static void add_busiest(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 	const struct link *busiest[BUSIEST_SHOWN] = { 0 };
 
-	if (job->options.detail || fits_matrix(job))
+	if (job->options.detail || fits_matrix(job, job->peers))
 		return;
-	rows_retitle(rows, "Busiest links, of %s",
-		     words_of_count(find_busiest(job->peers, busiest)).text);
+	rows_retitle(rows, "Busiest links, of %s%s",
+		     words_of_count(find_busiest(job->peers, busiest)).text, fabric_suffix(job));
 	for (size_t i = 0; i < BUSIEST_SHOWN && busiest[i]; i++)
 		add_link(rows, busiest[i]);
 }
@@ -160,4 +170,59 @@ static void add_busiest(struct rows *rows, const void *report)
 const struct table busiest_links_table = {
 	COLUMNS(peer_columns),
 	.rows = add_busiest,
+};
+
+static void add_mpi_matrix(struct rows *rows, const void *report)
+{
+	const struct job *job = job_of(report);
+
+	add_square(rows, job, &job->mpi_peers->pairs, as_posted);
+	if (rows->count && peers_have_reads(&job->mpi_peers->pairs))
+		rows_note(rows, "A get counts from the rank that made the call.");
+}
+
+const struct table mpi_matrix_table = {
+	.title = "Bytes between ranks, in MPI's point-to-point and one-sided calls",
+	COLUMNS(matrix_columns),
+	.rows = add_mpi_matrix,
+};
+
+static const struct column mpi_peer_columns[] = {
+	COLUMN("from", "from", UNIT_PLAIN),
+	COLUMN("to", "to", UNIT_PLAIN),
+	COLUMN("count", "count", UNIT_COUNT),
+	COLUMN("bytes", "bytes", UNIT_BYTES),
+	COLUMN("read_bytes", "of those, in gets", UNIT_BYTES),
+	COLUMN("same_node", "same node", UNIT_TEXT),
+};
+
+static void add_mpi_link(struct rows *rows, const struct job *job, const struct link *link)
+{
+	ROW(rows, as_int(link->from), as_rank(link->to), as_uint(link->count), as_uint(link->bytes),
+	    present_if(link->reads, as_uint(link->read_bytes)),
+	    known_if(job_process_of(job, link->to), as_bool(link_is_within_node(job, link))));
+}
+
+static void add_mpi_peers(struct rows *rows, const void *report)
+{
+	const struct job *job = job_of(report);
+	const struct peers *pairs = &job->mpi_peers->pairs;
+	const struct link *busiest[BUSIEST_SHOWN] = { 0 };
+
+	if (!rows->for_people || job->options.detail) {
+		for (size_t i = 0; i < pairs->link_count; i++)
+			add_mpi_link(rows, job, &pairs->links[i]);
+	} else if (!fits_matrix(job, pairs)) {
+		rows_retitle(rows, "Busiest pairs of ranks, of %s, in MPI",
+			     words_of_count(find_busiest(pairs, busiest)).text);
+		for (size_t i = 0; i < BUSIEST_SHOWN && busiest[i]; i++)
+			add_mpi_link(rows, job, busiest[i]);
+	}
+}
+
+const struct table mpi_peers_table = {
+	.name = "mpi_peers",
+	.title = "Pairs of ranks, in MPI's point-to-point and one-sided calls",
+	COLUMNS(mpi_peer_columns),
+	.rows = add_mpi_peers,
 };

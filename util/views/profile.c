@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* How the time divides: for the job, by rank and by thread. */
+/* How the time divides: for the job, and by rank. */
 
 #include "util/views/profile.h"
 
@@ -9,10 +9,30 @@
 #include "util/views/tables.h"
 
 #define RANKS_AT_EACH_END 4
+/* With less time in MPI, too few samples fall in it to tell what it was for. */
+#define LEAST_SAMPLES_IN_MPI 20
 
 struct value as_share(uint64_t part, uint64_t whole)
 {
 	return known_if(whole, as_real(share_in(part, whole)));
+}
+
+static char *mpi_sentence(const struct shares *shares)
+{
+	const struct times *total = &shares->total;
+	double inside = share_in(times_communicating(total), total->whole);
+	double late = share_in(total->late, times_communicating(total));
+	struct phrase why = { "" };
+
+	if (shares->process_count > 1 && inside * (double)total->samples >= LEAST_SAMPLES_IN_MPI) {
+		if (late >= 0.9)
+			phrase_append(&why, ", nearly all of it waiting for late ranks");
+		else if (late >= 0.05)
+			phrase_append(&why, ", and %.0f%% of that is waiting for late ranks",
+				      100 * late);
+	}
+	return must_format("%.*f%% of the time is in MPI%s.", inside < 0.0995, 100 * inside,
+			   why.text);
 }
 
 char *profile_sentence(const struct job *job)
@@ -23,6 +43,8 @@ char *profile_sentence(const struct job *job)
 
 	if (!shares_are_telling(job->shares))
 		return NULL;
+	if (job->shares->is_exact)
+		return mpi_sentence(job->shares);
 	if (waits_may_be_unseen(job))
 		return must_format(
 			"At least %.0f%% of the time is communication; waits in shared memory are unseen.",
@@ -68,6 +90,38 @@ const struct table profile_table = {
 	FAMILIES(profile_families),
 };
 
+static const struct column efficiency_columns[] = {
+	COLUMN("parallel", NULL, UNIT_SHARE),
+	COLUMN("load_balance", NULL, UNIT_SHARE),
+	COLUMN("communication", NULL, UNIT_SHARE),
+};
+
+static void add_efficiency(struct rows *rows, const void *report)
+{
+	const struct shares *shares = job_of(report)->shares;
+
+	if (shares->is_exact)
+		ROW(rows, as_real(shares->efficiency.parallel),
+		    as_real(shares->efficiency.load_balance),
+		    as_real(shares->efficiency.communication));
+}
+
+static const struct family efficiency_families[] = {
+	{ "parallel_efficiency_ratio", "parallel", "",
+	  "The mean time outside MPI over the run's." },
+	{ "load_balance_ratio", "load_balance", "", "The mean time outside MPI over the longest." },
+	{ "communication_efficiency_ratio", "communication", "",
+	  "The longest time outside MPI over the run's." },
+};
+
+const struct table efficiency_table = {
+	.name = "efficiency",
+	COLUMNS(efficiency_columns),
+	.rows = add_efficiency,
+	.layout = LAYOUT_OBJECT,
+	FAMILIES(efficiency_families),
+};
+
 struct ranked {
 	int rank;
 	const struct times *times;
@@ -85,10 +139,24 @@ static int least_communicating_first(const void *left, const void *right)
 static const struct column rank_time_columns[] = {
 	COLUMN(NULL, "rank", UNIT_PLAIN),
 	COLUMN(NULL, "time", UNIT_NS),
+	COLUMN(NULL, "in MPI", UNIT_SHARE),
+	COLUMN(NULL, "waiting for late ranks", UNIT_SHARE),
 	COLUMN(NULL, "communicating", UNIT_SHARE),
 	COLUMN(NULL, "waiting", UNIT_SHARE),
 	COLUMN(NULL, "kept from a CPU", UNIT_SHARE),
 };
+
+/* From format 3 on the samples add up to the measured time, until they are thinned. */
+static bool has_unthinned_measured_samples(const struct job *job)
+{
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct thread *thread = job->profile->processes[i].counted;
+
+		if (thread && (thread->level || job->processes[i].mpi_layer == LAYER_PREDATED))
+			return false;
+	}
+	return true;
+}
 
 static void note_what_is_profiled(struct rows *rows, const struct job *job)
 {
@@ -106,9 +174,30 @@ static void note_what_is_profiled(struct rows *rows, const struct job *job)
 	if (shutdown)
 		phrase_append(&apart, "%s %s of shutdown", start_up ? " and" : ", without",
 			      words_of_ns(shutdown).text);
-	rows_note(rows, "Shares are within about %s, from %s a rank%s.",
-		  phrase_count(max_u64(1, points), "point").text,
-		  phrase_count((uint64_t)samples_per_rank(shares), "sample").text, apart.text);
+	if (shares->is_exact)
+		rows_note(rows, "Every MPI call is timed%s.", apart.text);
+	else if (has_unthinned_measured_samples(job))
+		rows_note(rows, "Shares are from the calls that were timed, in steps of %s%s.",
+			  words_of_ns(slot_length(0)).text, apart.text);
+	else
+		rows_note(rows, "Shares are within about %s, from %s a rank%s.",
+			  phrase_count(max_u64(1, points), "point").text,
+			  phrase_count((uint64_t)samples_per_rank(shares), "sample").text,
+			  apart.text);
+}
+
+static void add_rank(struct rows *rows, const struct shares *shares, struct ranked ranked)
+{
+	const struct times *times = ranked.times;
+	struct value communicating = as_share(times_communicating(times), times->whole);
+
+	ROW(rows, as_int(ranked.rank), as_uint(times->whole),
+	    present_if(shares->is_exact, communicating),
+	    present_if(shares->is_exact && samples_per_rank(shares) >= LEAST_SAMPLES_IN_MPI,
+		       as_share(times->late, times->whole)),
+	    present_if(!shares->is_exact, communicating),
+	    present_if(!shares->is_exact, as_share(times_waiting(times), times->whole)),
+	    as_share(times->cpu_wait, times->whole));
 }
 
 static void add_rank_times(struct rows *rows, const void *report)
@@ -133,16 +222,10 @@ static void add_rank_times(struct rows *rows, const void *report)
 		rows_retitle(rows,
 			     "Time by rank: the least, the median and the most communicating");
 	}
-	for (size_t i = 0; i < count; i++) {
-		const struct times *times = ranks[i].times;
-
+	for (size_t i = 0; i < count; i++)
 		if (!abridged || i < RANKS_AT_EACH_END || i == count / 2 ||
 		    i >= count - RANKS_AT_EACH_END)
-			ROW(rows, as_int(ranks[i].rank), as_uint(times->whole),
-			    as_share(times_communicating(times), times->whole),
-			    as_share(times_waiting(times), times->whole),
-			    as_share(times->cpu_wait, times->whole));
-	}
+			add_rank(rows, job->shares, ranks[i]);
 	note_what_is_profiled(rows, job);
 	free(ranks);
 }
@@ -151,56 +234,4 @@ const struct table rank_times_table = {
 	.title = "Time by rank",
 	COLUMNS(rank_time_columns),
 	.rows = add_rank_times,
-};
-
-static const struct column thread_columns[] = {
-	COLUMN("rank", "rank", UNIT_PLAIN),
-	COLUMN("tid", "thread", UNIT_PLAIN),
-	COLUMN("profiled_ns", "time", UNIT_NS),
-	COLUMN("communicating_ns", "communicating", UNIT_NS),
-	COLUMN("waiting_ns", "waiting", UNIT_NS),
-	COLUMN("cpu_wait_ns", NULL, UNIT_NS),
-	COLUMN("site", "mostly in", UNIT_TEXT),
-};
-
-static void add_thread(struct rows *rows, const struct job *job, const struct thread *thread)
-{
-	struct site_tally sites = { 0 };
-	struct times times = { 0 };
-
-	MOMENT_EACH(moment, job, thread)
-	{
-		times_add(&times, &moment);
-		if (moment.use != USE_OUTSIDE)
-			site_tally_add(&sites, &moment);
-	}
-	if (times_communicating(&times))
-		ROW(rows, as_int(job->processes[thread->process].rank), as_int(thread->tid),
-		    as_uint(times.whole), as_uint(times_communicating(&times)),
-		    as_uint(times_waiting(&times)), as_uint(times.cpu_wait),
-		    as_text(sites.top ? sites.top->text : NULL));
-	site_tally_free(&sites);
-}
-
-static void add_threads(struct rows *rows, const void *report)
-{
-	const struct job *job = job_of(report);
-
-	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process_profile *profile =
-			&job->profile->processes[job->by_rank[place]];
-
-		for (size_t i = 0; i < profile->thread_count; i++)
-			if (&profile->threads[i] != profile->counted &&
-			    job_shows(job, job_nth(job, place)))
-				add_thread(rows, job, &profile->threads[i]);
-	}
-}
-
-const struct table other_threads_table = {
-	.name = "other_threads",
-	.title = "Other threads that communicate, which the shares leave out",
-	COLUMNS(thread_columns),
-	.rows = add_threads,
-	.most_rows = 4,
 };

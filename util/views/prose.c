@@ -53,10 +53,35 @@ static struct phrase phrase_endings(const struct job *job)
 	return phrase;
 }
 
+/* "over tcp;ofi_rxm, libfabric 1.17, Open MPI v4.1.4 (pml cm)", as the lowest ranks have them. */
+static struct phrase phrase_libraries(const struct job *job)
+{
+	const struct process *fabric = NULL, *mpi = NULL;
+	struct phrase phrase = { "" };
+
+	for (size_t place = job->process_count; place--;) {
+		const struct process *process = job_nth(job, place);
+
+		fabric = process->libfabric_version ? process : fabric;
+		mpi = *process->mpi_library ? process : mpi;
+	}
+	if (fabric)
+		phrase_append(&phrase, "over %s, libfabric %u.%u",
+			      *fabric->provider ? fabric->provider : "no domain",
+			      FI_MAJOR(fabric->libfabric_version),
+			      FI_MINOR(fabric->libfabric_version));
+	else
+		phrase_append(&phrase, "with no fabric");
+	if (mpi)
+		phrase_append(&phrase, ", %s", mpi->mpi_library);
+	if (mpi && *mpi->mpi_transport)
+		phrase_append(&phrase, " (%s)", mpi->mpi_transport);
+	return phrase;
+}
+
 char *job_summary(const struct job *job)
 {
 	static const char *const conditions[] = { "running", "stopped", "killed", "unknown" };
-	const struct process *first = job_nth(job, 0);
 	uint64_t longest = 0;
 	char counts[96] = "";
 
@@ -71,13 +96,12 @@ char *job_summary(const struct job *job)
 			snprintf(counts + len, sizeof(counts) - len, "; %zu %s", count,
 				 conditions[kind]);
 	}
-	return must_format(
-		"%zu process%s over %s, libfabric %u.%u, %s%s%s%s", job->process_count,
-		job->process_count == 1 ? "" : "es",
-		*first->provider ? first->provider : "no domain",
-		FI_MAJOR(first->libfabric_version), FI_MINOR(first->libfabric_version),
-		words_of_ns(longest).text, counts, phrase_endings(job).text,
-		job_mpi_traits(job) & MPI_VIA_LIBFABRIC ? "; MPI rerouted by --via-libfabric" : "");
+	return must_format("%zu process%s %s, %s%s%s%s", job->process_count,
+			   job->process_count == 1 ? "" : "es", phrase_libraries(job).text,
+			   words_of_ns(longest).text, counts, phrase_endings(job).text,
+			   job_mpi_traits(job) & MPI_VIA_LIBFABRIC ?
+				   "; MPI rerouted by --via-libfabric, which changes its times" :
+				   "");
 }
 
 static bool has_altered(const struct reported_rule *rule)

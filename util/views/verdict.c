@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "util/findings/phrases.h"
+#include "util/model/mpi_peers.h"
 #include "util/model/ops.h"
+#include "util/model/shares.h"
 #include "util/views/profile.h"
 
 #define RANKS_NAMED 4
@@ -72,6 +74,53 @@ static void print_outcome(const struct report *report, FILE *out)
 	fputs(".\n", out);
 }
 
+static void print_efficiency(const struct shares *shares, FILE *out)
+{
+	if (shares->is_exact && shares->process_count > 1)
+		fprintf(out,
+			"Parallel efficiency is %.0f%%: load balance %.0f%%, communication %.0f%%.\n",
+			100 * shares->efficiency.parallel, 100 * shares->efficiency.load_balance,
+			100 * shares->efficiency.communication);
+}
+
+static const char *end_of_traffic(const struct job *job)
+{
+	return filter_is_set(&job->options.filter) ? ", of what the filter admits.\n" : ".\n";
+}
+
+static void print_mpi_traffic(const struct job *job, FILE *out)
+{
+	const struct mpi_peers *peers = job->mpi_peers;
+
+	if (!peers->count)
+		return;
+	fprintf(out, "Besides collectives, MPI moved %s in %s", words_of_bytes(peers->bytes).text,
+		phrase_count(peers->count, "message").text);
+	if (peers->bytes && peers->bytes == peers->bytes_within_nodes)
+		fputs(", all within nodes", out);
+	else if (peers->bytes)
+		fprintf(out, ", %.0f%% of it within nodes",
+			100 * share_in(peers->bytes_within_nodes, peers->bytes));
+	fputs(end_of_traffic(job), out);
+}
+
+static bool is_on_one_host(const struct job *job)
+{
+	for (size_t i = 1; i < job->process_count; i++)
+		if (strcmp(job->processes[i].host, job->processes[0].host) != 0)
+			return false;
+	return true;
+}
+
+static void print_other_carrier(const struct job *job, FILE *out)
+{
+	if (job_has_mpi_layer(job) && job->process_count > 1 &&
+	    !filter_is_set(&job->options.filter))
+		fprintf(out, "libfabric carried nothing: MPI used %s.\n",
+			is_on_one_host(job) ? "its own transport within the node" :
+					      "other transports, such as UCX and shared memory");
+}
+
 static void print_traffic(const struct job *job, FILE *out)
 {
 	uint64_t count = 0, bytes = 0, counts[SIZE_CLASS_COUNT] = { 0 }, smaller = 0;
@@ -87,16 +136,18 @@ static void print_traffic(const struct job *job, FILE *out)
 		for (size_t size = 0; size < SIZE_CLASS_COUNT; size++)
 			counts[size] += op->sizes[size] ? op->sizes[size]->tally.count : 0;
 	}
-	if (!count)
+	if (!count) {
+		print_other_carrier(job, out);
 		return;
+	}
 	while (median < SIZE_CLASS_COUNT - 1 && (smaller += counts[median]) <= count / 2)
 		median++;
-	fprintf(out, "%s moved %s", phrase_count(count, "transfer").text,
-		words_of_bytes(bytes).text);
+	fprintf(out, "%s%s moved %s", job_has_mpi_layer(job) ? "In libfabric, " : "",
+		phrase_count(count, "transfer").text, words_of_bytes(bytes).text);
 	if (count > 1)
 		fprintf(out, ", most of them %s or less each",
 			words_of_bytes(size_class_limit(median)).text);
-	fputs(filter_is_set(&job->options.filter) ? ", of what the filter admits.\n" : ".\n", out);
+	fputs(end_of_traffic(job), out);
 }
 
 char *report_verdict(const struct report *report)
@@ -108,6 +159,8 @@ char *report_verdict(const struct report *report)
 	print_outcome(report, out);
 	if (shares)
 		fprintf(out, "%s\n", shares);
+	print_efficiency(report->job.shares, out);
+	print_mpi_traffic(&report->job, out);
 	print_traffic(&report->job, out);
 	fclose(out);
 	free(shares);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_PROFILE_PARTS_H
+#define UTIL_MODEL_PROFILE_PARTS_H
+
+/* What the files that build the profile share. */
+
+#include "util/model/profile.h"
+
+enum explanation { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PEER_UNKNOWN };
+
+struct sample {
+	int rank; /* the peer; once explored, the rank that was late */
+	uint16_t stack; /* the id of a stack, or in an exact thread of an MPI site */
+	uint8_t state : 4; /* enum sample_state */
+	uint8_t explanation : 3;
+	uint8_t follows_a_call : 1;
+	uint8_t cpu_wait;
+};
+
+static inline uint64_t slot_start(const struct thread *thread, size_t index)
+{
+	return (thread->first_slot + index) * slot_length(thread->level) + thread->clock_step;
+}
+
+static inline const struct stack *stack_at(const struct job *job, const struct thread *thread,
+					   size_t index)
+{
+	return (thread->is_exact ? mpi_site_stack : stacks_get)(job, thread->process,
+								thread->samples[index].stack);
+}
+
+static inline struct cpu_use cpu_use_of(const struct record_thread *block)
+{
+	return (struct cpu_use){ block->cpu_span_ns, min_u64(block->cpu_ns, block->cpu_span_ns),
+				 min_u64(block->cpu_wait_ns, block->cpu_span_ns) };
+}
+
+/* mpi_profile.c */
+/* Adds the MPI layer's threads, with at most so many samples each, and sets the phases. */
+void mpi_profile_merge(struct job *job, const struct record *record, size_t process, size_t most);
+/* Gives all exact threads the same instants, and chooses those that are counted. */
+void mpi_profile_finish(struct job *job);
+
+/* late_ranks.c: finds whom each waiting sample of a counted thread waited for. */
+void late_ranks_find(const struct job *job);
+
+#endif
