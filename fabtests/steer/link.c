@@ -5,7 +5,9 @@
  * than several times what the scenario should take.
  */
 
+#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -358,6 +360,38 @@ static void removed_rule(void)
 	EXPECT(receiver.read_at[0] - start >= 60 * NS_PER_MS);
 }
 
+static void *remove_peer(void *unused)
+{
+	MUST(fi_av_remove(sender.rig.av, &sender.peer, 1, 0));
+	return unused;
+}
+
+static void oversleep(int number UNUSED)
+{
+	sleep(1);
+}
+
+/* The signal keeps the first thread in its wait for the link until the second has done with it. */
+static void closing_during_removal(void)
+{
+	pthread_t remover;
+
+	start_with("rule l match op=tsend then link latency=200ms");
+	expect_messages(1);
+	inject_number(0);
+	signal(SIGUSR1, oversleep);
+	EXPECT(!pthread_create(&remover, NULL, remove_peer, NULL));
+	usleep(50000);
+	pthread_kill(remover, SIGUSR1);
+	MUST(fi_close(&sender.node.ep->fid));
+	pthread_join(remover, NULL);
+	await_alone(&receiver, 1);
+	expect_numbers(1);
+	MUST(fi_close(&sender.node.cq->fid));
+	rig_close(&sender.rig);
+	sender.node.ep = NULL;
+}
+
 static void closing_sender(void)
 {
 	uint64_t start = start_with("rule l match op=tsend then link latency=50ms");
@@ -394,6 +428,7 @@ static const struct {
 	ROW(blocking_sender),
 	ROW(removed_rule),
 	ROW(closing_sender),
+	ROW(closing_during_removal),
 };
 
 /* The ends are connected first, which takes polling by both. */

@@ -22,6 +22,13 @@ def test_scenarios(job, provider, libfabric, thread_safe):
     assert not [rule for rule in report["rules"] if rule["unhonoured"]]
 
 
+@pytest.mark.sanitized
+def test_an_endpoint_closes_while_another_thread_waits_for_its_link(job):
+    done = job.run(program("steer/link"), "tcp;ofi_rxm", "closing_during_removal", hook="steer", THREAD_SAFE=1,
+                   GLIBC_TUNABLES="glibc.malloc.perturb=165:glibc.malloc.tcache_count=0", **SMALL_BUFFERS)
+    assert done.stdout == "closing_during_removal\n"
+
+
 def on_mock(job, case):
     return job.run(program("steer/process"), "mock", case, hook="steer", libfabric="2.6",
                    FI_PROVIDER_PATH=TEST_PLUGINS)

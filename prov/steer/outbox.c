@@ -42,6 +42,7 @@ struct outbox {
 	uint64_t posted_at;
 	uint64_t grace; /* GRACE_NS if the application posted the last message, or else 0 */
 	bool blocked;
+	unsigned int drainers; /* threads that use it while they have dropped the lock */
 	LIST_ENTRY(outbox) link;
 };
 
@@ -425,7 +426,15 @@ static bool owes_sends(const struct outbox *outbox)
 	return outbox->owed || LOAD(endpoint_of(outbox->ep)->early_sends);
 }
 
-/* Under the lock, which it drops to sleep. */
+/* Under the lock. */
+static void nap_unlocked(struct domain *domain)
+{
+	pthread_mutex_unlock(&domain->lock);
+	sleep_ns(SHORTEST_RETRY_NS);
+	pthread_mutex_lock(&domain->lock);
+}
+
+/* Under the lock, which it drops to sleep. The outbox stays in its list meanwhile. */
 static void drain(struct domain *domain, struct outbox *outbox, const struct fiscope_obj *called)
 {
 	uint64_t start = fiscope_now(), hurry = start + DRAIN_SCHEDULE_NS;
@@ -445,9 +454,9 @@ static void drain(struct domain *domain, struct outbox *outbox, const struct fis
 			make_progress(outbox);
 			cq_collect(outbox->ep->tx.cq);
 		}
-		pthread_mutex_unlock(&domain->lock);
-		sleep_ns(SHORTEST_RETRY_NS);
-		pthread_mutex_lock(&domain->lock);
+		outbox->drainers++;
+		nap_unlocked(domain);
+		outbox->drainers--;
 	}
 }
 
@@ -484,6 +493,8 @@ void outbox_close(struct fiscope_obj *ep)
 		return;
 	pthread_mutex_lock(&domain->lock);
 	drain(domain, outbox, outbox->ep);
+	while (outbox->drainers)
+		nap_unlocked(domain);
 	for (struct message *message = TAILQ_FIRST(&outbox->messages), *next; message;
 	     message = next) {
 		next = TAILQ_NEXT(message, link);
@@ -556,6 +567,7 @@ void outboxes_forked(void)
 			outbox->latest = (struct map){ 0 };
 			outbox->bytes = outbox->owed = 0;
 			outbox->blocked = false;
+			outbox->drainers = 0;
 			endpoint_of(outbox->ep)->early_sends = 0;
 		}
 	}
