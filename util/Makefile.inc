@@ -50,7 +50,8 @@ helper_SCRIPTS = slurm-script
 CLEANFILES += slurm-script
 slurm-script: scripts/slurm-script.in Makefile
 	$(AM_V_GEN)sed -e 's|[@]bindir@|$(bindir)|' -e 's|[@]hookdir@|$(hookdir)|' \
-		-e 's|[@]FABRIC_LIBDIR@|$(FABRIC_LIBDIR)|' $(srcdir)/scripts/slurm-script.in >$@
+		-e 's|[@]sysconfdir@|$(sysconfdir)|' -e 's|[@]FABRIC_LIBDIR@|$(FABRIC_LIBDIR)|' \
+		$(srcdir)/scripts/slurm-script.in >$@
 
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = completion/fiscope

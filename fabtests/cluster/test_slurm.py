@@ -25,7 +25,7 @@ class Cluster:
         self.job = Job(directory)
         self.records = directory / "always/0"
         self.records.parent.mkdir()
-        (directory / "fiscope.conf").write_text(f"RECORDS={self.records.parent}\nPATH={self.path}\n")
+        (directory / "fiscope.conf").write_text(f"RECORDS={self.records.parent}\n")
         self.process = self.job.start(
             "unshare", "--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child",
             TOP / "fabtests/cluster/slurm-cluster", directory, 3,
