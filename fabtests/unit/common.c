@@ -118,6 +118,14 @@ static uint64_t limit_for(const char *typed)
 	return setting_value(SETTING_PERF_LIMIT);
 }
 
+static void a_quoted_word_is_printable(void **state UNUSED)
+{
+	char quoted[64];
+
+	text_quote(quoted, sizeof(quoted), "it's \033[2J\xc2\xb5");
+	assert_string_equal(quoted, "'it'\\''s '$'\\033''[2J\xc2\xb5'");
+}
+
 static void settings_are_read_as_people_type_them(void **state UNUSED)
 {
 	assert_int_equal(limit_for("65536"), 65536);
@@ -136,6 +144,7 @@ int main(void)
 		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(quantities_have_three_figures),
 		cmocka_unit_test(text_stays_printable_utf8),
+		cmocka_unit_test(a_quoted_word_is_printable),
 		cmocka_unit_test(settings_are_read_as_people_type_them),
 	};
 

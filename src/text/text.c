@@ -65,6 +65,15 @@ void text_make_printable(char *text)
 	}
 }
 
+struct printable text_printable(const char *text)
+{
+	struct printable printable;
+
+	TEXT_COPY(printable.text, text);
+	text_make_printable(printable.text);
+	return printable;
+}
+
 void text_make_file_name(char *text)
 {
 	for (; *text; text++)
@@ -76,18 +85,23 @@ void text_quote(char *to, size_t size, const char *from)
 {
 	static const char plain[] =
 		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+=:,@";
-	static const char quote[] = "'\\''";
 	size_t len = 0;
 
 	if (*from && !from[strspn(from, plain)]) {
 		text_copy(to, size, from);
 		return;
 	}
-	for (to[len++] = '\''; *from && len + sizeof(quote) < size; from++) {
+	for (to[len++] = '\''; *from && len + TEXT_QUOTED_BYTE + sizeof("'") <= size;) {
+		size_t taken = printable_len((const unsigned char *)from);
+
 		if (*from == '\'')
-			len = (size_t)(stpcpy(to + len, quote) - to);
+			len = (size_t)(stpcpy(to + len, "'\\''") - to);
+		else if (taken)
+			len = (size_t)((char *)mempcpy(to + len, from, taken) - to);
 		else
-			to[len++] = *from;
+			len += (size_t)snprintf(to + len, size - len, "'$'\\%03o''",
+						(uint8_t)*from);
+		from += taken ? taken : 1;
 	}
 	text_copy(to + len, size - len, "'");
 }

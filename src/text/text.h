@@ -10,10 +10,21 @@ void text_copy(char *to, size_t size, const char *from);
 
 /* Replaces control characters and bytes that are not UTF-8 with '?', in place. */
 void text_make_printable(char *text);
+
+struct printable {
+	char text[4096];
+};
+
+/* The same on a copy, for a path or any other text of the user's that goes to a terminal. */
+struct printable text_printable(const char *text);
+
 /* Replaces all but letters, digits, '.', '-' and '_' with '_', in place. */
 void text_make_file_name(char *text);
 
-/* The text as one word of a shell command; cut short if it does not fit. */
+/* The most bytes that one of the text becomes. */
+#define TEXT_QUOTED_BYTE 9
+
+/* The text as one printable word of a shell command; cut short if it does not fit. */
 void text_quote(char *to, size_t size, const char *from);
 
 /* Offer each valid word in turn; best is then the likely meaning of typed, or NULL. */

@@ -115,7 +115,7 @@ static void print_diagnosis(const struct report *report, uint64_t standstill, FI
 		fputs("\nfiscope: the job is deadlocked, and is left running\n", out);
 	places_print_text(&report->job, out);
 	print_causes(report, out);
-	fprintf(out, "\nFor more, run: fiscope pending %s\n", watch.run->dir);
+	fprintf(out, "\nFor more, run: fiscope pending %s\n", text_printable(watch.run->dir).text);
 }
 
 static void tell(const struct report *report, uint64_t standstill, const char *path)

@@ -228,7 +228,7 @@ static void report(const struct run *run)
 	} else if (!report_load(&loaded, run->dir, &(struct job_options){ 0 }, false)) {
 		putc('\n', stderr);
 		report_print_text(&loaded, stderr);
-		fprintf(stderr, "\nThe records are in %s\n", run->dir);
+		fprintf(stderr, "\nThe records are in %s\n", text_printable(run->dir).text);
 		/* The hooks besides perf see only what goes through libfabric. */
 		if (strcmp(run->hooks, "perf") != 0 && loaded.job.processes->mpi &&
 		    !sent_anything(&loaded.job))

@@ -15,7 +15,7 @@
 
 static void print_word(const char *word)
 {
-	size_t size = 4 * strlen(word) + sizeof("''") + sizeof("'\\''");
+	size_t size = TEXT_QUOTED_BYTE * strlen(word) + sizeof("''");
 	char *quoted = must_calloc(size, 1);
 
 	text_quote(quoted, size, word);

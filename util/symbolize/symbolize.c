@@ -243,6 +243,8 @@ int main(void)
 	char *line = NULL;
 	size_t size = 0;
 
+	/* libdw would send the job's build ids to these servers, and wait 90 s for each. */
+	unsetenv("DEBUGINFOD_URLS");
 	while (getline(&line, &size, stdin) > 0) {
 		char *rest = line;
 
