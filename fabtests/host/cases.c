@@ -2,6 +2,7 @@
 /* Ordinary things that a process does around libfabric: cases NAME [NUMBER]. */
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
@@ -375,6 +376,33 @@ static void exits_with_work(void)
 	exit((int)number);
 }
 
+/* The program that replaces it exits with the number, as its environment tells. */
+static void ends_abruptly(void)
+{
+	char *argv[] = { "sh", "-c", "exit $0$STATUS", "1", NULL }, *envp[] = { "STATUS=2", NULL };
+	const char *how = getenv("HOW");
+
+	open_fabric("udp");
+	if (!how)
+		abort();
+	EXPECT(execl("/nonexistent", "none", NULL) < 0 && errno == ENOENT);
+	if (!strcmp(how, "_exit"))
+		_exit(0);
+	if (!strcmp(how, "_Exit"))
+		_Exit(3);
+	if (!strcmp(how, "execv"))
+		execv("/bin/sh", argv);
+	if (!strcmp(how, "execvp"))
+		execvp("sh", argv);
+	if (!strcmp(how, "execve"))
+		execve("/bin/sh", argv, envp);
+	if (!strcmp(how, "execlp"))
+		execlp("sh", argv[0], argv[1], argv[2], argv[3], NULL);
+	if (!strcmp(how, "execle"))
+		execle("/bin/sh", argv[0], argv[1], argv[2], argv[3], NULL, envp);
+	raise(SIGKILL);
+}
+
 static void reports_privilege(void)
 {
 	open_fabric("shm");
@@ -407,6 +435,7 @@ int main(int argc, char **argv)
 	CASE(clients_churn)
 	CASE(exits_on_sigterm)
 	CASE(exits_with_work)
+	CASE(ends_abruptly)
 	CASE(reports_privilege)
 	return EXIT_FAILURE;
 }

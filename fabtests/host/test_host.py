@@ -237,6 +237,17 @@ def test_how_a_process_ended(job, arguments, status, expected, shown):
     assert shown in job.fiscope("report", job.dir).stdout.splitlines(keepends=True)[1]
 
 
+@pytest.mark.parametrize("how, status, expected", [
+    ("_exit", 0, ["exited", 0]), ("_Exit", 3, ["exited", 3]), ("execv", 1, ["exited", None]),
+    ("execvp", 1, ["exited", None]), ("execve", 12, ["exited", None]), ("execlp", 1, ["exited", None]),
+    ("execle", 12, ["exited", None]), ("kill", -signal.SIGKILL, ["killed", None])])
+def test_an_ending_that_runs_no_exit_handlers(job, how, status, expected):
+    """Each first tries an exec that fails."""
+    job.run(CASES, "ends_abruptly", status=status, HOW=how)
+    assert ending(job)[:2] == expected
+    assert ("1 ended by exec" in job.fiscope("report", job.dir).stdout) == how.startswith("exec")
+
+
 @pytest.mark.parametrize("publish", ["never", "always"])
 def test_run_tells_the_signal_that_killed_its_child(job, publish):
     job.fiscope("run", "-o", job.dir, harness.program("common/traffic"), "shm", 1, 8, "send", "kill",

@@ -14,9 +14,10 @@ NETWORK = ["ip link add name rail0 type veth peer name rail1",
            "until ip link show rail0 | grep -q 'state UP'; do sleep 0.05; done"]
 
 
-def run(job, count, size, used=2, domains=("rail0", "rail1"), ranks=2, rules=None, late=0, **variables):
+def run(job, count, size, used=2, domains=("rail0", "rail1"), ranks=2, rules=None, late=0, preload="", **variables):
     """Each rank starts `late` seconds after the one before."""
-    rank = shlex.join(map(str, [harness.program("nic/rails"), "tcp;ofi_rxm", count, size, used, *domains]))
+    rank = shlex.join(map(str, ["env", f"LD_PRELOAD={preload}", harness.program("nic/rails"),
+                                "tcp;ofi_rxm", count, size, used, *domains]))
     script = f"""for rank in $(seq 0 {ranks - 1}); do PMI_RANK=$rank {rank} & pids="$pids $!"; sleep {late}; done
                  for pid in $pids; do wait $pid; done"""
     (job.cwd / "rules").write_text(rules or "")
@@ -58,6 +59,14 @@ def test_idle_rail(job):
     finding = about_rails(run(job, 64, 1 << 20, used=1, late=1))["idle-rail"]
     assert "endpoint on rail1, but transmitted 0 B there and 64" in finding["text"]
     assert sorted(finding["ranks"]) == [0, 1]
+
+
+@pytest.mark.parametrize("striping", [None, 1])
+def test_mpich_has_an_idle_rail_only_if_it_was_told_to_use_them_all(job, striping):
+    """MPICH takes two veth devices for one NIC, so the traffic is ours, in a process that has it loaded."""
+    report = run(job, 64, 1 << 20, used=1, preload=harness.conda("mpich") / "lib/libmpi.so",
+                 MPIR_CVAR_CH4_OFI_ENABLE_MULTI_NIC_STRIPING=striping)
+    assert ("idle-rail" in about_rails(report)) == bool(striping)
 
 
 @pytest.mark.parametrize("domains", [("-rail1", "rail0"), ("rail0", "-rail1")])

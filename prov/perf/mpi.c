@@ -8,6 +8,7 @@
 
 #include "prov/perf/parts.h"
 #include "src/job/mpi_tags.h"
+#include "src/text/text.h"
 
 static bool is_set_to(const char *variable, const char *wanted)
 {
@@ -42,6 +43,13 @@ static int find_window_calls(struct dl_phdr_info *program, size_t size UNUSED, v
 	return 1;
 }
 
+static bool is_switched_on(const char *variable)
+{
+	const char *value = secure_getenv(variable);
+
+	return value && text_list_find("1|yes|true|on", '|', value) >= 0;
+}
+
 static uint64_t traits_of(enum record_mpi mpi)
 {
 	uint64_t traits = secure_getenv(VIA_LIBFABRIC_VARIABLE) ? MPI_VIA_LIBFABRIC : 0;
@@ -55,6 +63,9 @@ static uint64_t traits_of(enum record_mpi mpi)
 	if (mpi == RECORD_MPICH && !is_set_to("I_MPI_COLL_INTRANODE", "pt2pt") &&
 	    dlsym(RTLD_DEFAULT, "I_MPI_Check_image_status"))
 		traits |= MPI_COLLECTIVES_MAY_BYPASS;
+	if (is_switched_on("MPIR_CVAR_CH4_OFI_ENABLE_MULTI_NIC_STRIPING") ||
+	    is_switched_on("MPIR_CVAR_CH4_OFI_ENABLE_MULTI_NIC_HASHING"))
+		traits |= MPI_SPREADS_OVER_NICS;
 	dlerror();
 	return traits;
 }

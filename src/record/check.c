@@ -296,6 +296,12 @@ static void mask_old_command(struct record_header *header)
 	record_name_program(header, typed);
 }
 
+static bool ended_itself(const struct record_header *header)
+{
+	return !header->end_signal &&
+	       (header->flags & (RECORD_EXITED | RECORD_EXECS) || header->exit_status);
+}
+
 const char *record_adopt(struct record *record, void *bytes, size_t len)
 {
 	const char *problem = check(bytes, len);
@@ -313,9 +319,7 @@ const char *record_adopt(struct record *record, void *bytes, size_t len)
 	}
 	if (record->header->version < 3)
 		mask_old_command(record->header);
-	record->state = record->header->flags & RECORD_EXITED && !record->header->end_signal ?
-				PROCESS_EXITED :
-				PROCESS_KILLED;
+	record->state = ended_itself(record->header) ? PROCESS_EXITED : PROCESS_KILLED;
 	record->now = record->header->heartbeat;
 	return NULL;
 }

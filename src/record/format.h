@@ -24,6 +24,7 @@ enum record_flag {
 	RECORD_FULL = 1 << 1, /* some of what happened found no room */
 	RECORD_PUBLISHED = 1 << 2, /* lives at local_path, and is copied to the job directory */
 	RECORD_FORKED = 1 << 3,
+	RECORD_EXECS = 1 << 4, /* it is in a call of exec, or has been replaced by one */
 	RECORD_IDLE = 1 << 8, /* it has no fabric open, and so no heartbeat */
 	RECORD_FROM_FORMAT1 = 1 << 9, /* its blocks of counts have no tag_sum and no domain */
 };
@@ -39,6 +40,7 @@ enum mpi_trait {
 	MPI_VIA_LIBFABRIC = 1 << 0,
 	MPI_WINDOWS_MAY_BYPASS = 1 << 1, /* libfabric, and the program can make some */
 	MPI_COLLECTIVES_MAY_BYPASS = 1 << 2, /* within a node */
+	MPI_SPREADS_OVER_NICS = 1 << 3, /* MPICH was told to */
 };
 
 struct record_layer {

@@ -189,6 +189,12 @@ static bool is_idle(const struct rail *rail, const struct rail *busiest)
 	       rail->sent_while_open > rail->siblings_bytes / 2;
 }
 
+/* MPICH opens an endpoint on every NIC to receive on, and gives each rank one to send on. */
+static bool sends_on_one_rail(const struct process *process)
+{
+	return process->mpi == RECORD_MPICH && !(process->mpi_traits & MPI_SPREADS_OVER_NICS);
+}
+
 void find_idle_rail(const struct job *job, struct findings *findings)
 {
 	struct rail *const *list = job->rails->list;
@@ -200,6 +206,8 @@ void find_idle_rail(const struct job *job, struct findings *findings)
 		const struct rail *busiest = list[first], *idle = NULL;
 		size_t end = first + busiest->siblings, count = 0;
 
+		if (sends_on_one_rail(&job->processes[busiest->process]))
+			continue;
 		for (size_t i = first; i < end; i++)
 			if (list[i]->transmits.bytes > busiest->transmits.bytes)
 				busiest = list[i];

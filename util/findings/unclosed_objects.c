@@ -24,7 +24,8 @@ static struct phrase phrase_leaks(const struct record_layer *layer)
 /* Nobody expects a process that gives up on an error to tidy up first. */
 static bool meant_to_finish(const struct process *process)
 {
-	return process->state == PROCESS_EXITED && process->exit_status <= 0;
+	return process->state == PROCESS_EXITED && process->exit_status <= 0 &&
+	       !(process->flags & RECORD_EXECS);
 }
 
 void find_unclosed_objects(const struct job *job, struct findings *findings)

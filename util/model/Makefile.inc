@@ -18,6 +18,8 @@ libreport_la_SOURCES += \
 	util/model/errors.h \
 	util/model/filter.c \
 	util/model/filter.h \
+	util/model/inherited_ranks.c \
+	util/model/inherited_ranks.h \
 	util/model/job.c \
 	util/model/job.h \
 	util/model/late_ranks.c \

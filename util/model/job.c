@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/text/text.h"
 #include "util/model/corrections.h"
+#include "util/model/inherited_ranks.h"
 #include "util/model/processes.h"
 
 static const struct part *const parts[] = {
@@ -18,6 +20,8 @@ struct loading {
 	struct address_book book;
 	char **paths; /* of the book's members */
 	size_t path_count;
+	struct rank_claim *claims; /* the same */
+	size_t claim_count;
 	size_t reads;
 	size_t reads_wanted;
 };
@@ -47,6 +51,7 @@ static void add_member(const char *path, void *arg)
 	if (address_book_add(&loading->book, record.header))
 		must_exist(NULL);
 	*PUSH(loading->paths, loading->path_count) = must_format("%s", path);
+	*PUSH(loading->claims, loading->claim_count) = rank_claim_of(&record);
 	job->start = min_u64(job->start, record.header->started + record.header->wall_offset);
 	job->end = max_u64(job->end, record.now + record.header->wall_offset);
 	record_free(&record);
@@ -90,6 +95,7 @@ static void merge_member(struct loading *loading, size_t index)
 		return;
 	*PUSH(job->processes, job->process_count) =
 		(struct process){ .rank = member->rank, .rank_assigned = member->rank_assigned };
+	TEXT_COPY(record.header->job, loading->claims[index].job);
 	record_correct(&record);
 	identify_peers(job, record.header);
 	process_read(&job->processes[job->process_count - 1], &record);
@@ -105,6 +111,7 @@ static int merge_directory(struct job *job, const char *dir)
 	struct loading loading = { .job = job, .reads_wanted = count > 0 ? 2 * (size_t)count : 0 };
 
 	count = record_dir_each(dir, add_member, &loading);
+	drop_inherited_ranks(&loading.book, loading.claims);
 	if (address_book_assign_ranks(&loading.book))
 		must_exist(NULL);
 	job->size = loading.book.size;
@@ -114,6 +121,7 @@ static int merge_directory(struct job *job, const char *dir)
 		free(loading.paths[i]);
 	}
 	free(loading.paths);
+	free(loading.claims);
 	job->book = NULL;
 	address_book_free(&loading.book);
 	return count;

@@ -19,7 +19,7 @@ static bool ended_before(const struct process *process, const struct process *ot
 static struct phrase phrase_endings(const struct job *job)
 {
 	const struct process *signalled = NULL, *failed = NULL;
-	size_t killed = 0, alike = 0, failures = 0, unfinished = 0;
+	size_t killed = 0, alike = 0, failures = 0, unfinished = 0, replaced = 0;
 	struct phrase phrase = { "" };
 
 	for (size_t i = 0; i < job->process_count; i++) {
@@ -38,6 +38,7 @@ static struct phrase phrase_endings(const struct job *job)
 		alike += signalled && process->signal == signalled->signal;
 		failures += failed && process->state == PROCESS_EXITED &&
 			    process->exit_status == failed->exit_status;
+		replaced += process->state == PROCESS_EXITED && process->flags & RECORD_EXECS;
 		unfinished += process->outstanding > 0;
 	}
 	if (alike && alike == killed)
@@ -48,6 +49,8 @@ static struct phrase phrase_endings(const struct job *job)
 	if (failures)
 		phrase_append(&phrase, "; %zu exited with status %d", failures,
 			      failed->exit_status);
+	if (replaced)
+		phrase_append(&phrase, "; %zu ended by exec", replaced);
 	if (unfinished)
 		phrase_append(&phrase, "; %zu exited with transfers pending", unfinished);
 	return phrase;

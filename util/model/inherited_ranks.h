@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_INHERITED_RANKS_H
+#define UTIL_MODEL_INHERITED_RANKS_H
+
+/* A helper that a rank starts inherits the launcher's variables, and so claims that rank too. */
+
+#include "src/record/address_book.h"
+#include "src/record/reader.h"
+
+/* What a record tells of its process's claim to its rank. */
+struct rank_claim {
+	uint64_t ended; /* or was last seen; since 1970 */
+	bool runs_mpi;
+	bool has_peers; /* other than itself */
+	bool is_forked;
+	bool job_is_guessed; /* from its parent's pid */
+	char job[sizeof(((struct record_header *)0)->job)];
+};
+
+struct rank_claim rank_claim_of(const struct record *record);
+
+/* There is a claim for each member. A helper loses its rank, and its claim gets that rank's job. */
+void drop_inherited_ranks(struct address_book *book, struct rank_claim *claims);
+
+#endif
