@@ -111,6 +111,13 @@ def test_a_wrappers_time_goes_to_its_callers(job, mpi):
 
 
 @OPEN_MPI
+def test_a_call_that_ends_its_function_has_its_own_line(job, mpi):
+    top = run_workload(job, mpi, 2, "tail-calls", 20)[0]["sites"][0]
+    assert (*where(top), top["function"]) == ("MPI_Barrier", mark("workloads.c", "tail call"), "synchronise")
+    assert top["callers"][0]["line"] == mark("workloads.c", "before the tail call")
+
+
+@OPEN_MPI
 def test_a_progress_thread_does_not_make_its_rank_look_idle(job, mpi):
     report, truth = run_workload(job, mpi, 1, "progress-thread", 40)
     check_shares(report, truth, 1)

@@ -144,12 +144,21 @@ WRAPPER = "libcomm.so::reduce: libcomm.so::: libcomm.so::checked_reduce:"
     ({"libcomm.so::dot: app::solve:7 app::main:1": 60}, [("solve", 60)]),
     ({"libcomm.so::dot: app::solve:7": 600, "libcomm.so::dot: app::output:9": 300, "app::set_up:1": 1},
      [("solve", 600), ("output", 300), ("set_up", 1)]),
-], ids=["part-in-the-library", "part-in-the-program", "never-part", "a-brief-path-decides-nothing"])
+    ({"libcomm.so::Solve: python3::PyObject_Call:": 60}, [("Solve", 60)]),
+], ids=["part-in-the-library", "part-in-the-program", "never-part", "a-brief-path-decides-nothing", "from-python"])
 def test_callers_are_where_the_paths_part(job, paths, callers):
     forge_mpi_job(job.dir, [[Call(1, ms, path=f"{WRAPPER} {path}") for path, ms in paths.items()]])
     (site,) = job.report()["sites"]
     assert [(caller["function"], caller["ns"] // MS) for caller in site["callers"]] == callers
     assert re.search(rf"MPI_Allreduce +reduce .*\n +called from +{callers[0][0]} ", job.fiscope("report", job.dir).stdout)
+
+
+def test_people_see_a_templates_name_without_its_arguments(job):
+    function = "void Field<double, Patch<Vector<double> >, VolumeMesh>.Boundary.evaluate<int>"
+    forge_mpi_job(job.dir, [[Call(1, 5, path=f"app::{function.replace(' ', '~')}:")]])
+    names = job.dir / "symbols.tsv"
+    names.write_text(names.read_text().replace("~", " ").replace(".Boundary.", "::Boundary::"))
+    assert " Field<...>::Boundary::evaluate<int> " in job.fiscope("report", job.dir).stdout
 
 
 def forge_traffic(job):

@@ -179,26 +179,15 @@ static void no_overlap(int step)
 {
 	MPI_Request request;
 
-	if (rank == 0)
+	if (rank == 0) {
 		TIMED(MPI_Isend(out, LARGE, MPI_BYTE, 1, step, WORLD, &request));
-	else
-		TIMED(MPI_Recv(in, LARGE, MPI_BYTE, 0, step, WORLD, IGNORE));
-	compute(30);
-	if (rank == 0)
+		compute(30);
 		TIMED(MPI_Wait(&request, IGNORE));
-	reduce();
-}
-
-/* Rank 0 waits at one line in the first half, and rank 1 at another in the second. */
-static void phases(int step)
-{
-	if (step < steps / 2) {
-		compute(rank == 1 ? 30 : 0);
-		reduce();
 	} else {
-		compute(rank == 0 ? 30 : 0);
-		TIMED(MPI_Barrier(WORLD)); /* mark: barrier */
+		TIMED(MPI_Recv(in, LARGE, MPI_BYTE, 0, step, WORLD, IGNORE));
+		compute(30);
 	}
+	reduce();
 }
 
 static void late_receiver(int step)
@@ -241,6 +230,21 @@ static void wrappers(int step __attribute__((unused)))
 	out[0] = (char)(residual() + time_step());
 }
 
+/* The compiler makes each of these calls a jump, which leaves no frame of the function's. */
+static OUT_OF_LINE void synchronise(void)
+{
+	if (size > 2)
+		MPI_Bcast(&sum, 1, MPI_INT, 0, WORLD);
+	else
+		MPI_Barrier(WORLD); /* mark: tail call */
+}
+
+static void tail_calls(int step __attribute__((unused)))
+{
+	compute(rank == 1 ? 10 : 0);
+	TIMED(synchronise()); /* mark: before the tail call */
+}
+
 static atomic_bool finished;
 
 static void *make_progress(void *arg)
@@ -272,9 +276,9 @@ static const struct workload {
 	{ "takes-turns", takes_turns, NULL },
 	{ "root-writes", root_writes, NULL },
 	{ "no-overlap", no_overlap, NULL },
-	{ "phases", phases, NULL },
 	{ "late-receiver", late_receiver, NULL },
 	{ "wrappers", wrappers, NULL },
+	{ "tail-calls", tail_calls, NULL },
 	{ "progress-thread", busy, make_progress },
 };
 

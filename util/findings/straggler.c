@@ -197,6 +197,15 @@ static bool is_waited_for(const struct search *search, size_t process)
 		cpu_is_mostly_used(job->profile->processes[process].main_cpu));
 }
 
+static void append_caller(struct phrase *phrase, const struct site_times *site)
+{
+	char *name = frame_short_name(site->callers->frame);
+
+	phrase_append(phrase, " (%sfrom %s)", site->callers->ns < site->times.whole / 2 ? "partly " : "",
+		      name);
+	free(name);
+}
+
 /* "MPI_Recv at solve.c:41 (solve)", or "MPI_Allreduce at Foam::reduce (from Foam::gSum)". */
 static struct phrase phrase_site(const struct job *job, const struct site *site)
 {

@@ -52,15 +52,22 @@ static size_t steps_to_parting(const struct site_times *site, const struct map *
 	return count ? steps : SIZE_MAX;
 }
 
+/* The call into the site's module. A script has no frame, so there it is the function called. */
+static const struct frame *entering_frame(const struct stack *stack)
+{
+	const struct frame *inner = NULL, *frame;
+
+	for (size_t steps = 0; (frame = named_caller(stack, steps)); steps++, inner = frame)
+		if (frame->module != stack->site->frame.module)
+			return frame_is_python(frame) ? inner : frame;
+	return named_caller(stack, 0);
+}
+
 static const struct frame *caller_of(const struct stack *stack, size_t steps)
 {
 	const struct frame *frame = steps == SIZE_MAX ? NULL : named_caller(stack, steps);
 
-	for (size_t i = stack->site_frame + 1; !frame && i < stack->frame_count; i++)
-		if (stack->frames[i].function &&
-		    stack->frames[i].module != stack->site->frame.module)
-			frame = &stack->frames[i];
-	return frame ? frame : named_caller(stack, 0);
+	return frame ? frame : entering_frame(stack);
 }
 
 static int longest_first(const void *left, const void *right)

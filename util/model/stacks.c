@@ -9,6 +9,8 @@
 /* Sets the ids of MPI's sites apart from those of a record's stacks. */
 #define MPI_SITE_KEY (1ULL << 63)
 
+#define LONGEST_TEMPLATE_ARGUMENTS 12
+
 static const char python_function[] = "Python";
 
 static const struct stack *intern(struct stacks *stacks, struct stack wanted,
@@ -95,6 +97,16 @@ static const char *module_name(const struct frame *frame)
 	return frame->module ? frame->module->name : NULL;
 }
 
+static struct frame frame_of(const struct code_address *address, const struct source_line *line)
+{
+	return (struct frame){ .function = line->function,
+			       .file = line->file ? basename(line->file) : NULL,
+			       .path = line->file,
+			       .line = line->line,
+			       .module = address->module,
+			       .offset = address->offset };
+}
+
 static size_t expand(const struct stack *stack, struct step **steps)
 {
 	size_t count = 0;
@@ -106,19 +118,13 @@ static size_t expand(const struct stack *stack, struct step **steps)
 			continue;
 		for (size_t j = address->first_line; !j || j < address->line_count; j++) {
 			struct step *step = array_push(steps, &count, sizeof(*step));
-			struct frame *frame = &step->frame;
+			static const struct source_line unknown;
+			const struct source_line *line =
+				j < address->line_count ? &address->lines[j] : &unknown;
+			const struct frame *frame = &step->frame;
 
-			*frame = (struct frame){ .module = address->module,
-						 .offset = address->offset };
-			if (j < address->line_count) {
-				frame->function = address->lines[j].function;
-				frame->path = address->lines[j].file;
-				frame->file = frame->path ? basename(frame->path) : NULL;
-				frame->line = address->lines[j].line;
-			}
-			if (j < address->line_count && j == address->first_line) {
-				step->callee = address->lines[j].callee;
-			}
+			step->frame = frame_of(address, line);
+			step->callee = j == address->first_line ? line->callee : NULL;
 			step->library = library_of(module_name(frame), frame->function);
 		}
 	}
@@ -201,13 +207,45 @@ char *frame_name(const struct frame *frame)
 				 must_format("%s+0x%" PRIx64, frame->module->name, frame->offset);
 }
 
+/* The length of the template arguments that the text begins with, and of their brackets; or 0. */
+static size_t arguments_len(const char *text)
+{
+	size_t len = 0, open = 0;
+
+	while (*text == '<' && text[len] && (!len || open)) {
+		open += (size_t)(text[len] == '<') - (text[len] == '>');
+		len++;
+	}
+	return open ? 0 : len;
+}
+
+char *frame_short_name(const struct frame *frame)
+{
+	char *name = frame_name(frame), *to = name;
+	bool has_result = *name && name[strlen(name) - 1] == '>' && !strstr(name, "operator");
+
+	for (const char *from = name; *from;) {
+		size_t len = arguments_len(from), kept = len ? len : 1;
+
+		if (len > LONGEST_TEMPLATE_ARGUMENTS)
+			to = mempcpy(to, "<...>", strlen("<...>"));
+		else if (*from == ' ' && has_result && !strchr(from, ')'))
+			to = name;
+		else
+			to = (char *)memmove(to, from, kept) + kept;
+		from += kept;
+	}
+	*to = '\0';
+	return name;
+}
+
 /* Takes the call's name over. */
 static const struct site *site_of(struct stacks *stacks, const struct library *library, char *call,
 				  const struct frame *frame)
 {
 	char *place = !frame			 ? NULL :
 		      frame->file && frame->line ? must_format("%s:%d", frame->file, frame->line) :
-						   frame_name(frame);
+						   frame_short_name(frame);
 	uint64_t key = hash_u64(hash_text(call)) ^ hash_text(place);
 	struct site *site;
 
@@ -243,6 +281,29 @@ static void add_frame(struct stack *stack, struct frame frame)
 	*PUSH(stack->frames, stack->frame_count) = frame;
 }
 
+/*
+ * A function that ends by jumping to MPI leaves no frame. The debug information lists such jumps, so
+ * the frame is restored, and with its line if the function has only one to that call.
+ */
+static void add_tail_caller(struct stack *stack)
+{
+	const struct code_address *address = stack->depth ? stack->addresses[0] : NULL;
+	struct frame frame = { 0 };
+
+	for (size_t i = 0; address && i < address->tail_call_count; i++) {
+		const struct source_line *jump = &address->tail_calls[i];
+		bool is_another = frame.module && (frame.line != jump->line || !frame.line);
+
+		if (mpi_call_named(jump->callee) != stack->mpi_call)
+			continue;
+		frame = frame_of(address, jump);
+		if (is_another)
+			frame.line = 0;
+	}
+	if (frame.function)
+		add_frame(stack, frame);
+}
+
 /* A stripped library names only what it exports, and one of those is on every path into it. */
 static size_t nearest_named(const struct stack *stack)
 {
@@ -266,6 +327,8 @@ static void split(struct stacks *stacks, struct stack *stack)
 		library = mpi_library;
 		call = must_format("%s", mpi_calls[outer].name);
 		stack->is_tools_own = outer != stack->mpi_call;
+		if (!depth && count && !mpi_call_named(steps[0].callee))
+			add_tail_caller(stack);
 	} else if ((depth = steps ? library_depth(steps, count) : 0)) {
 		library = steps[depth - 1].library;
 		call = name_call(steps, depth, count);

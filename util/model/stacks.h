@@ -68,5 +68,7 @@ void stacks_resolve(struct stacks *stacks, const char *job_dir);
 bool frame_is_python(const struct frame *frame);
 /* The function, or else "app+0x11f0", for the caller to free. */
 char *frame_name(const struct frame *frame);
+/* The same for people: without a C++ template's result type and long arguments. */
+char *frame_short_name(const struct frame *frame);
 
 #endif

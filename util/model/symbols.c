@@ -98,22 +98,22 @@ static void read_module(struct reading *reading, char *fields)
 }
 
 /* Names that are replaced stay allocated, since stacks that were named earlier point to them. */
-static void read_frame(struct reading *reading, char *fields, const char *whole_line)
+static void read_frame(struct reading *reading, char *fields, const char *whole_line, bool is_tail_call)
 {
 	struct code_address *address = symbols_address(reading->module, take_number(&fields, 16));
 	char *callee = take_field(&fields);
 	struct source_line *line;
 
-	if (address != reading->address && address->naming < reading->naming) {
+	if (!is_tail_call && address != reading->address && address->naming < reading->naming) {
 		address->naming = reading->naming;
 		address->first_line = address->line_count;
 		reading->address = address;
 	}
-	if (address != reading->address || address->line_count == MOST_INLINED) {
+	if (address != reading->address || address->line_count + address->tail_call_count >= MOST_INLINED) {
 		free(callee);
 		return;
 	}
-	line = PUSH(address->lines, address->line_count);
+	line = is_tail_call ? PUSH(address->tail_calls, address->tail_call_count) : PUSH(address->lines, address->line_count);
 	line->callee = callee;
 	line->function = take_field(&fields);
 	line->file = take_field(&fields);
@@ -140,8 +140,8 @@ static void read_names(struct symbols *symbols, FILE *in, FILE *news)
 
 		if (!strcmp(kind, "module"))
 			read_module(&reading, fields);
-		else if (!strcmp(kind, "frame") && reading.module)
-			read_frame(&reading, fields, line);
+		else if (reading.module && (!strcmp(kind, "frame") || !strcmp(kind, "tail")))
+			read_frame(&reading, fields, line, !strcmp(kind, "tail"));
 		free(copy);
 	}
 	free(line);
@@ -229,14 +229,20 @@ void symbols_resolve(struct symbols *symbols, const char *job_dir)
 	free(answer);
 }
 
+static void free_lines(struct source_line *lines, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		free(lines[i].callee);
+		free(lines[i].function);
+		free(lines[i].file);
+	}
+	free(lines);
+}
+
 static void free_address(struct code_address *address)
 {
-	for (size_t i = 0; i < address->line_count; i++) {
-		free(address->lines[i].callee);
-		free(address->lines[i].function);
-		free(address->lines[i].file);
-	}
-	free(address->lines);
+	free_lines(address->lines, address->line_count);
+	free_lines(address->tail_calls, address->tail_call_count);
 }
 
 void symbols_free(struct symbols *symbols)

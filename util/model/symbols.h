@@ -12,6 +12,8 @@
  * Its answer, like the file in the job directory, has a frame for each inlined function too:
  *	module KEY complete|no-lines|rebuilt|missing
  *	frame OFFSET CALLEE FUNCTION FILE LINE
+ * After an address's frames comes each jump to MPI with which the function that it called can end:
+ *	tail OFFSET CALLEE FUNCTION FILE LINE
  */
 
 #include "src/base/map.h"
@@ -48,6 +50,8 @@ struct code_address {
 	struct source_line *lines; /* from first_line on, innermost inlined function first */
 	size_t first_line;
 	size_t line_count;
+	struct source_line *tail_calls;
+	size_t tail_call_count;
 };
 
 struct symbols {

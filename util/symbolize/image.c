@@ -162,17 +162,28 @@ static uint64_t target_of(const struct image *image, uint64_t address, const cha
 #define X86_ENDBR "\xf3\x0f\x1e\xfa"
 #define X86_BND "\xf2"
 
+static bool is_x86(const struct image *image)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(image->elf, &header) && header.e_machine == EM_X86_64;
+}
+
+uint64_t image_call_target(const struct image *image, uint64_t address)
+{
+	return is_x86(image) ? target_of(image, address - 5, X86_CALL) : 0;
+}
+
 const char *image_callee_before(const struct image *image, uint64_t address)
 {
 	static const char *const plt_entries[] = { X86_JUMP_THROUGH, X86_ENDBR X86_JUMP_THROUGH,
 						   X86_ENDBR X86_BND X86_JUMP_THROUGH };
 	const struct image_symbol *symbol;
 	uint64_t target, slot;
-	GElf_Ehdr header;
 
-	if (!gelf_getehdr(image->elf, &header) || header.e_machine != EM_X86_64)
+	if (!is_x86(image))
 		return NULL;
-	target = target_of(image, address - 5, X86_CALL);
+	target = image_call_target(image, address);
 	slot = target_of(image, address - 6, X86_CALL_THROUGH);
 	for (size_t i = 0; target && !slot && i < ARRAY_SIZE(plt_entries); i++)
 		slot = target_of(image, target, plt_entries[i]);

@@ -29,6 +29,8 @@ struct image {
 bool image_open(struct image *image, const char *path, int fd);
 void image_close(struct image *image);
 
+/* Where the instruction before a return address leads, if it is a direct call; else 0. */
+uint64_t image_call_target(const struct image *image, uint64_t address);
 /* These return NULL if they cannot tell. */
 const char *image_function_at(const struct image *image, uint64_t address);
 /* What the instruction before a return address calls. A tail call leaves no other trace of it. */

@@ -59,10 +59,10 @@ struct place {
 	int line;
 };
 
-static void print_frame(uint64_t address, const char *callee, const char *function,
-			struct place place)
+static void print_line(const char *kind, uint64_t address, const char *callee, const char *function,
+		       struct place place)
 {
-	printf("frame\t%" PRIx64, address);
+	printf("%s\t%" PRIx64, kind, address);
 	print_function(callee);
 	print_function(function);
 	print_field(place.file);
@@ -89,6 +89,13 @@ static const char *name_of(Dwarf_Die *function)
 		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
 
 	return linkage && !strncmp(linkage, "_Z", 2) ? linkage : dwarf_diename(function);
+}
+
+/* A C++ function of one file has its full name in its symbol alone. */
+static const char *full_name_of(Dwarf_Die *function, const char *symbol)
+{
+	return name_of(function) && (!symbol || strncmp(symbol, "_Z", 2) != 0) ? name_of(function) :
+										 symbol;
 }
 
 static struct place call_of(Dwarf_Die *inlined, Dwarf_Die *unit)
@@ -140,32 +147,103 @@ static size_t scopes_at(Dwarf_Die *unit, uint64_t address, Dwarf_Die scopes[DEEP
 	return found;
 }
 
+static struct place place_at(Dwarf_Die *unit, uint64_t address)
+{
+	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : NULL;
+	struct place place = { 0 };
+
+	if (line && !dwarf_lineno(line, &place.line))
+		place.file = dwarf_linesrc(line, NULL, NULL);
+	return place;
+}
+
+/* DWARF 5 took call sites over from GCC, under other names. */
+static Dwarf_Attribute *either(Dwarf_Die *die, unsigned int name, unsigned int older,
+			       Dwarf_Attribute *attribute)
+{
+	return dwarf_attr(die, name, attribute) ? attribute : dwarf_attr(die, older, attribute);
+}
+
+/* The MPI function that the entry records a jump to, or NULL. Sets an address within that jump. */
+static const char *mpi_tail_call(Dwarf_Die *die, Dwarf_Addr *address)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die callee;
+	const char *name;
+
+	if (!either(die, DW_AT_call_tail_call, DW_AT_GNU_tail_call, &attribute) ||
+	    !dwarf_formref_die(either(die, DW_AT_call_origin, DW_AT_abstract_origin, &attribute),
+			       &callee) ||
+	    !(name = dwarf_diename(&callee)) || strncasecmp(name, "MPI_", 4) != 0)
+		return NULL;
+	if (!dwarf_formaddr(dwarf_attr(die, DW_AT_call_pc, &attribute), address))
+		return name;
+	if (dwarf_formaddr(either(die, DW_AT_call_return_pc, DW_AT_low_pc, &attribute), address))
+		return NULL;
+	--*address;
+	return name;
+}
+
+/* Visits the entries beneath path[0], the function that the instruction before the address calls. */
+static void print_tail_calls(uint64_t address, Dwarf_Die *unit, Dwarf_Die path[DEEPEST_SCOPE],
+			     const char *function)
+{
+	bool has_die = !dwarf_child(&path[0], &path[1]);
+	const char *callee;
+	Dwarf_Addr jump;
+
+	for (size_t depth = 1; depth;) {
+		if (has_die && (callee = mpi_tail_call(&path[depth], &jump)))
+			print_line("tail", address, callee, function, place_at(unit, jump));
+		if (has_die && depth + 1 < DEEPEST_SCOPE && !dwarf_child(&path[depth], &path[depth + 1])) {
+			depth++;
+			continue;
+		}
+		depth -= !has_die;
+		has_die = depth && !dwarf_siblingof(&path[depth], &path[depth]);
+	}
+}
+
+static void name_tail_calls(const struct image *image, uint64_t address)
+{
+	uint64_t entry = image_call_target(image, address);
+	const char *symbol = entry ? image_function_at(image, entry) : NULL;
+	Dwarf_Die scopes[DEEPEST_SCOPE];
+	Dwarf_Addr bias = 0;
+	Dwarf_Die *unit = symbol ? unit_at(image, entry, &bias) : NULL;
+
+	for (size_t i = unit ? scopes_at(unit, entry - bias, scopes) : 0; i--;) {
+		if (dwarf_tag(&scopes[i]) != DW_TAG_subprogram)
+			continue;
+		scopes[0] = scopes[i];
+		print_tail_calls(address, unit, scopes, full_name_of(&scopes[0], symbol));
+		return;
+	}
+}
+
 /* One line for each function that was inlined at the call, and then one for their host. */
 static void name_address(const struct image *image, uint64_t address, bool with_lines)
 {
 	const char *callee = image_callee_before(image, address);
 	const char *function = image_function_at(image, address - 1);
-	struct place place = { 0 };
 	Dwarf_Die scopes[DEEPEST_SCOPE];
 	Dwarf_Addr bias = 0;
 	Dwarf_Die *unit = with_lines ? unit_at(image, address - 1, &bias) : NULL;
-	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - 1 - bias) : NULL;
+	struct place place = place_at(unit, address - 1 - bias);
 	size_t count = unit ? scopes_at(unit, address - 1 - bias, scopes) : 0;
 
-	if (line && !dwarf_lineno(line, &place.line))
-		place.file = dwarf_linesrc(line, NULL, NULL);
 	for (size_t i = count; i--;) {
 		if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine) {
-			print_frame(address, callee, name_of(&scopes[i]), place);
+			print_line("frame", address, callee, name_of(&scopes[i]), place);
 			place = call_of(&scopes[i], unit);
 		} else if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram) {
-			/* A C++ function of one file has its full name in its symbol alone. */
-			if (name_of(&scopes[i]) && (!function || strncmp(function, "_Z", 2) != 0))
-				function = name_of(&scopes[i]);
+			function = full_name_of(&scopes[i], function);
 			break;
 		}
 	}
-	print_frame(address, callee, function, place);
+	print_line("frame", address, callee, function, place);
+	if (unit)
+		name_tail_calls(image, address);
 }
 
 struct request {

@@ -90,6 +90,10 @@ static struct phrase phrase_reason(const struct shares *shares, const struct sit
 
 	for (enum time_use use = USE_TRANSFER; use < USE_COUNT; use++)
 		most = site->times.ns[use] > site->times.ns[most] ? use : most;
+	/* Such as in a barrier, or while a communicator is made. */
+	if (most == USE_TRANSFER && site->has_calls && !site->calls.bytes && site->site &&
+	    site->site->role == CALL_COLLECTIVE)
+		most = USE_WORKING;
 	if (shares->is_exact && most == USE_WORKING)
 		return (struct phrase){ "in MPI" };
 	if (shares->is_exact && site->times.samples < LEAST_SAMPLES_FOR_REASON)
@@ -131,7 +135,7 @@ struct place_cells {
 static void fill_place(struct place_cells *cells, const struct rows *rows,
 		       const struct frame *frame)
 {
-	char *name = frame->module ? frame_name(frame) : NULL;
+	char *name = frame->module ? frame_short_name(frame) : NULL;
 
 	*cells = (struct place_cells){ 0 };
 	if (name)
@@ -246,8 +250,8 @@ static void note_missing_names(struct rows *rows, const struct job *job, const s
 	else if (module->naming == NAMING_NO_LINES)
 		rows_note(
 			rows,
-			"For lines, build %s with -g, or install its -dbgsym or -debuginfo package.",
-			module->name);
+			"For %s, build %s with -g, or install its -dbgsym or -debuginfo package.",
+			frame->function ? "lines" : "names and lines", module->name);
 }
 
 static void note_missing_stacks(struct rows *rows, const struct job *job)
