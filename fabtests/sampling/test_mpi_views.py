@@ -80,6 +80,22 @@ def test_who_is_a_straggler(job, ranks, main_runs, expected):
     assert sorted(stragglers(job.report())) == expected
 
 
+def test_a_wait_for_both_neighbours_finds_the_one_that_it_does_not_name(job):
+    forge_mpi_job(job.dir, [[call._replace(peer=abs(rank - 1)) for call in calls]
+                            for rank, calls in enumerate(uneven(4, [3], name="MPI_Waitall"))])
+    report = job.report()
+    assert stragglers(report) == [3] and report["sites"][0]["waited_for"] == 3
+
+
+def test_a_ranks_helper_is_in_no_share_of_the_job(job):
+    forge_mpi_job(job.dir, uneven(2, []))
+    alone = job.report()
+    mpi_records.save_rank(job.dir, mpi_records.Names(), -1, -1, uneven(1, [], 1, 1))
+    report = job.report()
+    assert len(report["ranks"]) == 3 and report["findings"] == []
+    assert [report[key] for key in ("profile", "efficiency")] == [alone[key] for key in ("profile", "efficiency")]
+
+
 def test_each_collective_names_its_own_late_rank(job):
     forge_mpi_job(job.dir, in_turn(uneven(4, [1], path=at(10)), uneven(4, [3], 7, 15, path=at(20))))
     assert {site["line"]: site["waited_for"] for site in job.report()["sites"]} == {10: 1, 20: 3}

@@ -128,6 +128,11 @@ struct search {
 	double mean_cpu_wait;
 };
 
+static bool takes_part(const struct job *job, size_t process)
+{
+	return job->shares->processes[process].whole && !process_is_helper(job, process);
+}
+
 static void survey(struct search *search)
 {
 	const struct job *job = search->job;
@@ -136,7 +141,7 @@ static void survey(struct search *search)
 	for (size_t i = 0; i < job->process_count; i++) {
 		const struct times *times = &job->shares->processes[i];
 
-		if (!times->whole)
+		if (!takes_part(job, i))
 			continue;
 		search->loads[i] = is_exact(job, i) ? exact_load(job, i) : sampled_load(job, i);
 		sorted[search->count++] = search->loads[i];
@@ -201,8 +206,8 @@ static void append_caller(struct phrase *phrase, const struct site_times *site)
 {
 	char *name = frame_short_name(site->callers->frame);
 
-	phrase_append(phrase, " (%sfrom %s)", site->callers->ns < site->times.whole / 2 ? "partly " : "",
-		      name);
+	phrase_append(phrase, " (%sfrom %s)",
+		      site->callers->ns < site->times.whole / 2 ? "partly " : "", name);
 	free(name);
 }
 
@@ -219,9 +224,7 @@ static struct phrase phrase_site(const struct job *job, const struct site *site)
 	if (site->frame.line && site->frame.function)
 		phrase_append(&phrase, " (%s)", site->frame.function);
 	else if (times < end && times->caller_count)
-		phrase_append(&phrase, " (%sfrom %s)",
-			      times->caller_count > 1 ? "most of all " : "",
-			      times->callers->frame->function);
+		append_caller(&phrase, times);
 	return phrase;
 }
 
@@ -342,8 +345,7 @@ static void add_equals(const struct search *search, struct suspects *suspects)
 	uint64_t most = suspects->worst.measure;
 
 	for (size_t i = 0; i < job->process_count; i++)
-		if (job->shares->processes[i].whole && is_overloaded(search, i) &&
-		    !is_waited_for(search, i))
+		if (takes_part(job, i) && is_overloaded(search, i) && !is_waited_for(search, i))
 			suspects_add(suspects, &job->processes[i],
 				     min_u64((uint64_t)(search->loads[i].busy * 1e9), most - 1));
 }
@@ -372,8 +374,7 @@ void find_straggler(const struct job *job, struct findings *findings)
 	if (!search.count && !job->options.has_window && !has_unmeasured_mpi(job))
 		find_straggler_without_samples(job, findings);
 	for (size_t i = 0; i < job->process_count && trusted; i++)
-		if (job->shares->processes[i].whole && is_overloaded(&search, i) &&
-		    is_waited_for(&search, i))
+		if (takes_part(job, i) && is_overloaded(&search, i) && is_waited_for(&search, i))
 			suspects_add(&suspects, &job->processes[i],
 				     (uint64_t)(search.loads[i].busy * 1e9));
 	if (suspects.count && job->shares->is_exact)

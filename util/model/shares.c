@@ -113,7 +113,8 @@ static void close_process(struct site_sum *sum, int rank, size_t place)
 static void add_process(const struct job *job, struct summing *summing, size_t process)
 {
 	const struct process_profile *profile = &job->profile->processes[process];
-	bool shown = job_shows(job, &job->processes[process]);
+	bool shown = job_shows(job, &job->processes[process]) &&
+		     (!process_is_helper(job, process) || job->options.filter.ranks.count);
 	struct shares *shares = job->shares;
 	struct times *times = &shares->processes[process];
 

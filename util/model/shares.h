@@ -99,6 +99,12 @@ static inline bool shares_are_telling(const struct shares *shares)
 	return shares->is_exact || samples_per_rank(shares) >= 20;
 }
 
+/* A process that a rank started, and that is no rank itself. The job's shares leave it out. */
+static inline bool process_is_helper(const struct job *job, size_t process)
+{
+	return job->size > 0 && job->processes[process].rank_assigned;
+}
+
 /* Whether waits in collectives may have been counted as computing. */
 static inline bool waits_may_be_unseen(const struct job *job)
 {

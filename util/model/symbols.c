@@ -98,7 +98,8 @@ static void read_module(struct reading *reading, char *fields)
 }
 
 /* Names that are replaced stay allocated, since stacks that were named earlier point to them. */
-static void read_frame(struct reading *reading, char *fields, const char *whole_line, bool is_tail_call)
+static void read_frame(struct reading *reading, char *fields, const char *whole_line,
+		       bool is_tail_call)
 {
 	struct code_address *address = symbols_address(reading->module, take_number(&fields, 16));
 	char *callee = take_field(&fields);
@@ -109,11 +110,13 @@ static void read_frame(struct reading *reading, char *fields, const char *whole_
 		address->first_line = address->line_count;
 		reading->address = address;
 	}
-	if (address != reading->address || address->line_count + address->tail_call_count >= MOST_INLINED) {
+	if (address != reading->address ||
+	    address->line_count + address->tail_call_count >= MOST_INLINED) {
 		free(callee);
 		return;
 	}
-	line = is_tail_call ? PUSH(address->tail_calls, address->tail_call_count) : PUSH(address->lines, address->line_count);
+	line = is_tail_call ? PUSH(address->tail_calls, address->tail_call_count) :
+			      PUSH(address->lines, address->line_count);
 	line->callee = callee;
 	line->function = take_field(&fields);
 	line->file = take_field(&fields);

@@ -195,7 +195,8 @@ static void print_tail_calls(uint64_t address, Dwarf_Die *unit, Dwarf_Die path[D
 	for (size_t depth = 1; depth;) {
 		if (has_die && (callee = mpi_tail_call(&path[depth], &jump)))
 			print_line("tail", address, callee, function, place_at(unit, jump));
-		if (has_die && depth + 1 < DEEPEST_SCOPE && !dwarf_child(&path[depth], &path[depth + 1])) {
+		if (has_die && depth + 1 < DEEPEST_SCOPE &&
+		    !dwarf_child(&path[depth], &path[depth + 1])) {
 			depth++;
 			continue;
 		}

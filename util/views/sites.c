@@ -248,10 +248,9 @@ static void note_missing_names(struct rows *rows, const struct job *job, const s
 	else if (frame_is_python(frame))
 		rows_note(rows, "Lines of Python are not on the stack, so each call is one site.");
 	else if (module->naming == NAMING_NO_LINES)
-		rows_note(
-			rows,
-			"For %s, build %s with -g, or install its -dbgsym or -debuginfo package.",
-			frame->function ? "lines" : "names and lines", module->name);
+		rows_note(rows,
+			  "For %s, build %s with -g, or install its -dbgsym or -debuginfo package.",
+			  frame->function ? "lines" : "names and lines", module->name);
 }
 
 static void note_missing_stacks(struct rows *rows, const struct job *job)
