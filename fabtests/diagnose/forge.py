@@ -14,6 +14,7 @@ COUNTS, OCTAVE, TRANSFERS, PEER, NAME, DOMAIN, ERROR = range(1, 8)
 STALL, GAP, PROGRESS, PORT_COUNTER, RULE = 8, 9, 11, 13, 14
 PENDING, DONE = 1, 2
 OPEN_MPI, ALLREDUCE, BCAST = 1, -12, -17
+VERSION, FROM_FORMAT1 = 3, 1 << 9
 HEADER = struct.Struct("8sIIQQiiiiQQQIIQQQQQ1088x72s96s24s16s64s512s")
 
 
@@ -60,11 +61,13 @@ class Record:
     """One process. A peer is a rank, or an address from one of the functions above."""
 
     def __init__(self, rank, size, name=None, host=None, command="solver", job="job", exited=True,
-                 seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000, mpi=0):
-        self.rank, self.peers, self.mpi = rank, {}, mpi
+                 seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000, mpi=0,
+                 version=VERSION):
+        self.rank, self.peers, self.mpi, self.version = rank, {}, mpi, version
         end = START + int(seconds * SECOND)
-        self.fields = [int(exited), rank, size, 0, 1000 + rank, START, end, epoch * SECOND,
-                       0, published_every,
+        # Format 1 is written as the reader converts it.
+        self.fields = [int(exited) | FROM_FORMAT1 * (version == 1), rank, size, 0, 1000 + rank,
+                       START, end, epoch * SECOND, 0, published_every,
                        end if last_poll is None else START + last_poll * SECOND, 0, 0, 0, 0,
                        (host or f"n{rank}").encode(errors="surrogateescape"), job.encode(), b"tsc",
                        b"", b"perf", command.encode(errors="surrogateescape")]
@@ -79,11 +82,11 @@ class Record:
         return self.peers.get(peer, 0)
 
     def transfers(self, peer, count=100, size=64, op=TSEND, ns=2000, least=None, stretch=0,
-                  eagain=0, errors=0, rounds=15):
+                  eagain=0, errors=0, rounds=15, tag=0):
         self.blocks.append(block(COUNTS, subject(op, size, self.peer_id(peer)) + struct.pack(
-            "11QBBHHH2Q", count, count * size, count, count * size * (op == TRECV), eagain, errors, 0,
-            0, 0, count, count * ns, 0, min(count, 255), bucket_of(least or ns), bucket_of(stretch),
-            min(count, rounds), 0, 0)))
+            "12QBBHHH2Q56x", count, count * size, count, count * size * (op == TRECV), count * tag, eagain,
+            errors, 0, 0, 0, count, count * ns, 0, min(count, 255), bucket_of(least or ns),
+            bucket_of(stretch), min(count, rounds), 0, 0)))
         return self
 
     def latencies(self, ns, count=100, size=64, op=TSEND):
@@ -97,19 +100,27 @@ class Record:
             "iiQQQ144s", code, provider_error, 1, count, START, message.encode())))
         return self
 
+    def transfer(self, number, op, peer, tag, ignore, state):
+        return struct.pack("6QIHHQ", 4 * number + state, START + SECOND, 48, tag, ignore, 0,
+                           self.peer_id(peer), op, 0, 0)
+
     def pending(self, peer, op=TRECV, tag=7, ignore=0):
-        transfer = struct.pack("6QIHHQ64x", 4 + 1, 1, 48, tag, ignore, START + SECOND, self.peer_id(peer),
-                             op, 0, 0)
-        self.blocks.append(block(TRANSFERS, bytes(56) + transfer))
+        self.blocks.append(block(TRANSFERS, bytes(56) + self.transfer(1, op, peer, tag, ignore, PENDING)))
         return self
 
     def table(self, entries):
         """Entries are (op, peer, tag, state) of Open MPI's, in the order of posting."""
-        self.blocks.append(block(TRANSFERS, bytes(56) + b"".join(struct.pack(
-            "6QIHHQ64x", 4 * number + state, 1, 48, tag % 2**32, 2**32 * (op == TRECV),
-            START + SECOND, self.peer_id(peer), op, 0, 0)
+        self.blocks.append(block(TRANSFERS, bytes(56) + b"".join(
+            self.transfer(number, op, peer, tag % 2**32, 2**32 * (op == TRECV), state)
             for number, (op, peer, tag, state) in enumerate(entries, 1))))
         return self
+
+    def with_history(self, ranks, last=()):
+        """It has traded 128 messages with its 8 neighbours through libfabric."""
+        neighbours = [(self.rank + step) % ranks for step in (-4, -3, -2, -1, 1, 2, 3, 4)]
+        for peer in neighbours:
+            self.transfers(peer, 16, 48, tag=5).transfers(peer, 16, 48, TRECV, tag=5)
+        return self.table([(op, peer, 5, DONE) for peer in neighbours for op in (TRECV, TSEND)] * 16 + [*last])
 
     def refusals(self, peer, accepted, first, last, size=48, op=TSEND):
         self.blocks.append(block(STALL, subject(op, size, self.peer_id(peer)) + struct.pack(
@@ -137,7 +148,7 @@ class Record:
 
     def save(self, directory):
         body = b"".join(self.blocks)
-        header = HEADER.pack(b"FISCOPE", 1, 2 << 16 | 6, 4096 + len(body), *self.fields)
+        header = HEADER.pack(b"FISCOPE", max(self.version, 2), 2 << 16 | 6, 4096 + len(body), *self.fields)
         header += struct.pack("1544xQ", self.mpi)
         directory.mkdir(exist_ok=True)
         (directory / f"{self.rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)
@@ -167,13 +178,9 @@ HANGS = {
 
 
 def hung_job(directory, ranks, hang):
-    """Each rank has traded 128 messages with its 8 neighbours, and was killed."""
+    """A killed job of an MPI whose calls are not recorded."""
     for rank in range(ranks):
         wait = HANGS[hang](rank, ranks)
         record = Record(rank, ranks, host=f"n{rank // 50}", exited=False, mpi=OPEN_MPI,
                         last_poll=None if wait else 2)
-        neighbours = [(rank + step) % ranks for step in (-4, -3, -2, -1, 1, 2, 3, 4)]
-        for peer in neighbours:
-            record.transfers(peer, 16, 48).transfers(peer, 16, 48, TRECV)
-        history = [(op, peer, 5, DONE) for peer in neighbours for op in (TRECV, TSEND)] * 16
-        record.table(history + ([(TRECV, *wait, PENDING)] if wait else [])).save(directory)
+        record.with_history(ranks, [(TRECV, *wait, PENDING)] if wait else []).save(directory)

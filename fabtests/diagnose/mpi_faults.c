@@ -174,6 +174,18 @@ static void never_started(void)
 		receive_from(3, 4, 8);
 }
 
+static void collective_never_started(void)
+{
+#if MPI_VERSION >= 4
+	MPI_Request request;
+
+	MPI_Barrier_init(MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+	if (rank != 3)
+		MPI_Start(&request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+#endif
+}
+
 /* Rank 0's early receive from rank 2, which sleeps, is no way out of the cycle. */
 static void early_receive(void)
 {
@@ -441,6 +453,7 @@ int main(int argc, char **argv)
 		FAULT(old_wrong_operation),
 		FAULT(nonblocking_collective),
 		FAULT(never_started),
+		FAULT(collective_never_started),
 		FAULT(early_receive),
 		FAULT(test_cycle),
 		FAULT(probe_cycle),

@@ -98,6 +98,12 @@ def test_libfabric_alone_feeds_the_graph(job, mpi, fault, expected):
 
 
 @pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_a_persistent_collective_that_was_never_started(job, mpi):
+    check_live_and_killed(job, start_fault(job, mpi, "one-node", "collective_never_started"), 4,
+                          "waited-on", 3, "never started the persistent request of its MPI_Barrier_init")
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
 def test_a_collective_between_nodes_is_on_its_own_communicator(job, mpi):
     start_fault(job, mpi, "two-nodes", "lone_barrier")
     state = await_pending(job, lambda state: state["waits"], 4)

@@ -2,12 +2,18 @@
 """Each finding that needs no MPI, provoked; and its near miss."""
 
 import errno
+import gzip
 import re
+import shutil
+import struct
 
 from diagnose import forge
+import harness
 import pytest
 from diagnose.diagnosis import MISUSE, findings, pending
 from diagnose.forge import MS, Record
+
+MODULE, STACK, THREAD = 17, 18, 19
 
 
 @pytest.mark.sanitized
@@ -196,6 +202,28 @@ def test_the_hangs_of_the_benchmark_are_what_they_say(job, kind, expected):
     forge.hung_job(job.dir, 40, kind)
     waits = pending(job)["waits"]
     assert (waits[0]["kind"], waits[0]["ranks"][0], len(waits)) == expected
+
+
+@pytest.mark.sanitized
+def test_a_collective_that_waits_for_an_exited_rank_and_for_one_with_no_stack(job):
+    """Rank 0 of a recorded hang has its stack, and is given these waits in place of its own."""
+    fixture = harness.TOP / "fabtests/formats/2-hang"
+    data = gzip.decompress((fixture / "rank0.fsr.gz").read_bytes())
+    (used,), (ended, wall_offset) = struct.unpack_from("Q", data, 16), struct.unpack_from("2Q", data, 56)
+    options = {"mpi": forge.OPEN_MPI, "version": 2, "seconds": (ended - forge.START) / forge.SECOND,
+               "epoch": wall_offset // forge.SECOND}
+    waiter, at = Record(0, 4, exited=False, **options), 4096
+    while at < used:
+        kind, size = struct.unpack_from("II", data, at)
+        waiter.blocks += [data[at:at + size]] * (kind in (MODULE, STACK, THREAD))
+        at += size
+    waiter.table([(forge.TRECV, peer, forge.ALLREDUCE, forge.PENDING) for peer in (1, 2)]).save(job.dir)
+    Record(1, 4, **options).save(job.dir)
+    Record(2, 4, exited=False, **options).table([(forge.TRECV, 3, forge.BCAST, forge.PENDING)]).save(job.dir)
+    Record(3, 4, exited=False, last_poll=2, **options).save(job.dir)
+    shutil.copy(fixture / "symbols.tsv", job.dir)
+    assert "holds up ranks 0, 2, and has not polled" in findings(job)["waited-on"]
+    assert pending(job)["stacks"][0]["call"] == "MPI_Allreduce"
 
 
 def test_a_long_chain_is_told_briefly(job):

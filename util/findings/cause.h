@@ -2,7 +2,7 @@
 #ifndef UTIL_FINDINGS_CAUSE_H
 #define UTIL_FINDINGS_CAUSE_H
 
-/* Why a job hangs or has crashed, as facts. wording.c alone turns them into sentences. */
+/* Why a job hangs or has crashed, as facts. Only wording.c and its phrases make sentences of them. */
 
 #include <stdio.h>
 
@@ -17,7 +17,8 @@ enum cause_kind {
 	CAUSE_ENVELOPE, /* wait, and message, which lies beside the receive */
 	CAUSE_FLOOD, /* wait, and count messages from the second rank to the first */
 	CAUSE_LOCK, /* steps, and wait, which is for the lock */
-	CAUSE_BEHIND, /* steps, process, which has left out a send, and count of its peers */
+	CAUSE_BEHIND, /* The first rank has left out a send: steps, and count of its peers. */
+	CAUSE_AHEAD, /* steps, process, which has left out a collective, and operation, that one */
 	CAUSE_CYCLE, /* steps */
 	CAUSE_NO_SENDER, /* Every rank waits for any other: wait. */
 	CAUSE_UNREACHABLE, /* wait, and operation, the transfer that has had no answer */
@@ -27,7 +28,7 @@ enum cause_kind {
 	CAUSE_TRUNCATED, /* operation, the receive in which a rank died */
 	CAUSE_DIED, /* process, and count, the nanoseconds by which it was first if that is known */
 	CAUSE_DIED_OR_LATE, /* process, which alone was in no call when all died */
-	CAUSE_DIED_UNSEEN, /* process, as an example; a rank crashed, and nothing shows which */
+	CAUSE_DIED_UNSEEN, /* The launcher has failed, and nothing shows for which rank. */
 	CAUSE_LEFT_OVER, /* message, and count of the others */
 };
 
@@ -76,6 +77,7 @@ bool find_other_envelope(const struct group *group, struct cause *cause);
 bool find_flood(const struct group *group, struct cause *cause);
 bool find_kept_lock(const struct group *group, struct cause *cause);
 bool find_rank_behind(const struct group *group, struct cause *cause);
+bool find_rank_ahead(const struct group *group, struct cause *cause);
 bool find_stalled_transfer(const struct group *group, struct cause *cause);
 /* Where MPI's calls are not recorded. The caller frees the mismatch. */
 bool find_other_collective(const struct group *group, struct cause *cause,
@@ -92,9 +94,12 @@ struct phrase phrase_libfabric(const struct job *job, const struct operation *op
 struct phrase phrase_communicator(const struct communicator *comm);
 /* "tag 7 on MPI_COMM_WORLD" */
 struct phrase phrase_message(const struct envelope *envelope);
-/* "MPI_Send at a.c:4", or the call alone. */
-const char *text_of_call(const struct stack *stack, enum mpi_call call);
+/* "MPI_Send at a.c:4", or where the stack is NULL the other call alone. */
+struct phrase phrase_call(const struct stack *stack, enum mpi_call otherwise);
 /* " Its last call was MPI_Send at a.c:4, 2 s earlier.", or "". */
 struct phrase phrase_last_call(const struct thread_state *thread, uint64_t time);
+/* Completes "Rank 3 ...", of an absent rank. */
+void print_state(const struct job *job, const struct cause *cause, FILE *out, FILE *advice);
+void print_death_advice(const struct process *process, FILE *advice);
 
 #endif

@@ -43,12 +43,12 @@ bool ended_before(const struct job *job, size_t process, uint64_t moment)
 	       elapsed(signs->seen, moment) > DEATH_MARGIN_NS + signs->staleness;
 }
 
-/* A helper that a rank forks may well end by _exit(), which looks like a kill. */
+/* A rank's helper processes may end as they like. */
 static bool is_dead_rank(const struct job *job, size_t index)
 {
 	const struct process *process = &job->processes[index];
 
-	return has_died(job, index) && job_latest_process_of(job, process->rank) == process &&
+	return has_died(job, index) && is_process_of_its_rank(job, index) &&
 	       !(process->rank_assigned && job->size > 0);
 }
 
@@ -107,6 +107,8 @@ struct phrase phrase_death(const struct job *job, size_t process)
 	else if (job->processes[process].state == PROCESS_UNKNOWN)
 		phrase_append(&phrase, "fell silent with its node");
 	else
-		phrase_append(&phrase, any_runs(job) ? "died" : "died or was stopped");
+		phrase_append(&phrase, any_runs(job) || is_crash(job->vitals->launcher_status) ?
+					       "died" :
+					       "died or was stopped");
 	return phrase;
 }

@@ -74,36 +74,51 @@ static const struct operation *last_wait_of(const struct job *job, size_t proces
 	return NULL;
 }
 
+/* Its call does not wait for others, or has an argument that MPI cannot have accepted. */
+static bool is_in_short_call(const struct thread_state *thread, const struct operation *wait)
+{
+	enum mpi_kind kind = mpi_calls[thread->call].kind;
+
+	return thread->position == IN_MPI_CALL && kind != MPI_KIND_INIT &&
+	       (!wait || mpi_calls[thread->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT));
+}
+
 /*
  * Some launchers kill the rest within a tick, which leaves them just time to wait for the first.
  * A job that is killed from outside may look the same, but there the late rank as a rule lives as
- * long as the others.
+ * long as the others. A status that is no signal's comes as a rule from within an MPI call.
  */
 static bool find_only_absent(const struct job *job, struct cause *cause)
 {
 	const struct vital_signs *signs = job->vitals->signs;
+	int status = job->vitals->launcher_status;
+	bool may_be_outside = !status || status == UINT8_MAX || is_crash(status);
 	uint64_t waits_began = 0, outlived = UINT64_MAX;
 	size_t absent = 0;
 
 	for (size_t i = 0; i < job->process_count; i++) {
+		const struct thread_state *thread = first_thread(job, i);
 		const struct operation *wait = last_wait_of(job, i);
 
-		if (signs[i].finalize_began ||
-		    job_latest_process_of(job, job->processes[i].rank) != &job->processes[i])
+		if (signs[i].finalize_began || !is_process_of_its_rank(job, i))
 			continue;
-		cause->operation = wait ? wait : cause->operation;
-		cause->process = wait ? cause->process : i;
-		absent += !wait;
-		waits_began = max_u64(waits_began, wait ? signs[i].called_mpi : 0);
-		outlived = min_u64(outlived, wait ? signs[i].seen : UINT64_MAX);
+		if (is_in_short_call(thread, wait) ||
+		    (!wait && !thread->position && may_be_outside)) {
+			cause->process = i;
+			absent++;
+		} else if (wait) {
+			cause->operation = wait;
+			waits_began = max_u64(waits_began, signs[i].called_mpi);
+			outlived = min_u64(outlived, signs[i].seen);
+		}
 	}
 	cause->kind = CAUSE_DIED_OR_LATE;
-	cause->is_ordered = is_crash(job->vitals->launcher_status);
-	return absent == 1 && has_died(job, cause->process) &&
-	       job->vitals->launcher_status != LAUNCHER_INTERRUPTED &&
-	       (job->vitals->launcher_status ||
-		(cause->operation && (signs[cause->process].seen <= waits_began ||
-				      signs[cause->process].seen + FISCOPE_TICK_NS <= outlived)));
+	cause->is_ordered = status && status != UINT8_MAX;
+	if (absent != 1 || !has_died(job, cause->process) || status == LAUNCHER_INTERRUPTED)
+		return false;
+	return status ||
+	       (cause->operation && (signs[cause->process].seen <= waits_began ||
+				     signs[cause->process].seen + FISCOPE_TICK_NS <= outlived));
 }
 
 static bool was_outlived(const struct job *job, size_t first)
@@ -158,10 +173,9 @@ void find_first_death(const struct job *job, struct findings *findings)
 		cause_add_rank(&cause, cause.operation->envelope.to);
 		cause_add_rank(&cause, cause.operation->message->envelope.from);
 	} else if (!find_by_time(job, &deaths, &cause) && !find_by_manner(job, &deaths, &cause)) {
-		if (job->vitals->launcher_status <= 0)
+		if (job->vitals->launcher_status <= 0 || job->size < 2)
 			return;
-		cause = (struct cause){ .kind = CAUSE_DIED_UNSEEN,
-					.process = index_of(job, deaths.first) };
+		cause.kind = CAUSE_DIED_UNSEEN;
 	}
 	cause_report(job, findings, &cause);
 }

@@ -47,9 +47,20 @@ static bool would_end(const struct operation *request, const struct operation *a
 	const struct operation *send = receives(request) ? awaited : request;
 	const struct operation *receive = receives(request) ? request : awaited;
 
+	if (awaited->kind == OPERATION_COLLECTIVE)
+		return is_same_collective(request, awaited);
 	return send->kind == OPERATION_SEND && receives(receive) &&
 	       send->envelope.to == receive->envelope.to &&
 	       !envelope_differences(&receive->envelope, &send->envelope);
+}
+
+static const struct operation *never_started_for(const struct job *job, size_t process,
+						 const struct operation *awaited)
+{
+	EACH_OPERATION (request, job, process)
+		if (request->is_inactive && !request->starts && would_end(request, awaited))
+			return request;
+	return NULL;
 }
 
 bool find_never_started(const struct group *group, struct cause *cause)
@@ -58,20 +69,19 @@ bool find_never_started(const struct group *group, struct cause *cause)
 
 	for (size_t i = 0; i < waits_to_try(group); i++) {
 		const struct operation *awaited = group->list[i]->operation;
+		const struct process *peer;
 
-		for (size_t peer = 0; awaited && !awaited->transfer && peer < job->process_count;
-		     peer++) {
-			EACH_OPERATION (request, job, peer) {
-				if (!request->is_inactive || request->was_started ||
-				    !would_end(request, awaited))
-					continue;
-				cause->operation = request;
-				cause->is_ordered = true;
-				return blame(cause, CAUSE_NEVER_STARTED, group->list[i],
-					     rank_of(group, peer),
-					     rank_of(group, awaited->process));
-			}
-		}
+		if (!awaited || !awaited->envelope.comm)
+			continue;
+		peer = job_latest_process_of(job, awaited->peer);
+		if (peer)
+			cause->operation = never_started_for(job, index_of(job, peer), awaited);
+		for (size_t any = 0; !peer && !cause->operation && any < job->process_count; any++)
+			cause->operation = never_started_for(job, any, awaited);
+		if (cause->operation)
+			return blame(cause, CAUSE_NEVER_STARTED, group->list[i],
+				     rank_of(group, cause->operation->process),
+				     rank_of(group, awaited->process));
 	}
 	return false;
 }
@@ -102,9 +112,23 @@ static const struct message *nearest_message(const struct job *job, const struct
 	return *least == OTHER_SOURCE && count > 1 ? NULL : nearest;
 }
 
+/* Whether the job has had messages with the usual envelope, and none with the other. */
+static bool is_unheard_of(const struct job *job, const struct envelope *other,
+			  const struct envelope *usual)
+{
+	if (other->comm != usual->comm)
+		return was_ever_received(job, usual->comm, TAG_ANY) &&
+		       !was_ever_received(job, other->comm, TAG_ANY);
+	return was_ever_received(job, usual->comm, (int32_t)usual->tag) &&
+	       !was_ever_received(job, other->comm, (int32_t)other->tag) &&
+	       !was_ever_received(job, other->comm, TAG_OTHERS);
+}
+
 bool find_other_envelope(const struct group *group, struct cause *cause)
 {
+	const struct job *job = group->waits->job;
 	const struct wait *best = NULL;
+	const struct envelope *sent;
 	unsigned int least = UINT32_MAX, differences;
 
 	for (size_t i = 0; i < waits_to_try(group); i++) {
@@ -114,7 +138,7 @@ bool find_other_envelope(const struct group *group, struct cause *cause)
 		if (!receives(receive) || receive->match != MATCH_NONE ||
 		    receive->envelope.decoded.internal)
 			continue;
-		message = nearest_message(group->waits->job, receive, &differences);
+		message = nearest_message(job, receive, &differences);
 		if (message && differences < least) {
 			best = group->list[i];
 			least = differences;
@@ -123,9 +147,12 @@ bool find_other_envelope(const struct group *group, struct cause *cause)
 	}
 	if (!best)
 		return false;
-	cause->is_ordered = false;
-	blame(cause, CAUSE_ENVELOPE, best, cause->message->envelope.to,
-	      cause->message->envelope.from);
+	sent = &cause->message->envelope;
+	cause->is_ordered = is_unheard_of(job, sent, &best->operation->envelope);
+	if (cause->is_ordered)
+		return blame(cause, CAUSE_ENVELOPE, best, sent->from, sent->to);
+	cause->is_ordered = is_unheard_of(job, &best->operation->envelope, sent);
+	blame(cause, CAUSE_ENVELOPE, best, sent->to, sent->from);
 	if (least == OTHER_SOURCE)
 		cause_add_rank(cause, best->operation->peer);
 	return true;
@@ -177,7 +204,6 @@ bool find_kept_lock(const struct group *group, struct cause *cause)
 	for (size_t i = 0; i < group->cycle_count; i++) {
 		const struct wait *wait = group->list[i];
 
-		cause->is_ordered = wait->lock;
 		if (wait->lock)
 			return blame(cause, CAUSE_LOCK, wait, rank_of(group, wait->lock->process),
 				     NO_RANK);
@@ -220,9 +246,43 @@ bool find_rank_behind(const struct group *group, struct cause *cause)
 	}
 	if (suspect == SIZE_MAX || !(cause->count = peers_ahead_of(waits->job, suspect)))
 		return false;
-	cause->process = suspect;
-	cause->is_ordered = true;
 	return blame(cause, CAUSE_BEHIND, cause->wait, rank_of(group, suspect), NO_RANK);
+}
+
+static uint64_t passes_of(const struct job *job, size_t process, const struct stack *stack)
+{
+	const struct process_operations *own = &job->operations->of_process[process];
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < own->waiting_site_count; i++)
+		count += own->waiting_sites[i].stack == stack ? own->waiting_sites[i].count : 0;
+	return count;
+}
+
+/* One rank alone is absent from a collective, and has come to its line once more than all others. */
+bool find_rank_ahead(const struct group *group, struct cause *cause)
+{
+	const struct job *job = group->waits->job;
+	const struct operation *collective = NULL;
+	const struct communicator *comm;
+	const struct stack *stack;
+	uint64_t passes;
+
+	for (size_t i = 0; !collective && i < group->cycle_count; i++)
+		if (group->list[i]->operation &&
+		    group->list[i]->operation->kind == OPERATION_COLLECTIVE)
+			collective = group->list[i]->operation;
+	comm = collective ? collective->envelope.comm : NULL;
+	if (!comm || comm->member_count < 3 || members_before(comm, collective->number) != 1)
+		return false;
+	cause->process = comm->members->process;
+	stack = first_thread(job, cause->process)->stack;
+	passes = passes_of(job, cause->process, stack);
+	for (size_t i = 1; i < comm->member_count; i++)
+		if (passes < 2 || passes_of(job, comm->members[i].process, stack) != passes - 1)
+			return false;
+	cause->operation = collective;
+	return blame(cause, CAUSE_AHEAD, cause->wait, rank_of(group, cause->process), NO_RANK);
 }
 
 /* A provider refuses transfers until it has connected, which a peer that polls lets it do. */

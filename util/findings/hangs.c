@@ -11,8 +11,11 @@
 #include "util/findings/cause.h"
 #include "util/model/peers.h"
 
-/* Setting up, registering memory, a file system or a large collective may take seconds. */
+/* Setting up, or registering memory, may take seconds, and moving much data far longer. */
 #define LONG_CALL_NS (10 * NS_PER_S)
+#define LONG_TRANSFER_NS (60 * NS_PER_S)
+/* Each is compared with every rank of the job. */
+#define CYCLES_COMPARED 16
 
 struct diagnosis {
 	struct waits waits;
@@ -170,8 +173,11 @@ static void explain_cycle(struct diagnosis *diagnosis, const struct group *group
 	} else if (!find_never_started(group, &cause) && !find_flood(group, &cause) &&
 		   !find_other_envelope(group, &cause) &&
 		   !find_other_collective(group, &cause, &mismatch)) {
-		if (!find_rank_behind(group, &cause) && is_for_anyone(cause.wait))
+		if (is_for_anyone(cause.wait))
 			cause.kind = CAUSE_NO_SENDER;
+		else if (diagnosis->findings->verdict_count < CYCLES_COMPARED &&
+			 !find_rank_behind(group, &cause))
+			find_rank_ahead(group, &cause);
 		list_cycle(diagnosis, group, &cause);
 		/* Servers' threads wait so while the others have nothing to do. */
 		cause.is_harmless = cause.kind == CAUSE_NO_SENDER && !cause.is_proven &&
@@ -324,6 +330,17 @@ static const struct wait *find_matched_wait(const struct group *group)
 	return NULL;
 }
 
+/* A call on a window or a file may finish any amount of earlier work. */
+static uint64_t time_allowed(const struct wait *wait)
+{
+	const struct operation *operation = wait->operation;
+	const struct communicator *comm = operation ? operation->envelope.comm : NULL;
+	bool moves_much = comm && (comm->kind == COMM_WINDOW || comm->kind == COMM_FILE ||
+				   is_long_copy(operation));
+
+	return max_u64(moves_much ? LONG_TRANSFER_NS : LONG_CALL_NS, 2 * wait->thread->longest_ns);
+}
+
 static void explain_transport(struct diagnosis *diagnosis)
 {
 	struct group group = group_behind(diagnosis, diagnosis->waits.transport);
@@ -333,8 +350,7 @@ static void explain_transport(struct diagnosis *diagnosis)
 	    (!cause.wait && find_other_envelope(&group, &cause))) {
 		conclude(diagnosis, &group, &cause);
 	} else if (cause.wait) {
-		cause.is_harmless =
-			cause.wait->ns < max_u64(LONG_CALL_NS, 2 * cause.wait->thread->longest_ns);
+		cause.is_harmless = cause.wait->ns < time_allowed(cause.wait);
 		conclude(diagnosis, &group, &cause);
 	}
 	free((void *)group.list);

@@ -89,6 +89,8 @@ static bool only_a_progress_thread_polls(const struct job *job, size_t process, 
 	EACH_OPERATION (operation, job, process)
 		has_request |= operation->transfer && !is_pool(operation->transfer) &&
 			       !(signs->has_mpi_calls && operation->transfer->mpi.known);
+	if (signs->has_mpi_calls && !has_request)
+		return true;
 	for (size_t i = 0; i < signs->thread_count; i++) {
 		const struct thread_state *thread = &signs->threads[i];
 
@@ -103,8 +105,18 @@ static bool only_a_progress_thread_polls(const struct job *job, size_t process, 
 	return any_polls;
 }
 
+/* Of the program's threads that have stopped communicating, the last to do so. */
+static const struct thread_state *thread_that_left(const struct vital_signs *signs,
+						   const struct rank_status *status)
+{
+	for (size_t i = 0; i < signs->thread_count; i++)
+		if (elapsed(signs->threads[i].time, status->time) >= POLLING_NS)
+			return &signs->threads[i];
+	return status->thread;
+}
+
 static enum rank_state state_in_libfabric(const struct job *job, size_t process,
-					  const struct rank_status *status)
+					  struct rank_status *status)
 {
 	const struct backlog *backlog = &job->pending->backlogs[process];
 	const struct vital_signs *signs = &job->vitals->signs[process];
@@ -112,11 +124,13 @@ static enum rank_state state_in_libfabric(const struct job *job, size_t process,
 	for (size_t i = 0; i < backlog->outstanding_count; i++)
 		if (backlog->outstanding[i].refused)
 			return RANK_WAITING;
-	if (only_a_progress_thread_polls(job, process, status->time))
+	if (only_a_progress_thread_polls(job, process, status->time)) {
+		status->thread = thread_that_left(signs, status);
 		return RANK_OUTSIDE;
+	}
 	if (backlog->blocked)
 		return RANK_WAITING;
-	if (status->since_poll >= STUCK_NS || (signs->has_mpi_calls && !backlog->has_polled))
+	if (status->since_poll >= STUCK_NS)
 		return RANK_OUTSIDE;
 	if (!backlog->has_polled || status->since_poll >= POLLING_NS)
 		return RANK_BUSY;
@@ -145,9 +159,7 @@ static enum rank_state state_of_living(const struct job *job, size_t process,
 		return state_in_libfabric(job, process, status);
 	if (state == RANK_WAITING && signs->is_multithreaded &&
 	    elapsed(signs->thread_at_work, status->time) < STUCK_NS) {
-		for (size_t i = signs->thread_count; i--;)
-			if (signs->threads[i].call && signs->threads[i].position == OUTSIDE_MPI)
-				status->thread = &signs->threads[i];
+		status->thread = thread_that_left(signs, status);
 		return RANK_OUTSIDE;
 	}
 	status->waits_in_mpi = state == RANK_WAITING;
@@ -198,7 +210,7 @@ uint64_t common_moment(const struct job *job)
 		moment = max_u64(moment, job->vitals->signs[i].seen);
 	for (size_t i = 0; i < job->process_count; i++)
 		if (job->processes[i].state == PROCESS_RUNNING && !job->processes[i].stopped_for &&
-		    job_latest_process_of(job, job->processes[i].rank) == &job->processes[i])
+		    is_process_of_its_rank(job, i))
 			moment = min_u64(moment, job->vitals->signs[i].heartbeat);
 	return moment;
 }

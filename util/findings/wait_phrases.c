@@ -1,13 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The parts of a diagnosis that name a call, a communicator, a message or a wait. */
+/* The parts of a diagnosis that name a call, a communicator, a message, a wait or a rank's state. */
 
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/findings/cause.h"
 
-const char *text_of_call(const struct stack *stack, enum mpi_call call)
+/* A binding or another PMPI tool may make calls of its own within the one that the user made. */
+struct phrase phrase_call(const struct stack *stack, enum mpi_call otherwise)
 {
-	return stack && stack->site ? stack->site->text : mpi_calls[call].name;
+	const char *name = mpi_calls[stack && stack->mpi_call ? stack->mpi_call : otherwise].name;
+	struct phrase phrase = { "" };
+
+	if (!stack || strncmp(stack->site->call, name, strlen(name)) != 0)
+		phrase_append(&phrase, "%s%s", name, stack ? " within " : "");
+	if (stack)
+		phrase_append(&phrase, "%s", stack->site->text);
+	return phrase;
 }
 
 struct phrase phrase_communicator(const struct communicator *comm)
@@ -20,7 +30,7 @@ struct phrase phrase_communicator(const struct communicator *comm)
 		phrase_append(&phrase, "%s", comm->name);
 	else if (comm->stack)
 		phrase_append(&phrase, "the %s from %s", kinds[comm->kind],
-			      text_of_call(comm->stack, CALL_NONE));
+			      phrase_call(comm->stack, CALL_NONE).text);
 	else
 		phrase_append(&phrase, "an unnamed %s", kinds[comm->kind]);
 	return phrase;
@@ -73,12 +83,12 @@ static void print_absent_members(const struct job *job, const struct operation *
 		ranks[i] = job->processes[comm->members[i].process].rank;
 	absent = rank_list_of(ranks, count);
 	free(ranks);
-	fprintf(out, " on %s, which ", phrase_communicator(comm).text);
+	fprintf(out, " on %s", phrase_communicator(comm).text);
 	if (count)
-		fprintf(out, "%s %s not entered", rank_list_text(&absent).text,
+		fprintf(out, ", which %s %s not entered", rank_list_text(&absent).text,
 			count > 1 ? "have" : "has");
-	else
-		fputs("all ranks have entered", out);
+	else if (!collective->starts)
+		fputs(", which all ranks have entered", out);
 }
 
 static void print_lock(const struct job *job, const struct operation *lock, FILE *out)
@@ -87,7 +97,7 @@ static void print_lock(const struct job *job, const struct operation *lock, FILE
 	if (lock->peer != NO_RANK)
 		fprintf(out, "on rank %d ", lock->peer);
 	fprintf(out, "that rank %d took in %s and has not released",
-		job->processes[lock->process].rank, text_of_call(lock->stack, CALL_Win_lock));
+		job->processes[lock->process].rank, phrase_call(lock->stack, CALL_Win_lock).text);
 }
 
 static void print_mpi_operation(const struct job *job, const struct wait *wait, FILE *out)
@@ -96,7 +106,7 @@ static void print_mpi_operation(const struct job *job, const struct wait *wait, 
 	struct peer peer = { .rank = operation->peer, .address.text = "any source" };
 
 	if (mpi_calls[operation->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT))
-		fprintf(out, ", on its %s,", text_of_call(operation->stack, operation->call));
+		fprintf(out, ", on its %s,", phrase_call(operation->stack, operation->call).text);
 	if (wait->lock)
 		print_lock(job, wait->lock, out);
 	else if (operation->kind == OPERATION_COLLECTIVE)
@@ -149,4 +159,102 @@ struct phrase phrase_last_call(const struct thread_state *thread, uint64_t time)
 		phrase_append(&phrase, ", %s earlier", words_of_ns(age).text);
 	phrase_append(&phrase, "%s.", thread->failed ? ", which returned an error" : "");
 	return phrase;
+}
+
+void print_death_advice(const struct process *process, FILE *advice)
+{
+	if (process->state == PROCESS_UNKNOWN)
+		fputs("See whether that node is up.", advice);
+	else
+		fprintf(advice, "Look at its output%s.",
+			process->signal == SIGKILL ?
+				", and at its host's log for an out-of-memory kill" :
+			process->state == PROCESS_KILLED && !process->signal ?
+				", and at the launcher's for the signal" :
+				"");
+}
+
+static void print_outside(const struct job *job, const struct cause *cause, FILE *out, FILE *advice)
+{
+	const struct vital_signs *signs = &job->vitals->signs[cause->process];
+	const struct backlog *backlog = &job->pending->backlogs[cause->process];
+	const struct rank_status *status = cause->status;
+
+	if (signs->has_mpi_calls && status->thread->call) {
+		fprintf(out, "has been outside MPI for %s",
+			words_of_ns(elapsed(status->thread->time, status->time)).text);
+	} else if (status->since_poll >= STUCK_NS && !backlog->blocked) {
+		fprintf(out, "has not polled for %s", words_of_ns(status->since_poll).text);
+	} else {
+		const struct transfer *last =
+			backlog->latest_count ? &backlog->latest[backlog->latest_count - 1] : NULL;
+
+		fprintf(out, "has posted nothing for %s", words_of_ns(status->quiet).text);
+		if (last)
+			fprintf(out, ", after %s of %s", phrase_count(last->count, "call").text,
+				phrase_transfer(last->code, &last->peer).text);
+		fputs(", while another of its threads polls", out);
+		fputs("See whether the thread that posts needs a lock that the other holds: 'fiscope "
+		      "pending --attach' on its host shows both.",
+		      advice);
+		return;
+	}
+	if (job->processes[cause->process].state != PROCESS_RUNNING)
+		fputs("Look at what it does after that; next time, run 'fiscope pending --attach' "
+		      "on its host.",
+		      advice);
+	else
+		fprintf(advice, "%s: 'fiscope pending --attach' on its host shows where.",
+			signs->window_ns && !uses_cpu(signs) ?
+				"It uses no CPU, so it sleeps or is blocked" :
+				"It may be computing, and only be slow");
+}
+
+void print_state(const struct job *job, const struct cause *cause, FILE *out, FILE *advice)
+{
+	const struct thread_state *thread = cause->status->thread;
+
+	switch (cause->status->state) {
+	case RANK_DEAD:
+		fprintf(out, "%s first, %s before %s", phrase_death(job, cause->process).text,
+			words_of_ns(cause->moment - cause->status->time).text,
+			cause->moment < common_moment(job) ? "the others" : "the records end");
+		print_death_advice(&job->processes[cause->process], advice);
+		return;
+	case RANK_EXITED:
+	case RANK_FINALIZING:
+		if (cause->status->state == RANK_EXITED)
+			fputs("has exited", out);
+		else
+			fprintf(out, "%s %s", thread->position ? "is in" : "has called",
+				phrase_call(thread->call ? thread->stack : NULL, CALL_Finalize)
+					.text);
+		fputs("Either it has left out a call, or the waiting side has one too many.",
+		      advice);
+		return;
+	case RANK_STOPPED:
+		fputs("is stopped", out);
+		fputs("Resume it.", advice);
+		return;
+	case RANK_IN_CALL:
+		fprintf(out, "has not returned from %s for %s",
+			thread->in_call ? fiscope_op_name(thread->in_call) :
+					  mpi_calls[thread->call].name,
+			words_of_ns(elapsed(thread->in_call ? thread->in_call_since : thread->since,
+					    cause->status->time))
+				.text);
+		fputs("The record shows no rank that this call waits for: 'fiscope pending --attach' "
+		      "on its host shows where in the library it is.",
+		      advice);
+		return;
+	case RANK_OUTSIDE:
+		print_outside(job, cause, out, advice);
+		return;
+	default:
+		fputs(cause->status->state == RANK_BUSY ?
+			      "is busy with other transfers or with I/O" :
+			      "is computing, and polls now and then",
+		      out);
+		fputs("Look again in a moment.", advice);
+	}
 }

@@ -124,6 +124,30 @@ static size_t members_still_inside(struct waits *waits, const struct communicato
 	return shared->still_inside;
 }
 
+/* A persistent collective is numbered when it is made. Returns 0 if all have started it as often. */
+static size_t members_yet_to_start(struct waits *waits, const struct operation *collective)
+{
+	const struct communicator *comm = collective->envelope.comm;
+	uint64_t key =
+		hash_u64(hash_u64((uintptr_t)comm) + collective->number) + collective->starts;
+	size_t *node = map_get(&waits->starters, key);
+
+	if (node || !collective->starts)
+		return node ? *node : 0;
+	node = map_intern(&waits->starters, key, sizeof(*node));
+	for (size_t i = 0; i < comm->member_count; i++) {
+		EACH_OPERATION (other, waits->job, comm->members[i].process) {
+			if (!is_same_collective(other, collective) ||
+			    other->starts >= collective->starts)
+				continue;
+			*node = *node ? *node :
+					wait_graph_add_node(&waits->graph, WAITS_FOR_ANY, NULL);
+			wait_graph_add_arc(&waits->graph, *node, waits->nodes[other->process]);
+		}
+	}
+	return *node;
+}
+
 /* Ranks that differ only in operation or size stay in step afterwards. */
 static bool is_mismatched(const struct operation *collective)
 {
@@ -149,6 +173,8 @@ static size_t target_of_collective(struct waits *waits, const struct operation *
 
 	if (is_mismatched(collective))
 		return waits_mismatch_node(waits, comm);
+	if (members_yet_to_start(waits, collective))
+		return members_yet_to_start(waits, collective);
 	if (!absent)
 		return members_still_inside(waits, comm);
 	if (traits & CALL_FROM_ROOT && root && root->entered < collective->number)
@@ -201,6 +227,7 @@ static enum match match_of(struct waits *waits, const struct operation *operatio
 	if (operation->kind == OPERATION_ONE_SIDED && lock_in_the_way(waits, operation))
 		return MATCH_NONE;
 	if (operation->kind == OPERATION_COLLECTIVE && !is_mismatched(operation) &&
+	    !members_yet_to_start(waits, operation) &&
 	    !members_before(operation->envelope.comm, operation->number))
 		return MATCH_FOUND;
 	return operation->match;
@@ -247,12 +274,11 @@ static size_t add_wait(struct waits *waits, struct wait model, const struct oper
 	return node;
 }
 
-static bool may_be_under_way(const struct waits *waits, const struct operation *operation)
+bool is_long_copy(const struct operation *operation)
 {
 	uint64_t bytes = operation->message ? operation->message->bytes : operation->bytes;
 
-	return (bytes >= LONG_COPY_BYTES && bytes != SIZE_UNKNOWN) ||
-	       stalled_transfer_of(waits, operation);
+	return bytes >= LONG_COPY_BYTES && bytes != SIZE_UNKNOWN;
 }
 
 /*
@@ -278,7 +304,8 @@ static size_t add_mpi_thread(struct waits *waits, struct wait model)
 	EACH_OPERATION (operation, waits->job, model.process)
 		if (operation->waiter == thread->tid &&
 		    (!needs_all || match_of(waits, operation) == least ||
-		     (least == MATCH_UNSURE && may_be_under_way(waits, operation))))
+		     (least == MATCH_UNSURE &&
+		      (is_long_copy(operation) || stalled_transfer_of(waits, operation)))))
 			wait_graph_add_arc(&waits->graph, node, add_wait(waits, model, operation));
 	return node;
 }
@@ -350,11 +377,6 @@ static void add_finalize_wait(struct waits *waits, size_t process, size_t unfini
 			unfinished);
 }
 
-static bool is_first_of_its_rank(const struct job *job, size_t process)
-{
-	return job_latest_process_of(job, job->processes[process].rank) == &job->processes[process];
-}
-
 void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
 {
 	struct wait_graph *graph = &waits->graph;
@@ -387,7 +409,7 @@ void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
 			add_fabric_waits(waits, i);
 		else if (status->state == RANK_FINALIZING)
 			add_finalize_wait(waits, i, unfinished);
-		if (!is_first_of_its_rank(job, i))
+		if (!is_process_of_its_rank(job, i))
 			continue;
 		ranks++;
 		wait_graph_add_arc(graph, waits->anyone, waits->nodes[i]);
@@ -409,6 +431,7 @@ void waits_free(struct waits *waits)
 	for (size_t at = 0; (shared = map_next(&waits->shared, &at));)
 		free((void *)shared->locks);
 	map_free_values(&waits->shared);
+	map_free_values(&waits->starters);
 	wait_graph_free(&waits->graph);
 	free(waits->statuses);
 	free(waits->nodes);

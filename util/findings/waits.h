@@ -32,6 +32,7 @@ struct waits {
 	size_t transport;
 	size_t anyone;
 	struct map shared; /* nodes that the members of a communicator have in common */
+	struct map starters; /* the same for each start of a persistent collective */
 };
 
 void waits_build(struct waits *waits, const struct job *job, uint64_t moment);
@@ -41,6 +42,7 @@ size_t waits_mismatch_node(struct waits *waits, const struct communicator *comm)
 /* NULL if the rank left no record. */
 const struct rank_status *status_of_rank(const struct waits *waits, int rank);
 
+bool is_long_copy(const struct operation *operation);
 /* Whether libfabric has had all that it needs for this transfer for a second, and not ended it. */
 bool is_stalled(const struct waits *waits, const struct operation *operation);
 /* The stalled transfer that an operation is, or that lies beneath it on either side; else NULL. */

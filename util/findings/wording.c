@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The sentences for each kind of cause: what the records show, and what to do about it. */
 
-#include <signal.h>
 #include <stdlib.h>
 
 #include "src/text/text.h"
@@ -27,110 +26,6 @@ static void end_with(const struct telling *telling, const struct wait *wait)
 	putc('.', telling->evidence);
 }
 
-static void advise_on_death(const struct telling *telling)
-{
-	const struct process *process = &telling->job->processes[telling->cause->process];
-
-	if (process->state == PROCESS_UNKNOWN)
-		fputs("See whether that node is up.", telling->advice);
-	else
-		fprintf(telling->advice, "Look at its output%s.",
-			process->signal == SIGKILL ?
-				", and at its host's log for an out-of-memory kill" :
-			process->state == PROCESS_KILLED && !process->signal ?
-				", and at the launcher's for the signal" :
-				"");
-}
-
-static void tell_outside(const struct telling *telling)
-{
-	const struct cause *cause = telling->cause;
-	const struct vital_signs *signs = &telling->job->vitals->signs[cause->process];
-	const struct backlog *backlog = &telling->job->pending->backlogs[cause->process];
-	const struct rank_status *status = cause->status;
-
-	if (signs->has_mpi_calls && status->thread->call) {
-		fprintf(telling->evidence, "has been outside MPI for %s",
-			words_of_ns(elapsed(status->thread->time, status->time)).text);
-	} else if (status->since_poll >= STUCK_NS && !backlog->blocked) {
-		fprintf(telling->evidence, "has not polled for %s",
-			words_of_ns(status->since_poll).text);
-	} else {
-		const struct transfer *last =
-			backlog->latest_count ? &backlog->latest[backlog->latest_count - 1] : NULL;
-
-		fprintf(telling->evidence, "has posted nothing for %s",
-			words_of_ns(status->quiet).text);
-		if (last)
-			fprintf(telling->evidence, ", after %s of %s",
-				phrase_count(last->count, "call").text,
-				phrase_transfer(last->code, &last->peer).text);
-		fputs(", while another of its threads polls", telling->evidence);
-	}
-	if (telling->job->processes[cause->process].state != PROCESS_RUNNING)
-		fputs("Look at what it does after that; next time, run 'fiscope pending --attach' "
-		      "on its host.",
-		      telling->advice);
-	else
-		fprintf(telling->advice, "%s: 'fiscope pending --attach' on its host shows where.",
-			signs->window_ns && !uses_cpu(signs) ?
-				"It uses no CPU, so it sleeps or is blocked" :
-				"It may be computing, and only be slow");
-}
-
-/* Completes "Rank 3 ...", and gives the advice. */
-static void tell_state(const struct telling *telling)
-{
-	const struct cause *cause = telling->cause;
-	const struct thread_state *thread = cause->status->thread;
-	FILE *out = telling->evidence;
-
-	switch (cause->status->state) {
-	case RANK_DEAD:
-		fprintf(out, "%s first, %s before %s",
-			phrase_death(telling->job, cause->process).text,
-			words_of_ns(cause->moment - cause->status->time).text,
-			cause->moment < common_moment(telling->job) ? "the others" :
-								      "the records end");
-		advise_on_death(telling);
-		return;
-	case RANK_EXITED:
-	case RANK_FINALIZING:
-		if (cause->status->state == RANK_EXITED)
-			fputs("has exited", out);
-		else
-			fprintf(out, "%s %s", thread->position ? "is in" : "has called",
-				text_of_call(thread->call ? thread->stack : NULL, CALL_Finalize));
-		fputs("Either it has left out a call, or the waiting side has one too many.",
-		      telling->advice);
-		return;
-	case RANK_STOPPED:
-		fputs("is stopped", out);
-		fputs("Resume it.", telling->advice);
-		return;
-	case RANK_IN_CALL:
-		fprintf(out, "has not returned from %s for %s",
-			thread->in_call ? fiscope_op_name(thread->in_call) :
-					  mpi_calls[thread->call].name,
-			words_of_ns(elapsed(thread->in_call ? thread->in_call_since : thread->since,
-					    cause->status->time))
-				.text);
-		fputs("The record shows no rank that this call waits for: 'fiscope pending --attach' "
-		      "on its host shows where in the library it is.",
-		      telling->advice);
-		return;
-	case RANK_OUTSIDE:
-		tell_outside(telling);
-		return;
-	default:
-		fputs(cause->status->state == RANK_BUSY ?
-			      "is busy with other transfers or with I/O" :
-			      "is computing, and polls now and then",
-		      out);
-		fputs("Look again in a moment.", telling->advice);
-	}
-}
-
 static void tell_absent(struct telling *telling)
 {
 	const struct cause *cause = telling->cause;
@@ -150,7 +45,7 @@ static void tell_absent(struct telling *telling)
 			cause->held.count > 1 && cause->held.count == job->process_count - 1 ?
 				"all other ranks" :
 				rank_list_text(&cause->held).text);
-	tell_state(telling);
+	print_state(job, cause, telling->evidence, telling->advice);
 	if (others.count)
 		fprintf(telling->evidence, " (the same goes for %s)", rank_list_text(&others).text);
 	fputs(cause->wait ? ": " : ".", telling->evidence);
@@ -170,7 +65,7 @@ static void print_variant(const struct telling *telling, const struct collective
 
 	fprintf(out, "%s %s %s", rank_list_text(&ranks).text,
 		own->call == CALL_Finalize ? "went on to" : "called",
-		text_of_call(variant->collective.stack, own->call));
+		phrase_call(variant->collective.stack, own->call).text);
 	if (own->call != other->call)
 		return;
 	if (own->root != other->root)
@@ -223,7 +118,7 @@ static void tell_never_started(struct telling *telling)
 	const struct operation *request = telling->cause->operation;
 
 	fprintf(telling->evidence, "Rank %d never started the persistent request of its %s: ",
-		telling->cause->ranks[0], text_of_call(request->stack, request->call));
+		telling->cause->ranks[0], phrase_call(request->stack, request->call).text);
 	end_with(telling, telling->cause->wait);
 	fputs("Call MPI_Start for it.", telling->advice);
 }
@@ -242,7 +137,7 @@ static void tell_envelope(struct telling *telling)
 		message->is_pending ? "is sending" : "sent",
 		phrase_message(&message->envelope).text);
 	if (message->stack)
-		fprintf(out, ", in %s", text_of_call(message->stack, CALL_Send));
+		fprintf(out, ", in %s", phrase_call(message->stack, CALL_Send).text);
 	if (message->count > 1)
 		fprintf(out, ", %s times", words_of_count(message->count).text);
 	fprintf(out, ". %s.",
@@ -250,12 +145,17 @@ static void tell_envelope(struct telling *telling)
 		differences == OTHER_COMMUNICATOR ? "The tag agrees and the communicator does not" :
 		differences == OTHER_TAG	  ? "The tags differ" :
 						    "Neither tag nor communicator agrees");
-	fprintf(telling->advice,
-		"Check the %s of both calls: either may be the wrong one. If both are right, the "
-		"awaited send was left out, or comes too late.",
+	fprintf(telling->advice, "Check the %s of both calls",
 		differences == OTHER_SOURCE	  ? "source and destination" :
 		differences == OTHER_COMMUNICATOR ? "communicators" :
 						    "tags");
+	if (telling->cause->is_ordered)
+		fprintf(telling->advice, ", the %s first: the job has received nothing like it.",
+			telling->cause->ranks[0] == message->envelope.to ? "receive" : "send");
+	else
+		fputs(": either may be the wrong one.", telling->advice);
+	fputs(" If both are right, the awaited send was left out, or comes too late.",
+	      telling->advice);
 }
 
 static void tell_flood(struct telling *telling)
@@ -301,7 +201,13 @@ static void tell_cycle(struct telling *telling)
 			cause->ranks[0], phrase_count(cause->count, "other rank").text);
 		fputs("It has probably left out a send: look for a branch that it alone takes.",
 		      telling->advice);
-	} else if (sends) {
+	} else if (cause->kind == CAUSE_AHEAD) {
+		fprintf(out, " Rank %d has come to its call once more than each of the others.",
+			cause->ranks[0]);
+		fprintf(telling->advice,
+			"It has probably left out the %s: look for a branch that it alone takes.",
+			phrase_call(cause->operation->stack, cause->operation->call).text);
+	} else if (sends && !collectives) {
 		fputs("A large or synchronous send waits for its receive, and any other may: post "
 		      "the receives first, or see whether one was left out.",
 		      telling->advice);
@@ -358,8 +264,8 @@ static void tell_fabric(struct telling *telling, const char *advice)
 	if (operation->transfer->owed)
 		fputs(" A counter that is only read does not show errors.", out);
 	if (*operation->transfer->peer.address.text)
-		fprintf(out, " The way is from %s on %s to %s.", process->domain, process->host,
-			operation->transfer->peer.address.text);
+		fprintf(out, " The path is from domain %s on host %s to %s.", process->domain,
+			process->host, operation->transfer->peer.address.text);
 	if (rules)
 		fprintf(telling->advice,
 			"Flow rules altered the traffic (%s): run without them to tell them from "
@@ -427,8 +333,8 @@ static void tell_truncated(struct telling *telling)
 		"buffer of %s (%s), from %s to %s.",
 		message->envelope.to, words_of_count(message->bytes).text, message->envelope.from,
 		words_of_count(receive->bytes).text, phrase_message(&message->envelope).text,
-		text_of_call(message->stack, CALL_Send),
-		text_of_call(receive->stack, receive->call));
+		phrase_call(message->stack, CALL_Send).text,
+		phrase_call(receive->stack, receive->call).text);
 	fputs("Make the buffer as long as the message, or send less.", telling->advice);
 	telling->sorts_as = "call-failed";
 }
@@ -446,29 +352,47 @@ static void tell_died(struct telling *telling)
 			phrase_others(cause->rank_count - 1, "rank").text);
 		if (cause->count)
 			fprintf(out, ", %s before the others", words_of_ns(cause->count).text);
-		advise_on_death(telling);
-	} else if (cause->kind == CAUSE_DIED_OR_LATE) {
+		print_death_advice(&job->processes[cause->process], telling->advice);
+	} else {
 		fprintf(out, "Rank %s alone was not waiting when the job died", process.text);
-		if (cause->operation && cause->operation->kind == OPERATION_COLLECTIVE)
+		if (cause->operation && cause->operation->kind == OPERATION_COLLECTIVE &&
+		    !first_thread(job, cause->process)->position)
 			fprintf(out, ", and never entered the %s that the others died in",
-				text_of_call(cause->operation->stack, cause->operation->call));
+				phrase_call(cause->operation->stack, cause->operation->call).text);
 		fputs(cause->is_ordered ?
-			      "It probably crashed, and the launcher killed the rest: look at its "
+			      "It probably failed, and the launcher killed the rest: look at its "
 			      "output." :
 			      "Either it crashed and the launcher killed the rest, or the job was "
 			      "killed from outside: the launcher's output tells which.",
 		      telling->advice);
-	} else {
-		fprintf(out,
-			"The job failed with status %d, and its ranks died too close together to "
-			"tell which was first. One of them is rank %s",
-			job->vitals->launcher_status, process.text);
-		fputs("The launcher's output names the rank.", telling->advice);
 	}
 	fprintf(out, ".%s",
 		phrase_last_call(first_thread(job, cause->process),
 				 job->vitals->signs[cause->process].seen)
 			.text);
+}
+
+static void tell_died_unseen(struct telling *telling)
+{
+	const struct job *job = telling->job;
+	const struct stack *told = NULL;
+
+	fprintf(telling->evidence,
+		"The job failed with status %d, and its ranks died too close together to tell which "
+		"was first.",
+		job->vitals->launcher_status);
+	for (size_t place = 0, count = 0; place < job->process_count && count < STEPS_TOLD;
+	     place++) {
+		const struct thread_state *thread = first_thread(job, job->by_rank[place]);
+
+		if (!thread->stack || thread->stack == told)
+			continue;
+		fprintf(telling->evidence, " Rank %d was %sin %s.", job_nth(job, place)->rank,
+			thread->position ? "" : "last ", thread->stack->site->text);
+		told = thread->stack;
+		count++;
+	}
+	fputs("The launcher's output names the rank.", telling->advice);
 }
 
 static void tell_left_over(struct telling *telling)
@@ -480,7 +404,7 @@ static void tell_left_over(struct telling *telling)
 		message->envelope.to, phrase_count(message->count, "message").text,
 		phrase_peer(&sender).text, phrase_message(&message->envelope).text,
 		message->stack ? ", sent in " : "",
-		message->stack ? text_of_call(message->stack, CALL_Send) : "",
+		message->stack ? phrase_call(message->stack, CALL_Send).text : "",
 		phrase_others(telling->cause->count, "kind").text);
 	fputs("Either it has left out a receive, or the sender has one send too many; later "
 	      "messages may have been taken for earlier ones.",
@@ -499,6 +423,7 @@ static const struct {
 	[CAUSE_FLOOD] = { "unreceived-messages", tell_flood },
 	[CAUSE_LOCK] = { "wait-cycle", tell_cycle },
 	[CAUSE_BEHIND] = { "wait-cycle", tell_cycle },
+	[CAUSE_AHEAD] = { "wait-cycle", tell_cycle },
 	[CAUSE_CYCLE] = { "wait-cycle", tell_cycle },
 	[CAUSE_NO_SENDER] = { "all-waiting", tell_no_sender },
 	[CAUSE_UNREACHABLE] = { "unreachable-peer", tell_unreachable },
@@ -508,7 +433,7 @@ static const struct {
 	[CAUSE_TRUNCATED] = { "error-completion", tell_truncated },
 	[CAUSE_DIED] = { "died-first", tell_died },
 	[CAUSE_DIED_OR_LATE] = { "died-first", tell_died },
-	[CAUSE_DIED_UNSEEN] = { "died-first", tell_died },
+	[CAUSE_DIED_UNSEEN] = { "died-first", tell_died_unseen },
 	[CAUSE_LEFT_OVER] = { "unreceived-messages", tell_left_over },
 };
 

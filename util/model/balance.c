@@ -230,6 +230,16 @@ static void settle(struct job *job, const struct account *accounts, size_t count
 	add_shortfall(job, &total, accounts, count - 1);
 }
 
+static const struct account *account_between(const struct balance *balance, int from, int to,
+					     enum message_kind kind)
+{
+	struct account wanted = { .from = from, .to = to, .kind = kind };
+
+	return balance->account_count ? bsearch(&wanted, balance->accounts, balance->account_count,
+						sizeof(wanted), by_receiver) :
+					NULL;
+}
+
 static bool can_settle(const struct job *job, const struct account *account)
 {
 	const struct process *receiver = job_process_of(job, account->to);
@@ -279,16 +289,6 @@ const struct shortfall *shortfalls_of(const struct balance *balance, int to, siz
 
 	*count = first_not_below(balance, (int64_t)to + 1) - first;
 	return *count ? &balance->shortfalls[first] : NULL;
-}
-
-const struct account *account_between(const struct balance *balance, int from, int to,
-				      enum message_kind kind)
-{
-	struct account wanted = { .from = from, .to = to, .kind = kind };
-
-	return balance->account_count ? bsearch(&wanted, balance->accounts, balance->account_count,
-						sizeof(wanted), by_receiver) :
-					NULL;
 }
 
 static void free_balance(struct job *job)

@@ -58,8 +58,5 @@ struct balance {
 
 /* The first of one receiver's, and their number. */
 const struct shortfall *shortfalls_of(const struct balance *balance, int to, size_t *count);
-/* NULL if there is none. */
-const struct account *account_between(const struct balance *balance, int from, int to,
-				      enum message_kind kind);
 
 #endif

@@ -46,6 +46,9 @@ static struct collective_log *read_log(struct job *job, const struct record_head
 	}
 	if (job->vitals->signs[process].finalize_began) {
 		fresh.latest[count].signature.call = CALL_Finalize;
+		RECORD_EACH (record_mpi_site, site, header, BLOCK_MPI_SITE)
+			if (site->call == CALL_Finalize)
+				fresh.latest[count].stack = mpi_site_stack(job, process, site->id);
 		fresh.last++;
 	}
 	log = map_intern(&job->communicators->logs, hash_bytes(&fresh, sizeof(fresh)),

@@ -61,6 +61,12 @@ struct communicators {
 struct communicator *communicator_of(const struct job *job, uint32_t id);
 /* From finish on. The rank's process in the latest MPI run, or else its first; NULL if it has none. */
 const struct process *job_latest_process_of(const struct job *job, int rank);
+
+static inline bool is_process_of_its_rank(const struct job *job, size_t process)
+{
+	return job_latest_process_of(job, job->processes[process].rank) == &job->processes[process];
+}
+
 /* Whether the process is of that run, and its MPI calls are recorded. */
 bool is_in_mpi_run(const struct job *job, size_t process);
 

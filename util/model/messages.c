@@ -50,6 +50,16 @@ static void read_latest_sends(struct job *job, const struct record_header *heade
 	}
 }
 
+static uint64_t delivery_key(const struct communicator *comm, int32_t tag)
+{
+	return hash_u64((uintptr_t)comm) + (uint64_t)tag;
+}
+
+bool was_ever_received(const struct job *job, const struct communicator *comm, int32_t tag)
+{
+	return map_get(&job->messages->delivered, delivery_key(comm, tag));
+}
+
 static void merge(struct job *job, const struct record *record, size_t process)
 {
 	struct messages *messages = job->messages;
@@ -76,16 +86,19 @@ static void merge(struct job *job, const struct record *record, size_t process)
 					       channel->last_send_bytes,
 					       mpi_site_stack(job, process,
 							      channel->last_send_site) };
-		if (channel->received)
-			*PUSH(messages->flows, messages->flow_count) =
-				(struct flow){ comm,
-					       channel->peer,
-					       rank,
-					       channel->tag,
-					       0,
-					       process,
-					       .received = channel->received,
-					       .tag_sum = -channel->received_tag_sum };
+		if (!channel->received)
+			continue;
+		must_put(&messages->delivered, delivery_key(comm, channel->tag), comm);
+		must_put(&messages->delivered, delivery_key(comm, TAG_ANY), comm);
+		*PUSH(messages->flows, messages->flow_count) =
+			(struct flow){ comm,
+				       channel->peer,
+				       rank,
+				       channel->tag,
+				       0,
+				       process,
+				       .received = channel->received,
+				       .tag_sum = -channel->received_tag_sum };
 	}
 	if (shares_a_channel)
 		read_latest_sends(job, record->header, process);
@@ -329,6 +342,7 @@ unsigned int envelope_differences(const struct envelope *receive, const struct e
 
 static void free_messages(struct job *job)
 {
+	map_free(&job->messages->delivered);
 	free(job->messages->list);
 }
 

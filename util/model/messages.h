@@ -30,6 +30,7 @@ struct message {
 struct messages {
 	struct message *list; /* by receiver, then sender */
 	size_t count;
+	struct map delivered; /* the communicators, and their tags, on which MPI has received */
 	struct flow *flows; /* These two are kept until the job is loaded. */
 	size_t flow_count;
 	struct map latest_sends;
@@ -37,6 +38,9 @@ struct messages {
 
 /* The messages from one rank to another, or from all ranks if from is NO_RANK. */
 struct message *messages_between(const struct job *job, int from, int to, struct message **end);
+
+/* Whether a rank is known to have received on the communicator with the tag, which may be TAG_ANY. */
+bool was_ever_received(const struct job *job, const struct communicator *comm, int32_t tag);
 
 struct envelope envelope_of_transfer(const struct transfer *transfer, int rank);
 

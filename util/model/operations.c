@@ -170,7 +170,7 @@ static void read_calls_and_requests(const struct reading *reading)
 		const struct record_mpi_thread *thread = map_get(&threads, request->waiter);
 		uint64_t since = waiting_since(reading, thread);
 		struct operation model = { .is_inactive = request->state == REQUEST_INACTIVE,
-					   .was_started = request->starts };
+					   .starts = request->starts };
 
 		if (since && request->awaited >= since && !model.is_inactive)
 			model.waiter = thread->tid;
@@ -183,16 +183,22 @@ static void read_calls_and_requests(const struct reading *reading)
 static void read_sites(const struct reading *reading)
 {
 	RECORD_EACH (record_mpi_site, site, reading->header, BLOCK_MPI_SITE) {
+		const struct stack *stack =
+			mpi_site_stack(reading->job, reading->process, site->id);
 		unsigned int traits = mpi_calls[site->call].traits;
+		enum mpi_kind kind = mpi_calls[site->call].kind;
+		struct process_operations *own = reading->own;
 
-		if (!site->count || mpi_calls[site->call].kind != MPI_KIND_MESSAGE ||
-		    traits & CALL_PERSISTENT)
+		if ((kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE ||
+		     kind == MPI_KIND_COMPLETION) &&
+		    !(traits & (CALL_NONBLOCKING | CALL_PERSISTENT | CALL_POLLS)))
+			*PUSH(own->waiting_sites, own->waiting_site_count) =
+				(struct site_count){ stack, site->count };
+		if (!site->count || kind != MPI_KIND_MESSAGE || traits & CALL_PERSISTENT)
 			continue;
-		reading->own->message_sites += hash_u64(
-			(uintptr_t)mpi_site_stack(reading->job, reading->process, site->id));
-		reading->own->receive_surplus +=
-			(int64_t)(traits & CALL_RECEIVES ? site->count : 0) -
-			(int64_t)(traits & CALL_SENDS ? site->count : 0);
+		own->message_sites += hash_u64((uintptr_t)stack);
+		own->receive_surplus += (int64_t)(traits & CALL_RECEIVES ? site->count : 0) -
+					(int64_t)(traits & CALL_SENDS ? site->count : 0);
 	}
 }
 
@@ -326,8 +332,10 @@ static void finish(struct job *job)
 
 static void free_operations(struct job *job)
 {
-	for (size_t i = 0; i < job->operations->count; i++)
+	for (size_t i = 0; i < job->operations->count; i++) {
 		free(job->operations->of_process[i].list);
+		free(job->operations->of_process[i].waiting_sites);
+	}
 	free(job->operations->of_process);
 }
 

@@ -42,16 +42,29 @@ struct operation {
 	int root; /* of a collective, as a rank in its communicator */
 	int waiter; /* the thread that is waiting for it now, or 0 */
 	bool is_inactive; /* a persistent request that is not started, or an epoch that is closed */
-	bool was_started;
+	uint64_t starts; /* of a persistent request */
 	const struct stack *stack; /* that began it; may be NULL */
 	const struct transfer *transfer; /* NULL in MPI */
 	const struct message *message; /* that a receive matches, or NULL */
+};
+
+static inline bool is_same_collective(const struct operation *a, const struct operation *b)
+{
+	return a->kind == OPERATION_COLLECTIVE && b->kind == OPERATION_COLLECTIVE &&
+	       a->envelope.comm == b->envelope.comm && a->number == b->number;
+}
+
+struct site_count {
+	const struct stack *stack;
+	uint64_t count;
 };
 
 struct process_operations {
 	struct operation *list; /* the oldest first */
 	size_t count;
 	/* These compare ranks that run the same code. */
+	struct site_count *waiting_sites; /* where it can wait for a message */
+	size_t waiting_site_count;
 	uint64_t message_sites; /* a hash of the set of lines that have sent or received */
 	int64_t receive_surplus; /* how often it has passed those that receive, less those that send */
 };

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Which messages are the unreceived ones. Each side adds up the tags that it sends or receives, so
- * the difference is the sum of theirs. A guess from the recent history stands if it has that sum,
- * and the sum gives the tag of one message that the history no longer holds.
+ * Which of libfabric's messages are the unreceived ones: the latest sends whose tags are not among
+ * the receiver's latest. Each side also adds up its tags, so the sums give that of one older message.
  */
 
 #include "util/model/strays.h"
@@ -10,13 +9,6 @@
 #include <stdlib.h>
 
 #define SENDERS_SEARCHED 64
-
-struct search {
-	const struct backlog *receiver;
-	struct stray *sends; /* one for each, the likeliest first */
-	size_t count;
-	size_t unseen; /* the first so many have a tag that no recent receive got */
-};
 
 static const struct backlog *backlog_of(const struct job *job, int rank)
 {
@@ -43,27 +35,6 @@ static bool was_received(const struct backlog *receiver, const struct stray *sen
 	return false;
 }
 
-/* Once a send is known to have arrived, older ones may be missing from the receiver's history. */
-static void add_sends(struct search *search, const struct backlog *sender, int from, int to,
-		      bool unseen)
-{
-	bool is_complete = search->receiver->history_count < HISTORY_KEPT, overlaps = true;
-
-	for (size_t i = sender->history_count; i--;) {
-		const struct posting *send = &sender->history[i];
-		struct stray stray = { from, send->tag, 1, send->state == TRANSFER_PENDING,
-				       send->mpi };
-		bool seen;
-
-		if (send->peer != to || !is_send(send->code) || !is_tagged(send))
-			continue;
-		seen = !stray.pending && was_received(search->receiver, &stray);
-		if ((!seen && overlaps) == unseen)
-			*PUSH(search->sends, search->count) = stray;
-		overlaps &= !seen || is_complete;
-	}
-}
-
 static void name(struct shortfall *shortfall, struct stray stray)
 {
 	for (size_t i = 0; i < shortfall->stray_count; i++) {
@@ -77,99 +48,55 @@ static void name(struct shortfall *shortfall, struct stray stray)
 		*PUSH(shortfall->strays, shortfall->stray_count) = stray;
 }
 
-static void name_first(struct shortfall *shortfall, const struct search *search, size_t count)
+/* What has yet to be named. */
+struct remainder {
+	uint64_t count;
+	uint64_t tag_sum;
+};
+
+/* Once a send is known to have arrived, older ones may be missing from the receiver's history. */
+static void name_unseen(struct shortfall *shortfall, const struct backlog *sender,
+			const struct backlog *receiver, int from, struct remainder *rest)
 {
-	for (size_t i = 0; i < count; i++)
-		name(shortfall, search->sends[i]);
-}
+	for (size_t i = sender->history_count; i-- && rest->count;) {
+		const struct posting *send = &sender->history[i];
+		struct stray stray = { from, send->tag, 1, send->state == TRANSFER_PENDING,
+				       send->mpi };
 
-/* Tries the first few sends, and for the rest copies of one other. */
-static bool match_sum(struct shortfall *shortfall, const struct search *search, uint64_t sum)
-{
-	size_t taken = min_u64(search->count, shortfall->count);
-
-	for (size_t i = 0; i < taken; i++)
-		sum -= search->sends[i].tag;
-	if (taken == shortfall->count && !sum) {
-		name_first(shortfall, search, taken);
-		return true;
-	}
-	for (;; sum += search->sends[--taken].tag) {
-		uint64_t rest = shortfall->count - taken;
-
-		for (size_t i = 0; rest && i < min_u64(search->count, HISTORY_KEPT); i++) {
-			struct stray stray = search->sends[i];
-
-			if (stray.tag * rest != sum)
-				continue;
-			stray.count = rest;
-			name_first(shortfall, search, taken);
-			name(shortfall, stray);
-			return true;
-		}
-		if (!taken)
-			return false;
-	}
-}
-
-/* Nothing checks this guess, so all but the one must be of a collective that came after it. */
-static bool deduce_one(struct shortfall *shortfall, const struct search *search, uint64_t sum)
-{
-	struct table_entry entry = { .code = FISCOPE_OP_TSEND, .tag = sum };
-	size_t others = shortfall->count - 1;
-	struct mpi_envelope mpi;
-
-	for (size_t i = 0; i < others; i++) {
-		if (i >= search->count || !search->sends[i].mpi.internal)
-			return false;
-		entry.tag -= search->sends[i].tag;
-	}
-	mpi = tag_decode(search->receiver->layout, &entry);
-	if (others && (!mpi.known || mpi.internal))
-		return false;
-	name_first(shortfall, search, others);
-	name(shortfall, (struct stray){ shortfall->from, entry.tag, 1, false, mpi });
-	return true;
-}
-
-/* The sum tells tags and not senders, so a tag that several have sent before may be any one's. */
-static void doubt_sender(const struct search *search, struct stray *stray)
-{
-	bool has_rival = false;
-
-	for (size_t i = 0; i < search->count; i++) {
-		if (search->sends[i].tag != stray->tag)
+		if (send->peer != shortfall->to || !is_send(send->code) || !is_tagged(send))
 			continue;
-		if (search->sends[i].from == stray->from && i < search->unseen)
+		if (stray.pending || !was_received(receiver, &stray)) {
+			name(shortfall, stray);
+			rest->count--;
+			rest->tag_sum -= stray.tag;
+		} else if (receiver->history_count == HISTORY_KEPT) {
 			return;
-		has_rival |= search->sends[i].from != stray->from;
+		}
 	}
-	if (has_rival)
-		stray->from = NO_RANK;
 }
 
 void strays_identify(const struct job *job, struct shortfall *shortfall,
 		     const struct account *total, const struct account *senders,
 		     size_t sender_count)
 {
-	struct search search = { .receiver = backlog_of(job, shortfall->to) };
-	bool has_sum = !total->sums_are_void && !job->balance->lacks_tag_sums;
+	const struct backlog *receiver = backlog_of(job, shortfall->to);
+	struct remainder rest = { shortfall->count, total->tag_sum };
+	struct table_entry entry = { .code = FISCOPE_OP_TSEND };
 
-	if (!search.receiver)
-		return;
-	for (int unseen = 1; unseen >= 0; unseen--) {
-		search.unseen = search.count;
-		for (size_t i = 0; i < sender_count && i < SENDERS_SEARCHED; i++) {
-			const struct backlog *sender = backlog_of(job, senders[i].from);
+	for (size_t i = 0; receiver && i < sender_count && i < SENDERS_SEARCHED; i++) {
+		const struct backlog *sender = backlog_of(job, senders[i].from);
 
-			if (sender && senders[i].sent > senders[i].received)
-				add_sends(&search, sender, senders[i].from, shortfall->to, unseen);
-		}
+		if (sender && senders[i].sent > senders[i].received)
+			name_unseen(shortfall, sender, receiver, senders[i].from, &rest);
 	}
-	if (!has_sum || !(match_sum(shortfall, &search, total->tag_sum) ||
-			  deduce_one(shortfall, &search, total->tag_sum)))
-		name_first(shortfall, &search, min_u64(search.unseen, shortfall->count));
-	for (size_t i = 0; i < shortfall->stray_count; i++)
-		doubt_sender(&search, &shortfall->strays[i]);
-	free(search.sends);
+	if (!receiver || total->sums_are_void || job->balance->lacks_tag_sums)
+		return;
+	if (!rest.count && rest.tag_sum)
+		shortfall->stray_count = 0;
+	if (shortfall->count == 1 && !shortfall->stray_count)
+		rest = (struct remainder){ 1, total->tag_sum };
+	entry.tag = rest.tag_sum;
+	if (rest.count == 1)
+		name(shortfall, (struct stray){ shortfall->from, entry.tag, 1, false,
+						tag_decode(receiver->layout, &entry) });
 }

@@ -32,6 +32,8 @@
 #define READING_SHARE 20
 /* By then the ranks of a job have as a rule started, and their nodes have published. */
 #define START_UP_NS (10 * NS_PER_S)
+#define DYING_STEP_NS (20 * NS_PER_MS)
+#define DYING_STEPS 50
 
 enum { OPTION_HANG_AFTER, OPTION_ON_HANG };
 
@@ -183,6 +185,7 @@ static void inspect(const char *path, uint64_t now)
 struct spot_check {
 	size_t index;
 	bool has_long_wait;
+	bool any_runs;
 };
 
 static void check_record(const char *path, void *arg)
@@ -192,6 +195,7 @@ static void check_record(const char *path, void *arg)
 
 	if (check->index++ - watch.next_record >= RECORDS_PER_LOOK || record_load(&record, path))
 		return;
+	check->any_runs |= record.state == PROCESS_RUNNING;
 	RECORD_EACH (record_mpi_thread, thread, record.header, BLOCK_MPI_THREAD) {
 		const struct record_mpi_op *call = mpi_latest_call(thread);
 
@@ -201,7 +205,7 @@ static void check_record(const char *path, void *arg)
 	record_free(&record);
 }
 
-static bool may_be_deadlocked(void)
+static struct spot_check check_next_records(void)
 {
 	struct spot_check check = { 0 };
 
@@ -209,7 +213,7 @@ static bool may_be_deadlocked(void)
 	watch.next_record += RECORDS_PER_LOOK;
 	if (watch.next_record >= check.index)
 		watch.next_record = 0;
-	return check.has_long_wait;
+	return check;
 }
 
 static uint64_t usual_pause(void)
@@ -228,7 +232,8 @@ static uint64_t look(pid_t child, uint64_t now)
 	if (!leads)
 		watch.has_told = watch.kills && !access(path, F_OK);
 	else if ((watch.limit && now >= watch.limit_due) ||
-		 (!watch.has_announced && now >= watch.deadlock_due && may_be_deadlocked()))
+		 (!watch.has_announced && now >= watch.deadlock_due &&
+		  check_next_records().has_long_wait))
 		inspect(path, now);
 	free(path);
 	if (!watch.kills || !watch.has_told)
@@ -291,8 +296,12 @@ static void finish(struct run *run)
 	char *text = must_format("%d\n", status);
 
 	if (!run->wraps_a_rank && status && status % 128 != SIGKILL && status % 128 != SIGTERM &&
-	    record_dir_each(run->dir, NULL, NULL) > 1)
+	    record_dir_each(run->dir, NULL, NULL) > 1) {
 		file_replace(path, text, strlen(text));
+		/* A launcher that fails may return before the ranks that it has killed are gone. */
+		for (int i = 0; i < DYING_STEPS && check_next_records().any_runs; i++)
+			sleep_ns(DYING_STEP_NS);
+	}
 	free(path);
 	free(text);
 }

@@ -19,7 +19,7 @@ static const struct column request_columns[] = {
 static const char *state_of(const struct operation *request)
 {
 	if (request->is_inactive)
-		return request->was_started ? "inactive" : "never started";
+		return request->starts ? "inactive" : "never started";
 	return request->waiter ? "awaited" : "open";
 }
 
@@ -38,7 +38,7 @@ static void add_requests(struct rows *rows, const void *report)
 			    job_shows(job, &job->processes[i]) &&
 			    rank_set_admits(&job->options.filter.peers, request->peer))
 				ROW(rows, as_int(job->processes[i].rank),
-				    as_text(text_of_call(request->stack, request->call)),
+				    as_text(phrase_call(request->stack, request->call).text),
 				    as_rank(request->peer),
 				    known_if(envelope->is_tagged && !envelope->ignore,
 					     as_int((int)envelope->tag)),
@@ -92,7 +92,7 @@ static void add_unreceived(struct rows *rows, const void *report)
 			    as_uint(message->unmatched),
 			    known_if(!envelope->ignore, as_int((int)envelope->tag)),
 			    as_text(phrase_communicator(envelope->comm).text),
-			    as_text(message->stack ? text_of_call(message->stack, CALL_Send) :
+			    as_text(message->stack ? phrase_call(message->stack, CALL_Send).text :
 						     NULL));
 	}
 }
