@@ -211,6 +211,13 @@ static void test_cycle(void)
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
+static void sleeping_workers(void)
+{
+	if (rank)
+		pause();
+	receive_from(MPI_ANY_SOURCE, 4, 1);
+}
+
 static void probe_cycle(void)
 {
 	if (rank < 2)
@@ -457,6 +464,7 @@ int main(int argc, char **argv)
 		FAULT(early_receive),
 		FAULT(test_cycle),
 		FAULT(probe_cycle),
+		FAULT(sleeping_workers),
 		FAULT(dropped_token),
 		FAULT(cycle_of_workers),
 		FAULT(absent_from_fence),

@@ -36,6 +36,12 @@ def test_a_hung_job_is_ended_with_its_diagnosis(job, mpi, fault, finding, words)
     assert cause["id"] == finding and "This was the state when" in cause["text"]
 
 
+@mpich
+def test_a_wait_for_any_of_several_sleepers_meets_the_limit(job, mpi):
+    run = start_fault(job, mpi, "one-node", "sleeping_workers", *KILL)
+    assert "rank 0 in MPI_Recv" in job.finish(run, status=124).stderr
+
+
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
 def test_a_deadlock_is_announced_once_with_no_option_and_left_running(job, mpi):
     run = start_fault(job, mpi, "one-node", "probe_cycle", ranks=2)

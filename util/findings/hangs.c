@@ -218,7 +218,8 @@ static bool points_at_absent(const struct job *job, const struct cause *cause)
 {
 	const struct link *link = peers_link(job->peers, job->processes[cause->process].rank,
 					     job->processes[cause->wait->process].rank);
-	bool is_known = job->processes[cause->process].mpi || (link && link->count);
+	bool is_known = job->processes[cause->process].mpi || is_in_mpi_run(job, cause->process) ||
+			(link && link->count);
 
 	return !is_for_anyone(cause->wait) ||
 	       (is_known && (cause->rank_count == 1 || cause->status->state <= RANK_STOPPED));

@@ -157,7 +157,8 @@ static enum rank_state state_of_living(const struct job *job, size_t process,
 	state = is_in_mpi_run(job, process) ? state_in_mpi(job, process, status) : RANK_OUTSIDE;
 	if (state == RANK_OUTSIDE)
 		return state_in_libfabric(job, process, status);
-	if (state == RANK_WAITING && signs->is_multithreaded &&
+	if (state == RANK_WAITING &&
+	    job->processes[process].mpi_layer_flags & LAYER_THREAD_MULTIPLE &&
 	    elapsed(signs->thread_at_work, status->time) < STUCK_NS) {
 		status->thread = thread_that_left(signs, status);
 		return RANK_OUTSIDE;
@@ -230,12 +231,6 @@ bool is_in_its_call(const struct thread_state *thread, const struct rank_status 
 
 bool hides_local_traffic(const struct job *job)
 {
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->vitals->signs[i].has_mpi_layer)
-			return false;
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->processes[i].mpi && !job->processes[i].rank_assigned)
-			return !job->vitals->fabric_carries_local_traffic &&
-			       job_ranks_share_a_host(job);
-	return false;
+	return !job_has_mpi_layer(job) && job->size > 1 &&
+	       !job->vitals->fabric_carries_local_traffic && job_ranks_share_a_host(job);
 }

@@ -313,11 +313,12 @@ static size_t add_mpi_thread(struct waits *waits, struct wait model)
 static void add_mpi_waits(struct waits *waits, size_t process)
 {
 	const struct vital_signs *signs = &waits->job->vitals->signs[process];
+	bool is_multiple = waits->job->processes[process].mpi_layer_flags & LAYER_THREAD_MULTIPLE;
 	bool can_go_on = false;
 
 	for (size_t i = 0; i < signs->thread_count; i++)
 		can_go_on |= signs->threads[i].call && signs->threads[i].position != IN_MPI_CALL &&
-			     (signs->is_multithreaded || signs->threads[i].position);
+			     (is_multiple || signs->threads[i].position);
 	for (size_t i = 0; i < signs->thread_count; i++)
 		if (signs->threads[i].position != OUTSIDE_MPI)
 			wait_graph_add_arc(

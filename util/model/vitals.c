@@ -129,11 +129,9 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		signs->window_sleeps = work->window_sleeps;
 	}
 	RECORD_EACH (record_mpi_layer, layer, header, BLOCK_MPI_LAYER) {
-		signs->has_mpi_layer = layer->attachment == MPI_ATTACHED;
-		signs->has_mpi_calls = signs->has_mpi_layer && layer->init_ended &&
+		signs->has_mpi_calls = layer->attachment == MPI_ATTACHED && layer->init_ended &&
 				       layer->rank == job->processes[process].rank &&
 				       !(layer->flags & LAYER_SPAWNED);
-		signs->is_multithreaded = layer->flags & LAYER_THREAD_MULTIPLE;
 		if (layer->finalize_began)
 			signs->finalize_began = layer->finalize_began + header->wall_offset;
 	}

@@ -55,9 +55,7 @@ struct vital_signs {
 	uint64_t window_polls;
 	uint64_t window_sleeps;
 	uint64_t poll_ns; /* the mean of an empty libfabric poll */
-	bool has_mpi_layer; /* It is attached, though MPI_Init may not have ended. */
 	bool has_mpi_calls; /* MPI is running, and its calls are recorded under this rank. */
-	bool is_multithreaded; /* MPI_THREAD_MULTIPLE */
 	uint64_t finalize_began; /* 0 until it happens */
 	struct thread_state *threads; /* The one that says most about the program is first. */
 	size_t thread_count;

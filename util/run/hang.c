@@ -88,12 +88,14 @@ static uint64_t standstill_of(const struct job *job)
 	return any_runs ? least : 0;
 }
 
+/* No verdict covers MPI_Init, or a wait for any one of several ranks that are all absent. */
 static bool anyone_waits(const struct report *report)
 {
 	for (size_t i = 0; i < report->job.process_count; i++) {
 		const struct thread_state *thread = first_thread(&report->job, i);
 
-		if (thread->position && mpi_calls[thread->call].kind == MPI_KIND_INIT)
+		if ((thread->position && mpi_calls[thread->call].kind == MPI_KIND_INIT) ||
+		    rank_status_at(&report->job, i, report->job.end).waits_in_mpi)
 			return true;
 	}
 	return report->findings.verdict_count;
