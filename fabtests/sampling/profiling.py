@@ -121,7 +121,8 @@ def waiting(count, peer=None, call="MPI_Allreduce", state=RECEIVING, starved=0):
 def forge_job(directory, series, function="solve", add_traffic=lambda record: None, **options):
     """Call N of CALLS is made at solve.c:10N."""
     for rank, samples in enumerate(series):
-        record = forge.Record(rank, len(series), seconds=-(-len(samples) // 100), **options)
+        # Only before format 3 did samples stand for time in MPI.
+        record = forge.Record(rank, len(series), seconds=-(-len(samples) // 100), version=2, **options)
         add_traffic(record)
         add_stacks(record, ["libmpi.so.40", "solver"],
                    [[(1, 8), (2, number), (2, 100)] for number in range(1, len(CALLS) + 1)])

@@ -147,7 +147,7 @@ def test_a_link_is_not_blamed_for_its_ranks(job, milliseconds, sender, receiver,
 def test_the_users_call_is_found_in_each_library(job, frames, call, function):
     """Frames are MODULE:CALLEE:FUNCTION, innermost first."""
     frames = [frame.split(":") for frame in frames.split()]
-    record = forge.Record(0, 1, seconds=1)
+    record = forge.Record(0, 1, seconds=1, version=2)
     add_stacks(record, [module for module, _, _ in frames], [[(n, 8) for n in range(1, len(frames) + 1)]] * 2)
     add_samples(record, waiting(50)).save(job.dir)
     (job.dir / "symbols.tsv").write_text("".join(
