@@ -74,6 +74,7 @@ include fabtests/verbs/Makefile.inc
 include fabtests/stress/Makefile.inc
 include fabtests/host/Makefile.inc
 include fabtests/mpi/Makefile.inc
+include fabtests/setup/Makefile.inc
 
 fiscope_LDADD += libreport.la libnicscan.la $(HELPER_LIBS)
 

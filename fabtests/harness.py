@@ -103,6 +103,11 @@ class Report(dict):
     def transfers(self):
         return {op["op"]: op for op in self["ops"] if op["kind"] == "transfer"}
 
+    def take_findings(self, wanted):
+        taken = [finding for finding in self["findings"] if finding["id"] == wanted]
+        self["findings"] = [finding for finding in self["findings"] if finding["id"] != wanted]
+        return taken
+
     def finding_ids(self):
         return [finding["id"] for finding in self["findings"]]
 
@@ -144,9 +149,9 @@ class Job:
     def report(self, *arguments, directory=None):
         text = self.fiscope("report", "--json", *arguments, directory or self.dir).stdout
         report = Report(json.loads(text))
-        # Whether ranks lack a CPU depends on what else the machine runs, so it is kept apart.
-        report.starved = [found for found in report["findings"] if found["id"] == "cpu-starved"]
-        report["findings"] = [found for found in report["findings"] if found["id"] != "cpu-starved"]
+        # These two depend on what else the machine runs, so they are kept apart.
+        report.starved = report.take_findings("cpu-starved")
+        report.slow_start = report.take_findings("slow-start")
         return report
 
     def traffic(self, provider="shm", count=10, size=64, calls="tsend", *ending, **options):

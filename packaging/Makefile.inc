@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 EXTRA_DIST += packaging/debian-control packaging/fiscope.pc.in packaging/fiscope-nic.pc.in \
-	packaging/fiscope.spec.in packaging/modulefile.in fiscope.spec
+	packaging/fiscope.spec.in packaging/modulefile.in packaging/spack_repo fiscope.spec
 
 # Each directory becomes its path from the directory $$from, so that the prefix can be moved.
 FILL_IN = relative() { $(RELATIVE)="$$from" "$$1"; } && sed \

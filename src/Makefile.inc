@@ -18,8 +18,6 @@ libcommon_la_SOURCES = \
 	src/job/settings.h \
 	src/system/descriptor.c \
 	src/system/descriptor.h \
-	src/system/got.c \
-	src/system/got.h \
 	src/system/hmem.h \
 	src/system/interpose.c \
 	src/system/interpose.h \
@@ -64,6 +62,7 @@ librecord_la_SOURCES = \
 	src/record/reader.c \
 	src/record/reader.h \
 	src/record/samples.h \
+	src/record/setup.h \
 	src/record/snapshot.c \
 	src/record/spool.c \
 	src/record/spool.h \

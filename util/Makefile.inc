@@ -23,7 +23,12 @@ libcommand_la_SOURCES = \
 	util/system/install.h \
 	util/system/mpi.c \
 	util/system/mpi.h \
+	util/system/probe.c \
+	util/system/probe.h \
 	util/system/subprocess.c \
+	util/system/variable_names.c \
+	util/system/variable_names.def \
+	util/system/variable_names.h \
 	util/system/subprocess.h \
 	util/table/json_writer.c \
 	util/table/json_writer.h
@@ -44,7 +49,8 @@ fiscope_SOURCES += \
 	util/run/silence.c \
 	util/run/via_libfabric.c
 
-dist_man_MANS += man/fiscope.1 man/fiscope-collect.1 man/fiscope-run.1 man/fiscope-slurm.7
+dist_man_MANS += man/fiscope.1 man/fiscope-collect.1 man/fiscope-run.1 man/fiscope-settings.7 \
+	man/fiscope-slurm.7
 
 helper_SCRIPTS = slurm-script
 CLEANFILES += slurm-script

@@ -62,7 +62,7 @@ class Record:
 
     def __init__(self, rank, size, name=None, host=None, command="solver", job="job", exited=True,
                  seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000, mpi=0,
-                 version=VERSION):
+                 version=VERSION, provider=b"verbs;ofi_rxm"):
         self.rank, self.peers, self.mpi, self.version = rank, {}, mpi, version
         end = START + int(seconds * SECOND)
         # Format 1 is written as the reader converts it.
@@ -72,7 +72,7 @@ class Record:
                        (host or f"n{rank}").encode(errors="surrogateescape"), job.encode(), b"tsc",
                        b"", b"perf", command.encode(errors="surrogateescape")]
         self.blocks = [address_block(NAME, 0, name or address_of(rank)),
-                       block(DOMAIN, struct.pack("Q64s112s", 0, b"verbs;ofi_rxm", b"mlx5_0"))]
+                       block(DOMAIN, struct.pack("Q64s112s", 0, provider, b"mlx5_0"))]
 
     def peer_id(self, peer):
         if peer is not None and peer not in self.peers:
@@ -95,9 +95,9 @@ class Record:
             f"II3Q{bucket * 8}xQ{(63 - bucket) * 8}x", 1, octave, count, count * ns, ns, count)))
         return self
 
-    def errors(self, peer, code, count, message="", size=64, op=TSEND, provider_error=1):
+    def errors(self, peer, code, count, message="", size=64, op=TSEND, provider_error=1, at=0):
         self.blocks.append(block(ERROR, subject(op, size, self.peer_id(peer)) + struct.pack(
-            "iiQQQ144s", code, provider_error, 1, count, START, message.encode())))
+            "iiQQQ144s", code, provider_error, 1, count, START + at * SECOND, message.encode())))
         return self
 
     def transfer(self, number, op, peer, tag, ignore, state):

@@ -225,7 +225,7 @@ def ending(job):
 
 
 @pytest.mark.parametrize("arguments, status, expected, shown", [
-    (["prints"], 0, ["exited", 0, None, 0], "s\n"),
+    (["prints"], 0, ["exited", 0, None, 0], "s of start-up\n"),
     (["exits_with_work", 0], 0, ["exited", 0, None, 1], "; 1 exited with transfers pending"),
     (["exits_with_work", 3], 3, ["exited", 3, None, 1], "; 1 exited with status 3"),
     (["exits_on_sigterm"], 1, ["killed", 1, signal.SIGTERM, None], "killed (SIGTERM)"),

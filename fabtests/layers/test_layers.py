@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Each file of a folder of prov, or of src/rules, uses only files below it.
+"""Each file of a folder of prov, src/rules or util/doctor uses only files below it.
 
 A source and its header count as one.
 """
@@ -12,7 +12,7 @@ from collections import defaultdict
 import pytest
 from harness import BUILD, TOP, need_program
 
-FOLDERS = sorted({f"prov/{path.parent.name}" for path in TOP.glob("prov/*/*.c")} - {"prov/agent"}) + ["src/rules"]
+FOLDERS = sorted({f"prov/{path.parent.name}" for path in TOP.glob("prov/*/*.c")} - {"prov/agent"}) + ["src/rules", "util/doctor"]
 
 
 def uses_by_include(folder):
@@ -29,17 +29,17 @@ def symbols(objects, option):
 
 def uses_by_symbol(folder):
     sources = {path.stem for path in (TOP / folder).glob("*.c")}
-    objects = {str(path): name for path in (BUILD / folder / ".libs").glob("*.o")
+    objects = {str(path): name for path in (BUILD / folder).glob("*.o" if "util/" in folder else ".libs/*.o")
                if (name := path.stem.split("-")[-1]) in sources}
     assert objects, "the folder is not built"
     homes = {symbol: name for name, symbol in symbols(objects, "--defined-only")}
     return [(name, homes[symbol], symbol) for name, symbol in symbols(objects, "--undefined-only")
             if symbol in homes]
 
-@pytest.mark.parametrize("folder", FOLDERS)
-def test_no_cycle_between_files(folder):
+
+def assert_no_cycle(edges):
     uses = defaultdict(dict)
-    for user, used, what in [*uses_by_include(folder), *uses_by_symbol(folder)]:
+    for user, used, what in edges:
         if user != used:
             uses[user][used] = what
     try:
@@ -47,6 +47,18 @@ def test_no_cycle_between_files(folder):
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
         pytest.fail("; ".join(f"{a} uses {b} ({uses[a][b]})" for a, b in zip(cycle, cycle[1:])))
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_no_cycle_between_files(folder):
+    assert_no_cycle([*uses_by_include(folder), *uses_by_symbol(folder)])
+
+
+def test_no_cycle_between_folders_of_the_command():
+    """util/command and util/system are one library, beneath all the others."""
+    assert_no_cycle((path.parent.name.replace("system", "command"), folder.replace("system", "command"), path.name)
+                    for path in TOP.glob("util/*/*.[ch]")
+                    for folder in re.findall(r'#include "util/(\w+)/', path.read_text()))
 
 
 @pytest.mark.parametrize("layer, above", [

@@ -37,6 +37,9 @@ enum mock_quirk {
 	MOCK_PICKS_FORMAT = 1 << 8,
 };
 
+/* As FI_WARN, as FI_WARN_SPARSE, and as cxi warns before it aborts: whatever the log's level. */
+enum mock_warning { MOCK_WARNS, MOCK_WARNS_SPARSELY, MOCK_WARNS_ALWAYS };
+
 struct mock_call {
 	enum fiscope_op_code code;
 	const void *self;
@@ -62,10 +65,12 @@ struct mock_script {
 	uint64_t call_ns; /* spent in each transfer call */
 	uint64_t completion_ns; /* from the call's return until its entry can be read */
 	uint64_t *clock; /* if set, waiting advances this instead of spinning */
+	bool registration_hangs;
 	bool holds; /* transfers write no entry; the test calls complete() */
 
 	/* An entry with err set is an error. */
 	void (*complete)(struct fid_cq *cq, const struct fi_cq_err_entry *entry);
+	void (*warn)(enum mock_warning manner, int line, const char *text);
 	/* Extensions as efa has them: they take and make the provider's private objects. */
 	bool (*owns)(const struct fid *fid);
 	int (*cq_open_ext)(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq);

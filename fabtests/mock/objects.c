@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fabtests/mock/provider.h"
 
@@ -381,6 +382,8 @@ static int open_object(struct object *parent, const struct fiscope_op *op)
 /* Reads and connections re-enter the public tables, as they do in most providers. */
 ssize_t object_call(struct object *object, const struct fiscope_op *op)
 {
+	while (script.registration_hangs && fiscope_op_traits(op->code) & FISCOPE_REGISTERS)
+		pause();
 	if (fiscope_op_traits(op->code) & FISCOPE_OPENS)
 		return open_object(object, op);
 	switch (op->code) {

@@ -4,7 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct mock_script script = { .complete = cq_push, .owns = is_ours, .cq_open_ext = open_cq };
+#include <rdma/providers/fi_log.h>
+
+static void warn(enum mock_warning manner, int line, const char *text)
+{
+	static uint64_t show_time;
+
+	if (manner == MOCK_WARNS_ALWAYS ||
+	    (manner == MOCK_WARNS ?
+		     fi_log_enabled(&mock_provider, FI_LOG_WARN, FI_LOG_EP_DATA) :
+		     fi_log_ready(&mock_provider, FI_LOG_WARN, FI_LOG_EP_DATA, &show_time)))
+		fi_log(&mock_provider, FI_LOG_WARN, FI_LOG_EP_DATA, __func__, line, "%s\n", text);
+}
+
+struct mock_script script = {
+	.complete = cq_push, .warn = warn, .owns = is_ours, .cq_open_ext = open_cq
+};
 
 /* Answers only the application, and only by name; a stacked provider asks with flags. */
 static int getinfo(uint32_t version UNUSED, const char *node UNUSED, const char *service UNUSED,

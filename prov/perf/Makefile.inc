@@ -21,6 +21,7 @@ perf_la_SOURCES = \
 	prov/perf/failures.c \
 	prov/perf/growth.c \
 	prov/perf/identity.c \
+	prov/perf/limits.c \
 	prov/perf/mapping.c \
 	prov/perf/mapping.h \
 	prov/perf/local_work.c \
@@ -29,6 +30,7 @@ perf_la_SOURCES = \
 	prov/perf/modules.h \
 	prov/perf/mpi.c \
 	prov/perf/notes.c \
+	prov/perf/peaks.c \
 	prov/perf/peers.c \
 	prov/perf/peers.h \
 	prov/perf/perf.c \
@@ -45,8 +47,11 @@ perf_la_SOURCES = \
 	prov/perf/rules.c \
 	prov/perf/series.c \
 	prov/perf/series.h \
+	prov/perf/setup.c \
+	prov/perf/setup_parts.h \
 	prov/perf/stacks.c \
 	prov/perf/stacks.h \
+	prov/perf/startup.c \
 	prov/perf/summary.c \
 	prov/perf/symptoms.c \
 	prov/perf/symptom_parts.h \
@@ -55,7 +60,9 @@ perf_la_SOURCES = \
 	prov/perf/times.c \
 	prov/perf/unwind.c \
 	prov/perf/unwind.h \
+	prov/perf/variables.c \
 	prov/perf/waits.c \
+	prov/perf/warnings.c \
 	prov/perf/writer.c \
 	prov/perf/writer.h
 perf_la_LIBADD = librecord.la libfiscope.la libcommon.la

@@ -3,6 +3,7 @@
 
 #include "prov/perf/parts.h"
 #include "prov/perf/peers.h"
+#include "prov/perf/setup_parts.h"
 
 /* Totals are noted at every hundredth of the run so far, which is all that a chart can show. */
 #define PROGRESS_STEPS 100
@@ -49,7 +50,10 @@ void *counts_transfers(size_t count)
 	struct record_transfers *block = writer_append(
 		NEW_BLOCK(BLOCK_TRANSFERS, empty, .zeroes = count * sizeof(block->entries[0])));
 
-	return block ? block->entries : NULL;
+	if (!block)
+		return NULL;
+	peaks_add_ring(block->entries, count);
+	return block->entries;
 }
 
 void counts_progress(uint64_t now)

@@ -7,6 +7,7 @@
 #include "prov/perf/peers.h"
 #include "prov/perf/profile.h"
 #include "prov/perf/publish.h"
+#include "prov/perf/setup_parts.h"
 #include "prov/perf/symptom_parts.h"
 #include "prov/perf/ticks.h"
 #include "src/job/settings.h"
@@ -41,6 +42,8 @@ static void done(struct fiscope_op *op)
 		memory_registered(op);
 	}
 	symptoms_call_ends(op);
+	if (fiscope_op_is_transfer(op->code))
+		setup_transfer_ends(op);
 	if (unlikely(!counts))
 		return;
 	if (unlikely(op->failed))
@@ -108,6 +111,7 @@ static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 	if (obj->fclass == FISCOPE_CLASS_FABRIC)
 		mpi_layer_fabric_opened();
 	rails_opened(obj, op);
+	setup_opened(obj, op);
 	if (obj->fclass == FISCOPE_CLASS_MR)
 		memory_opened(obj);
 	if (op)
@@ -125,6 +129,7 @@ static void closed(struct fiscope_obj *obj)
 		return;
 	ATOMIC_ADD(layer_of(obj)->closed[obj->fclass], 1);
 	rails_closed(obj);
+	setup_closed(obj);
 	if (obj->fclass == FISCOPE_CLASS_MR)
 		memory_closed(obj);
 	if (obj->fclass == FISCOPE_CLASS_EP)
@@ -158,6 +163,7 @@ static int start(void)
 	local_work_open();
 	profile_start();
 	ending_start();
+	setup_start();
 	return 0;
 }
 
@@ -174,6 +180,7 @@ static void tick(uint64_t now)
 	counts_progress(now);
 	polling_tick(now);
 	activity_tick(now);
+	setup_tick(now);
 	if (now >= ports_due) {
 		ports_due = now + PORT_REFRESH_NS;
 		port_counters_read();
@@ -222,6 +229,7 @@ static void forked(void)
 	local_work_forked();
 	cpu_wait_forked();
 	growth_forked();
+	setup_forked();
 	profile_forked();
 	mpi_layer_forked();
 	if (counts_pmu)
@@ -255,7 +263,9 @@ struct fi_provider *fi_prov_ini(void)
 {
 	struct fi_provider *provider = fiscope_register(&perf_hook);
 
-	if (provider)
+	if (provider) {
 		mpi_layer_attach();
+		setup_loaded();
+	}
 	return provider;
 }

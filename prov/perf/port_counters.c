@@ -25,6 +25,7 @@
 #include "src/system/system.h"
 
 #define PORT_DIR NIC_SYSFS NIC_DEVICES "/%.63s/ports/%u"
+#define TELEMETRY_DIR "telemetry"
 #define NETDEV_PREFIX "net/"
 #define LEASE_S 12 /* over two readings */
 
@@ -34,6 +35,9 @@ static bool read_counter(const struct record_port_counter *counter, uint64_t *va
 
 	if (!strncmp(counter->name, NETDEV_PREFIX, strlen(NETDEV_PREFIX)))
 		read_small_file(text, sizeof(text), NIC_SYSFS "/class/%.95s", counter->name);
+	else if (!strncmp(counter->name, TELEMETRY_DIR, strlen(TELEMETRY_DIR)))
+		read_small_file(text, sizeof(text), NIC_SYSFS NIC_CXI_DEVICES "/%.63s/device/%.95s",
+				counter->device, counter->name);
 	else
 		read_small_file(text, sizeof(text), PORT_DIR "/%.95s", counter->device,
 				(unsigned int)counter->port, counter->name);
@@ -77,6 +81,21 @@ static void add_directory(const struct record_port *port, const char *dir)
 	close(fd);
 }
 
+/* Slingshot has over a thousand counters, each read as "VALUE@TIME". These tell of trouble. */
+static void add_telemetry(const struct record_port *port)
+{
+	static const char *const names[] = {
+		"pct_sct_timeouts",	   "pct_spt_timeouts",	       "pct_tct_timeouts",
+		"pct_retry_srb_requests",  "pct_no_tct_nacks",	       "pct_no_trs_nacks",
+		"pct_no_mst_nacks",	   "lpe_net_match_priority_0", "lpe_net_match_overflow_0",
+		"lpe_net_match_request_0", "hni_pcs_uncorrected_cw",   "hni_llr_tx_replay_event",
+		"hni_llr_rx_replay_event",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		add_counter(port, TELEMETRY_DIR, names[i]);
+}
+
 static void read_port(struct record_port *port)
 {
 	char netdev[32];
@@ -84,6 +103,7 @@ static void read_port(struct record_port *port)
 	if (!__atomic_exchange_n(&port->has_counters, true, __ATOMIC_RELAXED)) {
 		add_directory(port, "counters");
 		add_directory(port, "hw_counters");
+		add_telemetry(port);
 		snprintf(netdev, sizeof(netdev), NETDEV_PREFIX "%.15s", port->netdev);
 		if (*port->netdev)
 			add_counter(port, netdev, "carrier_down_count");

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The RDMA ports under the process's domains. */
+/* The RDMA ports under the process's domains, and those that a domain on sockets leaves unused. */
 
 #include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "prov/perf/parts.h"
 #include "src/nic/scan.h"
+#include "src/record/setup.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 
@@ -89,11 +92,45 @@ static void watch_device(const char *device)
 	free(nics);
 }
 
+static void add_unused_nic(const struct fiscope_nic *nic)
+{
+	struct record_unused_nic block = { .mbps = nic->mbps };
+	char path[PATH_MAX], driver[PATH_MAX] = "";
+
+	snprintf(path, sizeof(path), NIC_SYSFS NIC_DEVICES "/%s/device/driver", nic->name);
+	if (readlink(path, driver, sizeof(driver) - 1) > 0)
+		TEXT_COPY(block.driver, basename(driver));
+	TEXT_COPY(block.link, nic->link);
+	TEXT_COPY(block.device, nic->name);
+	writer_append(NEW_BLOCK(BLOCK_UNUSED_NIC, block));
+}
+
+static void note_fastest_nic(void)
+{
+	static bool has_looked;
+	const struct fiscope_nic *fastest = NULL;
+	struct fiscope_nic *nics;
+	size_t count;
+
+	if (__atomic_exchange_n(&has_looked, true, __ATOMIC_RELAXED))
+		return;
+	nic_scan(NIC_SYSFS, &nics, &count);
+	for (size_t i = 0; i < count; i++)
+		if (nic_is_active(&nics[i]) && !nic_is_software(nics[i].name) &&
+		    (!fastest || nics[i].mbps > fastest->mbps))
+			fastest = &nics[i];
+	if (fastest)
+		add_unused_nic(fastest);
+	free(nics);
+}
+
 /* A domain names a device, as "rxe0" or "rxe0-dgram". */
 void ports_watch(const struct fiscope_obj *domain, const struct fi_info *info)
 {
 	char device[64], *suffix;
 
+	if (provider_uses_sockets(domain->provider))
+		note_fastest_nic();
 	if (info && info->nic && info->nic->device_attr && info->nic->device_attr->name)
 		TEXT_COPY(device, info->nic->device_attr->name);
 	else

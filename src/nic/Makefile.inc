@@ -30,12 +30,13 @@ libfiscope_nic_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
 
 fiscope_SOURCES += \
 	util/doctor/doctor.c \
-	util/doctor/doctor.h \
+	util/doctor/checks.h \
 	util/doctor/libfabric.c \
 	util/doctor/machine.c \
+	util/doctor/variables.c \
+	util/doctor/verdicts.c \
+	util/doctor/verdicts.h \
 	util/doctor/mpi.c \
-	util/doctor/probe.c \
-	util/doctor/probe.h \
 	util/nics/choice.c \
 	util/nics/choice.h \
 	util/nics/distances.c \

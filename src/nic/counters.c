@@ -17,6 +17,9 @@ static const struct {
 	{ "/port_rcv_data", NIC_COUNTER_WORDS },
 	{ "/TxWords", NIC_COUNTER_WORDS }, /* hfi1, like the next */
 	{ "/RxWords", NIC_COUNTER_WORDS },
+	{ "/pct_sct_timeouts", NIC_COUNTER_TIMEOUT }, /* Slingshot, like the next two */
+	{ "/pct_spt_timeouts", NIC_COUNTER_TIMEOUT },
+	{ "/pct_", NIC_COUNTER_EVENTS }, /* Its retry handler also runs when a NIC is only busy. */
 	{ "bytes", NIC_COUNTER_BYTES }, /* EFA's retrans_bytes too */
 	{ "Octets", NIC_COUNTER_BYTES }, /* irdma */
 	{ "rnr", NIC_COUNTER_NO_BUFFER }, /* hfi1's RnrNak too */

@@ -10,6 +10,7 @@ enum nic_counter_kind {
 	NIC_COUNTER_BYTES,
 	NIC_COUNTER_WORDS, /* of four bytes */
 	NIC_COUNTER_NO_BUFFER, /* packets that found no receive posted */
+	NIC_COUNTER_TIMEOUT, /* Slingshot's packets that got no answer in time */
 	NIC_COUNTER_RESENT, /* other signs that packets were sent again */
 };
 

@@ -10,6 +10,7 @@
 #include "src/record/mpi.h"
 #include "src/record/reader.h"
 #include "src/record/samples.h"
+#include "src/record/setup.h"
 #include "src/record/symptoms.h"
 #include "src/text/secrets.h"
 #include "src/text/text.h"
@@ -56,6 +57,12 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_MPI_TALLY] = sizeof(struct record_mpi_tally),
 	[BLOCK_MPI_CHANNEL] = sizeof(struct record_mpi_channel),
 	[BLOCK_MPI_ERROR] = sizeof(struct record_mpi_error),
+	[BLOCK_SETTING] = sizeof(struct record_setting) + 1,
+	[BLOCK_LIMITS] = sizeof(struct record_limits),
+	[BLOCK_PEAKS] = sizeof(struct record_peaks),
+	[BLOCK_UNUSED_NIC] = sizeof(struct record_unused_nic),
+	[BLOCK_STARTUP] = sizeof(struct record_startup),
+	[BLOCK_WARNINGS] = sizeof(struct record_warnings),
 };
 
 static void tame(char *text, size_t size)
@@ -158,6 +165,35 @@ static bool check_mpi_error(struct record_mpi_error *error)
 	return error->op.call < MPI_CALL_COUNT;
 }
 
+static bool check_setting(struct record_setting *setting)
+{
+	TAME(setting->name);
+	tame(setting->value, setting->block.size - sizeof(*setting));
+	return setting->status <= SETTING_UNDEFINED;
+}
+
+static void tame_limits(struct record_limits *limits)
+{
+	TAME(limits->provider);
+	TAME(limits->domain);
+}
+
+static void tame_unused_nic(struct record_unused_nic *nic)
+{
+	TAME(nic->link);
+	TAME(nic->device);
+	TAME(nic->driver);
+}
+
+static void tame_warnings(struct record_warnings *warnings)
+{
+	for (size_t i = 0; i < WARNINGS_KEPT; i++) {
+		TAME(warnings->entries[i].provider);
+		TAME(warnings->entries[i].function);
+		TAME(warnings->entries[i].text);
+	}
+}
+
 /* Blocks of a type from a later release pass, and are then never looked at. */
 static bool check_block(void *block, enum block_type type, size_t size)
 {
@@ -230,6 +266,17 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		return ((const struct record_mpi_tally *)block)->signature.call < MPI_CALL_COUNT;
 	case BLOCK_MPI_ERROR:
 		return check_mpi_error(block);
+	case BLOCK_SETTING:
+		return check_setting(block);
+	case BLOCK_LIMITS:
+		tame_limits(block);
+		return true;
+	case BLOCK_UNUSED_NIC:
+		tame_unused_nic(block);
+		return true;
+	case BLOCK_WARNINGS:
+		tame_warnings(block);
+		return true;
 	default:
 		return true;
 	}

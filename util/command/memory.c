@@ -92,3 +92,13 @@ size_t coalesce(void *array, size_t count, size_t size, int (*compare)(const voi
 	}
 	return (size_t)(kept - first) / size + 1;
 }
+
+void word_list_add(char **list, const char *word)
+{
+	char *before = *list;
+
+	if (text_list_find(before, ' ', word) >= 0)
+		return;
+	*list = before ? must_format("%s %s", before, word) : must_format("%s", word);
+	free(before);
+}

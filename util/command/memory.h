@@ -12,6 +12,8 @@ void *must_exist(void *pointer);
 void *must_calloc(size_t count, size_t size);
 char *must_format(const char *format, ...) PRINTF(1, 2);
 char *must_vformat(const char *format, va_list args) PRINTF(1, 0);
+/* Adds a word to a list such as "a b", which may be NULL, unless it is there. */
+void word_list_add(char **list, const char *word);
 /* Makes room for one more element in an array that only grows this way, and returns it zeroed. */
 void *array_push(void *array_pointer, size_t *count, size_t size);
 #define PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))

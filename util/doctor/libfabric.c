@@ -7,9 +7,10 @@
 #include <rdma/fabric.h>
 
 #include "src/text/text.h"
-#include "util/doctor/doctor.h"
-#include "util/doctor/probe.h"
+#include "util/doctor/checks.h"
+#include "util/doctor/verdicts.h"
 #include "util/system/install.h"
+#include "util/system/probe.h"
 
 #define OLDEST_LIBFABRIC "1.15"
 
@@ -33,10 +34,8 @@ static bool check_library(const struct fabric_probe *probe)
 static void check_providers(const struct fabric_probe *probe)
 {
 	const char *chosen = getenv("FI_PROVIDER");
-	char *names = NULL;
+	char *names = probe_provider_names(probe);
 
-	for (size_t i = 0; i < probe->domain_count; i++)
-		doctor_list(&names, probe->domains[i].provider);
 	if (names) {
 		doctor_find(VERDICT_OK, "providers", "%s", names);
 	} else if (chosen) {
@@ -69,7 +68,7 @@ static void check_modules(void)
 			doctor_fix(
 				"install what is missing, or build and install fiscope again here");
 		} else {
-			doctor_list(&loaded, hooks[i]);
+			word_list_add(&loaded, hooks[i]);
 		}
 		free(problem);
 	}
@@ -137,18 +136,15 @@ static void check_by_hand(const char *provider_path)
 	probe_free(&probe);
 }
 
-void check_libfabric(void)
+void check_libfabric(const struct fabric_probe *probe)
 {
 	char *provider_path = install_provider_path((char *[]){ "mpiexec", NULL });
-	struct fabric_probe probe;
 
-	probe_domains(&probe);
-	if (check_library(&probe)) {
-		check_providers(&probe);
+	if (check_library(probe)) {
+		check_providers(probe);
 		check_modules();
 		if (check_under_run(provider_path))
 			check_by_hand(provider_path);
 	}
-	probe_free(&probe);
 	free(provider_path);
 }

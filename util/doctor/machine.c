@@ -11,8 +11,12 @@
 
 #include "src/system/system.h"
 #include "src/text/text.h"
-#include "util/doctor/doctor.h"
+#include "util/doctor/checks.h"
+#include "util/doctor/verdicts.h"
 #include "util/nics/choice.h"
+#include "util/system/helper.h"
+#include "util/system/install.h"
+#include "util/system/mpi.h"
 
 #define PORTS_NAMED 4
 #define AMPLE_LOCKED_MEMORY (1ULL << 30)
@@ -46,7 +50,7 @@ static bool check_ports(void)
 		char *name = must_format("%s/%u", ports[i].name, ports[i].port);
 
 		if (nic_is_active(&ports[i]))
-			doctor_list(&names, active++ < PORTS_NAMED ? name : "...");
+			word_list_add(&names, active++ < PORTS_NAMED ? name : "...");
 		free(name);
 	}
 	if (active) {
@@ -152,10 +156,32 @@ static void check_lttng(void)
 	free(client);
 }
 
+/* The helper is built only where libdw is, and needs it where the report is made. */
+static void check_symbols(void)
+{
+	char *path = must_format("%s/fiscope-symbolize", install_helper_dir()), *problem;
+
+	free(helper_output("symbolize", NULL, "", &problem));
+	if (!problem) {
+		doctor_find(VERDICT_OK, "source lines", "reports can name functions and lines");
+	} else if (access(path, F_OK)) {
+		doctor_find(VERDICT_WARN, "source lines",
+			    "this build lacks libdw, so reports name no function or line");
+		doctor_fix("install libdw-dev (or elfutils-devel), and build fiscope again");
+	} else {
+		doctor_find(VERDICT_WARN, "source lines", "reports name no function or line: %s",
+			    problem);
+		doctor_fix("install libdw1 (or elfutils-libs), or make reports on another host");
+	}
+	free(problem);
+	free(path);
+}
+
 void check_machine(void)
 {
 	check_locked_memory(check_ports());
 	check_clock();
 	check_pmu();
 	check_lttng();
+	check_symbols();
 }

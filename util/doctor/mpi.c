@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Whether the MPI on the path will use libfabric at all. */
+/* Whether the MPI on the path can be profiled, and how much of its traffic libfabric will see. */
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "src/job/settings.h"
 #include "src/text/text.h"
-#include "util/doctor/doctor.h"
-#include "util/doctor/probe.h"
+#include "util/doctor/checks.h"
+#include "util/doctor/verdicts.h"
+#include "util/system/install.h"
+#include "util/system/mpi.h"
+#include "util/system/probe.h"
 
-#define TOPIC "MPI"
+#define TOPIC "MPI traffic"
 #define VALUE_SIZE 128
 
 /* The rest of the line that holds the label; "" if none does. */
@@ -41,7 +46,7 @@ static void add_assignment(const char *name, const char *value, void *line)
 
 	text_quote(quoted, sizeof(quoted), value);
 	assignment = must_format("%s=%s", name, quoted);
-	doctor_list(line, assignment);
+	word_list_add(line, assignment);
 	free(assignment);
 }
 
@@ -53,7 +58,9 @@ static void advise(const char *launcher, unsigned int families)
 	if (mpi_is_open_mpi_4(command))
 		families |= MPI_OPEN_MPI_4;
 	mpi_each_libfabric_setting(families, command, add_assignment, &line);
-	doctor_fix("export %s  # or use fiscope run --via-libfabric", line);
+	doctor_fix(
+		"export %s  # only for rules, or libfabric's view of every message; it slows the job",
+		line);
 	free(line);
 }
 
@@ -74,21 +81,21 @@ static void check_open_mpi(const char *launcher)
 	value_after(mtl, info, "mca:mtl:base:param:mtl:value:");
 	value_after(pml, info, "mca:pml:base:param:pml:value:");
 	if (!info) {
-		doctor_find(VERDICT_WARN, TOPIC, "Open MPI, but the ompi_info beside %s fails",
+		doctor_find(VERDICT_NOTE, TOPIC, "Open MPI, but the ompi_info beside %s fails",
 			    launcher);
 		advise(launcher, MPI_OPEN_MPI);
 	} else if (*mtl &&
 		   (*mtl == '^') == (text_list_find(mtl + (*mtl == '^'), ',', "ofi") >= 0)) {
-		doctor_find(VERDICT_WARN, TOPIC,
+		doctor_find(VERDICT_NOTE, TOPIC,
 			    "Open MPI %s will not use libfabric: it is switched off (mtl = %s)",
 			    version, mtl);
 		advise(launcher, MPI_OPEN_MPI);
 	} else if (!strstr(info, "mca:mtl:ofi:")) {
-		doctor_find(VERDICT_WARN, TOPIC, "Open MPI %s was built without libfabric",
+		doctor_find(VERDICT_NOTE, TOPIC, "Open MPI %s was built without libfabric",
 			    version);
 		doctor_fix("use an Open MPI that was configured --with-ofi");
 	} else if (strcmp(pml, "cm") != 0 || strcmp(mtl, "ofi") != 0) {
-		doctor_find(VERDICT_WARN, TOPIC,
+		doctor_find(VERDICT_NOTE, TOPIC,
 			    "Open MPI %s has libfabric, but may prefer UCX or shared memory",
 			    version);
 		advise(launcher, MPI_OPEN_MPI);
@@ -106,20 +113,20 @@ static void check_mpich(const char *launcher)
 	value_after(version, info, "Version:");
 	value_after(device, info, "Device:");
 	if (!info) {
-		doctor_find(VERDICT_WARN, TOPIC, "MPICH, but the mpichversion beside %s fails",
+		doctor_find(VERDICT_NOTE, TOPIC, "MPICH, but the mpichversion beside %s fails",
 			    launcher);
 		advise(launcher, MPI_MPICH);
 	} else if (!strstr(device, "ofi")) {
-		doctor_find(VERDICT_WARN, TOPIC, "MPICH %s was built without libfabric (device %s)",
+		doctor_find(VERDICT_NOTE, TOPIC, "MPICH %s was built without libfabric (device %s)",
 			    version, device);
 		doctor_fix("use an MPICH that was configured --with-device=ch4:ofi");
 	} else if (getenv("MPIR_CVAR_CH4_NETMOD") ? !is_set_to("MPIR_CVAR_CH4_NETMOD", "ofi") :
 						    !strstr(device, ":ofi")) {
-		doctor_find(VERDICT_WARN, TOPIC, "MPICH %s has libfabric, but will use UCX",
+		doctor_find(VERDICT_NOTE, TOPIC, "MPICH %s has libfabric, but will use UCX",
 			    version);
 		advise(launcher, MPI_MPICH);
 	} else if (!is_set_to("MPIR_CVAR_NOLOCAL", "1|on|yes|true")) {
-		doctor_find(VERDICT_WARN, TOPIC, "MPICH %s will use libfabric only between nodes",
+		doctor_find(VERDICT_NOTE, TOPIC, "MPICH %s will use libfabric only between nodes",
 			    version);
 		advise(launcher, MPI_MPICH);
 	} else {
@@ -134,7 +141,7 @@ static void check_intel_mpi(const char *launcher)
 		doctor_find(VERDICT_OK, TOPIC, "Intel MPI will use libfabric");
 		return;
 	}
-	doctor_find(VERDICT_WARN, TOPIC, "Intel MPI will use libfabric only between nodes");
+	doctor_find(VERDICT_NOTE, TOPIC, "Intel MPI will use libfabric only between nodes");
 	advise(launcher, MPI_INTEL);
 }
 
@@ -162,27 +169,59 @@ static void check_bundled_libfabric(const char *launcher)
 	free(bundled);
 }
 
+static void check_profile(const char *name, const char *launcher)
+{
+	char *preload = must_format("%s/../fiscope/preload.so", install_hook_dir());
+
+	if (!setting_value(SETTING_PERF_MPI)) {
+		doctor_find(VERDICT_WARN, "MPI",
+			    "%s, but FI_PERF_MPI=0 leaves its calls unrecorded", name);
+		doctor_fix("unset FI_PERF_MPI");
+	} else if (access(preload, R_OK) || strpbrk(preload, " :")) {
+		doctor_find(
+			VERDICT_WARN, "MPI",
+			"%s is recorded only if it uses libfabric, since %s cannot be preloaded",
+			name, preload);
+		doctor_fix("install fiscope again, under a path with no space or colon");
+	} else {
+		doctor_find(VERDICT_OK, "MPI", "%s; 'fiscope run -- %s ...' profiles it as it is",
+			    name, basename(launcher));
+	}
+	free(preload);
+}
+
 void check_mpi(void)
 {
+	static const struct family {
+		const char *banner;
+		const char *name;
+		void (*check_traffic)(const char *launcher);
+	} families[] = {
+		{ "Open MPI", "Open MPI", check_open_mpi },
+		{ "OpenRTE", "Open MPI", check_open_mpi },
+		{ "Intel(R) MPI", "Intel MPI", check_intel_mpi },
+		{ "HYDRA", "MPICH", check_mpich },
+	};
 	char *launcher = find_program("mpirun"), *banner;
+	const struct family *family = NULL;
 
 	if (!launcher)
 		launcher = find_program("mpiexec");
 	if (!launcher) {
-		doctor_find(VERDICT_NOTE, TOPIC, "no mpirun or mpiexec on the path");
+		doctor_find(VERDICT_NOTE, "MPI", "no mpirun or mpiexec on the path");
 		doctor_fix("load your site's MPI module, or install openmpi-bin");
 		return;
 	}
 	banner = probe_program((const char *[]){ launcher, "--version", NULL });
-	if (banner && (strstr(banner, "Open MPI") || strstr(banner, "OpenRTE"))) {
-		check_open_mpi(launcher);
-	} else if (banner && strstr(banner, "Intel(R) MPI")) {
-		check_intel_mpi(launcher);
-	} else if (banner && strstr(banner, "HYDRA")) {
-		check_mpich(launcher);
+	for (size_t i = 0; banner && !family && i < ARRAY_SIZE(families); i++)
+		family = strstr(banner, families[i].banner) ? &families[i] : NULL;
+	if (family) {
+		check_profile(family->name, launcher);
+		family->check_traffic(launcher);
 	} else {
-		doctor_find(VERDICT_NOTE, TOPIC, "%s is no MPI that fiscope knows", launcher);
-		doctor_fix("try a small job under fiscope run, which says if it used no libfabric");
+		doctor_find(VERDICT_NOTE, "MPI", "%s is no launcher that fiscope knows", launcher);
+		doctor_fix(
+			"try a small job under fiscope run, which says what it could not record");
 	}
 	check_bundled_libfabric(launcher);
 	free(banner);

@@ -7,6 +7,7 @@ libreport_la_SOURCES += \
 	util/findings/deaths.h \
 	util/findings/died_first.c \
 	util/findings/eagain_streak.c \
+	util/findings/efa_errors.c \
 	util/findings/evidence.c \
 	util/findings/failures.c \
 	util/findings/findings.c \
@@ -15,12 +16,14 @@ libreport_la_SOURCES += \
 	util/findings/growth.c \
 	util/findings/hangs.c \
 	util/findings/hook_warnings.c \
+	util/findings/near_limit.c \
 	util/findings/nics.c \
 	util/findings/phrases.c \
 	util/findings/phrases.h \
 	util/findings/polling_gap.c \
 	util/findings/port_flapped.c \
 	util/findings/port_retries.c \
+	util/findings/provider_warnings.c \
 	util/findings/rails.c \
 	util/findings/rank_status.c \
 	util/findings/rank_status.h \
@@ -29,6 +32,8 @@ libreport_la_SOURCES += \
 	util/findings/rules.c \
 	util/findings/silent_nodes.c \
 	util/findings/slow_links.c \
+	util/findings/slow_provider.c \
+	util/findings/slow_start.c \
 	util/findings/stopped_rank.c \
 	util/findings/straggler.c \
 	util/findings/straggler_unsampled.c \
@@ -37,6 +42,7 @@ libreport_la_SOURCES += \
 	util/findings/suspects.h \
 	util/findings/unclosed_objects.c \
 	util/findings/unreceived.c \
+	util/findings/variables.c \
 	util/findings/wait_graph.c \
 	util/findings/wait_graph.h \
 	util/findings/wait_phrases.c \

@@ -15,6 +15,13 @@ static bool counts_retries(const struct port_counter *counter)
 	return counter->kind == NIC_COUNTER_RESENT || counter->kind == NIC_COUNTER_NO_BUFFER;
 }
 
+static void add_ranks_of_host(struct finding *finding, const struct job *job, const char *host)
+{
+	for (size_t i = 0; i < job->process_count; i++)
+		if (!strcmp(job_nth(job, i)->host, host))
+			finding_add_rank(finding, job_nth(job, i)->rank);
+}
+
 void find_port_retries(const struct job *job, struct findings *findings)
 {
 	const struct port_counter *worst = NULL;
@@ -44,7 +51,35 @@ void find_port_retries(const struct job *job, struct findings *findings)
 	else
 		finding_advise(finding,
 			       "Look for loss: check the cable, the switch and flow control.");
-	for (size_t i = 0; i < job->process_count; i++)
-		if (!strcmp(job_nth(job, i)->host, worst->host))
-			finding_add_rank(finding, job_nth(job, i)->rank);
+	add_ranks_of_host(finding, job, worst->host);
+}
+
+/* One time-out stalls its message for far longer than any transfer takes, so each one counts. */
+void find_network_timeouts(const struct job *job, struct findings *findings)
+{
+	const struct port_counter *worst = NULL;
+	struct finding *finding;
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < job->ports->count; i++) {
+		const struct port_counter *counter = job->ports->list[i];
+
+		if (counter->kind != NIC_COUNTER_TIMEOUT || !change_of(counter))
+			continue;
+		total += change_of(counter);
+		if (!worst || change_of(counter) > change_of(worst))
+			worst = counter;
+	}
+	if (!worst)
+		return;
+	finding =
+		finding_add(findings, "network-timeouts",
+			    "Slingshot counted %s, after each of which a packet was sent again. "
+			    "%s rose by %s on %s of %s, though other jobs on that host count too.",
+			    phrase_count(total, "time-out").text, worst->span.name,
+			    words_of_count(change_of(worst)).text, worst->span.device, worst->host);
+	finding_advise(finding,
+		       "The cause is a link or congestion, and not a setting. If the run was "
+		       "slow, report that node and the time to the site.");
+	add_ranks_of_host(finding, job, worst->host);
 }

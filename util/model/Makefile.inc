@@ -27,6 +27,8 @@ libreport_la_SOURCES += \
 	util/model/latencies.h \
 	util/model/libraries.c \
 	util/model/libraries.h \
+	util/model/limits.c \
+	util/model/limits.h \
 	util/model/link_detail.c \
 	util/model/memories.c \
 	util/model/memories.h \
@@ -46,6 +48,8 @@ libreport_la_SOURCES += \
 	util/model/ops.c \
 	util/model/ops.h \
 	util/model/parts.def \
+	util/model/peer_errors.c \
+	util/model/peer_errors.h \
 	util/model/peers.c \
 	util/model/peers.h \
 	util/model/pending.c \
@@ -73,6 +77,8 @@ libreport_la_SOURCES += \
 	util/model/stacks.h \
 	util/model/stalls.c \
 	util/model/stalls.h \
+	util/model/startups.c \
+	util/model/startups.h \
 	util/model/strays.c \
 	util/model/strays.h \
 	util/model/symbols.c \
@@ -84,5 +90,9 @@ libreport_la_SOURCES += \
 	util/model/traffic.h \
 	util/model/troubles.c \
 	util/model/troubles.h \
+	util/model/variables.c \
+	util/model/variables.h \
+	util/model/warnings.c \
+	util/model/warnings.h \
 	util/model/vitals.c \
 	util/model/vitals.h

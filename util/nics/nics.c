@@ -3,8 +3,8 @@
 
 #include "src/text/text.h"
 #include "util/command/command.h"
-#include "util/doctor/probe.h"
 #include "util/nics/choice.h"
+#include "util/system/probe.h"
 #include "util/table/formats.h"
 
 static const char usage[] =

@@ -3,6 +3,8 @@ fiscope_SOURCES += \
 	util/report/attach.c \
 	util/report/attach.h \
 	util/report/diff.c \
+	util/report/diff_settings.c \
+	util/report/diff_settings.h \
 	util/report/diff_times.c \
 	util/report/diff_times.h \
 	util/report/pending.c \

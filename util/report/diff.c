@@ -8,6 +8,7 @@
 #include "src/text/text.h"
 #include "util/model/ops.h"
 #include "util/model/shares.h"
+#include "util/report/diff_settings.h"
 #include "util/report/diff_times.h"
 #include "util/table/formats.h"
 #include "util/views/prose.h"
@@ -320,6 +321,7 @@ static void print_text(const struct diff *diff)
 		puts(verdict);
 		free(verdict);
 	}
+	table_print_text(&setting_changes_table, diff->runs, NULL, stdout);
 	table_print_text(&time_changes_table, &diff->times, NULL, stdout);
 	print_findings(only_in(diff, 1), "New findings");
 	print_findings(only_in(diff, 0), "Findings that are gone");
@@ -334,6 +336,7 @@ static void print_json(const struct diff *diff)
 	json_uint(&json, "schema", JSON_SCHEMA);
 	json_uint(&json, "regressions", diff->regressions);
 	table_print_json(&time_changes_table, &diff->times, &json);
+	table_print_json(&setting_changes_table, diff->runs, &json);
 	table_print_json(&changes_table, diff, &json);
 	json_findings(only_in(diff, 1), "new_findings", &json);
 	json_findings(only_in(diff, 0), "gone_findings", &json);

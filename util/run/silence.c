@@ -1,17 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What to tell the user of a job that sent nothing through libfabric. */
+/* What to tell the user of a job that left no record, or sent nothing through libfabric. */
 
 #include <errno.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "src/record/format.h"
+#include "src/job/settings.h"
+#include "src/record/setup.h"
+#include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/run/run.h"
 #include "util/system/install.h"
+#include "util/system/probe.h"
+
+#define WARNINGS_QUOTED 5
+
+static char start_log_path[] = "/dev/shm/fiscope-start-XXXXXX";
+static char *start_log; /* its text, once the job has ended; NULL if none could be kept */
 
 static void print_word(const char *word)
 {
@@ -64,18 +72,143 @@ void run_advise_libfabric(const struct run *run)
 	}
 }
 
+struct start {
+	char *programs; /* that started libfabric; NULL if none did */
+	const char **warnings;
+	size_t warning_count;
+};
+
+static struct start parse_start_log(void)
+{
+	struct start start = { 0 };
+
+	for (char *rest = start_log, *line; (line = strsep(&rest, "\n"));) {
+		const char *kind = strsep(&line, "\t");
+
+		if (!line)
+			continue;
+		text_make_printable(line);
+		if (!strcmp(kind, "program"))
+			word_list_add(&start.programs, line);
+		else
+			*PUSH(start.warnings, start.warning_count) = line;
+	}
+	return start;
+}
+
+/* Only the program knows what it asked fi_getinfo() for, but FI_PROVIDER can be tried again. */
+static void list_providers(void)
+{
+	const char *chosen = getenv("FI_PROVIDER");
+	struct fabric_probe probe;
+	char *names;
+
+	probe_domains(&probe);
+	if (chosen && !probe.domain_count && !probe.problem) {
+		say("no provider matches FI_PROVIDER=%s", chosen);
+		probe_free(&probe);
+		probe_all_domains(&probe);
+		chosen = NULL;
+	} else {
+		say("if it needed one, no provider matched what it asked fi_getinfo() for; "
+		    "FI_LOG_LEVEL=info tells why each declined");
+	}
+	names = probe_provider_names(&probe);
+	if (names)
+		say("the providers of %s on this host%s%s: %s", probe.path,
+		    chosen ? ", under FI_PROVIDER=" : "", chosen ? chosen : "", names);
+	else if (!probe.problem)
+		say("no provider of %s finds a device on this host", probe.path);
+	free(names);
+	probe_free(&probe);
+}
+
+/* Providers that find no device warn in every job, so they count only if somebody asked for them. */
+static bool was_asked_for(const struct start *start, const char *warning)
+{
+	char *provider = must_format("%.*s", (int)strcspn(warning, ":"), warning);
+	char *refusal = must_format("core: fi_getinfo: provider %s returned", provider);
+	bool was = !strcmp(provider, "core") ||
+		   text_list_find(getenv("FI_PROVIDER"), ',', provider) >= 0;
+
+	for (size_t i = 0; i < start->warning_count; i++)
+		was |= !strncmp(start->warnings[i], refusal, strlen(refusal));
+	free(refusal);
+	free(provider);
+	return was;
+}
+
+static void explain_no_fabric(const struct start *start)
+{
+	say("nothing was recorded: %s started libfabric, but opened no fabric", start->programs);
+	for (size_t i = 0, quoted = 0; i < start->warning_count && quoted < WARNINGS_QUOTED; i++) {
+		if (was_asked_for(start, start->warnings[i])) {
+			say("libfabric had warned: %s", start->warnings[i]);
+			quoted++;
+		}
+	}
+	list_providers();
+}
+
+static void explain_no_start(const struct run *run)
+{
+	if (!setting_value(SETTING_PERF_MPI)) {
+		say("nothing was recorded: no process opened a libfabric fabric, and FI_PERF_MPI=0 "
+		    "leaves MPI's calls alone");
+		run_advise_libfabric(run);
+		return;
+	}
+	say("nothing was recorded: no process called MPI_Init or opened a libfabric fabric with the "
+	    "hook loaded");
+	if (run->status)
+		say("the command ended with status %d, perhaps before it got that far",
+		    run->status);
+	else
+		say("a program that is linked statically loads no hook, nor does one that is not handed "
+		    "FI_HOOK and LD_PRELOAD; 'fiscope doctor' checks this machine");
+}
+
 void run_explain_no_records(const struct run *run)
 {
 	char *problem = install_check_hook("perf");
+	struct start start = parse_start_log();
 
 	if (!run->wraps_a_rank)
 		rmdir(run->dir);
 	if (problem) {
 		say("nothing was recorded, because the perf hook did not load: %s", problem);
 		say("run 'fiscope doctor' for the fix");
+	} else if (start.programs) {
+		explain_no_fabric(&start);
 	} else {
-		say("nothing was recorded: no process opened a libfabric fabric with the hook loaded");
-		run_advise_libfabric(run);
+		explain_no_start(run);
 	}
+	free(start.warnings);
+	free(start.programs);
 	free(problem);
 }
+
+/* The job runs just as well without the log. */
+static int make_start_log(struct run *run, const struct run_option *options UNUSED)
+{
+	int fd = run->wraps_a_rank && run->launcher.rank ? -1 : mkostemp(start_log_path, O_CLOEXEC);
+
+	if (fd < 0) {
+		*start_log_path = '\0';
+		return 0;
+	}
+	close(fd);
+	setenv(START_LOG_VARIABLE, start_log_path, 1);
+	return 0;
+}
+
+static void take_start_log(struct run *run UNUSED)
+{
+	if (!*start_log_path)
+		return;
+	start_log = must_calloc(START_LOG_LIMIT, 1);
+	read_small_file(start_log, START_LOG_LIMIT, "%s", start_log_path);
+	unlink(start_log_path);
+}
+
+RUN_STEP(.prepare = make_start_log, .finish = take_start_log)

@@ -35,6 +35,7 @@ libreport_la_SOURCES += \
 	util/views/report.c \
 	util/views/report.h \
 	util/views/rules.c \
+	util/views/setup.c \
 	util/views/sites.c \
 	util/views/tables.def \
 	util/views/tables.h \

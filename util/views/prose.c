@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "util/findings/phrases.h"
+#include "util/model/startups.h"
 
 #define WIDEST_PROSE 100
 #define NARROWEST_PROSE 40
@@ -82,14 +83,27 @@ static struct phrase phrase_libraries(const struct job *job)
 	return phrase;
 }
 
+/* That of the process that lived longest. */
+static struct phrase phrase_lifetime(const struct job *job)
+{
+	struct phrase phrase = { "" };
+	size_t longest = 0;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		if (process_lifetime(job, i) > process_lifetime(job, longest))
+			longest = i;
+	phrase_append(&phrase, "%s", words_of_ns(process_lifetime(job, longest)).text);
+	if (job->startups->list[longest].ns)
+		phrase_append(&phrase, " with %s of start-up",
+			      words_of_ns(job->startups->list[longest].ns).text);
+	return phrase;
+}
+
 char *job_summary(const struct job *job)
 {
 	static const char *const conditions[] = { "running", "stopped", "killed", "unknown" };
-	uint64_t longest = 0;
 	char counts[96] = "";
 
-	for (size_t i = 0; i < job->process_count; i++)
-		longest = max_u64(longest, job->processes[i].duration);
 	for (size_t kind = 0; kind < ARRAY_SIZE(conditions); kind++) {
 		size_t count = 0, len = strlen(counts);
 
@@ -101,7 +115,7 @@ char *job_summary(const struct job *job)
 	}
 	return must_format("%zu process%s %s, %s%s%s%s", job->process_count,
 			   job->process_count == 1 ? "" : "es", phrase_libraries(job).text,
-			   words_of_ns(longest).text, counts, phrase_endings(job).text,
+			   phrase_lifetime(job).text, counts, phrase_endings(job).text,
 			   job_mpi_traits(job) & MPI_VIA_LIBFABRIC ?
 				   "; MPI rerouted by --via-libfabric, which changes its times" :
 				   "");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "util/doctor/probe.h"
+#include "util/system/probe.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -49,8 +49,23 @@ static struct fi_info *list_infos(int fd, uint64_t flags)
 	return getinfo(version(), NULL, NULL, flags, NULL, &infos) ? NULL : infos;
 }
 
-static void ask_domains(int fd, const void *arg UNUSED)
+/* Some providers define their variables only once they have been asked for domains. */
+static void list_variables(int fd)
 {
+	__typeof__(fi_getparams) *getparams = dlsym(RTLD_DEFAULT, "fi_getparams");
+	struct fi_param *params;
+	int count;
+
+	if (!getparams || getparams(&params, &count))
+		return;
+	for (int i = 0; i < count; i++)
+		dprintf(fd, "variable\t%s\n", params[i].name);
+}
+
+static void ask_domains(int fd, const void *without_variable)
+{
+	if (without_variable)
+		unsetenv(without_variable);
 	unsetenv("FI_HOOK");
 	for (const struct fi_info *info = list_infos(fd, 0); info; info = info->next) {
 		const struct fi_device_attr *device = info->nic ? info->nic->device_attr : NULL;
@@ -59,6 +74,7 @@ static void ask_domains(int fd, const void *arg UNUSED)
 			info->domain_attr->name ? info->domain_attr->name : "",
 			device && device->name ? device->name : "");
 	}
+	list_variables(fd);
 }
 
 static int tell_of_module(struct dl_phdr_info *loaded, size_t size UNUSED, void *fd)
@@ -104,6 +120,8 @@ static void take_line(struct fabric_probe *probe, char *line)
 		probe->version = fields[2];
 	} else if (!strcmp(fields[0], "domain")) {
 		add_domain(probe, (struct probed_domain){ fields[1], fields[2], fields[3] });
+	} else if (!strcmp(fields[0], "variable")) {
+		*PUSH(probe->variables, probe->variable_count) = fields[1];
 	} else if (!strcmp(fields[0], "module")) {
 		probe->perf_module = fields[1];
 	} else if (!strcmp(fields[0], "provider")) {
@@ -125,6 +143,28 @@ void probe_domains(struct fabric_probe *probe)
 	take_answer(probe, answer_of(ask_domains, NULL));
 }
 
+void probe_all_domains(struct fabric_probe *probe)
+{
+	take_answer(probe, answer_of(ask_domains, "FI_PROVIDER"));
+}
+
+char *probe_provider_names(const struct fabric_probe *probe)
+{
+	char *names = NULL;
+
+	for (size_t i = 0; i < probe->domain_count; i++)
+		word_list_add(&names, probe->domains[i].provider);
+	return names;
+}
+
+bool probe_defines(const struct fabric_probe *probe, const char *variable)
+{
+	for (size_t i = 0; i < probe->variable_count; i++)
+		if (!strcmp(probe->variables[i], variable))
+			return true;
+	return false;
+}
+
 void probe_perf_hook(struct fabric_probe *probe, const char *provider_path)
 {
 	take_answer(probe, answer_of(ask_perf_hook, provider_path));
@@ -133,5 +173,6 @@ void probe_perf_hook(struct fabric_probe *probe, const char *provider_path)
 void probe_free(struct fabric_probe *probe)
 {
 	free(probe->domains);
+	free(probe->variables);
 	free(probe->text);
 }

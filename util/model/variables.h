@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_VARIABLES_H
+#define UTIL_MODEL_VARIABLES_H
+
+/* The FI_ variables that the processes ran with. */
+
+#include "src/record/setup.h"
+#include "util/model/job.h"
+
+/* One value of one variable. */
+struct variable {
+	char *name;
+	char *value;
+	enum setting_status status; /* defined if any of the processes' libfabrics defines it */
+	size_t *processes; /* in rising order */
+	size_t process_count;
+};
+
+struct variables {
+	struct map by_text;
+	struct variable **list; /* by name, and then the commonest value first */
+	size_t count;
+	bool *recorded; /* for each process: older records hold no variables */
+	size_t recorded_count;
+};
+
+/* The values of one name lie together in the list. Returns the first, and how many there are. */
+struct variable **variables_named(const struct job *job, const char *name, size_t *count);
+bool variable_is_set_in(const struct variable *variable, size_t process);
+/* NULL if the process did not have it set. */
+const char *variable_value(const struct job *job, size_t process, const char *name);
+
+#endif
