@@ -36,7 +36,7 @@ def test_one_option_records_messages_collectives_and_windows(job, name):
     assert sent[MESSAGE] >= 2 * ROUNDS and sent[COLLECTIVE] >= ROUNDS
     windows_bypass = name == "openmpi-5"
     assert (sent[WINDOW] < 2 * ROUNDS) == windows_bypass
-    assert ("partial-bypass" in report.finding_ids()) == windows_bypass
+    assert sum(pair["count"] for pair in report["mpi_peers"]) >= 4 * ROUNDS
 
 
 @pytest.mark.parametrize("name", ["openmpi", "impi"])
@@ -78,5 +78,4 @@ def test_intel_mpi_by_the_documented_variables_has_its_tags_decoded(job):
     found = wait_until(envelopes)
     assert (found[1]["tag"], found[1]["communicator"], found[1]["source"]) == (42, 0, 1)
     assert found[None]["communicator"] > 0
-    (finding,) = [entry for entry in job.report()["findings"] if entry["id"] == "partial-bypass"]
-    assert "collectives" in finding["text"]
+    assert "partial-bypass" not in job.report().finding_ids()

@@ -93,7 +93,7 @@ def test_an_unprepared_batch_job_gets_one_summary_of_its_steps(cluster, app):
     assert [line for line in summary.splitlines() if line.startswith("==")] == [
         f"== {number}.0", f"== {number}.1"]
     assert "4 processes" in summary and "3 processes" in summary
-    assert "partial-bypass" in cluster.report(number, 0).finding_ids()
+    assert any(pair["same_node"] for pair in cluster.report(number, 0)["mpi_peers"])
     assert [rank["host"] for rank in cluster.report(number, 1)["ranks"]] == ["n1", "n2", "n3"]
     assert (cluster.job.cwd / f"slurm-{number}.out").read_text() == ""
     wait_until(lambda: not old.exists())

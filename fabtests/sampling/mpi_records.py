@@ -29,8 +29,8 @@ CALLS = call_numbers()
 
 # A call follows so many milliseconds outside MPI, and lasts so many. Its path is frames of the form
 # MODULE:CALLEE:FUNCTION:LINE, innermost first. With ends=False, the record is written during it.
-Call = collections.namedtuple("Call", "outside inside name path peer sent ends",
-                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NO_PEER, 8, True])
+Call = collections.namedtuple("Call", "outside inside name path peer sent ends received",
+                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NO_PEER, 8, True, 0])
 
 
 @functools.cache
@@ -88,7 +88,7 @@ class Thread:
         self.calls += 1
         if call.ends:
             self.ns += self.now - began
-            site.update(ns=self.now - began, sent=call.sent)
+            site.update(ns=self.now - began, sent=call.sent, received=call.received)
 
     def blocks(self, tid):
         fixed = struct.pack("Ii5QII4Q32x", self.number, tid, self.calls, self.ns, 0, 0, 0, 0, 0,
@@ -119,7 +119,7 @@ def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, a
         for (thread, name, path), site in sites.items():
             frames = [names.locate(frame) for frame in path.split()]
             blocks.append(block(SITE, struct.pack(
-                f"13QIIHHI{len(frames)}Q", site["count"], site["ns"], 0, 0, site["sent"], *[0] * 8,
+                f"13QIIHHI{len(frames)}Q", site["count"], site["ns"], 0, 0, site["sent"], site["received"], *[0] * 7,
                 site["id"], thread, CALLS[name], 0, len(frames), *frames)))
         blocks += [part for thread in threads for part in thread.blocks(pid + 1000 * (thread.number - 1))]
         blocks += [block(CHANNEL, struct.pack("I3i4Q64x", 1, peer, peer, tag, *totals)) for peer, tag, *totals in channels]

@@ -41,6 +41,12 @@ def test_times_counts_and_bytes_are_exact_where_no_sample_falls(job):
     assert [rank[f"{key}_ns"] // MS for key in ("start_up", "profiled", "communicating")] == [1000, 1000, 10]
 
 
+def test_an_exchange_counts_what_it_sent_and_a_receive_what_arrived(job):
+    forge_mpi_job(job.dir, [[Call(1, 2, "MPI_Sendrecv", sent=sent, received=64 - sent),
+                             Call(1, 1, "MPI_Recv", sent=0, received=5)] for sent in (64, 0)])
+    assert [(site["bytes"], site["received_bytes"]) for site in job.report()["sites"]] == [(64, 64), (10, 10)]
+
+
 def test_efficiency_and_the_straggler(job):
     forge_mpi_job(job.dir, uneven(4, [2]))
     report = job.report()
@@ -198,7 +204,7 @@ def test_every_format_reads_without_a_fabric(job):
     forge_traffic(job)
     text, top = job.fiscope("report", job.dir).stdout, job.fiscope("top", job.dir).stdout
     for view in text, top:
-        assert "3 processes with no fabric, Some MPI 1" in view and "31% of the time is in MPI" in view
+        assert "3 processes on 2 nodes, Some MPI 1" in view and "31% of the time is in MPI" in view
         assert re.search(r"MPI_Allreduce +solve +solve.c:20 +31% +600 +4.69 KiB .* late arrival: rank 1", view)
         assert "EAGAIN" not in view
     assert "5 KiB in 38 messages, 20% of it within nodes" in text and "libfabric carried nothing" in text

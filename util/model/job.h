@@ -123,6 +123,7 @@ const struct process *job_process_of(const struct job *job, int rank);
 uint64_t job_mpi_traits(const struct job *job);
 bool job_has_fabric(const struct job *job); /* whether any process opened a domain */
 bool job_has_mpi_layer(const struct job *job); /* attached to any process */
+size_t job_host_count(const struct job *job);
 bool job_ranks_share_a_host(const struct job *job); /* of MPI */
 /* Like process_state_name(), but also "stopped". */
 const char *process_condition(const struct process *process);

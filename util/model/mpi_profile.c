@@ -59,6 +59,13 @@ static uint64_t time_in_current_call(const struct reading *reading, uint64_t unt
 	return call ? elapsed(call->began + reading->record->header->wall_offset, until) : 0;
 }
 
+/* A call that can send counts what it sent, even on a rank that has nobody to send to. */
+static uint64_t bytes_of(const struct record_mpi_site *site)
+{
+	return site->sent_bytes || mpi_calls[site->call].traits & CALL_SENDS ? site->sent_bytes :
+									       site->received_bytes;
+}
+
 static void add_path(const struct reading *reading, const struct record_mpi_site *site)
 {
 	struct thread *thread = reading->thread;
@@ -69,7 +76,7 @@ static void add_path(const struct reading *reading, const struct record_mpi_site
 		.ns = site->ns + (is_current ? time_in_current_call(reading, thread->end) : 0),
 		.calls = { .count = site->count,
 			   .empty = site->empty,
-			   .bytes = site->sent_bytes ? site->sent_bytes : site->received_bytes,
+			   .bytes = bytes_of(site),
 			   .sent_bytes = site->sent_bytes,
 			   .received_bytes = site->received_bytes,
 			   .fabric = site->fabric },

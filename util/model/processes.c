@@ -132,6 +132,21 @@ uint64_t job_mpi_traits(const struct job *job)
 	return traits;
 }
 
+size_t job_host_count(const struct job *job)
+{
+	struct map hosts = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < job->process_count; i++) {
+		uint64_t key = hash_text(job->processes[i].host);
+
+		count += !map_get(&hosts, key);
+		must_put(&hosts, key, &job->processes[i]);
+	}
+	map_free(&hosts);
+	return count;
+}
+
 bool job_has_fabric(const struct job *job)
 {
 	for (size_t i = 0; i < job->process_count; i++)

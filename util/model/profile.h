@@ -25,7 +25,7 @@ enum time_use {
 struct call_totals {
 	uint64_t count;
 	uint64_t empty; /* tests and probes that found nothing */
-	uint64_t bytes; /* what was sent, or else what was received */
+	uint64_t bytes; /* what was sent; of a call that only receives, what was received */
 	uint64_t sent_bytes;
 	uint64_t received_bytes;
 	struct record_mpi_usage fabric;

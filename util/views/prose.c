@@ -75,7 +75,7 @@ static struct phrase phrase_libraries(const struct job *job)
 			      FI_MAJOR(fabric->libfabric_version),
 			      FI_MINOR(fabric->libfabric_version));
 	else
-		phrase_append(&phrase, "with no fabric");
+		phrase_append(&phrase, "on %s", phrase_count(job_host_count(job), "node").text);
 	if (mpi)
 		phrase_append(&phrase, ", %s", mpi->mpi_library);
 	if (mpi && *mpi->mpi_transport)

@@ -74,9 +74,13 @@ static void print_outcome(const struct report *report, FILE *out)
 	fputs(".\n", out);
 }
 
-static void print_efficiency(const struct shares *shares, FILE *out)
+/* That of a job which is stuck says only how long it has been. */
+static void print_efficiency(const struct report *report, FILE *out)
 {
-	if (shares->is_exact && shares->process_count > 1)
+	const struct finding *worst = gravest(&report->findings);
+	const struct shares *shares = report->job.shares;
+
+	if (shares->is_exact && shares->process_count > 1 && !(worst && worst->kind == KIND_HANG))
 		fprintf(out,
 			"Parallel efficiency is %.0f%%: load balance %.0f%%, communication %.0f%%.\n",
 			100 * shares->efficiency.parallel, 100 * shares->efficiency.load_balance,
@@ -104,21 +108,14 @@ static void print_mpi_traffic(const struct job *job, FILE *out)
 	fputs(end_of_traffic(job), out);
 }
 
-static bool is_on_one_host(const struct job *job)
-{
-	for (size_t i = 1; i < job->process_count; i++)
-		if (strcmp(job->processes[i].host, job->processes[0].host) != 0)
-			return false;
-	return true;
-}
-
 static void print_other_carrier(const struct job *job, FILE *out)
 {
 	if (job_has_mpi_layer(job) && job->process_count > 1 &&
 	    !filter_is_set(&job->options.filter))
 		fprintf(out, "libfabric carried nothing: MPI used %s.\n",
-			is_on_one_host(job) ? "its own transport within the node" :
-					      "other transports, such as UCX and shared memory");
+			job_host_count(job) == 1 ?
+				"its own transport within the node" :
+				"other transports, such as UCX and shared memory");
 }
 
 static void print_traffic(const struct job *job, FILE *out)
@@ -159,7 +156,7 @@ char *report_verdict(const struct report *report)
 	print_outcome(report, out);
 	if (shares)
 		fprintf(out, "%s\n", shares);
-	print_efficiency(report->job.shares, out);
+	print_efficiency(report, out);
 	print_mpi_traffic(&report->job, out);
 	print_traffic(&report->job, out);
 	fclose(out);
