@@ -16,6 +16,7 @@ PENDING, DONE = 1, 2
 OPEN_MPI, ALLREDUCE, BCAST = 1, -12, -17
 VERSION, FROM_FORMAT1 = 3, 1 << 9
 HEADER = struct.Struct("8sIIQQiiiiQQQIIQQQQQ1088x72s96s24s16s64s512s")
+STATUS_KNOWN, OPENED_ENDPOINTS = 0x100, 136
 
 
 def block(kind, body):
@@ -62,7 +63,8 @@ class Record:
 
     def __init__(self, rank, size, name=None, host=None, command="solver", job="job", exited=True,
                  seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000, mpi=0,
-                 version=VERSION, provider=b"verbs;ofi_rxm"):
+                 version=VERSION, provider=b"verbs;ofi_rxm", exit_status=None, endpoints=0):
+        self.exit_status, self.endpoints = exit_status, endpoints
         self.rank, self.peers, self.mpi, self.version = rank, {}, mpi, version
         end = START + int(seconds * SECOND)
         # Format 1 is written as the reader converts it.
@@ -149,7 +151,9 @@ class Record:
     def save(self, directory):
         body = b"".join(self.blocks)
         header = HEADER.pack(b"FISCOPE", max(self.version, 2), 2 << 16 | 6, 4096 + len(body), *self.fields)
-        header += struct.pack("1544xQ", self.mpi)
+        status = 0 if self.exit_status is None else STATUS_KNOWN | self.exit_status
+        header = bytearray(header + struct.pack("1544xQI", self.mpi, status))
+        struct.pack_into("Q", header, OPENED_ENDPOINTS, self.endpoints)
         directory.mkdir(exist_ok=True)
         (directory / f"{self.rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)
 

@@ -6,7 +6,7 @@ from diagnose.forge import Record
 from nic.machine import Machine
 from setup.cases import CASES, finding, mock_as
 
-EHOSTUNREACH, ECONNABORTED = 113, 103
+EHOSTUNREACH, ECONNABORTED, ECANCELED = 113, 103, 125
 
 
 @pytest.mark.parametrize("timeouts", [0, 3])
@@ -59,3 +59,11 @@ def test_a_host_that_reaches_no_other(job):
 @pytest.mark.parametrize("circumstance", [{"provider": b"verbs;ofi_rxm"}, {"gone": 2}])
 def test_another_providers_codes_and_a_peer_that_ended_are_not_efas_fault(job, circumstance):
     assert efa_job(job, [(0, 2)], ECONNABORTED, 13, **circumstance).finding_ids() == ["error-completion"]
+
+
+def test_a_rank_that_exits_for_a_killed_peer_is_not_named_in_its_place(job):
+    """As NIXL does over tcp, within a tick of the death."""
+    Record(0, 2, exit_status=1, endpoints=1, seconds=5.002).transfers(1, errors=1).errors(
+        1, ECANCELED, 1, provider_error=0, at=5).save(job.dir)
+    Record(1, 2, exited=False, seconds=4.998).save(job.dir)
+    assert finding(job.report(), "died-first")["ranks"] == [1]

@@ -8,8 +8,6 @@
  * a new file, which takes the place of the old one, so readers need no lock.
  */
 
-#include <string.h>
-
 #include "src/base/base.h"
 #include "src/base/map.h"
 
@@ -36,13 +34,6 @@ struct node_entry {
 	uint64_t pages_offset;
 	uint64_t read_at; /* nanoseconds since 1970 */
 };
-
-/* The order in which the list is written, so that a reader need not go through it all. */
-static inline int node_entry_compare(const void *left, const void *right)
-{
-	return strverscmp(((const struct node_entry *)left)->name,
-			  ((const struct node_entry *)right)->name);
-}
 
 struct node_page {
 	uint64_t offset;

@@ -2,6 +2,7 @@
 /* The rank that went first in a crash, where nobody had time to wait a second for it. */
 
 #include "util/findings/cause.h"
+#include "util/model/peer_errors.h"
 #include "util/model/troubles.h"
 
 /* MPI ends the job from within a receive that is too short. */
@@ -61,6 +62,22 @@ static const struct process *first_to_be_missed(const struct job *job, const str
 				       NULL;
 	}
 	return NULL;
+}
+
+/* A killed rank with which a transfer of this one's had failed, or else this one. */
+static const struct process *killed_peer_or_itself(const struct job *job,
+						   const struct process *process)
+{
+	for (size_t i = 0; i < job->peer_errors->count; i++) {
+		const struct peer_error *error = &job->peer_errors->list[i];
+		const struct process *peer = job_process_of(job, error->peer.rank);
+
+		if (error->process == index_of(job, process) && peer &&
+		    peer->state == PROCESS_KILLED &&
+		    job->vitals->signs[index_of(job, peer)].seen <= error->last)
+			return peer;
+	}
+	return process;
 }
 
 /* The operation in which the process waited for others when it died, or NULL. */
@@ -149,6 +166,8 @@ static bool find_by_manner(const struct job *job, const struct deaths *deaths, s
 {
 	const struct process *first = first_to_end_itself(job, deaths);
 
+	if (first && first->state == PROCESS_EXITED)
+		first = killed_peer_or_itself(job, first);
 	if (!first && deaths->first_count > 1)
 		first = first_to_be_missed(job, deaths);
 	if (first)

@@ -61,7 +61,7 @@ static bool counts(const struct job *job, const struct peer_error *error,
 	bool matches = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(meaning->codes); i++)
-		matches |= meaning->codes[i] == error->provider_error;
+		matches |= meaning->codes[i] && meaning->codes[i] == error->provider_error;
 	return matches && !strcmp(job->processes[error->process].provider, "efa") &&
 	       !(peer && (peer->state == PROCESS_EXITED || peer->state == PROCESS_KILLED) &&
 		 ended_before(job, index_of(job, peer), error->last));

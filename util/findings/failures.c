@@ -7,6 +7,7 @@
 #include "util/findings/rank_status.h"
 #include "util/model/errors.h"
 #include "util/model/troubles.h"
+#include "util/model/warnings.h"
 
 #define FAILURES_TOLD 3
 /* A process that dies within this time of a failure is taken to have died of it. */
@@ -139,11 +140,9 @@ static const char *find_limit(const struct record_failure *failure, struct phras
 	return NULL;
 }
 
-/* Returns the advice. */
+/* Returns the advice, or NULL if the cause is unknown. */
 static const char *find_cause(const struct record_failure *failure, struct phrase *cause)
 {
-	const char *advice;
-
 	if (failure->flags & (FAILURE_NO_CQ | FAILURE_NO_AV)) {
 		phrase_append(
 			cause, " The endpoint had no %s bound.",
@@ -163,8 +162,7 @@ static const char *find_cause(const struct record_failure *failure, struct phras
 	if (failure->origin == FAILED_COUNTER)
 		return "fi_cq_readerr() on the endpoint's queue gives the error. For RMA, check "
 		       "the key and the remote address.";
-	advice = find_limit(failure, cause);
-	return advice ? advice : "Run the job with FI_LOG_LEVEL=warn for the provider's reason.";
+	return find_limit(failure, cause);
 }
 
 static struct finding *tell_call(const struct job *job, struct findings *findings,
@@ -189,6 +187,10 @@ static struct finding *tell_call(const struct job *job, struct findings *finding
 			      phrase_category(incident).text,
 			      failure->origin == FAILED_CALL ? phrase_place(incident).text : "",
 			      error.text, cause.text);
+	if (!advice)
+		advice = job->warnings->listening ?
+				 "Look for the provider's reason among its warnings, below." :
+				 "Run the job with FI_LOG_LEVEL=warn for the provider's reason.";
 	finding_advise(finding, "%s", advice);
 	return finding;
 }
@@ -315,6 +317,9 @@ static void tell_completions(const struct job *job, struct findings *findings,
 	else if (fiscope_op_traits(example->category.code) & (FISCOPE_READ | FISCOPE_WRITE))
 		finding_advise(finding, "Check the key, the remote address and the region's "
 					"access; FI_LOG_LEVEL=warn on both ranks may say more.");
+	else if (job->warnings->listening)
+		finding_advise(finding, "Run 'fiscope pending' for the operations before it, and "
+					"look for the cause among the providers' warnings, below.");
 	else
 		finding_advise(finding, "Run 'fiscope pending' for the operations before it, and "
 					"the job with FI_LOG_LEVEL=warn for the cause.");

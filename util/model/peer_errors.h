@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_PEER_ERRORS_H
 #define UTIL_MODEL_PEER_ERRORS_H
 
-/* Error completions by process, peer and the provider's own code, where it gave one. */
+/* Error completions by process and peer, with the provider's own code, which may be 0. */
 
 #include "util/model/job.h"
 

@@ -89,12 +89,8 @@ static int by_rank(const void *left, const void *right, void *processes)
 
 const struct process *job_process_of(const struct job *job, int rank)
 {
-	size_t low = 0, high = job->process_count, place = (size_t)rank;
+	size_t low = 0, high = job->process_count;
 
-	/* As a rule each rank has one process, and so its own place. */
-	if (place < high && job_nth(job, place)->rank == rank &&
-	    (!place || job_nth(job, place - 1)->rank != rank))
-		return job_nth(job, place);
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 

@@ -36,6 +36,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	if (!block)
 		return;
 	job->warnings->lost += block->lost;
+	job->warnings->listening += !block->unreachable;
 	job->warnings->unreachable += !!block->unreachable;
 	for (size_t i = 0; i < WARNINGS_KEPT; i++)
 		if (block->entries[i].count)

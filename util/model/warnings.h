@@ -32,6 +32,7 @@ struct warnings {
 	struct warning **list; /* the earliest first */
 	size_t count;
 	uint64_t lost;
+	size_t listening; /* processes that kept theirs */
 	size_t unreachable; /* processes whose libfabric could not be listened to */
 };
 

@@ -228,14 +228,11 @@ static uint64_t usual_pause(void)
 /* Where each rank has a wrapper, rank 0's reads the records and the others look for its file. */
 static uint64_t look(pid_t child, uint64_t now)
 {
+	char *path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);
 	bool leads = !watch.run->wraps_a_rank || !watch.run->launcher.rank;
-	char *path;
 
-	if ((!leads && !watch.kills) || !run_dir_answers(watch.run))
-		return usual_pause();
-	path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);
 	if (!leads)
-		watch.has_told = !access(path, F_OK);
+		watch.has_told = watch.kills && !access(path, F_OK);
 	else if ((watch.limit && now >= watch.limit_due) ||
 		 (!watch.has_announced && now >= watch.deadlock_due &&
 		  check_next_records().has_long_wait))
@@ -281,9 +278,8 @@ int run_status_after_hang(int status)
 static int prepare(struct run *run, const struct run_option *options UNUSED)
 {
 	static const char *const names[] = { DIAGNOSIS_FILE, LAUNCHER_STATUS_FILE };
-	bool removes = (watch.limit || !run->wraps_a_rank) && run_dir_answers(run);
 
-	for (size_t i = 0; i < ARRAY_SIZE(names) && removes; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(names) && (watch.limit || !run->wraps_a_rank); i++) {
 		char *path = must_format("%s/%s", run->dir, names[i]);
 
 		unlink(path);
@@ -302,7 +298,7 @@ static void finish(struct run *run)
 	char *text = must_format("%d\n", status);
 
 	if (!run->wraps_a_rank && status && status % 128 != SIGKILL && status % 128 != SIGTERM &&
-	    run_dir_answers(run) && record_dir_each(run->dir, NULL, NULL) > 1) {
+	    record_dir_each(run->dir, NULL, NULL) > 1) {
 		file_replace(path, text, strlen(text));
 		/* A launcher that fails may return before the ranks that it has killed are gone. */
 		for (int i = 0; i < DYING_STEPS && check_next_records().any_runs; i++)

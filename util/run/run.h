@@ -50,11 +50,6 @@ void run_step_register(struct run_step *step);
 		run_step_register(&step);                            \
 	}
 
-/* stall.c */
-
-/* Whether the job directory can be used without a long wait. It takes two seconds at most. */
-bool run_dir_answers(const struct run *run);
-
 /* environment.c */
 
 bool run_has_hook(const struct run *run, const char *name);
