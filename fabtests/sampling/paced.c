@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Uses libfabric in a known rhythm for 1.5 s: paced PROVIDER PATTERN. It prints the seconds that it
- * spent communicating, by its own clock, and then the seconds in all.
+ * Uses libfabric in a known rhythm for 1.5 s: paced PROVIDER PATTERN [in-thread]. It prints the
+ * seconds that it spent communicating, by its own clock, and then the seconds in all.
  */
 
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "fabtests/common/rig.h"
@@ -85,8 +86,9 @@ static const struct pattern {
 	{ "sleeps-on-descriptor", sleep_on_descriptor, 14 * MS },
 };
 
-static void run(const struct pattern *pattern)
+static void *run(void *arg)
 {
+	const struct pattern *pattern = arg;
 	uint64_t start = rig_now_ns(), before;
 
 	while ((before = rig_now_ns()) < start + RUN_NS) {
@@ -95,6 +97,18 @@ static void run(const struct pattern *pattern)
 		compute(pattern->computing_ns);
 	}
 	printf("%f %f\n", (double)inside_ns / 1e9, (double)(rig_now_ns() - start) / 1e9);
+	return NULL;
+}
+
+/* The main thread uses the fabric too, and then sleeps. */
+static void run_in_thread(const struct pattern *pattern)
+{
+	pthread_t thread;
+
+	compute(30 * MS);
+	poll_in_vain();
+	EXPECT(!pthread_create(&thread, NULL, run, (void *)pattern));
+	pthread_join(thread, NULL);
 }
 
 int main(int argc, char **argv)
@@ -103,7 +117,7 @@ int main(int argc, char **argv)
 	struct fi_info *hints;
 	int is_udp;
 
-	EXPECT(argc == 3);
+	EXPECT(argc >= 3);
 	is_udp = !strcmp(argv[1], "udp");
 	hints = rig_hints(argv[1], FI_MSG);
 	hints->ep_attr->type = is_udp ? FI_EP_DGRAM : FI_EP_RDM;
@@ -111,9 +125,14 @@ int main(int argc, char **argv)
 	node_open(&node, &rig, FI_CQ_FORMAT_TAGGED, 0);
 	if (is_udp)
 		MUST(fi_cq_open(rig.domain, &attr, &sleepy_cq, NULL));
-	for (size_t i = 0; i < sizeof(patterns) / sizeof(*patterns); i++)
-		if (!strcmp(argv[2], patterns[i].name))
-			run(&patterns[i]);
+	for (size_t i = 0; i < sizeof(patterns) / sizeof(*patterns); i++) {
+		if (strcmp(argv[2], patterns[i].name) != 0)
+			continue;
+		if (argc > 3)
+			run_in_thread(&patterns[i]);
+		else
+			run((void *)&patterns[i]);
+	}
 	if (sleepy_cq)
 		MUST(fi_close(&sleepy_cq->fid));
 	node_close(&node);

@@ -174,8 +174,8 @@ def test_without_the_layer_no_figure_needs_it(job, mpi):
     assert [rank["communicating_ns"] for rank in report["ranks"]] == [None, None] and report["peers"]
 
 
-def run_paced(job, provider, pattern, **variables):
-    inside, whole = job.run(harness.program("sampling/paced"), provider, pattern, **variables).stdout.split()
+def run_paced(job, *arguments, **variables):
+    inside, whole = job.run(harness.program("sampling/paced"), *arguments, **variables).stdout.split()
     report = job.report()
     return report, report["ranks"][0], float(inside), float(whole)
 
@@ -191,6 +191,12 @@ def test_a_program_on_libfabric_is_within_three_points(job, provider, pattern):
 def test_a_program_that_spins_on_its_queue_is_waiting(job, provider):
     report, rank, _, _ = run_paced(job, provider, "spins")
     assert share(rank, "waiting_ns") > 0.85 and where(report["sites"][0])[0] == "fi_cq_read"
+
+
+@pytest.mark.parametrize("pattern, is_main", [("sends-while-computing", False), ("spins", True)])
+def test_a_worker_stands_for_a_sleeping_main_thread_and_a_progress_thread_does_not(job, pattern, is_main):
+    report, *_ = run_paced(job, "tcp", pattern, "in-thread")
+    assert any(not thread["main"] for thread in report["other_threads"]) == is_main
 
 
 @pytest.mark.parametrize("pattern", ["blocks", "sleeps-on-descriptor"])

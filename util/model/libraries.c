@@ -25,7 +25,7 @@ static const struct library libraries[] = {
 const struct library *const mpi_library = &libraries[0];
 
 #define SYSTEM_MODULES \
-	"libc.so libc- libpthread ld-linux libfabric.so libgomp libomp libiomp libasan libtsan"
+	"libc.so libc- libstdc++ libpthread ld-linux libfabric.so libgomp libomp libiomp libasan libtsan"
 
 static const struct {
 	const char *pattern;
@@ -75,6 +75,11 @@ bool is_system_code(const char *module, const char *function)
 {
 	return prefix_in(SYSTEM_MODULES, module, strncmp) ||
 	       (function && !strcmp(function, "_start"));
+}
+
+bool is_fiscope_code(const char *module)
+{
+	return prefix_in("perf.so libfiscope.so", module, strncmp);
 }
 
 bool is_python(const char *path, const char *function)

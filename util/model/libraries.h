@@ -31,6 +31,8 @@ extern const struct library *const mpi_library;
 const struct library *library_of(const char *module, const char *function);
 /* The C runtime and libfabric, which are neither the user's code nor a library of ours to name. */
 bool is_system_code(const char *module, const char *function);
+/* The MPI layer's wrappers, which are on the stack of a libfabric call beneath MPI. */
+bool is_fiscope_code(const char *module);
 /* The Python interpreter, mpi4py, and the code that Cython generates. The function may be NULL. */
 bool is_python(const char *path, const char *function);
 /* The call as its manual names it, for the caller to free; NULL if the function is no entry. */

@@ -121,12 +121,29 @@ static enum call_role phase_of(const struct stack *stack)
 	return stack->code == FISCOPE_OP_CLOSE ? CALL_SHUTDOWN : CALL_START_UP;
 }
 
-static bool makes_ordinary_calls(const struct job *job, const struct thread *thread)
+static bool is_ordinary(const struct stack *stack)
+{
+	return stack->frame_count && phase_of(stack) == CALL_PLAIN;
+}
+
+static bool is_transmit(const struct stack *stack)
+{
+	return stack->frame_count &&
+	       is_own_transmit((struct category){ .code = (uint8_t)stack->code });
+}
+
+static bool is_mpis(const struct stack *stack)
+{
+	return stack->site->library == mpi_library;
+}
+
+static bool has_stack(const struct job *job, const struct thread *thread,
+		      bool (*test)(const struct stack *stack))
 {
 	for (size_t i = 0; i < thread->sample_count; i++) {
 		const struct stack *stack = stack_at(job, thread, i);
 
-		if (stack && stack->frame_count && phase_of(stack) == CALL_PLAIN)
+		if (stack && test(stack))
 			return true;
 	}
 	return false;
@@ -142,27 +159,30 @@ static size_t count_communicating(const struct thread *thread)
 }
 
 /*
- * The main thread stands for the process, unless it leaves the fabric to others or only waits for
- * them. A library's progress thread has no frame of the user's, and so makes no ordinary call.
+ * The main thread stands for the process, unless it leaves the fabric to others, or sleeps while a
+ * worker transmits. A progress thread only polls, and a library's own has no frame of the user's.
  */
 static struct thread *choose_thread(const struct job *job, const struct process_profile *profile)
 {
-	struct thread *best = profile->threads;
+	struct thread *best = profile->threads, *main_thread = NULL;
 	uint64_t best_score = 0;
 
 	for (size_t i = 0; profile->thread_count > 1 && i < profile->thread_count; i++) {
 		struct thread *thread = &profile->threads[i];
-		bool is_users = makes_ordinary_calls(job, thread);
+		bool is_users = has_stack(job, thread, is_ordinary);
 		uint64_t score = (count_communicating(thread) << thread->level) +
 				 (is_users ? 1ULL << 62 : 0);
 
-		if (is_users && thread->is_main && cpu_is_mostly_used(thread->cpu))
-			return thread;
+		if (is_users && thread->is_main)
+			main_thread = thread;
 		if (score > best_score) {
 			best = thread;
 			best_score = score;
 		}
 	}
+	if (main_thread &&
+	    (cpu_is_mostly_used(main_thread->cpu) || !has_stack(job, best, is_transmit)))
+		return main_thread;
 	return best;
 }
 
@@ -230,14 +250,9 @@ static void settle_states(const struct job *job, struct thread *thread)
 /* A static MPI may leave no block of the MPI layer, but its functions are on the stacks. */
 static bool has_mpi_stack(const struct job *job, const struct process_profile *profile)
 {
-	THREAD_EACH (thread, profile) {
-		for (size_t i = 0; i < thread->sample_count; i++) {
-			const struct stack *stack = stack_at(job, thread, i);
-
-			if (stack && stack->site->library == mpi_library)
-				return true;
-		}
-	}
+	THREAD_EACH (thread, profile)
+		if (has_stack(job, thread, is_mpis))
+			return true;
 	return false;
 }
 

@@ -114,7 +114,7 @@ static size_t expand(const struct stack *stack, struct step **steps)
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct code_address *address = stack->addresses[i];
 
-		if (!address)
+		if (!address || is_fiscope_code(address->module->name))
 			continue;
 		for (size_t j = address->first_line; !j || j < address->line_count; j++) {
 			struct step *step = array_push(steps, &count, sizeof(*step));
