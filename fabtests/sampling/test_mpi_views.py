@@ -136,7 +136,8 @@ def test_a_window_has_the_exact_share_and_no_counts(job):
     assert (stragglers(first), first["sites"][0]["line"]) == ([1], 10)
     assert (stragglers(second), second["sites"][0]["line"]) == ([2], 20)
     assert [share(rank) for rank in second["ranks"]] == pytest.approx([0.44, 0.44, 0.008], abs=0.005)
-    assert second["sites"][0]["count"] is None and job.report("--from", "1h")["sites"] == []
+    assert second["sites"][0]["count"] is None
+    assert "after the job" in job.fiscope("report", "--from", "1h", job.dir, status=1).stderr
 
 
 @pytest.mark.parametrize("name, path, site", [
@@ -248,6 +249,8 @@ def test_damaged_records_do_no_harm(job):
         for at in chance.sample(used, 8):
             data[at:at + 4] = chance.choice([bytes(4), b"\xff" * 4, b"\x18\0\0\0", chance.randbytes(4)])
         (job.dir / "0.fsr").write_bytes(data)
-        job.fiscope("report", *chance.choice([["--html"], ["--folded"], ["--detail", "--from", "1.1s"]]), job.dir)
+        view = chance.choice([["--html"], ["--folded"], ["--detail", "--from", "1.1s"]])
+        done = job.fiscope("report", *view, job.dir, status=None)
+        assert done.returncode == 0 or (done.returncode == 1 and "the window" in done.stderr)
         for rank in job.report()["ranks"]:
             assert (rank["communicating_ns"] or 0) <= (rank["profiled_ns"] or 0) <= rank["duration_ns"]

@@ -38,7 +38,9 @@ def test_a_window_restricts_shares_sites_and_the_straggler(job):
     assert (stragglers(first), [where(site) for site in first["sites"]]) == ([1], [("MPI_Allreduce", 20)])
     assert (stragglers(second), [where(site) for site in second["sites"]]) == ([2], [("MPI_Wait", 30)])
     assert {rank["profiled_ns"] for rank in second["ranks"]} == {2005 * forge.MS}
-    assert job.report("--from", "1h")["sites"] == []
+    for view in [], ["--json"], ["--folded"], ["--csv", "--table", "sites"]:
+        for window, cause in (["--from", "1h"], "after the job"), (["--from", "1s", "--to", "1.05s"], "too few samples"):
+            assert cause in job.fiscope("report", *view, *window, job.dir, status=1).stderr
     assert job.report("--rank", 1, "--to", "3s")["sites"] == []
     assert "later than" in job.fiscope("report", "--from", 2, "--to", 1, job.dir, status=2).stderr
 

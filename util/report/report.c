@@ -2,7 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/text/text.h"
+#include "src/text/units.h"
 #include "util/command/quantity.h"
+#include "util/model/shares.h"
 #include "util/table/formats.h"
 #include "util/views/profile.h"
 #include "util/views/report.h"
@@ -67,6 +70,26 @@ static void set_window(struct job_options *wishes, bool is_start, const char *te
 		usage_error("--to must be later than --from");
 }
 
+/* For a window or stacks, which are all that the user asked for. Says why there is nothing. */
+static bool has_profile_to_show(const struct job *job)
+{
+	const struct shares *shares = job->shares;
+	uint64_t length = elapsed(job->start, job->end);
+
+	if (shares->total.samples && (!job->options.has_window || shares_are_telling(shares)))
+		return true;
+	if (!job->options.has_window)
+		say("the records hold no time profile of these ranks");
+	else if (job->options.from >= length)
+		say("the window begins after the job, which took %s", words_of_ns(length).text);
+	else
+		say("the window holds too few samples for a time profile, %.0f for each rank; "
+		    "widen it, within the job's %s and past its start-up",
+		    shares->process_count ? (double)samples_per_rank(shares) : 0,
+		    words_of_ns(length).text);
+	return false;
+}
+
 static int report_main(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -121,6 +144,8 @@ static int report_main(int argc, char **argv)
 			table_print_csv(table, &report, stdout);
 		else
 			printers[format](&report, stdout);
+		if (wishes.has_window || format == FORMAT_FOLDED)
+			failed = !has_profile_to_show(&report.job);
 		report_free(&report);
 	}
 	filter_free(&wishes.filter);
