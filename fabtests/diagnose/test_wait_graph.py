@@ -173,7 +173,7 @@ def test_an_earlier_run_in_the_directory_is_not_waited_for(job):
 
 
 @pytest.mark.parametrize("status, lead, expected", [
-    (None, 0.01, [[2]]), (None, 0, []), (139, 0, [[2]]), (-1, 0.01, [])])
+    (None, 0.01, [[2]]), (None, 0, []), (139, 0, [[2]]), (137, 0, [[2]]), (-1, 0.01, [])])
 def test_the_rank_that_never_entered_the_last_collective(job, status, lead, expected):
     """With no lead and no status it was only late when the job was killed; -1 is an interrupt."""
     for number in range(4):
@@ -183,7 +183,8 @@ def test_the_rank_that_never_entered_the_last_collective(job, status, lead, expe
         (job.dir / "launcher.status").write_text(f"{status}\n")
     found = causes(job.report())
     assert [cause["ranks"] for cause in found] == expected
-    assert all("never entered" in cause["text"] and "memory" not in cause["text"] for cause in found)
+    assert all("never entered" in cause["text"] and ("memory" in cause["text"]) == (status == 137)
+               for cause in found)
 
 
 def test_a_crash_that_no_record_places_still_has_a_finding(job):

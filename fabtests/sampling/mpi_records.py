@@ -3,29 +3,17 @@
 
 import collections
 import functools
-import re
 import struct
 
 from diagnose.forge import HEADER, MS, SECOND, START, block
-from harness import TOP
+from diagnose.forge_mpi import block_type, call_numbers
 from sampling.profiling import EPOCH, MODULE, SLOT, THREAD
 
-TYPES = re.findall(r"^\tBLOCK_(\w+),", (TOP / "src/record/format.h").read_text(), re.M)
 LAYER, SITE, MPI_THREAD, SERIES, CHANNEL = (
-    TYPES.index(f"MPI_{name}") for name in ("LAYER", "SITE", "THREAD", "SERIES", "CHANNEL"))
+    block_type(f"MPI_{name}") for name in ("LAYER", "SITE", "THREAD", "SERIES", "CHANNEL"))
 INSIDE, POINTS_PER_BLOCK, NO_PEER = 1 << 31, 170, -1
 ATTACHED, TURNED_OFF, STATIC, UNKNOWN = range(4)
-
-
-def call_numbers():
-    table = (TOP / "src/record/mpi_calls.def").read_text()
-    names = []
-    for name, other in re.findall(r"^(?:MPI_CALL\w*\(|COLLECTIVES\(\w+, )(\w+), (I[a-z]\w+)?", table, re.M):
-        names += [name, other, f"{name}_init"] if other else [name]
-    return {f"MPI_{name}": number for number, name in enumerate(names, 1)}
-
-
-CALLS = call_numbers()
+CALLS = {f"MPI_{name}": number for name, number in call_numbers().items()}
 
 # A call follows so many milliseconds outside MPI, and lasts so many. Its path is frames of the form
 # MODULE:CALLEE:FUNCTION:LINE, innermost first. With ends=False, the record is written during it.

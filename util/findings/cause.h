@@ -100,6 +100,6 @@ struct phrase phrase_call(const struct stack *stack, enum mpi_call otherwise);
 struct phrase phrase_last_call(const struct thread_state *thread, uint64_t time);
 /* Completes "Rank 3 ...", of an absent rank. */
 void print_state(const struct job *job, const struct cause *cause, FILE *out, FILE *advice);
-void print_death_advice(const struct process *process, FILE *advice);
+void print_death_advice(const struct job *job, size_t process, FILE *advice);
 
 #endif

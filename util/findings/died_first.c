@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rank that went first in a crash, where nobody had time to wait a second for it. */
 
+#include <signal.h>
+
 #include "util/findings/cause.h"
 #include "util/model/peer_errors.h"
 #include "util/model/troubles.h"
@@ -109,7 +111,9 @@ static bool find_only_absent(const struct job *job, struct cause *cause)
 {
 	const struct vital_signs *signs = job->vitals->signs;
 	int status = job->vitals->launcher_status;
-	bool may_be_outside = !status || status == UINT8_MAX || is_crash(status);
+	bool may_be_a_kill = !status || status == UINT8_MAX || status % 128 == SIGKILL ||
+			     status == 128 + SIGTERM;
+	bool may_be_outside = may_be_a_kill || is_crash(status);
 	uint64_t waits_began = 0, outlived = UINT64_MAX;
 	size_t absent = 0;
 
@@ -130,7 +134,7 @@ static bool find_only_absent(const struct job *job, struct cause *cause)
 		}
 	}
 	cause->kind = CAUSE_DIED_OR_LATE;
-	cause->is_ordered = status && status != UINT8_MAX;
+	cause->is_ordered = !may_be_a_kill;
 	if (absent != 1 || !has_died(job, cause->process) || status == LAUNCHER_INTERRUPTED)
 		return false;
 	return status ||

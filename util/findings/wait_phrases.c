@@ -161,17 +161,21 @@ struct phrase phrase_last_call(const struct thread_state *thread, uint64_t time)
 	return phrase;
 }
 
-void print_death_advice(const struct process *process, FILE *advice)
+void print_death_advice(const struct job *job, size_t index, FILE *advice)
 {
+	const struct process *process = &job->processes[index];
+	int signal = process->signal || process->state != PROCESS_KILLED ?
+			     process->signal :
+			     job->vitals->launcher_status - 128;
+
 	if (process->state == PROCESS_UNKNOWN)
 		fputs("See whether that node is up.", advice);
 	else
 		fprintf(advice, "Look at its output%s.",
-			process->signal == SIGKILL ?
-				", and at its host's log for an out-of-memory kill" :
+			signal == SIGKILL ? ", and at its host's log for an out-of-memory kill" :
 			process->state == PROCESS_KILLED && !process->signal ?
-				", and at the launcher's for the signal" :
-				"");
+					    ", and at the launcher's for the signal" :
+					    "");
 }
 
 static void print_outside(const struct job *job, const struct cause *cause, FILE *out, FILE *advice)
@@ -219,7 +223,7 @@ void print_state(const struct job *job, const struct cause *cause, FILE *out, FI
 		fprintf(out, "%s first, %s before %s", phrase_death(job, cause->process).text,
 			words_of_ns(cause->moment - cause->status->time).text,
 			cause->moment < common_moment(job) ? "the others" : "the records end");
-		print_death_advice(&job->processes[cause->process], advice);
+		print_death_advice(job, cause->process, advice);
 		return;
 	case RANK_EXITED:
 	case RANK_FINALIZING:

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The sentences for each kind of cause: what the records show, and what to do about it. */
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "src/text/text.h"
@@ -352,7 +353,7 @@ static void tell_died(struct telling *telling)
 			phrase_others(cause->rank_count - 1, "rank").text);
 		if (cause->count)
 			fprintf(out, ", %s before the others", words_of_ns(cause->count).text);
-		print_death_advice(&job->processes[cause->process], telling->advice);
+		print_death_advice(job, cause->process, telling->advice);
 	} else {
 		fprintf(out, "Rank %s alone was not waiting when the job died", process.text);
 		if (cause->operation && cause->operation->kind == OPERATION_COLLECTIVE &&
@@ -365,6 +366,10 @@ static void tell_died(struct telling *telling)
 			      "Either it crashed and the launcher killed the rest, or the job was "
 			      "killed from outside: the launcher's output tells which.",
 		      telling->advice);
+		if (job->vitals->launcher_status % 128 == SIGKILL &&
+		    !first_thread(job, cause->process)->position)
+			fputs(" The signal was SIGKILL: look at its host's log for an out-of-memory kill.",
+			      telling->advice);
 	}
 	fprintf(out, ".%s",
 		phrase_last_call(first_thread(job, cause->process),
@@ -392,7 +397,8 @@ static void tell_died_unseen(struct telling *telling)
 		told = thread->stack;
 		count++;
 	}
-	fputs("The launcher's output names the rank.", telling->advice);
+	fputs("The launcher's output names the rank, unless the job was killed from outside.",
+	      telling->advice);
 }
 
 static void tell_left_over(struct telling *telling)

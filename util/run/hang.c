@@ -290,15 +290,13 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 	return 0;
 }
 
-/* Launchers give a signal's number, or 128 more. SIGKILL and SIGTERM may have come from anywhere. */
 static void finish(struct run *run)
 {
-	int status = watch.was_interrupted || watch.has_killed ? LAUNCHER_INTERRUPTED : run->status;
+	int status = watch.was_interrupted || run->status == EXIT_HUNG ? LAUNCHER_INTERRUPTED : run->status;
 	char *path = must_format("%s/" LAUNCHER_STATUS_FILE, run->dir);
 	char *text = must_format("%d\n", status);
 
-	if (!run->wraps_a_rank && status && status % 128 != SIGKILL && status % 128 != SIGTERM &&
-	    record_dir_each(run->dir, NULL, NULL) > 1) {
+	if (!run->wraps_a_rank && status && record_dir_each(run->dir, NULL, NULL) > 1) {
 		file_replace(path, text, strlen(text));
 		/* A launcher that fails may return before the ranks that it has killed are gone. */
 		for (int i = 0; i < DYING_STEPS && check_next_records().any_runs; i++)
