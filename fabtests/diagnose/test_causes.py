@@ -97,6 +97,12 @@ def test_libfabric_alone_feeds_the_graph(job, mpi, fault, expected):
     check_live_and_killed(job, start_fault(job, mpi, "rerouted", fault, FI_PERF_MPI=0), 4, *expected)
 
 
+@pytest.mark.parametrize("mpi", ["impi"], indirect=True)
+def test_a_mismatch_comes_before_the_truncation_that_it_causes(job, mpi):
+    fault = "nonblocking_collective"
+    check_live_and_killed(job, start_fault(job, mpi, "rerouted", fault), 4, *MPI_CASES[fault])
+
+
 @pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
 def test_a_persistent_collective_that_was_never_started(job, mpi):
     check_live_and_killed(job, start_fault(job, mpi, "one-node", "collective_never_started"), 4,
@@ -203,7 +209,7 @@ def test_a_transfer_that_is_alone_on_its_counter_is_timed(job, scene, timed):
     assert times["samples"] == timed and (not timed or times["p50"] >= 4_900_000)
 
 
-@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+@pytest.mark.parametrize("mpi", ["mpich", "impi"], indirect=True)
 def test_a_flood_that_blocks_the_way(job, mpi):
     """The depth is known a second before the hang is."""
     launcher = start_fault(job, mpi, "rerouted", "flood")

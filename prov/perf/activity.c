@@ -11,7 +11,7 @@
 /* Scans, and then points, come at every hundredth of the run so far. */
 #define STEPS_PER_RUN 100
 #define WINDOW_NS (500 * NS_PER_MS)
-#define SHORTEST_LULL_NS NS_PER_S
+#define SHORTEST_PAUSE_NS NS_PER_S
 #define SENDERS_FOLLOWED 4096
 
 struct scan {
@@ -80,9 +80,9 @@ static void note_moves(struct record_activity *block, uint64_t moves, uint64_t n
 {
 	if (moves <= watch.moves)
 		return;
-	if (block->moved && elapsed(block->moved, now) >= SHORTEST_LULL_NS) {
-		STORE(block->lull_start, block->moved);
-		STORE(block->lull_end, now);
+	if (block->moved && elapsed(block->moved, now) >= SHORTEST_PAUSE_NS) {
+		STORE(block->pause_start, block->moved);
+		STORE(block->pause_end, now);
 	}
 	watch.moves = moves;
 	STORE(block->moved, now);

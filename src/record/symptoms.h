@@ -10,8 +10,8 @@
 struct record_activity {
 	struct block block;
 	uint64_t moved; /* the latest transmit, completion, or call that is no poll */
-	uint64_t lull_start; /* the latest second or more without any, of those that have ended */
-	uint64_t lull_end;
+	uint64_t pause_start; /* the latest second or more without any, of those that have ended */
+	uint64_t pause_end;
 	/* Of the latest half second or so. */
 	uint64_t window_ns;
 	uint64_t window_cpu_ns;

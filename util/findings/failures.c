@@ -325,7 +325,9 @@ static void tell_completions(const struct job *job, struct findings *findings,
 					"the job with FI_LOG_LEVEL=warn for the cause.");
 	finding_add_rank(finding, lost_peer ? peer.rank : rank);
 	finding_add_rank(finding, lost_peer ? rank : peer.rank);
-	if (incident && !is_aftermath && !is_unreachable(incident) && was_fatal(job, incident))
+	/* Collectives that differ take each other's messages. */
+	if (incident && !is_aftermath && !is_unreachable(incident) && was_fatal(job, incident) &&
+	    !(truncated && findings_get(findings, "collective-mismatch")))
 		finding->sorts_as = "call-failed";
 }
 

@@ -4,10 +4,10 @@ libreport_la_SOURCES += \
 	util/model/activity.h \
 	util/model/balance.c \
 	util/model/balance.h \
-	util/model/communicators.c \
-	util/model/communicators.h \
 	util/model/callers.c \
 	util/model/callers.h \
+	util/model/communicators.c \
+	util/model/communicators.h \
 	util/model/corrections.c \
 	util/model/corrections.h \
 	util/model/counters.c \
@@ -79,8 +79,6 @@ libreport_la_SOURCES += \
 	util/model/stalls.h \
 	util/model/startups.c \
 	util/model/startups.h \
-	util/model/strays.c \
-	util/model/strays.h \
 	util/model/symbols.c \
 	util/model/symbols.h \
 	util/model/targets.c \
@@ -90,9 +88,11 @@ libreport_la_SOURCES += \
 	util/model/traffic.h \
 	util/model/troubles.c \
 	util/model/troubles.h \
+	util/model/unreceived_tags.c \
+	util/model/unreceived_tags.h \
 	util/model/variables.c \
 	util/model/variables.h \
-	util/model/warnings.c \
-	util/model/warnings.h \
 	util/model/vitals.c \
-	util/model/vitals.h
+	util/model/vitals.h \
+	util/model/warnings.c \
+	util/model/warnings.h

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "src/record/symptoms.h"
-#include "util/model/strays.h"
+#include "util/model/unreceived_tags.h"
 
 /* A receiver that has taken nothing for this long can be compared with its senders. */
 #define SETTLED_NS NS_PER_S
@@ -207,7 +207,7 @@ static void add_shortfall(struct job *job, const struct account *total,
 		.bytes_are_known = !total->sums_are_void && (int64_t)total->bytes >= 0,
 	};
 	if (total->kind == MESSAGE_TAGGED)
-		strays_identify(job, shortfall, total, accounts, count);
+		unreceived_tags_find(job, shortfall, total, accounts, count);
 }
 
 /* The accounts are those of one receiver and kind. That for any source sorts last. */
@@ -296,7 +296,7 @@ static void free_balance(struct job *job)
 	struct balance *balance = job->balance;
 
 	for (size_t i = 0; i < balance->shortfall_count; i++)
-		free(balance->shortfalls[i].strays);
+		free(balance->shortfalls[i].tags);
 	free(balance->shortfalls);
 	free(balance->accounts);
 	free(balance->is_uncertain);

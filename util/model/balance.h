@@ -12,10 +12,10 @@
 /* Each kind is received in its own way, and so has its own balance. */
 enum message_kind { MESSAGE_TAGGED, MESSAGE_UNTAGGED, MESSAGE_WRITE_WITH_DATA, MESSAGE_KINDS };
 
-#define STRAYS_NAMED 8
+#define TAGS_NAMED 8
 
 /* Unreceived messages with one tag. */
-struct stray {
+struct unreceived_tag {
 	int from; /* NO_RANK if unknown */
 	uint64_t tag;
 	uint64_t count;
@@ -30,8 +30,8 @@ struct shortfall {
 	uint64_t count;
 	uint64_t bytes;
 	bool bytes_are_known;
-	struct stray *strays; /* those whose tag could be worked out, the newest first */
-	size_t stray_count;
+	struct unreceived_tag *tags; /* those whose tag could be worked out, the newest first */
+	size_t tag_count;
 };
 
 /* What one rank sent to another, and the other took from it by name. */

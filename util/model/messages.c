@@ -238,15 +238,15 @@ static void add_fabric_messages(struct job *job)
 				job->messages,
 				(struct envelope){ .from = shortfall->from, .to = shortfall->to },
 				shortfall->count, false);
-		for (size_t j = 0; j < shortfall->stray_count; j++) {
-			const struct stray *stray = &shortfall->strays[j];
+		for (size_t j = 0; j < shortfall->tag_count; j++) {
+			const struct unreceived_tag *found = &shortfall->tags[j];
 
-			if (!stray->pending)
+			if (!found->pending)
 				add_fabric_message(job->messages,
-						   (struct envelope){ NULL, stray->from,
-								      shortfall->to, stray->tag, 0,
-								      true, stray->mpi },
-						   stray->count, false);
+						   (struct envelope){ NULL, found->from,
+								      shortfall->to, found->tag, 0,
+								      true, found->mpi },
+						   found->count, false);
 		}
 	}
 	for (size_t i = 0; i < job->process_count; i++) {

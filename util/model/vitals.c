@@ -90,8 +90,8 @@ static void read_fabric(struct job *job, const struct record_header *header, siz
 
 	RECORD_EACH (record_activity, activity, header, BLOCK_ACTIVITY) {
 		signs->moved = activity->moved + header->wall_offset;
-		signs->pause_start = activity->lull_start + header->wall_offset;
-		signs->pause_end = activity->lull_end + header->wall_offset;
+		signs->pause_start = activity->pause_start + header->wall_offset;
+		signs->pause_end = activity->pause_end + header->wall_offset;
 		signs->window_ns = activity->window_ns;
 		signs->window_cpu_ns = activity->window_cpu_ns;
 		signs->window_polls = activity->window_polls;

@@ -33,7 +33,7 @@
 /* By then the ranks of a job have as a rule started, and their nodes have published. */
 #define START_UP_NS (10 * NS_PER_S)
 #define DYING_STEP_NS (20 * NS_PER_MS)
-#define DYING_STEPS 50
+#define DYING_STEPS 150
 
 enum { OPTION_HANG_AFTER, OPTION_ON_HANG };
 

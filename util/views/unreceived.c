@@ -16,15 +16,15 @@ static const struct column unreceived_columns[] = {
 
 static const char *const kind_names[MESSAGE_KINDS] = { "tagged", "untagged", "write with data" };
 
-static struct phrase phrase_strays(const struct shortfall *shortfall)
+static struct phrase phrase_tags(const struct shortfall *shortfall)
 {
 	struct phrase phrase = { "" };
 
-	if (!shortfall->stray_count)
+	if (!shortfall->tag_count)
 		phrase_append(&phrase, "%s", kind_names[shortfall->kind]);
-	for (size_t i = 0; i < shortfall->stray_count && i < 3; i++)
+	for (size_t i = 0; i < shortfall->tag_count && i < 3; i++)
 		phrase_append(&phrase, "%s%s", i ? "; " : "",
-			      phrase_tag(&shortfall->strays[i].mpi, shortfall->strays[i].tag).text);
+			      phrase_tag(&shortfall->tags[i].mpi, shortfall->tags[i].tag).text);
 	return phrase;
 }
 
@@ -44,7 +44,7 @@ static void add_unreceived(struct rows *rows, const void *report)
 			    as_uint(shortfall->count),
 			    known_if(shortfall->bytes_are_known, as_uint(shortfall->bytes)),
 			    as_text(kind_names[shortfall->kind]),
-			    as_text(phrase_strays(shortfall).text));
+			    as_text(phrase_tags(shortfall).text));
 	}
 }
 

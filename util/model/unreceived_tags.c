@@ -4,7 +4,7 @@
  * the receiver's latest. Each side also adds up its tags, so the sums give that of one older message.
  */
 
-#include "util/model/strays.h"
+#include "util/model/unreceived_tags.h"
 
 #include <stdlib.h>
 
@@ -22,7 +22,7 @@ static bool is_tagged(const struct posting *posting)
 	return fiscope_op_traits(posting->code) & FISCOPE_TAGGED;
 }
 
-static bool was_received(const struct backlog *receiver, const struct stray *send)
+static bool was_received(const struct backlog *receiver, const struct unreceived_tag *send)
 {
 	for (size_t i = receiver->history_count; i--;) {
 		const struct posting *receive = &receiver->history[i];
@@ -35,17 +35,16 @@ static bool was_received(const struct backlog *receiver, const struct stray *sen
 	return false;
 }
 
-static void name(struct shortfall *shortfall, struct stray stray)
+static void name(struct shortfall *shortfall, struct unreceived_tag found)
 {
-	for (size_t i = 0; i < shortfall->stray_count; i++) {
-		if (shortfall->strays[i].tag == stray.tag &&
-		    shortfall->strays[i].from == stray.from) {
-			shortfall->strays[i].count += stray.count;
+	for (size_t i = 0; i < shortfall->tag_count; i++) {
+		if (shortfall->tags[i].tag == found.tag && shortfall->tags[i].from == found.from) {
+			shortfall->tags[i].count += found.count;
 			return;
 		}
 	}
-	if (shortfall->stray_count < STRAYS_NAMED)
-		*PUSH(shortfall->strays, shortfall->stray_count) = stray;
+	if (shortfall->tag_count < TAGS_NAMED)
+		*PUSH(shortfall->tags, shortfall->tag_count) = found;
 }
 
 /* What has yet to be named. */
@@ -60,24 +59,26 @@ static void name_unseen(struct shortfall *shortfall, const struct backlog *sende
 {
 	for (size_t i = sender->history_count; i-- && rest->count;) {
 		const struct posting *send = &sender->history[i];
-		struct stray stray = { from, send->tag, 1, send->state == TRANSFER_PENDING,
-				       send->mpi };
+		struct unreceived_tag found = { from, send->tag, 1, send->state == TRANSFER_PENDING,
+						send->mpi };
 
 		if (send->peer != shortfall->to || !is_send(send->code) || !is_tagged(send))
 			continue;
-		if (stray.pending || !was_received(receiver, &stray)) {
-			name(shortfall, stray);
+		/* Behind a flood, a tag that the receiver has had is that of an earlier message. */
+		if (found.pending || shortfall->count > HISTORY_KEPT ||
+		    !was_received(receiver, &found)) {
+			name(shortfall, found);
 			rest->count--;
-			rest->tag_sum -= stray.tag;
+			rest->tag_sum -= found.tag;
 		} else if (receiver->history_count == HISTORY_KEPT) {
 			return;
 		}
 	}
 }
 
-void strays_identify(const struct job *job, struct shortfall *shortfall,
-		     const struct account *total, const struct account *senders,
-		     size_t sender_count)
+void unreceived_tags_find(const struct job *job, struct shortfall *shortfall,
+			  const struct account *total, const struct account *senders,
+			  size_t sender_count)
 {
 	const struct backlog *receiver = backlog_of(job, shortfall->to);
 	struct remainder rest = { shortfall->count, total->tag_sum };
@@ -92,11 +93,11 @@ void strays_identify(const struct job *job, struct shortfall *shortfall,
 	if (!receiver || total->sums_are_void || job->balance->lacks_tag_sums)
 		return;
 	if (!rest.count && rest.tag_sum)
-		shortfall->stray_count = 0;
-	if (shortfall->count == 1 && !shortfall->stray_count)
+		shortfall->tag_count = 0;
+	if (shortfall->count == 1 && !shortfall->tag_count)
 		rest = (struct remainder){ 1, total->tag_sum };
 	entry.tag = rest.tag_sum;
 	if (rest.count == 1)
-		name(shortfall, (struct stray){ shortfall->from, entry.tag, 1, false,
-						tag_decode(receiver->layout, &entry) });
+		name(shortfall, (struct unreceived_tag){ shortfall->from, entry.tag, 1, false,
+							 tag_decode(receiver->layout, &entry) });
 }
