@@ -57,8 +57,6 @@ MPI_CASES = {
                          rf"number 2 on MPI_COMM_WORLD: rank 2 called MPI_Bcast {at('MPI_Bcast(')}, "
                          rf"but ranks 0-1, 3 called MPI_Allreduce {at('MPI_Allreduce(')}"),
     "wrong_root": ("collective-mismatch", 3, "rank 3 called .* with root 1, but ranks 0-2 .* root 0"),
-    "old_wrong_operation": ("collective-mismatch", 1, "number 9 .* rank 1 called MPI_Reduce .* with "
-                                                      "MPI_MAX, but ranks 0, 2-3 .* with MPI_SUM"),
     "nonblocking_collective": ("collective-mismatch", 1, "MPI_Iallreduce .* but .* MPI_Ibarrier"),
     "root_skips_reduce": ("collective-mismatch waited-on", 2, "rank 2 (went on to MPI_Fin|has not entered)"),
     "lone_barrier": ("collective-mismatch", 2, "rank 2 called MPI_Barrier .* ranks 0-1, 3 went on to"),
@@ -124,6 +122,13 @@ def test_a_crash_has_a_finding_though_the_launcher_kills_the_rest_at_once(job, m
     first = job.report()["findings"][0]
     assert first["id"] == "died-first" and "MPI_Allreduce" in first["text"]
     assert first["ranks"] in ([2], []) and "memory" not in first["text"]
+
+
+@pytest.mark.parametrize("mpi", ["openmpi-5"], indirect=True)
+def test_an_old_mismatch_in_a_job_that_has_finished(job, mpi):
+    job.finish(start_fault(job, mpi, "one-node", "old_wrong_operation"))
+    check(job.report(), "collective-mismatch", 1,
+          "number 9 .* rank 1 called MPI_Reduce .* with MPI_MAX, but ranks 0, 2-3 .* with MPI_SUM")
 
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)

@@ -162,6 +162,16 @@ def test_a_disagreement_is_found_by_its_number_after_the_job_has_ended(job, numb
     assert f"number {number} on MPI_COMM_WORLD" in cause["text"] and words in cause["text"]
 
 
+def test_an_old_disagreement_is_found_between_ranks_that_are_not_level(job):
+    for number in range(4):
+        rank = Rank(number, 4).at(9.9)
+        for step in range(1, 60 + 2 * number):
+            rank.collective("Reduce", 0, 8, 1 if (number, step) == (1, 9) else SUM)
+        rank.save(job.dir)
+    (cause,) = causes(job.report())
+    assert "number 9 " in cause["text"] and "rank 1 called MPI_Reduce with MPI_MAX, but ranks 0, 2-3" in cause["text"]
+
+
 def test_an_earlier_run_in_the_directory_is_not_waited_for(job):
     for number in range(2):
         Rank(number, 2, exited=True, job="first", epoch=1_600_000_000).collective().finalize().save(job.cwd / "old")

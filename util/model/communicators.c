@@ -16,7 +16,7 @@ struct collective_log {
 	uint64_t first; /* the numbers of the ends of latest */
 	uint64_t last;
 	struct collective latest[MPI_LATEST_COLLECTIVES + 1];
-	uint64_t first_digest; /* 0 if it cannot be compared */
+	uint64_t digests[MPI_LATEST_COLLECTIVES + 1]; /* 0 where they cannot be compared */
 	struct tally *tallies;
 	size_t tally_count;
 };
@@ -41,8 +41,8 @@ static struct collective_log *read_log(struct job *job, const struct record_head
 
 		fresh.latest[i] = (struct collective){ call->signature,
 						       mpi_site_stack(job, process, call->site) };
-		if (!i && !(comm->flags & COMM_UNSIZED) && comm->kind != COMM_FILE)
-			fresh.first_digest = call->digest;
+		if (!(comm->flags & COMM_UNSIZED) && comm->kind != COMM_FILE)
+			fresh.digests[i] = call->digest;
 	}
 	if (job->vitals->signs[process].finalize_began) {
 		fresh.latest[count].signature.call = CALL_Finalize;
@@ -57,7 +57,7 @@ static struct collective_log *read_log(struct job *job, const struct record_head
 		return log;
 	*log = fresh;
 	RECORD_EACH (record_mpi_tally, tally, header, BLOCK_MPI_TALLY)
-		if (tally->comm == comm->id && log->first > 1)
+		if (tally->comm == comm->id)
 			*PUSH(log->tallies, log->tally_count) =
 				(struct tally){ { tally->signature,
 						  mpi_site_stack(job, process, tally->last_site) },
@@ -186,60 +186,81 @@ static uint64_t first_disagreement(const struct communicator *comm)
 	return first;
 }
 
+static uint64_t digest_at(const struct collective_log *log, uint64_t number)
+{
+	return collective_at(log, number) ? log->digests[number - log->first] : 0;
+}
+
+/* The log's tally of one signature, as it stood after a collective that the log still holds. */
+static struct record_mpi_tally tally_at(const struct collective_log *log,
+					const struct mpi_signature *signature, uint64_t number)
+{
+	struct record_mpi_tally tally = { .first_number = UINT64_MAX };
+	const struct collective *later;
+
+	for (size_t i = 0; i < log->tally_count; i++)
+		if (agree(&log->tallies[i].block.signature, signature) &&
+		    log->tallies[i].block.first_number <= number)
+			tally = log->tallies[i].block;
+	while (tally.count && (later = collective_at(log, ++number))) {
+		tally.count -= agree(&later->signature, signature);
+		tally.number_sum -= agree(&later->signature, signature) ? number : 0;
+	}
+	return tally;
+}
+
 /*
- * The earliest collective of a kind that one log has more of than the other, or has sooner. Its
- * number stays 0 unless the tallies fix it.
+ * The earliest collective, up to the last, of a kind that one log has more of than the other, or
+ * has sooner. Its number stays 0 unless the tallies fix it.
  */
 static const struct collective *find_excess(const struct collective_log *log,
-					    const struct collective_log *other, uint64_t *number)
+					    const struct collective_log *other, uint64_t last,
+					    uint64_t *number)
 {
 	const struct collective *found = NULL;
 	uint64_t earliest = UINT64_MAX;
 
 	for (size_t i = 0; i < log->tally_count; i++) {
-		const struct record_mpi_tally *own = &log->tallies[i].block;
-		struct record_mpi_tally same = { .first_number = UINT64_MAX };
+		const struct collective *kind = &log->tallies[i].collective;
+		struct record_mpi_tally own = tally_at(log, &kind->signature, last);
+		struct record_mpi_tally same = tally_at(other, &kind->signature, last);
 		uint64_t at = UINT64_MAX - 1;
 
-		for (size_t j = 0; j < other->tally_count; j++)
-			if (agree(&other->tallies[j].block.signature, &own->signature))
-				same = other->tallies[j].block;
-		if (own->first_number < same.first_number)
-			at = own->first_number;
-		else if (own->count == same.count + 1 && own->number_sum > same.number_sum)
-			at = own->number_sum - same.number_sum;
-		else if (own->count < same.count ||
-			 (own->count == same.count && own->number_sum >= same.number_sum))
+		if (own.first_number < same.first_number)
+			at = own.first_number;
+		else if (own.count == same.count + 1 && own.number_sum > same.number_sum)
+			at = own.number_sum - same.number_sum;
+		else if (own.count < same.count ||
+			 (own.count == same.count && own.number_sum >= same.number_sum))
 			continue;
-		found = at < earliest ? &log->tallies[i].collective : found;
+		found = at < earliest ? kind : found;
 		earliest = min_u64(earliest, at);
 	}
-	*number = earliest <= log->first ? earliest : 0;
+	*number = earliest <= last ? earliest : 0;
 	return found;
 }
 
-/* A disagreement that has left the latest calls shows in the digests of members that are level. */
+/* A disagreement that has left the latest calls shows in the digests of one that members share. */
 static void compare_tallies(const struct job *job, struct communicator *comm)
 {
-	const struct collective_log *logs[2] = { comm->members[comm->member_count / 2].log };
+	const struct comm_member *middle = &comm->members[comm->member_count / 2];
+	const struct collective_log *logs[2] = { middle->log };
+	uint64_t last = elapsed(MPI_LATEST_COLLECTIVES / 2, middle->entered), numbers[2];
 	const struct collective *excess[2];
-	uint64_t numbers[2];
 
-	for (size_t i = 0; logs[0] && logs[0]->first_digest && i < comm->member_count; i++) {
-		const struct collective_log *log = comm->members[i].log;
-
-		if (log && log->first == logs[0]->first && log->first_digest &&
-		    log->first_digest != logs[0]->first_digest)
-			logs[1] = log;
-	}
-	if (!logs[1] || !(excess[0] = find_excess(logs[0], logs[1], &numbers[0])) ||
-	    !(excess[1] = find_excess(logs[1], logs[0], &numbers[1])) || numbers[0] != numbers[1])
+	for (size_t i = 0; digest_at(logs[0], last) && i < comm->member_count; i++)
+		if (digest_at(comm->members[i].log, last) &&
+		    digest_at(comm->members[i].log, last) != digest_at(logs[0], last))
+			logs[1] = comm->members[i].log;
+	if (!logs[1] || !(excess[0] = find_excess(logs[0], logs[1], last, &numbers[0])) ||
+	    !(excess[1] = find_excess(logs[1], logs[0], last, &numbers[1])) ||
+	    numbers[0] != numbers[1])
 		return;
 	comm->mismatch.number = numbers[0];
 	for (size_t i = 0; i < 2 * comm->member_count; i++) {
 		const struct comm_member *member = &comm->members[i / 2];
 
-		if (member->log && member->log->first_digest == logs[i % 2]->first_digest)
+		if (digest_at(member->log, last) == digest_at(logs[i % 2], last))
 			mismatch_add(&comm->mismatch, excess[i % 2],
 				     job->processes[member->process].rank);
 	}

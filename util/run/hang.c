@@ -292,7 +292,8 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 
 static void finish(struct run *run)
 {
-	int status = watch.was_interrupted || run->status == EXIT_HUNG ? LAUNCHER_INTERRUPTED : run->status;
+	int status = watch.was_interrupted || run->status == EXIT_HUNG ? LAUNCHER_INTERRUPTED :
+									 run->status;
 	char *path = must_format("%s/" LAUNCHER_STATUS_FILE, run->dir);
 	char *text = must_format("%d\n", status);
 
