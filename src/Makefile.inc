@@ -2,6 +2,10 @@
 noinst_LTLIBRARIES += libcommon.la librecord.la
 libcommon_la_SOURCES = \
 	src/base/base.h \
+	src/base/hash_set.c \
+	src/base/hash_set.h \
+	src/base/heap.c \
+	src/base/heap.h \
 	src/base/histogram.c \
 	src/base/histogram.h \
 	src/base/map.c \

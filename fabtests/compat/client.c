@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A release 1 application: client SCENE PROVIDER. It tells what it does, as the witness does. */
+/* An application: client SCENE PROVIDER. It tells what it does, as the witness does. */
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <arpa/inet.h>
 
 #include <fiscope/steer.h>
 
@@ -14,8 +13,8 @@
 #include "witness.h"
 
 #define ROUNDS 6000
-#define PASSING_PEERS 3000
 #define TICKS 50
+#define OWN_ID 77
 
 static struct rig rig;
 static struct node a, b;
@@ -77,7 +76,6 @@ static void transfers(void)
 	MUST(fi_cancel(&b.ep->fid, &contexts[1]));
 	await_error(FI_ECANCELED);
 	SEND(fi_trecv(b.ep, in, 48, NULL, a.addr, TAG_PENDING, 0xf0000, &contexts[1]));
-	witness->tell_books();
 	MUST(fi_close(&mr->fid));
 }
 
@@ -87,7 +85,6 @@ static void stream(void)
 		exchange(8 + i % 200, 8 + i % 200, 1);
 	fi_cancel(&a.ep->fid, &contexts[2]);
 	witness->tell_counts();
-	witness->tell_books();
 }
 
 static void switches(void)
@@ -115,18 +112,22 @@ static void ticks(void)
 	witness->tell_counts();
 }
 
-/* Each peer is sent to and removed; nobody listens at these loopback addresses. */
-static void churn(void)
+/* Reads a receive's source before and after the sender is given an identifier of our own. */
+static void names(void)
 {
-	for (uint32_t i = 0; i < PASSING_PEERS; i++) {
-		struct sockaddr_in address = { .sin_family = AF_INET,
-					       .sin_port = htons(9),
-					       .sin_addr.s_addr = htonl(0x7f010000 + i) };
-		fi_addr_t peer;
+	struct fi_cq_tagged_entry entry;
+	char name[256];
+	fi_addr_t source, id = OWN_ID;
 
-		EXPECT(fi_av_insert(rig.av, &address, 1, &peer, 0, NULL) == 1);
-		EXPECT(fi_tsend(a.ep, out, 8, NULL, peer, TAG_REFUSED, NULL) == -FI_EPERM);
-		MUST(fi_av_remove(rig.av, &peer, 1, 0));
+	MUST(fi_getname(&a.ep->fid, name, &(size_t){ sizeof(name) }));
+	for (int round = 0; round < 2; round++) {
+		SEND(fi_tinject(a.ep, out, 8, b.addr, 1));
+		SEND(fi_trecv(b.ep, in, 8, NULL, FI_ADDR_UNSPEC, 1, 0, &contexts[1]));
+		while (fi_cq_readfrom(b.cq, &entry, 1, &source) != 1)
+			node_poll(&a);
+		EXPECT(source == (round ? OWN_ID : a.addr));
+		if (!round)
+			EXPECT(fi_av_insert(rig.av, name, 1, &id, FI_AV_USER_ID, NULL) == 1);
 	}
 }
 
@@ -227,7 +228,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} scenes[] = {
 		{ "transfers", transfers }, { "stream", stream }, { "switches", switches },
-		{ "ticks", ticks },	    { "churn", churn },	  { "forks", forks },
+		{ "ticks", ticks },	    { "names", names },	  { "forks", forks },
 		{ "steers", steers },
 	};
 	struct fi_info *hints;
@@ -237,7 +238,7 @@ int main(int argc, char **argv)
 		connects(argv[2]);
 		return 0;
 	}
-	hints = rig_hints(argv[2], FI_TAGGED | FI_RMA | FI_DIRECTED_RECV);
+	hints = rig_hints(argv[2], FI_TAGGED | FI_RMA | FI_DIRECTED_RECV | FI_SOURCE);
 	hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
 	rig_open(&rig, hints);
 	node_open(&a, &rig, FI_CQ_FORMAT_TAGGED, 0);

@@ -59,8 +59,29 @@ def read(name, text):
     return json.loads(text)
 
 
-def corrected(answer):
+def uncount_cancelled_receive(answer):
+    """The job with rules cancelled one fi_trecv, and none of its receives failed."""
+    if "samples" in answer:
+        answer["samples"] = [sample for sample in answer["samples"]
+                             if (sample["metric"], sample.get("op")) != ("fiscope_errors_total", "fi_trecv")]
+    for row in answer.get("rows", []):
+        if row[0] == "fi_trecv":
+            row[list(answer["columns"].values()).index("errors")] = "0"
+    if "ops" in answer:
+        answer["errors"] = [error for error in answer["errors"] if error["name"] != "FI_ECANCELED"]
+        (op,) = [op for op in answer["ops"] if op["op"] == "fi_trecv"]
+        links = [link for link in answer["links"] if link["op"] == "fi_trecv"]
+        for row in [op, *op["sizes"], *links]:
+            row["errors"] = 0
+            row.pop("error", None)
+        for row in [*answer["ranks"], *answer["peers"]]:
+            row.pop("errors", None)
+
+
+def corrected(name, answer):
     """Release 1's answer, with what has since been changed on purpose."""
+    if name.startswith("rules.report"):
+        uncount_cancelled_receive(answer)
     for sample in answer["samples"] if "samples" in answer else []:
         if "command" in sample:
             sample["command"] = Path(sample["command"].split()[0]).name
@@ -98,7 +119,7 @@ def lost(old, new, path=""):
 def test_outputs_keep_their_keys_and_values(fiscope, name):
     then = gzip.decompress((HERE / "answers" / f"{name}.gz").read_bytes()).decode()
     result = fiscope(ANSWERS[name])
-    assert lost(corrected(read(name, then)), read(name, result.stdout)) is None
+    assert lost(corrected(name, read(name, then)), read(name, result.stdout)) is None
     assert "skipping" not in result.stderr
 
 

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Hooks and programs written for release 1, built with its headers and run with today's libraries."""
+"""The public interfaces, as a hook and programs that are built against the installed headers see them."""
 
 import errno
-import hashlib
 import json
 import re
 import shlex
@@ -16,34 +15,29 @@ from harness import BUILD, HOOK_DIR, LIBFABRICS, PREFIX, TOP
 from nic.machine import Machine
 
 HERE = Path(__file__).parent
-FROZEN, TODAY = HERE / "include", PREFIX / "include"
 RXM = "tcp;ofi_rxm"
-ROUNDS, PASSING_PEERS, TICKS = 6000, 3000, 50
-SAMPLED, INNER, TIMED, SAMPLED_POLLS, SAMPLED_RECEIVES = 1, 2, 4, 8, 16
+ROUNDS, TICKS = 6000, 50
+INNER, TIMED = 2, 4
+SOME_CALLS, COMPLETIONS = 2, 8
 EXACT, AMBIGUOUS, UNMATCHED, REMOTE, ABANDONED = range(5)
 RULE, NOTE, COUNTER, NAME, CONNECTION = range(5)
-PENDING, DONE = 1, 2
 ANY_SOURCE = 2**64 - 1
 
 
-def compile_c(headers, output, *arguments):
+def compile_c(output, *arguments):
     sanitizers = re.findall(r"-fsanitize=\S+", (BUILD / "arguments").read_text())
     fabric = shlex.split(subprocess.check_output(["pkg-config", "--cflags", "--libs", "libfabric"], text=True))
     subprocess.run(["cc", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", *sanitizers,
-                    f"-I{headers}", f"-I{TOP}", "-o", output, *arguments, f"-L{PREFIX}/lib",
+                    f"-I{PREFIX}/include", f"-I{TOP}", "-o", output, *arguments, f"-L{PREFIX}/lib",
                     f"-Wl,-rpath,{PREFIX}/lib", *fabric], check=True)
     return output
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """The client, and the hook in a folder for each set of headers."""
-    directory = tmp_path_factory.mktemp("release1")
-    for name, headers in (("frozen", FROZEN), ("rebuilt", TODAY)):
-        (directory / name).mkdir()
-        compile_c(headers, directory / name / "libwitness-fi.so", "-shared", "-fPIC",
-                  HERE / "witness.c", "-Wl,-z,nodelete", "-lfiscope")
-    compile_c(FROZEN, directory / "client", HERE / "client.c", TOP / "fabtests/common/rig.c")
+    directory = tmp_path_factory.mktemp("witness")
+    compile_c(directory / "libwitness-fi.so", "-shared", "-fPIC", HERE / "witness.c", "-Wl,-z,nodelete", "-lfiscope")
+    compile_c(directory / "client", HERE / "client.c", TOP / "fabtests/common/rig.c")
     return directory
 
 
@@ -61,48 +55,20 @@ class Lines(list):
 
 @pytest.fixture
 def watch(job, built):
-    def run(scene, provider="shm", hook="witness", headers="frozen", status=0, **variables):
+    def run(scene, provider="shm", hook="witness", status=0, **variables):
         result = job.run(built / "client", scene, provider, hook=hook, status=status,
-                         FI_PROVIDER_PATH=f"{built / headers}:{HOOK_DIR}", **variables)
+                         FI_PROVIDER_PATH=f"{built}:{HOOK_DIR}", **variables)
         lines = Lines(map(json.loads, result.stdout.splitlines()))
         lines.stderr = result.stderr
         return lines
     return run
 
 
-def test_the_frozen_headers_are_release_1s():
-    text = b"".join(path.read_bytes() for path in sorted(FROZEN.glob("fiscope/*.h")))
-    assert hashlib.sha256(text).hexdigest() == "a017690b676c66a35a3f011667ffb7fcfaeed1d4267064e1a11c4766a0497c4f"
-
-
-def test_todays_headers_keep_every_name_and_number(tmp_path):
-    """Every enumerator and macro is still there, and one that is a number is the same number."""
-    text = "".join(path.read_text() for path in sorted(FROZEN.glob("fiscope/*.h")))
-    growing = {"FISCOPE_CLASS_COUNT", "FISCOPE_OP_TRANSFER_END", "FISCOPE_OP_CALL_END", "FISCOPE_HOOK_ABI"}
-    numbers = {*re.findall(r"^\t(FISCOPE_\w+)(?: =.*)?,", text, re.M),
-               *re.findall(r"^#define (FISCOPE_\w+) \d", text, re.M),
-               *("FISCOPE_OP_" + name for name in re.findall(r"^\tX\((\w+),", text, re.M))}
-    source = tmp_path / "names.c"
-    source.write_text("".join([
-        *(f"#include <fiscope/{path.name}>\n" for path in FROZEN.glob("fiscope/*.h")),
-        *(f"#ifndef {name}\n#error {name}\n#endif\n"
-          for name in re.findall(r"^#define (FISCOPE_\w*[A-Z])\b", text, re.M)),
-        "#include <stdio.h>\nint main(void) {\n",
-        *(f'printf("{name} %ld\\n", (long){name} * {int(name not in growing)});\n' for name in sorted(numbers)),
-        *(f'printf("%s %u\\n", fiscope_op_name({name}), fiscope_op_traits({name}) & 0x7fff);\n'
-          for name in sorted(numbers - growing) if name.startswith("FISCOPE_OP_") and "MAX" not in name),
-        "puts(FISCOPE_STEER_OPS);\n}\n"]))
-    then, now = (subprocess.check_output(compile_c(headers, tmp_path / "names", source), text=True)
-                 for headers in (FROZEN, TODAY))
-    assert now.splitlines() == then.splitlines() and len(numbers) > 150
-
-
 @pytest.mark.sanitized
-@pytest.mark.parametrize("hook, headers, libfabric", [
-    ("witness", "frozen", LIBFABRICS[0]), ("perf;trace;steer;sniff;witness", "frozen", LIBFABRICS[-1]),
-    ("perf;witness", "rebuilt", LIBFABRICS[0])])
-def test_calls_and_their_completions(watch, hook, headers, libfabric):
-    saw = watch("transfers", RXM, hook, headers, libfabric=libfabric, WITNESS_SAMPLING=1)
+@pytest.mark.parametrize("hook, libfabric", [
+    ("witness", LIBFABRICS[0]), ("perf;trace;steer;sniff;witness", LIBFABRICS[-1]), ("perf;witness", LIBFABRICS[0])])
+def test_calls_and_their_completions(watch, hook, libfabric):
+    saw = watch("transfers", RXM, hook, libfabric=libfabric, WITNESS_SAMPLING=1)
     client, region = saw.one("client"), saw.one("region")
     out, into, (first, second, shared) = client["out"], client["in"], client["contexts"]
     ep_a, ep_b = (line["id"] for line in saw.all("ini", by="fi_endpoint"))
@@ -182,61 +148,47 @@ def test_the_steering_interface_and_its_events(watch):
 def test_the_nic_library(job, tmp_path):
     machine = Machine(tmp_path / "sys").add("mlx5_0", netdev="ib0", numa=1, gbps=200)
     machine.add("mlx5_1", port=2, state="down", link="eth", netdev="eth1")
-    for headers in (FROZEN, TODAY):
-        client = compile_c(headers, tmp_path / "nic_client", HERE / "nic_client.c", "-lfiscope-nic")
-        assert job.run(client, machine.root, "colour=red", "state=active", hook=None).stdout.splitlines() == [
-            "-22 refused", "1 left", "mlx5_0 1 active ib ib0 200000 1 kept",
-            "mlx5_1 2 down eth eth1 100000 0 state=active"]
+    client = compile_c(tmp_path / "nic_client", HERE / "nic_client.c", "-lfiscope-nic")
+    assert job.run(client, machine.root, "colour=red", "state=active", hook=None).stdout.splitlines() == [
+        "-22 refused", "1 left", "mlx5_0 1 active ib ib0 200000 1 kept",
+        "mlx5_1 2 down eth eth1 100000 0 state=active"]
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("hook, headers", [("witness", "frozen"), ("witness;perf", "frozen"), ("witness", "rebuilt")])
-def test_a_book_keeper_is_given_counts_times_and_pending_transfers(watch, hook, headers):
-    saw = watch("transfers", RXM, hook, headers, WITNESS_BOOKS=1, WITNESS_SAMPLING=1)
-    client, send, waiting = saw.one("client"), saw.one("done", len=40), saw.one("done", len=48)
-    saw.one("book", op="fi_tsend", peer=send["peer"], count=2, bytes=55, completed=2, timed_completions=2)
-    saw.one("book", op="fi_trecv", peer=waiting["peer"], count=6, bytes=167, completed=4, received=79,
-            timed_calls=6, shorter_len=40)
-    saw.one("book", op="fi_trecv", peer=0, count=1, completed=1, received=11, timed_calls=1, shorter_len=0)
-    saw.one("book", op="fi_cq_read", empty=0, completed=10)
-    saw.one("book", op="fi_mr_reg", count=1, bytes=256)
-    assert saw.one("book", op="fi_cq_read", empty=1)["count"]
-    saw.one("complete", len=40, tallied="fi_tsend")
-    assert saw.all("flight", state=PENDING) == [saw.one(
-        "flight", id=waiting["id"], op="fi_trecv", context=client["contexts"][1], len=48, tag=0xdead,
-        ignore=0xf0000, peer=waiting["peer"], addr=client["a"], flags=0, in_order=1)]
-    saw.one("flight", state=DONE, op="fi_tsend", len=15)
+@pytest.mark.parametrize("build, reason", [
+    ("abi1", "needs hook ABI 1"), ("tallying", "keeps totals of its own"), ("storing", "keeps totals of its own")])
+@pytest.mark.parametrize("hook", ["witness;perf", "perf;witness"])
+def test_a_binary_that_no_longer_fits_is_refused_by_name(job, watch, hook, build, reason):
+    saw = watch("connects", "tcp", hook, WITNESS_IS=build)
+    assert saw == [] and saw.stderr.count(f"fiscope: the witness hook {reason}") == 1
+    assert job.report().op("fi_connect")["count"] == 1
 
 
-def test_a_sampled_book_keepers_counts_are_exact(watch):
-    saw = watch("stream", WITNESS_BOOKS=1, WITNESS_QUIET=1, WITNESS_FLAGS=SAMPLED, WITNESS_SAMPLING=16)
-    size = sum(8 + i % 200 for i in range(ROUNDS))
-    send = saw.one("book", op="fi_tsend", count=ROUNDS, bytes=size, completed=ROUNDS, received=0)
-    saw.one("book", op="fi_trecv", count=ROUNDS, bytes=size, completed=ROUNDS, received=size)
-    saw.one("book", op="fi_cq_read", empty=0, completed=2 * ROUNDS)
-    assert ROUNDS / 2 < send["timed_calls"] < 2 * ROUNDS and ROUNDS / 2 < send["timed_completions"] < 2 * ROUNDS
+def test_an_identifier_of_the_applications_is_no_source(watch):
+    saw = watch("names", libfabric=LIBFABRICS[-1])
+    assert [line["source"] for line in saw.all("complete")] == [saw.one("client")["a"], ANY_SOURCE]
 
 
 EVERY = dict(dones=ROUNDS, completions=ROUNDS)
 
 
 @pytest.mark.parametrize("hook", ["witness", "perf;witness"])
-@pytest.mark.parametrize("flags, sampling, sends, receives", [
-    (0, 64, EVERY, EVERY),
-    (SAMPLED_POLLS, 64, EVERY, EVERY),
-    (SAMPLED_POLLS | SAMPLED_RECEIVES, 64, EVERY, dict(completions=ROUNDS)),
-    (SAMPLED | TIMED, 1, dict(timed=ROUNDS), dict(timed=ROUNDS)),
-    (SAMPLED, 64, {}, {}),
+@pytest.mark.parametrize("wants, flags, sampling, sends, receives", [
+    (0, 0, 64, EVERY, EVERY),
+    (SOME_CALLS | COMPLETIONS, 0, 64, dict(completions=ROUNDS), dict(completions=ROUNDS)),
+    (SOME_CALLS, TIMED, 1, dict(timed=ROUNDS), dict(timed=ROUNDS)),
+    (SOME_CALLS, 0, 64, {}, {}),
 ])
-def test_a_hook_sees_all_that_its_flags_promise(watch, hook, flags, sampling, sends, receives):
-    saw = watch("stream", hook=hook, WITNESS_QUIET=1, WITNESS_FLAGS=flags, WITNESS_SAMPLING=sampling)
+def test_a_hook_sees_all_that_it_is_promised(watch, hook, wants, flags, sampling, sends, receives):
+    saw = watch("stream", hook=hook, WITNESS_QUIET=1, WITNESS_WANTS=wants, WITNESS_FLAGS=flags,
+                WITNESS_SAMPLING=sampling)
     for op, promised in (("fi_tsend", sends), ("fi_trecv", receives), ("fi_cancel", dict(posts=1))):
         assert not promised or saw.one("seen", op=op, **promised)
-    assert flags or saw.one("seen", op="fi_cq_read")["dones"] >= 2 * ROUNDS
+    assert wants or saw.one("seen", op="fi_cq_read")["dones"] >= 2 * ROUNDS
 
 
 def test_a_hook_stops_being_sampled_when_it_asks(watch):
-    saw = watch("switches", hook="perf;witness", WITNESS_QUIET=1, WITNESS_FLAGS=SAMPLED, WITNESS_SAMPLING=64)
+    saw = watch("switches", hook="perf;witness", WITNESS_QUIET=1, WITNESS_WANTS=SOME_CALLS, WITNESS_SAMPLING=64)
     sends = saw.all("seen", op="fi_tsend")
     assert [line for line in sends if EVERY.items() <= line.items()] == [sends[1], sends[-1]]
 
@@ -247,22 +199,10 @@ def test_an_inner_hook_sees_the_provider_beneath(watch):
     assert [line for line in saw.all("done", inner=1, cause="fi_tsend") if line["len"] >= 40]
 
 
-def test_ticks_keep_their_period_and_bring_a_sampled_hook_a_call(watch):
-    saw = watch("ticks", hook="perf;witness", WITNESS_QUIET=1, WITNESS_FLAGS=SAMPLED, WITNESS_SAMPLING=1 << 20)
-    times = [line["now"] for line in saw.all("tick") if line["thread"] != line["pid"]]
-    gaps_ms = sorted((later - earlier) / 1e6 for earlier, later in zip(times, times[1:]))
-    # Load makes some ticks late, and the next one may then be early.
-    assert len(times) >= 2 * TICKS and 9 < gaps_ms[len(gaps_ms) // 4] < 12
+def test_a_tick_brings_a_sampled_hook_a_call(watch):
+    saw = watch("ticks", hook="perf;witness", WITNESS_QUIET=1, WITNESS_WANTS=SOME_CALLS, WITNESS_SAMPLING=1 << 20)
+    assert len([line for line in saw.all("tick") if line["thread"] != line["pid"]]) >= 2 * TICKS
     assert saw.one("seen", op="fi_trecv")["dones"] >= TICKS
-
-
-@pytest.mark.sanitized
-def test_peers_last_as_long_as_the_process(watch):
-    saw = watch("churn", RXM, "perf;witness", WITNESS_QUIET=1)
-    peers = saw.all("peer")
-    when_seen, at_the_end = peers[:len(peers) // 2], peers[len(peers) // 2:]
-    assert when_seen == at_the_end
-    assert len({peer["id"] for peer in peers}) == len({peer["address"] for peer in peers}) == PASSING_PEERS
 
 
 def test_a_child_is_announced_and_starts_with_empty_slots(watch):

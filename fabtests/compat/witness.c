@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A release 1 hook that uses every callback and function, and prints what it is given.
+ * A hook that uses every callback and function of the installed headers, and prints what it is given.
  *
- * WITNESS_FLAGS and WITNESS_SAMPLING set its flags and sampling. WITNESS_BOOKS makes it keep the
- * books, WITNESS_QUIET only count calls, WITNESS_DECLINES fail to start, and WITNESS_REFUSES=CLASS
- * refuse those objects.
+ * WITNESS_FLAGS, WITNESS_WANTS and WITNESS_SAMPLING set its flags, wants and sampling. WITNESS_QUIET
+ * makes it only count calls, WITNESS_DECLINES fail to start, and WITNESS_REFUSES=CLASS refuse those
+ * objects. WITNESS_IS makes it look like a binary of an earlier release.
  */
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,27 +21,15 @@
 #define MOST 4096
 #define U "%" PRIu64
 
-struct book {
-	struct fiscope_tally tally;
-	unsigned int code;
-	uint32_t peer_id;
-	bool empty;
-	uint64_t timed_calls, timed_completions, shorter_len;
-};
-
 static struct fiscope_hook *hook;
 static struct witness witness;
 static bool quiet;
+static atomic_uint wanted;
 static struct {
 	uint64_t posts, dones, timed, failed, completions;
 } seen[FISCOPE_OP_LIMIT];
-static struct book books[MOST];
-static struct {
-	struct fiscope_flight *entries;
-	size_t count;
-} tables[MOST];
 static const struct fiscope_peer *peers[MOST];
-static size_t book_count, table_count, peer_count;
+static size_t peer_count;
 
 static unsigned int number_from(const char *variable)
 {
@@ -186,14 +175,12 @@ static void complete(const struct fiscope_completion *c)
 	     "\"match\":%d,\"read\":\"%s\",\"context\":%zu,\"entry_flags\":" U ",\"entry_len\":%zu,"
 	     "\"entry_tag\":" U ",\"entry_data\":" U ",\"error\":%d,\"last\":%d,\"op\":\"%s\","
 	     "\"ep\":" U ",\"id\":" U ",\"in_order\":%d,\"weight\":%u,\"label\":%u,\"len\":%zu,"
-	     "\"tag\":" U ",\"addr\":" U ",\"peer\":%u,\"buf\":%zu,\"tallied\":\"%s\",\"flags\":%u",
+	     "\"tag\":" U ",\"addr\":" U ",\"peer\":%u,\"buf\":%zu,\"source\":" U ",\"flags\":%u",
 	     c->match, fiscope_op_name(c->read->code), (size_t)c->entry.op_context, c->entry.flags,
 	     c->entry.len, c->entry.tag, c->entry.data, c->error, c->last,
 	     c->code ? fiscope_op_name(c->code) : "", id_of(c->ep), c->id,
 	     !c->weight || (c->posted && c->posted <= c->read->end), c->weight, c->label, c->len,
-	     c->tag, c->addr, c->peer_id, (size_t)c->buf,
-	     book_count && c->tally ? fiscope_op_name(((struct book *)c->tally)->code) : "",
-	     c->flight_flags);
+	     c->tag, c->addr, c->peer_id, (size_t)c->buf, c->source, c->flight_flags);
 }
 
 static void event(const struct fiscope_event *event)
@@ -204,76 +191,6 @@ static void event(const struct fiscope_event *event)
 	     event->kind, id_of(event->obj), event->name ? event->name : "",
 	     event->text ? event->text : "", event->value, address_of(event->address),
 	     event->rule.outcome, event->rule.alters, event->rule.hits, event->rule.bytes);
-}
-
-static struct fiscope_tally *tally(const struct fiscope_op *op)
-{
-	struct book wanted = { .code = op->code, .empty = op->empty };
-
-	if (fiscope_op_is_transfer(op->code) && op->peer)
-		wanted.peer_id = op->peer->id;
-	for (struct book *book = books; book < books + book_count; book++)
-		if (book->code == wanted.code && book->peer_id == wanted.peer_id &&
-		    book->empty == wanted.empty)
-			return &book->tally;
-	/* Stands for a book-keeper that has no room. */
-	if (op->code == FISCOPE_OP_TINJECT || book_count == MOST)
-		return NULL;
-	books[book_count] = wanted;
-	return &books[book_count++].tally;
-}
-
-static struct fiscope_flight *flights(size_t count)
-{
-	size_t size = count * sizeof(struct fiscope_flight);
-	void *entries = table_count < MOST ? aligned_alloc(64, size) : NULL;
-
-	if (!entries)
-		return NULL;
-	tables[table_count].count = count;
-	return tables[table_count++].entries = memset(entries, 0, size);
-}
-
-static void time_call(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-		      uint32_t weight)
-{
-	if (thread && tally && ns < 100 * UINT64_C(1000000000))
-		((struct book *)tally)->timed_calls += weight;
-}
-
-static void time_completion(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-			    uint32_t weight, size_t shorter_len)
-{
-	if (!thread || !tally || ns >= 100 * UINT64_C(1000000000))
-		return;
-	((struct book *)tally)->timed_completions += weight;
-	if (shorter_len != SIZE_MAX)
-		((struct book *)tally)->shorter_len = shorter_len;
-}
-
-static void tell_books(void)
-{
-	for (const struct book *b = books; b < books + book_count; b++)
-		TELL("book",
-		     "\"op\":\"%s\",\"peer\":%u,\"empty\":%d,\"count\":" U ",\"bytes\":" U ","
-		     "\"completed\":" U ",\"received\":" U ",\"timed_calls\":" U ","
-		     "\"timed_completions\":" U ",\"shorter_len\":" U,
-		     fiscope_op_name(b->code), b->peer_id, b->empty, b->tally.count, b->tally.bytes,
-		     b->tally.completed, b->tally.received, b->timed_calls, b->timed_completions,
-		     b->shorter_len);
-	for (size_t i = 0; i < table_count; i++)
-		for (const struct fiscope_flight *f = tables[i].entries;
-		     f < tables[i].entries + tables[i].count; f++)
-			if (f->stamp % (1 << FISCOPE_FLIGHT_STATE_BITS) != FISCOPE_FLIGHT_UNUSED)
-				TELL("flight",
-				     "\"id\":" U ",\"state\":" U ",\"op\":\"%s\",\"context\":" U ","
-				     "\"len\":" U ",\"tag\":" U ",\"ignore\":" U ",\"in_order\":%d,"
-				     "\"peer\":%u,\"flags\":%u,\"addr\":" U,
-				     f->stamp >> FISCOPE_FLIGHT_STATE_BITS,
-				     f->stamp % (1 << FISCOPE_FLIGHT_STATE_BITS),
-				     fiscope_op_name(f->code), f->context, f->len, f->tag,
-				     f->ignore, f->posted && f->posted <= fiscope_now(), f->peer_id,
-				     f->flags & 0xffU, f->addr);
 }
 
 static void tell_counts(void)
@@ -288,9 +205,16 @@ static void tell_counts(void)
 	memset(seen, 0, sizeof(seen));
 }
 
+static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
+{
+	(void)obj, (void)code;
+	return wanted;
+}
+
 static void set_sampled(bool sampled)
 {
-	fiscope_set_sampled(hook, sampled);
+	wanted = sampled ? FISCOPE_WANT_SOME_CALLS : FISCOPE_WANT_CALLS | FISCOPE_WANT_COMPLETIONS;
+	fiscope_resubscribe(NULL);
 }
 
 static void tick(uint64_t now)
@@ -317,10 +241,11 @@ static int start(void)
 		return -FI_ENOSYS;
 	quiet = getenv("WITNESS_QUIET");
 	witness.tell_counts = tell_counts;
-	witness.tell_books = tell_books;
 	witness.tell_peers = tell_peers;
 	witness.set_sampled = set_sampled;
 	hook->flags = number_from("WITNESS_FLAGS");
+	wanted = number_from("WITNESS_WANTS");
+	hook->wants = wanted ? wants : NULL;
 	for (size_t i = 0; i < FISCOPE_CLASS_COUNT; i++) {
 		hook->ini[i] = ini;
 		hook->fini[i] = fini;
@@ -352,15 +277,15 @@ static void forked(void)
 /* The hook ends where its mapping does, so a core that reads past it faults. */
 static struct fiscope_hook *place_hook(void)
 {
+	static const uint32_t store_of_format2[16] = { 2 };
+	const char *is = getenv("WITNESS_IS") ? getenv("WITNESS_IS") : "";
+	bool is_abi1 = !strcmp(is, "abi1");
+	size_t size = is_abi1 ? offsetof(struct fiscope_hook, wants) : sizeof(*hook);
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	char *pages =
 		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (pages == MAP_FAILED || mprotect(pages + page, page, PROT_NONE))
-		abort();
-	hook = (struct fiscope_hook *)(pages + page) - 1;
-	*hook = (struct fiscope_hook){
-		.abi = FISCOPE_HOOK_ABI,
+	struct fiscope_hook whole = {
+		.abi = is_abi1 ? 1 : FISCOPE_HOOK_ABI,
 		.name = "witness",
 		.start = start,
 		.stop = stop,
@@ -370,14 +295,13 @@ static struct fiscope_hook *place_hook(void)
 		.done = done,
 		.complete = complete,
 		.event = event,
+		.reserved = { strcmp(is, "tallying") ? NULL : &witness },
+		.store = strcmp(is, "storing") ? NULL : (const void *)store_of_format2,
 	};
-	if (getenv("WITNESS_BOOKS")) {
-		hook->tally = tally;
-		hook->flights = flights;
-		hook->time_call = time_call;
-		hook->time_completion = time_completion;
-	}
-	return hook;
+
+	if (pages == MAP_FAILED || mprotect(pages + page, page, PROT_NONE))
+		abort();
+	return hook = memcpy(pages + page - size, &whole, size);
 }
 
 FISCOPE_HOOK(*(hook ? hook : place_hook()))

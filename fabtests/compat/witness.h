@@ -22,9 +22,9 @@ enum {
 
 struct witness {
 	atomic_uint ticks;
-	atomic_bool unsample; /* the next tick clears FISCOPE_HOOK_SAMPLED, and then this */
+	atomic_bool
+		unsample; /* the next tick makes the hook want everything, and then clears this */
 	void (*tell_counts)(void); /* of what the hook has seen since the last time */
-	void (*tell_books)(void);
 	void (*tell_peers)(void);
 	void (*set_sampled)(bool sampled);
 };

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-check_PROGRAMS += fabtests/core/churn fabtests/core/linger
+check_PROGRAMS += fabtests/core/churn fabtests/core/escapes fabtests/core/linger
+fabtests_core_escapes_LDADD = $(RIG_LIBS)
 fabtests_core_linger_LDADD = $(RIG_LIBS)
 fabtests_core_churn_LDADD = $(RIG_LIBS)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A hook of ABI 1 whose done callback keeps a read's last entry for the next read that is empty. */
+/* A hook without wants whose done callback keeps a read's last entry for the next read that is empty. */
 
 #include <stdio.h>
 
@@ -35,6 +35,8 @@ static void stop(void)
 	fflush(stdout);
 }
 
-static struct fiscope_hook late = { .abi = 1, .name = "late", .stop = stop, .done = done };
+static struct fiscope_hook late = {
+	.abi = FISCOPE_HOOK_ABI, .name = "late", .stop = stop, .done = done
+};
 
 FISCOPE_HOOK(late)

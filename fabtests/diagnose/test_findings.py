@@ -48,7 +48,8 @@ def test_the_providers_message_and_the_peer_are_told(job):
 
 def test_cancelling_and_probing_are_no_finding(job):
     job.run(MISUSE, "tcp;ofi_rxm", "routine")
-    assert {error["name"] for error in job.report()["errors"]} == {"FI_ECANCELED"}
+    report = job.report()
+    assert report["errors"] == [] and report.op("fi_trecv")["errors"] == 0 < report.op("fi_trecv")["cancelled"]
     assert findings(job) == {}
 
 

@@ -84,8 +84,7 @@ SCENARIOS = {
         "fi_tinject": silent(3 * R),
         "fi_trecvmsg": calls(7 * R, completed=6 * R, empty=R, received_bytes=R * LEN)}),
     "cancel": Scenario(RDM, {
-        "fi_tsend": calls(R), "fi_trecv": receives(R, count=2 * R, errors=R)},
-        {("fi_trecv", "FI_ECANCELED", "completion"): R}),
+        "fi_tsend": calls(R), "fi_trecv": receives(R, count=2 * R, cancelled=R)}),
     "truncation": Scenario(RDM - RXD - on("tcp;ofi_rxm", versions=OLD), {
         "fi_tinject": silent(R), "fi_trecv": receives(0, count=R, errors=R)},
         {("fi_trecv", "FI_ETRUNC", "completion"): R}),
@@ -145,11 +144,11 @@ SCENARIOS = {
         (None, "FI_EHOSTUNREACH", "completion"): R, (None, "FI_EIO", "completion"): R,
         ("fi_send", "FI_ECONNRESET", "completion"): R}, unmatched=R),
     "cancel_one_duplicate": Scenario(MOCK, {
-        "fi_recv": receives(R, count=2 * R, errors=R, untimed=R)},
-        {("fi_recv", "FI_ECANCELED", "completion"): R}),
+        "fi_recv": receives(R, count=2 * R, cancelled=R, untimed=R)}),
     "multi_receive_releases": Scenario(MOCK, {
         "fi_recv": receives(4 * R, count=3 * R, errors=R)},
         {("fi_recv", "FI_ETRUNC", "completion"): R}),
+    "multi_receive_outlives_cancel": Scenario(on("mock", versions=["2.6"]), {"fi_recvmsg": receives(R, cancelled=R)}),
     "shared_multi_receive_without_flags": Scenario(MOCK, {"fi_recv": silent(R)}, unmatched=R),
     "remote_data_consumes_a_receive": Scenario(MOCK, {"fi_recv": calls(R, received_bytes=0)}),
     "one_context_both_ways": Scenario(MOCK, {

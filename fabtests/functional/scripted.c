@@ -91,6 +91,23 @@ SCENARIO(multi_receive_releases)
 	finish();
 }
 
+/* As tcp reports a cancellation while a message is still landing in the buffer. */
+SCENARIO(multi_receive_outlives_cancel)
+{
+	start_holding(FI_MSG | FI_MULTI_RECV, FI_CQ_FORMAT_TAGGED, 0);
+	for (int round = 0; round < ROUNDS; round++) {
+		struct fi_msg msg = { .msg_iov = &(struct iovec){ incoming, sizeof(incoming) },
+				      .iov_count = 1,
+				      .addr = FI_ADDR_UNSPEC,
+				      .context = &contexts[0] };
+
+		SHOW(fi_recvmsg(b.ep, &msg, FI_MULTI_RECV));
+		complete(&b, &contexts[0], FI_MSG | FI_RECV, 0, FI_ECANCELED);
+		complete(&b, &contexts[0], FI_MSG | FI_RECV | FI_MULTI_RECV, LEN, 0);
+	}
+	finish();
+}
+
 /* Entries of this format cannot show a release, so the buffer must not look pending for ever. */
 SCENARIO(shared_multi_receive_without_flags)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A hook that tells stderr of each ini and fini, and at exit of how many calls it saw.
- * SPY_REFUSES="NAME CLASS" makes that hook's ini fail for that class. SPY_FLAGS replaces its flags.
+ * SPY_REFUSES="NAME CLASS" makes that hook's ini fail for that class.
+ * It wants some calls, or with SPY_HAS_NO_WANTS what a hook gets by default.
  */
 
 #include <inttypes.h>
@@ -53,12 +54,15 @@ static void complete(const struct fiscope_completion *completion)
 	ATOMIC_ADD(completions, completion->match == FISCOPE_MATCH_EXACT);
 }
 
+static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code UNUSED)
+{
+	return FISCOPE_WANT_SOME_CALLS;
+}
+
 static int start(void)
 {
-	const char *flags = getenv("SPY_FLAGS");
-
-	if (flags)
-		spy.flags = (unsigned int)strtoul(flags, NULL, 0);
+	if (getenv("SPY_HAS_NO_WANTS"))
+		spy.wants = NULL;
 	for (size_t i = 0; i < FISCOPE_CLASS_COUNT; i++) {
 		spy.ini[i] = opened;
 		spy.fini[i] = closed;
@@ -78,7 +82,7 @@ static void stop(void)
 static struct fiscope_hook spy = {
 	.abi = FISCOPE_HOOK_ABI,
 	.name = HOOK_NAME,
-	.flags = FISCOPE_HOOK_SAMPLED,
+	.wants = wants,
 	.start = start,
 	.stop = stop,
 	.post = post,

@@ -103,12 +103,11 @@ def test_arguments_take_the_fast_path(job):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("flags, missed", [
-    (0, set()), (1 << 3, {"fi_cq_read"}), (1 << 4, {"fi_trecv"}),
-    (1 << 0, {"fi_cq_read", "fi_trecv", "fi_tsend", "completions"})])
-def test_a_hook_misses_only_what_its_flags_allow(job, flags, missed):
+@pytest.mark.parametrize("no_wants, missed", [
+    (1, set()), (None, {"fi_cq_read", "fi_trecv", "fi_tsend", "completions"})])
+def test_a_hook_without_wants_misses_nothing(job, no_wants, missed):
     told = job.traffic(count=20_000, hook="perf;spy", FI_PROVIDER_PATH=TEST_PLUGINS,
-                       SPY_FLAGS=flags, FI_PERF_SAMPLE=1).stderr
+                       SPY_HAS_NO_WANTS=no_wants, FI_PERF_SAMPLE=64).stderr
     seen = {name: int(count) for name, count in re.findall(r"spy saw (\w+) (\d+)", told)}
     report = job.report()
     made = {name: report.op(name)["count"] for name in ("fi_cq_read", "fi_trecv", "fi_tsend")}

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "prov/steer/lookup.h"
+#include "src/base/heap.h"
 #include "src/rules/meter.h"
 #include "src/rules/parse.h"
 
@@ -110,7 +111,7 @@ static size_t compare_search(const struct rule_set *set, const struct rule_index
 		}
 	}
 	assert_int_equal(found.count, matches);
-	free(found.list);
+	heap_free(found.list);
 	return matches;
 }
 

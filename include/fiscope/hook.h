@@ -99,24 +99,13 @@ struct fiscope_obj {
 	struct fiscope_obj *srx;
 };
 
-/*
- * A fabric address. Equal addresses share one peer. It lasts until peer_removed, or as long as the
- * process if any hook of the chain has no wants callback.
- */
+/* A fabric address. Equal addresses share one peer. It lasts until peer_removed. */
 struct fiscope_peer {
 	uint32_t id; /* from 1 */
 	uint32_t addr_format;
 	fi_addr_t fi_addr; /* the first that it was seen under */
 	size_t len; /* 0 if the provider would not tell the address */
 	const void *address;
-};
-
-/* Counters that the core keeps up to date in a hook's memory; see struct fiscope_hook. */
-struct fiscope_tally {
-	uint64_t count; /* calls that succeeded */
-	uint64_t bytes;
-	uint64_t completed; /* success entries: of these transfers, or returned by these CQ reads */
-	uint64_t received; /* bytes that those entries report, for receives */
 };
 
 /* One call. The row of its code in ops.h says which members hold its arguments. */
@@ -135,11 +124,8 @@ struct fiscope_op {
 	bool failed; /* ret is an error, -FI_EAGAIN included, and not an empty poll or -FI_EAVAIL */
 	bool consumed; /* a post callback answered FISCOPE_CONSUMED */
 	struct fiscope_slots *thread; /* the calling thread's; passed on when a thread ends */
-	struct fiscope_slots *account; /* tally callbacks for one account never overlap */
-	union {
-		struct fiscope_tally *tally;
-		void *totals; /* see struct fiscope_store */
-	};
+	struct fiscope_slots *account; /* for perf alone, like the next */
+	void *totals;
 	const struct fiscope_peer *peer; /* NULL for any source, multicast and collectives */
 
 	/* Set for every variant of a transfer, from its message or vector where it has one. */
@@ -254,7 +240,7 @@ struct fiscope_completion {
 	enum fiscope_match match;
 	struct fiscope_op *read; /* the call that returned the entry, or the close */
 	struct fi_cq_tagged_entry entry; /* zero where the CQ's format has no such field */
-	fi_addr_t source; /* FI_ADDR_NOTAVAIL unless the call asked for it */
+	fi_addr_t source; /* FI_ADDR_NOTAVAIL unless the call asked for it, and it is an address */
 	int error; /* positive; the rest is in read->cq_error */
 	bool last; /* false while a multi-receive buffer stays posted */
 
@@ -269,22 +255,10 @@ struct fiscope_completion {
 	uint64_t tag;
 	fi_addr_t addr;
 	uint32_t peer_id;
-	const void *buf; /* the buffer, if it is one piece and some hook is not sampled */
-	union {
-		struct fiscope_tally *tally;
-		void *totals;
-	};
+	const void *buf; /* the buffer, if it is one piece and some hook wanted the call */
+	void *totals; /* for perf alone */
 	unsigned int flight_flags; /* enum fiscope_flight_flag */
 };
-
-enum fiscope_flight_state {
-	FISCOPE_FLIGHT_UNUSED,
-	FISCOPE_FLIGHT_PENDING,
-	FISCOPE_FLIGHT_DONE,
-	FISCOPE_FLIGHT_FAILED,
-};
-
-#define FISCOPE_FLIGHT_STATE_BITS 2
 
 enum fiscope_flight_flag {
 	FISCOPE_FLIGHT_INNER = 1 << 0,
@@ -293,30 +267,13 @@ enum fiscope_flight_flag {
 	FISCOPE_FLIGHT_PROBE = 1 << 3, /* FI_PEEK or FI_DISCARD */
 };
 
-/*
- * An entry of the in-flight table. It keeps its contents until reused, so that the table also
- * holds the latest finished transfers. A copy is whole if stamp is the same before and after.
- */
-struct fiscope_flight {
-	uint64_t stamp; /* id << FISCOPE_FLIGHT_STATE_BITS | enum fiscope_flight_state */
-	uint64_t context;
-	uint64_t len;
-	uint64_t tag;
-	uint64_t ignore;
-	uint64_t posted;
-	uint32_t peer_id;
-	uint16_t code;
-	uint16_t flags; /* the low 8 bits are enum fiscope_flight_flag */
-	uint64_t addr;
-	uint64_t reserved[8];
-};
-
 enum fiscope_event_kind {
 	FISCOPE_EVENT_RULE,
 	FISCOPE_EVENT_NOTE, /* a sentence for the report's findings */
 	FISCOPE_EVENT_COUNTER, /* a hook's own running total, for the report */
 	FISCOPE_EVENT_NAME, /* an endpoint's own address is known */
 	FISCOPE_EVENT_CONNECTION, /* the application read a connection event from an EQ */
+	FISCOPE_EVENT_CALL_LEFT, /* a thread was cancelled in a call, or jumped out; no done will come */
 };
 
 enum fiscope_rule_outcome {
@@ -344,6 +301,11 @@ struct fiscope_event {
 		uint64_t bytes;
 		uint64_t unhonoured; /* hits on which an action could not be carried out */
 	} rule;
+	struct {
+		struct fiscope_slots *thread; /* which the event comes on */
+		enum fiscope_op_code blocking; /* the call, if it was one that blocks; else 0 */
+		uint64_t obj_id; /* of that call's object, which may have closed */
+	} call;
 };
 
 enum fiscope_verdict {
@@ -397,32 +359,11 @@ struct fiscope_sample {
 	uint32_t quiet_ticks; /* ticks in a row, before this one, since which it began no call */
 };
 
-/* The three that say SAMPLED are for a hook without a wants callback. */
 enum fiscope_hook_flag {
-	/* The hook may miss transfers, completions and polls that succeed, but for one a tick. */
-	FISCOPE_HOOK_SAMPLED = 1 << 0,
 	/* The hook also sees the objects that a stacked provider opens. */
 	FISCOPE_HOOK_INNER = 1 << 1,
 	/* Though it may miss calls, the hook sees every one that is timed. */
 	FISCOPE_HOOK_TIMED = 1 << 2,
-	/* Parts of FISCOPE_HOOK_SAMPLED. The hook still sees every completion. */
-	FISCOPE_HOOK_SAMPLED_POLLS = 1 << 3,
-	FISCOPE_HOOK_SAMPLED_RECEIVES = 1 << 4, /* their completions may then have no buf */
-};
-
-/*
- * For the one hook of a chain that keeps the books. It lends the core zeroed memory to count and
- * track in (NULL: no room), which the core lays out as fiscope-record(5) says, and takes the times.
- */
-struct fiscope_store {
-	uint32_t format; /* the record format that the hook expects */
-	/* Lasts until peer_removed for op->peer, or as long as the process. */
-	void *(*totals)(const struct fiscope_op *op);
-	void *(*transfers)(size_t count); /* lasts as long as the process */
-	void (*time_call)(struct fiscope_slots *thread, void *totals, uint64_t ns, uint32_t weight);
-	/* Never overlaps another for the same totals. shorter_len is SIZE_MAX, or what a receive got. */
-	void (*time_completion)(struct fiscope_slots *thread, void *totals, uint64_t ns,
-				uint32_t weight, size_t shorter_len);
 };
 
 /* Every callback is optional. Calls that a callback makes to libfabric are not intercepted. */
@@ -436,7 +377,7 @@ struct fiscope_hook {
 	int (*start)(void);
 	void (*stop)(void); /* at exit */
 	void (*forked)(void); /* in the child, whose thread and account slots are NULL again */
-	/* On the core's thread, every FISCOPE_TICK_NS; only on average for a hook with wants. */
+	/* On the core's thread, every FISCOPE_TICK_NS on average. */
 	void (*tick)(uint64_t now);
 
 	/* op opened the object; it is NULL for a fabric. Nonzero leaves the object unhooked. */
@@ -448,23 +389,12 @@ struct fiscope_hook {
 	void (*complete)(const struct fiscope_completion *completion);
 	void (*event)(const struct fiscope_event *event);
 
-	/*
-	 * ABI 1's form of struct fiscope_store, under which every call takes the full path. The memory
-	 * must last as long as the process.
-	 */
-	struct fiscope_tally *(*tally)(const struct fiscope_op *op);
-	struct fiscope_flight *(*flights)(size_t count); /* zeroed, aligned to 64 bytes */
-	void (*time_call)(struct fiscope_slots *thread, struct fiscope_tally *tally, uint64_t ns,
-			  uint32_t weight);
-	/* Never overlaps another for one tally. shorter_len is SIZE_MAX, or what a receive got. */
-	void (*time_completion)(struct fiscope_slots *thread, struct fiscope_tally *tally,
-				uint64_t ns, uint32_t weight, size_t shorter_len);
-
-	/* From ABI 2. */
+	const void *reserved[4]; /* NULL */
 
 	/*
 	 * A mask of enum fiscope_want. Asked for each operation of an object after its ini, and
 	 * again by fiscope_resubscribe(), with objects locked as in fiscope_each_obj().
+	 * Without it, the hook gets every call and completion.
 	 */
 	unsigned int (*wants)(struct fiscope_obj *obj, enum fiscope_op_code code);
 	void (*posted)(const struct fiscope_transfer *transfer);
@@ -479,7 +409,7 @@ struct fiscope_hook {
 	void (*idle)(bool idle);
 	/* No address vector holds the peer any more, and nothing is pending with it. */
 	void (*peer_removed)(const struct fiscope_peer *peer);
-	const struct fiscope_store *store;
+	const struct fiscope_store *store; /* for perf alone */
 	/* May change what the provider answered to a call that is no transfer, before it is counted. */
 	void (*amend)(struct fiscope_op *op);
 };
@@ -540,8 +470,6 @@ FISCOPE_API void fiscope_warn(const char *name, const char *format, ...)
  * wanted FISCOPE_WANT_SOME_CALLS, it also waits for other threads' calls that would be missed.
  */
 FISCOPE_API void fiscope_resubscribe(struct fiscope_obj *obj);
-/* Sets or clears FISCOPE_HOOK_SAMPLED. Clearing waits for the calls that would be missed. */
-FISCOPE_API void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled);
 /* Times one call in n at random; 0, as for polls always, times all while that is cheap. */
 FISCOPE_API void fiscope_set_sampling(uint32_t n);
 /* Starts a thread of the hook's own: it takes no signals, and its calls are not intercepted. */

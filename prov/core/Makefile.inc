@@ -6,8 +6,6 @@ dist_pkgdata_DATA += examples/bigsend.c
 
 lib_LTLIBRARIES += libfiscope.la
 libfiscope_la_SOURCES = \
-	prov/core/abi1.c \
-	prov/core/abi1.h \
 	prov/core/args.h \
 	prov/core/av.c \
 	prov/core/av.h \
@@ -39,12 +37,12 @@ libfiscope_la_SOURCES = \
 	prov/core/file_agent.c \
 	prov/core/file_agent.h \
 	prov/core/forward.c \
-	prov/core/fast_post.c \
-	prov/core/fast_post.h \
 	prov/core/full_path.c \
 	prov/core/full_path.h \
 	prov/core/job.c \
 	prov/core/job.h \
+	prov/core/jump.c \
+	prov/core/jump.h \
 	prov/core/kinds.c \
 	prov/core/kinds.h \
 	prov/core/libfabric.c \
@@ -88,5 +86,5 @@ libfiscope_la_SOURCES = \
 	prov/core/warn.c \
 	prov/core/warn.h
 libfiscope_la_LIBADD = librecord.la libcommon.la
-libfiscope_la_LDFLAGS = $(AM_LDFLAGS) -version-info 3:0:2 -Wl,-z,nodelete \
+libfiscope_la_LDFLAGS = $(AM_LDFLAGS) -version-info 3:0:2 -Wl,-z,nodelete -Wc,-static-libgcc \
 	-Wl,--version-script=$(top_srcdir)/prov/core/libfiscope.map

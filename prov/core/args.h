@@ -24,12 +24,6 @@
 #define EACH_14(f, a, ...) f(a) __VA_OPT__(EACH_15(f, __VA_ARGS__))
 #define EACH_15(f, a) f(a)
 
-#define EACH_AFTER_FIFTH(f, a, ...) __VA_OPT__(EACH_AFTER_FOURTH(f, __VA_ARGS__))
-#define EACH_AFTER_FOURTH(f, a, ...) __VA_OPT__(EACH_AFTER_THIRD(f, __VA_ARGS__))
-#define EACH_AFTER_THIRD(f, a, ...) __VA_OPT__(EACH_AFTER_SECOND(f, __VA_ARGS__))
-#define EACH_AFTER_SECOND(f, a, ...) __VA_OPT__(EACH_AFTER_FIRST(f, __VA_ARGS__))
-#define EACH_AFTER_FIRST(f, a, ...) EACH(f, __VA_ARGS__)
-
 #define AS_PARAMETER(member) , __typeof__(((struct fiscope_op *)0)->member) member
 #define AS_ARGUMENT(member) , member
 #define INTO_OP(member) op.member = member;

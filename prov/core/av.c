@@ -28,6 +28,15 @@ struct av {
 /* A receive may still name an address that was removed, and that must not be looked up again. */
 static const struct fiscope_peer departed;
 
+/* Under this flag a completion's source is a value of the application's, such as a pointer. */
+#define AV_USER_ID (1ULL << 41)
+
+static void note_user_ids(struct av *av, uint64_t flags)
+{
+	if (flags & AV_USER_ID)
+		STORE(obj_from(av->obj.pub.parent)->has_user_ids, true);
+}
+
 static int open_av(struct obj *obj, const struct fiscope_op *op)
 {
 	struct av *av = (struct av *)obj;
@@ -36,6 +45,7 @@ static int open_av(struct obj *obj, const struct fiscope_op *op)
 
 	av->removals.addr_mask = has_contexts ? UINT64_MAX >> attr->rx_ctx_bits : UINT64_MAX;
 	av->lowest = UINT64_MAX;
+	note_user_ids(av, attr ? attr->flags : 0);
 	av->indexes_come_later = attr && attr->flags & FI_EVENT && attr->type == FI_AV_TABLE;
 	/* Another process may have filled a named one. */
 	if (attr && attr->name) {
@@ -136,6 +146,7 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 {
 	uint64_t lowest = av->lowest, beyond = av->beyond_highest;
 
+	note_user_ids(av, op->flags);
 	av->size += op->ret ? (uint64_t)op->ret : av->indexes_come_later * insertion_count(op);
 	/* Only a table may be filled without results, or have them come later. Gaps fill first. */
 	if (!op->addrs || (!op->ret && av->indexes_come_later)) {

@@ -32,7 +32,7 @@ struct biased_lock {
 /* For a thread whose state has THREAD_USES_BIAS. */
 ALWAYS_INLINE bool biased_lock_is_owner(const struct biased_lock *lock, const struct thread *thread)
 {
-	return PEEK(lock->owner) == thread;
+	return LOAD_ACQUIRE(lock->owner) == thread;
 }
 
 /*
@@ -55,6 +55,7 @@ ALWAYS_INLINE bool biased_lock(struct biased_lock *lock, struct thread *thread)
 	if (likely(biased_lock_is_owner(lock, thread)))
 		return true;
 	thread_set_state(thread, state);
+	thread->spin_lock = &lock->holder;
 	return biased_lock_spin(lock, true);
 }
 

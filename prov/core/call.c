@@ -10,6 +10,7 @@
 #include "prov/core/endpoint.h"
 #include "prov/core/eq.h"
 #include "prov/core/fabric.h"
+#include "prov/core/jump.h"
 #include "prov/core/shape.h"
 #include "prov/core/ticker.h"
 
@@ -223,7 +224,7 @@ void call_finish(struct thread *thread, hook_set hooks, struct fiscope_op *op)
 			OWNER_ADD(totals->completed, (uint64_t)op->ret);
 	}
 	full_path_end(thread, hooks, op);
-	/* Asked again, as a hook of ABI 1 can only change the result in its done callback. */
+	/* Asked again, as a done callback may have changed the result. */
 	if (has_entries(op, polls) && op->code == FISCOPE_OP_CQ_READERR)
 		complete_error((struct cq *)op->obj, op);
 	else if (has_entries(op, polls))
@@ -237,12 +238,17 @@ static enum fiscope_activity measure(struct obj *obj, struct fiscope_op *op, str
 {
 	unsigned int traits = fiscope_op_traits(op->code);
 	hook_set hooks = obj_subscribers(obj, op->code).any_calls;
+	bool blocks = traits & FISCOPE_BLOCKS && !obj->pub.inner;
 
 	if (traits & FISCOPE_REGISTERS)
 		describe_registration(op);
 	full_path_begin(thread, traits & FISCOPE_POLL ? OF_POLLS : OF_OTHER_CALLS, op);
 	if (op->weight || traits & FISCOPE_BLOCKS)
 		op->start = clock_now();
+	if (blocks) {
+		thread->blocking_code = op->code;
+		thread->blocking_obj_id = obj->pub.id;
+	}
 	if (!chain_post(hooks, op)) {
 		op->ret = fiscope_forward(op);
 		chain_amend(hooks, op);
@@ -251,6 +257,8 @@ static enum fiscope_activity measure(struct obj *obj, struct fiscope_op *op, str
 		op->end = thread->now = clock_now();
 	if (traits & FISCOPE_OPENS && !op->ret)
 		hook_opened_object(obj, op);
+	if (blocks)
+		thread->blocking_code = FISCOPE_OP_NONE;
 	call_finish(thread, hooks, op);
 	if (obj->class->after)
 		obj->class->after(obj, op);
@@ -293,6 +301,7 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 	{                                                                    \
 		struct fiscope_op op;                                        \
                                                                              \
+		NOTICE_JUMP();                                               \
 		if (unlikely(!is_intercepted((struct fid *)self)))           \
 			return CURRENT_TABLE(self, table)                    \
 				->slot(self EACH(AS_ARGUMENT, __VA_ARGS__)); \

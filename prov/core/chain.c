@@ -6,7 +6,6 @@
 #include <strings.h>
 #include <sys/auxv.h>
 
-#include "prov/core/abi1.h"
 #include "prov/core/clock.h"
 #include "prov/core/libfabric.h"
 #include "prov/core/provider.h"
@@ -25,12 +24,27 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct member members[CHAIN_PLACES];
 static unsigned int member_count;
 
-static bool admits(const struct fiscope_hook *hook, int place)
+/* A hook's start may change it, so this is asked again afterwards. */
+static bool fits(const struct fiscope_hook *hook)
 {
-	if (!hook->abi || hook->abi > FISCOPE_HOOK_ABI)
+	static const void *const unused[ARRAY_SIZE(hook->reserved)];
+
+	if (hook->abi != FISCOPE_HOOK_ABI)
 		say("the %s hook needs hook ABI %u and this fiscope has %d; running without it",
 		    hook->name, hook->abi, FISCOPE_HOOK_ABI);
-	else if (member_count == FISCOPE_MAX_HOOKS)
+	else if (memcmp(hook->reserved, unused, sizeof(unused)) != 0 ||
+		 (hook->store && (hook->store->format != RECORD_VERSION || store.format)))
+		say("the %s hook keeps totals of its own, which only this fiscope's perf can; "
+		    "running without it",
+		    hook->name);
+	else
+		return true;
+	return false;
+}
+
+static bool has_room_for(const struct fiscope_hook *hook, int place)
+{
+	if (member_count == FISCOPE_MAX_HOOKS)
 		say("FI_HOOK names more than %d of fiscope's hooks; running without %s",
 		    FISCOPE_MAX_HOOKS, hook->name);
 	else if (place >= CHAIN_PLACES)
@@ -54,7 +68,7 @@ struct fi_provider *chain_join(struct fiscope_hook *hook,
 	for (size_t i = 0; i < CHAIN_PLACES; i++)
 		if (members[i].hook && !strcasecmp(members[i].hook->name, hook->name))
 			provider = &members[i].provider;
-	if (!provider && admits(hook, place) && !members[place].hook) {
+	if (!provider && fits(hook) && has_room_for(hook, place) && !members[place].hook) {
 		hook->slot = member_count++;
 		members[place] =
 			(struct member){ hook, HOOK_PROVIDER(hook->name, decline_fabric), false };
@@ -68,60 +82,30 @@ struct fi_provider *chain_join(struct fiscope_hook *hook,
 	return provider;
 }
 
-/* Reads no further than the end of the hook's own ABI. */
-static void copy_hook(struct fiscope_hook *copy, const struct fiscope_hook *hook)
-{
-	memcpy(copy, hook, hook->abi == 1 ? offsetof(struct fiscope_hook, wants) : sizeof(*hook));
-}
-
-static bool keeps_books(const struct fiscope_hook *hook)
-{
-	return hook->tally || (hook->abi > 1 && hook->store);
-}
-
 /* Listeners start first, so that they hear what the others emit while starting. */
 static int starting_round(const struct fiscope_hook *hook)
 {
-	return keeps_books(hook) ? 0 : hook->event ? 1 : 2;
+	return hook->store ? 0 : hook->event ? 1 : 2;
 }
 
 static void start(size_t n)
 {
-	static const char *book_keeper;
 	const struct fiscope_hook *given = members[n].hook;
 	struct fiscope_hook *hook = &chain.hooks[n];
 	hook_set bit = (hook_set)(1U << n);
 
-	if (keeps_books(given) && book_keeper) {
-		say("%s and %s both keep tallies, which one hook alone can; running without %s",
-		    book_keeper, given->name, given->name);
+	if ((given->start && given->start()) || !fits(given))
 		return;
-	}
-	if (given->abi > 1 && given->store && given->store->format != RECORD_VERSION) {
-		say("the %s hook stores record format %u and this fiscope writes %d; "
-		    "running without it",
-		    given->name, given->store->format, RECORD_VERSION);
-		return;
-	}
-	if (given->start && given->start())
-		return;
-	copy_hook(hook, given);
-	if (keeps_books(hook) && !book_keeper) {
-		book_keeper = hook->name;
-		store = hook->store ? *hook->store : abi1_store(hook);
+	*hook = *given;
+	if (hook->store) {
+		store = *hook->store;
 		chain.tracks = true;
-		chain.takes_full_path |= !hook->store;
 	}
 	chain.with_post |= hook->post ? bit : 0;
 	chain.with_amend |= hook->amend ? bit : 0;
 	chain.with_done |= hook->done ? bit : 0;
 	chain.with_complete |= hook->complete ? bit : 0;
 	chain.sees_inner |= !!(hook->flags & FISCOPE_HOOK_INNER);
-	chain.sees_timed |= !!(hook->flags & FISCOPE_HOOK_TIMED);
-	chain.takes_full_path |= chain.sees_inner;
-	chain.has_abi1_hook |= !hook->wants;
-	chain.has_abi1_tick |= !hook->wants && hook->tick;
-	chain.tracks |= !hook->wants;
 	STORE_RELEASE(chain.running, (hook_set)(chain.running | bit));
 }
 
@@ -169,11 +153,9 @@ void chain_stop(void)
 				chain.hooks[i].stop();
 }
 
-void chain_tick(bool abi1)
+void chain_tick(void)
 {
-	EACH_HOOK (hook, chain_hooks_of(false))
-		if (hook->tick && abi1 == !hook->wants)
-			hook->tick(clock_now());
+	CALL_EACH(chain_hooks_of(false), tick, clock_now());
 }
 
 void chain_forked(void)
@@ -237,10 +219,9 @@ struct subscribers chain_subscribers(struct fiscope_obj *obj, enum fiscope_op_co
 	struct subscribers subscribers = { 0 };
 
 	EACH_HOOK (hook, chain_hooks_of(obj->inner)) {
-		size_t n = (size_t)(hook - chain.hooks);
-		hook_set bit = (hook_set)(1U << n);
+		hook_set bit = (hook_set)(1U << (hook - chain.hooks));
 		unsigned int wants = hook->wants ? hook->wants(obj, code) :
-						   abi1_wants(LOAD(members[n].hook->flags), code);
+						   FISCOPE_WANT_CALLS | FISCOPE_WANT_COMPLETIONS;
 
 		if (wants & FISCOPE_WANT_CALLS)
 			subscribers.calls |= bit;

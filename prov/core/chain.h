@@ -27,12 +27,8 @@ struct chain {
 	struct fiscope_hook hooks[CHAIN_PLACES];
 	hook_set running;
 	hook_set with_post, with_amend, with_done, with_complete; /* those that have the callback */
-	bool sees_inner; /* some hook has FISCOPE_HOOK_INNER */
-	bool sees_timed; /* some hook has FISCOPE_HOOK_TIMED */
-	bool has_abi1_hook; /* some hook has no wants callback */
-	bool has_abi1_tick; /* and a tick callback too */
+	bool sees_inner; /* some hook has FISCOPE_HOOK_INNER, so no call takes the fast path */
 	bool tracks; /* some hook needs the pending tables; never cleared */
-	bool takes_full_path; /* no call may take the fast path */
 };
 
 extern struct chain chain __attribute__((visibility("hidden")));
@@ -59,8 +55,7 @@ void chain_start(void);
 void chain_stop(void);
 void chain_forked(void);
 void chain_idle(bool idle);
-/* Runs the ticks of the hooks of ABI 1, which expect a fixed period, or those of the others. */
-void chain_tick(bool abi1);
+void chain_tick(void);
 void chain_observe(const struct fiscope_sample *sample);
 void chain_sample(const struct fiscope_sample *sample, const struct fiscope_op *op);
 void chain_peer_removed(const struct fiscope_peer *peer);

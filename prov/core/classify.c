@@ -106,6 +106,8 @@ struct kind classify(struct fiscope_op *op)
 
 	if (is_silent(op, traits, flags, kind_flags))
 		kind_flags |= TRANSFER_SILENT;
+	if (traits & FISCOPE_FLAGS && flags & FI_MORE)
+		kind_flags |= TRANSFER_MORE;
 	if (op->obj->inner)
 		kind_flags |= TRANSFER_INNER;
 	if (traits & FISCOPE_RECV && traits & FISCOPE_TAGGED &&
@@ -113,11 +115,7 @@ struct kind classify(struct fiscope_op *op)
 		kind_flags |= TRANSFER_TELLS_TAG;
 	op->peer = names_a_peer(op, traits, flags) ? fiscope_peer_of(op->obj, op->addr) : NULL;
 	return (struct kind){
-		.peer_id = op->peer ? op->peer->id : 0,
-		.code = (uint16_t)op->code,
-		.flags = (uint16_t)kind_flags,
-		.addr = op->addr,
 		.provider = provider_slot(obj_from(op->obj), op->code),
-		.owner.ep = &unaliased(op->obj)->obj.pub,
+		.is = { op->peer ? op->peer->id : 0, (uint16_t)op->code, (uint16_t)kind_flags },
 	};
 }

@@ -4,10 +4,12 @@
 #include "prov/core/completion.h"
 
 #include "prov/core/full_path.h"
+#include "prov/core/libfabric.h"
 #include "prov/core/match.h"
 
 /* How many transfers with one context are searched for the entry's tag. */
 #define DUPLICATES_SEARCHED 64
+#define FLIGHT_FLAGS (TRANSFER_INNER | TRANSFER_SILENT | TRANSFER_MULTI_RECV | TRANSFER_PROBE)
 
 struct match {
 	struct pending_node *transfer; /* NULL if there is none */
@@ -25,17 +27,14 @@ static struct pending_node *duplicate_with_tag(struct pending_node *oldest, uint
 	return oldest;
 }
 
+/* Chooses among the candidates, and marks them where it has to guess. */
 ALWAYS_INLINE struct match find(struct pending_table *table,
 				const struct fiscope_completion *completion)
 {
 	const struct fi_cq_tagged_entry *entry = &completion->entry;
-	uint64_t context = (uintptr_t)entry->op_context;
-	enum direction direction = entry->flags & FI_COLLECTIVE ? EITHER : direction_of(entry);
-	struct pending_node *transmit = direction == TRANSMITS || direction == EITHER ?
-						pending_oldest(table, false, context) :
-						NULL;
-	struct pending_node *receive =
-		direction != TRANSMITS ? pending_oldest(table, true, context) : NULL;
+	struct candidates found = match_candidates(table, table, direction_of(entry->flags),
+						   (uintptr_t)entry->op_context);
+	struct pending_node *transmit = found.transmit, *receive = found.receive;
 
 	if (!receive)
 		return (struct match){ transmit, false };
@@ -44,23 +43,11 @@ ALWAYS_INLINE struct match find(struct pending_table *table,
 		receive->marks |= MARK_UNSURE;
 		if (transmit->is.saved->stamp < receive->is.saved->stamp)
 			return (struct match){ transmit, false };
-	} else if (direction == REMOTE && !context &&
-		   !(receive->is.owner.ep->mode & FI_RX_CQ_DATA)) {
-		receive = NULL;
 	} else if (receive->marks & MARK_DUPLICATE && entry->flags & FI_TAGGED &&
 		   completion->read->obj->cq_format == FI_CQ_FORMAT_TAGGED) {
 		receive = duplicate_with_tag(receive, entry->tag);
 	}
 	return (struct match){ receive, true };
-}
-
-/* A NULL context is also that of a peer's RMA and of a failed inject. */
-static bool is_certain(const struct pending_node *transfer,
-		       const struct fiscope_completion *completion)
-{
-	if (transfer->marks & (MARK_DUPLICATE | MARK_UNSURE))
-		return false;
-	return completion->entry.op_context || (!completion->error && completion->entry.flags);
 }
 
 ALWAYS_INLINE void describe(struct fiscope_completion *completion,
@@ -69,16 +56,15 @@ ALWAYS_INLINE void describe(struct fiscope_completion *completion,
 	const struct record_transfer *saved = transfer->is.saved;
 
 	completion->code = saved->code < FISCOPE_OP_TRANSFER_END ? saved->code : FISCOPE_OP_NONE;
-	completion->ep = transfer->is.owner.ep;
+	completion->ep = transfer->is.ep;
 	completion->id = transfer_id(saved);
 	completion->posted = saved->posted;
 	completion->len = saved->len;
 	completion->tag = saved->tag;
 	completion->addr = saved->addr;
-	completion->flight_flags = saved->flags & ~TRANSFER_TELLS_TAG;
+	completion->flight_flags = saved->flags & FLIGHT_FLAGS;
 	completion->peer_id = saved->peer_id;
-	completion->totals =
-		transfer->is.owner.totals == &table->unstored ? NULL : transfer->is.owner.totals;
+	completion->totals = transfer->is.totals == &table->unstored ? NULL : transfer->is.totals;
 	if (transfer->marks & MARK_POSTED_IN_FULL) {
 		completion->label = transfer->label;
 		completion->buf = transfer->buf;
@@ -95,14 +81,11 @@ static void count(const struct cq *cq, struct match match,
 		  const struct fiscope_completion *completion)
 {
 	struct pending_node *transfer = match.transfer;
-	/* The totals of ABI 1 end before the sum of tags. */
-	size_t size = store.format == 1 ? min_u64(cq->entry_size, sizeof(struct fi_cq_msg_entry)) :
-					  cq->entry_size;
 
 	if (unlikely(transfer->marks & MARK_MULTI_RECV) && completion->entry.flags == FI_MULTI_RECV)
 		return;
-	count_completion(&transfer->is, match.receives && !(transfer->marks & MARK_PROBE),
-			 &completion->entry, size);
+	match_count(&transfer->is, match.receives && !(transfer->marks & MARK_PROBE),
+		    &completion->entry, cq->entry_size);
 	if (unlikely(transfer->marks & MARK_MULTI_RECV)) {
 		transfer->is.saved->len = completion->len;
 		transfer->is.saved->tag = completion->tag;
@@ -111,37 +94,62 @@ static void count(const struct cq *cq, struct match match,
 
 static void weigh(struct match match, struct fiscope_completion *completion)
 {
-	uint64_t now = fiscope_op_end(completion->read);
+	const struct fi_cq_tagged_entry *entry = &completion->entry;
+	uint64_t ns = elapsed(completion->posted, fiscope_op_end(completion->read));
+	bool is_shorter = match.receives && entry->flags && entry->len < completion->len;
 
 	completion->weight = match.transfer->weight;
 	if (completion->totals && has_succeeded(completion, match.receives))
-		time_completion(match.transfer, now, completion->len,
-				match.receives && completion->entry.flags ? &completion->entry :
-									    NULL);
+		store.time_completion(&this_thread->slots, completion->totals, ns,
+				      completion->weight, is_shorter ? entry->len : SIZE_MAX);
+}
+
+/*
+ * A cancelled multi-receive buffer lives on until the messages under way have landed. Providers that
+ * do not flag its release on a cancellation leave nothing else to go by.
+ */
+static bool releases_buffer(const struct cq *cq, const struct fiscope_completion *completion)
+{
+	const char *provider = cq->obj.pub.provider;
+
+	if (completion->entry.flags & FI_MULTI_RECV)
+		return true;
+	if (completion->error != FI_ECANCELED || !strcmp(provider, "cxi"))
+		return false;
+	return fiscope_libfabric()->version() < FI_VERSION(2, 1) || !strcmp(provider, "sockets");
+}
+
+/* Programs spin on probes and cancel receives. Neither is a failure, or worth a place in history. */
+static enum transfer_state end_state(struct match match,
+				     const struct fiscope_completion *completion)
+{
+	if (has_succeeded(completion, match.receives))
+		return TRANSFER_DONE;
+	if ((match.receives && completion->error == FI_ECANCELED) ||
+	    (match.transfer->marks & MARK_PROBE && completion->error == FI_ENOMSG))
+		return TRANSFER_UNUSED;
+	return TRANSFER_FAILED;
 }
 
 ALWAYS_INLINE void settle(const struct cq *cq, struct pending_table *table, struct match match,
 			  struct fiscope_completion *completion)
 {
 	struct pending_node *transfer = match.transfer;
-	bool multi = transfer->marks & MARK_MULTI_RECV, certain = is_certain(transfer, completion);
-	bool succeeded = has_succeeded(completion, match.receives);
+	bool multi = transfer->marks & MARK_MULTI_RECV;
+	bool certain = !(transfer->marks & (MARK_DUPLICATE | MARK_UNSURE)) &&
+		       match_is_telling(completion->error ? 0 : completion->entry.flags,
+					transfer->is.context);
 
 	describe(completion, table, transfer);
 	completion->match = certain ? FISCOPE_MATCH_EXACT : FISCOPE_MATCH_AMBIGUOUS;
-	if (succeeded)
+	if (has_succeeded(completion, match.receives))
 		count(cq, match, completion);
 	/* A multi-receive buffer's age says nothing of the messages that land in it. */
 	if (certain && !multi && transfer->weight)
 		weigh(match, completion);
-	completion->last = !multi || completion->entry.flags & FI_MULTI_RECV ||
-			   completion->error == FI_ECANCELED;
-	/* Programs spin on probes, which would leave no other transfer among the latest. */
-	if (unlikely(transfer->marks & MARK_PROBE) && completion->error == FI_ENOMSG)
-		pending_retire(table, transfer, true, TRANSFER_UNUSED);
-	else if (completion->last)
-		pending_retire(table, transfer, match.receives,
-			       succeeded ? TRANSFER_DONE : TRANSFER_FAILED);
+	completion->last = !multi || releases_buffer(cq, completion);
+	if (completion->last)
+		pending_retire(table, transfer, match.receives, end_state(match, completion));
 }
 
 /* Whether the entry could be of this table. With doubt, the transfer will then never be timed. */
@@ -219,13 +227,14 @@ ALWAYS_INLINE void copy_entry(struct fi_cq_tagged_entry *to, const struct fi_cq_
 void complete_entries(struct cq *cq, struct fiscope_op *read, size_t first)
 {
 	const char *entries = read->rbuf;
+	bool has_sources = read->addrs && !LOAD(obj_from(cq->obj.pub.parent)->has_user_ids);
 
 	for (size_t i = first; entries && cq->entry_size && i < (size_t)read->ret; i++) {
 		struct fiscope_completion completion;
 
 		clear_quickly(&completion, sizeof(completion));
 		completion.read = read;
-		completion.source = read->addrs ? read->addrs[i] : FI_ADDR_NOTAVAIL;
+		completion.source = has_sources ? read->addrs[i] : FI_ADDR_NOTAVAIL;
 		copy_entry(&completion.entry, (const void *)(entries + i * cq->entry_size),
 			   cq->entry_size);
 		complete(cq, &completion);

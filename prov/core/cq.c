@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "prov/core/libfabric.h"
 #include "prov/core/warn.h"
 
 /* Providers that pick a format without writing it back pick the smallest, but for one. */
@@ -30,15 +29,12 @@ static size_t entry_size_of(enum fi_cq_format format)
 static int open_cq(struct obj *obj, const struct fiscope_op *op)
 {
 	struct cq *cq = (struct cq *)obj;
-	const table_cq *provider = ((struct fid_cq *)obj->pub.fid)->ops;
 
-	if (provider && libfabric_contains((uintptr_t)provider->read))
-		cq->libfabrics_read = provider->read;
 	obj->pub.cq_format = format_of(obj, op->cq_attr);
 	cq->entry_size = entry_size_of(obj->pub.cq_format);
 	cq->bypassed = !cq->entry_size || (op->cq_attr && op->cq_attr->flags & FI_PEER);
 	cq->table = pending_table_open();
-	cq->usual_table = cq->tagged_receives = cq->fast_receives = &no_table;
+	cq->fast_receives = &no_table;
 	return cq->table ? 0 : -FI_ENOMEM;
 }
 
@@ -51,10 +47,7 @@ static void choose_fast_tables(struct obj *obj)
 	if (cq->bypassed || cq_subscribers(cq).completions || (link && link->next_of_cq) ||
 	    (receives != cq->table && cq->has_receives))
 		receives = &no_table;
-	STORE(cq->fast_receives, receives);
-	receives = obj->pub.cq_format == FI_CQ_FORMAT_TAGGED ? receives : &no_table;
-	STORE(cq->tagged_receives, receives);
-	STORE(cq->usual_table, receives == cq->table ? receives : &no_table);
+	STORE_RELEASE(cq->fast_receives, receives);
 }
 
 void cq_expect_receives(struct cq *cq, const struct pending_table *table)

@@ -18,12 +18,9 @@ struct srx_link {
 struct cq {
 	struct obj obj;
 	struct pending_table *table;
-	/* These are no_table where every entry needs the full path. */
-	struct pending_table *fast_receives; /* table, or that of the one shared context */
-	struct pending_table *tagged_receives; /* the same, if the format is tagged */
-	struct pending_table *usual_table; /* the same, if it is table */
-	/* The provider's read, if libfabric itself has that; and its readfrom, once reads call it. */
-	__typeof__(((table_cq *)0)->read) libfabrics_read;
+	/* table, or that of the one shared context; no_table if every entry needs the full path. */
+	struct pending_table *fast_receives;
+	/* The provider's readfrom, if its read is known only to call that; else NULL. */
 	__typeof__(((table_cq *)0)->readfrom) readfrom;
 	size_t entry_size; /* 0 for a format from a later libfabric, whose entries we cannot walk */
 	struct srx_link *links;

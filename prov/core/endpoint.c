@@ -137,8 +137,8 @@ static int open_endpoint(struct obj *obj, const struct fiscope_op *op)
 	struct endpoint *ep = (struct endpoint *)obj;
 	struct fiscope_obj *pub = &obj->pub;
 
-	kinds_init(&ep->kinds[false]);
-	kinds_init(&ep->kinds[true]);
+	kinds_init(&ep->kinds[false], &unaliased(pub)->obj.pub);
+	kinds_init(&ep->kinds[true], &unaliased(pub)->obj.pub);
 	if (is_endpoint(obj_from(pub->parent)))
 		inherit(ep, endpoint_from(pub->parent));
 	switch (pub->fclass) {
@@ -183,8 +183,8 @@ static struct fid *derived_by(const struct fiscope_op *op)
 
 static void retake_cq(struct fiscope_obj *cq)
 {
-	if (cq && obj_from(cq)->opens)
-		tables_take(&obj_from(cq)->tables);
+	if (cq && obj_from(cq)->opens && tables_take(&obj_from(cq)->tables))
+		STORE(((struct cq *)cq)->readfrom, NULL);
 }
 
 /* At enable, providers write through their data tables and replace them, and their CQs' too. */

@@ -78,7 +78,7 @@ static table_slot choose(const struct tables *tables, enum table_kind kind, size
 	if (!fast_entry(slot))
 		return slot->full;
 	subscribers = obj_subscribers(obj, slot->code);
-	if (subscribers.calls || chain.takes_full_path)
+	if (subscribers.calls || chain.sees_inner)
 		return slot->full;
 	path = LOAD(chain.tracks) ? fast_entry(slot) : NULL;
 	if (!subscribers.posted || !slot->watched)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "prov/core/jump.h"
 #include "prov/core/libfabric.h"
 #include "prov/core/process.h"
 #include "prov/core/thread.h"
@@ -28,6 +29,7 @@ int fabric_interpose(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
 	if (!strncmp(provider->name, "off_", strlen("off_")))
 		return -FI_ENOSYS;
 	libfabric_bind();
+	jump_check_stack();
 	obj = obj_create(&attr->fabric->fid, FISCOPE_CLASS_FABRIC, &fabric_class, NULL, NULL);
 	if (obj) {
 		obj->pub.hooked = provider;

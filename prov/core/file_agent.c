@@ -112,7 +112,7 @@ static bool is_patient(const struct file_call *call)
 /* Returns -ENOSYS if there can be no agent. A signal handler may exit, and so make a call too. */
 static int begin(const struct file_call *call, struct exchange *exchange)
 {
-	sigset_t signals;
+	struct deferral signals;
 	int error;
 
 	signals_defer(&signals);

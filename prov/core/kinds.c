@@ -1,80 +1,82 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/kinds.h"
 
-#include <stdlib.h>
+#include "src/base/heap.h"
 
-#define FIRST_SIZE 8
-/* Below this size, a hash grows rather than have a collision. */
-#define SMALL_SIZE 128
+#define FIRST_SIZE 32
 #define SLOTS_PER_KIND 4
 /* Beyond this size a hash is allowed to be half full, since memory then matters more. */
-#define LARGEST_SPARSE_SIZE 4096
+#define LARGEST_SPARSE_SIZE 8192
 #define MOST_VARIANTS 1024
 /* Where an address is ignored, callers pass anything. */
 #define MOST_PEERLESS 4096
 
-static const struct kind no_kind = { .key = NO_KEY };
+static struct kind no_kinds[1];
+
+static void set_slots(struct kinds *kinds, struct kind *slots, size_t size)
+{
+	kinds->slots = slots;
+	kinds->size = size;
+	kinds->mask = (size - 1) * sizeof(*slots);
+}
+
+static void free_slots(struct kind *slots)
+{
+	if (slots != no_kinds)
+		heap_free(slots);
+}
 
 static void make_empty(struct kinds *kinds)
 {
-	kinds->slots = (struct kind *)&no_kind;
+	set_slots(kinds, no_kinds, ARRAY_SIZE(no_kinds));
 	kinds->variants = NULL;
-	kinds->mask = kinds->count = kinds->peerless = kinds->variant_count = 0;
+	kinds->count = kinds->peerless = kinds->variant_count = 0;
 }
 
-void kinds_init(struct kinds *kinds)
+void kinds_init(struct kinds *kinds, struct fiscope_obj *owner)
 {
 	kinds->fast_table = &no_table;
+	kinds->owner = owner;
 	make_empty(kinds);
 }
 
 void kinds_free(struct kinds *kinds)
 {
-	if (kinds->mask)
-		free(kinds->slots);
-	free(kinds->variants);
+	struct kind *slots = kinds->slots;
+	uint64_t *variants = kinds->variants;
+
 	make_empty(kinds);
+	SIGNAL_FENCE();
+	free_slots(slots);
+	heap_free(variants);
 }
 
-static void put(struct kinds *kinds, const struct kind *kind)
+/* The slot that holds the key, or else the empty one where it would go. */
+static struct kind *kinds_place(const struct kinds *kinds, uint64_t key)
 {
-	*kinds_place(kinds, kind->key & ~(uint64_t)KEY_UNUSUAL) = *kind;
+	struct kind *slot = kinds_home(kinds, key);
+
+	while (slot->key && slot->key != key)
+		slot = kinds_after(kinds, slot);
+	return slot;
 }
 
-static size_t size_of(const struct kinds *kinds)
+static bool make_room(struct kinds *kinds)
 {
-	return kinds->mask / sizeof(struct kind) + 1;
-}
+	size_t old_size = kinds->size, size = max_u64(2 * old_size, FIRST_SIZE);
+	struct kind *old = kinds->slots, *slots;
 
-static bool grow(struct kinds *kinds)
-{
-	size_t old_size = size_of(kinds), size = max_u64(2 * old_size, FIRST_SIZE);
-	struct kind *old = kinds->slots, *slots = aligned_alloc(CACHE_LINE, size * sizeof(*slots));
-
+	if (old != no_kinds &&
+	    kinds->count < old_size / (old_size < LARGEST_SPARSE_SIZE ? SLOTS_PER_KIND : 2))
+		return true;
+	slots = heap_alloc(size * sizeof(*slots));
 	if (!slots)
 		return false;
-	for (size_t i = 0; i < size; i++)
-		slots[i] = no_kind;
-	kinds->slots = slots;
-	kinds->mask = (size - 1) * sizeof(*slots);
+	set_slots(kinds, slots, size);
 	for (size_t i = 0; i < old_size; i++)
-		if (old[i].key != NO_KEY)
-			put(kinds, &old[i]);
-	if (old != &no_kind)
-		free(old);
-	return true;
-}
-
-static bool make_room(struct kinds *kinds, uint64_t key)
-{
-	size_t size = size_of(kinds);
-
-	if (kinds->count >= size / (size < LARGEST_SPARSE_SIZE ? SLOTS_PER_KIND : 2) &&
-	    !grow(kinds))
-		return false;
-	while (size_of(kinds) < SMALL_SIZE && kinds_at(kinds, quick_hash(key))->key != NO_KEY &&
-	       grow(kinds))
-		;
+		if (old[i].key)
+			*kinds_place(kinds, old[i].key) = old[i];
+	free_slots(old);
 	return true;
 }
 
@@ -85,7 +87,7 @@ static bool note_variant(struct kinds *kinds, uint64_t variant)
 	for (size_t i = 0; i < kinds->variant_count; i++)
 		if (kinds->variants[i] == variant)
 			return true;
-	variants = realloc(kinds->variants, (kinds->variant_count + 1) * sizeof(*variants));
+	variants = heap_resize(kinds->variants, (kinds->variant_count + 1) * sizeof(*variants));
 	if (!variants)
 		return false;
 	kinds->variants = variants;
@@ -93,24 +95,22 @@ static bool note_variant(struct kinds *kinds, uint64_t variant)
 	return true;
 }
 
-void kinds_add(struct kinds *kinds, const struct kind *kind)
+void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr)
 {
 	const struct removals *removals = LOAD_ACQUIRE(kinds->removals);
 	struct kind *place;
 
 	if (kinds->peerless == MOST_PEERLESS || kinds->variant_count == MOST_VARIANTS)
 		kinds_free(kinds);
-	if (!make_room(kinds, kind->key))
+	if (!make_room(kinds))
 		return;
-	if (kind->peer_id && removals &&
-	    !note_variant(kinds, kind->key - (kind->addr & removals->addr_mask) * KEY_PER_ADDRESS))
+	if (kind->is.peer_id && removals &&
+	    !note_variant(kinds, kind->key - (addr & removals->addr_mask) * KEY_PER_ADDRESS))
 		return;
 	place = kinds_place(kinds, kind->key);
-	kinds->count += place->key == NO_KEY;
-	kinds->peerless += !kind->peer_id || !removals;
+	kinds->count += !place->key;
+	kinds->peerless += !kind->is.peer_id || !removals;
 	*place = *kind;
-	if (kind->flags & (TRANSFER_SILENT | TRANSFER_MULTI_RECV))
-		place->key += KEY_UNUSUAL;
 }
 
 /* Those that were probed past the slot move up, so that no mark has to stay behind. */
@@ -118,18 +118,15 @@ static void drop(struct kinds *kinds, uint64_t key)
 {
 	struct kind *hole = kinds_place(kinds, key);
 
-	if (hole->key == NO_KEY)
+	if (!hole->key)
 		return;
-	*hole = no_kind;
+	hole->key = 0;
 	kinds->count--;
-	for (size_t offset = (size_t)(hole + 1 - kinds->slots) * sizeof(*hole);;
-	     offset += sizeof(*hole)) {
-		struct kind moved = *kinds_at(kinds, offset);
+	for (struct kind *slot = hole; (slot = kinds_after(kinds, slot))->key;) {
+		struct kind moved = *slot;
 
-		if (moved.key == NO_KEY)
-			return;
-		*kinds_at(kinds, offset) = no_kind;
-		put(kinds, &moved);
+		slot->key = 0;
+		*kinds_place(kinds, moved.key) = moved;
 	}
 }
 

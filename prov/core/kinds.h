@@ -14,17 +14,25 @@
 
 #include "prov/core/pending.h"
 #include "prov/core/tables.h"
+#include "src/base/histogram.h"
 
-struct kind {
-	uint64_t key; /* with KEY_UNUSUAL */
-	table_slot provider; /* its function for the operation */
-	struct pending_owner owner;
-	/* As at the end of a record_transfer. */
-	uint32_t peer_id;
-	uint16_t code;
-	uint16_t flags; /* enum transfer_flag */
+/* What the tables need of a call; small enough for the fast path to keep in registers. */
+struct post {
+	size_t len;
 	fi_addr_t addr;
-} __attribute__((aligned(CACHE_LINE)));
+	uint64_t flags;
+	uint64_t tag;
+	uint64_t ignore;
+	uint64_t context;
+};
+
+/* Two to a cache line. */
+struct kind {
+	uint64_t key; /* 0 in an empty slot */
+	table_slot provider; /* its function for the operation */
+	struct record_totals *totals;
+	struct transfer_description is;
+};
 
 #define REMOVALS_KEPT 64
 
@@ -38,8 +46,10 @@ struct removals {
 struct kinds {
 	/* The pending table, or no_table while kinds_catch_up() is due. */
 	struct pending_table *fast_table;
+	struct fiscope_obj *owner; /* the endpoint, and not an alias of it */
 	struct kind *slots; /* probed linearly */
 	uint64_t mask; /* of an offset into them, in bytes */
+	size_t size;
 	size_t count;
 	size_t peerless;
 	/* Each key less its address's part, to find all the kinds of an address that is removed. */
@@ -51,94 +61,61 @@ struct kinds {
 	LIST_ENTRY(kinds) in_av;
 };
 
-/* A key is the address times this, plus twice a variant. It is even. */
-#define KEY_PER_ADDRESS 0x4f1bbcde
-#define NO_KEY (1 << 30)
-/* Added to the key of a silent or multi-receive kind, which then fails the usual post's compare. */
-#define KEY_UNUSUAL 1
+/* From libfabric 1.20: a receive's source is the handle of an authorization key. */
+#define AUTH_KEY (1ULL << 57)
+/* The flags of a call that its kind depends on. */
+#define KIND_FLAGS                                                                              \
+	(FI_MULTICAST | FI_MULTI_RECV | FI_REMOTE_CQ_DATA | FI_MORE | FI_PEEK | FI_COMPLETION | \
+	 FI_DISCARD | AUTH_KEY)
 
-/* What a variant adds to its size class. */
-enum {
-	VARIANT_PER_CODE = 66, /* with 64, fi_send and fi_tsend of one size would collide */
-	VARIANT_COMPLETION = 1 << 12, /* the call's own flags have FI_COMPLETION */
-	VARIANT_UNUSUAL_SHIFT = 13, /* unusual flags, and the like */
-};
+/* A key is the address times this, plus the kind's variant. */
+#define KEY_PER_ADDRESS 0x4f1bbcddULL
+/* A variant has the size class in its low bits, and these lie in the gaps between the flags. */
+enum { VARIANT_CODE_SHIFT = 8, VARIANT_FLAGS_SHIFT = 2, VARIANT_CAUSE_SHIFT = 48 };
 
-_Static_assert(VARIANT_COMPLETION / VARIANT_PER_CODE >= FISCOPE_OP_TRANSFER_END, "every code fits");
-
-/* One number for each size class: the highest bit of 2 * len - 1. A length of 0 takes the last. */
-ALWAYS_INLINE uint64_t size_class_bit(uint64_t len)
-{
-	uint64_t odd = 2 * len - 1;
-
-#if FOLDED_ACCESS
-	__asm__("bsr %0, %0" : "+r"(odd) : : "cc");
-	return odd;
-#else
-	return 63 - (uint64_t)__builtin_clzll(odd);
-#endif
-}
-
-ALWAYS_INLINE uint64_t kind_key(enum fiscope_op_code code, unsigned int traits,
+ALWAYS_INLINE uint64_t kind_key(enum fiscope_op_code code, enum fiscope_op_code cause,
 				const struct post *post)
 {
-	uint64_t variant = (uint64_t)code * VARIANT_PER_CODE, key;
+	uint64_t variant = size_class_of(post->len) + ((uint64_t)code << VARIANT_CODE_SHIFT) +
+			   ((post->flags & KIND_FLAGS) << VARIANT_FLAGS_SHIFT) +
+			   ((uint64_t)cause << VARIANT_CAUSE_SHIFT);
 
-	if (traits & FISCOPE_FLAGS && post->flags & FI_COMPLETION)
-		variant += VARIANT_COMPLETION;
-	key = post->addr * KEY_PER_ADDRESS;
-	KEEP_APART(key);
-	key += 2 * size_class_bit(post->len) + 2 * variant;
-	KEEP_APART(key);
-	return key;
+	return post->addr * KEY_PER_ADDRESS + variant;
 }
 
-ALWAYS_INLINE struct kind *kinds_at(const struct kinds *kinds, uint64_t offset)
+_Static_assert(SIZE_CLASS_COUNT <= 0x7f &&
+		       !(KIND_FLAGS << VARIANT_FLAGS_SHIFT &
+			 (0x7f | 0xffULL << VARIANT_CODE_SHIFT | 0xffULL << VARIANT_CAUSE_SHIFT)),
+	       "the parts of a variant do not overlap");
+
+ALWAYS_INLINE struct kind *kinds_home(const struct kinds *kinds, uint64_t key)
 {
-	return (struct kind *)(void *)((char *)kinds->slots + (offset & kinds->mask));
+	return (void *)((char *)kinds->slots + (quick_hash(key) & kinds->mask));
 }
 
-/* The slot that holds the key, or else the empty one where it would go. */
-ALWAYS_INLINE struct kind *kinds_place(const struct kinds *kinds, uint64_t key)
+ALWAYS_INLINE struct kind *kinds_after(const struct kinds *kinds, struct kind *slot)
 {
-	for (uint64_t offset = quick_hash(key);; offset += sizeof(struct kind)) {
-		struct kind *kind = kinds_at(kinds, offset);
-
-		if ((kind->key & ~(uint64_t)KEY_UNUSUAL) == key || kind->key == NO_KEY)
-			return kind;
-	}
+	return ++slot == kinds->slots + kinds->size ? kinds->slots : slot;
 }
 
-/* For the fast path. unusual is KEY_UNUSUAL if the kind is to have that, and else 0. */
-ALWAYS_INLINE bool kinds_find_exactly(const struct kinds *kinds, uint64_t key, uint64_t unusual,
-				      const struct kind **found)
+/* NULL if there is none. */
+ALWAYS_INLINE struct kind *kinds_find(const struct kinds *kinds, uint64_t key)
 {
-	const struct kind *kind = kinds_at(kinds, quick_hash(key));
+	struct kind *kind = kinds_home(kinds, key);
 
-	while (unlikely(kind->key != key + unusual)) {
-		FORGET_LOADS();
-		if (kind->key == NO_KEY)
-			return false;
-		kind = kinds_at(kinds, (size_t)((const char *)(kind + 1) - (char *)kinds->slots));
-	}
-	*found = kind;
-	return true;
-}
-
-ALWAYS_INLINE const struct kind *kinds_find(const struct kinds *kinds, uint64_t key)
-{
-	const struct kind *kind = kinds_place(kinds, key);
-
-	return kind->key == NO_KEY ? NULL : kind;
+	for (; unlikely(kind->key != key); kind = kinds_after(kinds, kind))
+		if (!kind->key)
+			return NULL;
+	return kind;
 }
 
 /* A failure only means that the next such post works its kind out again. */
-void kinds_add(struct kinds *kinds, const struct kind *kind);
+void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr);
 /* Drops the kinds that are no longer true, and opens the fast path. */
 void kinds_catch_up(struct kinds *kinds, struct pending_table *table);
 
 /* These need no lock. */
-void kinds_init(struct kinds *kinds);
+void kinds_init(struct kinds *kinds, struct fiscope_obj *owner);
 void kinds_free(struct kinds *kinds);
 /* After an addition to kinds->removals. */
 void kinds_close_fast_path(struct kinds *kinds);

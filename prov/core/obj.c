@@ -171,14 +171,10 @@ void fiscope_resubscribe(struct fiscope_obj *only)
 	threads_leave_fast_path();
 }
 
-void fiscope_set_sampled(struct fiscope_hook *hook, bool sampled)
+/* Without this symbol libfabric would skip an older hook in silence, before it could be refused. */
+FISCOPE_API void fiscope_set_sampled(void);
+void fiscope_set_sampled(void)
 {
-	if (sampled)
-		__atomic_fetch_or(&hook->flags, FISCOPE_HOOK_SAMPLED, __ATOMIC_RELAXED);
-	else
-		__atomic_fetch_and(&hook->flags, ~(unsigned int)FISCOPE_HOOK_SAMPLED,
-				   __ATOMIC_RELAXED);
-	fiscope_resubscribe(NULL);
 }
 
 bool obj_announce(struct obj *obj, const struct fiscope_op *op)

@@ -28,6 +28,7 @@ struct obj {
 	const struct obj_class *class;
 	bool hooked; /* its hooks' ini have run */
 	bool closed;
+	bool has_user_ids; /* of a domain: its completions' sources may be no addresses */
 	unsigned int opens; /* a cache may return one object many times */
 	unsigned int refs;
 	const void *closer; /* the thread that closed it for good */

@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/peer.h"
 
-#include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "prov/core/chain.h"
 #include "prov/core/pending.h"
 #include "prov/core/warn.h"
+#include "src/base/hash_set.h"
+#include "src/base/heap.h"
 
 /* How many more peers must be let go before they are looked through again. */
 #define RELEASED_BATCH 4096
 
 struct peer {
 	struct fiscope_peer pub;
+	struct hash_link in_set;
 	size_t holds;
 	bool listed; /* among the released, though it may be held again */
 	bool in_table; /* a pending table names it */
@@ -22,7 +23,7 @@ struct peer {
 
 static struct peers {
 	pthread_mutex_t lock;
-	void *tree;
+	struct hash_set all; /* by address */
 	uint32_t last_id;
 	struct peer *released;
 	size_t newly_released;
@@ -44,17 +45,24 @@ void peers_forked(void)
 	peers.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-static int compare_peers(const void *left, const void *right)
+/* A peer whose address is unknown goes by its fi_addr_t. */
+static uint64_t key_of(const struct fiscope_peer *peer)
 {
-	const struct fiscope_peer *a = left, *b = right;
+	return peer->len ? hash_bytes(peer->address, peer->len) : peer->fi_addr;
+}
 
-	if (a->len != b->len)
-		return a->len < b->len ? -1 : 1;
-	if (a->addr_format != b->addr_format)
-		return a->addr_format < b->addr_format ? -1 : 1;
-	if (a->len)
-		return memcmp(a->address, b->address, a->len);
-	return (a->fi_addr > b->fi_addr) - (a->fi_addr < b->fi_addr);
+static struct peer *find(const struct fiscope_peer *wanted)
+{
+	uint64_t key = key_of(wanted);
+
+	for (struct hash_link *link = NULL; (link = hash_set_find(&peers.all, key, link));) {
+		struct peer *peer = CONTAINER_OF(link, struct peer, in_set);
+
+		if (peer->pub.addr_format == wanted->addr_format && peer->pub.len == wanted->len &&
+		    !memcmp(peer->pub.address, wanted->address, wanted->len))
+			return peer;
+	}
+	return NULL;
 }
 
 static void note_in_table(uint32_t peer_id)
@@ -65,7 +73,7 @@ static void note_in_table(uint32_t peer_id)
 		peer->in_table = true;
 }
 
-/* Takes the released peers that no pending table names out of the tree, and returns their list. */
+/* Takes the released peers that no pending table names out of the set, and returns their list. */
 static struct peer *take_unused(void)
 {
 	struct peer *unused = NULL, **link = &peers.released, *peer;
@@ -84,7 +92,7 @@ static struct peer *take_unused(void)
 		peer->listed = false;
 		if (peer->holds)
 			continue;
-		tdelete(peer, &peers.tree, compare_peers);
+		hash_set_remove(&peers.all, &peer->in_set);
 		peer->next_released = unused;
 		unused = peer;
 	}
@@ -93,37 +101,35 @@ static struct peer *take_unused(void)
 
 static struct peer *add(const struct fiscope_peer *wanted)
 {
-	struct peer *peer = malloc(sizeof(*peer) + wanted->len);
+	struct peer *peer = heap_alloc(sizeof(*peer) + wanted->len);
 
 	if (!peer)
 		return NULL;
 	*peer = (struct peer){ .pub = *wanted };
 	peer->pub.id = ++peers.last_id;
 	peer->pub.address = memcpy(peer + 1, wanted->address, wanted->len);
-	if (tsearch(peer, &peers.tree, compare_peers))
-		return peer;
-	free(peer);
-	return NULL;
+	hash_set_add(&peers.all, &peer->in_set, key_of(wanted));
+	return peer;
 }
 
 const struct fiscope_peer *peer_hold(uint32_t addr_format, fi_addr_t fi_addr, const void *address,
 				     size_t len)
 {
 	struct fiscope_peer wanted = { 0, addr_format, fi_addr, len, address };
-	struct peer **node, *peer, *unused = NULL;
+	struct peer *known, *peer, *unused = NULL;
 
 	peers_lock();
-	node = tfind(&wanted, &peers.tree, compare_peers);
-	peer = node ? *node : add(&wanted);
+	known = find(&wanted);
+	peer = known ? known : add(&wanted);
 	if (peer)
 		peer->holds++;
-	if (!node && peers.newly_released >= RELEASED_BATCH)
+	if (!known && peers.newly_released >= RELEASED_BATCH)
 		unused = take_unused();
 	peers_unlock();
 	for (struct peer *next; unused; unused = next) {
 		next = unused->next_released;
 		chain_peer_removed(&unused->pub);
-		free(unused);
+		heap_free(unused);
 	}
 	if (!peer)
 		warn_no_memory();
@@ -134,8 +140,7 @@ static void release(const struct fiscope_peer *pub)
 {
 	struct peer *peer = (struct peer *)pub;
 
-	/* Hooks of ABI 1 were promised that a peer lasts as long as the process. */
-	if (!pub || !pub->len || --peer->holds || peer->listed || chain.has_abi1_hook)
+	if (!pub || !pub->len || --peer->holds || peer->listed)
 		return;
 	peer->listed = true;
 	peer->next_released = peers.released;

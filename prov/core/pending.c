@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/pending.h"
 
-#include <stdlib.h>
+#include "src/base/heap.h"
+#include "src/system/signals.h"
 
-#define FIRST_SLOT_COUNT 64
-#define MOST_SLOTS_PER_PLACE 8
-/* From this many, memory matters more than a few collisions. */
-#define MANY_SLOTS (1 << 17)
-/* A hash is reviewed when it has had a few collisions, and one for every so many slots. */
-#define FEWEST_COLLISIONS 8
-#define SLOTS_PER_COLLISION 64
-/* If they came more seldom than this it stays small, and so in the cache. */
-#define POSTS_PER_COLLISION 32
+/* In each direction. A collision costs a search, and a larger hash more cache misses. */
+#define SLOTS_PER_PLACE 2
 
 struct node_chunk {
 	struct node_chunk *next;
@@ -27,9 +21,9 @@ static uint64_t table_count;
 
 static void make_empty(struct pending_table *table)
 {
-	table->hashes[false] = table->hashes[true] =
-		(struct pending_hash){ (struct pending *)&no_slot, 0 };
-	table->reviews[false] = table->reviews[true] = (struct hash_review){ 0 };
+	table->slots[false] = table->slots[true] = (struct pending *)&no_slot;
+	table->mask = 0;
+	table->slot_count = 0;
 	table->spares = NULL;
 	table->node_count = 0;
 }
@@ -42,8 +36,9 @@ struct pending_table *pending_table_open(void)
 	table = vacant_tables;
 	if (table) {
 		vacant_tables = table->next_vacant;
-	} else if ((table = aligned_alloc(CACHE_LINE, sizeof(*table)))) {
-		*table = (struct pending_table){ .next = all_tables };
+		table->account = (struct fiscope_slots){ 0 };
+	} else if ((table = heap_alloc(sizeof(*table)))) {
+		table->next = all_tables;
 		rings_init(&table->rings, table_count++);
 		make_empty(table);
 		STORE_RELEASE(all_tables, table);
@@ -73,16 +68,16 @@ void pending_tables_forked(void)
 	}
 }
 
-static void free_slots(const struct pending_hash *hash)
+/* Those of receives follow those of transmits. */
+static void free_slots(struct pending *slots)
 {
-	if (hash->mask)
-		free(hash->slots);
+	if (slots != &no_slot)
+		heap_free(slots);
 }
 
 void pending_table_disinherit(struct pending_table *table)
 {
-	free_slots(&table->hashes[false]);
-	free_slots(&table->hashes[true]);
+	free_slots(table->slots[false]);
 	rings_disinherit(&table->rings);
 	make_empty(table);
 	table->inherited = false;
@@ -94,50 +89,56 @@ void pending_each_peer(void (*visit)(uint32_t peer_id))
 		rings_each_peer(&table->rings, visit);
 }
 
-static size_t slot_count(const struct pending_hash *hash)
-{
-	return hash->mask / sizeof(struct pending) + 1;
-}
-
 static void add_to_chain(struct pending *slot, struct pending_node *node)
 {
-	node->next = slot->context == SLOT_CHAINED ? slot->owner.chain : NULL;
+	node->next = slot->context == SLOT_CHAINED ? slot->chain : NULL;
+	if (slot->context != SLOT_CHAINED)
+		slot->context = SLOT_FREE;
+	/* The table must be whole wherever a signal handler jumps out. */
+	SIGNAL_FENCE();
+	slot->chain = node;
+	SIGNAL_FENCE();
 	slot->context = SLOT_CHAINED;
-	slot->owner.chain = node;
 }
 
 /* Transfers that had different slots still do. */
-static void grow_hash(struct pending_table *table, struct pending_hash *hash)
+static bool grow_hash(struct pending_table *table)
 {
 	static struct record_transfer nowhere;
-	size_t count = max_u64(2 * slot_count(hash), FIRST_SLOT_COUNT);
-	struct pending_hash grown = { aligned_alloc(CACHE_LINE, count * sizeof(struct pending)),
-				      (count - 1) * sizeof(struct pending) };
+	size_t old_count = table->slot_count;
+	size_t count = old_count ? 2 * old_count : SLOTS_PER_PLACE * rings_size();
+	struct pending *old = table->slots[false], *slots = heap_alloc(2 * count * sizeof(*slots));
 
-	if (!grown.slots)
-		return;
+	if (!slots)
+		return false;
 	/* With pointers that are safe to follow, should a job's context be SLOT_FREE. */
-	for (size_t i = 0; i < count; i++)
-		grown.slots[i] =
-			(struct pending){ SLOT_FREE, &nowhere, { .totals = &table->unstored } };
-	for (const struct pending *old = hash->slots; old < hash->slots + slot_count(hash); old++) {
-		if (old->context == SLOT_CHAINED) {
-			for (struct pending_node *node = old->owner.chain, *next; node;
-			     node = next) {
+	for (size_t i = 0; i < 2 * count; i++)
+		slots[i] = (struct pending){ SLOT_FREE, &nowhere, &table->unstored, { NULL } };
+	table->slots[false] = slots;
+	table->slots[true] = slots + count;
+	table->slot_count = count;
+	table->mask = (count - 1) * sizeof(*slots);
+	for (size_t i = 0; i < 2 * old_count; i++) {
+		bool receives = i >= old_count;
+
+		if (old[i].context == SLOT_CHAINED) {
+			for (struct pending_node *node = old[i].chain, *next; node; node = next) {
 				next = node->next;
-				add_to_chain(pending_slot(&grown, node->is.context), node);
+				add_to_chain(pending_slot(table, receives, node->is.context), node);
 			}
-		} else if (old->context != SLOT_FREE) {
-			*pending_slot(&grown, old->context) = *old;
+		} else if (old[i].context != SLOT_FREE) {
+			*pending_slot(table, receives, old[i].context) = old[i];
 		}
 	}
-	free_slots(hash);
-	*hash = grown;
+	free_slots(old);
+	return true;
 }
 
 static void add_spare(struct pending_table *table, struct pending_node *node)
 {
+	SIGNAL_FENCE();
 	node->next = table->spares;
+	SIGNAL_FENCE();
 	table->spares = node;
 }
 
@@ -146,7 +147,8 @@ static bool add_ring(struct pending_table *table)
 {
 	if (table->node_count <= table->rings.capacity + 1) {
 		size_t count = rings_size() + !table->node_count;
-		struct node_chunk *chunk = malloc(sizeof(*chunk) + count * sizeof(chunk->nodes[0]));
+		struct node_chunk *chunk =
+			heap_alloc(sizeof(*chunk) + count * sizeof(chunk->nodes[0]));
 
 		if (!chunk)
 			return false;
@@ -156,33 +158,30 @@ static bool add_ring(struct pending_table *table)
 		while (count)
 			add_spare(table, &chunk->nodes[--count]);
 	}
-	return rings_add(&table->rings);
+	/* A hash that cannot grow only gets longer chains. */
+	if (table->slot_count < SLOTS_PER_PLACE * (table->rings.capacity + rings_size()))
+		grow_hash(table);
+	return table->slot_count && rings_add(&table->rings);
 }
 
-static void review(struct pending_table *table, bool receives)
+static NOINLINE bool find_place(struct pending_table *table)
 {
-	struct hash_review *review = &table->reviews[receives];
-	struct pending_hash *hash = &table->hashes[receives];
-	size_t slots = slot_count(hash);
-	uint64_t posts = (table->rings.stamp - review->since) / STAMP_STEP;
+	bool added = false;
+	struct deferral signals;
 
-	if (slots == 1 ||
-	    (posts < review->collisions * POSTS_PER_COLLISION &&
-	     slots < table->rings.capacity * (slots < MANY_SLOTS ? MOST_SLOTS_PER_PLACE : 2)))
-		grow_hash(table, hash);
-	*review = (struct hash_review){ .since = table->rings.stamp };
-	if (hash->mask)
-		review->due = max_u64(slot_count(hash) / SLOTS_PER_COLLISION, FEWEST_COLLISIONS);
+	if (rings_find_place(&table->rings))
+		return true;
+	if (rings_may_grow(&table->rings)) {
+		signals_defer(&signals);
+		added = add_ring(table);
+		signals_resume(&signals);
+	}
+	return added || rings_find_any_place(&table->rings);
 }
 
-bool pending_make_room(struct pending_table *table, bool receives)
+bool pending_make_room(struct pending_table *table)
 {
-	if (unlikely(!rings_have_place(&table->rings)) && !add_ring(table) &&
-	    !rings_find_any_place(&table->rings))
-		return false;
-	if (unlikely(table->reviews[receives].collisions >= table->reviews[receives].due))
-		review(table, receives);
-	return pending_can_chain(table, receives);
+	return rings_next_free(&table->rings) || find_place(table);
 }
 
 static struct pending_node *take_node(struct pending_table *table, const struct pending *transfer)
@@ -193,7 +192,6 @@ static struct pending_node *take_node(struct pending_table *table, const struct 
 	node->is = *transfer;
 	node->marks = 0;
 	node->weight = 0;
-	node->flight = NULL;
 	return node;
 }
 
@@ -201,11 +199,11 @@ static struct pending_node *take_node(struct pending_table *table, const struct 
 static struct pending_node *chain_of(struct pending_table *table, struct pending *slot)
 {
 	if (slot->context == SLOT_CHAINED)
-		return slot->owner.chain;
+		return slot->chain;
 	if (slot->context == SLOT_FREE || !table->spares)
 		return NULL;
 	add_to_chain(slot, take_node(table, slot));
-	return slot->owner.chain;
+	return slot->chain;
 }
 
 static struct pending_node *find_in_chain(struct pending_node *node, uint64_t context)
@@ -219,44 +217,33 @@ static void add_duplicate(struct pending_node *oldest, struct pending_node *node
 {
 	if (!(oldest->marks & MARK_DUPLICATE))
 		oldest->newer = oldest->older = oldest;
-	oldest->marks |= MARK_DUPLICATE;
 	node->marks |= MARK_DUPLICATE;
 	node->newer = oldest;
 	node->older = oldest->older;
+	SIGNAL_FENCE();
+	oldest->marks |= MARK_DUPLICATE;
 	node->older->newer = node;
 	oldest->older = node;
 }
 
-struct pending_node *pending_chain(struct pending_table *table, bool receives,
-				   const struct pending *transfer)
+struct pending_node *pending_chain(struct pending_table *table, struct pending *slot)
 {
-	struct pending *slot = pending_slot(&table->hashes[receives], transfer->context);
-	struct pending_node *chain = chain_of(table, slot), *node = take_node(table, transfer);
-	struct pending_node *oldest = find_in_chain(chain, transfer->context);
+	struct pending_node *oldest, *node;
 
-	if (oldest) {
+	if (!table->spares || !table->spares->next)
+		return NULL;
+	oldest = find_in_chain(chain_of(table, slot), table->posting.context);
+	node = take_node(table, &table->posting);
+	if (oldest)
 		add_duplicate(oldest, node);
-		return node;
-	}
-	table->reviews[receives].collisions += !!chain;
-	add_to_chain(slot, node);
+	else
+		add_to_chain(slot, node);
 	return node;
-}
-
-const struct pending *pending_add(struct pending_table *table, bool receives,
-				  const struct pending *transfer)
-{
-	struct pending *slot = pending_slot(&table->hashes[receives], transfer->context);
-
-	if (slot->context != SLOT_FREE)
-		return &pending_chain(table, receives, transfer)->is;
-	*slot = *transfer;
-	return slot;
 }
 
 struct pending_node *pending_oldest(struct pending_table *table, bool receives, uint64_t context)
 {
-	struct pending *slot = pending_slot(&table->hashes[receives], context);
+	struct pending *slot = pending_slot(table, receives, context);
 
 	if (slot->context != context && slot->context != SLOT_CHAINED)
 		return NULL;
@@ -284,7 +271,7 @@ static struct pending_node *duplicate_on(struct pending_node *oldest, const stru
 {
 	struct pending_node *node = oldest;
 
-	while (node->is.owner.ep != ep) {
+	while (node->is.ep != ep) {
 		node = node->marks & MARK_DUPLICATE ? node->newer : oldest;
 		if (node == oldest)
 			return NULL;
@@ -295,10 +282,10 @@ static struct pending_node *duplicate_on(struct pending_node *oldest, const stru
 struct pending_node *pending_next_of(struct pending_table *table, bool receives,
 				     const struct fiscope_obj *ep, size_t *cursor)
 {
-	for (; *cursor < slot_count(&table->hashes[receives]); ++*cursor) {
-		struct pending *slot = &table->hashes[receives].slots[*cursor];
+	for (; *cursor < table->slot_count; ++*cursor) {
+		struct pending *slot = &table->slots[receives][*cursor];
 
-		if (slot->context != SLOT_CHAINED && slot->owner.ep != ep)
+		if (slot->context != SLOT_CHAINED && slot->ep != ep)
 			continue;
 		for (struct pending_node *node = chain_of(table, slot); node; node = node->next) {
 			struct pending_node *found = duplicate_on(node, ep);
@@ -310,22 +297,11 @@ struct pending_node *pending_next_of(struct pending_table *table, bool receives,
 	return NULL;
 }
 
-void pending_save_end(struct pending_table *table, struct record_transfer *saved,
-		      struct fiscope_flight *flight, enum transfer_state state)
-{
-	if (state == TRANSFER_UNUSED)
-		rings_take_back(&table->rings, saved);
-	else
-		STORE(saved->stamp, saved->stamp - transfer_state(saved) + state);
-	if (unlikely(flight))
-		STORE(flight->stamp, saved->stamp);
-}
-
 void pending_retire(struct pending_table *table, struct pending_node *node, bool receives,
 		    enum transfer_state state)
 {
-	struct pending *slot = pending_slot(&table->hashes[receives], node->is.context);
-	struct pending_node **link = &slot->owner.chain, *heir = node->next;
+	struct pending *slot = pending_slot(table, receives, node->is.context);
+	struct pending_node **link = &slot->chain, *heir = node->next;
 
 	while ((*link)->is.context != node->is.context)
 		link = &(*link)->next;
@@ -338,8 +314,8 @@ void pending_retire(struct pending_table *table, struct pending_node *node, bool
 	}
 	if (*link == node)
 		*link = heir;
-	if (!slot->owner.chain)
+	if (!slot->chain)
 		slot->context = SLOT_FREE;
-	pending_save_end(table, node->is.saved, node->flight, state);
+	rings_end(&table->rings, node->is.saved, state);
 	add_spare(table, node);
 }

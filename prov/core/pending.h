@@ -15,23 +15,19 @@
 #include "prov/core/biased_lock.h"
 #include "prov/core/rings.h"
 
-/* In a slot, in place of a context. The first fits in an instruction, and is no user address. */
+/* In a slot, in place of a context. Neither is an address that a process can have. */
 #define SLOT_FREE 0xffffffff9e3779b1ULL
 #define SLOT_CHAINED 0xf15c09ef15c09e01ULL
 
-/* Where a transfer is counted, and whose it is. The fast path copies the two at once. */
-struct pending_owner {
+/* Two to a cache line. */
+struct pending {
+	uint64_t context;
+	struct record_transfer *saved;
 	struct record_totals *totals;
 	union {
 		struct fiscope_obj *ep;
 		struct pending_node *chain; /* in a slot that is SLOT_CHAINED */
 	};
-};
-
-struct pending {
-	uint64_t context;
-	struct record_transfer *saved;
-	struct pending_owner owner;
 };
 
 /* Why a transfer's completion takes the full path. */
@@ -54,29 +50,18 @@ struct pending_node {
 	/* Duplicates form a circle, and only the oldest is in the chain. */
 	struct pending_node *newer;
 	struct pending_node *older;
-	struct fiscope_flight *flight; /* see rings_flight() */
-};
-
-struct pending_hash {
-	struct pending *slots;
-	uint64_t mask; /* of an offset into them, in bytes */
-};
-
-/* What decides whether a hash is to grow. */
-struct hash_review {
-	uint64_t since; /* a stamp */
-	size_t collisions;
-	size_t due; /* at this many; 0 while the hash has no slots */
 };
 
 struct pending_table {
-	struct pending_hash hashes[2]; /* [receives] */
-	struct rings rings;
-	struct biased_lock lock;
-	struct pending latest_silent; /* which is in no hash, since no completion will end it */
+	/* All that the fast path touches lies in the first three cache lines. */
+	struct pending posting; /* the transfer that is being posted */
+	struct pending *slots[2]; /* [receives] */
+	uint64_t mask; /* of an offset into them, in bytes */
 	struct pending_node *spares;
+	struct biased_lock lock;
+	struct rings rings;
+	size_t slot_count; /* in each direction */
 	size_t node_count;
-	struct hash_review reviews[2];
 	struct record_totals unstored; /* counts go here when no hook stores them */
 	struct fiscope_slots account;
 	bool inherited; /* through a fork; it is emptied when next locked */
@@ -84,16 +69,6 @@ struct pending_table {
 	struct pending_table *next;
 	struct pending_table *next_vacant;
 } __attribute__((aligned(CACHE_LINE)));
-
-/* What the tables need of a call; small enough for the fast path to keep in registers. */
-struct post {
-	size_t len;
-	fi_addr_t addr;
-	uint64_t flags;
-	uint64_t tag;
-	uint64_t ignore;
-	uint64_t context;
-};
 
 /* Stands in where the fast path is closed; nobody ever owns it. */
 extern struct pending_table no_table __attribute__((visibility("hidden")));
@@ -122,38 +97,48 @@ ALWAYS_INLINE void pending_unlock(struct pending_table *table, struct thread *th
 	biased_unlock(&table->lock, thread);
 }
 
-/* Only in a damaged record do pending transfers outnumber the places, and so the nodes. */
-ALWAYS_INLINE bool pending_can_chain(const struct pending_table *table, bool receives)
-{
-	return table->reviews[receives].collisions < table->reviews[receives].due &&
-	       table->spares && table->spares->next;
-}
-
-/* Whether another transfer fits, at rings_next(), without the table growing. */
-ALWAYS_INLINE bool pending_has_room(struct pending_table *table, bool receives)
-{
-	return pending_can_chain(table, receives) && rings_have_place(&table->rings);
-}
-
-/* The same, after growing it if that is needed and allowed. */
-bool pending_make_room(struct pending_table *table, bool receives);
-
-/* One multiplication by a constant that fits in the instruction; the low bits mix too little. */
+/* For the offset of a slot. The low bits of a product are poorly mixed. */
 ALWAYS_INLINE uint64_t quick_hash(uint64_t key)
 {
 	return key * 0x3c6ef373 >> 22;
 }
 
-ALWAYS_INLINE struct pending *pending_slot(const struct pending_hash *hash, uint64_t context)
+/* The bits of a context that number its cache line within a stretch of 16 KiB. */
+#define LINE_IN_STRETCH 0x3fc0ULL
+
+/*
+ * Contexts usually come from an array or a pool. Neighbours there get neighbouring slots, so they
+ * never collide, and a table too large for the cache is walked in an order that the CPU can foresee.
+ */
+ALWAYS_INLINE struct pending *pending_slot(const struct pending_table *table, bool receives,
+					   uint64_t context)
 {
-	return (void *)((char *)hash->slots + (quick_hash(context) & hash->mask));
+	uint64_t offset = quick_hash(context & ~LINE_IN_STRETCH) +
+			  context / (CACHE_LINE / sizeof(struct pending));
+
+	return (void *)((char *)table->slots[receives] + (offset & table->mask));
 }
 
-/* These enter a transfer in a table that has room: anywhere, and in its slot's chain. */
-const struct pending *pending_add(struct pending_table *table, bool receives,
-				  const struct pending *transfer);
-struct pending_node *pending_chain(struct pending_table *table, bool receives,
-				   const struct pending *transfer);
+/* Whether another transfer fits, at rings_next(), after growing the table if that is allowed. */
+bool pending_make_room(struct pending_table *table);
+
+/* Enters table->posting in its slot's chain. Only a damaged record can make it return NULL. */
+struct pending_node *pending_chain(struct pending_table *table, struct pending *slot);
+
+/* The same, but in the slot itself if that is free. */
+ALWAYS_INLINE void pending_enter(struct pending_table *table, struct pending *slot)
+{
+	if (unlikely(slot->context != SLOT_FREE)) {
+		pending_chain(table, slot);
+		return;
+	}
+	slot->saved = table->posting.saved;
+	slot->totals = table->posting.totals;
+	slot->ep = table->posting.ep;
+	/* The table must be whole wherever a signal handler jumps out. */
+	SIGNAL_FENCE();
+	slot->context = table->posting.context;
+}
 
 /* The oldest pending transfer with this context, which is then in a chain; or NULL. */
 struct pending_node *pending_oldest(struct pending_table *table, bool receives, uint64_t context);
@@ -164,20 +149,8 @@ struct pending_node *pending_with_id(struct pending_table *table, bool receives,
 struct pending_node *pending_next_of(struct pending_table *table, bool receives,
 				     const struct fiscope_obj *ep, size_t *cursor);
 
-/* Whether pending_oldest() would find one. */
-ALWAYS_INLINE bool pending_holds(struct pending_table *table, bool receives, uint64_t context)
-{
-	uint64_t in_slot = pending_slot(&table->hashes[receives], context)->context;
-
-	return in_slot == context ||
-	       (in_slot == SLOT_CHAINED && pending_oldest(table, receives, context));
-}
-
-/* Takes a transfer out, and saves how it ended. TRANSFER_UNUSED means as rings_take_back(). */
+/* Takes a transfer out, and saves how it ended as rings_end() does. */
 void pending_retire(struct pending_table *table, struct pending_node *node, bool receives,
 		    enum transfer_state state);
-/* The second half of that, for a transfer that is in no hash. flight may be NULL. */
-void pending_save_end(struct pending_table *table, struct record_transfer *saved,
-		      struct fiscope_flight *flight, enum transfer_state state);
 
 #endif

@@ -4,120 +4,104 @@
 #include "prov/core/call.h"
 #include "prov/core/completion.h"
 #include "prov/core/counter.h"
+#include "prov/core/jump.h"
+#include "prov/core/libfabric.h"
 #include "prov/core/match.h"
 
 #define NOT_COUNTED SIZE_MAX
 
-/* GCC would move a read's result to another register and back, unless it seems much used. */
-#if FOLDED_ACCESS
-#define LEAVE_AS_RESULT(ret) __asm__ volatile("" : : "a"(ret))
-#else
-#define LEAVE_AS_RESULT(ret) (void)0
-#endif
-
-ALWAYS_INLINE struct cq *polled_cq(const struct thread *thread)
+ALWAYS_INLINE struct cq *cq_of(const struct fid_cq *self)
 {
-	return (struct cq *)obj_of_ops(thread->polled);
+	return (struct cq *)obj_of(&self->fid);
 }
 
 /* Hands to the full path what this one cannot finish: the call, or its entries from first on. */
-static NOINLINE ssize_t end_in_full(ssize_t ret, size_t first)
+static NOINLINE ssize_t end_in_full(struct cq *cq, void *entries, fi_addr_t *sources, ssize_t ret,
+				    size_t first)
 {
 	struct thread *thread = this_thread;
 	struct fiscope_op op;
 
 	op_init(&op, thread_call_code(thread->state));
-	op.obj = &polled_cq(thread)->obj.pub;
-	op.rbuf = thread->entries;
+	op.obj = &cq->obj.pub;
+	op.rbuf = entries;
 	op.count = ret > 0 ? (size_t)ret : 0;
-	op.addrs = op.code == FISCOPE_OP_CQ_READFROM ? thread->sources : NULL;
+	op.addrs = sources;
 	op.ret = ret;
 	full_path_take_over(thread, &op);
 	if (first != NOT_COUNTED)
-		complete_entries(polled_cq(thread), &op, first);
+		complete_entries(cq, &op, first);
 	else
-		call_finish(thread,
-			    ret < 0 ? obj_subscribers(obj_from(op.obj), op.code).any_calls : 0,
+		call_finish(thread, ret < 0 ? obj_subscribers(&cq->obj, op.code).any_calls : 0,
 			    &op);
 	thread_set_state(thread, activity_after_poll(op.empty));
 	return ret;
 }
 
-ALWAYS_INLINE ssize_t leave_productive(struct thread *thread, ssize_t ret)
+/* The usual entry: its transfer has a slot to itself, and so is the only candidate and has no mark. */
+ALWAYS_INLINE bool complete_in_slot(struct pending_table *table, bool receives,
+				    const struct fi_cq_tagged_entry *entry, size_t entry_size)
 {
-	thread_set_state(thread, FISCOPE_AFTER_PRODUCTIVE_POLL);
-	return ret;
+	uint64_t context = (uintptr_t)entry->op_context;
+	struct pending *slot = pending_slot(table, receives, context), transfer;
+
+	if (unlikely(slot->context != context))
+		return false;
+	transfer = *slot;
+	slot->context = SLOT_FREE;
+	match_count(&transfer, receives, entry, entry_size);
+	OWNER_ADD(transfer.saved->stamp, TRANSFER_DONE - TRANSFER_PENDING);
+	return true;
 }
 
-ALWAYS_INLINE ssize_t complete_rest(struct thread *thread, struct pending_table *const tables[2],
-				    ssize_t ret, size_t first, size_t entry_size)
+/* Any other entry. Returns false if it needs more than counting. */
+static NOINLINE bool complete_by_search(const struct cq *cq, struct pending_table *receives,
+					const struct fi_cq_tagged_entry *entry)
 {
-	const char *entries = thread->entries;
-	uint64_t now = 0;
+	uint64_t flags = has_flags(cq->entry_size) ? entry->flags : 0;
+	uint64_t context = (uintptr_t)entry->op_context;
+	struct candidates found =
+		match_candidates(cq->table, receives, direction_of(flags), context);
+	struct pending_node *node = found.receive ? found.receive : found.transmit;
 
-	for (size_t i = first; i < (size_t)ret; i++)
-		if (unlikely(!complete_plain(tables, (const void *)(entries + i * entry_size),
-					     entry_size, &now)))
-			return end_in_full(ret, i);
-	return leave_productive(thread, ret);
-}
-
-/* Completes the last few of a read's entries, of any format, and follows chains. */
-static NOINLINE ssize_t complete_with_searches(ssize_t ret, ssize_t left)
-{
-	struct thread *thread = this_thread;
-	const struct cq *cq = polled_cq(thread);
-	struct pending_table *tables[2] = { cq->table, PEEK(cq->fast_receives) };
-	size_t first = (size_t)(ret - left);
-
-	if (unlikely(!biased_lock_is_owner(&tables[false]->lock, thread) ||
-		     !biased_lock_is_owner(&tables[true]->lock, thread)))
-		return end_in_full(ret, first);
-	if (has_tag(cq->entry_size))
-		return complete_rest(thread, tables, ret, first, sizeof(struct fi_cq_tagged_entry));
-	return complete_rest(thread, tables, ret, first, cq->entry_size);
-}
-
-/* For tagged entries whose transfers each have a slot. The thread holds the tables' locks. */
-ALWAYS_INLINE ssize_t complete_directly(struct thread *thread, struct pending_table *transmits,
-					struct pending_table *receives, ssize_t ret)
-{
-	const struct fi_cq_tagged_entry *entry = thread->entries;
-	ssize_t left = ret;
-
-	/* Each branch has its own end of the loop, which saves a jump. */
-	for (;;) {
-		KEEP_APART(entry);
-		KEEP_APART(left);
-		if (is_only(entry, FI_RECV)) {
-			if (unlikely(!complete_in_slot(receives, true, entry, sizeof(*entry))))
-				break;
-			entry++;
-			LEAVE_AS_RESULT(ret);
-			if (likely(!--left))
-				return leave_productive(thread, ret);
-		} else {
-			if (unlikely(!is_transmit(entry) ||
-				     !complete_in_slot(transmits, false, entry, sizeof(*entry))))
-				break;
-			entry++;
-			if (!--left)
-				return leave_productive(thread, ret);
-		}
+	if (!node && flags & REMOTE_FLAGS) {
+		if (store.count_remote)
+			store.count_remote(&cq->table->account, &cq->obj.pub,
+					   flags & FI_REMOTE_WRITE);
+		return true;
 	}
-	return complete_with_searches(ret, left);
+	if (!node || (found.transmit && found.receive) || node->marks ||
+	    !match_is_telling(flags, context))
+		return false;
+	match_count(&node->is, found.receive, entry, cq->entry_size);
+	pending_retire(found.receive ? receives : cq->table, node, found.receive, TRANSFER_DONE);
+	return true;
 }
 
-/* For a queue that serves a shared receive context. */
-ALWAYS_INLINE ssize_t complete_in_two_tables(struct thread *thread, const struct cq *cq,
-					     ssize_t ret)
+/* Returns how many entries are left, from the first that needs the full path. */
+ALWAYS_INLINE size_t complete_plain_entries(const struct thread *thread, const struct cq *cq,
+					    const char *entries, size_t left, size_t entry_size)
 {
-	struct pending_table *receives = PEEK(cq->tagged_receives);
+	struct pending_table *transmits = cq->table, *receives = LOAD_ACQUIRE(cq->fast_receives);
 
-	if (unlikely(!biased_lock_is_owner(&receives->lock, thread) ||
-		     !biased_lock_is_owner(&cq->table->lock, thread)))
-		return complete_with_searches(ret, ret);
-	return complete_directly(thread, cq->table, receives, ret);
+	if (unlikely(!biased_lock_is_owner(&transmits->lock, thread) ||
+		     !biased_lock_is_owner(&receives->lock, thread)))
+		return left;
+	do {
+		const struct fi_cq_tagged_entry *entry = (const void *)entries;
+		enum direction direction =
+			has_flags(entry_size) ? direction_of(entry->flags) : EITHER;
+
+		entries += entry_size;
+		if (direction == RECEIVES ?
+			    likely(complete_in_slot(receives, true, entry, entry_size)) :
+			    likely(direction == TRANSMITS) &&
+				    likely(complete_in_slot(transmits, false, entry, entry_size)))
+			continue;
+		if (!complete_by_search(cq, receives, entry))
+			break;
+	} while (--left);
+	return left;
 }
 
 ALWAYS_INLINE ssize_t count_and_leave(struct thread *thread, enum fast_poll poll, bool empty,
@@ -128,110 +112,101 @@ ALWAYS_INLINE ssize_t count_and_leave(struct thread *thread, enum fast_poll poll
 	return ret;
 }
 
-ALWAYS_INLINE ssize_t end_read(struct thread *thread, enum fast_poll poll,
-			       enum fiscope_op_code code, ssize_t ret)
+ALWAYS_INLINE ssize_t end_productive_read(struct cq *cq, void *entries, fi_addr_t *sources,
+					  ssize_t ret, enum fast_poll poll)
 {
-	struct record_totals *totals;
-	struct pending_table *table;
+	struct thread *thread = this_thread;
+	struct record_totals *totals = thread->poll_totals[poll][false];
+	size_t left;
 
-	if (ret <= PEEK(thread->least_result)) {
-		/* A read of no entries, which only drives progress, returns 0. */
-		if (likely(ret == -FI_EAGAIN) || !ret)
-			return count_and_leave(thread, poll, true, ret);
-		return end_in_full(ret, NOT_COUNTED);
-	}
-	totals = thread->poll_totals[poll][false];
+	if (unlikely(ret < 0 || thread_owes_sample(thread) || !entries))
+		return end_in_full(cq, entries, sources, ret, NOT_COUNTED);
 	OWNER_ADD(totals->count, 1);
-	OWNER_ADD(totals->completed, ret);
-	thread_set_state(thread, state_in_call(code, THREAD_USES_BIAS));
-	table = PEEK(polled_cq(thread)->usual_table);
-	if (likely(biased_lock_is_owner(&table->lock, thread)))
-		return complete_directly(thread, table, table, ret);
-	return complete_in_two_tables(thread, polled_cq(thread), ret);
+	OWNER_ADD(totals->completed, (uint64_t)ret);
+	thread_set_state(thread, thread->state | THREAD_USES_BIAS);
+	/* With the size of the usual format as a constant, its loop has no test for the format. */
+	left = likely(has_tag(cq->entry_size)) ?
+		       complete_plain_entries(thread, cq, entries, (size_t)ret,
+					      sizeof(struct fi_cq_tagged_entry)) :
+		       complete_plain_entries(thread, cq, entries, (size_t)ret, cq->entry_size);
+	if (unlikely(left))
+		return end_in_full(cq, entries, sources, ret, (size_t)ret - left);
+	thread_set_state(thread, FISCOPE_AFTER_PRODUCTIVE_POLL);
+	return ret;
 }
 
+ALWAYS_INLINE ssize_t end_read(struct thread *thread, struct cq *cq, void *entries,
+			       fi_addr_t *sources, ssize_t ret, enum fast_poll poll)
+{
+	/* A read of no entries, which only drives progress, returns 0. */
+	if (ret == -FI_EAGAIN || !ret)
+		return count_and_leave(thread, poll, true, ret);
+	return end_productive_read(cq, entries, sources, ret, poll);
+}
+
+/* Returns false, with the thread as it was, if the call needs the full path. */
 ALWAYS_INLINE bool begin(struct thread *thread, enum fiscope_op_code code)
 {
+	uint32_t state = thread->state;
+
 	if (unlikely(thread_is_in_call(thread)))
 		return false;
 	thread_set_state(thread, state_in_call(code, 0));
 	if (sampler_skips(&thread->samplers[OF_POLLS]))
 		return true;
-	thread_set_state(thread, FISCOPE_AFTER_EMPTY_POLL);
+	thread_set_state(thread, state);
 	return false;
-}
-
-ALWAYS_INLINE ssize_t read_queue(struct fid_cq *self, void *entries, size_t count, bool as_readfrom)
-{
-	struct thread *thread = this_thread;
-	const struct fi_ops *ops;
-	const struct cq *cq;
-
-	if (!begin(thread, FISCOPE_OP_CQ_READ))
-		return full_CQ_READ(self, entries, count);
-	ops = self->fid.ops;
-	STORE(thread->polled, ops);
-	thread->entries = entries;
-	cq = (struct cq *)obj_of_ops(ops);
-	return end_read(thread, FAST_CQ_READ, FISCOPE_OP_CQ_READ,
-			as_readfrom ? PEEK(cq->readfrom)(self, entries, count, NULL) :
-				      ORIGINAL(&cq->obj, cq)->read(self, entries, count));
 }
 
 ssize_t fast_CQ_READ(struct fid_cq *self, void *entries, size_t count)
 {
-	return read_queue(self, entries, count, false);
-}
+	struct thread *thread = this_thread;
+	struct cq *cq = cq_of(self);
+	__auto_type readfrom = LOAD(cq->readfrom);
 
-static ssize_t read_as_readfrom(struct fid_cq *self, void *entries, size_t count)
-{
-	return read_queue(self, entries, count, true);
+	if (!begin(thread, FISCOPE_OP_CQ_READ)) {
+		NOTICE_JUMP();
+		return full_CQ_READ(self, entries, count);
+	}
+	if (likely(readfrom))
+		return end_read(thread, cq, entries, NULL, readfrom(self, entries, count, NULL),
+				FAST_CQ_READ);
+	thread->reading = self;
+	thread->reading_into = entries;
+	return end_read(thread, cq, entries, NULL,
+			ORIGINAL(&cq->obj, cq)->read(self, entries, count), FAST_CQ_READ);
 }
 
 /*
  * Most of libfabric's providers share a fi_cq_read() that is only fi_cq_readfrom() with no sources,
  * called through the table and so through us. Once a queue shows that, its reads skip the detour.
  */
-static NOINLINE ssize_t nested_readfrom(struct fid_cq *self, void *entries, size_t count,
-					fi_addr_t *sources)
+static ssize_t nested_readfrom(struct fid_cq *self, void *entries, size_t count, fi_addr_t *sources)
 {
 	const struct thread *thread = this_thread;
-	struct cq *cq = (struct cq *)obj_of(&self->fid);
+	struct cq *cq = cq_of(self);
 	const table_cq *provider = ORIGINAL(&cq->obj, cq);
 
-	if (thread->state == state_in_call(FISCOPE_OP_CQ_READ, 0) &&
-	    provider->read == cq->libfabrics_read && thread->polled == self->fid.ops &&
-	    thread->entries == entries && !sources) {
+	if (thread->state == state_in_call(FISCOPE_OP_CQ_READ, 0) && thread->reading == self &&
+	    thread->reading_into == entries && !sources &&
+	    libfabric_contains((uintptr_t)provider->read))
 		STORE(cq->readfrom, provider->readfrom);
-		tables_replace(&cq->obj.tables, POSITION_cq, SLOT_INDEX(cq, read),
-			       (table_slot)fast_CQ_READ, (table_slot)read_as_readfrom);
-	}
 	return provider->readfrom(self, entries, count, sources);
-}
-
-static NOINLINE ssize_t outermost_readfrom(struct fid_cq *self, void *entries, size_t count,
-					   fi_addr_t *sources)
-{
-	struct thread *thread = this_thread;
-
-	if (!begin(thread, FISCOPE_OP_CQ_READFROM))
-		return full_CQ_READFROM(self, entries, count, sources);
-	STORE(thread->polled, self->fid.ops);
-	thread->entries = entries;
-	thread->sources = sources;
-	return end_read(thread, FAST_CQ_READFROM, FISCOPE_OP_CQ_READFROM,
-			ORIGINAL(obj_of(&self->fid), cq)->readfrom(self, entries, count, sources));
 }
 
 ssize_t fast_CQ_READFROM(struct fid_cq *self, void *entries, size_t count, fi_addr_t *sources)
 {
-	const struct cq *cq = (struct cq *)obj_of(&self->fid);
+	struct thread *thread = this_thread;
+	struct cq *cq = cq_of(self);
 
-	if (this_thread->state < state_in_call(1, 0))
-		return outermost_readfrom(self, entries, count, sources);
-	if (cq->libfabrics_read)
+	NOTICE_JUMP();
+	if (thread_call_code(thread->state))
 		return nested_readfrom(self, entries, count, sources);
-	return ORIGINAL(&cq->obj, cq)->readfrom(self, entries, count, sources);
+	if (!begin(thread, FISCOPE_OP_CQ_READFROM))
+		return full_CQ_READFROM(self, entries, count, sources);
+	return end_read(thread, cq, entries, sources,
+			ORIGINAL(&cq->obj, cq)->readfrom(self, entries, count, sources),
+			FAST_CQ_READFROM);
 }
 
 static NOINLINE uint64_t end_counter_read_in_full(struct counter *counter, uint64_t value)
@@ -254,8 +229,10 @@ uint64_t fast_CNTR_READ(struct fid_cntr *self)
 	struct counter *counter = (struct counter *)obj_of(&self->fid);
 	uint64_t value;
 
-	if (!begin(thread, FISCOPE_OP_CNTR_READ))
+	if (!begin(thread, FISCOPE_OP_CNTR_READ)) {
+		NOTICE_JUMP();
 		return full_CNTR_READ(self);
+	}
 	value = ORIGINAL(&counter->obj, cntr)->read(self);
 	if (likely(LOAD(counter->latest[false]) == value))
 		return (uint64_t)count_and_leave(thread, FAST_CNTR_READ, true, (ssize_t)value);

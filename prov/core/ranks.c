@@ -15,6 +15,7 @@
 #include <string.h>
 
 #include "prov/core/job.h"
+#include "src/base/heap.h"
 #include "src/record/address_book.h"
 #include "src/system/sandbox.h"
 #include "src/system/system.h"
@@ -163,12 +164,12 @@ static int ask(const struct fiscope_peer *peer, uint64_t key)
 	struct answer *answer = map_get(&answers, key);
 
 	if (!answer) {
-		answer = malloc(sizeof(*answer));
+		answer = heap_alloc(sizeof(*answer));
 		if (!answer)
 			return NO_RANK;
 		*answer = (struct answer){ .rank = NO_RANK };
 		if (map_put(&answers, key, answer)) {
-			free(answer);
+			heap_free(answer);
 			return NO_RANK;
 		}
 		OWNER_ADD(unknown_peers, 1);

@@ -1,22 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/rings.h"
 
-#include <stdlib.h>
-
-#include "prov/core/abi1.h"
 #include "prov/core/store.h"
+#include "src/base/heap.h"
 #include "src/job/settings.h"
 
 #define USUAL_SIZE 256
 /* Each pending transfer in a ring costs a detour on every lap. */
-#define MOST_PASSED_IN_LAP 32
-#define MOST_PENDING_ON_ENTRY 16
+#define FEW_PENDING 32
+#define PASSED_PER_LOOK 128
 #define RINGS_TRIED 8
 #define NUMBER_SHIFT 50
 
 struct ring {
 	struct record_transfer *places; /* NULL in a forked child */
-	struct fiscope_flight *flights;
 	struct ring *next_in_turn; /* a circle */
 	struct ring *next_of_all;
 };
@@ -33,15 +30,14 @@ void rings_disinherit(struct rings *rings)
 {
 	rings->places = (struct record_transfer *)&no_place;
 	rings->current = NULL;
-	rings->mask = rings->capacity = 0;
+	rings->mask = rings->capacity = rings->may_pass = 0;
 }
 
 void rings_init(struct rings *rings, uint64_t number)
 {
 	if (!capacity_limit)
 		capacity_limit = setting_value(SETTING_SCOPE_INFLIGHT);
-	*rings =
-		(struct rings){ .stamp = (number << NUMBER_SHIFT) + STAMP_STEP + TRANSFER_PENDING };
+	*rings = (struct rings){ .stamp = (number << NUMBER_SHIFT) + STAMP_STEP };
 	rings_disinherit(rings);
 }
 
@@ -51,72 +47,55 @@ void rings_forked(struct rings *rings)
 		ring->places = NULL;
 }
 
-static void enter(struct rings *rings, struct ring *ring)
+static bool enter(struct rings *rings, struct ring *ring, size_t may_pass)
 {
 	rings->current = ring;
 	rings->places = ring->places;
-	rings->lap_start = rings->stamp;
-	rings->passed_in_lap = 0;
+	rings->may_pass = may_pass;
+	return rings_next_free(rings);
 }
 
-/* Returns false once more than so many have been passed over in this lap. */
-static bool pass_over_pending(struct rings *rings, size_t most)
-{
-	struct record_transfer *place;
-
-	while (transfer_state(place = rings_next(rings)) == TRANSFER_PENDING) {
-		if (rings->passed_in_lap >= most)
-			return false;
-		rings->passed_in_lap++;
-		rings->stamp += STAMP_STEP;
-	}
-	STORE(place->stamp, 0);
-	return true;
-}
-
-static bool is_nearly_empty(const struct ring *ring)
+static bool has_few_pending(const struct ring *ring)
 {
 	size_t pending = 0;
 
-	for (size_t i = rings_size(); i-- && pending <= MOST_PENDING_ON_ENTRY;)
-		pending += transfer_state(&ring->places[i]) == TRANSFER_PENDING;
-	return pending <= MOST_PENDING_ON_ENTRY;
+	for (size_t i = rings_size(); i-- && pending <= FEW_PENDING;)
+		pending += !place_is_free(&ring->places[i]);
+	return pending <= FEW_PENDING;
 }
 
 bool rings_find_place(struct rings *rings)
 {
-	if (!rings->current)
-		return false;
-	if (rings->stamp - rings->lap_start > rings->mask)
-		enter(rings, rings->current);
-	if (pass_over_pending(rings, MOST_PASSED_IN_LAP))
-		return true;
-	for (size_t i = min_u64(rings->capacity / rings_size() - 1, RINGS_TRIED); i; i--) {
-		enter(rings, rings->current->next_in_turn);
-		if (is_nearly_empty(rings->current))
-			return pass_over_pending(rings, MOST_PASSED_IN_LAP);
-	}
-	return false;
+	size_t left = min_u64(rings->capacity / rings_size(), RINGS_TRIED);
+
+	while (left && !has_few_pending(rings->current))
+		if (--left)
+			enter(rings, rings->current->next_in_turn, 0);
+	return left && enter(rings, rings->current, PASSED_PER_LOOK);
 }
 
 /* Only in the ring that was tried last, so that a full table slows no transfer by much. */
 bool rings_find_any_place(struct rings *rings)
 {
-	if (!rings->current)
-		return false;
-	enter(rings, rings->current);
-	return pass_over_pending(rings, rings_size());
+	bool found = rings->current && enter(rings, rings->current, rings_size());
+
+	rings->may_pass = 0;
+	return found;
+}
+
+bool rings_may_grow(const struct rings *rings)
+{
+	return rings->capacity < capacity_limit;
 }
 
 bool rings_add(struct rings *rings)
 {
-	struct ring *ring = rings->capacity < capacity_limit ? malloc(sizeof(*ring)) : NULL;
+	struct ring *ring = rings_may_grow(rings) ? heap_alloc(sizeof(*ring)) : NULL;
 
 	if (!ring || !(ring->places = store_transfers(rings_size()))) {
-		free(ring);
+		heap_free(ring);
 		return false;
 	}
-	ring->flights = abi1_flights(rings_size());
 	ring->next_in_turn = rings->current ? rings->current->next_in_turn : ring;
 	if (rings->current)
 		rings->current->next_in_turn = ring;
@@ -124,21 +103,22 @@ bool rings_add(struct rings *rings)
 	STORE_RELEASE(rings->all, ring);
 	rings->capacity += rings_size();
 	rings->mask = (rings_size() - 1) * STAMP_STEP;
-	enter(rings, ring);
-	return true;
+	return enter(rings, ring, PASSED_PER_LOOK);
 }
 
-void rings_take_back(struct rings *rings, struct record_transfer *place)
+void rings_end(struct rings *rings, struct record_transfer *place, enum transfer_state state)
 {
-	/* A lap less one step on, and not one step back, so that no id is used twice. */
+	if (state != TRANSFER_UNUSED) {
+		place_set_state(place, state);
+		return;
+	}
+	/*
+	 * If this was the newest place, the next transfer gets it, so that no more history is lost.
+	 * The stamp goes forward round the ring to reach it, since no id may be used twice.
+	 */
 	if (place->stamp / STAMP_STEP + 1 == rings->stamp / STAMP_STEP)
 		rings->stamp += rings->mask;
 	STORE(place->stamp, 0);
-}
-
-struct fiscope_flight *rings_flight(const struct rings *rings, const struct record_transfer *place)
-{
-	return rings->current->flights ? &rings->current->flights[place - rings->places] : NULL;
 }
 
 __attribute__((no_sanitize("thread"))) void rings_each_peer(const struct rings *rings,

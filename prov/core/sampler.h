@@ -9,7 +9,7 @@
 
 #include "src/base/base.h"
 
-#define SAMPLER_TICKED (INT32_MIN / 2)
+#define SAMPLER_TICKED (-1)
 
 struct sampler {
 	/* Calls to skip before the next timed one. Each tick sets it to SAMPLER_TICKED. */
@@ -25,37 +25,20 @@ struct sampler {
 
 void sampler_init(struct sampler *sampler, uint64_t seed, bool polls);
 
-/* On the fast path: whether the call may go untimed. */
+/* Whether the call may go untimed. If not, it must take the full path. */
 ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)
 {
-#if FOLDED_ACCESS
-	bool due;
+	int32_t countdown = LOAD(sampler->countdown);
 
-	__asm__("subl $1, %0" : "+m"(sampler->countdown), "=@ccs"(due));
-	return likely(!due);
-#else
-	int32_t countdown = LOAD(sampler->countdown) - 1;
-
-	STORE(sampler->countdown, countdown);
-	return likely(countdown >= 0);
-#endif
-}
-
-/* What the latest sampler_skips() returned, unless a tick has come since. */
-static inline bool sampler_has_skipped(const struct sampler *sampler)
-{
-	return LOAD(sampler->countdown) >= 0;
-}
-
-/* Undoes sampler_skips(), for a call that takes the full path after all. */
-static inline void sampler_unskip(struct sampler *sampler)
-{
-	OWNER_ADD(sampler->countdown, 1);
+	if (unlikely(countdown <= 0))
+		return false;
+	STORE(sampler->countdown, countdown - 1);
+	return true;
 }
 
 static inline bool sampler_has_ticked(const struct sampler *sampler)
 {
-	return LOAD(sampler->countdown) < SAMPLER_TICKED / 2;
+	return LOAD(sampler->countdown) == SAMPLER_TICKED;
 }
 
 /* Sets the rate anew after a tick. */
@@ -66,14 +49,10 @@ uint32_t sampler_draw(struct sampler *sampler);
 /* On the full path: the call's weight, or 0 if it is not to be timed. */
 ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
 {
-	int32_t countdown = LOAD(sampler->countdown);
-
-	if (countdown > 0)
-		STORE(sampler->countdown, countdown - 1);
+	if (sampler_skips(sampler))
+		return 0;
 	/* A tick that came since the caller looked has hidden whose turn it was. */
-	else if (countdown >= SAMPLER_TICKED / 2 || sampler->weight == 1)
-		return sampler_draw(sampler);
-	return 0;
+	return sampler_has_ticked(sampler) && sampler->weight > 1 ? 0 : sampler_draw(sampler);
 }
 
 /* A refused call leaves no sample, so a storm of refusals must not use up the credit. */

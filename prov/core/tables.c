@@ -72,13 +72,6 @@ void tables_refill(struct tables *tables)
 			fill(tables, position);
 }
 
-__attribute__((no_sanitize("thread"))) void tables_replace(struct tables *tables,
-							   unsigned int position, size_t index,
-							   table_slot entry, table_slot replacement)
-{
-	__sync_bool_compare_and_swap(&copy_at(tables, position)->slots[index], entry, replacement);
-}
-
 static void restore(struct fid *fid, const struct tables *tables, unsigned int from)
 {
 	unsigned int position = 0;

@@ -79,9 +79,6 @@ static inline bool is_intercepted(const struct fid *fid)
 bool tables_take(struct tables *tables);
 /* Chooses the entry points of the tables that are ours again. */
 void tables_refill(struct tables *tables);
-/* Changes one entry point, if it still stands, until the next refill. Needs no lock. */
-void tables_replace(struct tables *tables, unsigned int position, size_t index, table_slot entry,
-		    table_slot replacement);
 /* Gives back those from a position on. */
 void tables_return(struct tables *tables, unsigned int from);
 /* Puts the provider's tables into a new object that it made by copying a hooked one. */

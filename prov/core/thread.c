@@ -2,11 +2,12 @@
 #include "prov/core/thread.h"
 
 #include <linux/membarrier.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "prov/core/chain.h"
 #include "prov/core/clock.h"
+#include "src/base/heap.h"
 #include "src/base/map.h"
 
 #define LEAVING_PATIENCE_NS NS_PER_S
@@ -43,13 +44,31 @@ void threads_unlock(void)
 	pthread_mutex_unlock(&threads.lock);
 }
 
+void thread_leave_call(struct thread *thread)
+{
+	struct fiscope_event event = {
+		.kind = FISCOPE_EVENT_CALL_LEFT,
+		.call = { &thread->slots, thread->blocking_code, thread->blocking_obj_id },
+	};
+	const void *self = &this_thread;
+
+	if (thread->spin_lock)
+		__atomic_compare_exchange_n(thread->spin_lock, &self, NULL, false, __ATOMIC_RELEASE,
+					    __ATOMIC_RELAXED);
+	thread->blocking_code = FISCOPE_OP_NONE;
+	thread_set_state(thread,
+			 state_in_call(thread_call_code(thread->state), THREAD_ON_FULL_PATH));
+	fiscope_emit(&event);
+	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
+}
+
 static void depart(void *state)
 {
 	struct thread *thread = state;
 
+	if (thread_is_in_call(thread))
+		thread_leave_call(thread);
 	this_thread = &not_arrived;
-	/* Cancellation can end a thread in the middle of a call. */
-	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
 	threads_lock();
 	STORE(thread->vacant, true);
 	threads_unlock();
@@ -79,7 +98,7 @@ static void occupy(struct thread *thread)
 	thread->sample = (struct fiscope_sample){ .thread = &thread->slots,
 						  .tid = (int)syscall(SYS_gettid) };
 	thread->usage = &thread->unused;
-	STORE(thread->least_result, 0);
+	STORE(thread->owes_sample, false);
 	STORE(thread->vacant, false);
 	expire_clock(thread);
 }
@@ -91,7 +110,7 @@ static struct thread *find_vacancy(void)
 	EACH_THREAD (thread)
 		if (thread->vacant)
 			return thread;
-	added = aligned_alloc(CACHE_LINE, sizeof(*added));
+	added = heap_alloc(sizeof(*added));
 	if (!added)
 		return NULL;
 	*added = (struct thread){ .vacant = true, .next = threads.all };
@@ -137,7 +156,7 @@ struct fiscope_sample thread_take_sample(struct thread *thread)
 {
 	const struct fiscope_sample *sample = &thread->sample;
 
-	STORE(thread->least_result, 0);
+	STORE(thread->owes_sample, false);
 	return (struct fiscope_sample){
 		.thread = sample->thread,
 		.tid = sample->tid,
@@ -159,7 +178,7 @@ static void take_sample(struct thread *thread, uint64_t now, uint64_t interval)
 	STORE(sample->activity, state & THREAD_IN_CALL ? FISCOPE_IN_CALL : state);
 	STORE(sample->code, thread_call_code(state));
 	STORE(sample->quiet_ticks, thread_owes_sample(thread) ? sample->quiet_ticks + 1 : 0);
-	STORE_RELEASE(thread->least_result, SSIZE_MAX);
+	STORE_RELEASE(thread->owes_sample, true);
 	expire_clock(thread);
 }
 

@@ -4,7 +4,6 @@
 
 /* What the core knows of each application thread. */
 
-#include <limits.h>
 #include <pthread.h>
 
 #include <fiscope/hook.h>
@@ -32,17 +31,8 @@ enum sampled_calls { OF_TRANSMITS, OF_RECEIVES, OF_POLLS, OF_OTHER_CALLS, SAMPLE
 /* Never freed: when a thread ends, the next new one takes its place. */
 struct thread {
 	uint32_t state;
-	/*
-	 * A call that returns less than this cannot end on the fast path. It is 0, so that failures
-	 * do not, or SSIZE_MAX from a tick until the hooks have had the sample.
-	 */
-	ssize_t least_result;
-	uint64_t zero; /* with the next, the start of a record_transfer that is being overwritten */
+	bool owes_sample; /* from a tick until the hooks have had its sample */
 	uint64_t now; /* its latest reading of the clock, at most a tick old */
-	/* What a call on the fast path needs once the provider returns. */
-	const struct fi_ops *polled; /* the queue's fid.ops, which leads to its state */
-	void *entries;
-	fi_addr_t *sources;
 	struct fiscope_usage *usage;
 	struct record_totals *poll_totals[FAST_POLL_COUNT][2]; /* [..][empty] */
 	struct sampler samplers[SAMPLER_COUNT];
@@ -52,6 +42,13 @@ struct thread {
 	struct fiscope_slots slots;
 	struct fiscope_slots account;
 	struct fiscope_sample sample; /* of the latest tick */
+	/* Its latest fi_cq_read() on the fast path that went to the provider's own. */
+	const struct fid_cq *reading;
+	const void *reading_into;
+	/* What thread_leave_call() needs to undo. */
+	const void **spin_lock; /* the latest that it asked for */
+	enum fiscope_op_code blocking_code; /* 0 unless the hooks know of a blocking call */
+	uint64_t blocking_obj_id;
 	bool has_poll_totals;
 	bool recalled; /* has not been on the full path since threads_leave_fast_path() */
 	bool vacant;
@@ -85,12 +82,12 @@ ALWAYS_INLINE bool thread_is_in_call(const struct thread *thread)
 ALWAYS_INLINE void thread_set_state(struct thread *thread, uint32_t state)
 {
 	STORE_RELEASE(thread->state, state);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	SIGNAL_FENCE();
 }
 
 ALWAYS_INLINE bool thread_owes_sample(const struct thread *thread)
 {
-	return LOAD_ACQUIRE(thread->least_result);
+	return LOAD_ACQUIRE(thread->owes_sample);
 }
 
 /* Gives a thread its state on its first call, if there is memory. Returns this_thread. */
@@ -100,6 +97,8 @@ bool thread_has_arrived(void);
 bool thread_is_watched(const struct thread *thread);
 /* Whether the thread is inside an intercepted call, or is one of fiscope's own. */
 bool thread_is_nested(void);
+/* For a call of this thread's that will never return: it was cancelled, or jumped out. */
+void thread_leave_call(struct thread *thread);
 /* Copies the sample that the thread owes. */
 struct fiscope_sample thread_take_sample(struct thread *thread);
 

@@ -71,29 +71,19 @@ static bool goes_on_without_threads(void)
 static void run_ticks(void *arg UNUSED)
 {
 	uint64_t latest = clock_now(), due = next_tick(latest);
-	uint64_t abi1_due = chain.has_abi1_tick ? latest + FISCOPE_TICK_NS : UINT64_MAX;
 
-	while ((threads_any() || goes_on_without_threads()) &&
-	       sleep_until(min_u64(due, abi1_due))) {
+	while ((threads_any() || goes_on_without_threads()) && sleep_until(due)) {
 		uint64_t now = clock_now();
-		bool abi1 = abi1_due < due;
 
 		ticker_lock();
-		if (abi1)
-			threads_expire_clocks();
-		else
-			threads_tick(now, now - latest, chain_observe);
+		threads_tick(now, now - latest, chain_observe);
 		clock_anchor();
 		if (!LOAD(ticker.stopped))
-			chain_tick(abi1);
+			chain_tick();
 		ticker_unlock();
-		if (abi1) {
-			abi1_due = max_u64(abi1_due, now - FISCOPE_TICK_NS / 2) + FISCOPE_TICK_NS;
-		} else {
-			latest = now;
-			/* Our clock and the wall clock differ a little, so a sleep can end early. */
-			due = next_tick(max_u64(now, due) + NS_PER_US);
-		}
+		latest = now;
+		/* Our clock and the wall clock differ a little, so a sleep can end early. */
+		due = next_tick(max_u64(now, due) + NS_PER_US);
 	}
 }
 

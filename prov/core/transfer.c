@@ -1,20 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/transfer.h"
 
-#include "prov/core/abi1.h"
 #include "prov/core/counter.h"
 #include "prov/core/provider_call.h"
 #include "prov/core/warn.h"
+#include "src/system/signals.h"
 
-/* A call on the full path, from before the provider has it until after. */
+/*
+ * A call on the full path. Another thread may read its completion before it returns, so it is
+ * entered in the table first. Its place in the record is only reserved until the provider accepts.
+ */
 struct posting {
 	struct fiscope_op *op;
 	unsigned int traits;
+	struct post post; /* as the application made it, whatever a hook does to op */
 	struct thread *thread;
 	struct pending_table *table;
-	struct record_totals *totals;
+	struct kind kind;
 	struct record_transfer *saved; /* NULL if it is not tracked */
-	struct fiscope_flight *flight;
 };
 
 static bool is_receive(const struct posting *posting)
@@ -22,91 +25,73 @@ static bool is_receive(const struct posting *posting)
 	return posting->traits & FISCOPE_RECV;
 }
 
-/* The totals of ABI 1 end before the sum of tags. */
-static void count(const struct posting *posting, uint64_t calls)
+static void take_kind(struct fiscope_op *op, const struct pending_table *table,
+		      struct record_totals *totals, unsigned int flags)
 {
-	transfer_count(posting->totals, calls, sends_a_tag(posting->traits) && store.format != 1,
-		       posting->op->len, posting->op->tag);
-	if (!posting->op->obj->inner)
-		transfer_add_usage(posting->thread, calls, posting->traits, posting->op->len);
-}
-
-static void take_kind(struct posting *posting, struct record_totals *totals, unsigned int flags)
-{
-	posting->totals = totals;
-	posting->op->totals = totals == &posting->table->unstored ? NULL : totals;
-	posting->op->expects_completion = !(flags & TRANSFER_SILENT);
+	op->totals = totals == &table->unstored ? NULL : totals;
+	op->expects_completion = !(flags & TRANSFER_SILENT);
 }
 
 /* Lets go of the lock while the peer is looked up. Returns false if it cannot be had again. */
-static NOINLINE bool add_kind(const struct posting *posting, struct kinds *kinds, uint64_t key,
-			      struct kind *kind)
+static NOINLINE bool add_kind(struct posting *posting, struct kinds *kinds, uint64_t key)
 {
 	struct pending_table *table = posting->table;
+	struct kind *kind = &posting->kind;
+	struct deferral signals;
+	bool locked;
 
+	signals_defer(&signals);
 	pending_unlock(table, posting->thread);
 	*kind = classify(posting->op);
 	if (is_receive(posting) && posting->op->obj->rx.cq)
 		cq_expect_receives((struct cq *)posting->op->obj->rx.cq, table);
-	if (!pending_lock(table, posting->thread))
-		return false;
-	kind->key = key;
-	kind->owner.totals = store_totals(posting->op);
-	if (!kind->owner.totals)
-		kind->owner.totals = &table->unstored;
-	kinds_add(kinds, kind);
-	return true;
+	locked = pending_lock(table, posting->thread);
+	if (locked) {
+		kind->key = key;
+		kind->totals = store_totals(posting->op);
+		if (!kind->totals)
+			kind->totals = &table->unstored;
+		kinds_add(kinds, kind, posting->post.addr);
+	}
+	signals_resume(&signals);
+	return locked;
 }
 
-static unsigned int marks_for(const struct kind *kind)
+static void reserve(struct posting *posting, const struct kinds *kinds)
 {
-	return MARK_POSTED_IN_FULL | (kind->flags & TRANSFER_MULTI_RECV ? MARK_MULTI_RECV : 0) |
-	       (kind->flags & TRANSFER_PROBE ? MARK_PROBE : 0);
-}
-
-static void enter_in_hash(const struct posting *posting, const struct kind *kind)
-{
-	const struct fiscope_op *op = posting->op;
-	struct pending transfer = { (uintptr_t)op->context, posting->saved, kind->owner };
-	struct pending_node *node = pending_chain(posting->table, is_receive(posting), &transfer);
-
-	node->marks |= marks_for(kind);
-	node->weight = op->weight;
-	node->label = 0;
-	node->buf = op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
-	node->flight = posting->flight;
-}
-
-/* Another thread may read the completion before the call returns, so this comes first. */
-static void track(struct posting *posting, const struct kind *kind)
-{
+	struct pending_table *table = posting->table;
+	const struct kind *kind = &posting->kind;
 	struct fiscope_op *op = posting->op;
-	struct rings *rings = &posting->table->rings;
-	struct post post = post_of(op);
+	struct pending_node *transfer;
 
-	if (!LOAD(chain.tracks) ||
-	    unlikely(!pending_make_room(posting->table, is_receive(posting))))
+	if (!LOAD(chain.tracks) || unlikely(!pending_make_room(table)))
 		return;
-	posting->saved = rings_next(rings);
-	posting->flight = rings_flight(rings, posting->saved);
-	transfer_save(posting->saved, posting->thread, kind, posting->traits, &post);
-	op->id = rings->stamp >> TRANSFER_STATE_BITS;
-	rings_publish(rings, posting->saved,
-		      op->expects_completion ? TRANSFER_PENDING : TRANSFER_DONE);
-	if (op->expects_completion)
-		enter_in_hash(posting, kind);
+	posting->saved = rings_next(&table->rings);
+	transfer_prepare(table, posting->saved, kinds, kind, posting->traits, &posting->post,
+			 posting->thread->now);
+	rings_publish(&table->rings, posting->saved, TRANSFER_UNUSED);
+	op->id = transfer_id(posting->saved);
+	if (!op->expects_completion)
+		return;
+	transfer = pending_chain(table,
+				 pending_slot(table, is_receive(posting), posting->post.context));
+	if (unlikely(!transfer))
+		return;
+	transfer->marks |= MARK_POSTED_IN_FULL |
+			   (kind->is.flags & TRANSFER_MULTI_RECV ? MARK_MULTI_RECV : 0) |
+			   (kind->is.flags & TRANSFER_PROBE ? MARK_PROBE : 0);
+	transfer->weight = op->weight;
+	transfer->label = 0;
+	transfer->buf = op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
 }
 
-/* Counts and tracks a call before it is made. Returns false if the table's lock cannot be had. */
+/* Returns false if the table's lock cannot be had. */
 static bool begin(struct endpoint *ep, struct posting *posting)
 {
 	struct fiscope_op *op = posting->op;
 	struct kinds *kinds = &ep->kinds[is_receive(posting)];
-	struct post post = post_of(op);
-	uint64_t key = classify_key(op->code, op->cause, posting->traits, &post);
+	uint64_t key = kind_key(op->code, op->cause, &posting->post);
 	const struct kind *kind;
-	struct kind added;
-	bool has_peer;
 
 	if (unlikely(!pending_lock(posting->table, posting->thread)))
 		return false;
@@ -114,67 +99,82 @@ static bool begin(struct endpoint *ep, struct posting *posting)
 		kinds_catch_up(kinds, posting->table);
 	op->account = &posting->table->account;
 	kind = kinds_find(kinds, key);
-	if (unlikely(!kind) && !add_kind(posting, kinds, key, &added))
+	if (likely(kind))
+		posting->kind = *kind;
+	else if (!add_kind(posting, kinds, key))
 		return false;
-	kind = kind ? kind : &added;
-	take_kind(posting, kind->owner.totals, kind->flags);
-	count(posting, 1);
-	track(posting, kind);
+	take_kind(op, posting->table, posting->kind.totals, posting->kind.is.flags);
+	reserve(posting, kinds);
+	pending_unlock(posting->table, posting->thread);
+	if (posting->kind.is.peer_id && !op->peer)
+		op->peer = fiscope_peer_of(op->obj, op->addr);
+	/* No completion can read the time before the provider has the post. */
 	if (op->weight)
 		op->start = posting->thread->now = clock_now();
 	if (op->weight && posting->saved)
 		STORE(posting->saved->posted, op->start);
-	if (unlikely(posting->flight))
-		abi1_flight_posted(posting->flight, posting->saved, post.context);
-	has_peer = kind->peer_id;
-	pending_unlock(posting->table, posting->thread);
-	if (has_peer && !op->peer)
-		op->peer = fiscope_peer_of(op->obj, op->addr);
 	return true;
 }
 
 static struct pending_node *node_of(const struct posting *posting)
 {
-	return pending_with_id(posting->table, is_receive(posting), (uintptr_t)posting->op->context,
+	return pending_with_id(posting->table, is_receive(posting), posting->post.context,
 			       posting->op->id);
 }
 
-/* For a call that has failed. Needs the table's lock. */
-static void take_back(const struct posting *posting)
+/* False if another thread has read the completion already. */
+static bool is_reserved(const struct posting *posting)
+{
+	return posting->saved && posting->saved->stamp == posting->op->id << TRANSFER_STATE_BITS;
+}
+
+static void confirm(const struct posting *posting)
+{
+	const struct fiscope_op *op = posting->op;
+
+	transfer_count(posting->kind.totals, posting->traits, posting->post.len, posting->post.tag);
+	if (!op->obj->inner)
+		transfer_add_usage(posting->thread->usage, posting->traits, posting->post.len);
+	if (is_reserved(posting))
+		place_set_state(posting->saved,
+				op->expects_completion ? TRANSFER_PENDING : TRANSFER_DONE);
+}
+
+static void withdraw(const struct posting *posting)
 {
 	const struct fiscope_op *op = posting->op;
 	enum transfer_state state = op->ret == -FI_EAGAIN ? TRANSFER_UNUSED : TRANSFER_FAILED;
-	struct pending_node *node;
+	struct pending_node *transfer;
 
-	count(posting, -1ULL);
-	if (op->ret == -FI_EAGAIN && !op->obj->inner)
-		OWNER_ADD(posting->thread->usage->refusals, 1);
-	sampler_refund(&posting->thread->samplers[sampled_among(posting->traits)]);
-	if (!posting->saved)
+	if (!op->expects_completion && is_reserved(posting))
+		rings_end(&posting->table->rings, posting->saved, state);
+	if (!op->expects_completion || !posting->saved)
 		return;
-	if (!op->expects_completion) {
-		if (transfer_id(posting->saved) == op->id)
-			pending_save_end(posting->table, posting->saved, posting->flight, state);
-		return;
-	}
-	node = node_of(posting);
+	transfer = node_of(posting);
 	/* A duplicate's completion may have been taken for ours; then that one goes in our place. */
-	if (!node)
-		node = pending_oldest(posting->table, is_receive(posting), (uintptr_t)op->context);
-	if (node)
-		pending_retire(posting->table, node, is_receive(posting), state);
+	if (!transfer)
+		transfer =
+			pending_oldest(posting->table, is_receive(posting), posting->post.context);
+	if (transfer)
+		pending_retire(posting->table, transfer, is_receive(posting), state);
 }
 
 static void label(const struct posting *posting)
 {
-	struct pending_node *node;
+	struct pending_node *transfer;
 
 	if (!posting->saved || !pending_lock(posting->table, posting->thread))
 		return;
-	node = node_of(posting);
-	if (node)
-		node->label = posting->op->label;
+	transfer = node_of(posting);
+	if (transfer)
+		transfer->label = posting->op->label;
 	pending_unlock(posting->table, posting->thread);
+}
+
+static void count_refusal(struct thread *thread, const struct fiscope_op *op)
+{
+	if (op->ret == -FI_EAGAIN && !op->obj->inner)
+		OWNER_ADD(thread->usage->refusals, 1);
 }
 
 static void measure(struct endpoint *ep, struct posting *posting, hook_set hooks)
@@ -197,10 +197,16 @@ static void measure(struct endpoint *ep, struct posting *posting, hook_set hooks
 	if (op->weight)
 		op->end = clock_now();
 	op->failed = op->ret < 0;
-	if (unlikely(op->failed) && pending_lock(posting->table, posting->thread)) {
-		take_back(posting);
+	if (likely(pending_lock(posting->table, posting->thread))) {
+		if (unlikely(op->failed))
+			withdraw(posting);
+		else
+			confirm(posting);
 		pending_unlock(posting->table, posting->thread);
 	}
+	if (unlikely(op->failed) && op->weight)
+		sampler_refund(&posting->thread->samplers[sampled_among(posting->traits)]);
+	count_refusal(posting->thread, op);
 	full_path_end(posting->thread, hooks, op);
 }
 
@@ -213,7 +219,7 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 {
 	/* Read once, so that a hook which is changing its want hears of the call exactly once. */
 	struct subscribers subscribers = obj_subscribers(&ep->obj, op->code);
-	struct posting posting = { .op = op, .traits = traits };
+	struct posting posting = { .op = op, .traits = traits, .post = post_of(op) };
 	struct fiscope_transfer transfer;
 	struct visit visit;
 
@@ -245,18 +251,18 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 }
 
 /* The call's arguments are gone by now, so the hooks get what was saved of them. */
-ssize_t transfer_end_in_full(ssize_t ret, const struct pending *transfer)
+ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret)
 {
+	const struct pending *transfer = &table->posting;
 	struct thread *thread = this_thread;
 	struct record_transfer *saved = transfer->saved;
-	struct endpoint *ep = endpoint_from(transfer->owner.ep);
+	struct endpoint *ep = endpoint_from(transfer->ep);
 	bool has_peer = saved->peer_id;
 	struct fiscope_op op;
-	struct posting posting = { .op = &op, .thread = thread, .saved = saved };
 
+	if (ret < 0 && ret != -FI_EAGAIN)
+		rings_publish(&table->rings, saved, TRANSFER_FAILED);
 	op_init(&op, thread_call_code(thread->state));
-	posting.traits = fiscope_op_traits(op.code);
-	posting.table = ep->tables[is_receive(&posting)];
 	op.obj = &ep->obj.pub;
 	op.ret = ret;
 	op.failed = ret < 0;
@@ -264,15 +270,13 @@ ssize_t transfer_end_in_full(ssize_t ret, const struct pending *transfer)
 	op.len = saved->len;
 	op.addr = saved->addr;
 	op.tag = saved->tag;
-	op.ignore = is_receive(&posting) ? saved->ignore : 0;
+	op.ignore = fiscope_op_traits(op.code) & FISCOPE_RECV ? saved->ignore : 0;
 	op.context = (void *)(uintptr_t)transfer->context;
-	take_kind(&posting, transfer->owner.totals,
-		  transfer == &posting.table->latest_silent ? TRANSFER_SILENT : 0);
-	if (op.failed)
-		take_back(&posting);
+	take_kind(&op, table, transfer->totals, saved->flags);
 	full_path_take_over(thread, &op);
 	if (has_peer)
 		op.peer = fiscope_peer_of(op.obj, op.addr);
+	count_refusal(thread, &op);
 	full_path_end(thread, op.failed ? obj_subscribers(&ep->obj, op.code).any_calls : 0, &op);
 	thread_set_state(thread, activity_after(ret));
 	return ret;

@@ -1,12 +1,84 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/transfer_entries.h"
 
-#include "prov/core/fast_post.h"
+#include "prov/core/jump.h"
 #include "prov/core/shape.h"
+#include "prov/core/transfer.h"
 
 ALWAYS_INLINE struct endpoint *endpoint_of(struct fid_ep *self)
 {
 	return (struct endpoint *)obj_of(&self->fid);
+}
+
+/*
+ * A post on the fast path holds the table's lock across the provider's call, so no other thread can
+ * look for its completion yet. That lets it record nothing until the provider has accepted it.
+ */
+struct fast_post {
+	struct thread *thread;
+	struct pending_table *table;
+	table_slot provider;
+	struct pending *slot;
+};
+
+/* Returns false if the call needs the full path. */
+ALWAYS_INLINE bool fast_post_begin(struct fast_post *fast, const struct endpoint *ep,
+				   enum fiscope_op_code code, unsigned int traits,
+				   const struct post *post)
+{
+	const unsigned int unusual =
+		traits & FISCOPE_RECV ? TRANSFER_MULTI_RECV | TRANSFER_PROBE : 0;
+	const struct kinds *kinds = &ep->kinds[!!(traits & FISCOPE_RECV)];
+	struct thread *thread = this_thread;
+	struct record_transfer *place;
+	struct pending_table *table;
+	const struct kind *kind;
+
+	if (unlikely(thread_is_in_call(thread)))
+		return false;
+	thread_set_state(thread, state_in_call(code, THREAD_USES_BIAS));
+	table = LOAD_ACQUIRE(kinds->fast_table);
+	if (unlikely(!biased_lock_is_owner(&table->lock, thread)))
+		goto leave;
+	kind = kinds_find(kinds, kind_key(code, FISCOPE_OP_NONE, post));
+	if (unlikely(!kind || kind->is.flags & unusual))
+		goto leave;
+	place = rings_next_free(&table->rings);
+	if (unlikely(!place) || !sampler_skips(&thread->samplers[sampled_among(traits)]))
+		goto leave;
+	transfer_prepare(table, place, kinds, kind, traits, post, thread->now);
+	*fast = (struct fast_post){ thread, table, kind->provider,
+				    pending_slot(table, traits & FISCOPE_RECV, post->context) };
+	/* These two are written after the call, and come into the cache while the provider works. */
+	__builtin_prefetch(kind->totals, 1);
+	if (!(traits & FISCOPE_INJECT))
+		__builtin_prefetch(fast->slot, 1);
+	return true;
+leave:
+	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
+	return false;
+}
+
+ALWAYS_INLINE ssize_t fast_post_end(const struct fast_post *fast, unsigned int traits, ssize_t ret)
+{
+	struct record_transfer *saved = fast->table->posting.saved;
+	uint64_t len;
+
+	if (unlikely(ret < 0))
+		return transfer_end_in_full(fast->table, ret);
+	len = saved->len;
+	transfer_count(fast->table->posting.totals, traits, len, saved->tag);
+	transfer_add_usage(fast->thread->usage, traits, len);
+	if (traits & FISCOPE_INJECT || unlikely(saved->flags & TRANSFER_SILENT)) {
+		rings_publish(&fast->table->rings, saved, TRANSFER_DONE);
+	} else {
+		rings_publish(&fast->table->rings, saved, TRANSFER_PENDING);
+		pending_enter(fast->table, fast->slot);
+	}
+	if (unlikely(thread_owes_sample(fast->thread)))
+		return transfer_end_in_full(fast->table, ret);
+	thread_set_state(fast->thread, FISCOPE_AFTER_TRANSFER);
+	return ret;
 }
 
 /*
@@ -23,14 +95,13 @@ ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
 		return ret;
 	transfer->thread = &thread->slots;
 	thread_set_state(thread, state_in_call(code, THREAD_ON_FULL_PATH));
-	PEEK(endpoint_from(transfer->ep)->watches[code].posted)(transfer);
+	LOAD_ACQUIRE(endpoint_from(transfer->ep)->watches[code].posted)(transfer);
 	thread_set_state(thread, FISCOPE_AFTER_TRANSFER);
 	return ret;
 }
 
 #define PARAMETERS(...) struct fid_ep *self EACH(AS_PARAMETER, __VA_ARGS__)
 #define ARGUMENTS(...) self EACH(AS_ARGUMENT, __VA_ARGS__)
-#define PROVIDER(table, slot) ORIGINAL(obj_of(&self->fid), table)->slot
 #define AS_SLOT(table, slot, function) ((__typeof__(((table_##table *)0)->slot))(function))
 
 /* Outside full_, the compiler keeps only the few members that are read. */
@@ -38,83 +109,31 @@ ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
 	EACH(INTO_OP, __VA_ARGS__) \
 	shape_##shape(&op)
 
-/*
- * Left alone, GCC copies the arguments to other registers and back, which adds a sixth to the fast
- * path. These make those in registers seem much used, and have those on the stack read anew.
- */
-#if FOLDED_ACCESS
-#define USE_IN_PLACE(a, b, c, d) __asm__ volatile("" : : "D"(a), "S"(b), "d"(c), "c"(d))
-#define LEAVE_IN_REGISTERS(a, b, c, d, ...) \
-	do {                                \
-		USE_IN_PLACE(a, b, c, d);   \
-		USE_IN_PLACE(a, b, c, d);   \
-		USE_IN_PLACE(a, b, c, d);   \
-		USE_IN_PLACE(a, b, c, d);   \
-		USE_IN_PLACE(a, b, c, d);   \
-	} while (0)
-#define READ_ANEW(argument)                    \
-	__asm__ volatile("" : "+m"(argument)); \
-	op.argument = argument;
-#define LEAVE_ON_STACK(...) EACH_AFTER_FIFTH(READ_ANEW, __VA_ARGS__)
-#else
-#define LEAVE_IN_REGISTERS(...) (void)0
-#define LEAVE_ON_STACK(...)
-#endif
-
 #define DEFINE_TRANSFER(id, name, table, slot, traits, shape, ...)                                 \
 	NOINLINE ssize_t full_##id(PARAMETERS(__VA_ARGS__))                                        \
 	{                                                                                          \
 		struct fiscope_op op;                                                              \
                                                                                                    \
+		NOTICE_JUMP();                                                                     \
 		op_init(&op, FISCOPE_OP_##id);                                                     \
 		DESCRIBE(shape, __VA_ARGS__);                                                      \
 		return transfer_in_full(endpoint_of(self), &op, traits);                           \
 	}                                                                                          \
                                                                                                    \
-	static NOINLINE ssize_t searching_##id(PARAMETERS(__VA_ARGS__))                            \
+	ssize_t fast_##id(PARAMETERS(__VA_ARGS__))                                                 \
 	{                                                                                          \
 		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC };        \
-		struct tracked tracked;                                                            \
+		struct fast_post fast;                                                             \
 		struct post post;                                                                  \
-		ssize_t ret;                                                                       \
                                                                                                    \
 		DESCRIBE(shape, __VA_ARGS__);                                                      \
 		post = post_of(&op);                                                               \
-		tracked = ((traits)&FISCOPE_RECV ? fast_receive_with_searches :                    \
-						   fast_transmit_with_searches)(endpoint_of(self), \
-										op.code, &post);   \
-		if (!tracked.transfer)                                                             \
+		if (!fast_post_begin(&fast, endpoint_of(self), op.code, traits, &post)) {          \
+			NOTICE_JUMP();                                                             \
 			return full_##id(ARGUMENTS(__VA_ARGS__));                                  \
-		ret = PROVIDER(table, slot)(ARGUMENTS(__VA_ARGS__));                               \
-		return tracked.weight ? fast_post_end_timed(ret, tracked) :                        \
-					fast_post_end(this_thread, ret, tracked.transfer);         \
-	}                                                                                          \
-                                                                                                   \
-	NOINLINE ssize_t fast_##id(PARAMETERS(__VA_ARGS__))                                        \
-	{                                                                                          \
-		struct fiscope_op op = { .code = FISCOPE_OP_##id, .addr = FI_ADDR_UNSPEC };        \
-		struct fast_post fast = { .thread = this_thread };                                 \
-                                                                                                   \
-		if (unlikely(thread_is_in_call(fast.thread)))                                      \
-			return full_##id(ARGUMENTS(__VA_ARGS__));                                  \
-		DESCRIBE(shape, __VA_ARGS__);                                                      \
-		if (!fast_post_begin(&fast, endpoint_of(self), op.code, traits, post_of(&op)))     \
-			goto search;                                                               \
-		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
-		if (!fast_post_find_room(&fast, traits, post_of(&op)))                             \
-			goto search;                                                               \
-		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
-		fast_post_save(&fast, traits, post_of(&op));                                       \
-		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
-		fast_post_publish(&fast, traits, post_of(&op), (traits)&FISCOPE_INJECT);           \
-		LEAVE_IN_REGISTERS(self, __VA_ARGS__, 0, 0);                                       \
-		return fast_post_end(                                                              \
-			fast.thread,                                                               \
-			AS_SLOT(table, slot, fast.kind->provider)(ARGUMENTS(__VA_ARGS__)),         \
-			fast.transfer);                                                            \
-	search:                                                                                    \
-		LEAVE_ON_STACK(__VA_ARGS__);                                                       \
-		return searching_##id(ARGUMENTS(__VA_ARGS__));                                     \
+		}                                                                                  \
+		return fast_post_end(&fast, traits,                                                \
+				     AS_SLOT(table, slot, fast.provider)(ARGUMENTS(__VA_ARGS__))); \
 	}                                                                                          \
                                                                                                    \
 	ssize_t watched_##id(PARAMETERS(__VA_ARGS__))                                              \
@@ -124,11 +143,13 @@ ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
 		uint64_t in_full_before = this_thread->transfers_in_full;                          \
 		struct fiscope_transfer transfer;                                                  \
                                                                                                    \
+		NOTICE_JUMP();                                                                     \
 		DESCRIBE(shape, __VA_ARGS__);                                                      \
 		transfer_summarize(&transfer, ep, &op);                                            \
-		return tell_posted(AS_SLOT(table, slot, PEEK(ep->watches[FISCOPE_OP_##id].path))(  \
-					   ARGUMENTS(__VA_ARGS__)),                                \
-				   FISCOPE_OP_##id, &transfer, in_full_before);                    \
+		return tell_posted(                                                                \
+			AS_SLOT(table, slot, LOAD_ACQUIRE(ep->watches[FISCOPE_OP_##id].path))(     \
+				ARGUMENTS(__VA_ARGS__)),                                           \
+			FISCOPE_OP_##id, &transfer, in_full_before);                               \
 	}
 
 FISCOPE_TRANSFERS(DEFINE_TRANSFER)

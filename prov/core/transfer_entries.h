@@ -5,8 +5,7 @@
 /*
  * The functions that stand in an endpoint's tables. Each transfer has two paths:
  *
- *   fast_     counts and tracks the call and meets no hook, or else hands it to full_;
- *             searching_ is its rare half
+ *   fast_     counts and tracks the call and meets no hook, or else hands it to full_
  *   full_     builds a descriptor, and takes the call through the chain
  *
  * watched_ stands in front of either, or of the provider, and calls the hooks' posted afterwards.

@@ -59,7 +59,7 @@ static struct mpi_thread *create(void)
 struct mpi_thread *threads_arrive(void)
 {
 	struct mpi_thread *thread;
-	sigset_t signals;
+	struct deferral signals;
 
 	signals_defer(&signals);
 	pthread_mutex_lock(&layer.lock);

@@ -49,6 +49,8 @@ perf_la_SOURCES = \
 	prov/perf/series.h \
 	prov/perf/setup.c \
 	prov/perf/setup_parts.h \
+	prov/perf/stack_bounds.c \
+	prov/perf/stack_bounds.h \
 	prov/perf/stacks.c \
 	prov/perf/stacks.h \
 	prov/perf/startup.c \

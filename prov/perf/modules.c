@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "prov/perf/writer.h"
+#include "src/base/heap.h"
 #include "src/record/samples.h"
 #include "src/system/module.h"
 
@@ -88,31 +89,31 @@ static void read_build_id(struct record_module *block, const char *notes, size_t
 	}
 }
 
-/* realpath() fails on a program that has been rebuilt since it started. The caller frees it. */
-static char *program_path(void)
+/* realpath() fails on a program that has been rebuilt since it started. */
+static bool find_program(char path[PATH_MAX])
 {
 	static const char mark[] = " (deleted)";
 	const ssize_t mark_len = sizeof(mark) - 1;
-	char *path = calloc(1, PATH_MAX);
-	ssize_t len = path ? readlink(PROGRAM_LINK, path, PATH_MAX - 1) : -1;
+	ssize_t len = readlink(PROGRAM_LINK, path, PATH_MAX - 1);
 
-	if (len < 0) {
-		free(path);
-		return NULL;
-	}
-	if (len > mark_len && !strcmp(path + len - mark_len, mark))
-		path[len - mark_len] = '\0';
-	return path;
+	if (len > mark_len && !memcmp(path + len - mark_len, mark, mark_len))
+		len -= mark_len;
+	if (len >= 0)
+		path[len] = '\0';
+	return len >= 0;
 }
 
 static struct record_module *add_module(uint64_t key, const struct dl_phdr_info *module)
 {
 	const char *name = module->dlpi_name[0] ? module->dlpi_name : PROGRAM_LINK;
 	struct record_module fresh = { .id = ATOMIC_ADD(module_count, 1) }, *block;
-	char *resolved = module->dlpi_name[0] ? realpath(name, NULL) : program_path();
-	const char *path = resolved ? resolved : name;
+	char *resolved = heap_alloc(PATH_MAX);
+	const char *path = name;
 	struct stat status;
 
+	if (resolved &&
+	    (module->dlpi_name[0] ? !!realpath(name, resolved) : find_program(resolved)))
+		path = resolved;
 	if (!stat(name, &status)) {
 		fresh.size = (uint64_t)status.st_size;
 		fresh.modified = (uint64_t)status.st_mtime;
@@ -127,7 +128,7 @@ static struct record_module *add_module(uint64_t key, const struct dl_phdr_info 
 	}
 	block = writer_intern(
 		key, NEW_BLOCK(BLOCK_MODULE, fresh, .tail = path, .tail_size = strlen(path) + 1));
-	free(resolved);
+	heap_free(resolved);
 	return block;
 }
 

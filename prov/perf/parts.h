@@ -60,6 +60,7 @@ void polling_may_begin(void);
 void polling_tick(uint64_t now);
 void polling_begins(const struct fiscope_op *op);
 void polling_ends(const struct fiscope_op *op);
+void polling_call_left(enum fiscope_op_code blocking);
 
 /* memory.c */
 void memory_registered(const struct fiscope_op *op);
@@ -79,7 +80,8 @@ void port_counters_read_last(void);
 /* rails.c */
 void rails_opened(const struct fiscope_obj *obj, const struct fiscope_op *op);
 void rails_closed(const struct fiscope_obj *obj);
-void rails_remote_completion(const struct fiscope_completion *completion);
+/* account may be NULL. */
+void rails_count_remote(struct fiscope_slots *account, const struct fiscope_obj *cq, bool writes);
 
 /* rules.c */
 void rules_record(const struct fiscope_event *event);

@@ -2,10 +2,10 @@
 #include "prov/perf/peers.h"
 
 #include <pthread.h>
-#include <search.h>
-#include <stdlib.h>
 
 #include "prov/perf/parts.h"
+#include "src/base/hash_set.h"
+#include "src/base/heap.h"
 
 #define BUSIEST_KEPT 1024
 /* In ranking peers, a transfer counts as so many bytes more. */
@@ -20,31 +20,22 @@ struct owned_block {
 };
 
 struct peer {
-	uint32_t id;
+	struct hash_link in_alive;
 	uint64_t traffic; /* once it is gone */
 	struct owned_block *blocks;
 };
 
 static struct peers {
 	pthread_mutex_t lock;
-	void *alive; /* a tree, by id */
+	struct hash_set alive; /* by id */
 	struct owned_block *spares[BLOCK_TYPE_COUNT];
 	struct peer *kept[BUSIEST_KEPT]; /* a heap, with the least traffic first */
 	size_t kept_count;
-} peers = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-static int by_id(const void *left, const void *right)
-{
-	uint32_t a = ((const struct peer *)left)->id, b = ((const struct peer *)right)->id;
-
-	return (a > b) - (a < b);
-}
+} peers = { .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 
 static struct peer *find_peer(uint32_t id)
 {
-	struct peer **node = tfind(&(struct peer){ .id = id }, &peers.alive, by_id);
-
-	return node ? *node : NULL;
+	return (struct peer *)hash_set_find(&peers.alive, id, NULL);
 }
 
 static void *find_block(const struct peer *peer, uint64_t key)
@@ -80,7 +71,7 @@ static void *add_block(struct peer *peer, uint64_t key, const struct new_block *
 	struct owned_block *owned = reuse_block(contents);
 
 	if (!owned) {
-		owned = malloc(sizeof(*owned));
+		owned = heap_alloc(sizeof(*owned));
 		if (!owned)
 			return writer_intern(key, contents);
 		*owned = (struct owned_block){ .type = contents->type,
@@ -88,7 +79,7 @@ static void *add_block(struct peer *peer, uint64_t key, const struct new_block *
 					       .block = writer_append(contents) };
 	}
 	if (!owned->block) {
-		free(owned);
+		heap_free(owned);
 		return NULL;
 	}
 	owned->key = key;
@@ -134,11 +125,8 @@ void peers_add(const struct fiscope_peer *added)
 	struct peer *peer;
 
 	pthread_mutex_lock(&peers.lock);
-	if (!find_peer(added->id) && (peer = calloc(1, sizeof(*peer)))) {
-		peer->id = added->id;
-		if (!tsearch(peer, &peers.alive, by_id))
-			free(peer);
-	}
+	if (!find_peer(added->id) && (peer = heap_alloc(sizeof(*peer))))
+		hash_set_add(&peers.alive, &peer->in_alive, added->id);
 	pthread_mutex_unlock(&peers.lock);
 	peers_intern(added->id, block_key(BLOCK_PEER, 0, added->id),
 		     NEW_BLOCK(BLOCK_PEER, block, .tail = added->address, .tail_size = added->len));
@@ -198,7 +186,7 @@ static void fold(struct peer *peer)
 		next = owned->next;
 		if ((owned->type == BLOCK_COUNTS && !fold_counts((void *)owned->block)) ||
 		    (owned->type == BLOCK_ERROR && !fold_error((void *)owned->block))) {
-			free(owned);
+			heap_free(owned);
 			continue;
 		}
 		STORE(owned->block->type, BLOCK_NONE);
@@ -206,7 +194,7 @@ static void fold(struct peer *peer)
 		owned->next = peers.spares[owned->type];
 		peers.spares[owned->type] = owned;
 	}
-	free(peer);
+	heap_free(peer);
 }
 
 /* Returns the peer that there is no place for, or NULL. */
@@ -244,7 +232,7 @@ void peers_removed(const struct fiscope_peer *removed)
 	pthread_mutex_lock(&peers.lock);
 	peer = find_peer(removed->id);
 	if (peer) {
-		tdelete(peer, &peers.alive, by_id);
+		hash_set_remove(&peers.alive, &peer->in_alive);
 		for (struct owned_block *owned = peer->blocks; owned; owned = owned->next) {
 			const struct record_counts *counts = (void *)owned->block;
 
@@ -262,8 +250,16 @@ void peers_removed(const struct fiscope_peer *removed)
 /* Nothing is freed: a signal handler that forks may return to a look-up. */
 void peers_forked(void)
 {
-	static void *inherited UNUSED;
+	static void *inherited[2] UNUSED;
 
-	STORE(inherited, peers.alive);
-	peers = (struct peers){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	STORE(inherited[0], peers.alive.buckets);
+	STORE(inherited[1], peers.alive.only_bucket);
+	peers = (struct peers){ .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
+}
+
+/* If a jump left the mutex locked, locking fails at once, and unlocking repairs that. */
+void peers_call_left(void)
+{
+	pthread_mutex_lock(&peers.lock);
+	pthread_mutex_unlock(&peers.lock);
 }

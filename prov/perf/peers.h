@@ -17,6 +17,7 @@ void *peers_find(uint32_t peer_id, uint64_t key);
 void *peers_intern(uint32_t peer_id, uint64_t key, const struct new_block *contents);
 
 void peers_removed(const struct fiscope_peer *peer);
+void peers_call_left(void);
 void peers_forked(void);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "prov/perf/parts.h"
 
+#include "prov/core/store.h"
 #include "prov/mpi/mpi_layer.h"
 #include "prov/perf/peers.h"
 #include "prov/perf/profile.h"
@@ -72,13 +73,11 @@ static void complete(const struct fiscope_completion *completion)
 	else if (completion->match == FISCOPE_MATCH_NONE)
 		ATOMIC_ADD(layer_of(queue)->unmatched, 1);
 	else if (completion->match == FISCOPE_MATCH_REMOTE)
-		ATOMIC_ADD(layer_of(queue)->remote, 1);
+		rails_count_remote(NULL, queue, completion->entry.flags & FI_REMOTE_WRITE);
 	else if (counts && completion->match == FISCOPE_MATCH_AMBIGUOUS)
 		ATOMIC_ADD(counts->ambiguous, 1);
 	else if (counts && completion->match == FISCOPE_MATCH_ABANDONED)
 		ATOMIC_ADD(counts->abandoned, 1);
-	if (completion->match == FISCOPE_MATCH_REMOTE && !completion->error)
-		rails_remote_completion(completion);
 	if (unlikely(queue->cq_format == FI_CQ_FORMAT_CONTEXT) && counts)
 		STORE(counts->lengths_unknown, 1);
 }
@@ -87,6 +86,15 @@ static void time_call(struct fiscope_slots *thread, void *totals, uint64_t ns, u
 {
 	times_call(thread, totals, ns, weight);
 	profile_transfer_timed(thread, counts_of(totals)->category, ns, weight);
+}
+
+/* Undoes what post did for a call that will have no done. */
+static void call_left(const struct fiscope_event *event)
+{
+	peers_call_left();
+	polling_call_left(event->call.blocking);
+	waits_call_left(event->call.blocking, event->call.obj_id);
+	profile_call_left(event->call.thread);
 }
 
 static void event(const struct fiscope_event *event)
@@ -99,6 +107,8 @@ static void event(const struct fiscope_event *event)
 		identity_name(event);
 	else if (event->kind == FISCOPE_EVENT_CONNECTION)
 		waits_end_connecting(event->obj->fid, NULL);
+	else if (event->kind == FISCOPE_EVENT_CALL_LEFT)
+		call_left(event);
 	if (event->kind == FISCOPE_EVENT_NAME)
 		polling_may_begin();
 }
@@ -253,7 +263,7 @@ static struct fiscope_hook perf_hook = {
 	.idle = idle,
 	.peer_removed = peers_removed,
 	.store = &(const struct fiscope_store){ RECORD_VERSION, counts_totals, counts_transfers,
-						time_call, times_completion },
+						time_call, times_completion, rails_count_remote },
 };
 
 FISCOPE_API struct fi_provider *fi_prov_ini(void);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "prov/perf/parts.h"
+#include "src/base/heap.h"
 #include "src/system/descriptor.h"
 #include "src/system/sandbox.h"
 #include "src/text/text.h"
@@ -61,7 +62,7 @@ static void close_counter(void *state)
 
 	if (counter && read_counter(counter, &value))
 		owned_fd_close(&counter->fd);
-	free(counter);
+	heap_free(counter);
 }
 
 const char *pmu_start(void)
@@ -112,9 +113,9 @@ void pmu_call_begins(struct fiscope_op *op)
 	struct thread_counter *counter = pthread_getspecific(counter_key);
 
 	if (!counter) {
-		counter = calloc(1, sizeof(*counter));
+		counter = heap_alloc(sizeof(*counter));
 		if (!counter || pthread_setspecific(counter_key, counter)) {
-			free(counter);
+			heap_free(counter);
 			return;
 		}
 	}

@@ -83,6 +83,15 @@ void polling_ends(const struct fiscope_op *op)
 		ATOMIC_ADD(header->waiting, 1);
 }
 
+/* When the wait ended is not known, so it must not begin a gap. */
+void polling_call_left(enum fiscope_op_code blocking)
+{
+	if (!(fiscope_op_traits(blocking) & FISCOPE_POLL))
+		return;
+	STORE(writer_header()->last_poll, fiscope_now());
+	stop_waiting(writer_header());
+}
+
 /* A process that is kept from a CPU looks slow to its peers, through no fault of the fabric. */
 void polling_tick(uint64_t now)
 {

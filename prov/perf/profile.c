@@ -372,3 +372,16 @@ void profile_transfer_timed(const struct fiscope_slots *slots, struct category c
 	consider_drawing(thread, category.code, (struct record_sample){ .state = SAMPLE_WORKING },
 			 ns * weight);
 }
+
+void profile_call_left(const struct fiscope_slots *slots)
+{
+	struct profiled_thread *thread = profiled_thread_of(slots);
+
+	if (!thread)
+		return;
+	/* If a jump left the mutex locked, this fails at once, and the unlock below repairs that. */
+	pthread_mutex_lock(&thread->lock);
+	STORE(thread->series.thread->in_call_since, 0);
+	pthread_mutex_unlock(&thread->lock);
+	STORE(thread->series.thread->latest_kind, LATEST_SAMPLED);
+}

@@ -18,5 +18,6 @@ void profile_call_ends(const struct fiscope_op *op);
 /* For every call that was timed and did not fail. It counts the transfers, which post may not see. */
 void profile_transfer_timed(const struct fiscope_slots *slots, struct category category,
 			    uint64_t ns, uint32_t weight);
+void profile_call_left(const struct fiscope_slots *slots);
 
 #endif

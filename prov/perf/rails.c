@@ -73,11 +73,15 @@ void rails_closed(const struct fiscope_obj *obj)
 		ATOMIC_ADD(rail->sent_at_closing, bytes_sent());
 }
 
-void rails_remote_completion(const struct fiscope_completion *completion)
+/* The queue's account remembers its rail. */
+void rails_count_remote(struct fiscope_slots *account, const struct fiscope_obj *cq, bool writes)
 {
-	const struct fiscope_obj *cq = completion->read->obj;
-	struct record_rail *rail;
+	struct record_rail *rail = account ? account->data[perf_slot] : NULL;
 
-	if (!cq->inner && completion->entry.flags & FI_REMOTE_WRITE && (rail = rail_of(cq)))
-		ATOMIC_ADD(rail->remote_writes, 1);
+	ATOMIC_ADD(layer_of(cq)->remote, 1);
+	if (cq->inner || !writes || (!rail && !(rail = rail_of(cq))))
+		return;
+	ATOMIC_ADD(rail->remote_writes, 1);
+	if (account)
+		account->data[perf_slot] = rail;
 }

@@ -40,6 +40,7 @@ void waits_probed(struct fiscope_op *op);
 void waits_probe_found(void *totals);
 /* These two are for calls that are no transfers. */
 void waits_call_begins(const struct fiscope_op *op);
+void waits_call_left(enum fiscope_op_code blocking, uint64_t obj_id);
 void waits_call_ends(struct fiscope_op *op);
 /* Returns whether the endpoint was connecting, and to where if address is not NULL. */
 bool waits_end_connecting(const struct fid *endpoint, struct record_address *address);

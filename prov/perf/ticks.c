@@ -23,7 +23,7 @@ void ticks_forked(void)
 	arrival_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	/* A signal handler that forks may return to a wait for a lock that a tick held. */
 	for (size_t i = 0; i < thread_count; i++)
-		threads[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+		threads[i].lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 	thread_count = 0;
 }
 
@@ -44,7 +44,7 @@ static struct profiled_thread *add_thread(const struct fiscope_slots *slots)
 		return NULL;
 	threads[thread_count] = (struct profiled_thread){
 		.slots = slots,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP,
 		.series.thread = block,
 		.blocked.state = SAMPLE_WAITING,
 		.drawn.state = SAMPLE_WORKING,

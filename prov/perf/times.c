@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The histograms. Each thread has octaves of its own, so adding takes no atomic instruction. */
 
-#include <stdlib.h>
-
 #include "prov/perf/parts.h"
-#include "src/system/signals.h"
+#include "src/base/heap.h"
 
 #define CACHE_BITS 9
 
@@ -24,12 +22,8 @@ static struct shortcuts *all_shortcuts;
 
 static struct shortcuts *new_shortcuts(void)
 {
-	struct shortcuts *shortcuts;
-	sigset_t signals;
+	struct shortcuts *shortcuts = heap_alloc(sizeof(*shortcuts));
 
-	signals_defer(&signals);
-	shortcuts = calloc(1, sizeof(*shortcuts));
-	signals_resume(&signals);
 	if (shortcuts)
 		shortcuts->next = __atomic_exchange_n(&all_shortcuts, shortcuts, __ATOMIC_RELAXED);
 	return shortcuts;

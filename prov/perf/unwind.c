@@ -8,10 +8,11 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <unwind.h>
 
 #include "prov/perf/modules.h"
+#include "prov/perf/stack_bounds.h"
+#include "src/base/heap.h"
 #include "src/system/signals.h"
 #include "src/system/system.h"
 
@@ -43,7 +44,7 @@ static void after_fork(void)
 
 void unwind_start(void)
 {
-	enabled = !pthread_key_create(&bounds_key, free) &&
+	enabled = !pthread_key_create(&bounds_key, heap_free) &&
 		  (MODULES_ARE_LOCK_FREE || !pthread_atfork(before_fork, after_fork, NULL));
 }
 
@@ -55,27 +56,18 @@ void unwind_forked(void)
 	modules_forked();
 }
 
-struct stack_bounds {
-	void *lowest;
-	size_t size;
-};
-
 static const struct stack_bounds *own_bounds(void)
 {
 	struct stack_bounds *bounds = pthread_getspecific(bounds_key);
-	pthread_attr_t attributes;
 
 	if (bounds)
 		return bounds;
-	bounds = calloc(1, sizeof(*bounds));
+	bounds = heap_alloc(sizeof(*bounds));
 	if (!bounds || pthread_setspecific(bounds_key, bounds)) {
-		free(bounds);
+		heap_free(bounds);
 		return NULL;
 	}
-	if (!pthread_getattr_np(pthread_self(), &attributes)) {
-		pthread_attr_getstack(&attributes, &bounds->lowest, &bounds->size);
-		pthread_attr_destroy(&attributes);
-	}
+	*bounds = stack_bounds_find();
 	return bounds;
 }
 
@@ -83,7 +75,7 @@ static const struct stack_bounds *own_bounds(void)
 static bool is_on_own_stack_with_room(void)
 {
 	const struct stack_bounds *own = own_bounds();
-	uintptr_t room = own ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)own->lowest : 0;
+	uintptr_t room = own ? (uintptr_t)__builtin_frame_address(0) - own->lowest : 0;
 
 	return room >= STACK_HEADROOM && room < own->size;
 }
@@ -127,18 +119,16 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
 size_t unwind_stack(struct unwound_frame *frames, size_t most)
 {
 	struct walk walk = { frames, 0, most, __builtin_frame_address(0) };
-	int saved_errno = errno, cancel_state;
-	sigset_t signals;
+	int saved_errno = errno;
+	struct deferral signals;
 
 	if (!enabled)
 		return 0;
 	signals_defer(&signals);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	__atomic_add_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
 	if (!__atomic_load_n(&threads_forking, __ATOMIC_SEQ_CST) && is_on_own_stack_with_room())
 		_Unwind_Backtrace(take_frame, &walk);
 	__atomic_sub_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
-	pthread_setcancelstate(cancel_state, NULL);
 	signals_resume(&signals);
 	errno = saved_errno;
 	return walk.depth;

@@ -161,6 +161,14 @@ void waits_call_begins(const struct fiscope_op *op)
 	}
 }
 
+void waits_call_left(enum fiscope_op_code blocking, uint64_t obj_id)
+{
+	struct record_cntr *block = writer_find(block_key(BLOCK_CNTR, 0, obj_id));
+
+	if (blocking == FISCOPE_OP_CNTR_WAIT && block)
+		STORE(block->threshold, 0);
+}
+
 void waits_call_ends(struct fiscope_op *op)
 {
 	struct record_cntr *block;

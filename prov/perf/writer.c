@@ -107,7 +107,7 @@ struct record_header *writer_open(void)
 	const char *dir = destination ? destination : fiscope_job_dir();
 	struct record_header start = { 0 }, *header;
 	bool created = false;
-	sigset_t signals;
+	struct deferral signals;
 	int error = 0;
 
 	signals_defer(&signals);
@@ -223,7 +223,7 @@ static void *add_with_lock(const struct new_block *contents, const uint64_t *key
 
 static void *add(const struct new_block *contents, const uint64_t *key, bool reuse)
 {
-	sigset_t signals;
+	struct deferral signals;
 	void *block;
 
 	signals_defer(&signals);

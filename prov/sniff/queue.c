@@ -7,6 +7,8 @@
 
 #include <fiscope/hook.h>
 
+#include "src/base/heap.h"
+
 #define LARGEST_CHUNK (64 << 10)
 #define FEWEST_CHUNKS 4
 
@@ -82,12 +84,11 @@ bool queue_extend(struct queue *queue)
 struct queue *queue_create(void)
 {
 	/* After one failure, trying again would cost a system call for each frame. */
-	struct queue *queue =
-		LOAD(pool.dropped_without_queue) ? NULL : aligned_alloc(CACHE_LINE, sizeof(*queue));
+	struct queue *queue = LOAD(pool.dropped_without_queue) ? NULL : heap_alloc(sizeof(*queue));
 	struct chunk *chunk = queue ? map_chunk() : NULL;
 
 	if (!chunk) {
-		free(queue);
+		heap_free(queue);
 		fiscope_warn("sniff-no-memory",
 			     "sniff has no memory for a thread's frames, and drops them");
 		return NULL;

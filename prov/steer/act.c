@@ -7,6 +7,7 @@
 #include "prov/steer/cq.h"
 #include "prov/steer/outbox.h"
 #include "prov/steer/saved.h"
+#include "src/base/heap.h"
 
 /* What is set aside for one transfer, so that nothing can fail once the provider has it. */
 struct reservation {
@@ -82,7 +83,7 @@ static bool take_entries(struct reservation *reserved, const struct fiscope_op *
 		reserved->context = reserved->completes_early ? take(reserved->cq, op) : entry;
 		if (!reserved->context ||
 		    (reserved->completes_early &&
-		     !(reserved->context->payload = malloc(op_saved_size(op, true)))))
+		     !(reserved->context->payload = heap_alloc(op_saved_size(op, true)))))
 			return false;
 		reserved->context->early = reserved->completes_early;
 		reserved->context->parts = entry->parts;

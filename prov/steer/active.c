@@ -6,6 +6,7 @@
 
 #include "prov/steer/endpoint.h"
 #include "prov/steer/totals.h"
+#include "src/base/heap.h"
 #include "src/system/system.h"
 
 #define PATIENCE_NS (5 * NS_PER_S)
@@ -28,13 +29,12 @@ static bool may_hold, needs_ranks;
 
 static NOINLINE struct thread *add_thread(struct fiscope_slots *slots)
 {
-	struct thread *thread = aligned_alloc(CACHE_LINE, sizeof(*thread));
+	struct thread *thread = heap_alloc(sizeof(*thread));
 
 	if (!thread) {
 		fiscope_warn("steer-no-memory", "out of memory: some rules were passed over");
 		return NULL;
 	}
-	memset(thread, 0, sizeof(*thread));
 	thread->next = LOAD(threads);
 	while (!__atomic_compare_exchange_n(&threads, &thread->next, thread, true, __ATOMIC_SEQ_CST,
 					    __ATOMIC_RELAXED))

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "prov/steer/counter.h"
+#include "src/base/heap.h"
 
 /* The provider makes progress only when it is read, so it gets a turn however much is due. */
 #define PROVIDERS_TURN 16
@@ -165,7 +166,7 @@ static void forgive_copy(const struct held *copy, int error)
 static void keep_details(struct fi_cq_err_entry *error)
 {
 	size_t size = min_u64(error->err_data_size, ERROR_DETAILS_MAX);
-	void *copy = error->err_data && size ? malloc(size) : NULL;
+	void *copy = error->err_data && size ? heap_alloc(size) : NULL;
 
 	error->err_data = copy ? memcpy(copy, error->err_data, size) : NULL;
 	error->err_data_size = copy ? size : 0;

@@ -7,6 +7,7 @@
 #include "prov/steer/cq.h"
 #include "prov/steer/outbox.h"
 #include "prov/steer/totals.h"
+#include "src/base/heap.h"
 
 #define FIRST_STEP_ROOM 16
 #define LONGEST_DELAY_NS (1ULL << 60)
@@ -227,7 +228,7 @@ static struct step *add_step(struct steps *steps, struct rule *rule)
 {
 	if (unlikely(steps->count == steps->room)) {
 		uint32_t room = steps->room ? steps->room * 2 : FIRST_STEP_ROOM;
-		struct step *grown = realloc(steps->list, room * sizeof(*grown));
+		struct step *grown = heap_resize(steps->list, room * sizeof(*grown));
 
 		if (!grown) {
 			fiscope_warn("steer-no-memory",

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "src/base/heap.h"
 #include "src/job/settings.h"
 
 /* Each chunk is twice the size of the last, so a context is tested against few. */
@@ -59,7 +60,8 @@ bool held_is_idle(void)
 static bool grow(void)
 {
 	size_t index = pool.chunk_count;
-	struct held *chunk = index < MOST_CHUNKS ? calloc(CHUNK_SIZE(index), sizeof(*chunk)) : NULL;
+	struct held *chunk =
+		index < MOST_CHUNKS ? heap_alloc(CHUNK_SIZE(index) * sizeof(*chunk)) : NULL;
 
 	if (!chunk)
 		return false;
@@ -113,8 +115,8 @@ void held_free(struct held *held)
 	if (held->state == HELD_POSTED)
 		held_set_posted(held, false);
 	held_disown(held);
-	free(held->payload);
-	free(held->entry.err_data);
+	heap_free(held->payload);
+	heap_free(held->entry.err_data);
 	held->state = HELD_FREE;
 	held->left = pool.free;
 	pool.free = held;

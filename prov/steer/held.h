@@ -26,7 +26,7 @@ struct held {
 	struct fi_context2 providers_own;
 	enum held_state state;
 	bool early; /* of a send whose completion the application has had already */
-	void *payload; /* of such a send; from malloc() */
+	void *payload; /* of such a send; from heap_alloc() */
 	uint32_t parts; /* of an original: itself and its copies, less those that have completed */
 	struct held *original; /* of a mirror's copy */
 	struct held *left; /* also the next free one */
@@ -37,7 +37,7 @@ struct held {
 	uint64_t delay;
 	uint64_t due; /* 0 for the provider's own entries, which were read to get at ours */
 	uint64_t order;
-	struct fi_cq_err_entry entry; /* err is 0 for a success; err_data is from malloc() */
+	struct fi_cq_err_entry entry; /* err is 0 for a success; err_data is from heap_alloc() */
 	fi_addr_t source;
 };
 

@@ -9,6 +9,7 @@
 #include "prov/steer/real_path.h"
 #include "prov/steer/saved.h"
 #include "prov/steer/timer.h"
+#include "src/base/heap.h"
 #include "src/base/map.h"
 #include "src/system/system.h"
 
@@ -112,7 +113,7 @@ static void finish(struct outbox *outbox, struct message *message, int error)
 	outbox->owed -= message->is_owed;
 	STORE_RELEASE(outbox->bytes, outbox->bytes - message->size);
 	ATOMIC_ADD(messages_in_all, -1);
-	free(message);
+	heap_free(message);
 }
 
 static void post_until(struct outbox *outbox, uint64_t time)
@@ -291,7 +292,7 @@ void outbox_polled(const struct fiscope_op *read)
 
 static struct outbox *open_outbox(struct domain *domain, struct fiscope_obj *ep)
 {
-	struct outbox *outbox = calloc(1, sizeof(*outbox));
+	struct outbox *outbox = heap_alloc(sizeof(*outbox));
 
 	if (!outbox)
 		return NULL;
@@ -328,10 +329,11 @@ static bool add(struct domain *domain, const struct fiscope_op *op, struct posti
 
 	if (!outbox && !(outbox = open_outbox(domain, op->obj)))
 		return false;
-	if ((outbox->bytes >= MOST_BYTES && !posting.is_mirror_copy) || !(message = malloc(size)))
+	if ((outbox->bytes >= MOST_BYTES && !posting.is_mirror_copy) ||
+	    !(message = heap_alloc(size)))
 		return false;
 	if (map_put(&outbox->latest, peer_key(op), message)) {
-		free(message);
+		heap_free(message);
 		return false;
 	}
 	*message = (struct message){ .op = *op,
@@ -508,7 +510,7 @@ void outbox_close(struct fiscope_obj *ep)
 		ATOMIC_ADD(outbox_count, -1);
 		endpoint_of(ep)->outbox = NULL;
 		map_free(&outbox->latest);
-		free(outbox);
+		heap_free(outbox);
 	}
 	pthread_mutex_unlock(&domain->lock);
 }

@@ -2,19 +2,25 @@
 /* The state dump: tells a recording that starts late about the objects and addresses that exist. */
 
 #include <pthread.h>
-#include <search.h>
 #include <string.h>
 
 #include "prov/trace/ust.h"
+#include "src/base/hash_set.h"
+#include "src/base/heap.h"
 
 #define RECENT_PEERS 4096
 
 /* Held by a dump, and across fork(). It comes before the core's locks. */
 static pthread_mutex_t dump_lock = PTHREAD_MUTEX_INITIALIZER;
+struct met_peer {
+	struct hash_link link;
+	const struct fiscope_peer *peer;
+};
+
 /* Guards the names, and the peers. It comes after the core's locks. */
 static pthread_mutex_t address_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *peers; /* a tree, by id */
-/* The ids of some that are in the tree, so that a transfer seldom takes the lock. */
+static struct hash_set peers; /* by id */
+/* The ids of some that are in the set, so that a transfer seldom takes the lock. */
 static uint32_t recent_peers[RECENT_PEERS];
 static unsigned int enabled_at_last_look;
 static bool dump_is_owed;
@@ -34,22 +40,21 @@ void state_follow_sessions(void)
 		subscription_set(LISTENER_LTTNG, needed);
 }
 
-static int by_id(const void *left, const void *right)
-{
-	const struct fiscope_peer *a = left, *b = right;
-
-	return (a->id > b->id) - (a->id < b->id);
-}
-
 void state_meet_peer(const struct fiscope_peer *peer)
 {
+	struct met_peer *met;
 	bool is_new;
 
 	if (likely(LOAD(recent_peers[peer->id % RECENT_PEERS]) == peer->id))
 		return;
 	pthread_mutex_lock(&address_lock);
-	is_new = !tfind(peer, &peers, by_id);
-	if (tsearch(peer, &peers, by_id))
+	met = (struct met_peer *)hash_set_find(&peers, peer->id, NULL);
+	is_new = !met;
+	if (is_new && (met = heap_alloc(sizeof(*met)))) {
+		met->peer = peer;
+		hash_set_add(&peers, &met->link, peer->id);
+	}
+	if (met)
 		STORE(recent_peers[peer->id % RECENT_PEERS], peer->id);
 	pthread_mutex_unlock(&address_lock);
 	if (is_new)
@@ -58,8 +63,13 @@ void state_meet_peer(const struct fiscope_peer *peer)
 
 void state_forget_peer(const struct fiscope_peer *peer)
 {
+	struct hash_link *met;
+
 	pthread_mutex_lock(&address_lock);
-	tdelete(peer, &peers, by_id);
+	met = hash_set_find(&peers, peer->id, NULL);
+	if (met)
+		hash_set_remove(&peers, met);
+	heap_free(met);
 	pthread_mutex_unlock(&address_lock);
 }
 
@@ -92,10 +102,9 @@ static void dump_object(struct fiscope_obj *obj, void *unused UNUSED)
 	pthread_mutex_unlock(&address_lock);
 }
 
-static void dump_peer(const void *node, VISIT visit, int depth UNUSED)
+static void dump_peer(struct hash_link *met, void *unused UNUSED)
 {
-	if (visit == postorder || visit == leaf)
-		EMIT(peer, *(const struct fiscope_peer *const *)node);
+	EMIT(peer, ((struct met_peer *)met)->peer);
 }
 
 static unsigned int enabled_state_events(void)
@@ -117,7 +126,7 @@ static void dump(void)
 	EMIT(process, fiscope_job(), true);
 	fiscope_each_obj(dump_object, NULL);
 	pthread_mutex_lock(&address_lock);
-	twalk(peers, dump_peer);
+	hash_set_each(&peers, dump_peer, NULL);
 	pthread_mutex_unlock(&address_lock);
 	pthread_mutex_unlock(&dump_lock);
 }
@@ -150,11 +159,11 @@ static void after_fork_in_parent(void)
 	pthread_mutex_unlock(&dump_lock);
 }
 
-/* A tree that was being changed is given up, and its peers are met again as they are used. */
+/* A set that was being changed is given up, and its peers are met again as they are used. */
 static void after_fork_in_child(void)
 {
 	if (pthread_mutex_trylock(&address_lock)) {
-		peers = NULL;
+		peers = (struct hash_set){ 0 };
 		memset(recent_peers, 0, sizeof(recent_peers));
 	}
 	address_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

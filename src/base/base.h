@@ -15,10 +15,6 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define UNUSED __attribute__((unused))
-/* Stops GCC from rearranging arithmetic across a value, where that would add instructions. */
-#define KEEP_APART(value) __asm__("" : "+r"(value))
-/* Makes GCC load again what it needs, where keeping it in registers would cost more. */
-#define FORGET_LOADS() __asm__ volatile("" : : : "memory")
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
 /* For words that another thread or process reads while they change. */
@@ -34,21 +30,10 @@
 #endif
 #define ATOMIC_ADD(word, value) __atomic_add_fetch(&(word), (value), __ATOMIC_RELAXED)
 
-/*
- * OWNER_ADD is for a word with one writer at a time, and PEEK for one that is read once after a
- * barrier. GCC folds no atomic access into another instruction, which the fast path would feel.
- * ThreadSanitizer compiles the same path, with the accesses spelt as atomics so that it sees them.
- */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define FOLDED_ACCESS 1
-#define OWNER_ADD(word, value) \
-	__asm__("add%z0 %1, %0" : "+m"(word) : "er"((__typeof__(word))(value)) : "cc")
-#define PEEK(word) (word)
-#else
-#define FOLDED_ACCESS 0
+/* For a word with one writer at a time. */
 #define OWNER_ADD(word, value) STORE(word, LOAD(word) + (value))
-#define PEEK(word) LOAD_ACQUIRE(word)
-#endif
+/* Keeps the order of accesses as a signal handler on this thread would see them. */
+#define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "src/base/heap.h"
+
 #define FIRST_SIZE 16
 
 uint64_t hash_bytes(const void *bytes, size_t len)
@@ -40,7 +42,7 @@ static int grow(struct map *map)
 {
 	struct map_table *old = map->table;
 	size_t size = old ? 2 * (old->mask + 1) : FIRST_SIZE;
-	struct map_table *table = calloc(1, sizeof(*table) + size * sizeof(table->entries[0]));
+	struct map_table *table = heap_alloc(sizeof(*table) + size * sizeof(table->entries[0]));
 
 	if (!table)
 		return -ENOMEM;
@@ -91,7 +93,7 @@ void map_free(struct map *map)
 		struct map_table *table = map->table;
 
 		map->table = table->outgrown;
-		free(table);
+		heap_free(table);
 	}
 }
 

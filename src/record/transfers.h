@@ -27,10 +27,20 @@ enum transfer_flag {
 	TRANSFER_MULTI_RECV = 1 << 2,
 	TRANSFER_PROBE = 1 << 3, /* FI_PEEK or FI_DISCARD */
 	TRANSFER_TELLS_TAG = 1 << 4, /* a receive whose CQ reports the tag that arrived */
+	TRANSFER_MORE = 1 << 5, /* posted with FI_MORE */
+};
+
+/* The same as in a record_transfer, to copy at once. */
+struct transfer_description {
+	uint32_t peer_id;
+	uint16_t code;
+	uint16_t flags;
 };
 
 /*
- * A pending transfer, or one of the latest that finished. Once a receive is done, len and tag are
+ * A transfer that the provider has accepted and that is pending, or one of the latest that ended.
+ * In format 2 the newest could also be a post that was still being tried.
+ * Once a receive is done, len and tag are
  * those that arrived, where its CQ reports them. A copy is whole if stamp is the same before and
  * after. The ids of one pending table rise in the order of posting.
  */
@@ -47,7 +57,8 @@ struct record_transfer {
 			uint16_t code;
 			uint16_t flags; /* enum transfer_flag */
 		};
-		uint64_t description; /* the three, to copy at once */
+		struct transfer_description is;
+		uint64_t description; /* the three, for an atomic load */
 	};
 	uint64_t addr; /* the fi_addr_t that it was posted with */
 };

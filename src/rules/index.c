@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/heap.h"
 #include "src/base/map.h"
 
 /* Where a rule has ranges of several, the first is likeliest to tell it from the others. */
@@ -299,7 +300,7 @@ static bool surely_ends_table(const struct rule *rule)
 static bool make_room(struct rule_places *places)
 {
 	size_t room = max_u64(16, 2 * places->room);
-	uint32_t *grown = realloc(places->list, room * sizeof(*grown));
+	uint32_t *grown = heap_resize(places->list, room * sizeof(*grown));
 
 	if (grown)
 		*places = (struct rule_places){ grown, places->count, room };

@@ -3,14 +3,20 @@
 #define SRC_SYSTEM_SIGNALS_H
 
 /*
- * Keeps the job's signal handlers out of short, rare work that allocates or holds a lock. A handler
- * may fork or exit, and neither the C library nor we could go on from the middle of such work.
+ * Keeps the job's signal handlers, and cancellation, out of short, rare work that holds a lock. A
+ * handler may fork, exit or jump, and neither the C library nor we could go on from the middle of such work.
  */
 
+#include <pthread.h>
 #include <signal.h>
 
+struct deferral {
+	sigset_t mask;
+	int cancel_state;
+};
+
 /* Leaves alone the signals that the thread causes itself, which would kill it if blocked. */
-static inline void signals_defer(sigset_t *before)
+static inline void signals_defer(struct deferral *before)
 {
 	sigset_t deferred;
 
@@ -21,12 +27,14 @@ static inline void signals_defer(sigset_t *before)
 	sigdelset(&deferred, SIGFPE);
 	sigdelset(&deferred, SIGTRAP);
 	sigdelset(&deferred, SIGSYS);
-	pthread_sigmask(SIG_BLOCK, &deferred, before);
+	pthread_sigmask(SIG_BLOCK, &deferred, &before->mask);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before->cancel_state);
 }
 
-static inline void signals_resume(const sigset_t *before)
+static inline void signals_resume(const struct deferral *before)
 {
-	pthread_sigmask(SIG_SETMASK, before, NULL);
+	pthread_setcancelstate(before->cancel_state, NULL);
+	pthread_sigmask(SIG_SETMASK, &before->mask, NULL);
 }
 
 #endif

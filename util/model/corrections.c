@@ -13,17 +13,17 @@ static uint64_t key_of(struct category category)
 	return key;
 }
 
-/* A probe that finds nothing completes with FI_ENOMSG. Its error block stays, to count those. */
-static void uncount_empty_probes(struct record_header *header)
+/* The error blocks of empty probes and cancelled receives stay, to count those. */
+static void uncount_successes(struct record_header *header)
 {
-	struct map empty_probes = { 0 };
+	struct map successes = { 0 };
 
 	RECORD_EACH (record_error, error, header, BLOCK_ERROR)
-		if (is_empty_probe(error))
-			*(uint64_t *)map_intern(&empty_probes, key_of(error->category),
+		if (error_is_success(error))
+			*(uint64_t *)map_intern(&successes, key_of(error->category),
 						sizeof(uint64_t)) += error->count;
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS) {
-		uint64_t *left = map_get(&empty_probes, key_of(counts->category));
+		uint64_t *left = map_get(&successes, key_of(counts->category));
 		uint64_t here = left ? min_u64(*left, counts->errors) : 0;
 
 		if (!here)
@@ -31,7 +31,7 @@ static void uncount_empty_probes(struct record_header *header)
 		((struct record_counts *)counts)->errors -= here;
 		*left -= here;
 	}
-	map_free_values(&empty_probes);
+	map_free_values(&successes);
 }
 
 static bool breaks_a_connection(int error)
@@ -53,7 +53,7 @@ static bool has_stale_message(const struct record_error *block)
 
 void record_correct(struct record *record)
 {
-	uncount_empty_probes(record->header);
+	uncount_successes(record->header);
 	RECORD_EACH (record_error, error, record->header, BLOCK_ERROR)
 		if (has_stale_message(error))
 			*((struct record_error *)error)->message = '\0';

@@ -26,7 +26,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 			       !!block->in_completion;
 		struct error *error;
 
-		if (block->category.flags & CATEGORY_INNER || is_empty_probe(block))
+		if (block->category.flags & CATEGORY_INNER || error_is_success(block))
 			continue;
 		if (block->in_completion && block->count && !error_is_routine(block))
 			add_failure(job, block, job->processes[process].rank,

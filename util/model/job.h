@@ -175,6 +175,18 @@ static inline bool is_empty_probe(const struct record_error *block)
 	       (!block->category.code || block->category.code == FISCOPE_OP_TRECVMSG);
 }
 
+static inline bool is_cancelled_receive(const struct record_error *block)
+{
+	return block->error == FI_ECANCELED && block->in_completion &&
+	       fiscope_op_traits(block->category.code) & FISCOPE_RECV;
+}
+
+/* These end in an error entry, but they did what the application asked, and count as no errors. */
+static inline bool error_is_success(const struct record_error *block)
+{
+	return is_empty_probe(block) || is_cancelled_receive(block);
+}
+
 /* Under FI_SOURCE_ERR, a message from an unknown address arrives as an error. */
 static inline bool error_is_arrival(const struct record_error *block)
 {

@@ -34,7 +34,7 @@ void link_details_merge(struct job *job, const struct record *record, size_t pro
 		detail->latency_sum = counts->latency_sum;
 	}
 	RECORD_EACH (record_error, error, record->header, BLOCK_ERROR) {
-		if (!error->error || is_empty_probe(error) ||
+		if (!error->error || error_is_success(error) ||
 		    !(detail = add(job, process, error->category)))
 			continue;
 		detail->error = error->error;

@@ -52,6 +52,8 @@ static void add_routine_error(struct stats *stats, const struct record_error *er
 {
 	if (is_empty_probe(error))
 		stats->empty += error->count;
+	else if (is_cancelled_receive(error))
+		stats->cancelled += error->count;
 	else
 		stats->routine_errors += error->count;
 }

@@ -11,7 +11,8 @@ struct stats {
 	uint64_t empty; /* polls, or probes, that found nothing */
 	uint64_t eagain;
 	uint64_t errors;
-	uint64_t routine_errors; /* among them: cancellations */
+	uint64_t routine_errors; /* among them: cancelled transmits, and unknown sources */
+	uint64_t cancelled; /* receives */
 	uint64_t untracked;
 	uint64_t ambiguous;
 	uint64_t abandoned;

@@ -69,8 +69,8 @@ struct retry retry_under_way(const struct record *record, const struct table_ent
 	const struct record_stall *stall;
 	struct retry retry;
 
-	/* Format 1 counted a transfer once it was accepted. */
-	if (record->state == PROCESS_EXITED || header->flags & RECORD_FROM_FORMAT1)
+	if (record->state == PROCESS_EXITED || header->version != 2 ||
+	    header->flags & RECORD_FROM_FORMAT1)
 		return (struct retry){ 0 };
 	retry = tracked_retry(header, newest);
 	if (retry.is_tracked || record->state == PROCESS_KILLED)

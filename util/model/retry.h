@@ -3,8 +3,8 @@
 #define UTIL_MODEL_RETRY_H
 
 /*
- * A transfer is counted and tracked before its call, and taken back if that is refused. So a record
- * that is read or ends amid refusals holds, as a rule, a try that the provider never accepted.
+ * Format 2 alone counted and tracked a transfer before its call, and took it back on a refusal. So such
+ * a record that ends amid refusals holds, as a rule, a try that the provider never accepted.
  */
 
 #include "util/model/pending_table.h"

@@ -15,7 +15,7 @@
 		COLUMN("untracked", NULL, UNIT_COUNT), COLUMN("abandoned", NULL, UNIT_COUNT),  \
 		COLUMN("received_bytes", NULL, UNIT_BYTES), COLUMN("empty", NULL, UNIT_COUNT), \
 		COLUMN("entries", NULL, UNIT_COUNT), COLUMN("empty_ns", NULL, UNIT_HISTOGRAM), \
-		COLUMN("pmu_mean", NULL, UNIT_PLAIN)
+		COLUMN("pmu_mean", NULL, UNIT_PLAIN), COLUMN("cancelled", NULL, UNIT_COUNT)
 
 #define STATS_VALUES(code, stats)                                                               \
 	as_uint((stats)->tally.count), as_uint((stats)->tally.bytes), as_uint((stats)->eagain), \
@@ -25,7 +25,8 @@
 		of_transfer(code, (stats)->abandoned),                                          \
 		as_received(code, &(stats)->tally, (stats)->lengths_unknown),                   \
 		as_empty(code, stats), of_poll(code, as_uint((stats)->tally.completed)),        \
-		of_poll(code, as_histogram((stats)->empty_call)), as_pmu_mean(stats)
+		of_poll(code, as_histogram((stats)->empty_call)), as_pmu_mean(stats),           \
+		of_transfer(code, (stats)->cancelled)
 
 static struct value of_transfer(unsigned int code, uint64_t count)
 {
