@@ -151,10 +151,17 @@ int wrap_infrequent(struct call *call, struct origin origin, void (*begin)(struc
 	(!((traits) & (CALL_PERSISTENT | CALL_VARIES)) && \
 	 !__builtin_strpbrk(letters, "XYZCWFGe") && (kind) != MPI_KIND_OTHER)
 
+/* A sanitizer keeps the compiler from folding a row, so that each copy would take a second to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define FLATTEN
+#else
+#define FLATTEN __attribute__((flatten))
+#endif
+
 /* It is variadic, since one with more parameters than its call has may write over its caller's frame. */
 /* clang-format off */
 #define WRAPPER(kind, name, code, traits, letters, is_large, begin, end) \
-__attribute__((flatten)) int name(uintptr_t first, ...) \
+FLATTEN int name(uintptr_t first, ...) \
 { \
 	struct origin origin = { code, __builtin_dwarf_cfa(), \
 				 (uintptr_t)__builtin_return_address(0) }; \
