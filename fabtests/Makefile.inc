@@ -9,10 +9,7 @@ check_LTLIBRARIES += fabtests/bench/libworkloads.la
 fabtests_bench_libworkloads_la_SOURCES = fabtests/bench/workloads.c fabtests/bench/workloads.h \
 	fabtests/bench/pin.h
 
-check_PROGRAMS += fabtests/bench/count fabtests/bench/footprint fabtests/bench/loop \
-	fabtests/bench/noise
-fabtests_bench_count_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
-fabtests_bench_count_LDFLAGS = -export-dynamic
+check_PROGRAMS += fabtests/bench/footprint fabtests/bench/loop fabtests/bench/noise
 fabtests_bench_loop_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
 fabtests_bench_noise_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
 fabtests_bench_footprint_LDADD = $(RIG_LIBS)

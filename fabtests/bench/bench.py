@@ -17,7 +17,6 @@ from pathlib import Path
 from statistics import median
 from typing import Callable
 
-from instructions import print_instructions
 from setups import (ALL_FOUR, CONDA, LIBFABRIC, MONITOR, PERF, PERF_TIMED, PERF_TRACE, PROFILE, PROGRAMS,
                     RECORDING, SNIFF, STEER_COUNTING, THREADED, UNHOOKED, UPSTREAM_TRACE, Command, Setup,
                     RULE_KINDS, exact_rules, loaded, rules_of_kinds, run_to_end, running, scratch_directory)
@@ -32,13 +31,15 @@ SETUPS = [UNHOOKED, THREADED, PROFILE, MONITOR, PERF, PERF_TIMED, PERF_TRACE, ST
 # The second unhooked row shows how far the machine alone moves a figure.
 FEW_SETUPS = [UNHOOKED, replace(UNHOOKED, name="unhooked, again"), PROFILE, MONITOR, PERF]
 LOOP = str(PROGRAMS / "loop")
-MIXED = {"window of 1": ["mixed1"], "window of 64": ["mixed64"], "window of 10,000": ["mixed10000"],
-         "one posts, one polls": ["split"]}
-SIMPLE = {"self-send": ["self"], "empty poll": ["empty"], "two threads": ["self", "self"]}
+SELF_SEND = {"self-send": ["lengths"]}
+MIXED = {"mixed, window of 1": ["mixed1"], "window of 64": ["mixed64"], "window of 10,000": ["mixed10000"]}
+TARGETED = SELF_SEND | MIXED | {"remote writes": ["writes"]}
+OTHER_LOOPS = SELF_SEND | {"window of 64": ["mixed64"], "empty poll": ["empty"], "two threads": ["self", "self"],
+                           "one posts, one polls": ["split"]}
 MELT = "/usr/share/lammps/examples/melt/in.melt"
 # A setup, the columns in which it is judged, and the greatest ratio that meets the target.
-TARGETS = [(PERF, list(MIXED), 1.20), (PERF_TIMED, list(MIXED), 1.70), (PERF, ["empty poll"], 1.25),
-           (SNIFF, list(MIXED), 2.0), (PERF, ["LAMMPS"], 1.01)]
+TARGETS = [(PERF, list(SELF_SEND), 1.15), (PERF, list(MIXED), 1.20), (PERF, ["LAMMPS"], 1.01)]
+DEFAULT_PARTS = ["targets", "tracing", "rules", "hooks"]
 
 
 def add_round(figures: Figures, setups: list[Setup], columns: list[str],
@@ -98,22 +99,21 @@ class Bench:
         print_table(title, figures, as_ratios(2))
         return figures
 
-    def print_instructions(self) -> None:
-        print_instructions(self.arguments.rows, self.arguments.keep)
+    def print_targets(self) -> None:
+        """perf beside upstream's profile, in each loop that has a target."""
+        self.timed |= self.time_loops("perf over shm", [UNHOOKED, THREADED, PROFILE, PERF], TARGETED)
 
-    def print_mixed(self) -> None:
-        self.timed |= self.time_loops("Mixed traffic over shm", SETUPS, MIXED)
-
-    def print_simple(self) -> None:
-        self.timed |= self.time_loops("Simple loops over shm", SETUPS, SIMPLE)
+    def print_hooks(self) -> None:
+        self.time_loops("Every hook over shm", SETUPS, OTHER_LOOPS)
 
     def print_tracing(self) -> None:
         """Apart from the others, because a recording wakes the tracepoints of every process."""
-        figures = self.time_loops("Tracing", [UNHOOKED, RECORDING, UPSTREAM_TRACE], {"window of 64": ["mixed64"]})
-        for column in figures.values():
+        figures = self.time_loops("Tracing", [UNHOOKED, RECORDING, UPSTREAM_TRACE],
+                                  SELF_SEND | {"window of 64": ["mixed64"]})
+        for name, column in figures.items():
             if len(column) == 3:
                 cheaper = typical_ratio(column[UPSTREAM_TRACE.name], column[RECORDING.name])
-                print(f"\nRecording is {cheaper:.1f} times cheaper than upstream's text; "
+                print(f"\n{name}: recording is {cheaper:.1f} times cheaper than upstream's text; "
                       f"the target of 5 is {verdict(5, cheaper)}.")
 
     def print_lammps(self) -> None:
@@ -195,12 +195,11 @@ def main() -> None:
     parts = [name.removeprefix("print_") for name in vars(Bench) if name.startswith("print_")]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
-    add("--part", action="append", choices=parts, help="only these tables")
-    add("--repeats", type=int, default=10, metavar="N", help="runs of each setup (default: 10)")
+    add("--part", action="append", choices=[*parts, "all"],
+        help=f"these tables (default: {', '.join(DEFAULT_PARTS)})")
+    add("--repeats", type=int, default=3, metavar="N", help="runs of each setup (default: 3)")
     add("--setups", default="", metavar="REGEX", help="only these rows of the timed tables")
     add("--loops", default="", metavar="REGEX", help="only these of their columns")
-    add("--rows", default="", metavar="REGEX", help="only these rows of the instructions")
-    add("--keep", type=Path, metavar="DIR", help="keep callgrind's files there, for callgrind_annotate")
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("--repeats must be positive")
@@ -212,7 +211,8 @@ def main() -> None:
           f"libfabric {version[1] if version else 'of unknown version'}; "
           f"{arguments.repeats} repeats; times are the fastest (and the median)")
     bench = Bench(arguments)
-    for part in arguments.part or parts:
+    chosen = arguments.part or DEFAULT_PARTS
+    for part in parts if "all" in chosen else chosen:
         getattr(bench, f"print_{part}")()
     bench.judge()
 

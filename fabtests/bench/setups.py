@@ -73,8 +73,6 @@ MONITOR = Setup("upstream monitor", "ofi_hook_monitor")
 PERF = Setup("perf", "perf")
 PERF_TIMED = Setup("perf, every call timed", "perf", {"FI_PERF_SAMPLE": "1"})
 PERF_TRACE = Setup("perf;trace, not recording", "perf;trace")
-STEER_ELSEWHERE = Setup("perf;steer, a rule on fi_write", "perf;steer",
-                        rules="rule writes match op=write then delay 1ms\n")
 STEER_COUNTING = Setup("perf;steer, counting sends", "perf;steer", rules=exact_rules(1))
 SNIFF = Setup("sniff, headers", "sniff")
 ALL_FOUR = Setup("all four, counting sends", "perf;trace;steer;sniff", rules=exact_rules(1))

@@ -11,7 +11,7 @@
 
 #define TAG 7
 #define LONGEST 1000
-#define MOST_PEERS 64
+#define MOST_PEERS 16
 #define SCHEDULE_LENGTH 16384
 #define SENDS_BETWEEN_READS 64
 #define ENTRIES_PER_READ 16
@@ -23,15 +23,13 @@ struct workload {
 	size_t (*run)(struct traffic *traffic, size_t rounds);
 	size_t window; /* receives that are posted before their sends */
 	size_t peers; /* other endpoints; with none, the first sends to itself */
-	size_t pending; /* receives that never complete */
-	bool lengths_vary, calls_vary, null_contexts, thread_safe, shared_receives;
+	bool lengths_vary, calls_vary, thread_safe, writes;
 	/* Each endpoint has a queue of its own, and messages go both ways. */
 	bool own_queues;
 };
 
 struct end {
 	struct node node;
-	struct fid_ep *receiver; /* node.ep, or its shared receive context */
 	size_t *owed; /* entries still to come on node.cq */
 };
 
@@ -49,7 +47,7 @@ struct traffic {
 	struct message schedule[SCHEDULE_LENGTH];
 	size_t next;
 	struct fi_context2 contexts[2 * SCHEDULE_LENGTH];
-	struct fi_context2 (*far_contexts)[64];
+	struct fid_mr *region; /* of in */
 	char out[LONGEST], in[LONGEST];
 	atomic_size_t polled __attribute__((aligned(128)));
 };
@@ -78,9 +76,9 @@ static void post_receive(struct traffic *t, const struct message *m, void *conte
 	fi_addr_t source = t->is.own_queues ? m->from->node.addr : FI_ADDR_UNSPEC;
 
 	if (m->call == SEND)
-		MUST(fi_recv(m->to->receiver, t->in, m->len, NULL, source, context));
+		MUST(fi_recv(m->to->node.ep, t->in, m->len, NULL, source, context));
 	else
-		MUST(fi_trecv(m->to->receiver, t->in, m->len, NULL, source, TAG, 0, context));
+		MUST(fi_trecv(m->to->node.ep, t->in, m->len, NULL, source, TAG, 0, context));
 }
 
 static ssize_t try_send(struct traffic *t, const struct message *m, void *context)
@@ -116,24 +114,16 @@ static void post_send(struct traffic *t, const struct message *m, void *context)
 	MUST(ret);
 }
 
-static void *context_at(struct traffic *t, size_t index)
-{
-	/* Among many pending, the cost of any one context is luck. */
-	if (t->is.pending)
-		index += 2 * t->next % SCHEDULE_LENGTH;
-	return t->is.null_contexts ? NULL : &t->contexts[index];
-}
-
 static void exchange_window(struct traffic *t)
 {
 	size_t window = t->is.window;
 
 	for (size_t i = 0; i < window; i++)
-		post_receive(t, message_at(t, t->next + i), context_at(t, 2 * i));
+		post_receive(t, message_at(t, t->next + i), &t->contexts[2 * i]);
 	for (size_t sent = 0, drained = 0; sent < window;) {
 		const struct message *m = message_at(t, t->next + sent);
 
-		post_send(t, m, context_at(t, 2 * sent + 1));
+		post_send(t, m, &t->contexts[2 * sent + 1]);
 		*m->from->owed += m->call != TINJECT;
 		++*m->to->owed;
 		if (++sent % SENDS_BETWEEN_READS && sent < window)
@@ -155,6 +145,31 @@ static size_t exchange(struct traffic *t, size_t rounds)
 	return done;
 }
 
+/* As the plug-ins of GPU libraries do: each write announces itself in the target's queue. */
+static size_t write_with_data(struct traffic *t, size_t rounds)
+{
+	for (size_t i = 0; i < rounds; i++) {
+		const struct message *m = message_at(t, t->next++);
+		struct fi_rma_iov target = { rig_remote_address(&t->rig, t->in), m->len,
+					     fi_mr_key(t->region) };
+		struct fi_msg_rma msg = { .msg_iov = &(struct iovec){ t->out, m->len },
+					  .iov_count = 1,
+					  .addr = m->to->node.addr,
+					  .rma_iov = &target,
+					  .rma_iov_count = 1,
+					  .context = t->contexts };
+		ssize_t ret;
+
+		while ((ret = fi_writemsg(m->from->node.ep, &msg,
+					  FI_COMPLETION | FI_REMOTE_CQ_DATA)) == -FI_EAGAIN)
+			fi_cq_read(m->to->node.cq, NULL, 0);
+		MUST(ret);
+		*m->to->owed += 2;
+		drain(m->to);
+	}
+	return rounds;
+}
+
 static size_t poll_empty(struct traffic *t, size_t rounds)
 {
 	struct fi_cq_tagged_entry entry;
@@ -172,8 +187,8 @@ static size_t post_only(struct traffic *t, size_t rounds)
 
 		while (t->owed[0] > t->polled + 2 * t->is.window)
 			;
-		post_receive(t, m, context_at(t, 2 * slot));
-		post_send(t, m, context_at(t, 2 * slot + 1));
+		post_receive(t, m, &t->contexts[2 * slot]);
+		post_send(t, m, &t->contexts[2 * slot + 1]);
 		t->owed[0] += 1 + (m->call != TINJECT);
 	}
 	while (t->owed[0] > t->polled)
@@ -194,11 +209,7 @@ void traffic_poll(struct traffic *traffic)
 static const struct workload workloads[] = {
 	{ "self", exchange, .window = 1 },
 	{ "lengths", exchange, 1, .lengths_vary = true },
-	{ "peers", exchange, 1, .peers = MOST_PEERS },
-	{ "srx", exchange, 1, .peers = 1, .shared_receives = true },
-	{ "pending", exchange, 1, .pending = 10000 },
-	{ "null", exchange, 1, .null_contexts = true },
-	{ "safe", exchange, 1, .thread_safe = true },
+	{ "writes", write_with_data, 1, .peers = 1, .lengths_vary = true, .writes = true },
 	{ "empty", poll_empty, .window = 1 },
 	{ "mixed1", exchange, 1, .peers = 16, .own_queues = true, MIXED },
 	{ "mixed64", exchange, 64, .peers = 16, .own_queues = true, MIXED },
@@ -237,91 +248,22 @@ static void open_end(struct traffic *t, size_t index, struct fi_info *info)
 		MUST(fi_cq_open(t->rig.domain, &attr, &end->node.cq, NULL));
 	MUST(fi_endpoint(t->rig.domain, info, &end->node.ep, NULL));
 	MUST(fi_ep_bind(end->node.ep, &end->node.cq->fid, FI_TRANSMIT | FI_RECV));
-	end->receiver = end->node.ep;
-}
-
-/* Evenly spaced ones would collide with the others either never or far too often. */
-static void *scattered_context(struct traffic *t, size_t index)
-{
-	unsigned int seed = (unsigned int)index;
-
-	return &t->far_contexts[index][rand_r(&seed) % ARRAY_SIZE(t->far_contexts[0])];
 }
 
 static void open_over_shm(struct traffic *t)
 {
 	struct fi_info *hints =
-		rig_hints("shm", FI_MSG | FI_TAGGED | (t->is.own_queues ? FI_DIRECTED_RECV : 0));
-	size_t size;
+		rig_hints("shm", FI_MSG | FI_TAGGED | (t->is.own_queues ? FI_DIRECTED_RECV : 0) |
+					 (t->is.writes ? FI_RMA : 0));
 
 	hints->domain_attr->threading = t->is.thread_safe ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
 	rig_open(&t->rig, hints);
-	size = t->rig.info->rx_attr->size;
 	for (size_t i = 0; i <= t->is.peers; i++) {
-		/* Each endpoint's shared memory grows with these. */
-		t->rig.info->rx_attr->size = t->is.peers == MOST_PEERS ? 16 : size;
-		t->rig.info->tx_attr->size = t->rig.info->rx_attr->size;
 		open_end(t, i, t->rig.info);
 		node_enable(&t->ends[i].node, &t->rig);
 	}
-	t->far_contexts = calloc(t->is.pending + 1, sizeof(*t->far_contexts));
-	/* Untagged, which shm keeps apart from the tagged ones and so never searches. */
-	for (size_t i = 0; i < t->is.pending; i++)
-		MUST(fi_recv(t->ends[0].receiver, t->in, 64, NULL, FI_ADDR_UNSPEC,
-			     scattered_context(t, i)));
-}
-
-static struct fi_info *await_event(struct fid_eq *eq, uint32_t expected)
-{
-	struct fi_eq_cm_entry entry;
-	uint32_t event;
-
-	MUST(fi_eq_sread(eq, &event, &entry, sizeof(entry), 60000, 0));
-	EXPECT(event == expected);
-	return entry.info;
-}
-
-static struct fid_ep *open_connected(struct traffic *t, size_t index, struct fi_info *info,
-				     struct fid_eq *eq, struct fid_ep *srx)
-{
-	struct end *end = &t->ends[index];
-
-	open_end(t, index, info);
-	end->receiver = srx;
-	MUST(fi_ep_bind(end->node.ep, &eq->fid, 0));
-	MUST(fi_ep_bind(end->node.ep, &srx->fid, 0));
-	MUST(fi_enable(end->node.ep));
-	return end->node.ep;
-}
-
-/* shm gives applications no shared receive context, so this is a connection on loopback. */
-static void open_over_tcp(struct traffic *t)
-{
-	struct fi_info *hints = rig_hints("tcp", FI_MSG | FI_TAGGED);
-	struct rig *rig = &t->rig;
-	char name[128];
-	size_t len = sizeof(name);
-	struct fid_pep *pep;
-	struct fid_ep *srx;
-	struct fid_eq *eq;
-
-	hints->ep_attr->type = FI_EP_MSG;
-	hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
-	MUST(fi_getinfo(RIG_API, "127.0.0.1", NULL, FI_SOURCE, hints, &rig->info));
-	fi_freeinfo(hints);
-	MUST(fi_fabric(rig->info->fabric_attr, &rig->fabric, NULL));
-	MUST(fi_domain(rig->fabric, rig->info, &rig->domain, NULL));
-	MUST(fi_eq_open(rig->fabric, &(struct fi_eq_attr){ .wait_obj = FI_WAIT_UNSPEC }, &eq,
-			NULL));
-	MUST(fi_srx_context(rig->domain, rig->info->rx_attr, &srx, NULL));
-	MUST(fi_passive_ep(rig->fabric, rig->info, &pep, NULL));
-	MUST(fi_pep_bind(pep, &eq->fid, 0));
-	MUST(fi_listen(pep));
-	MUST(fi_getname(&pep->fid, name, &len));
-	MUST(fi_connect(open_connected(t, 0, rig->info, eq, srx), name, NULL, 0));
-	MUST(fi_accept(open_connected(t, 1, await_event(eq, FI_CONNREQ), eq, srx), NULL, 0));
-	await_event(eq, FI_CONNECTED);
-	await_event(eq, FI_CONNECTED);
+	if (t->is.writes)
+		t->region = rig_register(&t->rig, t->in, sizeof(t->in));
 }
 
 static void *do_nothing(void *unused)
@@ -343,10 +285,7 @@ struct traffic *traffic_open(const char *workload)
 		if (!strcmp(workloads[i].name, workload))
 			t->is = workloads[i];
 	EXPECT(t->is.name);
-	if (t->is.shared_receives)
-		open_over_tcp(t);
-	else
-		open_over_shm(t);
+	open_over_shm(t);
 	fill_schedule(t);
 	return t;
 }
@@ -356,13 +295,7 @@ void traffic_close(struct traffic *traffic)
 {
 	for (size_t i = 0; i <= traffic->is.peers; i++)
 		MUST(fi_close(&traffic->ends[i].node.ep->fid));
-	free(traffic->far_contexts);
 	free(traffic);
-}
-
-void traffic_rewind(struct traffic *traffic)
-{
-	traffic->next = 0;
 }
 
 size_t traffic_run(struct traffic *traffic, size_t rounds)

@@ -13,8 +13,6 @@ struct traffic *traffic_open(const char *workload);
 void traffic_close(struct traffic *traffic);
 /* Runs at least so many rounds, and returns how many. */
 size_t traffic_run(struct traffic *traffic, size_t rounds);
-/* The next rounds repeat the first ones. */
-void traffic_rewind(struct traffic *traffic);
 /* For "split", whose traffic_run() only posts: another thread calls this meanwhile. */
 void traffic_poll(struct traffic *traffic);
 

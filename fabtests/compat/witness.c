@@ -278,7 +278,7 @@ static void forked(void)
 static struct fiscope_hook *place_hook(void)
 {
 	static const uint32_t store_of_format2[16] = { 2 };
-	const char *is = getenv("WITNESS_IS") ? getenv("WITNESS_IS") : "";
+	const char *given = getenv("WITNESS_IS"), *is = given ? given : "";
 	bool is_abi1 = !strcmp(is, "abi1");
 	size_t size = is_abi1 ? offsetof(struct fiscope_hook, wants) : sizeof(*hook);
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);

@@ -116,7 +116,7 @@ static void send_in_handler(int number UNUSED)
 /* The handler's calls are nested in the wait, which must not be taken for one that was left. */
 static void interrupts_wait(void)
 {
-	signal(SIGALRM, send_in_handler);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = send_in_handler }, NULL);
 	open_idle_queue();
 	ualarm(SEVERAL_TICKS_US, 0);
 	fi_cq_sread(idle, &entry, 1, NULL, 20 * SEVERAL_TICKS_US / 1000);

@@ -105,6 +105,7 @@ static void start(size_t n)
 	chain.with_amend |= hook->amend ? bit : 0;
 	chain.with_done |= hook->done ? bit : 0;
 	chain.with_complete |= hook->complete ? bit : 0;
+	chain.with_timed |= hook->flags & FISCOPE_HOOK_TIMED ? bit : 0;
 	chain.sees_inner |= !!(hook->flags & FISCOPE_HOOK_INNER);
 	STORE_RELEASE(chain.running, (hook_set)(chain.running | bit));
 }

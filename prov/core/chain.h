@@ -27,6 +27,7 @@ struct chain {
 	struct fiscope_hook hooks[CHAIN_PLACES];
 	hook_set running;
 	hook_set with_post, with_amend, with_done, with_complete; /* those that have the callback */
+	hook_set with_timed; /* those that have FISCOPE_HOOK_TIMED */
 	bool sees_inner; /* some hook has FISCOPE_HOOK_INNER, so no call takes the fast path */
 	bool tracks; /* some hook needs the pending tables; never cleared */
 };

@@ -58,7 +58,7 @@ ALWAYS_INLINE void describe(struct fiscope_completion *completion,
 	completion->code = saved->code < FISCOPE_OP_TRANSFER_END ? saved->code : FISCOPE_OP_NONE;
 	completion->ep = transfer->is.ep;
 	completion->id = transfer_id(saved);
-	completion->posted = saved->posted;
+	completion->posted = LOAD(saved->posted);
 	completion->len = saved->len;
 	completion->tag = saved->tag;
 	completion->addr = saved->addr;

@@ -177,19 +177,23 @@ static void count_refusal(struct thread *thread, const struct fiscope_op *op)
 		OWNER_ADD(thread->usage->refusals, 1);
 }
 
-static void measure(struct endpoint *ep, struct posting *posting, hook_set hooks)
+static void measure(struct endpoint *ep, struct posting *posting, struct subscribers subscribers)
 {
+	hook_set hooks = subscribers.any_calls, before = hooks;
 	struct fiscope_op *op = posting->op;
 	bool consumed;
 
 	full_path_begin(posting->thread, sampled_among(posting->traits), op);
+	/* A post callback would be part of the time, so only those that must see the call do. */
+	if (op->weight && !op->start)
+		before &= subscribers.calls | chain.with_timed;
 	if (unlikely(!begin(ep, posting))) {
 		op->ret = call_provider(op);
 		return;
 	}
 	if (op->weight && !op->expects_completion)
 		counter_await_move();
-	consumed = chain_post(hooks, op);
+	consumed = chain_post(before, op);
 	if (unlikely(op->label))
 		label(posting);
 	if (!consumed)
@@ -234,7 +238,7 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 	posting.table = LOAD_ACQUIRE(ep->tables[is_receive(&posting)]);
 	if (likely(posting.table) ||
 	    (posting.table = endpoint_open_table(ep, is_receive(&posting)))) {
-		measure(ep, &posting, subscribers.any_calls);
+		measure(ep, &posting, subscribers);
 	} else {
 		warn_no_memory();
 		op->ret = call_provider(op);

@@ -75,7 +75,6 @@ static void scan_counts(struct scan *scan, const struct record_counts *counts)
 		offer_sender(scan, counts->category.peer, count);
 }
 
-/* A transfer is counted while it is being refused, so only a new peak is a move. */
 static void note_moves(struct record_activity *block, uint64_t moves, uint64_t now)
 {
 	if (moves <= watch.moves)
