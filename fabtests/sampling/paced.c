@@ -55,6 +55,16 @@ static void send_to_self(void)
 		left -= fi_cq_read(node.cq, &entry, 1) == 1;
 }
 
+/* The first call fills the receive queue. */
+static void post_in_vain(void)
+{
+	static char in[8];
+
+	for (int refusals = 0; refusals < 1000;)
+		refusals +=
+			fi_recv(node.ep, in, sizeof(in), NULL, FI_ADDR_UNSPEC, NULL) == -FI_EAGAIN;
+}
+
 static void block(void)
 {
 	struct fi_cq_tagged_entry entry;
@@ -82,6 +92,7 @@ static const struct pattern {
 	{ "sends-while-computing", send_to_self, 300 * US },
 	{ "spins", spin, 0 },
 	{ "spins-then-computes", spin, 36 * MS },
+	{ "is-refused", post_in_vain, 0 },
 	{ "blocks", block, 14 * MS },
 	{ "sleeps-on-descriptor", sleep_on_descriptor, 14 * MS },
 };

@@ -193,6 +193,11 @@ def test_a_program_that_spins_on_its_queue_is_waiting(job, provider):
     assert share(rank, "waiting_ns") > 0.85 and where(report["sites"][0])[0] == "fi_cq_read"
 
 
+def test_a_refused_post_is_a_wait_at_its_own_site(job):
+    top = run_paced(job, "udp", "is-refused")[0]["sites"][0]
+    assert (top["call"], top["function"]) == ("fi_recv", "post_in_vain") and top["waiting_ns"] > top["ns"] / 2
+
+
 @pytest.mark.parametrize("pattern, is_main", [("sends-while-computing", False), ("spins", True)])
 def test_a_worker_stands_for_a_sleeping_main_thread_and_a_progress_thread_does_not(job, pattern, is_main):
     report, *_ = run_paced(job, "tcp", pattern, "in-thread")

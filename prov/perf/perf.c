@@ -39,9 +39,9 @@ static void done(struct fiscope_op *op)
 		pmu_call_ends(op, counts);
 	if (!fiscope_op_is_transfer(op->code)) {
 		polling_ends(op);
-		profile_call_ends(op);
 		memory_registered(op);
 	}
+	profile_call_ends(op);
 	symptoms_call_ends(op);
 	if (fiscope_op_is_transfer(op->code))
 		setup_transfer_ends(op);

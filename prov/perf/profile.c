@@ -231,8 +231,7 @@ void profile_sample(const struct fiscope_sample *tick, const struct fiscope_op *
 		mark_quiet(thread, tick, first_tick, op->end ? now : tick->time, quiet);
 	thread->answered = tick->time;
 	/* Another tick may have come while the stack was being taken. */
-	thread->asked =
-		thread->series.thread->observed > tick->time ? thread->series.thread->observed : 0;
+	thread->asked = thread->observed > tick->time ? thread->observed : 0;
 	STORE(thread->series.thread->in_call_since, 0);
 	pthread_mutex_unlock(&thread->lock);
 }
@@ -353,7 +352,7 @@ static bool has_missed_two_ticks(struct profiled_thread *thread)
 	bool missed;
 
 	pthread_mutex_lock(&thread->lock);
-	missed = thread->asked && thread->series.thread->observed > thread->asked;
+	missed = thread->asked && thread->observed > thread->asked;
 	pthread_mutex_unlock(&thread->lock);
 	return missed;
 }

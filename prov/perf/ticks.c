@@ -89,12 +89,13 @@ void ticks_add(struct profiled_thread *thread, const struct fiscope_sample *tick
 	struct record_thread *block = thread->series.thread;
 	bool in_call = tick->activity == FISCOPE_IN_CALL;
 
-	if (tick->time <= block->observed)
+	if (tick->time <= thread->observed)
 		return;
-	if (block->tid != tick->tid) {
-		if (thread->is_sampled && block->tid)
+	if (thread->tid != tick->tid) {
+		if (thread->is_sampled && thread->tid)
 			series_extend(&thread->series, tick->time - tick->interval,
 				      (struct record_sample){ .state = SAMPLE_NONE });
+		thread->tid = tick->tid;
 		STORE(block->tid, tick->tid);
 		STORE(block->cpu_span_ns, 0);
 		STORE(block->cpu_ns, 0);
@@ -107,6 +108,7 @@ void ticks_add(struct profiled_thread *thread, const struct fiscope_sample *tick
 	if (!in_call || !tick->quiet_ticks || !block->in_call_since)
 		STORE(block->in_call_since, in_call ? tick->time : 0);
 	STORE(block->in_call_code, in_call ? tick->code : 0);
+	thread->observed = tick->time;
 	STORE(block->observed, tick->time);
 	if (!thread->asked)
 		thread->asked = tick->time;

@@ -24,6 +24,8 @@ struct profiled_thread {
 	pthread_mutex_t lock;
 	struct series series;
 	bool is_sampled; /* It has called libfabric other than through MPI. */
+	int tid; /* This and the next are copied to the record, which anybody may damage. */
+	uint64_t observed; /* the latest tick */
 	uint64_t answered; /* the latest tick whose slots the thread has marked */
 	uint64_t asked; /* the first tick after that one, or 0 */
 	uint64_t cpu_read_at; /* when the kernel gave the next two totals, or 0 */
