@@ -101,6 +101,8 @@ struct phrase phrase_death(const struct job *job, size_t process)
 
 	if (signal)
 		phrase_append(&phrase, "died of SIG%s", signal);
+	else if (first_thread(job, process)->call == CALL_Abort)
+		phrase_append(&phrase, "called MPI_Abort");
 	else if (job->processes[process].state == PROCESS_EXITED)
 		phrase_append(&phrase, "exited with status %d",
 			      job->processes[process].exit_status);
