@@ -6,7 +6,7 @@ import struct
 
 import harness
 import pytest
-from diagnose import forge_mpi
+from diagnose import forge, forge_mpi
 from diagnose.diagnosis import causes, pending
 from diagnose.forge_mpi import ANY, SUM, Rank
 
@@ -114,6 +114,12 @@ def test_a_request_that_has_its_message_is_no_wait(job):
     """Rank 1 has sent, and left MPI; rank 2 has left it without sending."""
     assert brief(judge(job, Rank(0, 3).wait("Waitall", [1, 2]), Rank(1, 3).send(0).leave(),
                        Rank(2, 3).irecv(0))) == [("waited-on", [2])]
+
+
+def test_a_rank_that_has_finalized_and_stopped_polling_is_no_fault_of_the_network(job):
+    sender = Rank(0, 2).send(1).pending(1, forge.WRITE)
+    (wait,) = judge(job, sender, Rank(1, 2, last_poll=2).irecv(0).finalize().leave())
+    assert (wait["kind"], wait["ranks"], wait["proven"]) == ("waited-on", [1], False)
 
 
 def test_one_message_ends_only_one_of_two_equal_receives(job):

@@ -38,7 +38,8 @@ static size_t node_of_rank(const struct waits *waits, int rank)
 
 static bool drives_progress(const struct rank_status *status)
 {
-	return !status || status->state == RANK_WAITING || status->state == RANK_FINALIZING;
+	return !status || status->state == RANK_WAITING ||
+	       (status->state == RANK_FINALIZING && status->since_poll < STUCK_NS);
 }
 
 bool is_stalled(const struct waits *waits, const struct operation *operation)
@@ -268,7 +269,8 @@ static size_t add_wait(struct waits *waits, struct wait model, const struct oper
 		return node;
 	if (operation->kind == OPERATION_ONE_SIDED)
 		wait->lock = lock_in_the_way(waits, operation);
-	if (operation->match == MATCH_UNSURE && operation->kind != OPERATION_SEND)
+	if (operation->match != MATCH_NONE && !wait->lock &&
+	    !(operation->kind == OPERATION_SEND && operation->match == MATCH_UNSURE))
 		wait->is_final = false;
 	wait_graph_add_arc(&waits->graph, node, target_of(waits, wait));
 	return node;
