@@ -176,6 +176,24 @@ static void posts_receives(void)
 	rig_close(&rig);
 }
 
+/* FINISHES. Nothing completes, as if the provider held the batch back. */
+static void posts_a_batch(void)
+{
+	struct fi_msg_tagged message = { .msg_iov = &(struct iovec){ buffer, 8 }, .iov_count = 1 };
+
+	open_nodes();
+	mock_script_of(&rig.domain->fid)->holds = true;
+	message.addr = b.addr;
+	for (int i = 0; i < 3; i++) {
+		message.context = &contexts[i];
+		MUST(fi_tsendmsg(a.ep, &message, i == 2 && number(0) ? 0 : FI_MORE));
+	}
+	/* Another endpoint's transmit does not end it. */
+	MUST(fi_tsend(b.ep, buffer, 8, NULL, a.addr, 0, &contexts[3]));
+	for (;; usleep(1000))
+		node_poll(&a);
+}
+
 static void registers_often(void)
 {
 	open_nodes();
@@ -199,15 +217,11 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} cases[] = {
 #define CASE(name) { #name, name }
-		CASE(healthy),
-		CASE(lingers),
-		CASE(starts_late),
-		CASE(truncates),
-		CASE(truncates_and_aborts),
-		CASE(imports_log),
-		CASE(warns),
-		CASE(posts_receives),
-		CASE(registers_often),
+		CASE(healthy),		 CASE(lingers),
+		CASE(posts_a_batch),	 CASE(starts_late),
+		CASE(truncates),	 CASE(truncates_and_aborts),
+		CASE(imports_log),	 CASE(warns),
+		CASE(posts_receives),	 CASE(registers_often),
 		CASE(hangs_registering),
 	};
 

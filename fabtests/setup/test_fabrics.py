@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Slingshot's counters and EFA's errors, with made-up devices and records."""
+"""Slingshot's counters, EFA's errors and batches, with the mock and made-up devices and records."""
 
+import time
+
+import harness
 import pytest
 from diagnose.forge import Record
 from nic.machine import Machine
@@ -67,3 +70,15 @@ def test_a_rank_that_exits_for_a_killed_peer_is_not_named_in_its_place(job):
         1, ECANCELED, 1, provider_error=0, at=5).save(job.dir)
     Record(1, 2, exited=False, seconds=4.998).save(job.dir)
     assert finding(job.report(), "died-first")["ranks"] == [1]
+
+
+@pytest.mark.parametrize("finishes", [0, 1])
+def test_a_batch_that_was_never_finished(job, finishes):
+    job.start(CASES, "posts_a_batch", "efa", finishes, **mock_as("efa"))
+    harness.wait_until(lambda: list(job.dir.glob("*.fsr")) and "fi_tsend" in job.report().transfers())
+    time.sleep(1.2)
+    report = job.report()
+    assert ("unfinished-batch" in report.finding_ids()) != finishes
+    if not finishes:
+        found = report["findings"][0]
+        assert "a batch of 3 transmits" in found["evidence"] and "without FI_MORE" in found["next_step"]

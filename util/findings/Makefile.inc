@@ -41,6 +41,7 @@ libreport_la_SOURCES += \
 	util/findings/suspects.c \
 	util/findings/suspects.h \
 	util/findings/unclosed_objects.c \
+	util/findings/unfinished_batch.c \
 	util/findings/unreceived.c \
 	util/findings/variables.c \
 	util/findings/wait_graph.c \

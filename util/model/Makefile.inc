@@ -4,6 +4,10 @@ libreport_la_SOURCES += \
 	util/model/activity.h \
 	util/model/balance.c \
 	util/model/balance.h \
+	util/model/batches.c \
+	util/model/batches.h \
+	util/model/communicators.c \
+	util/model/communicators.h \
 	util/model/callers.c \
 	util/model/callers.h \
 	util/model/communicators.c \

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/pending_table.h"
 
+/* An id has its table's number in the bits from this one up. */
+#define QUEUE_SHIFT 48
+
 static struct table_entry entry_of(const struct record_transfer *saved)
 {
 	return (struct table_entry){
@@ -9,6 +12,8 @@ static struct table_entry entry_of(const struct record_transfer *saved)
 		.multi_receive = saved->flags & TRANSFER_MULTI_RECV,
 		.probe = saved->flags & TRANSFER_PROBE,
 		.silent = saved->flags & TRANSFER_SILENT,
+		.more = saved->flags & TRANSFER_MORE,
+		.queue = (uint16_t)(transfer_id(saved) >> QUEUE_SHIFT),
 		.peer_id = saved->peer_id,
 		.len = saved->len,
 		.tag = saved->tag,

@@ -12,6 +12,8 @@ struct table_entry {
 	bool multi_receive;
 	bool probe;
 	bool silent; /* no completion is expected on a queue */
+	bool more; /* posted with FI_MORE */
+	uint16_t queue; /* which completion queue's table it is in */
 	uint32_t peer_id;
 	uint64_t len;
 	uint64_t tag;
