@@ -73,12 +73,25 @@ static struct record_warning *claim_entry(uint64_t key)
 	return &table->entries[oldest];
 }
 
+static void make_one_line(char *line, size_t size, const char *message)
+{
+	size_t len;
+
+	text_copy(line, size, message);
+	for (len = 0; line[len]; len++)
+		if (line[len] == '\n' || line[len] == '\t')
+			line[len] = ' ';
+	while (len && line[len - 1] == ' ')
+		line[--len] = '\0';
+}
+
 static void add_warning(uint64_t key, const char *provider, const char *function, int line,
 			const char *message)
 {
 	struct record_warning *entry;
-	size_t len;
+	char text[sizeof(entry->text)];
 
+	make_one_line(text, sizeof(text), message);
 	if (!try_lock()) {
 		ATOMIC_ADD(LOAD_ACQUIRE(kept.table)->lost, 1);
 		return;
@@ -90,17 +103,12 @@ static void add_warning(uint64_t key, const char *provider, const char *function
 		entry->line = (uint32_t)line;
 		TEXT_COPY(entry->provider, provider);
 		TEXT_COPY(entry->function, function);
-		TEXT_COPY(entry->text, message);
-		for (len = 0; entry->text[len]; len++)
-			if (entry->text[len] == '\n' || entry->text[len] == '\t')
-				entry->text[len] = ' ';
-		while (len && entry->text[len - 1] == ' ')
-			entry->text[--len] = '\0';
+		TEXT_COPY(entry->text, text);
 		STORE(entry->last, entry->first);
 		__atomic_add_fetch(&entry->count, 1, __ATOMIC_RELEASE);
 	}
 	STORE_RELEASE(kept.is_locked, false);
-	startup_log("warning\t%s: %s", provider, message);
+	startup_log("warning\t%s: %s", provider, text);
 }
 
 /* Some warnings are made without asking, and the job sees those at any FI_LOG_LEVEL. */

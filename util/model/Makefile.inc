@@ -6,8 +6,6 @@ libreport_la_SOURCES += \
 	util/model/balance.h \
 	util/model/batches.c \
 	util/model/batches.h \
-	util/model/communicators.c \
-	util/model/communicators.h \
 	util/model/callers.c \
 	util/model/callers.h \
 	util/model/communicators.c \
