@@ -15,7 +15,7 @@
 #include "src/base/base.h"
 
 static struct fiscope_hook spy;
-static uint64_t seen[FISCOPE_OP_LIMIT], completions;
+static uint64_t seen[FISCOPE_OP_LIMIT], completions, remote;
 
 static void tell(const char *what, const struct fiscope_obj *obj)
 {
@@ -52,6 +52,7 @@ static enum fiscope_verdict post(struct fiscope_op *op)
 static void complete(const struct fiscope_completion *completion)
 {
 	ATOMIC_ADD(completions, completion->match == FISCOPE_MATCH_EXACT);
+	ATOMIC_ADD(remote, completion->match == FISCOPE_MATCH_REMOTE);
 }
 
 static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code UNUSED)
@@ -77,6 +78,7 @@ static void stop(void)
 			fprintf(stderr, "%s saw %s %" PRIu64 "\n", HOOK_NAME, fiscope_op_name(code),
 				LOAD(seen[code]));
 	fprintf(stderr, "%s saw completions %" PRIu64 "\n", HOOK_NAME, LOAD(completions));
+	fprintf(stderr, "%s saw remote %" PRIu64 "\n", HOOK_NAME, LOAD(remote));
 }
 
 static struct fiscope_hook spy = {

@@ -6,7 +6,7 @@ import re
 import pytest
 from functional.expected import IMPERSONATIONS, SCENARIOS
 from functional.transcripts import CHAIN, FAST, TEST_PLUGINS, play
-from harness import LIBFABRICS, TOP
+from harness import LIBFABRICS, TOP, program
 
 MODES = {
     "timed": {"hook": "perf", "FI_PERF_SAMPLE": 1},
@@ -114,6 +114,15 @@ def test_a_hook_without_wants_misses_nothing(job, no_wants, missed):
     assert (made["fi_trecv"], made["fi_tsend"]) == (20_000, 20_000)
     assert {name for name, count in (made | {"completions": 40_000}).items()
             if seen[name] < count} == missed
+
+
+@pytest.mark.sanitized
+def test_a_peers_writes_are_counted_on_the_fast_path(job):
+    told = job.run("sh", "-c", 'yes "" | head -40 | "$0" writes', program("bench/loop"), hook="perf;spy",
+                   libfabric="2.6", FI_PROVIDER_PATH=TEST_PLUGINS).stderr
+    report = job.report()
+    assert report["remote_completions"] == report.op("fi_writemsg")["count"]
+    assert int(re.search(r"spy saw remote (\d+)", told)[1]) < report["remote_completions"]
 
 
 @pytest.mark.parametrize("libfabric", LIBFABRICS)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/heap.h"
 #include "src/rules/index.h"
 #include "src/rules/parse.h"
 
@@ -26,7 +27,7 @@ static void walk_tables(const struct rule_domain *domain)
 			rule_admits(table->rules[found.list[match]], &facts, 1);
 		rule_index_free(index);
 	}
-	free(found.list);
+	heap_free(found.list);
 }
 
 static void parse_again(const struct rule *rule)

@@ -216,7 +216,7 @@ static void the_cache_follows_every_fact_the_time_and_new_rules(void **state UNU
 		lookup_free(&lookup);
 		rule_set_free(set);
 	}
-	free(cache.found.list);
+	heap_free(cache.found.list);
 }
 
 static bool filter_passes(const char *terms, const struct rule_facts *facts)

@@ -56,7 +56,7 @@ ALWAYS_INLINE void transfer_prepare(struct pending_table *table, struct record_t
 	place->tag = post->tag;
 	if (traits & FISCOPE_RECV)
 		place->ignore = post->ignore;
-	place->is = kind->is;
+	__atomic_store(&place->is, &kind->is, __ATOMIC_RELAXED);
 	place->addr = post->addr;
 }
 

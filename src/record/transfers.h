@@ -35,7 +35,7 @@ struct transfer_description {
 	uint32_t peer_id;
 	uint16_t code;
 	uint16_t flags;
-};
+} __attribute__((aligned(8)));
 
 /*
  * A transfer that the provider has accepted and that is pending, or one of the latest that ended.
