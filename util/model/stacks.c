@@ -327,7 +327,7 @@ static void split(struct stacks *stacks, struct stack *stack)
 		library = mpi_library;
 		call = must_format("%s", mpi_calls[outer].name);
 		stack->is_tools_own = outer != stack->mpi_call;
-		if (!depth && count && !mpi_call_named(steps[0].callee))
+		if (!depth && steps && !mpi_call_named(steps[0].callee))
 			add_tail_caller(stack);
 	} else if ((depth = steps ? library_depth(steps, count) : 0)) {
 		library = steps[depth - 1].library;
