@@ -12,7 +12,7 @@ struct rule_index;
 struct rule_index *rule_index_build(struct rule *const *rules, size_t count);
 void rule_index_free(struct rule_index *index);
 
-/* Places among a table's rules. It starts zeroed, and grows; its user frees the list. */
+/* Places among a table's rules. It starts zeroed, and grows; heap_free() frees the list. */
 /* The list is from heap_alloc(). */
 struct rule_places {
 	uint32_t *list;
