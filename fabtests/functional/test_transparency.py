@@ -116,7 +116,6 @@ def test_a_hook_without_wants_misses_nothing(job, no_wants, missed):
             if seen[name] < count} == missed
 
 
-@pytest.mark.sanitized
 def test_a_peers_writes_are_counted_on_the_fast_path(job):
     told = job.run("sh", "-c", 'yes "" | head -40 | "$0" writes', program("bench/loop"), hook="perf;spy",
                    libfabric="2.6", FI_PROVIDER_PATH=TEST_PLUGINS).stderr

@@ -48,6 +48,8 @@ ALWAYS_INLINE void transfer_prepare(struct pending_table *table, struct record_t
 				    const struct kinds *kinds, const struct kind *kind,
 				    unsigned int traits, const struct post *post, uint64_t now)
 {
+	struct transfer_description description = kind->is;
+
 	table->posting = (struct pending){ post->context, place, kind->totals, { kinds->owner } };
 	STORE(place->stamp, 0);
 	RELEASE_FENCE();
@@ -56,7 +58,7 @@ ALWAYS_INLINE void transfer_prepare(struct pending_table *table, struct record_t
 	place->tag = post->tag;
 	if (traits & FISCOPE_RECV)
 		place->ignore = post->ignore;
-	__atomic_store(&place->is, &kind->is, __ATOMIC_RELAXED);
+	__atomic_store(&place->is, &description, __ATOMIC_RELAXED);
 	place->addr = post->addr;
 }
 
