@@ -3,6 +3,7 @@
 
 FISCOPE_BENCH_LIBFABRIC names the directory of another libfabric.so.1 than conda-forge's 2.6, and
 FISCOPE_BENCH_PREFIX another installation of fiscope than the one in build/default.
+FISCOPE_BENCH_MPIP names a libmpiP.so to measure beside the MPI layer.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import Callable
 
+import mpi
 from setups import (ALL_FOUR, CONDA, LIBFABRIC, MONITOR, PERF, PERF_TIMED, PERF_TRACE, PROFILE, PROGRAMS,
                     RECORDING, SNIFF, STEER_COUNTING, THREADED, UNHOOKED, UPSTREAM_TRACE, Command, Setup,
                     RULE_KINDS, exact_rules, loaded, rules_of_kinds, run_to_end, running, scratch_directory)
@@ -29,7 +31,8 @@ ORDER = random.Random(0)
 REST_SECONDS = 0.01
 SETUPS = [UNHOOKED, THREADED, PROFILE, MONITOR, PERF, PERF_TIMED, PERF_TRACE, STEER_COUNTING, SNIFF, ALL_FOUR]
 # The second unhooked row shows how far the machine alone moves a figure.
-FEW_SETUPS = [UNHOOKED, replace(UNHOOKED, name="unhooked, again"), PROFILE, MONITOR, PERF]
+UNHOOKED_AGAIN = replace(UNHOOKED, name="unhooked, again")
+FEW_SETUPS = [UNHOOKED, UNHOOKED_AGAIN, PROFILE, MONITOR, PERF]
 LOOP = str(PROGRAMS / "loop")
 SELF_SEND = {"self-send": ["lengths"]}
 MIXED = {"mixed, window of 1": ["mixed1"], "window of 64": ["mixed64"], "window of 10,000": ["mixed10000"]}
@@ -39,7 +42,7 @@ OTHER_LOOPS = SELF_SEND | {"window of 64": ["mixed64"], "empty poll": ["empty"],
 MELT = "/usr/share/lammps/examples/melt/in.melt"
 # A setup, the columns in which it is judged, and the greatest ratio that meets the target.
 TARGETS = [(PERF, list(SELF_SEND), 1.15), (PERF, list(MIXED), 1.20), (PERF, ["LAMMPS"], 1.01)]
-DEFAULT_PARTS = ["targets", "tracing", "rules", "hooks"]
+DEFAULT_PARTS = ["targets", "tracing", "rules", "hooks", "mpi"]
 
 
 def add_round(figures: Figures, setups: list[Setup], columns: list[str],
@@ -90,6 +93,14 @@ class Bench:
             add_round(figures, setups, columns, run_once)
         return figures
 
+    def run_mpi(self, command: Command, columns: list[str], read: Callable[[str], list[float]],
+                starts: int) -> Figures:
+        figures: Figures = {}
+        setups = [UNHOOKED, UNHOOKED_AGAIN, PERF, *mpi.peers()]
+        for _ in range(self.arguments.repeats * starts):
+            add_round(figures, setups, columns, lambda setup: read(mpi.launch(setup, command)))
+        return figures
+
     def time_loops(self, title: str, setups: list[Setup], loops: dict[str, list[str]]) -> Figures:
         setups = self.choose(setups, [LOOP, "self"])
         figures: Figures = {}
@@ -116,14 +127,14 @@ class Bench:
                 print(f"\n{name}: recording is {cheaper:.1f} times cheaper than upstream's text; "
                       f"the target of 5 is {verdict(5, cheaper)}.")
 
+    def print_mpi(self) -> None:
+        print_table("MPI, each call", self.run_mpi(mpi.loops(), mpi.COLUMNS, mpi.read_loops, starts=2), mpi.show)
+
     def print_lammps(self) -> None:
-        """Debian's, with its Open MPI. The figure is the time of the steps, as LAMMPS gives it."""
-        command = ["mpirun", "-n", "2", "--bind-to", "core", "--oversubscribe", "--mca", "pml", "cm",
-                   "--mca", "mtl", "ofi", "--mca", "btl", "self", "--mca", "oob_tcp_if_include", "lo",
-                   "--mca", "mtl_ofi_provider_include", "tcp;ofi_rxm", "lmp", "-log", "none", "-in", MELT]
-        figures = self.run_whole(self.choose(FEW_SETUPS, command, transfers=True), command, ["LAMMPS"], lambda text: [
-            1e9 * float(seconds) for seconds in re.findall(r"^Loop time of (\S+)", text, re.M)])
-        print_table("melt, 2 ranks over tcp", figures, as_ratios(3))
+        """The figure is the time of the steps, as LAMMPS gives it."""
+        figures = self.run_mpi(["lmp", "-log", "none", "-in", MELT], ["LAMMPS"], lambda text: [
+            1e9 * float(seconds) for seconds in re.findall(r"^Loop time of (\S+)", text, re.M)], starts=STARTS)
+        print_table("melt, 2 ranks", figures, as_ratios(3))
         self.timed |= figures
 
     def print_imb(self) -> None:
