@@ -74,6 +74,7 @@ def uncount_cancelled_receive(answer):
         for row in [op, *op["sizes"], *links]:
             row["errors"] = 0
             row.pop("error", None)
+            row.get("errors_by_code", {}).pop("FI_ECANCELED", None)
         for row in [*answer["ranks"], *answer["peers"]]:
             row.pop("errors", None)
 

@@ -6,8 +6,8 @@
  */
 
 #include "src/job/mpi_tags.h"
-#include "src/system/module.h"
 
+#include "src/system/module.h"
 
 struct field {
 	uint8_t shift;

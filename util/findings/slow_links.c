@@ -82,8 +82,7 @@ static void survey_waits(const struct job *job, struct suspects *suspects,
 	if (!thread || suspects->is_surveyed[index])
 		return;
 	suspects->is_surveyed[index] = true;
-	MOMENT_EACH(moment, job, thread)
-	{
+	MOMENT_EACH (moment, job, thread) {
 		if (moment.waited_for != NO_RANK)
 			*(uint64_t *)map_intern(&suspects->lateness,
 						rank_pair(process->rank, moment.waited_for),

@@ -46,5 +46,6 @@ static void finish(struct run *run)
 }
 
 RUN_STEP(.options = { { "via-libfabric", NULL,
-			"reroute all of MPI through libfabric, for rules; it changes the times", NULL } },
+			"reroute all of MPI through libfabric, for rules; it changes the times",
+			NULL } },
 	 .prepare = prepare, .finish = finish)
