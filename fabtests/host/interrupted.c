@@ -35,13 +35,14 @@ static int stop_at_once(struct dl_phdr_info *module, size_t size, void *arg)
 	return 1;
 }
 
-/* perf asks for the path of each module that it meets in a stack. */
-__attribute__((visibility("default"))) char *realpath(const char *path, char *resolved)
+/* The unwinder asks this for the module of each frame. */
+__attribute__((visibility("default"))) int _dl_find_object(void *address,
+							   struct dl_find_object *result)
 {
-	char *(*real)(const char *, char *) = dlsym(RTLD_NEXT, __func__);
+	int (*real)(void *, struct dl_find_object *) = dlsym(RTLD_NEXT, __func__);
 
 	interrupt("unwinding");
-	return real(path, resolved);
+	return real(address, result);
 }
 
 __attribute__((visibility("default"))) int getrlimit(__rlimit_resource_t resource,

@@ -51,7 +51,7 @@ static void abandon(struct mpi_thread *thread)
 {
 	if (!thread->frame)
 		return;
-	intercept_lock(thread);
+	intercept_lock(thread, 0);
 	thread->op->flags = OP_FAILED;
 	thread->op->ended = thread->op->began;
 	thread->site->errors++;

@@ -52,12 +52,14 @@ static inline void intercept_set_busy(struct mpi_thread *thread, bool is_busy)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-static inline void intercept_lock(struct mpi_thread *thread)
+/* Returns the time anew if it locks, so that the times of all threads' calls are in the lock's order. */
+static inline uint64_t intercept_lock(struct mpi_thread *thread, uint64_t now)
 {
-	if (unlikely(LOAD(layer.is_shared))) {
-		pthread_mutex_lock(&layer.lock);
-		thread->holds_lock = true;
-	}
+	if (likely(!LOAD(layer.is_shared)))
+		return now;
+	pthread_mutex_lock(&layer.lock);
+	thread->holds_lock = true;
+	return clock_read(layer.clock_scale);
 }
 
 /* Begins the thread's op, and locks the layer. Returns NULL if the call is not recorded. */
@@ -80,7 +82,7 @@ static inline struct mpi_thread *intercept_enter(struct origin origin)
 		intercept_set_busy(thread, false);
 		return NULL;
 	}
-	intercept_lock(thread);
+	now = intercept_lock(thread, now);
 	op = &thread->record->latest[thread->record->calls % MPI_LATEST_CALLS];
 	*op = (struct record_mpi_op){ .began = now,
 				      .site = site->id,
@@ -125,7 +127,7 @@ static inline bool intercept_return(struct mpi_thread *thread, struct origin ori
 	*thread->usage = thread->usage_outside;
 	if (unlikely(thread->site->flags & SITE_LACKS_CALLERS))
 		intercept_find_callers(thread, origin.return_address, now);
-	intercept_lock(thread);
+	now = intercept_lock(thread, now);
 	thread->op->ended = max_u64(now, thread->op->began);
 	return true;
 }
