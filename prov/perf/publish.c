@@ -56,11 +56,10 @@ bool publish_plan(struct record_header *header, const char *dir, const char *nam
 	char root[LOCAL_DIR_SIZE];
 	int error = local_dir_make(root);
 
-	pthread_mutex_lock(&member.lock);
+	/* No other thread uses the membership before the record exists, so this takes no lock. */
 	if (!error)
 		error = spool_join(&member.spool, root, dir, header->host,
 				   config.interval_s * NS_PER_S);
-	pthread_mutex_unlock(&member.lock);
 	if (error) {
 		say("cannot keep the record in %s: %s; nothing is saved. "
 		    "Set FI_SCOPE_LOCAL_DIR to a directory on the node",

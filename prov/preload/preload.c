@@ -69,7 +69,7 @@ __attribute__((visibility("default"))) void __gmon_start__(void);
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 
 /* This serves a job that replaces ASAN_OPTIONS, and that variable one that defines this function. */
-__attribute__((no_sanitize("address"))) const char *__asan_default_options(void)
+const char *__asan_default_options(void)
 {
 	return ASAN_ALLOWS_PRELOADS;
 }

@@ -3,8 +3,9 @@
 
 #include <stdlib.h>
 
-/* A path with less of the site's time, such as one of the start-up, does not decide where they part. */
-#define LEAST_PATH_SHARE 0.02
+/* A path with less of both the site's time and its calls does not decide where the paths part. */
+#define LEAST_TIME_SHARE 0.02
+#define LEAST_CALL_SHARE 0.1
 
 /* The frame so many named ones outside the site's, or NULL. */
 static const struct frame *named_caller(const struct stack *stack, size_t steps)
@@ -21,24 +22,37 @@ static uint64_t key_of(const struct frame *frame)
 	       (uint64_t)frame->line;
 }
 
-/* Returns how many callers, up to two, have a fair share of the time at that distance. */
+static bool has_fair_share(const struct caller *caller, const struct site_times *site)
+{
+	return share_in(caller->ns, site->times.whole) >= LEAST_TIME_SHARE ||
+	       share_in(caller->calls.count, site->calls.count) >= LEAST_CALL_SHARE;
+}
+
+static void add_to_caller(struct map *callers, const struct frame *frame,
+			  const struct path_times *path)
+{
+	struct caller *caller = frame ? map_intern(callers, key_of(frame), sizeof(*caller)) : NULL;
+
+	if (!caller)
+		return;
+	caller->frame = frame;
+	caller->ns += path->times.whole;
+	call_totals_add(&caller->calls, &path->calls);
+}
+
+/* Returns how many callers, up to two, have a fair share at that distance. */
 static size_t count_callers(const struct site_times *site, const struct map *paths, size_t steps)
 {
 	const struct path_times *path;
-	struct map times = { 0 };
-	const uint64_t *ns;
+	const struct caller *caller;
+	struct map callers = { 0 };
 	size_t count = 0;
 
-	for (size_t at = 0; (path = map_next(paths, &at));) {
-		const struct frame *frame = named_caller(path->stack, steps);
-
-		if (frame)
-			*(uint64_t *)map_intern(&times, key_of(frame), sizeof(uint64_t)) +=
-				path->times.whole;
-	}
-	for (size_t at = 0; count < 2 && (ns = map_next(&times, &at));)
-		count += share_in(*ns, site->times.whole) >= LEAST_PATH_SHARE;
-	map_free_values(&times);
+	for (size_t at = 0; (path = map_next(paths, &at));)
+		add_to_caller(&callers, named_caller(path->stack, steps), path);
+	for (size_t at = 0; count < 2 && (caller = map_next(&callers, &at));)
+		count += has_fair_share(caller, site);
+	map_free_values(&callers);
 	return count;
 }
 
@@ -85,16 +99,8 @@ void callers_find(struct site_times *site, const struct map *paths)
 	struct map callers = { 0 };
 	struct caller *caller;
 
-	for (size_t at = 0; (path = map_next(paths, &at));) {
-		const struct frame *frame = caller_of(path->stack, steps);
-
-		if (!frame)
-			continue;
-		caller = map_intern(&callers, key_of(frame), sizeof(*caller));
-		caller->frame = frame;
-		caller->ns += path->times.whole;
-		call_totals_add(&caller->calls, &path->calls);
-	}
+	for (size_t at = 0; (path = map_next(paths, &at));)
+		add_to_caller(&callers, caller_of(path->stack, steps), path);
 	for (size_t at = 0; (caller = map_next(&callers, &at));)
 		*PUSH(site->callers, site->caller_count) = *caller;
 	if (site->callers)
