@@ -146,6 +146,9 @@ static void mark_measured(struct profiled_thread *thread, uint64_t until, uint64
 {
 	struct series *series = &thread->series;
 
+	/* Time that is left over from the period before keeps its own state and stack. */
+	if ((int64_t)ns >= thread->unmarked_ns || thread->unmarked.state == SAMPLE_NONE)
+		thread->unmarked = inside;
 	thread->unmarked_ns += (int64_t)ns;
 	for (uint64_t time = series_next_instant(thread->answered); time <= until;
 	     time += FISCOPE_TICK_NS) {
@@ -154,7 +157,7 @@ static void mark_measured(struct profiled_thread *thread, uint64_t until, uint64
 
 		thread->unmarked_ns -= communicates ? FISCOPE_TICK_NS : 0;
 		if (index < series_index_after(series, time))
-			mark(series, index, communicates ? inside : outside);
+			mark(series, index, communicates ? thread->unmarked : outside);
 	}
 	if (thread->unmarked_ns > MOST_UNMARKED_NS)
 		thread->unmarked_ns = MOST_UNMARKED_NS;

@@ -42,6 +42,7 @@ struct profiled_thread {
 	bool period_had_descriptor_wait;
 	uint64_t counted_until; /* the end of the latest call that ticks accounted for */
 	int64_t unmarked_ns; /* measured time that no slot stands for yet; negative if too many do */
+	struct record_sample unmarked; /* what most of that time was */
 	int64_t until_next_draw_ns;
 	struct record_sample drawn; /* of a recent call, chosen in proportion to its time */
 	enum fiscope_op_code drawn_code;

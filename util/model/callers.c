@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
-/* A path with less of both the site's time and its calls does not decide where the paths part. */
+/* A path that is neither long nor frequent, as one of the start-up, does not decide where they part. */
 #define LEAST_TIME_SHARE 0.02
 #define LEAST_CALL_SHARE 0.1
+#define LEAST_CALLS 10
 
 /* The frame so many named ones outside the site's, or NULL. */
 static const struct frame *named_caller(const struct stack *stack, size_t steps)
@@ -25,7 +26,8 @@ static uint64_t key_of(const struct frame *frame)
 static bool has_fair_share(const struct caller *caller, const struct site_times *site)
 {
 	return share_in(caller->ns, site->times.whole) >= LEAST_TIME_SHARE ||
-	       share_in(caller->calls.count, site->calls.count) >= LEAST_CALL_SHARE;
+	       (caller->calls.count >= LEAST_CALLS &&
+		share_in(caller->calls.count, site->calls.count) >= LEAST_CALL_SHARE);
 }
 
 static void add_to_caller(struct map *callers, const struct frame *frame,
