@@ -8,4 +8,4 @@ EXTRA_DIST += prov/preload/preload.map
 
 # It goes into shells and launchers, which a sanitizer's runtime would crash.
 UNSANITIZED = preload.la $(preload_la_OBJECTS)
-$(UNSANITIZED): CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))
+$(UNSANITIZED): CFLAGS := $(CFLAGS:-fsanitize%=)
