@@ -1,31 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Writes the MPI layer's blocks as src/record/mpi.h lays them out, for any state of any job."""
+"""Writes records with the MPI layer's blocks, for any state of any job."""
 
 import collections
-import functools
-import re
-import struct
-import subprocess
-from pathlib import Path
 
-from diagnose.forge import SECOND, START, Record, block
-
-SOURCES = Path(__file__).resolve().parents[2] / "src/record"
-ANY, NONE = -2, -1
-WORLD, LATEST_COLLECTIVES, LATEST_CALLS, SUM = 1, 16, 32, 3
-
-
-@functools.cache
-def call_numbers():
-    names = subprocess.check_output(
-        ["cpp", "-P", "-DMPI_CALL(name,...)=name", "-DMPI_CALL_C=MPI_CALL", SOURCES / "mpi_calls.def"],
-        text=True).split()
-    return {name: number for number, name in enumerate(names, 1)}
-
-
-@functools.cache
-def block_type(name):
-    return re.findall(r"^\tBLOCK_(\w+),", (SOURCES / "format.h").read_text(), re.M).index(name)
+from diagnose import mpi_blocks as blocks
+from diagnose.forge import SECOND, START, Record
+from diagnose.mpi_blocks import ANY, LATEST_CALLS, LATEST_COLLECTIVES, NONE, SUM, WORLD, call_numbers
 
 
 class Rank(Record):
@@ -45,8 +25,9 @@ class Rank(Record):
     def op(self, call, to=NONE, source=NONE, tag=0, size=4, number=0, times=1):
         self.sites[call] += times
         self.now += 1000
-        return [self.now, 0, size, number, list(self.sites).index(call) + 1, WORLD, to, tag, source, tag,
-                call_numbers()[call], 0, 0]
+        return {"began": self.now, "ended": 0, "bytes": size, "number": number, "comm": WORLD,
+                "site": list(self.sites).index(call) + 1, "destination": to, "send_tag": tag,
+                "source": source, "receive_tag": tag, "call": call_numbers()[call]}
 
     def enter(self, call, **arguments):
         self.leave()
@@ -54,22 +35,22 @@ class Rank(Record):
         return self
 
     def leave(self):
-        if self.calls and not self.calls[-1][1]:
-            self.calls[-1][1] = self.now + 1
+        if self.calls and not self.calls[-1]["ended"]:
+            self.calls[-1]["ended"] = self.now + 1
         return self
 
     def send(self, to, tag=7, call="Send", size=4, times=1):
         self.enter(call, to=to, tag=tag, size=size, times=times)
         channel = self.channels[to, tag]
-        channel.update(sent=times, sent_tags=times * tag)
-        channel["size"], channel["site"] = size, self.calls[-1][4]
+        channel.update(sent=times, sent_tag_sum=times * tag)
+        channel["last_send_bytes"], channel["last_send_site"] = size, self.calls[-1]["site"]
         return self
 
     def receive(self, source, tag=7, size=4):
         return self.enter("Recv", source=source, tag=tag, size=size)
 
     def received(self, source, tag=7, times=1):
-        self.channels[source, tag].update(received=times, received_tags=times * tag)
+        self.channels[source, tag].update(received=times, received_tag_sum=times * tag)
         return self.enter("Recv", source=source, tag=tag, times=times).leave()
 
     def irecv(self, source, tag=7):
@@ -86,45 +67,45 @@ class Rank(Record):
 
     def collective(self, call="Barrier", root=NONE, size=0, reduction=0):
         self.enter(call, to=root, tag=reduction, size=size, number=len(self.collectives) + 1)
-        self.collectives.append((struct.pack("QiHH", size, root, call_numbers()[call], reduction),
-                                 self.calls[-1]))
+        signature = blocks.SIGNATURE(bytes=size, root=root, call=call_numbers()[call], reduction=reduction)
+        self.collectives.append((signature, self.calls[-1]))
         return self
 
     def finalize(self):
         self.finalized = self.enter("Finalize").now
         return self
 
-    def add(self, name, body):
-        self.blocks.append(block(block_type(name), body))
-
     def add_communicator(self):
-        latest, digest, tallies = [bytes(48)] * LATEST_COLLECTIVES, 0, collections.defaultdict(list)
+        latest, digest = [blocks.COLLECTIVE()] * LATEST_COLLECTIVES, 0
+        tallies = collections.defaultdict(list)
         for number, (signature, op) in enumerate(self.collectives, 1):
             digest = hash((digest, int.from_bytes(signature, "little"))) % 2**64
-            latest[number % LATEST_COLLECTIVES] = signature + struct.pack("3QI4x", digest, *op[:2], op[4])
-            tallies[signature, op[4]].append(number)
-        self.add("MPI_COMM", struct.pack("IIQIIiiiiQI76s", WORLD, 0, 1, 0, 0, self.rank, self.size, 0, 0,
-                                         len(self.collectives), 0, b"MPI_COMM_WORLD") + b"".join(latest))
+            latest[number % LATEST_COLLECTIVES] = blocks.COLLECTIVE(
+                signature=signature, digest=digest, began=op["began"], ended=op["ended"], site=op["site"])
+            tallies[signature, op["site"]].append(number)
+        self.blocks.append(blocks.COMM(
+            id=WORLD, key=1, rank=self.rank, size=self.size, collectives=len(self.collectives),
+            name=b"MPI_COMM_WORLD", latest=b"".join(latest)))
         for (signature, site), numbers in tallies.items():
-            self.add("MPI_TALLY", struct.pack("II16s3QI", WORLD, site, signature, len(numbers),
-                                              numbers[0], sum(numbers), site))
+            self.blocks.append(blocks.TALLY(
+                comm=WORLD, first_site=site, signature=signature, count=len(numbers),
+                first_number=numbers[0], number_sum=sum(numbers), last_site=site))
 
     def save(self, directory):
-        pack_op = struct.Struct("4QIIiiiiHHI").pack
-        self.add("MPI_LAYER", struct.pack("IIii6Q184x", 0, 0, self.rank, self.size, START, START + 1,
-                                          self.finalized, 0, 0, 0))
+        add = self.blocks.append
+        add(blocks.LAYER(rank=self.rank, size=self.size, init_began=START, init_ended=START + 1,
+                         finalize_began=self.finalized))
         for site, (call, count) in enumerate(self.sites.items(), 1):
-            self.add("MPI_SITE", struct.pack("Q88xQIIHHI", count, START, site, 1, call_numbers()[call], 0, 0))
-        latest = [bytes(64)] * LATEST_CALLS
+            add(blocks.SITE(count=count, first_call=START, id=site, thread=1, call=call_numbers()[call]))
+        latest = [blocks.OP()] * LATEST_CALLS
         for number, op in list(enumerate(self.calls))[-LATEST_CALLS:]:
-            latest[number % LATEST_CALLS] = pack_op(*op)
-        self.add("MPI_THREAD", struct.pack("IiQ104x", 1, 1000 + self.rank, len(self.calls)) + b"".join(latest))
+            latest[number % LATEST_CALLS] = blocks.OP(**op)
+        add(blocks.THREAD(id=1, tid=1000 + self.rank, calls=len(self.calls), latest=b"".join(latest)))
         for awaited, op in self.requests:
-            self.add("MPI_REQUEST", struct.pack("IIQ40x", 2, 1, awaited) + pack_op(*op))
+            add(blocks.REQUEST(state=2, waiter=1, awaited=awaited, op=blocks.OP(**op)))
         for (peer, tag), channel in self.channels.items():
-            self.add("MPI_CHANNEL", struct.pack(
-                "Iiii8QIi32x", WORLD, peer, peer, tag, channel["sent"], 0, channel["received"], 0,
-                channel["sent_tags"], channel["received_tags"], self.now, channel["size"], channel["site"], tag))
+            add(blocks.CHANNEL(comm=WORLD, peer=peer, peer_in_comm=peer, tag=tag,
+                               last_send_time=self.now, last_send_tag=tag, **channel))
         self.add_communicator()
         super().save(directory)
 

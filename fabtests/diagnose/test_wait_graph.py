@@ -8,7 +8,8 @@ import harness
 import pytest
 from diagnose import forge, forge_mpi
 from diagnose.diagnosis import causes, pending
-from diagnose.forge_mpi import ANY, SUM, Rank
+from diagnose.forge_mpi import Rank
+from diagnose.mpi_blocks import ANY, SUM
 
 pytestmark = pytest.mark.sanitized
 

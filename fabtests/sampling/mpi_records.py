@@ -1,24 +1,21 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Writes the MPI layer's records, as src/record/mpi.h lays them out, for calls at known times."""
+"""Writes the MPI layer's records for calls at known times."""
 
 import collections
 import functools
 import struct
 
+from diagnose import mpi_blocks
 from diagnose.forge import HEADER, MS, SECOND, START, block
-from diagnose.forge_mpi import block_type, call_numbers
+from diagnose.mpi_blocks import ATTACHED, LATEST_CALLS, NONE, POINT_IS_INSIDE, POINTS_PER_BLOCK, WORLD, call_numbers
 from sampling.profiling import EPOCH, MODULE, SLOT, THREAD
 
-LAYER, SITE, MPI_THREAD, SERIES, CHANNEL = (
-    block_type(f"MPI_{name}") for name in ("LAYER", "SITE", "THREAD", "SERIES", "CHANNEL"))
-INSIDE, POINTS_PER_BLOCK, NO_PEER = 1 << 31, 170, -1
-ATTACHED, TURNED_OFF, STATIC, UNKNOWN = range(4)
 CALLS = {f"MPI_{name}": number for name, number in call_numbers().items()}
 
 # A call follows so many milliseconds outside MPI, and lasts so many. Its path is frames of the form
 # MODULE:CALLEE:FUNCTION:LINE, innermost first. With ends=False, the record is written during it.
 Call = collections.namedtuple("Call", "outside inside name path peer sent ends received",
-                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NO_PEER, 8, True, 0])
+                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0])
 
 
 @functools.cache
@@ -58,7 +55,7 @@ class Names:
 class Thread:
     def __init__(self, number, calls, sites):
         self.number, self.points, self.spans = number, [], []
-        self.now, self.ns, self.calls, self.latest = START, 0, 0, bytes(56)
+        self.now, self.ns, self.calls, self.latest = START, 0, 0, b""
         for call in calls:
             self.add(call, sites.setdefault((number, call.name, call.path), collections.Counter(id=len(sites) + 1)))
 
@@ -66,24 +63,26 @@ class Thread:
         began = self.now + round(call.outside * MS)
         self.now = began + round(call.inside * MS)
         self.spans.append((began, self.now))
-        self.latest = struct.pack("4QII4iHHI", began, self.now * call.ends, call.sent, 0, site["id"], 0,
-                                  NO_PEER, 0, call.peer, 0, CALLS[call.name], 0, 0)
+        self.latest = mpi_blocks.OP(began=began, ended=self.now * call.ends, bytes=call.sent, site=site["id"],
+                                    destination=NONE, source=call.peer, call=CALLS[call.name])
         site.update(count=1)
         while call.ends and (instant := instant_of(len(self.points))) <= self.now:
             inside = instant > began
-            self.points.append(struct.pack("QIIiI", self.ns + max(instant - began, 0), self.calls,
-                                           site["id"] | INSIDE * inside, call.peer if inside else NO_PEER, 1))
+            self.points.append(mpi_blocks.POINT(
+                ns=self.ns + max(instant - began, 0), calls=self.calls, site=site["id"] | POINT_IS_INSIDE * inside,
+                peer=call.peer if inside else NONE, peer_is_source=1))
         self.calls += 1
         if call.ends:
             self.ns += self.now - began
             site.update(ns=self.now - began, sent=call.sent, received=call.received)
 
     def blocks(self, tid):
-        fixed = struct.pack("Ii5QII4Q32x", self.number, tid, self.calls, self.ns, 0, 0, 0, 0, 0,
-                            (EPOCH + START) // SLOT, len(self.points), EPOCH, self.spans[0][0])
-        return [block(MPI_THREAD, fixed + self.latest * 32)] + [
-            block(SERIES, struct.pack("II", self.number, at // POINTS_PER_BLOCK) +
-                  b"".join(self.points[at:at + POINTS_PER_BLOCK]).ljust(24 * POINTS_PER_BLOCK, b"\0"))
+        thread = mpi_blocks.THREAD(
+            id=self.number, tid=tid, calls=self.calls, ns=self.ns, first_slot=(EPOCH + START) // SLOT,
+            points=len(self.points), wall_offset=EPOCH, first_call=self.spans[0][0], latest=self.latest * LATEST_CALLS)
+        return [thread] + [
+            mpi_blocks.SERIES(thread=self.number, index=at // POINTS_PER_BLOCK,
+                              points=b"".join(self.points[at:at + POINTS_PER_BLOCK]))
             for at in range(0, len(self.points), POINTS_PER_BLOCK)]
 
 
@@ -101,16 +100,19 @@ def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, a
     has_ended = all(calls[-1].ends for calls in threads)
     threads = [Thread(number, calls, sites) for number, calls in enumerate(threads, 1)]
     end = max(thread.now for thread in threads)
-    blocks = [block(LAYER, struct.pack("IIii6Q120s64s", attachment, 0, rank, size, START - SECOND, START,
-                                       end * has_ended, end * has_ended, time_in_any(threads), 0, b"Some MPI 1", b""))]
+    blocks = [mpi_blocks.LAYER(attachment=attachment, rank=rank, size=size, init_began=START - SECOND,
+                               init_ended=START, finalize_began=end * has_ended, finalize_ended=end * has_ended,
+                               inside_ns=time_in_any(threads), library=b"Some MPI 1")]
     if attachment == ATTACHED:
         for (thread, name, path), site in sites.items():
             frames = [names.locate(frame) for frame in path.split()]
-            blocks.append(block(SITE, struct.pack(
-                f"13QIIHHI{len(frames)}Q", site["count"], site["ns"], 0, 0, site["sent"], site["received"], *[0] * 7,
-                site["id"], thread, CALLS[name], 0, len(frames), *frames)))
+            blocks.append(mpi_blocks.SITE(
+                struct.pack(f"{len(frames)}Q", *frames), count=site["count"], ns=site["ns"], sent_bytes=site["sent"],
+                received_bytes=site["received"], id=site["id"], thread=thread, call=CALLS[name], depth=len(frames)))
         blocks += [part for thread in threads for part in thread.blocks(pid + 1000 * (thread.number - 1))]
-        blocks += [block(CHANNEL, struct.pack("I3i4Q64x", 1, peer, peer, tag, *totals)) for peer, tag, *totals in channels]
+        blocks += [mpi_blocks.CHANNEL(comm=WORLD, peer=peer, peer_in_comm=peer, tag=tag, sent=sent, sent_bytes=sent_bytes,
+                                      received=received, received_bytes=received_bytes)
+                   for peer, tag, sent, sent_bytes, received, received_bytes in channels]
     blocks.append(block(THREAD, struct.pack("Ii88x3Q", 1, pid, SECOND, int(main_runs * SECOND), 0)))
     body = b"".join(names.blocks() + blocks)
     header = HEADER.pack(b"FISCOPE", 3, 0, 4096 + len(body), int(has_ended), rank, size, 0, pid, START - SECOND, end,

@@ -6,6 +6,7 @@ import json
 import random
 import re
 
+from diagnose import mpi_blocks
 from diagnose.forge import MS
 from diagnose.test_views import Page, promtool
 from sampling import mpi_records
@@ -231,7 +232,7 @@ def test_diff_compares_exact_times(job):
 
 
 @pytest.mark.parametrize("attachment, words", [
-    (mpi_records.TURNED_OFF, "FI_PERF_MPI=0"), (mpi_records.STATIC, "statically"), (mpi_records.UNKNOWN, "ABI")])
+    (mpi_blocks.TURNED_OFF, "FI_PERF_MPI=0"), (mpi_blocks.STATIC, "statically"), (mpi_blocks.UNKNOWN, "ABI")])
 def test_a_layer_that_did_not_attach_gives_no_figure(job, attachment, words):
     forge_mpi_job(job.dir, uneven(2, [1]), lambda rank: {"attachment": attachment})
     report = job.report()

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The layout of the MPI layer's blocks, under the names that src/record/mpi.h gives their fields."""
+
+import functools
+import re
+import struct
+import subprocess
+from pathlib import Path
+
+from diagnose.forge import block
+
+SOURCES = Path(__file__).resolve().parents[2] / "src/record"
+ANY, NONE = -2, -1
+WORLD, SUM = 1, 3
+LATEST_COLLECTIVES, LATEST_CALLS, POINTS_PER_BLOCK, POINT_IS_INSIDE = 16, 32, 170, 1 << 31
+ATTACHED, TURNED_OFF, STATIC, UNKNOWN = range(4)
+
+
+@functools.cache
+def call_numbers():
+    """Maps a name such as "Send" to its enum mpi_call."""
+    names = subprocess.check_output(
+        ["cpp", "-P", "-DMPI_CALL(name,...)=name", "-DMPI_CALL_C=MPI_CALL", SOURCES / "mpi_calls.def"],
+        text=True).split()
+    return {name: number for number, name in enumerate(names, 1)}
+
+
+@functools.cache
+def block_type(name):
+    return re.findall(r"^\tBLOCK_(\w+),", (SOURCES / "format.h").read_text(), re.M).index(name)
+
+
+class Layout:
+    """A C struct, given as FIELD=CODE in the struct module's codes. Calling it packs the fields
+    that are named, with zeros for the rest, and then the bytes of its last, flexible member."""
+
+    def __init__(self, block_name=None, /, **codes):
+        self.block_name, self.struct = block_name, struct.Struct("".join(codes.values()))
+        self.zeros = {name: b"" if code.endswith("s") else 0 for name, code in codes.items()}
+        self.size = self.struct.size
+
+    def __call__(self, tail=b"", /, **fields):
+        body = self.struct.pack(*(self.zeros | fields).values()) + tail
+        return block(block_type(self.block_name), body) if self.block_name else body
+
+
+OP = Layout(began="Q", ended="Q", bytes="Q", number="Q", site="I", comm="I", destination="i",
+            send_tag="i", source="i", receive_tag="i", call="H", flags="H", untracked="I")
+POINT = Layout(ns="Q", calls="I", site="I", peer="i", peer_is_source="I")
+SIGNATURE = Layout(bytes="Q", root="i", call="H", reduction="H")
+COLLECTIVE = Layout(signature=f"{SIGNATURE.size}s", digest="Q", began="Q", ended="Q", site="I",
+                    reserved="I")
+
+LAYER = Layout("MPI_LAYER", attachment="I", flags="I", rank="i", size="i", init_began="Q",
+               init_ended="Q", finalize_began="Q", finalize_ended="Q", inside_ns="Q",
+               inside_since="Q", library="120s", transport="64s")
+SITE = Layout("MPI_SITE", count="Q", ns="Q", longest_ns="Q", before_ns="Q", sent_bytes="Q",
+              received_bytes="Q", empty="Q", fabric="32s", errors="Q", first_call="Q", id="I",
+              thread="I", call="H", flags="H", depth="I")
+THREAD = Layout("MPI_THREAD", id="I", tid="i", calls="Q", ns="Q", polls="Q", polling_since="Q",
+                polling_ns="Q", site_before_polling="I", level="I", first_slot="Q", points="Q",
+                wall_offset="Q", first_call="Q", reserved="32s", latest=f"{OP.size * LATEST_CALLS}s")
+SERIES = Layout("MPI_SERIES", thread="I", index="I", points=f"{POINT.size * POINTS_PER_BLOCK}s")
+REQUEST = Layout("MPI_REQUEST", state="I", waiter="I", awaited="Q", starts="Q", start_site="I",
+                 reserved="28s", op=f"{OP.size}s")
+COMM = Layout("MPI_COMM", id="I", kind="I", key="Q", flags="I", site="I", rank="i", size="i",
+              remote_size="i", leader="i", collectives="Q", epoch_site="I", name="76s",
+              latest=f"{COLLECTIVE.size * LATEST_COLLECTIVES}s")
+TALLY = Layout("MPI_TALLY", comm="I", first_site="I", signature=f"{SIGNATURE.size}s", count="Q",
+               first_number="Q", number_sum="Q", last_site="I", reserved="I")
+CHANNEL = Layout("MPI_CHANNEL", comm="I", peer="i", peer_in_comm="i", tag="i", sent="Q",
+                 sent_bytes="Q", received="Q", received_bytes="Q", sent_tag_sum="Q",
+                 received_tag_sum="Q", last_send_time="Q", last_send_bytes="Q", last_send_site="I",
+                 last_send_tag="i", last_receive_site="I", lock="I", lock_site="I", posts="I",
+                 starts="I", reserved="12s")
