@@ -78,7 +78,7 @@ static void publish(char *spool)
 {
 	signal(SIGCHLD, SIG_IGN);
 	if (fork() != 0) {
-		publisher_run(spool, PUBLISH_UNTIL_DESERTED);
+		publisher_run(spool, PUBLISH_UNTIL_EMPTY);
 		return;
 	}
 	*strrchr(spool, '/') = '\0';

@@ -132,7 +132,7 @@ static int begin(const struct file_call *call, struct exchange *exchange)
 
 static bool await_answer(const struct file_call *call, const struct exchange *exchange)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_PATIENCE_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_TIMEOUT_NS;
 	struct pollfd answer = { .fd = exchange->answer.number, .events = POLLIN };
 
 	while (is_patient(call) || !LOAD(agent.is_stalled)) {

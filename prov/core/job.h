@@ -13,7 +13,7 @@ FISCOPE_API const char *fiscope_shared_job_dir(void);
 
 /*
  * Makes the call, through an agent if the directory is shared. Unless the call is patient, it
- * waits for AGENT_PATIENCE_NS at most, and then not at all until the agent has answered. A change
+ * waits for AGENT_TIMEOUT_NS at most, and then not at all until the agent has answered. A change
  * that is not waited for returns 0, and is made later, in its turn; a read returns -ETIMEDOUT.
  */
 FISCOPE_API int fiscope_job_file(struct file_call *call);

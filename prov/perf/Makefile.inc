@@ -13,11 +13,11 @@ perf_la_SOURCES = \
 	prov/perf/budget.h \
 	prov/perf/call_time.c \
 	prov/perf/call_time.h \
-	prov/perf/circumstances.c \
 	prov/perf/counter_times.c \
 	prov/perf/counts.c \
 	prov/perf/cpu_wait.c \
 	prov/perf/ending.c \
+	prov/perf/failure_context.c \
 	prov/perf/failures.c \
 	prov/perf/growth.c \
 	prov/perf/identity.c \

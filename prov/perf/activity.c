@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Watches the counts from the core's thread: when they last moved, and who was sent how much. */
+/* The ticker thread scans the counts here, to record the latest progress and the sends by peer. */
 
 #include "prov/perf/symptom_parts.h"
 #include "src/system/system.h"
 
 #define SHORTEST_SCAN_STEP_NS (15 * NS_PER_MS)
 #define USUAL_SCAN_STEP_NS (200 * NS_PER_MS)
-/* Scans take a few nanoseconds for each block, and are to take well under 0.1% of a core. */
+/* A scan takes a few nanoseconds for each block. This keeps scans well under 0.1% of a core. */
 #define SCAN_STEP_PER_BLOCK_NS (20 * NS_PER_US)
-/* Scans, and then points, come at every hundredth of the run so far. */
+/* The interval between scans, and between record_sent blocks, is 1% of the run so far. */
 #define STEPS_PER_RUN 100
 #define WINDOW_NS (500 * NS_PER_MS)
 #define SHORTEST_PAUSE_NS NS_PER_S
@@ -16,12 +16,12 @@
 
 struct scan {
 	uint64_t blocks;
-	uint64_t moves;
+	uint64_t progress;
 	uint64_t polls;
 	uint64_t posted_receives;
-	size_t senders; /* blocks of counts that are of sends */
+	size_t senders; /* This many blocks of counts are for sends. */
 	struct record_sent point;
-	size_t told[SENT_PEERS]; /* which sender each of the point's entries is */
+	size_t reported[SENT_PEERS]; /* These are the sender indexes of point.sent[]. */
 };
 
 static struct {
@@ -29,30 +29,31 @@ static struct {
 	struct record_sent *point;
 	uint64_t scan_due;
 	uint64_t point_due;
-	uint64_t moves;
+	uint64_t progress;
 	uint64_t window_start;
 	uint64_t window_cpu;
 	uint64_t window_polls;
-	uint64_t told[SENDERS_FOLLOWED]; /* of each sender's count */
+	uint64_t reported
+		[SENDERS_FOLLOWED]; /* Earlier points hold this many of each sender's sends. */
 } watch;
 
-/* The point takes the senders with the most messages that are yet untold. */
+/* A point has few entries, so it takes the senders with the most sends not yet reported. */
 static void offer_sender(struct scan *scan, uint32_t peer, uint64_t count)
 {
 	size_t sender = scan->senders++, least = 0;
-	uint64_t untold;
+	uint64_t unreported;
 
 	if (sender >= SENDERS_FOLLOWED)
 		return;
-	untold = min_u64(elapsed(watch.told[sender], count), UINT32_MAX);
+	unreported = min_u64(elapsed(watch.reported[sender], count), UINT32_MAX);
 	for (size_t i = 1; i < SENT_PEERS; i++)
 		if (scan->point.sent[i].count < scan->point.sent[least].count)
 			least = i;
-	if (untold <= scan->point.sent[least].count)
+	if (unreported <= scan->point.sent[least].count)
 		return;
 	scan->point.sent[least].peer = peer;
-	scan->point.sent[least].count = (uint32_t)untold;
-	scan->told[least] = sender;
+	scan->point.sent[least].count = (uint32_t)unreported;
+	scan->reported[least] = sender;
 }
 
 static void scan_counts(struct scan *scan, const struct record_counts *counts)
@@ -60,7 +61,7 @@ static void scan_counts(struct scan *scan, const struct record_counts *counts)
 	unsigned int traits = fiscope_op_traits(counts->category.code);
 	uint64_t count = LOAD(counts->tally.count), completed = LOAD(counts->tally.completed);
 
-	scan->moves += completed;
+	scan->progress += completed;
 	if (traits & FISCOPE_POLL) {
 		scan->polls += count;
 	} else if (traits & FISCOPE_RECV) {
@@ -69,21 +70,21 @@ static void scan_counts(struct scan *scan, const struct record_counts *counts)
 		scan->point.received += completed;
 		scan->posted_receives += elapsed(ended, count);
 	} else {
-		scan->moves += count;
+		scan->progress += count;
 	}
 	if (traits & FISCOPE_SEND)
 		offer_sender(scan, counts->category.peer, count);
 }
 
-static void note_moves(struct record_activity *block, uint64_t moves, uint64_t now)
+static void note_progress(struct record_activity *block, uint64_t progress, uint64_t now)
 {
-	if (moves <= watch.moves)
+	if (progress <= watch.progress)
 		return;
 	if (block->moved && elapsed(block->moved, now) >= SHORTEST_PAUSE_NS) {
 		STORE(block->pause_start, block->moved);
 		STORE(block->pause_end, now);
 	}
-	watch.moves = moves;
+	watch.progress = progress;
 	STORE(block->moved, now);
 }
 
@@ -118,7 +119,7 @@ static void note_point(struct scan *scan, uint64_t step, uint64_t now)
 	point->time = point->until = now;
 	watch.point = writer_append(NEW_BLOCK(BLOCK_SENT, *point));
 	for (size_t i = 0; watch.point && i < SENT_PEERS; i++)
-		watch.told[scan->told[i]] += point->sent[i].count;
+		watch.reported[scan->reported[i]] += point->sent[i].count;
 }
 
 void activity_tick(uint64_t now)
@@ -139,8 +140,8 @@ void activity_tick(uint64_t now)
 			scan_counts(&scan, counts);
 	}
 	WRITER_EACH (record_cntr, cntr, BLOCK_CNTR)
-		scan.moves += LOAD(cntr->value);
-	note_moves(watch.block, scan.moves, now);
+		scan.progress += LOAD(cntr->value);
+	note_progress(watch.block, scan.progress, now);
 	note_window(watch.block, scan.polls, now);
 	note_point(&scan, step, now);
 	growth_note(scan.posted_receives, now);

@@ -4,7 +4,7 @@
 #include "prov/perf/writer.h"
 #include "src/job/mpi_tags.h"
 
-#define MOST_ENTRIES_READ 4096
+#define MAX_ENTRIES_READ 4096
 #define NOT_AWAITED (TRANSFER_INNER | TRANSFER_SILENT | TRANSFER_MULTI_RECV | TRANSFER_PROBE)
 
 /* Some MPIs receive from any address, and put the source in the tag. */
@@ -23,7 +23,7 @@ static uint32_t peer_of(const struct record_transfer *transfer)
 	return SAMPLE_PEER_IS_RANK | (uint32_t)envelope.source;
 }
 
-/* Buffers that wait for anybody are posted anew all the time, and are seldom what is awaited. */
+/* Prefers the newest transfer with a peer or a tag. Wildcard buffers are reposted all the time. */
 static bool is_better(const struct record_transfer *transfer, const struct record_transfer *best)
 {
 	bool is_specific = transfer->peer_id || fiscope_op_traits(transfer->code) & FISCOPE_TAGGED;
@@ -32,7 +32,9 @@ static bool is_better(const struct record_transfer *transfer, const struct recor
 								  transfer->stamp > best->stamp);
 }
 
-/* Other threads may be writing the entries. One that changes under us is no longer awaited. */
+/*
+ * Other threads may be writing the entry. If it changes during the copy, it is no longer pending.
+ */
 __attribute__((no_sanitize("thread"))) static bool
 copy_if_pending(struct record_transfer *copy, const struct record_transfer *entry)
 {
@@ -49,7 +51,7 @@ copy_if_pending(struct record_transfer *copy, const struct record_transfer *entr
 struct record_sample awaited_transfer(void)
 {
 	struct record_transfer best = { 0 }, copy;
-	size_t left = MOST_ENTRIES_READ;
+	size_t left = MAX_ENTRIES_READ;
 
 	WRITER_EACH (record_transfers, block, BLOCK_TRANSFERS)
 		for (size_t i = 0, count = record_transfer_count(block); i < count && left;

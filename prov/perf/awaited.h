@@ -4,7 +4,7 @@
 
 #include "src/record/samples.h"
 
-/* The state and peer of a sample in which the process waits, from its newest pending transfer. */
+/* Returns the state and peer for a waiting thread's sample, from the newest pending transfer. */
 struct record_sample awaited_transfer(void);
 
 #endif

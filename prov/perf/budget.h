@@ -2,11 +2,11 @@
 #ifndef PROV_PERF_BUDGET_H
 #define PROV_PERF_BUDGET_H
 
-/* Keeps the CPU time of some work under a share of the time that passes. */
+/* A budget limits the CPU time of some work to a fraction of the elapsed time. */
 
 #include "src/base/base.h"
 
-/* Work may run this far ahead of its share, so that a short run or a burst misses nothing. */
+/* Work may exceed its budget by this much, so that a short run or a burst misses nothing. */
 #define BUDGET_BURST_NS (3 * NS_PER_MS)
 
 struct budget {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/perf/call_time.h"
 
-/* A timer inside a call misses what it costs to make the call and to test its result. */
+/* A timer inside a poll misses the cost of making the call and of testing its result. */
 #define POLL_OVERHEAD_NS 50
 
 void call_time_add(struct call_time *time, uint64_t ns, uint32_t weight)
@@ -41,14 +41,17 @@ void call_time_add_poll(struct call_time *time, const struct fiscope_op *op)
 	}
 }
 
-/* The time of the period's polls, but for those of weight 1, which are in the exact time. */
+/* Returns the estimated time of the period's polls, less those already in the exact time. */
 static uint64_t end_polls(struct poll_time *poll)
 {
 	uint64_t count = LOAD(poll->totals->count), others = elapsed(poll->count, count);
 
 	if (poll->weight)
 		poll->mean_ns = poll->weighted_ns / poll->weight + POLL_OVERHEAD_NS;
-	/* A timed poll is slower than the rest, which cannot have outlasted the time between them. */
+	/*
+	 * A timed poll is slower than the rest, so the mean is capped by the observed poll
+	 * interval.
+	 */
 	if (poll->weight && poll->last.count > poll->first.count)
 		poll->mean_ns =
 			min_u64(poll->mean_ns, elapsed(poll->first.end, poll->last.end) /
@@ -60,8 +63,8 @@ static uint64_t end_polls(struct poll_time *poll)
 }
 
 /*
- * A thread seldom loses its CPU in one of the few calls that are timed. So the estimate is one of
- * CPU time, and the time without a CPU is shared out in the same proportion.
+ * A thread is seldom preempted in one of the few timed calls, so the estimate is of CPU time. The
+ * preempted time is therefore added in the same proportion.
  */
 uint64_t call_time_end_period(struct call_time *time, struct call_period period)
 {

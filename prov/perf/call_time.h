@@ -3,8 +3,8 @@
 #define PROV_PERF_CALL_TIME_H
 
 /*
- * How long one thread was inside libfabric during a period of about one tick. The core times all
- * calls while they are few, and a random choice of them, each with a weight, when they are many.
+ * Estimates how long one thread was inside libfabric during a period of about one tick. At low call
+ * rates the core times every call. At high rates it times a weighted random sample.
  */
 
 #include <fiscope/hook.h>
@@ -16,15 +16,17 @@
 
 /* Polls are counted exactly, so only their mean length is an estimate. */
 struct poll_time {
-	const struct record_totals *totals; /* of one operation, either empty or productive */
-	uint64_t count; /* of those totals, when the period began */
-	uint64_t weight; /* of the period's timed polls, like the next */
+	/* These count one operation's empty or non-empty polls. */
+	const struct record_totals *totals;
+	uint64_t count; /* The totals had this count when the period began. */
+	uint64_t weight; /* weight and weighted_ns cover the period's timed polls. */
 	uint64_t weighted_ns;
 	struct timed_poll {
-		uint64_t count; /* of the totals; 0 if the period has timed none */
+		/* This is the totals' count, or 0 if no poll was timed in the period. */
+		uint64_t count;
 		uint64_t end;
 	} first, last;
-	uint64_t mean_ns; /* of the latest period that timed one */
+	uint64_t mean_ns; /* The mean comes from the latest period that timed a poll. */
 };
 
 struct call_time {
@@ -35,12 +37,12 @@ struct call_time {
 
 struct call_period {
 	uint64_t ns;
-	uint64_t running_ns; /* the thread's CPU time */
-	uint64_t preempted_ns; /* it could have run, and had no CPU */
+	uint64_t running_ns; /* This is the thread's CPU time. */
+	uint64_t preempted_ns; /* The thread was runnable for this long, but had no CPU. */
 };
 
 void call_time_add(struct call_time *time, uint64_t ns, uint32_t weight);
-/* For a timed poll that cannot block. Its totals must be the thread's own, and count it already. */
+/* Adds a timed non-blocking poll. Its totals must be the thread's own, and already include it. */
 void call_time_add_poll(struct call_time *time, const struct fiscope_op *op);
 /* Returns the time inside libfabric, and begins the next period. */
 uint64_t call_time_end_period(struct call_time *time, struct call_period period);

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The completion time of a transfer that a counter counts. A counter does not say which transfer
- * has ended, so only one that is alone is timed: the first move after its post takes the counter
- * from owing one transfer to owing none.
+ * Measures the completion time of transfers that are bound to a counter. A counter does not say
+ * which transfer has ended, so a transfer is timed only if it is the only one outstanding: the
+ * counter's first change after the post must bring it level with the number of posts.
  */
 
 #include <pthread.h>
 
 #include "prov/perf/symptom_parts.h"
 
-/* Adding up the posts takes a few nanoseconds for each block, and is to take under 1% of the time. */
+/* Summing the posts takes a few nanoseconds for each block. This keeps it under 1% of the time. */
 #define PAUSE_PER_BLOCK_NS 500
 #define BLOCKS_WITHOUT_PAUSE 32
 
@@ -18,10 +18,10 @@ struct timed_transfer {
 	void *totals;
 	uint64_t posted;
 	uint32_t weight;
-	int32_t pid; /* a forked child's totals are others */
+	int32_t pid; /* A forked child must not use its parent's totals. */
 };
 
-/* Whoever finds the lock taken goes without a sample. */
+/* A thread that finds this lock taken skips its sample, and does not wait. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct timed_transfer latest;
 static uint64_t sum_due;
@@ -38,7 +38,7 @@ void counter_times_posted(const struct fiscope_op *op)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
 
-	/* An injected send is counted at once. */
+	/* An injected send increments the counter at once, so it has no completion time. */
 	if (!LOAD(has_counters) || !op->totals || op->obj->inner ||
 	    (traits & FISCOPE_INJECT && traits & FISCOPE_SEND) || pthread_mutex_trylock(&lock))
 		return;

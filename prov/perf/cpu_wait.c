@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * How long a thread has waited for a CPU. The main thread's file stays open: opening it at each
- * reading would take the lowest free descriptor, on which a job without threads may count.
+ * Reads how long a thread has waited for a CPU. The main thread's file stays open, because
+ * reopening it would briefly take the lowest free descriptor, and a single-threaded job may rely on
+ * getting that number.
  */
 
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 
 static struct owned_fd main_schedstat;
 
-/* Not by owned_fd_get(), since a file of /proc may come back with another inode. */
+/* owned_fd_get() does not fit, since a reopened file in /proc may have another inode. */
 void cpu_wait_open(void)
 {
 	if (!owned_fd_is_intact(&main_schedstat))

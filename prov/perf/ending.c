@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * How the process ends of its own accord: by exit(), _exit() or exec, with which status, and whether
- * from a signal handler. The last two run no exit handlers, so the C library's are wrapped.
+ * Records how the process ends itself: by exit(), _exit() or exec, with which status, and whether
+ * from a signal handler. _exit() and exec run no exit handlers, so they are wrapped.
  */
 
 #include <signal.h>
@@ -23,8 +23,8 @@ static bool has_handler(int number)
 }
 
 /*
- * A signal is blocked while its handler runs. Libraries under libfabric turn SIGTERM, and even
- * SIGSEGV, into exit(). Returns 0 unless exactly one signal fits.
+ * Libraries under libfabric turn SIGTERM, and even SIGSEGV, into exit(). A signal is blocked while
+ * its handler runs, which identifies it. Returns 0 unless exactly one signal fits.
  */
 static int signal_being_handled(void)
 {
@@ -47,7 +47,7 @@ static int signal_being_handled(void)
 	return found && has_handler(found) ? found : 0;
 }
 
-/* A child that clone() or vfork() made shares the parent's record. */
+/* Returns NULL in a child of clone() or vfork(), which shares its parent's record. */
 static struct record_header *own_header(void)
 {
 	struct record_header *header = LOAD_ACQUIRE(writer.header);
@@ -63,7 +63,7 @@ static void note_exit(int status, void *unused UNUSED)
 	if (!header)
 		return;
 	STORE(header->exit_status, RECORD_STATUS_KNOWN | (uint8_t)status);
-	/* One that has closed every fabric has finished, whatever made it exit. */
+	/* A process that has closed every fabric has finished, whatever made it exit. */
 	if (LOAD(layer->opened[FISCOPE_CLASS_FABRIC]) > LOAD(layer->closed[FISCOPE_CLASS_FABRIC]))
 		STORE(header->end_signal, (uint32_t)signal_being_handled());
 }
@@ -78,7 +78,7 @@ static struct {
 static void wrap_exit(int status)
 {
 	if (own_header())
-		writer_beat(fiscope_now());
+		writer_heartbeat(fiscope_now());
 	note_exit(status, NULL);
 	libc.exit(status);
 }
@@ -87,7 +87,7 @@ static void exec_begins(void)
 {
 	if (!own_header())
 		return;
-	writer_beat(fiscope_now());
+	writer_heartbeat(fiscope_now());
 	__atomic_fetch_or(&writer.header->flags, RECORD_EXECS, __ATOMIC_RELEASE);
 }
 
@@ -126,7 +126,7 @@ static int wrap_fexecve(int fd, char *const *argv, char *const *envp)
 	return NOTED(libc.fexecve(fd, argv, envp));
 }
 
-/* For the forms that take a list. A child of a threaded process may not allocate. */
+/* Implements the execl() family. It uses alloca(), since malloc() is unsafe after a fork. */
 static int exec_list(__typeof__(execve) *exec, const char *path, char *first, va_list *rest,
 		     bool has_environment)
 {
@@ -165,7 +165,8 @@ static void wrap_libc(void)
 	static const struct {
 		const char *name;
 		void *wrapper;
-		void *original; /* where to keep it, if anywhere */
+		/* The real function's address is stored here, unless this is NULL. */
+		void *original;
 	} wrappers[] = {
 		{ "_exit", wrap_exit, &libc.exit },
 		{ "_Exit", wrap_exit, NULL },

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Objects and posted receives whose number keeps rising, and the calls that raise it. */
+/* Detects leaks: open objects or posted receives whose number keeps rising. */
 
 #include "prov/perf/stacks.h"
 #include "prov/perf/symptom_parts.h"
 
-#define LEAST_LEVEL 16
-/* A pool is filled within a few scans. Only what rises for longer is worth a stack. */
+#define MIN_LEVEL 16
+/* A pool fills within a few scans, so a stack is taken only for growth that lasts longer. */
 #define RISES_PER_STACK 8
-/* Growth is over once this share of it has been given back. */
+/* Growth has ended once one part in this many has been released. */
 #define FALL_SHARE 4
 
 static struct kind {
@@ -30,7 +30,7 @@ static void note_level(unsigned int kind, uint64_t level, uint64_t now)
 
 	if (!block) {
 		restart(&fresh, level, now);
-		if (level >= LEAST_LEVEL)
+		if (level >= MIN_LEVEL)
 			STORE_RELEASE(kinds[kind].block,
 				      writer_append(NEW_BLOCK(BLOCK_GROWTH, fresh)));
 	} else if (level > block->peak) {

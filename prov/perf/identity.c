@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The addresses and providers from which a reader works out who talked to whom. */
+/* Records the addresses and providers from which a reader works out who talked to whom. */
 
 #include "prov/core/libfabric.h"
 #include "prov/perf/parts.h"
 #include "src/text/text.h"
 
-/* A process that opens endpoints without end must not grow without end. */
-#define MOST_NAMES 4096
+/* This bounds the record of a process that keeps opening endpoints. */
+#define MAX_NAMES 4096
 
 void identity_name(const struct fiscope_event *event)
 {
@@ -19,7 +19,7 @@ void identity_name(const struct fiscope_event *event)
 	uint64_t key =
 		block_key(BLOCK_NAME, event->obj->inner, hash_bytes(name->address, name->len));
 
-	if (writer_find(key) || LOAD(names) >= MOST_NAMES)
+	if (writer_find(key) || LOAD(names) >= MAX_NAMES)
 		return;
 	ATOMIC_ADD(names, 1);
 	writer_intern(key,

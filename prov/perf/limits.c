@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The sizes that fi_info gave for each domain's endpoints, and how many queues have them. */
+/* Records the sizes that fi_info gave for each domain's endpoints, and the number of queues. */
 
 #include "prov/perf/setup_parts.h"
 #include "src/text/text.h"

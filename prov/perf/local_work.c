@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What a process does besides communicating, which tells a slow job from a hung one. The file of
- * its I/O totals stays open, for the reason that cpu_wait.c gives.
+ * Records what a process does besides communicating, which tells a slow job from a hung one.
+ * /proc/self/io stays open, for the reason that cpu_wait.c gives.
  */
 
 #include <fcntl.h>
@@ -18,10 +18,10 @@
 #include "src/system/system.h"
 
 #define WINDOW_NS (500 * NS_PER_MS)
-/* A line of output now and then is no work. */
-#define LEAST_CHARACTERS 4096
-/* The record's own pages count as written whenever they are dirtied again, in folios of 2 MiB. */
-#define LEAST_BLOCK_BYTES (4 << 20)
+/* An occasional line of output does not count as work. */
+#define MIN_CHARACTERS 4096
+/* The record's own pages count as written each time they are dirtied, in folios of 2 MiB. */
+#define MIN_BLOCK_BYTES (4 << 20)
 
 static struct {
 	struct record_local_work *block;
@@ -51,7 +51,7 @@ static uint64_t number_after(const char *text, const char *key)
 	return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-/* The characters of a call count when it returns, and its blocks while it runs. */
+/* rchar and wchar rise only when a call returns. The block counts rise during a long one. */
 static bool has_done_io(void)
 {
 	uint64_t characters = watch.characters, block_bytes = watch.block_bytes;
@@ -63,9 +63,9 @@ static bool has_done_io(void)
 	watch.characters = number_after(text, "rchar:") + number_after(text, "wchar:");
 	watch.block_bytes =
 		number_after(text, "\nread_bytes:") + number_after(text, "\nwrite_bytes:");
-	return elapsed(characters, watch.characters) >= LEAST_CHARACTERS ||
+	return elapsed(characters, watch.characters) >= MIN_CHARACTERS ||
 	       elapsed(block_bytes, watch.block_bytes) >=
-		       LOAD(writer_header()->used) + LEAST_BLOCK_BYTES;
+		       LOAD(writer_header()->used) + MIN_BLOCK_BYTES;
 }
 
 static bool is_in_mpi(const struct record_mpi_thread *thread, uint64_t now)
@@ -77,7 +77,7 @@ static bool is_in_mpi(const struct record_mpi_thread *thread, uint64_t now)
 }
 
 /* Locks, joins and barriers between threads all sleep in futex(). */
-static bool can_go_on(int tid)
+static bool is_not_in_futex(int tid)
 {
 	char text[16];
 
@@ -93,7 +93,7 @@ static bool works_beside_mpi(uint64_t now)
 		is_any_inside |= LOAD(thread->tid) && is_in_mpi(thread, now);
 	WRITER_EACH (record_mpi_thread, thread, BLOCK_MPI_THREAD)
 		if (is_any_inside && LOAD(thread->tid) && !is_in_mpi(thread, now) &&
-		    can_go_on(LOAD(thread->tid)))
+		    is_not_in_futex(LOAD(thread->tid)))
 			return true;
 	return false;
 }

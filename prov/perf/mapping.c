@@ -19,16 +19,16 @@
 #define FIRST_SIZE (32ULL << 10)
 #define LARGEST_GROWTH (1ULL << 20)
 #define SMALLEST_WINDOW (1ULL << 20)
-/* Windows grow by half each time, so this is enough for any FI_PERF_LIMIT. */
-#define MOST_WINDOWS 64
+/* Each window is half as large as the record so far, so this suffices for any FI_PERF_LIMIT. */
+#define MAX_WINDOWS 64
 
 struct window {
 	char *bytes;
-	size_t offset; /* in the record */
+	size_t offset; /* The window starts at this offset in the record. */
 	size_t size;
 };
 
-/* Sizes are kept here, since anybody who can write to the file can change those in the record. */
+/* Sizes are kept in private memory, since any writer of the file can change the record's. */
 static struct mapping {
 	pthread_mutex_t fd_lock;
 	struct owned_fd fd;
@@ -36,13 +36,13 @@ static struct mapping {
 	struct record_header *header;
 	size_t limit;
 	size_t used;
-	size_t allocated; /* on the disk */
-	const char *problem; /* why it stopped growing */
+	size_t allocated; /* This much disk space has been reserved. */
+	const char *problem; /* This says why the record stopped growing. */
 	size_t window_count;
-	struct window windows[MOST_WINDOWS];
+	struct window windows[MAX_WINDOWS];
 } mapping = { .fd_lock = PTHREAD_MUTEX_INITIALIZER };
 
-/* The last resort, with no room for a block. */
+/* If no memory can be mapped, this header is the whole record. */
 static union {
 	struct record_header header;
 	char bytes[RECORD_HEADER_SIZE];
@@ -58,7 +58,7 @@ static int get_fd(void)
 	return fd;
 }
 
-/* Space is taken before it is touched, or a full disk would raise SIGBUS. Returns an errno. */
+/* Reserves disk space before it is touched, or a full disk would raise SIGBUS. Returns an errno. */
 static int allocate(size_t size)
 {
 	int fd, error;
@@ -75,7 +75,7 @@ static int allocate(size_t size)
 	return 0;
 }
 
-/* Maps from the page that is being filled up to end at least. Returns an errno. */
+/* Maps a window from the page that is being filled to at least end. Returns an errno. */
 static int add_window(size_t end)
 {
 	size_t offset = mapping.used - mapping.used % (size_t)getpagesize();
@@ -85,7 +85,7 @@ static int add_window(size_t end)
 
 	if (mapping.in_file && fd < 0)
 		return -fd;
-	if (mapping.window_count == MOST_WINDOWS)
+	if (mapping.window_count == MAX_WINDOWS)
 		return ENOMEM;
 	size = min_u64(size, mapping.limit - offset);
 	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -93,7 +93,7 @@ static int add_window(size_t end)
 		     mapping.in_file ? (off_t)offset : 0);
 	if (bytes == MAP_FAILED)
 		return errno;
-	/* Reading ahead would make the allocated space resident. */
+	/* Read-ahead would make the reserved space resident. */
 	madvise(bytes, size, MADV_RANDOM);
 	mapping.windows[mapping.window_count++] = (struct window){ bytes, offset, size };
 	return 0;
@@ -126,7 +126,7 @@ struct record_header *mapping_create_file(const struct record_header *start, con
 		errno = -fd;
 		return NULL;
 	}
-	/* The first window keeps the lock, even if the job closes the descriptor. */
+	/* The first window's mapping holds this lock, even if the job closes the descriptor. */
 	fcntl(fd, F_OFD_SETLK, &lock);
 	mapping.in_file = true;
 	mapping.limit = limit;
@@ -210,8 +210,9 @@ bool mapping_was_deleted(void)
 }
 
 /*
- * The windows and the descriptor all hold the lock that says that the parent is alive. They are
- * replaced and not unmapped, since a signal handler that forks returns to code that uses them.
+ * The child drops the windows and the descriptor, which hold the lock that shows the parent to be
+ * alive. The windows are replaced and not unmapped, since a signal handler that forks may return to
+ * code that uses them.
  */
 void mapping_forked(void)
 {

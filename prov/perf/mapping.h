@@ -3,31 +3,31 @@
 #define PROV_PERF_MAPPING_H
 
 /*
- * The memory of this process's record: a file, or plain memory where no file can be had. It is
- * mapped a window at a time, so that address space follows use and nothing ever moves. It is
- * therefore not contiguous. Calls that change it need one lock around them.
+ * Manages the memory of this process's record: a file, or anonymous memory if no file can be
+ * created. It is mapped one window at a time, so that address space grows with use and no block
+ * ever moves. It is therefore not contiguous. Callers hold one lock around every change.
  */
 
 #include "src/record/format.h"
 
-/* Readers see the file only once it is whole and locked. Returns NULL with errno set. */
+/* Readers see the file only once it has a header and a lock. Returns NULL with errno set. */
 struct record_header *mapping_create_file(const struct record_header *start, const char *path,
 					  size_t limit);
-/* Never fails, but there may be no room beyond the header. */
+/* This never fails, but the record may have no space beyond its header. */
 struct record_header *mapping_create_private(const struct record_header *start, size_t limit);
 
 /*
- * Where the next size bytes go, if spare more would fit after them. Otherwise returns NULL and
- * sets *problem. They become part of the record with mapping_commit().
+ * Returns space for size bytes, provided that spare more would fit after them. Otherwise it returns
+ * NULL and sets *problem. mapping_commit() makes the bytes part of the record.
  */
 void *mapping_reserve(size_t size, size_t spare, const char **problem);
 void mapping_commit(size_t size);
 
-/* Needs no lock. */
+/* This needs no lock. */
 size_t mapping_used(void);
 
 bool mapping_was_deleted(void);
-/* Lets go of the parent's record. Pointers into it stay valid, and lead to private memory. */
+/* Detaches the parent's record. Pointers into it stay valid, and lead to private memory. */
 void mapping_forked(void);
 
 #endif

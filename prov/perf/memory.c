@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Memory registration: how much is registered, and which buffers again and again. */
+/* Records how much memory is registered, and which buffers are registered repeatedly. */
 
 #include "prov/perf/parts.h"
 
@@ -28,7 +28,7 @@ static struct record_buffers *buffers_of(const struct fiscope_op *op)
 	return block;
 }
 
-/* A buffer keeps its place for as long as it comes more often than its rivals for that place. */
+/* Each hash bucket holds a majority vote, so it keeps the buffer that is registered most often. */
 void memory_registered(const struct fiscope_op *op)
 {
 	struct record_buffers *block;

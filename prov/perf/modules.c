@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which file an address belongs to, and what identifies that file's build. */
+/* Finds the module that contains an address, and records its path and build id. */
 
 #include "prov/perf/modules.h"
 
@@ -15,7 +15,7 @@
 #include "src/record/samples.h"
 #include "src/system/module.h"
 
-#define MOST_MODULES 1024
+#define MAX_MODULES 1024
 #define PROGRAM_LINK "/proc/self/exe"
 
 static uint32_t module_count;
@@ -59,7 +59,7 @@ static int match(struct dl_phdr_info *module, size_t size UNUSED, void *arg)
 	return 1;
 }
 
-/* What it finds stays valid, since a module with a frame on our stack stays loaded. */
+/* The result stays valid, since a module with a frame on our stack stays loaded. */
 static bool find_module(struct dl_phdr_info *module, uintptr_t address)
 {
 	return dl_iterate_phdr(match, &(struct search){ module, address });
@@ -138,7 +138,7 @@ static uint64_t frame_at(const struct dl_phdr_info *module, uintptr_t address)
 				 hash_bytes(module->dlpi_name, strlen(module->dlpi_name)));
 	const struct record_module *block = writer_find(key);
 
-	if (!block && LOAD(module_count) < MOST_MODULES)
+	if (!block && LOAD(module_count) < MAX_MODULES)
 		block = add_module(key, module);
 	if (!block)
 		return 0;

@@ -13,7 +13,7 @@
 #define MODULES_ARE_LOCK_FREE 0
 #endif
 
-/* Turns a return address into a frame of the record, and adds its module there. 0 if it has none. */
+/* Converts a return address to a frame, and adds its module to the record. Returns 0 on failure. */
 uint64_t modules_locate(uintptr_t address);
 bool modules_is_fiscope(uintptr_t address);
 void modules_forked(void);

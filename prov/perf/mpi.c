@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which MPI the process runs, and what of its traffic that MPI may keep from libfabric. */
+/* Records which MPI the process runs, and which of its traffic may bypass libfabric. */
 
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "prov/mpi/mpi_layer.h"
 #include "prov/perf/parts.h"
 #include "src/job/mpi_tags.h"
 #include "src/text/text.h"
@@ -17,7 +18,7 @@ static bool is_set_to(const char *variable, const char *wanted)
 	return value && !strcmp(value, wanted);
 }
 
-/* Looks at the program alone: libraries such as HDF5 import all of MPI, used or not. */
+/* Only the executable is searched, since libraries such as HDF5 import all of MPI. */
 static int find_window_calls(struct dl_phdr_info *program, size_t size UNUSED, void *found)
 {
 	static const char *const calls[] = { "MPI_Win_create", "MPI_Win_allocate",
@@ -55,11 +56,13 @@ static uint64_t traits_of(enum record_mpi mpi)
 	uint64_t traits = secure_getenv(VIA_LIBFABRIC_VARIABLE) ? MPI_VIA_LIBFABRIC : 0;
 	bool makes_windows = false;
 
-	if (mpi == RECORD_OPEN_MPI && !is_set_to("OMPI_MCA_osc", "pt2pt"))
+	/* The MPI layer records window calls wherever their traffic goes. */
+	if (mpi == RECORD_OPEN_MPI && !mpi_layer_is_recording() &&
+	    !is_set_to("OMPI_MCA_osc", "pt2pt"))
 		dl_iterate_phdr(find_window_calls, &makes_windows);
 	if (makes_windows)
 		traits |= MPI_WINDOWS_MAY_BYPASS;
-	/* Only Intel MPI has that function. */
+	/* Only Intel MPI defines I_MPI_Check_image_status(). */
 	if (mpi == RECORD_MPICH && !is_set_to("I_MPI_COLL_INTRANODE", "pt2pt") &&
 	    dlsym(RTLD_DEFAULT, "I_MPI_Check_image_status"))
 		traits |= MPI_COLLECTIVES_MAY_BYPASS;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What hooks, and the core, have to tell the reader of the report. */
+/* Records the messages and counters that the core and the hooks add to the report. */
 
 #include "prov/perf/parts.h"
 #include "src/text/text.h"

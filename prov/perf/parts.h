@@ -2,7 +2,7 @@
 #ifndef PROV_PERF_PARTS_H
 #define PROV_PERF_PARTS_H
 
-/* The parts of perf. Each keeps one kind of block up to date. */
+/* This header declares the parts of perf. Each part keeps one kind of block up to date. */
 
 #include <string.h>
 
@@ -42,13 +42,13 @@ void mpi_describe(void);
 /* identity.c */
 void identity_name(const struct fiscope_event *event);
 void identity_domain(const struct fiscope_obj *domain);
-/* Notes that the domain carried a transfer, and returns its number in the record, or 0. */
+/* Marks the domain as having carried a transfer, and returns its number in the record, or 0. */
 uint32_t identity_carrier(const struct fiscope_obj *ep);
 
 /* cpu_wait.c */
 void cpu_wait_open(void);
 void cpu_wait_forked(void);
-/* In all since the thread began; 0 if the kernel does not say. For the thread that ticks. */
+/* Returns the thread's total run-queue delay, or 0 if unknown. Only the ticker thread calls it. */
 uint64_t cpu_wait_of(pid_t tid);
 
 /* failures.c */
@@ -71,10 +71,10 @@ void memory_closed(const struct fiscope_obj *mr);
 void ports_watch(const struct fiscope_obj *domain, const struct fi_info *info);
 
 /* port_counters.c */
-/* Before the port is added to the record, so that the first reading precedes any traffic. */
+/* Call this before the port is added to the record, so that the first reading precedes traffic. */
 void port_counters_begin(struct record_port *port);
 void port_counters_read(void);
-/* For when this process may not read them again, so that another takes over. */
+/* Reads the counters and releases the lease, so that another process takes over. */
 void port_counters_read_last(void);
 
 /* rails.c */
@@ -90,7 +90,7 @@ void rules_record(const struct fiscope_event *event);
 void notes_record(const struct fiscope_event *event);
 
 /* pmu.c */
-/* The name of the counter that FI_PERF_CNTR asks for, if it can be counted; else NULL. */
+/* Returns the name of the counter that FI_PERF_CNTR selects, or NULL if it is unavailable. */
 const char *pmu_start(void);
 void pmu_call_begins(struct fiscope_op *op);
 void pmu_call_ends(const struct fiscope_op *op, struct record_counts *counts);

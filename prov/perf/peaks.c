@@ -1,25 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The most transfers that are pending at once. The fast path keeps no such count, so they are
- * counted in the pending tables: when a table grows, when a post is refused, and now and then.
+ * Records the most transfers that were pending at once. The fast path keeps no such count, so the
+ * pending tables are scanned when one grows, when a post fails, and periodically.
  */
 
 #include "prov/perf/budget.h"
 #include "prov/perf/setup_parts.h"
 #include "prov/perf/stacks.h"
 
-#define MOST_RINGS 1024
+#define MAX_RINGS 1024
 #define COUNT_STEP_NS (100 * NS_PER_MS)
 
 static struct {
 	struct ring {
-		const struct record_transfer *entries; /* NULL until count is set */
+		const struct record_transfer *entries; /* The pointer is NULL until count is set. */
 		size_t count;
-	} rings[MOST_RINGS];
+	} rings[MAX_RINGS];
 	size_t ring_count;
 	bool has_grown;
 	uint64_t due;
-	/* Refusals come without end, and must leave time for counting at growth. */
+	/* The budgets are separate, so that endless -FI_EAGAINs leave time for scans at growth. */
 	struct budget at_growth, otherwise;
 } watch = { .at_growth.per_mille = 1, .otherwise.per_mille = 1 };
 
@@ -27,7 +27,7 @@ void peaks_add_ring(const struct record_transfer *entries, size_t count)
 {
 	size_t index = ATOMIC_ADD(watch.ring_count, 1) - 1;
 
-	if (index >= MOST_RINGS)
+	if (index >= MAX_RINGS)
 		return;
 	watch.rings[index].count = count;
 	STORE_RELEASE(watch.rings[index].entries, entries);
@@ -49,12 +49,12 @@ static void count_ring(const struct ring *ring, uint64_t pending[QUEUE_COUNT])
 	}
 }
 
-/* NULL if there was no time to count. */
+/* Returns NULL if the budget allows no scan now. */
 static struct record_peaks *count_pending(struct budget *budget, uint64_t now,
 					  uint64_t pending[QUEUE_COUNT])
 {
 	static const struct record_peaks empty;
-	size_t ring_count = min_u64(LOAD(watch.ring_count), MOST_RINGS);
+	size_t ring_count = min_u64(LOAD(watch.ring_count), MAX_RINGS);
 	uint64_t key = block_key(BLOCK_PEAKS, 0, 0);
 	struct record_peaks *peaks = writer_find(key);
 
@@ -65,7 +65,7 @@ static struct record_peaks *count_pending(struct budget *budget, uint64_t now,
 		count_ring(&watch.rings[i], pending);
 	for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
 		atomic_raise(&peaks->peak[queue], pending[queue]);
-	/* Time without a CPU would spend the budget of many seconds. */
+	/* The charge is capped, or one preemption would use up the budget of many seconds. */
 	budget_spend(budget, now, min_u64(elapsed(now, fiscope_now()), ring_count * NS_PER_US));
 	return peaks;
 }
@@ -83,7 +83,7 @@ void peaks_transfer_ends(struct fiscope_op *op)
 		return;
 	peaks = count_pending(grew ? &watch.at_growth : &watch.otherwise, fiscope_op_end(op),
 			      pending);
-	/* A table also grows for the other direction, and a post is refused for other reasons. */
+	/* A stack is kept only if this queue is the fuller one and is at its peak. */
 	if (peaks && pending[queue] > pending[!queue] &&
 	    pending[queue] >= LOAD(peaks->peak[queue]) && (grew || !LOAD(peaks->stack[queue])) &&
 	    (stack = stacks_take(op->code)))
@@ -100,7 +100,7 @@ void peaks_tick(uint64_t now)
 
 void peaks_forked(void)
 {
-	memset(watch.rings, 0, min_u64(watch.ring_count, MOST_RINGS) * sizeof(*watch.rings));
+	memset(watch.rings, 0, min_u64(watch.ring_count, MAX_RINGS) * sizeof(*watch.rings));
 	watch.ring_count = 0;
 	watch.has_grown = false;
 }

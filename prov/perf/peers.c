@@ -8,28 +8,28 @@
 #include "src/base/heap.h"
 
 #define BUSIEST_KEPT 1024
-/* In ranking peers, a transfer counts as so many bytes more. */
+/* When peers are ranked by traffic, each transfer adds this many bytes. */
 #define BYTES_PER_TRANSFER 64
 
 struct owned_block {
 	uint64_t key;
 	enum block_type type;
-	size_t size; /* of its contents */
+	size_t size; /* The size leaves out the block's padding. */
 	struct block *block;
 	struct owned_block *next;
 };
 
 struct peer {
 	struct hash_link in_alive;
-	uint64_t traffic; /* once it is gone */
+	uint64_t traffic; /* The traffic is summed when the peer is removed. */
 	struct owned_block *blocks;
 };
 
 static struct peers {
 	pthread_mutex_t lock;
-	struct hash_set alive; /* by id */
+	struct hash_set alive; /* The key is the peer's id. */
 	struct owned_block *spares[BLOCK_TYPE_COUNT];
-	struct peer *kept[BUSIEST_KEPT]; /* a heap, with the least traffic first */
+	struct peer *kept[BUSIEST_KEPT]; /* This is a min-heap by traffic. */
 	size_t kept_count;
 } peers = { .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 
@@ -46,7 +46,7 @@ static void *find_block(const struct peer *peer, uint64_t key)
 	return NULL;
 }
 
-/* Readers skip a block until it has its type again. */
+/* The type is written last, since readers skip a block while it is BLOCK_NONE. */
 static struct owned_block *reuse_block(const struct new_block *contents)
 {
 	struct owned_block **link = &peers.spares[contents->type], *owned;
@@ -65,7 +65,7 @@ static struct owned_block *reuse_block(const struct new_block *contents)
 	return owned;
 }
 
-/* Without memory to list it, a block still counts; it only stays for ever. */
+/* If memory runs out, the block is still added, but it can never be reused. */
 static void *add_block(struct peer *peer, uint64_t key, const struct new_block *contents)
 {
 	struct owned_block *owned = reuse_block(contents);
@@ -132,7 +132,7 @@ void peers_add(const struct fiscope_peer *added)
 		     NEW_BLOCK(BLOCK_PEER, block, .tail = added->address, .tail_size = added->len));
 }
 
-static bool fold_counts(const struct record_counts *counts)
+static bool merge_counts(const struct record_counts *counts)
 {
 	struct record_counts empty = { .category = counts->category, .domain = counts->domain },
 			     *sum;
@@ -162,7 +162,7 @@ static bool fold_counts(const struct record_counts *counts)
 	return true;
 }
 
-static bool fold_error(const struct record_error *error)
+static bool merge_error(const struct record_error *error)
 {
 	struct record_error first = *error, *sum;
 
@@ -179,13 +179,13 @@ static bool fold_error(const struct record_error *error)
 	return true;
 }
 
-/* A block that finds no room to be added to stays as it is. */
-static void fold(struct peer *peer)
+/* Merges a peer's blocks into PEER_DEPARTED. A block stays if the record has no space for that. */
+static void merge_peer(struct peer *peer)
 {
 	for (struct owned_block *owned = peer->blocks, *next; owned; owned = next) {
 		next = owned->next;
-		if ((owned->type == BLOCK_COUNTS && !fold_counts((void *)owned->block)) ||
-		    (owned->type == BLOCK_ERROR && !fold_error((void *)owned->block))) {
+		if ((owned->type == BLOCK_COUNTS && !merge_counts((void *)owned->block)) ||
+		    (owned->type == BLOCK_ERROR && !merge_error((void *)owned->block))) {
 			heap_free(owned);
 			continue;
 		}
@@ -197,7 +197,7 @@ static void fold(struct peer *peer)
 	heap_free(peer);
 }
 
-/* Returns the peer that there is no place for, or NULL. */
+/* Adds a removed peer to the busiest ones. Returns the peer that drops out, or NULL. */
 static struct peer *keep_busiest(struct peer *peer)
 {
 	struct peer **heap = peers.kept, *least;
@@ -243,11 +243,11 @@ void peers_removed(const struct fiscope_peer *removed)
 		peer = keep_busiest(peer);
 	}
 	if (peer)
-		fold(peer);
+		merge_peer(peer);
 	pthread_mutex_unlock(&peers.lock);
 }
 
-/* Nothing is freed: a signal handler that forks may return to a look-up. */
+/* Nothing is freed, since a signal handler that forks may return to a look-up. */
 void peers_forked(void)
 {
 	static void *inherited[2] UNUSED;
@@ -257,7 +257,7 @@ void peers_forked(void)
 	peers = (struct peers){ .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 }
 
-/* If a jump left the mutex locked, locking fails at once, and unlocking repairs that. */
+/* If longjmp() left this error-checking mutex locked, the lock fails and the unlock frees it. */
 void peers_call_left(void)
 {
 	pthread_mutex_lock(&peers.lock);

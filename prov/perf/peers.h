@@ -3,16 +3,16 @@
 #define PROV_PERF_PEERS_H
 
 /*
- * The blocks that are about one peer. When the peer is gone, they are added to those of
- * PEER_DEPARTED and used again, unless it was among the busiest. So the record follows the peers
- * that are alive, and its totals stay exact.
+ * Manages the blocks that belong to one peer. When a peer is removed, its blocks are merged into
+ * those of PEER_DEPARTED and reused, unless it was among the busiest. So the record's size follows
+ * the live peers, and its totals stay exact.
  */
 
 #include "prov/perf/writer.h"
 
-/* Gives the peer's address a block. This comes before any other block about it. */
+/* Adds a block for the peer's address. Call this before adding any other block for the peer. */
 void peers_add(const struct fiscope_peer *peer);
-/* Like writer_find() and writer_intern(). A peer_id of 0 stands for none. */
+/* These work like writer_find() and writer_intern(). A peer_id of 0 means no peer. */
 void *peers_find(uint32_t peer_id, uint64_t key);
 void *peers_intern(uint32_t peer_id, uint64_t key, const struct new_block *contents);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_HOOK=perf: counts and times every call into the process's record. */
+/* The perf hook counts and times every call into the process's record. */
 
 #include "prov/perf/parts.h"
 
@@ -53,8 +53,8 @@ static void done(struct fiscope_op *op)
 		ATOMIC_ADD(counts->untracked, 1);
 }
 
-/* Under FI_SOURCE_ERR a message from an unknown address arrives as an error, and is none. */
-static bool is_from_stranger(const struct fiscope_completion *completion)
+/* With FI_SOURCE_ERR, a message from an unknown address arrives as an error entry. */
+static bool is_from_unknown_source(const struct fiscope_completion *completion)
 {
 	return completion->error == FI_EADDRNOTAVAIL &&
 	       fiscope_op_traits(completion->code) & FISCOPE_RECV;
@@ -65,7 +65,7 @@ static void complete(const struct fiscope_completion *completion)
 	struct record_counts *counts = completion->totals ? counts_of(completion->totals) : NULL;
 	const struct fiscope_obj *queue = completion->read->obj;
 
-	if (is_from_stranger(completion))
+	if (is_from_unknown_source(completion))
 		return;
 	symptoms_completion(completion);
 	if (unlikely(completion->error))
@@ -88,7 +88,7 @@ static void time_call(struct fiscope_slots *thread, void *totals, uint64_t ns, u
 	profile_transfer_timed(thread, counts_of(totals)->category, ns, weight);
 }
 
-/* Undoes what post did for a call that will have no done. */
+/* Undoes post() for a call that longjmp() or an exception left, and that gets no done(). */
 static void call_left(const struct fiscope_event *event)
 {
 	peers_call_left();
@@ -113,7 +113,7 @@ static void event(const struct fiscope_event *event)
 		polling_may_begin();
 }
 
-/* The slot remembers which record counted the object, so that a forked child does not. */
+/* The object stores the pid that counted it, so that a forked child does not count its close. */
 static int opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 {
 	obj->slots.data[perf_slot] = (void *)(intptr_t)writer_header()->pid;
@@ -185,7 +185,7 @@ static void tick(uint64_t now)
 	if (!header)
 		return;
 	local_work_tick(now);
-	writer_beat(now);
+	writer_heartbeat(now);
 	series_follow_wall_clock(now);
 	counts_progress(now);
 	polling_tick(now);
@@ -209,14 +209,14 @@ static void stop(void)
 		summary_print();
 }
 
-/* Without ticks there is no heartbeat, and a reader must not take the process for a stopped one. */
+/* The heartbeat stops with the ticks. The flag keeps a reader from calling the process stopped. */
 static void idle(bool is_idle)
 {
 	struct record_header *header = LOAD_ACQUIRE(writer.header);
 
 	if (!header)
 		return;
-	writer_beat(fiscope_now());
+	writer_heartbeat(fiscope_now());
 	if (is_idle)
 		__atomic_fetch_or(&header->flags, RECORD_IDLE, __ATOMIC_RELEASE);
 	else
@@ -225,7 +225,7 @@ static void idle(bool is_idle)
 		publish_idle();
 }
 
-/* The core itself counts and tracks what succeeds. */
+/* The core itself counts and tracks the calls that succeed. */
 static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code UNUSED)
 {
 	return FISCOPE_WANT_SOME_CALLS;
@@ -268,7 +268,9 @@ static struct fiscope_hook perf_hook = {
 
 FISCOPE_API struct fi_provider *fi_prov_ini(void);
 
-/* libfabric calls this as it starts, often within MPI_Init, and the preload as libraries load. */
+/*
+ * libfabric calls this as it starts, often within MPI_Init. The preload calls it as libraries load.
+ */
 struct fi_provider *fi_prov_ini(void)
 {
 	struct fi_provider *provider = fiscope_register(&perf_hook);

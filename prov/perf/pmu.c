@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_PERF_CNTR: instructions or cycles in user space, for each timed call. */
+/* Implements FI_PERF_CNTR, which counts user-space instructions or cycles in each timed call. */
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -16,9 +16,9 @@
 
 struct thread_counter {
 	struct owned_fd fd;
-	uint64_t id; /* the kernel's; 0 until the first reading */
+	uint64_t id; /* This is the kernel's id of the event, or 0 until the first reading. */
 	bool unavailable;
-	uint64_t before[2]; /* [inner] */
+	uint64_t before[2]; /* Index 1 is for a stacked provider's nested call. */
 };
 
 static uint64_t event_config;
@@ -38,7 +38,7 @@ static int open_counter(void)
 	return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* After the job has closed our descriptors, another thread's counter may have taken the number. */
+/* The id is checked, since the job may have closed our descriptor and another counter reused it. */
 static bool read_counter(struct thread_counter *counter, uint64_t *value)
 {
 	struct {
@@ -125,7 +125,7 @@ void pmu_call_begins(struct fiscope_op *op)
 		reopen_counter(counter);
 		read_counter(counter, &counter->before[op->obj->inner]);
 	}
-	/* The system calls are no part of the call's time. */
+	/* The clock restarts, so that these system calls do not count in the call's time. */
 	op->start = fiscope_now();
 }
 

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* When the process last polled, and the times when it did not. */
+/* Records when the process last polled, and the gaps in which it did not. */
 
 #include "prov/perf/parts.h"
 
-/* Well above a tick, which is how stale the time of the last poll can be. */
+/* A gap must last well over a tick, since the time of the last poll can be a tick old. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
 #define GAPS_KEPT 256
 #define GAP_SHARE 100
-/* Threads that poll at once should not fight over one cache line. */
+/* The time is updated at most this often, so that threads do not contend for its cache line. */
 #define POLL_RESOLUTION_NS NS_PER_MS
 #define STARVATION_REFRESH_NS NS_PER_S
 
-/* When the latest endpoint got its name: the start of a gap before the first poll. */
+/* The latest endpoint got its address at this time, which starts the gap before the first poll. */
 static uint64_t reachable_since;
-/* From a successful fi_trywait() to the next poll, the process waits where we cannot see it. */
+/* Between a successful fi_trywait() and the next poll, the process waits outside libfabric. */
 static bool waits_on_descriptor;
 
 static bool is_applications(const struct fiscope_op *op, unsigned int trait)
@@ -21,7 +21,7 @@ static bool is_applications(const struct fiscope_op *op, unsigned int trait)
 	return op->start && fiscope_op_traits(op->code) & trait && !op->obj->inner;
 }
 
-/* Past GAPS_KEPT, only a gap that is the longest yet or a fair part of the run gets a block. */
+/* After GAPS_KEPT gaps, a gap gets a block only if it is the longest yet or 1% of the run. */
 static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
 {
 	static uint64_t longest;
@@ -36,7 +36,10 @@ static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
 
 static void stop_waiting(struct record_header *header)
 {
-	/* A hook nearer the application may have consumed the call before we saw it begin. */
+	/*
+	 * The count may be 0, if a hook earlier in the chain consumed the call before we saw it
+	 * begin.
+	 */
 	if (LOAD(header->waiting))
 		ATOMIC_ADD(header->waiting, -1ULL);
 }
@@ -83,7 +86,7 @@ void polling_ends(const struct fiscope_op *op)
 		ATOMIC_ADD(header->waiting, 1);
 }
 
-/* When the wait ended is not known, so it must not begin a gap. */
+/* The end of an abandoned wait is unknown, so the time since then must not count as a gap. */
 void polling_call_left(enum fiscope_op_code blocking)
 {
 	if (!(fiscope_op_traits(blocking) & FISCOPE_POLL))
@@ -92,7 +95,7 @@ void polling_call_left(enum fiscope_op_code blocking)
 	stop_waiting(writer_header());
 }
 
-/* A process that is kept from a CPU looks slow to its peers, through no fault of the fabric. */
+/* Records the wait for a CPU, which makes a process look slow through no fault of the fabric. */
 void polling_tick(uint64_t now)
 {
 	static uint64_t due, before_first_poll;

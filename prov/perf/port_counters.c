@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The counters of the process's ports. A reading can cost a command to the firmware, and the whole
- * host shares them, so one process of the job at a time reads each port's. That process holds a
- * lease: a symbolic link to its pid, which it touches at each reading. This runs on the thread of
- * the ticks, and so allocates nothing.
+ * Reads the counters of the process's ports. A reading can cost a firmware command, and the whole
+ * host shares the counters, so only one process of the job reads each port. That process holds a
+ * lease: a symbolic link to its pid, which it touches at each reading. This code runs on the ticker
+ * thread, and so allocates nothing.
  */
 
 #include <dirent.h>
@@ -27,7 +27,7 @@
 #define PORT_DIR NIC_SYSFS NIC_DEVICES "/%.63s/ports/%u"
 #define TELEMETRY_DIR "telemetry"
 #define NETDEV_PREFIX "net/"
-#define LEASE_S 12 /* over two readings */
+#define LEASE_S 12 /* A lease outlasts two intervals between readings. */
 
 static bool read_counter(const struct record_port_counter *counter, uint64_t *value)
 {
@@ -81,7 +81,7 @@ static void add_directory(const struct record_port *port, const char *dir)
 	close(fd);
 }
 
-/* Slingshot has over a thousand counters, each read as "VALUE@TIME". These tell of trouble. */
+/* Slingshot has over a thousand counters, each read as "VALUE@TIME". These ones show faults. */
 static void add_telemetry(const struct record_port *port)
 {
 	static const char *const names[] = {
@@ -119,7 +119,7 @@ static void read_port(struct record_port *port)
 	}
 }
 
-/* It lies beside the live record, which is never on a network file system. */
+/* The lease lies beside the live record, which is never on a network file system. */
 static void name_lease(char path[PATH_MAX], const char *job_dir, const struct record_port *port)
 {
 	const struct record_header *header = writer_header();
@@ -135,7 +135,7 @@ static void name_lease(char path[PATH_MAX], const char *job_dir, const struct re
 		 (unsigned long long)key);
 }
 
-static bool has_lapsed(const char *path, pid_t holder)
+static bool has_expired(const char *path, pid_t holder)
 {
 	struct stat status;
 
@@ -143,7 +143,10 @@ static bool has_lapsed(const char *path, pid_t holder)
 	       status.st_mtime + LEASE_S < time(NULL);
 }
 
-/* Two that take a lapsed lease at once both read, which does no harm. So does one that cannot. */
+/*
+ * Two processes may take an expired lease at once, which only costs an extra reading. A process
+ * that cannot create the link reads too.
+ */
 static bool take_lease(const char *path)
 {
 	char own[16], holder[16] = "";
@@ -154,7 +157,7 @@ static bool take_lease(const char *path)
 			utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 			return true;
 		}
-		if (!has_lapsed(path, (pid_t)strtol(holder, NULL, 10)))
+		if (!has_expired(path, (pid_t)strtol(holder, NULL, 10)))
 			return false;
 		unlink(path);
 	}
@@ -168,7 +171,7 @@ static void read_if_leased(struct record_port *port, bool keeps_lease)
 
 	if (!job_dir)
 		return;
-	/* A lease takes system calls that libfabric never makes. */
+	/* A lease needs system calls that libfabric never makes, and that a sandbox may forbid. */
 	if (is_sandboxed()) {
 		read_port(port);
 		return;
@@ -176,7 +179,9 @@ static void read_if_leased(struct record_port *port, bool keeps_lease)
 	name_lease(lease, job_dir, port);
 	if (!take_lease(lease))
 		return;
-	/* Before the reading, so that it covers any process that found the lease taken. */
+	/*
+	 * The lease is released first, so that this reading covers any process that found it taken.
+	 */
 	if (!keeps_lease)
 		unlink(lease);
 	read_port(port);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The RDMA ports under the process's domains, and those that a domain on sockets leaves unused. */
+/* Records the RDMA ports that the process's domains use, and the NIC that tcp leaves unused. */
 
 #include <limits.h>
 #include <sched.h>
@@ -14,9 +14,9 @@
 #include "src/text/text.h"
 
 #define NODES NIC_SYSFS "/devices/system/node"
-#define MOST_CPUS 8192
+#define MAX_CPUS 8192
 
-/* The list reads "0-3,8-11". */
+/* Returns whether a CPU list, such as "0-3,8-11", contains any CPU of the set. */
 static bool lists_any(const char *list, const cpu_set_t *cpus, size_t size)
 {
 	for (char *end; *list; list = end + !!*end) {
@@ -32,7 +32,7 @@ static bool lists_any(const char *list, const cpu_set_t *cpus, size_t size)
 
 static uint64_t own_numa_nodes(void)
 {
-	cpu_set_t cpus[MOST_CPUS / CPU_SETSIZE];
+	cpu_set_t cpus[MAX_CPUS / CPU_SETSIZE];
 	uint64_t nodes = 0;
 	char list[4096];
 
@@ -45,23 +45,25 @@ static uint64_t own_numa_nodes(void)
 	return nodes;
 }
 
-/* A slower port, or one on another kind of network, is no alternative to this one. */
-static uint32_t count_equals(const struct fiscope_nic *nic, const struct fiscope_nic *nics,
-			     size_t count)
+/*
+ * Counts the alternatives to this port: active ports of the same link layer and at least as fast.
+ */
+static uint32_t count_alternatives(const struct fiscope_nic *nic, const struct fiscope_nic *nics,
+				   size_t count)
 {
-	uint32_t equals = 0;
+	uint32_t alternatives = 0;
 
 	for (size_t i = 0; i < count; i++)
-		equals += nic_is_active(&nics[i]) && !strcmp(nics[i].link, nic->link) &&
-			  nics[i].mbps >= nic->mbps;
-	return equals;
+		alternatives += nic_is_active(&nics[i]) && !strcmp(nics[i].link, nic->link) &&
+				nics[i].mbps >= nic->mbps;
+	return alternatives;
 }
 
-static void watch_port(const struct fiscope_nic *nic, uint32_t equals)
+static void watch_port(const struct fiscope_nic *nic, uint32_t alternatives)
 {
 	struct record_port port = { .port = nic->port,
 				    .numa_node = nic->numa,
-				    .node_ports = equals };
+				    .node_ports = alternatives };
 	uint64_t key = block_key(BLOCK_PORT, nic->port, hash_bytes(nic->name, strlen(nic->name)));
 
 	if (writer_find(key))
@@ -73,22 +75,22 @@ static void watch_port(const struct fiscope_nic *nic, uint32_t equals)
 	writer_intern(key, NEW_BLOCK(BLOCK_PORT, port));
 }
 
-/* A domain does not say which of its device's ports it uses, but verbs may have been told. */
+/* A domain does not say which of its device's ports it uses, but FI_VERBS_IFACE may. */
 static void watch_device(const char *device)
 {
 	const char *interface = secure_getenv("FI_VERBS_IFACE");
-	const struct fiscope_nic *told = NULL;
+	const struct fiscope_nic *chosen = NULL;
 	struct fiscope_nic *nics;
 	size_t count;
 
 	nic_scan(NIC_SYSFS, &nics, &count);
 	for (size_t i = 0; interface && *interface && i < count; i++)
 		if (!strcmp(nics[i].name, device) && !strcmp(nics[i].netdev, interface))
-			told = &nics[i];
+			chosen = &nics[i];
 	for (size_t i = 0; i < count; i++)
-		if (told ? told == &nics[i] :
-			   !strcmp(nics[i].name, device) && nic_is_active(&nics[i]))
-			watch_port(&nics[i], count_equals(&nics[i], nics, count));
+		if (chosen ? chosen == &nics[i] :
+			     !strcmp(nics[i].name, device) && nic_is_active(&nics[i]))
+			watch_port(&nics[i], count_alternatives(&nics[i], nics, count));
 	free(nics);
 }
 
@@ -124,7 +126,7 @@ static void note_fastest_nic(void)
 	free(nics);
 }
 
-/* A domain names a device, as "rxe0" or "rxe0-dgram". */
+/* A domain's name is a device's, perhaps with a suffix, as in "rxe0" or "rxe0-dgram". */
 void ports_watch(const struct fiscope_obj *domain, const struct fi_info *info)
 {
 	char device[64], *suffix;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The time profile of a program that uses libfabric itself. What a tick sees is biased, since the
- * ticker gets to run when the thread enters the kernel. So a thread's samples are made from its
- * timed calls: at its first call after a tick, it marks as many of its new slots as communicating
- * as the measured time fills. Only a stretch in which two ticks saw no call begin or end is taken
- * from the ticks, for that is a fact.
+ * Builds the time profile of a program that uses libfabric directly. What a tick observes is
+ * biased, since the ticker thread tends to run when a thread enters the kernel. So each thread
+ * derives its samples from its timed calls: at its first call after a tick, it marks as many new
+ * slots as communicating as the measured time fills. Ticks decide a slot's state only if two of
+ * them saw no call begin or end in between, which is free of that bias.
  */
 
 #include "prov/perf/profile.h"
@@ -21,8 +21,10 @@
 #include "src/system/system.h"
 
 #define BLOCKING_DEPTH_RESERVE 256
-/* A call that spans one tick is added only after that tick's slots have been marked. */
-#define MOST_UNMARKED_NS (3 * (int64_t)FISCOPE_TICK_NS)
+/*
+ * Time is carried over, since a call that spans a tick is added after that tick's slots are marked.
+ */
+#define MAX_UNMARKED_NS (3 * (int64_t)FISCOPE_TICK_NS)
 
 void profile_start(void)
 {
@@ -41,10 +43,10 @@ void profile_forked(void)
 
 static uint16_t fit_to_sample(uint32_t stack)
 {
-	return stack <= MOST_STACKS ? (uint16_t)stack : 0;
+	return stack <= MAX_STACKS ? (uint16_t)stack : 0;
 }
 
-/* Returns 0 if the budget has no time for a stack. It stands for ns of the thread's time. */
+/* Takes a stack that represents ns of the thread's time. Returns 0 if the budget is used up. */
 static uint32_t take_stack(struct profiled_thread *thread, enum fiscope_op_code code, uint64_t ns,
 			   struct record_sample *awaited)
 {
@@ -62,7 +64,7 @@ static uint32_t take_stack(struct profiled_thread *thread, enum fiscope_op_code 
 	budget_spend(&thread->stack_budget, now, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 	if (stack) {
 		OWNER_ADD(block->stacks_taken, 1);
-		OWNER_ADD(block->stacks_dropped, stack > MOST_STACKS);
+		OWNER_ADD(block->stacks_dropped, stack > MAX_STACKS);
 		STORE(block->latest_stack, stack);
 		STORE(block->latest_time, now);
 		STORE(block->latest_kind, LATEST_SAMPLED);
@@ -80,24 +82,26 @@ static struct record_sample sample_of_call(const struct fiscope_op *op)
 	return (struct record_sample){ .state = SAMPLE_WORKING };
 }
 
-/* The steps between draws are random, so that no loop of the program can stay in phase with them. */
-static void consider_drawing(struct profiled_thread *thread, enum fiscope_op_code code,
-			     struct record_sample sample, uint64_t ns)
+/* Samples calls in proportion to their time, at random intervals that no loop can alias with. */
+static void consider_sampling(struct profiled_thread *thread, enum fiscope_op_code code,
+			      struct record_sample sample, uint64_t ns)
 {
 	uint32_t stack;
 
-	thread->until_next_draw_ns -= (int64_t)ns;
-	if (thread->until_next_draw_ns >= 0)
+	thread->until_next_sample_ns -= (int64_t)ns;
+	if (thread->until_next_sample_ns >= 0)
 		return;
-	thread->until_next_draw_ns = (int64_t)(hash_u64(fiscope_now()) % FISCOPE_TICK_NS);
+	thread->until_next_sample_ns = (int64_t)(hash_u64(fiscope_now()) % FISCOPE_TICK_NS);
 	stack = take_stack(thread, code, FISCOPE_TICK_NS / 2,
 			   sample.state == SAMPLE_WAITING ? &sample : NULL);
-	/* Where stacks cost too much, each one stands for the next few draws of its operation. */
-	if (!stack && code == thread->drawn_code && thread->drawn.stack)
+	/*
+	 * If the budget allowed no stack, the previous sample of the same operation stays in use.
+	 */
+	if (!stack && code == thread->sampled_code && thread->sampled.stack)
 		return;
 	sample.stack = fit_to_sample(stack);
-	thread->drawn = sample;
-	thread->drawn_code = code;
+	thread->sampled = sample;
+	thread->sampled_code = code;
 }
 
 static bool has_slept(struct profiled_thread *thread)
@@ -140,7 +144,7 @@ static void mark(struct series *series, size_t index, struct record_sample sampl
 		series_set(series, index, sample);
 }
 
-/* It steps by the shortest slot, so a series that has been thinned keeps a fair choice. */
+/* This steps through level-0 slots, so that a downsampled series keeps an unbiased subset. */
 static void mark_measured(struct profiled_thread *thread, uint64_t until, uint64_t ns,
 			  struct record_sample inside, struct record_sample outside)
 {
@@ -159,11 +163,11 @@ static void mark_measured(struct profiled_thread *thread, uint64_t until, uint64
 		if (index < series_index_after(series, time))
 			mark(series, index, communicates ? thread->unmarked : outside);
 	}
-	if (thread->unmarked_ns > MOST_UNMARKED_NS)
-		thread->unmarked_ns = MOST_UNMARKED_NS;
+	if (thread->unmarked_ns > MAX_UNMARKED_NS)
+		thread->unmarked_ns = MAX_UNMARKED_NS;
 }
 
-/* The ticks saw no call begin or end since the first. An empty poll answers at the next call. */
+/* Marks the slots since first_tick, in which the ticks saw no call begin or end. */
 static void mark_quiet(struct profiled_thread *thread, const struct fiscope_sample *tick,
 		       uint64_t first_tick, uint64_t until, struct record_sample sample)
 {
@@ -171,28 +175,30 @@ static void mark_quiet(struct profiled_thread *thread, const struct fiscope_samp
 
 	for (size_t i = series_index_after(&thread->series, first_tick); i < end; i++)
 		mark(&thread->series, i, sample);
-	/* What those slots leave over of a call, or take beyond it, is made up for later. */
+	/* The rounding error between those slots and the call's true length is carried over. */
 	if (sample.state != SAMPLE_OUTSIDE)
 		thread->unmarked_ns +=
 			(int64_t)(elapsed(first_tick, until) - (series_next_instant(tick->time) -
 								series_next_instant(first_tick)));
 }
 
-/* A call that two ticks fell in counts once and exactly, whether or not it was timed. */
+/* A call that spans two ticks counts once and exactly, whether or not it was timed. */
 static struct record_sample end_long_call(struct profiled_thread *thread,
 					  const struct fiscope_op *op, uint64_t first_tick,
 					  uint64_t now)
 {
 	struct record_sample sample = sample_of_call(op);
 
-	/* By now the transfer that a blocking call waited for has completed. */
+	/*
+	 * The awaited transfer has completed by now, so the sample from the call's start is used.
+	 */
 	if (has_trait(op->code, FISCOPE_BLOCKS))
 		sample = thread->blocked;
 	sample.stack = fit_to_sample(take_stack(thread, op->code, elapsed(first_tick, now), NULL));
 	if (op->start)
 		call_time_add(&thread->call_time, elapsed(op->start, first_tick), 1);
-	thread->drawn = sample;
-	thread->drawn_code = op->code;
+	thread->sampled = sample;
+	thread->sampled_code = op->code;
 	thread->counted_until = op->end;
 	return sample;
 }
@@ -218,12 +224,12 @@ void profile_sample(const struct fiscope_sample *tick, const struct fiscope_op *
 	if (mpi_layer_has_thread()) {
 		quiet = outside;
 	} else if (is_quiet && was_in_call) {
-		quiet = op->end ? end_long_call(thread, op, first_tick, now) : thread->drawn;
+		quiet = op->end ? end_long_call(thread, op, first_tick, now) : thread->sampled;
 	} else {
 		outside.stack = fit_to_sample(take_stack(thread, op->code, 0, NULL));
 		quiet = outside;
 	}
-	inside = thread->period_had_descriptor_wait ? thread->blocked : thread->drawn;
+	inside = thread->period_had_descriptor_wait ? thread->blocked : thread->sampled;
 	ns = thread->is_sampled ?
 		     end_period(thread, is_quiet ? first_tick : now, now, cpu_wait_share) :
 		     0;
@@ -240,8 +246,9 @@ void profile_sample(const struct fiscope_sample *tick, const struct fiscope_op *
 }
 
 /*
- * Blocking calls can come far faster than stacks can be afforded, and any one may be the last.
- * One from a new depth of the stack is from a new place, and is worth going over the budget for.
+ * Saves the stack of a blocking call, in case it never returns. Such calls can come faster than the
+ * budget allows, so a stack is reused for calls at the same stack depth. A new depth means a new
+ * call site, which may exceed the budget.
  */
 static void note_blocking_call(struct profiled_thread *thread, const struct fiscope_op *op)
 {
@@ -284,7 +291,7 @@ static void set_descriptor_wait(struct profiled_thread *thread, bool waits)
 	thread->period_had_descriptor_wait |= waits;
 }
 
-/* NULL if the call is not the profile's to count. */
+/* Returns NULL if the MPI layer accounts for this thread's time, or the thread is not recorded. */
 static struct profiled_thread *own_caller(const struct fiscope_slots *slots)
 {
 	struct profiled_thread *thread = mpi_layer_has_thread() ? NULL : profiled_thread_of(slots);
@@ -330,7 +337,7 @@ static void add_call(struct profiled_thread *thread, const struct fiscope_op *op
 		call_time_add_poll(&thread->call_time, op);
 	else
 		call_time_add(&thread->call_time, ns, weight);
-	consider_drawing(thread, op->code, sample_of_call(op), ns * weight);
+	consider_sampling(thread, op->code, sample_of_call(op), ns * weight);
 }
 
 void profile_call_ends(const struct fiscope_op *op)
@@ -341,7 +348,7 @@ void profile_call_ends(const struct fiscope_op *op)
 		return;
 	if (op->start && op->end > thread->counted_until)
 		add_call(thread, op);
-	/* After a successful fi_trywait(), the thread sleeps on a descriptor, where we cannot see it. */
+	/* After a successful fi_trywait(), the thread sleeps on a descriptor, outside libfabric. */
 	if (op->code == FISCOPE_OP_TRYWAIT && !op->ret) {
 		note_blocking_call(thread, op);
 		set_descriptor_wait(thread, true);
@@ -349,7 +356,7 @@ void profile_call_ends(const struct fiscope_op *op)
 	STORE(thread->series.thread->latest_kind, LATEST_SAMPLED);
 }
 
-/* The thread's answer to the ticks then accounts for the call that it is in. */
+/* If two ticks fell within the current call, profile_sample() accounts for its time. */
 static bool has_missed_two_ticks(struct profiled_thread *thread)
 {
 	bool missed;
@@ -371,8 +378,8 @@ void profile_transfer_timed(const struct fiscope_slots *slots, struct category c
 	if (!thread || (ns > NS_PER_MS && has_missed_two_ticks(thread)))
 		return;
 	call_time_add(&thread->call_time, ns, weight);
-	consider_drawing(thread, category.code, (struct record_sample){ .state = SAMPLE_WORKING },
-			 ns * weight);
+	consider_sampling(thread, category.code, (struct record_sample){ .state = SAMPLE_WORKING },
+			  ns * weight);
 }
 
 void profile_call_left(const struct fiscope_slots *slots)
@@ -381,7 +388,10 @@ void profile_call_left(const struct fiscope_slots *slots)
 
 	if (!thread)
 		return;
-	/* If a jump left the mutex locked, this fails at once, and the unlock below repairs that. */
+	/*
+	 * If longjmp() left this error-checking mutex locked, the lock fails and the unlock frees
+	 * it.
+	 */
 	pthread_mutex_lock(&thread->lock);
 	STORE(thread->series.thread->in_call_since, 0);
 	pthread_mutex_unlock(&thread->lock);

@@ -2,20 +2,22 @@
 #ifndef PROV_PERF_PROFILE_H
 #define PROV_PERF_PROFILE_H
 
-/* The time profile: what each thread was doing at each tick, and where in its code. */
+/* The time profile records what each thread was doing at each tick, and where in its code. */
 
 #include "src/record/format.h"
 
 void profile_start(void);
 void profile_forked(void);
 
-/* The hook's callback of the same name. */
+/* This is the hook's sample callback. */
 void profile_sample(const struct fiscope_sample *tick, const struct fiscope_op *op);
 
-/* From post and done, for at least every poll that is timed and every call that can block. */
+/* post() and done() call these, at least for each timed poll and each call that can block. */
 void profile_call_begins(const struct fiscope_op *op);
 void profile_call_ends(const struct fiscope_op *op);
-/* For every call that was timed and did not fail. It counts the transfers, which post may not see. */
+/*
+ * This is called for each timed call that succeeds. It counts transfers, which post() may not see.
+ */
 void profile_transfer_timed(const struct fiscope_slots *slots, struct category category,
 			    uint64_t ns, uint32_t weight);
 void profile_call_left(const struct fiscope_slots *slots);

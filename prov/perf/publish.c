@@ -17,7 +17,7 @@
 #include "src/text/text.h"
 
 #define THREAD_POLL_NS NS_PER_MS
-/* An agent that has not begun an update so long after it was due may have been killed. */
+/* An agent whose update is this much overdue may have been killed. */
 #define OVERDUE_NS (200 * NS_PER_MS)
 
 enum policy { PUBLISH_AUTO, PUBLISH_ALWAYS, PUBLISH_NEVER };
@@ -28,12 +28,12 @@ static struct {
 } config;
 
 static struct membership {
-	pthread_mutex_t lock; /* keeps ticks from the spool while we join or leave it */
+	pthread_mutex_t lock; /* The lock keeps ticks out while we join or leave the spool. */
 	struct spool spool;
 	char record[sizeof(((struct record_header *)0)->local_path)];
 	uint64_t next_check;
-	unsigned int threads; /* that stand in for an agent */
-	pid_t thread_id; /* of the latest */
+	unsigned int threads; /* This many threads are publishing in place of an agent. */
+	pid_t thread_id; /* This is the latest such thread. */
 } member = { .lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 
 void publish_configure(void)
@@ -113,11 +113,11 @@ static bool has_thread(void)
 		!syscall(SYS_tgkill, getpid(), LOAD(member.thread_id), 0));
 }
 
-/* A thread of ours outlives its update by a moment, in which unshare() would fail. */
+/* Also waits for our publishing thread to exit, since unshare() fails while it lives. */
 static void request_update(const struct spool *spool)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_PATIENCE_NS;
-	int error = publisher_request(spool, AGENT_PATIENCE_NS, start_publisher);
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_TIMEOUT_NS;
+	int error = publisher_request(spool, AGENT_TIMEOUT_NS, start_publisher);
 
 	check(spool, error);
 	while (error != -ETIMEDOUT && has_thread() && clock_ns(CLOCK_MONOTONIC) < deadline)
@@ -125,7 +125,7 @@ static void request_update(const struct spool *spool)
 	STORE(member.thread_id, 0);
 }
 
-/* Without a node file, a node that is lost at once would leave no sign. One member sees to it. */
+/* One member publishes at the start, so that a node that is lost early still leaves a file. */
 void publish_first(void)
 {
 	uint32_t none = 0;
@@ -158,24 +158,24 @@ void publish_idle(void)
 {
 	pthread_mutex_lock(&member.lock);
 	if (member.spool.state &&
-	    (has_thread() || !spool_census(&member.spool, member.record).running))
+	    (has_thread() || !spool_members(&member.spool, member.record).running))
 		request_update(&member.spool);
 	pthread_mutex_unlock(&member.lock);
 }
 
-/* The last that runs waits for the update, so that a report straight after the job is whole. */
+/* The last running member waits for the update, so that a report just after the job is complete. */
 bool publish_last(void)
 {
 	struct spool visit = { 0 };
-	struct spool_census others;
+	struct spool_members others;
 	bool is_refused = false;
 
 	/* A signal handler may have called exit() while this thread waited for an update. */
 	if (pthread_mutex_lock(&member.lock))
 		return true;
 	if (member.spool.state) {
-		others = spool_census(&member.spool, member.record);
-		if (!others.running && !others.resting)
+		others = spool_members(&member.spool, member.record);
+		if (!others.running && !others.idle)
 			STORE(member.spool.state->may_be_removed, true);
 		is_refused = LOAD(member.spool.state->is_refused);
 		if (!others.running || has_thread())

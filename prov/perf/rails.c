@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the counts of transfers cannot say of a domain: its endpoints, peers' writes, whose memory. */
+/* Records each domain's endpoints and incoming writes, and the registrations by kind of memory. */
 
 #include "prov/perf/parts.h"
 #include "src/system/hmem.h"
@@ -21,7 +21,7 @@ static struct record_rail *rail_of(const struct fiscope_obj *obj)
 	return rail;
 }
 
-/* Traffic is the measure of how long a rail was open: a wait for a late peer must not count. */
+/* A rail's lifetime is measured in bytes sent, so that a wait for a late peer does not count. */
 static uint64_t bytes_sent(void)
 {
 	uint64_t bytes = 0;
@@ -37,7 +37,7 @@ static bool is_endpoint(const struct fiscope_obj *obj)
 	return obj->fclass == FISCOPE_CLASS_EP || obj->fclass == FISCOPE_CLASS_SEP;
 }
 
-/* The devices of every interface are numbered in an int, as CUDA's are. */
+/* Every interface stores its device number in an int, so device.cuda reads them all. */
 static void count_registration(const struct fiscope_obj *mr, const struct fiscope_op *op)
 {
 	struct record_memory block = { .iface = registration_iface(op) }, *memory;
@@ -73,7 +73,7 @@ void rails_closed(const struct fiscope_obj *obj)
 		ATOMIC_ADD(rail->sent_at_closing, bytes_sent());
 }
 
-/* The queue's account remembers its rail. */
+/* The queue's slots cache its rail. */
 void rails_count_remote(struct fiscope_slots *account, const struct fiscope_obj *cq, bool writes)
 {
 	struct record_rail *rail = account ? account->data[perf_slot] : NULL;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Flow rules: a block for each install, change and refusal, which then gathers the rule's hits. */
+/* Records a block each time a rule is installed, changed or refused, and the rule's hits in it. */
 
 #include <stdio.h>
 
 #include "prov/perf/parts.h"
 #include "src/text/text.h"
 
-/* A million rules must leave room for the counts. */
+/* Rules may fill only this much of the record, so that a million of them leave space for counts. */
 #define SHARE_OF_RECORD_PERCENT 50
 
 static struct record_rule *add_rule(uint64_t key, const struct fiscope_event *event)

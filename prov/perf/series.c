@@ -5,11 +5,11 @@
 
 #include "prov/perf/writer.h"
 
-/* Past the first limit a thread gets no second block, which leaves first blocks for latecomers. */
+/* Past the first limit a thread gets no second block, so that later threads can get a first one. */
 #define BLOCKS_TO_GROW_IN 96
-#define MOST_BLOCKS 192
+#define MAX_BLOCKS 192
 
-/* NTP slews by half as much at most. */
+/* NTP slews the clock by at most half of this. */
 #define FASTEST_SLEW_PER_MILLE 1
 
 static unsigned int process_blocks;
@@ -42,7 +42,7 @@ uint64_t series_next_instant(uint64_t time)
 	return time + slot_length(0) - (time + series_wall_offset()) % slot_length(0);
 }
 
-/* The first slot whose sample is taken after this time. */
+/* Returns the first slot whose sample is taken after this time. */
 static uint64_t slot_after(uint64_t time, uint32_t level)
 {
 	uint64_t slot = time / slot_length(level);
@@ -82,7 +82,7 @@ static bool grow(struct series *series)
 	} fresh = { .thread = series->thread->id, .index = (uint32_t)series->block_count };
 
 	if (series->block_count == SAMPLE_BLOCKS_PER_THREAD ||
-	    LOAD(process_blocks) >= (series->block_count ? BLOCKS_TO_GROW_IN : MOST_BLOCKS) ||
+	    LOAD(process_blocks) >= (series->block_count ? BLOCKS_TO_GROW_IN : MAX_BLOCKS) ||
 	    !writer_is_under(50))
 		return false;
 	block = writer_append(NEW_BLOCK(BLOCK_SAMPLES, fresh, .zeroes = sizeof(block->samples)));

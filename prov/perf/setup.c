@@ -22,7 +22,7 @@ void setup_loaded(void)
 		return;
 	startup_libfabric_begins();
 	startup_log("program\t%s", program_invocation_short_name);
-	warnings_take();
+	warnings_intercept();
 	warnings_record();
 }
 
@@ -60,7 +60,7 @@ void setup_transfer_ends(struct fiscope_op *op)
 
 void setup_tick(uint64_t now)
 {
-	/* A forked child makes its record at no fixed point. */
+	/* A forked child creates its record lazily, so each tick checks for one. */
 	warnings_record();
 	peaks_tick(now);
 }

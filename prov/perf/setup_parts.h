@@ -2,14 +2,14 @@
 #ifndef PROV_PERF_SETUP_PARTS_H
 #define PROV_PERF_SETUP_PARTS_H
 
-/* The parts of perf that keep the blocks of src/record/setup.h up to date. */
+/* This header declares the parts of perf that write the blocks of src/record/setup.h. */
 
 #include "prov/perf/parts.h"
 #include "src/record/setup.h"
 
-/* setup.c hands perf's events to the others. */
+/* setup.c passes perf's events to the other parts. */
 
-/* libfabric, which then holds its own lock, or the preload has loaded the hook. */
+/* This runs when libfabric or the preload loads the hook. libfabric then holds its own lock. */
 void setup_loaded(void);
 void setup_start(void);
 void setup_opened(const struct fiscope_obj *obj, const struct fiscope_op *op);
@@ -19,7 +19,7 @@ void setup_tick(uint64_t now);
 void setup_forked(void);
 
 /* variables.c */
-/* libfabric may be asked about them only once it has finished loading its providers. */
+/* asks_libfabric may be true only once libfabric has finished loading its providers. */
 void variables_record(bool asks_libfabric);
 
 /* limits.c */
@@ -42,8 +42,8 @@ void startup_forked(void);
 void startup_log(const char *format, ...) PRINTF(1, 2);
 
 /* warnings.c */
-void warnings_take(void);
-/* Moves those that are kept into the record, once there is one. */
+void warnings_intercept(void);
+/* Moves the warnings that were kept so far into the record, once there is one. */
 void warnings_record(void);
 void warnings_forked(void);
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 struct mapping {
-	uintptr_t below; /* the end of the one before */
+	uintptr_t below; /* The previous mapping ends here. */
 	uintptr_t start;
 	uintptr_t end;
 };
@@ -41,7 +41,7 @@ static struct mapping find_mapping(int maps, uintptr_t address)
 	return (struct mapping){ 0 };
 }
 
-/* The kernel puts AT_RANDOM's bytes on the first stack, and the C library a pthread_t on the others. */
+/* AT_RANDOM points into the main thread's stack, and a pthread_t into another thread's. */
 struct stack_bounds stack_bounds_find(void)
 {
 	bool is_first = syscall(SYS_gettid) == getpid();

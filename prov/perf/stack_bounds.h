@@ -6,12 +6,12 @@
 
 struct stack_bounds {
 	uintptr_t lowest;
-	size_t size; /* 0 if unknown */
+	size_t size; /* The size is 0 if unknown. */
 };
 
 /*
- * Of the stack that the calling thread was started on. pthread_getattr_np() would call malloc(),
- * which the job's signal handler may have interrupted in order to poll.
+ * Returns the bounds of the stack on which the calling thread started. pthread_getattr_np() would
+ * call malloc(), which is unsafe if the job polls from a signal handler.
  */
 struct stack_bounds stack_bounds_find(void);
 

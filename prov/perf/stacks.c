@@ -8,11 +8,12 @@
 #include "src/system/system.h"
 
 /*
- * Any stack gets in while the first room lasts. After that a stack must first have stood for some
- * time, which doubles with each step of an equal reserve, so that the longest waits find room.
+ * Every new stack is stored until the first quota of bytes is used up. A second, equal quota admits
+ * only stacks that have accumulated enough time. That threshold doubles with each sixteenth of the
+ * quota, so that the longest waits always find space.
  */
-#define MOST_FIRST_ROOM (512 << 10)
-#define FIRST_ROOMS_IN_LIMIT 64
+#define MAX_QUOTA (512 << 10)
+#define QUOTAS_IN_LIMIT 64
 #define RESERVE_STEPS 16
 #define FIRST_ADMISSION_NS (20 * NS_PER_MS)
 #define CANDIDATES 1024
@@ -25,14 +26,13 @@ static struct candidate {
 
 static bool enabled;
 static uint32_t stack_count, spare_count;
-static size_t bytes_used, first_room;
+static size_t bytes_used, quota;
 static struct budget event_budget = { .per_mille = 1 };
 
 void stacks_start(void)
 {
 	enabled = true;
-	first_room =
-		min_u64(setting_value(SETTING_PERF_LIMIT) / FIRST_ROOMS_IN_LIMIT, MOST_FIRST_ROOM);
+	quota = min_u64(setting_value(SETTING_PERF_LIMIT) / QUOTAS_IN_LIMIT, MAX_QUOTA);
 	unwind_start();
 }
 
@@ -47,7 +47,7 @@ static uint32_t overwrite_spare(struct record_stack **spare, enum fiscope_op_cod
 				const uint64_t *frames, size_t depth)
 {
 	if (!*spare) {
-		struct record_stack fresh = { .id = MOST_STACKS + ATOMIC_ADD(spare_count, 1) };
+		struct record_stack fresh = { .id = MAX_STACKS + ATOMIC_ADD(spare_count, 1) };
 
 		*spare = writer_append(
 			NEW_BLOCK(BLOCK_STACK, fresh, .zeroes = STACK_DEPTH_MAX * sizeof(*frames)));
@@ -61,7 +61,7 @@ static uint32_t overwrite_spare(struct record_stack **spare, enum fiscope_op_cod
 	return (*spare)->id;
 }
 
-/* Stacks that share a place wear each other's time down, and the one with the most keeps it. */
+/* Stacks that share a hash bucket hold a weighted majority vote, which the longest one wins. */
 static uint64_t add_to_candidate(uint64_t key, uint64_t ns)
 {
 	struct candidate *place = &candidates[key % CANDIDATES];
@@ -80,12 +80,11 @@ static uint64_t add_to_candidate(uint64_t key, uint64_t ns)
 
 static bool is_admitted(uint64_t key, uint64_t ns)
 {
-	size_t used = LOAD(bytes_used),
-	       step = elapsed(first_room, used) * RESERVE_STEPS / first_room;
+	size_t used = LOAD(bytes_used), step = elapsed(quota, used) * RESERVE_STEPS / quota;
 
 	if (!writer_is_under(75))
 		return false;
-	return used < first_room ||
+	return used < quota ||
 	       (step < RESERVE_STEPS && add_to_candidate(key, ns) >= FIRST_ADMISSION_NS << step);
 }
 

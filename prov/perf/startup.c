@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The steps from the start of the process to its first transfer. */
+/* Records the times of the steps from the start of the process to its first transfer. */
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -11,7 +11,7 @@
 #include "src/system/descriptor.h"
 #include "src/system/system.h"
 
-/* Of /proc/PID/stat, counting from the one after the program's name. */
+/* This field of /proc/PID/stat is the start time, counting from the one after the name. */
 #define START_TIME_FIELD 20
 
 static struct record_startup before_record;
@@ -68,7 +68,7 @@ void startup_transferred(void)
 	mark(&LOAD_ACQUIRE(startup)->first_transfer);
 }
 
-/* A child inherits its parent's start-up, so its record has none. */
+/* A child's record has no start-up block, since its parent did that work. */
 void startup_forked(void)
 {
 	startup = &before_record;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What a process says of its own record: a few lines at exit, and upstream's table in the log. */
+/* Prints a process's own summary at exit, and logs the table that upstream's perf hook logs. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@ struct totals {
 	uint64_t count;
 	uint64_t bytes;
 	uint64_t weight;
-	uint64_t weighted_sum; /* of the PMU's counts if there are any, else of call times */
+	uint64_t weighted_sum; /* This sums the PMU's counts if there are any, else call times. */
 };
 
 static void add_up(const struct record_header *header, struct totals *by_code)
@@ -104,7 +104,7 @@ void summary_print(void)
 	fiscope_libfabric()->log(hooked, FI_LOG_TRACE, FI_LOG_CORE, "ofi_perfset_log", __LINE__, \
 				 __VA_ARGS__)
 
-/* In the shape of upstream's, for the scripts that read it. */
+/* The table has the layout of upstream's, for the scripts that parse it. */
 void summary_log_table(const struct fi_provider *hooked)
 {
 	const struct record_header *header = writer_header();

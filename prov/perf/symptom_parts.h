@@ -2,7 +2,7 @@
 #ifndef PROV_PERF_SYMPTOM_PARTS_H
 #define PROV_PERF_SYMPTOM_PARTS_H
 
-/* The parts of perf that keep the blocks of src/record/symptoms.h up to date. */
+/* This header declares the parts of perf that write the blocks of src/record/symptoms.h. */
 
 #include "prov/perf/parts.h"
 #include "src/record/symptoms.h"
@@ -17,7 +17,7 @@ void activity_forked(void);
 
 /* local_work.c */
 void local_work_open(void);
-/* It must come before the tick's heartbeat, to see how long there was none. */
+/* Call this before the tick updates the heartbeat, so that it sees how long that had paused. */
 void local_work_tick(uint64_t now);
 void local_work_forked(void);
 
@@ -29,28 +29,28 @@ void growth_forked(void);
 
 /* counter_times.c */
 void counter_times_enable(void);
-/* For a timed transfer that no completion will end. */
+/* Call this for a timed transfer that will have no CQ entry. */
 void counter_times_posted(const struct fiscope_op *op);
-/* The read or wait has shown a counter at a new value. */
+/* Call this when a read or wait shows that a counter has changed. */
 void counter_times_moved(const struct record_cntr *counter, struct fiscope_op *op, uint64_t from,
 			 uint64_t to);
 
 /* waits.c */
 void waits_probed(struct fiscope_op *op);
 void waits_probe_found(void *totals);
-/* These two are for calls that are no transfers. */
+/* These three are for calls other than transfers. */
 void waits_call_begins(const struct fiscope_op *op);
 void waits_call_left(enum fiscope_op_code blocking, uint64_t obj_id);
 void waits_call_ends(struct fiscope_op *op);
-/* Returns whether the endpoint was connecting, and to where if address is not NULL. */
+/* Returns whether the endpoint was connecting. If so, it fills address, which may be NULL. */
 bool waits_end_connecting(const struct fid *endpoint, struct record_address *address);
 void waits_copy_address(struct record_address *to, const struct fiscope_op *connect);
 
-/* circumstances.c */
-void circumstances_of_call(struct fiscope_op *op, struct category category);
-void circumstances_of_completion(const struct fiscope_completion *completion,
-				 struct category category);
-/* For a call that is no transfer and has not failed. It may still have read an error. */
-void circumstances_after_call(struct fiscope_op *op);
+/* failure_context.c */
+void failure_context_of_call(struct fiscope_op *op, struct category category);
+void failure_context_of_completion(const struct fiscope_completion *completion,
+				   struct category category);
+/* Call this for a successful call other than a transfer. The call may have read an error entry. */
+void failure_context_after_call(struct fiscope_op *op);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Hands each call and completion that perf sees to the parts that it concerns. */
+/* Passes each call and completion to the parts that record waits, leaks and failures. */
 
 #include "prov/perf/symptom_parts.h"
 
@@ -8,7 +8,7 @@ static bool is_probe(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_TRECVMSG && op->flags & (FI_PEEK | FI_DISCARD);
 }
 
-/* A full queue, a probe in vain and a cancelled receive are everyday things. */
+/* A full queue, a probe that finds nothing and a cancelled receive are normal. */
 static bool is_failure(int64_t error)
 {
 	return error && error != FI_EAGAIN && error != FI_ENOMSG && error != FI_ECANCELED;
@@ -19,7 +19,7 @@ void symptoms_call_ends(struct fiscope_op *op)
 	if (!fiscope_op_is_transfer(op->code)) {
 		waits_call_ends(op);
 		if (!op->failed)
-			circumstances_after_call(op);
+			failure_context_after_call(op);
 	} else if (is_probe(op)) {
 		if (op->totals)
 			waits_probed(op);
@@ -30,7 +30,7 @@ void symptoms_call_ends(struct fiscope_op *op)
 	    !op->failed)
 		counter_times_posted(op);
 	if (op->failed && op->totals && is_failure(-op->ret))
-		circumstances_of_call(op, counts_of(op->totals)->category);
+		failure_context_of_call(op, counts_of(op->totals)->category);
 }
 
 void symptoms_completion(const struct fiscope_completion *completion)
@@ -38,8 +38,8 @@ void symptoms_completion(const struct fiscope_completion *completion)
 	void *totals = completion->totals;
 
 	if (is_failure(completion->error))
-		circumstances_of_completion(completion, totals ? counts_of(totals)->category :
-								 (struct category){ 0 });
+		failure_context_of_completion(completion, totals ? counts_of(totals)->category :
+								   (struct category){ 0 });
 	else if (!completion->error && totals && completion->flight_flags & FISCOPE_FLIGHT_PROBE &&
 		 completion->match != FISCOPE_MATCH_ABANDONED)
 		waits_probe_found(totals);

@@ -47,7 +47,7 @@ static struct profiled_thread *add_thread(const struct fiscope_slots *slots)
 		.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP,
 		.series.thread = block,
 		.blocked.state = SAMPLE_WAITING,
-		.drawn.state = SAMPLE_WORKING,
+		.sampled.state = SAMPLE_WORKING,
 		.stack_budget.per_mille = STACK_BUDGET_PER_MILLE,
 		.blocking_budget.per_mille = BLOCKING_BUDGET_PER_MILLE,
 	};
@@ -69,7 +69,7 @@ struct profiled_thread *profiled_thread_of(const struct fiscope_slots *slots)
 	return thread;
 }
 
-/* What the tick's slots hold until the thread answers, which it may never do. */
+/* A tick's slots hold this sample until the thread's next call, which may never come. */
 static struct record_sample provisional_sample(const struct profiled_thread *thread,
 					       const struct fiscope_sample *tick)
 {
@@ -114,7 +114,9 @@ void ticks_add(struct profiled_thread *thread, const struct fiscope_sample *tick
 		thread->asked = tick->time;
 }
 
-/* The kernel's number for a thread's CPU clock; pthread_getcpuclockid() needs a live pthread_t. */
+/*
+ * Builds the kernel's CPU clock id from a tid, since pthread_getcpuclockid() needs a live thread.
+ */
 static uint64_t cpu_time_of(int tid)
 {
 	struct timespec time;

@@ -18,7 +18,7 @@
 
 /* The unwinder, realpath() and the dynamic linker's lazy binding together use well under this. */
 #define STACK_HEADROOM (16 << 10)
-#define FORK_PATIENCE_NS (100 * NS_PER_MS)
+#define FORK_TIMEOUT_NS (100 * NS_PER_MS)
 #define FORK_STEP_NS (20 * NS_PER_US)
 /* With pointer authentication, a saved return address has a signature above these bits. */
 #define ADDRESS_MASK ((1ULL << 48) - 1)
@@ -27,12 +27,12 @@ static bool enabled;
 static unsigned int threads_unwinding, threads_forking;
 static pthread_key_t bounds_key;
 
-/* A child that is forked while we hold the dynamic linker's lock would hang in its first dlopen(). */
+/* A child that is forked while we hold the dynamic linker's lock would hang in dlopen(). */
 static void before_fork(void)
 {
 	__atomic_add_fetch(&threads_forking, 1, __ATOMIC_SEQ_CST);
 	for (uint64_t waited = 0;
-	     __atomic_load_n(&threads_unwinding, __ATOMIC_SEQ_CST) && waited < FORK_PATIENCE_NS;
+	     __atomic_load_n(&threads_unwinding, __ATOMIC_SEQ_CST) && waited < FORK_TIMEOUT_NS;
 	     waited += FORK_STEP_NS)
 		sleep_ns(FORK_STEP_NS);
 }
@@ -71,7 +71,7 @@ static const struct stack_bounds *own_bounds(void)
 	return bounds;
 }
 
-/* A coroutine's stack is of unknown size and may end in garbage, so it is left alone. */
+/* A coroutine's stack is of unknown size and may end in garbage, so it is not unwound. */
 static bool is_on_own_stack_with_room(void)
 {
 	const struct stack_bounds *own = own_bounds();
@@ -87,7 +87,7 @@ struct walk {
 	const uintptr_t *callee_bottom;
 };
 
-/* On x86-64 it is the callee's top word. Elsewhere the compiler chooses a place in that frame. */
+/* Finds the return address in the callee's frame. Only on x86-64 is it always the top word. */
 __attribute__((no_sanitize("address"))) static const uintptr_t *
 find_slot(const uintptr_t *bottom, const uintptr_t *top, uintptr_t address)
 {

@@ -2,14 +2,14 @@
 #ifndef PROV_PERF_UNWIND_H
 #define PROV_PERF_UNWIND_H
 
-/* Takes the calling thread's stack, in an ordinary call and never in a handler of ours. */
+/* Unwinds the calling thread's stack. fiscope does so in ordinary calls, never from a signal. */
 
 #include "src/base/base.h"
 
 struct unwound_frame {
-	uintptr_t address; /* the return address */
-	uint64_t located; /* as a record holds it; see frame_module() */
-	const uintptr_t *slot; /* where the stack holds that address, or NULL */
+	uintptr_t address; /* This is the return address. */
+	uint64_t located; /* This is the same address as a record's frame; see frame_module(). */
+	const uintptr_t *slot; /* The stack holds the address here, or this is NULL. */
 };
 
 /* Without this call, no stack is taken. */
@@ -17,8 +17,8 @@ void unwind_start(void);
 void unwind_forked(void);
 
 /*
- * Fills frames from the first caller outside fiscope outwards, and adds their modules to the record.
- * Returns their number, which is 0 where taking a stack would not be safe. It leaves errno alone.
+ * Fills frames from the first caller outside fiscope outwards, and adds their modules to the
+ * record. Returns their number, which is 0 if unwinding would not be safe. It preserves errno.
  */
 size_t unwind_stack(struct unwound_frame *frames, size_t most);
 

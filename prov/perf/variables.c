@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The process's FI_ variables, and whether its libfabric defines them. */
+/* Records the process's FI_ variables, and whether its libfabric defines them. */
 
 #include <unistd.h>
 

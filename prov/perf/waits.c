@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The ways to wait that leave no transfer pending: probes, counters and connecting. */
+/* Records the waits that leave no transfer pending: probes, counters and fi_connect(). */
 
 #include <netinet/in.h>
 
 #include "prov/perf/symptom_parts.h"
 
-/* A program that takes on counters or peers without end must not fill its record with them. */
-#define MOST_PROBED_PEERS 16384
-#define MOST_COUNTERS 1024
+/* These limits keep a program with ever more peers or counters from filling its record. */
+#define MAX_PROBED_PEERS 16384
+#define MAX_COUNTERS 1024
 #define SOCKADDR_IB_LEN 48
 
 static struct record_probe *probes_like(void *totals)
@@ -17,7 +17,7 @@ static struct record_probe *probes_like(void *totals)
 	uint64_t key = block_key(BLOCK_PROBE, 0, category_bits(fresh.category));
 
 	probe = writer_find(key);
-	if (probe || ATOMIC_ADD(count, 1) > MOST_PROBED_PEERS)
+	if (probe || ATOMIC_ADD(count, 1) > MAX_PROBED_PEERS)
 		return probe;
 	return writer_intern(key, NEW_BLOCK(BLOCK_PROBE, fresh));
 }
@@ -31,7 +31,7 @@ void waits_probed(struct fiscope_op *op)
 	STORE(probe->tag, op->tag);
 	STORE(probe->ignore, op->ignore);
 	STORE(probe->last, fiscope_op_end(op));
-	/* This one's completion will take the message away. */
+	/* This probe's completion discards the message, so it must not count as found. */
 	if (op->flags & FI_DISCARD && op->flags & FI_CLAIM && !op->failed)
 		ATOMIC_ADD(probe->found, -1ULL);
 }
@@ -59,7 +59,7 @@ static void bind_counter(const struct fiscope_op *op)
 	if (!counter || counter->fclass != FISCOPE_CLASS_CNTR)
 		return;
 	block = block_of(counter);
-	if (!block && ATOMIC_ADD(count, 1) <= MOST_COUNTERS)
+	if (!block && ATOMIC_ADD(count, 1) <= MAX_COUNTERS)
 		block = writer_intern(block_key(BLOCK_CNTR, 0, counter->id),
 				      NEW_BLOCK(BLOCK_CNTR, empty));
 	if (!block)
@@ -93,7 +93,7 @@ static void saw_counter(struct record_cntr *block, struct fiscope_op *op)
 	STORE(block->seen, fiscope_op_end(op));
 }
 
-/* fi_connect() is given no length, so only an address that tells its own can be kept. */
+/* fi_connect() takes no length, so an address is kept only if its format implies one. */
 void waits_copy_address(struct record_address *to, const struct fiscope_op *connect)
 {
 	const struct sockaddr *socket = connect->address;

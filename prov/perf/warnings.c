@@ -31,10 +31,10 @@ static struct {
 	bool is_recorded;
 } kept = { .table = &before_record };
 
-/* Warnings that this thread's provider is making only because we asked for them. */
+/* This counts the thread's warnings that are being logged only because we enabled them. */
 static __thread unsigned int unwanted __attribute__((tls_model("initial-exec")));
 
-/* The holder may be this very thread, under a signal handler. */
+/* The wait is bounded, since a signal handler may have interrupted the lock's holder. */
 static bool try_lock(void)
 {
 	for (int i = 0; i < LOCK_TRIES; i++)
@@ -58,7 +58,7 @@ static bool count_repeat(uint64_t key)
 	return false;
 }
 
-/* The last words before an abort matter most, so the oldest entry gives way. */
+/* The last warnings before an abort matter most, so the oldest entry is evicted. */
 static struct record_warning *claim_entry(uint64_t key)
 {
 	struct record_warnings *table = kept.table;
@@ -111,7 +111,7 @@ static void add_warning(uint64_t key, const char *provider, const char *function
 	startup_log("warning\t%s: %s", provider, text);
 }
 
-/* Some warnings are made without asking, and the job sees those at any FI_LOG_LEVEL. */
+/* Some code logs without calling fi_log_enabled(), and the job sees that at any FI_LOG_LEVEL. */
 static bool job_wants(const struct fi_provider *provider, enum fi_log_subsys subsystem)
 {
 	int error = errno;
@@ -123,7 +123,7 @@ static bool job_wants(const struct fi_provider *provider, enum fi_log_subsys sub
 }
 
 PRINTF(6, 7)
-static void take_log(const struct fi_provider *provider, enum fi_log_level level,
+static void wrap_log(const struct fi_provider *provider, enum fi_log_level level,
 		     enum fi_log_subsys subsystem, const char *function, int line,
 		     const char *format, ...)
 {
@@ -146,7 +146,7 @@ static void take_log(const struct fi_provider *provider, enum fi_log_level level
 		real.log(provider, level, subsystem, function, line, "%s", message);
 }
 
-static int take_log_enabled(const struct fi_provider *provider, enum fi_log_level level,
+static int wrap_log_enabled(const struct fi_provider *provider, enum fi_log_level level,
 			    enum fi_log_subsys subsystem)
 {
 	if (likely(level != FI_LOG_WARN))
@@ -155,8 +155,8 @@ static int take_log_enabled(const struct fi_provider *provider, enum fi_log_leve
 	return true;
 }
 
-/* Where the job logs such a warning only every few seconds, we see no more of them than it does. */
-static int take_log_ready(const struct fi_provider *provider, enum fi_log_level level,
+/* If the job logs a rate-limited warning, we keep the limit, and so count only those it shows. */
+static int wrap_log_ready(const struct fi_provider *provider, enum fi_log_level level,
 			  enum fi_log_subsys subsystem, uint64_t *show_time)
 {
 	int is_ready = real.log_ready(provider, level, subsystem, show_time);
@@ -190,25 +190,25 @@ static bool wrap(const struct dl_phdr_info *library, const char *name, void *wra
 	return function.symbol && !interpose(library, &function, 1);
 }
 
-/* Returns whether the providers that are built in will reach the wrappers. */
+/* Returns whether libfabric's built-in providers will reach the wrappers. */
 static bool wrap_logging(void)
 {
 	struct dl_phdr_info library;
 
-	/* Another tool's fi_log() would be handed warnings that the job did not ask for. */
+	/* Another tool's fi_log() would receive warnings that the job did not ask for. */
 	if (!module_find_definer(&library, "fi_log") ||
 	    !module_holds(&library, (uintptr_t)real.log))
 		return false;
-	/* No provider may be told to warn until its fi_log() is ours. */
-	if (!wrap(&library, "fi_log", take_log) ||
-	    !wrap(&library, "fi_log_enabled", take_log_enabled))
+	/* fi_log() is wrapped first, or the warnings that we enable would reach the job's log. */
+	if (!wrap(&library, "fi_log", wrap_log) ||
+	    !wrap(&library, "fi_log_enabled", wrap_log_enabled))
 		return false;
 	if (real.log_ready)
-		wrap(&library, "fi_log_ready", take_log_ready);
+		wrap(&library, "fi_log_ready", wrap_log_ready);
 	return calls_by_name(&library, module_symbol(&library, "fi_log_enabled"));
 }
 
-void warnings_take(void)
+void warnings_intercept(void)
 {
 	if (!setting_value(SETTING_PERF_WARNINGS))
 		return;

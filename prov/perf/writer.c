@@ -20,8 +20,8 @@
 #include "src/text/secrets.h"
 #include "src/text/text.h"
 
-/* So that a record that is full can still say so. */
-#define ROOM_FOR_NOTES 512
+/* This much space is kept for notes, so that a full record can still say that it is full. */
+#define SPACE_FOR_NOTES 512
 #define LINKS_AT_ONCE 4096
 
 struct writer writer;
@@ -89,7 +89,7 @@ static struct record_header *create_saved(struct record_header *start, const cha
 {
 	char name[NAME_MAX], path[PATH_MAX];
 
-	/* The time keeps a reused pid apart. */
+	/* The time distinguishes processes that had the same pid. */
 	snprintf(name, sizeof(name), "%s.%d.%" PRIx64 RECORD_SUFFIX, start->host, start->pid,
 		 fiscope_wall_time(start->started));
 	text_make_file_name(name);
@@ -142,7 +142,7 @@ const char *writer_saved_in(void)
 	return state.saved_in;
 }
 
-/* Not malloc(), which would reserve a 64 MiB arena for the thread that runs the ticks. */
+/* This uses mmap(), since malloc() would reserve a 64 MiB arena for the ticker thread. */
 static bool have_spare_link(void)
 {
 	void *links;
@@ -181,7 +181,7 @@ static void *append(const struct new_block *contents, const char **problem)
 		return NULL;
 	}
 	size = (size + RECORD_ALIGNMENT - 1) / RECORD_ALIGNMENT * RECORD_ALIGNMENT;
-	block = mapping_reserve(size, contents->type == BLOCK_NOTE ? 0 : ROOM_FOR_NOTES, problem);
+	block = mapping_reserve(size, contents->type == BLOCK_NOTE ? 0 : SPACE_FOR_NOTES, problem);
 	if (!block)
 		return NULL;
 	memcpy(block, contents->fixed, contents->fixed_size);
@@ -200,13 +200,16 @@ static void *add_with_lock(const struct new_block *contents, const uint64_t *key
 	bool unlisted = false;
 	void *block;
 
-	/* The handler of a fault in this very function may have called exit(). */
+	/* The lock fails if this thread holds it, as when a fault's handler has called exit(). */
 	if (pthread_mutex_lock(&state.lock))
 		return NULL;
 	block = reuse ? writer_find(*key) : NULL;
 	if (!block) {
 		block = append(contents, &problem);
-		/* Without its key the block still counts; the next use only makes another. */
+		/*
+		 * If the map is out of memory, the block still counts, and the next use adds
+		 * another.
+		 */
 		if (block && key)
 			unlisted = map_put(&writer.blocks, *key, block);
 	}
@@ -252,7 +255,7 @@ bool writer_is_under(unsigned int percent)
 	return mapping_used() < config.limit / 100 * percent;
 }
 
-void writer_beat(uint64_t now)
+void writer_heartbeat(uint64_t now)
 {
 	STORE(writer.header->wall_offset, fiscope_wall_time(0));
 	STORE(writer.header->heartbeat, now);
@@ -262,7 +265,7 @@ void writer_exit(void)
 {
 	bool is_published = LOAD(writer.header->flags) & RECORD_PUBLISHED;
 
-	writer_beat(fiscope_now());
+	writer_heartbeat(fiscope_now());
 	__atomic_fetch_or(&writer.header->flags, RECORD_EXITED, __ATOMIC_RELEASE);
 	if (!publish_last())
 		state.saved_in = NULL;

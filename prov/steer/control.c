@@ -280,7 +280,7 @@ void control_tick(uint64_t now)
 
 static void begin_idling(void)
 {
-	uint64_t deadline = fiscope_now() + AGENT_PATIENCE_NS;
+	uint64_t deadline = fiscope_now() + AGENT_TIMEOUT_NS;
 	char *list = NULL;
 	size_t len;
 	FILE *out = open_memstream(&list, &len);

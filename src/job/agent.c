@@ -90,7 +90,7 @@ static bool can_have_orphans(void)
 /* It closes its copies of the job's descriptors as it ends, which a stalled server may hold up. */
 static void reap(pid_t child)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_PATIENCE_NS / 4;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_TIMEOUT_NS / 4;
 
 	while (!waitpid(child, NULL, (int)(__WCLONE | WNOHANG)) &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline)

@@ -10,7 +10,7 @@
 #include "src/base/base.h"
 
 /* The longest that a thread of the job waits for an agent. */
-#define AGENT_PATIENCE_NS (2 * NS_PER_S)
+#define AGENT_TIMEOUT_NS (2 * NS_PER_S)
 
 /* fiscope-agent publish SPOOL: see src/record/publisher.h. */
 #define AGENT_PUBLISH "publish"

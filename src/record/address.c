@@ -10,28 +10,28 @@
 #include "src/base/map.h"
 #include "src/text/text.h"
 
-/* The GID and service id of a struct sockaddr_ib. */
+/* These bytes of a struct sockaddr_ib hold its GID and service id. */
 #define IB_IDENTITY_START 8
 #define IB_IDENTITY_SIZE 24
-/* FI_ADDR_MLX, FI_ADDR_CXI and FI_ADDR_UCX, which some versions of the headers lack. */
+/* Some versions of libfabric's headers lack FI_ADDR_MLX, FI_ADDR_CXI and FI_ADDR_UCX. */
 #define FORMAT_MLX 8
 #define FORMAT_CXI 15
 #define FORMAT_UCX 16
-/* A cxi address is a word that holds these, and then a VNI, which peers need not agree on. */
+/* A cxi address packs a PID, a NIC id and a VNI. Peers need not agree on the VNI. */
 #define CXI_PID_BITS 9
 #define CXI_NIC_BITS 20
-/* A UCX address starts with its worker's UUID, and ends in whatever the buffer held before. */
+/* A UCX address starts with its worker's UUID, and ends in uninitialised bytes. */
 #define UCX_IDENTITY_SIZE 16
 #define LNX_NAME_SIZE 64
-#define LNX_MOST_LINKS 16
+#define LNX_MAX_LINKS 16
 
-/* The start of an lnx address. Its names and padding end in whatever the stack held. */
+/* An lnx address starts with this header. Its names and padding end in uninitialised bytes. */
 struct lnx_address {
 	char host[LNX_NAME_SIZE];
 	int32_t link_count;
 	int32_t padding;
 	char first_provider[LNX_NAME_SIZE];
-	uint64_t first_size; /* of the address that follows */
+	uint64_t first_size; /* The first provider's address follows, and has this size. */
 };
 
 static struct address of_ip(int family, const uint8_t *ip, uint16_t port)
@@ -144,7 +144,7 @@ static bool is_name(const char *text)
 	return len && len < LNX_NAME_SIZE;
 }
 
-/* lnx reports the format of one of the providers that it links, so only the shape tells. */
+/* lnx reports a linked provider's address format, so only the layout identifies its addresses. */
 static bool parse_lnx(struct address *address, const char *bytes, size_t len)
 {
 	struct lnx_address lnx;
@@ -154,7 +154,7 @@ static bool parse_lnx(struct address *address, const char *bytes, size_t len)
 		return false;
 	memcpy(&lnx, bytes, sizeof(lnx));
 	if (!is_name(lnx.host) || !is_name(lnx.first_provider) || lnx.link_count < 1 ||
-	    lnx.link_count > LNX_MOST_LINKS || lnx.first_size > len - sizeof(lnx))
+	    lnx.link_count > LNX_MAX_LINKS || lnx.first_size > len - sizeof(lnx))
 		return false;
 	if (!strcmp(lnx.first_provider, "shm"))
 		first = of_string(bytes + sizeof(lnx), lnx.first_size);

@@ -2,22 +2,22 @@
 #ifndef SRC_RECORD_ADDRESS_H
 #define SRC_RECORD_ADDRESS_H
 
-/* Fabric addresses, less all that differs between fi_getname() and fi_av_lookup(). */
+/* Normalises fabric addresses, so that fi_getname() and fi_av_lookup() give equal results. */
 
 #include "src/base/base.h"
 
 enum address_reach {
-	ADDRESS_UNKNOWN, /* the provider would not tell */
+	ADDRESS_UNKNOWN, /* The provider returned no address. */
 	ADDRESS_GLOBAL,
-	ADDRESS_LOCAL, /* loopback or shared memory: means something else on each host */
-	ADDRESS_WILDCARD, /* a port on every interface of its host */
+	ADDRESS_LOCAL, /* The address (loopback, shared memory) is unique only within its host. */
+	ADDRESS_WILDCARD, /* The address names a port on every interface of its host. */
 };
 
 struct address {
 	uint64_t hash;
-	uint16_t port; /* 0 unless it is an IP address */
+	uint16_t port; /* The port is 0 unless this is an IP address. */
 	enum address_reach reach;
-	char text[64]; /* printable */
+	char text[64]; /* The text has only printable characters. */
 };
 
 struct address address_parse(uint32_t addr_format, const void *bytes, size_t len);

@@ -13,12 +13,12 @@
 #include "src/text/text.h"
 
 struct ending {
-	const char *prefix; /* of the record's name */
+	const char *prefix; /* The record's file name starts with this. */
 	uint64_t since;
 	int wait_status;
 };
 
-/* A live record is never touched, and no record changes its size. */
+/* Updates the header in place, and only if the record's process has gone. */
 static void note_in_file(const char *path, const struct ending *ending)
 {
 	bool signalled = WIFSIGNALED(ending->wait_status);

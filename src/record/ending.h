@@ -7,8 +7,9 @@
 #include "src/base/base.h"
 
 /*
- * For the parent of a process that died without calling exit(): writes its signal or status into
- * its record. since, in nanoseconds from 1970, rules out an earlier process with the same pid.
+ * Writes the signal or exit status of a child that died without calling exit() into its record.
+ * Records that started before since (nanoseconds since 1970) belong to an earlier process with the
+ * same pid, and are skipped.
  */
 void record_note_ending(const char *dir, const char *host, pid_t pid, uint64_t since,
 			int wait_status);

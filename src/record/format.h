@@ -3,10 +3,10 @@
 #define SRC_RECORD_FORMAT_H
 
 /*
- * A record is a header and then blocks, which are only ever appended; see fiscope-record(5).
- * Numbers change one whole word at a time. Text and keys never change, but that the blocks of a
- * departed peer become BLOCK_NONE, and then blocks of their old type about another.
- * Times are nanoseconds on the writer's own clock.
+ * A record is a header followed by blocks, which are only ever appended; see fiscope-record(5).
+ * Numbers are updated one aligned word at a time. Text and keys never change, with one exception:
+ * the blocks of a removed peer become BLOCK_NONE, and are later reused for another peer with their
+ * old type. Times are nanoseconds on the writer's own clock.
  */
 
 #include <fiscope/hook.h>
@@ -21,73 +21,73 @@
 
 enum record_flag {
 	RECORD_EXITED = 1 << 0,
-	RECORD_FULL = 1 << 1, /* some of what happened found no room */
-	RECORD_PUBLISHED = 1 << 2, /* lives at local_path, and is copied to the job directory */
+	RECORD_FULL = 1 << 1, /* Some data was dropped for lack of space. */
+	RECORD_PUBLISHED = 1 << 2, /* The record is at local_path, and is copied from there. */
 	RECORD_FORKED = 1 << 3,
-	RECORD_EXECS = 1 << 4, /* it is in a call of exec, or has been replaced by one */
-	RECORD_IDLE = 1 << 8, /* it has no fabric open, and so no heartbeat */
-	RECORD_FROM_FORMAT1 = 1 << 9, /* its blocks of counts have no tag_sum and no domain */
+	RECORD_EXECS = 1 << 4, /* The process is in exec(), or was replaced by it. */
+	RECORD_IDLE = 1 << 8, /* No fabric is open, so the heartbeat has stopped. */
+	RECORD_FROM_FORMAT1 = 1 << 9, /* The counts have no tag_sum and no domain. */
 };
 
 #define RECORD_STATUS_KNOWN 0x100U
 
 enum record_mpi { RECORD_MPI_UNKNOWN, RECORD_OPEN_MPI, RECORD_MPICH };
 
-/* Set by 'fiscope run --via-libfabric'. */
+/* 'fiscope run --via-libfabric' sets this variable. */
 #define VIA_LIBFABRIC_VARIABLE "FISCOPE_VIA_LIBFABRIC"
 
 enum mpi_trait {
 	MPI_VIA_LIBFABRIC = 1 << 0,
-	MPI_WINDOWS_MAY_BYPASS = 1 << 1, /* libfabric, and the program can make some */
-	MPI_COLLECTIVES_MAY_BYPASS = 1 << 2, /* within a node */
-	MPI_SPREADS_OVER_NICS = 1 << 3, /* MPICH was told to */
+	MPI_WINDOWS_MAY_BYPASS = 1 << 1, /* The program may use RMA that bypasses libfabric. */
+	MPI_COLLECTIVES_MAY_BYPASS = 1 << 2, /* Collectives may bypass it within a node. */
+	MPI_SPREADS_OVER_NICS = 1 << 3, /* MPICH's multi-NIC striping or hashing is on. */
 };
 
 struct record_layer {
 	uint64_t opened[FISCOPE_CLASS_LIMIT];
 	uint64_t closed[FISCOPE_CLASS_LIMIT];
-	uint64_t registered_bytes; /* now */
+	uint64_t registered_bytes; /* This many bytes are registered now. */
 	uint64_t registered_peak;
-	uint64_t unmatched; /* completions of nothing that was tracked */
-	uint64_t remote; /* completions of peers' RMA */
+	uint64_t unmatched; /* These completions matched no tracked transfer. */
+	uint64_t remote; /* These completions reported peers' RMA. */
 };
 
 struct record_header {
 	char magic[8];
 	uint32_t version;
 	uint32_t libfabric_version;
-	uint64_t used; /* bytes of header and whole blocks */
+	uint64_t used; /* The header and the complete blocks take this many bytes. */
 	uint64_t flags;
-	int32_t rank; /* -1 if unknown, like the next two */
+	int32_t rank; /* The rank, size and local rank are -1 if unknown. */
 	int32_t size;
 	int32_t local_rank;
 	int32_t pid;
 	uint64_t started;
-	uint64_t heartbeat; /* the latest tick, or the exit */
-	uint64_t wall_offset; /* add to a time for nanoseconds since 1970 */
-	uint32_t sample; /* 0 for auto */
+	uint64_t heartbeat; /* This is the time of the latest tick, or of the exit. */
+	uint64_t wall_offset; /* Adding this to a time gives nanoseconds since 1970. */
+	uint32_t sample; /* This is FI_PERF_SAMPLE, with 0 for auto. */
 	uint32_t publish_interval_s;
-	uint64_t last_poll; /* 0 if there was none */
-	uint64_t waiting; /* threads that are in a blocking read or wait */
+	uint64_t last_poll; /* The time is 0 until the first poll. */
+	uint64_t waiting; /* This many threads are in a blocking read or wait. */
 	uint64_t gap_count;
 	uint64_t gap_total;
 	uint64_t rules_omitted;
-	struct record_layer layers[2]; /* [inner] */
+	struct record_layer layers[2]; /* Index 0 is the application's, 1 a stacked provider's. */
 	char host[72];
 	char job[96];
 	char clock[24];
-	char pmu[16]; /* "" if none is counted */
+	char pmu[16]; /* The name is empty unless FI_PERF_CNTR is in effect. */
 	char hooks[64];
 	char command[512];
 	char local_path[512];
-	char shared_path[1024]; /* only release 1 set it */
-	uint64_t starved; /* time since the first poll that the main thread waited for a CPU */
-	uint64_t mpi; /* enum record_mpi */
-	uint32_t exit_status; /* 0 if unknown, else RECORD_STATUS_KNOWN | the status */
-	uint32_t
-		end_signal; /* that killed it, or whose handler called exit(); 0 if none is known */
-	uint64_t mpi_traits; /* enum mpi_trait */
-	char program[64]; /* its name, with no directory */
+	char shared_path[1024]; /* Only release 1 set this path. */
+	uint64_t starved; /* The main thread has waited this long for a CPU since its first poll. */
+	uint64_t mpi; /* This is an enum record_mpi. */
+	uint32_t exit_status; /* This is RECORD_STATUS_KNOWN | the status, or 0 if unknown. */
+	/* This signal killed the process, or its handler called exit(). It is 0 if unknown. */
+	uint32_t end_signal;
+	uint64_t mpi_traits; /* This is a mask of enum mpi_trait. */
+	char program[64]; /* The name has no directory. */
 };
 
 enum block_type {
@@ -108,7 +108,7 @@ enum block_type {
 	BLOCK_RULE,
 	BLOCK_NOTE,
 	BLOCK_COUNTER,
-	BLOCK_MODULE, /* these four are in samples.h */
+	BLOCK_MODULE, /* samples.h defines this block and the next three. */
 	BLOCK_STACK,
 	BLOCK_THREAD,
 	BLOCK_SAMPLES,
@@ -121,7 +121,7 @@ enum block_type {
 	BLOCK_FAILURE,
 	BLOCK_RAIL,
 	BLOCK_MEMORY,
-	BLOCK_MPI_LAYER, /* these nine are in mpi.h */
+	BLOCK_MPI_LAYER, /* mpi.h defines the BLOCK_MPI_ blocks. */
 	BLOCK_MPI_SITE,
 	BLOCK_MPI_THREAD,
 	BLOCK_MPI_SERIES,
@@ -131,7 +131,7 @@ enum block_type {
 	BLOCK_MPI_CHANNEL,
 	BLOCK_MPI_ERROR,
 	BLOCK_LOCAL_WORK,
-	BLOCK_SETTING, /* these six are in setup.h */
+	BLOCK_SETTING, /* setup.h defines this block and the next five. */
 	BLOCK_LIMITS,
 	BLOCK_PEAKS,
 	BLOCK_UNUSED_NIC,
@@ -142,21 +142,21 @@ enum block_type {
 
 struct block {
 	uint32_t type;
-	uint32_t size; /* with this header; a multiple of RECORD_ALIGNMENT */
+	uint32_t size; /* The size includes this header, and is a multiple of RECORD_ALIGNMENT. */
 };
 
 enum category_flag {
 	CATEGORY_INNER = 1 << 0,
-	CATEGORY_EMPTY = 1 << 1, /* polls that found nothing */
+	CATEGORY_EMPTY = 1 << 1, /* The polls returned nothing. */
 };
 
-/* What a block counts. Many blocks may have one category; readers add them up. */
+/* A category says what a block counts. Blocks may share a category, and readers add them up. */
 struct category {
 	uint8_t code;
 	uint8_t cause;
 	uint8_t size_class;
 	uint8_t flags;
-	uint32_t peer; /* a record_peer's id; 0 for none or any */
+	uint32_t peer; /* This is a record_peer's id, or 0 for no peer or any peer. */
 };
 
 static inline bool is_own_transmit(struct category category)
@@ -165,7 +165,7 @@ static inline bool is_own_transmit(struct category category)
 	       !(fiscope_op_traits(category.code) & FISCOPE_RECV);
 }
 
-/* Stands for all the peers that were removed and whose own blocks have been used again. */
+/* This id represents all the removed peers whose blocks have been reused. */
 #define PEER_DEPARTED UINT32_MAX
 
 struct record_counts {
@@ -174,23 +174,28 @@ struct record_counts {
 	struct record_totals tally;
 	uint64_t eagain;
 	uint64_t errors;
-	uint64_t untracked; /* the pending table was full */
-	uint64_t ambiguous; /* completed, but shared its context */
-	uint64_t abandoned; /* pending when its endpoint closed */
-	uint64_t latency_weight; /* of the timed completions */
+	uint64_t untracked; /* These transfers were posted while the pending table was full. */
+	uint64_t ambiguous; /* These completed while another pending transfer had their context. */
+	uint64_t abandoned; /* These were still pending when their endpoint closed. */
+	uint64_t latency_weight; /* The weight and the sum cover the timed completions. */
 	uint64_t latency_sum;
-	uint8_t lengths_unknown; /* nonzero if the CQ's format reports no lengths */
-	uint8_t latency_samples; /* stops at its limit */
-	uint16_t latency_least; /* a histogram bucket, like the next */
-	uint16_t slowest_stretch; /* the greatest least latency of a finished stretch, or 0 */
-	uint16_t stretch; /* the current one: its least latency * STRETCH_ROUNDS + its rounds */
+	uint8_t lengths_unknown; /* This is nonzero if the CQ's format reports no lengths. */
+	uint8_t latency_samples; /* The count saturates at UINT8_MAX. */
+	uint16_t latency_least; /* The minimum latency is kept as a histogram bucket. */
+	/* This is the highest bucket among finished stretches' minima, or 0. */
+	uint16_t slowest_stretch;
+	uint16_t stretch; /* This is the current stretch's minimum * STRETCH_ROUNDS + its rounds. */
 	uint64_t pmu_weight;
 	uint64_t pmu_sum;
-	uint32_t domain; /* of a transfer: which record_domain, counting from 1; else 0 */
+	/* This numbers a transfer's record_domain from 1, and is 0 for other calls. */
+	uint32_t domain;
 	uint32_t reserved[13];
 };
 
-/* A round ends when nothing is outstanding, so that one hiccup cannot delay a whole stretch. */
+/*
+ * A round ends when no transfer is outstanding, and a stretch is this many rounds. One delay
+ * affects a single round, so it cannot raise the minimum latency of a stretch.
+ */
 #define STRETCH_ROUNDS 16
 
 static inline void counts_extend_stretch(struct record_counts *counts, uint16_t bucket)
@@ -205,7 +210,7 @@ static inline void counts_extend_stretch(struct record_counts *counts, uint16_t 
 	      rounds < STRETCH_ROUNDS ? (uint16_t)(least * STRETCH_ROUNDS + rounds) : 0);
 }
 
-/* Least latencies tell a slow link from a busy machine. */
+/* Minimum latencies are kept too, since a slow link raises them and a busy machine does not. */
 static inline void counts_add_latency(struct record_counts *counts, uint64_t ns, uint16_t bucket,
 				      uint32_t weight)
 {
@@ -222,7 +227,10 @@ static inline void counts_add_latency(struct record_counts *counts, uint64_t ns,
 
 enum metric { METRIC_CALL, METRIC_COMPLETION, METRIC_COUNT };
 
-/* Its category has no peer. A receive's completion goes by the length that arrived. */
+/*
+ * This block is one power of two of a latency histogram. Its category has no peer, and the size
+ * class of a receive's completion is that of the length that arrived.
+ */
 struct record_octave {
 	struct block block;
 	struct category category;
@@ -231,56 +239,57 @@ struct record_octave {
 	struct octave octave;
 };
 
-/* A part of a pending table. */
+/* This block holds some of the entries of a pending table. */
 struct record_transfers {
 	struct block block;
 	uint64_t reserved[7];
 	struct record_transfer entries[];
 };
 
-/* A peer, or one of the process's own addresses (BLOCK_NAME, with id 0). */
+/* This block holds a peer's address, or one of the process's own (BLOCK_NAME, with id 0). */
 struct record_peer {
 	struct block block;
 	uint32_t id;
 	uint32_t addr_format;
 	uint64_t fi_addr;
 	uint32_t len;
-	uint32_t inner; /* of a name */
+	uint32_t inner; /* This is nonzero if a stacked provider owns the BLOCK_NAME. */
 	uint8_t address[];
 };
 
 struct record_domain {
 	struct block block;
 	uint32_t inner;
-	uint32_t carried; /* nonzero once a transfer was posted in it; MPIs open others as probes */
+	/* This is nonzero after a transfer. MPIs open other domains only to probe. */
+	uint32_t carried;
 	char provider[64];
 	char name[112];
 };
 
 struct record_error {
 	struct block block;
-	struct category category; /* code 0 for a completion that matched nothing */
+	struct category category; /* Its code is 0 for a completion that matched no transfer. */
 	int32_t error;
-	int32_t provider_error; /* of the first, like the message */
-	uint64_t in_completion; /* 0 if the call itself failed */
+	int32_t provider_error; /* This and the message are those of the first error. */
+	uint64_t in_completion; /* This is 0 if the call itself failed. */
 	uint64_t count;
 	uint64_t last;
 	char message[144];
 };
 
-/* Runs of -FI_EAGAIN with no accepted call between, for one block of counts. */
+/* A stall is a run of -FI_EAGAIN results in one category, with no accepted call between them. */
 struct record_stall {
 	struct block block;
 	struct category category;
 	uint64_t longest_count;
 	uint64_t longest_ns;
-	uint64_t count; /* the latest run */
+	uint64_t count; /* count, first and last describe the latest stall. */
 	uint64_t first;
 	uint64_t last;
-	uint64_t accepted; /* the block of counts's count during that run */
+	uint64_t accepted; /* The category had this many accepted calls during that stall. */
 };
 
-/* A time in which no thread polled or waited. */
+/* A gap is a period in which no thread polled or waited. */
 struct record_gap {
 	struct block block;
 	uint64_t start;
@@ -288,7 +297,7 @@ struct record_gap {
 	uint64_t reserved[5];
 };
 
-/* The buffers that are registered most often. Counts are lower bounds. */
+/* This block lists the most often registered buffers. Its counts are lower bounds. */
 struct record_buffers {
 	struct block block;
 	uint64_t inner;
@@ -301,76 +310,80 @@ struct record_buffers {
 	} buffers[64];
 };
 
-/* The application's totals at a time. */
+/* This block is a snapshot of the application's totals. */
 struct record_progress {
 	struct block block;
 	uint64_t time;
 	uint64_t transmits;
 	uint64_t transmitted_bytes;
-	uint64_t receives; /* completed */
+	uint64_t receives; /* Only completed receives count. */
 	uint64_t received_bytes;
 };
 
-/* A domain in which the application has opened an endpoint. */
+/* A rail is a domain in which the application has opened an endpoint. */
 struct record_rail {
 	struct block block;
-	uint64_t endpoints; /* that are open */
-	/* Sums of the bytes that the process had transmitted each time that the rail: */
-	uint64_t sent_at_opening; /* got its first endpoint */
-	uint64_t sent_at_closing; /* lost its last */
-	uint64_t remote_writes; /* peers' writes that gave a completion here */
-	char provider[64]; /* as in its record_domain, like the next */
+	uint64_t endpoints; /* This many endpoints are open now. */
+	/*
+	 * These add up the process's bytes sent at each first endpoint's open and last one's close.
+	 */
+	uint64_t sent_at_opening;
+	uint64_t sent_at_closing;
+	uint64_t remote_writes; /* This many writes by peers gave a completion here. */
+	char provider[64]; /* The provider and domain match a record_domain's names. */
 	char domain[112];
 	uint64_t reserved[5];
 };
 
-/* The application's registrations of the host's memory, or of one device's. */
+/* This block counts the application's registrations of host memory, or of one device's. */
 struct record_memory {
 	struct block block;
-	uint32_t iface; /* enum fi_hmem_iface */
+	uint32_t iface; /* This is an enum fi_hmem_iface. */
 	int32_t device;
 	uint64_t registrations;
 	uint64_t bytes;
 	uint64_t reserved[4];
 };
 
-/* An RDMA port under one of the process's domains. */
+/* This block describes an RDMA port that one of the process's domains uses. */
 struct record_port {
 	struct block block;
 	char device[64];
 	uint32_t port;
-	int32_t numa_node; /* -1 if unknown */
-	uint64_t process_nodes; /* mask of the NUMA nodes that it may run on; 0 if unknown */
-	uint32_t node_ports; /* the host's active ones of this link layer and no slower */
-	uint32_t has_counters; /* one process on the host at a time reads them */
+	int32_t numa_node; /* The node is -1 if unknown. */
+	/* The process may run on this mask of NUMA nodes, or 0 if unknown. */
+	uint64_t process_nodes;
+	/* The host has this many active ports of this link layer that are at least as fast. */
+	uint32_t node_ports;
+	uint32_t has_counters; /* Only one process on the host reads the counters at a time. */
 	char netdev[16];
 	uint32_t reserved[4];
 };
 
-/* Shared by every process on the host. */
+/* A port counter includes the traffic of every process on the host. */
 struct record_port_counter {
 	struct block block;
 	char device[64];
 	uint64_t port;
 	uint64_t first;
 	uint64_t last;
-	char name[96]; /* "hw_counters/rcvd_rnr_err" */
+	char name[96]; /* An example is "hw_counters/rcvd_rnr_err". */
 };
 
-/* One install, change or refusal of a rule. */
+/* This block records that a rule was installed, changed or refused. */
 struct record_rule {
 	struct block block;
-	uint64_t outcome; /* enum fiscope_rule_outcome; FISCOPE_RULE_REMOVED replaces the first */
+	uint64_t outcome; /* This is an enum fiscope_rule_outcome. Removal overwrites it. */
 	uint64_t elapsed_ns;
 	uint64_t hits;
 	uint64_t bytes;
 	uint64_t unhonoured;
 	uint32_t alters;
 	char backend[12];
-	char strings[]; /* the name and the text, each terminated */
+	char strings[]; /* The rule's name and text follow, each ending in NUL. */
 };
 
-/* A sentence (BLOCK_NOTE) or a total (BLOCK_COUNTER) from a hook. */
+/* This block holds a hook's message (BLOCK_NOTE) or counter (BLOCK_COUNTER). */
 struct record_note {
 	struct block block;
 	uint64_t value;

@@ -11,7 +11,7 @@
 #include "src/system/descriptor.h"
 #include "src/text/text.h"
 
-/* Over NFS a reader can see a new header before the new length, or lose the file to a rename. */
+/* Reads are retried, since NFS can show a new header before the new length, or a stale handle. */
 #define TRIES 3
 
 static const char cut_short[] = "it is cut short";
@@ -51,7 +51,7 @@ static const char *read_header(int fd, struct node_header *header)
 	return fstat(fd, &status) || (uint64_t)status.st_size < header->length ? cut_short : NULL;
 }
 
-/* No two records share a page. If they could, a short file would stand for any number of bytes. */
+/* Records must not share pages, or a small damaged file could claim any amount of memory. */
 static bool records_fit(const struct node_file *file)
 {
 	uint64_t pages_left = file->header.length / NODE_PAGE_SIZE;
@@ -66,7 +66,7 @@ static bool records_fit(const struct node_file *file)
 	return true;
 }
 
-/* Call close_file() whatever this returns. */
+/* The caller must call close_file() even if this fails. */
 static const char *open_file(struct node_file *file, const char *path)
 {
 	const char *problem;
@@ -120,7 +120,7 @@ const char *node_file_each(const char *path, void (*visit)(const char *name, voi
 	return problem;
 }
 
-/* Pages that follow one another in the file take one read. */
+/* Adjacent pages are fetched with a single read. */
 static const char *read_pages(int fd, const struct node_page *pages, size_t count, char *bytes)
 {
 	const char *problem = NULL;

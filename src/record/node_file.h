@@ -3,9 +3,9 @@
 #define SRC_RECORD_NODE_FILE_H
 
 /*
- * All the records of one node, in one file on a shared file system; see fiscope-record(5).
- * The header points at a list of records, and each of those at a list of its pages. Each update is
- * a new file, which takes the place of the old one, so readers need no lock.
+ * A node file holds all the records of one node on a shared file system; see fiscope-record(5). Its
+ * header points at a list of records, and each record at a list of its pages. Each update writes a
+ * new file and renames it over the old one, so readers need no lock.
  */
 
 #include "src/base/base.h"
@@ -19,20 +19,20 @@
 struct node_header {
 	char magic[8];
 	uint64_t version;
-	uint64_t updated; /* nanoseconds since 1970 */
-	uint64_t period; /* the next update is due about this much later */
+	uint64_t updated; /* The time is in nanoseconds since 1970. */
+	uint64_t period; /* The next update is due about this much later. */
 	uint64_t entries_offset;
 	uint64_t entry_count;
-	uint64_t length; /* of the file */
-	uint64_t checksum; /* of the above */
+	uint64_t length; /* This is the size of the whole file. */
+	uint64_t checksum; /* The checksum covers the members above. */
 };
 
 struct node_entry {
 	char name[128];
-	uint64_t alive; /* nonzero if its process was */
+	uint64_t alive; /* This is nonzero if the process was alive at the update. */
 	uint64_t size;
 	uint64_t pages_offset;
-	uint64_t read_at; /* nanoseconds since 1970 */
+	uint64_t read_at; /* The time is in nanoseconds since 1970. */
 };
 
 struct node_page {
@@ -45,7 +45,7 @@ static inline uint64_t node_header_checksum(const struct node_header *header)
 	return hash_bytes(header, offsetof(struct node_header, checksum));
 }
 
-/* A word at a time, since every update reads every page. */
+/* This hashes a word at a time for speed, since every update reads every page. */
 static inline uint64_t node_page_hash(const void *page)
 {
 	uint64_t hash = 0;
@@ -62,12 +62,12 @@ static inline uint64_t node_page_count(uint64_t size)
 	return (size + NODE_PAGE_SIZE - 1) / NODE_PAGE_SIZE;
 }
 
-/* node_file.c. These return NULL, or why the file cannot be read. */
+/* These two functions return NULL, or the reason why the file cannot be read. */
 
 const char *node_file_each(const char *path, void (*visit)(const char *name, void *arg), void *arg);
 
 struct node_record {
-	void *bytes; /* for the caller to free */
+	void *bytes; /* The caller frees the bytes. */
 	struct node_entry entry;
 	struct node_header header;
 };

@@ -41,7 +41,7 @@ static void flush(struct node_writer *writer)
 	writer->buffered = 0;
 }
 
-/* For a page at most. */
+/* len must not exceed a page. */
 static void append(struct node_writer *writer, const void *bytes, size_t len)
 {
 	if (writer->buffered + len > WRITE_SIZE)
@@ -60,7 +60,7 @@ void node_writer_begin(struct node_writer *writer, const char *path)
 	*writer = (struct node_writer){ .path = path, .length = sizeof(struct node_header) };
 	snprintf(writer->temporary, sizeof(writer->temporary), "%s.new", path);
 	fd = owned_fd_adopt(&writer->fd, fd_open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL));
-	/* A writer that was killed has left it. */
+	/* A writer that was killed has left its temporary file behind. */
 	if (fd == -EEXIST && !unlink(writer->temporary))
 		fd = owned_fd_adopt(&writer->fd,
 				    fd_open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL));
@@ -107,7 +107,10 @@ void node_writer_add(struct node_writer *writer, const char *record_path)
 		return;
 	}
 	TEXT_COPY(entry.name, strrchr(record_path, '/') + 1);
-	/* In this order, a process that has ended is read whole, and the file covers the size. */
+	/*
+	 * Liveness is read first, so that a dead process's record is complete. The used size is
+	 * read before the file's size, so that the file covers it.
+	 */
 	entry.alive = record_has_writer(fd);
 	if (pread(fd, &entry.size, sizeof(entry.size), offsetof(struct record_header, used)) > 0 &&
 	    !fstat(fd, &status) && entry.size >= RECORD_HEADER_SIZE &&

@@ -17,11 +17,11 @@
 #define NODE_PATH_SIZE (sizeof(struct spool_state) + 32)
 /* The ranks of a node start together, so a second update soon after the first covers them all. */
 #define SECOND_UPDATE_NS NS_PER_S
-/* Updates take at most this share of the time, however slow the server is. */
+/* Updates take at most one part in this many of the time, however slow the server is. */
 #define BUSY_SHARE 10
-#define MOST_BACK_OFF 32
+#define MAX_BACK_OFF 32
 #define MEMBERS_CHECK_NS (250 * NS_PER_MS)
-/* How long a publisher that is starting may take to get its lock, before another is started. */
+/* A new publisher has this long to take its lock, after which another is started. */
 #define START_NS (500 * NS_PER_MS)
 #define REQUEST_POLL_NS NS_PER_MS
 
@@ -35,7 +35,7 @@ static void name_node_file(const struct spool_state *state, char path[NODE_PATH_
 		 (int)sizeof(state->job_dir) - 1, state->job_dir, host, LOAD(state->id));
 }
 
-/* Only once, so that a directory that the user removes does not come back. */
+/* The directory is created only once, so that it does not reappear after the user removes it. */
 static int make_job_dir(struct spool_state *state)
 {
 	char dir[sizeof(state->job_dir)], real[PATH_MAX];
@@ -83,20 +83,20 @@ static int write_node_file(const struct spool *spool)
 	return error;
 }
 
-/* A quarter of jitter either way keeps the nodes of a job from reaching the server together. */
+/* A jitter of 25% keeps the nodes of a job from reaching the file server together. */
 static void schedule(struct spool_state *state, uint64_t began, bool failed)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), interval = LOAD(state->interval);
 	uint64_t period = failed ? 2 * LOAD(state->period) : BUSY_SHARE * (now - began);
 	bool is_first = !LOAD(state->due);
 
-	period = min_u64(max_u64(period, interval), MOST_BACK_OFF * interval);
+	period = min_u64(max_u64(period, interval), MAX_BACK_OFF * interval);
 	STORE(state->period, period);
 	STORE(state->due, is_first ? now + SECOND_UPDATE_NS :
 				     now + period / 4 * 3 + spool_random() % (period / 2 + 1));
 }
 
-/* Returns whether it was the last, as the spool had no members. */
+/* Returns true if this was the last update, because the spool has no members left. */
 static bool update(const struct spool *spool)
 {
 	struct spool_state *state = spool->state;
@@ -112,7 +112,9 @@ static bool update(const struct spool *spool)
 	if (LOAD(state->id) && !error && !(is_last && user_removed_records(state)))
 		error = write_node_file(spool);
 	STORE_RELEASE(state->error, error);
-	/* Records that have nowhere to go would fill the node's memory. */
+	/*
+	 * A spool that can never be published is removed too, or it would fill the node's memory.
+	 */
 	if (removes && (!error || LOAD(state->is_refused)))
 		spool_remove(spool);
 	schedule(state, began, error);
@@ -140,7 +142,7 @@ void publisher_run(const char *spool_path, enum publishing how)
 	if (spool_open(&spool, spool_path, SPOOL_PUBLISHER))
 		return;
 	STORE(spool.state->publisher_started, 0);
-	while (!update(&spool) && how == PUBLISH_UNTIL_DESERTED)
+	while (!update(&spool) && how == PUBLISH_UNTIL_EMPTY)
 		await_next_update(&spool);
 	spool_close(&spool);
 }
@@ -151,7 +153,7 @@ static void sweep(const char *path, void *arg UNUSED)
 
 	if (spool_open(&spool, path, SPOOL_VISITOR))
 		return;
-	/* One with no id is only just being made. */
+	/* A spool with no id is still being created. */
 	if (LOAD(spool.state->id) && !spool_has(&spool, SPOOL_MEMBER)) {
 		STORE(spool.state->may_be_removed, true);
 		publisher_run(path, PUBLISH_ONCE);
@@ -174,7 +176,7 @@ bool publisher_is_missing(const struct spool *spool)
 					   __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
-int publisher_request(const struct spool *spool, uint64_t patience,
+int publisher_request(const struct spool *spool, uint64_t timeout,
 		      void (*start)(const struct spool *spool))
 {
 	struct spool_state *state = spool->state;
@@ -190,7 +192,7 @@ int publisher_request(const struct spool *spool, uint64_t patience,
 			STORE(state->update_began, 0);
 			start(spool);
 		} else if (elapsed(began ? min_u64(began, asked) : asked,
-				   clock_ns(CLOCK_MONOTONIC)) > patience) {
+				   clock_ns(CLOCK_MONOTONIC)) > timeout) {
 			return -ETIMEDOUT;
 		}
 		sleep_ns(REQUEST_POLL_NS);

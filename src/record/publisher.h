@@ -3,27 +3,29 @@
 #define SRC_RECORD_PUBLISHER_H
 
 /*
- * Copies a spool into its node file. The publisher is an agent that stays until the spool's last
- * member has gone. Where there is none, a thread of a member or the command makes single updates.
+ * A publisher copies a spool into its node file. Normally it is an agent process, which stays until
+ * the spool's last member has exited. If no agent can start, a member's thread or the command makes
+ * single updates.
  */
 
 #include "src/record/spool.h"
 
-enum publishing { PUBLISH_ONCE, PUBLISH_UNTIL_DESERTED };
+enum publishing { PUBLISH_ONCE, PUBLISH_UNTIL_EMPTY };
 
-/* These two wait on job directories. The first does nothing if the spool has a publisher. */
+/* Does nothing if the spool has a publisher. This and publisher_sweep() can block on a server. */
 void publisher_run(const char *spool_path, enum publishing how);
 /* Publishes and removes the spools that killed jobs have left. */
 void publisher_sweep(const char *root);
 
-/* Whether the spool has no publisher, and it falls to the caller to start one. */
+/* Returns true if the spool has no publisher and the caller has been chosen to start one. */
 bool publisher_is_missing(const struct spool *spool);
 
 /*
- * Asks for an update at once, and calls start if there is nobody to make it. Returns its negative
- * errno or 0, or -ETIMEDOUT once the request or any one update has lasted longer than patience.
+ * Requests an immediate update, and calls start if there is no publisher. Returns the update's
+ * result (0 or a negative errno), or -ETIMEDOUT once the request or any one update has lasted
+ * longer than timeout.
  */
-int publisher_request(const struct spool *spool, uint64_t patience,
+int publisher_request(const struct spool *spool, uint64_t timeout,
 		      void (*start)(const struct spool *spool));
 
 #endif

@@ -2,20 +2,20 @@
 #ifndef SRC_RECORD_SETUP_H
 #define SRC_RECORD_SETUP_H
 
-/* The blocks that tell how a process was set up and started, and what its providers warned of. */
+/* This header defines the blocks for a process's settings, start-up and provider warnings. */
 
 #include "src/record/format.h"
 #include "src/text/text.h"
 
 enum setting_status {
 	SETTING_UNCHECKED, /* The process opened no domain, so libfabric was never asked. */
-	SETTING_DEFINED, /* fi_getparams() lists it. */
+	SETTING_DEFINED, /* fi_getparams() lists the variable. */
 	SETTING_UNDEFINED,
 };
 
 #define MOST_SETTINGS 256
 
-/* An FI_ variable, as it was when first seen. A later block of the same name is a change. */
+/* This block holds an FI_ variable's value. A later block with the same name records a change. */
 struct record_setting {
 	struct block block;
 	uint32_t status;
@@ -30,26 +30,26 @@ static inline enum queue queue_of(unsigned int code)
 	return fiscope_op_traits(code) & FISCOPE_RECV ? QUEUE_RECEIVE : QUEUE_TRANSMIT;
 }
 
-/* What fi_info promised for the first endpoint that the application opened in a domain. */
+/* This block holds the limits in the fi_info of the application's first endpoint in a domain. */
 struct record_limits {
 	struct block block;
-	char provider[64]; /* as in its record_domain, like the next */
+	char provider[64]; /* The provider and domain match a record_domain's names. */
 	char domain[112];
 	uint64_t queue_size[QUEUE_COUNT];
-	uint64_t queues[QUEUE_COUNT]; /* that are open */
-	uint64_t most_queues[QUEUE_COUNT]; /* that were open at once */
+	uint64_t queues[QUEUE_COUNT]; /* This many queues are open now. */
+	uint64_t most_queues[QUEUE_COUNT]; /* At most this many were open at once. */
 	uint64_t inject_size;
 	uint64_t max_message_size;
 };
 
-/* The most transfers that were seen pending at once, in the whole process. There is one. */
+/* This single block holds the most transfers that were seen pending at once in the process. */
 struct record_peaks {
 	struct block block;
 	uint64_t peak[QUEUE_COUNT];
-	uint32_t stack[QUEUE_COUNT]; /* of a post that raised the number, or 0 */
+	uint32_t stack[QUEUE_COUNT]; /* This is the stack of a post that raised the peak, or 0. */
 };
 
-/* Whether a domain's provider, such as "tcp;ofi_rxm", sends through the kernel's sockets. */
+/* Returns whether a provider, such as "tcp;ofi_rxm", sends through the kernel's sockets. */
 static inline bool provider_uses_sockets(const char *provider)
 {
 	static const char *const names[] = { "tcp", "sockets", "udp", "net" };
@@ -60,44 +60,45 @@ static inline bool provider_uses_sockets(const char *provider)
 	return false;
 }
 
-/* The fastest active RDMA hardware on the host, if the process opened a domain on sockets. */
+/* This block names the host's fastest active RDMA NIC, if the process uses a sockets provider. */
 struct record_unused_nic {
 	struct block block;
-	uint32_t mbps; /* 0 if unknown */
-	char link[16]; /* as in struct fiscope_nic */
+	uint32_t mbps; /* The speed is 0 if unknown. */
+	char link[16]; /* The link layer is spelt as in struct fiscope_nic. */
 	char device[64];
-	char driver[32]; /* of its PCI function; "" if unknown */
+	char driver[32]; /* This is the PCI function's driver, or empty if unknown. */
 };
 
-/* There is one. Its times are since 1970, and 0 until they happen. */
+/* This single block holds the times of start-up, since 1970. Each is 0 until its step happens. */
 struct record_startup {
 	struct block block;
-	uint64_t process_began; /* to the kernel's clock tick; 0 if unknown */
-	uint64_t libfabric_began; /* to load its providers, within its first call */
+	uint64_t process_began; /* This is accurate to a kernel tick, and 0 if unknown. */
+	uint64_t libfabric_began; /* libfabric began to load its providers at this time. */
 	uint64_t fabric_opened;
 	uint64_t endpoint_opened;
 	uint64_t first_transfer;
 };
 
-/* The warnings that came from one line of a provider's source. Times are since 1970. */
+/* An entry counts the warnings from one line of a provider's source. Times are since 1970. */
 struct record_warning {
-	uint64_t count; /* 0 if the entry is free, or is being filled */
+	uint64_t count; /* The count is 0 if the entry is free, or is being filled. */
 	uint64_t first;
 	uint64_t last;
-	uint32_t site; /* of the MPI call during which the first came, or 0 */
+	uint32_t site; /* The first warning came during a call at this MPI site, or 0. */
 	uint32_t line;
 	char provider[24];
 	char function[56];
-	char text[400]; /* of the first */
+	char text[400]; /* This is the text of the first warning. */
 };
 
 #define WARNINGS_KEPT 32
 
-/* There is one, unless FI_PERF_WARNINGS=0. A new kind replaces the one that came longest ago. */
+/* A record has one such block, unless FI_PERF_WARNINGS=0. The least recent entry is evicted. */
 struct record_warnings {
 	struct block block;
-	uint64_t lost; /* warnings that were replaced, or that met another being added */
-	uint64_t unreachable; /* nonzero if this libfabric's calls of fi_log() could not be taken */
+	uint64_t lost; /* These warnings were evicted, or came while the table was locked. */
+	/* This is nonzero if libfabric's fi_log() could not be intercepted. */
+	uint64_t unreachable;
 	uint64_t reserved[5];
 	struct record_warning entries[WARNINGS_KEPT];
 };

@@ -7,7 +7,7 @@
 #define ENTRY_TRIES 4
 #define FORMAT1_ENTRY_SIZE 128
 
-/* Entries of pending tables are written under a sequence lock, which ThreadSanitizer cannot follow. */
+/* Pending entries are written under a sequence lock, which ThreadSanitizer cannot follow. */
 __attribute__((no_sanitize("thread"))) static void copy_words(void *to, const void *from,
 							      size_t size)
 {
@@ -18,7 +18,7 @@ __attribute__((no_sanitize("thread"))) static void copy_words(void *to, const vo
 #endif
 }
 
-/* An entry that keeps changing is not a stuck one, so leaving it out hides nothing. */
+/* An entry that changes on every try is left out. That hides no hang, since it is not stuck. */
 static void copy_entry(struct record_transfer *to, const struct record_transfer *from, size_t size)
 {
 	for (int i = 0; i < ENTRY_TRIES; i++) {

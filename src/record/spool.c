@@ -21,8 +21,8 @@
 #define SPOOL_SUFFIX ".spool"
 #define STATE_FILE "/state"
 #define FILE_PATH_SIZE (SPOOL_PATH_SIZE + NAME_MAX + 1)
-/* Spools of one job directory that may be left over, or being removed, at once. */
-#define MOST_SPOOLS 64
+/* A job directory may have this many spools at once, counting old ones not yet removed. */
+#define MAX_SPOOLS 64
 #define STOPPED_AFTER_NS NS_PER_S
 
 static void each_file(const char *dir, const char *suffix,
@@ -52,7 +52,7 @@ void spool_each(const char *root, void (*visit)(const char *path, void *arg), vo
 {
 	struct stat status;
 
-	/* Another user could otherwise choose where we write. */
+	/* The root must be ours, or another user could choose where we write. */
 	if (!lstat(root, &status) && status.st_uid == geteuid())
 		each_file(root, SPOOL_SUFFIX, visit, arg);
 }
@@ -91,7 +91,7 @@ bool spool_belongs_to(const char *path, const char *job_dir)
 	return belongs;
 }
 
-/* A byte beyond the state gives it disk space, whatever another member has written meanwhile. */
+/* Writing one byte past the state allocates it without overwriting what another member wrote. */
 static int allocate_state(int fd)
 {
 	if (!within_file_size_limit(sizeof(struct spool_state) + 1))
@@ -112,7 +112,7 @@ static bool is_locked(int fd, enum spool_role role)
 	return fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
 }
 
-/* The mapping keeps the lock, so the job is left no descriptor to close. */
+/* The mapping holds the lock, so no descriptor stays open that the job might close. */
 static int map_state(struct spool *spool, int fd, enum spool_role role)
 {
 	struct flock lock = lock_of(role, role == SPOOL_PUBLISHER ? F_WRLCK : F_RDLCK);
@@ -164,7 +164,7 @@ bool spool_has(const struct spool *spool, enum spool_role role)
 	return has;
 }
 
-/* Its job may have been another that had a directory of the same name. */
+/* A spool that has lost all its members may be an earlier job's, so nobody joins it. */
 static bool is_abandoned(int fd)
 {
 	uint64_t id = 0;
@@ -199,7 +199,7 @@ int spool_join(struct spool *spool, const char *root, const char *job_dir, const
 	int error = -EBUSY;
 
 	*spool = (struct spool){ 0 };
-	for (int i = 0; i < MOST_SPOOLS && error == -EBUSY; i++) {
+	for (int i = 0; i < MAX_SPOOLS && error == -EBUSY; i++) {
 		if (strlen(job_dir) >= sizeof(spool->state->job_dir) ||
 		    snprintf(spool->path, sizeof(spool->path), "%s/%" PRIx64 "-%d" SPOOL_SUFFIX,
 			     root, key, i) >= (int)sizeof(spool->path))
@@ -223,7 +223,7 @@ static void remove_file(const char *path, void *arg UNUSED)
 	unlink(path);
 }
 
-/* The state goes last: a newcomer may take the directory over as soon as it has gone. */
+/* The state file is removed last, since a new member may reuse the directory once it has gone. */
 void spool_remove(const struct spool *spool)
 {
 	struct flock no_members = lock_of(SPOOL_MEMBER, F_WRLCK);
@@ -237,7 +237,7 @@ void spool_remove(const struct spool *spool)
 		each_file(spool->path, ".new", remove_file, NULL);
 		snprintf(path, sizeof(path), "%s" STATE_FILE, spool->path);
 		unlink(path);
-		unlinkat(AT_FDCWD, spool->path, AT_REMOVEDIR); /* a sandbox may kill on rmdir() */
+		unlinkat(AT_FDCWD, spool->path, AT_REMOVEDIR); /* A sandbox may forbid rmdir(). */
 		STORE_RELEASE(spool->state->is_removed, true);
 	}
 	close(fd);
@@ -245,7 +245,7 @@ void spool_remove(const struct spool *spool)
 
 struct counting {
 	const char *own_record;
-	struct spool_census census;
+	struct spool_members members;
 };
 
 static void count_process(const char *path, void *arg)
@@ -261,17 +261,17 @@ static void count_process(const char *path, void *arg)
 		if (!(header.flags & RECORD_IDLE) &&
 		    elapsed(header.heartbeat + header.wall_offset, clock_ns(CLOCK_REALTIME)) <
 			    STOPPED_AFTER_NS)
-			counting->census.running++;
+			counting->members.running++;
 		else
-			counting->census.resting++;
+			counting->members.idle++;
 	}
 	close(fd);
 }
 
-struct spool_census spool_census(const struct spool *spool, const char *own_record)
+struct spool_members spool_members(const struct spool *spool, const char *own_record)
 {
 	struct counting counting = { .own_record = own_record };
 
 	spool_each_record(spool, count_process, &counting);
-	return counting.census;
+	return counting.members;
 }

@@ -3,9 +3,9 @@
 #define SRC_RECORD_SPOOL_H
 
 /*
- * A node-local directory that holds the records of one job, until they reach a node file in its
- * job directory; see publisher.h. Nothing here touches the job directory, or calls malloc().
- * Functions that return int return 0 or a negative errno.
+ * A spool is a node-local directory that holds one job's records until they are copied to a node
+ * file in the job directory; see publisher.h. Nothing here touches the job directory or calls
+ * malloc(). Functions that return int return 0 or a negative errno.
  */
 
 #include "src/base/base.h"
@@ -13,60 +13,60 @@
 #define SPOOL_PATH_SIZE 384
 #define SPOOL_JOB_DIR_SIZE 1024
 
-/* The file "state", which all its processes map. Times are CLOCK_MONOTONIC. */
+/* Every process of a spool maps this from the file "state". Times are CLOCK_MONOTONIC. */
 struct spool_state {
-	uint64_t id; /* names the node file */
-	uint64_t publisher_started; /* 0 once that one has its lock */
-	uint64_t update_began; /* 0 between updates */
-	uint64_t due; /* of the next update */
-	uint64_t interval; /* the wanted time between updates */
-	uint64_t period; /* the same after backing off */
-	uint64_t published; /* nonzero once the node file exists */
+	uint64_t id; /* The id is part of the node file's name. */
+	uint64_t publisher_started; /* The time is reset to 0 once the publisher has its lock. */
+	uint64_t update_began; /* The time is 0 between updates. */
+	uint64_t due; /* The next update is due at this time. */
+	uint64_t interval; /* The user asked for this time between updates. */
+	uint64_t period; /* This is the interval after backing off. */
+	uint64_t published; /* This is nonzero once the node file exists. */
 	char host[72];
 	char job_dir[SPOOL_JOB_DIR_SIZE];
-	char real_job_dir[SPOOL_JOB_DIR_SIZE]; /* "" until the directory has been made */
-	uint32_t requested; /* counts requests for an update at once */
-	uint32_t served; /* those of them that an update has followed */
-	int32_t error; /* of the latest update */
-	bool is_refused; /* the error means that the job directory cannot be made */
-	bool may_be_removed; /* its last member has exited, or somebody collects it */
+	char real_job_dir[SPOOL_JOB_DIR_SIZE]; /* This is empty until the directory exists. */
+	uint32_t requested; /* This counts the requests for an immediate update. */
+	uint32_t served; /* An update has followed this many of the requests. */
+	int32_t error; /* This is the result of the latest update. */
+	bool is_refused; /* The error means that the job directory cannot be created. */
+	bool may_be_removed; /* The last member has exited, or the spool is being collected. */
 	bool is_removed;
 };
 
-/* Members and the publisher hold a lock, which the kernel releases however they end. */
+/* Members and the publisher hold a lock, which the kernel releases even if they are killed. */
 enum spool_role { SPOOL_VISITOR, SPOOL_MEMBER, SPOOL_PUBLISHER };
 
 struct spool {
 	char path[SPOOL_PATH_SIZE];
-	struct spool_state *state; /* NULL unless it is open */
+	struct spool_state *state; /* The state is NULL unless the spool is open. */
 };
 
-/* Visits the spools in a directory that local_dir_name() gave. */
+/* Visits each spool under root, which comes from local_dir_name(). */
 void spool_each(const char *root, void (*visit)(const char *path, void *arg), void *arg);
 void spool_each_record(const struct spool *spool, void (*visit)(const char *path, void *arg),
 		       void *arg);
 bool spool_belongs_to(const char *path, const char *job_dir);
 
-/* Joins this node's spool for the job directory, or makes it. A forked child is not a member. */
+/* Joins or creates this node's spool for the job directory. A forked child is not a member. */
 int spool_join(struct spool *spool, const char *root, const char *job_dir, const char *host,
 	       uint64_t interval);
-/* Opens one that exists. It can have one publisher, and another gets -EBUSY. */
+/* Opens an existing spool. A second publisher gets -EBUSY. */
 int spool_open(struct spool *spool, const char *path, enum spool_role role);
 void spool_close(struct spool *spool);
 
 bool spool_has(const struct spool *spool, enum spool_role role);
-/* Removes it with its records, unless it has a member. */
+/* Removes the spool and its records, unless it has a member. */
 void spool_remove(const struct spool *spool);
 
-/* The spool's living processes that have not begun to exit, but for the one with this record. */
-struct spool_census {
+/* This counts the spool's other live processes that have not begun to exit. */
+struct spool_members {
 	unsigned int running;
-	unsigned int resting; /* stopped, or with no fabric open */
+	unsigned int idle; /* These processes are stopped, or have no fabric open. */
 };
 
-struct spool_census spool_census(const struct spool *spool, const char *own_record);
+struct spool_members spool_members(const struct spool *spool, const char *own_record);
 
-/* A number that is unlikely to be another process's. */
+/* Returns a number that is unlikely to equal another process's. */
 uint64_t spool_random(void);
 
 #endif

@@ -2,90 +2,91 @@
 #ifndef SRC_RECORD_SYMPTOMS_H
 #define SRC_RECORD_SYMPTOMS_H
 
-/* The blocks from which hangs, failures and leaks are explained. A stack is an id, or 0. */
+/* This header defines the blocks that explain hangs, failures and leaks. A stack is an id, or 0. */
 
 #include "src/record/format.h"
 
-/* Whether the process gets anywhere. There is one, and its times are up to a scan late. */
+/* This single block shows whether the process makes progress. Its times lag by up to one scan. */
 struct record_activity {
 	struct block block;
-	uint64_t moved; /* the latest transmit, completion, or call that is no poll */
-	uint64_t pause_start; /* the latest second or more without any, of those that have ended */
+	/* This is the time of the latest transmit, completion or call other than a poll. */
+	uint64_t moved;
+	/* The latest pause of a second or more in that progress began here. */
+	uint64_t pause_start;
 	uint64_t pause_end;
-	/* Of the latest half second or so. */
+	/* These cover the latest window, of about half a second. */
 	uint64_t window_ns;
 	uint64_t window_cpu_ns;
 	uint64_t window_polls;
 };
 
-/* A process whose heartbeat pauses for this long is stopped. */
+/* A process whose heartbeat pauses for this long counts as stopped. */
 #define STOPPED_AFTER_NS NS_PER_S
 
-/* The latest times at which the process did something else than communicate, to half a second. */
+/* This block holds the latest times, to half a second, at which the process did other work. */
 struct record_local_work {
 	struct block block;
-	uint64_t resumed; /* It ran again after it had been stopped. */
-	uint64_t file_io; /* It read or wrote a page or more. */
-	/* One thread was in MPI, and another had left it and did not wait for a third. */
+	uint64_t resumed; /* The process ran again after it had been stopped. */
+	uint64_t file_io; /* The process read or wrote a page or more. */
+	/* One thread was in MPI, while another was outside MPI and not blocked on a lock. */
 	uint64_t thread_at_work;
-	uint64_t
-		window_sleeps; /* how often its threads gave up the CPU in the latest half second */
+	uint64_t window_sleeps; /* The threads slept this often in the latest half second. */
 };
 
 #define SENT_PEERS 3
 
-/* A point of the series that bounds how many messages lay unreceived at a time. */
+/* A series of these blocks bounds the number of unexpected messages over time. */
 struct record_sent {
 	struct block block;
 	uint64_t time;
-	uint64_t until; /* received had not changed by then */
-	uint64_t received; /* messages since the start */
+	uint64_t until; /* received was still unchanged at this time. */
+	uint64_t received; /* The process has received this many messages in all. */
 	struct {
 		uint32_t peer;
-		uint32_t count; /* sent by now, and in no earlier point; not all are told */
+		uint32_t count; /* These sends are in no earlier block. Some sends are in none. */
 	} sent[SENT_PEERS];
 };
 
-/* The kind of a record_growth is a class of object, or this. */
+/* The kind of a record_growth is an enum fiscope_class, or this value for posted receives. */
 #define GROWTH_OF_RECEIVES FISCOPE_CLASS_LIMIT
 
-/* How many of something are open, since their number last fell back. */
+/* This block follows a rising number of open objects, since that number last fell. */
 struct record_growth {
 	struct block block;
 	uint32_t kind;
-	uint32_t stack; /* of a call that raised the number */
+	uint32_t stack; /* This is the stack of a call that raised the number. */
 	uint64_t start;
 	uint64_t start_level;
 	uint64_t peak_time;
 	uint64_t peak;
-	uint64_t rises; /* scans that found a new peak */
+	uint64_t rises; /* This many scans found a new peak. */
 };
 
-/* The fi_trecvmsg() calls with FI_PEEK or FI_DISCARD among those of one category. */
+/* This block describes a category's fi_trecvmsg() calls with FI_PEEK or FI_DISCARD. */
 struct record_probe {
 	struct block block;
 	struct category category;
-	uint64_t tag; /* of the latest, like the next two */
+	uint64_t tag; /* tag, ignore and last describe the latest probe. */
 	uint64_t ignore;
 	uint64_t last;
-	uint64_t found; /* completions that took no message away */
+	uint64_t found; /* These completions left their message in the queue. */
 };
 
-/* A counter object, as the application last saw it. */
+/* This block holds a counter object's state, as the application last saw it. */
 struct record_cntr {
 	struct block block;
-	uint64_t flags; /* of all its bindings: FI_SEND, FI_READ and so on */
+	uint64_t flags; /* This is the union of its bindings' flags, such as FI_SEND. */
 	uint32_t bindings;
-	uint32_t was_reset; /* its value was seen to fall */
+	uint32_t was_reset; /* This is nonzero if the value was seen to fall. */
 	uint64_t value;
 	uint64_t errors;
-	uint64_t seen; /* when it was read, or a wait for it began or ended */
-	uint64_t threshold; /* of a wait that has not returned, or 0 */
+	uint64_t seen; /* The latest read, or start or end of a wait, was at this time. */
+	uint64_t threshold; /* A wait in progress has this threshold, or it is 0. */
 };
 
 #define COUNTER_REMOTE_EVENTS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 
-/* The flag that a counter must be bound with to count this operation; 0 if none does. */
+/* Returns the flag with which a counter must be bound to count this operation, or 0. */
 static inline uint64_t counter_event_of(unsigned int code)
 {
 	unsigned int traits = fiscope_op_traits(code);
@@ -99,16 +100,16 @@ static inline uint64_t counter_event_of(unsigned int code)
 
 struct record_address {
 	uint32_t format;
-	uint32_t len; /* 0 if unknown */
+	uint32_t len; /* The length is 0 if the address is unknown. */
 	uint8_t bytes[56];
 };
 
-/* Calls of fi_connect() that have had no answer yet. */
+/* This block lists the calls of fi_connect() that have had no answer yet. */
 struct record_connects {
 	struct block block;
 	struct record_connect {
-		uint64_t endpoint; /* 0 if the entry is free */
-		uint64_t since; /* 0 until the address is whole */
+		uint64_t endpoint; /* The endpoint is 0 if the entry is free. */
+		uint64_t since; /* The time is 0 until the address has been written. */
 		struct record_address address;
 	} connects[51];
 };
@@ -116,16 +117,16 @@ struct record_connects {
 enum failure_origin { FAILED_CALL, FAILED_COMPLETION, FAILED_EVENT, FAILED_COUNTER };
 
 enum failure_flag {
-	FAILURE_REPAIRED = 1 << 0, /* the same operation has succeeded since the last */
-	FAILURE_PASSED_OVER = 1 << 1, /* some call other than a poll or a close has */
-	FAILURE_NO_CQ = 1 << 2, /* the endpoint had none bound, like the next */
+	FAILURE_REPAIRED = 1 << 0, /* The same operation succeeded after the latest failure. */
+	FAILURE_PASSED_OVER = 1 << 1, /* A call other than a poll or a close succeeded after it. */
+	FAILURE_NO_CQ = 1 << 2, /* The endpoint had no CQ bound. */
 	FAILURE_NO_AV = 1 << 3,
 };
 
-/* Counting free descriptors stops here. */
+/* Free descriptors are counted only up to this number. */
 #define PLENTY_OF_DESCRIPTORS 8
 
-/* The circumstances of the first failure with one category, error and origin. */
+/* This block holds the context of the first failure with one category, error and origin. */
 struct record_failure {
 	struct block block;
 	struct category category;
@@ -136,15 +137,15 @@ struct record_failure {
 	uint64_t count;
 	uint32_t flags;
 	uint32_t stack;
-	int32_t command; /* of fi_control() */
+	int32_t command; /* This is the command of a failed fi_control(). */
 	uint32_t free_descriptors;
 	uint64_t descriptor_limit;
-	uint64_t locked_limit; /* bytes; UINT64_MAX if there is none */
-	uint64_t registered; /* bytes */
-	uint64_t len; /* of the buffer, or the entries asked of a queue */
-	uint64_t overflow; /* bytes of a message that did not fit */
-	uint64_t tag; /* or the key asked for a region */
-	struct record_address address; /* of fi_connect() */
+	uint64_t locked_limit; /* This is RLIMIT_MEMLOCK in bytes, or UINT64_MAX if unlimited. */
+	uint64_t registered; /* This many bytes were registered. */
+	uint64_t len; /* This is the buffer's length, or the requested size of a queue. */
+	uint64_t overflow; /* This many bytes of a message were truncated. */
+	uint64_t tag; /* For a registration, this is the requested key. */
+	struct record_address address; /* fi_connect() was given this address. */
 };
 
 #endif

@@ -2,18 +2,19 @@
 #ifndef SRC_RECORD_TRANSFERS_H
 #define SRC_RECORD_TRANSFERS_H
 
-/* The two parts of a record that the core writes as transfers are posted and complete. */
+/* The core writes these two parts of a record directly, as transfers are posted and complete. */
 
 #include <stdint.h>
 
 #define RECORD_VERSION 3
 
 struct record_totals {
-	uint64_t count; /* calls that succeeded */
+	uint64_t count; /* This many calls succeeded. */
 	uint64_t bytes;
-	uint64_t completed; /* success entries: of these transfers, or returned by these CQ reads */
-	uint64_t received; /* bytes that those entries report, for receives */
-	/* Modulo 2^64: of the tags sent, or of those that a CQ of the tagged format reported. */
+	/* This many transfers succeeded, or the CQ reads returned this many entries. */
+	uint64_t completed;
+	uint64_t received; /* The completions of receives reported this many bytes. */
+	/* This sums, modulo 2^64, the tags that were sent or that a tagged CQ reported. */
 	uint64_t tag_sum;
 };
 
@@ -23,14 +24,14 @@ enum transfer_state { TRANSFER_UNUSED, TRANSFER_PENDING, TRANSFER_DONE, TRANSFER
 
 enum transfer_flag {
 	TRANSFER_INNER = 1 << 0,
-	TRANSFER_SILENT = 1 << 1, /* no completion is expected */
+	TRANSFER_SILENT = 1 << 1, /* No completion is expected. */
 	TRANSFER_MULTI_RECV = 1 << 2,
-	TRANSFER_PROBE = 1 << 3, /* FI_PEEK or FI_DISCARD */
-	TRANSFER_TELLS_TAG = 1 << 4, /* a receive whose CQ reports the tag that arrived */
-	TRANSFER_MORE = 1 << 5, /* posted with FI_MORE */
+	TRANSFER_PROBE = 1 << 3, /* The transfer has FI_PEEK or FI_DISCARD. */
+	TRANSFER_TELLS_TAG = 1 << 4, /* The receive's CQ reports the tag that arrived. */
+	TRANSFER_MORE = 1 << 5, /* The transfer was posted with FI_MORE. */
 };
 
-/* The same as in a record_transfer, to copy at once. */
+/* These members repeat those of a record_transfer, so that one store copies all three. */
 struct transfer_description {
 	uint32_t peer_id;
 	uint16_t code;
@@ -38,29 +39,28 @@ struct transfer_description {
 } __attribute__((aligned(8)));
 
 /*
- * A transfer that the provider has accepted and that is pending, or one of the latest that ended.
- * In format 2 the newest could also be a post that was still being tried.
- * Once a receive is done, len and tag are
- * those that arrived, where its CQ reports them. A copy is whole if stamp is the same before and
- * after. The ids of one pending table rise in the order of posting.
+ * An entry is an accepted transfer that is pending or has recently ended. In format 2 the newest
+ * entry could also be a post that was still being retried. Once a receive is done, len and tag are
+ * those that arrived, if its CQ reports them. A copy is consistent if stamp is the same before and
+ * after it. Within one pending table, ids rise in the order of posting.
  */
 struct record_transfer {
-	uint64_t stamp; /* id << TRANSFER_STATE_BITS | enum transfer_state */
-	uint64_t posted; /* exact if it was timed, else up to a tick early */
+	uint64_t stamp; /* The stamp is id << TRANSFER_STATE_BITS | enum transfer_state. */
+	uint64_t posted; /* The time is exact if the call was timed, else up to a tick early. */
 	uint64_t len;
 	uint64_t tag;
-	uint64_t ignore; /* of a receive */
+	uint64_t ignore; /* Only a receive has ignore bits. */
 	uint64_t reserved;
 	union {
 		struct {
 			uint32_t peer_id;
 			uint16_t code;
-			uint16_t flags; /* enum transfer_flag */
+			uint16_t flags; /* This is a mask of enum transfer_flag. */
 		};
 		struct transfer_description is;
-		uint64_t description; /* the three, for an atomic load */
+		uint64_t description; /* This lets one atomic load read all three. */
 	};
-	uint64_t addr; /* the fi_addr_t that it was posted with */
+	uint64_t addr; /* The transfer was posted with this fi_addr_t. */
 };
 
 static inline enum transfer_state transfer_state(const struct record_transfer *transfer)

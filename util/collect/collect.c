@@ -62,7 +62,7 @@ static void collect_spool(const char *path, void *arg)
 	int error = spool_open(&spool, path, SPOOL_VISITOR);
 
 	/* A process that is running sees to its records itself. */
-	if (!error && !spool_census(&spool, "").running) {
+	if (!error && !spool_members(&spool, "").running) {
 		if (!spool_has(&spool, SPOOL_MEMBER))
 			STORE(spool.state->may_be_removed, true);
 		error = publisher_request(&spool, collecting->patience, update_here);
@@ -85,7 +85,7 @@ static bool collect(const char *job_dir, uint64_t patience)
 
 bool collect_records(const char *job_dir)
 {
-	return collect(job_dir, AGENT_PATIENCE_NS);
+	return collect(job_dir, AGENT_TIMEOUT_NS);
 }
 
 static void count_spool(const char *path UNUSED, void *count)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What lay behind a failure: where it was, which limits were near, and whether the job went on. */
+/* Records the context of a failure: its stack, the resource limits, and whether the job went on. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +10,15 @@
 #include "prov/perf/stacks.h"
 #include "prov/perf/symptom_parts.h"
 
-/* Errors with client after client must not fill a server's record. */
-#define MOST_FAILURES 256
+/* This limit keeps errors with many different clients from filling a server's record. */
+#define MAX_FAILURES 256
 
-/* Failures that no success has followed yet: of each operation, and of any. */
-static struct record_failure *unrepaired[FISCOPE_OP_LIMIT], *latest;
+/* These are the failures that no success has followed yet, for each operation and overall. */
+static struct record_failure *unrecovered[FISCOPE_OP_LIMIT], *latest;
 
-/* The lowest numbers are taken first, so with room to spare this ends at once. */
+/*
+ * The kernel gives out the lowest descriptors first, so counting from the top usually ends at once.
+ */
 static uint32_t count_free_descriptors(rlim_t limit)
 {
 	int error = errno;
@@ -64,7 +66,9 @@ static void describe_arguments(struct record_failure *failure, const struct fisc
 		failure->flags |= FAILURE_NO_AV;
 }
 
-/* Adds the block on the first such failure. op is the call that failed, or that read the error. */
+/*
+ * The first failure of a kind adds the block. op is the call that failed, or that read the error.
+ */
 static struct record_failure *count_failure(struct record_failure *first, struct fiscope_op *op)
 {
 	static uint64_t kinds;
@@ -75,7 +79,7 @@ static struct record_failure *count_failure(struct record_failure *first, struct
 
 	if (op->obj->inner)
 		return NULL;
-	if (!failure && (!first->category.peer || ATOMIC_ADD(kinds, 1) <= MOST_FAILURES)) {
+	if (!failure && (!first->category.peer || ATOMIC_ADD(kinds, 1) <= MAX_FAILURES)) {
 		first->first = fiscope_op_end(op);
 		first->stack = stacks_take(op->code);
 		describe_limits(first);
@@ -98,7 +102,7 @@ static int command_of(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_CONTROL ? op->command : 0;
 }
 
-void circumstances_of_call(struct fiscope_op *op, struct category category)
+void failure_context_of_call(struct fiscope_op *op, struct category category)
 {
 	struct record_failure first = {
 		.category = category,
@@ -107,11 +111,11 @@ void circumstances_of_call(struct fiscope_op *op, struct category category)
 		.command = command_of(op),
 	};
 
-	STORE_RELEASE(unrepaired[op->code], count_failure(&first, op));
+	STORE_RELEASE(unrecovered[op->code], count_failure(&first, op));
 }
 
-void circumstances_of_completion(const struct fiscope_completion *completion,
-				 struct category category)
+void failure_context_of_completion(const struct fiscope_completion *completion,
+				   struct category category)
 {
 	struct record_failure first = {
 		.category = category,
@@ -148,9 +152,9 @@ static bool read_counter_error(const struct fiscope_op *op)
 	       (op->code == FISCOPE_OP_CNTR_WAIT && op->ret == -FI_EAVAIL);
 }
 
-void circumstances_after_call(struct fiscope_op *op)
+void failure_context_after_call(struct fiscope_op *op)
 {
-	const struct record_failure *same = LOAD_ACQUIRE(unrepaired[op->code]);
+	const struct record_failure *same = LOAD_ACQUIRE(unrecovered[op->code]);
 
 	if (op->code == FISCOPE_OP_EQ_READERR && op->ret > 0 && op->eq_error)
 		read_event_error(op);
@@ -161,7 +165,7 @@ void circumstances_after_call(struct fiscope_op *op)
 	if (op->obj->inner)
 		return;
 	if (same && same->command == command_of(op))
-		mark(&unrepaired[op->code], FAILURE_REPAIRED);
+		mark(&unrecovered[op->code], FAILURE_REPAIRED);
 	if (LOAD(latest) && op->code != FISCOPE_OP_CLOSE && op->code != FISCOPE_OP_SHUTDOWN &&
 	    !(fiscope_op_traits(op->code) & FISCOPE_POLL))
 		mark(&latest, FAILURE_PASSED_OVER);
