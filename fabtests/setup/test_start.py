@@ -59,10 +59,20 @@ def test_tcp_beside_a_fast_nic(job, add, device, better):
         assert device in found["evidence"] and f"set FI_PROVIDER={better}." in found["next_step"]
 
 
+def test_a_killed_run_leaves_no_start_log(job):
+    path = job.fiscope("run", "--", "sh", "-c", 'echo "$FISCOPE_START_LOG"; kill -KILL $PPID', status=-9).stdout
+    assert path.strip() and not os.path.exists(path.strip())
+
+
+def test_only_the_start_log_is_written_to(job):
+    """On another host, its path may be that of another file."""
+    (job.cwd / "other").touch()
+    job.run(CASES, "healthy", "nonesuch", status=1, FISCOPE_START_LOG=job.cwd / "other")
+    assert (job.cwd / "other").read_text() == ""
+
+
 def explanation(job, *command, **options):
-    text = job.fiscope("run", "--", "sh", "-c", 'echo "$FISCOPE_START_LOG" >log; exec "$@"', "sh", *command,
-                       **options).stderr
-    assert not os.path.exists((job.cwd / "log").read_text().strip())
+    text = job.fiscope("run", "--", *command, **options).stderr
     assert "bypasses" not in text and "shared memory" not in text
     return text
 

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "prov/perf/setup_parts.h"
@@ -74,6 +75,15 @@ void startup_forked(void)
 	startup = &before_record;
 }
 
+/* On another host, the same path in /proc may lead to any file of any process. */
+static bool is_start_log(const char *path)
+{
+	static const char expected[] = "/memfd:" START_LOG_NAME;
+	char target[sizeof(expected)] = "";
+
+	return readlink(path, target, sizeof(target) - 1) > 0 && !strcmp(target, expected);
+}
+
 void startup_log(const char *format, ...)
 {
 	const char *path = secure_getenv(START_LOG_VARIABLE);
@@ -82,9 +92,9 @@ void startup_log(const char *format, ...)
 	size_t len;
 	int fd;
 
-	if (!path || LOAD_ACQUIRE(writer.header))
+	if (!path || LOAD_ACQUIRE(writer.header) || !is_start_log(path))
 		return;
-	fd = fd_open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+	fd = fd_open(path, O_WRONLY | O_APPEND | O_NONBLOCK);
 	if (fd < 0)
 		return;
 	va_start(args, format);

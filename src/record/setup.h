@@ -109,6 +109,7 @@ struct record_warnings {
  * libfabric starts, and "warning\tPROVIDER: TEXT" for each new warning.
  */
 #define START_LOG_VARIABLE "FISCOPE_START_LOG"
+#define START_LOG_NAME "fiscope-start-log" /* The file is a memfd with this name. */
 #define START_LOG_LIMIT (64 << 10)
 
 #endif

@@ -2,14 +2,15 @@
 /* What to tell the user of a job that left no record, or sent nothing through libfabric. */
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "src/job/settings.h"
 #include "src/record/setup.h"
+#include "src/system/descriptor.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/run/run.h"
@@ -18,7 +19,7 @@
 
 #define WARNINGS_QUOTED 5
 
-static char start_log_path[] = "/dev/shm/fiscope-start-XXXXXX";
+static int start_log_fd = -1;
 static char *start_log; /* its text, once the job has ended; NULL if none could be kept */
 
 static void print_word(const char *word)
@@ -188,27 +189,29 @@ void run_explain_no_records(const struct run *run)
 	free(problem);
 }
 
-/* The job runs just as well without the log. */
+/* The log has no name on any file system, so not even SIGKILL can leave it behind. */
 static int make_start_log(struct run *run, const struct run_option *options UNUSED)
 {
-	int fd = run->wraps_a_rank && run->launcher.rank ? -1 : mkostemp(start_log_path, O_CLOEXEC);
+	char *path;
 
-	if (fd < 0) {
-		*start_log_path = '\0';
+	if (!run->wraps_a_rank || !run->launcher.rank)
+		start_log_fd = fd_off_stdio(memfd_create(START_LOG_NAME, MFD_CLOEXEC));
+	/* The job runs just as well without the log. */
+	if (start_log_fd < 0)
 		return 0;
-	}
-	close(fd);
-	setenv(START_LOG_VARIABLE, start_log_path, 1);
+	path = must_format("/proc/%d/fd/%d", getpid(), start_log_fd);
+	setenv(START_LOG_VARIABLE, path, 1);
+	free(path);
 	return 0;
 }
 
 static void take_start_log(struct run *run UNUSED)
 {
-	if (!*start_log_path)
+	if (start_log_fd < 0)
 		return;
 	start_log = must_calloc(START_LOG_LIMIT, 1);
-	read_small_file(start_log, START_LOG_LIMIT, "%s", start_log_path);
-	unlink(start_log_path);
+	read_small_file(start_log, START_LOG_LIMIT, "/proc/self/fd/%d", start_log_fd);
+	close(start_log_fd);
 }
 
 RUN_STEP(.prepare = make_start_log, .finish = take_start_log)
