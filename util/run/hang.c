@@ -21,6 +21,7 @@
 /* As timeout(1) has it. */
 #define EXIT_HUNG 124
 #define GRACE_NS (10 * NS_PER_S)
+#define FIRST_PAUSE_NS NS_PER_S
 #define SHORTEST_PAUSE_NS (250 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (2 * NS_PER_S)
 #define CHECKS_PER_LIMIT 8
@@ -136,24 +137,21 @@ static void tell(const struct report *report, uint64_t standstill, const char *p
 }
 
 /* Returns whether ranks may make progress unseen, and says so when that is news. */
-static bool is_blind(const struct report *report, uint64_t now)
+static bool is_blind(const struct report *report)
 {
-	static const char *const no_record = "no process has left a record so far";
-	static const char *const missing = "some ranks have left no record so far";
 	const char *reason = NULL;
 
 	if (!report)
-		reason = no_record;
+		reason = "no process has left a record so far";
 	else if (hides_local_traffic(&report->job))
 		reason = "its MPI calls are not recorded, and ranks on one node bypass libfabric";
 	else if (findings_get(&report->findings, "missing-ranks"))
-		reason = missing;
-	if (reason && reason != watch.blindness && watch.limit &&
-	    ((reason != no_record && reason != missing) ||
-	     now - watch.began >= min_u64(watch.limit, START_UP_NS))) {
+		reason = "some ranks have left no record so far";
+	if (watch.limit && reason && reason != watch.blindness)
 		say("--hang-after cannot see the job, and does nothing until it can: %s", reason);
-		watch.blindness = reason;
-	}
+	else if (watch.limit && !reason && watch.blindness)
+		say("--hang-after can now see the job");
+	watch.blindness = reason;
 	return reason;
 }
 
@@ -163,10 +161,10 @@ static void inspect(const char *path, uint64_t now)
 	uint64_t standstill;
 
 	if (report_load(&report, watch.run->dir, &(struct job_options){ 0 }, true)) {
-		is_blind(NULL, now);
+		is_blind(NULL);
 		return;
 	}
-	standstill = is_blind(&report, now) ? 0 : standstill_of(&report.job);
+	standstill = is_blind(&report) ? 0 : standstill_of(&report.job);
 	if (!watch.limit || standstill < watch.limit) {
 		watch.has_told = false;
 	} else if (!watch.has_told && anyone_waits(&report)) {
@@ -178,10 +176,12 @@ static void inspect(const char *path, uint64_t now)
 		watch.has_announced = true;
 	}
 	report_free(&report);
-	/* Ranks that start late may yet be ones that cannot be seen. */
-	if (now - watch.began >= START_UP_NS)
-		watch.limit_due = now + elapsed(standstill, watch.limit);
 	watch.deadlock_due = now + READING_SHARE * (clock_ns(CLOCK_MONOTONIC) - now);
+	/* Ranks that start late may yet be ones that cannot be seen. */
+	if (watch.blindness || now - watch.began < START_UP_NS)
+		watch.limit_due = watch.deadlock_due;
+	else
+		watch.limit_due = now + elapsed(standstill, watch.limit);
 }
 
 struct spot_check {
@@ -286,7 +286,7 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 		free(path);
 	}
 	watch.began = clock_ns(CLOCK_MONOTONIC);
-	watch.due = watch.began + usual_pause();
+	watch.due = watch.began + FIRST_PAUSE_NS;
 	return 0;
 }
 
