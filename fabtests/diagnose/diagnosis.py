@@ -12,7 +12,7 @@ import harness
 SCENES = "fabtests/diagnose/scenes.c"
 MISUSE = harness.program("diagnose/misuse")
 MPI_FAULTS = "fabtests/diagnose/mpi_faults.c"
-THREADED_FAULTS = {"cycle_of_workers", "checkpoint_by_worker", "listeners"}
+THREADED_FAULTS = {"cycle_of_workers", "checkpoint_by_worker", "listeners", "late_senders"}
 FABRIC_FAULTS = harness.program("diagnose/fabric_faults")
 CAUSES = {"all-waiting", "call-failed", "collective-mismatch", "died-first", "error-completion",
           "growth", "stopped-rank", "stuck-in-call", "stuck-transfer", "unreachable-peer",

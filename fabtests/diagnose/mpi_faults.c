@@ -423,6 +423,24 @@ static void listeners(void)
 	pthread_join(listener, NULL);
 }
 
+static void *send_late(void *unused)
+{
+	while (access("go", F_OK))
+		usleep(50000);
+	send_to(rank ^ 1, 4, 3, MPI_COMM_WORLD);
+	return unused;
+}
+
+/* The main threads wait for each other's rank, until threads that are new to MPI send. */
+static void late_senders(void)
+{
+	pthread_t sender;
+
+	pthread_create(&sender, NULL, send_late, NULL);
+	receive_from_partner(NULL);
+	pthread_join(sender, NULL);
+}
+
 /* Its sleep is in steps, so that a suspension does not use it up. */
 static void short_nap(void)
 {
@@ -481,6 +499,7 @@ int main(int argc, char **argv)
 		FAULT(checkpoint),
 		FAULT(checkpoint_by_worker),
 		FAULT(listeners),
+		FAULT(late_senders),
 		FAULT(short_nap),
 	};
 	int level = argc > 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;

@@ -65,7 +65,7 @@ MPI_CASES = {
     "test_cycle": ("wait-cycle", 0, f"2 ranks .* in MPI_Test .*, on its MPI_Irecv {at('!rank, 1, MPI')}"),
     "early_receive": ("wait-cycle", 0, "2 ranks wait .* for tag 2 .* holds up rank 3"),
     "dropped_token": ("wait-cycle", 2, "Rank 2 has passed its receives once more"),
-    "cycle_of_workers": ("wait-cycle", 0, "no deadlock if another of their threads can still act"),
+    "cycle_of_workers": ("wait-cycle", 0, "2 ranks wait for each other"),
     "never_started": ("waited-on", 3, f"never started .* MPI_Send_init {at('MPI_Send_init(')}"),
     "absent_from_fence": ("waited-on", 3, "has been outside MPI.* in MPI_Win_fence .* on the window from"),
     "stopped_target": ("stopped-rank waited-on", 3, "[sS]topped"),

@@ -52,6 +52,21 @@ def test_a_deadlock_is_announced_once_with_no_option_and_left_running(job, mpi):
     assert "deadlocked" not in job.finish(run, status=None).stderr
 
 
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_threads_of_the_library_and_a_thread_in_a_join_do_not_hide_a_deadlock(job, mpi):
+    start_fault(job, mpi, "one-node", "cycle_of_workers", ranks=2)
+    await_pending(job, lambda state: [wait["proven"] for wait in state["waits"]] == [True], 2)
+
+
+@mpich
+def test_a_thread_that_has_never_called_mpi_may_yet_end_a_cycle(job, mpi):
+    run = start_fault(job, mpi, "one-node", "late_senders", ranks=2)
+    (wait,) = await_pending(job, lambda state: re.search(r"waited ([2-9]|\d\d)\.", str(state["waits"])), 2)["waits"]
+    (job.cwd / "go").touch()
+    job.finish(run)
+    assert not wait["proven"] and "no deadlock if another of their threads can still act" in wait["text"]
+
+
 @pytest.mark.parametrize("scene, placed", [
     pytest.param(scene, shape, id=scene) for scene, shape in zip(
         ["exchanges", "listeners", "overlap", "checkpoint", "checkpoint_by_worker", "quiet"],
@@ -81,9 +96,14 @@ def test_a_job_that_cannot_be_seen_is_not_ended(job, mpi):
     assert "cannot see the job, and does nothing until it can: its MPI calls" in job.finish(run).stderr
 
 
-def test_a_command_that_leaves_no_record_is_said_to_be_unseen(job):
-    run = job.start(harness.FISCOPE, "run", "-o", job.dir, *KILL, "--", "sleep", 60, hook=None)
+def test_a_job_with_no_record_is_said_to_be_unseen_long_before_the_limit_and_then_seen(job):
+    """The job starts only once the watchdog has spoken, which it must do within 5 s."""
+    script = 'for i in $(seq 50); do [ -e go ] && exec "$@"; sleep 0.1; done; exit 3'
+    run = job.start(harness.FISCOPE, "run", "-o", job.dir, "--hang-after", "1h", "--", "sh", "-c", script,
+                    "sh", harness.program("diagnose/fabric_faults"), "idle_agents", libfabric="2.6", hook=None)
     assert "no process has left a record" in read_until(run, "cannot see the job")
+    (job.cwd / "go").touch()
+    read_until(run, "can now see the job")
 
 
 @pytest.mark.parametrize("options, problem", [

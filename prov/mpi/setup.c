@@ -3,15 +3,18 @@
 
 #include "prov/mpi/lifetime.h"
 #include "prov/mpi/wrapper.h"
+#include "prov/perf/user_threads.h"
 
 static void init_begin(struct call *call)
 {
 	if (!layer.record->init_began)
 		layer.record->init_began = call->op->began;
+	user_threads_init_began();
 }
 
 static void init_end(struct call *call)
 {
+	user_threads_init_ended();
 	if (!call->error)
 		lifetime_run_from(call->op->ended);
 }

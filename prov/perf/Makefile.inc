@@ -62,6 +62,8 @@ perf_la_SOURCES = \
 	prov/perf/times.c \
 	prov/perf/unwind.c \
 	prov/perf/unwind.h \
+	prov/perf/user_threads.c \
+	prov/perf/user_threads.h \
 	prov/perf/variables.c \
 	prov/perf/waits.c \
 	prov/perf/warnings.c \

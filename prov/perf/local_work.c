@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "prov/perf/symptom_parts.h"
+#include "prov/perf/user_threads.h"
 #include "src/record/mpi.h"
 #include "src/system/descriptor.h"
 #include "src/system/sandbox.h"
@@ -76,15 +76,6 @@ static bool is_in_mpi(const struct record_mpi_thread *thread, uint64_t now)
 	return !ended || elapsed(ended, now) < WINDOW_NS;
 }
 
-/* Locks, joins and barriers between threads all sleep in futex(). */
-static bool is_not_in_futex(int tid)
-{
-	char text[16];
-
-	return read_small_file(text, sizeof(text), "/proc/self/task/%d/syscall", tid) > 0 &&
-	       strtol(text, NULL, 10) != SYS_futex;
-}
-
 static bool works_beside_mpi(uint64_t now)
 {
 	bool is_any_inside = false;
@@ -93,9 +84,25 @@ static bool works_beside_mpi(uint64_t now)
 		is_any_inside |= LOAD(thread->tid) && is_in_mpi(thread, now);
 	WRITER_EACH (record_mpi_thread, thread, BLOCK_MPI_THREAD)
 		if (is_any_inside && LOAD(thread->tid) && !is_in_mpi(thread, now) &&
-		    is_not_in_futex(LOAD(thread->tid)))
+		    thread_may_work(LOAD(thread->tid)))
 			return true;
 	return false;
+}
+
+/* Looking at every thread is worth its cost only where the answer can prove a deadlock. */
+static bool may_be_deadlocked_with_threads(uint64_t now)
+{
+	bool is_multiple = false, has_long_call = false;
+
+	WRITER_EACH (record_mpi_layer, layer, BLOCK_MPI_LAYER)
+		is_multiple = LOAD(layer->flags) & LAYER_THREAD_MULTIPLE;
+	WRITER_EACH (record_mpi_thread, thread, BLOCK_MPI_THREAD) {
+		const struct record_mpi_op *call = mpi_latest_call(thread);
+
+		has_long_call |=
+			call && !LOAD(call->ended) && elapsed(LOAD(call->began), now) >= WINDOW_NS;
+	}
+	return is_multiple && has_long_call;
 }
 
 static uint64_t sleeps_of(int who)
@@ -122,6 +129,8 @@ void local_work_tick(uint64_t now)
 		STORE(watch.block->file_io, now);
 	if (works_beside_mpi(now))
 		STORE(watch.block->thread_at_work, now);
+	if (may_be_deadlocked_with_threads(now) && user_threads_are_blocked())
+		STORE(watch.block->threads_blocked, now);
 	if (is_sandboxed())
 		return;
 	sleeps = elapsed(sleeps_of(RUSAGE_THREAD), sleeps_of(RUSAGE_SELF));

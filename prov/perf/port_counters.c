@@ -6,7 +6,6 @@
  * thread, and so allocates nothing.
  */
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "prov/perf/parts.h"
@@ -60,25 +58,14 @@ static void add_counter(const struct record_port *port, const char *dir, const c
 
 static void add_directory(const struct record_port *port, const char *dir)
 {
-	_Alignas(struct dirent64) char entries[1024];
+	struct directory counters = { 0 };
 	char path[256];
-	long size;
-	int fd;
 
 	snprintf(path, sizeof(path), PORT_DIR "/%s", port->device, port->port, dir);
-	fd = fd_open(path, O_RDONLY | O_DIRECTORY);
-	if (fd < 0)
-		return;
-	while ((size = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0) {
-		for (long at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)(entries + at);
-
-			if (entry->d_name[0] != '.')
-				add_counter(port, dir, entry->d_name);
-			at += entry->d_reclen;
-		}
-	}
-	close(fd);
+	counters.fd = fd_open(path, O_RDONLY | O_DIRECTORY);
+	for (const char *name; (name = directory_next(&counters));)
+		if (*name != '.')
+			add_counter(port, dir, name);
 }
 
 /* Slingshot has over a thousand counters, each read as "VALUE@TIME". These ones show faults. */

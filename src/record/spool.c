@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/record/spool.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "src/base/map.h"
@@ -28,24 +27,16 @@
 static void each_file(const char *dir, const char *suffix,
 		      void (*visit)(const char *path, void *arg), void *arg)
 {
-	int fd = fd_open(dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-	_Alignas(struct dirent64) char entries[2048];
+	struct directory files = { .fd = fd_open(dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW) };
 	char path[FILE_PATH_SIZE];
-	long len;
 
-	if (fd < 0)
-		return;
-	while ((len = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0) {
-		for (long at = 0; at < len; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-			const char *name = entries + at + offsetof(struct dirent64, d_name);
-			const char *dot = strrchr(name, '.');
+	for (const char *name; (name = directory_next(&files));) {
+		const char *dot = strrchr(name, '.');
 
-			if (dot && !strcmp(dot, suffix) &&
-			    snprintf(path, sizeof(path), "%s/%s", dir, name) < (int)sizeof(path))
-				visit(path, arg);
-		}
+		if (dot && !strcmp(dot, suffix) &&
+		    snprintf(path, sizeof(path), "%s/%s", dir, name) < (int)sizeof(path))
+			visit(path, arg);
 	}
-	close(fd);
 }
 
 void spool_each(const char *root, void (*visit)(const char *path, void *arg), void *arg)

@@ -31,6 +31,8 @@ struct record_local_work {
 	/* One thread was in MPI, while another was outside MPI and not blocked on a lock. */
 	uint64_t thread_at_work;
 	uint64_t window_sleeps; /* The threads slept this often in the latest half second. */
+	/* Under MPI_THREAD_MULTIPLE, each of the program's threads was in MPI or waited for another. */
+	uint64_t threads_blocked;
 };
 
 #define SENT_PEERS 3

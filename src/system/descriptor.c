@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/system/descriptor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -52,6 +53,26 @@ int fd_off_stdio(int fd)
 int fd_open(const char *path, int flags)
 {
 	return fd_off_stdio(open(path, flags | O_CLOEXEC, 0600));
+}
+
+const char *directory_next(struct directory *directory)
+{
+	const char *entry;
+
+	if (directory->fd < 0)
+		return NULL;
+	if (directory->at == directory->len) {
+		directory->at = 0;
+		directory->len = syscall(SYS_getdents64, directory->fd, directory->entries,
+					 sizeof(directory->entries));
+	}
+	if (directory->len <= 0) {
+		close(directory->fd);
+		return NULL;
+	}
+	entry = directory->entries + directory->at;
+	directory->at += ((const struct dirent64 *)entry)->d_reclen;
+	return entry + offsetof(struct dirent64, d_name);
 }
 
 static void close_between(unsigned int first, unsigned int last)

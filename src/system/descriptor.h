@@ -18,6 +18,17 @@ int fd_open(const char *path, int flags);
 /* Moves a new descriptor off 0, 1 and 2, or closes it if it cannot. Passes -1 through. */
 int fd_off_stdio(int fd);
 
+/* This reads a directory without malloc(). Set fd, which may be -1, and zero the rest. */
+struct directory {
+	int fd;
+	long at;
+	long len;
+	_Alignas(uint64_t) char entries[1024];
+};
+
+/* Returns the next name, or else closes the directory and returns NULL. */
+const char *directory_next(struct directory *directory);
+
 /* For a program that a job started: closes all but one, which may be -1. */
 void fd_close_all_but(int kept);
 

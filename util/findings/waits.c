@@ -316,11 +316,11 @@ static void add_mpi_waits(struct waits *waits, size_t process)
 {
 	const struct vital_signs *signs = &waits->job->vitals->signs[process];
 	bool is_multiple = waits->job->processes[process].mpi_layer_flags & LAYER_THREAD_MULTIPLE;
-	bool can_go_on = false;
+	bool can_go_on = is_multiple &&
+			 elapsed(signs->threads_blocked, waits->statuses[process].time) >= STUCK_NS;
 
 	for (size_t i = 0; i < signs->thread_count; i++)
-		can_go_on |= signs->threads[i].call && signs->threads[i].position != IN_MPI_CALL &&
-			     (is_multiple || signs->threads[i].position);
+		can_go_on |= signs->threads[i].position == IN_MPI_POLLS;
 	for (size_t i = 0; i < signs->thread_count; i++)
 		if (signs->threads[i].position != OUTSIDE_MPI)
 			wait_graph_add_arc(

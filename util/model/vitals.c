@@ -126,6 +126,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		signs->resumed = work->resumed + header->wall_offset;
 		signs->file_io = work->file_io + header->wall_offset;
 		signs->thread_at_work = work->thread_at_work + header->wall_offset;
+		signs->threads_blocked = work->threads_blocked + header->wall_offset;
 		signs->window_sleeps = work->window_sleeps;
 	}
 	RECORD_EACH (record_mpi_layer, layer, header, BLOCK_MPI_LAYER) {

@@ -46,9 +46,10 @@ struct vital_signs {
 	uint64_t pause_start; /* the latest second or more without one, of those that have ended */
 	uint64_t pause_end;
 	uint64_t called_mpi; /* when a call last began or ended, but for empty tests and probes */
-	uint64_t resumed; /* These three are those of record_local_work. */
+	uint64_t resumed; /* These four are those of record_local_work. */
 	uint64_t file_io;
 	uint64_t thread_at_work;
+	uint64_t threads_blocked;
 	/* These are of the last half second or so, and 0 if unknown. */
 	uint64_t window_ns;
 	uint64_t window_cpu_ns;
