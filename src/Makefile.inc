@@ -61,6 +61,7 @@ librecord_la_SOURCES = \
 	src/record/node_file.h \
 	src/record/node_writer.c \
 	src/record/node_writer.h \
+	src/record/progress.h \
 	src/record/publisher.c \
 	src/record/publisher.h \
 	src/record/reader.c \

@@ -21,6 +21,10 @@ perf_la_SOURCES += \
 	prov/mpi/layer.h \
 	prov/mpi/lifetime.c \
 	prov/mpi/lifetime.h \
+	prov/mpi/marks.c \
+	prov/mpi/marks.h \
+	prov/mpi/message_samples.c \
+	prov/mpi/message_samples.h \
 	prov/mpi/messages.c \
 	prov/mpi/mpi_layer.c \
 	prov/mpi/mpi_layer.h \

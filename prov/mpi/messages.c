@@ -87,6 +87,8 @@ static void message_end(struct call *call)
 		if (call->to)
 			call->to->sent_bytes += call->sent;
 	}
+	if (!call_has(call, ARG_NEW_REQUEST))
+		message_samples_sent(call->comm, call->to, op, call->sent);
 	if (call_has(call, ARG_STATUS))
 		end_receive(call);
 	/* The send of an MPI_Sendrecv stands, though its receive was truncated. */

@@ -3,6 +3,7 @@
 #define PROV_MPI_RECEIVES_H
 
 #include "prov/mpi/channels.h"
+#include "prov/mpi/message_samples.h"
 
 /*
  * Counts the message that the receive or matched probe in op has taken, and returns its length. from
@@ -25,6 +26,7 @@ static inline uint64_t receives_count(struct comm *comm, struct record_mpi_chann
 		channel_count_receive(from, tag, bytes, op->site);
 	else
 		comm_set_flag(comm, COMM_UNBALANCED, true);
+	message_samples_received(comm, from, op, bytes, tag);
 	return bytes;
 }
 

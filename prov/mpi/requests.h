@@ -101,6 +101,7 @@ static inline void request_count_transfer(const struct request *request, const v
 {
 	const struct record_mpi_op *op = &request->record->op;
 
+	message_samples_sent(request->comm, request->to, op, request->sent);
 	if (receives_message(request->kind, request->traits))
 		request->site->received_bytes +=
 			receives_count(request->comm, request->from, op, status);

@@ -39,6 +39,52 @@ static bool has_room(struct mpi_series *series, const struct record_mpi_thread *
 	return index < MPI_SERIES_BLOCKS && series->blocks[index];
 }
 
+static uint8_t saturated(uint64_t value)
+{
+	return (uint8_t)min_u64(value, UINT8_MAX);
+}
+
+/* The latest calls show whether the present one is one of many in a tight loop. */
+static void describe_loop(struct record_mpi_point *point, const struct record_mpi_thread *thread)
+{
+	const struct record_mpi_op *op = mpi_earlier_call(thread, 0), *later = op, *call;
+	uint64_t gaps = 0, gap_ns = 0, site_ns = 0;
+
+	for (; (call = mpi_earlier_call(thread, gaps + 1)); gaps++, later = call) {
+		gap_ns += elapsed(call->ended, later->began);
+		if (call->site != op->site || call->flags & OP_EMPTY)
+			continue;
+		point->repeats++;
+		site_ns += elapsed(call->began, call->ended);
+	}
+	if (!point->repeats)
+		return;
+	point->gap_us = saturated(gap_ns / gaps / NS_PER_US);
+	point->length_ratio =
+		saturated(elapsed(op->began, op->ended) * point->repeats / max_u64(site_ns, 1));
+}
+
+static void add_point(struct mpi_series *series, struct record_mpi_thread *thread,
+		      const struct record_mpi_op *op, struct mpi_awaited awaited, uint64_t instant)
+{
+	const struct record_mpi_op *before = mpi_earlier_call(thread, 1);
+	bool is_inside = instant > op->began;
+	struct record_mpi_point point = {
+		.ns = thread->ns + elapsed(op->began, instant),
+		.calls = series->calls,
+		.site = op->site | (is_inside ? POINT_IS_INSIDE : 0),
+		.peer = is_inside ? awaited.peer : RANK_NONE,
+		.peer_is_source = awaited.is_source,
+	};
+
+	if (is_inside)
+		describe_loop(&point, thread);
+	else
+		pauses_add_sample(&series->pauses, thread->tid, before && before->flags & OP_EMPTY);
+	*point_at(series, thread->points) = point;
+	STORE_RELEASE(thread->points, thread->points + 1);
+}
+
 void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thread,
 		       const struct record_mpi_op *op, struct mpi_awaited awaited)
 {
@@ -48,17 +94,8 @@ void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thre
 	if (!series->next_instant)
 		STORE(thread->first_slot, (op->began + thread->wall_offset) / FISCOPE_TICK_NS);
 	while ((instant = instant_of(thread, thread->points)) <= op->ended) {
-		bool is_inside = instant > op->began;
-
 		if (has_room(series, thread)) {
-			*point_at(series, thread->points) = (struct record_mpi_point){
-				.ns = thread->ns + elapsed(op->began, instant),
-				.calls = series->calls,
-				.site = op->site | (is_inside ? POINT_IS_INSIDE : 0),
-				.peer = is_inside ? awaited.peer : RANK_NONE,
-				.peer_is_source = awaited.is_source,
-			};
-			STORE_RELEASE(thread->points, thread->points + 1);
+			add_point(series, thread, op, awaited, instant);
 		} else if (thread->points && thread->level < MPI_LEVEL_MAX) {
 			halve(series, thread);
 		} else {
@@ -66,5 +103,9 @@ void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thre
 			break;
 		}
 	}
-	series->next_instant = instant;
+	if (op->ended >= series->marks.due) {
+		marks_add(&series->marks, thread, op);
+		pauses_count_sleeps(&series->pauses);
+	}
+	series->next_instant = min_u64(instant, series->marks.due);
 }

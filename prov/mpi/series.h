@@ -4,12 +4,15 @@
 
 /* A thread's totals over time. It writes them itself, so no other thread's view can bias them. */
 
-#include "prov/mpi/layer.h"
+#include "prov/mpi/marks.h"
+#include "prov/perf/pauses.h"
 
 struct mpi_series {
-	uint64_t next_instant; /* on the process's clock; 0 before the series has begun */
-	uint32_t calls; /* that have ended and were not empty */
+	uint64_t next_instant; /* A point or a mark is due then. It is 0 before the first call. */
+	uint32_t calls; /* This counts the calls that have ended and were not empty. */
 	struct record_mpi_series *blocks[MPI_SERIES_BLOCKS];
+	struct marks marks;
+	struct pauses pauses;
 };
 
 /* The rank that a call waited for, or RANK_NONE. */

@@ -30,6 +30,8 @@ perf_la_SOURCES = \
 	prov/perf/modules.h \
 	prov/perf/mpi.c \
 	prov/perf/notes.c \
+	prov/perf/pauses.c \
+	prov/perf/pauses.h \
 	prov/perf/peaks.c \
 	prov/perf/peers.c \
 	prov/perf/peers.h \

@@ -9,15 +9,12 @@
 
 #include "prov/perf/profile.h"
 
-#include <sys/resource.h>
-
 #include "prov/mpi/mpi_layer.h"
 #include "prov/perf/awaited.h"
 #include "prov/perf/stacks.h"
 #include "prov/perf/ticks.h"
 #include "prov/perf/writer.h"
 #include "src/job/settings.h"
-#include "src/system/sandbox.h"
 #include "src/system/system.h"
 
 #define BLOCKING_DEPTH_RESERVE 256
@@ -104,17 +101,6 @@ static void consider_sampling(struct profiled_thread *thread, enum fiscope_op_co
 	thread->sampled_code = code;
 }
 
-static bool has_slept(struct profiled_thread *thread)
-{
-	long before = thread->sleeps;
-	struct rusage usage;
-
-	if (is_sandboxed() || getrusage(RUSAGE_THREAD, &usage))
-		return true;
-	thread->sleeps = usage.ru_nvcsw;
-	return thread->sleeps != before;
-}
-
 /* Returns the time in communication up to end, and begins the next period at now. */
 static uint64_t end_period(struct profiled_thread *thread, uint64_t end, uint64_t now,
 			   uint8_t cpu_wait_share)
@@ -124,7 +110,7 @@ static uint64_t end_period(struct profiled_thread *thread, uint64_t end, uint64_
 
 	period.running_ns = min_u64(cpu - thread->cpu_at_period_start, period.ns);
 	period.preempted_ns = off_cpu = period.ns - period.running_ns;
-	if (has_slept(thread))
+	if (pauses_count_sleeps(&thread->pauses))
 		period.preempted_ns = min_u64(off_cpu, period.ns * cpu_wait_share / UINT8_MAX);
 	if (thread->period_had_descriptor_wait)
 		asleep = off_cpu - period.preempted_ns;

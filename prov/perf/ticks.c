@@ -105,6 +105,9 @@ void ticks_add(struct profiled_thread *thread, const struct fiscope_sample *tick
 	}
 	if (thread->is_sampled)
 		series_extend(&thread->series, tick->time, provisional_sample(thread, tick));
+	if (thread->is_sampled && !in_call && !thread->waits_on_descriptor)
+		pauses_add_sample(&thread->pauses, tick->tid,
+				  tick->activity == FISCOPE_AFTER_EMPTY_POLL);
 	if (!in_call || !tick->quiet_ticks || !block->in_call_since)
 		STORE(block->in_call_since, in_call ? tick->time : 0);
 	STORE(block->in_call_code, in_call ? tick->code : 0);

@@ -8,6 +8,7 @@
 
 #include "prov/perf/budget.h"
 #include "prov/perf/call_time.h"
+#include "prov/perf/pauses.h"
 #include "prov/perf/series.h"
 
 #define BLOCKING_DEPTHS 16
@@ -23,6 +24,7 @@ struct profiled_thread {
 	/* The lock guards the members up to the next blank line, which the ticker thread shares. */
 	pthread_mutex_t lock;
 	struct series series;
+	struct pauses pauses;
 	bool is_sampled; /* The thread has called libfabric other than through MPI. */
 	int tid; /* tid and observed have private copies, since the record's can be overwritten. */
 	uint64_t observed; /* This is the time of the latest tick. */
@@ -38,7 +40,6 @@ struct profiled_thread {
 	struct call_time call_time;
 	uint64_t period_start;
 	uint64_t cpu_at_period_start;
-	long sleeps;
 	bool period_had_descriptor_wait;
 	uint64_t counted_until; /* The latest call that the ticks accounted for ended here. */
 	/* No slot represents this much measured time yet. It may be negative. */

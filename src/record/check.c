@@ -8,6 +8,7 @@
 
 #include "src/record/format1.h"
 #include "src/record/mpi.h"
+#include "src/record/progress.h"
 #include "src/record/reader.h"
 #include "src/record/samples.h"
 #include "src/record/setup.h"
@@ -63,6 +64,9 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_UNUSED_NIC] = sizeof(struct record_unused_nic),
 	[BLOCK_STARTUP] = sizeof(struct record_startup),
 	[BLOCK_WARNINGS] = sizeof(struct record_warnings),
+	[BLOCK_MARKS] = sizeof(struct record_marks),
+	[BLOCK_MESSAGE_SAMPLES] = sizeof(struct record_message_samples),
+	[BLOCK_PAUSES] = sizeof(struct record_pauses),
 };
 
 static void tame(char *text, size_t size)
@@ -163,6 +167,11 @@ static bool check_mpi_error(struct record_mpi_error *error)
 {
 	TAME(error->text);
 	return error->op.call < MPI_CALL_COUNT;
+}
+
+static bool check_message_samples(const struct record_message_samples *block)
+{
+	return block->level <= MESSAGE_LEVEL_MAX && block->count <= MESSAGE_SAMPLES;
 }
 
 static bool check_setting(struct record_setting *setting)
@@ -266,6 +275,8 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		return ((const struct record_mpi_tally *)block)->signature.call < MPI_CALL_COUNT;
 	case BLOCK_MPI_ERROR:
 		return check_mpi_error(block);
+	case BLOCK_MESSAGE_SAMPLES:
+		return check_message_samples(block);
 	case BLOCK_SETTING:
 		return check_setting(block);
 	case BLOCK_LIMITS:

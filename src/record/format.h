@@ -137,6 +137,9 @@ enum block_type {
 	BLOCK_UNUSED_NIC,
 	BLOCK_STARTUP,
 	BLOCK_WARNINGS,
+	BLOCK_MARKS, /* These three are in progress.h. */
+	BLOCK_MESSAGE_SAMPLES,
+	BLOCK_PAUSES,
 	BLOCK_TYPE_COUNT,
 };
 

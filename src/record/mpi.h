@@ -162,6 +162,15 @@ static inline const struct record_mpi_op *mpi_latest_call(const struct record_mp
 	return thread->calls ? &thread->latest[(thread->calls - 1) % MPI_LATEST_CALLS] : NULL;
 }
 
+/* Returns the call that came so many calls before the latest, or NULL if it is no longer kept. */
+static inline const struct record_mpi_op *mpi_earlier_call(const struct record_mpi_thread *thread,
+							   uint64_t age)
+{
+	return age < min_u64(thread->calls, MPI_LATEST_CALLS) ?
+		       &thread->latest[(thread->calls - 1 - age) % MPI_LATEST_CALLS] :
+		       NULL;
+}
+
 #define MPI_POINTS_PER_BLOCK 170
 #define MPI_SERIES_BLOCKS 12
 #define MPI_LEVEL_MAX 24
@@ -181,7 +190,11 @@ struct record_mpi_series {
 		uint32_t
 			site; /* of the next call, or with POINT_IS_INSIDE of the one in progress */
 		int32_t peer; /* that a call in progress waited for, or RANK_NONE */
-		uint32_t peer_is_source; /* of a receive, and not the destination of a send */
+		uint8_t peer_is_source; /* of a receive, and not the destination of a send */
+		/* These describe a call in progress and the latest calls before it, up to UINT8_MAX. */
+		uint8_t repeats; /* So many of the earlier calls came from its site and were not empty. */
+		uint8_t gap_us; /* This is the mean time between the calls. */
+		uint8_t length_ratio; /* This is its length over the mean of those from its site. */
 	} points[MPI_POINTS_PER_BLOCK];
 };
 

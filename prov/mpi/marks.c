@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "prov/mpi/marks.h"
+
+#include "prov/perf/writer.h"
+#include "src/record/samples.h"
+
+#define PERIOD_NS (100 * NS_PER_MS)
+/* A mark reads every site, so a process with many sites skips a period for each so many. */
+#define SITES_PER_PERIOD 512
+
+/* Returns how many sites the process has. */
+static size_t add_sites(struct record_mark *mark, uint32_t thread)
+{
+	size_t count = 0;
+
+	WRITER_EACH (record_mpi_site, site, BLOCK_MPI_SITE) {
+		uint64_t calls, hash;
+
+		count++;
+		if (site->thread != thread)
+			continue;
+		calls = site->count - site->empty;
+		hash = hash_u64(hash_u64(site->id));
+		mark->calls += calls;
+		mark->bytes += site->sent_bytes + site->received_bytes;
+		for (unsigned int term = 0; term < SITE_MIX_TERMS; term++)
+			mark->site_mix[term] += (int64_t)calls * site_mix_weight(hash, term);
+	}
+	return count;
+}
+
+static void add_cpu_use(struct record_mark *mark, int32_t tid)
+{
+	WRITER_EACH (record_thread, ticked, BLOCK_THREAD) {
+		if (LOAD(ticked->tid) != tid)
+			continue;
+		mark->cpu_span_ns = LOAD(ticked->cpu_span_ns);
+		mark->cpu_ns = LOAD(ticked->cpu_ns);
+		mark->cpu_wait_ns = LOAD(ticked->cpu_wait_ns);
+	}
+}
+
+static void store(struct mark_level *level, struct record_mark mark, uint64_t time)
+{
+	struct record_mark *oldest = &level->block->marks[level->written++ % MARKS_PER_LEVEL];
+
+	STORE(oldest->time, 0);
+	RELEASE_FENCE();
+	*oldest = mark;
+	STORE_RELEASE(oldest->time, time);
+}
+
+void marks_add(struct marks *marks, const struct record_mpi_thread *thread,
+	       const struct record_mpi_op *op)
+{
+	uint64_t period = elapsed(layer.record->init_ended, op->ended) / PERIOD_NS;
+	/* The level is the highest bit of the period's number that has changed since the last mark. */
+	uint32_t index = (uint32_t)min_u64(
+		(uint64_t)(63 - __builtin_clzll((period ^ marks->period) | 1)), MARK_LEVELS - 1);
+	struct record_mark mark = { .inside_ns = thread->ns + elapsed(op->began, op->ended) };
+	size_t skipped = add_sites(&mark, thread->id) / SITES_PER_PERIOD;
+	struct mark_level *level = &marks->levels[index];
+
+	add_cpu_use(&mark, thread->tid);
+	marks->period = period;
+	marks->due = layer.record->init_ended + (period + 1 + skipped) * PERIOD_NS;
+	if (!level->block)
+		level->block = writer_append(
+			NEW_BLOCK(BLOCK_MARKS,
+				  ((struct record_marks){ .thread = thread->id, .level = index })));
+	if (level->block)
+		store(level, mark, op->ended);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_MARKS_H
+#define PROV_MPI_MARKS_H
+
+/* A thread's progress over the whole run, in most detail for the latest seconds. */
+
+#include "prov/mpi/layer.h"
+#include "src/record/progress.h"
+
+struct marks {
+	uint64_t due; /* The first call that ends after this time adds a mark. */
+	uint64_t period; /* This numbers the period of the latest mark, from the end of MPI_Init. */
+	struct mark_level {
+		struct record_marks *block;
+		uint32_t written;
+	} levels[MARK_LEVELS];
+};
+
+/* Adds a mark at the end of a call, whose time the thread's totals do not yet include. */
+void marks_add(struct marks *marks, const struct record_mpi_thread *thread,
+	       const struct record_mpi_op *op);
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RECORD_PROGRESS_H
+#define SRC_RECORD_PROGRESS_H
+
+/* These blocks show how fast a thread advances, and whether it drives its communication. */
+
+#include "src/record/format.h"
+
+#define SITE_MIX_TERMS 5
+#define MARKS_PER_LEVEL 16
+#define MARK_LEVELS 24
+
+/* A mark holds a thread's totals from the end of MPI_Init to the end of one of its calls. */
+struct record_mark {
+	uint64_t time; /* The time is 0 while the mark is unused or being written. */
+	uint64_t calls; /* Empty tests and probes do not count. */
+	uint64_t bytes;
+	uint64_t inside_ns;
+	/* These three are copied from the record_thread, and may lag by a fraction of a second. */
+	uint64_t cpu_span_ns;
+	uint64_t cpu_ns;
+	uint64_t cpu_wait_ns;
+	/*
+	 * Each term sums site_mix_weight() over the calls. Two periods that make their calls from the
+	 * same sites in the same proportions therefore add the same amount for each call.
+	 */
+	int64_t site_mix[SITE_MIX_TERMS];
+};
+
+#define SITE_MIX_WEIGHT_MAX 128
+
+static inline int site_mix_weight(uint64_t site_hash, unsigned int term)
+{
+	return (int)(site_hash >> 8 * term & UINT8_MAX) - SITE_MIX_WEIGHT_MAX;
+}
+
+/*
+ * One level of a thread's marks, in no order. Each level gets a mark half as often as the one below
+ * and overwrites its oldest, so the latest seconds keep their detail however long the job runs.
+ */
+struct record_marks {
+	struct block block;
+	uint32_t thread; /* This is the id of a record_mpi_thread. */
+	uint32_t level;
+	struct record_mark marks[MARKS_PER_LEVEL];
+};
+
+#define MESSAGE_SAMPLES 128
+#define MESSAGE_LEVEL_MAX 63
+
+enum message_sample_flag {
+	MESSAGE_IS_SENT = 1 << 0, /* Without this flag, the sample is the receiver's. */
+	/* Late in the gap or after it, the thread began another transfer with the same peer. */
+	MESSAGE_HAS_SUCCESSOR = 1 << 1,
+};
+
+/*
+ * One side of a large message that stayed open for some time.
+ * Both sides compute the same key, and keep the message if the key's top bits are zero.
+ */
+struct record_message_sample {
+	uint64_t key;
+	uint64_t bytes;
+	uint64_t ended; /* This time and the next are since 1970. */
+	uint64_t gap_ended;
+	uint64_t gap_ns; /* This is the longest time without a call that must drive progress. */
+	uint64_t driven_ns; /* This is the time in such calls after the gap, other than sends. */
+	uint64_t wait_ns; /* This is the call that completed it, with any polling loop before it. */
+	uint32_t post_site;
+	uint32_t wait_site;
+	int32_t peer;
+	uint16_t requests; /* The completing call was given this many. */
+	uint16_t flags;
+};
+
+static inline bool message_is_kept(uint64_t key, uint32_t level)
+{
+	return key <= UINT64_MAX >> level;
+}
+
+/* A process has at most one. When it is full, the level rises and half of the samples go. */
+struct record_message_samples {
+	struct block block;
+	uint32_t level;
+	uint32_t count;
+	/* These sum wait_ns over all such messages, kept or not. */
+	uint64_t wait_ns;
+	uint64_t distinct_wait_ns; /* A call that completes several messages counts once. */
+	struct record_message_sample samples[MESSAGE_SAMPLES];
+};
+
+/* What one thread does between its calls to MPI, or to libfabric if it calls no MPI. */
+struct record_pauses {
+	struct block block;
+	uint64_t tid;
+	uint64_t samples; /* So many ticks or instants found the thread between calls. */
+	uint64_t after_empty_poll; /* In so many of them, its latest call was an empty poll. */
+	uint64_t sleeps; /* The thread gave up the CPU so often since its first call. */
+};
+
+#endif
