@@ -60,6 +60,7 @@ include src/nic/Makefile.inc
 include util/Makefile.inc
 include util/table/Makefile.inc
 include util/model/Makefile.inc
+include util/analysis/Makefile.inc
 include util/findings/Makefile.inc
 include util/views/Makefile.inc
 include util/report/Makefile.inc

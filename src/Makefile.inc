@@ -50,9 +50,13 @@ librecord_la_SOURCES = \
 	src/record/check.c \
 	src/record/ending.c \
 	src/record/ending.h \
+	src/record/errors.c \
+	src/record/errors.h \
 	src/record/format.h \
 	src/record/format1.c \
 	src/record/format1.h \
+	src/record/format2.c \
+	src/record/format2.h \
 	src/record/mpi.h \
 	src/record/mpi_calls.c \
 	src/record/mpi_calls.def \

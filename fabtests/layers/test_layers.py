@@ -62,7 +62,8 @@ def test_no_cycle_between_folders_of_the_command():
 
 
 @pytest.mark.parametrize("layer, above", [
-    ("table", "model|findings|views|report"), ("model", "table|findings|views|report"),
+    ("table", "model|analysis|findings|views|report"), ("model", "table|analysis|findings|views|report"),
+    ("analysis", "table|findings|views|report"),
     ("findings", "table|views|report"), ("views", "report")])
 def test_a_layer_of_the_command_includes_none_above_it(layer, above):
     sources = list((TOP / "util" / layer).glob("*.[ch]"))

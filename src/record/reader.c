@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/record/errors.h"
+#include "src/record/format2.h"
 #include "src/record/node_file.h"
 #include "src/system/descriptor.h"
 #include "src/system/system.h"
@@ -176,7 +178,7 @@ static void ignore_name(const char *name UNUSED, void *arg UNUSED)
 {
 }
 
-const char *record_load(struct record *record, const char *path)
+static const char *read_path(struct record *record, const char *path)
 {
 	const char *name = strrchr(path, '/'), *problem;
 	char file[PATH_MAX];
@@ -200,6 +202,19 @@ const char *record_load(struct record *record, const char *path)
 		 !record->header->exit_status && beats(record->header))
 		record->state = PROCESS_RUNNING;
 	return NULL;
+}
+
+const char *record_load(struct record *record, const char *path)
+{
+	const char *problem = read_path(record, path);
+
+	if (problem || !record->header)
+		return problem;
+	record_drop_format2_retry(record);
+	if (!record_correct_errors(record->header))
+		return NULL;
+	record_free(record);
+	return strerror(ENOMEM);
 }
 
 struct listing {

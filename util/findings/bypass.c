@@ -101,8 +101,8 @@ static void report_flag(const struct job *job, struct findings *findings, uint32
 	struct suspects suspects = { 0 };
 
 	for (size_t place = 0; place < job->process_count; place++)
-		if (job_nth(job, place)->mpi_layer_flags & flag)
-			suspects_add(&suspects, job_nth(job, place), job->process_count - place);
+		if (job->processes[place].mpi_layer_flags & flag)
+			suspects_add(&suspects, &job->processes[place], job->process_count - place);
 	if (suspects.count)
 		finding_take_suspects(finding_add(findings, "mpi-unmeasured", "%s %s.",
 						  phrase_suspects(&suspects).text, what),
@@ -114,8 +114,8 @@ void find_unmeasured_mpi(const struct job *job, struct findings *findings)
 	struct suspects missed = { 0 };
 
 	for (size_t place = 0; place < job->process_count; place++)
-		if (job->profile->processes[job->by_rank[place]].misses_mpi)
-			suspects_add(&missed, job_nth(job, place), job->process_count - place);
+		if (job->processes[place].profile.misses_mpi)
+			suspects_add(&missed, &job->processes[place], job->process_count - place);
 	if (missed.count)
 		report_missed_mpi(&missed, findings);
 	report_flag(

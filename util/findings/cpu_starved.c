@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "util/analysis/shares.h"
 #include "util/findings/suspects.h"
-#include "util/model/shares.h"
 
 #define LEAST_CPU_WAIT 0.25
 #define LEAST_CPU_WAIT_NS NS_PER_S
@@ -25,7 +25,7 @@ void find_cpu_starved(const struct job *job, struct findings *findings)
 	struct finding *finding;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct times *times = &job->shares->processes[i];
+		const struct times *times = &job->processes[i].times;
 
 		if (times->cpu_wait >= LEAST_CPU_WAIT_NS &&
 		    share_in(times->cpu_wait, times->whole) >= LEAST_CPU_WAIT &&

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "util/model/communicators.h"
+#include "util/analysis/communicators.h"
 #include "util/model/resources.h"
 
 /* Ticks come late on a crowded host, and the clocks of hosts differ. */
@@ -25,22 +25,22 @@ bool exited_with_error(const struct job *job, size_t process)
 
 bool has_died(const struct job *job, size_t process)
 {
-	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct liveness *liveness = &job->processes[process].liveness;
 
 	return job->processes[process].state == PROCESS_KILLED ||
 	       job->processes[process].state == PROCESS_UNKNOWN ||
 	       (exited_with_error(job, process) &&
-		(signs->has_mpi_calls ?
-			 !signs->finalize_began :
-			 still_open(&job->resources->usages[process].objects, FISCOPE_CLASS_EP)));
+		(liveness->has_mpi_calls ?
+			 !liveness->finalize_began :
+			 still_open(&job->processes[process].resources.objects, FISCOPE_CLASS_EP)));
 }
 
 bool ended_before(const struct job *job, size_t process, uint64_t moment)
 {
-	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct liveness *liveness = &job->processes[process].liveness;
 
 	return job->processes[process].state != PROCESS_RUNNING &&
-	       elapsed(signs->seen, moment) > DEATH_MARGIN_NS + signs->staleness;
+	       elapsed(liveness->seen, moment) > DEATH_MARGIN_NS + liveness->staleness;
 }
 
 /* A rank's helper processes may end as they like. */
@@ -58,13 +58,13 @@ struct deaths deaths_of(const struct job *job)
 
 	for (size_t i = 0; i < job->process_count; i++) {
 		if (is_dead_rank(job, i) &&
-		    (!deaths.first || job->vitals->signs[i].seen < deaths.time)) {
+		    (!deaths.first || job->processes[i].liveness.seen < deaths.time)) {
 			deaths.first = &job->processes[i];
-			deaths.time = job->vitals->signs[i].seen;
+			deaths.time = job->processes[i].liveness.seen;
 		}
 	}
 	for (size_t i = 0; deaths.first && i < job->process_count; i++) {
-		uint64_t seen = job->vitals->signs[i].seen;
+		uint64_t seen = job->processes[i].liveness.seen;
 
 		if (!is_dead_rank(job, i))
 			continue;
@@ -84,14 +84,6 @@ struct phrase phrase_process(const struct process *process)
 	return phrase;
 }
 
-static bool any_runs(const struct job *job)
-{
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->processes[i].state == PROCESS_RUNNING)
-			return true;
-	return false;
-}
-
 struct phrase phrase_death(const struct job *job, size_t process)
 {
 	const char *signal = job->processes[process].signal ?
@@ -109,7 +101,7 @@ struct phrase phrase_death(const struct job *job, size_t process)
 	else if (job->processes[process].state == PROCESS_UNKNOWN)
 		phrase_append(&phrase, "fell silent with its node");
 	else
-		phrase_append(&phrase, any_runs(job) || is_crash(job->vitals->launcher_status) ?
+		phrase_append(&phrase, job_is_running(job) || is_crash(job->launcher_status) ?
 					       "died" :
 					       "died or was stopped");
 	return phrase;

@@ -5,7 +5,7 @@
 /* Which processes died, and in what order. Times are since 1970. */
 
 #include "util/findings/phrases.h"
-#include "util/model/vitals.h"
+#include "util/model/job.h"
 
 /* Whether a signal, or a launcher's status, is that of a fault in the program. */
 bool is_crash(int signal);

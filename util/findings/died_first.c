@@ -4,14 +4,12 @@
 #include <signal.h>
 
 #include "util/findings/cause.h"
-#include "util/model/peer_errors.h"
-#include "util/model/troubles.h"
 
 /* MPI ends the job from within a receive that is too short. */
 static const struct operation *find_truncated(const struct job *job)
 {
-	for (size_t i = 0; i < job->troubles->incident_count; i++)
-		if (job->troubles->incidents[i].failure.error == FI_ETRUNC)
+	for (size_t i = 0; i < job->failures->count; i++)
+		if (job->failures->list[i]->error == FI_ETRUNC)
 			return NULL;
 	for (size_t i = 0; i < job->process_count; i++)
 		EACH_OPERATION (receive, job, i)
@@ -26,7 +24,7 @@ static const struct operation *find_truncated(const struct job *job)
 /* Of the ranks that ended by their own doing, the earliest. The launcher killed the rest. */
 static const struct process *first_to_end_itself(const struct job *job, const struct deaths *deaths)
 {
-	const struct vital_signs *signs = job->vitals->signs;
+	const struct process *processes = job->processes;
 	size_t found = SIZE_MAX, count = 0;
 
 	for (size_t i = 0; i < job->process_count; i++) {
@@ -34,16 +32,17 @@ static const struct process *first_to_end_itself(const struct job *job, const st
 			       first_thread(job, i)->call == CALL_Abort;
 
 		if (!has_died(job, i) || (!crashed && job->processes[i].state != PROCESS_EXITED) ||
-		    ended_before(job, index_of(job, deaths->first), signs[i].seen))
+		    ended_before(job, index_of(job, deaths->first), processes[i].liveness.seen))
 			continue;
 		/* Ranks that only exit may do so because of another. */
 		count += !crashed;
-		if (!crashed && (job->pending->backlogs[i].has_failures || job->size < 2))
+		if (!crashed && (job->processes[i].backlog.has_failures || job->size < 2))
 			continue;
-		if (found == SIZE_MAX || signs[i].seen < signs[found].seen)
+		if (found == SIZE_MAX ||
+		    processes[i].liveness.seen < processes[found].liveness.seen)
 			found = i;
 	}
-	return found == SIZE_MAX || (count > 1 && !signs[found].has_mpi_calls) ?
+	return found == SIZE_MAX || (count > 1 && !processes[found].liveness.has_mpi_calls) ?
 		       NULL :
 		       &job->processes[found];
 }
@@ -51,15 +50,14 @@ static const struct process *first_to_end_itself(const struct job *job, const st
 /* The killed rank with which another's transfers were the first to fail. */
 static const struct process *first_to_be_missed(const struct job *job, const struct deaths *deaths)
 {
-	for (size_t i = 0; i < job->troubles->incident_count; i++) {
-		const struct incident *incident = &job->troubles->incidents[i];
-		const struct process *peer = job_process_of(job, incident->peer.rank);
+	for (size_t i = 0; i < job->failures->count; i++) {
+		const struct failure *failure = job->failures->list[i];
+		const struct process *peer = job_process_of(job, failure->peer.rank);
 
-		if (incident->failure.first >= deaths->time && peer &&
-		    incident->failure.error != FI_ETRUNC)
+		if (failure->details && failure->first >= deaths->time && peer &&
+		    failure->error != FI_ETRUNC)
 			return has_died(job, index_of(job, peer)) &&
-					       job->vitals->signs[index_of(job, peer)].seen <=
-						       incident->failure.first ?
+					       peer->liveness.seen <= failure->first ?
 				       peer :
 				       NULL;
 	}
@@ -70,13 +68,12 @@ static const struct process *first_to_be_missed(const struct job *job, const str
 static const struct process *killed_peer_or_itself(const struct job *job,
 						   const struct process *process)
 {
-	for (size_t i = 0; i < job->peer_errors->count; i++) {
-		const struct peer_error *error = &job->peer_errors->list[i];
+	for (size_t i = 0; i < process->failure_count; i++) {
+		const struct failure *error = &process->failures[i];
 		const struct process *peer = job_process_of(job, error->peer.rank);
 
-		if (error->process == index_of(job, process) && peer &&
-		    peer->state == PROCESS_KILLED &&
-		    job->vitals->signs[index_of(job, peer)].seen <= error->last)
+		if (is_failed_transfer(error) && peer && peer->state == PROCESS_KILLED &&
+		    peer->liveness.seen <= error->last)
 			return peer;
 	}
 	return process;
@@ -109,8 +106,8 @@ static bool is_in_short_call(const struct thread_state *thread, const struct ope
  */
 static bool find_only_absent(const struct job *job, struct cause *cause)
 {
-	const struct vital_signs *signs = job->vitals->signs;
-	int status = job->vitals->launcher_status;
+	const struct process *processes = job->processes;
+	int status = job->launcher_status;
 	bool may_be_a_kill = !status || status == UINT8_MAX || status % 128 == SIGKILL ||
 			     status == 128 + SIGTERM;
 	bool may_be_outside = may_be_a_kill || is_crash(status);
@@ -121,7 +118,7 @@ static bool find_only_absent(const struct job *job, struct cause *cause)
 		const struct thread_state *thread = first_thread(job, i);
 		const struct operation *wait = last_wait_of(job, i);
 
-		if (signs[i].finalize_began || !is_process_of_its_rank(job, i))
+		if (processes[i].liveness.finalize_began || !is_process_of_its_rank(job, i))
 			continue;
 		if (is_in_short_call(thread, wait) ||
 		    (!wait && !thread->position && may_be_outside)) {
@@ -129,24 +126,24 @@ static bool find_only_absent(const struct job *job, struct cause *cause)
 			absent++;
 		} else if (wait) {
 			cause->operation = wait;
-			waits_began = max_u64(waits_began, signs[i].called_mpi);
-			outlived = min_u64(outlived, signs[i].seen);
+			waits_began = max_u64(waits_began, processes[i].liveness.called_mpi);
+			outlived = min_u64(outlived, processes[i].liveness.seen);
 		}
 	}
 	cause->kind = CAUSE_DIED_OR_LATE;
 	cause->is_ordered = !may_be_a_kill;
 	if (absent != 1 || !has_died(job, cause->process) || status == LAUNCHER_INTERRUPTED)
 		return false;
-	return status ||
-	       (cause->operation && (signs[cause->process].seen <= waits_began ||
-				     signs[cause->process].seen + FISCOPE_TICK_NS <= outlived));
+	return status || (cause->operation &&
+			  (processes[cause->process].liveness.seen <= waits_began ||
+			   processes[cause->process].liveness.seen + FISCOPE_TICK_NS <= outlived));
 }
 
 static bool was_outlived(const struct job *job, size_t first)
 {
 	for (size_t i = 0; i < job->process_count; i++)
 		if ((has_died(job, i) || job->processes[i].state == PROCESS_RUNNING) &&
-		    ended_before(job, first, job->vitals->signs[i].seen))
+		    ended_before(job, first, job->processes[i].liveness.seen))
 			return true;
 	return false;
 }
@@ -160,9 +157,8 @@ static bool find_by_time(const struct job *job, const struct deaths *deaths, str
 	cause->count = deaths->next_time - deaths->time;
 	cause_add_rank(cause, deaths->first->rank);
 	for (size_t place = 0; place < job->process_count; place++)
-		if (has_died(job, job->by_rank[place]) &&
-		    job->vitals->signs[job->by_rank[place]].seen < deaths->next_time)
-			cause_add_rank(cause, job_nth(job, place)->rank);
+		if (has_died(job, place) && job->processes[place].liveness.seen < deaths->next_time)
+			cause_add_rank(cause, job->processes[place].rank);
 	return true;
 }
 
@@ -196,7 +192,7 @@ void find_first_death(const struct job *job, struct findings *findings)
 		cause_add_rank(&cause, cause.operation->envelope.to);
 		cause_add_rank(&cause, cause.operation->message->envelope.from);
 	} else if (!find_by_time(job, &deaths, &cause) && !find_by_manner(job, &deaths, &cause)) {
-		if (job->vitals->launcher_status <= 0 || job->size < 2)
+		if (job->launcher_status <= 0 || job->size < 2)
 			return;
 		cause.kind = CAUSE_DIED_UNSEEN;
 	}

@@ -6,7 +6,6 @@
 #include "util/findings/deaths.h"
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"
-#include "util/model/peer_errors.h"
 
 /* The codes are those of libfabric's prov/efa/src/efa_errno.h. */
 static const struct meaning {
@@ -40,7 +39,7 @@ struct end {
 };
 
 struct tally {
-	const struct peer_error *example;
+	const struct failure *example;
 	uint64_t count;
 	struct end senders;
 	struct end peers;
@@ -54,7 +53,7 @@ static void add_to_end(struct end *end, const char *host, int rank)
 }
 
 /* A peer that had ended is the reason by itself, and other findings say so. */
-static bool counts(const struct job *job, const struct peer_error *error,
+static bool counts(const struct job *job, const struct failure *error,
 		   const struct meaning *meaning)
 {
 	const struct process *peer = job_process_of(job, error->peer.rank);
@@ -62,7 +61,8 @@ static bool counts(const struct job *job, const struct peer_error *error,
 
 	for (size_t i = 0; i < ARRAY_SIZE(meaning->codes); i++)
 		matches |= meaning->codes[i] && meaning->codes[i] == error->provider_error;
-	return matches && !strcmp(job->processes[error->process].provider, "efa") &&
+	return matches && is_failed_transfer(error) &&
+	       !strcmp(job->processes[error->process].provider, "efa") &&
 	       !(peer && (peer->state == PROCESS_EXITED || peer->state == PROCESS_KILLED) &&
 		 ended_before(job, index_of(job, peer), error->last));
 }
@@ -84,8 +84,8 @@ static void explain(const struct job *job, struct findings *findings, const stru
 	struct tally tally = { 0 };
 	struct finding *finding;
 
-	for (size_t i = 0; i < job->peer_errors->count; i++) {
-		const struct peer_error *error = &job->peer_errors->list[i];
+	for (size_t i = 0; i < job->failures->count; i++) {
+		const struct failure *error = job->failures->list[i];
 		const struct process *peer = job_process_of(job, error->peer.rank);
 		const struct process *sender = &job->processes[error->process];
 
@@ -108,8 +108,8 @@ static void explain(const struct job *job, struct findings *findings, const stru
 	finding_advise(finding, "%s", meaning->advice);
 	finding_add_rank(finding,
 			 tally.peers.has_several_hosts ? tally.senders.rank : tally.peers.rank);
-	for (size_t i = 0; i < job->peer_errors->count; i++) {
-		const struct peer_error *error = &job->peer_errors->list[i];
+	for (size_t i = 0; i < job->failures->count; i++) {
+		const struct failure *error = job->failures->list[i];
 
 		if (counts(job, error, meaning)) {
 			finding_add_rank(finding, job->processes[error->process].rank);

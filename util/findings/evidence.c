@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The facts, beside the graph, that tell which of a group's waiting ranks to look at. */
 
+#include "util/analysis/balance.h"
 #include "util/findings/cause.h"
-#include "util/model/balance.h"
 
 /* Fewer unexpected messages fill no provider's buffers. */
 #define FLOOD_MESSAGES 256
@@ -214,25 +214,28 @@ bool find_kept_lock(const struct group *group, struct cause *cause)
 /* How many ranks have passed the same lines and wait at the same one; 0 unless it is one behind. */
 static size_t peers_ahead_of(const struct job *job, size_t process)
 {
-	const struct process_operations *all = job->operations->of_process;
+	const struct process *all = job->processes;
 	int64_t highest = INT64_MIN;
 	size_t peers = 0;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		if (i == process || all[i].message_sites != all[process].message_sites ||
+		if (i == process ||
+		    all[i].operations->message_sites != all[process].operations->message_sites ||
 		    first_thread(job, i)->stack != first_thread(job, process)->stack)
 			continue;
-		highest = all[i].receive_surplus > highest ? all[i].receive_surplus : highest;
+		highest = all[i].operations->receive_surplus > highest ?
+				  all[i].operations->receive_surplus :
+				  highest;
 		peers++;
 	}
-	return peers > 1 && all[process].receive_surplus - 1 == highest ? peers : 0;
+	return peers > 1 && all[process].operations->receive_surplus - 1 == highest ? peers : 0;
 }
 
 /* The suspect is the rank, of those that a receive waits for, that has sent least for its receives. */
 bool find_rank_behind(const struct group *group, struct cause *cause)
 {
 	const struct waits *waits = group->waits;
-	const struct process_operations *all = waits->job->operations->of_process;
+	const struct process *all = waits->job->processes;
 	size_t suspect = SIZE_MAX;
 
 	for (size_t i = 0; i < group->cycle_count; i++) {
@@ -240,8 +243,9 @@ bool find_rank_behind(const struct group *group, struct cause *cause)
 		const struct rank_status *peer =
 			receives(receive) ? status_of_rank(waits, receive->peer) : NULL;
 
-		if (peer && (suspect == SIZE_MAX || all[peer - waits->statuses].receive_surplus >
-							    all[suspect].receive_surplus))
+		if (peer && (suspect == SIZE_MAX ||
+			     all[peer - waits->statuses].operations->receive_surplus >
+				     all[suspect].operations->receive_surplus))
 			suspect = (size_t)(peer - waits->statuses);
 	}
 	if (suspect == SIZE_MAX || !(cause->count = peers_ahead_of(waits->job, suspect)))
@@ -251,7 +255,7 @@ bool find_rank_behind(const struct group *group, struct cause *cause)
 
 static uint64_t passes_of(const struct job *job, size_t process, const struct stack *stack)
 {
-	const struct process_operations *own = &job->operations->of_process[process];
+	const struct process_operations *own = job->processes[process].operations;
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < own->waiting_site_count; i++)

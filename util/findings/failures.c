@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Calls that failed, and errors on completion queues, event queues and counters. */
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "util/findings/findings.h"
 #include "util/findings/rank_status.h"
-#include "util/model/errors.h"
-#include "util/model/troubles.h"
 #include "util/model/warnings.h"
 
 #define FAILURES_TOLD 3
@@ -16,11 +15,11 @@
 #define POSTING_SLACK_NS (2ULL * FISCOPE_TICK_NS)
 
 /* Programs make these calls to learn what a provider can do. */
-static bool is_inquiry(const struct record_failure *failure)
+static bool is_inquiry(const struct failure *failure)
 {
-	switch (failure->category.code) {
+	switch (failure->code) {
 	case FISCOPE_OP_CONTROL:
-		return failure->command != FI_ENABLE;
+		return failure->details->command != FI_ENABLE;
 	case FISCOPE_OP_SETOPT:
 	case FISCOPE_OP_QUERY_ATOMIC:
 	case FISCOPE_OP_QUERY_COLLECTIVE:
@@ -35,17 +34,16 @@ static bool is_inquiry(const struct record_failure *failure)
 }
 
 /* Whether the process died of it, or has got nowhere since. */
-static bool was_fatal(const struct job *job, const struct incident *incident)
+static bool was_fatal(const struct job *job, const struct failure *failure)
 {
-	const struct record_failure *failure = &incident->failure;
-	uint64_t since = elapsed(failure->last, job->vitals->signs[incident->process].seen);
-	enum process_state state = job->processes[incident->process].state;
-	bool went_on = failure->flags & FAILURE_PASSED_OVER ||
-		       job->pending->backlogs[incident->process].last_post >
+	uint64_t since = elapsed(failure->last, job->processes[failure->process].liveness.seen);
+	enum process_state state = job->processes[failure->process].state;
+	bool went_on = failure->details->flags & FAILURE_PASSED_OVER ||
+		       job->processes[failure->process].backlog.last_post >
 			       failure->last + POSTING_SLACK_NS;
 
-	if (failure->flags & FAILURE_REPAIRED ||
-	    (state == PROCESS_EXITED && !exited_with_error(job, incident->process)))
+	if (failure->details->flags & FAILURE_REPAIRED ||
+	    (state == PROCESS_EXITED && !exited_with_error(job, failure->process)))
 		return false;
 	if (state != PROCESS_RUNNING && since < FATAL_WITHIN_NS)
 		return !went_on || (failure->origin != FAILED_CALL && failure->error != FI_EAVAIL);
@@ -56,34 +54,32 @@ static bool was_fatal(const struct job *job, const struct incident *incident)
 
 /* After another rank's death, transfers and connections fail for that reason alone. */
 static bool follows_a_death(const struct job *job, const struct deaths *deaths,
-			    const struct incident *incident)
+			    const struct failure *failure)
 {
-	const struct process *peer = job_process_of(job, incident->peer.rank);
+	const struct process *peer = job_process_of(job, failure->peer.rank);
 
-	if (incident->failure.error == FI_ETRUNC)
+	if (failure->error == FI_ETRUNC)
 		return false;
-	if (peer && peer->state != PROCESS_RUNNING && index_of(job, peer) != incident->process &&
-	    job->vitals->signs[index_of(job, peer)].seen <= incident->failure.first)
+	if (peer && peer->state != PROCESS_RUNNING && index_of(job, peer) != failure->process &&
+	    peer->liveness.seen <= failure->first)
 		return true;
-	return deaths->first && index_of(job, deaths->first) != incident->process &&
-	       incident->failure.first >= deaths->time &&
-	       (incident->failure.origin != FAILED_CALL ||
-		fiscope_op_is_transfer(incident->failure.category.code));
+	return deaths->first && index_of(job, deaths->first) != failure->process &&
+	       failure->first >= deaths->time &&
+	       (failure->origin != FAILED_CALL || fiscope_op_is_transfer(failure->code));
 }
 
-static bool is_unreachable(const struct incident *incident)
+static bool is_unreachable(const struct failure *failure)
 {
-	int error = incident->failure.error;
+	int error = failure->error;
 
-	return *incident->peer.address.text &&
+	return *failure->peer.address.text &&
 	       (error == FI_ECONNREFUSED || error == FI_EHOSTUNREACH || error == FI_ENETUNREACH ||
-		(incident->peer.rank == NO_RANK &&
-		 (error == FI_ETIMEDOUT || error == FI_ENOTCONN)));
+		(failure->peer.rank == NO_RANK && (error == FI_ETIMEDOUT || error == FI_ENOTCONN)));
 }
 
-static struct phrase phrase_place(const struct incident *incident)
+static struct phrase phrase_place(const struct failure *failure)
 {
-	const struct site *site = incident->stack ? incident->stack->site : NULL;
+	const struct site *site = failure->stack ? failure->stack->site : NULL;
 	struct phrase phrase = { "" };
 
 	if (site && site->place && strncmp(site->call, "fi_", strlen("fi_")) == 0)
@@ -93,71 +89,70 @@ static struct phrase phrase_place(const struct incident *incident)
 	return phrase;
 }
 
-static struct phrase phrase_category(const struct incident *incident)
+static struct phrase phrase_category(const struct failure *failure)
 {
-	const struct record_failure *failure = &incident->failure;
-
 	if (failure->origin == FAILED_COUNTER)
 		return (struct phrase){ "transfer on a counter" };
-	if (failure->origin == FAILED_EVENT && !failure->category.code)
+	if (failure->origin == FAILED_EVENT && !failure->code)
 		return (struct phrase){ "connection or other event" };
-	if (failure->category.code == FISCOPE_OP_CONTROL && failure->command == FI_ENABLE)
+	if (failure->code == FISCOPE_OP_CONTROL && failure->details->command == FI_ENABLE)
 		return (struct phrase){ "fi_enable" };
-	return phrase_transfer(failure->category.code, &incident->peer);
+	return phrase_transfer(failure->code, &failure->peer);
 }
 
 /* Providers turn a lack of descriptors or of locked memory into all sorts of errors. */
-static const char *find_limit(const struct record_failure *failure, struct phrase *cause)
+static const char *find_limit(const struct failure *failure, struct phrase *cause)
 {
-	unsigned int traits = fiscope_op_traits(failure->category.code);
+	unsigned int traits = fiscope_op_traits(failure->code);
 	bool lacks_memory = failure->error == FI_ENOMEM || failure->error == FI_EPERM ||
 			    failure->error == FI_EFAULT;
 
-	if (failure->error == FI_EMFILE || failure->free_descriptors < PLENTY_OF_DESCRIPTORS) {
+	if (failure->error == FI_EMFILE ||
+	    failure->details->free_descriptors < PLENTY_OF_DESCRIPTORS) {
 		phrase_append(cause, " The process had met its limit of %s descriptors.",
-			      words_of_count(failure->descriptor_limit).text);
+			      words_of_count(failure->details->descriptor_limit).text);
 		return "Raise it with 'ulimit -n', or close what is no longer used.";
 	}
 	if (traits & FISCOPE_REGISTERS && lacks_memory &&
-	    failure->registered + failure->len > failure->locked_limit) {
+	    failure->details->registered + failure->details->len > failure->details->locked_limit) {
 		phrase_append(cause, " It asked for %s with %s registered, and may lock %s.",
-			      words_of_bytes(failure->len).text,
-			      words_of_bytes(failure->registered).text,
-			      words_of_bytes(failure->locked_limit).text);
+			      words_of_bytes(failure->details->len).text,
+			      words_of_bytes(failure->details->registered).text,
+			      words_of_bytes(failure->details->locked_limit).text);
 		return "Raise the limit on locked memory with 'ulimit -l', on every host.";
 	}
-	if (failure->len && (failure->category.code == FISCOPE_OP_CQ_OPEN ||
-			     failure->category.code == FISCOPE_OP_EQ_OPEN)) {
+	if (failure->details->len &&
+	    (failure->code == FISCOPE_OP_CQ_OPEN || failure->code == FISCOPE_OP_EQ_OPEN)) {
 		phrase_append(cause, " It asked for a queue of %s entries.",
-			      words_of_count(failure->len).text);
+			      words_of_count(failure->details->len).text);
 		return "If the device allows fewer, ask for fewer; FI_LOG_LEVEL=warn tells.";
 	}
-	if (failure->error == FI_ENOMEM && failure->locked_limit != UINT64_MAX) {
+	if (failure->error == FI_ENOMEM && failure->details->locked_limit != UINT64_MAX) {
 		phrase_append(cause, " The process may lock only %s.",
-			      words_of_bytes(failure->locked_limit).text);
+			      words_of_bytes(failure->details->locked_limit).text);
 		return "Either that or memory itself ran out: 'ulimit -l unlimited' tells which.";
 	}
 	return NULL;
 }
 
 /* Returns the advice, or NULL if the cause is unknown. */
-static const char *find_cause(const struct record_failure *failure, struct phrase *cause)
+static const char *find_cause(const struct failure *failure, struct phrase *cause)
 {
-	if (failure->flags & (FAILURE_NO_CQ | FAILURE_NO_AV)) {
-		phrase_append(
-			cause, " The endpoint had no %s bound.",
-			!(failure->flags & FAILURE_NO_AV) ? "completion queue" :
-			failure->flags & FAILURE_NO_CQ	  ? "completion queue or address vector" :
-							    "address vector");
+	if (failure->details->flags & (FAILURE_NO_CQ | FAILURE_NO_AV)) {
+		phrase_append(cause, " The endpoint had no %s bound.",
+			      !(failure->details->flags & FAILURE_NO_AV) ?
+				      "completion queue" :
+			      failure->details->flags & FAILURE_NO_CQ ?
+				      "completion queue or address vector" :
+				      "address vector");
 		return "Call fi_ep_bind() for it first.";
 	}
-	if (failure->error == FI_ENOKEY &&
-	    fiscope_op_traits(failure->category.code) & FISCOPE_REGISTERS) {
+	if (failure->error == FI_ENOKEY && fiscope_op_traits(failure->code) & FISCOPE_REGISTERS) {
 		phrase_append(cause, " The key 0x%llx is in use.",
-			      (unsigned long long)failure->tag);
+			      (unsigned long long)failure->details->tag);
 		return "Ask for another key, or close the region that has it.";
 	}
-	if (failure->error == FI_EBUSY && failure->category.code == FISCOPE_OP_CLOSE)
+	if (failure->error == FI_EBUSY && failure->code == FISCOPE_OP_CLOSE)
 		return "Close the objects that are bound to it, or opened from it, first.";
 	if (failure->origin == FAILED_COUNTER)
 		return "fi_cq_readerr() on the endpoint's queue gives the error. For RMA, check "
@@ -166,26 +161,25 @@ static const char *find_cause(const struct record_failure *failure, struct phras
 }
 
 static struct finding *tell_call(const struct job *job, struct findings *findings,
-				 const struct incident *incident)
+				 const struct failure *failure)
 {
-	const struct record_failure *failure = &incident->failure;
-	bool unreachable = is_unreachable(incident);
+	bool unreachable = is_unreachable(failure);
 	struct phrase cause = { "" }, error = { "" };
 	const char *advice = unreachable ? "Check that a process listens at that address, and that "
 					   "no firewall is in the way." :
 					   find_cause(failure, &cause);
 	struct finding *finding;
 
-	if (unreachable && incident->peer.rank == NO_RANK)
+	if (unreachable && failure->peer.rank == NO_RANK)
 		phrase_append(&cause, " The address belongs to no recorded process of the job.");
 	if (failure->origin != FAILED_COUNTER)
 		phrase_append(&error, " with %s", words_of_error(failure->error).text);
-	if (failure->origin != FAILED_CALL && *phrase_place(incident).text)
-		phrase_append(&error, ", as it learnt%s", phrase_place(incident).text);
+	if (failure->origin != FAILED_CALL && *phrase_place(failure).text)
+		phrase_append(&error, ", as it learnt%s", phrase_place(failure).text);
 	finding = finding_add(findings, unreachable ? "unreachable-peer" : "call-failed",
-			      "Rank %d's %s%s failed%s.%s", job->processes[incident->process].rank,
-			      phrase_category(incident).text,
-			      failure->origin == FAILED_CALL ? phrase_place(incident).text : "",
+			      "Rank %d's %s%s failed%s.%s", job->processes[failure->process].rank,
+			      phrase_category(failure).text,
+			      failure->origin == FAILED_CALL ? phrase_place(failure).text : "",
 			      error.text, cause.text);
 	if (!advice)
 		advice = job->warnings->listening ?
@@ -202,46 +196,33 @@ void find_failed_calls(const struct job *job, struct findings *findings)
 	struct map told = { 0 };
 	size_t count = 0;
 
-	for (size_t i = 0; i < job->troubles->incident_count; i++) {
-		const struct incident *incident = &job->troubles->incidents[i];
-		uint64_t key =
-			(uint64_t)incident->failure.error << 8 | incident->failure.category.code;
+	for (size_t i = 0; i < job->failures->count; i++) {
+		const struct failure *failure = job->failures->list[i];
+		uint64_t key = (uint64_t)failure->error << 8 | failure->code;
 		struct finding *finding = map_get(&told, key);
 
-		if ((incident->failure.origin == FAILED_COMPLETION && !is_unreachable(incident)) ||
-		    !was_fatal(job, incident) || follows_a_death(job, &deaths, incident))
+		if (!failure->details ||
+		    (failure->origin == FAILED_COMPLETION && !is_unreachable(failure)) ||
+		    !was_fatal(job, failure) || follows_a_death(job, &deaths, failure))
 			continue;
 		if (!finding && count++ < FAILURES_TOLD) {
-			finding = tell_call(job, findings, incident);
-			if (map_put(&told, key, finding))
-				must_exist(NULL);
+			finding = tell_call(job, findings, failure);
+			must_put(&told, key, finding);
 		}
 		if (finding)
-			finding_add_rank(finding, job->processes[incident->process].rank);
+			finding_add_rank(finding, job->processes[failure->process].rank);
 	}
 	map_free(&told);
 }
 
-static const struct incident *first_incident(const struct job *job, int error)
-{
-	for (size_t i = 0; i < job->troubles->incident_count; i++) {
-		const struct incident *incident = &job->troubles->incidents[i];
-
-		if (incident->failure.origin == FAILED_COMPLETION &&
-		    incident->failure.error == error)
-			return incident;
-	}
-	return NULL;
-}
-
 /* The latest send to the receiver that has the tag and is too long for the buffer. */
-static const struct posting *find_oversized(const struct job *job, const struct incident *incident,
+static const struct posting *find_oversized(const struct job *job, const struct failure *failure,
 					    int *sender)
 {
-	int receiver = job->processes[incident->process].rank;
+	int receiver = job->processes[failure->process].rank;
 
 	for (size_t process = 0; process < job->process_count; process++) {
-		const struct backlog *backlog = &job->pending->backlogs[process];
+		const struct backlog *backlog = &job->processes[process].backlog;
 
 		if (*sender != NO_RANK && job->processes[process].rank != *sender)
 			continue;
@@ -249,8 +230,8 @@ static const struct posting *find_oversized(const struct job *job, const struct 
 			const struct posting *send = &backlog->history[i];
 
 			if (is_send(send->code) && send->peer == receiver &&
-			    send->tag == incident->failure.tag &&
-			    send->len > incident->failure.len) {
+			    send->tag == failure->details->tag &&
+			    send->len > failure->details->len) {
 				*sender = job->processes[process].rank;
 				return send;
 			}
@@ -260,52 +241,51 @@ static const struct posting *find_oversized(const struct job *job, const struct 
 }
 
 /* Providers differ in what they report as the overflow, so the sender's word comes first. */
-static struct phrase phrase_truncation(const struct job *job, const struct incident *incident,
+static struct phrase phrase_truncation(const struct job *job, const struct failure *failure,
 				       int *sender)
 {
-	const struct record_failure *failure = &incident->failure;
-	const struct posting *send = find_oversized(job, incident, sender);
+	const struct posting *send = find_oversized(job, failure, sender);
 	struct phrase phrase = { "" };
 
-	if (send || failure->overflow)
+	if (send || failure->details->overflow)
 		phrase_append(
 			&phrase, " %s bytes came",
-			words_of_count(send ? send->len : failure->len + failure->overflow).text);
+			words_of_count(send ? send->len :
+					      failure->details->len + failure->details->overflow)
+				.text);
 	else
 		phrase_append(&phrase, " A longer message came");
 	if (*sender != NO_RANK)
 		phrase_append(&phrase, " from rank %d", *sender);
-	phrase_append(&phrase, " for a buffer of %s", words_of_count(failure->len).text);
+	phrase_append(&phrase, " for a buffer of %s", words_of_count(failure->details->len).text);
 	if (send && send->mpi.known)
 		phrase_append(&phrase, " (%s)", phrase_envelope(&send->mpi).text);
-	phrase_append(&phrase, "%s.", phrase_place(incident).text);
+	phrase_append(&phrase, "%s.", phrase_place(failure).text);
 	return phrase;
 }
 
 static void tell_completions(const struct job *job, struct findings *findings,
-			     const struct deaths *deaths, const struct failure *failure)
+			     const struct deaths *deaths, const struct failure *failure,
+			     uint64_t count)
 {
-	const struct record_error *example = &failure->example;
-	const struct incident *incident = first_incident(job, example->error);
-	bool truncated = incident && example->error == FI_ETRUNC;
-	bool is_aftermath = incident && follows_a_death(job, deaths, incident);
-	struct peer peer = incident ? incident->peer : failure->peer;
+	bool truncated = failure->details && failure->error == FI_ETRUNC;
+	bool is_aftermath = failure->details && follows_a_death(job, deaths, failure);
+	struct peer peer = failure->peer;
 	bool lost_peer = is_aftermath && deaths->first && deaths->first->rank == peer.rank;
-	int rank = incident ? job->processes[incident->process].rank : failure->rank;
-	struct phrase transfer = phrase_transfer(
-		incident ? incident->failure.category.code : example->category.code, &peer);
+	int rank = job->processes[failure->process].rank;
+	struct phrase transfer = phrase_transfer(failure->code, &peer);
 	struct phrase detail = { "" };
 	struct finding *finding;
 
 	if (truncated)
-		detail = phrase_truncation(job, incident, &peer.rank);
+		detail = phrase_truncation(job, failure, &peer.rank);
 	else
 		phrase_append(&detail, " The provider %s%s.",
-			      *example->message ? "said: " : "gave no message", example->message);
+			      *failure->message ? "said: " : "gave no message", failure->message);
 	finding = finding_add(
 		findings, "error-completion", "%s completed with %s, among them rank %d's %s.%s",
-		phrase_count(failure->count, "operation").text, words_of_error(example->error).text,
-		rank, transfer.text, detail.text);
+		phrase_count(count, "operation").text, words_of_error(failure->error).text, rank,
+		transfer.text, detail.text);
 	if (truncated)
 		finding_advise(finding, "Make the buffer as long as the message, or send less.");
 	else if (lost_peer)
@@ -314,7 +294,7 @@ static void tell_completions(const struct job *job, struct findings *findings,
 			       phrase_death(job, index_of(job, deaths->first)).text);
 	else if (is_aftermath)
 		finding_advise(finding, "That came after another rank had ended: start there.");
-	else if (fiscope_op_traits(example->category.code) & (FISCOPE_READ | FISCOPE_WRITE))
+	else if (fiscope_op_traits(failure->code) & (FISCOPE_READ | FISCOPE_WRITE))
 		finding_advise(finding, "Check the key, the remote address and the region's "
 					"access; FI_LOG_LEVEL=warn on both ranks may say more.");
 	else if (job->warnings->listening)
@@ -326,15 +306,40 @@ static void tell_completions(const struct job *job, struct findings *findings,
 	finding_add_rank(finding, lost_peer ? peer.rank : rank);
 	finding_add_rank(finding, lost_peer ? rank : peer.rank);
 	/* Collectives that differ take each other's messages. */
-	if (incident && !is_aftermath && !is_unreachable(incident) && was_fatal(job, incident) &&
+	if (failure->details && !is_aftermath && !is_unreachable(failure) &&
+	    was_fatal(job, failure) &&
 	    !(truncated && findings_get(findings, "collective-mismatch")))
 		finding->sorts_as = "call-failed";
 }
 
+/* The error completions that have one code. */
+struct completions {
+	uint64_t count;
+	const struct failure *example; /* the earliest that has details, or else the earliest */
+};
+
 void find_error_completions(const struct job *job, struct findings *findings)
 {
 	struct deaths deaths = deaths_of(job);
+	struct completions **list = NULL;
+	struct map by_error = { 0 };
+	size_t count = 0;
 
-	for (size_t i = 0; i < job->errors->failure_count; i++)
-		tell_completions(job, findings, &deaths, job->errors->failures[i]);
+	for (size_t i = 0; i < job->failures->count; i++) {
+		const struct failure *failure = job->failures->list[i];
+		struct completions *same;
+
+		if (!is_error_completion(failure))
+			continue;
+		same = map_intern(&by_error, (uint64_t)failure->error, sizeof(*same));
+		if (!same->example)
+			*PUSH(list, count) = same;
+		if (!same->example || (failure->details && !same->example->details))
+			same->example = failure;
+		same->count += failure->count;
+	}
+	for (size_t i = 0; i < count; i++)
+		tell_completions(job, findings, &deaths, list[i]->example, list[i]->count);
+	free(list);
+	map_free_values(&by_error);
 }

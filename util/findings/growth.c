@@ -2,10 +2,6 @@
 /* Objects and posted receives whose number only grows. A pool, which is filled at once, is not. */
 
 #include "util/findings/suspects.h"
-#include "util/model/pending.h"
-#include "util/model/resources.h"
-#include "util/model/troubles.h"
-#include "util/model/vitals.h"
 
 #define LEAST_RISES 10
 #define LEAST_SPAN_NS (500 * NS_PER_MS)
@@ -26,31 +22,29 @@ static uint64_t count_receives(const struct backlog *backlog)
 	return count;
 }
 
-static uint64_t level_of(const struct job *job, const struct growth *growth)
+static uint64_t level_of(const struct process *process, const struct growth *growth)
 {
 	if (growth->rise.kind == GROWTH_OF_RECEIVES)
-		return count_receives(&job->pending->backlogs[growth->process]);
-	return still_open(&job->resources->usages[growth->process].objects, growth->rise.kind);
+		return count_receives(&process->backlog);
+	return still_open(&process->resources.objects, growth->rise.kind);
 }
 
-static bool is_leak(const struct job *job, const struct growth *growth)
+static bool is_leak(const struct process *process, const struct growth *growth)
 {
 	const struct record_growth *rise = &growth->rise;
 	uint64_t span = elapsed(rise->start, rise->peak_time);
-	uint64_t part = job->processes[growth->process].duration / RUN_SHARE;
+	uint64_t part = process->duration / RUN_SHARE;
 	bool is_buffer = rise->kind == FISCOPE_CLASS_MR || rise->kind == GROWTH_OF_RECEIVES;
 
 	return rise->rises >= LEAST_RISES && span >= LEAST_SPAN_NS &&
-	       elapsed(rise->start_level, level_of(job, growth)) >=
+	       elapsed(rise->start_level, level_of(process, growth)) >=
 		       (is_buffer ? LEAST_BUFFERS : LEAST_OBJECTS) &&
-	       (span >= part ||
-		elapsed(rise->peak_time, job->vitals->signs[growth->process].seen) < span);
+	       (span >= part || elapsed(rise->peak_time, process->liveness.seen) < span);
 }
 
-static void tell(const struct job *job, struct findings *findings, const struct growth *growth,
-		 struct suspects *suspects)
+static void tell(struct findings *findings, const struct growth *growth, struct suspects *suspects)
 {
-	const struct record_layer *objects = &job->resources->usages[growth->process].objects;
+	const struct record_layer *objects = &suspects->worst.process->resources.objects;
 	const struct site *site = growth->stack ? growth->stack->site : NULL;
 	unsigned int kind = growth->rise.kind;
 	struct phrase what = { "" }, ended = { "" }, where = { "" };
@@ -87,15 +81,18 @@ void find_growth(const struct job *job, struct findings *findings)
 		struct suspects suspects = { 0 };
 		const struct growth *worst = NULL;
 
-		for (size_t i = 0; i < job->troubles->growth_count; i++) {
-			const struct growth *growth = &job->troubles->growths[i];
+		for (size_t i = 0; i < job->process_count; i++) {
+			const struct process *process = &job->processes[i];
 
-			if (growth->rise.kind == kind && is_leak(job, growth) &&
-			    suspects_add(&suspects, &job->processes[growth->process],
-					 level_of(job, growth)))
-				worst = growth;
+			for (size_t j = 0; j < process->resources.growth_count; j++) {
+				const struct growth *growth = &process->resources.growths[j];
+
+				if (growth->rise.kind == kind && is_leak(process, growth) &&
+				    suspects_add(&suspects, process, level_of(process, growth)))
+					worst = growth;
+			}
 		}
 		if (worst)
-			tell(job, findings, worst, &suspects);
+			tell(findings, worst, &suspects);
 	}
 }

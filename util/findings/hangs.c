@@ -239,7 +239,7 @@ static bool is_harmless(const struct cause *cause)
 static void explain_absent(struct diagnosis *diagnosis, const struct node_list *nodes)
 {
 	struct waits *waits = &diagnosis->waits;
-	size_t process = waits->job->by_rank[nodes->nodes[0]];
+	size_t process = nodes->nodes[0];
 	struct cause cause = { .kind = CAUSE_ABSENT,
 			       .process = process,
 			       .status = &waits->statuses[process],
@@ -257,8 +257,8 @@ static void explain_absent(struct diagnosis *diagnosis, const struct node_list *
 	    (!find_never_started(&group, &cause) && !find_other_envelope(&group, &cause))) {
 		for (size_t i = 0; i < nodes->count; i++)
 			if (nodes->nodes[i] < waits->job->process_count &&
-			    waits->statuses[waits->job->by_rank[nodes->nodes[i]]].state == state)
-				cause_add_rank(&cause, job_nth(waits->job, nodes->nodes[i])->rank);
+			    waits->statuses[nodes->nodes[i]].state == state)
+				cause_add_rank(&cause, waits->job->processes[nodes->nodes[i]].rank);
 		cause.is_certain = !has_finished;
 		cause.is_harmless = is_harmless(&cause);
 	}
@@ -295,7 +295,7 @@ static void explain_state(struct diagnosis *diagnosis, enum rank_state state)
 	struct node_list absent = { 0 };
 
 	for (size_t node = 0; node < job->process_count; node++) {
-		if (diagnosis->waits.statuses[job->by_rank[node]].state == state) {
+		if (diagnosis->waits.statuses[node].state == state) {
 			graph->nodes[node].rule = WAITS_FOR_ANY;
 			*PUSH(absent.nodes, absent.count) = node;
 		}

@@ -54,7 +54,7 @@ static bool sits_out(const struct span *lull, const struct span *gap,
 /* Within MPI_Init a rank waits for the launcher and the other ranks, and the program cannot poll. */
 static uint64_t part_in_start_up(const struct job *job, size_t process, const struct span *gap)
 {
-	const struct process_profile *profile = &job->profile->processes[process];
+	const struct process_profile *profile = &job->processes[process].profile;
 
 	if (!job->processes[process].mpi || !profile->counted || !profile->start_up_ns)
 		return 0;
@@ -73,8 +73,8 @@ static void keep_gap(struct search *search, size_t sleeper, const struct span *g
 
 static void try_gaps(struct search *search, size_t sleeper, size_t victim)
 {
-	const struct activity *activity = &search->job->activities->list[sleeper];
-	const struct spans *lulls = &search->job->activities->list[victim].lulls;
+	const struct activity *activity = &search->job->processes[sleeper].activity;
+	const struct spans *lulls = &search->job->processes[victim].activity.lulls;
 
 	for (size_t i = 0, next = 0; i < activity->gaps.count; i++) {
 		const struct span *gap = &activity->gaps.list[i];
@@ -89,10 +89,11 @@ static void try_gaps(struct search *search, size_t sleeper, size_t victim)
 
 static void note_peer(struct search *search, size_t process, size_t peer)
 {
-	const struct activity *activities = search->job->activities->list;
+	const struct process *processes = search->job->processes;
 	size_t *last = &search->last_talkers[process];
 
-	if (!*last || last_move_of(&activities[peer]) > last_move_of(&activities[*last - 1]))
+	if (!*last ||
+	    last_move_of(&processes[peer].activity) > last_move_of(&processes[*last - 1].activity))
 		*last = peer + 1;
 }
 
@@ -101,20 +102,20 @@ static uint64_t longest_wait_of(const struct job *job, size_t process)
 	uint64_t oldest;
 
 	outstanding_of(job, process, &oldest);
-	return max_u64(oldest, job->activities->list[process].longest_completion);
+	return max_u64(oldest, job->processes[process].activity.longest_completion);
 }
 
 /* What a rank receives after all its peers have finished was there all along. */
 static void try_unread(struct search *search, size_t sleeper)
 {
-	const struct activity *activities = search->job->activities->list,
-			      *own = &activities[sleeper];
+	const struct process *processes = search->job->processes;
+	const struct activity *own = &processes[sleeper].activity;
 	size_t sender = search->last_talkers[sleeper] - 1;
 
 	for (size_t i = 0; search->last_talkers[sleeper] && i < own->gaps.count; i++) {
 		const struct span *gap = &own->gaps.list[i];
 
-		if (last_move_of(&activities[sender]) < middle_of(gap) &&
+		if (last_move_of(&processes[sender].activity) < middle_of(gap) &&
 		    own->last_receive > middle_of(gap))
 			keep_gap(search, sleeper, gap, sender,
 				 longest_wait_of(search->job, sender) >= length_of(gap) / 2 ?
@@ -126,7 +127,7 @@ static void try_unread(struct search *search, size_t sleeper)
 /* With nobody else on record, the only sign is a transfer that was outstanding all the while. */
 static void try_gaps_alone(struct search *search)
 {
-	const struct activity *activity = &search->job->activities->list[0];
+	const struct activity *activity = &search->job->processes[0].activity;
 
 	for (size_t i = 0; i < activity->gaps.count; i++)
 		if (activity->longest_completion >= length_of(&activity->gaps.list[i]) / 8 * 7)
@@ -154,7 +155,7 @@ static void try_link(struct search *search, const struct link *link)
 static void report(const struct search *search, struct findings *findings)
 {
 	const struct job *job = search->job;
-	const struct activity *activities = job->activities->list;
+	const struct process *processes = job->processes;
 	struct suspects suspects = { 0 };
 	const struct costly_gap *gap;
 	struct finding *finding;
@@ -173,8 +174,8 @@ static void report(const struct search *search, struct findings *findings)
 		"the longest on those ranks was %s.",
 		phrase_suspects(&suspects).text, words_of_ns(gap->ns).text,
 		job->processes[gap->victim].rank, gap->harm,
-		words_of_ns(max_u64(activities[worst].longest_completion,
-				    activities[gap->victim].longest_completion))
+		words_of_ns(max_u64(processes[worst].activity.longest_completion,
+				    processes[gap->victim].activity.longest_completion))
 			.text);
 	finding_advise(finding, "Poll during long computations (in MPI, with MPI_Test), or use a "
 				"progress thread.");

@@ -37,6 +37,6 @@ void find_port_flaps(const struct job *job, struct findings *findings)
 			      phrase_others(rising - 1, "counter").text);
 	finding_advise(finding, "Check its cable and its switch port.");
 	for (size_t i = 0; i < job->process_count; i++)
-		if (!strcmp(job_nth(job, i)->host, worst->host))
-			finding_add_rank(finding, job_nth(job, i)->rank);
+		if (!strcmp(job->processes[i].host, worst->host))
+			finding_add_rank(finding, job->processes[i].rank);
 }

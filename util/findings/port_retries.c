@@ -18,8 +18,8 @@ static bool counts_retries(const struct port_counter *counter)
 static void add_ranks_of_host(struct finding *finding, const struct job *job, const char *host)
 {
 	for (size_t i = 0; i < job->process_count; i++)
-		if (!strcmp(job_nth(job, i)->host, host))
-			finding_add_rank(finding, job_nth(job, i)->rank);
+		if (!strcmp(job->processes[i].host, host))
+			finding_add_rank(finding, job->processes[i].rank);
 }
 
 void find_port_retries(const struct job *job, struct findings *findings)

@@ -11,9 +11,8 @@
 #include "util/findings/deaths.h"
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"
-#include "util/model/startups.h"
+#include "util/model/job.h"
 #include "util/model/variables.h"
-#include "util/model/vitals.h"
 #include "util/model/warnings.h"
 #include "util/system/variable_names.h"
 
@@ -49,7 +48,7 @@ static bool concerns(const struct job *job, const struct warning *warning, size_
 
 static bool came_after_startup(const struct job *job, const struct warned *share)
 {
-	uint64_t first_transfer = job->startups->list[share->process].first_transfer;
+	uint64_t first_transfer = job->processes[share->process].startup.first_transfer;
 
 	return first_transfer && share->last >= first_transfer;
 }
@@ -134,17 +133,19 @@ static bool has_failed(const struct job *job, size_t process)
 	if (job->processes[process].state == PROCESS_UNKNOWN)
 		return false;
 	return has_died(job, process) ||
-	       (exited_with_error(job, process) && !job->startups->list[process].first_transfer);
+	       (exited_with_error(job, process) && !job->processes[process].startup.first_transfer);
 }
 
 /* SIZE_MAX if none did. The others' last warnings are about its death. */
 static size_t first_to_fail(const struct job *job)
 {
-	const struct vital_signs *signs = job->vitals->signs;
+	const struct process *processes = job->processes;
 	size_t first = SIZE_MAX;
 
 	for (size_t i = 0; i < job->process_count; i++)
-		if (has_failed(job, i) && (first == SIZE_MAX || signs[i].seen < signs[first].seen))
+		if (has_failed(job, i) &&
+		    (first == SIZE_MAX ||
+		     processes[i].liveness.seen < processes[first].liveness.seen))
 			first = i;
 	return first;
 }
@@ -167,7 +168,7 @@ static bool tells_more(struct last_words words, struct last_words other)
 /* In a process that had begun to transfer, the warnings of its start-up are not the reason. */
 static struct last_words last_words_of(const struct job *job, size_t process)
 {
-	bool had_started = job->startups->list[process].first_transfer;
+	bool had_started = job->processes[process].startup.first_transfer;
 	struct last_words last = { 0 };
 
 	for (size_t i = 0; i < job->warnings->count; i++) {
@@ -177,7 +178,7 @@ static struct last_words last_words_of(const struct job *job, size_t process)
 			struct last_words words = { warning, &warning->shares[j] };
 
 			if (words.share->process == process &&
-			    elapsed(words.share->last, job->vitals->signs[process].seen) <
+			    elapsed(words.share->last, job->processes[process].liveness.seen) <
 				    LAST_WORDS_NS &&
 			    concerns(job, warning, process) &&
 			    (!had_started || came_after_startup(job, words.share)) &&

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/findings/rank_status.h"
 
+#include "util/model/peers.h"
 #include "util/model/resources.h"
 
 /* Less than STUCK_NS, so that a rank in a call is never taken to be outside libfabric. */
@@ -12,35 +13,36 @@
 /* The same where the loop sleeps, or spins in an MPI whose calls are not recorded. */
 #define WORK_BETWEEN_RARE_POLLS_NS (200 * NS_PER_US)
 
-static uint64_t quiet_at(const struct vital_signs *signs, const struct backlog *backlog,
+static uint64_t quiet_at(const struct liveness *liveness, const struct backlog *backlog,
 			 uint64_t time)
 {
-	uint64_t moved = max_u64(signs->moved, backlog->last_post);
+	uint64_t moved = max_u64(liveness->moved, backlog->last_post);
 
-	if (moved > time && moved - time <= AFTERMATH_NS && signs->pause_end >= time)
-		moved = signs->pause_start;
-	moved = max_u64(moved, max_u64(signs->called_mpi, signs->resumed));
+	if (moved > time && moved - time <= AFTERMATH_NS && liveness->pause_end >= time)
+		moved = liveness->pause_start;
+	moved = max_u64(moved, max_u64(liveness->called_mpi, liveness->resumed));
 	/* A crash writes its backtrace. */
-	return elapsed(signs->file_io < time + POLLING_NS ? max_u64(moved, signs->file_io) : moved,
+	return elapsed(liveness->file_io < time + POLLING_NS ? max_u64(moved, liveness->file_io) :
+							       moved,
 		       time);
 }
 
 /* inside_ns is the part of each period that the poll itself takes. */
-static bool computes_between_polls(const struct vital_signs *signs, uint64_t period_ns,
+static bool computes_between_polls(const struct liveness *liveness, uint64_t period_ns,
 				   uint64_t inside_ns, bool polls_rarely)
 {
-	uint64_t polls = signs->window_ns / max_u64(period_ns, 1) + 1;
-	uint64_t work = min_u64(signs->window_cpu_ns / polls, elapsed(inside_ns, period_ns));
+	uint64_t polls = liveness->window_ns / max_u64(period_ns, 1) + 1;
+	uint64_t work = min_u64(liveness->window_cpu_ns / polls, elapsed(inside_ns, period_ns));
 
-	return uses_cpu(signs) && work > (polls_rarely || 2 * signs->window_sleeps >= polls ?
-						  WORK_BETWEEN_RARE_POLLS_NS :
-						  WORK_BETWEEN_POLLS_NS);
+	return uses_cpu(liveness) && work > (polls_rarely || 2 * liveness->window_sleeps >= polls ?
+						     WORK_BETWEEN_RARE_POLLS_NS :
+						     WORK_BETWEEN_POLLS_NS);
 }
 
-static const struct thread_state *stuck_in_libfabric(const struct vital_signs *signs, uint64_t time)
+static const struct thread_state *stuck_in_libfabric(const struct liveness *liveness, uint64_t time)
 {
-	for (size_t i = 0; i < signs->thread_count; i++) {
-		const struct thread_state *thread = &signs->threads[i];
+	for (size_t i = 0; i < liveness->thread_count; i++) {
+		const struct thread_state *thread = &liveness->threads[i];
 
 		if (thread->in_call && !(fiscope_op_traits(thread->in_call) & FISCOPE_BLOCKS) &&
 		    elapsed(thread->in_call_since, time) >= STUCK_IN_CALL_NS)
@@ -61,17 +63,18 @@ static bool awaits_anything(const struct job *job, size_t process, int tid)
 static enum rank_state state_in_mpi(const struct job *job, size_t process,
 				    struct rank_status *status)
 {
-	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct liveness *liveness = &job->processes[process].liveness;
 	enum rank_state state = RANK_OUTSIDE;
 
-	for (size_t i = 0; i < signs->thread_count; i++) {
-		const struct thread_state *thread = &signs->threads[i];
+	for (size_t i = 0; i < liveness->thread_count; i++) {
+		const struct thread_state *thread = &liveness->threads[i];
 
 		if (thread->position == OUTSIDE_MPI)
 			continue;
 		status->thread = thread;
 		if (thread->position == IN_MPI_POLLS &&
-		    computes_between_polls(signs, thread->poll_period_ns, thread->poll_ns, false))
+		    computes_between_polls(liveness, thread->poll_period_ns, thread->poll_ns,
+					   false))
 			return RANK_COMPUTING;
 		if (!awaits_anything(job, process, thread->tid))
 			return thread->position == IN_MPI_POLLS ? RANK_COMPUTING : RANK_IN_CALL;
@@ -83,22 +86,22 @@ static enum rank_state state_in_mpi(const struct job *job, size_t process,
 /* Such a thread polls whether or not the program needs anything. */
 static bool only_a_progress_thread_polls(const struct job *job, size_t process, uint64_t time)
 {
-	const struct vital_signs *signs = &job->vitals->signs[process];
-	bool has_request = job->pending->backlogs[process].watches_counter, any_polls = false;
+	const struct liveness *liveness = &job->processes[process].liveness;
+	bool has_request = job->processes[process].backlog.watches_counter, any_polls = false;
 
 	EACH_OPERATION (operation, job, process)
 		has_request |= operation->transfer && !is_pool(operation->transfer) &&
-			       !(signs->has_mpi_calls && operation->transfer->mpi.known);
-	if (signs->has_mpi_calls && !has_request)
+			       !(liveness->has_mpi_calls && operation->transfer->mpi.known);
+	if (liveness->has_mpi_calls && !has_request)
 		return true;
-	for (size_t i = 0; i < signs->thread_count; i++) {
-		const struct thread_state *thread = &signs->threads[i];
+	for (size_t i = 0; i < liveness->thread_count; i++) {
+		const struct thread_state *thread = &liveness->threads[i];
 
 		if (elapsed(thread->time, time) >= STUCK_NS)
 			continue;
 		if (thread->tid == job->processes[process].pid ||
 		    (has_request &&
-		     !(is_background(thread->stack) && !is_background(signs->threads->stack))))
+		     !(is_background(thread->stack) && !is_background(liveness->threads->stack))))
 			return false;
 		any_polls = true;
 	}
@@ -106,26 +109,26 @@ static bool only_a_progress_thread_polls(const struct job *job, size_t process, 
 }
 
 /* Of the program's threads that have stopped communicating, the last to do so. */
-static const struct thread_state *thread_that_left(const struct vital_signs *signs,
+static const struct thread_state *thread_that_left(const struct liveness *liveness,
 						   const struct rank_status *status)
 {
-	for (size_t i = 0; i < signs->thread_count; i++)
-		if (elapsed(signs->threads[i].time, status->time) >= POLLING_NS)
-			return &signs->threads[i];
+	for (size_t i = 0; i < liveness->thread_count; i++)
+		if (elapsed(liveness->threads[i].time, status->time) >= POLLING_NS)
+			return &liveness->threads[i];
 	return status->thread;
 }
 
 static enum rank_state state_in_libfabric(const struct job *job, size_t process,
 					  struct rank_status *status)
 {
-	const struct backlog *backlog = &job->pending->backlogs[process];
-	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct backlog *backlog = &job->processes[process].backlog;
+	const struct liveness *liveness = &job->processes[process].liveness;
 
 	for (size_t i = 0; i < backlog->outstanding_count; i++)
 		if (backlog->outstanding[i].refused)
 			return RANK_WAITING;
 	if (only_a_progress_thread_polls(job, process, status->time)) {
-		status->thread = thread_that_left(signs, status);
+		status->thread = thread_that_left(liveness, status);
 		return RANK_OUTSIDE;
 	}
 	if (backlog->blocked)
@@ -134,9 +137,9 @@ static enum rank_state state_in_libfabric(const struct job *job, size_t process,
 		return RANK_OUTSIDE;
 	if (!backlog->has_polled || status->since_poll >= POLLING_NS)
 		return RANK_BUSY;
-	if (signs->window_polls &&
-	    computes_between_polls(signs, signs->window_ns / signs->window_polls, signs->poll_ns,
-				   job->processes[process].mpi))
+	if (liveness->window_polls &&
+	    computes_between_polls(liveness, liveness->window_ns / liveness->window_polls,
+				   liveness->poll_ns, job->processes[process].mpi))
 		return RANK_COMPUTING;
 	return RANK_WAITING;
 }
@@ -144,11 +147,11 @@ static enum rank_state state_in_libfabric(const struct job *job, size_t process,
 static enum rank_state state_of_living(const struct job *job, size_t process,
 				       struct rank_status *status)
 {
-	const struct vital_signs *signs = &job->vitals->signs[process];
-	const struct thread_state *stuck = stuck_in_libfabric(signs, status->time);
+	const struct liveness *liveness = &job->processes[process].liveness;
+	const struct thread_state *stuck = stuck_in_libfabric(liveness, status->time);
 	enum rank_state state;
 
-	if (stuck && elapsed(signs->resumed, status->time) >= STUCK_NS) {
+	if (stuck && elapsed(liveness->resumed, status->time) >= STUCK_NS) {
 		status->thread = stuck;
 		return RANK_IN_CALL;
 	}
@@ -159,8 +162,8 @@ static enum rank_state state_of_living(const struct job *job, size_t process,
 		return state_in_libfabric(job, process, status);
 	if (state == RANK_WAITING &&
 	    job->processes[process].mpi_layer_flags & LAYER_THREAD_MULTIPLE &&
-	    elapsed(signs->thread_at_work, status->time) < STUCK_NS) {
-		status->thread = thread_that_left(signs, status);
+	    elapsed(liveness->thread_at_work, status->time) < STUCK_NS) {
+		status->thread = thread_that_left(liveness, status);
 		return RANK_OUTSIDE;
 	}
 	status->waits_in_mpi = state == RANK_WAITING;
@@ -169,12 +172,12 @@ static enum rank_state state_of_living(const struct job *job, size_t process,
 
 static bool is_finalizing(const struct job *job, size_t process, uint64_t time)
 {
-	const struct record_layer *objects = &job->resources->usages[process].objects;
-	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct record_layer *objects = &job->processes[process].resources.objects;
+	const struct liveness *liveness = &job->processes[process].liveness;
 	const struct stack *stack = first_thread(job, process)->stack;
 
-	if (signs->has_mpi_calls)
-		return signs->finalize_began && signs->finalize_began <= time;
+	if (liveness->has_mpi_calls)
+		return liveness->finalize_began && liveness->finalize_began <= time;
 	return job->processes[process].mpi &&
 	       ((stack && stack->site && stack->site->role == CALL_SHUTDOWN) ||
 		(objects->opened[FISCOPE_CLASS_EP] && !still_open(objects, FISCOPE_CLASS_DOMAIN)));
@@ -182,19 +185,20 @@ static bool is_finalizing(const struct job *job, size_t process, uint64_t time)
 
 struct rank_status rank_status_at(const struct job *job, size_t index, uint64_t moment)
 {
-	const struct backlog *backlog = &job->pending->backlogs[index];
-	const struct vital_signs *signs = &job->vitals->signs[index];
+	const struct backlog *backlog = &job->processes[index].backlog;
+	const struct liveness *liveness = &job->processes[index].liveness;
 	const struct process *process = &job->processes[index];
-	struct rank_status status = { .time = min_u64(moment, signs->seen),
+	struct rank_status status = { .time = min_u64(moment, liveness->seen),
 				      .thread = first_thread(job, index) };
 
-	status.quiet = quiet_at(signs, backlog, status.time);
-	status.since_poll = elapsed(signs->seen - status.time, backlog->since_poll);
+	status.quiet = quiet_at(liveness, backlog, status.time);
+	status.since_poll = elapsed(liveness->seen - status.time, backlog->since_poll);
 	if (process->stopped_for)
 		status.state = RANK_STOPPED;
 	else if (has_died(job, index) && ended_before(job, index, moment))
 		status.state = RANK_DEAD;
-	else if (process->state == PROCESS_EXITED && !has_died(job, index) && signs->seen <= moment)
+	else if (process->state == PROCESS_EXITED && !has_died(job, index) &&
+		 liveness->seen <= moment)
 		status.state = RANK_EXITED;
 	else if (is_finalizing(job, index, status.time))
 		status.state = RANK_FINALIZING;
@@ -208,11 +212,11 @@ uint64_t common_moment(const struct job *job)
 	uint64_t moment = job->end;
 
 	for (size_t i = 0; i < job->process_count; i++)
-		moment = max_u64(moment, job->vitals->signs[i].seen);
+		moment = max_u64(moment, job->processes[i].liveness.seen);
 	for (size_t i = 0; i < job->process_count; i++)
 		if (job->processes[i].state == PROCESS_RUNNING && !job->processes[i].stopped_for &&
 		    is_process_of_its_rank(job, i))
-			moment = min_u64(moment, job->vitals->signs[i].heartbeat);
+			moment = min_u64(moment, job->processes[i].liveness.heartbeat);
 	return moment;
 }
 
@@ -231,6 +235,6 @@ bool is_in_its_call(const struct thread_state *thread, const struct rank_status 
 
 bool hides_local_traffic(const struct job *job)
 {
-	return !job_has_mpi_layer(job) && job->size > 1 &&
-	       !job->vitals->fabric_carries_local_traffic && job_ranks_share_a_host(job);
+	return !job_has_mpi_layer(job) && job->size > 1 && !job->peers->has_local_links &&
+	       job_ranks_share_a_host(job);
 }

@@ -4,8 +4,8 @@
 
 /* What a process was doing at a moment. Times are since 1970. */
 
+#include "util/analysis/operations.h"
 #include "util/findings/deaths.h"
-#include "util/model/operations.h"
 
 /* A process that makes no progress for this long is stuck. */
 #define STUCK_NS NS_PER_S

@@ -19,13 +19,13 @@ void find_damaged_records(const struct job *job, struct findings *findings)
 void find_mixed_jobs(const struct job *job, struct findings *findings)
 {
 	for (size_t i = 1; i < job->process_count; i++) {
-		if (!strcmp(job_nth(job, i)->job, job_nth(job, 0)->job))
+		if (!strcmp(job->processes[i].job, job->processes[0].job))
 			continue;
 		finding_advise(
 			finding_add(findings, "mixed-jobs",
 				    "The records come from different jobs ('%s' and '%s'), and "
 				    "are added together.",
-				    job_nth(job, 0)->job, job_nth(job, i)->job),
+				    job->processes[0].job, job->processes[i].job),
 			"Give each job its own directory.");
 		return;
 	}
@@ -46,9 +46,9 @@ void find_missing_ranks(const struct job *job, struct findings *findings)
 	struct finding *finding;
 	int next = 0;
 
-	for (size_t i = 0; i < job->process_count && job_nth(job, i)->rank < job->size; i++) {
-		rank_list_add_range(&missing, next, job_nth(job, i)->rank - 1);
-		next = job_nth(job, i)->rank + 1;
+	for (size_t i = 0; i < job->process_count && job->processes[i].rank < job->size; i++) {
+		rank_list_add_range(&missing, next, job->processes[i].rank - 1);
+		next = job->processes[i].rank + 1;
 	}
 	rank_list_add_range(&missing, next, job->size - 1);
 	if (!missing.count || is_starting(job))

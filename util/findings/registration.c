@@ -10,7 +10,8 @@
 #define NOTABLE_REGISTERING_NS (100 * NS_PER_MS)
 #define NOTABLE_REGISTERING_SHARE 5
 
-static struct record_buffer most_repeated(const struct process *process, const struct usage *usage)
+static struct record_buffer most_repeated(const struct process *process,
+					  const struct resources *usage)
 {
 	uint64_t least_ns = process->mpi ? max_u64(process->duration / MPI_REPEATS_SHARE,
 						   NOTABLE_REGISTERING_NS) :
@@ -32,7 +33,7 @@ void find_repeated_registration(const struct job *job, struct findings *findings
 
 	for (size_t i = 0; i < job->process_count; i++) {
 		struct record_buffer most =
-			most_repeated(&job->processes[i], &job->resources->usages[i]);
+			most_repeated(&job->processes[i], &job->processes[i].resources);
 
 		if (most.count >= NOTABLE_REPEATS &&
 		    suspects_add(&suspects, &job->processes[i], most.count))
@@ -58,7 +59,7 @@ void find_registration_time(const struct job *job, struct findings *findings)
 	uint64_t calls = 0;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct usage *usage = &job->resources->usages[i];
+		const struct resources *usage = &job->processes[i].resources;
 		uint64_t notable = max_u64(NOTABLE_REGISTERING_NS,
 					   job->processes[i].duration / NOTABLE_REGISTERING_SHARE);
 

@@ -14,7 +14,7 @@ void find_silent_nodes(const struct job *job, struct findings *findings)
 	bool elsewhere = false;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct process *process = job_nth(job, i);
+		const struct process *process = &job->processes[i];
 
 		if (process->state != PROCESS_UNKNOWN)
 			continue;
@@ -32,6 +32,6 @@ void find_silent_nodes(const struct job *job, struct findings *findings)
 		rank_list_text(&silent).text, first->host, elsewhere ? " and other nodes" : "");
 	finding_advise(finding, "Run 'fiscope collect' there for the rest.");
 	for (size_t i = 0; i < job->process_count; i++)
-		if (job_nth(job, i)->state == PROCESS_UNKNOWN)
-			finding_add_rank(finding, job_nth(job, i)->rank);
+		if (job->processes[i].state == PROCESS_UNKNOWN)
+			finding_add_rank(finding, job->processes[i].rank);
 }

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/analysis/shares.h"
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"
 #include "util/model/latencies.h"
-#include "util/model/shares.h"
 
 #define SLOW_FACTOR 4
 #define SLOW_EXCESS_NS (100 * NS_PER_US)
@@ -65,7 +65,7 @@ static int by_speed(const void *left, const void *right, void *period)
 
 static uint64_t cpu_wait_of(const struct job *job, const struct process *process)
 {
-	return max_u64(process->starved, job->shares->processes[process - job->processes].cpu_wait);
+	return max_u64(process->starved, job->processes[process - job->processes].times.cpu_wait);
 }
 
 static bool lacked_cpu(const struct job *job, const struct process *process, uint64_t lost)
@@ -77,7 +77,7 @@ static void survey_waits(const struct job *job, struct suspects *suspects,
 			 const struct process *process)
 {
 	size_t index = (size_t)(process - job->processes);
-	const struct thread *thread = job->profile->processes[index].counted;
+	const struct thread *thread = job->processes[index].profile.counted;
 
 	if (!thread || suspects->is_surveyed[index])
 		return;
@@ -94,7 +94,7 @@ static void survey_waits(const struct job *job, struct suspects *suspects,
 static bool polled_late(const struct job *job, struct suspects *suspects,
 			const struct process *sender, const struct process *receiver, uint64_t lost)
 {
-	const struct times *times = &job->shares->processes[sender - job->processes];
+	const struct times *times = &job->processes[sender - job->processes].times;
 	const uint64_t *waited;
 
 	survey_waits(job, suspects, sender);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "util/findings/suspects.h"
-#include "util/model/startups.h"
+#include "util/model/job.h"
 #include "util/model/traffic.h"
 #include "util/model/variables.h"
 
@@ -47,17 +47,18 @@ void find_slow_provider(const struct job *job, struct findings *findings)
 
 	for (size_t i = 0; i < job->process_count; i++) {
 		const char *provider = job->processes[i].provider;
-		bool has_nic = job->startups->list[i].unused_nic;
+		bool has_nic = job->processes[i].startup.unused_nic;
 
-		if (job->traffic->volumes[i].transmits && job->startups->list[i].first_transfer &&
-		    provider_uses_sockets(provider) && (has_nic || !strcmp(provider, "sockets")))
+		if (job->processes[i].traffic.transmits &&
+		    job->processes[i].startup.first_transfer && provider_uses_sockets(provider) &&
+		    (has_nic || !strcmp(provider, "sockets")))
 			suspects_add(&suspects, &job->processes[i], has_nic);
 	}
 	if (!suspects.count)
 		return;
 	worst = suspects.worst.process;
 	index = index_of(job, worst);
-	nic = job->startups->list[index].unused_nic;
+	nic = job->processes[index].startup.unused_nic;
 	if (nic)
 		phrase_append(&beside, "although %s has %s active", worst->host, nic->device);
 	else

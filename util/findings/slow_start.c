@@ -2,7 +2,7 @@
 /* A job that spent much of its life getting ready. */
 
 #include "util/findings/suspects.h"
-#include "util/model/startups.h"
+#include "util/model/job.h"
 
 #define NOTABLE_NS (2 * NS_PER_S)
 #define NOTABLE_SHARE 4
@@ -37,17 +37,17 @@ static enum startup_phase longest_phase(const struct startup *startup)
 /* MPI_Init waits for the last rank, so time in it is a cause only if no rank was late. */
 static size_t find_culprit(const struct job *job, size_t slowest)
 {
-	const struct startup *list = job->startups->list;
+	const struct process *list = job->processes;
 	size_t culprit = slowest;
 
-	if (longest_phase(&list[slowest]) != PHASE_MPI)
+	if (longest_phase(&list[slowest].startup) != PHASE_MPI)
 		return slowest;
 	for (size_t i = 0; i < job->process_count; i++)
-		if (list[i].ns - list[i].phases[PHASE_MPI] >
-		    list[culprit].ns - list[culprit].phases[PHASE_MPI])
+		if (list[i].startup.ns - list[i].startup.phases[PHASE_MPI] >
+		    list[culprit].startup.ns - list[culprit].startup.phases[PHASE_MPI])
 			culprit = i;
-	return longest_phase(&list[culprit]) != PHASE_MPI &&
-			       list[culprit].ns >= list[slowest].ns / 2 ?
+	return longest_phase(&list[culprit].startup) != PHASE_MPI &&
+			       list[culprit].startup.ns >= list[slowest].startup.ns / 2 ?
 		       culprit :
 		       slowest;
 }
@@ -61,22 +61,23 @@ void find_slow_start(const struct job *job, struct findings *findings)
 	size_t culprit;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		startup = &job->startups->list[i];
+		startup = &job->processes[i].startup;
 		/* While a job runs, its start-up's share is not known yet. */
 		if (startup->is_over && job->processes[i].state != PROCESS_RUNNING &&
-		    startup->ns >= max_u64(NOTABLE_NS, process_lifetime(job, i) / NOTABLE_SHARE))
+		    startup->ns >= max_u64(NOTABLE_NS,
+					   process_lifetime(&job->processes[i]) / NOTABLE_SHARE))
 			suspects_add(&suspects, &job->processes[i], startup->ns);
 	}
 	if (!suspects.count)
 		return;
 	culprit = find_culprit(job, index_of(job, suspects.worst.process));
-	startup = &job->startups->list[culprit];
+	startup = &job->processes[culprit].startup;
 	phase = longest_phase(startup);
 	suspects.worst.process = &job->processes[culprit];
 	finding = finding_add(findings, "slow-start",
 			      "%s took %s of its %s to start, and %s of that %s%s.",
 			      phrase_suspects(&suspects).text, words_of_ns(startup->ns).text,
-			      words_of_ns(process_lifetime(job, culprit)).text,
+			      words_of_ns(process_lifetime(&job->processes[culprit])).text,
 			      words_of_ns(startup->phases[phase]).text, phases[phase].where,
 			      phase != PHASE_PROGRAM ? "" :
 			      startup->has_mpi	     ? "it called MPI_Init" :

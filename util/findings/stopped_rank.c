@@ -11,10 +11,10 @@ void find_stopped_ranks(const struct job *job, struct findings *findings)
 	struct finding *finding;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		if (!job_nth(job, i)->stopped_for)
+		if (!job->processes[i].stopped_for)
 			continue;
-		first = first ? first : job_nth(job, i);
-		rank_list_add(&stopped, job_nth(job, i)->rank);
+		first = first ? first : &job->processes[i];
+		rank_list_add(&stopped, job->processes[i].rank);
 	}
 	if (!first)
 		return;
@@ -25,6 +25,6 @@ void find_stopped_ranks(const struct job *job, struct findings *findings)
 			      words_of_ns(first->stopped_for).text);
 	finding_advise(finding, "Resume it there with 'kill -CONT %d'.", first->pid);
 	for (size_t i = 0; i < job->process_count; i++)
-		if (job_nth(job, i)->stopped_for)
-			finding_add_rank(finding, job_nth(job, i)->rank);
+		if (job->processes[i].stopped_for)
+			finding_add_rank(finding, job->processes[i].rank);
 }

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "util/analysis/shares.h"
 #include "util/findings/straggler_unsampled.h"
 #include "util/findings/suspects.h"
-#include "util/model/shares.h"
 
 /* Its excess over the median rank: at least this, and this share of the run. */
 #define LEAST_EXCESS_NS (200 * NS_PER_MS)
@@ -40,7 +40,7 @@ static uint64_t end_of_load(const struct job *job, size_t process)
 
 	if (job->processes[process].state == PROCESS_EXITED)
 		return UINT64_MAX;
-	THREAD_EACH (thread, &job->profile->processes[process])
+	THREAD_EACH (thread, &job->processes[process].profile)
 		if (thread->is_counted)
 			latest = max_u64(latest, thread->latest_time);
 	return latest;
@@ -48,10 +48,10 @@ static uint64_t end_of_load(const struct job *job, size_t process)
 
 static struct load sampled_load(const struct job *job, size_t process)
 {
-	uint64_t busy = 0, cpu_wait = 0, whole = job->shares->processes[process].whole;
+	uint64_t busy = 0, cpu_wait = 0, whole = job->processes[process].times.whole;
 	uint64_t end = end_of_load(job, process);
 
-	MOMENT_EACH (moment, job, job->profile->processes[process].counted) {
+	MOMENT_EACH (moment, job, job->processes[process].profile.counted) {
 		if (moment.use == USE_OUTSIDE && moment.start < end) {
 			busy += moment.ns;
 			cpu_wait += moment.cpu_wait_ns;
@@ -62,8 +62,8 @@ static struct load sampled_load(const struct job *job, size_t process)
 
 static struct load exact_load(const struct job *job, size_t process)
 {
-	const struct process_profile *profile = &job->profile->processes[process];
-	const struct times *times = &job->shares->processes[process];
+	const struct process_profile *profile = &job->processes[process].profile;
+	const struct times *times = &job->processes[process].times;
 	uint64_t idle =
 		elapsed(end_of_load(job, process), thread_clamp(profile->counted, profile->to));
 	double busy;
@@ -82,12 +82,12 @@ static struct load exact_load(const struct job *job, size_t process)
 
 static bool is_exact(const struct job *job, size_t process)
 {
-	return job->profile->processes[process].counted->is_exact;
+	return job->processes[process].profile.counted->is_exact;
 }
 
 static void add_victim(const struct job *job, struct blame *blames, size_t process)
 {
-	const struct thread *thread = job->profile->processes[process].counted;
+	const struct thread *thread = job->processes[process].profile.counted;
 	int previous = NO_RANK;
 
 	MOMENT_EACH (moment, job, thread) {
@@ -130,7 +130,7 @@ struct search {
 
 static bool takes_part(const struct job *job, size_t process)
 {
-	return job->shares->processes[process].whole && !process_is_helper(job, process);
+	return job->processes[process].times.whole && !process_is_helper(job, process);
 }
 
 static void survey(struct search *search)
@@ -139,7 +139,7 @@ static void survey(struct search *search)
 	struct load *sorted = must_calloc(job->process_count, sizeof(*sorted));
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct times *times = &job->shares->processes[i];
+		const struct times *times = &job->processes[i].times;
 
 		if (!takes_part(job, i))
 			continue;
@@ -162,7 +162,7 @@ static void survey(struct search *search)
 static double chance_excess(const struct search *search, size_t process)
 {
 	double busy = search->loads[process].busy + search->median.busy;
-	double samples = (double)search->job->shares->processes[process].samples;
+	double samples = (double)search->job->processes[process].times.samples;
 	double deviations = fmax(LEAST_DEVIATIONS, sqrt(2 * log((double)search->count)) + 1.5);
 
 	return deviations * sqrt((fmin(busy, 2 - busy) + 2 / samples) / samples);
@@ -178,7 +178,7 @@ static bool is_overloaded(const struct search *search, size_t process)
 {
 	const struct job *job = search->job;
 	const struct load *load = &search->loads[process];
-	double run = (double)job->shares->processes[process].whole;
+	double run = (double)job->processes[process].times.whole;
 	double excess = load->busy - search->median.busy;
 
 	if (!is_notable(search, excess, run) ||
@@ -192,14 +192,14 @@ static bool is_waited_for(const struct search *search, size_t process)
 {
 	const struct job *job = search->job;
 	const struct blame *blame = &search->blames[process];
-	double run = (double)job->shares->processes[process].whole;
+	double run = (double)job->processes[process].times.whole;
 	double excess = search->loads[process].busy - search->median.busy;
 
 	if ((double)blame->victim.ns < excess * run / 4)
 		return false;
 	return blame->waits >= LEAST_WAITS ||
 	       (blame->collective_ns > blame->ns / 2 &&
-		cpu_is_mostly_used(job->profile->processes[process].main_cpu));
+		cpu_is_mostly_used(job->processes[process].profile.main_cpu));
 }
 
 static void append_caller(struct phrase *phrase, const struct site_times *site)
@@ -235,7 +235,7 @@ static struct phrase phrase_where_they_wait(const struct job *job, int straggler
 	struct site_tally sites = { 0 };
 	struct phrase phrase = { "" };
 
-	MOMENT_EACH (moment, job, job->profile->processes[process].counted)
+	MOMENT_EACH (moment, job, job->processes[process].profile.counted)
 		if (moment.waited_for == straggler)
 			site_tally_add(&sites, moment.stack, moment.ns);
 	if (sites.top)
@@ -250,9 +250,9 @@ static uint64_t loss_of(const struct job *job, struct rank_time victim)
 	size_t process = index_of(job, job_process_of(job, victim.rank));
 	uint64_t sampled = 0;
 
-	MOMENT_EACH (moment, job, job->profile->processes[process].counted)
+	MOMENT_EACH (moment, job, job->processes[process].profile.counted)
 		sampled += moment.waited_for != NO_RANK ? moment.ns : 0;
-	return scaled(job->shares->processes[process].late, victim.ns, sampled);
+	return scaled(job->processes[process].times.late, victim.ns, sampled);
 }
 
 static void report(const struct search *search, struct suspects *suspects,
@@ -262,7 +262,7 @@ static void report(const struct search *search, struct suspects *suspects,
 	const struct process *worst = suspects->worst.process;
 	size_t process = index_of(job, worst);
 	const struct blame *blame = &search->blames[process];
-	double run = (double)job->shares->processes[process].whole;
+	double run = (double)job->processes[process].times.whole;
 	double busy = search->loads[process].busy;
 	const char *outside = is_exact(job, process) ? "MPI" : "communication";
 	struct finding *finding = finding_add(
@@ -297,7 +297,7 @@ static uint64_t lateness_at(const struct job *job, const struct site_times *site
 	if (ranks < 2 || site->process_count < ranks || site->calls.count < LEAST_WAITS * ranks ||
 	    !late || site->waited_for.rank != late->rank)
 		return 0;
-	own = &job->shares->processes[index_of(job, late)];
+	own = &late->times;
 	others = (site->times.whole - site->least.ns) / (ranks - 1);
 	excess = elapsed(site->least.ns + own->ns[USE_LATE_SENDER] + own->ns[USE_LATE_RECEIVER],
 			 others);
@@ -354,7 +354,7 @@ static void add_equals(const struct search *search, struct suspects *suspects)
 static bool has_unmeasured_mpi(const struct job *job)
 {
 	for (size_t i = 0; i < job->process_count; i++)
-		if (job->profile->processes[i].misses_mpi)
+		if (job->processes[i].profile.misses_mpi)
 			return true;
 	return false;
 }

@@ -31,7 +31,7 @@ struct search {
 /* Two upper bounds. On a crowded host, a rank that waits spends much of that time off the CPU. */
 static uint64_t waiting_of(const struct job *job, size_t process)
 {
-	const struct activity *activity = &job->activities->list[process];
+	const struct activity *activity = &job->processes[process].activity;
 
 	return min_u64(activity->polling_ns + job->processes[process].starved,
 		       activity->completion_ns);
@@ -44,7 +44,7 @@ static void try_lag(struct search *search, size_t suspect, size_t victim,
 	uint64_t cost = min_u64(receives->receive_ns, job->processes[victim].duration);
 
 	if (receives->receives >= STRAGGLER_RECEIVES &&
-	    job->activities->list[suspect].receives >= STRAGGLER_RECEIVES &&
+	    job->processes[suspect].activity.receives >= STRAGGLER_RECEIVES &&
 	    cost >= max_u64(STRAGGLER_COST_NS,
 			    job->processes[victim].duration / STRAGGLER_COST_SHARE) &&
 	    waiting_of(job, victim) >= cost / STRAGGLER_COST_SHARE &&

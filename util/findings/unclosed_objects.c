@@ -35,7 +35,7 @@ void find_unclosed_objects(const struct job *job, struct findings *findings)
 	struct finding *finding;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct record_layer *objects = &job->resources->usages[i].objects;
+		const struct record_layer *objects = &job->processes[i].resources.objects;
 		uint64_t open = 0;
 
 		for (unsigned int fclass = 0; fclass < FISCOPE_CLASS_LIMIT; fclass++)

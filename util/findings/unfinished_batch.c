@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A batch of transmits that was begun with FI_MORE and never ended, so that it was never sent. */
 
+#include "util/analysis/batches.h"
 #include "util/findings/rank_status.h"
 #include "util/findings/suspects.h"
-#include "util/model/batches.h"
 
 /* A provider that ignores FI_MORE also keeps a transmit pending for a peer that is not there. */
 static bool peer_explains_it(const struct job *job, const struct batch *batch)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Unreceived messages that hang nobody: those left at the end, and those that piled up on the way. */
 
+#include "util/analysis/depth.h"
 #include "util/findings/cause.h"
 #include "util/findings/suspects.h"
-#include "util/model/depth.h"
 
 #define NOTABLE_DEPTH 2000
 
@@ -17,10 +17,10 @@ static bool is_left_over(const struct job *job, const struct message *message)
 	if (!process || !message->unmatched)
 		return false;
 	if (envelope->comm)
-		return job->vitals->signs[receiver].finalize_began;
+		return job->processes[receiver].liveness.finalize_began;
 	return envelope->decoded.known && !envelope->decoded.internal &&
-	       !job->vitals->signs[receiver].has_mpi_calls && process->state == PROCESS_EXITED &&
-	       !has_died(job, receiver);
+	       !job->processes[receiver].liveness.has_mpi_calls &&
+	       process->state == PROCESS_EXITED && !has_died(job, receiver);
 }
 
 static bool tell_left_over(const struct job *job, struct findings *findings)

@@ -9,7 +9,7 @@
 
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"
-#include "util/model/vitals.h"
+#include "util/model/job.h"
 #include "util/system/variable_names.h"
 
 #define UNKNOWN_NAMES_TOLD 8
@@ -110,10 +110,10 @@ static void split(const struct job *job, const struct agreement *agreement, stru
 		     j++)
 			values[set[i]->processes[j]] = set[i]->value;
 	for (size_t place = 0; place < job->process_count; place++) {
-		size_t i = job->by_rank[place];
+		size_t i = place;
 		struct camp *camp;
 
-		if (!job->variables->recorded[i] ||
+		if (!job->processes[i].has_variables ||
 		    !variable_is_of(agreement->name, job->processes[i].provider))
 			continue;
 		camp = &camps[camps[0].count && !are_alike(agreement, camps[0].value, values[i])];
@@ -193,11 +193,11 @@ static size_t process_in(const struct job *job, const struct findings *findings,
 
 static bool is_stuck_registering(const struct job *job, size_t process)
 {
-	const struct vital_signs *signs = &job->vitals->signs[process];
+	const struct liveness *liveness = &job->processes[process].liveness;
 
-	for (size_t i = 0; i < signs->thread_count; i++)
-		if (signs->threads[i].in_call &&
-		    fiscope_op_traits(signs->threads[i].in_call) & FISCOPE_REGISTERS)
+	for (size_t i = 0; i < liveness->thread_count; i++)
+		if (liveness->threads[i].in_call &&
+		    fiscope_op_traits(liveness->threads[i].in_call) & FISCOPE_REGISTERS)
 			return true;
 	return false;
 }
@@ -226,7 +226,7 @@ void find_registration_cache(const struct job *job, struct findings *findings)
 	const char *setting = slow == SIZE_MAX ? NULL : cache_turned_off_by(job, slow);
 	struct finding *finding;
 
-	if (stuck != SIZE_MAX && job->variables->recorded[stuck] &&
+	if (stuck != SIZE_MAX && job->processes[stuck].has_variables &&
 	    is_stuck_registering(job, stuck) && !cache_turned_off_by(job, stuck) &&
 	    !provider_uses_sockets(job->processes[stuck].provider))
 		tell_of_stuck_cache(job, findings, stuck);

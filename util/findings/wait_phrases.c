@@ -166,7 +166,7 @@ void print_death_advice(const struct job *job, size_t index, FILE *advice)
 	const struct process *process = &job->processes[index];
 	int signal = process->signal || process->state != PROCESS_KILLED ?
 			     process->signal :
-			     job->vitals->launcher_status - 128;
+			     job->launcher_status - 128;
 
 	if (process->state == PROCESS_UNKNOWN)
 		fputs("See whether that node is up.", advice);
@@ -180,11 +180,11 @@ void print_death_advice(const struct job *job, size_t index, FILE *advice)
 
 static void print_outside(const struct job *job, const struct cause *cause, FILE *out, FILE *advice)
 {
-	const struct vital_signs *signs = &job->vitals->signs[cause->process];
-	const struct backlog *backlog = &job->pending->backlogs[cause->process];
+	const struct liveness *liveness = &job->processes[cause->process].liveness;
+	const struct backlog *backlog = &job->processes[cause->process].backlog;
 	const struct rank_status *status = cause->status;
 
-	if (signs->has_mpi_calls && status->thread->call) {
+	if (liveness->has_mpi_calls && status->thread->call) {
 		fprintf(out, "has been outside MPI for %s",
 			words_of_ns(elapsed(status->thread->time, status->time)).text);
 	} else if (status->since_poll >= STUCK_NS && !backlog->blocked) {
@@ -209,7 +209,7 @@ static void print_outside(const struct job *job, const struct cause *cause, FILE
 		      advice);
 	else
 		fprintf(advice, "%s: 'fiscope pending --attach' on its host shows where.",
-			signs->window_ns && !uses_cpu(signs) ?
+			liveness->window_ns && !uses_cpu(liveness) ?
 				"It uses no CPU, so it sleeps or is blocked" :
 				"It may be computing, and only be slow");
 }

@@ -314,25 +314,25 @@ static size_t add_mpi_thread(struct waits *waits, struct wait model)
 
 static void add_mpi_waits(struct waits *waits, size_t process)
 {
-	const struct vital_signs *signs = &waits->job->vitals->signs[process];
+	const struct liveness *liveness = &waits->job->processes[process].liveness;
 	bool is_multiple = waits->job->processes[process].mpi_layer_flags & LAYER_THREAD_MULTIPLE;
-	bool can_go_on = is_multiple &&
-			 elapsed(signs->threads_blocked, waits->statuses[process].time) >= STUCK_NS;
+	bool can_go_on = is_multiple && elapsed(liveness->threads_blocked,
+						waits->statuses[process].time) >= STUCK_NS;
 
-	for (size_t i = 0; i < signs->thread_count; i++)
-		can_go_on |= signs->threads[i].position == IN_MPI_POLLS;
-	for (size_t i = 0; i < signs->thread_count; i++)
-		if (signs->threads[i].position != OUTSIDE_MPI)
+	for (size_t i = 0; i < liveness->thread_count; i++)
+		can_go_on |= liveness->threads[i].position == IN_MPI_POLLS;
+	for (size_t i = 0; i < liveness->thread_count; i++)
+		if (liveness->threads[i].position != OUTSIDE_MPI)
 			wait_graph_add_arc(
 				&waits->graph, waits->nodes[process],
-				add_mpi_thread(waits, (struct wait){ process, &signs->threads[i],
+				add_mpi_thread(waits, (struct wait){ process, &liveness->threads[i],
 								     .is_final = !can_go_on }));
 }
 
 /* A transfer that a death made fail was outstanding before it. */
 static bool is_awaited(const struct waits *waits, const struct operation *operation)
 {
-	const struct backlog *backlog = &waits->job->pending->backlogs[operation->process];
+	const struct backlog *backlog = &waits->job->processes[operation->process].backlog;
 	const struct transfer *transfer = operation->transfer;
 
 	if (!transfer || is_pool(transfer) ||
@@ -359,8 +359,8 @@ static void add_fabric_waits(struct waits *waits, size_t index)
 		return;
 	/* A program with no launcher may have loaded MPI, as HDF5's users do, and not use it. */
 	model.is_idle = !(process->mpi && !process->rank_assigned) &&
-			!job->pending->backlogs[index].watches_counter &&
-			!job->resources->usages[index].objects.remote;
+			!job->processes[index].backlog.watches_counter &&
+			!job->processes[index].resources.objects.remote;
 	wait = add_wait(waits, model, NULL);
 	wait_graph_add_arc(&waits->graph, node, wait);
 	wait_graph_add_arc(&waits->graph, wait, waits->anyone);
@@ -391,7 +391,7 @@ void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
 					 must_calloc(job->process_count, sizeof(*waits->statuses)),
 				 .nodes = must_calloc(job->process_count, sizeof(*waits->nodes)) };
 	for (size_t place = 0; place < job->process_count; place++) {
-		size_t i = job->by_rank[place];
+		size_t i = place;
 
 		waits->statuses[i] = rank_status_at(job, i, moment);
 		waits->nodes[i] = wait_graph_add_node(
@@ -416,7 +416,7 @@ void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
 			continue;
 		ranks++;
 		wait_graph_add_arc(graph, waits->anyone, waits->nodes[i]);
-		if (is_in_mpi_run(job, i) && !job->vitals->signs[i].finalize_began)
+		if (is_in_mpi_run(job, i) && !job->processes[i].liveness.finalize_began)
 			wait_graph_add_arc(graph, unfinished, waits->nodes[i]);
 	}
 	if (!graph->nodes[unfinished].first_arc[FORWARD])

@@ -6,7 +6,7 @@
 
 #include "src/text/text.h"
 #include "util/findings/cause.h"
-#include "util/model/errors.h"
+#include "util/model/job.h"
 
 #define VARIANTS_TOLD 3
 
@@ -36,7 +36,7 @@ static void tell_absent(struct telling *telling)
 
 	telling->id = state == RANK_IN_CALL ? "stuck-in-call" : "waited-on";
 	/* Open MPI lets the others wait for a second before it kills them. */
-	if (state == RANK_DEAD && is_crash(job->vitals->launcher_status))
+	if (state == RANK_DEAD && is_crash(job->launcher_status))
 		telling->id = "died-first";
 	telling->has_named_the_held = true;
 	fprintf(telling->evidence, "Rank %s ",
@@ -246,7 +246,7 @@ static void tell_fabric(struct telling *telling, const char *advice)
 	const struct cause *cause = telling->cause;
 	const struct operation *operation = cause->operation;
 	const struct process *process = &telling->job->processes[operation->process];
-	const struct errors *errors = telling->job->errors;
+
 	char *rules = rule_names(telling->job->rules, has_altered);
 	FILE *out = telling->evidence;
 
@@ -257,11 +257,15 @@ static void tell_fabric(struct telling *telling, const char *advice)
 	if (operation->transfer->refused)
 		fprintf(out, " The provider has answered -FI_EAGAIN %s times.",
 			words_of_count(operation->transfer->count).text);
-	for (size_t i = 0; i < errors->failure_count; i++)
-		if (errors->failures[i]->rank == process->rank &&
-		    errors->failures[i]->peer.rank == operation->peer)
+	for (size_t i = 0; i < process->failure_count; i++) {
+		const struct failure *failure = &process->failures[i];
+
+		if (is_error_completion(failure) && failure->peer.rank == operation->peer) {
 			fprintf(out, " Others have failed with %s.",
-				words_of_error(errors->failures[i]->example.error).text);
+				words_of_error(failure->error).text);
+			break;
+		}
+	}
 	if (operation->transfer->owed)
 		fputs(" A counter that is only read does not show errors.", out);
 	if (*operation->transfer->peer.address.text)
@@ -366,14 +370,14 @@ static void tell_died(struct telling *telling)
 			      "Either it crashed and the launcher killed the rest, or the job was "
 			      "killed from outside: the launcher's output tells which.",
 		      telling->advice);
-		if (job->vitals->launcher_status % 128 == SIGKILL &&
+		if (job->launcher_status % 128 == SIGKILL &&
 		    !first_thread(job, cause->process)->position)
 			fputs(" The signal was SIGKILL: look at its host's log for an out-of-memory kill.",
 			      telling->advice);
 	}
 	fprintf(out, ".%s",
 		phrase_last_call(first_thread(job, cause->process),
-				 job->vitals->signs[cause->process].seen)
+				 job->processes[cause->process].liveness.seen)
 			.text);
 }
 
@@ -385,14 +389,14 @@ static void tell_died_unseen(struct telling *telling)
 	fprintf(telling->evidence,
 		"The job failed with status %d, and its ranks died too close together to tell which "
 		"was first.",
-		job->vitals->launcher_status);
+		job->launcher_status);
 	for (size_t place = 0, count = 0; place < job->process_count && count < STEPS_TOLD;
 	     place++) {
-		const struct thread_state *thread = first_thread(job, job->by_rank[place]);
+		const struct thread_state *thread = first_thread(job, place);
 
 		if (!thread->stack || thread->stack == told)
 			continue;
-		fprintf(telling->evidence, " Rank %d was %sin %s.", job_nth(job, place)->rank,
+		fprintf(telling->evidence, " Rank %d was %sin %s.", job->processes[place].rank,
 			thread->position ? "" : "last ", thread->stack->site->text);
 		told = thread->stack;
 		count++;

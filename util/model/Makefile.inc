@@ -2,29 +2,16 @@
 libreport_la_SOURCES += \
 	util/model/activity.c \
 	util/model/activity.h \
-	util/model/balance.c \
-	util/model/balance.h \
-	util/model/batches.c \
-	util/model/batches.h \
-	util/model/callers.c \
-	util/model/callers.h \
-	util/model/communicators.c \
-	util/model/communicators.h \
-	util/model/corrections.c \
-	util/model/corrections.h \
 	util/model/counters.c \
 	util/model/counters.h \
-	util/model/depth.c \
-	util/model/depth.h \
-	util/model/errors.c \
-	util/model/errors.h \
+	util/model/failures.c \
+	util/model/failures.h \
 	util/model/filter.c \
 	util/model/filter.h \
 	util/model/inherited_ranks.c \
 	util/model/inherited_ranks.h \
 	util/model/job.c \
 	util/model/job.h \
-	util/model/late_ranks.c \
 	util/model/latencies.c \
 	util/model/latencies.h \
 	util/model/libraries.c \
@@ -32,10 +19,11 @@ libreport_la_SOURCES += \
 	util/model/limits.c \
 	util/model/limits.h \
 	util/model/link_detail.c \
+	util/model/liveness.c \
+	util/model/liveness.h \
+	util/model/load.c \
 	util/model/memories.c \
 	util/model/memories.h \
-	util/model/messages.c \
-	util/model/messages.h \
 	util/model/mpi_peers.c \
 	util/model/mpi_peers.h \
 	util/model/mpi_profile.c \
@@ -45,13 +33,10 @@ libreport_la_SOURCES += \
 	util/model/nics.h \
 	util/model/notes.c \
 	util/model/notes.h \
-	util/model/operations.c \
-	util/model/operations.h \
 	util/model/ops.c \
 	util/model/ops.h \
+	util/model/part.h \
 	util/model/parts.def \
-	util/model/peer_errors.c \
-	util/model/peer_errors.h \
 	util/model/peers.c \
 	util/model/peers.h \
 	util/model/pending.c \
@@ -60,8 +45,8 @@ libreport_la_SOURCES += \
 	util/model/pending_table.h \
 	util/model/ports.c \
 	util/model/ports.h \
-	util/model/processes.c \
-	util/model/processes.h \
+	util/model/process.c \
+	util/model/process.h \
 	util/model/profile.c \
 	util/model/profile.h \
 	util/model/profile_parts.h \
@@ -69,32 +54,23 @@ libreport_la_SOURCES += \
 	util/model/rails.h \
 	util/model/resources.c \
 	util/model/resources.h \
-	util/model/retry.c \
-	util/model/retry.h \
 	util/model/rules.c \
 	util/model/rules.h \
-	util/model/shares.c \
-	util/model/shares.h \
+	util/model/series.c \
+	util/model/series.h \
 	util/model/stacks.c \
 	util/model/stacks.h \
 	util/model/stalls.c \
 	util/model/stalls.h \
-	util/model/startups.c \
-	util/model/startups.h \
+	util/model/startup.c \
+	util/model/startup.h \
 	util/model/symbols.c \
 	util/model/symbols.h \
 	util/model/targets.c \
 	util/model/targets.h \
-	util/model/times.c \
 	util/model/traffic.c \
 	util/model/traffic.h \
-	util/model/troubles.c \
-	util/model/troubles.h \
-	util/model/unreceived_tags.c \
-	util/model/unreceived_tags.h \
 	util/model/variables.c \
 	util/model/variables.h \
-	util/model/vitals.c \
-	util/model/vitals.h \
 	util/model/warnings.c \
 	util/model/warnings.h

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "util/model/traffic.h"
+#include "util/model/job.h"
 
 #define SHORTEST_SPAN_NS (NOTABLE_GAP_NS / 2)
 /* Totals are noted at each hundredth of the run, so they cannot place anything much shorter. */
@@ -95,9 +95,10 @@ static void read_times(struct activity *activity, const struct record_header *he
 	}
 }
 
-static void merge(struct job *job, const struct record *record, size_t process UNUSED)
+static void read_activity(const struct job *job UNUSED, const struct record *record,
+			  struct process *process)
 {
-	struct activity *activity = PUSH(job->activities->list, job->activities->count);
+	struct activity *activity = &process->activity;
 	size_t count;
 	struct record_progress *points = read_progress(record, &count);
 	struct reading reading = { activity, { points[0].time, points[count - 1].time }, 0 };
@@ -109,17 +110,10 @@ static void merge(struct job *job, const struct record *record, size_t process U
 	free(points);
 }
 
-static void free_activities(struct job *job)
+static void free_activity(struct process *process)
 {
-	for (size_t i = 0; i < job->activities->count; i++) {
-		free(job->activities->list[i].gaps.list);
-		free(job->activities->list[i].lulls.list);
-	}
-	free(job->activities->list);
+	free(process->activity.gaps.list);
+	free(process->activity.lulls.list);
 }
 
-const struct part activities_part = {
-	.size = sizeof(struct activities),
-	.merge = merge,
-	.free = free_activities,
-};
+const struct part activity_part = { .read = read_activity, .free_process = free_activity };

@@ -4,7 +4,7 @@
 
 /* When each process was away from the fabric, and when it was there with nothing moving. */
 
-#include "util/model/job.h"
+#include "util/model/part.h"
 
 /* Shorter gaps are within what a crowded host does to a healthy job. */
 #define NOTABLE_GAP_NS NS_PER_S
@@ -28,11 +28,6 @@ struct activity {
 	uint64_t polling_ns; /* in empty polls and blocking calls */
 	uint64_t completion_ns; /* from post to completion, in all */
 	uint64_t longest_completion;
-};
-
-struct activities {
-	struct activity *list; /* one for each process */
-	size_t count;
 };
 
 #endif

@@ -11,7 +11,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	struct latencies *latencies = job->latencies;
 
 	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
-		const struct peer *peer = job_peer(job, counts->category.peer);
+		const struct peer *peer = peer_of(&job->processes[process], counts->category.peer);
 
 		if (!is_own_transfer(counts->category) || is_receive(counts->category.code) ||
 		    peer->rank == NO_RANK || counts->latency_samples < LEAST_SAMPLES ||

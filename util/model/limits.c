@@ -38,7 +38,7 @@ static struct queue_peak peak_of(const struct job *job, const struct record_head
 
 	if (peaks) {
 		peak.pending = peaks->peak[queue];
-		peak.stack = stacks_get(job, process, peaks->stack[queue]);
+		peak.stack = stack_of(&job->processes[process], peaks->stack[queue]);
 	}
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
 		peak.was_refused |= counts->eagain && is_own_transfer(counts->category) &&

@@ -5,7 +5,7 @@
 /* What fi_info promised the processes, and how close they came to the sizes of their queues. */
 
 #include "src/record/setup.h"
-#include "util/model/stacks.h"
+#include "util/model/job.h"
 
 /* One process's pending transfers of one direction, at their most. */
 struct queue_peak {

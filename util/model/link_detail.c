@@ -9,11 +9,12 @@ static struct link_detail *add(struct job *job, size_t process, struct category 
 {
 	struct link_detail *detail;
 
-	if (!is_own_transfer(category) || !job_admits(job, process, category))
+	if (!is_own_transfer(category) ||
+	    !job_admits_category(job, &job->processes[process], category))
 		return NULL;
 	detail = PUSH(job->peers->details, job->peers->detail_count);
 	detail->from = job->processes[process].rank;
-	detail->to = *job_peer(job, category.peer);
+	detail->to = *peer_of(&job->processes[process], category.peer);
 	detail->code = category.code;
 	detail->size_class = category.size_class;
 	return detail;

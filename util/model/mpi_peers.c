@@ -59,4 +59,9 @@ static void free_mpi_peers(struct job *job)
 	free(job->mpi_peers->pairs.links);
 }
 
-const struct part mpi_peers_part = { sizeof(struct mpi_peers), merge, finish, free_mpi_peers };
+const struct part mpi_peers_part = {
+	.size = sizeof(struct mpi_peers),
+	.merge = merge,
+	.finish = finish,
+	.free = free_mpi_peers,
+};

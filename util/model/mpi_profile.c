@@ -72,7 +72,7 @@ static void add_path(const struct reading *reading, const struct record_mpi_site
 	bool is_current = reading->current && reading->current->site == site->id;
 
 	*PUSH(thread->paths, thread->path_count) = (struct timed_path){
-		.stack = mpi_site_stack(reading->job, thread->process, site->id),
+		.stack = site_stack_of(&reading->job->processes[thread->process], site->id),
 		.ns = site->ns + (is_current ? time_in_current_call(reading, thread->end) : 0),
 		.calls = { .count = site->count,
 			   .empty = site->empty,
@@ -154,7 +154,6 @@ static void choose_slots(struct thread *thread, uint32_t level, size_t most)
 	thread->first_slot = first / slot_length(level);
 	thread->sample_count = (first % slot_length(level) + span) / slot_length(level) + 1;
 	thread->samples = must_calloc(thread->sample_count, sizeof(*thread->samples));
-	thread->inside = must_calloc(thread->sample_count + 1, sizeof(*thread->inside));
 }
 
 static void read_series(const struct reading *reading, uint64_t total, size_t most)
@@ -163,6 +162,7 @@ static void read_series(const struct reading *reading, uint64_t total, size_t mo
 	const struct record_mpi_thread *block = reading->block;
 	struct thread *thread = reading->thread;
 	uint32_t calls = 0;
+	uint64_t all_calls = 0;
 
 	RECORD_EACH (record_mpi_series, series, reading->record->header, BLOCK_MPI_SERIES)
 		if (series->thread == block->id && series->index < MPI_SERIES_BLOCKS)
@@ -182,12 +182,17 @@ static void read_series(const struct reading *reading, uint64_t total, size_t mo
 		}
 		thread->samples[i] = sample_of(reading, point);
 		thread->samples[i].follows_a_call = point.calls != calls;
+		/* A point counts calls modulo 2^32. */
+		all_calls += (uint32_t)(point.calls - calls);
 		calls = point.calls;
-		if (i)
-			thread->inside[i] =
-				max_u64(thread->inside[i - 1], min_u64(point.ns, total));
+		series_add(&thread->inside, i ? instant_of(thread, i) : thread->start,
+			   i ? min_u64(point.ns, total) : 0);
+		series_add(&thread->calls, i ? instant_of(thread, i) : thread->start,
+			   i ? all_calls : 0);
 	}
-	thread->inside[thread->sample_count] = total;
+	series_add(&thread->inside, thread->end, total);
+	series_close(&thread->inside, reading->job);
+	series_close(&thread->calls, reading->job);
 }
 
 static void read_thread(struct reading *reading, size_t most)
@@ -211,9 +216,10 @@ static void read_thread(struct reading *reading, size_t most)
 	read_series(reading, read_paths(reading), most);
 }
 
-void mpi_profile_merge(struct job *job, const struct record *record, size_t process, size_t most)
+void mpi_profile_read(const struct job *job, const struct record *record, struct process *process,
+		      size_t most)
 {
-	struct process_profile *profile = &job->profile->processes[process];
+	struct process_profile *profile = &process->profile;
 	const struct record_header *header = record->header;
 	const struct record_mpi_layer *layer = record_next(header, NULL, BLOCK_MPI_LAYER);
 	struct map sites = { 0 };
@@ -236,7 +242,7 @@ void mpi_profile_merge(struct job *job, const struct record *record, size_t proc
 		struct reading reading = { job, record, block, .sites = &sites };
 
 		reading.thread = PUSH(profile->threads, profile->thread_count);
-		*reading.thread = (struct thread){ .process = process,
+		*reading.thread = (struct thread){ .process = index_of(job, process),
 						   .start = profile->from,
 						   .end = profile->to };
 		read_thread(&reading, most);
@@ -254,17 +260,11 @@ static void halve(struct thread *thread)
 
 		thread->samples[count] = thread->samples[i];
 		thread->samples[count].follows_a_call |= follows_a_call;
-		thread->inside[count] = thread->inside[i];
 	}
-	thread->inside[count] = thread->inside[thread->sample_count];
+
 	thread->sample_count = count;
 	thread->first_slot /= 2;
 	thread->level++;
-}
-
-static uint64_t total_inside(const struct thread *thread)
-{
-	return thread->inside[thread->sample_count];
 }
 
 /* A listener or a progress thread: it is always in MPI, or its calls only poll in vain. */
@@ -277,7 +277,7 @@ static bool only_waits(const struct thread *thread)
 		empty += thread->paths[i].calls.empty;
 	}
 	return (double)empty > ALWAYS_INSIDE * (double)calls ||
-	       (double)total_inside(thread) >
+	       (double)series_total(&thread->inside) >
 		       ALWAYS_INSIDE * (double)elapsed(thread->first_call,
 						       thread_clamp(thread, thread->latest_time));
 }
@@ -297,44 +297,26 @@ static void choose_threads(struct process_profile *profile)
 		thread->is_counted =
 			thread->is_main || !has_main || !main_works || !only_waits(thread);
 		if (thread->is_counted &&
-		    (!profile->counted || total_inside(thread) > total_inside(profile->counted)))
+		    (!profile->counted ||
+		     series_total(&thread->inside) > series_total(&profile->counted->inside)))
 			profile->counted = thread;
 	}
 }
 
 void mpi_profile_finish(struct job *job)
 {
-	struct process_profile *profiles = job->profile->processes;
+
 	uint32_t level = 0;
 
 	for (size_t i = 0; i < job->process_count; i++)
-		THREAD_EACH (thread, &profiles[i])
+		THREAD_EACH (thread, &job->processes[i].profile)
 			if (thread->is_exact && thread->level > level)
 				level = thread->level;
 	for (size_t i = 0; i < job->process_count; i++) {
-		for (size_t j = 0; j < profiles[i].thread_count; j++)
-			while (profiles[i].threads[j].is_exact &&
-			       profiles[i].threads[j].level < level)
-				halve(&profiles[i].threads[j]);
-		choose_threads(&profiles[i]);
+		for (size_t j = 0; j < job->processes[i].profile.thread_count; j++)
+			while (job->processes[i].profile.threads[j].is_exact &&
+			       job->processes[i].profile.threads[j].level < level)
+				halve(&job->processes[i].profile.threads[j]);
+		choose_threads(&job->processes[i].profile);
 	}
-}
-
-static uint64_t inside_until(const struct thread *thread, uint64_t time)
-{
-	uint64_t index = (time - slot_start(thread, 0)) / slot_length(thread->level), from, to;
-
-	if (time >= thread->end || index >= thread->sample_count)
-		return total_inside(thread);
-	index -= index && time < instant_of(thread, index);
-	from = index ? instant_of(thread, index) : thread->start;
-	to = index + 1 < thread->sample_count ? instant_of(thread, index + 1) : thread->end;
-	return thread->inside[index] + scaled(thread->inside[index + 1] - thread->inside[index],
-					      elapsed(from, time), elapsed(from, to));
-}
-
-uint64_t thread_time_inside(const struct thread *thread, uint64_t from, uint64_t to)
-{
-	return elapsed(inside_until(thread, thread_clamp(thread, from)),
-		       inside_until(thread, thread_clamp(thread, to)));
 }

@@ -86,7 +86,8 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	struct stats *both[2];
 
 	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
-		if (!counts_are_used(counts) || !job_admits(job, process, counts->category))
+		if (!counts_are_used(counts) ||
+		    !job_admits_category(job, &job->processes[process], counts->category))
 			continue;
 		stats_of(ops, counts->category, both);
 		add_counts(both[0], counts);
@@ -94,14 +95,14 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	}
 	RECORD_EACH (record_error, error, record->header, BLOCK_ERROR) {
 		if (!error->category.code || !error_is_routine(error) ||
-		    !job_admits(job, process, error->category))
+		    !job_admits_category(job, &job->processes[process], error->category))
 			continue;
 		stats_of(ops, error->category, both);
 		add_routine_error(both[0], error);
 		add_routine_error(both[1], error);
 	}
 	RECORD_EACH (record_octave, octave, record->header, BLOCK_OCTAVE) {
-		if (!job_admits(job, process, octave->category))
+		if (!job_admits_category(job, &job->processes[process], octave->category))
 			continue;
 		stats_of(ops, octave->category, both);
 		add_octave(both[0], octave);

@@ -39,18 +39,21 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
 		bool receives = is_receive(counts->category.code);
 		bool reads = fiscope_op_traits(counts->category.code) & FISCOPE_READ;
+		const struct peer *peer = peer_of(&job->processes[process], counts->category.peer);
 		struct link *link;
 
+		peers->has_local_links |=
+			peer->on_same_host && peer->rank != job->processes[process].rank;
 		if (!is_own_transfer(counts->category) || !counts_are_used(counts) ||
 		    (!receives && !counts->category.peer))
 			continue;
 		link = PUSH(peers->links, peers->link_count);
 		link->from = job->processes[process].rank;
-		link->to = job_peer(job, counts->category.peer)->rank;
+		link->to = peer->rank;
 		if (receives) {
 			link->receives = counts->tally.completed;
 			link->receive_ns = counts->latency_sum;
-		} else if (job_admits(job, process, counts->category)) {
+		} else if (job_admits_category(job, &job->processes[process], counts->category)) {
 			link->count = counts->tally.count;
 			link->bytes = counts->tally.bytes;
 			link->reads = reads ? link->count : 0;

@@ -38,6 +38,7 @@ struct link_detail {
 struct peers {
 	struct link *links; /* by from, then by to */
 	size_t link_count;
+	bool has_local_links; /* Two ranks of one host have a link. */
 	struct link_detail *details;
 	size_t detail_count;
 };

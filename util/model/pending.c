@@ -5,6 +5,7 @@
 
 #include "src/record/symptoms.h"
 #include "util/model/counters.h"
+#include "util/model/job.h"
 
 #define LATEST_KEPT 8
 /* A run of refusals or of probes has ended if there was none for this long. */
@@ -12,6 +13,7 @@
 
 struct reading {
 	const struct job *job;
+	const struct process *process;
 	const struct record *record;
 	struct backlog *backlog;
 	struct map answered; /* by peer id */
@@ -87,7 +89,7 @@ static struct transfer transfer_of(const struct reading *reading, const struct b
 		.ignore = entry->ignore,
 		.age = elapsed(entry->posted, reading->record->now),
 		.order = entry->order,
-		.peer = *job_peer(reading->job, entry->peer_id),
+		.peer = *peer_of(reading->process, entry->peer_id),
 		.mpi = tag_decode(reading->backlog->layout, entry),
 	};
 
@@ -165,7 +167,7 @@ static void keep_history(const struct reading *reading, const struct table_entry
 			backlog->history[backlog->history_count++] = (struct posting){
 				.tag = entry->tag,
 				.len = entry->len,
-				.peer = rank_of(job_peer(reading->job, entry->peer_id), &mpi),
+				.peer = rank_of(peer_of(reading->process, entry->peer_id), &mpi),
 				.code = (uint8_t)entry->code,
 				.state = (uint8_t)entry->state,
 				.mpi = mpi,
@@ -182,9 +184,7 @@ static uint64_t read_transfers(const struct reading *reading, struct table_entry
 
 	if (count)
 		qsort(entries, count, sizeof(*entries), by_posting);
-	backlog->retry = retry_under_way(reading->record, count ? &entries[count - 1] : NULL);
-	if (count && backlog->retry.is_tracked)
-		count--;
+
 	for (size_t i = 0; i < count; i++) {
 		entries[i].order = i;
 		backlog->has_silent_receives |= entries[i].silent && is_receive(entries[i].code);
@@ -225,7 +225,7 @@ static void read_refusals(const struct reading *reading, uint64_t last_post)
 			.len = size_class_limit(stall->category.size_class),
 			.age = elapsed(stall->first, record->now),
 			.order = UINT64_MAX,
-			.peer = *job_peer(reading->job, stall->category.peer),
+			.peer = *peer_of(reading->process, stall->category.peer),
 		};
 	}
 }
@@ -276,7 +276,7 @@ static void read_connects(const struct reading *reading)
 				.state = TRANSFER_PENDING,
 				.count = 1,
 				.age = elapsed(connect->since, record->now),
-				.peer = job_peer_at(reading->job, record, &connect->address),
+				.peer = peer_at(reading->job, reading->process, &connect->address),
 			};
 		}
 	}
@@ -309,12 +309,15 @@ static void read_counts(struct reading *reading)
 	}
 }
 
-static void merge(struct job *job, const struct record *record, size_t process UNUSED)
+static void read_pending(const struct job *job, const struct record *record,
+			 struct process *process)
 {
-	struct pending *pending = job->pending;
+
 	const struct record_header *header = record->header;
-	struct backlog *backlog = PUSH(pending->backlogs, pending->count);
-	struct reading reading = { .job = job, .record = record, .backlog = backlog };
+	struct backlog *backlog = &process->backlog;
+	struct reading reading = {
+		.job = job, .process = process, .record = record, .backlog = backlog
+	};
 	size_t count;
 	struct table_entry *entries = read_pending_table(header, &count);
 	uint64_t last_post;
@@ -343,7 +346,7 @@ bool transfer_is_shown(const struct job *job, const struct process *process,
 
 uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest)
 {
-	const struct backlog *backlog = &job->pending->backlogs[process];
+	const struct backlog *backlog = &job->processes[process].backlog;
 	uint64_t count = 0;
 
 	*oldest = 0;
@@ -371,21 +374,12 @@ uint64_t outstanding_in_job(const struct job *job, uint64_t *oldest)
 	return count;
 }
 
-static void free_pending(struct job *job)
+static void free_pending(struct process *process)
 {
-	struct pending *pending = job->pending;
-
-	for (size_t i = 0; i < pending->count; i++) {
-		free(pending->backlogs[i].outstanding);
-		free(pending->backlogs[i].failed);
-		free(pending->backlogs[i].latest);
-		free(pending->backlogs[i].history);
-	}
-	free(pending->backlogs);
+	free(process->backlog.outstanding);
+	free(process->backlog.failed);
+	free(process->backlog.latest);
+	free(process->backlog.history);
 }
 
-const struct part pending_part = {
-	.size = sizeof(struct pending),
-	.merge = merge,
-	.free = free_pending,
-};
+const struct part pending_part = { .read = read_pending, .free_process = free_pending };

@@ -5,7 +5,6 @@
 /* What each process has outstanding, and what it did last. */
 
 #include "util/model/mpi_tags.h"
-#include "util/model/retry.h"
 
 /*
  * Transfers that differ in nothing but their buffers are one of these. So is a probe that keeps
@@ -50,7 +49,7 @@ struct backlog {
 	size_t latest_count;
 	struct posting *history; /* more of them, and the pending ones among those */
 	size_t history_count;
-	struct retry retry; /* is left out of the lists above */
+
 	const struct tag_layout *layout;
 	bool has_failures;
 	bool has_polled;
@@ -63,11 +62,6 @@ struct backlog {
 	/* Since 1970. */
 	uint64_t last_post;
 	uint64_t first_error; /* in a completion; 0 if there was none */
-};
-
-struct pending {
-	struct backlog *backlogs; /* one for each process */
-	size_t count;
 };
 
 static inline bool has_tag(const struct transfer *transfer)

@@ -4,7 +4,7 @@
 
 /* A record's table of transfers, in the model's own terms. Nothing else knows its layout. */
 
-#include "util/model/job.h"
+#include "util/model/part.h"
 
 struct table_entry {
 	unsigned int code;

@@ -25,14 +25,14 @@ static void halve(struct thread *thread)
 		must_exist(reallocarray(thread->samples, count + 1, sizeof(struct sample)));
 }
 
-static int rank_of_peer(const struct job *job, uint32_t peer)
+static int rank_of_peer(const struct process *process, uint32_t peer)
 {
 	if (peer & SAMPLE_PEER_IS_RANK)
 		return (int)(peer & ~SAMPLE_PEER_IS_RANK);
-	return peer ? job_peer(job, peer)->rank : NO_RANK;
+	return peer ? peer_of(process, peer)->rank : NO_RANK;
 }
 
-static void copy_samples(const struct job *job, struct thread *thread,
+static void copy_samples(const struct process *process, struct thread *thread,
 			 const struct record_samples *block)
 {
 	size_t first = (size_t)block->index * SAMPLES_PER_BLOCK;
@@ -42,7 +42,7 @@ static void copy_samples(const struct job *job, struct thread *thread,
 
 		if (from->state < SAMPLE_STATE_COUNT)
 			thread->samples[first + i] =
-				(struct sample){ .rank = rank_of_peer(job, from->peer),
+				(struct sample){ .rank = rank_of_peer(process, from->peer),
 						 .stack = from->stack,
 						 .state = from->state & 15U,
 						 .cpu_wait = from->cpu_wait };
@@ -70,10 +70,10 @@ static struct thread thread_from(const struct record_thread *block, const struct
 }
 
 /* Threads are numbered from 1 in the order of their blocks. */
-static void read_sampled_threads(struct job *job, const struct record *record, size_t process,
-				 size_t most)
+static void read_sampled_threads(const struct job *job, const struct record *record,
+				 struct process *process, size_t most)
 {
-	struct process_profile *profile = &job->profile->processes[process];
+	struct process_profile *profile = &process->profile;
 
 	RECORD_EACH (record_thread, block, record->header, BLOCK_THREAD) {
 		struct thread *thread;
@@ -82,14 +82,14 @@ static void read_sampled_threads(struct job *job, const struct record *record, s
 			break;
 		thread = PUSH(profile->threads, profile->thread_count);
 		*thread = thread_from(block, record);
-		thread->process = process;
+		thread->process = index_of(job, process);
 		thread->samples = must_calloc(thread->sample_count + 1, sizeof(struct sample));
 		if (thread->is_main)
 			profile->main_cpu = thread->cpu;
 	}
 	RECORD_EACH (record_samples, block, record->header, BLOCK_SAMPLES)
 		if (block->thread - 1 < profile->thread_count)
-			copy_samples(job, &profile->threads[block->thread - 1], block);
+			copy_samples(process, &profile->threads[block->thread - 1], block);
 	for (size_t i = 0; i < profile->thread_count; i++) {
 		struct thread *thread = &profile->threads[i];
 
@@ -100,14 +100,13 @@ static void read_sampled_threads(struct job *job, const struct record *record, s
 	}
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static void read_profile(const struct job *job, const struct record *record,
+			 struct process *process)
 {
-	size_t most = max_u64(MOST_SAMPLES_OF_JOB / max_u64((uint64_t)job->size, process + 1),
-			      LEAST_SAMPLES_OF_THREAD);
+	size_t most = max_u64(MOST_SAMPLES_OF_JOB / job->book->count, LEAST_SAMPLES_OF_THREAD);
 
-	PUSH(job->profile->processes, job->profile->count);
 	read_sampled_threads(job, record, process, most);
-	mpi_profile_merge(job, record, process, min_u64(most, MOST_SAMPLES_OF_THREAD));
+	mpi_profile_read(job, record, process, min_u64(most, MOST_SAMPLES_OF_THREAD));
 }
 
 /* In a program on libfabric itself, opening objects is start-up and closing them shutdown. */
@@ -264,12 +263,12 @@ static bool misses_mpi(const struct job *job, size_t process)
 	if (facts->mpi_layer == LAYER_PREDATED || facts->mpi_layer == LAYER_ATTACHED)
 		return false;
 	return facts->mpi_layer != LAYER_ABSENT ||
-	       has_mpi_stack(job, &job->profile->processes[process]);
+	       has_mpi_stack(job, &job->processes[process].profile);
 }
 
 static void finish_process(const struct job *job, size_t process)
 {
-	struct process_profile *profile = &job->profile->processes[process];
+	struct process_profile *profile = &job->processes[process].profile;
 	const struct job_options *options = &job->options;
 	struct thread *chosen;
 
@@ -294,7 +293,6 @@ static void finish(struct job *job)
 	mpi_profile_finish(job);
 	for (size_t process = 0; process < job->process_count; process++)
 		finish_process(job, process);
-	late_ranks_find(job);
 }
 
 static bool is_collective(const struct stack *stack)
@@ -324,7 +322,7 @@ static enum time_use use_of(const struct sample *sample, const struct stack *sta
 
 bool profile_next(const struct job *job, const struct thread *thread, struct moment *moment)
 {
-	const struct process_profile *profile = &job->profile->processes[thread->process];
+	const struct process_profile *profile = &job->processes[thread->process].profile;
 	uint64_t from = thread_clamp(thread, profile->from), to = thread_clamp(thread, profile->to);
 
 	for (size_t i = moment->next; i < thread->sample_count; i++) {
@@ -351,19 +349,19 @@ bool profile_next(const struct job *job, const struct thread *thread, struct mom
 	return false;
 }
 
-static void free_profile(struct job *job)
+static void free_profile(struct process *process)
 {
-	for (size_t i = 0; i < job->profile->count; i++) {
-		struct process_profile *profile = &job->profile->processes[i];
+	for (size_t i = 0; i < process->profile.thread_count; i++) {
+		struct thread *thread = &process->profile.threads[i];
 
-		THREAD_EACH (thread, profile) {
-			free(thread->samples);
-			free(thread->inside);
-			free(thread->paths);
-		}
-		free(profile->threads);
+		free(thread->samples);
+		free(thread->paths);
+		series_free(&thread->inside);
+		series_free(&thread->calls);
 	}
-	free(job->profile->processes);
+	free(process->profile.threads);
 }
 
-const struct part profile_part = { sizeof(struct profile), merge, finish, free_profile };
+const struct part profile_part = { .read = read_profile,
+				   .finish = finish,
+				   .free_process = free_profile };

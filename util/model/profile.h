@@ -8,6 +8,7 @@
  * totals, and its samples only say how those divide.
  */
 
+#include "util/model/series.h"
 #include "util/model/stacks.h"
 
 /* Whether a thread waits is measured. Why is inferred, from what its peer did at that instant. */
@@ -20,6 +21,14 @@ enum time_use {
 	USE_COLLECTIVE,
 	USE_UNEXPLAINED,
 	USE_COUNT,
+};
+
+struct times {
+	uint64_t ns[USE_COUNT];
+	uint64_t whole; /* the sum of those */
+	uint64_t cpu_wait; /* overlaps them */
+	uint64_t samples;
+	uint64_t late; /* the part of the waiting in which a known rank was not communicating */
 };
 
 struct call_totals {
@@ -69,7 +78,8 @@ struct thread {
 
 	/* Of an exact thread: */
 	uint64_t first_call;
-	uint64_t *inside; /* its time in MPI up to each sample, and then up to its end */
+	struct time_series inside; /* its time in MPI */
+	struct time_series calls; /* those that have ended, less empty tests and probes */
 	struct timed_path *paths;
 	size_t path_count;
 };
@@ -87,11 +97,6 @@ struct process_profile {
 	uint64_t shutdown_ns;
 	uint64_t from; /* what is profiled: the window that was asked for, or all but those two */
 	uint64_t to;
-};
-
-struct profile {
-	struct process_profile *processes;
-	size_t count;
 };
 
 /* A sample, cut to the time that is profiled. */
@@ -116,18 +121,9 @@ bool profile_next(const struct job *job, const struct thread *thread, struct mom
 	for (const struct thread *name = (profile)->threads; \
 	     (profile)->threads && name < (profile)->threads + (profile)->thread_count; name++)
 
-/* An exact thread's time in MPI between two times. It is interpolated between samples. */
-uint64_t thread_time_inside(const struct thread *thread, uint64_t from, uint64_t to);
-
 static inline uint64_t thread_clamp(const struct thread *thread, uint64_t time)
 {
 	return max_u64(min_u64(time, thread->end), thread->start);
-}
-
-/* Returns value * part / whole, or 0 if there is no whole. */
-static inline uint64_t scaled(uint64_t value, uint64_t part, uint64_t whole)
-{
-	return whole ? (uint64_t)((__uint128_t)value * part / whole) : 0;
 }
 
 /* Whether the thread had a CPU, or wanted one, for most of its time. True if that is unknown. */

@@ -4,7 +4,7 @@
 
 /* What the files that build the profile share. */
 
-#include "util/model/profile.h"
+#include "util/model/job.h"
 
 enum explanation { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PEER_UNKNOWN };
 
@@ -25,8 +25,8 @@ static inline uint64_t slot_start(const struct thread *thread, size_t index)
 static inline const struct stack *stack_at(const struct job *job, const struct thread *thread,
 					   size_t index)
 {
-	return (thread->is_exact ? mpi_site_stack : stacks_get)(job, thread->process,
-								thread->samples[index].stack);
+	return (thread->is_exact ? site_stack_of : stack_of)(&job->processes[thread->process],
+							     thread->samples[index].stack);
 }
 
 static inline struct cpu_use cpu_use_of(const struct record_thread *block)
@@ -37,11 +37,9 @@ static inline struct cpu_use cpu_use_of(const struct record_thread *block)
 
 /* mpi_profile.c */
 /* Adds the MPI layer's threads, with at most so many samples each, and sets the phases. */
-void mpi_profile_merge(struct job *job, const struct record *record, size_t process, size_t most);
+void mpi_profile_read(const struct job *job, const struct record *record, struct process *process,
+		      size_t most);
 /* Gives all exact threads the same instants, and chooses those that are counted. */
 void mpi_profile_finish(struct job *job);
-
-/* late_ranks.c: finds whom each waiting sample of a counted thread waited for. */
-void late_ranks_find(const struct job *job);
 
 #endif

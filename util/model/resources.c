@@ -3,12 +3,14 @@
 
 #include <stdlib.h>
 
+#include "util/model/job.h"
+
 static bool registers(struct category category)
 {
 	return fiscope_op_traits(category.code) & FISCOPE_REGISTERS;
 }
 
-static void read_registering(struct usage *usage, const struct record_header *header)
+static void read_registering(struct resources *resources, const struct record_header *header)
 {
 	uint64_t ns[2] = { 0 }, calls[2] = { 0 };
 	bool inner;
@@ -20,31 +22,35 @@ static void read_registering(struct usage *usage, const struct record_header *he
 		if (registers(counts->category))
 			calls[counts->category.flags & CATEGORY_INNER] += counts->tally.count;
 	inner = ns[true] > ns[false];
-	usage->registrations = calls[inner];
-	usage->registering_ns = ns[inner];
+	resources->registrations = calls[inner];
+	resources->registering_ns = ns[inner];
 }
 
-static void merge(struct job *job, const struct record *record, size_t process UNUSED)
+static void read_resources(const struct job *job UNUSED, const struct record *record,
+			   struct process *process)
 {
-	struct usage *usage = PUSH(job->resources->usages, job->resources->count);
+	struct resources *resources = &process->resources;
 
-	usage->objects = record->header->layers[false];
+	resources->objects = record->header->layers[false];
 	RECORD_EACH (record_buffers, block, record->header, BLOCK_BUFFERS)
 		for (size_t i = 0; i < ARRAY_SIZE(block->buffers); i++)
 			if (block->buffers[i].count > 1)
-				*PUSH(usage->repeated, usage->repeated_count) = block->buffers[i];
-	read_registering(usage, record->header);
+				*PUSH(resources->repeated, resources->repeated_count) =
+					block->buffers[i];
+	read_registering(resources, record->header);
+	RECORD_EACH (record_growth, block, record->header, BLOCK_GROWTH) {
+		struct growth *growth = PUSH(resources->growths, resources->growth_count);
+
+		*growth = (struct growth){ stack_of(process, block->stack), *block };
+		growth->rise.start += record->header->wall_offset;
+		growth->rise.peak_time += record->header->wall_offset;
+	}
 }
 
-static void free_resources(struct job *job)
+static void free_resources(struct process *process)
 {
-	for (size_t i = 0; i < job->resources->count; i++)
-		free(job->resources->usages[i].repeated);
-	free(job->resources->usages);
+	free(process->resources.repeated);
+	free(process->resources.growths);
 }
 
-const struct part resources_part = {
-	.size = sizeof(struct resources),
-	.merge = merge,
-	.free = free_resources,
-};
+const struct part resources_part = { .read = read_resources, .free_process = free_resources };

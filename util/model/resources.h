@@ -2,22 +2,26 @@
 #ifndef UTIL_MODEL_RESOURCES_H
 #define UTIL_MODEL_RESOURCES_H
 
-/* The objects that each process opened, and the memory that it registered. */
+/* The objects that a process opened, and the memory that it registered. */
 
-#include "util/model/job.h"
+#include "src/record/symptoms.h"
+#include "util/model/part.h"
 
-struct usage {
-	struct record_layer objects; /* of the application's own layer */
-	struct record_buffer *repeated; /* buffers that were registered more than once */
-	size_t repeated_count;
-	/* Of the layer that spent longer on it: rxm registers for the application. */
-	uint64_t registrations;
-	uint64_t registering_ns;
+/* A rise in the number of open objects of one class, or of posted receives. */
+struct growth {
+	const struct stack *stack; /* NULL if unknown */
+	struct record_growth rise; /* Its times are since 1970. */
 };
 
 struct resources {
-	struct usage *usages; /* one for each process */
-	size_t count;
+	struct record_layer objects; /* of the application's own layer */
+	struct record_buffer *repeated; /* buffers that were registered more than once */
+	size_t repeated_count;
+	/* These two are of the layer that spent longer on it, since rxm registers for the application. */
+	uint64_t registrations;
+	uint64_t registering_ns;
+	struct growth *growths;
+	size_t growth_count;
 };
 
 static inline uint64_t still_open(const struct record_layer *layer, unsigned int fclass)

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Sets the ids of MPI's sites apart from those of a record's stacks. */
-#define MPI_SITE_KEY (1ULL << 63)
+#include "util/model/job.h"
 
 #define LONGEST_TEMPLATE_ARGUMENTS 12
 
@@ -34,20 +33,30 @@ const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 	return intern(stacks, (struct stack){ .code = code, .depth = depth }, addresses);
 }
 
-static uint64_t id_key(size_t process, uint32_t id)
+static const struct stack *table_get(const struct stack_table *table, uint32_t id)
 {
-	return (uint64_t)process << 32 | id;
+	return id && id < table->count ? table->by_id[id] : NULL;
 }
 
-const struct stack *stacks_get(const struct job *job, size_t process, uint32_t id)
+/* Ids count from 1 and each has a block, so one that is higher than that allows is damaged. */
+static void table_put(struct stack_table *table, const struct record *record, uint32_t id,
+		      const struct stack *stack)
 {
-	return id ? map_get(&job->stacks->by_id, id_key(process, id)) : NULL;
+	if (id > record->header->used / RECORD_ALIGNMENT)
+		return;
+	while (table->count <= id)
+		PUSH(table->by_id, table->count);
+	table->by_id[id] = stack;
 }
 
-const struct stack *mpi_site_stack(const struct job *job, size_t process, uint32_t site_id)
+const struct stack *stack_of(const struct process *process, uint32_t id)
 {
-	return site_id ? map_get(&job->stacks->by_id, MPI_SITE_KEY | id_key(process, site_id)) :
-			 NULL;
+	return table_get(&process->stacks, id);
+}
+
+const struct stack *site_stack_of(const struct process *process, uint32_t site_id)
+{
+	return table_get(&process->site_stacks, site_id);
 }
 
 static const struct stack *read_stack(struct stacks *stacks, const struct map *modules,
@@ -64,21 +73,20 @@ static const struct stack *read_stack(struct stacks *stacks, const struct map *m
 	return intern(stacks, wanted, addresses);
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+void stacks_read(struct stacks *stacks, const struct record *record, struct process *process)
 {
-	struct stacks *stacks = job->stacks;
 	struct map modules = { 0 };
 
 	RECORD_EACH (record_module, block, record->header, BLOCK_MODULE)
 		must_put(&modules, block->id, symbols_module(&stacks->symbols, block->path, block));
 	RECORD_EACH (record_stack, block, record->header, BLOCK_STACK)
-		must_put(&stacks->by_id, id_key(process, block->id),
-			 read_stack(stacks, &modules,
-				    (struct stack){ .code = block->code, .depth = block->depth },
-				    block->frames));
+		table_put(&process->stacks, record, block->id,
+			  read_stack(stacks, &modules,
+				     (struct stack){ .code = block->code, .depth = block->depth },
+				     block->frames));
 	RECORD_EACH (record_mpi_site, block, record->header, BLOCK_MPI_SITE)
-		must_put(
-			&stacks->by_id, MPI_SITE_KEY | id_key(process, block->id),
+		table_put(
+			&process->site_stacks, record, block->id,
 			read_stack(stacks, &modules,
 				   (struct stack){ .mpi_call = block->call, .depth = block->depth },
 				   block->frames));
@@ -376,8 +384,19 @@ static void free_stacks(struct job *job)
 	free(stacks->sites);
 	map_free_values(&stacks->sites_by_place);
 	map_free_values(&stacks->by_frames);
-	map_free(&stacks->by_id);
+
 	symbols_free(&stacks->symbols);
 }
 
-const struct part stacks_part = { sizeof(struct stacks), merge, finish, free_stacks };
+static void free_tables(struct process *process)
+{
+	free(process->stacks.by_id);
+	free(process->site_stacks.by_id);
+}
+
+const struct part stacks_part = {
+	.size = sizeof(struct stacks),
+	.finish = finish,
+	.free_process = free_tables,
+	.free = free_stacks,
+};

@@ -5,8 +5,8 @@
 /* The job's stacks, each split into the library call that the user made and the user's frames. */
 
 #include "src/record/mpi.h"
-#include "util/model/job.h"
 #include "util/model/libraries.h"
+#include "util/model/part.h"
 #include "util/model/symbols.h"
 
 /* What is unknown is NULL or 0. */
@@ -47,16 +47,24 @@ struct stack {
 struct stacks {
 	struct symbols symbols;
 	struct map by_frames;
-	struct map by_id;
+
 	struct map sites_by_place;
 	struct site **sites;
 	size_t site_count;
 };
 
-/* A record's stack, from its merge on. NULL for id 0 and for one that the record lacks. */
-const struct stack *stacks_get(const struct job *job, size_t process, uint32_t id);
+/* One record's stacks by their ids. */
+struct stack_table {
+	const struct stack **by_id;
+	size_t count;
+};
+
+/* Fills the process's two tables, and adds the stacks that are new to the job. */
+void stacks_read(struct stacks *stacks, const struct record *record, struct process *process);
+/* Returns NULL for id 0, and for one that the record lacks. */
+const struct stack *stack_of(const struct process *process, uint32_t id);
 /* The same for the call path of a record_mpi_site. */
-const struct stack *mpi_site_stack(const struct job *job, size_t process, uint32_t site_id);
+const struct stack *site_stack_of(const struct process *process, uint32_t site_id);
 
 /* For stacks from elsewhere than records, whose addresses come from stacks->symbols. */
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,

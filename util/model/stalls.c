@@ -10,9 +10,10 @@ static void merge(struct job *job, const struct record *record, size_t process)
 {
 	RECORD_EACH (record_stall, block, record->header, BLOCK_STALL)
 		if (is_own_transfer(block->category) && block->longest_ns >= SHORTEST_KEPT_NS)
-			*PUSH(job->stalls->list, job->stalls->count) =
-				(struct stall){ process, *job_peer(job, block->category.peer),
-						*block };
+			*PUSH(job->stalls->list, job->stalls->count) = (struct stall){
+				process, *peer_of(&job->processes[process], block->category.peer),
+				*block
+			};
 }
 
 static void free_stalls(struct job *job)

@@ -29,7 +29,8 @@ static void merge(struct job *job, const struct record *record, size_t process)
 
 		if (!is_own_transfer(counts->category) ||
 		    !(fiscope_op_traits(counts->category.code) & FISCOPE_WRITE) ||
-		    (rank = job_peer(job, counts->category.peer)->rank) == NO_RANK)
+		    (rank = peer_of(&job->processes[process], counts->category.peer)->rank) ==
+			    NO_RANK)
 			continue;
 		target = target_of(job->targets, rank);
 		target->writes += counts->tally.count;

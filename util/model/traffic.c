@@ -2,65 +2,43 @@
 #include "util/model/traffic.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static void add_counts(struct volume *volume, const struct record_counts *counts)
+#include "util/model/job.h"
+
+static void add_counts(struct traffic *traffic, const struct record_counts *counts)
 {
 	if (is_receive(counts->category.code)) {
-		volume->receives += counts->tally.completed;
-		volume->received_bytes += counts->tally.received;
+		traffic->receives += counts->tally.completed;
+		traffic->received_bytes += counts->tally.received;
 	} else {
-		volume->transmits += counts->tally.count;
-		volume->transmitted_bytes += counts->tally.bytes;
+		traffic->transmits += counts->tally.count;
+		traffic->transmitted_bytes += counts->tally.bytes;
 	}
-	volume->eagain += counts->eagain;
-	volume->errors += counts->errors;
+	traffic->eagain += counts->eagain;
+	traffic->errors += counts->errors;
 }
 
-static void add_latencies(struct job *job, const struct record *record, size_t process)
+static void add_latencies(const struct job *job, const struct record *record,
+			  struct process *process)
 {
-	struct volume *volume = &job->traffic->volumes[process];
-	struct histogram *histogram = memset(&job->traffic->scratch, 0, sizeof(*histogram));
+	struct traffic *traffic = &process->traffic;
+	struct histogram histogram = { 0 };
 
 	RECORD_EACH (record_octave, block, record->header, BLOCK_OCTAVE)
 		if (block->metric == METRIC_COMPLETION && is_own_transfer(block->category) &&
-		    job_admits(job, process, block->category))
-			histogram_add_octave(histogram, block->index, &block->octave);
-	volume->p50 = histogram_quantile(histogram, 0.5);
-	volume->p99 = histogram_quantile(histogram, 0.99);
+		    job_admits_category(job, process, block->category))
+			histogram_add_octave(&histogram, block->index, &block->octave);
+	traffic->p50 = histogram_quantile(&histogram, 0.5);
+	traffic->p99 = histogram_quantile(&histogram, 0.99);
 	for (unsigned int i = 0; job->options.keep_latencies && i < HISTOGRAM_BUCKETS; i++)
-		if (histogram->weights[i])
-			*PUSH(volume->buckets, volume->bucket_count) =
-				(struct bucket){ i, histogram->weights[i] };
-}
-
-static double step_at(const struct job *job, uint64_t time)
-{
-	uint64_t length = max_u64(elapsed(job->start, job->end), 1);
-
-	return (double)min_u64(elapsed(job->start, time), length) / (double)length * TIMELINE_STEPS;
-}
-
-static void spread(struct job *job, uint64_t from, uint64_t to, uint64_t bytes)
-{
-	double first = step_at(job, from), last = step_at(job, to);
-
-	if (last <= first) {
-		job->traffic->timeline[min_u64((uint64_t)first, TIMELINE_STEPS - 1)] +=
-			(double)bytes;
-		return;
-	}
-	for (int step = (int)first; step < last; step++) {
-		double overlap =
-			(last < step + 1 ? last : step + 1) - (first > step ? first : step);
-
-		job->traffic->timeline[step] += (double)bytes * overlap / (last - first);
-	}
+		if (histogram.weights[i])
+			*PUSH(traffic->buckets, traffic->bucket_count) =
+				(struct bucket){ i, histogram.weights[i] };
 }
 
 static struct record_progress final_progress(const struct record *record)
 {
-	struct volume all = { 0 };
+	struct traffic all = { 0 };
 
 	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS)
 		if (is_own_transfer(counts->category))
@@ -83,7 +61,7 @@ struct record_progress *read_progress(const struct record *record, size_t *count
 	RECORD_EACH (record_progress, point, record->header, BLOCK_PROGRESS)
 		*PUSH(points, *count) = *point;
 	*PUSH(points, *count) = final_progress(record);
-	/* A call is counted as it begins and taken back if refused, so a point may be too high. */
+	/* A live record is not copied at one instant, so a point may be above the final totals. */
 	for (struct record_progress *point = &points[*count - 1]; point-- > points;) {
 		point->time = min_u64(point->time, point[1].time);
 		point->transmits = min_u64(point->transmits, point[1].transmits);
@@ -95,40 +73,37 @@ struct record_progress *read_progress(const struct record *record, size_t *count
 	return points;
 }
 
-static void add_to_timeline(struct job *job, const struct record *record)
+static void read_series(const struct job *job, const struct record *record, struct traffic *traffic)
 {
 	size_t count;
 	struct record_progress *points = read_progress(record, &count);
 
-	for (size_t i = 1; i < count; i++)
-		spread(job, points[i - 1].time, points[i].time,
-		       points[i].transmitted_bytes - points[i - 1].transmitted_bytes);
+	for (size_t i = 0; i < count; i++) {
+		series_add(&traffic->transfers, points[i].time,
+			   points[i].transmits + points[i].receives);
+		series_add(&traffic->bytes_sent, points[i].time, points[i].transmitted_bytes);
+	}
+	series_close(&traffic->transfers, job);
+	series_close(&traffic->bytes_sent, job);
 	free(points);
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static void read_traffic(const struct job *job, const struct record *record,
+			 struct process *process)
 {
-	struct traffic *traffic = job->traffic;
-	struct volume *volume = PUSH(traffic->volumes, traffic->count);
-
-	if (!job_shows(job, &job->processes[process]))
-		return;
 	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS)
-		if (is_own_transfer(counts->category) && job_admits(job, process, counts->category))
-			add_counts(volume, counts);
+		if (is_own_transfer(counts->category) &&
+		    job_admits_category(job, process, counts->category))
+			add_counts(&process->traffic, counts);
 	add_latencies(job, record, process);
-	add_to_timeline(job, record);
+	read_series(job, record, &process->traffic);
 }
 
-static void free_traffic(struct job *job)
+static void free_traffic(struct process *process)
 {
-	for (size_t i = 0; i < job->traffic->count; i++)
-		free(job->traffic->volumes[i].buckets);
-	free(job->traffic->volumes);
+	free(process->traffic.buckets);
+	series_free(&process->traffic.transfers);
+	series_free(&process->traffic.bytes_sent);
 }
 
-const struct part traffic_part = {
-	.size = sizeof(struct traffic),
-	.merge = merge,
-	.free = free_traffic,
-};
+const struct part traffic_part = { .read = read_traffic, .free_process = free_traffic };

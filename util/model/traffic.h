@@ -2,13 +2,12 @@
 #ifndef UTIL_MODEL_TRAFFIC_H
 #define UTIL_MODEL_TRAFFIC_H
 
-/* The transfers that the filter admits, by process and over time. */
+/* One process's libfabric transfers, in all and over time. */
 
-#include "util/model/job.h"
+#include "util/model/series.h"
 
-#define TIMELINE_STEPS 120
-
-struct volume {
+struct traffic {
+	/* These are of the transfers that the filter admits. */
 	uint64_t transmits;
 	uint64_t transmitted_bytes;
 	uint64_t receives; /* completed */
@@ -17,20 +16,15 @@ struct volume {
 	uint64_t errors;
 	uint64_t p50; /* of completions; 0 if none was timed */
 	uint64_t p99;
-	/* Under keep_latencies: the buckets of that histogram that hold anything. */
+	/* Under keep_latencies, these are the buckets of that histogram that hold anything. */
 	struct bucket {
 		unsigned int index;
 		uint64_t weight;
 	} * buckets;
 	size_t bucket_count;
-};
-
-struct traffic {
-	struct volume *volumes; /* one for each process */
-	size_t count;
-	/* Bytes transmitted in equal steps from the job's start to its end. Only --rank applies. */
-	double timeline[TIMELINE_STEPS];
-	struct histogram scratch;
+	/* These are of all transfers. */
+	struct time_series transfers; /* transmits, and receives that have completed */
+	struct time_series bytes_sent;
 };
 
 /* A process's totals from its start to now, at times since 1970. The caller frees them. */

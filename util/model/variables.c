@@ -38,7 +38,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 	for (size_t i = 0; i < count; i++)
 		if (!changed_later(blocks, count, i))
 			add(job->variables, blocks[i], process);
-	*PUSH(job->variables->recorded, job->variables->recorded_count) = count;
+	job->processes[process].has_variables = count;
 }
 
 static int by_name_and_use(const void *left, const void *right)
@@ -108,7 +108,7 @@ static void free_variables(struct job *job)
 		free(job->variables->list[i]->processes);
 	}
 	free(job->variables->list);
-	free(job->variables->recorded);
+
 	map_free_values(&job->variables->by_text);
 }
 

@@ -20,8 +20,6 @@ struct variables {
 	struct map by_text;
 	struct variable **list; /* by name, and then the commonest value first */
 	size_t count;
-	bool *recorded; /* for each process: older records hold no variables */
-	size_t recorded_count;
 };
 
 /* The values of one name lie together in the list. Returns the first, and how many there are. */

@@ -24,7 +24,7 @@ static void add(struct job *job, const struct record_warning *entry, size_t proc
 		.count = entry->count,
 		.first = entry->first,
 		.last = entry->last,
-		.stack = mpi_site_stack(job, process, entry->site),
+		.stack = site_stack_of(&job->processes[process], entry->site),
 		.text = strcmp(entry->text, warning->text) ? must_format("%s", entry->text) : NULL,
 	};
 }

@@ -5,7 +5,7 @@
 /* The providers' warnings, grouped across processes by the line of the provider that gave them. */
 
 #include "src/record/setup.h"
-#include "util/model/stacks.h"
+#include "util/model/job.h"
 
 /* One process's share of a warning. Times are since 1970. */
 struct warned {

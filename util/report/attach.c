@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "src/text/text.h"
-#include "util/model/vitals.h"
+#include "util/model/job.h"
 #include "util/system/helper.h"
 #include "util/views/places.h"
 
@@ -35,7 +35,7 @@ static void attach_to(struct job *job, size_t index, struct thread_state *thread
 	text = helper_output("attach", (const char *const[]){ pid, tid, NULL }, NULL, &problem);
 	if (text) {
 		thread->stack = parse_stack(job->stacks, text);
-		thread->time = job->vitals->signs[index].seen;
+		thread->time = job->processes[index].liveness.seen;
 		thread->attached = true;
 	} else {
 		say("cannot attach to rank %d (pid %d): %s", process->rank, process->pid, problem);
@@ -51,20 +51,20 @@ void attach_to_processes(struct job *job)
 
 	gethostname(host, sizeof(host) - 1);
 	for (size_t place = 0; place < job->process_count; place++) {
-		size_t index = job->by_rank[place];
+		size_t index = place;
 		const struct process *process = &job->processes[index];
-		struct vital_signs *signs = &job->vitals->signs[index];
+		struct liveness *liveness = &job->processes[index].liveness;
 
 		if (process->state != PROCESS_RUNNING || !job_shows(job, process))
 			continue;
 		/* The main thread may hold the others up without ever having communicated. */
-		if (!thread_with_tid(signs, process->pid))
-			PUSH(signs->threads, signs->thread_count)->tid = process->pid;
-		for (size_t i = 0; i < signs->thread_count; i++) {
-			if (place_is_known(job, index, &signs->threads[i]))
+		if (!thread_with_tid(liveness, process->pid))
+			PUSH(liveness->threads, liveness->thread_count)->tid = process->pid;
+		for (size_t i = 0; i < liveness->thread_count; i++) {
+			if (place_is_known(job, index, &liveness->threads[i]))
 				continue;
 			if (!strcmp(process->host, host))
-				attach_to(job, index, &signs->threads[i]);
+				attach_to(job, index, &liveness->threads[i]);
 			else if (!elsewhere)
 				elsewhere = process;
 		}

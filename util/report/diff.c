@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "src/text/text.h"
+#include "util/analysis/shares.h"
 #include "util/model/ops.h"
-#include "util/model/shares.h"
 #include "util/report/diff_settings.h"
 #include "util/report/diff_times.h"
 #include "util/table/formats.h"

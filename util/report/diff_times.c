@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "src/text/units.h"
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 
 #define DEVIATIONS 3
 /* The run's ends are known to a sample each, and no two runs take quite the same time. */

@@ -103,10 +103,10 @@ static bool ended_badly(const struct process *process, const struct backlog *bac
 static void print_process(const struct job *job, size_t index)
 {
 	const struct process *process = &job->processes[index];
-	const struct backlog *backlog = &job->pending->backlogs[index];
+	const struct backlog *backlog = &job->processes[index].backlog;
 
 	/* A rank that has left libfabric alone has said all in its MPI calls. */
-	if (job->vitals->signs[index].has_mpi_calls && !backlog->has_polled)
+	if (job->processes[index].liveness.has_mpi_calls && !backlog->has_polled)
 		return;
 	printf("\nRank %d (pid %d on %s): %s, ", process->rank, process->pid, process->host,
 	       process_condition(process));
@@ -155,10 +155,10 @@ static bool *choose_processes(const struct report *report, size_t *left_out)
 	*left_out = 0;
 	for (int troubled = 1; troubled >= 0; troubled--) {
 		for (size_t place = 0; place < job->process_count; place++) {
-			size_t i = job->by_rank[place];
+			size_t i = place;
 
 			if (chosen[i] || !job_shows(job, &job->processes[i]) ||
-			    ended_badly(&job->processes[i], &job->pending->backlogs[i]) != troubled)
+			    ended_badly(&job->processes[i], &job->processes[i].backlog) != troubled)
 				continue;
 			chosen[i] = room;
 			*left_out += !room;
@@ -183,8 +183,8 @@ static void print_text(const struct report *report)
 			 stdout);
 	table_print_text(&unreceived_table, report, job->options.detail ? NULL : "--all", stdout);
 	for (size_t place = 0; place < job->process_count; place++)
-		if (chosen[job->by_rank[place]])
-			print_process(job, job->by_rank[place]);
+		if (chosen[place])
+			print_process(job, place);
 	if (left_out)
 		printf("\n%s not shown; use --rank or --all.\n",
 		       phrase_count(left_out, "rank").text);
@@ -257,8 +257,8 @@ static void add_processes(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = job_nth(job, place);
-		const struct backlog *backlog = &job->pending->backlogs[job->by_rank[place]];
+		const struct process *process = &job->processes[place];
+		const struct backlog *backlog = &job->processes[place].backlog;
 		struct listing refused = { job, process, backlog->outstanding,
 					   backlog->outstanding_count };
 		struct listing latest = { job, process, backlog->latest, backlog->latest_count };

@@ -4,8 +4,8 @@
 
 #include "src/text/text.h"
 #include "src/text/units.h"
+#include "util/analysis/shares.h"
 #include "util/command/quantity.h"
-#include "util/model/shares.h"
 #include "util/table/formats.h"
 #include "util/views/profile.h"
 #include "util/views/report.h"

@@ -7,9 +7,9 @@
 
 #include "src/system/system.h"
 #include "src/text/text.h"
+#include "util/analysis/shares.h"
 #include "util/command/quantity.h"
 #include "util/model/pending.h"
-#include "util/model/shares.h"
 #include "util/model/traffic.h"
 #include "util/table/formats.h"
 #include "util/views/profile.h"
@@ -33,10 +33,10 @@ const char *const top_order_names[] = { "rank", "bytes", "latency", "age" };
 /* One process: its totals when its record last moved on, and what changed up to then. */
 struct row {
 	uint64_t duration;
-	struct volume totals;
+	struct traffic totals;
 	struct call_totals mpi_totals;
 	struct call_totals mpi_rates;
-	struct volume rates; /* per second, and the percentiles of that time alone */
+	struct traffic rates; /* per second, and the percentiles of that time alone */
 	/* Of the latest reading. */
 	const struct process *process;
 	uint64_t outstanding;
@@ -59,7 +59,7 @@ static uint64_t rate(uint64_t before, uint64_t after, uint64_t ns)
 	return per_second < (double)INT64_MAX ? (uint64_t)per_second : INT64_MAX;
 }
 
-static void find_percentiles(struct row *row, const struct volume *now)
+static void find_percentiles(struct row *row, const struct traffic *now)
 {
 	static struct histogram change;
 
@@ -78,15 +78,15 @@ static void find_percentiles(struct row *row, const struct volume *now)
 }
 
 /* A copy from another host moves on less often than we read it, and keeps its rates meanwhile. */
-static void advance(struct row *row, const struct process *process, struct volume *now,
+static void advance(struct row *row, const struct process *process, struct traffic *now,
 		    struct call_totals mpi)
 {
-	const struct volume *then = &row->totals;
+	const struct traffic *then = &row->totals;
 	uint64_t ns = elapsed(row->duration, process->duration);
 
 	if (!ns) {
 		if (process->state != PROCESS_RUNNING) {
-			row->rates = (struct volume){ 0 };
+			row->rates = (struct traffic){ 0 };
 			row->mpi_rates = (struct call_totals){ 0 };
 		}
 		return;
@@ -94,7 +94,7 @@ static void advance(struct row *row, const struct process *process, struct volum
 	row->mpi_rates.count = rate(row->mpi_totals.count, mpi.count, ns);
 	row->mpi_rates.sent_bytes = rate(row->mpi_totals.sent_bytes, mpi.sent_bytes, ns);
 	row->mpi_totals = mpi;
-	row->rates = (struct volume){
+	row->rates = (struct traffic){
 		.transmits = rate(then->transmits, now->transmits, ns),
 		.transmitted_bytes = rate(then->transmitted_bytes, now->transmitted_bytes, ns),
 		.receives = rate(then->receives, now->receives, ns),
@@ -130,8 +130,8 @@ int top_refresh(struct top *top)
 	for (size_t i = 0; i < job->process_count; i++)
 		advance(map_intern(&top->earlier, identity_of(&job->processes[i]),
 				   sizeof(struct row)),
-			&job->processes[i], &job->traffic->volumes[i],
-			mpi_totals_of(&job->profile->processes[i]));
+			&job->processes[i], &job->processes[i].traffic,
+			mpi_totals_of(&job->processes[i].profile));
 	return 0;
 }
 
@@ -145,7 +145,7 @@ static int highest_first(const void *left, const void *right)
 
 static struct times recent_times(const struct job *job, size_t process)
 {
-	const struct thread *thread = job->profile->processes[process].counted;
+	const struct thread *thread = job->processes[process].profile.counted;
 
 	if (!thread)
 		return (struct times){ 0 };
@@ -159,7 +159,7 @@ static struct times recent_times(const struct job *job, size_t process)
 static struct row row_of(const struct top *top, size_t index)
 {
 	const struct process *process = &top->report.job.processes[index];
-	const struct backlog *backlog = &top->report.job.pending->backlogs[index];
+	const struct backlog *backlog = &top->report.job.processes[index].backlog;
 	struct row row = *(struct row *)map_get(&top->earlier, identity_of(process));
 
 	row.process = process;
@@ -258,14 +258,6 @@ void top_print(const struct top *top, FILE *out)
 	free(summary);
 }
 
-static bool is_running(const struct job *job)
-{
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->processes[i].state == PROCESS_RUNNING)
-			return true;
-	return false;
-}
-
 /* Ends with the job, so that a log of it does. */
 static int show_plainly(struct top *top)
 {
@@ -274,7 +266,7 @@ static int show_plainly(struct top *top)
 	for (;; sleep_ns(top->interval)) {
 		if (!top_refresh(top)) {
 			top_print(top, stdout);
-			if (!is_running(&top->report.job))
+			if (!job_is_running(&top->report.job))
 				return EXIT_SUCCESS;
 			putchar('\n');
 		} else if (top->report.job.process_count || record_dir_each(top->dir, NULL, NULL)) {

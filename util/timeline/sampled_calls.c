@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/timeline/sampled_calls.h"
 
-#include "util/model/profile.h"
+#include "util/model/job.h"
 
 struct visitor {
 	void (*visit)(const struct sampled_call *call, void *arg);
@@ -41,7 +41,7 @@ void sampled_calls_each(const char *dir, void (*visit)(const struct sampled_call
 
 	job_load(&job, dir, &(struct job_options){ .has_window = true });
 	for (size_t i = 0; i < job.process_count; i++) {
-		const struct process_profile *profile = &job.profile->processes[i];
+		const struct process_profile *profile = &job.processes[i].profile;
 		struct sampled_call call = { .host = job.processes[i].host,
 					     .pid = job.processes[i].pid };
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/table/formats.h"
 #include "util/views/charts.h"
 #include "util/views/plot.h"
@@ -73,7 +73,7 @@ static void chart_time_by_rank(const struct job *job, FILE *out)
 	struct phrase caption = { "" };
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct times *times = &job->shares->processes[i];
+		const struct times *times = &job->processes[i].times;
 		double off = share_in(times->ns[USE_OUTSIDE], times->whole) - usual;
 		int bin = job->processes[i].rank / bins.width;
 
@@ -136,9 +136,9 @@ static struct time_bins bin_time(const struct job *job)
 	double count = samples_per_rank(job->shares) / LEAST_SAMPLES_IN_TIME_BIN;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct process_profile *profile = &job->profile->processes[i];
+		const struct process_profile *profile = &job->processes[i].profile;
 
-		if (job->shares->processes[i].whole) {
+		if (job->processes[i].times.whole) {
 			first = min_u64(first, max_u64(profile->from, profile->counted->start));
 			last = max_u64(last, min_u64(profile->to, profile->counted->end));
 		}
@@ -179,9 +179,9 @@ static void chart_waiting_over_time(const struct job *job, FILE *out)
 		struct patch *row =
 			&patches[(size_t)(job->processes[i].rank / ranks.width) * TIME_BINS];
 
-		if (!job->shares->processes[i].whole || !job_shows(job, &job->processes[i]))
+		if (!job->processes[i].times.whole || !job_shows(job, &job->processes[i]))
 			continue;
-		MOMENT_EACH (moment, job, job->profile->processes[i].counted) {
+		MOMENT_EACH (moment, job, job->processes[i].profile.counted) {
 			uint64_t bin =
 				min_u64((moment.start - time.start) / time.width, TIME_BINS - 1);
 

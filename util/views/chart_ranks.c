@@ -145,15 +145,16 @@ struct spread {
 	const char *title;
 	struct axis axis;
 	const char *names[SERIES];
-	size_t members[SERIES]; /* offsets in struct volume */
+	size_t members[SERIES]; /* offsets in struct traffic */
 };
 
 static void measure(const struct job *job, struct plot *plot, int width, size_t member,
 		    struct extent *extents)
 {
 	for (size_t i = 0; i < job->process_count; i++) {
-		uint64_t value = *(
-			const uint64_t *)(const void *)((char *)&job->traffic->volumes[i] + member);
+		uint64_t value =
+			*(const uint64_t *)(const void *)((char *)&job->processes[i].traffic +
+							  member);
 
 		if (!job_shows(job, &job->processes[i]) || (!value && plot->y.logarithmic))
 			continue;
@@ -211,7 +212,7 @@ void chart_latency_by_rank(const struct job *job, FILE *out)
 		"Latency by rank",
 		{ "post to completion", .logarithmic = true, .label = words_of_ns },
 		{ "median", "99th percentile" },
-		{ offsetof(struct volume, p50), offsetof(struct volume, p99) },
+		{ offsetof(struct traffic, p50), offsetof(struct traffic, p99) },
 	};
 
 	chart_spread(job, &spread, out);
@@ -224,8 +225,8 @@ void chart_bytes_by_rank(const struct job *job, FILE *out)
 		"Bytes by rank",
 		{ "bytes", .binary = true, .label = words_of_bytes },
 		{ "sent", "received" },
-		{ offsetof(struct volume, transmitted_bytes),
-		  offsetof(struct volume, received_bytes) },
+		{ offsetof(struct traffic, transmitted_bytes),
+		  offsetof(struct traffic, received_bytes) },
 	};
 
 	chart_spread(job, &spread, out);

@@ -198,6 +198,20 @@ void chart_sizes(const struct job *job, FILE *out)
 	close_with_keys(&plot, &series, "Solid: median. Dashed: 99th percentile.");
 }
 
+#define TIMELINE_STEPS 120
+
+static uint64_t bytes_sent_in_step(const struct job *job, uint64_t step)
+{
+	uint64_t length = elapsed(job->start, job->end), bytes = 0;
+	uint64_t from = job->start + scaled(length, step, TIMELINE_STEPS);
+	uint64_t to = job->start + scaled(length, step + 1, TIMELINE_STEPS);
+
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job_shows(job, &job->processes[i]))
+			bytes += series_between(&job->processes[i].traffic.bytes_sent, from, to);
+	return bytes;
+}
+
 void chart_throughput(const struct job *job, FILE *out)
 {
 	static const char id[] = "throughput", title[] = "Throughput over time";
@@ -212,7 +226,8 @@ void chart_throughput(const struct job *job, FILE *out)
 
 	for (int i = 0; i < TIMELINE_STEPS; i++) {
 		points[i] = (struct point){ (i + 0.5) * step,
-					    job->traffic->timeline[i] / step * NS_PER_S };
+					    (double)bytes_sent_in_step(job, (uint64_t)i) / step *
+						    NS_PER_S };
 		axis_include(&plot.y, points[i].y * 1.05);
 	}
 	if (!plot.y.high) {

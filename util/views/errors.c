@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Failed calls and error completions. */
 
-#include "util/model/errors.h"
 #include "util/views/tables.h"
 
 static const struct column columns[] = {
@@ -12,19 +11,20 @@ static const struct column columns[] = {
 
 static void add_errors(struct rows *rows, const void *report)
 {
-	const struct errors *errors = job_of(report)->errors;
+	const struct failures *failures = job_of(report)->failures;
 
-	for (size_t i = 0; i < errors->count; i++) {
-		const struct error *error = errors->list[i];
+	for (size_t i = 0; i < failures->total_count; i++) {
+		const struct failure *error = &failures->totals[i];
 
 		if (rows->for_people && !fiscope_op_is_transfer(error->code) &&
-		    !error->in_completion)
+		    error->origin == FAILED_CALL)
 			continue;
 		ROW(rows,
 		    error->code ? as_text(fiscope_op_name(error->code)) :
 				  shown_as("(unknown)", as_null()),
 		    as_int(error->error), as_text(words_of_error(error->error).text),
-		    as_uint(error->count), as_text(error->in_completion ? "completion" : "call"),
+		    as_uint(error->count),
+		    as_text(error->origin == FAILED_COMPLETION ? "completion" : "call"),
 		    as_text(error->message));
 	}
 }

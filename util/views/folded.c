@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/views/profile.h"
 
 struct folded {
@@ -77,9 +77,9 @@ static struct map fold_job(const struct job *job)
 	struct folding folding = { 0 };
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		if (!job->profile->processes[i].counted || !job_shows(job, &job->processes[i]))
+		if (!job->processes[i].profile.counted || !job_shows(job, &job->processes[i]))
 			continue;
-		THREAD_EACH (thread, &job->profile->processes[i]) {
+		THREAD_EACH (thread, &job->processes[i].profile) {
 			folding.other_thread = !thread->is_counted;
 			thread_times(job, thread, 0, add_path, &folding);
 		}

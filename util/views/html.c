@@ -56,7 +56,7 @@ static const char head[] =
 
 static void print_header(const struct job *job, FILE *out)
 {
-	const char *command = job->processes[job->by_rank[0]].command;
+	const char *command = job->processes[0].command;
 	char *warning = rules_warning(job), *summary = job_summary(job);
 
 	fputs("<title>fiscope: ", out);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/views/profile.h"
 #include "util/views/tables.h"
 

@@ -28,7 +28,7 @@ static void add_requests(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 
 	for (size_t place = 0; place < job->process_count; place++) {
-		size_t i = job->by_rank[place];
+		size_t i = place;
 
 		EACH_OPERATION (request, job, i) {
 			const struct envelope *envelope = &request->envelope;
@@ -45,7 +45,8 @@ static void add_requests(struct rows *rows, const void *report)
 				    as_text(envelope->comm ?
 						    phrase_communicator(envelope->comm).text :
 						    NULL),
-				    as_uint(elapsed(request->began, job->vitals->signs[i].seen)),
+				    as_uint(elapsed(request->began,
+						    job->processes[i].liveness.seen)),
 				    as_text(state_of(request)));
 		}
 	}
@@ -72,10 +73,10 @@ static const struct column unreceived_columns[] = {
 static bool has_settled(const struct job *job, int rank)
 {
 	size_t receiver = index_of(job, job_latest_process_of(job, rank));
-	const struct vital_signs *signs = &job->vitals->signs[receiver];
+	const struct liveness *liveness = &job->processes[receiver].liveness;
 
 	return job->processes[receiver].state != PROCESS_RUNNING ||
-	       elapsed(signs->called_mpi, signs->seen) >= STUCK_NS;
+	       elapsed(liveness->called_mpi, liveness->seen) >= STUCK_NS;
 }
 
 static void add_unreceived(struct rows *rows, const void *report)

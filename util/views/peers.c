@@ -40,7 +40,7 @@ const struct table peers_table = {
 
 static int highest_rank(const struct job *job)
 {
-	return job_nth(job, job->process_count - 1)->rank;
+	return job->processes[job->process_count - 1].rank;
 }
 
 static bool fits_matrix(const struct job *job, const struct peers *peers)

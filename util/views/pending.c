@@ -59,8 +59,8 @@ static void add_pending(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = job_nth(job, place);
-		const struct backlog *backlog = &job->pending->backlogs[job->by_rank[place]];
+		const struct process *process = &job->processes[place];
+		const struct backlog *backlog = &job->processes[place].backlog;
 
 		for (size_t i = 0; i < backlog->outstanding_count; i++)
 			if (!backlog->outstanding[i].refused &&

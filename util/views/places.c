@@ -29,7 +29,8 @@ struct places {
 static enum evidence evidence_of(const struct job *job, size_t process,
 				 const struct thread_state *thread)
 {
-	struct rank_status status = rank_status_at(job, process, job->vitals->signs[process].seen);
+	struct rank_status status =
+		rank_status_at(job, process, job->processes[process].liveness.seen);
 
 	if (thread->attached)
 		return SEEN_BY_ATTACHING;
@@ -39,7 +40,7 @@ static enum evidence evidence_of(const struct job *job, size_t process,
 bool place_is_known(const struct job *job, size_t process, const struct thread_state *thread)
 {
 	enum rank_state state =
-		rank_status_at(job, process, job->vitals->signs[process].seen).state;
+		rank_status_at(job, process, job->processes[process].liveness.seen).state;
 
 	return thread->stack && state != RANK_IN_CALL &&
 	       evidence_of(job, process, thread) == SEEN_NOW;
@@ -77,7 +78,7 @@ static void add_thread(struct map *by_key, const struct job *job, size_t process
 	place->evidence = evidence;
 	place->is_sample = !thread->call;
 	place->age = min_u64(place->threads++ ? place->age : UINT64_MAX,
-			     elapsed(thread->time, job->vitals->signs[process].seen));
+			     elapsed(thread->time, job->processes[process].liveness.seen));
 	if (!place->count || place->ranks[place->count - 1] != rank)
 		*PUSH(place->ranks, place->count) = rank;
 }
@@ -88,15 +89,15 @@ static struct places find_places(const struct job *job)
 	struct places places;
 
 	for (size_t order = 0; order < job->process_count; order++) {
-		size_t i = job->by_rank[order];
-		const struct vital_signs *signs = &job->vitals->signs[i];
+		size_t i = order;
+		const struct liveness *liveness = &job->processes[i].liveness;
 
 		if (!job_shows(job, &job->processes[i]) ||
 		    (job->processes[i].state == PROCESS_EXITED && !has_died(job, i)))
 			continue;
-		for (size_t j = 0; j < signs->thread_count; j++)
-			if (signs->threads[j].stack)
-				add_thread(&by_key, job, i, &signs->threads[j]);
+		for (size_t j = 0; j < liveness->thread_count; j++)
+			if (liveness->threads[j].stack)
+				add_thread(&by_key, job, i, &liveness->threads[j]);
 	}
 	places.list = (struct place **)map_sorted(&by_key, &places.count, largest_first);
 	map_free(&by_key);

@@ -4,7 +4,7 @@
 
 /* Where every rank is: the threads that have communicated, grouped by their stack. */
 
-#include "util/model/vitals.h"
+#include "util/model/job.h"
 #include "util/table/json_writer.h"
 #include "util/views/report.h"
 

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/views/tables.h"
 
 #define RANKS_AT_EACH_END 4
@@ -150,7 +150,7 @@ static const struct column rank_time_columns[] = {
 static bool has_unthinned_measured_samples(const struct job *job)
 {
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct thread *thread = job->profile->processes[i].counted;
+		const struct thread *thread = job->processes[i].profile.counted;
 
 		if (thread && (thread->level || job->processes[i].mpi_layer == LAYER_PREDATED))
 			return false;
@@ -166,8 +166,8 @@ static void note_what_is_profiled(struct rows *rows, const struct job *job)
 	struct phrase apart = { "" };
 
 	for (size_t i = 0; i < job->process_count && !job->options.has_window; i++) {
-		start_up = max_u64(start_up, job->profile->processes[i].start_up_ns);
-		shutdown = max_u64(shutdown, job->profile->processes[i].shutdown_ns);
+		start_up = max_u64(start_up, job->processes[i].profile.start_up_ns);
+		shutdown = max_u64(shutdown, job->processes[i].profile.shutdown_ns);
 	}
 	if (start_up)
 		phrase_append(&apart, ", without %s of start-up", words_of_ns(start_up).text);
@@ -211,10 +211,10 @@ static void add_rank_times(struct rows *rows, const void *report)
 		return;
 	ranks = must_calloc(job->process_count, sizeof(*ranks));
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct times *times = &job->shares->processes[job->by_rank[place]];
+		const struct times *times = &job->processes[place].times;
 
-		if (times->whole && job_shows(job, job_nth(job, place)))
-			ranks[count++] = (struct ranked){ job_nth(job, place)->rank, times };
+		if (times->whole && job_shows(job, &job->processes[place]))
+			ranks[count++] = (struct ranked){ job->processes[place].rank, times };
 	}
 	abridged = !job->options.detail && count > 2 * RANKS_AT_EACH_END + 1;
 	if (abridged) {

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "util/findings/phrases.h"
-#include "util/model/startups.h"
+#include "util/model/job.h"
 
 #define WIDEST_PROSE 100
 #define NARROWEST_PROSE 40
@@ -64,7 +64,7 @@ static struct phrase phrase_libraries(const struct job *job)
 	struct phrase phrase = { "" };
 
 	for (size_t place = job->process_count; place--;) {
-		const struct process *process = job_nth(job, place);
+		const struct process *process = &job->processes[place];
 
 		fabric = process->libfabric_version ? process : fabric;
 		mpi = *process->mpi_library ? process : mpi;
@@ -90,12 +90,13 @@ static struct phrase phrase_lifetime(const struct job *job)
 	size_t longest = 0;
 
 	for (size_t i = 0; i < job->process_count; i++)
-		if (process_lifetime(job, i) > process_lifetime(job, longest))
+		if (process_lifetime(&job->processes[i]) >
+		    process_lifetime(&job->processes[longest]))
 			longest = i;
-	phrase_append(&phrase, "%s", words_of_ns(process_lifetime(job, longest)).text);
-	if (job->startups->list[longest].ns)
+	phrase_append(&phrase, "%s", words_of_ns(process_lifetime(&job->processes[longest])).text);
+	if (job->processes[longest].startup.ns)
 		phrase_append(&phrase, " with %s of start-up",
-			      words_of_ns(job->startups->list[longest].ns).text);
+			      words_of_ns(job->processes[longest].startup.ns).text);
 	return phrase;
 }
 

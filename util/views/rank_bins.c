@@ -3,7 +3,7 @@
 
 struct rank_bins bin_ranks(const struct job *job, const char *title)
 {
-	int highest = job->processes[job->by_rank[job->process_count - 1]].rank;
+	int highest = job->processes[job->process_count - 1].rank;
 
 	return (struct rank_bins){ highest,
 				   highest / MOST_RANK_BINS + 1,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/model/traffic.h"
 #include "util/views/tables.h"
 
@@ -45,11 +45,10 @@ static void add_ranks(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = job_nth(job, place);
-		const struct volume *volume = &job->traffic->volumes[job->by_rank[place]];
-		const struct times *times = &job->shares->processes[job->by_rank[place]];
-		const struct process_profile *profile =
-			&job->profile->processes[job->by_rank[place]];
+		const struct process *process = &job->processes[place];
+		const struct traffic *volume = &job->processes[place].traffic;
+		const struct times *times = &job->processes[place].times;
+		const struct process_profile *profile = &job->processes[place].profile;
 		bool is_idle = process->state == PROCESS_RUNNING && process->flags & RECORD_IDLE;
 
 		if (!job_shows(job, process))
@@ -97,7 +96,7 @@ static void add_info(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
 
-	ROW(rows, as_text(job_nth(job, 0)->program), as_text(job_nth(job, 0)->provider),
+	ROW(rows, as_text(job->processes[0].program), as_text(job->processes[0].provider),
 	    as_uint(job->start), as_uint(elapsed(job->start, job->end)));
 }
 

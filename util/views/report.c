@@ -76,7 +76,7 @@ static void print_programs(const struct job *job, FILE *out)
 	bool differ[PROGRAMS_NAMED] = { 0 };
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		const struct process *process = job_nth(job, i);
+		const struct process *process = &job->processes[i];
 		size_t program = 0;
 
 		while (program < count && !run_one_program(firsts[program], process))
@@ -138,7 +138,7 @@ void report_print_json(const struct report *report, FILE *out)
 
 void report_print_prometheus(const struct report *report, FILE *out)
 {
-	const struct process *first = job_nth(&report->job, 0);
+	const struct process *first = &report->job.processes[0];
 	/* The collector refuses two files that hold the same series. */
 	char *job_id = *first->job ? must_format("%s", first->job) :
 				     must_format("%s-%d", first->host, first->pid);

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "util/model/job.h"
 #include "util/model/limits.h"
-#include "util/model/startups.h"
 #include "util/model/variables.h"
 #include "util/model/warnings.h"
 #include "util/views/tables.h"
@@ -151,13 +151,13 @@ static void add_startups(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 
 	for (size_t place = 0; place < job->process_count; place++) {
-		size_t process = job->by_rank[place];
-		const struct startup *startup = &job->startups->list[process];
+		size_t process = place;
+		const struct startup *startup = &job->processes[process].startup;
 
 		if (startup->began && job_shows(job, &job->processes[process]))
 			ROW(rows, as_int(job->processes[process].rank),
-			    as_uint(process_lifetime(job, process)), as_uint(startup->ns),
-			    as_uint(startup->phases[PHASE_PROGRAM]),
+			    as_uint(process_lifetime(&job->processes[process])),
+			    as_uint(startup->ns), as_uint(startup->phases[PHASE_PROGRAM]),
 			    as_uint(startup->phases[PHASE_PROVIDERS]),
 			    as_uint(startup->phases[PHASE_ENDPOINT]),
 			    present_if(startup->has_mpi, as_uint(startup->phases[PHASE_MPI])),

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/views/profile.h"
 #include "util/views/tables.h"
 
@@ -263,7 +263,7 @@ static void note_missing_stacks(struct rows *rows, const struct job *job)
 		callerless += shares->sites[i].callerless_ns;
 	}
 	for (size_t i = 0; i < job->process_count; i++)
-		THREAD_EACH (thread, &job->profile->processes[i])
+		THREAD_EACH (thread, &job->processes[i].profile)
 			dropped += thread->stacks_dropped;
 	if (callerless && is_notable(job, callerless))
 		rows_note(rows, "The callers were not recorded for %.1f%% of the time.",

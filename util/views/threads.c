@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Each thread's time: those that call MPI, and those that the shares leave out. */
 
-#include "util/model/shares.h"
+#include "util/analysis/shares.h"
 #include "util/views/tables.h"
 
 struct thread_sum {
@@ -60,10 +60,9 @@ static size_t count_counted(const struct process_profile *profile)
 static void add_threads(struct rows *rows, const struct job *job, bool counted)
 {
 	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process_profile *profile =
-			&job->profile->processes[job->by_rank[place]];
+		const struct process_profile *profile = &job->processes[place].profile;
 
-		if (!profile->counted || !job_shows(job, job_nth(job, place)) ||
+		if (!profile->counted || !job_shows(job, &job->processes[place]) ||
 		    (counted && rows->for_people && count_counted(profile) < 2))
 			continue;
 		THREAD_EACH (thread, profile)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Messages that were sent and not received. */
 
-#include "util/model/balance.h"
-#include "util/model/communicators.h"
-#include "util/model/depth.h"
+#include "util/analysis/balance.h"
+#include "util/analysis/communicators.h"
+#include "util/analysis/depth.h"
 #include "util/views/tables.h"
 
 #define ROWS_SHOWN 10

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
+#include "util/analysis/shares.h"
 #include "util/findings/phrases.h"
 #include "util/model/mpi_peers.h"
 #include "util/model/ops.h"
-#include "util/model/shares.h"
 #include "util/views/profile.h"
 
 #define RANKS_NAMED 4
@@ -28,14 +28,6 @@ static const struct finding *first_caveat(const struct findings *findings)
 		if (findings->list[i]->kind == KIND_CAVEAT)
 			return findings->list[i];
 	return NULL;
-}
-
-static bool is_alive(const struct job *job)
-{
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->processes[i].state == PROCESS_RUNNING)
-			return true;
-	return false;
 }
 
 static void print_ranks(const struct finding *finding, FILE *out)
@@ -61,7 +53,8 @@ static void print_outcome(const struct report *report, FILE *out)
 		fputs("Nothing in the records points at a hang, a failure or lost time", out);
 	} else {
 		if (worst->kind == KIND_HANG)
-			fputs(is_alive(&report->job) ? "The job is stuck" : "The job was stuck",
+			fputs(job_is_running(&report->job) ? "The job is stuck" :
+							     "The job was stuck",
 			      out);
 		else
 			fputs(worst->kind == KIND_FAILURE ? "Something failed" : "Time was lost",

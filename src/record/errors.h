@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef SRC_RECORD_ERRORS_H
+#define SRC_RECORD_ERRORS_H
+
+/* Which of the error entries that libfabric gave are no real errors. */
+
+#include <string.h>
+
+#include "src/record/format.h"
+
+static inline uint64_t category_key(struct category category)
+{
+	uint64_t key;
+
+	_Static_assert(sizeof(key) == sizeof(category), "a category is one word");
+	memcpy(&key, &category, sizeof(key));
+	return key;
+}
+
+static inline bool is_empty_probe(const struct record_error *block)
+{
+	return block->error == FI_ENOMSG &&
+	       (!block->category.code || block->category.code == FISCOPE_OP_TRECVMSG);
+}
+
+static inline bool is_cancelled_receive(const struct record_error *block)
+{
+	return block->error == FI_ECANCELED && block->in_completion &&
+	       fiscope_op_traits(block->category.code) & FISCOPE_RECV;
+}
+
+/* These end in an error entry, but they did what the application asked, and count as no errors. */
+static inline bool error_is_success(const struct record_error *block)
+{
+	return is_empty_probe(block) || is_cancelled_receive(block);
+}
+
+/* Under FI_SOURCE_ERR, a message from an unknown address arrives as an error. */
+static inline bool error_is_arrival(const struct record_error *block)
+{
+	return block->error == FI_EADDRNOTAVAIL && block->in_completion &&
+	       (!block->category.code || fiscope_op_traits(block->category.code) & FISCOPE_RECV);
+}
+
+/* Cancelling a receive and probing in vain are everyday things. */
+static inline bool error_is_routine(const struct record_error *block)
+{
+	return block->error == FI_ECANCELED || is_empty_probe(block) || error_is_arrival(block);
+}
+
+/* Takes successes out of the counts of errors, and drops stale messages. Returns 0 or -ENOMEM. */
+int record_correct_errors(struct record_header *header);
+
+#endif

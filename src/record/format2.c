@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "src/record/format2.h"
+
+#include <string.h>
+
+#include "src/record/samples.h"
+
+static bool is_unfinished_try(const struct record_transfer *entry, struct category category)
+{
+	return entry->code == category.code && entry->peer_id == category.peer &&
+	       size_class_of(entry->len) == category.size_class &&
+	       transfer_state(entry) ==
+		       (entry->flags & TRANSFER_SILENT ? TRANSFER_DONE : TRANSFER_PENDING);
+}
+
+/* Returns the latest run of refusals that the entry could continue, or with no entry, of all. */
+static const struct record_stall *latest_stall(const struct record_header *header,
+					       const struct record_transfer *entry)
+{
+	const struct record_stall *latest = NULL;
+
+	RECORD_EACH (record_stall, stall, header, BLOCK_STALL)
+		if (!(stall->category.flags & CATEGORY_INNER) &&
+		    (!latest || stall->last > latest->last) &&
+		    (!entry || is_unfinished_try(entry, stall->category)))
+			latest = stall;
+	return latest;
+}
+
+static bool is_recent(const struct record_header *header, const struct record_stall *stall)
+{
+	return elapsed(stall->last, header->heartbeat) <= FISCOPE_TICK_NS * 2ULL;
+}
+
+/* A thread can lose its CPU in a call for many ticks. */
+static bool is_in_call(const struct record_header *header, unsigned int code)
+{
+	RECORD_EACH (record_thread, thread, header, BLOCK_THREAD)
+		if (thread->in_call_since && thread->in_call_code == code)
+			return true;
+	return false;
+}
+
+/* Returns the block that has counted so many tries since the run of refusals began, or NULL. */
+static struct record_counts *counts_since(const struct record_header *header,
+					  const struct record_stall *stall, uint64_t tries)
+{
+	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
+		if (!memcmp(&counts->category, &stall->category, sizeof(stall->category)) &&
+		    counts->tally.count == stall->accepted + tries)
+			return (struct record_counts *)counts;
+	return NULL;
+}
+
+static struct record_transfer *newest_transfer(const struct record_header *header)
+{
+	const struct record_transfer *newest = NULL;
+
+	RECORD_EACH (record_transfers, table, header, BLOCK_TRANSFERS) {
+		for (size_t i = 0; i < record_transfer_count(table); i++) {
+			const struct record_transfer *entry = &table->entries[i];
+
+			if (transfer_state(entry) != TRANSFER_UNUSED &&
+			    !(entry->flags & TRANSFER_INNER) &&
+			    (!newest || entry->posted > newest->posted ||
+			     (entry->posted == newest->posted && entry->stamp > newest->stamp)))
+				newest = entry;
+		}
+	}
+	return (struct record_transfer *)newest;
+}
+
+static bool drop_tracked_try(struct record_header *header)
+{
+	struct record_transfer *newest = newest_transfer(header);
+	const struct record_stall *stall = newest ? latest_stall(header, newest) : NULL;
+	struct record_counts *counts;
+
+	if (!stall || !(is_recent(header, stall) || is_in_call(header, newest->code)))
+		return false;
+	counts = counts_since(header, stall, 1);
+	if (!counts && !(newest->posted > stall->first && counts_since(header, stall, 0)))
+		return false;
+	if (counts) {
+		counts->tally.count--;
+		counts->tally.bytes = elapsed(newest->len, counts->tally.bytes);
+		if ((fiscope_op_traits(newest->code) & (FISCOPE_TAGGED | FISCOPE_RECV)) ==
+		    FISCOPE_TAGGED)
+			counts->tally.tag_sum -= newest->tag;
+	}
+	newest->stamp = TRANSFER_UNUSED;
+	return true;
+}
+
+void record_drop_format2_retry(struct record *record)
+{
+	struct record_header *header = record->header;
+	const struct record_stall *stall;
+	struct record_counts *counts;
+
+	if (header->version != 2 || header->flags & RECORD_FROM_FORMAT1 ||
+	    record->state == PROCESS_EXITED || drop_tracked_try(header) ||
+	    record->state == PROCESS_KILLED)
+		return;
+	/* A live record's counts and table are copied in turn, so the try may be in the counts alone. */
+	stall = latest_stall(header, NULL);
+	if (stall && is_recent(header, stall) && (counts = counts_since(header, stall, 1))) {
+		counts->tally.count--;
+		counts->lengths_unknown = true;
+	}
+}

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+libreport_la_SOURCES += \
+	util/analysis/balance.c \
+	util/analysis/balance.h \
+	util/analysis/batches.c \
+	util/analysis/batches.h \
+	util/analysis/callers.c \
+	util/analysis/callers.h \
+	util/analysis/communicators.c \
+	util/analysis/communicators.h \
+	util/analysis/depth.c \
+	util/analysis/depth.h \
+	util/analysis/late_ranks.c \
+	util/analysis/messages.c \
+	util/analysis/messages.h \
+	util/analysis/operations.c \
+	util/analysis/operations.h \
+	util/analysis/shares.c \
+	util/analysis/shares.h \
+	util/analysis/times.c \
+	util/analysis/unreceived_tags.c \
+	util/analysis/unreceived_tags.h

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_BATCHES_H
+#define UTIL_ANALYSIS_BATCHES_H
+
+/* Queues whose last transmit promised more with FI_MORE, and is still pending. */
+
+#include "util/model/job.h"
+
+struct batch {
+	size_t process;
+	unsigned int code; /* of the last transmit, like the next two */
+	struct peer peer;
+	uint64_t age; /* when the process was last seen */
+	size_t count; /* of the transmits in it */
+};
+
+struct batches {
+	struct batch *list;
+	size_t count;
+};
+
+#endif

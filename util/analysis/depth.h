@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_DEPTH_H
+#define UTIL_ANALYSIS_DEPTH_H
+
+/*
+ * The most messages that lay unreceived at each rank at one time. It is an estimate from below:
+ * what senders had sent by one sample, less what the receiver had taken by its next.
+ */
+
+#include "util/model/job.h"
+
+struct peak {
+	int rank;
+	int sender; /* that had sent it most by then */
+	uint64_t count;
+	uint64_t time; /* since 1970 */
+};
+
+struct depth {
+	struct peak *peaks; /* by rank, for those that have one */
+	size_t peak_count;
+	struct depth_sample *samples; /* until the job is loaded */
+	size_t sample_count;
+};
+
+#endif

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_SHARES_H
+#define UTIL_ANALYSIS_SHARES_H
+
+/* The time profile added up: by process, by site, and for the job. */
+
+#include "util/model/job.h"
+
+struct rank_time {
+	int rank;
+	uint64_t ns;
+};
+
+/* The time in communication along one call path, or of those that have no stack. */
+struct path_times {
+	const struct stack *stack;
+	struct times times;
+	struct call_totals calls; /* zero unless the path is exact, and the whole run is profiled */
+	bool lacks_callers;
+};
+
+/* A function that leads to a site, and the part of the site's time and calls that it leads to. */
+struct caller {
+	const struct frame *frame;
+	uint64_t ns;
+	struct call_totals calls;
+};
+
+/* Time in communication at one site, over the ranks that the filter admits. */
+struct site_times {
+	const struct site *site; /* NULL where no stack could be taken */
+	struct times times;
+	struct call_totals calls;
+	bool has_calls;
+	uint64_t callerless_ns; /* on paths whose callers were not recorded */
+	size_t process_count; /* that made the call */
+	struct rank_time least;
+	struct rank_time most;
+	struct rank_time waited_for; /* the rank that was waited for longest; ns is 0 if none was */
+	struct caller *callers; /* longest first */
+	size_t caller_count;
+};
+
+/* As the POP centre defines them. A rank's time outside MPI is taken to be useful. */
+struct efficiency {
+	double parallel; /* the product of the next two; 0 if the profile is not exact */
+	double load_balance; /* the mean useful time over the longest */
+	double communication; /* the longest useful time over the run's */
+};
+
+struct shares {
+
+	/* These are of the processes that the filter admits and that have a profile. */
+	struct times total;
+	size_t process_count;
+	bool is_exact; /* The MPI layer timed all of them. */
+	struct efficiency efficiency;
+	struct site_times *sites; /* longest first */
+	size_t site_count;
+};
+
+/* Calls visit for each path on which the thread communicated, from a time on; returns their sum. */
+struct times thread_times(const struct job *job, const struct thread *thread, uint64_t from,
+			  void (*visit)(const struct path_times *path, void *arg), void *arg);
+/* The same for all counted threads. Time in which several were in MPI counts once in the sum. */
+struct times process_times(const struct job *job, size_t process, uint64_t from,
+			   void (*visit)(const struct path_times *path, void *arg), void *arg);
+
+void times_add(struct times *sum, const struct times *times);
+void call_totals_add(struct call_totals *sum, const struct call_totals *calls);
+uint64_t times_waiting(const struct times *times);
+
+static inline uint64_t times_communicating(const struct times *times)
+{
+	return times->whole - times->ns[USE_OUTSIDE];
+}
+
+static inline double share_in(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+static inline double samples_per_rank(const struct shares *shares)
+{
+	return share_in(shares->total.samples, shares->process_count);
+}
+
+/* Whether there are samples enough to show shares to people. */
+static inline bool shares_are_telling(const struct shares *shares)
+{
+	return shares->is_exact || samples_per_rank(shares) >= 20;
+}
+
+/* A process that a rank started, and that is no rank itself. The job's shares leave it out. */
+static inline bool process_is_helper(const struct job *job, size_t process)
+{
+	return job->size > 0 && job->processes[process].rank_assigned;
+}
+
+/* Whether waits in collectives may have been counted as computing. */
+static inline bool waits_may_be_unseen(const struct job *job)
+{
+	return !job->shares->is_exact && job_mpi_traits(job) & MPI_COLLECTIVES_MAY_BYPASS &&
+	       job_ranks_share_a_host(job);
+}
+
+/* Finds the site with the most time. Starts zeroed. */
+struct site_tally {
+	struct map sites;
+	const struct site *top; /* NULL if no time had a stack */
+	uint64_t top_ns;
+};
+
+void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns);
+void site_tally_free(struct site_tally *tally);
+
+/* The standard error of a share that was found with so many samples. */
+double share_error(double share, double samples);
+
+#endif

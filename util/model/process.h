@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_PROCESS_H
+#define UTIL_MODEL_PROCESS_H
+
+/* One process of the job, which as a rule is a rank, and all that its record says of it. */
+
+#include "util/model/activity.h"
+#include "util/model/failures.h"
+#include "util/model/liveness.h"
+#include "util/model/pending.h"
+#include "util/model/profile.h"
+#include "util/model/resources.h"
+#include "util/model/startup.h"
+#include "util/model/traffic.h"
+
+/* What became of the MPI layer. */
+enum layer_state {
+	LAYER_PREDATED, /* The record is of format 1 or 2. */
+	LAYER_ABSENT, /* The process shows no sign of an MPI. */
+	LAYER_ATTACHED,
+	LAYER_TURNED_OFF,
+	LAYER_MET_STATIC_MPI,
+	LAYER_MET_UNKNOWN_MPI,
+	LAYER_REFUSED, /* The kernel kept it from the MPI's symbol table. */
+};
+
+struct process {
+	int rank;
+	bool rank_assigned; /* The process had no rank, so it was given one after the job's last. */
+	int pid;
+	enum process_state state;
+	int exit_status; /* -1 if unknown */
+	int signal; /* the one that ended the process; 0 if none is known */
+	uint64_t outstanding; /* the transfers that were pending when the process exited */
+	uint64_t stopped_for; /* how long a live process has had no heartbeat; else 0 */
+	uint64_t flags; /* enum record_flag */
+	uint64_t started; /* since 1970 */
+	uint64_t duration;
+	uint64_t starved; /* how long the main thread waited for a CPU */
+	uint32_t libfabric_version;
+	enum record_mpi mpi;
+	uint64_t mpi_traits; /* enum mpi_trait */
+	enum layer_state mpi_layer;
+	uint32_t mpi_layer_flags; /* enum mpi_layer_flag */
+	bool has_variables; /* Older records hold no environment variables. */
+	char *mpi_library; /* "" if unknown */
+	char *mpi_transport; /* "" if unknown */
+	char *host;
+	char *job;
+	char *command;
+	char *program;
+	char *provider;
+	char *domain;
+
+	struct traffic traffic;
+	struct backlog backlog;
+	struct activity activity;
+	struct resources resources;
+	struct startup startup;
+	struct liveness liveness;
+	struct process_profile profile;
+	struct failure *failures;
+	size_t failure_count;
+
+	/* The analyses fill these. */
+	struct times times; /* of the counted threads */
+	struct process_operations *operations;
+
+	/* These give meaning to the ids in the process's record. */
+	struct stack_table stacks;
+	struct stack_table site_stacks;
+	struct map peers; /* It is kept only until the record has been merged. */
+};
+
+/* Fills the members down to the domain, and the peers. */
+void process_read(struct process *process, const struct record *record,
+		  const struct address_book *book);
+void process_free(struct process *process);
+
+/* This serves only while the process's record is read and merged. It never returns NULL. */
+const struct peer *peer_of(const struct process *process, uint32_t id);
+struct peer peer_at(const struct job *job, const struct process *process,
+		    const struct record_address *address);
+
+/* This is like process_state_name(), but may also be "stopped". */
+const char *process_condition(const struct process *process);
+/* How long the process has lived; from the start of its record if its own is unknown. */
+uint64_t process_lifetime(const struct process *process);
+/*
+ * How much the process got done between two times since 1970: the MPI calls that ended, less empty
+ * tests and probes, or where MPI was not timed, its libfabric transmits and receives.
+ */
+uint64_t process_progress(const struct process *process, uint64_t from, uint64_t to);
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_SERIES_H
+#define UTIL_MODEL_SERIES_H
+
+/* A running total over time, such as the bytes that a process has sent. A zeroed one is empty. */
+
+#include "util/model/part.h"
+
+struct time_series {
+	struct series_point {
+		uint64_t time; /* since 1970 */
+		uint64_t total;
+	} * points;
+	size_t count;
+};
+
+/* Neither time nor total ever falls, so a value below the last point's is raised to it. */
+void series_add(struct time_series *series, uint64_t time, uint64_t total);
+/* Ends the adding. The more processes the job has, the fewer points the series keeps. */
+void series_close(struct time_series *series, const struct job *job);
+void series_free(struct time_series *series);
+
+/* By how much the total rose between two times. It rises evenly from one point to the next. */
+uint64_t series_between(const struct time_series *series, uint64_t from, uint64_t to);
+
+static inline uint64_t series_total(const struct time_series *series)
+{
+	return series->count ? series->points[series->count - 1].total : 0;
+}
+
+#endif
