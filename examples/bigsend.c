@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A hook that names each send of a mebibyte or more, and counts them for the report.
+ * This example hook prints each send of a mebibyte or more, and counts them for the report.
  *
  *   cc -shared -fPIC -o libbigsend-fi.so bigsend.c $(pkg-config --cflags --libs fiscope)
  *   FI_PROVIDER_PATH=$PWD fiscope run --hooks bigsend -- COMMAND
@@ -15,7 +15,7 @@
 
 static atomic_ulong big_sends;
 
-/* Receives, polls and RMA then cost nothing. */
+/* The hook asks only for sends, so receives, polls and RMA cost nothing. */
 static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
 {
 	(void)obj;

@@ -43,10 +43,10 @@ fiscope_SOURCES += \
 	util/run/forward.c \
 	util/run/hang.c \
 	util/run/intel_mpi.c \
+	util/run/no_records.c \
 	util/run/preload.c \
 	util/run/run.c \
 	util/run/run.h \
-	util/run/silence.c \
 	util/run/via_libfabric.c
 
 dist_man_MANS += man/fiscope.1 man/fiscope-collect.1 man/fiscope-run.1 man/fiscope-settings.7 \

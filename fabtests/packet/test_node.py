@@ -70,6 +70,6 @@ def test_refusal_takes_back_what_was_installed(node, job):
         fiscope rules apply half 2>&1 || echo "status $?"
         setpriv --bounding-set -net_admin fiscope rules apply rules 2>&1 || echo "status $?"
         tc qdisc show""")
-    assert "rule bad: tc on w0 egress: someone's ingress qdisc" in out
+    assert "rule bad: tc on w0 egress: the device has an ingress qdisc" in out
     assert "rule seen: tc on w1 ingress: cannot add a clsact qdisc: no CAP_NET_ADMIN" in out
     assert out.count("status 1") == 2 and "qdisc clsact" not in out

@@ -86,7 +86,7 @@ ERRORS = [
     ("rule a then link", 17, "like 'link bandwidth=1gbit latency=20us'"),
     ("rule a then link latncy=1us", 18, "did you mean 'latency'?"),
     ("rule a then link latency=20", 26, "did you mean '20us'?"),
-    ("rule a then link latency=2min", 26, "the most is 60s"),
+    ("rule a then link latency=2min", 26, "the maximum is 60s"),
     ("rule a then link latency=1us latency=2us", 30, "given twice"),
     ("rule a then link bandwidth=0gbit", 28, "a bandwidth is from 1"),
     ("rule a then link bandwidth=10Gb/s", 30, "may be bits or bytes"),

@@ -20,7 +20,7 @@ EXPLANATIONS = {
     "record": f"{UNSEEN}|nothing is saved",
     "counts": f"{UNSEEN}|{UNRECORDED}",
     "peers": f"{UNSEEN}|{UNRECORDED}",
-    "hits": f"{UNSEEN}|{UNRECORDED}|no rule is installed|rules were passed over|hits are not recorded",
+    "hits": f"{UNSEEN}|{UNRECORDED}|no rule is installed|rules were skipped|hits are not recorded",
     "frames": f"{UNSEEN}|sniff .*(drops|dropped|captures nothing)|job directory.*nothing is saved",
 }
 

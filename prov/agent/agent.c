@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * fiscope-agent; see src/job/agent.h. It starts with every signal blocked, so that it finishes its
- * work when the job is told to end, and it ends by itself once the job has gone.
+ * This is fiscope-agent; see src/job/agent.h. It starts with every signal blocked, so that it
+ * finishes its work when the job is told to end, and it exits by itself once the job has gone.
  */
 
 #include "src/job/agent.h"
@@ -27,7 +27,10 @@ static bool receive(int socket, struct file_message *message, int fds[FILE_FD_CO
 				 .msg_controllen = sizeof(control) };
 	ssize_t len = recvmsg(socket, &header, 0);
 
-	/* A process that ends with answers unread resets the socket, but its calls are still there. */
+	/*
+	 * A client that exits with answers unread causes one ECONNRESET, but its calls are still
+	 * queued.
+	 */
 	if (len < 0)
 		len = recvmsg(socket, &header, 0);
 	if (len <= 0 || header.msg_flags & MSG_CTRUNC || !CMSG_FIRSTHDR(&header))
@@ -73,7 +76,7 @@ static void serve(int socket)
 	}
 }
 
-/* Another job's directory may be stalled while ours is not, so a second process sweeps. */
+/* Another job's directory may be stalled, so a second process publishes leftover spools. */
 static void publish(char *spool)
 {
 	signal(SIGCHLD, SIG_IGN);
@@ -95,7 +98,7 @@ int main(int argc, char **argv)
 		fputs("fiscope-agent is for fiscope's hooks to run\n", stderr);
 		return EXIT_FAILURE;
 	}
-	/* A launcher must not wait for us through the job's pipes, nor end us with its group. */
+	/* A launcher must not wait for us on the job's pipes, nor kill us with the job's group. */
 	setsid();
 	fd_close_all_but(socket);
 	if (chdir("/"))

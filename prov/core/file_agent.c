@@ -104,9 +104,9 @@ static int send_call(const struct file_call *call, struct exchange *exchange)
 	return error;
 }
 
-static bool is_patient(const struct file_call *call)
+static bool has_no_timeout(const struct file_call *call)
 {
-	return call->is_patient && !LOAD(agent.is_exiting);
+	return call->has_no_timeout && !LOAD(agent.is_exiting);
 }
 
 /* Returns -ENOSYS if there can be no agent. A signal handler may exit, and so make a call too. */
@@ -121,7 +121,8 @@ static int begin(const struct file_call *call, struct exchange *exchange)
 		start();
 	if (!agent.socket.number)
 		error = agent.is_impossible ? -ENOSYS : -EMFILE;
-	else if (LOAD(agent.is_stalled) && file_verb_has_result(call->verb) && !is_patient(call))
+	else if (LOAD(agent.is_stalled) && file_verb_has_result(call->verb) &&
+		 !has_no_timeout(call))
 		error = -ETIMEDOUT;
 	else
 		error = send_call(call, exchange);
@@ -135,7 +136,7 @@ static bool await_answer(const struct file_call *call, const struct exchange *ex
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_TIMEOUT_NS;
 	struct pollfd answer = { .fd = exchange->answer.number, .events = POLLIN };
 
-	while (is_patient(call) || !LOAD(agent.is_stalled)) {
+	while (has_no_timeout(call) || !LOAD(agent.is_stalled)) {
 		if (poll(&answer, 1, POLL_MS) > 0 || !owned_fd_is_intact(&exchange->answer))
 			return true;
 		if (clock_ns(CLOCK_MONOTONIC) >= deadline)

@@ -134,7 +134,7 @@ static int rank_in_records(const struct fiscope_peer *peer)
 {
 	struct rank_query query = { .addr_format = peer->addr_format, .len = (uint32_t)peer->len };
 
-	if (fiscope_job()->size > RANK_QUERY_MOST_RECORDS || peer->len > sizeof(query.address))
+	if (fiscope_job()->size > RANK_QUERY_MAX_RECORDS || peer->len > sizeof(query.address))
 		return NO_RANK;
 	TEXT_COPY(query.host, fiscope_job()->host);
 	memcpy(query.address, peer->address, peer->len);

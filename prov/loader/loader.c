@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * lib<name>-fi.so. libfabric opens it in every process, so it only declares its settings; the
- * hook proper, with the libraries that it needs, is loaded when FI_HOOK names it.
+ * This is lib<name>-fi.so. libfabric opens it in every process, so it only declares its settings.
+ * It loads the hook proper, and the libraries that the hook needs, only if FI_HOOK names it.
  */
 
 #include <dlfcn.h>
@@ -45,14 +45,14 @@ static struct fi_provider *load_hook(void)
 	void *module;
 	Dl_info self;
 
-	/* libfabric itself reads FI_HOOK in a setuid program, whose caller must not steer it. */
+	/* libfabric reads FI_HOOK even in a setuid program, whose caller must not load a hook. */
 	if (getauxval(AT_SECURE))
 		return &idle_provider;
 	if (!strcmp(HOOK_NAME, "trace") && is_sandboxed()) {
 		say("the trace hook stays off under FI_SCOPE_SANDBOX, since LTTng calls membarrier()");
 		return &idle_provider;
 	}
-	/* Intel MPI's libfabric may have been led here by a symbolic link. */
+	/* Intel MPI's libfabric may have found this file through a symbolic link. */
 	if (!dladdr(&idle_provider, &self) || !realpath(self.dli_fname, dir))
 		return &idle_provider;
 	*strrchr(dir, '/') = '\0';
@@ -73,7 +73,7 @@ struct fi_provider *fi_prov_ini(void)
 	static struct fi_provider scope = { .name = "scope" };
 	static struct fi_provider *provider;
 
-	/* A directory listed twice brings us here twice; the first registration stands. */
+	/* libfabric calls this twice if the directory is listed twice. The first result is kept. */
 	if (provider)
 		return provider;
 	declare_settings(&idle_provider);

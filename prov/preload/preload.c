@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What 'fiscope run' preloads, for the jobs whose MPI never loads libfabric. It stays idle in shells
- * and launchers, and loads perf once an MPI library is there. It defines no MPI function, since some
- * programs take one as the sign that they have an MPI.
+ * 'fiscope run' preloads this library, for the jobs whose MPI never loads libfabric. It stays idle
+ * in shells and launchers, and loads perf once an MPI library is there. It defines no MPI function,
+ * since some programs take one as the sign that they have an MPI.
  */
 
 #include <dlfcn.h>
@@ -68,16 +68,16 @@ static void look_for_mpi(void)
 __attribute__((visibility("default"))) void __gmon_start__(void);
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 
-/* This serves a job that replaces ASAN_OPTIONS, and that variable one that defines this function. */
+/* 'fiscope run' also puts this in ASAN_OPTIONS, since a job may override either of the two. */
 const char *__asan_default_options(void)
 {
 	return ASAN_ALLOWS_PRELOADS;
 }
 
 /*
- * The start-up code of each shared library calls this, where it is defined, before the library's
- * constructors and with the dynamic linker's lock held. Wrapping dlopen() instead would change which
- * module it takes for its caller, and so where it searches. A program built with -pg has its own.
+ * Each shared library's start-up code calls this function, if it is defined, before the library's
+ * constructors and with the dynamic linker's lock held. Wrapping dlopen() instead would change its
+ * caller, and so its search path. A program built with -pg defines its own.
  */
 void __gmon_start__(void)
 {

@@ -106,7 +106,7 @@ static void give_up(int error)
 static int append_batch(void)
 {
 	int error = JOB_FILE(FILE_APPEND, file.path, .data = batch, .len = file.batched,
-			     .is_patient = true);
+			     .has_no_timeout = true);
 
 	file.failed = error && !file.size;
 	return error;
@@ -164,7 +164,7 @@ static void state_totals(void)
 
 static void close_file(void)
 {
-	int error = JOB_FILE(FILE_CLOSE, file.path, .is_patient = true);
+	int error = JOB_FILE(FILE_CLOSE, file.path, .has_no_timeout = true);
 
 	if (error)
 		give_up(-error);
@@ -177,7 +177,7 @@ static void remove_oldest(void)
 
 	if (file.sequence > config.ring_length) {
 		path_of(path, file.sequence - config.ring_length);
-		JOB_FILE(FILE_REMOVE, path, .is_patient = true);
+		JOB_FILE(FILE_REMOVE, path, .has_no_timeout = true);
 		OWNER_ADD(file.totals.overwritten, *frames);
 	}
 	*frames = 0;
@@ -190,7 +190,7 @@ static int create_file(void)
 
 	do {
 		path_of(file.path, file.sequence);
-		error = JOB_FILE(FILE_CREATE, file.path, .is_patient = true);
+		error = JOB_FILE(FILE_CREATE, file.path, .has_no_timeout = true);
 	} while (error == -EEXIST && file.sequence == 1 && ++file.namesakes < MOST_NAMESAKES);
 	return error;
 }

@@ -59,9 +59,9 @@ dist_man_MANS += man/fiscope-rules.1 man/fiscope_steer.3 man/fiscope-rules.5 man
 
 fiscope_SOURCES += \
 	util/rules/file.c \
-	util/rules/forecast.c \
 	util/rules/job.c \
 	util/rules/list.c \
+	util/rules/predict.c \
 	util/rules/rules.c \
 	util/rules/rules.h \
 	util/run/rules.c

@@ -9,17 +9,18 @@
 #include "prov/steer/saved.h"
 #include "src/base/heap.h"
 
-/* What is set aside for one transfer, so that nothing can fail once the provider has it. */
+/* A transfer reserves these before it is posted, so that nothing can fail afterwards. */
 struct reservation {
-	struct fiscope_obj *cq; /* NULL if steer has no part in the completion */
+	struct fiscope_obj *cq; /* This is NULL if steer leaves the completion alone. */
 	struct fiscope_obj *counter;
 	enum count_kind kind;
 	bool completes_early;
-	struct held *entry; /* what the application will read from the CQ */
-	struct held *context; /* what the provider gets: the entry, or else an early send's own */
-	struct held *count; /* reveals the transfer in the counter, where a wait notices it */
+	struct held *entry; /* The application will read this entry from the CQ. */
+	/* The provider gets this context: the entry, or an early send's own. */
+	struct held *context;
+	struct held *count; /* This makes the transfer show in the counter when it is due. */
 	size_t copy_count;
-	struct held *copies[MOST_COPIES];
+	struct held *copies[MAX_COPIES];
 };
 
 void plan_start(struct plan *plan, const struct fiscope_op *op)
@@ -39,8 +40,8 @@ bool plan_has_effects(const struct plan *plan, const struct fiscope_op *op)
 }
 
 /*
- * A short send completes when it has left, not when it arrives, so a link must not make it wait
- * for the latency. That takes a copy of the payload, which is not registered and moves no counter.
+ * An eager send completes when it has left, so a link must not add its latency to the completion.
+ * steer copies the payload instead, which works only if it needs no registration and no counter.
  */
 static bool completes_early(const struct fiscope_op *op, const struct plan *plan)
 {
@@ -50,7 +51,7 @@ static bool completes_early(const struct fiscope_op *op, const struct plan *plan
 	       (!op->desc || !(endpoint_of(op->obj)->mr_mode & (FI_MR_LOCAL | FI_MR_BASIC)));
 }
 
-static void give_back(struct reservation *reserved)
+static void release_entries(struct reservation *reserved)
 {
 	if (reserved->context != reserved->entry)
 		held_free(reserved->context);
@@ -65,7 +66,7 @@ static struct held *take(struct fiscope_obj *obj, const struct fiscope_op *op)
 	return held_take(&backlog_of(obj)->heap, endpoint_of(op->obj));
 }
 
-/* Under the lock. Returns whether there was enough. */
+/* The caller holds held_lock(). Returns false if the pool ran out. */
 static bool take_entries(struct reservation *reserved, const struct fiscope_op *op,
 			 const struct plan *plan)
 {
@@ -116,7 +117,7 @@ static bool reserve(struct reservation *reserved, const struct fiscope_op *op,
 	enough = (!holds_count || (reserved->count = take(reserved->counter, op))) &&
 		 (!reserved->cq || take_entries(reserved, op, plan));
 	if (!enough)
-		give_back(reserved);
+		release_entries(reserved);
 	held_unlock();
 	if (enough && hides)
 		counter_hide(reserved->counter, reserved->kind, holds_count, plan->copy_count);
@@ -129,11 +130,11 @@ static void undo(struct reservation *reserved, const struct plan *plan)
 		counter_unhide(reserved->counter, reserved->kind, !!reserved->count,
 			       plan->copy_count);
 	held_lock();
-	give_back(reserved);
+	release_entries(reserved);
 	held_unlock();
 }
 
-/* Adds the completions that do not wait for the provider. */
+/* Schedules the completions that do not wait for the provider. */
 static void schedule(struct reservation *reserved, const struct plan *plan)
 {
 	uint64_t due = max_u64(fiscope_now(), plan->sent) + plan->delay;
@@ -153,7 +154,7 @@ static void schedule(struct reservation *reserved, const struct plan *plan)
 static void post_copies(struct fiscope_op *op, const struct reservation *reserved,
 			const struct plan *plan)
 {
-	struct posting posting = { .due = plan->sent + plan->latency, .is_mirror_copy = true };
+	struct post_options options = { .due = plan->sent + plan->latency, .is_mirror_copy = true };
 
 	for (size_t i = 0; i < plan->copy_count; i++) {
 		ssize_t ret;
@@ -161,7 +162,7 @@ static void post_copies(struct fiscope_op *op, const struct reservation *reserve
 		op->addr = plan->copies[i];
 		if (reserved->cq)
 			op->context = reserved->copies[i];
-		ret = outbox_post(op, posting);
+		ret = outbox_post(op, options);
 		if (ret)
 			cq_fail(op, (int)-ret, true);
 	}
@@ -199,8 +200,9 @@ enum fiscope_op_code variant_with_data(enum fiscope_op_code code)
 
 ssize_t act(const struct fiscope_op *op, const struct plan *plan)
 {
-	struct posting posting = { plan->sent + plan->latency, completes_early(op, plan), false };
-	bool holds = plan->unposted || plan->delay || plan->copy_count || posting.completes_early;
+	struct post_options options = { plan->sent + plan->latency, completes_early(op, plan),
+					false };
+	bool holds = plan->unposted || plan->delay || plan->copy_count || options.completes_early;
 	struct fiscope_op changed = *op;
 	struct reservation reserved;
 	ssize_t ret = 0;
@@ -209,12 +211,12 @@ ssize_t act(const struct fiscope_op *op, const struct plan *plan)
 		return -FI_EAGAIN;
 	rewrite(&changed, plan);
 	if (!holds)
-		return outbox_post(&changed, posting);
+		return outbox_post(&changed, options);
 	reserved = (struct reservation){
 		.cq = plan->error || op->expects_completion ? transfer_cq(op) : NULL,
 		.counter = transfer_counter(op),
 		.kind = plan->error ? ERRORS : SUCCESSES,
-		.completes_early = posting.completes_early,
+		.completes_early = options.completes_early,
 	};
 	if (!reserve(&reserved, op, plan))
 		return -FI_EAGAIN;
@@ -226,7 +228,7 @@ ssize_t act(const struct fiscope_op *op, const struct plan *plan)
 		held_unlock();
 	}
 	if (!plan->unposted)
-		ret = outbox_post(&changed, posting);
+		ret = outbox_post(&changed, options);
 	if (ret) {
 		undo(&reserved, plan);
 		return ret;

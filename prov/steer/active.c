@@ -9,18 +9,18 @@
 #include "src/base/heap.h"
 #include "src/system/system.h"
 
-#define PATIENCE_NS (5 * NS_PER_S)
-#define NAP_NS (20 * NS_PER_US)
-/* With more rules than this, every endpoint is taken to concern them all. */
-#define MOST_RULES_TRIED_PER_ENDPOINT 256
+#define TIMEOUT_NS (5 * NS_PER_S)
+#define SLEEP_NS (20 * NS_PER_US)
+/* With more rules than this, every rule is assumed to apply to every endpoint. */
+#define MAX_RULES_TRIED_PER_ENDPOINT 256
 
 #define BIT(field) (1U << FIELD_##field)
 
 struct active_set {
-	struct lookup lookup; /* its set is NULL if no rule is on operations */
+	struct lookup lookup; /* lookup.set is NULL if no rule is on operations. */
 	struct rule *const *root_rules;
-	uint64_t decided_ops; /* a bit for each op code that needs the tables walked */
-	uint64_t counted_ops; /* and for each that some rule only counts */
+	uint64_t decided_ops; /* This has a bit for each op code that needs a walk of the tables. */
+	uint64_t counted_ops; /* This has a bit for each op code that some rule only counts. */
 };
 
 static struct active_set *in_force, *incoming;
@@ -32,7 +32,7 @@ static NOINLINE struct thread *add_thread(struct fiscope_slots *slots)
 	struct thread *thread = heap_alloc(sizeof(*thread));
 
 	if (!thread) {
-		fiscope_warn("steer-no-memory", "out of memory: some rules were passed over");
+		fiscope_warn("steer-no-memory", "out of memory: some rules were skipped");
 		return NULL;
 	}
 	thread->next = LOAD(threads);
@@ -47,28 +47,28 @@ struct thread *thread_of(struct fiscope_slots *slots)
 	return likely(STATE_IN(*slots)) ? STATE_IN(*slots) : add_thread(slots);
 }
 
-ALWAYS_INLINE const struct active_set *name_set(struct thread *thread)
+ALWAYS_INLINE const struct active_set *protect_set(struct thread *thread)
 {
-	const struct active_set *active = LOAD(in_force), *named;
+	const struct active_set *active = LOAD(in_force), *hazard;
 
 	do {
-		named = active;
-		__atomic_store_n(&thread->named, named, __ATOMIC_SEQ_CST);
+		hazard = active;
+		__atomic_store_n(&thread->hazard, hazard, __ATOMIC_SEQ_CST);
 		active = __atomic_load_n(&in_force, __ATOMIC_SEQ_CST);
-	} while (unlikely(active != named));
+	} while (unlikely(active != hazard));
 	return active;
 }
 
 const struct lookup *active_enter(struct thread *thread)
 {
-	const struct active_set *active = name_set(thread);
+	const struct active_set *active = protect_set(thread);
 
 	return active && active->lookup.set ? &active->lookup : NULL;
 }
 
 void active_leave(struct thread *thread)
 {
-	STORE_RELEASE(thread->named, NULL);
+	STORE_RELEASE(thread->hazard, NULL);
 }
 
 static struct rule_facts facts_of_process(void)
@@ -80,14 +80,14 @@ static struct rule_facts facts_of_process(void)
 	return facts;
 }
 
-/* It matches on no more than struct fiscope_transfer tells. */
+/* Returns whether the rule only counts, and needs no more than a struct fiscope_transfer. */
 static bool only_counts(const struct rule *rule)
 {
-	const uint32_t told = BIT(OP) | BIT(LEN) | BIT(TAG) | BIT(PEER) | BIT(RANK) |
-			      BIT(ENDPOINT) | BIT(PROVIDER) | BIT(DOMAIN);
+	const uint32_t available = BIT(OP) | BIT(LEN) | BIT(TAG) | BIT(PEER) | BIT(RANK) |
+				   BIT(ENDPOINT) | BIT(PROVIDER) | BIT(DOMAIN);
 
 	for (size_t i = 0; i < rule->term_count; i++)
-		if (!(told & 1U << rule->terms[i].field))
+		if (!(available & 1U << rule->terms[i].field))
 			return false;
 	return rule->action_count == 1 && rule->actions->kind == ACTION_COUNT;
 }
@@ -103,7 +103,7 @@ static struct rule_facts facts_of_endpoint(const struct fiscope_obj *ep)
 	return facts;
 }
 
-/* Its kind names no known facts, which keeps it apart from the keys of lookup_find(). */
+/* The key's kind has no mask of known facts, so it cannot equal a key of lookup_find(). */
 ALWAYS_INLINE struct lookup_key key_of(const struct lookup *lookup,
 				       const struct fiscope_transfer *transfer)
 {
@@ -138,7 +138,9 @@ ALWAYS_INLINE void count_matches(const struct active_set *active, struct thread 
 	struct lookup_key key = key_of(lookup, transfer);
 	const struct lookup_entry *entry = lookup_entry_for(&thread->cache, key);
 	struct matches matches = { entry->places, entry->count };
-	/* A transfer that began under the rules before may meet ones that do more than count. */
+	/*
+	 * A transfer that began under the previous rules may meet new ones that do more than count.
+	 */
 	bool all_count = !(active->decided_ops >> transfer->code & 1);
 
 	if (unlikely(!lookup_is_cached(lookup, &thread->cache, entry, key)))
@@ -158,14 +160,14 @@ void active_count(const struct fiscope_transfer *transfer)
 
 	if (unlikely(!thread))
 		return;
-	active = name_set(thread);
+	active = protect_set(thread);
 	if (likely(active && active->counted_ops >> transfer->code & 1))
 		count_matches(active, thread, transfer);
 	active_leave(thread);
 }
 
-/* Only the whole call tells whether these name a peer. */
-static uint64_t ops_with_doubtful_peer(void)
+/* Whether a receive or a collective names a peer depends on more than its address. */
+static uint64_t ops_with_optional_peer(void)
 {
 	uint64_t ops = 0;
 
@@ -201,21 +203,21 @@ struct active_set *active_prepare(const struct rule_set *set)
 
 		if (only_counts(rule)) {
 			active->counted_ops |= ops;
-			ops &= rule_find_term(rule, FIELD_PEER) ? ops_with_doubtful_peer() : 0;
+			ops &= rule_find_term(rule, FIELD_PEER) ? ops_with_optional_peer() : 0;
 		}
 		active->decided_ops |= ops;
 	}
 	return active;
 }
 
-static bool concerns(const struct rule_set *set, const struct fiscope_obj *ep,
-		     enum fiscope_op_code code)
+static bool applies_to(const struct rule_set *set, const struct fiscope_obj *ep,
+		       enum fiscope_op_code code)
 {
 	const uint32_t fields = BIT(PROVIDER) | BIT(DOMAIN) | BIT(ENDPOINT);
 	const struct rule_table *root = set->ops->tables[0];
 	struct rule_facts facts;
 
-	if (!(set->fields & fields) || root->rule_count > MOST_RULES_TRIED_PER_ENDPOINT)
+	if (!(set->fields & fields) || root->rule_count > MAX_RULES_TRIED_PER_ENDPOINT)
 		return true;
 	facts = facts_of_endpoint(ep);
 	for (size_t i = 0; i < root->rule_count; i++)
@@ -228,12 +230,12 @@ static unsigned int wants_of(const struct active_set *active, const struct fisco
 			     enum fiscope_op_code code)
 {
 	if (!active || !((active->decided_ops | active->counted_ops) >> code & 1) ||
-	    !concerns(active->lookup.set, ep, code))
+	    !applies_to(active->lookup.set, ep, code))
 		return 0;
 	return active->decided_ops >> code & 1 ? FISCOPE_WANT_CALLS : FISCOPE_WANT_POSTED;
 }
 
-/* The core has its objects locked, so active_swap() cannot get as far as freeing either set. */
+/* The core holds its object lock during this call, so active_swap() cannot free either set. */
 unsigned int active_wants(const struct fiscope_obj *ep, enum fiscope_op_code code)
 {
 	unsigned int wants = wants_of(LOAD_ACQUIRE(incoming), ep, code);
@@ -262,20 +264,20 @@ static bool any_rule_alters(const struct rule_set *set)
 
 static bool await_threads(const struct active_set *old)
 {
-	uint64_t deadline = fiscope_now() + PATIENCE_NS;
+	uint64_t deadline = fiscope_now() + TIMEOUT_NS;
 
 	for (struct thread *thread = __atomic_load_n(&threads, __ATOMIC_SEQ_CST); old && thread;
 	     thread = thread->next) {
-		while (__atomic_load_n(&thread->named, __ATOMIC_SEQ_CST) == old) {
+		while (__atomic_load_n(&thread->hazard, __ATOMIC_SEQ_CST) == old) {
 			if (fiscope_now() > deadline)
 				return false;
-			sleep_ns(NAP_NS);
+			sleep_ns(SLEEP_NS);
 		}
 	}
 	return true;
 }
 
-/* While the sets change places, steer gets the calls that either needs. */
+/* During the swap, steer subscribes to the calls that either set needs. */
 bool active_swap(struct active_set *next)
 {
 	const struct rule_set *set = next->lookup.set;
@@ -299,7 +301,7 @@ bool active_swap(struct active_set *next)
 void active_forked(void)
 {
 	for (struct thread *thread = threads; thread; thread = thread->next) {
-		thread->named = NULL;
+		thread->hazard = NULL;
 		thread->entered = NULL;
 	}
 }

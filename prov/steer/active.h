@@ -3,44 +3,46 @@
 #define PROV_STEER_ACTIVE_H
 
 /*
- * The rules in force, and which transfers they concern. A thread names the set that it is using,
- * so that a transfer meets one set from start to end, and an old one is freed only when no thread
- * names it.
+ * Holds the rules in force, and knows which transfers they apply to. Each thread publishes the set
+ * that it is using in a hazard pointer. So a transfer sees one set from start to end, and an old
+ * set is freed only when no thread uses it.
  */
 
 #include "prov/steer/decide.h"
 
 struct active_set;
 
-/* What steer keeps for an application thread. */
+/* This is steer's state for one application thread. */
 struct thread {
-	const struct active_set *named;
+	const struct active_set *hazard;
 	struct steps steps;
-	struct domain *entered; /* see outbox.h */
+	struct domain *entered; /* This is the result of outbox_enter(). */
 	struct thread *next;
 	struct lookup_cache cache;
 };
 
-/* NULL without memory. */
+/* Returns NULL without memory. */
 struct thread *thread_of(struct fiscope_slots *slots);
 
-/* The rules, which last until active_leave(); NULL if there is none on operations. */
+/* Returns the rules, valid until active_leave(), or NULL if none is on operations. */
 const struct lookup *active_enter(struct thread *thread);
 void active_leave(struct thread *thread);
 
-/* What the rules need of a transfer: FISCOPE_WANT_CALLS, FISCOPE_WANT_POSTED or nothing. */
+/* Returns what the rules need of a transfer: FISCOPE_WANT_CALLS, FISCOPE_WANT_POSTED or 0. */
 unsigned int active_wants(const struct fiscope_obj *ep, enum fiscope_op_code code);
-/* Counts a transfer that only FISCOPE_WANT_POSTED was asked for. */
+/* Counts a transfer for which steer asked only FISCOPE_WANT_POSTED. */
 void active_count(const struct fiscope_transfer *transfer);
-/* Whether some rule may hold a completion or a transmit back, and whether one has peer.rank. */
+/*
+ * These say whether a rule may hold back a completion or transmit, and whether one has peer.rank.
+ */
 bool active_may_hold(void);
 bool active_needs_ranks(void);
 
-/* The next three are for one thread at a time. NULL without memory. */
+/* One thread at a time may call the next three. This one returns NULL without memory. */
 struct active_set *active_prepare(const struct rule_set *set);
-/* For one that is not swapped, or NULL. */
+/* Frees a set that was never swapped in. It accepts NULL. */
 void active_free(struct active_set *active);
-/* Returns whether the rules that were in force are out of every thread's hands. */
+/* Returns true if no thread still uses the rules that were in force. */
 bool active_swap(struct active_set *next);
 void active_forked(void);
 

@@ -2,7 +2,7 @@
 #ifndef PROV_STEER_API_H
 #define PROV_STEER_API_H
 
-/* What fi_open_ops() hands to the application; see fiscope_steer(3). */
+/* Answers fi_open_ops() with steer's interface; see fiscope_steer(3). */
 
 #include <fiscope/hook.h>
 

@@ -6,16 +6,16 @@
 
 #include "src/base/map.h"
 
-/* A large job inserts every rank and talks to few, so further ranks are found on first use. */
+/* A large job inserts every rank and talks to few, so ranks beyond these are found on first use. */
 #define RANKS_FOUND_AHEAD 256
 #define LONGEST_ADDRESS 256
 
 struct addresses {
-	pthread_mutex_t lock; /* for writers */
+	pthread_mutex_t lock; /* Only writers take the lock. */
 	struct map inserted;
 	fi_addr_t next_index;
 	size_t ranks_found;
-	bool known; /* an asynchronous vector reports its addresses later, by events */
+	bool known; /* This is false for an FI_EVENT vector, which reports its addresses later. */
 };
 
 int av_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
@@ -45,7 +45,7 @@ static size_t addresses_named(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_AV_INSERTSYM ? op->count * op->service_count : op->count;
 }
 
-/* A table that is not asked for its indexes gives them out in order. */
+/* If the application asks for no fi_addr_t values, an FI_AV_TABLE assigns them in order. */
 void av_changed(const struct fiscope_op *op)
 {
 	struct addresses *addresses = STATE_IN(op->obj->slots);

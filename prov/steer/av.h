@@ -2,17 +2,19 @@
 #ifndef PROV_STEER_AV_H
 #define PROV_STEER_AV_H
 
-/* The addresses in each address vector. Providers do not check one, so steer has to. */
+/*
+ * Tracks the addresses in each address vector, since providers do not check a rule's destination.
+ */
 
 #include "prov/steer/objects.h"
 
 int av_opened(struct fiscope_obj *obj, const struct fiscope_op *op);
 void av_closed(struct fiscope_obj *obj);
-/* After an insertion or a removal. */
+/* Call this after an insertion or a removal. */
 void av_changed(const struct fiscope_op *op);
-/* Whether the application has inserted the address for this endpoint. */
+/* Returns whether the application has inserted the address for this endpoint. */
 bool av_reaches(const struct fiscope_obj *ep, fi_addr_t addr);
-/* Has the core find the ranks of newly inserted peers, so that no transfer waits for that. */
+/* Finds the ranks of newly inserted peers, so that no transfer waits for that. */
 void av_find_ranks(const struct fiscope_op *insertion);
 
 #endif

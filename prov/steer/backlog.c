@@ -5,7 +5,7 @@
 
 #include "prov/steer/timer.h"
 
-/* A provider clears a signal that comes just before it sleeps, so it is repeated. */
+/* A provider loses a wake-up that comes just before it sleeps, so it is repeated this often. */
 #define REPEAT_NS (10 * NS_PER_MS)
 
 static LIST_HEAD(, backlog) backlogs;
@@ -132,8 +132,8 @@ void backlog_watch(struct backlog *backlog)
 	held_unlock();
 }
 
-/* Empties the heap and fills it again, since an entry cannot move within it. */
-static void hasten(struct held_heap *heap, const struct endpoint *endpoint)
+/* Makes a closed endpoint's entries due now. The heap is rebuilt, since it has no decrease-key. */
+static void make_due_now(struct held_heap *heap, const struct endpoint *endpoint)
 {
 	struct held *in_order = NULL, **end = &in_order;
 	uint64_t now = fiscope_now();
@@ -158,7 +158,7 @@ void backlogs_release(const struct endpoint *endpoint, bool provider_is_drained)
 		if (held->endpoint != endpoint)
 			continue;
 		if (held->state == HELD_WAITING)
-			hasten(held->heap, endpoint);
+			make_due_now(held->heap, endpoint);
 		else if (provider_is_drained)
 			held_free(held);
 		else
@@ -172,7 +172,7 @@ static bool is_readable(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-/* Some providers' signal reaches a blocking read but not the descriptor. Only a trial tells. */
+/* In some providers a signal wakes a blocking read but not the descriptor, so this tests it. */
 static void try_waking(struct backlog *backlog)
 {
 	enum fi_wait_obj kind = FI_WAIT_FD;

@@ -2,7 +2,10 @@
 #ifndef PROV_STEER_BACKLOG_H
 #define PROV_STEER_BACKLOG_H
 
-/* What a CQ or a counter has yet to show, and waking an application that sleeps as it falls due. */
+/*
+ * A backlog holds the completions that a CQ or counter has yet to show. It wakes a sleeping
+ * application when one is due.
+ */
 
 #include <sys/queue.h>
 
@@ -14,8 +17,8 @@ struct backlog {
 	struct held_heap heap;
 	struct fiscope_obj *obj;
 	struct subscription reads;
-	uint32_t sleepers; /* threads in a blocking call on it */
-	bool watched; /* the application may sleep on its wait object */
+	uint32_t sleepers; /* This many threads are in a blocking call on the object. */
+	bool watched; /* The application may sleep on the object's wait object. */
 	bool closing;
 	bool ever_woken;
 	uint64_t woken_at;
@@ -25,23 +28,23 @@ struct backlog {
 	LIST_ENTRY(backlog) link;
 };
 
-/* Also puts the backlog in the object's slot. */
+/* This also stores the backlog in the object's slot. */
 void backlog_open(struct backlog *backlog, struct fiscope_obj *obj, struct fid_wait *wait_set);
 void backlog_close(struct backlog *backlog);
-/* NULL unless it is a CQ or a counter. The next three take NULL too. */
+/* Returns NULL unless the object is a CQ or a counter. The next three accept NULL. */
 struct backlog *backlog_of(const struct fiscope_obj *obj);
 void backlog_set_closing(struct backlog *backlog, bool closing);
 void backlog_set_poll_set(struct backlog *backlog, const struct fid *poll_set);
 void backlog_watch(struct backlog *backlog);
 
-/* Under the lock of held.h: adds the completion to the backlog that it was taken for. */
+/* Adds the completion to the backlog that it was allocated for. The caller holds held_lock(). */
 void backlog_add(struct held *held, uint64_t due);
-/* Lets a closed endpoint's completions go now. Frees those that the provider had, if it is told. */
+/* Makes a closed endpoint's completions due now, and frees the provider's if it is drained. */
 void backlogs_release(const struct endpoint *endpoint, bool provider_is_drained);
 
-/* Whether sleeping on this CQ, counter or wait set would not miss a completion of ours. */
+/* Returns whether a thread can sleep on this CQ, counter or wait set and miss no completion. */
 bool backlogs_allow_sleep(const struct fid *fid);
-/* Adds to the result of fi_poll() the members with something due. */
+/* Adds the members that have a completion due to the result of fi_poll(). */
 void backlogs_poll(struct fiscope_op *poll);
 
 static inline bool backlog_is_empty(const struct backlog *backlog)

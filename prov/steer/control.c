@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Each request gets a thread, so that a long one stalls no tick. So does each look
- * at a shared directory.
- */
+/* Each request, and each poll of a shared directory, gets a thread, so that it stalls no tick. */
 
 #include "prov/steer/control.h"
 
@@ -26,32 +23,35 @@
 #include "src/system/system.h"
 #include "src/text/text.h"
 
-/* A command on another host cannot be heard, so the job as a whole looks 500 times a second. */
-#define LOOK_INTERVAL_PER_RANK_NS (2 * NS_PER_MS)
-#define SHORTEST_LOOK_INTERVAL_NS NS_PER_S
-#define LONGEST_LOOK_INTERVAL_NS (20 * NS_PER_S)
-/* For a local directory that other hosts have mounted. */
-#define LOCAL_LOOK_INTERVAL_NS (5 * NS_PER_S)
-#define MOST_NAMESAKES 1000
+/* A command on another host cannot ring the doorbell, so the job as a whole polls at 500 Hz. */
+#define POLL_INTERVAL_PER_RANK_NS (2 * NS_PER_MS)
+#define SHORTEST_POLL_INTERVAL_NS NS_PER_S
+#define LONGEST_POLL_INTERVAL_NS (20 * NS_PER_S)
+/* A local directory is polled too, since other hosts may have mounted it. */
+#define LOCAL_POLL_INTERVAL_NS (5 * NS_PER_S)
+#define MAX_NAME_TRIES 1000
 #define SOURCE "fiscope rules"
 
 static struct {
-	bool wanted; /* and not yet tried */
+	bool wanted; /* control_start() is to run at the next tick. */
 	bool present;
 	bool forked;
 	bool serving;
 	pthread_mutex_t queue_lock;
-	bool has_queue; /* requests from a time of idling may be waiting */
+	bool has_queue; /* Requests that were queued while idle may be waiting. */
 	unsigned int next_queued;
 	char *base;
 	char *presence;
 	char *request;
-	char *idle_file; /* NULL unless it is there */
-	const char *
-		notice; /* in the presence file; NULL where another host could take the page away */
-	char last_notice;
-	uint64_t look_interval;
-	uint64_t look_due;
+	char *idle_file; /* This is NULL unless the file exists. */
+	/*
+	 * This byte is in the mapped presence file. It is NULL on a shared file system, where
+	 * another host could invalidate the page.
+	 */
+	const char *doorbell;
+	char last_doorbell;
+	uint64_t poll_interval;
+	uint64_t poll_due;
 } control = { .queue_lock = PTHREAD_MUTEX_INITIALIZER };
 
 static PRINTF(1, 2) char *format(const char *form, ...)
@@ -66,7 +66,7 @@ static PRINTF(1, 2) char *format(const char *form, ...)
 	return text;
 }
 
-/* Containers can share a host name and a pid, so the name is the first that is free. */
+/* Containers can share a host name and a pid, so a number is added until the name is free. */
 static int create_presence(const char *line)
 {
 	char host[NAME_MAX / 2];
@@ -74,11 +74,11 @@ static int create_presence(const char *line)
 
 	TEXT_COPY(host, fiscope_job()->host);
 	text_make_file_name(host);
-	for (int namesakes = 0; fd == -EEXIST && namesakes < MOST_NAMESAKES; namesakes++) {
+	for (int tries = 0; fd == -EEXIST && tries < MAX_NAME_TRIES; tries++) {
 		free(control.base);
 		free(control.presence);
 		control.base = format("%s/%s.%d%s%.0d", fiscope_job_dir(), host, getpid(),
-				      namesakes ? "-" : "", namesakes);
+				      tries ? "-" : "", tries);
 		control.presence =
 			control.base ? format("%s" CONTROL_PRESENCE, control.base) : NULL;
 		fd = control.presence ? JOB_FILE(FILE_HOLD, control.presence, .data = line,
@@ -98,21 +98,22 @@ static int map_presence(int fd, size_t len)
 	if (error)
 		return error;
 	madvise(mapping, len, MADV_DONTFORK);
-	control.notice = fiscope_shared_job_dir() ? NULL : mapping + len - 1;
+	control.doorbell = fiscope_shared_job_dir() ? NULL : mapping + len - 1;
 	return 0;
 }
 
-static void plan_looks(void)
+static void plan_polls(void)
 {
 	uint64_t ranks = (uint64_t)(fiscope_job()->size > 0 ? fiscope_job()->size : 1);
 
-	control.last_notice = '\n';
-	control.look_interval = control.notice ? LOCAL_LOOK_INTERVAL_NS :
-						 min_u64(max_u64(ranks * LOOK_INTERVAL_PER_RANK_NS,
-								 SHORTEST_LOOK_INTERVAL_NS),
-							 LONGEST_LOOK_INTERVAL_NS);
-	control.look_due =
-		fiscope_now() + control.look_interval * (uint64_t)(fiscope_job()->rank + 1) / ranks;
+	control.last_doorbell = '\n';
+	control.poll_interval = control.doorbell ?
+					LOCAL_POLL_INTERVAL_NS :
+					min_u64(max_u64(ranks * POLL_INTERVAL_PER_RANK_NS,
+							SHORTEST_POLL_INTERVAL_NS),
+						LONGEST_POLL_INTERVAL_NS);
+	control.poll_due =
+		fiscope_now() + control.poll_interval * (uint64_t)(fiscope_job()->rank + 1) / ranks;
 }
 
 void control_start(void)
@@ -131,7 +132,7 @@ void control_start(void)
 	control.request = error ? NULL : format("%s" CONTROL_REQUEST, control.base);
 	control.present = control.request;
 	if (control.present) {
-		plan_looks();
+		plan_polls();
 		return;
 	}
 	if (fd >= 0)
@@ -198,7 +199,7 @@ static void serve(char *text, size_t len, bool replies)
 	free(reply);
 }
 
-static void refuse_stranger(void)
+static void refuse_foreign_request(void)
 {
 #define WHY "it is not a file of the job's owner that nobody else can write"
 	fiscope_emit(&(struct fiscope_event){
@@ -210,23 +211,25 @@ static void refuse_stranger(void)
 	fiscope_warn("steer-foreign-request", "ignored a request to change the rules: " WHY);
 }
 
-/* Returns 0 if there was one, or else a negative errno. */
+/* Serves the request at path. Returns 0 if there was one, or else a negative errno. */
 static int take_request(const char *path, bool is_awaited)
 {
-	struct file_call read = { .verb = FILE_READ_OWN, .path = path, .is_patient = is_awaited };
+	struct file_call read = { .verb = FILE_READ_OWN,
+				  .path = path,
+				  .has_no_timeout = is_awaited };
 	int read_error = fiscope_job_file(&read), error = read_error;
 
 	if (read_error != -ENOENT && read_error != -ETIMEDOUT)
-		error = JOB_FILE(FILE_REMOVE, path, .is_patient = is_awaited);
+		error = JOB_FILE(FILE_REMOVE, path, .has_no_timeout = is_awaited);
 	if (!error && !read_error)
 		serve(read.result, read.result_len, is_awaited);
 	else if (!error && read_error == -EPERM)
-		refuse_stranger();
+		refuse_foreign_request();
 	free(read.result);
 	return error;
 }
 
-/* What a stalled directory does not give now is left for a later look. */
+/* If the directory is stalled, the rest of the queue waits for a later poll. */
 static void take_queue(bool from_start)
 {
 	int error = 0;
@@ -247,7 +250,7 @@ static void take_queue(bool from_start)
 	pthread_mutex_unlock(&control.queue_lock);
 }
 
-static void look(void *arg UNUSED)
+static void poll_directory(void *arg UNUSED)
 {
 	take_queue(false);
 	take_request(control.request, true);
@@ -257,24 +260,24 @@ static void look(void *arg UNUSED)
 void control_tick(uint64_t now)
 {
 	struct stat status;
-	char notice;
+	char doorbell;
 
 	if (control.wanted)
 		control_start();
 	if (!control.present || LOAD_ACQUIRE(control.serving))
 		return;
-	notice = (char)(control.notice ? LOAD(*control.notice) : control.last_notice);
-	if (notice == control.last_notice && now < control.look_due)
+	doorbell = (char)(control.doorbell ? LOAD(*control.doorbell) : control.last_doorbell);
+	if (doorbell == control.last_doorbell && now < control.poll_due)
 		return;
-	control.last_notice = notice;
-	control.look_due = now + control.look_interval;
-	if (control.notice && lstat(control.request, &status))
+	control.last_doorbell = doorbell;
+	control.poll_due = now + control.poll_interval;
+	if (control.doorbell && lstat(control.request, &status))
 		return;
 	STORE(control.serving, true);
-	if (!fiscope_spawn("fiscope-rules", look, NULL))
+	if (!fiscope_spawn("fiscope-rules", poll_directory, NULL))
 		return;
-	if (control.notice)
-		look(NULL);
+	if (control.doorbell)
+		poll_directory(NULL);
 	STORE(control.serving, false);
 }
 
@@ -296,7 +299,9 @@ static void begin_idling(void)
 	free(list);
 }
 
-/* The idle file goes first: a command that queues a request and still finds it is in time. */
+/*
+ * The idle file is removed first, so a command that still sees it knows its request will be read.
+ */
 static bool end_idling(void)
 {
 	bool was_idle = control.idle_file;
@@ -316,7 +321,7 @@ void control_idle(bool idle)
 		take_queue(true);
 }
 
-/* It reads each first, since only a read tells that the directory does not answer. */
+/* Each request is read before it is removed, since only a read reports a stalled directory. */
 static void discard_queue(void)
 {
 	for (unsigned int i = 0, found = true; found; i++) {
@@ -329,7 +334,7 @@ static void discard_queue(void)
 	}
 }
 
-/* A directory that was made for this process alone goes too, if nothing else was put in it. */
+/* A job directory that was created for this process alone is removed too, if it is empty. */
 void control_stop(void)
 {
 	if (!control.present)
@@ -342,14 +347,14 @@ void control_stop(void)
 		JOB_FILE(FILE_REMOVE_DIR, fiscope_job_dir());
 }
 
-/* A child appears at its first tick, which comes only if it uses the fabric. */
+/* A child creates its presence file at its first tick, which comes only if it uses the fabric. */
 void control_forked(void)
 {
 	if (!control.present)
 		return;
 	free(control.idle_file);
 	pthread_mutex_init(&control.queue_lock, NULL);
-	control.notice = control.idle_file = NULL;
+	control.doorbell = control.idle_file = NULL;
 	control.wanted = control.forked = true;
 	control.present = control.serving = control.has_queue = false;
 }

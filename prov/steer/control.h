@@ -2,14 +2,16 @@
 #ifndef PROV_STEER_CONTROL_H
 #define PROV_STEER_CONTROL_H
 
-/* Serves 'fiscope rules', by the files that src/rules/control.h describes. */
+/* Serves 'fiscope rules' through the files that src/rules/control.h describes. */
 
 #include <stdbool.h>
 #include <stdint.h>
 
 void control_start(void);
 void control_tick(uint64_t now);
-/* An idle process has no ticks. It leaves a list of its rules, and takes changes as it wakes. */
+/*
+ * An idle process has no ticks. It leaves a list of its rules, and applies changes when it wakes.
+ */
 void control_idle(bool idle);
 void control_stop(void);
 void control_forked(void);

@@ -7,9 +7,10 @@
 struct counter {
 	struct backlog backlog;
 	pthread_mutex_t lock;
-	uint64_t hidden[COUNT_KINDS]; /* counted by the provider, or about to be, but not yet due */
+	/* The provider has counted these, or will, but they are not due. */
+	uint64_t hidden[COUNT_KINDS];
 	uint64_t shown[COUNT_KINDS];
-	uint64_t surplus; /* copies that the provider counts, still to be taken off */
+	uint64_t surplus; /* The provider counts this many mirror copies, still to be subtracted. */
 };
 
 static uint64_t surplus_in_all;
@@ -84,15 +85,20 @@ static void reveal_due(struct counter *counter)
 	held_unlock();
 }
 
-/* Under the counter's lock. The surplus comes off the provider's count once that is high enough. */
-static uint64_t look(struct counter *counter, enum count_kind kind)
+/*
+ * Returns the count to show, and subtracts what it can of the surplus. The caller holds the lock.
+ */
+static uint64_t update_shown(struct counter *counter, enum count_kind kind)
 {
 	struct fid_cntr *cntr = (struct fid_cntr *)counter->backlog.obj->fid;
 	uint64_t count = kind == ERRORS ? fi_cntr_readerr(cntr) : fi_cntr_read(cntr), gained;
 
 	if (!backlog_is_empty(&counter->backlog))
 		reveal_due(counter);
-	/* The application has set the counter back, or it has been left alone for a while. */
+	/*
+	 * The shown value resynchronises if the application has reset the counter, or nothing is
+	 * hidden.
+	 */
 	if (count < counter->shown[kind] || !counter_hides_anything(counter->backlog.obj))
 		STORE(counter->shown[kind], count);
 	gained = elapsed(counter->hidden[kind], count - counter->shown[kind]);
@@ -113,7 +119,7 @@ uint64_t counter_read(struct fiscope_obj *obj, enum count_kind kind)
 	uint64_t count;
 
 	pthread_mutex_lock(&counter->lock);
-	count = look(counter, kind);
+	count = update_shown(counter, kind);
 	pthread_mutex_unlock(&counter->lock);
 	return count;
 }
@@ -128,8 +134,8 @@ void counter_hide(struct fiscope_obj *obj, enum count_kind kind, uint64_t held, 
 	struct counter *counter = counter_of(obj);
 
 	pthread_mutex_lock(&counter->lock);
-	look(counter, SUCCESSES);
-	look(counter, ERRORS);
+	update_shown(counter, SUCCESSES);
+	update_shown(counter, ERRORS);
 	OWNER_ADD(counter->hidden[kind], held);
 	add_surplus(counter, surplus);
 	pthread_mutex_unlock(&counter->lock);

@@ -7,8 +7,8 @@
 #include "prov/steer/counter.h"
 #include "src/base/heap.h"
 
-/* The provider makes progress only when it is read, so it gets a turn however much is due. */
-#define PROVIDERS_TURN 16
+/* A provider progresses only when it is read, so one read in this many always goes to it. */
+#define PROVIDER_READ_PERIOD 16
 
 /* libfabric 1.20 added the source address, and later releases may add more. */
 struct error_entry {
@@ -71,7 +71,7 @@ static void report_lost_copy(int error)
 					      .value = ATOMIC_ADD(lost, 1) });
 }
 
-/* A send that completed early can only fail as an inject does, with no context. */
+/* A send that has completed early reports a failure as an inject does, with no context. */
 static void end_part(struct held *part)
 {
 	struct held *original = part->original ? part->original : part;
@@ -114,8 +114,8 @@ void cq_fail(const struct fiscope_op *op, int error, bool is_copy)
 	held_unlock();
 }
 
-/* Keeps the entry that the provider wrote for a context of ours. Every format starts alike. */
-static void absorb(struct held *part, const void *entry, size_t size, fi_addr_t source)
+/* Saves the provider's entry for one of our contexts. Every CQ format is a prefix of ours. */
+static void save_entry(struct held *part, const void *entry, size_t size, fi_addr_t source)
 {
 	void *context = part->entry.op_context;
 
@@ -127,8 +127,8 @@ static void absorb(struct held *part, const void *entry, size_t size, fi_addr_t 
 	end_part(part);
 }
 
-/* Returns how many of the provider's entries are left, at the front. */
-static size_t sift(const struct cq *cq, const struct fiscope_op *read, size_t count)
+/* Removes our entries from the result of a read, and returns how many are left. */
+static size_t remove_our_entries(const struct cq *cq, const struct fiscope_op *read, size_t count)
 {
 	char *entries = read->rbuf;
 	size_t kept = 0, size = cq->entry_size;
@@ -138,8 +138,8 @@ static size_t sift(const struct cq *cq, const struct fiscope_op *read, size_t co
 
 		if (held_is_ours(entry->op_context)) {
 			held_lock();
-			absorb(entry->op_context, entry, size,
-			       read->addrs ? read->addrs[i] : FI_ADDR_NOTAVAIL);
+			save_entry(entry->op_context, entry, size,
+				   read->addrs ? read->addrs[i] : FI_ADDR_NOTAVAIL);
 			held_unlock();
 			continue;
 		}
@@ -151,8 +151,8 @@ static size_t sift(const struct cq *cq, const struct fiscope_op *read, size_t co
 	return kept;
 }
 
-/* The provider has counted an error where a success is to be taken off. */
-static void forgive_copy(const struct held *copy, int error)
+/* A failed copy must not show, so its error becomes the success that is to be subtracted. */
+static void hide_failed_copy(const struct held *copy, int error)
 {
 	struct fiscope_obj *counter = copy->counter;
 
@@ -173,8 +173,8 @@ static void keep_details(struct fi_cq_err_entry *error)
 }
 
 /*
- * Only reading an error tells whose it is; the application's own then waits for it, first in
- * line. Returns whether there was one.
+ * Reads an error entry, since only that shows whether it is ours. The application's own is put at
+ * the front of the backlog. Returns whether there was an entry.
  */
 static bool take_error(struct cq *cq)
 {
@@ -201,14 +201,14 @@ static bool take_error(struct cq *cq)
 	if (ours) {
 		held_free(held);
 		if (ours->original)
-			forgive_copy(ours, abs(error.common.err));
-		absorb(ours, &error.common, sizeof(error.common), source);
+			hide_failed_copy(ours, abs(error.common.err));
+		save_entry(ours, &error.common, sizeof(error.common), source);
 	} else {
 		held->entry = error.common;
 		held->source = source;
 		backlog_add(held, 0);
 	}
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): absorb() has copied the pointer to the details */
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): save_entry() keeps the details. */
 	held_unlock();
 	return true;
 }
@@ -248,7 +248,7 @@ ssize_t cq_filter(struct cq *cq, const struct fiscope_op *read, ssize_t ret)
 		return take_error(cq) ? give_due(cq, read) : -FI_EAGAIN;
 	if (ret <= 0)
 		return ret;
-	ret = (ssize_t)sift(cq, read, (size_t)ret);
+	ret = (ssize_t)remove_our_entries(cq, read, (size_t)ret);
 	return ret ? ret : give_due(cq, read);
 }
 
@@ -259,7 +259,8 @@ ssize_t cq_read(struct cq *cq, const struct fiscope_op *op)
 	ssize_t ret = -FI_EAGAIN;
 
 	read.code = op->addrs ? FISCOPE_OP_CQ_READFROM : FISCOPE_OP_CQ_READ;
-	if (ATOMIC_ADD(cq->reads_without_provider, 1) < PROVIDERS_TURN || has_providers_entries)
+	if (ATOMIC_ADD(cq->reads_without_provider, 1) < PROVIDER_READ_PERIOD ||
+	    has_providers_entries)
 		ret = give_due(cq, op);
 	if (ret != -FI_EAGAIN)
 		return ret;
@@ -268,7 +269,7 @@ ssize_t cq_read(struct cq *cq, const struct fiscope_op *op)
 	return ret && ret != -FI_EAGAIN ? ret : give_due(cq, op);
 }
 
-/* Returns the provider's answer, or -FI_ENOMEM. */
+/* Moves one of the provider's entries to the backlog. Returns the read's result, or -FI_ENOMEM. */
 static ssize_t collect_entry(struct cq *cq)
 {
 	struct fid_cq *fid = (struct fid_cq *)cq->backlog.obj->fid;
@@ -285,7 +286,7 @@ static ssize_t collect_entry(struct cq *cq)
 		ret = fi_cq_read(fid, &held->entry, 1);
 	held_lock();
 	if (ret > 0 && held_is_ours(held->entry.op_context))
-		absorb(held->entry.op_context, &held->entry, cq->entry_size, held->source);
+		save_entry(held->entry.op_context, &held->entry, cq->entry_size, held->source);
 	if (ret > 0 && !held_is_ours(held->entry.op_context))
 		backlog_add(held, 0);
 	else
@@ -321,7 +322,7 @@ static void give_details(struct cq *cq, struct fi_cq_err_entry *to,
 		to->err_data_size = size;
 }
 
-/* The application's entry is as long as the release that it asked for has it. */
+/* The size of the application's error entry depends on the API version that it asked for. */
 static ssize_t give_error(struct cq *cq, struct fi_cq_err_entry *to)
 {
 	struct held *held;

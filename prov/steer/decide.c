@@ -9,14 +9,14 @@
 #include "prov/steer/totals.h"
 #include "src/base/heap.h"
 
-#define FIRST_STEP_ROOM 16
+#define FIRST_STEP_CAPACITY 16
 #define LONGEST_DELAY_NS (1ULL << 60)
 
 struct step {
 	struct rule *rule;
-	uint64_t candidate; /* 0 if the rule does not number them */
+	uint64_t candidate; /* This is 0 if the rule does not number its candidates. */
 	struct meter_charge charge;
-	uint64_t link_ns; /* for which it has booked the rule's link */
+	uint64_t link_ns; /* The transfer has reserved the rule's link for this long. */
 	bool hit;
 	bool unhonoured;
 };
@@ -37,7 +37,7 @@ static unsigned int traits_of(const struct decision *decision)
 	return fiscope_op_traits(decision->op->code);
 }
 
-/* The provider or the application ties these to their context, or completes them more than once. */
+/* Returns false for transfers that are tied to their context, or that complete more than once. */
 static bool completes_plainly(const struct decision *decision)
 {
 	unsigned int traits = traits_of(decision);
@@ -124,7 +124,7 @@ static bool do_mirror(struct decision *decision, const struct rule_action *actio
 	size_t wanted = plan->copy_count + action->dest_count;
 
 	for (size_t i = 0; i < action->dest_count && may_be_copied(decision); i++)
-		if (plan->copy_count < MOST_COPIES && may_go_to(decision, action->dests[i].number))
+		if (plan->copy_count < MAX_COPIES && may_go_to(decision, action->dests[i].number))
 			plan->copies[plan->copy_count++] = action->dests[i].number;
 	return plan->copy_count == wanted;
 }
@@ -148,7 +148,7 @@ static bool comes_inward(const struct fiscope_op *op)
 	return fiscope_op_traits(op->code) & (FISCOPE_READ | FISCOPE_FETCH);
 }
 
-/* Links in a row add their latencies, and the one that finishes last sets the pace. */
+/* Links in series add their latencies, and the one that finishes last sets the time of sending. */
 static bool do_link(struct decision *decision, const struct rule_action *action)
 {
 	struct pacing *pacing = state_of(decision->step->rule)->pacing;
@@ -171,7 +171,7 @@ static bool do_link(struct decision *decision, const struct rule_action *action)
 	return true;
 }
 
-/* An operation that completes unseen still has a delay to give to a later 'fail'. */
+/* An operation with no completion can still be delayed, if a later 'fail' gives it one. */
 static bool do_delay(struct decision *decision, const struct rule_action *action)
 {
 	if (!completes_plainly(decision))
@@ -212,7 +212,7 @@ static uint64_t take_candidate(struct rule *rule)
 	return number ? number : ATOMIC_ADD(rule->candidates, 1);
 }
 
-/* The next candidate gets the number, so that a retry draws what the first try drew. */
+/* The next candidate reuses the number, so that a retry gets the same random choices. */
 static void return_candidate(struct rule *rule, uint64_t number)
 {
 	uint64_t *spare = &state_of(rule)->spare_candidate;
@@ -226,17 +226,16 @@ static void return_candidate(struct rule *rule, uint64_t number)
 
 static struct step *add_step(struct steps *steps, struct rule *rule)
 {
-	if (unlikely(steps->count == steps->room)) {
-		uint32_t room = steps->room ? steps->room * 2 : FIRST_STEP_ROOM;
-		struct step *grown = heap_resize(steps->list, room * sizeof(*grown));
+	if (unlikely(steps->count == steps->capacity)) {
+		uint32_t capacity = steps->capacity ? steps->capacity * 2 : FIRST_STEP_CAPACITY;
+		struct step *grown = heap_resize(steps->list, capacity * sizeof(*grown));
 
 		if (!grown) {
-			fiscope_warn("steer-no-memory",
-				     "out of memory: some rules were passed over");
+			fiscope_warn("steer-no-memory", "out of memory: some rules were skipped");
 			return NULL;
 		}
 		steps->list = grown;
-		steps->room = room;
+		steps->capacity = capacity;
 	}
 	steps->list[steps->count] = (struct step){ .rule = rule };
 	return &steps->list[steps->count++];
@@ -327,7 +326,7 @@ static void count_hit(const struct step *step, const struct fiscope_op *op)
 	totals_count(step->rule, op->len);
 }
 
-/* A transfer that is retried until there is room is reported at its first try alone. */
+/* A transfer that is retried after -FI_EAGAIN is reported only at its first try. */
 void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool always_report)
 {
 	steps->counted = true;
@@ -341,7 +340,7 @@ void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool al
 	}
 }
 
-static void take_back(const struct step *step, const struct fiscope_op *op, bool counted)
+static void undo_step(const struct step *step, const struct fiscope_op *op, bool counted)
 {
 	struct pacing *pacing = state_of(step->rule)->pacing;
 
@@ -361,11 +360,11 @@ static void take_back(const struct step *step, const struct fiscope_op *op, bool
 	pthread_mutex_unlock(&pacing->lock);
 }
 
-void steps_settle(struct steps *steps, const struct fiscope_op *op)
+void steps_finish(struct steps *steps, const struct fiscope_op *op)
 {
 	for (uint32_t i = 0; i < steps->count; i++) {
 		if (op->ret == -FI_EAGAIN)
-			take_back(&steps->list[i], op, steps->counted);
+			undo_step(&steps->list[i], op, steps->counted);
 		else if (steps->list[i].hit && !steps->counted)
 			count_hit(&steps->list[i], op);
 	}

@@ -7,11 +7,13 @@
 #include "prov/steer/act.h"
 #include "prov/steer/lookup.h"
 
-/* Each rule's part in a transfer, to be counted or undone. One is reused by each thread. */
+/*
+ * The steps list each rule's part in a transfer, to be counted or undone. A thread reuses one list.
+ */
 struct steps {
 	struct step *list;
 	uint32_t count;
-	uint32_t room;
+	uint32_t capacity;
 	bool counted;
 };
 
@@ -20,7 +22,7 @@ void decide(const struct lookup *lookup, struct lookup_cache *cache, struct step
 	    struct fiscope_op *op, struct plan *plan);
 /* Counts and reports the hits before the transfer has effects, which may end the job. */
 void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool always_report);
-/* As the call returns: counts the hits, or takes all back if the transfer was refused for now. */
-void steps_settle(struct steps *steps, const struct fiscope_op *op);
+/* Call this as the call returns. It counts the hits, or undoes them all after -FI_EAGAIN. */
+void steps_finish(struct steps *steps, const struct fiscope_op *op);
 
 #endif

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 /*
- * libfabric has no attribute for the size at which a provider starts to wait for the receiver.
- * Those that inject kilobytes inject up to that size; the others, rxm and tcp, start at 16 KiB.
+ * libfabric has no attribute for a provider's eager limit. For providers that inject kilobytes it
+ * equals the inject size. For the others, rxm and tcp, it is 16 KiB.
  */
 #define LARGE_INJECT_SIZE 1024
 #define USUAL_EAGER_SIZE 16384
@@ -110,7 +110,7 @@ static bool has_descriptor(const struct fiscope_op *op)
 	return false;
 }
 
-/* Without FI_MR_HMEM, a provider takes device memory that has no descriptor. */
+/* Without FI_MR_HMEM, a buffer that has no descriptor may still be device memory. */
 bool transfer_is_in_host_memory(const struct fiscope_op *op)
 {
 	if (!(op->obj->caps & FI_HMEM) || !op->len)

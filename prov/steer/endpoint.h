@@ -2,20 +2,21 @@
 #ifndef PROV_STEER_ENDPOINT_H
 #define PROV_STEER_ENDPOINT_H
 
-/* What rules need to know of an endpoint beyond what the core tells. */
+/* Keeps what rules need to know of an endpoint, beyond what the core provides. */
 
 #include "prov/steer/objects.h"
 
 enum counted { COUNTS_SENDS, COUNTS_RECEIVES, COUNTS_READS, COUNTS_WRITES, COUNTED_KINDS };
 
 struct endpoint {
-	uint32_t number; /* from 0, in order of opening */
+	uint32_t number; /* Endpoints are numbered from 0 as they open. */
 	bool carries_data;
 	int mr_mode;
 	size_t inject_size;
 	struct fiscope_obj *counters[COUNTED_KINDS];
-	uint32_t early_sends; /* that the application has seen complete, and the provider has not */
-	struct outbox *outbox; /* NULL until a transfer has had to wait */
+	/* These have completed for the application, but not for the provider. */
+	uint32_t early_sends;
+	struct outbox *outbox; /* This is NULL until a transfer has had to wait. */
 };
 
 static inline struct endpoint *endpoint_of(const struct fiscope_obj *obj)
@@ -27,16 +28,16 @@ int endpoint_opened(struct fiscope_obj *obj, const struct fiscope_op *op);
 void endpoint_closed(struct fiscope_obj *obj);
 void endpoint_bound(const struct fiscope_op *bind);
 
-/* The CQ and the counter that a transfer completes on; either may be NULL. */
+/* These return the CQ and the counter that a transfer completes on, or NULL. */
 struct fiscope_obj *transfer_cq(const struct fiscope_op *op);
 struct fiscope_obj *transfer_counter(const struct fiscope_op *op);
-/* The flags of its completion. */
+/* Returns the flags that the transfer's completion would have. */
 uint64_t transfer_completion_flags(const struct fiscope_op *op);
-/* Whether the buffers are the application's again as soon as the call returns. */
+/* Returns whether the application may reuse the buffers as soon as the call returns. */
 bool transfer_injects(const struct fiscope_op *op);
-/* False if the buffers may be a device's, which steer must not read. */
+/* Returns false if the buffers may be device memory, which steer must not read. */
 bool transfer_is_in_host_memory(const struct fiscope_op *op);
-/* Whether the provider would complete this send before the peer has a receive for it. */
+/* Returns whether the provider would complete this send before the peer has a receive for it. */
 bool transfer_is_eager(const struct fiscope_op *op);
 
 #endif

@@ -9,15 +9,15 @@
 
 /* Each chunk is twice the size of the last, so a context is tested against few. */
 #define CHUNK_SIZE(index) ((size_t)64 << (index))
-#define MOST_CHUNKS 20
+#define MAX_CHUNKS 20
 
 static struct {
 	pthread_mutex_t lock;
-	struct held *chunks[MOST_CHUNKS];
+	struct held *chunks[MAX_CHUNKS];
 	size_t chunk_count;
 	size_t in_use;
-	size_t owned; /* those with an endpoint */
-	size_t most_owned;
+	size_t owned; /* This many of those in use have an endpoint. */
+	size_t max_owned;
 	struct held *free;
 	uint64_t pushes;
 } pool = { .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -37,19 +37,19 @@ void held_forked(void)
 	pthread_mutex_init(&pool.lock, NULL);
 }
 
-/* MOST_CHUNKS if the address is in none. */
+/* Returns MAX_CHUNKS if no chunk holds the address. */
 static size_t chunk_of(const void *address)
 {
 	for (size_t i = LOAD_ACQUIRE(pool.chunk_count); i--;)
 		if ((uintptr_t)address - (uintptr_t)pool.chunks[i] <
 		    CHUNK_SIZE(i) * sizeof(struct held))
 			return i;
-	return MOST_CHUNKS;
+	return MAX_CHUNKS;
 }
 
 bool held_is_ours(const void *context)
 {
-	return chunk_of(context) != MOST_CHUNKS;
+	return chunk_of(context) != MAX_CHUNKS;
 }
 
 bool held_is_idle(void)
@@ -61,7 +61,7 @@ static bool grow(void)
 {
 	size_t index = pool.chunk_count;
 	struct held *chunk =
-		index < MOST_CHUNKS ? heap_alloc(CHUNK_SIZE(index) * sizeof(*chunk)) : NULL;
+		index < MAX_CHUNKS ? heap_alloc(CHUNK_SIZE(index) * sizeof(*chunk)) : NULL;
 
 	if (!chunk)
 		return false;
@@ -76,9 +76,9 @@ struct held *held_take(struct held_heap *heap, struct endpoint *endpoint)
 {
 	struct held *held;
 
-	if (!pool.most_owned)
-		pool.most_owned = setting_value(SETTING_STEER_HELD);
-	if ((endpoint && pool.owned == pool.most_owned) || (!pool.free && !grow()))
+	if (!pool.max_owned)
+		pool.max_owned = setting_value(SETTING_STEER_HELD);
+	if ((endpoint && pool.owned == pool.max_owned) || (!pool.free && !grow()))
 		return NULL;
 	held = pool.free;
 	pool.free = held->left;
@@ -140,7 +140,7 @@ static bool precedes(const struct held *a, const struct held *b)
 	return a->due != b->due ? a->due < b->due : a->order < b->order;
 }
 
-/* Of two skew heaps. */
+/* Merges two skew heaps. */
 static struct held *merge(struct held *a, struct held *b)
 {
 	struct held *root, **link = &root;

@@ -23,7 +23,7 @@ static struct {
 	uint64_t totals_due;
 } rules = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-/* Emits the errors as refusals if told to, and turns them into lines. Frees them. */
+/* Formats the errors as lines, and frees them. If emits is true, each also becomes an event. */
 static char *explain(struct rule_errors *errors, const char *source, uint64_t start, bool emits)
 {
 	char text[RULE_ERROR_TEXT_SIZE], *lines = NULL;
@@ -88,7 +88,7 @@ static int out_of_memory(struct rule_errors *errors)
 	return -FI_ENOMEM;
 }
 
-/* Takes the set over, whatever comes of it. */
+/* Takes ownership of the set, even on failure. */
 static int commit(struct rule_set *set, uint64_t start, struct rule_errors *errors)
 {
 	struct active_set *active = NULL;
@@ -120,7 +120,7 @@ static int commit(struct rule_set *set, uint64_t start, struct rule_errors *erro
 	return 0;
 }
 
-/* Takes the lock either way. */
+/* Takes the lock, even on failure. */
 static int begin_change(struct rule_errors *errors)
 {
 	pthread_mutex_lock(&rules.lock);
@@ -130,7 +130,7 @@ static int begin_change(struct rule_errors *errors)
 	return -FI_ESHUTDOWN;
 }
 
-/* Reads the source if there are no bytes. The errors are too large for an application's stack. */
+/* If bytes is NULL, this reads the file source. The errors are too large for the caller's stack. */
 int install_text(const char *bytes, size_t len, bool replaces, const char *source, char **why)
 {
 	struct rule_errors *errors = calloc(1, sizeof(*errors));
@@ -232,7 +232,7 @@ void install_list(FILE *out)
 	pthread_mutex_unlock(&rules.lock);
 }
 
-/* A large set takes several ticks to go through. */
+/* A large set is reported over several ticks. */
 static void report_some_totals(uint64_t now)
 {
 	size_t count = rule_set_size(rules.set);

@@ -2,7 +2,7 @@
 #ifndef PROV_STEER_INSTALL_H
 #define PROV_STEER_INSTALL_H
 
-/* Puts one set of rules in place of another, and tells the hooks of each rule's fate and totals. */
+/* Replaces one rule set with another, and tells the hooks of each rule's outcome and totals. */
 
 #include <stdio.h>
 
@@ -12,7 +12,7 @@
 
 /*
  * These return 0 or a negative libfabric error. *why is then a line for each error, for the caller
- * to free, or NULL. The source names where the rules came from.
+ * to free, or NULL. source names where the rules came from.
  */
 int install_text(const char *bytes, size_t len, bool replaces, const char *source, char **why);
 int install_file(const char *path, char **why);
@@ -25,7 +25,7 @@ int install_name_object(const char *name, enum fiscope_steer_object kind, void *
 void install_list(FILE *out);
 
 void install_tick(uint64_t now);
-/* Brings every total up to date, for when ticks end. */
+/* Brings every total up to date before the ticks stop. */
 void install_report(void);
 void install_stop(void);
 void install_forked(void);

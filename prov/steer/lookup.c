@@ -15,7 +15,7 @@ static uint64_t mask_of(const struct rule_term *term)
 	return mask;
 }
 
-/* An endpoint decides its provider and domain, and whether an address names a peer. */
+/* The endpoint determines the provider, the domain, and whether an address names a peer. */
 static void widen_mask(struct lookup_key *mask, const struct rule_term *term)
 {
 	if (1U << term->field & (BIT(PEER) | BIT(ENDPOINT) | BIT(PROVIDER) | BIT(DOMAIN)))
@@ -32,18 +32,18 @@ static void widen_mask(struct lookup_key *mask, const struct rule_term *term)
 		mask->route = UINT64_MAX;
 }
 
-static bool add_changes(struct lookup *lookup, size_t *room, const struct rule *rule,
+static bool add_changes(struct lookup *lookup, size_t *capacity, const struct rule *rule,
 			const struct rule_term *term)
 {
 	size_t needed = lookup->change_count + 2 * (size_t)term->value_count;
 
-	if (needed > *room) {
+	if (needed > *capacity) {
 		uint64_t *grown = reallocarray(lookup->changes, 2 * needed, sizeof(*grown));
 
 		if (!grown)
 			return false;
 		lookup->changes = grown;
-		*room = 2 * needed;
+		*capacity = 2 * needed;
 	}
 	for (size_t i = 0; i < term->value_count; i++) {
 		union rule_value range = rule_term_range(rule, term, i);
@@ -63,7 +63,7 @@ static int ascending(const void *left, const void *right)
 
 static bool survey_terms(struct lookup *lookup)
 {
-	size_t room = 0;
+	size_t capacity = 0;
 
 	for (size_t i = 0; i < lookup->set->rule_count; i++) {
 		const struct rule *rule = lookup->set->rules[i];
@@ -71,7 +71,7 @@ static bool survey_terms(struct lookup *lookup)
 		for (size_t t = 0; !rule->place && t < rule->term_count; t++) {
 			widen_mask(&lookup->mask, &rule->terms[t]);
 			if (rule->terms[t].field == FIELD_TIME &&
-			    !add_changes(lookup, &room, rule, &rule->terms[t]))
+			    !add_changes(lookup, &capacity, rule, &rule->terms[t]))
 				return false;
 		}
 	}
@@ -138,7 +138,7 @@ struct matches lookup_miss(const struct lookup *lookup, struct lookup_cache *cac
 
 	forget_if_outdated(lookup, cache, rule_fact(facts, FIELD_TIME));
 	if (!rule_index_find(lookup->indexes[table->level], facts, found)) {
-		fiscope_warn("steer-no-memory", "out of memory: some rules were passed over");
+		fiscope_warn("steer-no-memory", "out of memory: some rules were skipped");
 	} else if (found->count <= LOOKUP_CACHED_PLACES) {
 		entry->key = *key;
 		entry->generation = cache->generation;

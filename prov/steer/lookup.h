@@ -3,9 +3,9 @@
 #define PROV_STEER_LOOKUP_H
 
 /*
- * Which rules of a table match a transfer. A job repeats the same few kinds of transfer, so each
- * thread keeps the answers of the tables' indexes in a cache. A kind that it has seen then costs
- * the same whatever the rules are.
+ * Finds which rules of a table match a transfer. A job repeats the same few kinds of transfer, so
+ * each thread caches the answers of the tables' indexes. A cache hit costs the same whatever the
+ * rules are.
  */
 
 #include "src/rules/index.h"
@@ -14,24 +14,24 @@
 #define LOOKUP_CACHE_BITS 9
 #define LOOKUP_CACHED_PLACES 18
 
-/* All that the rules can tell of a transfer, but for the time. */
+/* A key holds every field of a transfer that rules can match, except the time. */
 struct lookup_key {
 	uint64_t len;
 	uint64_t tag;
 	uint64_t data;
 	uint64_t peer;
-	uint64_t route; /* the endpoint's number, and the peer's rank */
-	uint64_t kind; /* the op code, the table, and which facts are known */
+	uint64_t route; /* This packs the endpoint's number and the peer's rank. */
+	uint64_t kind; /* This packs the op code, the table, and which facts are known. */
 };
 
-/* For one set's rules on operations. */
+/* A lookup serves the rules on operations of one set. */
 struct lookup {
 	const struct rule_set *set;
-	uint64_t serial; /* no two have the same */
-	struct lookup_key mask; /* the bits that some rule looks at */
-	uint64_t *changes; /* the times at which a term on time starts or stops to hold, in order */
+	uint64_t serial; /* The serial number is unique. */
+	struct lookup_key mask; /* Some rule tests these bits. */
+	uint64_t *changes; /* A term on time starts or stops holding at these sorted times. */
 	size_t change_count;
-	struct rule_index **indexes; /* by the table's level */
+	struct rule_index **indexes; /* The array is indexed by a table's level. */
 };
 
 struct lookup_entry {
@@ -41,22 +41,22 @@ struct lookup_entry {
 	uint32_t places[LOOKUP_CACHED_PLACES];
 };
 
-/* A thread's. It starts zeroed. */
+/* Each thread has its own cache, which starts zeroed. */
 struct lookup_cache {
 	uint64_t serial;
 	uint64_t next_change;
-	uint32_t generation; /* rises with each new set and each change */
+	uint32_t generation; /* This rises with each new set, and at each time in changes. */
 	struct rule_places found;
 	_Alignas(CACHE_LINE) struct lookup_entry entries[1 << LOOKUP_CACHE_BITS];
 };
 
-/* Places among a table's rules, as rule_index_find() gives them, until the next look-up. */
+/* These are indexes into a table's rules. They are valid until the next look-up. */
 struct matches {
 	const uint32_t *places;
 	size_t count;
 };
 
-/* The rules must have their installed_at. Call lookup_free() even if it fails for want of memory. */
+/* The rules must have installed_at set. Call lookup_free() even if this fails. */
 bool lookup_build(struct lookup *lookup, const struct rule_set *set);
 void lookup_free(struct lookup *lookup);
 
@@ -64,7 +64,7 @@ void lookup_free(struct lookup *lookup);
 struct matches lookup_find(const struct lookup *lookup, struct lookup_cache *cache,
 			   const struct rule_table *table, const struct rule_facts *facts);
 
-/* The steps of that, for a caller that gathers facts only when it must. */
+/* These are the steps of lookup_find(), for a caller that gathers facts only on a miss. */
 
 ALWAYS_INLINE struct lookup_key lookup_masked(const struct lookup *lookup, struct lookup_key key)
 {
@@ -95,7 +95,7 @@ ALWAYS_INLINE bool lookup_is_cached(const struct lookup *lookup, const struct lo
 	       kept->peer == key.peer && kept->route == key.route && kept->kind == key.kind;
 }
 
-/* Asks the table's index, and keeps the answer under the key. */
+/* Queries the table's index, and caches the answer under the key. */
 struct matches lookup_miss(const struct lookup *lookup, struct lookup_cache *cache,
 			   const struct rule_table *table, const struct rule_facts *facts,
 			   const struct lookup_key *key);

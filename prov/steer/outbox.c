@@ -13,52 +13,58 @@
 #include "src/base/map.h"
 #include "src/system/system.h"
 
-/* Past this an endpoint refuses transmits, as a full queue does. */
-#define MOST_BYTES (16 << 20)
-/* An application that polls posts on time, and the thread would only take its CPU just then. */
+/* Past this many queued bytes, an endpoint returns -FI_EAGAIN, as a full queue does. */
+#define MAX_BYTES (16 << 20)
+/*
+ * steer's thread waits this much longer if the application is polling, and so posts on time itself.
+ */
 #define GRACE_NS (60 * NS_PER_US)
 #define SHORTEST_RETRY_NS (50 * NS_PER_US)
 #define LONGEST_RETRY_NS (10 * NS_PER_MS)
-/* Draining keeps to the schedule for the first, and gives up after the second without a post. */
+/*
+ * Draining keeps to the due times for the first period. It gives up after the second with no post.
+ */
 #define DRAIN_SCHEDULE_NS (10 * NS_PER_S)
-#define DRAIN_PATIENCE_NS (5 * NS_PER_S)
+#define DRAIN_TIMEOUT_NS (5 * NS_PER_S)
 
 struct message {
 	struct fiscope_op op;
 	TAILQ_ENTRY(message) link;
 	uint64_t due;
 	size_t size;
-	bool is_owed; /* the application takes it for sent */
+	bool is_owed; /* The application believes that this has been sent. */
 	bool is_mirror_copy;
 	bool was_reachable;
-	max_align_t room[];
+	max_align_t buffer[];
 };
 
 struct outbox {
 	struct fiscope_obj *ep;
-	TAILQ_HEAD(messages, message) messages; /* by due time */
-	struct map latest; /* each peer's last message */
+	TAILQ_HEAD(messages, message) messages; /* The messages are sorted by due time. */
+	struct map latest; /* This maps each peer to its last message. */
 	size_t bytes;
 	size_t owed;
 	uint64_t posted_at;
-	uint64_t grace; /* GRACE_NS if the application posted the last message, or else 0 */
+	/* This is GRACE_NS if the application posted the last message, or else 0. */
+	uint64_t grace;
 	bool blocked;
-	unsigned int drainers; /* threads that use it while they have dropped the lock */
+	unsigned int drainers; /* This many threads are using the outbox with the lock dropped. */
 	LIST_ENTRY(outbox) link;
 };
 
 struct domain {
-	pthread_mutex_t lock; /* guards its outboxes too */
+	pthread_mutex_t lock; /* The lock guards the domain's outboxes too. */
 	struct subscription calls;
 	bool thread_safe;
-	uint32_t callers; /* rises only under the lock */
+	uint32_t callers; /* The count rises only under the lock. */
 	uint64_t next_due;
 	struct real_path real_path;
 	LIST_HEAD(, outbox) outboxes;
 	LIST_ENTRY(domain) link;
 };
 
-static pthread_mutex_t domains_lock = PTHREAD_MUTEX_INITIALIZER; /* before any domain's */
+/* This lock is taken before any domain's. */
+static pthread_mutex_t domains_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, domain) domains;
 static size_t outbox_count, messages_in_all;
 
@@ -138,7 +144,7 @@ static void post_until(struct outbox *outbox, uint64_t time)
 	STORE(outbox->blocked, ret == -FI_EAGAIN);
 }
 
-/* Connecting, making room and finishing a send all need the provider to be polled. */
+/* A provider needs to be polled to connect, to free queue space and to finish a send. */
 static bool needs_progress(const struct outbox *outbox)
 {
 	return outbox->blocked ||
@@ -155,13 +161,13 @@ static void make_progress(const struct outbox *outbox)
 		fi_cntr_read((struct fid_cntr *)counter->fid);
 }
 
-/* own is 1 within a call that has entered, and 0 outside. */
+/* own is 1 within a call that has passed outbox_enter(), and 0 outside. */
 static bool is_free_to_use(const struct domain *domain, uint32_t own)
 {
 	return domain->thread_safe || LOAD_ACQUIRE(domain->callers) <= own;
 }
 
-/* An application that is in a call on the endpoint, or on its CQ, has kept its other threads off. */
+/* During a call on an endpoint or its CQ, the application must keep its other threads off it. */
 static bool may_post(const struct domain *domain, const struct outbox *outbox,
 		     const struct fiscope_obj *called)
 {
@@ -169,7 +175,7 @@ static bool may_post(const struct domain *domain, const struct outbox *outbox,
 	       (called && outbox->ep->tx.cq == called);
 }
 
-/* Under the lock. called is NULL on steer's thread. */
+/* The caller holds the domain's lock. called is NULL on steer's thread. */
 static void post_due(struct domain *domain, const struct fiscope_obj *called, uint64_t time)
 {
 	uint64_t next = NEVER;
@@ -320,8 +326,8 @@ static void insert(struct outbox *outbox, struct message *message)
 	ATOMIC_ADD(messages_in_all, 1);
 }
 
-/* Under the lock. Returns whether there was room. */
-static bool add(struct domain *domain, const struct fiscope_op *op, struct posting posting)
+/* The caller holds the domain's lock. Returns false if the outbox is full. */
+static bool add(struct domain *domain, const struct fiscope_op *op, struct post_options options)
 {
 	struct outbox *outbox = endpoint_of(op->obj)->outbox;
 	size_t size = sizeof(struct message) + op_saved_size(op, transfer_injects(op));
@@ -329,7 +335,7 @@ static bool add(struct domain *domain, const struct fiscope_op *op, struct posti
 
 	if (!outbox && !(outbox = open_outbox(domain, op->obj)))
 		return false;
-	if ((outbox->bytes >= MOST_BYTES && !posting.is_mirror_copy) ||
+	if ((outbox->bytes >= MAX_BYTES && !options.is_mirror_copy) ||
 	    !(message = heap_alloc(size)))
 		return false;
 	if (map_put(&outbox->latest, peer_key(op), message)) {
@@ -337,14 +343,14 @@ static bool add(struct domain *domain, const struct fiscope_op *op, struct posti
 		return false;
 	}
 	*message = (struct message){ .op = *op,
-				     .due = posting.due,
-				     .size = size + (posting.completes_early ? op->len : 0),
-				     .is_owed = posting.completes_early || transfer_injects(op),
-				     .is_mirror_copy = posting.is_mirror_copy,
+				     .due = options.due,
+				     .size = size + (options.completes_early ? op->len : 0),
+				     .is_owed = options.completes_early || transfer_injects(op),
+				     .is_mirror_copy = options.is_mirror_copy,
 				     .was_reachable = av_reaches(op->obj, op->addr) };
-	op_save(&message->op, message->room, transfer_injects(op));
+	op_save(&message->op, message->buffer, transfer_injects(op));
 	insert(outbox, message);
-	STORE(domain->next_due, min_u64(domain->next_due, posting.due));
+	STORE(domain->next_due, min_u64(domain->next_due, options.due));
 	return true;
 }
 
@@ -354,7 +360,10 @@ bool outbox_can_take(const struct fiscope_op *op)
 
 	if (traits & (FISCOPE_RECV | FISCOPE_COLLECTIVE) || fiscope_op_flags(op) & FI_TRIGGER)
 		return false;
-	/* In this mode the provider goes on using a vector, and our copy of it does not last. */
+	/*
+	 * With FI_ASYNC_IOV the provider keeps using the iovec, and our copy is freed after the
+	 * post.
+	 */
 	if (op->obj->mode & FI_ASYNC_IOV && (op->iov || op->ioc))
 		return false;
 	return !transfer_injects(op) || transfer_is_in_host_memory(op);
@@ -372,7 +381,7 @@ bool outbox_is_blocked(const struct endpoint *endpoint)
 	return !outbox_is_empty(endpoint) && LOAD(endpoint->outbox->blocked);
 }
 
-/* In time for its arrival, but after the last message to its peer; 0 if nothing holds it. */
+/* Returns when to post so as to arrive on time and after the peer's last message, or 0 for now. */
 static uint64_t due_time(struct domain *domain, const struct fiscope_op *op, uint64_t arrival)
 {
 	const struct message *latest = NULL;
@@ -391,32 +400,32 @@ static uint64_t due_time(struct domain *domain, const struct fiscope_op *op, uin
 	return due;
 }
 
-ssize_t outbox_post(const struct fiscope_op *op, struct posting posting)
+ssize_t outbox_post(const struct fiscope_op *op, struct post_options options)
 {
 	static struct timer timer = { .run = serve_domains };
 	struct domain *domain = domain_of(op->obj);
 	bool added;
 
-	posting.due = due_time(domain, op, posting.due);
-	if (!posting.due) {
+	options.due = due_time(domain, op, options.due);
+	if (!options.due) {
 		ssize_t ret = fiscope_forward(op);
 
-		if (ret != -FI_EAGAIN || !posting.is_mirror_copy)
+		if (ret != -FI_EAGAIN || !options.is_mirror_copy)
 			return ret;
-		posting.due = fiscope_now();
+		options.due = fiscope_now();
 	}
 	if (!outbox_can_take(op))
 		return -FI_EAGAIN;
 	if (cq_is_reachable(op->obj->tx.cq))
 		subscription_start(&cq_of(op->obj->tx.cq)->backlog.reads, op->obj->tx.cq);
 	pthread_mutex_lock(&domain->lock);
-	added = add(domain, op, posting);
+	added = add(domain, op, options);
 	if (added) {
 		post_if_due(domain, op->obj);
-		posting.due += endpoint_of(op->obj)->outbox->grace;
+		options.due += endpoint_of(op->obj)->outbox->grace;
 	}
 	pthread_mutex_unlock(&domain->lock);
-	if (added && !timer_set(&timer, posting.due))
+	if (added && !timer_set(&timer, options.due))
 		fiscope_warn(
 			"steer-no-thread",
 			"cannot start a thread: a link's messages go only when their sender calls libfabric");
@@ -428,36 +437,36 @@ static bool owes_sends(const struct outbox *outbox)
 	return outbox->owed || LOAD(endpoint_of(outbox->ep)->early_sends);
 }
 
-/* Under the lock. */
-static void nap_unlocked(struct domain *domain)
+/* The caller holds the domain's lock. */
+static void sleep_unlocked(struct domain *domain)
 {
 	pthread_mutex_unlock(&domain->lock);
 	sleep_ns(SHORTEST_RETRY_NS);
 	pthread_mutex_lock(&domain->lock);
 }
 
-/* Under the lock, which it drops to sleep. The outbox stays in its list meanwhile. */
+/* The caller holds the domain's lock, which this drops to sleep. The outbox stays in its list. */
 static void drain(struct domain *domain, struct outbox *outbox, const struct fiscope_obj *called)
 {
-	uint64_t start = fiscope_now(), hurry = start + DRAIN_SCHEDULE_NS;
+	uint64_t start = fiscope_now(), schedule_end = start + DRAIN_SCHEDULE_NS;
 
 	for (uint64_t now = start; owes_sends(outbox); now = fiscope_now()) {
 		const struct message *first = TAILQ_FIRST(&outbox->messages);
-		uint64_t due = first ? min_u64(first->due, hurry) : 0;
+		uint64_t due = first ? min_u64(first->due, schedule_end) : 0;
 
-		if (now > max_u64(max_u64(start, due), outbox->posted_at) + DRAIN_PATIENCE_NS) {
+		if (now > max_u64(max_u64(start, due), outbox->posted_at) + DRAIN_TIMEOUT_NS) {
 			fiscope_warn(
 				"link-send-unfinished",
 				"gave up waiting for sends that a link had accepted; they may be lost");
 			return;
 		}
 		if (may_post(domain, outbox, called)) {
-			post_until(outbox, now < hurry ? now : NEVER);
+			post_until(outbox, now < schedule_end ? now : NEVER);
 			make_progress(outbox);
 			cq_collect(outbox->ep->tx.cq);
 		}
 		outbox->drainers++;
-		nap_unlocked(domain);
+		sleep_unlocked(domain);
 		outbox->drainers--;
 	}
 }
@@ -496,7 +505,7 @@ void outbox_close(struct fiscope_obj *ep)
 	pthread_mutex_lock(&domain->lock);
 	drain(domain, outbox, outbox->ep);
 	while (outbox->drainers)
-		nap_unlocked(domain);
+		sleep_unlocked(domain);
 	for (struct message *message = TAILQ_FIRST(&outbox->messages), *next; message;
 	     message = next) {
 		next = TAILQ_NEXT(message, link);
@@ -542,7 +551,7 @@ static void drain_all(void *finished)
 	STORE_RELEASE(*(bool *)finished, true);
 }
 
-/* On a thread of ours, since the exiting thread's own calls to libfabric would be intercepted. */
+/* This drains on a thread of ours, since the exiting thread's own calls would be intercepted. */
 void outboxes_stop(void)
 {
 	static bool finished;
@@ -552,7 +561,7 @@ void outboxes_stop(void)
 			sleep_ns(SHORTEST_RETRY_NS);
 }
 
-/* The messages are the parent's to post. They are not freed, since a call may be using them. */
+/* The parent posts these messages. The child does not free them, since a call may be using them. */
 void outboxes_forked(void)
 {
 	struct domain *domain;

@@ -15,8 +15,8 @@
 
 #define REFRESH_NS (100 * NS_PER_MS)
 /*
- * With many rules, refreshing slows down so as to take at most this part of a CPU. Time spent waiting
- * is left out, or a busy node would hardly refresh.
+ * With many rules, refreshing slows down so as to take at most 1/REFRESH_DUTY of a CPU. It counts
+ * CPU time and not elapsed time, or a busy node would hardly refresh.
  */
 #define REFRESH_DUTY 20
 
@@ -30,7 +30,7 @@ static void warn(const char *name, const char *text)
 	fiscope_warn(name, "%s", text);
 }
 
-static void introduce_owner(void)
+static void init_owner(void)
 {
 	static char module_dir[PATH_MAX], job[PATH_MAX];
 	Dl_info self;
@@ -71,17 +71,17 @@ static void emit_all(struct packet_rules *rules, enum fiscope_rule_outcome outco
 	struct packet_status *status;
 
 	for (size_t i = 0; (status = packet_status(rules, i)); i++) {
-		bool has_news = outcome == FISCOPE_RULE_CHANGED ? status->changed :
-				outcome == FISCOPE_RULE_COUNTED ? status->counted :
-								  true;
+		bool is_changed = outcome == FISCOPE_RULE_CHANGED ? status->changed :
+				  outcome == FISCOPE_RULE_COUNTED ? status->counted :
+								    true;
 
 		status->counted = false;
-		if (has_news)
+		if (is_changed)
 			emit(status, outcome);
 	}
 }
 
-static void take_away(enum fiscope_rule_outcome outcome)
+static void remove_installed(enum fiscope_rule_outcome outcome)
 {
 	if (!installed)
 		return;
@@ -96,7 +96,7 @@ static bool put_in_place(struct packet_rules *rules, struct rule_errors *errors)
 	if (!installed || !packet_is_like(rules, installed)) {
 		if (!packet_install(rules, errors))
 			return false;
-		take_away(FISCOPE_RULE_REMOVED);
+		remove_installed(FISCOPE_RULE_REMOVED);
 		emit_all(rules, FISCOPE_RULE_INSTALLED);
 		return true;
 	}
@@ -114,10 +114,10 @@ bool packets_replace(const struct rule_set *set, struct rule_errors *errors)
 	struct packet_rules *rules;
 
 	if (!set || !set->packet_rule_count) {
-		take_away(FISCOPE_RULE_REMOVED);
+		remove_installed(FISCOPE_RULE_REMOVED);
 		return true;
 	}
-	introduce_owner();
+	init_owner();
 	rules = packet_plan(set, &owner, errors);
 	if (!rules || !put_in_place(rules, errors)) {
 		packet_free(rules);
@@ -140,10 +140,10 @@ void packets_tick(uint64_t now)
 	next_refresh = fiscope_now() + max_u64(REFRESH_NS, REFRESH_DUTY * cost);
 }
 
-/* As with rules on operations, ending with the job is no removal. */
+/* A rule that ends with its job is not reported as removed, as with rules on operations. */
 void packets_stop(void)
 {
-	take_away(FISCOPE_RULE_COUNTED);
+	remove_installed(FISCOPE_RULE_COUNTED);
 }
 
 void packets_forked(void)

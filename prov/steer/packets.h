@@ -2,13 +2,13 @@
 #ifndef PROV_STEER_PACKETS_H
 #define PROV_STEER_PACKETS_H
 
-/* The hook's rules on packets, with all their events but refusals. For one thread at a time. */
+/* Manages the hook's rules on packets, and emits their events. One thread at a time may call it. */
 
 #include "src/packet/packet.h"
 
 /*
- * Whole or not at all: after false, the old rules stay. The set, which may be NULL, must last until
- * another has taken its place. With no rule on packets this loads and opens nothing.
+ * Replaces the rules atomically: after false, the old ones stay. The set, which may be NULL, must
+ * last until another has replaced it. With no rule on packets, this loads and opens nothing.
  */
 bool packets_replace(const struct rule_set *set, struct rule_errors *errors);
 void packets_tick(uint64_t now);

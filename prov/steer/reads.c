@@ -9,7 +9,7 @@
 #include "src/system/system.h"
 
 #define LONGEST_SLEEP_MS 100
-#define NAP_NS (50 * NS_PER_US)
+#define SLEEP_NS (50 * NS_PER_US)
 
 static uint64_t deadline_of(const struct fiscope_op *op)
 {
@@ -18,15 +18,15 @@ static uint64_t deadline_of(const struct fiscope_op *op)
 	return op->timeout < 0 ? NEVER : start + (uint64_t)op->timeout * NS_PER_MS;
 }
 
-/* A nap takes twice what is asked, so the last stretch before something falls due is spun. */
-static void nap_before(uint64_t due)
+/* A short sleep takes twice as long as asked, so the last moments before a due time are spun. */
+static void sleep_briefly(uint64_t due)
 {
 	uint64_t now = fiscope_now();
 
-	if (due > now && due - now < 3 * NAP_NS)
+	if (due > now && due - now < 3 * SLEEP_NS)
 		sched_yield();
 	else
-		sleep_ns(NAP_NS);
+		sleep_ns(SLEEP_NS);
 }
 
 static bool found_nothing(ssize_t ret)
@@ -44,7 +44,7 @@ static void count_sleeper(struct cq *cq, int change)
 	__atomic_add_fetch(&cq->backlog.sleepers, change, __ATOMIC_SEQ_CST);
 }
 
-/* The provider's own wait counts in milliseconds and may take one more; naps cover the rest. */
+/* The provider's timeout is in milliseconds and may overrun by one. Short sleeps cover the rest. */
 static ssize_t sleep_and_read(struct cq *cq, const struct fiscope_op *op, uint64_t until)
 {
 	struct fiscope_op read = *op;
@@ -57,7 +57,7 @@ static ssize_t sleep_and_read(struct cq *cq, const struct fiscope_op *op, uint64
 	if (read.timeout && !cq->yields)
 		ret = fiscope_forward(&read);
 	else
-		nap_before(until);
+		sleep_briefly(until);
 	count_sleeper(cq, -1);
 	return cq_filter(cq, op, ret);
 }
@@ -80,7 +80,10 @@ static ssize_t read_blocking(struct cq *cq, const struct fiscope_op *op)
 		if (fiscope_now() >= deadline)
 			return -FI_EAGAIN;
 		if (take_signal(cq)) {
-			/* The provider still has the signal, and will end a later read for it. */
+			/*
+			 * The provider still has the signal, and will end a later read early for
+			 * it.
+			 */
 			STORE_RELEASE(cq->backlog.ever_woken, true);
 			return -FI_EAGAIN;
 		}
@@ -144,7 +147,7 @@ static int wait_for_count(const struct fiscope_op *op)
 			return -FI_EAVAIL;
 		if (fiscope_now() >= deadline)
 			return -FI_ETIMEDOUT;
-		nap_before(next_post);
+		sleep_briefly(next_post);
 	}
 }
 
@@ -160,7 +163,7 @@ static enum fiscope_verdict read_counter(struct fiscope_op *op, bool for_outbox)
 	return FISCOPE_CONSUMED;
 }
 
-/* fi_trywait() is a call on the fabric that polls the objects of domains, so it goes one by one. */
+/* One fi_trywait() may cover the objects of several domains, so it is split into one call each. */
 static enum fiscope_verdict try_wait(struct fiscope_op *op)
 {
 	struct fiscope_op one = *op;

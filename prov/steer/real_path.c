@@ -6,19 +6,21 @@
 #include "prov/steer/cq.h"
 
 /* However wrong the samples are, a link is then at most 10% faster than it was asked to be. */
-#define MOST_EARLY_DIVISOR 11
+#define MAX_EARLY_DIVISOR 11
 
 uint64_t real_path_post_time(const struct real_path *path, const struct fiscope_op *op,
 			     uint64_t arrival)
 {
-	uint64_t early = elapsed(fiscope_now(), arrival) / MOST_EARLY_DIVISOR;
+	uint64_t early = elapsed(fiscope_now(), arrival) / MAX_EARLY_DIVISOR;
 
 	for (size_t i = 0; i < REAL_PATH_SAMPLES; i++)
 		early = min_u64(early, path->samples[size_class_of(op->len)][i]);
 	return arrival - early;
 }
 
-/* A short send's completion says nothing of its arrival. Receiving costs about what posting does. */
+/*
+ * An eager send's completion does not show its arrival, so the estimate is twice the post's time.
+ */
 void real_path_posted(struct real_path *path, const struct fiscope_op *op, uint64_t start,
 		      uint64_t end)
 {
@@ -46,7 +48,9 @@ static bool has_entry_for(const struct fiscope_op *read, const void *context)
 	return false;
 }
 
-/* Only a read that finds nothing shows the transmit to be under way: one that finds it may be late. */
+/*
+ * Only an empty read proves that the transmit is still under way. A read that finds it may be late.
+ */
 void real_path_polled(struct real_path *path, const struct fiscope_op *read)
 {
 	uint64_t *sample = path->samples[path->size_class];

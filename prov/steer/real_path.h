@@ -3,33 +3,33 @@
 #define PROV_STEER_REAL_PATH_H
 
 /*
- * How long a domain's messages take through the provider and the real network. A message on a
- * modelled link is posted that much early, so that the two times do not add up.
+ * Estimates how long a domain's messages take through the provider and the real network. A message
+ * on a modelled link is posted that much early, so that the two times do not add up.
  */
 
 #include "prov/steer/endpoint.h"
 #include "src/base/histogram.h"
 
-/* The least of them counts, so one post that connects or loses its CPU does not. */
+/* The minimum of these samples is used, which ignores a post that connects or is preempted. */
 #define REAL_PATH_SAMPLES 3
 
 struct real_path {
-	uint64_t samples[SIZE_CLASS_COUNT][REAL_PATH_SAMPLES]; /* newest first */
-	/* The latest post, while its completion is awaited. */
-	const struct fiscope_obj *cq; /* NULL if none is; may be read without the lock */
+	uint64_t samples[SIZE_CLASS_COUNT][REAL_PATH_SAMPLES]; /* The newest sample comes first. */
+	/* These describe the latest post, while its completion is awaited. */
+	const struct fiscope_obj *cq; /* This is NULL if none is. It needs no lock. */
 	const void *context;
 	unsigned int size_class;
 	uint64_t posted_at;
 };
 
-/* All want one lock held. */
+/* The caller holds the domain's lock for each of these. */
 
-/* When to post a transmit that should arrive at that time. */
+/* Returns when to post a transmit that should arrive at the given time. */
 uint64_t real_path_post_time(const struct real_path *path, const struct fiscope_op *op,
 			     uint64_t arrival);
 void real_path_posted(struct real_path *path, const struct fiscope_op *op, uint64_t start,
 		      uint64_t end);
-/* After a read of a CQ's entries, with the result that the application gets. */
+/* Call this after a read of a CQ, with the result that the application gets. */
 void real_path_polled(struct real_path *path, const struct fiscope_op *read);
 
 #endif

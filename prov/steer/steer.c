@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_HOOK=steer: flow rules; see fiscope-steer(7). */
+/* The steer hook applies flow rules; see fiscope-steer(7). */
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,8 +52,9 @@ static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
 	if (backlog && subscription_is_on(&backlog->reads))
 		return FISCOPE_WANT_CALLS;
 	/*
-	 * Another thread's read may be under way when a new rule first holds a completion. So the
-	 * core must know of each: it waits for those on its fast path, and steer filters the rest.
+	 * Another thread's read may be under way when a new rule first holds a completion. So steer
+	 * subscribes to some reads: the core waits for those on its fast path, and steer filters
+	 * the rest.
 	 */
 	return backlog ? FISCOPE_WANT_SOME_CALLS : 0;
 }
@@ -156,15 +157,15 @@ static void done(struct fiscope_op *op)
 		done_with_call(op);
 	if (!thread)
 		return;
-	if (thread->named) {
-		steps_settle(&thread->steps, op);
+	if (thread->hazard) {
+		steps_finish(&thread->steps, op);
 		active_leave(thread);
 	}
 	outbox_leave(thread->entered);
 	thread->entered = NULL;
 }
 
-/* The provider drops what was pending, so its CQs have the last word that will come of it. */
+/* Closing drops the pending transfers, so whatever is in the CQs now is all that will complete. */
 static void close_endpoint(struct fiscope_obj *obj)
 {
 	if (obj->fclass == FISCOPE_CLASS_ALIAS)

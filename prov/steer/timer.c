@@ -10,8 +10,8 @@
 #include "src/system/system.h"
 
 #define LINGER_NS (100 * NS_PER_MS)
-#define STOP_PATIENCE_NS (2 * NS_PER_S)
-#define STOP_NAP_NS (50 * NS_PER_US)
+#define STOP_TIMEOUT_NS (2 * NS_PER_S)
+#define STOP_SLEEP_NS (50 * NS_PER_US)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -104,19 +104,19 @@ static bool thread_exists(void)
 
 void timers_stop(void)
 {
-	uint64_t deadline = fiscope_now() + STOP_PATIENCE_NS;
+	uint64_t deadline = fiscope_now() + STOP_TIMEOUT_NS;
 
 	/* exit() may come from a signal handler that interrupted the lock's holder. */
 	while (pthread_mutex_trylock(&lock)) {
 		if (fiscope_now() > deadline)
 			return;
-		sleep_ns(STOP_NAP_NS);
+		sleep_ns(STOP_SLEEP_NS);
 	}
 	stopping = running;
 	pthread_cond_signal(&changed);
 	pthread_mutex_unlock(&lock);
 	while (thread_exists() && fiscope_now() < deadline)
-		sleep_ns(STOP_NAP_NS);
+		sleep_ns(STOP_SLEEP_NS);
 	STORE(thread_id, 0);
 }
 

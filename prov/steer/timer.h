@@ -2,21 +2,21 @@
 #ifndef PROV_STEER_TIMER_H
 #define PROV_STEER_TIMER_H
 
-/* Steer's thread, for what falls due while the application is elsewhere. It ends when unused. */
+/* steer's thread runs what falls due while the application makes no calls. It exits when unused. */
 
 #include "prov/steer/objects.h"
 
 struct timer {
-	/* Runs with no lock held, and returns when it should run again, or NEVER. */
+	/* This runs with no lock held, and returns when it should run again, or NEVER. */
 	uint64_t (*run)(uint64_t now);
-	uint64_t due; /* 0 unless it is set */
+	uint64_t due; /* The time is 0 unless the timer is set. */
 	struct timer *next;
 	bool listed;
 };
 
-/* Makes it run no later than that. False if there is no thread to do it. Any lock may be held. */
+/* Makes the timer run by due. Returns false if no thread can start. Any lock may be held. */
 bool timer_set(struct timer *timer, uint64_t due);
-/* Waits for the thread to be gone. The next timer_set() brings it back. */
+/* Waits for the thread to exit. The next timer_set() starts a new one. */
 void timers_stop(void);
 void timers_forked(void);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/steer/totals.h"
 
-/* Keeps a rule's events in order, so that old totals never replace new. */
+/* The lock keeps a rule's events in order, so that old totals never replace new ones. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool totals_start(struct rule *rule, uint64_t now)

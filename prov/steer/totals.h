@@ -2,29 +2,29 @@
 #ifndef PROV_STEER_TOTALS_H
 #define PROV_STEER_TOTALS_H
 
-/* What an installed rule on operations keeps, and the events that tell hooks of it. */
+/* Keeps the state of each installed rule on operations, and emits its events to the hooks. */
 
 #include <pthread.h>
 
 #include "prov/steer/objects.h"
 #include "src/rules/meter.h"
 
-/* Of a rule with a meter or a link. */
+/* Only a rule with a meter or a link has this state. */
 struct pacing {
 	pthread_mutex_t lock;
 	struct meter meter;
-	uint64_t busy_until[2]; /* the link, outward and then inward */
+	uint64_t busy_until[2]; /* The link is busy until these times, outward and inward. */
 };
 
 enum announcement {
-	UNANNOUNCED, /* its installation is about to be emitted */
+	UNANNOUNCED, /* The rule's installation is about to be emitted. */
 	ANNOUNCED,
-	INHERITED, /* by a child, whose hooks have not heard of it */
+	INHERITED, /* A forked child has the rule, but its hooks have not been told. */
 };
 
 struct rule_state {
 	uint64_t reported_hits;
-	uint64_t spare_candidate; /* a number that a refused operation gave back; else 0 */
+	uint64_t spare_candidate; /* An operation that got -FI_EAGAIN returned this number, or 0. */
 	struct pacing *pacing;
 	enum announcement announcement;
 };
@@ -34,11 +34,11 @@ static inline struct rule_state *state_of(const struct rule *rule)
 	return rule->state;
 }
 
-/* Gives a rule its state. False without memory. */
+/* Gives a rule its state. Returns false without memory. */
 bool totals_start(struct rule *rule, uint64_t now);
-/* These two pass over rules on packets, which have their events from their own back ends. */
+/* These two skip rules on packets, whose events come from packets.c. */
 void totals_emit(const struct rule *rule, enum fiscope_rule_outcome outcome, uint64_t elapsed_ns);
-/* Only if they have changed. For any thread. */
+/* Emits the rule's totals if they have changed. Any thread may call it. */
 void totals_report(const struct rule *rule);
 void totals_forked(struct rule *const *rules, size_t count);
 
@@ -49,7 +49,7 @@ ALWAYS_INLINE uint64_t totals_add(struct rule *rule, size_t len)
 	return __atomic_fetch_add(&rule->hits, 1, __ATOMIC_RELEASE);
 }
 
-/* A rule's first hit is reported at once, so that no ending leaves it as never matched. */
+/* A rule's first hit is reported at once, so that a killed job does not show it as unmatched. */
 ALWAYS_INLINE void totals_count(struct rule *rule, size_t len)
 {
 	if (unlikely(!totals_add(rule, len)) && !LOAD(state_of(rule)->reported_hits))

@@ -17,12 +17,12 @@
 #define UNUSED __attribute__((unused))
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
-/* For words that another thread or process reads while they change. */
+/* Use these for words that another thread or process reads while they change. */
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
 #define STORE(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELAXED)
 #define LOAD_ACQUIRE(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE_RELEASE(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELEASE)
-/* Orders the stores of a sequence lock, which ThreadSanitizer cannot follow. */
+/* This fence orders the stores of a sequence lock, which ThreadSanitizer cannot follow. */
 #ifdef __SANITIZE_THREAD__
 #define RELEASE_FENCE() __atomic_signal_fence(__ATOMIC_RELEASE)
 #else
@@ -30,7 +30,7 @@
 #endif
 #define ATOMIC_ADD(word, value) __atomic_add_fetch(&(word), (value), __ATOMIC_RELAXED)
 
-/* For a word with one writer at a time. */
+/* This add is not atomic, so the word must have one writer at a time. */
 #define OWNER_ADD(word, value) STORE(word, LOAD(word) + (value))
 /* Keeps the order of accesses as a signal handler on this thread would see them. */
 #define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
@@ -50,7 +50,7 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-/* Readings from two CPUs can cross by a few nanoseconds. */
+/* Returns 0 if to is before from, since two CPUs' clocks can differ by a few nanoseconds. */
 static inline uint64_t elapsed(uint64_t from, uint64_t to)
 {
 	return to > from ? to - from : 0;

@@ -39,7 +39,7 @@ static void insert(struct hash_link *link, void *set)
 	*bucket = link;
 }
 
-/* Without memory, the chains only get longer. */
+/* If memory runs out, the set keeps its buckets and the chains get longer. */
 static void grow(struct hash_set *set)
 {
 	size_t size = 4 * (set->mask + 1);

@@ -3,8 +3,8 @@
 #define SRC_BASE_HASH_SET_H
 
 /*
- * A chained hash of links that lie in the caller's own structures. Unlike a map it can forget its
- * members, and it needs a lock. Adding cannot fail. A zeroed set is empty.
+ * This is an intrusive hash set with chaining. Unlike a map, it frees the space of removed members,
+ * and its readers need a lock. Adding cannot fail. A zeroed set is empty.
  */
 
 #include "src/base/base.h"
@@ -15,13 +15,13 @@ struct hash_link {
 };
 
 struct hash_set {
-	struct hash_link **buckets; /* NULL while it has only the one below */
+	struct hash_link **buckets; /* This is NULL while only_bucket is in use. */
 	struct hash_link *only_bucket;
 	size_t mask;
 	size_t count;
 };
 
-/* The first member with the key if after is NULL, and else the next. NULL after the last. */
+/* Returns the next member with the key (the first if after is NULL), or NULL after the last. */
 struct hash_link *hash_set_find(struct hash_set *set, uint64_t key, const struct hash_link *after);
 void hash_set_add(struct hash_set *set, struct hash_link *link, uint64_t key);
 void hash_set_remove(struct hash_set *set, const struct hash_link *member);

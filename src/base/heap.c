@@ -30,11 +30,11 @@ void heap_free(void *memory)
 
 #else
 
-#define LEAST_ORDER 4
-#define GREATEST_ORDER 10
-#define GREATEST_SIZE (1U << GREATEST_ORDER)
+#define MIN_ORDER 4
+#define MAX_ORDER 10
+#define MAX_SMALL_SIZE (1U << MAX_ORDER)
 
-/* The start of a page of small blocks of one size, or of the mapping of one large block. */
+/* This header starts each page of equal small blocks, and each large block's mapping. */
 struct header {
 	size_t block_size;
 } __attribute__((aligned(CACHE_LINE)));
@@ -43,22 +43,22 @@ struct free_block {
 	struct free_block *next;
 };
 
-/* One for each power of two. */
-static struct free_block *free_lists[GREATEST_ORDER + 1];
+/* There is one free list for each power of two. */
+static struct free_block *free_lists[MAX_ORDER + 1];
 
 static unsigned int order_of(size_t size)
 {
-	unsigned int order = LEAST_ORDER;
+	unsigned int order = MIN_ORDER;
 
 	while ((size_t)1 << order < size)
 		order++;
 	return order;
 }
 
-/* Returns the first block. */
-static void *map_blocks(size_t room, size_t block_size)
+/* Maps a header and the space after it, and returns the first block. */
+static void *map_blocks(size_t capacity, size_t block_size)
 {
-	struct header *header = mmap(NULL, sizeof(*header) + room, PROT_READ | PROT_WRITE,
+	struct header *header = mmap(NULL, sizeof(*header) + capacity, PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (header == MAP_FAILED)
@@ -77,20 +77,20 @@ static void push(struct free_block **list, struct free_block *block)
 
 static struct free_block *split_new_page(size_t size)
 {
-	size_t room = (size_t)getpagesize() - sizeof(struct header);
-	char *blocks = map_blocks(room, size);
+	size_t capacity = (size_t)getpagesize() - sizeof(struct header);
+	char *blocks = map_blocks(capacity, size);
 
-	for (size_t at = size; blocks && at + size <= room; at += size)
+	for (size_t at = size; blocks && at + size <= capacity; at += size)
 		((struct free_block *)(void *)(blocks + at - size))->next = (void *)(blocks + at);
 	return (void *)blocks;
 }
 
-/* Takes the whole list and puts the rest back, which unlike a plain pop is free of ABA. */
+/* This takes the whole free list and puts the rest back, which avoids the ABA problem of a pop. */
 void *heap_alloc(size_t size)
 {
 	struct free_block **list, *block, *displaced;
 
-	if (size > GREATEST_SIZE)
+	if (size > MAX_SMALL_SIZE)
 		return size < SIZE_MAX / 2 ? map_blocks(size, size) : NULL;
 	list = &free_lists[order_of(size)];
 	block = __atomic_exchange_n(list, NULL, __ATOMIC_ACQUIRE);
@@ -111,14 +111,14 @@ static struct header *header_of(void *memory)
 
 void *heap_resize(void *memory, size_t size)
 {
-	size_t room = memory ? header_of(memory)->block_size : 0;
+	size_t capacity = memory ? header_of(memory)->block_size : 0;
 	void *moved;
 
-	if (memory && size <= room)
+	if (memory && size <= capacity)
 		return memory;
 	moved = heap_alloc(size);
 	if (moved && memory) {
-		memcpy(moved, memory, room);
+		memcpy(moved, memory, capacity);
 		heap_free(memory);
 	}
 	return moved;
@@ -128,7 +128,7 @@ void heap_free(void *memory)
 {
 	struct header *header = header_of(memory);
 
-	if (memory && header->block_size > GREATEST_SIZE)
+	if (memory && header->block_size > MAX_SMALL_SIZE)
 		munmap(header, sizeof(*header) + header->block_size);
 	else if (memory)
 		push(&free_lists[order_of(header->block_size)], memory);

@@ -3,16 +3,16 @@
 #define SRC_BASE_HEAP_H
 
 /*
- * Memory for what a post or a poll may need. A job can make those calls from a signal handler that
- * has interrupted malloc(), so this takes no lock and calls only mmap(). It also spares a thread
- * the arena of 64 MiB that its first malloc() reserves.
+ * This allocator serves posts and polls. A job can make those calls from a signal handler that has
+ * interrupted malloc(), so it takes no lock and calls only mmap(). It also spares a thread the 64
+ * MiB arena that its first malloc() reserves.
  */
 
 #include <stddef.h>
 
-/* Zeroed, and aligned to a cache line if it is at least that large. NULL if there is no memory. */
+/* Returns zeroed memory, or NULL. A block of a cache line or more is aligned to one. */
 void *heap_alloc(size_t size);
-/* Like realloc(): what is added is not zeroed. memory may be NULL, here and in the next. */
+/* Like realloc(), this does not zero the added part. This and heap_free() accept NULL. */
 void *heap_resize(void *memory, size_t size);
 void heap_free(void *memory);
 

@@ -3,8 +3,8 @@
 #define SRC_BASE_HISTOGRAM_H
 
 /*
- * Log-linear histograms of nanoseconds. Octave 0 holds 0 to 63 exactly, and each later one cuts a
- * doubling into 64 buckets, so a bucket's middle is within 0.8% of all that it holds.
+ * These are log-linear histograms of nanoseconds. Octave 0 holds 0 to 63 exactly, and each later
+ * octave cuts a power of two into 64 buckets, so a bucket's midpoint is within 0.8% of its values.
  */
 
 #include "src/base/base.h"
@@ -46,7 +46,7 @@ static inline unsigned int histogram_bucket(uint64_t value)
 	       (1022 + OCTAVE_BITS) * OCTAVE_BUCKETS;
 }
 
-/* For an octave's one writer; others may read it meanwhile. */
+/* An octave has one writer, and others may read it meanwhile. */
 static inline void octave_add(struct octave *octave, unsigned int bucket, uint64_t value,
 			      uint64_t weight)
 {
@@ -57,18 +57,18 @@ static inline void octave_add(struct octave *octave, unsigned int bucket, uint64
 		STORE(octave->max, value);
 }
 
-/* The least value that a bucket holds. */
+/* Returns the smallest value that a bucket holds. */
 uint64_t histogram_bucket_floor(unsigned int bucket);
 
 void histogram_add_octave(struct histogram *histogram, unsigned int index,
 			  const struct octave *octave);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
-/* Both are 0 for an empty histogram. */
+/* These two return 0 for an empty histogram. */
 uint64_t histogram_quantile(const struct histogram *histogram, double share);
 uint64_t histogram_mean(const struct histogram *histogram);
 
-/* Class 0 is no bytes; class k holds lengths up to 2^(k-1) that no lower class does. */
+/* Size class 0 is for length 0. Class k is for lengths above 2^(k-2), up to 2^(k-1). */
 #define SIZE_CLASS_COUNT 66
 
 static inline unsigned int size_class_of(uint64_t len)

@@ -3,8 +3,8 @@
 #define SRC_BASE_MAP_H
 
 /*
- * A hash map from 64-bit keys to pointers. Readers take no lock and may run beside one writer,
- * which is why outgrown tables are kept until map_free(). A zeroed map is empty.
+ * This is a hash map from 64-bit keys to pointers. Readers take no lock and may run beside one
+ * writer, which is why outgrown tables are kept until map_free(). A zeroed map is empty.
  */
 
 #include <string.h>
@@ -57,12 +57,12 @@ static inline void *map_get(const struct map *map, uint64_t key)
 	}
 }
 
-/* Returns 0 or -ENOMEM. A NULL value forgets the key, and never fails. */
+/* Returns 0 or -ENOMEM. A NULL value removes the key, and never fails. */
 int map_put(struct map *map, uint64_t key, void *value);
 /* Returns the next value from *cursor, which starts at 0, or NULL after the last. */
 void *map_next(const struct map *map, size_t *cursor);
 void map_free(struct map *map);
-/* Also frees each value. */
+/* Frees the map, and calls free() on each value. */
 void map_free_values(struct map *map);
 
 #endif

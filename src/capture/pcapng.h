@@ -3,8 +3,8 @@
 #define SRC_CAPTURE_PCAPNG_H
 
 /*
- * Lays out the blocks of a pcapng file with one interface, in this machine's byte order. Each
- * function writes at an address that is a multiple of 4. Times are nanoseconds since 1970.
+ * These functions lay out the blocks of a pcapng file with one interface, in this machine's byte
+ * order. Each writes at an address that is a multiple of 4. Times are nanoseconds since 1970.
  */
 
 #include "src/base/base.h"
@@ -15,7 +15,7 @@
 
 enum pcapng_link {
 	PCAPNG_ETHERNET = 1,
-	PCAPNG_NAMED_PROTOCOL = 252, /* Wireshark's "exported PDU": tags in each frame name it */
+	PCAPNG_NAMED_PROTOCOL = 252, /* In an "exported PDU", tags name the protocol. */
 };
 
 enum pcapng_direction { PCAPNG_UNDIRECTED, PCAPNG_IN, PCAPNG_OUT };
@@ -46,7 +46,7 @@ static inline void *pcapng_put_frame(void *to, const struct pcapng_frame *frame)
 	uint32_t size = (uint32_t)pcapng_frame_size(frame->captured);
 	uint32_t *head = to, *end = head + size / sizeof(*head);
 
-	end[-5] = 0; /* the padding, if there is any */
+	end[-5] = 0; /* This zeroes any padding. */
 	head[0] = ENHANCED_PACKET;
 	head[1] = size;
 	head[2] = 0;
@@ -68,7 +68,7 @@ static inline void *pcapng_put_frame(void *to, const struct pcapng_frame *frame)
 size_t pcapng_put_start(void *to, const struct pcapng_interface *interface);
 /* dropped may be PCAPNG_UNKNOWN. */
 size_t pcapng_put_totals(void *to, uint64_t time, uint64_t seen, uint64_t dropped);
-/* A block that readers skip. */
+/* Writes a block that readers skip. */
 size_t pcapng_put_filler(void *to, size_t size);
 
 #endif

@@ -20,10 +20,10 @@
 
 #define STACK_SIZE ((size_t)64 << 10)
 #define REAP_POLL_NS (50 * NS_PER_US)
-/* These functions share the job's memory, but are threads that no sanitizer knows. */
+/* Code in a clone() child shares the job's memory, but no sanitizer knows of its thread. */
 #define IN_CHILD __attribute__((no_sanitize("address", "thread", "undefined")))
 
-/* The C library's own name for clone(), which sanitizers do not take for a fork. */
+/* Sanitizers treat clone() as a fork, so we call it by the C library's internal name. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 int __clone(int (*run)(void *arg), void *stack, int flags, void *arg, ...);
 
@@ -62,7 +62,7 @@ static IN_CHILD int run_agent(void *arg)
 	return 1;
 }
 
-/* An exec makes any child signal its parent when it ends, so the agent has to be a grandchild. */
+/* A child that execs raises SIGCHLD in the job when it exits, so the agent must be a grandchild. */
 static IN_CHILD int run_intermediate(void *arg)
 {
 	struct launch *launch = arg;
@@ -73,8 +73,11 @@ static IN_CHILD int run_intermediate(void *arg)
 	return 0;
 }
 
-/* An orphan would come back to us as a child, or become the init of our new pid namespace. */
-static bool can_have_orphans(void)
+/*
+ * In an init or subreaper the agent would become our child again, and in a new pid namespace it
+ * would become init. Returns false in those cases.
+ */
+static bool can_detach_agent(void)
 {
 	struct stat own, childrens;
 	int is_subreaper = 0;
@@ -87,7 +90,7 @@ static bool can_have_orphans(void)
 		own.st_ino == childrens.st_ino);
 }
 
-/* It closes its copies of the job's descriptors as it ends, which a stalled server may hold up. */
+/* The wait is bounded, since a stalled server can block the child as it closes the job's files. */
 static void reap(pid_t child)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + AGENT_TIMEOUT_NS / 4;
@@ -97,7 +100,7 @@ static void reap(pid_t child)
 		sleep_ns(REAP_POLL_NS);
 }
 
-/* Nothing is copied, as fork() would the page tables, and no fork handler runs. */
+/* Unlike fork(), this copies no page tables and runs no fork handlers. */
 bool agent_start(const char *role, const char *argument, int fd)
 {
 	const char *const argv[] = { "fiscope-agent", role, argument, NULL };
@@ -105,7 +108,7 @@ bool agent_start(const char *role, const char *argument, int fd)
 	sigset_t every_signal, before;
 	pid_t child;
 
-	if (is_sandboxed() || !can_have_orphans())
+	if (is_sandboxed() || !can_detach_agent())
 		return false;
 	launch.stacks = mmap(NULL, 2 * STACK_SIZE, PROT_READ | PROT_WRITE,
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);

@@ -4,22 +4,22 @@
 
 /*
  * fiscope-agent is a small process that uses a shared job directory on the job's behalf. A thread
- * would not do: a process cannot end, or exec, while a stalled server holds one of its files.
+ * would not do, since a process cannot exit or exec while a stalled server holds one of its files.
  */
 
 #include "src/base/base.h"
 
-/* The longest that a thread of the job waits for an agent. */
+/* A thread of the job waits at most this long for an agent. */
 #define AGENT_TIMEOUT_NS (2 * NS_PER_S)
 
-/* fiscope-agent publish SPOOL: see src/record/publisher.h. */
+/* 'fiscope-agent publish SPOOL' copies records; see src/record/publisher.h. */
 #define AGENT_PUBLISH "publish"
-/* fiscope-agent serve FD: see file_calls.h. */
+/* 'fiscope-agent serve FD' runs file calls; see file_calls.h. */
 #define AGENT_SERVE "serve"
 
 /*
- * Starts one that is no child of this process, which gets no signal from it either. The agent
- * inherits fd, unless that is -1. Returns false if this process cannot have one.
+ * Starts an agent, which is not a child of this process and sends it no SIGCHLD. The agent inherits
+ * fd, unless that is -1. Returns false if this process cannot start one.
  */
 bool agent_start(const char *role, const char *argument, int fd);
 

@@ -18,7 +18,7 @@
 static struct appended {
 	struct owned_fd fd;
 	off_t size;
-	bool is_damaged; /* it ends with part of an append */
+	bool is_damaged; /* The file ends with part of a failed append. */
 } appended;
 
 static struct address_book records;
@@ -37,7 +37,7 @@ static int hold(const struct file_call *call)
 	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 	if (within_file_size_limit(call->len))
 		error = write_all(fd, call->data, call->len);
-	/* Another host sees what was written only once a descriptor has been closed. */
+	/* NFS shows a write to other hosts only once a descriptor has been closed. */
 	if (!error)
 		error = status_of(close(fcntl(fd, F_DUPFD_CLOEXEC, fd)));
 	if (!error)
@@ -58,14 +58,14 @@ static int open_to_append(const char *path, int flags)
 
 static int append(const struct file_call *call)
 {
-	/* An agent may have taken the place of the one that made the file. */
+	/* This agent may have replaced the one that created the file. */
 	int error = appended.fd.path ? 0 : open_to_append(call->path, 0);
 	int fd = error ? error : appended.is_damaged ? -EIO : owned_fd_get(&appended.fd);
 
 	if (fd < 0)
 		return fd;
 	error = write_all(fd, call->data, call->len);
-	/* The job closed the descriptor after we had checked it. */
+	/* The job may have closed the descriptor after we checked it. */
 	if (error == -EBADF && (fd = owned_fd_get(&appended.fd)) >= 0 &&
 	    !ftruncate(fd, appended.size))
 		error = write_all(fd, call->data, call->len);
@@ -115,7 +115,7 @@ static int find_rank(struct file_call *call)
 {
 	char text[16];
 
-	if (rank_in_records(call->data) == NO_RANK && records.count <= RANK_QUERY_MOST_RECORDS) {
+	if (rank_in_records(call->data) == NO_RANK && records.count <= RANK_QUERY_MAX_RECORDS) {
 		address_book_free(&records);
 		address_book_load(&records, call->path);
 	}
@@ -154,7 +154,7 @@ int file_call_run(struct file_call *call)
 	return -EINVAL;
 }
 
-/* Another thread may have been reading records. */
+/* The address book is dropped and not freed, since another thread may have been loading it. */
 void file_calls_forked(void)
 {
 	owned_fd_close(&appended.fd);

@@ -3,8 +3,8 @@
 #define SRC_JOB_FILE_CALLS_H
 
 /*
- * What the hooks do with files in the job directory, each as one step that an agent can take for
- * them. A call returns 0 or a negative errno.
+ * The hooks use files in the job directory through these calls, so that an agent can run each one
+ * for them. A call returns 0 or a negative errno.
  */
 
 #include <limits.h>
@@ -12,23 +12,24 @@
 #include "src/base/base.h"
 
 enum file_verb {
-	FILE_MAKE_DIR, /* as private_dir_make() does */
+	FILE_MAKE_DIR, /* Calls private_dir_make(). */
 	FILE_REMOVE_DIR,
 	FILE_REMOVE,
-	FILE_LINK, /* makes a symbolic link whose text is the data, which is terminated */
-	FILE_REPLACE, /* as file_replace() does */
-	FILE_HOLD, /* makes a locked file; returns its descriptor, or 0 if an agent keeps that */
-	FILE_CREATE, /* makes a file to append to, of which one is open at a time */
-	FILE_APPEND, /* adds all of the data or none */
+	FILE_LINK, /* Creates a symbolic link to the data, which is a string. */
+	FILE_REPLACE, /* Calls file_replace(). */
+	FILE_HOLD, /* Creates a locked file. Returns its descriptor, or 0 if an agent keeps that. */
+	FILE_CREATE, /* Creates a file for appending. Only one is open at a time. */
+	FILE_APPEND, /* Appends all of the data or none. */
 	FILE_CLOSE,
 	/* The rest change nothing, and have a result. */
 	FILE_READ_LINK,
-	FILE_READ_OWN, /* -EPERM unless it is this user's file, and nobody else can write it */
-	FILE_FIND_RANK, /* among the directory's records; the data is a struct rank_query */
+	/* Fails with -EPERM unless this user owns the file and alone can write it. */
+	FILE_READ_OWN,
+	FILE_FIND_RANK, /* Looks up a struct rank_query in the directory's records. */
 };
 
-/* Reading every record in every process is quadratic, so only a small job does. */
-#define RANK_QUERY_MOST_RECORDS 256
+/* Reading every record in every process is quadratic, so only a job up to this size does it. */
+#define RANK_QUERY_MAX_RECORDS 256
 
 struct rank_query {
 	char host[72];
@@ -42,9 +43,9 @@ struct file_call {
 	const char *path;
 	const void *data;
 	size_t len;
-	/* For a thread that is not the job's: it waits for as long as the process runs. */
-	bool is_patient;
-	char *result; /* terminated beyond its length, and for the caller to free */
+	/* Our own threads set this, to wait for the agent with no timeout. */
+	bool has_no_timeout;
+	char *result; /* The result ends in a NUL, and the caller frees it. */
 	size_t result_len;
 };
 
@@ -57,9 +58,9 @@ int file_call_run(struct file_call *call);
 void file_calls_forked(void);
 
 /*
- * A call goes to an agent as one message, which is cut after the path. With it go a file in memory
- * that holds the data and gets the result, and a pipe for the return value. The agent also answers
- * each call with a byte on the socket, which shows that it is alive again after a wait.
+ * A call goes to the agent as one message, which ends after the path. It carries two descriptors: a
+ * memfd that holds the data and gets the result, and a pipe for the return value. The agent also
+ * answers each call with a byte on the socket, which shows that it has recovered from a stall.
  */
 struct file_message {
 	uint32_t verb;

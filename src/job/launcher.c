@@ -13,15 +13,16 @@
 #define ANCESTORS_SEARCHED 8
 #define NAME_JOB(launcher, ...) snprintf((launcher)->job, sizeof((launcher)->job), __VA_ARGS__)
 
-/* The variables of one launcher. Any may be NULL. */
+/* A convention names the variables that one launcher sets. Any of them may be NULL. */
 struct convention {
-	const char *marker; /* without it, the others are somebody else's */
+	const char *marker; /* The convention applies only if this variable is set. */
 	const char *rank;
 	const char *size;
 	const char *local_rank;
 	const char *job;
 	const char *job_prefix;
-	bool (*name_job)(struct launcher *launcher); /* where no one variable does */
+	/* This serves where no variable names the job. */
+	bool (*name_job)(struct launcher *launcher);
 };
 
 static const char *text_of(const char *variable)
@@ -79,7 +80,7 @@ static bool name_slurm_job(struct launcher *launcher)
 	return job;
 }
 
-/* Slurm's cray_shasta plug-in gives every step of a job the same id. */
+/* Slurm's cray_shasta plug-in gives every step of a job the same PMI_JOBID. */
 static bool name_pmi_job(struct launcher *launcher)
 {
 	const char *job = text_of("PMI_JOBID"), *slurm_job = text_of("SLURM_JOB_ID");
@@ -92,7 +93,7 @@ static bool name_pmi_job(struct launcher *launcher)
 	return true;
 }
 
-/* Unless the user or --standalone chose an id, every run has the same one. */
+/* torchrun's id is "none" in every run, unless the user or --standalone chose one. */
 static bool name_torchrun_job(struct launcher *launcher)
 {
 	const char *id = text_of("TORCHELASTIC_RUN_ID");
@@ -103,7 +104,7 @@ static bool name_torchrun_job(struct launcher *launcher)
 	return true;
 }
 
-/* Successive runs share this name, so it serves only where the ranks are on several hosts. */
+/* Successive runs share this name, so it is used only if the ranks are on several hosts. */
 static bool name_by_rendezvous(struct launcher *launcher)
 {
 	const char *port = text_of("MASTER_PORT");
@@ -114,7 +115,7 @@ static bool name_by_rendezvous(struct launcher *launcher)
 	return true;
 }
 
-/* A launcher leaves the variables of those around it set, so the likely inner ones come first. */
+/* A launcher inherits the variables of those that started it, so likely inner ones come first. */
 static const struct convention conventions[] = {
 	{ "TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE", "LOCAL_RANK",
 	  .name_job = name_torchrun_job },
@@ -135,7 +136,7 @@ static const struct convention conventions[] = {
 	{ NULL, "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK",
 	  .job = "LSB_JOBID", .job_prefix = "lsf-" },
 	{ .job = "PBS_JOBID", .job_prefix = "pbs-" },
-	/* PyTorch's variables as DeepSpeed, Kubeflow and scripts set them. */
+	/* DeepSpeed, Kubeflow and scripts set PyTorch's variables without torchrun. */
 	{ "MASTER_ADDR", "RANK", "WORLD_SIZE", "LOCAL_RANK", .name_job = name_by_rendezvous },
 };
 
@@ -157,7 +158,9 @@ static bool applies(const struct convention *convention)
 	return !convention->marker || text_of(convention->marker);
 }
 
-/* Slurm calls a batch script rank 0, and a client and a server that it starts would both be. */
+/*
+ * Slurm calls a batch script rank 0, so a client and a server that it starts would both be rank 0.
+ */
 static bool is_batch_script(const struct convention *convention)
 {
 	return convention->name_job == name_slurm_job && text_of("SLURM_JOB_NODELIST") &&

@@ -4,18 +4,18 @@
 
 #include <stdbool.h>
 
-/* Set by a 'fiscope run' that wraps a rank, so that the processes below it name the same job. */
+/* A 'fiscope run' that wraps a rank sets this, so that the rank's children name the same job. */
 #define JOB_VARIABLE "FISCOPE_JOB"
 
-/* What mpirun, srun, torchrun or the like told this process about its job. */
+/* This holds what a launcher, such as mpirun, srun or torchrun, told the process about its job. */
 struct launcher {
-	char job[96]; /* "" if there is no launcher */
+	char job[96]; /* The name is empty if there is no launcher. */
 	char host[72];
-	int rank; /* -1 if unknown, like the next two */
+	int rank; /* The rank, size and local rank are -1 if unknown. */
 	int size;
 	int local_rank;
-	bool has_siblings; /* the launcher may have started other ranks beside this one */
-	bool job_is_per_host; /* it gave no id, so each host made one up */
+	bool has_siblings; /* The launcher may have started other ranks. */
+	bool job_is_per_host; /* The launcher gave no job id, so each host invented one. */
 };
 
 void launcher_read(struct launcher *launcher);

@@ -2,7 +2,7 @@
 #ifndef SRC_JOB_LOCAL_DIR_H
 #define SRC_JOB_LOCAL_DIR_H
 
-/* This user's directory on the node: below FI_SCOPE_LOCAL_DIR, or failing that below /tmp. */
+/* Finds this user's node-local directory: below FI_SCOPE_LOCAL_DIR, or failing that below /tmp. */
 
 #include "src/base/base.h"
 
@@ -10,7 +10,7 @@
 
 /* Names each candidate in turn, from 0. Returns false past the last. */
 bool local_dir_name(unsigned int candidate, char path[LOCAL_DIR_SIZE]);
-/* Makes the first that can be had. Otherwise names the first, and returns its negative errno. */
+/* Creates the first usable candidate. On failure it names the first, and returns its -errno. */
 int local_dir_make(char path[LOCAL_DIR_SIZE]);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The layout depends on the MPI's version, its settings and the provider. Every receive ignores
+ * A tag's layout depends on the MPI's version, its settings and the provider. Every receive ignores
  * the same protocol bits, which tells most layouts apart. The rest differ in whether the source is
  * in the tag, or else in remote CQ data with a directed receive.
  */
@@ -16,7 +16,7 @@ struct field {
 
 struct tag_layout {
 	enum record_mpi mpi;
-	unsigned int sourcings; /* a mask of those that fit */
+	unsigned int sourcings; /* This is a mask of the enum tag_sourcing values that fit. */
 	uint64_t always_ignored;
 	struct field tag;
 	struct field source;
@@ -30,16 +30,16 @@ struct tag_layout {
 #define IN_DATA BIT(SOURCING_IN_DATA)
 
 static const struct tag_layout layouts[] = {
-	/* mtl_ofi_tag_mode: ofi_tag_full, ofi_tag_1, one of those two, and ofi_tag_2. */
+	/* These are Open MPI's ofi_tag_full, ofi_tag_1, either of those two, and ofi_tag_2. */
 	{ RECORD_OPEN_MPI, IN_DATA, BIT(32), { 0, 32 }, { 0, 0 }, { 34, 30 } },
 	{ RECORD_OPEN_MPI, IN_TAG, BIT(32), { 0, 32 }, { 34, 18 }, { 52, 12 } },
 	{ RECORD_OPEN_MPI, UNSEEN, BIT(32), { 0, 32 }, { 0, 0 }, { 0, 0 } },
 	{ RECORD_OPEN_MPI, IN_TAG | UNSEEN, BIT(20), { 0, 20 }, { 22, 18 }, { 40, 24 } },
-	/* MPICH 3.4 and 4.0, then 4.1, then 4.2 to 5. */
+	/* These are MPICH 3.4 and 4.0, then 4.1, then 4.2 to 5. */
 	{ RECORD_MPICH, IN_DATA | UNSEEN, BITS(52, 54), { 0, 31 }, { 0, 0 }, { 31, 20 } },
 	{ RECORD_MPICH, IN_DATA | UNSEEN, BITS(53, 54), { 0, 31 }, { 0, 0 }, { 31, 20 } },
 	{ RECORD_MPICH, IN_DATA | UNSEEN, BITS(54, 55), { 0, 31 }, { 0, 0 }, { 31, 20 } },
-	/* On cxi: MPICH 4.1, then 4.2 to 5. */
+	/* These are MPICH on cxi: 4.1, then 4.2 to 5. */
 	{ RECORD_MPICH, IN_DATA | UNSEEN, BITS(42, 43), { 0, 20 }, { 0, 0 }, { 20, 20 } },
 	{ RECORD_MPICH, IN_DATA | UNSEEN, BITS(43, 44), { 0, 20 }, { 0, 0 }, { 20, 20 } },
 	/* Intel MPI directs its receives although the source is in the tag. */
@@ -105,7 +105,7 @@ enum tag_sourcing tag_sourcing_after(enum tag_sourcing so_far, unsigned int code
 	return traits & FISCOPE_SEND && !(traits & FISCOPE_FLAGS) ? SOURCING_IN_TAG : so_far;
 }
 
-/* Leaves out the bits that MPI_ANY_TAG and MPI_ANY_SOURCE add. */
+/* Tests whether a receive's ignore bits fit the layout, with or without MPI's wildcards. */
 static bool explains(const struct tag_layout *layout, uint64_t ignore)
 {
 	uint64_t wildcards = mask_of(layout->tag) | mask_of(layout->source);
@@ -129,7 +129,7 @@ const struct tag_layout *tag_layout_of_sender(enum record_mpi mpi, enum tag_sour
 	return mpi == RECORD_OPEN_MPI && sourcing == SOURCING_IN_DATA ? &layouts[0] : NULL;
 }
 
-/* Acknowledgements and rendezvous messages set other bits, and then use the fields otherwise. */
+/* Acknowledgements and rendezvous messages set other bits, and use the fields differently. */
 static bool is_plain_message(const struct tag_layout *layout, uint64_t tag)
 {
 	uint64_t fields = mask_of(layout->tag) | mask_of(layout->source) |
@@ -166,7 +166,7 @@ struct mpi_envelope tag_envelope(const struct tag_layout *layout, unsigned int c
 		ignore & mask_of(layout->source) ? MPI_ANY : (int)value_of(layout->source, tag);
 	if (layout->mpi == RECORD_MPICH) {
 		envelope.internal = envelope.communicator & MPICH_COLLECTIVE;
-		/* There the source is a rank among the node's processes, or among the nodes. */
+		/* In a subcommunicator, the source counts within the node or among the nodes. */
 		envelope.has_source &= !(envelope.communicator & MPICH_SUBCOMMUNICATOR);
 		envelope.communicator &= ~(MPICH_COLLECTIVE | MPICH_SUBCOMMUNICATOR);
 	} else if (tag & BIT(layout->tag.bits - 1)) {

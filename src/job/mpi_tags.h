@@ -2,42 +2,44 @@
 #ifndef SRC_JOB_MPI_TAGS_H
 #define SRC_JOB_MPI_TAGS_H
 
-/* What Open MPI, and MPICH and its derivatives, pack into libfabric's 64-bit tags. */
+/* Decodes what Open MPI, and MPICH and its derivatives, pack into libfabric's 64-bit tags. */
 
 #include "src/record/format.h"
 
 #define MPI_ANY (-1)
 
-/* How a process's messages name their source. */
+/* A message carries its source rank either in the tag or in remote CQ data. */
 enum tag_sourcing { SOURCING_UNSEEN, SOURCING_IN_TAG, SOURCING_IN_DATA };
 
 struct mpi_envelope {
 	bool known;
-	bool internal; /* MPI's own traffic, such as that of a collective */
+	bool internal; /* The message is MPI's own, such as a step of a collective. */
 	bool has_communicator;
 	bool has_source;
-	uint32_t communicator; /* MPI's own number for it; 0 is MPI_COMM_WORLD */
-	int source; /* within the communicator, or MPI_ANY */
+	uint32_t communicator; /* This is MPI's own id, in which 0 is MPI_COMM_WORLD. */
+	int source; /* This is a rank in the communicator, or MPI_ANY. */
 	bool any_tag;
 	int tag;
-	/* "MPI_Bcast", or NULL. It may be a step of another collective that the program called. */
+	/* This is a name such as "MPI_Bcast", or NULL. It may be a step of another collective. */
 	const char *collective;
 };
 
 struct tag_layout;
 
-/* Which MPI this process has loaded. */
+/* Returns which MPI this process has loaded. */
 enum record_mpi mpi_in_process(void);
 
-/* What a process has shown so far, after one more operation; directed if it names a peer. */
+/*
+ * Updates a process's known sourcing after one more operation, which is directed if it has a peer.
+ */
 enum tag_sourcing tag_sourcing_after(enum tag_sourcing so_far, unsigned int code, bool directed);
-/* The layout under which a tagged receive ignores these bits, or NULL. */
+/* Returns the layout under which a tagged receive ignores these bits, or NULL. */
 const struct tag_layout *tag_layout_find(enum record_mpi mpi, enum tag_sourcing sourcing,
 					 uint64_t ignore);
-/* For a process that has posted no receive. NULL unless there can be no doubt. */
+/* Returns the layout of a process that has posted no receive, or NULL if there is any doubt. */
 const struct tag_layout *tag_layout_of_sender(enum record_mpi mpi, enum tag_sourcing sourcing);
 
-/* layout may be NULL, and the envelope is then not known. */
+/* If layout is NULL, the result's known is false. */
 struct mpi_envelope tag_envelope(const struct tag_layout *layout, unsigned int code, uint64_t tag,
 				 uint64_t ignore);
 

@@ -2,9 +2,9 @@
 #ifndef SRC_JOB_PRELOAD_H
 #define SRC_JOB_PRELOAD_H
 
-/* What the preload library shares with the MPI layer and with 'fiscope run'. */
+/* The preload library shares these definitions with the MPI layer and with 'fiscope run'. */
 
-/* The module that defines this is the MPI. Some PMPI tools define PMPI_Init, but none this. */
+/* The module that defines this symbol is the MPI. PMPI_Init would also match some PMPI tools. */
 #define MPI_LIBRARY_SYMBOL "PMPI_Group_translate_ranks"
 
 /* Without this option, AddressSanitizer ends a program into which any library is preloaded. */

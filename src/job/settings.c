@@ -21,7 +21,7 @@ const struct setting settings[SETTING_COUNT] = {
 #undef SETTING
 };
 
-/* Variables under our prefixes that libfabric itself defines. */
+/* libfabric itself defines these variables under our prefixes. */
 static const char *const upstream_names[] = { "FI_PERF_CNTR" };
 
 static bool parse_number(const struct setting *setting, const char *text, uint64_t *value)
@@ -63,7 +63,7 @@ static bool parse(const struct setting *setting, const char *typed, uint64_t *va
 	return true;
 }
 
-static void complain(const struct setting *setting, const char *typed)
+static void warn_invalid(const struct setting *setting, const char *typed)
 {
 	char wanted[128];
 
@@ -95,7 +95,7 @@ uint64_t setting_value(enum setting_id id)
 	if (typed && parse(setting, typed, &value))
 		return value;
 	if (typed)
-		complain(setting, typed);
+		warn_invalid(setting, typed);
 	parse(setting, setting->fallback, &value);
 	return value;
 }
@@ -124,7 +124,7 @@ static void check_name(const char *name)
 		suggestion_offer(&suggestion, settings[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(upstream_names); i++)
 		suggestion_offer(&suggestion, upstream_names[i]);
-	/* The right word under another hook's prefix. */
+	/* The user may have typed the right word under another hook's prefix. */
 	for (size_t i = 0; i < SETTING_COUNT && (!suggestion.best || suggestion.distance); i++) {
 		if (!strcmp(after_prefix(settings[i].name), after_prefix(name))) {
 			suggestion.best = settings[i].name;

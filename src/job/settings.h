@@ -13,8 +13,9 @@ enum setting_id {
 
 enum setting_type {
 	SETTING_TEXT,
-	SETTING_NUMBER, /* from min to max, with k, m or g if wanted; or one of words, as its place */
-	SETTING_CHOICE, /* one of words, as its place */
+	/* The value is from min to max, with an optional k, m or g, or one of words. */
+	SETTING_NUMBER,
+	SETTING_CHOICE, /* The value is an index into words. */
 	SETTING_SWITCH,
 };
 
@@ -25,12 +26,12 @@ struct setting {
 	const char *help;
 	uint64_t min;
 	uint64_t max;
-	const char *words; /* separated by '|' */
+	const char *words; /* The words are separated by '|'. */
 };
 
 extern const struct setting settings[SETTING_COUNT];
 
-/* A bad value gets a message and gives way to the default, so read each setting once. */
+/* These warn of a bad value at each call and then use the default, so read each setting once. */
 const char *setting_text(enum setting_id id);
 uint64_t setting_value(enum setting_id id);
 

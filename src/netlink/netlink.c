@@ -40,7 +40,7 @@ struct nlmsghdr *netlink_start(struct netlink *netlink, uint16_t type, uint16_t 
 {
 	struct nlmsghdr *message;
 
-	/* libmnl leaves the padding of attributes as it finds it. */
+	/* libmnl does not zero the padding of attributes. */
 	memset(netlink->request, 0, ((struct nlmsghdr *)netlink->request)->nlmsg_len);
 	message = mnl_nlmsg_put_header(netlink->request);
 	message->nlmsg_type = type;
@@ -49,7 +49,7 @@ struct nlmsghdr *netlink_start(struct netlink *netlink, uint16_t type, uint16_t 
 	return message;
 }
 
-static int read_verdict(struct netlink *netlink, const struct nlmsghdr *answer)
+static int read_result(struct netlink *netlink, const struct nlmsghdr *answer)
 {
 	const int *error = mnl_nlmsg_get_payload(answer);
 	const struct nlattr *text = NULL;
@@ -79,7 +79,7 @@ int netlink_ask(struct netlink *netlink, void (*visit)(const struct nlmsghdr *an
 			if (answer->nlmsg_seq != request->nlmsg_seq)
 				continue;
 			if (answer->nlmsg_type == NLMSG_ERROR || answer->nlmsg_type == NLMSG_DONE)
-				return read_verdict(netlink, answer);
+				return read_result(netlink, answer);
 			if (visit)
 				visit(answer, arg);
 		}
@@ -116,7 +116,7 @@ uint32_t netlink_u32(const struct nlattr *attribute)
 		       0;
 }
 
-bool netlink_says(const struct nlattr *attribute, const char *text)
+bool netlink_string_is(const struct nlattr *attribute, const char *text)
 {
 	return attribute &&
 	       !strncmp(mnl_attr_get_str(attribute), text, mnl_attr_get_payload_len(attribute));

@@ -18,7 +18,7 @@ static void note_device(const struct nlmsghdr *answer, void *arg)
 {
 	struct listing *listing = arg;
 
-	if (!netlink_says(netlink_find(answer, 0, RDMA_NLDEV_ATTR_DEV_NAME), listing->device))
+	if (!netlink_string_is(netlink_find(answer, 0, RDMA_NLDEV_ATTR_DEV_NAME), listing->device))
 		return;
 	listing->found = true;
 	listing->index = netlink_u32(netlink_find(answer, 0, RDMA_NLDEV_ATTR_DEV_INDEX));

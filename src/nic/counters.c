@@ -5,33 +5,33 @@
 
 #include "src/base/base.h"
 
-/* The first row whose text is in a name decides, in either case. */
+/* The first row whose text occurs in the name, ignoring letter case, decides its kind. */
 static const struct {
 	const char *text;
 	enum nic_counter_kind kind;
 } kinds[] = {
 	{ "/lifespan", NIC_COUNTER_GAUGE },
-	{ "/active_", NIC_COUNTER_GAUGE }, /* bnxt_re's objects, like the next */
+	{ "/active_", NIC_COUNTER_GAUGE }, /* bnxt_re counts its objects in these two. */
 	{ "/watermark_", NIC_COUNTER_GAUGE },
 	{ "/port_xmit_data", NIC_COUNTER_WORDS },
 	{ "/port_rcv_data", NIC_COUNTER_WORDS },
-	{ "/TxWords", NIC_COUNTER_WORDS }, /* hfi1, like the next */
+	{ "/TxWords", NIC_COUNTER_WORDS }, /* These two are hfi1's. */
 	{ "/RxWords", NIC_COUNTER_WORDS },
-	{ "/pct_sct_timeouts", NIC_COUNTER_TIMEOUT }, /* Slingshot, like the next two */
+	{ "/pct_sct_timeouts", NIC_COUNTER_TIMEOUT }, /* These three are Slingshot's. */
 	{ "/pct_spt_timeouts", NIC_COUNTER_TIMEOUT },
-	{ "/pct_", NIC_COUNTER_EVENTS }, /* Its retry handler also runs when a NIC is only busy. */
-	{ "bytes", NIC_COUNTER_BYTES }, /* EFA's retrans_bytes too */
-	{ "Octets", NIC_COUNTER_BYTES }, /* irdma */
-	{ "rnr", NIC_COUNTER_NO_BUFFER }, /* hfi1's RnrNak too */
+	{ "/pct_", NIC_COUNTER_EVENTS }, /* The retry handler also runs when a NIC is only busy. */
+	{ "bytes", NIC_COUNTER_BYTES }, /* This includes EFA's retrans_bytes. */
+	{ "Octets", NIC_COUNTER_BYTES }, /* This is irdma's spelling. */
+	{ "rnr", NIC_COUNTER_NO_BUFFER }, /* This includes hfi1's RnrNak. */
 	{ "out_of_buffer", NIC_COUNTER_NO_BUFFER },
 	{ "retry", NIC_COUNTER_RESENT },
 	{ "retries", NIC_COUNTER_RESENT },
-	{ "retrans", NIC_COUNTER_RESENT }, /* irdma's tcpRetransSegs too */
+	{ "retrans", NIC_COUNTER_RESENT }, /* This includes irdma's tcpRetransSegs. */
 	{ "seq_err", NIC_COUNTER_RESENT },
 	{ "out_of_seq", NIC_COUNTER_RESENT },
 	{ "ack_timeout", NIC_COUNTER_RESENT },
 	{ "duplicate_request", NIC_COUNTER_RESENT },
-	{ "/RcResend", NIC_COUNTER_RESENT }, /* hfi1, like the rest */
+	{ "/RcResend", NIC_COUNTER_RESENT }, /* These three are hfi1's. */
 	{ "/RcTimeOut", NIC_COUNTER_RESENT },
 	{ "SeqNak", NIC_COUNTER_RESENT },
 };

@@ -163,8 +163,8 @@ static int parse_terms(struct nic_filter *filter, char *error)
 	for (char *rest = *filter->text ? filter->text : NULL; rest;) {
 		struct nic_term *term;
 
-		if (filter->count == NIC_MOST_TERMS) {
-			snprintf(error, NIC_ERROR_SIZE, "more than %d terms", NIC_MOST_TERMS);
+		if (filter->count == NIC_MAX_TERMS) {
+			snprintf(error, NIC_ERROR_SIZE, "more than %d terms", NIC_MAX_TERMS);
 			return -EINVAL;
 		}
 		term = &filter->terms[filter->count++];

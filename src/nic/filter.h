@@ -2,17 +2,17 @@
 #ifndef SRC_NIC_FILTER_H
 #define SRC_NIC_FILTER_H
 
-/* The filter language of fiscope-nics(1). */
+/* Parses the filter language of fiscope-nics(1). */
 
 #include <regex.h>
 
 #include "src/nic/scan.h"
 
 #define NIC_FILTER_LIMIT 4096
-#define NIC_MOST_TERMS 64
+#define NIC_MAX_TERMS 64
 #define NIC_ERROR_SIZE 512
 
-/* In the order in which they are applied: the last three depend on what the others leave. */
+/* Terms apply in this order, since the last three depend on which ports the others leave. */
 enum nic_kind {
 	NIC_NAME,
 	NIC_NETDEV,
@@ -28,7 +28,7 @@ enum nic_kind {
 
 struct nic_term {
 	enum nic_kind kind;
-	const char *text; /* as written */
+	const char *text; /* This is the term as the user wrote it. */
 	const char *word;
 	uint32_t number;
 	bool at_least;
@@ -39,33 +39,33 @@ struct nic_term {
 
 struct nic_filter {
 	struct nic_filter *earlier;
-	struct nic_term terms[NIC_MOST_TERMS];
+	struct nic_term terms[NIC_MAX_TERMS];
 	size_t count;
-	char *reasons[NIC_KIND_COUNT]; /* all the terms of a kind; NULL if it has none */
+	char *reasons[NIC_KIND_COUNT]; /* Each joins the terms of one kind, or is NULL. */
 	bool local;
 	char text[];
 };
 
 struct fiscope_nics {
-	struct fiscope_nic *ports; /* those that are left come first */
+	struct fiscope_nic *ports; /* The ports that passed the filters come first. */
 	size_t count;
 	size_t left;
-	struct nic_filter *filters; /* the latest; removed_by points into them */
+	struct nic_filter *filters; /* This list keeps the strings that removed_by points at. */
 	char error[NIC_ERROR_SIZE];
 };
 
-/* filter.c. Returns 0, or a negative errno and a message of up to NIC_ERROR_SIZE bytes. */
+/* Returns 0, or a negative errno and a message of up to NIC_ERROR_SIZE bytes. */
 int nic_filter_parse(const char *text, struct nic_filter **filter, char *error);
 void nic_filter_free(struct nic_filter *filter);
 
 /* pattern.c */
-/* The length of the text up to a comma that is not inside a pattern's brackets. */
+/* Returns the length of the text up to the first comma outside a pattern's brackets. */
 size_t nic_term_length(const char *text);
-/* NULL, or why regcomp() must not be given this pattern. */
+/* Returns NULL, or the reason why regcomp() must not be given this pattern. */
 const char *nic_pattern_problem(const char *pattern);
 bool nic_pattern_matches(const regex_t *pattern, const char *text);
 
-/* locality.c. Each port's distance from this process's CPUs. Returns as nic_filter_parse() does. */
+/* nic_distances() gives each port's NUMA distance from this process's CPUs, or a negative errno. */
 #define NIC_DISTANCE_UNKNOWN UINT64_MAX
 int nic_distances(const struct fiscope_nic *ports, size_t count, uint64_t *distances, char *error);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* How far each port is from the CPUs that this process may run on. */
+/* Finds how far each port is from the CPUs that this process may run on. */
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 struct place {
 	hwloc_topology_t topology;
 	hwloc_bitmap_t cpus;
-	struct hwloc_distances_s *latencies; /* NULL if the machine states none */
+	struct hwloc_distances_s *latencies; /* This is NULL if the firmware reports none. */
 };
 
 static bool is_own(const struct place *place, hwloc_obj_t node)
@@ -48,7 +48,7 @@ static int find_place(struct place *place)
 {
 	unsigned int count = 1;
 
-	/* A rank's control group may hide the node that a port is on. */
+	/* A rank's cgroup may hide the NUMA node that a port is on. */
 	if (hwloc_topology_set_flags(place->topology, HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM) ||
 	    hwloc_topology_load(place->topology) || !(place->cpus = hwloc_bitmap_alloc()) ||
 	    hwloc_get_cpubind(place->topology, place->cpus, HWLOC_CPUBIND_PROCESS))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The list of ports, and what a filter does to it. */
+/* Implements libfiscope-nic: the list of ports, and the filters that narrow it. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,8 +7,8 @@
 #include "src/nic/filter.h"
 #include "src/text/text.h"
 
-/* What a term needs to know of a port's place among those that are left. */
-struct standing {
+/* Some terms depend on a port's position among the ports that are left. */
+struct position {
 	size_t nth;
 	size_t nth_device;
 	bool nearest;
@@ -45,7 +45,7 @@ void fiscope_nics_close(struct fiscope_nics *nics)
 }
 
 static bool term_holds(const struct nic_term *term, const struct fiscope_nic *nic,
-		       const struct standing *standing)
+		       const struct position *position)
 {
 	switch (term->kind) {
 	case NIC_NAME:
@@ -62,27 +62,28 @@ static bool term_holds(const struct nic_term *term, const struct fiscope_nic *ni
 	case NIC_LINK:
 		return !strcmp(nic->link, term->word);
 	case NIC_NUMA:
-		return term->local ? standing->nearest : nic->numa == (int)term->number;
+		return term->local ? position->nearest : nic->numa == (int)term->number;
 	case NIC_NTH_DEVICE:
-		return standing->nth_device == term->number;
+		return position->nth_device == term->number;
 	default:
-		return standing->nth == term->number;
+		return position->nth == term->number;
 	}
 }
 
 static bool any_term_holds(const struct nic_filter *filter, enum nic_kind kind,
-			   const struct fiscope_nic *nic, const struct standing *standing)
+			   const struct fiscope_nic *nic, const struct position *position)
 {
 	for (size_t i = 0; i < filter->count; i++)
-		if (filter->terms[i].kind == kind && term_holds(&filter->terms[i], nic, standing))
+		if (filter->terms[i].kind == kind && term_holds(&filter->terms[i], nic, position))
 			return true;
 	return false;
 }
 
-/* A dead port nearby must not hide a working one further off. */
-static uint64_t reach_of(const struct fiscope_nics *nics, const uint64_t *distances)
+/* Returns the distance of the nearest active port, so that a dead port nearby cannot hide it. */
+static uint64_t nearest_distance(const struct fiscope_nics *nics, const uint64_t *distances)
 {
-	uint64_t least[2] = { NIC_DISTANCE_UNKNOWN, NIC_DISTANCE_UNKNOWN }; /* [active] */
+	/* Index 1 is for active ports. */
+	uint64_t least[2] = { NIC_DISTANCE_UNKNOWN, NIC_DISTANCE_UNKNOWN };
 
 	for (size_t i = 0; i < nics->left; i++) {
 		bool active = nic_is_active(&nics->ports[i]);
@@ -96,20 +97,20 @@ static uint64_t reach_of(const struct fiscope_nics *nics, const uint64_t *distan
 static void apply_kind(struct fiscope_nics *nics, const struct nic_filter *filter,
 		       enum nic_kind kind, const uint64_t *distances)
 {
-	uint64_t reach = reach_of(nics, distances);
+	uint64_t nearest = nearest_distance(nics, distances);
 	const struct fiscope_nic *previous = NULL;
-	struct standing standing = { 0 };
+	struct position position = { 0 };
 
 	for (size_t i = 0; i < nics->left; i++) {
 		struct fiscope_nic *nic = &nics->ports[i];
 
 		if (nic->removed_by)
 			continue;
-		standing.nth_device += previous && strcmp(previous->name, nic->name) != 0;
-		standing.nearest = distances[i] != NIC_DISTANCE_UNKNOWN && distances[i] <= reach;
-		if (!any_term_holds(filter, kind, nic, &standing))
+		position.nth_device += previous && strcmp(previous->name, nic->name) != 0;
+		position.nearest = distances[i] != NIC_DISTANCE_UNKNOWN && distances[i] <= nearest;
+		if (!any_term_holds(filter, kind, nic, &position))
 			nic->removed_by = filter->reasons[kind];
-		standing.nth++;
+		position.nth++;
 		previous = nic;
 	}
 }

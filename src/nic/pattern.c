@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Regular expressions. A short one can cost regcomp() gigabytes, so each is vetted first. */
+/* A short regular expression can cost regcomp() gigabytes, so each one is checked first. */
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -8,11 +8,11 @@
 
 #define LONGEST_PATTERN 256
 #define LARGEST_BOUND 64
-/* Of the pattern with its repeats written out. */
+/* This limits the pattern's length with its repeats written out. */
 #define LARGEST_EXPANSION 512
-#define MOST_GROUPS 8
+#define MAX_GROUPS 8
 
-/* The end of the escape, bracket expression or character at the start of the text. */
+/* Returns the end of the escape, bracket expression or character at the start of the text. */
 static const char *skip_atom(const char *text)
 {
 	if (*text == '\\' && text[1])
@@ -97,13 +97,13 @@ const char *nic_pattern_problem(const char *pattern)
 		else if (is_repeat(*at))
 			at++;
 		expansion += bound;
-		if (bound > LARGEST_BOUND || expansion > LARGEST_EXPANSION || groups > MOST_GROUPS)
+		if (bound > LARGEST_BOUND || expansion > LARGEST_EXPANSION || groups > MAX_GROUPS)
 			return "the pattern is too complex: it may have 8 groups, and bounds up to 64";
 	}
 	return NULL;
 }
 
-/* Of the matches that start first the longest is found, so a whole one is never missed. */
+/* regexec() finds the longest match at the earliest start, so it cannot miss a full match. */
 bool nic_pattern_matches(const regex_t *pattern, const char *text)
 {
 	regmatch_t match;

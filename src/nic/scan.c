@@ -13,12 +13,12 @@
 #include "src/system/system.h"
 #include "src/text/text.h"
 
-#define MOST_GBPS 1000000
+#define MAX_GBPS 1000000
 #define MBPS_PER_GBPS 1000
 
 struct listing {
 	struct dirent **entries;
-	int count; /* or a negative errno */
+	int count; /* The count is a negative errno on failure. */
 };
 
 static int is_visible(const struct dirent *entry)
@@ -45,7 +45,7 @@ static void free_listing(struct listing listing)
 	free(listing.entries);
 }
 
-/* -1 for anything but a whole number that is not negative. */
+/* Returns -1 for anything but a non-negative integer. */
 static int number_in(const char *text, int base)
 {
 	char *end;
@@ -70,7 +70,7 @@ const char *nic_parse_gbps(const char *text, uint32_t *mbps)
 		return NULL;
 	for (; isdigit((unsigned char)*text); text++) {
 		gbps = gbps * 10 + (uint32_t)(*text - '0');
-		if (gbps > MOST_GBPS)
+		if (gbps > MAX_GBPS)
 			return NULL;
 	}
 	*mbps = gbps * MBPS_PER_GBPS;
@@ -80,7 +80,7 @@ const char *nic_parse_gbps(const char *text, uint32_t *mbps)
 	return text;
 }
 
-/* The file reads "4: ACTIVE". */
+/* The file holds text such as "4: ACTIVE". */
 static void read_state(struct fiscope_nic *nic, const char *port_dir)
 {
 	char text[32];
@@ -108,7 +108,9 @@ static void read_link(struct fiscope_nic *nic, const char *port_dir)
 	nic_parse_gbps(text, &nic->mbps);
 }
 
-/* IPoIB interfaces hang under the PCI function, numbered from 0 in dev_port or, of old, dev_id. */
+/*
+ * IPoIB interfaces lie under the PCI function, numbered from 0 in dev_port (dev_id in old kernels).
+ */
 static void find_netdev_of_function(struct fiscope_nic *nic, const char *device_dir)
 {
 	struct listing netdevs = list_dir(device_dir, "/device/net");
@@ -137,7 +139,7 @@ static void read_netdev(struct fiscope_nic *nic, const char *device_dir, const c
 	text_make_printable(nic->netdev);
 }
 
-/* A software device lies where its netdev does, and a virtio netdev where its parent does. */
+/* A software device has its netdev's NUMA node, and a virtio netdev has its parent's. */
 static void read_numa(struct fiscope_nic *nic, const char *sysfs, const char *device_dir)
 {
 	char netdev_dir[PATH_MAX];
@@ -151,7 +153,7 @@ static void read_numa(struct fiscope_nic *nic, const char *sysfs, const char *de
 		nic->numa = read_number(netdev_dir, "device/../numa_node");
 }
 
-/* The port's rate is that of one link. The bond adds up those of its links that can send. */
+/* A port's rate is that of one link, whereas a bond's speed sums its active links. */
 static void read_bond_speed(struct fiscope_nic *nic, const char *sysfs)
 {
 	char dir[PATH_MAX], links[8];
@@ -201,7 +203,7 @@ static int scan_device(const char *sysfs, const char *name, struct fiscope_nic *
 	return 0;
 }
 
-/* A Slingshot NIC has one port, whose state and speed libfabric too takes from its netdev. */
+/* A Slingshot NIC has one port. Its state and speed come from its netdev, as in libfabric. */
 static int scan_cxi_device(const char *sysfs, const char *name, struct fiscope_nic **ports,
 			   size_t *count)
 {
@@ -246,7 +248,7 @@ int nic_scan(const char *sysfs, struct fiscope_nic **ports, size_t *count)
 	for (size_t i = 0; i < ARRAY_SIZE(classes) && !error; i++) {
 		struct listing devices = list_dir(sysfs, classes[i].dir);
 
-		/* A machine without such devices has no such class. */
+		/* The class's directory is absent on a machine without such devices. */
 		if (devices.count < 0 && devices.count != -ENOENT)
 			error = devices.count;
 		for (int j = 0; j < devices.count && !error; j++)

@@ -14,10 +14,10 @@
 #define NIC_DEVICES "/class/infiniband"
 #define NIC_CXI_DEVICES "/class/cxi"
 
-/* Gives an array in natural order for the caller to free. Returns 0 or a negative errno. */
+/* Returns 0 or a negative errno. The array is in natural order, and the caller frees it. */
 int nic_scan(const char *sysfs, struct fiscope_nic **ports, size_t *count);
 
-/* Whether this machine has a device of that name. */
+/* Returns whether this machine has a device of that name. */
 bool nic_exists(const char *device);
 
 /* Reads "2.5" as 2500 in any locale. Returns the text after the number, or NULL. */
@@ -28,7 +28,7 @@ static inline bool nic_is_active(const struct fiscope_nic *nic)
 	return !strcmp(nic->state, "active");
 }
 
-/* Soft-RoCE and soft iWARP name the netdev that their frames pass as their parent. */
+/* Only Soft-RoCE and soft iWARP have a "parent" file, which names their netdev. */
 static inline bool nic_is_software(const char *device)
 {
 	char netdev[32];
@@ -37,7 +37,7 @@ static inline bool nic_is_software(const char *device)
 	       0;
 }
 
-/* A libfabric domain names its device, as "rxe0" or "rxe0-dgram". */
+/* A libfabric domain is named after its device, as in "rxe0" or "rxe0-dgram". */
 static inline bool nic_has_domain(const char *device, const char *domain)
 {
 	size_t len = strlen(device);

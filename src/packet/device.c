@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* From the name in a rule to a device and its back end. */
+/* Resolves a rule's device name, and chooses and loads its back end. */
 
 #include <dirent.h>
 #include <dlfcn.h>

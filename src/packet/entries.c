@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* From a rule to the entries that a back end installs, with the checks that hold for them all. */
+/* Converts a rule to the entries that a back end installs, with the checks common to all. */
 
 #include <net/ethernet.h>
 #include <string.h>
@@ -27,7 +27,7 @@ static unsigned int require(struct packet_match *match, enum rule_field field)
 	return layer >= LAYER_IP ? IPV4 | IPV6 : IPV4 | IPV6 | NOT_IP;
 }
 
-/* Returns the kinds of frame that the rule can match; none if its terms contradict each other. */
+/* Returns the kinds of frame that the rule can match, or 0 if its terms contradict each other. */
 static unsigned int read_terms(struct packet_match *match, const struct rule *rule)
 {
 	struct masked *port = &match->fields[FIELD_UDP_DPORT];

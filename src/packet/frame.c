@@ -8,7 +8,7 @@ struct frame_position frame_position_of(enum rule_field field, unsigned int ip_v
 	static const struct {
 		enum frame_layer layer;
 		unsigned int bit;
-		unsigned int bit_in_ipv6; /* where it differs */
+		unsigned int bit_in_ipv6; /* This is 0 unless IPv6 differs. */
 	} positions[FIELD_COUNT] = {
 		[FIELD_ETH_DST] = { LAYER_ETHERNET, 0, 0 },
 		[FIELD_ETH_SRC] = { LAYER_ETHERNET, 48, 0 },

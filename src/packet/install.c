@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The life of a set on a node that several processes of a job share. */
+/* Installs, refreshes and removes a set of rules that a node's processes of one job share. */
 
 #include <errno.h>
 #include <string.h>
@@ -22,20 +22,22 @@ static int use_node(struct packet_rules *rules, int node)
 	return rules->node = node;
 }
 
-static void tell_troubles(struct packet_rules *rules)
+static void emit_warnings(struct packet_rules *rules)
 {
 	char text[RULE_ERROR_TEXT_SIZE];
 
-	for (size_t i = 0; i < rules->troubles.count; i++) {
-		const struct rule_error *error = &rules->troubles.list[i];
+	for (size_t i = 0; i < rules->warnings.count; i++) {
+		const struct rule_error *error = &rules->warnings.list[i];
 
 		snprintf(text, sizeof(text), "rule %s: %s", error->rule, error->cause);
 		rules->owner->warn("packet-rule-trouble", text);
 	}
-	rules->troubles.count = 0;
+	rules->warnings.count = 0;
 }
 
-/* The job's first process installs a site. One that ends with its process passes to another. */
+/*
+ * The job's first process installs a site. If its rules end with that process, another takes over.
+ */
 static bool is_ours_to_install(const struct packet_rules *rules, const struct packet_site *site,
 			       bool first)
 {
@@ -73,7 +75,7 @@ static bool hold(struct packet_rules *rules, struct packet_site *site)
 	return true;
 }
 
-static void let_go(struct packet_rules *rules, struct packet_site *site, bool last)
+static void release(struct packet_rules *rules, struct packet_site *site, bool last)
 {
 	if (site->held && (last || !site_outlives_us(site)))
 		site->backend->remove(site);
@@ -112,7 +114,7 @@ static bool install_locked(struct packet_rules *rules)
 	bool first = !node_has_others(rules->node, node_set_group(rules->id));
 	const struct packet_site *lasting = find_lasting_site(rules);
 
-	/* The same job may have been killed here before. */
+	/* An earlier run of the same job may have been killed here and left its rules. */
 	if (first && lasting) {
 		leftovers_remove(lasting->backend, rules->id, false);
 		unlink(rules->ledger);
@@ -122,12 +124,12 @@ static bool install_locked(struct packet_rules *rules)
 			site->held = site_outlives_us(site);
 		} else if (!hold(rules, site)) {
 			while (site-- > rules->sites)
-				let_go(rules, site, first);
+				release(rules, site, first);
 			return false;
 		}
 	}
 	node_join(rules->node, node_set_group(rules->id));
-	send_errors_to(rules, &rules->troubles);
+	send_errors_to(rules, &rules->warnings);
 	ledger_claim(rules);
 	if (first && lasting)
 		guard(rules, lasting->backend);
@@ -147,7 +149,7 @@ bool packet_install(struct packet_rules *rules, struct rule_errors *errors)
 				     strerror(-error));
 	installed = install_locked(rules);
 	node_unlock(rules->node);
-	tell_troubles(rules);
+	emit_warnings(rules);
 	return installed;
 }
 
@@ -165,7 +167,7 @@ static bool is_same_meter(const struct rule_meter *a, const struct rule_meter *b
 	       a->passes_red == b->passes_red && a->off == b->off;
 }
 
-/* Gives each meter that the two differ in the settings that it has in wanted. */
+/* Applies wanted's settings to each meter in which rules and old differ. */
 static bool change_meters(struct packet_rules *rules, const struct packet_rules *old,
 			  const struct packet_rules *wanted)
 {
@@ -208,18 +210,18 @@ bool packet_adopt(struct packet_rules *rules, struct packet_rules *old, struct r
 		}
 	}
 	if (!change_meters(rules, old, rules)) {
-		send_errors_to(rules, &rules->troubles);
+		send_errors_to(rules, &rules->warnings);
 		change_meters(rules, old, old);
 		return false;
 	}
-	send_errors_to(rules, &rules->troubles);
+	send_errors_to(rules, &rules->warnings);
 	rules->abandoned = old->abandoned;
 	rules->node_fd = old->node_fd;
 	old->node_fd = (struct owned_fd){ 0 };
 	return true;
 }
 
-static void stand_in(struct packet_rules *rules, struct packet_site *site)
+static void take_over(struct packet_rules *rules, struct packet_site *site)
 {
 	if (!site->held && !site->abandoned && is_ours_to_install(rules, site, false))
 		site->abandoned = !hold(rules, site);
@@ -238,13 +240,13 @@ static bool has_lost_descriptors(const struct packet_rules *rules)
 	return !owned_fd_is_intact(&rules->node_fd);
 }
 
-/* With our locks gone, the sweeper may have removed the tc rules, and the kernel any others. */
+/* Once our locks are lost, the sweeper may have removed the tc rules, and the kernel any others. */
 static void install_again(struct packet_rules *rules)
 {
 	use_node(rules, -1);
 	owned_fd_close(&rules->node_fd);
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
-		let_go(rules, site, false);
+		release(rules, site, false);
 		site->qps_digest = 0;
 		for (size_t i = 0; i < site->entry_count; i++)
 			site->entries[i].total = site->entries[i].claimed =
@@ -253,8 +255,8 @@ static void install_again(struct packet_rules *rules)
 	rules->owner->warn("packet-rules-lapsed",
 			   "the job closed a descriptor of fiscope's, so the rules on packets are "
 			   "installed again; they may have missed 100 ms of frames");
-	rules->abandoned = !packet_install(rules, &rules->troubles);
-	tell_troubles(rules);
+	rules->abandoned = !packet_install(rules, &rules->warnings);
+	emit_warnings(rules);
 }
 
 void packet_refresh(struct packet_rules *rules)
@@ -272,7 +274,7 @@ void packet_refresh(struct packet_rules *rules)
 		return;
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++) {
 		if (leads)
-			stand_in(rules, site);
+			take_over(rules, site);
 		if (!site->held || (site_outlives_us(site) && !leads))
 			continue;
 		site->backend->read(site);
@@ -281,7 +283,7 @@ void packet_refresh(struct packet_rules *rules)
 	}
 	ledger_claim(rules);
 	node_unlock(rules->node);
-	tell_troubles(rules);
+	emit_warnings(rules);
 }
 
 void packet_remove(struct packet_rules *rules)
@@ -290,7 +292,7 @@ void packet_remove(struct packet_rules *rules)
 	bool last;
 
 	use_node(rules, owned_fd_get(&rules->node_fd));
-	/* Without the lock, the rules must go all the same. */
+	/* The rules are removed even if the lock cannot be taken. */
 	node_lock(rules->node, true);
 	node_leave(rules->node, group);
 	last = !rules->owner->job || !node_has_others(rules->node, group);
@@ -299,9 +301,9 @@ void packet_remove(struct packet_rules *rules)
 			site->backend->read(site);
 	ledger_claim(rules);
 	for (struct packet_site *site = rules->sites; site < sites_end(rules); site++)
-		let_go(rules, site, last);
+		release(rules, site, last);
 	if (last)
 		unlink(rules->ledger);
 	node_unlock(rules->node);
-	tell_troubles(rules);
+	emit_warnings(rules);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Any process of a job can read the counters of its tc rules, and the report adds the processes
- * up. A file says how much has been reported, so that each frame counts once. It lies in the job
+ * Any process of a job can read the counters of its tc rules, and the report adds the processes up.
+ * A ledger file says how much has been reported, so that each frame counts once. It lies in the job
  * directory, or on the node if that is shared, since ticks must not wait for a file server.
  */
 
@@ -22,7 +22,9 @@ uint32_t job_id_of(const char *job)
 	return job ? (uint32_t)hash_bytes(job, strlen(job)) | 1 : 0;
 }
 
-/* Returns the directory, which may be local, and sets how the names of the job's files begin. */
+/*
+ * Returns the ledger's directory, which may be local, and sets the prefix of the job's file names.
+ */
 static const char *place_of(const char *job_dir, char local[LOCAL_DIR_SIZE],
 			    char prefix[PREFIX_SIZE])
 {

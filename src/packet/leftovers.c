@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Rules that outlive their process: finding them, and taking them away. */
+/* Finds and removes the rules that outlive their process. */
 
 #include <errno.h>
 #include <signal.h>
@@ -29,7 +29,7 @@ int leftovers_remove(const struct packet_backend *tc, struct packet_id id, bool 
 	return tc->sweep(is_target, &(struct target){ id, others });
 }
 
-/* All that the sweeper needs of the job's environment; what the job preloads would run in it. */
+/* The sweeper gets only this variable, so that the job's LD_PRELOAD does not run in it. */
 static char *library_path(void)
 {
 	static const char name[] = "LD_LIBRARY_PATH=";
@@ -59,7 +59,7 @@ int leftovers_start_sweeper(const struct packet_rules *rules)
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 	error = posix_spawn(&child, path, NULL, &attributes, (char **)args, variables);
 	posix_spawnattr_destroy(&attributes);
-	/* It forks at once, so that the job has no child that it does not know of. */
+	/* The sweeper forks and exits at once, so that the job is left with no unknown child. */
 	while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR)
 		;
 	return status ? -ENOEXEC : -error;
@@ -67,10 +67,10 @@ int leftovers_start_sweeper(const struct packet_rules *rules)
 
 struct search {
 	int node;
-	uint32_t job; /* 0 for any */
-	unsigned int states; /* to remove */
+	uint32_t job; /* This is 0 to match any job. */
+	unsigned int states; /* Rules in these states are removed. */
 	int removed;
-	struct packet_found pending; /* a rule whose second entry may be yet to come */
+	struct packet_found pending; /* This rule's second entry may be yet to come. */
 	void (*visit)(const struct packet_found *found, void *arg);
 	void *arg;
 };
@@ -84,7 +84,7 @@ static void flush(struct search *search)
 static bool examine(const struct packet_trace *trace, void *arg)
 {
 	struct search *search = arg;
-	enum packet_state state = PACKET_STANDING;
+	enum packet_state state = PACKET_PERSISTENT;
 	bool removes;
 
 	if (trace->id.job)

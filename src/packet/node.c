@@ -12,7 +12,7 @@
 /* A member holds a read lock on the byte at group << PID_BITS | pid. */
 #define PID_BITS 22
 #define GROUP_BITS 40
-#define PATIENCE_NS (30 * NS_PER_S)
+#define TIMEOUT_NS (30 * NS_PER_S)
 #define RETRY_NS (2 * NS_PER_MS)
 
 int node_open(struct owned_fd *node)
@@ -22,7 +22,7 @@ int node_open(struct owned_fd *node)
 
 int node_lock(int node, bool waits)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT_NS;
 
 	while (flock(node, LOCK_EX | LOCK_NB)) {
 		if (errno != EWOULDBLOCK)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which queue pairs are the job's own: those made by a process that uses the same rules. */
+/* Finds the job's own queue pairs: those created by a process that uses the same rules. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 #include "src/packet/rules.h"
 #include "src/system/system.h"
 
-struct census {
+struct search {
 	const struct packet_site *site;
-	pid_t thread; /* the last one looked up */
+	pid_t thread; /* is_ours is cached for this thread. */
 	bool is_ours;
 	bool overflows;
 	struct packet_qps qps;
@@ -29,43 +29,43 @@ static pid_t process_of(pid_t thread)
 
 static void consider(pid_t thread, uint32_t local, uint32_t remote, void *arg)
 {
-	struct census *census = arg;
-	uint32_t number = census->site->direction == DIRECTION_INGRESS ? local : remote;
+	struct search *search = arg;
+	uint32_t number = search->site->direction == DIRECTION_INGRESS ? local : remote;
 
-	if (thread != census->thread) {
-		census->thread = thread;
-		census->is_ours = thread && node_has_member(census->site->node,
-							    node_set_group(census->site->id),
+	if (thread != search->thread) {
+		search->thread = thread;
+		search->is_ours = thread && node_has_member(search->site->node,
+							    node_set_group(search->site->id),
 							    process_of(thread));
 	}
-	if (!census->is_ours || !number)
+	if (!search->is_ours || !number)
 		return;
-	for (size_t i = 0; i < census->qps.count; i++)
-		if (census->qps.numbers[i] == number)
+	for (size_t i = 0; i < search->qps.count; i++)
+		if (search->qps.numbers[i] == number)
 			return;
-	if (census->qps.count < PACKET_QPS_MAX)
-		census->qps.numbers[census->qps.count++] = number;
+	if (search->qps.count < PACKET_QPS_MAX)
+		search->qps.numbers[search->qps.count++] = number;
 	else
-		census->overflows = true;
+		search->overflows = true;
 }
 
 bool site_follow_qps(struct packet_site *site)
 {
-	struct census census = { .site = site };
+	struct search search = { .site = site };
 	const char *why;
 	const struct packet_backend *tc = backend_load(site->owner->module_dir, BACKEND_TC, &why);
-	int error = tc->each_qp(site->rdma_device, consider, &census);
+	int error = tc->each_qp(site->rdma_device, consider, &search);
 	uint64_t digest;
 
 	if (error)
 		return packet_refuse(site, NULL, "cannot list the queue pairs: %s",
 				     packet_strerror(-error));
-	if (census.overflows)
+	if (search.overflows)
 		packet_add_error(site, NULL, "'own-qps' follows only the first %d queue pairs",
 				 PACKET_QPS_MAX);
-	digest = hash_bytes(census.qps.numbers, census.qps.count * sizeof(*census.qps.numbers));
+	digest = hash_bytes(search.qps.numbers, search.qps.count * sizeof(*search.qps.numbers));
 	if (digest == site->qps_digest)
 		return true;
 	site->qps_digest = digest;
-	return site->backend->limit(site, &census.qps);
+	return site->backend->limit(site, &search.qps);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What a set comes to on this node, before anything is installed. */
+/* Works out a set's sites and entries on this node, before anything is installed. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@ static bool plan_site(struct packet_rules *rules, struct packet_site *site)
 {
 	const struct rule_domain *domain = site->domain;
 	size_t count = 0;
-	bool sound = true;
+	bool is_valid = true;
 
 	if (!site_locate(site))
 		return false;
@@ -29,10 +29,10 @@ static bool plan_site(struct packet_rules *rules, struct packet_site *site)
 
 			status->rule = domain->tables[level]->rules[i];
 			status->backend = site->kind;
-			sound &= site_add_rule(site, status, level);
+			is_valid &= site_add_rule(site, status, level);
 		}
 	}
-	return sound && site->backend->check(site);
+	return is_valid && site->backend->check(site);
 }
 
 static void identify(struct packet_rules *rules)
@@ -51,7 +51,7 @@ static void identify(struct packet_rules *rules)
 static bool plan_sites(struct packet_rules *rules, const struct rule_set *set,
 		       struct rule_errors *errors)
 {
-	bool sound = true;
+	bool is_valid = true;
 
 	for (size_t i = 0; i < set->domain_count; i++) {
 		struct packet_site *site = &rules->sites[rules->site_count];
@@ -62,9 +62,9 @@ static bool plan_sites(struct packet_rules *rules, const struct rule_set *set,
 					      .owner = rules->owner,
 					      .number = (uint8_t)rules->site_count++,
 					      .errors = errors };
-		sound &= plan_site(rules, site);
+		is_valid &= plan_site(rules, site);
 	}
-	return sound;
+	return is_valid;
 }
 
 struct packet_rules *packet_plan(const struct rule_set *set, const struct packet_owner *owner,

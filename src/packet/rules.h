@@ -2,7 +2,7 @@
 #ifndef SRC_PACKET_RULES_H
 #define SRC_PACKET_RULES_H
 
-/* What the files behind packet.h share. */
+/* The files that implement packet.h share these declarations. */
 
 #include <limits.h>
 
@@ -16,11 +16,12 @@ struct packet_rules {
 	size_t site_count;
 	struct packet_status *statuses;
 	size_t status_count;
-	struct owned_fd node_fd; /* see node.h; closed until installed */
-	int node; /* its number, as of this call into packet.h */
-	bool abandoned; /* they lapsed, and could not be installed again */
-	char ledger[PATH_MAX]; /* "" for none */
-	struct rule_errors troubles; /* with no caller to tell, these become warnings */
+	/* This is from node_open(), and closed until the rules are installed. */
+	struct owned_fd node_fd;
+	int node; /* This is node_fd's number during the current call into packet.h. */
+	bool abandoned; /* The rules were lost, and could not be installed again. */
+	char ledger[PATH_MAX]; /* The path is empty if there is no ledger. */
+	struct rule_errors warnings; /* Errors that have no caller become warnings. */
 };
 
 static inline struct packet_site *sites_end(const struct packet_rules *rules)
@@ -35,17 +36,17 @@ static inline bool site_outlives_us(const struct packet_site *site)
 
 /* device.c */
 
-/* Finds the device's other name, and chooses and loads the back end. */
+/* Finds the device's netdev or RDMA name, and chooses and loads the back end. */
 bool site_locate(struct packet_site *site);
-/* NULL, with the reason in why, if it is absent. */
+/* Returns NULL, with the reason in why, if the back end is absent. */
 const struct packet_backend *backend_load(const char *module_dir, enum rule_backend kind,
 					  const char **why);
 
 /* entries.c */
 
-/* Appends the rule's one or two entries to the site's, for which there must be room. */
+/* Appends the rule's one or two entries to the site's, which must have space for them. */
 bool site_add_rule(struct packet_site *site, struct packet_status *status, uint32_t table);
-/* Of all that the site does, but for the settings of meters. */
+/* Returns a hash of all that the site does, except the settings of meters. */
 uint64_t site_digest(const struct packet_site *site);
 
 /* own.c */
@@ -57,12 +58,12 @@ bool site_follow_qps(struct packet_site *site);
 
 uint32_t job_id_of(const char *job);
 void ledger_name(struct packet_rules *rules);
-/* Adds to this process's counts the frames that no process has reported. Hold the node's lock. */
+/* Adds the frames that no process has reported to this one's counts. Hold the node's lock. */
 void ledger_claim(struct packet_rules *rules);
 
 /* leftovers.c */
 
-/* Removes one set's rules; with others, those of every other set of its job. Hold the lock. */
+/* Removes one set's rules or, if others is true, its job's other sets'. Hold the node's lock. */
 int leftovers_remove(const struct packet_backend *tc, struct packet_id id, bool others);
 /* Starts the program that removes the rules if the job's processes end without doing so. */
 int leftovers_start_sweeper(const struct packet_rules *rules);

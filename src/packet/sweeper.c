@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * packet-sweeper MODULE-DIR JOB SET LEDGER
- * A hook may catch no signal, so this waits beside a job and removes its tc rules once none of
- * its processes is left. It starts with signals blocked, and so survives Ctrl-C.
+ * Usage: packet-sweeper MODULE-DIR JOB SET LEDGER
+ *
+ * A hook must not catch signals, so this program waits beside a job, and removes its tc rules once
+ * none of its processes is left. It starts with signals blocked, and so survives Ctrl-C.
  */
 
 #include <stdlib.h>

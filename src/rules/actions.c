@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows "then". */
+/* Parses a rule's actions, which follow "then". */
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 
 #include "src/rules/syntax.h"
 
-#define MOST_DESTS 64
+#define MAX_DESTS 64
 #define LONGEST_DELAY_H 24
 
 #define ERROR(name)              \
@@ -114,14 +114,14 @@ static bool take_another_dest(struct parser *parser)
 
 static bool read_mirror(struct parser *parser, struct rule_action *action)
 {
-	struct rule_dest dests[MOST_DESTS];
+	struct rule_dest dests[MAX_DESTS];
 	size_t count = 0;
 
 	do {
-		if (count == MOST_DESTS)
+		if (count == MAX_DESTS)
 			return parser_fail(parser, parser->at,
 					   "a mirror has at most %d destinations; add another",
-					   MOST_DESTS);
+					   MAX_DESTS);
 		if (!read_dest(parser, &dests[count++]))
 			return false;
 	} while (take_another_dest(parser));
@@ -149,7 +149,7 @@ static bool read_delay(struct parser *parser, struct rule_action *action)
 	if (!read_duration(parser, &action->number))
 		return false;
 	return action->number <= LONGEST_DELAY_H * 3600 * NS_PER_S ||
-	       parser_fail(parser, start, "the delay is too long; the most is %dh",
+	       parser_fail(parser, start, "the delay is too long; the maximum is %dh",
 			   LONGEST_DELAY_H);
 }
 

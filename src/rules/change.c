@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A rule that is given again unchanged goes on as it is, with its totals and its meter. */
-static struct rule *survivor(const struct rule_set *old, struct rule *given)
+/* If a rule is given again unchanged, the installed one stays, with its totals and its meter. */
+static struct rule *rule_to_keep(const struct rule_set *old, struct rule *given)
 {
 	struct rule *installed = rule_set_find(old, given->name);
 
@@ -16,7 +16,7 @@ static struct rule *survivor(const struct rule_set *old, struct rule *given)
 	return installed;
 }
 
-/* A changed rule keeps its place. A name that is given twice is left for the set to refuse. */
+/* A changed rule keeps its position. rule_set_build() refuses a name that is given twice. */
 static size_t join(struct rule **all, const struct rule_set *old, const struct rule_list *given,
 		   bool replaces, struct map *changed)
 {
@@ -28,12 +28,12 @@ static size_t join(struct rule **all, const struct rule_set *old, const struct r
 
 		if (!installed || map_get(changed, installed) ||
 		    map_put(changed, installed, given->rules[i]))
-			all[count++] = survivor(old, given->rules[i]);
+			all[count++] = rule_to_keep(old, given->rules[i]);
 	}
 	for (size_t i = 0; i < kept; i++) {
 		struct rule *change = map_get(changed, (uintptr_t)old->rules[i]);
 
-		all[i] = change ? survivor(old, change) : old->rules[i];
+		all[i] = change ? rule_to_keep(old, change) : old->rules[i];
 	}
 	return count;
 }
@@ -66,7 +66,7 @@ bool rule_set_has_all(const struct rule_set *set, const char *const *names, size
 	return true;
 }
 
-/* All that can be wrong with the rules that are left is that one leads to an emptied table. */
+/* Removal can fail only by emptying a table to which a remaining rule jumps. */
 struct rule_set *rule_set_without(const struct rule_set *old, const char *const *names,
 				  size_t count, struct rule_errors *errors)
 {

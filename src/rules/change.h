@@ -3,8 +3,8 @@
 #define SRC_RULES_CHANGE_H
 
 /*
- * The set that a change makes of an old one, which may be NULL and is left as it is. A process
- * makes its changes with these, and the command foresees those that it has to queue.
+ * Builds a new rule set from an old one, which may be NULL and is not modified. A process applies
+ * changes with these functions, and the command uses them to check the changes that it queues.
  */
 
 #include "src/rules/parse.h"
@@ -12,7 +12,7 @@
 /* These two return NULL, with errors, if the change is refused. */
 struct rule_set *rule_set_with(const struct rule_set *old, const struct rule_list *given,
 			       bool replaces, struct rule_errors *errors);
-/* No names stand for all. */
+/* With no names, this removes every rule. */
 struct rule_set *rule_set_without(const struct rule_set *old, const char *const *names,
 				  size_t count, struct rule_errors *errors);
 

@@ -3,18 +3,18 @@
 #define SRC_RULES_CONTROL_H
 
 /*
- * How 'fiscope rules' talks to a job: by files in its directory, which reach every node.
+ * 'fiscope rules' talks to a job through files in the job directory, which every node can reach.
  *
- *   BASE.steer           the process is there: "RANK PID HOST" on a line, then one byte of notice.
- *                        It is locked while the process lives.
- *   BASE.request         "VERB TICKET SOURCE" on a line, then rules or a name on each line
- *   BASE.TICKET.reply    "ok" or "refused" on a line, then a rule or an error on each line
- *   BASE.idle            the process has no fabric open, and so no thread to answer: its rules
- *   BASE.N.queued        a request that it serves when it opens one, with N counting from 0
+ *   BASE.steer         The process is alive while this is locked. It holds "RANK PID HOST" on
+ *                      a line, and then a doorbell byte.
+ *   BASE.request       This holds "VERB TICKET SOURCE", and then a rule or a name on each line.
+ *   BASE.TICKET.reply  This holds "ok" or "refused", and then a rule or an error on each line.
+ *   BASE.idle          This lists the rules of a process with no fabric open, which cannot answer.
+ *   BASE.N.queued      An idle process serves this request when it opens a fabric. N starts at 0.
  *
- * The command changes the notice to have the process look for a request at once. That takes no
- * system call to see, but works on a local file system alone; elsewhere the process looks now and then.
- * Whichever side unlinks a request has it: the process to serve it, or the command to withdraw it.
+ * The command changes the doorbell to make the process look for a request at once. Seeing that
+ * takes no system call, but works only on a local file system; elsewhere the process polls.
+ * Whichever side unlinks a request owns it: the process to serve it, or the command to withdraw it.
  */
 
 #include "src/base/base.h"
@@ -38,12 +38,12 @@ struct control_request {
 	size_t body_len;
 };
 
-/* Takes apart, in place, a text that is terminated beyond its length. False if it is no request. */
+/* Parses a NUL-terminated request in place. Returns false if the text is not a request. */
 bool control_request_read(struct control_request *request, char *text, size_t len);
-/* Takes the body of a removal apart too. The caller frees the list, which is NULL without memory. */
+/* Splits the body of a removal into names. The caller frees the list, which is NULL on failure. */
 const char **control_request_names(struct control_request *request, size_t *count);
 
-/* The columns of a listed rule, between tabs. */
+/* A listed rule has these columns, separated by tabs. */
 enum control_column {
 	COLUMN_NAME,
 	COLUMN_BACKEND,

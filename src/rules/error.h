@@ -8,14 +8,15 @@
 #define RULE_ERROR_TEXT_SIZE 1024
 
 struct rule_error {
-	uint32_t line; /* from 1, like the column, which is in characters; 0 for the whole file */
+	/* Lines and columns count from 1, in characters. Line 0 means the whole file. */
+	uint32_t line;
 	uint32_t column;
 	enum rule_backend backend;
-	char rule[RULE_NAME_MAX + 1]; /* "" if it has no name yet */
-	char cause[384]; /* ends with a suggestion */
+	char rule[RULE_NAME_MAX + 1]; /* This is empty if the rule has no name yet. */
+	char cause[384]; /* The text ends with a suggested fix. */
 };
 
-/* Starts zeroed. Reading stops when it is full. */
+/* The list starts zeroed. Parsing stops when it is full. */
 struct rule_errors {
 	size_t count;
 	bool lacked_memory;

@@ -6,7 +6,9 @@
 
 #define RULE_FILE_MAX (256U << 20)
 
-/* A file's bytes and then a NUL, for the caller to free, or NULL with an error. A pipe will do. */
+/*
+ * These return a file's or pipe's bytes and a NUL, for the caller to free, or NULL with an error.
+ */
 char *rule_fd_read(int fd, size_t *len, struct rule_errors *errors);
 char *rule_file_read(const char *path, size_t *len, struct rule_errors *errors);
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A matcher has the rules that fix the same bits of the same fields, and that give ranges of the
- * same one other field. The fixed bits are hashed to a bucket, which is an interval tree of the
- * ranges. This only narrows the search: every rule that it finds is then matched in full.
+ * This is tuple space search. A matcher holds the rules of one shape: those that fix the same bits
+ * of the same fields, and that give ranges of the same one other field. The fixed bits are hashed
+ * to a bucket, which is an interval tree of the ranges. The index only narrows the search, and
+ * every rule that it finds is then matched in full.
  */
 
 #include "src/rules/index.h"
@@ -13,7 +14,7 @@
 #include "src/base/heap.h"
 #include "src/base/map.h"
 
-/* Where a rule has ranges of several, the first is likeliest to tell it from the others. */
+/* If a rule has ranges on several fields, the earliest here is used, as the most selective. */
 static const enum rule_field keyed_fields[] = {
 	FIELD_TAG,	 FIELD_LEN,  FIELD_DATA,     FIELD_PEER,
 	FIELD_PEER_RANK, FIELD_TIME, FIELD_ENDPOINT, FIELD_RANK,
@@ -22,18 +23,18 @@ static const enum rule_field keyed_fields[] = {
 #define KEY_COUNT ARRAY_SIZE(keyed_fields)
 
 struct shape {
-	uint64_t masks[KEY_COUNT]; /* of the fixed bits */
-	uint64_t range_key; /* a place in keyed_fields */
-	uint64_t range_mask; /* 0 if there are no ranges */
+	uint64_t masks[KEY_COUNT]; /* These select the fixed bits. */
+	uint64_t range_key; /* This is an index into keyed_fields. */
+	uint64_t range_mask; /* The mask is 0 if there are no ranges. */
 };
 
-/* One range of one rule. A bucket's are sorted by min, and the middle one of any part is its root. */
+/* This is one range of one rule. A bucket is sorted by min, and a subarray's middle is its root. */
 struct interval {
 	uint64_t min;
 	uint64_t max;
 	uint64_t subtree_max;
 	uint32_t place;
-	uint32_t subtree_place; /* the least */
+	uint32_t subtree_place; /* This is the lowest place in the subtree. */
 	uint32_t matcher;
 	uint32_t bucket;
 };
@@ -41,7 +42,7 @@ struct interval {
 /* Bucket b holds the intervals from starts[b] up to starts[b + 1]. */
 struct matcher {
 	struct shape shape;
-	uint32_t fields; /* a bit for each that it needs */
+	uint32_t fields; /* This has a bit for each field that the matcher needs. */
 	uint32_t bucket_mask;
 	uint32_t *starts;
 	size_t rule_count;
@@ -69,16 +70,16 @@ static bool has_one_mask(const struct rule_term *term)
 	return term->value.mask;
 }
 
-/* How a rule is filed. */
-struct filing {
+/* The keys say under which shape, bucket and ranges a rule is indexed. */
+struct keys {
 	struct shape shape;
 	uint64_t values[KEY_COUNT];
-	const struct rule_term *ranges; /* may be NULL */
+	const struct rule_term *ranges; /* This is NULL if the rule has none. */
 };
 
-static struct filing filing_of(const struct rule *rule)
+static struct keys keys_of(const struct rule *rule)
 {
-	struct filing filing = { 0 };
+	struct keys keys = { 0 };
 
 	for (size_t k = 0; k < KEY_COUNT; k++) {
 		for (const struct rule_term *term = rule->terms;
@@ -86,16 +87,16 @@ static struct filing filing_of(const struct rule *rule)
 			if (term->field != keyed_fields[k] || term->negated)
 				continue;
 			if (is_exact(term)) {
-				filing.shape.masks[k] = term->value.mask;
-				filing.values[k] = term->value.min;
-			} else if (!filing.ranges && has_one_mask(term)) {
-				filing.ranges = term;
-				filing.shape.range_key = k;
-				filing.shape.range_mask = term->value.mask;
+				keys.shape.masks[k] = term->value.mask;
+				keys.values[k] = term->value.min;
+			} else if (!keys.ranges && has_one_mask(term)) {
+				keys.ranges = term;
+				keys.shape.range_key = k;
+				keys.shape.range_mask = term->value.mask;
 			}
 		}
 	}
-	return filing;
+	return keys;
 }
 
 static uint32_t hash_of(const struct shape *shape, const uint64_t values[KEY_COUNT])
@@ -108,7 +109,7 @@ static uint32_t hash_of(const struct shape *shape, const uint64_t values[KEY_COU
 	return (uint32_t)hash;
 }
 
-/* by_shape leads to a matcher's number, from 1. Returns NULL if there is no memory. */
+/* by_shape maps a shape's hash to a matcher's number, from 1. Returns NULL without memory. */
 static struct matcher *matcher_for(struct rule_index *index, struct map *by_shape,
 				   const struct shape *shape)
 {
@@ -134,43 +135,43 @@ static struct matcher *matcher_for(struct rule_index *index, struct map *by_shap
 	return map_put(by_shape, hash, (void *)(uintptr_t)index->matcher_count) ? NULL : matcher;
 }
 
-static size_t intervals_of(const struct filing *filing)
+static size_t intervals_of(const struct keys *keys)
 {
-	return filing->ranges ? filing->ranges->value_count : 1;
+	return keys->ranges ? keys->ranges->value_count : 1;
 }
 
-static void add_intervals(struct rule_index *index, const struct filing *filing,
+static void add_intervals(struct rule_index *index, const struct keys *keys,
 			  struct interval interval)
 {
-	for (size_t i = 0; i < intervals_of(filing); i++) {
+	for (size_t i = 0; i < intervals_of(keys); i++) {
 		union rule_value range = { 0 };
 
-		if (filing->ranges)
-			range = rule_term_range(index->rules[interval.place], filing->ranges, i);
+		if (keys->ranges)
+			range = rule_term_range(index->rules[interval.place], keys->ranges, i);
 		interval.min = range.min;
 		interval.max = range.max;
 		index->intervals[index->interval_count++] = interval;
 	}
 }
 
-static bool file_rules(struct rule_index *index, size_t count)
+static bool index_rules(struct rule_index *index, size_t count)
 {
 	struct matcher *matcher = NULL;
 	struct map by_shape = { 0 };
 	size_t place;
 
 	for (place = 0; place < count; place++) {
-		struct filing filing = filing_of(index->rules[place]);
+		struct keys keys = keys_of(index->rules[place]);
 
-		if (!matcher || memcmp(&matcher->shape, &filing.shape, sizeof(filing.shape)) != 0)
-			matcher = matcher_for(index, &by_shape, &filing.shape);
+		if (!matcher || memcmp(&matcher->shape, &keys.shape, sizeof(keys.shape)) != 0)
+			matcher = matcher_for(index, &by_shape, &keys.shape);
 		if (!matcher)
 			break;
 		matcher->rule_count++;
-		add_intervals(index, &filing,
+		add_intervals(index, &keys,
 			      (struct interval){ .place = (uint32_t)place,
 						 .matcher = (uint32_t)(matcher - index->matchers),
-						 .bucket = hash_of(&filing.shape, filing.values) });
+						 .bucket = hash_of(&keys.shape, keys.values) });
 	}
 	map_free(&by_shape);
 	return place == count;
@@ -201,7 +202,9 @@ static int by_position(const void *left, const void *right)
 	return (a->place > b->place) - (a->place < b->place);
 }
 
-/* Sums up each subtree of those from low up to high. Returns the root, or NULL for none. */
+/*
+ * Fills in the subtree summaries from low up to high. Returns the root, or NULL if there is none.
+ */
 static const struct interval *make_tree(struct interval *low, struct interval *high)
 {
 	struct interval *root = low + (high - low) / 2;
@@ -249,21 +252,21 @@ struct rule_index *rule_index_build(struct rule *const *rules, size_t count)
 {
 	struct rule_index *index = calloc(1, sizeof(*index));
 	size_t intervals = 1;
-	bool is_whole;
+	bool is_complete;
 
 	if (!index)
 		return NULL;
 	for (size_t i = 0; i < count; i++) {
-		struct filing filing = filing_of(rules[i]);
+		struct keys keys = keys_of(rules[i]);
 
-		intervals += intervals_of(&filing);
+		intervals += intervals_of(&keys);
 	}
 	index->rules = rules;
 	index->intervals = calloc(intervals, sizeof(*index->intervals));
-	is_whole = index->intervals && file_rules(index, count);
-	for (size_t m = 0; m < index->matcher_count && is_whole; m++)
-		is_whole = make_buckets(&index->matchers[m]);
-	if (!is_whole) {
+	is_complete = index->intervals && index_rules(index, count);
+	for (size_t m = 0; m < index->matcher_count && is_complete; m++)
+		is_complete = make_buckets(&index->matchers[m]);
+	if (!is_complete) {
 		rule_index_free(index);
 		return NULL;
 	}
@@ -286,9 +289,9 @@ struct search {
 	const struct rule_index *index;
 	const struct rule_facts *facts;
 	struct rule_places *found;
-	uint32_t last; /* the place of the first rule so far that ends the table */
+	uint32_t last; /* This is the place of the first rule found that ends the table. */
 	bool is_unsorted;
-	bool is_whole;
+	bool is_complete;
 };
 
 static bool surely_ends_table(const struct rule *rule)
@@ -297,13 +300,13 @@ static bool surely_ends_table(const struct rule *rule)
 	       !rule->numbered && !rule->on_colour;
 }
 
-static bool make_room(struct rule_places *places)
+static bool grow(struct rule_places *places)
 {
-	size_t room = max_u64(16, 2 * places->room);
-	uint32_t *grown = heap_resize(places->list, room * sizeof(*grown));
+	size_t capacity = max_u64(16, 2 * places->capacity);
+	uint32_t *grown = heap_resize(places->list, capacity * sizeof(*grown));
 
 	if (grown)
-		*places = (struct rule_places){ grown, places->count, room };
+		*places = (struct rule_places){ grown, places->count, capacity };
 	return grown;
 }
 
@@ -314,8 +317,8 @@ static void try_rule(struct search *search, uint32_t place)
 
 	if (place > search->last || !rule_terms_hold(rule, search->facts, ~(1U << FIELD_COLOUR)))
 		return;
-	if (found->count == found->room && !make_room(found)) {
-		search->is_whole = false;
+	if (found->count == found->capacity && !grow(found)) {
+		search->is_complete = false;
 		return;
 	}
 	search->is_unsorted |= found->count && found->list[found->count - 1] >= place;
@@ -365,7 +368,7 @@ static void put_in_order(struct rule_places *found, uint32_t last)
 bool rule_index_find(const struct rule_index *index, const struct rule_facts *facts,
 		     struct rule_places *found)
 {
-	struct search search = { index, facts, found, .last = UINT32_MAX, .is_whole = true };
+	struct search search = { index, facts, found, .last = UINT32_MAX, .is_complete = true };
 	uint64_t values[KEY_COUNT];
 
 	for (size_t k = 0; k < KEY_COUNT; k++)
@@ -384,5 +387,5 @@ bool rule_index_find(const struct rule_index *index, const struct rule_facts *fa
 	}
 	if (search.is_unsorted)
 		put_in_order(found, search.last);
-	return search.is_whole;
+	return search.is_complete;
 }

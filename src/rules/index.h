@@ -8,21 +8,21 @@
 
 struct rule_index;
 
-/* The rules must outlive it, and have their installed_at. NULL without memory. */
+/* The rules must outlive the index, and have installed_at set. Returns NULL without memory. */
 struct rule_index *rule_index_build(struct rule *const *rules, size_t count);
 void rule_index_free(struct rule_index *index);
 
-/* Places among a table's rules. It starts zeroed, and grows; heap_free() frees the list. */
-/* The list is from heap_alloc(). */
+/* This is a growing list of indexes into a table's rules. It starts zeroed. */
+/* heap_free() frees the list. */
 struct rule_places {
 	uint32_t *list;
 	size_t count;
-	size_t room;
+	size_t capacity;
 };
 
 /*
- * Finds, in order, the rules that match but for colour, nth and chance, up to the first that is
- * sure to end the table. Returns false if there was no memory for them all.
+ * Finds the rules that match, in order, up to the first that is sure to end the table. Terms on
+ * colour, nth and chance are not tested. Returns false if there was no memory for them all.
  */
 bool rule_index_find(const struct rule_index *index, const struct rule_facts *facts,
 		     struct rule_places *found);

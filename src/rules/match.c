@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One operation against one rule. */
+/* Matches one operation against one rule. */
 
 #include "src/rules/match.h"
 
@@ -31,8 +31,8 @@ static bool same_letter(char a, char b)
 	return a == b || ((a ^ b) == 0x20 && (a | b) >= 'a' && (a | b) <= 'z');
 }
 
-/* '*' and '?' are wild. fnmatch() may allocate, and follows the job's locale. */
-static bool fits(const char *pattern, const char *text, const char *end)
+/* Matches a glob with '*' and '?'. fnmatch() may allocate, and follows the job's locale. */
+static bool glob_matches(const char *pattern, const char *text, const char *end)
 {
 	const char *after_star = NULL, *resume = NULL;
 
@@ -53,16 +53,16 @@ static bool fits(const char *pattern, const char *text, const char *end)
 	return !pattern[strspn(pattern, "*")];
 }
 
-/* "tcp;ofi_rxm" answers to each of its layers too. */
-static bool name_fits(const char *pattern, const char *name)
+/* A pattern may match all of "tcp;ofi_rxm", or either of its layers. */
+static bool name_matches(const char *pattern, const char *name)
 {
 	if (!name)
 		return false;
-	if (fits(pattern, name, name + strlen(name)))
+	if (glob_matches(pattern, name, name + strlen(name)))
 		return true;
 	for (const char *end; *name; name = end + !!*end) {
 		end = name + strcspn(name, ";");
-		if (fits(pattern, name, end))
+		if (glob_matches(pattern, name, end))
 			return true;
 	}
 	return false;
@@ -107,7 +107,7 @@ static uint64_t ops_of(const struct rule_term *term)
 static bool accepts_name(const struct rule_term *term, const char *name)
 {
 	for (size_t i = 0; i < term->value_count; i++)
-		if (name_fits(rule_term_value(term, i)->pattern, name))
+		if (name_matches(rule_term_value(term, i)->pattern, name))
 			return !term->negated;
 	return term->negated;
 }
@@ -167,7 +167,7 @@ bool rule_terms_hold(const struct rule *rule, const struct rule_facts *facts, ui
 	return true;
 }
 
-/* The finalizer of SplitMix64. */
+/* This is the finalizer of SplitMix64. */
 static uint64_t scramble(uint64_t bits)
 {
 	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/rules/meter.h"
 
-/* More than any bucket or debt, and far from overflow. */
-#define PLENTY (1ULL << 60)
+/* This exceeds any bucket or debt, and is far from overflow. */
+#define MAX_TOKENS (1ULL << 60)
 
 static uint64_t second_size(const struct rule_meter *profile)
 {
@@ -16,34 +16,34 @@ void meter_start(struct meter *meter, const struct rule_meter *profile, uint64_t
 	meter->second.tokens = (int64_t)second_size(profile);
 }
 
-static int64_t earn(struct meter_bucket *bucket, uint64_t rate, uint64_t ns)
+static int64_t accrue(struct meter_bucket *bucket, uint64_t rate, uint64_t ns)
 {
 	uint64_t rest = ns % NS_PER_S, billionths = rate % NS_PER_S * rest + bucket->part, tokens;
 
 	bucket->part = billionths % NS_PER_S;
-	if (__builtin_mul_overflow(rate, ns / NS_PER_S, &tokens) || tokens > PLENTY)
-		return PLENTY;
+	if (__builtin_mul_overflow(rate, ns / NS_PER_S, &tokens) || tokens > MAX_TOKENS)
+		return MAX_TOKENS;
 	return (int64_t)(tokens + rate / NS_PER_S * rest + billionths / NS_PER_S);
 }
 
-/* Returns what spills over. */
-static int64_t pour(struct meter_bucket *bucket, uint64_t size, int64_t tokens)
+/* Adds tokens to a bucket, and returns those that overflow it. */
+static int64_t add_tokens(struct meter_bucket *bucket, uint64_t size, int64_t tokens)
 {
-	int64_t spilt = bucket->tokens + tokens - (int64_t)size;
+	int64_t overflow = bucket->tokens + tokens - (int64_t)size;
 
-	bucket->tokens = spilt > 0 ? (int64_t)size : bucket->tokens + tokens;
-	return spilt > 0 ? spilt : 0;
+	bucket->tokens = overflow > 0 ? (int64_t)size : bucket->tokens + tokens;
+	return overflow > 0 ? overflow : 0;
 }
 
 static void fill(struct meter *meter, uint64_t now)
 {
 	const struct rule_meter *profile = meter->profile;
 	uint64_t ns = elapsed(meter->filled_at, now);
-	int64_t spilt =
-		pour(&meter->committed, profile->cbs, earn(&meter->committed, profile->cir, ns));
+	int64_t overflow = add_tokens(&meter->committed, profile->cbs,
+				      accrue(&meter->committed, profile->cir, ns));
 
-	pour(&meter->second, second_size(profile),
-	     profile->pir ? earn(&meter->second, profile->pir, ns) : spilt);
+	add_tokens(&meter->second, second_size(profile),
+		   profile->pir ? accrue(&meter->second, profile->pir, ns) : overflow);
 	meter->filled_at += ns;
 }
 
@@ -78,7 +78,7 @@ static enum meter_colour mark_two_rates(const struct meter *meter, int64_t cost,
 enum meter_colour meter_mark(struct meter *meter, uint64_t now, uint64_t len,
 			     struct meter_charge *charge)
 {
-	int64_t cost = meter->profile->counts_bytes ? (int64_t)min_u64(len, PLENTY) : 1;
+	int64_t cost = meter->profile->counts_bytes ? (int64_t)min_u64(len, MAX_TOKENS) : 1;
 	enum meter_colour colour;
 
 	*charge = (struct meter_charge){ 0 };
@@ -94,6 +94,6 @@ enum meter_colour meter_mark(struct meter *meter, uint64_t now, uint64_t len,
 
 void meter_refund(struct meter *meter, const struct meter_charge *charge)
 {
-	pour(&meter->committed, meter->profile->cbs, charge->committed);
-	pour(&meter->second, second_size(meter->profile), charge->second);
+	add_tokens(&meter->committed, meter->profile->cbs, charge->committed);
+	add_tokens(&meter->second, second_size(meter->profile), charge->second);
 }

@@ -3,26 +3,26 @@
 #define SRC_RULES_METER_H
 
 /*
- * The colour-blind three-colour markers of RFC 2697 and RFC 2698. They differ from those in one
- * way: what is larger than any bucket would stay red for ever, so it passes once the buckets are
- * full, and leaves them in debt. The caller keeps threads apart.
+ * These are the colour-blind three-colour markers of RFC 2697 and RFC 2698, with one difference. An
+ * operation larger than every bucket would stay red for ever, so it passes once the buckets are
+ * full, and leaves them negative. The caller serialises access to a meter.
  */
 
 #include "src/rules/rule.h"
 
 struct meter_bucket {
 	int64_t tokens;
-	uint64_t part; /* of the next token, in billionths */
+	uint64_t part; /* This is the fraction of the next token, in billionths. */
 };
 
 struct meter {
 	const struct rule_meter *profile;
 	uint64_t filled_at;
 	struct meter_bucket committed;
-	struct meter_bucket second; /* the excess bucket, or the peak one */
+	struct meter_bucket second; /* This is the excess bucket, or the peak bucket. */
 };
 
-/* What one marking took from each bucket. */
+/* One marking took this many tokens from each bucket. */
 struct meter_charge {
 	int64_t committed;
 	int64_t second;

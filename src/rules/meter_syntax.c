@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows "meter" and "link", the two actions that take rates. */
+/* Parses the arguments of "meter" and "link", the two actions that take rates. */
 
 #include <string.h>
 
 #include "src/rules/syntax.h"
 
-/* A burst that is not given holds this share of a second's worth. */
+/* The default burst is a second's tokens divided by this. */
 #define BURSTS_PER_S 100
 #define METER_KEYS "cir|cbs|eir|ebs|pir|pbs|red|off"
 #define METER_MAX (1ULL << 48)
@@ -13,7 +13,7 @@
 #define LONGEST_LATENCY_S 60
 
 enum key { CIR, CBS, EIR, EBS, PIR, PBS, KEY_COUNT };
-enum measure { MEASURE_UNSAID, MEASURE_BYTES, MEASURE_OPS };
+enum measure { MEASURE_UNSPECIFIED, MEASURE_BYTES, MEASURE_OPS };
 
 static const char *const key_names[KEY_COUNT] = { "cir", "cbs", "eir", "ebs", "pir", "pbs" };
 
@@ -34,7 +34,7 @@ static const struct unit meter_units[] = {
 	{ NULL, 0 },
 };
 
-/* For a unit that ends in "Bps", in just that letter case. */
+/* These units apply if the name ends in "Bps", in exactly that letter case. */
 static const struct unit bytes_per_second[] = {
 	{ "Bps", 1 },
 	{ "KBps|kibps", 1ULL << 10 },
@@ -45,7 +45,7 @@ static const struct unit bytes_per_second[] = {
 };
 
 struct given {
-	const char *at[KEY_COUNT]; /* NULL if the key was not given */
+	const char *at[KEY_COUNT]; /* An entry is NULL if its key was not given. */
 	uint64_t values[KEY_COUNT];
 	enum measure measures[KEY_COUNT];
 };
@@ -74,7 +74,7 @@ static struct word peek_unit(struct parser *parser)
 	return unit;
 }
 
-/* People write "100G" and "1Gb" for bits and for bytes. */
+/* Users write "100G" and "1Gb" both for bits and for bytes. */
 static bool may_be_bits_or_bytes(const char *unit)
 {
 	if (word_is(unit, "kib|mib|gib|tib"))
@@ -106,7 +106,6 @@ static bool counts_ops(const struct unit *unit)
 	return false;
 }
 
-/* Every action reads its rates with this. */
 static bool read_rate(struct parser *parser, const char *what, const struct unit *units,
 		      uint64_t *rate, const struct unit **unit)
 {
@@ -135,7 +134,7 @@ static bool read_amount(struct parser *parser, enum key key, struct given *given
 	if (unit)
 		given->measures[key] = counts_ops(unit) ? MEASURE_OPS : MEASURE_BYTES;
 	return *value <= METER_MAX ||
-	       parser_fail(parser, start, "%s is too large; the most is 2^48", name);
+	       parser_fail(parser, start, "%s is too large; the maximum is 2^48", name);
 }
 
 static bool read_setting(struct parser *parser, struct given *given, struct rule_meter *meter)
@@ -172,7 +171,7 @@ static uint64_t burst(const struct given *given, enum key key, enum key rate)
 	return given->at[key] ? given->values[key] : max_u64(1, given->values[rate] / BURSTS_PER_S);
 }
 
-static bool settle_peak(struct parser *parser, const struct given *given, struct rule_meter *meter)
+static bool finish_peak(struct parser *parser, const struct given *given, struct rule_meter *meter)
 {
 	if (given->at[PIR] && (given->at[EIR] || given->at[EBS]))
 		return parser_fail(
@@ -194,8 +193,8 @@ static bool settle_peak(struct parser *parser, const struct given *given, struct
 	return true;
 }
 
-static bool settle(struct parser *parser, const char *start, const struct given *given,
-		   struct rule_meter *meter)
+static bool finish_meter(struct parser *parser, const char *start, const struct given *given,
+			 struct rule_meter *meter)
 {
 	meter->cir = given->values[CIR];
 	meter->cbs = burst(given, CBS, CIR);
@@ -210,7 +209,7 @@ static bool settle(struct parser *parser, const char *start, const struct given 
 			return parser_fail(parser, given->at[key],
 					   "bytes and operations are mixed; give %s in cir's unit",
 					   key_names[key]);
-	if (!settle_peak(parser, given, meter))
+	if (!finish_peak(parser, given, meter))
 		return false;
 	if (meter->pir ? !meter->cbs || !meter->pbs : !meter->cbs && !meter->ebs)
 		return parser_fail(parser, start, "a burst of 0 lets nothing through; raise it");
@@ -227,7 +226,7 @@ bool read_meter(struct parser *parser, struct rule_action *action)
 		if (!read_setting(parser, &given, &meter))
 			return false;
 	} while (take_another_setting(parser, METER_KEYS));
-	return settle(parser, start, &given, &meter) &&
+	return finish_meter(parser, start, &given, &meter) &&
 	       (action->meter = parser_keep(parser, &meter, sizeof(meter)));
 }
 
@@ -249,7 +248,7 @@ static bool read_latency(struct parser *parser, uint64_t *latency)
 
 	return read_duration(parser, latency) &&
 	       (*latency <= LONGEST_LATENCY_S * NS_PER_S ||
-		parser_fail(parser, start, "the latency is too long; the most is %ds",
+		parser_fail(parser, start, "the latency is too long; the maximum is %ds",
 			    LONGEST_LATENCY_S));
 }
 

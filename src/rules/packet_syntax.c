@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What only rules on packets can say. */
+/* Parses the syntax that only rules on packets have. */
 
 #include <arpa/inet.h>
 #include <netinet/ether.h>

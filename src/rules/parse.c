@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Rules, and files of them. */
+/* Parses whole rules and rule files. */
 
 #include "src/rules/parse.h"
 
@@ -56,7 +56,7 @@ static bool read_heading(struct parser *parser)
 	return true;
 }
 
-/* With single spaces, so that a rule that is only laid out anew is the same rule. */
+/* Keeps the rule's text with single spaces, so that a change of layout does not change the rule. */
 static bool keep_text(struct parser *parser, const char *start)
 {
 	char *text = parser->text;
@@ -122,7 +122,7 @@ static bool next_statement(struct parser *parser, struct source *source)
 	return false;
 }
 
-static bool make_room(struct rule_list *list, struct rule_errors *errors)
+static bool grow(struct rule_list *list, struct rule_errors *errors)
 {
 	struct rule **grown;
 
@@ -137,7 +137,7 @@ static bool make_room(struct rule_list *list, struct rule_errors *errors)
 	return true;
 }
 
-/* Counting is far quicker than parsing, and takes no memory. */
+/* Counts the rules before parsing them, which is far quicker and takes no memory. */
 static bool is_within_limits(struct parser *parser, struct source source)
 {
 	size_t count = 0, len = (size_t)(source.end - source.at), before = parser->errors->count;
@@ -179,7 +179,7 @@ static void parser_close(struct parser *parser)
 static void parse_rules(struct parser *parser, struct rule_list *list)
 {
 	while (parser->errors->count < RULE_ERRORS_MAX && next_statement(parser, &parser->source) &&
-	       make_room(list, parser->errors)) {
+	       grow(list, parser->errors)) {
 		list->rules[list->count] = parse_statement(parser, read_rule);
 		list->count += !!list->rules[list->count];
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Numbers with their units, and what is said of a wrong one. */
+/* Parses numbers with units, and reports the errors in them. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -85,7 +85,7 @@ bool read_number(struct parser *parser, const char *what, uint64_t max, uint64_t
 	if (!read_quantity(parser, what, no_units, value, &unit))
 		return false;
 	return *value <= max ||
-	       parser_fail(parser, start, "%s is too large; the most is %" PRIu64, what, max);
+	       parser_fail(parser, start, "%s is too large; the maximum is %" PRIu64, what, max);
 }
 
 bool read_duration(struct parser *parser, uint64_t *ns)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PIECE_SIZE 192
+#define CHUNK_SIZE 192
 
 static const struct named_value colours[] = {
 	{ "green", COLOUR_GREEN },
@@ -41,8 +41,8 @@ const struct action_info rule_actions[ACTION_KINDS] = {
 
 const char *const rule_backend_names[BACKEND_COUNT + 1] = { "ops", "tc", "verbs", "mlx5", "auto" };
 
-struct rule_piece {
-	struct rule_piece *next;
+struct rule_chunk {
+	struct rule_chunk *next;
 	uint32_t used;
 	uint32_t size;
 	uint64_t words[];
@@ -68,11 +68,11 @@ void rule_release(struct rule *rule)
 {
 	if (!rule || --rule->references)
 		return;
-	while (rule->pieces) {
-		struct rule_piece *piece = rule->pieces;
+	while (rule->chunks) {
+		struct rule_chunk *chunk = rule->chunks;
 
-		rule->pieces = piece->next;
-		free(piece);
+		rule->chunks = chunk->next;
+		free(chunk);
 	}
 	free(rule);
 }
@@ -80,21 +80,21 @@ void rule_release(struct rule *rule)
 void *rule_keep(struct rule *rule, const void *bytes, size_t size)
 {
 	size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-	struct rule_piece *piece = rule->pieces;
+	struct rule_chunk *chunk = rule->chunks;
 	void *kept;
 
-	if (!piece || piece->used + words > piece->size) {
-		size_t room = max_u64(words, PIECE_SIZE / sizeof(uint64_t));
+	if (!chunk || chunk->used + words > chunk->size) {
+		size_t capacity = max_u64(words, CHUNK_SIZE / sizeof(uint64_t));
 
-		piece = calloc(1, sizeof(*piece) + room * sizeof(uint64_t));
-		if (!piece)
+		chunk = calloc(1, sizeof(*chunk) + capacity * sizeof(uint64_t));
+		if (!chunk)
 			return NULL;
-		piece->next = rule->pieces;
-		piece->size = (uint32_t)room;
-		rule->pieces = piece;
+		chunk->next = rule->chunks;
+		chunk->size = (uint32_t)capacity;
+		rule->chunks = chunk;
 	}
-	kept = piece->words + piece->used;
-	piece->used += (uint32_t)words;
+	kept = chunk->words + chunk->used;
+	chunk->used += (uint32_t)words;
 	return bytes ? memcpy(kept, bytes, size) : kept;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Words, symbols and errors. Nothing here depends on the job's locale. */
+/* This is the parser's lexer and its error reporting. Nothing here depends on the job's locale. */
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -93,7 +93,7 @@ static struct word word_of(const char *start, size_t len)
 	return word;
 }
 
-/* "≤", "≥" and "≠". */
+/* Matches the UTF-8 of "≤", "≥" and "≠". */
 static bool is_wide_comparison(const char *at)
 {
 	return at[0] == '\xe2' && at[1] == '\x89' && at[2] && strchr("\xa0\xa4\xa5", at[2]);

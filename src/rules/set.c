@@ -6,10 +6,10 @@
 
 #include "src/text/text.h"
 
-#define MOST_DOMAINS 256
+#define MAX_DOMAINS 256
 #define TABLES_SUGGESTED 1000
 
-/* A table's level while the tables are being sorted. */
+/* These levels mark a table as unvisited, or as on the stack, during the topological sort. */
 #define LEVEL_UNSEEN UINT32_MAX
 #define LEVEL_OPEN (UINT32_MAX - 1)
 
@@ -110,10 +110,10 @@ static struct rule_domain *domain_for(struct builder *builder, const struct rule
 	for (size_t i = 0; i < set->domain_count; i++)
 		if (same_domain(set->domains[i]->place, rule->place))
 			return set->domains[i];
-	if (set->domain_count == MOST_DOMAINS) {
+	if (set->domain_count == MAX_DOMAINS) {
 		REFUSE(builder, rule,
 		       "this is over the limit of %d devices and directions; use fewer",
-		       MOST_DOMAINS);
+		       MAX_DOMAINS);
 		return NULL;
 	}
 	if (!append(builder, &set->domains, &set->domain_count, NULL))
@@ -184,7 +184,7 @@ static void sort_rules(struct builder *builder, struct rule_table *table)
 	free(ranked);
 }
 
-/* A place among the jumps that a table's rules make. */
+/* This is a cursor over the jumps that a table's rules make. */
 struct visit {
 	struct rule_table *table;
 	size_t rule;
@@ -192,7 +192,7 @@ struct visit {
 	size_t dest;
 };
 
-/* The name of the next table that is jumped to, or NULL after the last. */
+/* Returns the name of the next table that is jumped to, or NULL after the last. */
 static const char *next_jump(struct visit *visit)
 {
 	for (; visit->rule < visit->table->rule_count; visit->rule++, visit->action = 0) {
@@ -230,7 +230,7 @@ static void refuse_missing(struct builder *builder, const struct rule_domain *do
 		       name);
 }
 
-/* Depth first, on a stack of its own, since a chain of tables may be very long. */
+/* This depth-first search has its own stack, since a chain of tables may be very long. */
 static void level_from(struct builder *builder, const struct rule_domain *domain,
 		       struct visit *stack, uint32_t *next_level)
 {
@@ -265,7 +265,7 @@ static void sort_tables(struct builder *builder, struct rule_domain *domain)
 
 	if (!have(builder, stack))
 		return;
-	/* Levels are given out from the top, so the root's turn is last. */
+	/* Levels are assigned from the highest down, so the root is visited last. */
 	for (size_t i = 1; i <= domain->table_count; i++) {
 		*stack = (struct visit){ .table = domain->tables[i % domain->table_count] };
 		if (stack->table->level == LEVEL_UNSEEN)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What word processors and other systems put in place of plain characters. */
+/* Word processors and other systems put these variants in place of plain characters. */
 static const struct {
 	const char *plain;
 	const char *variants;
@@ -43,7 +43,7 @@ static void refuse_encoding(const char *bytes, const char *wrong, struct rule_er
 		text_position(bytes, wrong, 1, &error->line, &error->column);
 }
 
-/* Converting the bytes to themselves checks them. Returns an errno, and moves both pointers on. */
+/* Validates UTF-8 by converting it to itself. Returns an errno, and advances both pointers. */
 static int copy_utf8(const char **from, size_t len, char **to)
 {
 	iconv_t converter = iconv_open("UTF-8", "UTF-8");
@@ -103,7 +103,7 @@ static struct character next_character(struct source *source)
 	return next;
 }
 
-/* The character's number if it is a control character, or else -1. */
+/* Returns the character's code if it is a control character, or else -1. */
 static int control_code(struct character character)
 {
 	uint8_t first = (uint8_t)character.bytes[0], second = (uint8_t)character.bytes[1];

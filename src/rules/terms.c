@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows "match". */
+/* Parses a rule's terms, which follow "match". */
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 
 enum comparison { EQUAL, UNEQUAL, AT_LEAST, AT_MOST, ABOVE, BELOW };
 
-/* A family is the operations that have any, none and all of these traits. */
+/* A family's operations have one of the traits in any, none of none, and all of all. */
 static const struct family {
 	const char *name;
 	unsigned int any;
@@ -169,7 +169,7 @@ static bool peek_terms_end(struct parser *parser)
 	return parser_at_end(parser) || peek_keyword(parser, "then");
 }
 
-/* A comma may also stand between terms. */
+/* A comma separates values, but it may also separate terms. */
 static bool take_another_value(struct parser *parser)
 {
 	return take_symbol(parser, ",") && !peek_terms_end(parser) && !peek_comparison(parser);
@@ -293,7 +293,7 @@ static bool takes_one_value(const struct parser *parser, enum rule_field field)
 	return parser->rule->place || field == FIELD_CHANCE || field == FIELD_SEED;
 }
 
-/* "roce" has no row in fields.def, since it stands for a term on the port. */
+/* "roce" has no row in fields.def, since it is shorthand for udp.dport=4791. */
 static bool add_roce_term(struct parser *parser, const char *at)
 {
 	struct rule_term term = { .field = FIELD_UDP_DPORT, .value_count = 1 };

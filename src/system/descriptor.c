@@ -14,16 +14,16 @@
 #include "src/system/sandbox.h"
 
 /*
- * A job that closes everything reuses the lowest numbers first, so a high one is unlikely to
- * change hands between our check and our write. Past 63 the kernel has to grow the descriptor
- * table, which takes milliseconds in a process with threads.
+ * A job that closes every descriptor reuses the lowest numbers first, so a high one is unlikely to
+ * be reused between our check and our write. Past 63 the kernel has to grow the descriptor table,
+ * which takes milliseconds in a process with threads.
  */
 #define PREFERRED_NUMBER 52
 
 /*
  * Inodes alone cannot tell our descriptors from the job's: they are reused, and all eventfds and
- * PMU counters share one. So ours also name a signal for O_ASYNC, which is never sent, and which
- * no program chooses because the C library reserves it.
+ * PMU counters share one. So we mark ours with F_SETSIG. The signal is never sent, and no program
+ * chooses it, because the C library reserves it.
  */
 #define MARK_SIGNAL 33
 
@@ -120,16 +120,16 @@ int owned_fd_adopt(struct owned_fd *owned, int fd)
 	return ret;
 }
 
-/* Not strdup(): the C library reserves 64 MiB for each thread that allocates. */
+/* This avoids strdup(), since malloc() reserves a 64 MiB arena for each thread that calls it. */
 static void remember_path(struct owned_fd *owned, const char *path)
 {
-	void *room = owned->path ? owned->path :
-				   mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *buffer = owned->path ? owned->path :
+				     mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE,
+					  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (room != MAP_FAILED) {
-		snprintf(room, PATH_MAX, "%s", path);
-		owned->path = room;
+	if (buffer != MAP_FAILED) {
+		snprintf(buffer, PATH_MAX, "%s", path);
+		owned->path = buffer;
 	}
 }
 

@@ -4,7 +4,7 @@
 
 #include <fiscope/hook.h>
 
-/* Whose memory a call registers. Any call but fi_mr_regattr() gives FI_HMEM_SYSTEM. */
+/* Returns the kind of memory that a call registers. Only fi_mr_regattr() can name a device's. */
 static inline enum fi_hmem_iface registration_iface(const struct fiscope_op *op)
 {
 	const struct fiscope_obj *fabric = op->obj;
@@ -13,7 +13,7 @@ static inline enum fi_hmem_iface registration_iface(const struct fiscope_op *op)
 		return FI_HMEM_SYSTEM;
 	while (fabric->parent)
 		fabric = fabric->parent;
-	/* Before 1.10 the attributes ended sooner. */
+	/* struct fi_mr_attr has no iface before API version 1.10. */
 	if (((const struct fid_fabric *)(const void *)fabric->fid)->api_version < FI_VERSION(1, 10))
 		return FI_HMEM_SYSTEM;
 	return op->mr_attr->iface;

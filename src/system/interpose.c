@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 struct work {
-	const struct interposition *list; /* in the order of original */
+	const struct interposition *list; /* The list is sorted by original. */
 	size_t count;
 	int error;
 };
@@ -62,7 +62,7 @@ static int compare_originals(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* A relocation may also be a copy of the job's data, in which a sanitizer has put red zones. */
+/* Sanitizers are off, since a relocation may point into the job's data, between red zones. */
 __attribute__((no_sanitize("address", "thread"))) static int
 change_slot(const struct dl_phdr_info *module, uintptr_t address, const struct work *work)
 {
@@ -81,14 +81,16 @@ change_slot(const struct dl_phdr_info *module, uintptr_t address, const struct w
 	return protection & PROT_WRITE ? 0 : protect(address, address, protection);
 }
 
-/* Any relocation by a function's name counts: a PLT slot, a GOT entry or a pointer in a table. */
+/* Patches each relocation that names a function: PLT slots, GOT entries and function pointers. */
 static void change_relocations(const struct dl_phdr_info *module, int table_tag, int size_tag,
 			       struct work *work)
 {
 	const ElfW(Rela) *relocations = module_table(module, table_tag);
 	const ElfW(Sym) *symbols = module_table(module, DT_SYMTAB);
 	size_t count = module_value(module, size_tag) / sizeof(*relocations);
-	/* Those without a symbol come first, and large libraries have millions. */
+	/*
+	 * Relocations without a symbol come first, and are skipped: large libraries have millions.
+	 */
 	size_t first = table_tag == DT_RELA ? module_value(module, DT_RELACOUNT) : 0;
 
 	for (size_t i = first; i < count && !work->error; i++) {
@@ -119,8 +121,8 @@ int interpose(const struct dl_phdr_info *library, struct interposition *list, si
 	qsort(list, count, sizeof(*list), compare_originals);
 	work.error = count ? change_symbols(library, &work) : 0;
 	/*
-	 * This waits for another thread's dlopen(). Any module with a slot that holds an original is
-	 * then fully relocated, so that its pages have their final protection.
+	 * dladdr() waits for another thread's dlopen(). Every module that has bound an original is
+	 * then fully relocated, and its pages have their final protection.
 	 */
 	dladdr(list, &unused);
 	if (!work.error)

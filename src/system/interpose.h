@@ -2,20 +2,20 @@
 #ifndef SRC_SYSTEM_INTERPOSE_H
 #define SRC_SYSTEM_INTERPOSE_H
 
-/* Leads the calls of a loaded library's functions to wrappers, in a process that is running. */
+/* Redirects the calls of a loaded library's functions to wrappers, in a running process. */
 
 #include "src/system/module.h"
 
 struct interposition {
-	ElfW(Sym) * symbol; /* of the library, from module_symbol() */
+	ElfW(Sym) * symbol; /* This is the library's own symbol, from module_symbol(). */
 	void *wrapper;
-	uintptr_t original; /* set by interpose() */
+	uintptr_t original; /* interpose() sets this. */
 };
 
 /*
- * Changes the library's dynamic symbols, which serves dlsym(), lazy binding and the modules that are
- * loaded later, and then each slot that was already bound. It reorders the list. Returns 0, or a
- * negative errno if the kernel refuses, in which case some calls may reach the wrappers.
+ * Patches the library's dynamic symbols, which covers dlsym(), lazy binding and modules loaded
+ * later, and then each relocation that was already bound. It reorders the list. Returns 0, or a
+ * negative errno if mprotect() fails, in which case some calls may still reach the wrappers.
  */
 int interpose(const struct dl_phdr_info *library, struct interposition *list, size_t count);
 

@@ -29,7 +29,7 @@ uintptr_t module_value(const struct dl_phdr_info *module, int tag)
 	return 0;
 }
 
-/* The dynamic linker leaves the address relative where the dynamic section is read-only. */
+/* The dynamic linker leaves the address relative if the dynamic section is read-only. */
 void *module_table(const struct dl_phdr_info *module, int tag)
 {
 	uintptr_t address = module_value(module, tag);

@@ -11,17 +11,17 @@
 #include "src/system/descriptor.h"
 #include "src/text/text.h"
 
-#define MOST_LINKS 40
+#define MAX_LINKS 40
 
-/* FUSE carries DAOS, GlusterFS and sshfs, and autofs stands where a server is not yet mounted. */
+/* DAOS, GlusterFS and sshfs use FUSE, and autofs marks a server that is not mounted yet. */
 static const char shared_types[] =
 	"nfs|nfs4|lustre|gpfs|beegfs|panfs|ceph|cifs|smb3|9p|virtiofs|fuse|fuseblk|wekafs|pvfs2|"
 	"afs|gfs2|ocfs2|dvs|autofs";
 
 /* This is too large for the stack of an application's thread. */
 struct walk {
-	FILE *mounts; /* NULL if they cannot be read */
-	char absolute[PATH_MAX]; /* the parts so far; "" for the root */
+	FILE *mounts; /* This is NULL if the mount table cannot be read. */
+	char absolute[PATH_MAX]; /* This is the path resolved so far, and empty for the root. */
 	char rest[PATH_MAX];
 	char scratch[PATH_MAX];
 };
@@ -36,7 +36,7 @@ static FILE *open_mounts(void)
 	return mounts;
 }
 
-/* The mount with the longest name decides, and of several in one place the latest. */
+/* The mount point with the longest matching prefix decides. Of equal ones, the latest wins. */
 static bool is_shared(struct walk *walk)
 {
 	const char *path = walk->absolute;
@@ -66,7 +66,7 @@ static void go_up(char *absolute)
 		*strrchr(absolute, '/') = '\0';
 }
 
-/* If the latest part is a link, steps back from it and puts its target in front of the rest. */
+/* If the last resolved component is a link, replaces it by its target, ahead of the rest. */
 static bool follow_link(struct walk *walk, const char *after)
 {
 	ssize_t len = readlink(walk->absolute, walk->scratch, PATH_MAX);
@@ -89,12 +89,14 @@ static void resolve(struct walk *walk)
 		size_t len = strcspn(part, "/"), end = strlen(walk->absolute);
 		const char *after = part + len;
 
-		/* On a shared file system the part before may be a link, so ".." has to stay. */
+		/*
+		 * On a shared file system the previous component may be a link, so ".." must stay.
+		 */
 		if (len == 2 && !strncmp(part, "..", len) && !is_shared(walk)) {
 			go_up(walk->absolute);
 		} else if (len != 1 || *part != '.') {
 			snprintf(walk->absolute + end, PATH_MAX - end, "/%.*s", (int)len, part);
-			if (after[strspn(after, "/")] && links < MOST_LINKS && !is_shared(walk) &&
+			if (after[strspn(after, "/")] && links < MAX_LINKS && !is_shared(walk) &&
 			    follow_link(walk, after)) {
 				links++;
 				after = walk->rest;
@@ -116,7 +118,7 @@ bool path_locate(const char *path, char *absolute)
 	}
 	walk->mounts = open_mounts();
 	TEXT_COPY(walk->rest, path);
-	/* A relative path must not come to start at the root because the directory was removed. */
+	/* If the working directory was removed, a relative path must not start from the root. */
 	if (*path != '/' && !getcwd(walk->absolute, PATH_MAX))
 		TEXT_COPY(walk->absolute, "/proc/self/cwd");
 	else if (*path == '/' || !strcmp(walk->absolute, "/"))

@@ -9,9 +9,9 @@
 #include "src/base/base.h"
 
 /*
- * Makes the path absolute, and follows the symbolic links in it that lie on local file systems,
- * except for its last part. The path need not exist. Returns whether it leads to a shared one.
- * absolute has room for PATH_MAX bytes, and may be path itself or NULL.
+ * Makes the path absolute, and follows its symbolic links on local file systems, except in its last
+ * component. The path need not exist. Returns whether it leads to a shared file system. absolute
+ * holds PATH_MAX bytes, and may be path itself or NULL.
  */
 bool path_locate(const char *path, char *absolute);
 bool dir_is_on_network(const char *dir);

@@ -3,8 +3,8 @@
 #define SRC_SYSTEM_SANDBOX_H
 
 /*
- * FI_SCOPE_SANDBOX=1 is for a job under a seccomp filter that kills on any system call that
- * libfabric itself never makes. Code in the job then keeps to libfabric's calls.
+ * FI_SCOPE_SANDBOX=1 is for a job whose seccomp filter kills it on any system call that libfabric
+ * itself never makes. Our code in the job then makes only the calls that libfabric does.
  */
 
 #include "src/base/base.h"
@@ -13,9 +13,9 @@ bool is_sandboxed(void);
 
 /* These return 0 or a negative errno. */
 
-/* rename(), except that in a sandbox a file that it replaces is absent for a moment. */
+/* Works like rename(), except that in a sandbox the replaced file is absent for a moment. */
 int file_rename(const char *from, const char *to);
-/* Gives the file its disk space from one size up to another. May move the file's offset. */
+/* Reserves disk space between two offsets. It may move the file's position. */
 int file_allocate(int fd, size_t from, size_t to);
 
 #endif

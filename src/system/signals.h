@@ -3,8 +3,8 @@
 #define SRC_SYSTEM_SIGNALS_H
 
 /*
- * Keeps the job's signal handlers, and cancellation, out of short, rare work that holds a lock. A
- * handler may fork, exit or jump, and neither the C library nor we could go on from the middle of such work.
+ * Blocks the job's signal handlers, and thread cancellation, during short and rare work that holds
+ * a lock. A handler may fork, exit or longjmp(), which would leave such work half done.
  */
 
 #include <pthread.h>
@@ -15,7 +15,7 @@ struct deferral {
 	int cancel_state;
 };
 
-/* Leaves alone the signals that the thread causes itself, which would kill it if blocked. */
+/* Synchronous signals stay unblocked, since a blocked one would kill the process. */
 static inline void signals_defer(struct deferral *before)
 {
 	sigset_t deferred;

@@ -17,7 +17,7 @@
 #include "src/system/sandbox.h"
 
 #define ROOT_UID 0
-/* The owner of what root, or an unknown user, makes on an NFS server that squashes them. */
+/* An NFS server that squashes root or unknown users gives their files this owner. */
 #define SQUASHED_UID 65534
 
 void sleep_ns(uint64_t ns)
@@ -53,16 +53,16 @@ ssize_t read_small_file(char *text, size_t size, const char *path_format, ...)
 	return len;
 }
 
-static int read_into(int fd, size_t room, size_t limit, char **bytes, size_t *len)
+static int read_into(int fd, size_t capacity, size_t limit, char **bytes, size_t *len)
 {
-	for (*len = 0;; room = min_u64(room * 2, limit + 1)) {
-		char *grown = realloc(*bytes, room);
+	for (*len = 0;; capacity = min_u64(capacity * 2, limit + 1)) {
+		char *grown = realloc(*bytes, capacity);
 
 		if (!grown)
 			return -ENOMEM;
 		*bytes = grown;
-		while (*len < room) {
-			ssize_t got = read(fd, grown + *len, room - *len);
+		while (*len < capacity) {
+			ssize_t got = read(fd, grown + *len, capacity - *len);
 
 			if (!got) {
 				grown[*len] = '\0';
@@ -162,7 +162,9 @@ int private_dir_make(const char *path)
 		len--;
 	memcpy(name, path, len);
 	name[len] = '\0';
-	/* Most ranks find it made, and so spare the file server a mkdir() for each parent. */
+	/*
+	 * Most ranks find that it exists, which spares the file server a mkdir() for each parent.
+	 */
 	error = lstat(name, &status) ? make_with_parents(name) : 0;
 	if (lstat(name, &status))
 		return error ? error : -errno;

@@ -19,19 +19,19 @@ void sleep_ns(uint64_t ns);
 
 /* These return a negative errno on failure. */
 
-/* Reads the start of a small file and terminates it, less a final newline. Returns the length. */
+/* Reads the start of a file as a string, without a final newline. Returns the length. */
 ssize_t read_small_file(char *text, size_t size, const char *path_format, ...) PRINTF(3, 4);
-/* Reads to the end, or fails with -EFBIG past the limit. *bytes is terminated, and is to be freed. */
+/* Reads to the end, or fails with -EFBIG past the limit. *bytes ends in a NUL; free() it. */
 int read_all(int fd, size_t limit, char **bytes, size_t *len);
 int write_all(int fd, const void *bytes, size_t len);
-/* Readers see the old file or the new one, never a part. It allocates nothing. */
+/* Replaces a file atomically, so that readers never see part of it. It allocates nothing. */
 int file_replace(const char *path, const void *bytes, size_t len);
-/* Whether a file may grow to this size without SIGXFSZ. */
+/* Returns whether a file may grow to this size without SIGXFSZ. */
 bool within_file_size_limit(uint64_t size);
 
 /*
- * Makes a directory, with its parents, that only this user can read, or takes one that exists.
- * Refuses a symbolic link (-ELOOP) and the directory of any other user but root (-EPERM).
+ * Creates a directory and its parents with mode 0700, or accepts an existing one. It refuses a
+ * symbolic link (-ELOOP) and a directory of any other user but root (-EPERM).
  */
 int private_dir_make(const char *path);
 const char *private_dir_strerror(int error);

@@ -10,7 +10,7 @@
 #define MASK "***"
 #define LONGEST_NAME 127
 
-/* A name is a secret's if it holds one of these anywhere. */
+/* A name belongs to a secret if it contains one of these anywhere. */
 static const char *const secret_parts[] = { "password", "passwd",     "passphrase", "secret",
 					    "apikey",	"credential", "accesskey",  "privatekey",
 					    "authkey",	"authtoken" };
@@ -38,7 +38,7 @@ static struct output output_to(char *to, size_t size)
 	return (struct output){ to, size, 0 };
 }
 
-/* Words are parted by punctuation, or begin with a capital as in apiToken. */
+/* Words are separated by punctuation, or begin with a capital as in apiToken. */
 static const char *last_word(const char *name)
 {
 	const char *at = name + strlen(name);
@@ -64,7 +64,9 @@ static bool is_secret_name(const char *start, const char *end)
 	return text_list_find(secret_words, '|', last_word(name)) >= 0;
 }
 
-/* Whether the text from start to at ends with a secret's name, given the byte that follows it. */
+/*
+ * Returns whether the text from start to at ends with a secret's name. follower is the next byte.
+ */
 static bool introduces_secret(const char *start, const char *at, char follower)
 {
 	const char *name;
@@ -79,8 +81,8 @@ static bool introduces_secret(const char *start, const char *at, char follower)
 }
 
 /*
- * Where the credentials end in a URL whose host part begins at start, or NULL if it has none.
- * A password may hold a slash that nobody escaped, and a text that was cut may lack the '@'.
+ * Returns where the credentials end in a URL whose host part begins at start, or NULL if it has
+ * none. A password may hold an unescaped slash, and a truncated text may lack the '@'.
  */
 static const char *end_of_credentials(const char *start, const char *end, bool may_be_cut)
 {
@@ -95,7 +97,7 @@ static const char *end_of_credentials(const char *start, const char *end, bool m
 	return at_sign ? at_sign : may_be_cut && !slash && !space ? end : NULL;
 }
 
-/* Copies up to and including the first secret. Returns where that begins, or NULL for none. */
+/* Copies up to the first secret, and masks it. Returns where the secret begins, or NULL. */
 static const char *put_until_secret(struct output *out, const char *start, const char *end,
 				    bool may_be_cut)
 {

@@ -34,7 +34,7 @@ void text_copy(char *to, size_t size, const char *from)
 	to[len] = '\0';
 }
 
-/* The length of the printable character at text, or 0. */
+/* Returns the length in bytes of the character at text, or 0 if it is not printable. */
 static size_t printable_len(const unsigned char *text)
 {
 	static const uint32_t least[] = { 0, 0, 0xa0, 0x800, 0x10000 };
@@ -159,7 +159,7 @@ int text_list_find(const char *list, char separator, const char *word)
 static struct stat found_stderr;
 static bool had_stderr;
 
-/* One that closes on exec was not inherited: it is a file that took the place of a closed stderr. */
+/* A descriptor 2 with FD_CLOEXEC was not inherited: it is a file that replaced a closed stderr. */
 __attribute__((constructor)) static void find_stderr(void)
 {
 	int saved_errno = errno;
@@ -176,14 +176,14 @@ static bool stderr_is_unchanged(void)
 	       status.st_dev == found_stderr.st_dev && status.st_ino == found_stderr.st_ino;
 }
 
-/* A job whose stderr is a closed pipe must not die of our message. */
+/* A job whose stderr is a closed pipe must not be killed by our message. */
 static void write_without_sigpipe(const char *line, size_t len)
 {
 	const struct timespec at_once = { 0 };
 	struct pollfd reader = { .fd = STDERR_FILENO };
 	sigset_t sigpipe, before;
 
-	/* Asking first spares a sandboxed job the call that takes the signal back. */
+	/* Polling first avoids sigtimedwait(), which a sandbox may forbid. */
 	if (poll(&reader, 1, 0) > 0)
 		return;
 	sigemptyset(&sigpipe);

@@ -4,7 +4,7 @@
 
 #include "src/base/base.h"
 
-/* Copies as much as fits, without cutting a UTF-8 sequence, and terminates it. NULL is "". */
+/* Copies as much as fits, without cutting a UTF-8 sequence, and terminates it. NULL gives "". */
 void text_copy(char *to, size_t size, const char *from);
 #define TEXT_COPY(array, from) text_copy(array, sizeof(array), from)
 
@@ -15,19 +15,19 @@ struct printable {
 	char text[4096];
 };
 
-/* The same on a copy, for a path or any other text of the user's that goes to a terminal. */
+/* Returns a printable copy, for a path or other text of the user's that goes to a terminal. */
 struct printable text_printable(const char *text);
 
 /* Replaces all but letters, digits, '.', '-' and '_' with '_', in place. */
 void text_make_file_name(char *text);
 
-/* The most bytes that one of the text becomes. */
+/* Quoting turns one byte into at most this many. */
 #define TEXT_QUOTED_BYTE 9
 
-/* The text as one printable word of a shell command; cut short if it does not fit. */
+/* Quotes the text as one printable word of a shell command, truncated if it does not fit. */
 void text_quote(char *to, size_t size, const char *from);
 
-/* Offer each valid word in turn; best is then the likely meaning of typed, or NULL. */
+/* Finds a spelling suggestion. Offer each valid word, and best is then the closest, or NULL. */
 struct suggestion {
 	const char *typed;
 	const char *best;
@@ -36,12 +36,12 @@ struct suggestion {
 
 void suggestion_offer(struct suggestion *suggestion, const char *word);
 
-/* Whether the separated list holds the word, in any letter case. Returns its place, or -1. */
+/* Returns the index of the word in a separated list, ignoring letter case, or -1. */
 int text_list_find(const char *list, char separator, const char *word);
 
 /*
- * Writes "fiscope: text\n" to stderr in one piece, so that ranks' lines do not mix. Writes nothing
- * if the process has since put another file in place of stderr.
+ * Writes one "fiscope: " line to stderr in a single call, so that ranks' lines do not mix. It
+ * writes nothing if the process has replaced stderr with another file.
  */
 void say(const char *format, ...) PRINTF(1, 2);
 

@@ -7,7 +7,7 @@
 
 #include "src/base/base.h"
 
-/* Three figures, by integer arithmetic: a job's locale may have a decimal comma. */
+/* Formats three significant figures with integers, since the locale may have a decimal comma. */
 static struct words scaled(uint64_t value, uint64_t step, const char *const *units)
 {
 	uint64_t unit = 1, hundredths;

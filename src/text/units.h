@@ -2,19 +2,19 @@
 #ifndef SRC_TEXT_UNITS_H
 #define SRC_TEXT_UNITS_H
 
-/* Quantities for people to read, the same in every locale. */
+/* Formats quantities as text, the same in every locale. */
 
 #include <stdint.h>
 
-/* Returned by value, so that .text can be an argument of printf(). */
+/* The struct is returned by value, so that .text can be an argument of printf(). */
 struct words {
 	char text[32];
 };
 
-struct words words_of_ns(uint64_t ns); /* "1.25 us" */
-struct words words_of_bytes(uint64_t bytes); /* "64 KiB" */
-struct words words_of_count(uint64_t count); /* "1,024" */
-/* "SIGTERM", or else "signal 40". */
+struct words words_of_ns(uint64_t ns); /* An example is "1.25 us". */
+struct words words_of_bytes(uint64_t bytes); /* An example is "64 KiB". */
+struct words words_of_count(uint64_t count); /* An example is "1,024". */
+/* Returns a name such as "SIGTERM", or else "signal 40". */
 struct words words_of_signal(int number);
 
 #endif

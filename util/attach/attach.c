@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Takes the stack of a running thread, by ptrace: fiscope-attach PID TID. Prints a line for each
- * frame, innermost first, with its return address as the file has it, a tab, and the file's path.
+ * Usage: fiscope-attach PID TID
+ *
+ * Takes the stack of a running thread, by ptrace. It prints a line for each frame, innermost first:
+ * the return address relative to its module, a tab, and the module's path.
  */
 
 #include <elfutils/libdwfl.h>
@@ -14,8 +16,8 @@
 
 #include "src/record/samples.h"
 
-/* A thread that sleeps in the kernel cannot be stopped. */
-#define PATIENCE_S 5
+/* A thread in uninterruptible sleep cannot be stopped, so the wait is bounded. */
+#define TIMEOUT_S 5
 
 /* Unwinding needs no debugging files, and looking for them may go out to the network. */
 static int find_no_debuginfo(Dwfl_Module *module UNUSED, void **data UNUSED,
@@ -36,7 +38,7 @@ static int print_frame(Dwfl_Frame *frame, void *arg)
 
 	if (!dwfl_frame_pc(frame, &pc, &is_current))
 		return DWARF_CB_ABORT;
-	/* A return address lies after its instruction. */
+	/* Readers expect a return address, which lies after its instruction. */
 	pc += is_current;
 	module = dwfl_addrmodule(dwfl, pc - 1);
 	if (module && dwfl_module_getelf(module, &bias))
@@ -45,7 +47,7 @@ static int print_frame(Dwfl_Frame *frame, void *arg)
 	return ++*depth < STACK_DEPTH_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-/* In a container, or in a record that lies, the pid may be that of some other process. */
+/* In a container, or with a damaged record, the pid may belong to some other process. */
 static bool maps_its_record(pid_t pid)
 {
 	char path[64], mark[32], *line = NULL;
@@ -87,7 +89,7 @@ int main(int argc, char **argv)
 	tid = (pid_t)strtol(argv[2], NULL, 10);
 	if (!maps_its_record(pid))
 		return fail(strerror(errno));
-	alarm(PATIENCE_S);
+	alarm(TIMEOUT_S);
 	dwfl = dwfl_begin(&callbacks);
 	error = dwfl ? dwfl_linux_proc_report(dwfl, pid) : -1;
 	if (!error)

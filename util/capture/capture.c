@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope capture: merges a port's sources of frames into one file, until it is time to stop. */
+/* 'fiscope capture' merges a port's sources of frames into one file, until a limit or a signal. */
 
 #include "util/capture/capture.h"
 
@@ -25,20 +25,21 @@
 struct capture {
 	struct request request;
 	struct qp_filter qp;
-	struct source *sources[MOST_SOURCES];
-	struct wire_frame heads[MOST_SOURCES]; /* bytes is NULL where none has been read */
+	struct source *sources[MAX_SOURCES];
+	struct wire_frame heads[MAX_SOURCES]; /* bytes is NULL until a frame is read. */
 	size_t source_count;
 	int fd;
 	bool on_terminal;
 	bool failed;
 	bool done;
-	uint64_t all_open_at; /* on the frames' clock; 0 once a later frame has come */
-	uint64_t started; /* on the monotonic clock, like the next */
+	/* Every source was open by this time. It is reset to 0 once a later frame has come. */
+	uint64_t all_open_at;
+	uint64_t started; /* This and shown_at are on the monotonic clock. */
 	uint64_t shown_at;
-	uint64_t frames[PCAPNG_OUT + 1]; /* [direction] */
+	uint64_t frames[PCAPNG_OUT + 1]; /* The index is the direction. */
 	uint64_t shown_frames;
 	uint64_t batched_frames[PCAPNG_OUT + 1];
-	uint64_t size; /* with the batch */
+	uint64_t size; /* The size includes the unwritten batch. */
 	size_t batched;
 	uint8_t batch[BATCH_SIZE] __attribute__((aligned(CACHE_LINE)));
 };
@@ -50,7 +51,7 @@ static void note_signal(int number UNUSED)
 	interrupted = true;
 }
 
-/* A second signal ends a capture whose output is stuck. */
+/* The handler resets itself, so that a second signal ends a capture whose output is stuck. */
 static void catch_signals(void)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
@@ -59,7 +60,7 @@ static void catch_signals(void)
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		struct sigaction before;
 
-		/* As nohup leaves it. */
+		/* SIGHUP stays ignored under nohup. */
 		if (numbers[i] != SIGHUP ||
 		    (!sigaction(SIGHUP, NULL, &before) && before.sa_handler != SIG_IGN))
 			sigaction(numbers[i], &action, NULL);
@@ -93,7 +94,7 @@ static void erase_progress(const struct capture *capture)
 		fputs("\r\033[K", stderr);
 }
 
-/* A reader that has seen enough is no failure. A file is cut back to its last whole frame. */
+/* A reader that closes its pipe is not an error. A file is truncated to its last complete frame. */
 static void abandon_output(struct capture *capture, int error)
 {
 	capture->size -= capture->batched;
@@ -134,11 +135,11 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 {
 	struct wire_packet packet;
 
-	/* While the second direction was opening, the first alone took frames. */
+	/* Frames from before both directions were open are dropped, since they show only one. */
 	if (frame->block.time < capture->all_open_at)
 		return false;
 	capture->all_open_at = 0;
-	/* A sniffer flow also gets what an Ethernet port carries besides RoCE. */
+	/* A sniffer flow also gets the port's other Ethernet traffic. */
 	if (!wire_parse(&packet, frame->bytes, frame->block.captured))
 		return false;
 	return qp_filter_passes(&capture->qp, frame) &&
@@ -186,7 +187,7 @@ static bool fill_heads(struct capture *capture)
 	return gained;
 }
 
-/* A source that was empty is asked again once another has a frame, which may be the later. */
+/* An empty source is read again once another has a frame, since it may now have an earlier one. */
 static struct wire_frame *oldest_frame(struct capture *capture)
 {
 	struct wire_frame *oldest = NULL;
@@ -205,7 +206,7 @@ static struct wire_frame *oldest_frame(struct capture *capture)
 static void wait_for_frames(struct capture *capture, uint64_t now)
 {
 	uint64_t left_ns = elapsed(now - capture->started, capture->request.duration_ns);
-	struct pollfd waiting[MOST_SOURCES];
+	struct pollfd waiting[MAX_SOURCES];
 
 	flush(capture);
 	for (size_t i = 0; i < capture->source_count; i++)
@@ -254,13 +255,13 @@ static void capture_frames(struct capture *capture)
 	}
 }
 
-/* Payload is in it, so only its owner may read it. */
+/* The file holds payload, so only its owner may read it. */
 static int open_file(const char *path)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	struct stat status;
 	bool is_file = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode);
-	/* Emptying its record would raise SIGBUS in the job. */
+	/* Truncating a running job's record would raise SIGBUS in the job. */
 	bool is_live = is_file && record_has_writer(fd);
 
 	if (fd < 0 || is_live || (is_file && ftruncate(fd, 0))) {

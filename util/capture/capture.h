@@ -7,9 +7,9 @@
 #include "util/capture/wire.h"
 #include "util/command/command.h"
 
-/* RDMA's largest MTU, with every header that can go round it. */
+/* This is RDMA's largest MTU plus every header that can surround it. */
 #define LONGEST_RDMA_FRAME 4352
-#define MOST_SOURCES 2
+#define MAX_SOURCES 2
 #define NEEDS_PRIVILEGE                                                                        \
 	"needs the CAP_NET_RAW capability: run fiscope capture as root, or with sudo, or use " \
 	"FI_HOOK=sniff, which needs no privilege"
@@ -19,13 +19,13 @@ struct backend;
 struct request {
 	struct fiscope_nic nic;
 	const struct backend *backend;
-	const char *path; /* "-" for stdout */
-	bool wants[PCAPNG_OUT + 1]; /* [enum pcapng_direction] */
-	uint32_t qp; /* NO_QP for all */
-	uint32_t remote_qp; /* NO_QP unless given */
+	const char *path; /* "-" means stdout. */
+	bool wants[PCAPNG_OUT + 1]; /* The index is an enum pcapng_direction. */
+	uint32_t qp; /* NO_QP selects all. */
+	uint32_t remote_qp; /* This is NO_QP unless given. */
 	uint32_t snap_len;
 	uint64_t buffer_size;
-	/* UINT64_MAX for no limit. */
+	/* These limits are UINT64_MAX if unset. */
 	uint64_t count;
 	uint64_t duration_ns;
 	uint64_t size;
@@ -33,35 +33,35 @@ struct request {
 
 struct wire_frame {
 	struct pcapng_frame block;
-	const uint8_t *bytes; /* until the next frame is read from its source */
+	const uint8_t *bytes; /* These are valid until the next read from the source. */
 };
 
-/* One queue of frames. A back end embeds it in a structure of its own. */
+/* A source is one queue of frames. A back end embeds it in a structure of its own. */
 struct source {
-	int fd; /* readable when a frame may have come */
-	/* Returns 1 with a frame, 0 if none waits, or -1 after a message. */
+	int fd; /* This becomes readable when a frame may have come. */
+	/* Returns 1 with a frame, 0 if none is waiting, or -1 after a message. */
 	int (*read)(struct source *source, struct wire_frame *frame);
-	/* Takes no more frames; those that wait can still be read. */
+	/* Stops capturing. Frames that are already queued can still be read. */
 	void (*stop)(struct source *source);
-	/* Frames lost so far, or PCAPNG_UNKNOWN. */
+	/* Returns the number of frames lost so far, or PCAPNG_UNKNOWN. */
 	uint64_t (*dropped)(struct source *source);
 	void (*close)(struct source *source);
 };
 
 struct backend {
 	const char *name;
-	const char *drops_are; /* what its count of drops counts */
-	/* Returns how many sources it opened; 0 after a message, with nothing left open. */
+	const char *drops_are; /* This completes the phrase "N dropped". */
+	/* Returns how many sources it opened, or 0 after a message, with nothing left open. */
 	size_t (*open)(const struct request *request, struct source **sources);
 };
 
 extern const struct backend netdev_backend, sniffer_backend;
 
-/* options.c. Returns nonzero, after a message, if there is no such port. */
+/* capture_parse() returns nonzero, after a message, if there is no such port. */
 extern const char capture_usage[];
 int capture_parse(int argc, char **argv, struct request *request);
 
-/* qp.c. A connected QP's frames name only their destination, so its far end must be found. */
+/* A connected QP's frames name only their destination, so the filter must find the remote QP. */
 struct qp_filter {
 	const struct request *request;
 	uint32_t remote_qp;
@@ -72,7 +72,7 @@ struct qp_filter {
 };
 
 bool qp_filter_passes(struct qp_filter *filter, const struct wire_frame *frame);
-/* Says so if transmitted frames had to be left out. */
+/* Warns if transmitted frames had to be left out. */
 void qp_filter_finish(const struct qp_filter *filter);
 
 #endif

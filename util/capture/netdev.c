@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Soft-RoCE's frames pass through its netdev, where libpcap takes them. */
+/* Soft-RoCE's frames pass through its netdev, where libpcap captures them. */
 
 #include <stdlib.h>
 
@@ -12,9 +12,9 @@
 #include <sys/socket.h>
 
 #define ROCE "udp dst port 4791"
-/* Each "vlan" moves what follows it past one more tag. */
+/* In a pcap filter, each "vlan" shifts the terms that follow past one more tag. */
 #define ROCE_UNDER_ANY_TAGS "(" ROCE " or (vlan and (" ROCE " or (vlan and " ROCE "))))"
-/* The QP filter needs these, whatever is kept. */
+/* The QP filter needs this many bytes, whatever the snap length is. */
 #define LONGEST_HEADERS 128
 
 struct netdev_source {
@@ -93,7 +93,7 @@ static int set_filter(pcap_t *pcap, enum pcapng_direction direction)
 		return error;
 	error = attach(pcap, program.bf_insns, program.bf_len);
 	pcap_freecode(&program);
-	/* For what came before the filter. */
+	/* This covers the frames that were queued before the filter was attached. */
 	return error ? PCAP_ERROR :
 		       pcap_setdirection(pcap, direction == PCAPNG_IN ? PCAP_D_IN : PCAP_D_OUT);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What to capture, from the command line. */
+/* Parses the options of 'fiscope capture'. */
 
 #include <ctype.h>
 #include <errno.h>
@@ -30,7 +30,7 @@ const char capture_usage[] =
 	"  --duration TIME         stop after this long, as in 10s, 500ms or 2m\n"
 	"  --size BYTES            stop before the file outgrows this, as in 100M\n"
 	"  -s, --snaplen BYTES     keep this much of each frame (default: all)\n"
-	"  -B, --buffer BYTES      room for frames that wait to be written (default: 32M)\n"
+	"  -B, --buffer BYTES      buffer for frames that are not written yet (default: 32M)\n"
 	"  --backend pcap|verbs    (default: pcap on Soft-RoCE, verbs on other NICs)\n";
 
 #define QUANTITY(option, ...) parse_quantity(option, optarg, (struct quantity){ __VA_ARGS__ })
@@ -111,7 +111,7 @@ static void take_option(struct request *request, int option)
 	}
 }
 
-/* On any other link the raw-packet QP would be refused, or stay empty. */
+/* On any link but Ethernet, the raw-packet QP would be refused, or stay empty. */
 static bool check_link(const struct fiscope_nic *nic)
 {
 	if (!strcmp(nic->link, "eth"))

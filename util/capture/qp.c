@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps the frames of one local QP. */
+/* Selects the frames of one local QP. */
 
 #include "src/netlink/qps.h"
 #include "src/system/system.h"
@@ -12,7 +12,7 @@ struct search {
 	uint32_t remote;
 };
 
-/* A QP that is not connected yet has 0. */
+/* remote is 0 for a QP that is not connected yet. */
 static void note_qp(pid_t thread UNUSED, uint32_t local, uint32_t remote, void *arg)
 {
 	struct search *search = arg;
@@ -36,7 +36,7 @@ static uint32_t find_remote_qp(const struct request *request UNUSED)
 	return NO_QP;
 }
 
-#define WHY_UNKNOWN "this build cannot ask the kernel (it wants libmnl-dev)"
+#define WHY_UNKNOWN "this build cannot ask the kernel (it needs libmnl-dev)"
 #endif
 
 static bool is_sent_by_qp(struct qp_filter *filter, const struct wire_packet *packet, uint64_t time)
@@ -45,12 +45,12 @@ static bool is_sent_by_qp(struct qp_filter *filter, const struct wire_packet *pa
 		filter->sends_datagrams |= packet->from_qp == filter->request->qp;
 		return packet->from_qp == filter->request->qp;
 	}
-	/* A QP that was not connected when we asked cannot have sent a frame before that. */
+	/* The kernel is asked again only for a frame that is newer than its last answer. */
 	if (filter->remote_qp == NO_QP && time >= filter->asked_at) {
 		filter->asked_at = clock_ns(CLOCK_REALTIME);
 		filter->remote_qp = find_remote_qp(filter->request);
 	}
-	/* Two hosts may well use one QP number. */
+	/* Two hosts may use the same QP number, so the peer's address is checked too. */
 	return packet->to_qp == filter->remote_qp &&
 	       (!filter->knows_peer || !memcmp(&packet->to, &filter->peer, sizeof(filter->peer)));
 }
@@ -76,7 +76,7 @@ void qp_filter_finish(const struct qp_filter *filter)
 {
 	if (filter->request->wants[PCAPNG_OUT] && filter->asked_at && filter->remote_qp == NO_QP &&
 	    !filter->sends_datagrams)
-		say("any frames that QP %u transmitted are left out, because its far end is unknown: "
+		say("any frames that QP %u transmitted are left out, since its remote QP is unknown: "
 		    "%s; name both with --qp LOCAL:REMOTE",
 		    filter->request->qp, WHY_UNKNOWN);
 }

@@ -17,7 +17,7 @@
 #include <infiniband/verbs.h>
 #include <netinet/ether.h>
 
-/* A frame that does not fit would break the QP, and the port's other traffic may be jumbo. */
+/* A frame that does not fit its buffer breaks the QP, and other traffic may use jumbo frames. */
 #define SLOT_SIZE (10 << 10)
 
 struct sniffer {
@@ -33,9 +33,9 @@ struct sniffer {
 	struct ether_addr mac;
 	uint8_t *slots;
 	size_t slot_count;
-	size_t lent; /* the slot that the caller is reading, plus one */
+	size_t lent; /* This is the slot that the caller is reading, plus one. */
 	bool armed;
-	uint64_t starved_before;
+	uint64_t out_of_buffer_before;
 };
 
 static struct sniffer *sniffer_of(struct source *source)
@@ -57,7 +57,7 @@ static enum pcapng_direction direction_of(const struct sniffer *sniffer, const u
 	return memcmp(bytes + ETH_ALEN, &sniffer->mac, ETH_ALEN) ? PCAPNG_IN : PCAPNG_OUT;
 }
 
-/* The queue is armed, and then polled again, so that no frame comes unannounced. */
+/* The queue is polled again after it is armed, so that no frame is missed in between. */
 static int poll_or_arm(struct sniffer *sniffer, struct ibv_wc *completion)
 {
 	int found = ibv_poll_cq(sniffer->cq, 1, completion);
@@ -97,8 +97,8 @@ static int read_frame(struct source *source, struct wire_frame *frame)
 	return 1;
 }
 
-/* verbs counts no drops for a QP; this counter covers every queue of the port. */
-static uint64_t read_starvation(const struct fiscope_nic *nic)
+/* verbs counts no drops for a QP, so this reads a counter that covers the whole port. */
+static uint64_t read_out_of_buffer(const struct fiscope_nic *nic)
 {
 	char text[32];
 
@@ -112,11 +112,11 @@ static uint64_t read_starvation(const struct fiscope_nic *nic)
 static uint64_t count_dropped(struct source *source)
 {
 	const struct sniffer *sniffer = sniffer_of(source);
-	uint64_t now = read_starvation(&sniffer->request->nic);
+	uint64_t now = read_out_of_buffer(&sniffer->request->nic);
 
-	return now == PCAPNG_UNKNOWN || now < sniffer->starved_before ?
+	return now == PCAPNG_UNKNOWN || now < sniffer->out_of_buffer_before ?
 		       PCAPNG_UNKNOWN :
-		       now - sniffer->starved_before;
+		       now - sniffer->out_of_buffer_before;
 }
 
 static void stop_sniffer(struct source *source)
@@ -149,7 +149,7 @@ static void close_sniffer(struct source *source)
 	free(sniffer);
 }
 
-/* Each step returns NULL, or what could not be done, with errno set. */
+/* Each step returns NULL, or a phrase for what failed, with errno set. */
 
 static const char *open_device(struct sniffer *sniffer)
 {
@@ -232,7 +232,7 @@ static const char *create_flow(struct sniffer *sniffer)
 				      .size = sizeof(flow),
 				      .port = (uint8_t)sniffer->request->nic.port };
 
-	sniffer->starved_before = read_starvation(&sniffer->request->nic);
+	sniffer->out_of_buffer_before = read_out_of_buffer(&sniffer->request->nic);
 	sniffer->flow = ibv_create_flow(sniffer->qp, &flow);
 	return sniffer->flow ? NULL : "create a sniffer flow";
 }
@@ -276,5 +276,5 @@ static size_t open_sniffer(const struct request *request UNUSED, struct source *
 }
 #endif
 
-const struct backend sniffer_backend = { "verbs", "for want of a buffer, on the whole port",
+const struct backend sniffer_backend = { "verbs", "for lack of a receive buffer, on the whole port",
 					 open_sniffer };

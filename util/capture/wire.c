@@ -9,7 +9,7 @@
 #define ETHERTYPE_QINQ 0x88a8
 
 enum { VLAN_SIZE = 4, IPV4_SIZE = 20, UDP_SIZE = 8, BTH_SIZE = 12, DETH_SIZE = 8 };
-/* InfiniBand's global route header is laid out as IPv6's. */
+/* InfiniBand's global route header has the layout of IPv6's. */
 enum { GRH_SIZE = 40 };
 enum { TRANSPORT_UD = 3 };
 

@@ -10,7 +10,7 @@
 #define NO_QP UINT32_MAX
 #define LARGEST_QP 0xffffff
 
-/* An IP address or a GID, padded with zeroes. */
+/* This is an IP address or a GID, padded with zeroes. */
 struct wire_address {
 	uint8_t bytes[16];
 };
@@ -19,10 +19,10 @@ struct wire_packet {
 	struct wire_address from;
 	struct wire_address to;
 	uint32_t to_qp;
-	uint32_t from_qp; /* NO_QP unless it is a datagram */
+	uint32_t from_qp; /* This is NO_QP unless the packet is a datagram. */
 };
 
-/* Returns false for a frame that is not RDMA, or is cut short before its transport header. */
+/* Returns false for a frame that is not RDMA, or is truncated before its transport header. */
 bool wire_parse(struct wire_packet *packet, const uint8_t *bytes, size_t len);
 
 #endif

@@ -14,8 +14,8 @@
 #include "src/text/text.h"
 #include "util/command/command.h"
 
-/* How long the command waits for an agent that is at work. */
-#define PATIENCE_NS (20 * NS_PER_S)
+/* The command waits this long for an agent's update. */
+#define TIMEOUT_NS (20 * NS_PER_S)
 
 static const char usage[] =
 	"Usage: fiscope collect [DIR]\n\n"
@@ -24,7 +24,7 @@ static const char usage[] =
 	"  srun --ntasks-per-node=1 fiscope collect DIR\n";
 
 struct search {
-	const char *job_dir; /* NULL for any */
+	const char *job_dir; /* NULL matches any directory. */
 	void (*visit)(const char *spool_path, void *arg);
 	void *arg;
 };
@@ -46,7 +46,7 @@ void each_spool_of(const char *job_dir, void (*visit)(const char *spool_path, vo
 }
 
 struct collecting {
-	uint64_t patience;
+	uint64_t timeout;
 	bool failed;
 };
 
@@ -61,11 +61,11 @@ static void collect_spool(const char *path, void *arg)
 	struct spool spool;
 	int error = spool_open(&spool, path, SPOOL_VISITOR);
 
-	/* A process that is running sees to its records itself. */
+	/* A running process publishes its own records. */
 	if (!error && !spool_members(&spool, "").running) {
 		if (!spool_has(&spool, SPOOL_MEMBER))
 			STORE(spool.state->may_be_removed, true);
-		error = publisher_request(&spool, collecting->patience, update_here);
+		error = publisher_request(&spool, collecting->timeout, update_here);
 	}
 	spool_close(&spool);
 	if (!error || error == -EBUSY || (error == -ENOENT && access(path, F_OK)))
@@ -75,9 +75,9 @@ static void collect_spool(const char *path, void *arg)
 	collecting->failed = true;
 }
 
-static bool collect(const char *job_dir, uint64_t patience)
+static bool collect(const char *job_dir, uint64_t timeout)
 {
-	struct collecting collecting = { .patience = patience };
+	struct collecting collecting = { .timeout = timeout };
 
 	each_spool_of(job_dir, collect_spool, &collecting);
 	return !collecting.failed;
@@ -93,7 +93,7 @@ static void count_spool(const char *path UNUSED, void *count)
 	++*(size_t *)count;
 }
 
-/* A job whose file system was stalled from the start has not made its directory. */
+/* A job whose file system was stalled from the start has not created its directory. */
 static bool find_job_dir(const char *given, char dir[PATH_MAX])
 {
 	size_t spools = 0;
@@ -114,7 +114,7 @@ static int collect_main(int argc, char **argv)
 		say("cannot use the job directory %s: %s", argv[optind], strerror(errno));
 		return EXIT_FAILURE;
 	}
-	return collect(optind < argc ? dir : NULL, PATIENCE_NS) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return collect(optind < argc ? dir : NULL, TIMEOUT_NS) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 COMMAND(.name = "collect", .summary = "finish copying a killed job's records from this node",

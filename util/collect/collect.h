@@ -2,13 +2,13 @@
 #ifndef UTIL_COLLECT_COLLECT_H
 #define UTIL_COLLECT_COLLECT_H
 
-/* The records that wait on this node. job_dir is a real path, or NULL for any directory. */
+/* Visits this node's spools for a job directory, which is a real path, or NULL for all. */
 
 #include "src/base/base.h"
 
 void each_spool_of(const char *job_dir, void (*visit)(const char *spool_path, void *arg),
 		   void *arg);
-/* Publishes what no running process will. Returns false, after a message, on failure. */
+/* Publishes the records that no running process will. Returns false after a message. */
 bool collect_records(const char *job_dir);
 
 #endif

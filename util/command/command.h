@@ -11,10 +11,10 @@ enum { EXIT_USAGE = 2 };
 
 struct command {
 	const char *name;
-	const char *summary; /* a helper program has none */
-	const char *usage; /* all of --help, from "Usage:" on */
-	int (*main)(int argc, char **argv); /* argv[0] is the command's name */
-	const char *missing_package; /* set, in place of main, in a build without the feature */
+	const char *summary; /* A helper program has none. */
+	const char *usage; /* This is the whole text of --help. */
+	int (*main)(int argc, char **argv); /* argv[0] is the command's name. */
+	const char *missing_package; /* A build without the feature sets this in place of main. */
 	struct command *next;
 };
 
@@ -27,7 +27,7 @@ void command_register(struct command *command);
 		command_register(&command);                             \
 	}
 
-/* getopt_long() that answers --help, and exits on an unknown or incomplete option. */
+/* Works like getopt_long(), but answers --help, and exits on an unknown or incomplete option. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
 
 /* Prints the message and how to get help, and exits with EXIT_USAGE. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The commands that are helper programs as a whole. */
+/* Registers the commands that a helper program implements entirely. */
 
 #include <stdlib.h>
 

@@ -72,12 +72,14 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 static void print_help(FILE *out)
 {
 	fputs("Usage: fiscope COMMAND [OPTION...]\n\n"
-	      "Shows what libfabric did in a job. Start with: fiscope run -- mpirun ...\n\n",
+	      "Profiles an MPI or libfabric job, and explains its hangs.\n"
+	      "Start with: fiscope run -- mpirun ...\n\n",
 	      out);
 	for (const struct command *command = commands; command; command = command->next)
 		fprintf(out, "  %-10s%s\n", command->name,
 			command->summary ? command->summary : "");
-	fputs("\n'fiscope COMMAND --help' tells more; so do fiscope(1) and fiscope(7).\n", out);
+	fputs("\n'fiscope COMMAND --help' gives its options. See also fiscope(1) and fiscope(7).\n",
+	      out);
 }
 
 static const struct command *find_command(const char *name)

@@ -38,7 +38,7 @@ char *must_format(const char *format, ...)
 	return text;
 }
 
-/* The capacity is the next power of two, so it need not be kept. */
+/* The capacity is the next power of two, so it need not be stored. */
 void *array_push(void *array_pointer, size_t *count, size_t size)
 {
 	char **array = array_pointer;

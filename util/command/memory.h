@@ -2,7 +2,7 @@
 #ifndef UTIL_COMMAND_MEMORY_H
 #define UTIL_COMMAND_MEMORY_H
 
-/* Allocation and containers. The command has no use for half a result, so these exit on failure. */
+/* These allocate memory and containers. They exit on failure, since half a report is of no use. */
 
 #include <stdarg.h>
 
@@ -12,18 +12,18 @@ void *must_exist(void *pointer);
 void *must_calloc(size_t count, size_t size);
 char *must_format(const char *format, ...) PRINTF(1, 2);
 char *must_vformat(const char *format, va_list args) PRINTF(1, 0);
-/* Adds a word to a list such as "a b", which may be NULL, unless it is there. */
+/* Adds a word to a list such as "a b", which may be NULL, unless the list has it. */
 void word_list_add(char **list, const char *word);
-/* Makes room for one more element in an array that only grows this way, and returns it zeroed. */
+/* Appends a zeroed element to an array that grows only through this function, and returns it. */
 void *array_push(void *array_pointer, size_t *count, size_t size);
 #define PUSH(array, count) ((__typeof__(array))array_push(&(array), &(count), sizeof(*(array))))
 
 void must_put(struct map *map, uint64_t key, const void *value);
-/* The value under key, which is made of zeroes on first use. */
+/* Returns the value under key, which is allocated and zeroed on first use. */
 void *map_intern(struct map *map, uint64_t key, size_t size);
-/* The map's values in order, for the caller to free. compare gets pointers to them. */
+/* Returns the map's values in order, for the caller to free. compare gets pointers to them. */
 void **map_sorted(const struct map *map, size_t *count, int (*compare)(const void *, const void *));
-/* Sorts an array and folds equal elements into the first of them. Returns how many are left. */
+/* Sorts an array and merges equal elements into the first of them. Returns how many are left. */
 size_t coalesce(void *array, size_t count, size_t size, int (*compare)(const void *, const void *),
 		void (*fold)(void *into, const void *from));
 

@@ -9,7 +9,7 @@
 #include "src/text/quantity.h"
 #include "util/command/command.h"
 
-/* Returns 0 if the name is no unit of that kind. */
+/* Returns 0 if the name is not a unit of that kind. */
 static uint64_t factor_of(enum quantity_kind kind, const char *name)
 {
 	const struct unit *unit;
@@ -18,14 +18,14 @@ static uint64_t factor_of(enum quantity_kind kind, const char *name)
 		return kind == QUANTITY_NS ? NS_PER_S : 1;
 	if (kind == QUANTITY_COUNT)
 		return 0;
-	/* Minutes, as in sleep(1); a rule spells them out. */
+	/* "m" means minutes, as in sleep(1). The rule language needs "min". */
 	if (kind == QUANTITY_NS && !strcasecmp(name, "m"))
 		name = "min";
 	unit = unit_find(kind == QUANTITY_NS ? time_units : size_units, name);
 	return unit ? unit->factor : 0;
 }
 
-/* Scripts print numbers such as 5. and 1e-05. Returns the power of ten, and moves the text on. */
+/* Scripts print numbers such as 5. and 1e-05. Returns the power of ten, and advances the text. */
 static long read_exponent(const char **text)
 {
 	const char *at = *text += **text == '.';

@@ -2,14 +2,14 @@
 #ifndef UTIL_COMMAND_QUANTITY_H
 #define UTIL_COMMAND_QUANTITY_H
 
-/* The numbers that options take, such as 100M or 1.5s. */
+/* Parses the numbers that options take, such as 100M or 1.5s. */
 
 #include <stdint.h>
 
 enum quantity_kind { QUANTITY_COUNT, QUANTITY_BYTES, QUANTITY_NS };
 
 struct quantity {
-	const char *wanted; /* completes "--OPTION takes" */
+	const char *wanted; /* This completes the message "--OPTION takes". */
 	enum quantity_kind kind;
 	uint64_t min;
 	uint64_t max;

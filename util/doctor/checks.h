@@ -6,7 +6,7 @@
 
 #include "util/system/probe.h"
 
-/* The probe is that of probe_domains(). */
+/* probe comes from probe_domains(). */
 void check_libfabric(const struct fabric_probe *probe);
 void check_variables(const struct fabric_probe *probe);
 void check_machine(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which libfabric loads, what it offers, and whether it takes our hooks. */
+/* Checks which libfabric loads, which providers it has, and whether it loads our hooks. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,17 +17,17 @@
 static bool check_library(const struct fabric_probe *probe)
 {
 	if (probe->problem) {
-		doctor_find(VERDICT_FAIL, "libfabric", "it does not load: %s", probe->problem);
+		doctor_report(VERDICT_FAIL, "libfabric", "it does not load: %s", probe->problem);
 		doctor_fix("install libfabric1, or put your MPI's libfabric on LD_LIBRARY_PATH");
 		return false;
 	}
 	if (strverscmp(probe->version, OLDEST_LIBFABRIC) < 0) {
-		doctor_find(VERDICT_FAIL, "libfabric", "%s, from %s, is too old", probe->version,
-			    probe->path);
+		doctor_report(VERDICT_FAIL, "libfabric", "%s, from %s, is too old", probe->version,
+			      probe->path);
 		doctor_fix("put libfabric " OLDEST_LIBFABRIC " or later on LD_LIBRARY_PATH");
 		return false;
 	}
-	doctor_find(VERDICT_OK, "libfabric", "%s, from %s", probe->version, probe->path);
+	doctor_report(VERDICT_OK, "libfabric", "%s, from %s", probe->version, probe->path);
 	return true;
 }
 
@@ -37,12 +37,13 @@ static void check_providers(const struct fabric_probe *probe)
 	char *names = probe_provider_names(probe);
 
 	if (names) {
-		doctor_find(VERDICT_OK, "providers", "%s", names);
+		doctor_report(VERDICT_OK, "providers", "%s", names);
 	} else if (chosen) {
-		doctor_find(VERDICT_FAIL, "providers", "none answers with FI_PROVIDER=%s", chosen);
+		doctor_report(VERDICT_FAIL, "providers", "none answers with FI_PROVIDER=%s",
+			      chosen);
 		doctor_fix("unset FI_PROVIDER, and then choose from those that are listed here");
 	} else {
-		doctor_find(VERDICT_FAIL, "providers", "none answers");
+		doctor_report(VERDICT_FAIL, "providers", "none answers");
 		doctor_fix("run FI_LOG_LEVEL=info fi_info to see why each declines");
 	}
 	free(names);
@@ -63,8 +64,8 @@ static void check_modules(void)
 		char *problem = install_check_hook(hooks[i]);
 
 		if (problem) {
-			doctor_find(i ? VERDICT_NOTE : VERDICT_FAIL, "hooks",
-				    "%s does not load: %s", hooks[i], problem);
+			doctor_report(i ? VERDICT_NOTE : VERDICT_FAIL, "hooks",
+				      "%s does not load: %s", hooks[i], problem);
 			doctor_fix(
 				"install what is missing, or build and install fiscope again here");
 		} else {
@@ -73,7 +74,7 @@ static void check_modules(void)
 		free(problem);
 	}
 	if (loaded)
-		doctor_find(VERDICT_OK, "hooks", "%s, in %s", loaded, install_hook_dir());
+		doctor_report(VERDICT_OK, "hooks", "%s, in %s", loaded, install_hook_dir());
 	free(loaded);
 }
 
@@ -97,11 +98,11 @@ static bool check_under_run(const char *provider_path)
 	probe_perf_hook(&probe, provider_path);
 	loads = probe.perf_module;
 	if (loads) {
-		doctor_find(VERDICT_OK, "fiscope run", "libfabric loads the hooks");
+		doctor_report(VERDICT_OK, "fiscope run", "libfabric loads the hooks");
 	} else {
-		doctor_find(VERDICT_FAIL, "fiscope run",
-			    "libfabric does not load our perf hook, so %s",
-			    what_happens_instead(&probe));
+		doctor_report(VERDICT_FAIL, "fiscope run",
+			      "libfabric does not load our perf hook, so %s",
+			      what_happens_instead(&probe));
 		doctor_fix("use a libfabric that was built with dlopen; FI_LOG_LEVEL=debug fi_info "
 			   "shows what it tries");
 	}
@@ -123,15 +124,16 @@ static void check_by_hand(const char *provider_path)
 
 	probe_perf_hook(&probe, NULL);
 	if (!probe.perf_module) {
-		doctor_find(VERDICT_WARN, "FI_HOOK=perf", "set by hand, it misses our hook, so %s",
-			    what_happens_instead(&probe));
+		doctor_report(VERDICT_WARN, "FI_HOOK=perf",
+			      "set by hand, it misses our hook, so %s",
+			      what_happens_instead(&probe));
 		advise_path(provider_path);
 	} else if (!is_ours(probe.perf_module)) {
-		doctor_find(VERDICT_WARN, "FI_HOOK=perf", "it finds another copy of fiscope: %s",
-			    probe.perf_module);
+		doctor_report(VERDICT_WARN, "FI_HOOK=perf", "it finds another copy of fiscope: %s",
+			      probe.perf_module);
 		advise_path(install_hook_dir());
 	} else {
-		doctor_find(VERDICT_OK, "FI_HOOK=perf", "set by hand, it finds our hook");
+		doctor_report(VERDICT_OK, "FI_HOOK=perf", "set by hand, it finds our hook");
 	}
 	probe_free(&probe);
 }

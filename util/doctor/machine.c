@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the hardware, the kernel and the limits allow. */
+/* Checks the hardware, the kernel and the resource limits. */
 
 #include <errno.h>
 #include <glob.h>
@@ -33,7 +33,7 @@ static void check_access(void)
 	globfree(&nodes);
 	if (usable)
 		return;
-	doctor_find(VERDICT_WARN, "RDMA access", "you can open no /dev/infiniband/uverbs*");
+	doctor_report(VERDICT_WARN, "RDMA access", "you can open no /dev/infiniband/uverbs*");
 	doctor_fix(
 		"modprobe ib_uverbs and install rdma-core; in a container, pass /dev/infiniband in");
 }
@@ -54,16 +54,16 @@ static bool check_ports(void)
 		free(name);
 	}
 	if (active) {
-		doctor_find(VERDICT_OK, "RDMA ports", "%zu of %zu active: %s", active, count,
-			    names);
+		doctor_report(VERDICT_OK, "RDMA ports", "%zu of %zu active: %s", active, count,
+			      names);
 	} else if (count) {
-		doctor_find(VERDICT_WARN, "RDMA ports", "0 of %zu active; %s/%u is in state '%s'",
-			    count, ports->name, ports->port, ports->state);
+		doctor_report(VERDICT_WARN, "RDMA ports", "0 of %zu active; %s/%u is in state '%s'",
+			      count, ports->name, ports->port, ports->state);
 		doctor_fix("%s", strcmp(ports->state, "init") ?
 					 "check the cable, and bring the interface up" :
 					 "start a subnet manager, such as opensm");
 	} else {
-		doctor_find(VERDICT_NOTE, "RDMA ports", "none, so jobs run over tcp or shm");
+		doctor_report(VERDICT_NOTE, "RDMA ports", "none, so jobs run over tcp or shm");
 		doctor_fix("load the NIC's driver, or: rdma link add rxe0 type rxe netdev NETDEV");
 	}
 	if (count)
@@ -79,14 +79,15 @@ static void check_locked_memory(bool has_rdma)
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if (limit.rlim_cur >= AMPLE_LOCKED_MEMORY) {
-		doctor_find(VERDICT_OK, "locked memory", "%s",
-			    limit.rlim_cur == RLIM_INFINITY ? "unlimited" :
-							      words_of_bytes(limit.rlim_cur).text);
+		doctor_report(VERDICT_OK, "locked memory", "%s",
+			      limit.rlim_cur == RLIM_INFINITY ?
+				      "unlimited" :
+				      words_of_bytes(limit.rlim_cur).text);
 		return;
 	}
-	doctor_find(has_rdma ? VERDICT_WARN : VERDICT_NOTE, "locked memory",
-		    "%s, too little for RDMA to register a job's buffers",
-		    words_of_bytes(limit.rlim_cur).text);
+	doctor_report(has_rdma ? VERDICT_WARN : VERDICT_NOTE, "locked memory",
+		      "%s, too little for RDMA to register a job's buffers",
+		      words_of_bytes(limit.rlim_cur).text);
 	doctor_fix(
 		"%s",
 		limit.rlim_max == RLIM_INFINITY ?
@@ -100,15 +101,15 @@ static void check_clock(void)
 
 	read_small_file(source, sizeof(source), CLOCK_DIR "/current_clocksource");
 	if (text_list_find("tsc|arch_sys_counter|timebase", '|', source) >= 0) {
-		doctor_find(VERDICT_OK, "clock", "%s", source);
+		doctor_report(VERDICT_OK, "clock", "%s", source);
 		return;
 	}
-	/* The kernel reads these without a system call. */
-	doctor_find(text_list_find("kvm-clock|hyperv_clocksource_tsc_page", '|', source) >= 0 ?
-			    VERDICT_NOTE :
-			    VERDICT_WARN,
-		    "clock", "%s, not the cycle counter, so timing a call costs more",
-		    *source ? source : "unknown");
+	/* The kernel reads these two clocks without a system call, so they cost little more. */
+	doctor_report(text_list_find("kvm-clock|hyperv_clocksource_tsc_page", '|', source) >= 0 ?
+			      VERDICT_NOTE :
+			      VERDICT_WARN,
+		      "clock", "%s, not the cycle counter, so timing a call costs more",
+		      *source ? source : "unknown");
 	doctor_fix("boot with clocksource=tsc, or time fewer calls with FI_PERF_SAMPLE=100");
 }
 
@@ -125,13 +126,13 @@ static void check_pmu(void)
 
 	if (fd >= 0) {
 		close(fd);
-		doctor_find(VERDICT_OK, "PMU", "FI_PERF_CNTR can count instructions and cycles");
+		doctor_report(VERDICT_OK, "PMU", "FI_PERF_CNTR can count instructions and cycles");
 	} else if (errno == EACCES || errno == EPERM) {
-		doctor_find(VERDICT_NOTE, "PMU", "not permitted; only FI_PERF_CNTR needs it");
+		doctor_report(VERDICT_NOTE, "PMU", "not permitted; only FI_PERF_CNTR needs it");
 		doctor_fix(
 			"sysctl kernel.perf_event_paranoid=2; in a container, allow perf_event_open");
 	} else {
-		doctor_find(VERDICT_NOTE, "PMU", "none; only FI_PERF_CNTR needs one");
+		doctor_report(VERDICT_NOTE, "PMU", "none; only FI_PERF_CNTR needs one");
 		doctor_fix("in a virtual machine, have the hypervisor expose the CPU's counters");
 	}
 }
@@ -141,16 +142,16 @@ static void check_lttng(void)
 	char *client = find_program("lttng"), *daemon = find_program("lttng-sessiond");
 
 	if (!HAVE_LTTNG) {
-		doctor_find(VERDICT_NOTE, "LTTng",
-			    "not in this build; only the trace hook needs it");
+		doctor_report(VERDICT_NOTE, "LTTng",
+			      "not in this build; only the trace hook needs it");
 		doctor_fix("install liblttng-ust-dev and lttng-tools, and build fiscope again");
 	} else if (!client || !daemon) {
-		doctor_find(VERDICT_NOTE, "LTTng",
-			    "no %s on the path; only the trace hook needs it",
-			    client ? "lttng-sessiond" : "lttng");
+		doctor_report(VERDICT_NOTE, "LTTng",
+			      "no %s on the path; only the trace hook needs it",
+			      client ? "lttng-sessiond" : "lttng");
 		doctor_fix("install lttng-tools");
 	} else {
-		doctor_find(VERDICT_OK, "LTTng", "%s", client);
+		doctor_report(VERDICT_OK, "LTTng", "%s", client);
 	}
 	free(daemon);
 	free(client);
@@ -163,14 +164,14 @@ static void check_symbols(void)
 
 	free(helper_output("symbolize", NULL, "", &problem));
 	if (!problem) {
-		doctor_find(VERDICT_OK, "source lines", "reports can name functions and lines");
+		doctor_report(VERDICT_OK, "source lines", "reports can name functions and lines");
 	} else if (access(path, F_OK)) {
-		doctor_find(VERDICT_WARN, "source lines",
-			    "this build lacks libdw, so reports name no function or line");
+		doctor_report(VERDICT_WARN, "source lines",
+			      "this build lacks libdw, so reports name no function or line");
 		doctor_fix("install libdw-dev (or elfutils-devel), and build fiscope again");
 	} else {
-		doctor_find(VERDICT_WARN, "source lines", "reports name no function or line: %s",
-			    problem);
+		doctor_report(VERDICT_WARN, "source lines", "reports name no function or line: %s",
+			      problem);
 		doctor_fix("install libdw1 (or elfutils-libs), or make reports on another host");
 	}
 	free(problem);

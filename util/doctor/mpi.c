@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Whether the MPI on the path can be profiled, and how much of its traffic libfabric will see. */
+/* Checks that the MPI on the path can be profiled, and how much of its traffic libfabric sees. */
 
 #include <limits.h>
 #include <stdlib.h>
@@ -17,7 +17,7 @@
 #define TOPIC "MPI traffic"
 #define VALUE_SIZE 128
 
-/* The rest of the line that holds the label; "" if none does. */
+/* Copies the rest of the line that holds the label, or "" if none does. */
 static void value_after(char *value, const char *text, const char *label)
 {
 	const char *found = text ? strstr(text, label) : NULL;
@@ -27,7 +27,7 @@ static void value_after(char *value, const char *text, const char *label)
 	text_copy(value, min_u64(VALUE_SIZE, strcspn(found, "\"\n") + 1), found);
 }
 
-/* The launcher's own tools, which need not be the first of their names on the path. */
+/* Runs a tool from the launcher's directory, since another of its name may be first on the path. */
 static char *ask_beside(const char *launcher, const char *tool, const char **argv)
 {
 	char *path =
@@ -81,26 +81,26 @@ static void check_open_mpi(const char *launcher)
 	value_after(mtl, info, "mca:mtl:base:param:mtl:value:");
 	value_after(pml, info, "mca:pml:base:param:pml:value:");
 	if (!info) {
-		doctor_find(VERDICT_NOTE, TOPIC, "Open MPI, but the ompi_info beside %s fails",
-			    launcher);
+		doctor_report(VERDICT_NOTE, TOPIC, "Open MPI, but the ompi_info beside %s fails",
+			      launcher);
 		advise(launcher, MPI_OPEN_MPI);
 	} else if (*mtl &&
 		   (*mtl == '^') == (text_list_find(mtl + (*mtl == '^'), ',', "ofi") >= 0)) {
-		doctor_find(VERDICT_NOTE, TOPIC,
-			    "Open MPI %s will not use libfabric: it is switched off (mtl = %s)",
-			    version, mtl);
+		doctor_report(VERDICT_NOTE, TOPIC,
+			      "Open MPI %s will not use libfabric: it is switched off (mtl = %s)",
+			      version, mtl);
 		advise(launcher, MPI_OPEN_MPI);
 	} else if (!strstr(info, "mca:mtl:ofi:")) {
-		doctor_find(VERDICT_NOTE, TOPIC, "Open MPI %s was built without libfabric",
-			    version);
+		doctor_report(VERDICT_NOTE, TOPIC, "Open MPI %s was built without libfabric",
+			      version);
 		doctor_fix("use an Open MPI that was configured --with-ofi");
 	} else if (strcmp(pml, "cm") != 0 || strcmp(mtl, "ofi") != 0) {
-		doctor_find(VERDICT_NOTE, TOPIC,
-			    "Open MPI %s has libfabric, but may prefer UCX or shared memory",
-			    version);
+		doctor_report(VERDICT_NOTE, TOPIC,
+			      "Open MPI %s has libfabric, but may prefer UCX or shared memory",
+			      version);
 		advise(launcher, MPI_OPEN_MPI);
 	} else {
-		doctor_find(VERDICT_OK, TOPIC, "Open MPI %s will use libfabric", version);
+		doctor_report(VERDICT_OK, TOPIC, "Open MPI %s will use libfabric", version);
 	}
 	free(info);
 }
@@ -113,24 +113,24 @@ static void check_mpich(const char *launcher)
 	value_after(version, info, "Version:");
 	value_after(device, info, "Device:");
 	if (!info) {
-		doctor_find(VERDICT_NOTE, TOPIC, "MPICH, but the mpichversion beside %s fails",
-			    launcher);
+		doctor_report(VERDICT_NOTE, TOPIC, "MPICH, but the mpichversion beside %s fails",
+			      launcher);
 		advise(launcher, MPI_MPICH);
 	} else if (!strstr(device, "ofi")) {
-		doctor_find(VERDICT_NOTE, TOPIC, "MPICH %s was built without libfabric (device %s)",
-			    version, device);
+		doctor_report(VERDICT_NOTE, TOPIC,
+			      "MPICH %s was built without libfabric (device %s)", version, device);
 		doctor_fix("use an MPICH that was configured --with-device=ch4:ofi");
 	} else if (getenv("MPIR_CVAR_CH4_NETMOD") ? !is_set_to("MPIR_CVAR_CH4_NETMOD", "ofi") :
 						    !strstr(device, ":ofi")) {
-		doctor_find(VERDICT_NOTE, TOPIC, "MPICH %s has libfabric, but will use UCX",
-			    version);
+		doctor_report(VERDICT_NOTE, TOPIC, "MPICH %s has libfabric, but will use UCX",
+			      version);
 		advise(launcher, MPI_MPICH);
 	} else if (!is_set_to("MPIR_CVAR_NOLOCAL", "1|on|yes|true")) {
-		doctor_find(VERDICT_NOTE, TOPIC, "MPICH %s will use libfabric only between nodes",
-			    version);
+		doctor_report(VERDICT_NOTE, TOPIC, "MPICH %s will use libfabric only between nodes",
+			      version);
 		advise(launcher, MPI_MPICH);
 	} else {
-		doctor_find(VERDICT_OK, TOPIC, "MPICH %s will use libfabric", version);
+		doctor_report(VERDICT_OK, TOPIC, "MPICH %s will use libfabric", version);
 	}
 	free(info);
 }
@@ -138,14 +138,14 @@ static void check_mpich(const char *launcher)
 static void check_intel_mpi(const char *launcher)
 {
 	if (is_set_to("I_MPI_FABRICS", "ofi|ofi:ofi")) {
-		doctor_find(VERDICT_OK, TOPIC, "Intel MPI will use libfabric");
+		doctor_report(VERDICT_OK, TOPIC, "Intel MPI will use libfabric");
 		return;
 	}
-	doctor_find(VERDICT_NOTE, TOPIC, "Intel MPI will use libfabric only between nodes");
+	doctor_report(VERDICT_NOTE, TOPIC, "Intel MPI will use libfabric only between nodes");
 	advise(launcher, MPI_INTEL);
 }
 
-/* The job would load that one, and not the one that was checked above. */
+/* A job loads its MPI's own libfabric, which may not be the one that doctor has checked. */
 static void check_bundled_libfabric(const char *launcher)
 {
 	char *bundled = must_format("%.*s/../lib/libfabric.so.1",
@@ -158,7 +158,7 @@ static void check_bundled_libfabric(const char *launcher)
 	if (probe.path)
 		checked = realpath(probe.path, NULL);
 	if (dir && (!checked || strcmp(checked, dir) != 0)) {
-		doctor_find(VERDICT_NOTE, TOPIC, "it brings a libfabric of its own: %s", dir);
+		doctor_report(VERDICT_NOTE, TOPIC, "it brings a libfabric of its own: %s", dir);
 		*strrchr(dir, '/') = '\0';
 		text_quote(quoted, sizeof(quoted), dir);
 		doctor_fix("LD_LIBRARY_PATH=%s fiscope doctor  # checks that one too", quoted);
@@ -174,18 +174,18 @@ static void check_profile(const char *name, const char *launcher)
 	char *preload = must_format("%s/../fiscope/preload.so", install_hook_dir());
 
 	if (!setting_value(SETTING_PERF_MPI)) {
-		doctor_find(VERDICT_WARN, "MPI",
-			    "%s, but FI_PERF_MPI=0 leaves its calls unrecorded", name);
+		doctor_report(VERDICT_WARN, "MPI",
+			      "%s, but FI_PERF_MPI=0 leaves its calls unrecorded", name);
 		doctor_fix("unset FI_PERF_MPI");
 	} else if (access(preload, R_OK) || strpbrk(preload, " :")) {
-		doctor_find(
+		doctor_report(
 			VERDICT_WARN, "MPI",
 			"%s is recorded only if it uses libfabric, since %s cannot be preloaded",
 			name, preload);
 		doctor_fix("install fiscope again, under a path with no space or colon");
 	} else {
-		doctor_find(VERDICT_OK, "MPI", "%s; 'fiscope run -- %s ...' profiles it as it is",
-			    name, basename(launcher));
+		doctor_report(VERDICT_OK, "MPI", "%s; 'fiscope run -- %s ...' profiles it as it is",
+			      name, basename(launcher));
 	}
 	free(preload);
 }
@@ -208,7 +208,7 @@ void check_mpi(void)
 	if (!launcher)
 		launcher = find_program("mpiexec");
 	if (!launcher) {
-		doctor_find(VERDICT_NOTE, "MPI", "no mpirun or mpiexec on the path");
+		doctor_report(VERDICT_NOTE, "MPI", "no mpirun or mpiexec on the path");
 		doctor_fix("load your site's MPI module, or install openmpi-bin");
 		return;
 	}
@@ -219,7 +219,8 @@ void check_mpi(void)
 		check_profile(family->name, launcher);
 		family->check_traffic(launcher);
 	} else {
-		doctor_find(VERDICT_NOTE, "MPI", "%s is no launcher that fiscope knows", launcher);
+		doctor_report(VERDICT_NOTE, "MPI", "%s is no launcher that fiscope knows",
+			      launcher);
 		doctor_fix(
 			"try a small job under fiscope run, which says what it could not record");
 	}

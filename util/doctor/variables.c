@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Whether libfabric will heed the FI_ variables that are set. */
+/* Checks that libfabric knows each FI_ variable that is set. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +27,7 @@ static bool check_name(const struct fabric_probe *probe, const char *name)
 	if (variable_is_known(name) || probe_defines(probe, name) ||
 	    (!meant && !is_of_a_provider_here(probe, name)))
 		return true;
-	doctor_find(VERDICT_WARN, TOPIC, "libfabric has no %s, and will ignore it", name);
+	doctor_report(VERDICT_WARN, TOPIC, "libfabric has no %s, and will ignore it", name);
 	if (meant)
 		doctor_fix("set %s instead", meant);
 	else
@@ -51,5 +51,5 @@ void check_variables(const struct fabric_probe *probe)
 		free(name);
 	}
 	if (are_right && count)
-		doctor_find(VERDICT_OK, TOPIC, "%zu set, and none is misspelt", count);
+		doctor_report(VERDICT_OK, TOPIC, "%zu set, and none is misspelt", count);
 }

@@ -22,7 +22,7 @@ static void print_line(const char *verdict, const char *topic, const char *forma
 	fflush(stdout);
 }
 
-void doctor_find(enum verdict verdict, const char *topic, const char *format, ...)
+void doctor_report(enum verdict verdict, const char *topic, const char *format, ...)
 {
 	static const char *const names[] = { "ok", "note", "WARN", "FAIL" };
 	va_list args;

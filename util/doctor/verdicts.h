@@ -6,13 +6,13 @@
 
 enum verdict {
 	VERDICT_OK,
-	VERDICT_NOTE, /* some feature is out of reach */
-	VERDICT_WARN, /* a job may record nothing, or run badly */
-	VERDICT_FAIL, /* no job can be measured */
+	VERDICT_NOTE, /* Some feature is unavailable. */
+	VERDICT_WARN, /* A job may record nothing, or run badly. */
+	VERDICT_FAIL, /* No job can be measured. */
 };
 
-/* Prints one line of the screen. Any verdict but VERDICT_OK is followed by a fix. */
-void doctor_find(enum verdict verdict, const char *topic, const char *format, ...) PRINTF(3, 4);
+/* Prints one check's result. The caller follows any verdict but VERDICT_OK with doctor_fix(). */
+void doctor_report(enum verdict verdict, const char *topic, const char *format, ...) PRINTF(3, 4);
 void doctor_fix(const char *format, ...) PRINTF(1, 2);
 
 enum verdict doctor_worst(void);

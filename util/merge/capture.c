@@ -18,10 +18,10 @@
 
 enum { INTERFACE = 1, STATISTICS = 5, PACKET = 6, SECTION = 0x0a0d0d0a };
 enum { OPTION_NAME = 2, OPTION_DROPPED = 5 };
-/* Words before a block's options or its packet. */
+/* This many words precede a block's options or its packet. */
 enum { INTERFACE_WORDS = 4, STATISTICS_WORDS = 5, PACKET_WORDS = 7 };
 
-/* NULL at the end of the file, or if the block is not whole. */
+/* Returns NULL at the end of the file, or if the block is truncated. */
 static const uint32_t *next_block(struct capture *capture)
 {
 	const uint32_t *block = (const void *)(capture->file + capture->next);

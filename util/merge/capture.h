@@ -10,18 +10,18 @@
 
 struct capture {
 	char *path;
-	char process[NAME_MAX]; /* "rank3-n1-4711" */
-	uint64_t dropped; /* as the file has stated so far */
+	char process[NAME_MAX]; /* An example is "rank3-n1-4711". */
+	uint64_t dropped; /* This is the latest count in the file so far. */
 	struct pcapng_frame frame;
-	const uint8_t *bytes; /* the frame's, which are at least a whole header */
+	const uint8_t *bytes; /* The frame's bytes hold at least a full header. */
 	const uint8_t *file;
 	size_t size;
 	size_t next;
 };
 
-/* False if it is another kind of file; after a message if it cannot be read. */
+/* Returns false for another kind of file, and after a message for one that cannot be read. */
 bool capture_open(struct capture *capture, const char *path);
-/* Moves to the next frame. False at the end, and after a message at damage. */
+/* Moves to the next frame. Returns false at the end, and after a message if the file is damaged. */
 bool capture_next(struct capture *capture);
 void capture_close(struct capture *capture);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope merge: a job's captures as one file, with ranks and MPI's tags from its records. */
+/*
+ * 'fiscope merge' joins a job's captures into one file, with ranks and MPI tags from its records.
+ */
 
 #include <dirent.h>
 #include <endian.h>
@@ -26,14 +28,14 @@ static const char usage[] =
 
 struct source {
 	struct capture capture;
-	const struct recorded_process *process; /* NULL if it left no record */
+	const struct recorded_process *process; /* This is NULL if it left no record. */
 };
 
 struct merge {
 	struct map processes;
 	struct source *sources;
 	size_t source_count;
-	struct source **heap; /* those with a frame left, the earliest first */
+	struct source **heap; /* This min-heap orders the sources by their next frame. */
 	size_t heap_size;
 	uint64_t frames;
 	uint64_t latest;
@@ -83,7 +85,7 @@ static void add_envelope(struct frame_notes *notes, struct mpi_envelope envelope
 	TEXT_COPY(notes->collective, envelope.collective);
 }
 
-/* A receive's frame has the tag that arrived, which reads like that of its send. */
+/* A receive's frame has the tag that arrived, so it is decoded like a send's. */
 static struct frame_notes notes_on(const struct frame_header *header,
 				   const struct recorded_process *process)
 {
@@ -161,7 +163,7 @@ static void write_frames(struct merge *merge)
 	}
 }
 
-/* Each file of a process's ring states all that the process has dropped, and they are in order. */
+/* Each file of a process's ring has the cumulative drop count, and the files are in order. */
 static uint64_t count_dropped(const struct merge *merge)
 {
 	uint64_t total = 0, before = 0;

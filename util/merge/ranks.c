@@ -28,7 +28,7 @@ static uint64_t key_of(const char *host, int pid)
 	return key_of_name(name);
 }
 
-/* The record no longer says whom a removed peer's fi_addr_t stood for. */
+/* Once removed peers have been merged, an fi_addr_t may have meant a rank that is not recorded. */
 static bool has_forgotten_peers(const struct record_header *header)
 {
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The command's nic_distances(), which leaves hwloc to a helper program. */
+/* The command's version of nic_distances() leaves hwloc to a helper program. */
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope-locality NODE...: prints how far each NUMA node is from the CPUs that it may run on. */
+/* 'fiscope-locality NODE...' prints how far each NUMA node is from the CPUs that it may run on. */
 
 #include <inttypes.h>
 #include <stdio.h>

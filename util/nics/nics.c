@@ -13,7 +13,7 @@ static const char usage[] =
 	"  --json         print an array of ports\n"
 	"  --sysfs DIR    read a saved copy of another machine's /sys\n\n"
 	"FILTER is a comma list; a port must match one term of each kind given:\n"
-	"  name=REGEX  netdev=REGEX  port=N  state=active|down|...  link=ib|eth\n"
+	"  name=REGEX  netdev=REGEX  port=N  state=active|down|...  link=ib|eth|cxi\n"
 	"  speed=GBPS  speed>=GBPS  numa=N|local  nth=N (port)  nth_device=N\n"
 	"For example: fiscope nics 'name=mlx5_.*,speed>=100,numa=1,nth=0'\n";
 
@@ -28,7 +28,7 @@ static bool is_on(const struct probed_domain *domain, const struct fiscope_nic *
 struct listing {
 	const struct fiscope_nics *nics;
 	const struct fabric_probe *fabric;
-	const struct fiscope_nic *nic; /* for the table of its domains */
+	const struct fiscope_nic *nic; /* The nested table lists this port's domains. */
 };
 
 static const struct column domain_columns[] = {
@@ -50,7 +50,7 @@ static void add_domains(struct rows *rows, const void *source)
 
 static const struct table domains_table = { COLUMNS(domain_columns), .rows = add_domains };
 
-/* Each domain once, with the core provider that it belongs to. */
+/* Lists each domain once, with its core provider. */
 static char *domains_text(const struct fiscope_nic *nic, const struct fabric_probe *fabric)
 {
 	char *list = must_format("%s", "");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Puts a request to the processes of a running job, and gathers their replies. */
+/* Sends a request to the processes of a running job, and gathers their replies. */
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,14 +15,14 @@
 #include "src/text/text.h"
 #include "util/rules/rules.h"
 
-#define NAP_NS (10 * NS_PER_MS)
-#define MOST_COMPLAINTS 10
+#define SLEEP_NS (10 * NS_PER_MS)
+#define MAX_ERRORS_SHOWN 10
 
 enum stage { STAGE_UNASKED, STAGE_ASKED, STAGE_FINISHED };
 
 struct listener {
 	enum stage stage;
-	char *name; /* for messages */
+	char *name; /* Messages call the process this. */
 	char *base;
 	char *presence;
 	char *idle;
@@ -31,15 +31,15 @@ struct listener {
 	bool is_local;
 };
 
-struct asking {
+struct exchange {
 	const struct job_request *request;
 	unsigned long long ticket;
-	char *file; /* each process gets a link to it */
+	char *file; /* Each process gets a hard link to this file. */
 	struct listener *listeners;
 	size_t count;
 	size_t done;
-	size_t queued; /* of those */
-	size_t complaints;
+	size_t queued; /* This many of done were only queued. */
+	size_t error_count;
 };
 
 static bool check_owner(const char *dir)
@@ -58,7 +58,7 @@ static bool check_owner(const char *dir)
 	return false;
 }
 
-/* Locks cannot be trusted to show across nodes, so a process elsewhere is given the doubt. */
+/* Locks may not be visible across nodes, so a process on another host is assumed to be alive. */
 static bool is_alive(const struct listener *listener)
 {
 	int fd = open(listener->presence, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -79,7 +79,7 @@ static void free_listener(struct listener *listener)
 	free(listener->reply);
 }
 
-static void consider(struct asking *asking, const char *name, const char *own_host)
+static void consider(struct exchange *exchange, const char *name, const char *own_host)
 {
 	int len = (int)strlen(name) - (int)strlen(CONTROL_PRESENCE);
 	struct listener listener = { 0 };
@@ -87,31 +87,31 @@ static void consider(struct asking *asking, const char *name, const char *own_ho
 	long rank, pid;
 
 	if (len <= 0 || strcmp(name + len, CONTROL_PRESENCE) != 0 ||
-	    read_small_file(line, sizeof(line), "%s/%s", asking->request->dir, name) <= 0)
+	    read_small_file(line, sizeof(line), "%s/%s", exchange->request->dir, name) <= 0)
 		return;
 	rank = strtol(line, &host, 10);
 	pid = strtol(host, &host, 10);
 	if (pid <= 0 || *host++ != ' ')
 		return;
 	host[strcspn(host, "\n")] = '\0';
-	listener.base = base = must_format("%s/%.*s", asking->request->dir, len, name);
+	listener.base = base = must_format("%s/%.*s", exchange->request->dir, len, name);
 	listener.name = rank < 0 ? must_format("pid %ld on %s", pid, host) :
 				   must_format("rank %ld (pid %ld on %s)", rank, pid, host);
 	listener.presence = must_format("%s" CONTROL_PRESENCE, base);
 	listener.idle = must_format("%s" CONTROL_IDLE, base);
 	listener.request = must_format("%s" CONTROL_REQUEST, base);
-	listener.reply = must_format(CONTROL_REPLY, base, asking->ticket);
+	listener.reply = must_format(CONTROL_REPLY, base, exchange->ticket);
 	listener.is_local = !strcmp(host, own_host);
-	if ((asking->request->rank == EVERY_RANK || asking->request->rank == rank) &&
+	if ((exchange->request->rank == EVERY_RANK || exchange->request->rank == rank) &&
 	    is_alive(&listener))
-		*PUSH(asking->listeners, asking->count) = listener;
+		*PUSH(exchange->listeners, exchange->count) = listener;
 	else
 		free_listener(&listener);
 }
 
-static bool find_listeners(struct asking *asking)
+static bool find_listeners(struct exchange *exchange)
 {
-	const struct job_request *request = asking->request;
+	const struct job_request *request = exchange->request;
 	struct launcher launcher;
 	struct dirent **entries;
 	int count = scandir(request->dir, &entries, NULL, versionsort);
@@ -122,33 +122,33 @@ static bool find_listeners(struct asking *asking)
 	}
 	launcher_read(&launcher);
 	for (int i = 0; i < count; i++) {
-		consider(asking, entries[i]->d_name, launcher.host);
+		consider(exchange, entries[i]->d_name, launcher.host);
 		free(entries[i]);
 	}
 	free(entries);
-	if (!asking->count && request->rank != EVERY_RANK)
+	if (!exchange->count && request->rank != EVERY_RANK)
 		say("rank %d of %s is not running under the steer hook", request->rank,
 		    request->dir);
-	else if (!asking->count)
+	else if (!exchange->count)
 		say("no process of %s is running under the steer hook; start the job with "
 		    "'fiscope run --hooks steer' or FI_HOOK='perf;steer'",
 		    request->dir);
-	return asking->count;
+	return exchange->count;
 }
 
-static bool write_request(struct asking *asking)
+static bool write_request(struct exchange *exchange)
 {
 	static const char *const verbs[] = { "replace", "add", "remove", "list" };
-	const struct job_request *request = asking->request;
+	const struct job_request *request = exchange->request;
 	char *head =
-		must_format("%s %llx %s", verbs[request->verb], asking->ticket, request->source);
+		must_format("%s %llx %s", verbs[request->verb], exchange->ticket, request->source);
 	size_t len = strlen(head);
 	int fd, error;
 
 	text_make_printable(head);
 	head[len] = '\n';
-	asking->file = must_format("%s/%llx.part", request->dir, asking->ticket);
-	fd = open(asking->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	exchange->file = must_format("%s/%llx.part", request->dir, exchange->ticket);
+	fd = open(exchange->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	error = fd < 0 ? -errno : write_all(fd, head, len + 1);
 	if (!error)
 		error = write_all(fd, request->body, request->body_len);
@@ -160,16 +160,16 @@ static bool write_request(struct asking *asking)
 	return !error;
 }
 
-static void complain(struct asking *asking, struct listener *listener, const char *text)
+static void report_error(struct exchange *exchange, struct listener *listener, const char *text)
 {
 	listener->stage = STAGE_FINISHED;
-	if (asking->complaints++ < MOST_COMPLAINTS)
+	if (exchange->error_count++ < MAX_ERRORS_SHOWN)
 		say("%s: %s", listener->name, text);
 }
 
-static bool take_reply(struct asking *asking, struct listener *listener)
+static bool take_reply(struct exchange *exchange, struct listener *listener)
 {
-	const struct job_request *request = asking->request;
+	const struct job_request *request = exchange->request;
 	size_t len;
 	char *reply = access(listener->reply, F_OK) ?
 			      NULL :
@@ -181,53 +181,54 @@ static bool take_reply(struct asking *asking, struct listener *listener)
 	unlink(listener->reply);
 	listener->stage = STAGE_FINISHED;
 	if (!strncmp(reply, CONTROL_OK, strlen(CONTROL_OK))) {
-		asking->done++;
+		exchange->done++;
 		if (request->accepted)
 			request->accepted(reply + strlen(CONTROL_OK), request->arg);
 	} else {
 		strsep(&lines, "\n");
 		for (const char *line; (line = strsep(&lines, "\n")) && *line;)
-			complain(asking, listener, line);
+			report_error(exchange, listener, line);
 	}
 	free(reply);
 	return true;
 }
 
-/* Any byte but a line break will do, so long as it is not the one that was there. */
-static void give_notice(const struct listener *listener)
+/* Changes the doorbell to any other byte but a line break. */
+static void ring_doorbell(const struct listener *listener)
 {
 	int fd = open(listener->presence, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	off_t at = fd < 0 ? -1 : lseek(fd, -1, SEEK_END);
-	char notice[2];
+	char doorbell[2];
 
-	if (at > 0 && pread(fd, notice, sizeof(notice), at - 1) == sizeof(notice) &&
-	    notice[0] == '\n') {
-		notice[1] = (char)(notice[1] >= 'a' && notice[1] < 'z' ? notice[1] + 1 : 'a');
-		if (pwrite(fd, &notice[1], 1, at) != 1)
-			say("%s: cannot be told to look: %s", listener->name, strerror(errno));
+	if (at > 0 && pread(fd, doorbell, sizeof(doorbell), at - 1) == sizeof(doorbell) &&
+	    doorbell[0] == '\n') {
+		doorbell[1] =
+			(char)(doorbell[1] >= 'a' && doorbell[1] < 'z' ? doorbell[1] + 1 : 'a');
+		if (pwrite(fd, &doorbell[1], 1, at) != 1)
+			say("%s: cannot be notified: %s", listener->name, strerror(errno));
 	}
 	if (fd >= 0)
 		close(fd);
 }
 
-static bool withdraw(const struct asking *asking, const struct listener *listener)
+static bool withdraw(const struct exchange *exchange, const struct listener *listener)
 {
 	struct stat ours, pending;
 
 	return listener->stage == STAGE_UNASKED ||
-	       (!stat(asking->file, &ours) && !lstat(listener->request, &pending) &&
+	       (!stat(exchange->file, &ours) && !lstat(listener->request, &pending) &&
 		ours.st_ino == pending.st_ino && !unlink(listener->request));
 }
 
-/* Returns 0, or why it cannot be done. ENOENT says that the process has woken without it. */
-static int queue_request(const struct asking *asking, const struct listener *listener)
+/* Returns 0 or an errno. ENOENT means that the process woke up before it could see the request. */
+static int queue_request(const struct exchange *exchange, const struct listener *listener)
 {
 	int error = EEXIST;
 
 	for (unsigned int i = 0; error == EEXIST; i++) {
 		char *path = must_format(CONTROL_QUEUED, listener->base, i);
 
-		error = link(asking->file, path) ? errno : 0;
+		error = link(exchange->file, path) ? errno : 0;
 		if (!error && access(listener->idle, F_OK) && !unlink(path))
 			error = ENOENT;
 		free(path);
@@ -251,112 +252,114 @@ static int list_for_idle(const struct job_request *request, const struct listene
 	return 0;
 }
 
-/* A process that has woken meanwhile has taken its files away, and can answer for itself. */
-static bool would_refuse(struct asking *asking, struct listener *listener)
+/* If the process has woken meanwhile, the prediction is void, since it can answer for itself. */
+static bool would_refuse(struct exchange *exchange, struct listener *listener)
 {
 	struct rule_errors errors = { 0 };
 	char text[RULE_ERROR_TEXT_SIZE];
 
-	forecast_errors(listener->base, asking->file, &errors);
+	predict_errors(listener->base, exchange->file, &errors);
 	if (access(listener->idle, F_OK))
 		return false;
 	for (size_t i = 0; i < errors.count; i++)
-		complain(asking, listener,
-			 rule_error_format(&errors.list[i], asking->request->source, text,
-					   sizeof(text)));
+		report_error(exchange, listener,
+			     rule_error_format(&errors.list[i], exchange->request->source, text,
+					       sizeof(text)));
 	return errors.count;
 }
 
-/* For a process that has no fabric open. Returns whether that is the end of it. */
-static bool ask_if_idle(struct asking *asking, struct listener *listener)
+/* Handles a process that has no fabric open. Returns whether the request is finished for it. */
+static bool ask_if_idle(struct exchange *exchange, struct listener *listener)
 {
-	bool lists = asking->request->verb == VERB_LIST;
+	bool lists = exchange->request->verb == VERB_LIST;
 	int error;
 
-	if (access(listener->idle, F_OK) || !withdraw(asking, listener))
+	if (access(listener->idle, F_OK) || !withdraw(exchange, listener))
 		return false;
-	if (!lists && would_refuse(asking, listener))
+	if (!lists && would_refuse(exchange, listener))
 		return true;
-	error = lists ? list_for_idle(asking->request, listener) : queue_request(asking, listener);
+	error = lists ? list_for_idle(exchange->request, listener) :
+			queue_request(exchange, listener);
 	listener->stage = error == ENOENT ? STAGE_UNASKED : STAGE_FINISHED;
-	asking->done += !error;
-	asking->queued += !error && !lists;
+	exchange->done += !error;
+	exchange->queued += !error && !lists;
 	if (error && error != ENOENT)
-		complain(asking, listener, strerror(error));
+		report_error(exchange, listener, strerror(error));
 	return error != ENOENT;
 }
 
-/* A request that is already there is another command's, and is served first. */
-static void advance(struct asking *asking, struct listener *listener)
+/* A request that is already there belongs to another command, and is served first. */
+static void advance(struct exchange *exchange, struct listener *listener)
 {
 	bool alive = is_alive(listener);
 
-	if (listener->stage == STAGE_ASKED && take_reply(asking, listener))
+	if (listener->stage == STAGE_ASKED && take_reply(exchange, listener))
 		return;
-	if (alive && ask_if_idle(asking, listener))
+	if (alive && ask_if_idle(exchange, listener))
 		return;
 	if (!alive) {
 		if (listener->stage == STAGE_ASKED)
 			unlink(listener->request);
-		complain(asking, listener, "ended before it answered");
+		report_error(exchange, listener, "ended before it answered");
 	} else if (listener->stage == STAGE_UNASKED) {
-		if (!link(asking->file, listener->request)) {
+		if (!link(exchange->file, listener->request)) {
 			listener->stage = STAGE_ASKED;
-			give_notice(listener);
+			ring_doorbell(listener);
 		} else if (errno != EEXIST) {
-			complain(asking, listener, strerror(errno));
+			report_error(exchange, listener, strerror(errno));
 		}
 	}
 }
 
-static void give_up(struct asking *asking, struct listener *listener)
+static void give_up(struct exchange *exchange, struct listener *listener)
 {
-	if (withdraw(asking, listener))
-		complain(asking, listener, "did not answer, and is unchanged; is it stopped?");
+	if (withdraw(exchange, listener))
+		report_error(exchange, listener,
+			     "did not answer, and is unchanged; is it stopped?");
 	else
-		complain(asking, listener,
-			 "is still at work; 'fiscope rules list' will show the outcome");
+		report_error(exchange, listener,
+			     "is still working on it; 'fiscope rules list' will show the outcome");
 }
 
-static void converse(struct asking *asking)
+static void await_replies(struct exchange *exchange)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + asking->request->timeout_ns;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + exchange->request->timeout_ns;
 
 	for (bool waiting = true; waiting;) {
 		bool late = clock_ns(CLOCK_MONOTONIC) > deadline;
 
 		waiting = false;
-		for (size_t i = 0; i < asking->count; i++) {
-			struct listener *listener = &asking->listeners[i];
+		for (size_t i = 0; i < exchange->count; i++) {
+			struct listener *listener = &exchange->listeners[i];
 
 			if (listener->stage != STAGE_FINISHED)
-				advance(asking, listener);
+				advance(exchange, listener);
 			if (listener->stage != STAGE_FINISHED && late)
-				give_up(asking, listener);
+				give_up(exchange, listener);
 			waiting |= listener->stage != STAGE_FINISHED;
 		}
 		if (waiting)
-			sleep_ns(NAP_NS);
+			sleep_ns(SLEEP_NS);
 	}
-	if (asking->done < asking->count && asking->count > 1)
-		say("%zu of %zu processes did not do it", asking->count - asking->done,
-		    asking->count);
+	if (exchange->done < exchange->count && exchange->count > 1)
+		say("%zu of %zu processes did not carry out the request",
+		    exchange->count - exchange->done, exchange->count);
 }
 
 bool job_ask(const struct job_request *request, struct job_outcome *outcome)
 {
-	struct asking asking = { .request = request,
-				 .ticket =
-					 hash_u64(clock_ns(CLOCK_REALTIME)) ^ (uint64_t)getpid() };
+	struct exchange exchange = { .request = request,
+				     .ticket = hash_u64(clock_ns(CLOCK_REALTIME)) ^
+					       (uint64_t)getpid() };
 
-	if (check_owner(request->dir) && find_listeners(&asking) && write_request(&asking))
-		converse(&asking);
-	if (asking.file)
-		unlink(asking.file);
-	free(asking.file);
-	for (size_t i = 0; i < asking.count; i++)
-		free_listener(&asking.listeners[i]);
-	free(asking.listeners);
-	*outcome = (struct job_outcome){ asking.done - asking.queued, asking.queued };
-	return asking.count && asking.done == asking.count;
+	if (check_owner(request->dir) && find_listeners(&exchange) && write_request(&exchange))
+		await_replies(&exchange);
+	if (exchange.file)
+		unlink(exchange.file);
+	free(exchange.file);
+	for (size_t i = 0; i < exchange.count; i++)
+		free_listener(&exchange.listeners[i]);
+	free(exchange.listeners);
+	*outcome = (struct job_outcome){ exchange.done - exchange.queued, exchange.queued };
+	return exchange.count && exchange.done == exchange.count;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The rules of a running job, summed over the processes that have the same one. */
+/* Lists the rules of a running job, summed over the processes that have the same one. */
 
 #include <stdlib.h>
 #include <string.h>

@@ -34,7 +34,7 @@ static int report_errors(const struct rule_errors *errors, const char *source)
 	return errors->count ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* Taken once, since the counts move. */
+/* The statuses are copied, since the counts change while the table is laid out. */
 struct statuses {
 	struct packet_status *list;
 	size_t count;
@@ -72,7 +72,7 @@ static void print_statuses(struct packet_rules *rules, const char *title)
 	free(statuses.list);
 }
 
-/* A signal must not cut an install short. */
+/* Signals are blocked, so that none leaves the rules half installed. */
 static void install(struct packet_rules *rules, struct rule_errors *errors)
 {
 	sigset_t endings;
@@ -140,9 +140,9 @@ static void add_node_rules(struct rows *rows, const void *source)
 		ROW(rows, as_text(found->rule), as_text(found->device),
 		    as_text(found->direction == DIRECTION_EGRESS ? "egress" : "ingress"),
 		    as_text(found->in_hardware ? "tc, offloaded" : "tc"),
-		    as_text(found->state == PACKET_STANDING ? "no job" :
-			    found->state == PACKET_RUNNING  ? "running job" :
-							      "left over"),
+		    as_text(found->state == PACKET_PERSISTENT ? "no job" :
+			    found->state == PACKET_RUNNING    ? "running job" :
+								"left over"),
 		    as_uint(found->count.hits), as_uint(found->count.bytes));
 	}
 }
@@ -172,7 +172,7 @@ int packets_clear(void)
 {
 	struct packet_owner owner = owner_for(NULL);
 	struct rule_errors errors = { 0 };
-	int removed = packet_clear(&owner, PACKET_STANDING | PACKET_LEFT_OVER, &errors);
+	int removed = packet_clear(&owner, PACKET_PERSISTENT | PACKET_LEFT_OVER, &errors);
 	size_t kept = 0;
 
 	if (removed >= 0 && !packet_list(&owner, count_rule, &kept, &errors)) {

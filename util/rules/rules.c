@@ -25,7 +25,7 @@ static const char usage[] =
 	"  --rank N              ask only this rank\n"
 	"  --timeout SECONDS     how long to wait for the job (default: 30)\n";
 
-/* Each is also its bit in a mask of options. */
+/* Each option's value is also its bit in a mask. */
 enum { ADD = 1 << 8, DRY_RUN = 1 << 9, JSON = 1 << 10, RANK = 1 << 11, TIMEOUT = 1 << 12 };
 
 static const struct option options[] = {

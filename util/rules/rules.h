@@ -15,17 +15,17 @@ struct rule_file {
 	bool is_stream;
 	char *bytes;
 	size_t len;
-	struct rule_set *set; /* NULL for a part */
+	struct rule_set *set; /* This is NULL if is_part was true. */
 };
 
-/* "-" is stdin. A part may lead to tables that it lacks. False, after messages, on error. */
+/* "-" is stdin. A part may jump to tables that it lacks. Returns false after printing errors. */
 bool rule_file_open(struct rule_file *file, const char *path, bool is_part);
 void rule_file_close(struct rule_file *file);
 
-/* forecast.c */
+/* predict.c */
 
-/* Why an idle process, whose files begin with base, would refuse the request that is in a file. */
-void forecast_errors(const char *base, const char *request_path, struct rule_errors *errors);
+/* Predicts the errors that an idle process, whose files begin with base, will find in a request. */
+void predict_errors(const char *base, const char *request_path, struct rule_errors *errors);
 
 /* job.c */
 
@@ -39,18 +39,18 @@ struct job_request {
 	const char *source;
 	const char *body;
 	size_t body_len;
-	/* Gets the lines of each reply that says "ok", and may change them. */
+	/* This gets the lines of each reply that says "ok", and may modify them. */
 	void (*accepted)(char *lines, void *arg);
 	void *arg;
 };
 
-/* How many processes did it, and for how many it was queued. */
+/* The request was carried out by done processes, and queued for the others. */
 struct job_outcome {
 	size_t done;
 	size_t queued;
 };
 
-/* Asks the job's processes. False, after messages, unless each did it or will. */
+/* Sends the request. Returns false, after messages, unless each process did it or queued it. */
 bool job_ask(const struct job_request *request, struct job_outcome *outcome);
 
 /* list.c */

@@ -30,7 +30,7 @@ void run_hold_signals(void)
 	sigprocmask(SIG_BLOCK, &held, &original_mask);
 }
 
-/* Ctrl-C before the job existed reached nobody but us. */
+/* A Ctrl-C that came before the job existed reached only this process. */
 static void forward_early_signals(pid_t child, const sigset_t *early)
 {
 	const struct timespec at_once = { 0 };
@@ -51,7 +51,7 @@ static int wait_and_forward(pid_t child)
 		    info.si_signo == SIGCHLD)
 			continue;
 		run_note_signal(info.si_signo);
-		/* The terminal has already sent its own to the whole process group. */
+		/* The terminal has already sent its signals to the whole process group. */
 		if (info.si_code != SI_KERNEL)
 			kill(child, info.si_signo);
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* srun and MPICH's mpiexec hand the whole environment to remote ranks; Open MPI must be asked. */
+/* srun and MPICH's mpiexec pass the whole environment to remote ranks. Open MPI needs a list. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +22,7 @@ static void append(char **list, char separator, const char *name)
 	free(before);
 }
 
-/* The variables that we set, and the settings that the user did, after those already listed. */
+/* Appends the variables that we set, and the user's fiscope settings, to those already listed. */
 static char *with_our_names(const struct run *run, const char *listed, char separator)
 {
 	char *list = must_format("%s", listed ? listed : "");
@@ -72,8 +72,8 @@ static bool a_file_sets_list(const char *launcher)
 }
 
 /*
- * Open MPI 4 aborts a job that has both kinds of list, the public one and that of -x. So ours
- * joins the public one if there is one, and is left out where we cannot see the whole command.
+ * Open MPI 4 aborts a job that has both kinds of list, the public one and that of -x. So our names
+ * join the public list if there is one, and are left out if the launcher is hidden in a script.
  */
 static void ask_open_mpi_4(struct run *run)
 {

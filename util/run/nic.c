@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* run --nic: picks an RDMA port for this rank and leads libfabric to it. */
+/* 'fiscope run --nic' picks an RDMA port for this rank, and tells libfabric to use it. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,11 +34,11 @@ static int check(struct run *run UNUSED, const struct run_option *options)
 	return -1;
 }
 
-/* Returns 0 if this rank is the first to ask for that seat, or a negative errno. */
-static int claim_seat(const struct run *run, const char *dir, const struct fiscope_nic *nic,
-		      size_t seat)
+/* Claims the port for its nth user on this host. Returns 0, or -EEXIST if another rank has. */
+static int claim_port(const struct run *run, const char *dir, const struct fiscope_nic *nic,
+		      size_t nth)
 {
-	char *name = must_format("%s-%s-%u-%zu", run->launcher.host, nic->name, nic->port, seat);
+	char *name = must_format("%s-%s-%u-%zu", run->launcher.host, nic->name, nic->port, nth);
 	char *path;
 	int fd, error;
 
@@ -52,8 +52,8 @@ static int claim_seat(const struct run *run, const char *dir, const struct fisco
 }
 
 /*
- * Ranks that are bound in turn to two sockets would all take each socket's first NIC if they went
- * by their numbers. So each takes the lowest free seat on any of its candidates.
+ * Ranks that are bound in turn to two sockets would all take each socket's first NIC if they chose
+ * by local rank. So each rank claims whichever of its candidates has the fewest users.
  */
 static size_t least_claimed(const struct run *run, size_t first)
 {
@@ -63,7 +63,7 @@ static size_t least_claimed(const struct run *run, size_t first)
 
 	for (size_t turn = 0; turn ? error == -EEXIST : !error; turn++) {
 		choice = (first + turn) % count;
-		error = claim_seat(run, dir, fiscope_nics_get(candidates, choice), turn / count);
+		error = claim_port(run, dir, fiscope_nics_get(candidates, choice), turn / count);
 	}
 	if (error)
 		say("ranks may not spread evenly over the NICs: cannot write in %s: %s", dir,
@@ -109,8 +109,8 @@ static bool has_address(const char *netdev)
 	return found;
 }
 
-/* verbs takes a device's name as a prefix, and has no setting for the port. */
-static void warn_of_namesakes(const struct fiscope_nic *nic)
+/* verbs matches a device's name as a prefix, and has no setting for the port. */
+static void warn_if_ambiguous(const struct fiscope_nic *nic)
 {
 	for (size_t i = 0; i < candidates->count; i++) {
 		const struct fiscope_nic *other = &candidates->ports[i];
@@ -144,7 +144,7 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 		if (!getenv("FI_TCP_IFACE"))
 			run_export(run, "FI_TCP_IFACE", nic->netdev);
 	} else {
-		warn_of_namesakes(nic);
+		warn_if_ambiguous(nic);
 	}
 	fiscope_nics_close(candidates);
 	candidates = NULL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* However the job ended, its rules on packets are off this node by the time that we return. */
+/* However the job ended, its rules on packets are removed before 'fiscope run' returns. */
 
 #include "util/rules/packets.h"
 #include "util/run/run.h"

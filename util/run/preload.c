@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Preloads the library that brings perf into the ranks of an MPI that never loads libfabric. */
+/* Preloads the library that loads perf into the ranks of an MPI that never loads libfabric. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +28,7 @@ static void export_appended(struct run *run, const char *name, const char *ours)
 	free(value);
 }
 
-/* Whether an option of a launcher, or env(1), takes the word as an assignment. */
+/* Returns whether the word is an assignment that follows env(1), or a launcher's -x or -env. */
 static bool follows_exporter(char *const *command, char *const *word)
 {
 	while (word > command && strchr(word[-1], '='))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope run --rules FILE */
+/* Implements 'fiscope run --rules FILE'. */
 
 #include "util/rules/rules.h"
 
@@ -47,7 +47,7 @@ static int write_copy(const struct run *run)
 	return error;
 }
 
-/* What came through a pipe cannot be read twice, so the ranks get a copy of it. */
+/* Rules that came through a pipe cannot be read twice, so the ranks get a copy. */
 static int prepare(struct run *run, const struct run_option *options UNUSED)
 {
 	char *path = file.is_stream || !file.bytes ? NULL : realpath(file.path, NULL);

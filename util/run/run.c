@@ -14,10 +14,10 @@
 #include "util/model/ops.h"
 #include "util/views/report.h"
 
-#define MOST_OPTIONS 32
-/* How long rank 0 waits for the other ranks to end before it reports. */
-#define PATIENCE_STEPS 25
-#define PATIENCE_STEP_NS (200 * NS_PER_MS)
+#define MAX_OPTIONS 32
+/* Rank 0 waits this many steps for the other ranks to end before it reports. */
+#define WAIT_STEPS 25
+#define WAIT_STEP_NS (200 * NS_PER_MS)
 
 enum { OPTION_HOOKS = 256, OPTION_NO_REPORT, OPTION_OF_STEP };
 
@@ -62,13 +62,13 @@ static _Noreturn void print_help(struct run_option **extra, size_t count)
 
 static void parse(int argc, char **argv, struct run *run, struct request *request)
 {
-	struct option options[MOST_OPTIONS] = {
+	struct option options[MAX_OPTIONS] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "hooks", required_argument, NULL, OPTION_HOOKS },
 		{ "no-report", no_argument, NULL, OPTION_NO_REPORT },
 		{ "help", no_argument, NULL, 'h' },
 	};
-	struct run_option *extra[MOST_OPTIONS];
+	struct run_option *extra[MAX_OPTIONS];
 	size_t count = 0, own = 4;
 	int option;
 
@@ -134,12 +134,12 @@ static char *default_dir(const struct run *run)
 	return must_format("fiscope-%s-%d", stamp, getpid());
 }
 
-struct census {
+struct job_records {
 	const struct launcher *launcher;
-	int strangers; /* records of other jobs */
+	int of_other_jobs; /* These records belong to other jobs. */
 	int running;
 	int finished;
-	int size; /* the largest that a record gives */
+	int size; /* This is the largest job size in any record. */
 };
 
 static bool is_of_another_job(const struct record_header *header, const struct launcher *launcher)
@@ -151,32 +151,32 @@ static bool is_of_another_job(const struct record_header *header, const struct l
 
 static void count_record(const char *path, void *arg)
 {
-	struct census *census = arg;
+	struct job_records *counts = arg;
 	struct record record;
 
 	if (record_load(&record, path))
 		return;
-	if (is_of_another_job(record.header, census->launcher))
-		census->strangers++;
+	if (is_of_another_job(record.header, counts->launcher))
+		counts->of_other_jobs++;
 	else if (record.state == PROCESS_RUNNING)
-		census->running++;
+		counts->running++;
 	else
-		census->finished++;
-	if (record.header->size > census->size)
-		census->size = record.header->size;
+		counts->finished++;
+	if (record.header->size > counts->size)
+		counts->size = record.header->size;
 	record_free(&record);
 }
 
 /* The ranks of one job share the directory, so one of them looks for records of another. */
 static bool holds_old_records(const struct run *run)
 {
-	struct census census = { .launcher = &run->launcher };
+	struct job_records counts = { .launcher = &run->launcher };
 
 	if (!run->wraps_a_rank)
 		return record_dir_each(run->dir, NULL, NULL) > 0;
 	if (run->launcher.local_rank <= 0)
-		record_dir_each(run->dir, count_record, &census);
-	return census.strangers;
+		record_dir_each(run->dir, count_record, &counts);
+	return counts.of_other_jobs;
 }
 
 static int make_dir(struct run *run, const char *wanted)
@@ -197,13 +197,13 @@ static int make_dir(struct run *run, const char *wanted)
 
 static void wait_for_other_ranks(const struct run *run)
 {
-	for (int i = 0; i < PATIENCE_STEPS; i++) {
-		struct census census = { .launcher = &run->launcher };
+	for (int i = 0; i < WAIT_STEPS; i++) {
+		struct job_records counts = { .launcher = &run->launcher };
 
-		if (record_dir_each(run->dir, count_record, &census) <= 0 ||
-		    (!census.running && census.finished >= census.size))
+		if (record_dir_each(run->dir, count_record, &counts) <= 0 ||
+		    (!counts.running && counts.finished >= counts.size))
 			return;
-		sleep_ns(PATIENCE_STEP_NS);
+		sleep_ns(WAIT_STEP_NS);
 	}
 }
 
@@ -237,7 +237,7 @@ static void report(const struct run *run)
 	}
 }
 
-/* Runs the steps from this one on around the job. */
+/* Runs the job inside this step and the later ones. */
 static int run_within(struct run *run, struct run_step *step, bool *started)
 {
 	int status;

@@ -9,34 +9,39 @@
 #include "util/command/command.h"
 
 struct run {
-	char **argv; /* from the first option on */
-	char **words; /* a copy of argv as it was typed */
+	char **argv; /* This starts at the first option. */
+	char **words; /* This copy of argv stays as it was typed. */
 	size_t option_word_count;
-	char **command; /* the end of argv */
-	char *dir; /* absolute */
+	char **command; /* This is the tail of argv. */
+	char *dir; /* The path is absolute. */
 	bool dir_was_chosen;
-	int status; /* the job's, once it has ended */
-	char *hooks; /* as in FI_HOOK */
+	int status; /* This is the job's exit status, once it has ended. */
+	char *hooks; /* The list has the form of FI_HOOK. */
 	struct launcher launcher;
-	bool wraps_a_rank; /* a launcher started us, once for each rank */
-	char **exported; /* names of the variables that we set */
+	bool wraps_a_rank; /* A launcher started us, once for each rank. */
+	char **exported; /* We set the variables with these names. */
 	size_t exported_count;
 };
 
 struct run_option {
 	const char *name;
-	const char *argument; /* its name in --help; NULL for a switch */
+	const char *argument; /* --help shows this name. It is NULL for a switch. */
 	const char *help;
-	const char *value; /* as given, or "" for a switch; NULL if absent */
+	const char *value; /* This is the value given, "" for a switch, or NULL if absent. */
 };
 
-/* Something that a feature does around the job. Steps run whether their options are given or not. */
+/* A step is what one feature does around the job. It runs whether or not its options are given. */
 struct run_step {
 	struct run_option options[4];
-	/* Before the job directory exists. Nonzero, after a message, refuses to start the job. */
+	/*
+	 * check runs before the job directory exists. Either may print a message and return
+	 * nonzero, which stops the job from starting.
+	 */
 	int (*check)(struct run *run, const struct run_option *options);
 	int (*prepare)(struct run *run, const struct run_option *options);
-	/* After the job, however it ended, and before the report; only if prepare succeeded. */
+	/*
+	 * This runs after the job, however it ended, and before the report, if prepare succeeded.
+	 */
 	void (*finish)(struct run *run);
 	struct run_step *next;
 };
@@ -63,22 +68,22 @@ void run_publish_environment(struct run *run);
 
 void run_forward_environment(struct run *run);
 
-/* silence.c */
+/* no_records.c */
 
 void run_explain_no_records(const struct run *run);
 void run_advise_libfabric(const struct run *run);
 
 /* hang.c */
 
-/* Looks at the job if that is due. Returns how long to wait before the next call. */
+/* Checks the job for a hang if that is due. Returns how long to wait before the next call. */
 const struct timespec *run_watch_for_hang(pid_t child);
-/* The job was sent this signal, by us or by the terminal. */
+/* Notes that we or the terminal sent the job this signal. */
 void run_note_signal(int number);
 int run_status_after_hang(int status);
 
 /* child.c */
 
-/* From here on signals wait for run_child(), so that every step gets to finish. */
+/* Blocks signals until run_child() forwards them, so that every step gets to finish. */
 void run_hold_signals(void);
 /* Returns the command's exit status, as a shell would give it. */
 int run_child(const struct run *run, bool *started);

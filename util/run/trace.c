@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * fiscope run --hooks trace. A recorder process, outside the job's process group, joins the node's
- * recording and leaves it when we end, so that even SIGKILL from a launcher leaves nothing behind.
+ * Implements 'fiscope run --hooks trace'. A recorder process, outside the job's process group,
+ * joins the node's recording and leaves it when we exit, so that even SIGKILL from a launcher
+ * leaves nothing behind.
  */
 
 #include "util/run/trace.h"
@@ -23,18 +24,18 @@
 #include "src/text/text.h"
 #include "util/command/quantity.h"
 
-/* In the home: the session has started. */
+/* This file in the home directory shows that the session has started. */
 #define RECORDS "records"
-/* lttng-ust's 3 s are too few when every rank of a node registers at once. */
+/* lttng-ust's default of 3 s is too short when every rank of a node registers at once. */
 #define REGISTER_TIMEOUT_MS "30000"
 
 enum { OPTION_BUFFER, OPTION_RELAY, OPTION_SNAPSHOT };
 
-/* The recorder's answer. */
+/* The recorder sends this once it has joined. */
 struct readiness {
 	bool records;
-	bool own_daemon; /* one that fiscope started */
-	char private_home[PATH_MAX]; /* "" if the job finds the daemon by itself */
+	bool own_daemon; /* fiscope started the session daemon. */
+	char private_home[PATH_MAX]; /* This is empty if the job finds the daemon by itself. */
 };
 
 static struct recording recording;
@@ -125,7 +126,7 @@ static void lead_job_to_recording(struct run *run, const struct readiness *readi
 
 	snprintf(mark, sizeof(mark), "%" PRIu32, recording.mark);
 	run_export(run, "FI_TRACE_MARK", mark);
-	/* From lttng-ust 2.14, this would lead the job to a daemon of the user's. */
+	/* From lttng-ust 2.14, this variable would connect the job to a daemon of the user's. */
 	if (readiness->own_daemon)
 		unsetenv("LTTNG_UST_APP_PATH");
 	if (*readiness->private_home)
@@ -133,7 +134,7 @@ static void lead_job_to_recording(struct run *run, const struct readiness *readi
 	setenv("LTTNG_UST_REGISTER_TIMEOUT", REGISTER_TIMEOUT_MS, 0);
 }
 
-/* The same for the ranks of one job on one node. */
+/* The mark is the same for all ranks of one job on one node. */
 static uint32_t mark_of(const struct run *run)
 {
 	char *identity = must_format("%s %s %d", run->launcher.host, run->dir,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Finds a session daemon or starts one. A user's is started in our own LTTNG_HOME, for this job
- * alone. Root's can only be the machine's, so concurrent runs share it.
+ * Finds a session daemon or starts one. For a normal user it starts in our own LTTNG_HOME, for this
+ * job alone. Root can have only one on the machine, so concurrent runs share it.
  */
 
 #include <signal.h>
@@ -17,7 +17,7 @@
 
 #define RUN_DIR ".lttng"
 #define SYSTEM_RUN_DIR "/var/run/lttng"
-/* In a share: the pid of the daemon, if we started it. */
+/* This file in a share holds the daemon's pid, if we started it. */
 #define STARTED "started"
 #define STOP_STEPS 1000
 #define STOP_STEP_NS (10 * NS_PER_MS)
@@ -29,7 +29,7 @@ static bool daemon_answers(const struct recording *recording)
 	return LTTNG(recording, &outcome, "list");
 }
 
-/* Through a link, so that `lttng create` changes our current session and not the user's. */
+/* The daemon is reached through a link, so that the user's current session does not change. */
 static bool borrow_users_daemon(const struct recording *recording)
 {
 	const char *home = getenv("LTTNG_HOME") ? getenv("LTTNG_HOME") : getenv("HOME");
@@ -55,10 +55,10 @@ static bool start_daemon(const struct share *owner)
 	char pid[32];
 
 	mkdir(nothing, 0700);
-	/* The first process of a container may never collect the daemon once it has ended. */
+	/* We reap the daemon ourselves, since a container's init may never do so. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (!lttng_tool(owner->path, &outcome, argv))
-		lttng_complain("start lttng-sessiond", &outcome);
+		lttng_report_error("start lttng-sessiond", &outcome);
 	else if (read_small_file(pid, sizeof(pid), "%s/%s/lttng-sessiond.pid",
 				 getuid() ? owner->path : "",
 				 getuid() ? RUN_DIR : SYSTEM_RUN_DIR) > 0)
@@ -98,7 +98,7 @@ bool daemon_acquire(struct recording *recording, bool first)
 {
 	bool ready;
 
-	/* From lttng-tools 2.14 these move a daemon's sockets, and ours must be where we look. */
+	/* From lttng-tools 2.14 these variables move a daemon's sockets, which we must find. */
 	unsetenv("LTTNG_UST_CTL_PATH");
 	if (getenv("LTTNG_RUNDIR") && !daemon_answers(recording))
 		unsetenv("LTTNG_RUNDIR");
@@ -128,7 +128,7 @@ void daemon_release(struct recording *recording, bool last)
 		stop_daemon(&recording->home);
 	if (!system->path || !share_leave(system))
 		return;
-	/* Somebody may have found the daemon running, and begun to use it. */
+	/* Another user of the machine may have begun to use the daemon. */
 	if (share_has(system, STARTED) && !holds_sessions(recording))
 		stop_daemon(system);
 	share_remove(system);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Runs lttng-tools' programs, which unlike liblttng-ctl always suit the installed daemon. */
+/* Runs lttng-tools' programs, which unlike liblttng-ctl always match the installed daemon. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,14 +10,14 @@
 #include "util/run/trace.h"
 #include "util/system/subprocess.h"
 
-/* Long enough to drain full buffers to a slow disk; a daemon that hangs must not hang the job. */
-#define PATIENCE_S 120
+/* This allows full buffers to drain to a slow disk, but a hung daemon cannot hang the job. */
+#define TIMEOUT_S 120
 
 bool lttng_tool(const char *home, struct outcome *outcome, const char *const *argv)
 {
 	char *variable = must_format("LTTNG_HOME=%s", home);
-	struct subprocess_result result = subprocess_run(&(struct subprocess){
-		.argv = argv, .variable = variable, .patience_s = PATIENCE_S });
+	struct subprocess_result result = subprocess_run(
+		&(struct subprocess){ .argv = argv, .variable = variable, .timeout_s = TIMEOUT_S });
 
 	*outcome = (struct outcome){ .succeeded = !result.status };
 	snprintf(outcome->text, sizeof(outcome->text), "%s%s%s", result.errors, result.output,
@@ -27,7 +27,7 @@ bool lttng_tool(const char *home, struct outcome *outcome, const char *const *ar
 	return outcome->succeeded;
 }
 
-void lttng_complain(const char *what, struct outcome *outcome)
+void lttng_report_error(const char *what, struct outcome *outcome)
 {
 	char *cause = strstr(outcome->text, "Error: ");
 

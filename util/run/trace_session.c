@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The recording session: its buffers, its events, and what it lost. */
+/* Creates the LTTng session with its buffers and events, and reports what it lost. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,11 +13,11 @@
 #include "util/run/trace.h"
 
 #define SUB_BUFFERS 16
-/* Holds 100,000 messages, sent and received on one CPU, even if nothing drains it meanwhile. */
+/* This holds 100,000 messages, sent and received on one CPU, even if nothing drains it. */
 #define AMPLE_BUFFER (64ULL << 20)
-#define MOST_IN_ALL (2ULL << 30)
+#define MAX_IN_ALL (2ULL << 30)
 #define BUSY_EVENTS "fiscope:post,fiscope:complete,fiscope:poll"
-/* Spelt out, because listing a rule with a filter and an exclusion crashes lttng-sessiond 2.13.9. */
+/* Each is named, since listing a rule with a filter and an exclusion crashes sessiond 2.13.9. */
 #define RARE_EVENTS                                                                        \
 	"fiscope:abandon,fiscope:refused,fiscope:error,fiscope:cq_error,fiscope:eq_error," \
 	"fiscope:mr_reg,fiscope:av_insert,fiscope:call,fiscope:connection,fiscope:rule,"   \
@@ -31,11 +31,11 @@ static struct words session_name(const struct recording *recording)
 	return name;
 }
 
-/* LTTng takes the buffers of every possible CPU from /dev/shm at once, and the job needs some. */
+/* LTTng allocates every possible CPU's buffer in /dev/shm at once, and the job needs space too. */
 static uint64_t buffer_size(const struct recording *recording)
 {
 	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t budget = min_u64(memory / 32, MOST_IN_ALL);
+	uint64_t budget = min_u64(memory / 32, MAX_IN_ALL);
 	struct statvfs shm;
 
 	if (recording->buffer_size)
@@ -45,7 +45,7 @@ static uint64_t buffer_size(const struct recording *recording)
 	return min_u64(budget / (uint64_t)sysconf(_SC_NPROCESSORS_CONF), AMPLE_BUFFER);
 }
 
-/* A power of two, and at least a page. */
+/* LTTng needs a power of two, and at least a page. */
 static struct words sub_buffer_size(uint64_t buffer)
 {
 	uint64_t size = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -57,7 +57,7 @@ static struct words sub_buffer_size(uint64_t buffer)
 	return words;
 }
 
-/* From 2.15 lttng-tools writes CTF 2 unless told, which libbabeltrace2 2.0 cannot read. */
+/* From 2.15 lttng-tools writes CTF 2 by default, which libbabeltrace2 2.0 cannot read. */
 static bool chooses_format(const struct recording *recording)
 {
 	struct outcome outcome;
@@ -79,7 +79,7 @@ static bool create(const struct recording *recording, struct outcome *outcome)
 		options[count++] = "--trace-format=ctf-1.8";
 	TEXT_COPY(host, recording->run->launcher.host);
 	text_make_file_name(host);
-	/* With a pid, because a node's first rank may be over before its last has begun. */
+	/* The name has our pid, since a node's first rank may end before its last has begun. */
 	destination = recording->relay ? must_format("--set-url=%s", recording->relay) :
 					 must_format("--output=%s/trace/%s-%d", recording->run->dir,
 						     host, getpid());
@@ -117,7 +117,7 @@ bool session_start(const struct recording *recording)
 	struct words name = session_name(recording);
 	struct outcome outcome;
 
-	/* A run that was killed outright, recorder and all, may have left it. */
+	/* A run that was killed together with its recorder may have left the session. */
 	LTTNG(recording, &outcome, "destroy", name.text);
 	if (create(recording, &outcome) && add_channel(recording, &outcome, "transfers", size) &&
 	    add_channel(recording, &outcome, "state", max_u64(size / 8, 256 << 10)) &&
@@ -125,7 +125,7 @@ bool session_start(const struct recording *recording)
 	    add_events(recording, &outcome, "state", RARE_EVENTS) &&
 	    LTTNG(recording, &outcome, "start", name.text))
 		return true;
-	lttng_complain("start an LTTng recording", &outcome);
+	lttng_report_error("start an LTTng recording", &outcome);
 	LTTNG(recording, &outcome, "destroy", name.text);
 	return false;
 }
@@ -170,7 +170,7 @@ void session_finish(const struct recording *recording)
 	    LTTNG(recording, &outcome, "--mi", "xml", "list", name.text))
 		report(recording, sum_of(outcome.text, "<discarded_events>"));
 	else
-		lttng_complain("finish the LTTng recording, so the trace may be cut short",
-			       &outcome);
+		lttng_report_error("finish the LTTng recording, so the trace may be cut short",
+				   &outcome);
 	LTTNG(recording, &outcome, "destroy", name.text);
 }

@@ -14,7 +14,7 @@
 #include "src/text/text.h"
 #include "util/run/trace.h"
 
-/* The last member may remove the directory while we wait for it; then we make another. */
+/* The last member may remove the directory while we wait for its lock, so this retries. */
 static int lock_directory(struct share *share)
 {
 	for (;;) {
@@ -66,7 +66,7 @@ void share_admit(const struct share *share)
 	flock(share->directory, LOCK_UN);
 }
 
-static void let_go(struct share *share)
+static void close_share(struct share *share)
 {
 	close(share->members);
 	close(share->directory);
@@ -79,7 +79,7 @@ bool share_leave(struct share *share)
 	flock(share->directory, LOCK_EX);
 	if (!flock(share->members, LOCK_EX | LOCK_NB))
 		return true;
-	let_go(share);
+	close_share(share);
 	return false;
 }
 
@@ -93,7 +93,7 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
 void share_remove(struct share *share)
 {
 	nftw(share->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-	let_go(share);
+	close_share(share);
 }
 
 bool share_has(const struct share *share, const char *file)

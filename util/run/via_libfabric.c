@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope run --via-libfabric */
+/* Implements 'fiscope run --via-libfabric'. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +26,7 @@ static int prepare(struct run *run, const struct run_option *options)
 	if (!options[0].value)
 		return 0;
 	intel = mpi_intel_provider_dir(run->command);
-	/* Intel MPI descends from MPICH, but takes its variables otherwise. */
+	/* Intel MPI derives from MPICH, but reads MPICH's variables differently. */
 	if (!intel)
 		families |= MPI_MPICH;
 	if (mpi_is_open_mpi_4(run->command))

@@ -14,7 +14,9 @@
 
 #define BTH_SEND_ONLY 0x04
 
-/* No other port has the MAC address, and no router forwards the IP address. */
+/*
+ * The frame goes nowhere: no other port has its MAC address, and no router forwards its IP address.
+ */
 struct frame {
 	struct ether_header ethernet;
 	struct iphdr ip;

@@ -11,7 +11,7 @@
 #include <infiniband/verbs.h>
 
 #define PORT_DIR NIC_SYSFS NIC_DEVICES "/%s/ports/%u"
-#define MOST_GIDS 256
+#define MAX_GIDS 256
 #define QKEY 0x66697363
 #define MESSAGE_SIZE 32
 #define GRH_SIZE 40
@@ -29,13 +29,13 @@ struct loopback_objects {
 	} buffers;
 };
 
-/* An IPv4 address is the likelier to be in use. Returns the index, or -1. */
+/* Prefers an IPv4 GID, as the likelier to be in use. Returns its index, or -1. */
 static int find_gid(struct in6_addr *gid, const struct fiscope_nic *nic)
 {
 	char text[INET6_ADDRSTRLEN];
 	int found = -1;
 
-	for (int i = 0; i < MOST_GIDS && (found < 0 || !IN6_IS_ADDR_V4MAPPED(gid)); i++) {
+	for (int i = 0; i < MAX_GIDS && (found < 0 || !IN6_IS_ADDR_V4MAPPED(gid)); i++) {
 		struct in6_addr address;
 
 		read_small_file(text, sizeof(text), PORT_DIR "/gid_attrs/types/%d", nic->name,
@@ -130,7 +130,7 @@ static int post_one(struct loopback_objects *own)
 
 const char *loopback_send(struct loopback *loopback, unsigned int *arrived)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT_NS;
 	unsigned int completed = 0;
 
 	*arrived = 0;

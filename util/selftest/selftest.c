@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope doctor --selftest: tries a counting rule and a capture on one port, with its own frames. */
+/*
+ * 'fiscope doctor --selftest' tries a counting rule and a capture on one port, with its own frames.
+ */
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -22,13 +24,13 @@
 #define CAPTURE_BUFFER (4 << 20)
 
 struct selftest {
-	struct request request; /* for the capture; it holds the port */
+	struct request request; /* This describes the capture, and holds the port. */
 	bool is_software;
 	struct loopback loopback;
 	struct packet_owner owner;
 	struct rule_set *set;
-	struct packet_rules *rules; /* NULL unless they are installed */
-	struct source *sources[MOST_SOURCES];
+	struct packet_rules *rules; /* This is NULL unless the rules are installed. */
+	struct source *sources[MAX_SOURCES];
 	size_t source_count;
 	unsigned int captured;
 };
@@ -51,7 +53,7 @@ static bool print_check(bool passed, const char *topic, const char *format, ...)
 	return passed;
 }
 
-/* For the result of a function of traffic.h. */
+/* Reports the result of a function of traffic.h. */
 static bool succeeded(const char *topic, const char *failed)
 {
 	return !failed || print_check(false, topic, "cannot %s: %s", failed, strerror(errno));
@@ -116,7 +118,9 @@ static char *rule_text(const struct selftest *test, const char *direction)
 static void install_rules(struct selftest *test)
 {
 	char *out = rule_text(test, "egress"), *in = rule_text(test, "ingress");
-	/* Frames that are put on a netdev do not come back. */
+	/*
+	 * Frames that are injected on a netdev do not come back, so Soft-RoCE gets no ingress rule.
+	 */
 	char *text = must_format("%s%s", out, test->is_software ? "" : in);
 	struct rule_errors errors = { 0 };
 	const struct packet_status *status;
@@ -166,7 +170,7 @@ static bool has_seen_all(struct selftest *test, uint64_t deadline)
 
 static void check_counts(struct selftest *test)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT_NS;
 	const struct packet_status *status;
 
 	while (!has_seen_all(test, deadline) && clock_ns(CLOCK_MONOTONIC) < deadline)
@@ -238,7 +242,7 @@ static int selftest_main(int argc, char **argv)
 		return EXIT_FAILURE;
 	test.is_software = nic_is_software(test.request.nic.name);
 	test.request.backend = test.is_software ? &netdev_backend : &sniffer_backend;
-	/* As a job's, the rules go however this process ends. */
+	/* The rules belong to a job, so that they are removed even if this process is killed. */
 	snprintf(job, sizeof(job), RULE_PREFIX "%d", getpid());
 	snprintf(modules, sizeof(modules), "%s/../fiscope", install_hook_dir());
 	test.owner =

@@ -7,7 +7,7 @@
 
 #include "util/command/memory.h"
 
-/* Of two names for one address, the strong one comes last, and is the one that is found. */
+/* Of two names for one address, the strong one sorts last, which is the one that find() returns. */
 static int by_address(const void *left, const void *right)
 {
 	const struct image_symbol *a = left, *b = right;
@@ -17,7 +17,7 @@ static int by_address(const void *left, const void *right)
 	return a->weak != b->weak ? b->weak - a->weak : strcmp(b->name, a->name);
 }
 
-/* libdw's own lookup reads the whole table for each address. */
+/* We build our own index, since libdw's look-up reads the whole table for each address. */
 static void index_functions(struct image *image)
 {
 	for (int i = 1, count = dwfl_module_getsymtab(image->module); i < count; i++) {
@@ -143,7 +143,7 @@ static const uint8_t *bytes_at(const struct image *image, uint64_t address, size
 	return NULL;
 }
 
-/* Where an x86 instruction leads that starts with the opcode and ends in a displacement, or 0. */
+/* Returns the target of an x86 instruction made of this opcode and a displacement, or 0. */
 static uint64_t target_of(const struct image *image, uint64_t address, const char *opcode)
 {
 	size_t len = strlen(opcode);

@@ -2,7 +2,7 @@
 #ifndef UTIL_SYMBOLIZE_IMAGE_H
 #define UTIL_SYMBOLIZE_IMAGE_H
 
-/* One program or library, opened with libdw. Addresses are those of its file. */
+/* An image is a program or library, opened with libdw. Addresses are relative to its file. */
 
 #include <elfutils/libdwfl.h>
 
@@ -19,21 +19,21 @@ struct image {
 	Dwfl *session;
 	Dwfl_Module *module;
 	Elf *elf;
-	struct image_symbol *functions; /* by address */
+	struct image_symbol *functions; /* These are sorted by address. */
 	size_t function_count;
-	struct image_symbol *imports; /* by the address of their slot in the GOT */
+	struct image_symbol *imports; /* These are sorted by the address of their GOT slot. */
 	size_t import_count;
 };
 
-/* Takes the descriptor over. Call image_close() whether or not it succeeds. */
+/* Takes ownership of the descriptor. Call image_close() even if this fails. */
 bool image_open(struct image *image, const char *path, int fd);
 void image_close(struct image *image);
 
-/* Where the instruction before a return address leads, if it is a direct call; else 0. */
+/* Returns the target of the direct call before a return address, or 0 if there is none. */
 uint64_t image_call_target(const struct image *image, uint64_t address);
-/* These return NULL if they cannot tell. */
+/* These two return NULL if the name is unknown. */
 const char *image_function_at(const struct image *image, uint64_t address);
-/* What the instruction before a return address calls. A tail call leaves no other trace of it. */
+/* Returns the function called just before a return address, which may have left by a tail call. */
 const char *image_callee_before(const struct image *image, uint64_t address);
 
 #endif

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Names return addresses for the command. util/model/symbols.h describes what it reads and writes. */
+/*
+ * Resolves return addresses for the command. util/model/symbols.h describes its input and output.
+ */
 
 #include <dwarf.h>
 #include <fcntl.h>
@@ -16,7 +18,7 @@
 
 #define DEEPEST_SCOPE 128
 
-/* The C++ ABI's __cxa_demangle(), which has no C header. */
+/* This is the C++ ABI's __cxa_demangle(), which has no C header. */
 char *demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
 
 static void cut_parameters(char *name)
@@ -41,7 +43,7 @@ static void print_field(const char *text)
 	free(copy);
 }
 
-/* Without the parameters, a symbol's version, or the ".isra.0" of a compiler's clone. */
+/* Prints a name without its parameters, its symbol version, or a clone's suffix like ".isra.0". */
 static void print_function(const char *name)
 {
 	char *bare = must_format("%.*s", name ? (int)strcspn(name, ".@") : 0, name ? name : "");
@@ -69,7 +71,7 @@ static void print_line(const char *kind, uint64_t address, const char *callee, c
 	printf("\t%d\n", place.line);
 }
 
-/* Clang writes no index of its units' addresses. */
+/* Clang writes no .debug_aranges, so this falls back to searching every unit. */
 static Dwarf_Die *unit_at(const struct image *image, uint64_t address, Dwarf_Addr *bias)
 {
 	Dwarf_Die *unit = dwfl_module_addrdie(image->module, address, bias);
@@ -91,7 +93,7 @@ static const char *name_of(Dwarf_Die *function)
 	return linkage && !strncmp(linkage, "_Z", 2) ? linkage : dwarf_diename(function);
 }
 
-/* A C++ function of one file has its full name in its symbol alone. */
+/* A static C++ function has its full name only in its symbol. */
 static const char *full_name_of(Dwarf_Die *function, const char *symbol)
 {
 	return name_of(function) && (!symbol || strncmp(symbol, "_Z", 2) != 0) ? name_of(function) :
@@ -119,8 +121,8 @@ static bool may_hold_functions(Dwarf_Die *die)
 }
 
 /*
- * The scopes around an address, outermost first. dwarf_getscopes() misses the functions in a
- * namespace or a Fortran module, and those that another contains.
+ * Finds the scopes around an address, outermost first. dwarf_getscopes() misses the functions in a
+ * namespace or a Fortran module, and nested functions.
  */
 static size_t scopes_at(Dwarf_Die *unit, uint64_t address, Dwarf_Die scopes[DEEPEST_SCOPE])
 {
@@ -157,14 +159,14 @@ static struct place place_at(Dwarf_Die *unit, uint64_t address)
 	return place;
 }
 
-/* DWARF 5 took call sites over from GCC, under other names. */
+/* DWARF 5 standardised GCC's call-site attributes under new names. */
 static Dwarf_Attribute *either(Dwarf_Die *die, unsigned int name, unsigned int older,
 			       Dwarf_Attribute *attribute)
 {
 	return dwarf_attr(die, name, attribute) ? attribute : dwarf_attr(die, older, attribute);
 }
 
-/* The MPI function that the entry records a jump to, or NULL. Sets an address within that jump. */
+/* Returns the MPI function that the entry tail-calls, or NULL. Sets an address within the jump. */
 static const char *mpi_tail_call(Dwarf_Die *die, Dwarf_Addr *address)
 {
 	Dwarf_Attribute attribute;
@@ -184,7 +186,7 @@ static const char *mpi_tail_call(Dwarf_Die *die, Dwarf_Addr *address)
 	return name;
 }
 
-/* Visits the entries beneath path[0], the function that the instruction before the address calls. */
+/* Prints the MPI tail calls in path[0], the function that is called just before the address. */
 static void print_tail_calls(uint64_t address, Dwarf_Die *unit, Dwarf_Die path[DEEPEST_SCOPE],
 			     const char *function)
 {
@@ -222,7 +224,9 @@ static void name_tail_calls(const struct image *image, uint64_t address)
 	}
 }
 
-/* One line for each function that was inlined at the call, and then one for their host. */
+/*
+ * Prints a line for each function that was inlined at the call, and one for the function around it.
+ */
 static void name_address(const struct image *image, uint64_t address, bool with_lines)
 {
 	const char *callee = image_callee_before(image, address);
@@ -277,7 +281,7 @@ static bool is_same_build(const struct image *image, const struct request *reque
 	return true;
 }
 
-/* Says what became of the module. Returns whether its addresses can be named. */
+/* Prints the module's status. Returns whether its addresses can be resolved. */
 static bool open_module(struct image *image, const struct request *request)
 {
 	struct stat status;

@@ -66,7 +66,7 @@ char *helper_exec(char *const *argv)
 	const char **line;
 	char *problem;
 
-	/* After exec, nobody would be left to explain the dynamic loader's complaint. */
+	/* A trial run comes first, since after exec we could not explain a missing library. */
 	free(helper_output(argv[0], (const char *const[]){ "--version", NULL }, NULL, &problem));
 	if (problem)
 		return problem;

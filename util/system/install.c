@@ -14,7 +14,7 @@
 #include "util/system/mpi.h"
 #include "util/system/subprocess.h"
 
-/* Whether the path leads anywhere from the directory. */
+/* Resolves the path relative to the directory, and returns whether it exists. */
 static bool resolve(char to[PATH_MAX], const char *dir, const char *path)
 {
 	char *full = must_format("%s/%s", dir, path);
@@ -24,7 +24,7 @@ static bool resolve(char to[PATH_MAX], const char *dir, const char *path)
 	return found;
 }
 
-/* An installed tree may have been moved, so its parts are looked for from where we run. */
+/* An installed tree may have been moved, so its parts are found relative to the executable. */
 static void locate(char dir[PATH_MAX], const char *from_bindir, const char *as_configured)
 {
 	char self[PATH_MAX], bindir[PATH_MAX];
@@ -99,7 +99,7 @@ static void add_if_useful(char **path, const char *dir, const char *below)
 	free(full);
 }
 
-/* Setting the variable stops libfabric from looking in these places by itself. */
+/* Setting FI_PROVIDER_PATH stops libfabric from searching these places by itself. */
 static void add_default_places(char **path)
 {
 	const char *library_path = getenv("LD_LIBRARY_PATH");
@@ -167,7 +167,7 @@ static void load_and_tell(int fd, const void *arg)
 	free(module);
 }
 
-/* In a child, since the libraries under libfabric start threads and take signals. */
+/* This runs in a child, since the libraries under libfabric start threads and catch signals. */
 char *install_check_hook(const char *name)
 {
 	char *problem =

@@ -2,21 +2,21 @@
 #ifndef UTIL_SYSTEM_INSTALL_H
 #define UTIL_SYSTEM_INSTALL_H
 
-/* Where this copy of fiscope keeps its hooks, and how a job's libfabric is led to them. */
+/* Finds this installation's hooks and helpers, and the FI_PROVIDER_PATH that leads to the hooks. */
 
 #include <glob.h>
 
-/* The directory of libperf-fi.so and the others. */
+/* Returns the directory of libperf-fi.so and the other hooks. */
 const char *install_hook_dir(void);
 const char *install_helper_dir(void);
 
-/* The libraries in a directory that libfabric would load. The caller calls globfree(). */
+/* Lists the libraries in a directory that libfabric would load. The caller calls globfree(). */
 void install_list_providers(const char *dir, glob_t *found);
 
-/* An FI_PROVIDER_PATH for the command that adds our hooks and hides nothing. The caller frees it. */
+/* Returns an FI_PROVIDER_PATH that adds our hooks and hides no provider. The caller frees it. */
 char *install_provider_path(char *const *command);
 
-/* NULL if the hook's module loads here; else why not. The caller frees it. */
+/* Returns NULL if the hook's module loads here, or else the reason, which the caller frees. */
 char *install_check_hook(const char *name);
 
 #endif

@@ -12,11 +12,11 @@
 #include "util/command/memory.h"
 
 #define LAUNCHERS "mpirun|mpiexec|mpiexec.hydra|orterun|oshrun|mpirun.openmpi|mpiexec.openmpi"
-/* Intel MPI's libfabric has no provider built in, not even this one. */
+/* This file marks Intel MPI's provider directory, since its libfabric has none built in. */
 #define INTEL_PROVIDER "librxm-fi.so"
 #define INTEL_PROXY "hydra_bstrap_proxy"
 /*
- * Open MPI's own list shuts out tcp, which is all that a machine without RDMA has. Without rxm,
+ * Open MPI's default list excludes tcp, which is all that a machine without RDMA has. Without rxm,
  * tcp fails in Open MPI 5 once FI_TCP_IFACE is set.
  */
 #define OPEN_MPI_PROVIDERS "cxi,efa,gni,opx,psm2,psm3,verbs,tcp;ofi_rxm"
@@ -25,7 +25,7 @@ struct mpi_setting {
 	unsigned int families;
 	const char *name;
 	const char *value;
-	bool yields; /* to a value of the user's, which may be there for a good reason */
+	bool yields; /* A value that the user has set takes precedence. */
 };
 
 static const struct mpi_setting libfabric_settings[] = {
@@ -73,7 +73,7 @@ bool file_contains(const char *path, const char *text)
 	return found;
 }
 
-/* The real path of the launcher in the command, or else of our parent. The caller frees it. */
+/* Returns the real path of the command's launcher, or else of our parent. The caller frees it. */
 static char *launcher_of(char *const *command)
 {
 	char *path = NULL, *real;
@@ -160,7 +160,7 @@ static bool lists_open_mpi_providers(char *const *command)
 	       any_word_contains(environ, "ofi_provider_exclude=");
 }
 
-/* Only sm has shared windows, but it then takes every other that is allocated on one node. */
+/* Only osc/sm has shared windows, but it then takes every window that is allocated on one node. */
 static const char *open_mpi_4_windows(char *const *command)
 {
 	bool shares = false;
@@ -194,7 +194,7 @@ void mpi_each_libfabric_setting(unsigned int families, char *const *command,
 	}
 	if (families & MPI_OPEN_MPI_4 && !getenv("OMPI_MCA_osc"))
 		set("OMPI_MCA_osc", open_mpi_4_windows(command), arg);
-	/* MPICH would prefer that deprecated provider to tcp. */
+	/* MPICH would otherwise prefer the deprecated sockets provider to tcp. */
 	if (families & MPI_MPICH && !provider)
 		set("FI_PROVIDER", "^sockets", arg);
 }

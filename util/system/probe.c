@@ -12,22 +12,22 @@
 #include "util/command/command.h"
 #include "util/system/subprocess.h"
 
-#define PATIENCE_S 120
+#define TIMEOUT_S 120
 #define LIBFABRIC "libfabric.so.1"
 #define PERF_MODULE "/fiscope/perf.so"
 
 static char *answer_of(void (*ask)(int fd, const void *arg), const void *arg)
 {
 	return subprocess_output(
-		&(struct subprocess){ .function = ask, .arg = arg, .patience_s = PATIENCE_S });
+		&(struct subprocess){ .function = ask, .arg = arg, .timeout_s = TIMEOUT_S });
 }
 
 char *probe_program(const char *const *argv)
 {
-	return subprocess_output(&(struct subprocess){ .argv = argv, .patience_s = PATIENCE_S });
+	return subprocess_output(&(struct subprocess){ .argv = argv, .timeout_s = TIMEOUT_S });
 }
 
-/* The libfabric that a job would find, or else the one that fiscope was built with. */
+/* Loads the libfabric that a job would find, or else the one that fiscope was built with. */
 static struct fi_info *list_infos(int fd, uint64_t flags)
 {
 	void *library = dlopen(LIBFABRIC, RTLD_NOW | RTLD_GLOBAL);

@@ -16,10 +16,10 @@
 #include "util/command/memory.h"
 
 #define LONGEST_OUTPUT (1 << 30)
-#define FIRST_NAP_NS (200 * NS_PER_US)
-#define LONGEST_NAP_NS (20 * NS_PER_MS)
+#define FIRST_SLEEP_NS (200 * NS_PER_US)
+#define LONGEST_SLEEP_NS (20 * NS_PER_MS)
 
-/* The streams are files in memory: a pipe could fill, or be held open by a daemon. */
+/* The streams are memfds, since a pipe could fill, or be held open by a daemon. */
 #define STREAM_COUNT 3
 
 static int open_streams(int streams[STREAM_COUNT], const char *input)
@@ -67,24 +67,25 @@ static size_t size_of(int fd)
 }
 
 /* Returns NULL if the child exited, or else what happened to it. */
-static const char *await_child(pid_t child, unsigned int patience_s, const int *streams,
+static const char *await_child(pid_t child, unsigned int timeout_s, const int *streams,
 			       int *exit_status)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience_s * NS_PER_S, nap = FIRST_NAP_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_s * NS_PER_S,
+		 pause = FIRST_SLEEP_NS;
 	const char *problem = NULL;
 	int status = 0;
 	pid_t ended;
 
 	while (!(ended = waitpid(child, &status, WNOHANG))) {
-		if (patience_s && clock_ns(CLOCK_MONOTONIC) > deadline)
+		if (timeout_s && clock_ns(CLOCK_MONOTONIC) > deadline)
 			problem = "did not answer";
 		else if (size_of(streams[STDOUT_FILENO]) + size_of(streams[STDERR_FILENO]) >
 			 LONGEST_OUTPUT)
 			problem = "wrote too much";
 		if (problem)
 			kill(child, SIGKILL);
-		sleep_ns(nap);
-		nap = min_u64(nap + nap / 4, LONGEST_NAP_NS);
+		sleep_ns(pause);
+		pause = min_u64(pause + pause / 4, LONGEST_SLEEP_NS);
 	}
 	if (problem || ended < 0 || !WIFEXITED(status))
 		return problem ? problem : "was killed";
@@ -119,7 +120,7 @@ struct subprocess_result subprocess_run(const struct subprocess *subprocess)
 	if (!child)
 		become_child(subprocess, streams);
 	if (child > 0)
-		problem = await_child(child, subprocess->patience_s, streams, &result.status);
+		problem = await_child(child, subprocess->timeout_s, streams, &result.status);
 	else if (!error)
 		error = -errno;
 	if (earlier.sa_handler == SIG_IGN)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A rule's actions as the device's. The device takes them in one fixed order, and ends a rule at
- * a meter, a sampler or an array, so the rest of a rule may go on in a table of its own.
+ * Converts a rule's actions to the device's. The device runs them in one fixed order, and ends a
+ * rule at a meter, a sampler or an array, so the rest of a rule may continue in a table of its own.
  */
 
 #include <arpa/inet.h>
@@ -9,10 +9,10 @@
 
 #include "src/packet/mlx5/mlx5.h"
 
-/* The active flag, and the size and rate of both buckets. */
+/* This mask selects the active flag, and the size and rate of both buckets. */
 #define ALL_METER_FIELDS 0x1f
 
-/* Changes to the frame, in the device's order. */
+/* The device modifies a frame in this order. */
 enum stage { STAGE_NONE, STAGE_DECAP, STAGE_POP, STAGE_SET, STAGE_PUSH, STAGE_ENCAP };
 
 static const enum stage stages[ACTION_KINDS] = {
@@ -20,13 +20,13 @@ static const enum stage stages[ACTION_KINDS] = {
 	[ACTION_PUSH_VLAN] = STAGE_PUSH, [ACTION_ENCAP] = STAGE_ENCAP,
 };
 
-/* The making of one device rule, from some action of a rule on. */
+/* A chain builds one device rule, starting at some action of a rule. */
 struct chain {
 	const struct maker *maker;
 	size_t entry;
 	struct dr_table *onward;
 	uint32_t onward_level;
-	uint32_t level; /* of the table that this device rule is in */
+	uint32_t level; /* The device rule is in a table of this level. */
 	const struct rule_action *next;
 	enum stage stage;
 	struct dr_actions *actions;
@@ -58,7 +58,7 @@ static bool make_rest_table(const struct chain *chain, struct dr_table *table)
 			      &actions);
 }
 
-/* The table in which the actions that are left, if any, are done. */
+/* Returns the table that runs the remaining actions, or the next table if there are none. */
 static struct mlx5dv_dr_table *rest_of(const struct chain *chain)
 {
 	struct dr_table table;
@@ -116,7 +116,7 @@ static struct mlx5dv_dr_action *make_reformat(const struct maker *maker, bool wr
 			   len ? header : NULL);
 }
 
-/* Takes the sets that follow too. */
+/* This also consumes the set actions that follow. */
 static struct mlx5dv_dr_action *make_rewrite(struct chain *chain, const struct rule_action *first)
 {
 	const struct maker *maker = chain->maker;
@@ -126,9 +126,10 @@ static struct mlx5dv_dr_action *make_rewrite(struct chain *chain, const struct r
 	for (chain->next = first;
 	     chain->next < actions_end(chain) && chain->next->kind == ACTION_SET; chain->next++) {
 		if (!encode_set(&rewrites, chain->next->set, ip_version)) {
-			packet_add_error(maker->site, maker->rule,
-					 "its sets take more than %d of the device's",
-					 REWRITES_MAX);
+			packet_add_error(
+				maker->site, maker->rule,
+				"its 'set' actions need more than the device's %d rewrites",
+				REWRITES_MAX);
 			return NULL;
 		}
 	}
@@ -193,7 +194,7 @@ static struct mlx5dv_dr_flow_meter_attr meter_attr(const struct steering *steeri
 	};
 }
 
-/* A meter only colours; the table after it drops what is red. */
+/* A meter only marks a colour, and the table after it drops what is red. */
 static struct mlx5dv_dr_action *make_meter(const struct chain *chain,
 					   const struct rule_meter *meter)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Direct rules. One root rule sends every frame to tables of ours, and what comes out of those
- * undecided goes to an exit table, which returns it to the next root priority.
+ * Installs mlx5 direct rules. One root rule sends every frame to our tables. A frame that leaves
+ * them with no verdict goes to an exit table, which returns it to the next root priority.
  */
 
 #include <errno.h>
@@ -17,15 +17,15 @@
 _Static_assert(2 * PACKET_RULES_MAX * LEVELS_PER_STEP < LEVELS_PER_TABLE, "levels would meet");
 
 /*
- * One table of the rule language. A frame hits at most one rule of a device table, so after a
- * matcher whose rules may leave it undecided, the next matcher is in another device table.
+ * This builds one table of the rule language. A frame hits at most one rule of a device table, so
+ * if a matcher's rules may give it no verdict, the next matcher goes in another device table.
  */
-struct filling {
+struct table_builder {
 	struct dr_table table;
 	struct dr_table onward;
-	struct mlx5dv_dr_matcher *matcher; /* the latest, if more rules may join it */
+	struct mlx5dv_dr_matcher *matcher; /* This is the latest, if more rules may join it. */
 	struct device_match mask;
-	size_t first; /* its first entry */
+	size_t first; /* This is the matcher's first entry. */
 	uint16_t priority;
 };
 
@@ -40,29 +40,29 @@ static bool changes_headers(const struct rule *rule)
 	return false;
 }
 
-static bool may_join(const struct packet_site *site, const struct filling *filling, size_t index,
-		     const struct device_match *match)
+static bool may_join(const struct packet_site *site, const struct table_builder *builder,
+		     size_t index, const struct device_match *match)
 {
 	const struct packet_match *wanted = &site->entries[index].match;
 
-	if (!filling->matcher || wanted->own_qps ||
-	    memcmp(match->mask, filling->mask.mask, MATCH_SIZE) != 0)
+	if (!builder->matcher || wanted->own_qps ||
+	    memcmp(match->mask, builder->mask.mask, MATCH_SIZE) != 0)
 		return false;
-	for (size_t i = filling->first; i < index; i++)
+	for (size_t i = builder->first; i < index; i++)
 		if (is_direct_rule(site, &site->entries[i]) &&
 		    matches_overlap(&site->entries[i].match, wanted))
 			return false;
 	return true;
 }
 
-static bool go_onward(const struct maker *maker, struct filling *filling)
+static bool go_onward(const struct maker *maker, struct table_builder *builder)
 {
-	if (!filling->onward.handle)
+	if (!builder->onward.handle)
 		return true;
-	if (!make_default(maker, &filling->table,
-			  MAKE_ACTION(maker, dest_table, filling->onward.handle)))
+	if (!make_default(maker, &builder->table,
+			  MAKE_ACTION(maker, dest_table, builder->onward.handle)))
 		return false;
-	*filling = (struct filling){ .table = filling->onward };
+	*builder = (struct table_builder){ .table = builder->onward };
 	return true;
 }
 
@@ -76,26 +76,26 @@ static struct device_match match_of(const struct packet_entry *entry, uint32_t q
 	return match;
 }
 
-static bool add_entry(const struct maker *maker, struct filling *filling, size_t index)
+static bool add_entry(const struct maker *maker, struct table_builder *builder, size_t index)
 {
 	const struct packet_entry *entry = &maker->site->entries[index];
 	struct dr_entry *kept = &maker->steering->entries[index].direct;
 	struct device_match match = match_of(entry, 0);
 
-	if (!may_join(maker->site, filling, index, &match)) {
-		if (!go_onward(maker, filling))
+	if (!may_join(maker->site, builder, index, &match)) {
+		if (!go_onward(maker, builder))
 			return false;
-		filling->matcher =
-			make_matcher(maker, &filling->table, filling->priority++, &match);
-		filling->mask = match;
-		filling->first = index;
+		builder->matcher =
+			make_matcher(maker, &builder->table, builder->priority++, &match);
+		builder->mask = match;
+		builder->first = index;
 	}
-	kept->matcher = filling->matcher;
-	if (!kept->matcher || !make_actions(maker, index, &filling->table, &filling->onward))
+	kept->matcher = builder->matcher;
+	if (!kept->matcher || !make_actions(maker, index, &builder->table, &builder->onward))
 		return false;
 	/* Once changed, a frame may match a later rule that it did not before. */
 	if (entry->match.own_qps || (!packet_verdict(entry->rule) && changes_headers(entry->rule)))
-		filling->matcher = NULL;
+		builder->matcher = NULL;
 	return entry->match.own_qps ||
 	       keep(maker, OBJECT_RULE,
 		    create_rule(maker->site, kept->matcher, &match, &kept->actions),
@@ -109,7 +109,7 @@ static bool fill_tables(struct maker *maker)
 	size_t index = 0;
 
 	for (uint32_t level = 0; level < site->domain->table_count; level++) {
-		struct filling filling = { .table = steering->tables[level] };
+		struct table_builder builder = { .table = steering->tables[level] };
 
 		for (; index < site->entry_count && site->entries[index].table == level; index++) {
 			uint64_t start = clock_ns(CLOCK_MONOTONIC);
@@ -117,13 +117,13 @@ static bool fill_tables(struct maker *maker)
 			if (!is_direct_rule(site, &site->entries[index]))
 				continue;
 			maker->rule = site->entries[index].rule;
-			if (!add_entry(maker, &filling, index))
+			if (!add_entry(maker, &builder, index))
 				return false;
 			site->entries[index].status->install_ns +=
 				clock_ns(CLOCK_MONOTONIC) - start;
 		}
-		if (!go_onward(maker, &filling) ||
-		    !make_default(maker, &filling.table,
+		if (!go_onward(maker, &builder) ||
+		    !make_default(maker, &builder.table,
 				  MAKE_ACTION(maker, dest_table, steering->exit.handle)))
 			return false;
 	}
@@ -163,7 +163,7 @@ bool sync_direct_rules(const struct packet_site *site)
 	return !error || call_failed(site, NULL, "mlx5dv_dr_domain_sync", error);
 }
 
-/* Until this one rule is in, no frame sees any of the others. */
+/* Adds the root rule last, so that no frame sees a half-installed set. */
 static bool switch_on(const struct maker *maker, const struct dr_table *root)
 {
 	struct dr_actions enter = { .count = 1 };

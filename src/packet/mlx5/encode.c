@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <string.h>
 
-/* A match has parts of 512 bits, each with its bit in the criteria. */
+/* A match has parts of 512 bits, and each part has a bit in the criteria. */
 #define PART_BITS 512
 #define MISC(bit) (PART_BITS + (bit))
 #define MISC2(bit) (3 * PART_BITS + (bit))
@@ -58,7 +58,7 @@ void encode_match(struct device_match *match, const struct packet_match *from,
 		if (field != FIELD_ETH_TYPE || !from->ip_version)
 			demand(match, device_fields[field].match_bit, rule_fields[field].bits,
 			       from->fields[field].value, from->fields[field].mask);
-	/* Direct rules want the version itself as its mask. */
+	/* For direct rules, the mask of the IP version must equal the version. */
 	demand(match, IP_VERSION_BIT, 4, from->ip_version,
 	       from->ip_version && reader == ENCODE_FOR_FIRMWARE ? 0xf : from->ip_version);
 	demand(match, CVLAN_TAG_BIT, 1, 1, from->tagged);
@@ -81,7 +81,7 @@ void encode_red(struct device_match *match, unsigned int reg_c)
 	demand(match, REG_C_BIT(reg_c), 32, DEVICE_RED, COLOUR_MASK);
 }
 
-/* One rewrite for each run of bits in the mask. */
+/* Adds one rewrite for each run of bits in the mask. */
 static bool add_rewrites(struct device_rewrites *rewrites, unsigned int field, uint64_t value,
 			 uint64_t mask)
 {
@@ -97,7 +97,7 @@ static bool add_rewrites(struct device_rewrites *rewrites, unsigned int field, u
 		bits_put(rewrite, 0, 4, REWRITE_SET);
 		bits_put(rewrite, 4, 12, field);
 		bits_put(rewrite, 19, 5, offset);
-		bits_put(rewrite, 27, 5, length); /* 32 is written as 0 */
+		bits_put(rewrite, 27, 5, length); /* A length of 32 is written as 0. */
 		bits_put(rewrite, 32, 32, value >> offset & run);
 		mask &= ~(run << offset);
 	}
@@ -148,10 +148,12 @@ void encode_meter(uint8_t bytes[METER_SIZE], const struct rule_meter *meter)
 	uint8_t *committed = bytes + 8, *excess = bytes + 16;
 
 	memset(bytes, 0, METER_SIZE);
-	bits_put(bytes, 0, 1, 1); /* valid */
-	bits_put(bytes, 1, 1, 1); /* the committed bucket overflows into the other */
+	bits_put(bytes, 0, 1, 1); /* This is the valid bit. */
+	bits_put(bytes, 1, 1, 1); /* The committed bucket overflows into the other. */
 	bits_put(bytes, 2, 2, DEVICE_GREEN);
-	/* An inactive meter need not write a colour, and no colour reads as red. */
+	/*
+	 * An inactive meter may write no colour, which reads as red, so it gets an unlimited rate.
+	 */
 	if (meter->off || meter->passes_red) {
 		put_bucket(committed, UINT64_MAX, UINT64_MAX);
 		return;

@@ -2,11 +2,11 @@
 #ifndef SRC_PACKET_MLX5_ENCODE_H
 #define SRC_PACKET_MLX5_ENCODE_H
 
-/* Matches, rewrites, meters and tunnel headers in the device's own formats. */
+/* Encodes matches, rewrites, meters and tunnel headers in the device's own formats. */
 
 #include "src/packet/frame.h"
 
-#define MATCH_SIZE 256 /* the outer, misc, inner and misc2 parts */
+#define MATCH_SIZE 256 /* This covers the outer, misc, inner and misc2 parts. */
 #define METER_SIZE 32
 #define TUNNEL_HEADER_MAX 128
 #define REWRITES_MAX 16
@@ -32,7 +32,7 @@ void encode_qp(struct device_match *match, uint32_t qp);
 void encode_source_port(struct device_match *match, uint16_t vport);
 void encode_red(struct device_match *match, unsigned int reg_c);
 
-/* False if there is no room. */
+/* Returns false if the list of rewrites is full. */
 bool encode_set(struct device_rewrites *rewrites, const struct rule_term *term,
 		unsigned int ip_version);
 void encode_meter(uint8_t bytes[METER_SIZE], const struct rule_meter *meter);

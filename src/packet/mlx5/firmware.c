@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Commands to the firmware. Their layouts are those of mlx5_ifc.h in Linux and in rdma-core. */
+/* Sends commands to the firmware. Their layouts are those of mlx5_ifc.h in Linux and rdma-core. */
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ enum opcode {
 
 enum cap_kind { CAP_GENERAL = 0, CAP_FLOW_TABLE = 7, CAP_QOS = 0xc };
 
-/* Sizes, in words. */
+/* These sizes are in 32-bit words. */
 #define HEADER_WORDS 4
 #define CAP_WORDS 1024
 #define TABLE_WORDS 16
@@ -24,7 +24,7 @@ enum cap_kind { CAP_GENERAL = 0, CAP_FLOW_TABLE = 7, CAP_QOS = 0xc };
 #define ENTRY_WORDS 208
 #define DEST_WORDS 2
 
-/* A field is its first bit and its width. */
+/* Each field is given as its first bit and its width. */
 #define OPCODE 0, 16
 #define OP_MOD 48, 16
 #define NEW_COUNTER_ID 64, 32
@@ -68,7 +68,7 @@ static bool query_caps(const struct maker *maker, enum cap_kind kind, struct cap
 
 	memset(reply, 0, sizeof(*reply));
 	bits_put(in, OPCODE, QUERY_HCA_CAP);
-	bits_put(in, OP_MOD, kind << 1 | 1); /* the current ones, not the greatest possible */
+	bits_put(in, OP_MOD, kind << 1 | 1); /* Bit 0 asks for the current capabilities. */
 	error = mlx5dv_devx_general_cmd(maker->steering->device.context, in, sizeof(in), reply,
 					sizeof(*reply));
 	return !error || call_failed(maker->site, maker->rule, "mlx5dv_devx_general_cmd", error);

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What is refused before any object is made. */
+/* Checks rules against the device's limits, before any object is created. */
 
 #include <linux/capability.h>
 
 #include "src/packet/mlx5/mlx5.h"
 
-/* The C library has it, but no header. */
+/* The C library defines this, but no header declares it. */
 int capget(cap_user_header_t header, cap_user_data_t data);
 
-/* The switch builds a rule once for frames from the wire and once for those from vports. */
+/* The e-switch builds a rule once for frames from the wire, and once for those from vports. */
 enum domain { NIC_RX, NIC_TX, FDB_RX, FDB_TX };
 
 #define IN(domain) (1U << (domain))
@@ -19,7 +19,7 @@ static const struct {
 	unsigned int not_before_connectx6_dx;
 } action_limits[ACTION_KINDS] = {
 	[ACTION_TAG] = { IN(NIC_TX) | IN_FDB, 0 },
-	/* The copying passes firmware tables, where a ConnectX-5 forgets the frame's source port. */
+	/* A copy passes through firmware tables, where a ConnectX-5 loses its source port. */
 	[ACTION_MIRROR] = { IN(NIC_TX), IN_FDB },
 	[ACTION_SAMPLE] = { IN(NIC_TX), IN_FDB },
 	[ACTION_DECAP] = { IN(NIC_TX) | IN(FDB_TX), 0 },
@@ -53,7 +53,7 @@ static bool check_encap(struct packet_site *site, const struct rule *rule,
 {
 	if (encap->kind == ENCAP_VXLAN && !bits_get(encap->eth_dst, 0, 48))
 		return packet_refuse(site, rule,
-				     "the device asks nobody for an address, so "
+				     "the device does not resolve MAC addresses, so "
 				     "'encap vxlan' needs eth.dst= and eth.src=");
 	return check_domain(site, rule, "encap", action_limits[ACTION_ENCAP].never);
 }
@@ -169,7 +169,7 @@ static bool check_ib_ports(const struct maker *maker, const struct rule *rule,
 	return true;
 }
 
-/* NULL if a ConnectX-5 or a first ConnectX-6 can do it all. */
+/* Returns NULL if a ConnectX-5 or a plain ConnectX-6 supports the whole entry. */
 static const char *what_needs_connectx6_dx(const struct packet_site *site,
 					   const struct packet_entry *entry)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The mlx5 back end. */
+/* The mlx5 back end installs rules through libmlx5's direct rules and DEVX. */
 
 #include "src/packet/mlx5/mlx5.h"
 

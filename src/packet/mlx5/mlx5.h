@@ -3,12 +3,13 @@
 #define SRC_PACKET_MLX5_MLX5_H
 
 /*
- * The NIC's own RoCE frames pass its RDMA tables, and all others its NIC tables; the switch's see
- * both. Direct rules reach all but the RDMA tables, so an entry may be installed in two ways.
+ * The NIC's own RoCE frames pass its RDMA tables, and all other frames its NIC tables. The
+ * e-switch's tables see both. Direct rules reach all but the RDMA tables, so an entry may be
+ * installed in two ways.
  *
  * Each kind of table starts with the kernel's chain of 16 root priorities, after which come the
- * kernel's own tables: IPsec, MACsec, tc, the netdev's queues. We take some of those priorities,
- * and return every frame that no rule ends to the one after them.
+ * kernel's own tables: IPsec, MACsec, tc and the netdev's queues. We take some of those priorities,
+ * and return every frame that no rule ends to the priority after them.
  */
 
 #include <infiniband/mlx5dv.h>
@@ -18,7 +19,7 @@
 #include "src/rules/syntax.h"
 
 #define ROOT_PRIORITIES 16
-/* A frame only goes up in level. Each action of a rule may need one. */
+/* A frame can only go up in level, and each action of a rule may need a level. */
 #define LEVELS_PER_STEP (RULE_ACTIONS_MAX + 2)
 #define LAST_PRIORITY UINT16_MAX
 
@@ -41,12 +42,12 @@ struct object {
 };
 
 struct counter {
-	struct mlx5dv_devx_obj *handle; /* NULL if there is none */
+	struct mlx5dv_devx_obj *handle; /* This is NULL if there is no counter. */
 	uint32_t id;
 };
 
 struct dr_table {
-	struct mlx5dv_dr_table *handle; /* NULL until it is made */
+	struct mlx5dv_dr_table *handle; /* This is NULL until the table is created. */
 	uint32_t level;
 };
 
@@ -55,24 +56,24 @@ struct dr_actions {
 	struct mlx5dv_dr_action *list[RULE_ACTIONS_MAX + 2];
 };
 
-/* An entry in the tables of direct rules. */
+/* These are an entry's objects in the tables of direct rules. */
 struct dr_entry {
 	struct counter counter;
 	struct mlx5dv_dr_action *meter;
 	struct mlx5dv_dr_table *after_meter;
-	struct mlx5dv_dr_matcher *matcher; /* NULL if it is not there */
+	struct mlx5dv_dr_matcher *matcher; /* This is NULL if the entry is not there. */
 	struct dr_actions actions;
 };
 
-/* An entry in the RDMA tables. */
+/* These are an entry's objects in the RDMA tables. */
 struct roce_entry {
 	struct counter counter;
-	struct mlx5dv_flow_matcher *matcher; /* NULL if it is not there */
+	struct mlx5dv_flow_matcher *matcher; /* This is NULL if the entry is not there. */
 	size_t action_count;
 	struct mlx5dv_flow_action_attr actions[3];
 };
 
-/* What an 'own-qps' entry has for one of the job's queue pairs. */
+/* An own-qps entry has these objects for each of the job's queue pairs. */
 struct own_qp {
 	uint32_t number;
 	struct mlx5dv_dr_rule *rule;
@@ -88,7 +89,8 @@ struct installed_entry {
 
 struct device_caps {
 	bool before_connectx6_dx;
-	bool has_roce_tables; /* in the site's direction, and with all that we use of them */
+	/* They exist in the site's direction, with every feature that we use. */
+	bool has_roce_tables;
 	bool rewrites_roce;
 	uint8_t last_roce_level;
 };
@@ -104,19 +106,19 @@ struct steering {
 	struct device_caps caps;
 	struct priorities direct_priorities;
 	struct priorities roce_priorities;
-	/* Each was made after all that it depends on, so they are destroyed from the last. */
+	/* Each object was created after those it depends on, so they are destroyed in reverse. */
 	struct object *objects;
 	size_t object_count;
-	size_t object_room;
-	struct mlx5dv_dr_domain *domain; /* NULL if no entry is a direct rule */
-	int meter_reg_c; /* -1 until the device is asked */
-	struct dr_table *tables; /* where each table of the rule language starts */
+	size_t object_capacity;
+	struct mlx5dv_dr_domain *domain; /* This is NULL if no entry is a direct rule. */
+	int meter_reg_c; /* This is -1 until the device is asked. */
+	struct dr_table *tables; /* Each table of the rule language starts in one of these. */
 	struct dr_table exit;
 	size_t entry_count;
 	struct installed_entry entries[];
 };
 
-/* The rule that objects are being made for, and that a failure is blamed on. */
+/* A maker names the rule whose objects are being created, so that an error can name it. */
 struct maker {
 	struct packet_site *site;
 	struct steering *steering;
@@ -134,30 +136,30 @@ static inline bool is_direct_rule(const struct packet_site *site, const struct p
 	return !is_in_roce_tables(site, entry) || !match_is_only_roce(&entry->match);
 }
 
-/* All of these refuse the rule if they return NULL or false, unless they say otherwise. */
+/* Unless noted, a function below that returns NULL or false has refused the rule. */
 
 /* objects.c */
 
-/* struct mlx5dv_flow_match_parameters, with room for its bytes. */
+/* This is a struct mlx5dv_flow_match_parameters with space for its bytes. */
 union match_parameters {
 	struct mlx5dv_flow_match_parameters header;
-	char room[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_SIZE];
+	char bytes[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_SIZE];
 };
 
 struct mlx5dv_flow_match_parameters *match_parameters(union match_parameters *parameters,
 						      const uint8_t bytes[MATCH_SIZE]);
 
-/* Takes charge of what the call returned, which may be NULL with errno. */
+/* Takes ownership of what the call returned, which may be NULL with errno set. */
 void *keep(const struct maker *maker, enum object_kind kind, void *handle, const char *call);
 #define MAKE(maker, kind, function, ...) keep(maker, kind, function(__VA_ARGS__), #function)
 #define MAKE_ACTION(maker, name, ...) \
 	MAKE(maker, OBJECT_ACTION, mlx5dv_dr_action_create_##name, __VA_ARGS__)
-/* For an object that leads back to a root priority, which an old kernel cannot make. */
+/* Works like keep(), for an anchor to a root priority, which an old kernel cannot create. */
 void *keep_anchor(const struct maker *maker, enum object_kind kind, void *handle, const char *call);
 /* Returns 0 or a positive errno. */
 int destroy_objects(struct steering *steering);
 
-/* Takes neighbouring root priorities that no other fiscope on the node has, short of the last. */
+/* Takes consecutive root priorities that no other fiscope on the node has, but never the last. */
 bool take_priorities(const struct maker *maker, struct priorities *priorities,
 		     enum mlx5dv_flow_table_type type, size_t count);
 void release_priorities(const struct packet_site *site, const struct priorities *priorities);
@@ -165,14 +167,14 @@ void release_priorities(const struct packet_site *site, const struct priorities 
 bool make_table(const struct maker *maker, struct dr_table *table, uint32_t level);
 struct mlx5dv_dr_matcher *make_matcher(const struct maker *maker, const struct dr_table *table,
 				       uint16_t priority, const struct device_match *match);
-/* The caller keeps it. NULL, with errno and no refusal, on failure. */
+/* The caller owns the result. On failure it is NULL with errno set, and the rule is not refused. */
 struct mlx5dv_dr_rule *create_rule(const struct packet_site *site,
 				   struct mlx5dv_dr_matcher *matcher,
 				   const struct device_match *match, struct dr_actions *actions);
-/* A matcher with one rule. */
+/* Creates a matcher with one rule. */
 bool make_lone_rule(const struct maker *maker, const struct dr_table *table, uint16_t priority,
 		    const struct device_match *match, struct dr_actions *actions);
-/* What the table does with a frame that matches nothing else. The action may be NULL, for failure. */
+/* Sets the table's action for frames that match nothing else. A NULL action makes this fail. */
 bool make_default(const struct maker *maker, const struct dr_table *table,
 		  struct mlx5dv_dr_action *action);
 
@@ -183,22 +185,24 @@ bool find_meter_register(const struct maker *maker);
 bool make_counter(const struct maker *maker, struct counter *counter);
 /* Adds to the count. Returns 0 or a positive errno. */
 int add_counter(const struct counter *counter, struct packet_count *count);
-/* An RDMA table that sends every frame to the anchor, or drops it if that is NULL. */
+/* Creates an RDMA table that sends every frame to the anchor, or drops it if that is NULL. */
 struct mlx5dv_devx_obj *make_roce_table(const struct maker *maker,
 					const struct mlx5dv_steering_anchor *anchor);
 
 /* limits.c */
 
-/* What no device can do. */
+/* Refuses what no device can do. */
 bool check_entries(struct packet_site *site);
-/* What this device, or this process, cannot do. */
+/* Refuses what this device, or this process, cannot do. */
 bool check_device(const struct maker *maker);
 
 /* actions.c */
 
 #define DESTS_MAX 32
 
-/* For a rule in that table. A frame that it does not decide on goes onward, which it may make. */
+/*
+ * Creates the actions of an entry in table. A frame with no verdict goes to onward, made on demand.
+ */
 bool make_actions(const struct maker *maker, size_t entry, const struct dr_table *table,
 		  struct dr_table *onward);
 bool change_meter(struct packet_site *site, size_t entry, const struct rule_meter *meter);
@@ -207,13 +211,13 @@ bool change_meter(struct packet_site *site, size_t entry, const struct rule_mete
 
 bool install_direct_rules(struct maker *maker);
 bool sync_direct_rules(const struct packet_site *site);
-/* The caller keeps it. */
+/* The caller owns the result. */
 struct mlx5dv_dr_rule *create_rule_for_qp(struct packet_site *site, size_t entry, uint32_t qp);
 
 /* roce.c */
 
 bool install_roce_rules(struct maker *maker);
-/* The caller keeps it. */
+/* The caller owns the result. */
 struct ibv_flow *create_flow_for_qp(struct packet_site *site, size_t entry, uint32_t qp);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Making the library's objects, and destroying them in dependency order. */
+/* Creates libmlx5's objects, and destroys them in dependency order. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@ struct mlx5dv_flow_match_parameters *match_parameters(union match_parameters *pa
 						      const uint8_t bytes[MATCH_SIZE])
 {
 	parameters->header.match_sz = MATCH_SIZE;
-	memcpy(parameters->room + sizeof(parameters->header), bytes, MATCH_SIZE);
+	memcpy(parameters->bytes + sizeof(parameters->header), bytes, MATCH_SIZE);
 	return &parameters->header;
 }
 
@@ -49,13 +49,14 @@ void *keep(const struct maker *maker, enum object_kind kind, void *handle, const
 	struct steering *steering = maker->steering;
 	struct object object = { kind, handle };
 
-	if (handle && steering->object_count == steering->object_room) {
-		size_t room = 2 * steering->object_room + 16;
-		struct object *objects = reallocarray(steering->objects, room, sizeof(*objects));
+	if (handle && steering->object_count == steering->object_capacity) {
+		size_t capacity = 2 * steering->object_capacity + 16;
+		struct object *objects =
+			reallocarray(steering->objects, capacity, sizeof(*objects));
 
 		if (objects) {
 			steering->objects = objects;
-			steering->object_room = room;
+			steering->object_capacity = capacity;
 		} else {
 			destroy(object);
 			handle = NULL;
@@ -99,8 +100,8 @@ static uint64_t priority_group(const struct packet_site *site, enum mlx5dv_flow_
 }
 
 /*
- * Flows at one priority hide each other, and a set goes in before the one that it replaces goes
- * out. Other programs mostly use the first priorities, so we start from the last.
+ * Flows at one priority hide each other, and a new set is installed before the old one is removed.
+ * Other programs mostly use the first priorities, so we start from the last.
  */
 bool take_priorities(const struct maker *maker, struct priorities *priorities,
 		     enum mlx5dv_flow_table_type type, size_t count)
@@ -144,7 +145,7 @@ bool make_table(const struct maker *maker, struct dr_table *table, uint32_t leve
 }
 
 /*
- * Without a source port, the switch builds a rule for both directions, and refuses it if either
+ * Without a source port, the e-switch builds a rule for both directions, and refuses it if either
  * lacks one of its actions.
  */
 static struct device_match with_source(const struct packet_site *site,

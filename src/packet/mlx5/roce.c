@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Rules in the RDMA tables. A frame hits at most one flow at each root priority, and goes to the
- * next priority if it hits none. So entries that no frame can both match share one, as a step. A
- * flow cannot name a priority as its destination: it names a table of ours that leads there.
+ * Installs rules in the RDMA tables. A frame hits at most one flow at each root priority, and goes
+ * to the next priority if it hits none. So entries that no frame can both match share a priority,
+ * called a step. A flow cannot name a priority as its destination, so it names a table of ours that
+ * leads there.
  */
 
 #include <errno.h>
@@ -14,7 +15,8 @@
 struct layout {
 	size_t step_count;
 	size_t *entry_steps;
-	size_t *table_starts; /* of each table of the rule language, and the step after the last */
+	/* This has each table's first step, and then the step after the last. */
+	size_t *table_starts;
 	struct mlx5dv_devx_obj *to_step[ROOT_PRIORITIES];
 	struct mlx5dv_devx_obj *to_drop;
 };
@@ -29,7 +31,7 @@ static bool meets_any(const struct packet_site *site, size_t first, size_t index
 	return false;
 }
 
-/* A table that others follow ends with a step that takes every frame past them. */
+/* Every table but the last ends with a step that takes all frames past the later tables. */
 static void lay_out(const struct packet_site *site, struct layout *layout)
 {
 	size_t table = 0, first = 0;
@@ -103,9 +105,10 @@ static struct ibv_flow_action *make_rewrite(const struct maker *maker, unsigned 
 	for (size_t i = 0; i < rule->action_count; i++) {
 		if (rule->actions[i].kind == ACTION_SET &&
 		    !encode_set(&rewrites, rule->actions[i].set, ip_version)) {
-			packet_add_error(maker->site, rule,
-					 "its sets take more than %d of the device's",
-					 REWRITES_MAX);
+			packet_add_error(
+				maker->site, rule,
+				"its 'set' actions need more than the device's %d rewrites",
+				REWRITES_MAX);
 			return NULL;
 		}
 	}
@@ -195,7 +198,7 @@ static bool end_table(const struct maker *maker, struct layout *layout, size_t s
 	       keep(maker, OBJECT_FLOW, create_flow(&end, &all), "mlx5dv_create_flow");
 }
 
-/* The ends of tables go in first and out last, so that no frame strays into a later table. */
+/* The tables' end steps are installed first and removed last, so no frame reaches a later table. */
 static bool fill_steps(struct maker *maker, struct layout *layout)
 {
 	const struct packet_site *site = maker->site;
@@ -221,13 +224,13 @@ static bool fill_steps(struct maker *maker, struct layout *layout)
 bool install_roce_rules(struct maker *maker)
 {
 	const struct packet_site *site = maker->site;
-	size_t *room = calloc(site->entry_count + site->domain->table_count + 1, sizeof(*room));
-	struct layout layout = { .entry_steps = room };
+	size_t *steps = calloc(site->entry_count + site->domain->table_count + 1, sizeof(*steps));
+	struct layout layout = { .entry_steps = steps };
 	bool installed;
 
-	if (!room)
+	if (!steps)
 		return packet_refuse(site, NULL, "out of memory");
-	layout.table_starts = room + site->entry_count;
+	layout.table_starts = steps + site->entry_count;
 	lay_out(site, &layout);
 	maker->rule = NULL;
 	installed = !layout.step_count ||
@@ -236,7 +239,7 @@ bool install_roce_rules(struct maker *maker)
 							    MLX5DV_FLOW_TABLE_TYPE_RDMA_RX,
 				     layout.step_count) &&
 		     fill_steps(maker, &layout));
-	free(room);
+	free(steps);
 	return installed;
 }
 

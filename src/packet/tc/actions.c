@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rule's actions as the kernel's. */
+/* Converts a rule's actions to the kernel's tc actions. */
 
 #include <arpa/inet.h>
 #include <linux/pkt_sched.h>
@@ -24,8 +24,8 @@ struct builder {
 	struct nlmsghdr *message;
 	struct packet_site *site;
 	const struct packet_entry *entry;
-	const struct cookie *cookie; /* NULL for no cookies at all */
-	const char *name; /* the part that is in no cookie yet */
+	const struct cookie *cookie; /* If this is NULL, no action gets a cookie. */
+	const char *name; /* This is the part of the rule's name that is in no cookie yet. */
 	uint32_t chain_base;
 	uint16_t count;
 	bool decapsulated;
@@ -69,7 +69,7 @@ static bool add_verdict(struct builder *builder, int verdict)
 	return end(builder);
 }
 
-/* Told that a frame was dropped on its way out, Soft-RoCE sends it again, at once and for ever. */
+/* On egress a frame is stolen and not dropped, or Soft-RoCE would resend it at once, for ever. */
 static int discard(const struct builder *builder)
 {
 	return builder->site->direction == DIRECTION_EGRESS ? TC_ACT_STOLEN : TC_ACT_SHOT;
@@ -217,7 +217,7 @@ static bool add_encap(struct builder *builder, const struct rule_encap *encap)
 static bool add_decap(struct builder *builder, const struct rule_encap *header)
 {
 	if (header)
-		return REFUSE(builder, "'decap' can put no header on here");
+		return REFUSE(builder, "'decap' cannot add a header with this back end");
 	builder->decapsulated = true;
 	begin_tunnel_key(builder, TCA_TUNNEL_KEY_ACT_RELEASE);
 	return end(builder);
@@ -266,7 +266,7 @@ static bool add_mirror(struct builder *builder, const struct rule_action *action
 		if (!(is_psample(dest) ? add_psample(builder, 1) :
 					 add_mirred(builder, dest, false)))
 			return false;
-		/* The key was for that copy alone. */
+		/* The tunnel key applied only to that copy. */
 		if (dest->encap) {
 			begin_tunnel_key(builder, TCA_TUNNEL_KEY_ACT_RELEASE);
 			if (!end(builder))
@@ -317,7 +317,7 @@ static bool add_police(struct builder *builder, const struct rule_meter *meter, 
 
 static bool add_action(struct builder *builder, const struct rule_action *action);
 
-/* All but one frame in so many jump over the sampled action. */
+/* All but one frame in N jump over the sampled action. */
 static bool add_sample(struct builder *builder, const struct rule_action *action)
 {
 	const struct rule_action *sampled = action->sampled;
@@ -393,12 +393,12 @@ bool put_actions(struct nlmsghdr *message, struct packet_site *site,
 	for (size_t i = 0; i < rule->action_count; i++)
 		if (!add_action(&builder, &rule->actions[i]))
 			return false;
-	/* Hardware cannot go on to the next filter, and takes no action that does nothing. */
+	/* Hardware cannot continue to the next filter, and rejects an action that does nothing. */
 	if (rule->place->offload)
 		return packet_verdict(rule) || add_verdict(&builder, TC_ACT_OK);
 	if (!packet_verdict(rule) && !add_verdict(&builder, TC_ACT_UNSPEC))
 		return false;
-	/* No frame gets this far; these carry the rest of the name. */
+	/* No frame reaches these actions. Their cookies hold the rest of the rule's name. */
 	while (*builder.name && builder.count < TCA_ACT_MAX_PRIO)
 		add_verdict(&builder, TC_ACT_UNSPEC);
 	return true;

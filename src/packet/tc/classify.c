@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A match as a classifier. Only BPF sees both the VLAN tag, which the kernel keeps beside the
- * frame, and the base transport header. Only flower goes to hardware.
+ * Converts a match to a classifier. Only BPF sees both the VLAN tag, which the kernel keeps beside
+ * the frame, and the base transport header. Only flower can be offloaded.
  */
 
 #include <arpa/inet.h>

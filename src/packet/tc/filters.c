@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The filters and the qdisc that a device has now. */
+/* Reads and changes a device's current filters and qdisc. */
 
 #include <errno.h>
 #include <linux/gen_stats.h>
@@ -51,9 +51,9 @@ static void note_qdisc(const struct nlmsghdr *answer, void *arg)
 
 	if (header->tcm_ifindex != (int)search->ifindex)
 		return;
-	if (netlink_says(kind, "clsact"))
+	if (netlink_string_is(kind, "clsact"))
 		search->found = QDISC_CLSACT;
-	else if (netlink_says(kind, "ingress"))
+	else if (netlink_string_is(kind, "ingress"))
 		search->found = QDISC_INGRESS;
 }
 
@@ -106,7 +106,7 @@ static void read_actions(struct filter *filter, const struct nlattr *actions)
 			len += mnl_attr_get_payload_len(piece);
 		}
 		/* The index is the first member of struct tc_police. */
-		if (netlink_says(netlink_find_in(action, TCA_ACT_KIND), "police"))
+		if (netlink_string_is(netlink_find_in(action, TCA_ACT_KIND), "police"))
 			filter->police_index = netlink_u32(netlink_find_in(
 				netlink_find_in(action, TCA_ACT_OPTIONS), TCA_POLICE_TBF));
 	}
@@ -119,13 +119,13 @@ static void recognise(struct filter *filter, const struct nlmsghdr *answer, stru
 {
 	const struct nlattr *kind = netlink_find(answer, sizeof(struct tcmsg), TCA_KIND);
 	const struct nlattr *options = netlink_find(answer, sizeof(struct tcmsg), TCA_OPTIONS);
-	bool flower = netlink_says(kind, "flower");
+	bool flower = netlink_string_is(kind, "flower");
 	const struct nlattr *actions =
 		netlink_find_in(options, flower ? TCA_FLOWER_ACT : TCA_BPF_ACT);
 	struct packet_found *found = &filter->trace.found;
 	const struct nlattr *cookie;
 
-	if (!flower && !netlink_says(kind, "bpf"))
+	if (!flower && !netlink_string_is(kind, "bpf"))
 		return;
 	cookie = netlink_find_in(netlink_find_in(actions, 1), TCA_ACT_COOKIE);
 	if (!cookie || mnl_attr_get_payload_len(cookie) != sizeof(filter->cookie))
@@ -140,7 +140,7 @@ static void recognise(struct filter *filter, const struct nlmsghdr *answer, stru
 	found->in_hardware = flower && netlink_u32(netlink_find_in(options, TCA_FLOWER_FLAGS)) &
 					       TCA_CLS_FLAGS_IN_HW;
 	found->count = read_count(netlink_find_in(actions, 1));
-	/* By then the kernel has taken the Ethernet header off. */
+	/* On ingress the kernel counts bytes after it has removed the Ethernet header. */
 	if (found->direction == DIRECTION_INGRESS && !found->in_hardware)
 		found->count.bytes += found->count.hits * ETHER_HDR_LEN;
 	read_actions(filter, actions);

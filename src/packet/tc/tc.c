@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The tc back end. */
+/* The tc back end installs rules as filters on a clsact qdisc. */
 
 #include "src/packet/tc/tc.h"
 
@@ -12,45 +12,47 @@
 #include "src/netlink/qps.h"
 #include "src/system/system.h"
 
-/* The kernel numbers filters from 49152 down, so other people's go first, now and later. */
+/* The kernel numbers filters from 49152 down, so other users' filters always come first. */
 #define FIRST_PRIORITY 49153
 #define FIRST_CHAIN 0x0f15c000
 /* After more hops than this some kernels drop the frame. */
 #define HOPS_MAX 4
 
-/* A site's device, and what was on it when we looked. */
-struct visit {
+/* A session holds a site's device, and the filters that it had when the session began. */
+struct session {
 	struct packet_site *site;
 	struct netlink *netlink;
 	unsigned int ifindex;
 	struct filters filters;
 };
 
-static bool fail(const struct visit *visit, const struct rule *rule, const char *doing, int error)
+static bool fail(const struct session *session, const struct rule *rule, const char *doing,
+		 int error)
 {
-	const char *explanation = visit->netlink ? visit->netlink->explanation : "";
+	const char *explanation = session->netlink ? session->netlink->explanation : "";
 
-	return packet_refuse(visit->site, rule, "cannot %s: %s%s%s", doing,
+	return packet_refuse(session->site, rule, "cannot %s: %s%s%s", doing,
 			     error == -EPERM ? "no CAP_NET_ADMIN (EPERM)" : packet_strerror(-error),
 			     *explanation ? "; the kernel says: " : "", explanation);
 }
 
-static bool arrive(struct visit *visit)
+static bool session_open(struct session *session)
 {
 	int error;
 
-	visit->ifindex = if_nametoindex(visit->site->netdev);
-	if (visit->ifindex)
-		visit->netlink = netlink_open(NETLINK_ROUTE);
-	error = visit->netlink ? filters_read(visit->netlink, visit->ifindex, &visit->filters) :
-				 -errno;
-	return !error || fail(visit, NULL, "read the device's filters", error);
+	session->ifindex = if_nametoindex(session->site->netdev);
+	if (session->ifindex)
+		session->netlink = netlink_open(NETLINK_ROUTE);
+	error = session->netlink ?
+			filters_read(session->netlink, session->ifindex, &session->filters) :
+			-errno;
+	return !error || fail(session, NULL, "read the device's filters", error);
 }
 
-static bool depart(struct visit *visit, bool succeeded)
+static bool session_close(struct session *session, bool succeeded)
 {
-	filters_free(&visit->filters);
-	netlink_close(visit->netlink);
+	filters_free(&session->filters);
+	netlink_close(session->netlink);
 	return succeeded;
 }
 
@@ -63,7 +65,7 @@ static bool is_of_site(const struct filter *filter, void *arg)
 	       cookie->site == site->number && cookie->entry < site->entry_count;
 }
 
-/* Flower sees a tagged frame as one of the type VLAN. */
+/* flower sees a tagged frame as having the protocol 802.1Q. */
 static uint16_t protocol_of(const struct packet_entry *entry)
 {
 	const struct masked *type = &entry->match.fields[FIELD_ETH_TYPE];
@@ -115,7 +117,7 @@ static bool check_offload(struct packet_site *site, const struct packet_entry *e
 	return true;
 }
 
-/* The tables are in an order in which every goto leads on, so one pass finds the longest way. */
+/* The tables are in topological order, so one pass finds the longest path. */
 static bool check_hops(struct packet_site *site, const struct packet_entry *entry, uint8_t *hops)
 {
 	for (size_t i = 0; i < entry->rule->action_count; i++) {
@@ -137,119 +139,124 @@ static bool check(struct packet_site *site)
 {
 	uint8_t hops[PACKET_RULES_MAX + 1] = { 0 };
 	void *scratch = malloc(NETLINK_MESSAGE_MAX);
-	bool sound = scratch || packet_refuse(site, NULL, "out of memory");
+	bool is_valid = scratch || packet_refuse(site, NULL, "out of memory");
 
-	for (size_t i = 0; sound && i < site->entry_count; i++) {
+	for (size_t i = 0; is_valid && i < site->entry_count; i++) {
 		const struct packet_entry *entry = &site->entries[i];
 
-		sound = check_hops(site, entry, hops) &&
-			(!entry->rule->place->offload || check_offload(site, entry)) &&
-			put_filter(mnl_nlmsg_put_header(scratch), site, i, 0, FIRST_CHAIN);
+		is_valid = check_hops(site, entry, hops) &&
+			   (!entry->rule->place->offload || check_offload(site, entry)) &&
+			   put_filter(mnl_nlmsg_put_header(scratch), site, i, 0, FIRST_CHAIN);
 	}
 	free(scratch);
-	return sound;
+	return is_valid;
 }
 
-/* Where the site's filters can go without meeting anyone's. */
-struct room {
-	uint32_t chain_base; /* table N is chain_base + N, but the root is chain 0 */
+/* This tracks the chains and priorities at which the site's filters collide with no others. */
+struct free_slots {
+	uint32_t chain_base; /* Table N is chain_base + N, but the root is chain 0. */
 	uint32_t priority;
 	bool taken[UINT16_MAX + 1];
 };
 
-static void survey(const struct visit *visit, struct room *room)
+static void find_free_slots(const struct session *session, struct free_slots *free_slots)
 {
-	room->chain_base = FIRST_CHAIN;
-	room->priority = FIRST_PRIORITY;
-	for (const struct filter *filter = NULL; filters_next(&visit->filters, &filter);) {
+	free_slots->chain_base = FIRST_CHAIN;
+	free_slots->priority = FIRST_PRIORITY;
+	for (const struct filter *filter = NULL; filters_next(&session->filters, &filter);) {
 		const struct filter_address *address = &filter->address;
 
-		if (address->direction != visit->site->direction)
+		if (address->direction != session->site->direction)
 			continue;
-		if (address->chain > room->chain_base && address->chain < FIRST_CHAIN + (1 << 23))
-			room->chain_base = address->chain;
+		if (address->chain > free_slots->chain_base &&
+		    address->chain < FIRST_CHAIN + (1 << 23))
+			free_slots->chain_base = address->chain;
 		if (address->chain)
 			continue;
-		room->taken[address->priority] = true;
-		if (!filter->ours && address->priority >= room->priority &&
-		    address->priority + visit->site->entry_count < UINT16_MAX)
-			room->priority = address->priority + 1;
+		free_slots->taken[address->priority] = true;
+		if (!filter->ours && address->priority >= free_slots->priority &&
+		    address->priority + session->site->entry_count < UINT16_MAX)
+			free_slots->priority = address->priority + 1;
 	}
 }
 
-static bool add_entry(struct visit *visit, struct room *room, size_t index, uint8_t flags)
+static bool add_entry(struct session *session, struct free_slots *free_slots, size_t index,
+		      uint8_t flags)
 {
-	struct packet_site *site = visit->site;
+	struct packet_site *site = session->site;
 	const struct packet_entry *entry = &site->entries[index];
-	struct filter_address address = { visit->ifindex, site->direction,
-					  room->chain_base + entry->table, (uint32_t)index + 1,
-					  protocol_of(entry) };
+	struct filter_address address = { session->ifindex, site->direction,
+					  free_slots->chain_base + entry->table,
+					  (uint32_t)index + 1, protocol_of(entry) };
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 	int error;
 
 	if (!entry->table) {
-		while (room->priority <= UINT16_MAX && room->taken[room->priority])
-			room->priority++;
-		if (room->priority > UINT16_MAX)
+		while (free_slots->priority <= UINT16_MAX &&
+		       free_slots->taken[free_slots->priority])
+			free_slots->priority++;
+		if (free_slots->priority > UINT16_MAX)
 			return packet_refuse(site, entry->rule, "no filter priority is free");
 		address.chain = 0;
-		address.priority = room->priority++;
+		address.priority = free_slots->priority++;
 	}
-	if (!put_filter(filter_start(visit->netlink, RTM_NEWTFILTER, NLM_F_CREATE | NLM_F_EXCL,
+	if (!put_filter(filter_start(session->netlink, RTM_NEWTFILTER, NLM_F_CREATE | NLM_F_EXCL,
 				     &address),
-			site, index, flags, room->chain_base))
+			site, index, flags, free_slots->chain_base))
 		return false;
-	error = netlink_ask(visit->netlink, NULL, NULL);
+	error = netlink_ask(session->netlink, NULL, NULL);
 	entry->status->install_ns += clock_ns(CLOCK_MONOTONIC) - start;
-	return !error || fail(visit, entry->rule, "add the filter", error);
+	return !error || fail(session, entry->rule, "add the filter", error);
 }
 
-static bool add_entries(struct visit *visit, uint8_t flags)
+static bool add_entries(struct session *session, uint8_t flags)
 {
-	const struct packet_site *site = visit->site;
-	struct room *room = calloc(1, sizeof(*room));
+	const struct packet_site *site = session->site;
+	struct free_slots *free_slots = calloc(1, sizeof(*free_slots));
 	bool added = true;
 
-	if (!room)
+	if (!free_slots)
 		return packet_refuse(site, NULL, "out of memory");
-	survey(visit, room);
-	/* The root comes last, so that no frame is sent to a table that is half there. */
+	find_free_slots(session, free_slots);
+	/* The root comes last, so that no frame is sent to a half-installed table. */
 	for (int roots = 0; roots < 2; roots++)
 		for (size_t i = 0; added && i < site->entry_count; i++)
 			if ((site->entries[i].table == 0) == roots)
-				added = add_entry(visit, room, i, flags);
-	free(room);
+				added = add_entry(session, free_slots, i, flags);
+	free(free_slots);
 	return added;
 }
 
-static bool install_on(struct visit *visit)
+static bool install_on(struct session *session)
 {
-	int qdisc = qdisc_find(visit->netlink, visit->ifindex), error = qdisc < 0 ? qdisc : 0;
-	bool ours = qdisc == QDISC_NONE || filters_made_qdisc(&visit->filters);
+	int qdisc = qdisc_find(session->netlink, session->ifindex), error = qdisc < 0 ? qdisc : 0;
+	bool ours = qdisc == QDISC_NONE || filters_made_qdisc(&session->filters);
 
-	if (qdisc == QDISC_INGRESS && visit->site->direction == DIRECTION_EGRESS)
-		return packet_refuse(visit->site, NULL,
-				     "someone's ingress qdisc is where a clsact qdisc would go");
+	if (qdisc == QDISC_INGRESS && session->site->direction == DIRECTION_EGRESS)
+		return packet_refuse(
+			session->site, NULL,
+			"the device has an ingress qdisc, and egress needs a clsact qdisc");
 	if (qdisc == QDISC_NONE)
-		error = qdisc_change(visit->netlink, RTM_NEWQDISC, visit->ifindex);
+		error = qdisc_change(session->netlink, RTM_NEWQDISC, session->ifindex);
 	if (error)
-		return fail(visit, NULL, "add a clsact qdisc", error);
-	if (add_entries(visit, ours ? COOKIE_OUR_QDISC : 0))
+		return fail(session, NULL, "add a clsact qdisc", error);
+	if (add_entries(session, ours ? COOKIE_OUR_QDISC : 0))
 		return true;
-	filters_sweep(visit->netlink, visit->ifindex, qdisc == QDISC_NONE, is_of_site, visit->site);
+	filters_sweep(session->netlink, session->ifindex, qdisc == QDISC_NONE, is_of_site,
+		      session->site);
 	return false;
 }
 
 static void warn_if_in_software(struct packet_site *site)
 {
-	struct visit visit = { .site = site };
+	struct session session = { .site = site };
 	char text[RULE_ERROR_TEXT_SIZE];
 	bool offloads = false;
 
 	for (size_t i = 0; i < site->entry_count; i++)
 		offloads |= site->entries[i].rule->place->offload;
-	if (offloads && arrive(&visit)) {
-		for (const struct filter *filter = NULL; filters_next(&visit.filters, &filter);) {
+	if (offloads && session_open(&session)) {
+		for (const struct filter *filter = NULL; filters_next(&session.filters, &filter);) {
 			const struct rule *rule;
 
 			if (!is_of_site(filter, site) || filter->trace.found.in_hardware)
@@ -265,7 +272,7 @@ static void warn_if_in_software(struct packet_site *site)
 			break;
 		}
 	}
-	depart(&visit, true);
+	session_close(&session, true);
 }
 
 static void warn_if_bypassed(const struct packet_site *site)
@@ -290,9 +297,9 @@ static void warn_if_bypassed(const struct packet_site *site)
 
 static bool install(struct packet_site *site)
 {
-	struct visit visit = { .site = site };
+	struct session session = { .site = site };
 
-	if (!depart(&visit, arrive(&visit) && install_on(&visit)))
+	if (!session_close(&session, session_open(&session) && install_on(&session)))
 		return false;
 	warn_if_in_software(site);
 	warn_if_bypassed(site);
@@ -301,97 +308,98 @@ static bool install(struct packet_site *site)
 
 static bool remove_site(struct packet_site *site)
 {
-	struct visit visit = { .site = site, .ifindex = if_nametoindex(site->netdev) };
+	struct session session = { .site = site, .ifindex = if_nametoindex(site->netdev) };
 	int error;
 
-	/* A device takes its filters with it. */
-	if (!visit.ifindex)
+	/* If the device has gone, so have its filters. */
+	if (!session.ifindex)
 		return true;
-	visit.netlink = netlink_open(NETLINK_ROUTE);
-	error = visit.netlink ?
-			filters_sweep(visit.netlink, visit.ifindex, false, is_of_site, site) :
+	session.netlink = netlink_open(NETLINK_ROUTE);
+	error = session.netlink ?
+			filters_sweep(session.netlink, session.ifindex, false, is_of_site, site) :
 			-errno;
-	return depart(&visit, !error || fail(&visit, NULL, "remove the filters", error));
+	return session_close(&session, !error || fail(&session, NULL, "remove the filters", error));
 }
 
 static bool read_totals(struct packet_site *site)
 {
-	struct visit visit = { .site = site };
+	struct session session = { .site = site };
 	size_t found = 0;
 
-	if (!arrive(&visit))
-		return depart(&visit, false);
-	for (const struct filter *filter = NULL; filters_next(&visit.filters, &filter);) {
+	if (!session_open(&session))
+		return session_close(&session, false);
+	for (const struct filter *filter = NULL; filters_next(&session.filters, &filter);) {
 		if (is_of_site(filter, site)) {
 			site->entries[filter->cookie.entry].total = filter->trace.found.count;
 			found++;
 		}
 	}
-	return depart(&visit,
-		      found == site->entry_count ||
-			      packet_refuse(site, NULL, "someone else has removed filters"));
+	return session_close(&session,
+			     found == site->entry_count ||
+				     packet_refuse(site, NULL, "someone else has removed filters"));
 }
 
-static bool replace_police(struct visit *visit, size_t index, const struct rule_meter *meter)
+static bool replace_police(struct session *session, size_t index, const struct rule_meter *meter)
 {
-	const struct packet_entry *entry = &visit->site->entries[index];
+	const struct packet_entry *entry = &session->site->entries[index];
 	int error = -ENOENT;
 
-	for (const struct filter *filter = NULL; filters_next(&visit->filters, &filter);) {
+	for (const struct filter *filter = NULL; filters_next(&session->filters, &filter);) {
 		struct nlmsghdr *message;
 		struct nlattr *actions;
 
-		if (!is_of_site(filter, visit->site) || filter->cookie.entry != index)
+		if (!is_of_site(filter, session->site) || filter->cookie.entry != index)
 			continue;
-		message = netlink_start(visit->netlink, RTM_NEWACTION, NLM_F_ACK | NLM_F_REPLACE);
+		message = netlink_start(session->netlink, RTM_NEWACTION, NLM_F_ACK | NLM_F_REPLACE);
 		mnl_nlmsg_put_extra_header(message, sizeof(struct tcamsg));
 		actions = mnl_attr_nest_start(message, TCA_ACT_TAB);
-		if (!put_police(message, visit->site, entry, meter, filter->police_index))
+		if (!put_police(message, session->site, entry, meter, filter->police_index))
 			return false;
 		mnl_attr_nest_end(message, actions);
-		error = netlink_ask(visit->netlink, NULL, NULL);
+		error = netlink_ask(session->netlink, NULL, NULL);
 	}
-	return !error || fail(visit, entry->rule, "change the meter", error);
+	return !error || fail(session, entry->rule, "change the meter", error);
 }
 
 static bool change_meter(struct packet_site *site, size_t entry, const struct rule_meter *meter)
 {
-	struct visit visit = { .site = site };
+	struct session session = { .site = site };
 
-	return depart(&visit, arrive(&visit) && replace_police(&visit, entry, meter));
+	return session_close(&session,
+			     session_open(&session) && replace_police(&session, entry, meter));
 }
 
-/* The actions name themselves by index, so the new program gets them with their counters. */
-static bool replace_program(struct visit *visit, const struct filter *filter,
+/* The actions are given by index, so the new program keeps them and their counters. */
+static bool replace_program(struct session *session, const struct filter *filter,
 			    const struct packet_qps *qps)
 {
-	const struct packet_entry *entry = &visit->site->entries[filter->cookie.entry];
+	const struct packet_entry *entry = &session->site->entries[filter->cookie.entry];
 	struct nlmsghdr *message;
 	struct nlattr *options;
 	int error;
 
 	if (!entry->match.own_qps)
 		return true;
-	message = filter_start(visit->netlink, RTM_NEWTFILTER, NLM_F_REPLACE, &filter->address);
+	message = filter_start(session->netlink, RTM_NEWTFILTER, NLM_F_REPLACE, &filter->address);
 	mnl_attr_put_strz(message, TCA_KIND, "bpf");
 	options = mnl_attr_nest_start(message, TCA_OPTIONS);
 	put_bpf(message, &entry->match, qps);
 	mnl_attr_put(message, TCA_BPF_ACT, mnl_attr_get_payload_len(filter->actions),
 		     mnl_attr_get_payload(filter->actions));
 	mnl_attr_nest_end(message, options);
-	error = netlink_ask(visit->netlink, NULL, NULL);
-	return !error || fail(visit, entry->rule, "follow the job's queue pairs", error);
+	error = netlink_ask(session->netlink, NULL, NULL);
+	return !error || fail(session, entry->rule, "follow the job's queue pairs", error);
 }
 
 static bool limit(struct packet_site *site, const struct packet_qps *qps)
 {
-	struct visit visit = { .site = site, .filters.keeps_actions = true };
-	bool replaced = arrive(&visit);
+	struct session session = { .site = site, .filters.keeps_actions = true };
+	bool replaced = session_open(&session);
 
-	for (const struct filter *filter = NULL; filters_next(&visit.filters, &filter);)
+	for (const struct filter *filter = NULL; filters_next(&session.filters, &filter);)
 		if (replaced && is_of_site(filter, site))
-			replaced = replace_program(&visit, filter, qps);
-	return depart(&visit, replaced);
+			replaced = replace_program(&session, filter, qps);
+	return session_close(&session, replaced);
 }
 
 struct sweeper {

@@ -17,11 +17,11 @@
 #define FILTER_HANDLE 1
 
 enum cookie_flag {
-	COOKIE_OUR_QDISC = 1 << 0, /* some fiscope made the qdisc, so the last one removes it */
+	COOKIE_OUR_QDISC = 1 << 0, /* fiscope created the qdisc, so the last to leave removes it. */
 	COOKIE_REPEATS_RULE = 1 << 1,
 };
 
-/* On the first action, which sees every hit. The cookies of the others spell the rule's name. */
+/* The first action, which sees every hit, has this cookie. The others' cookies hold the name. */
 struct cookie {
 	char magic[4];
 	struct packet_id id;
@@ -35,16 +35,16 @@ struct filter_address {
 	enum rule_direction direction;
 	uint32_t chain;
 	uint32_t priority;
-	uint16_t protocol; /* in network order */
+	uint16_t protocol; /* This is in network order. */
 };
 
 struct filter {
 	struct filter_address address;
-	bool ours; /* else the rest is unset */
+	bool ours; /* If this is false, the members below are unset. */
 	struct cookie cookie;
 	struct packet_trace trace;
 	uint32_t police_index;
-	struct nlattr *actions; /* as the kernel describes them, if asked for */
+	struct nlattr *actions; /* These are the kernel's attributes, if keeps_actions was set. */
 };
 
 struct filters {
@@ -54,7 +54,7 @@ struct filters {
 	bool failed;
 };
 
-/* Start from NULL. */
+/* Iterates over the filters, starting from NULL. */
 static inline bool filters_next(const struct filters *filters, const struct filter **filter)
 {
 	*filter = *filter ? *filter + 1 : filters->list;
@@ -63,21 +63,21 @@ static inline bool filters_next(const struct filters *filters, const struct filt
 
 enum qdisc { QDISC_NONE, QDISC_INGRESS, QDISC_CLSACT };
 
-/* filters.c; these return a negative errno on failure. */
+/* filters.c defines these. Those that return int return a negative errno on failure. */
 
 struct nlmsghdr *filter_start(struct netlink *netlink, uint16_t type, uint16_t flags,
 			      const struct filter_address *address);
 int qdisc_find(struct netlink *netlink, unsigned int ifindex);
 int qdisc_change(struct netlink *netlink, uint16_t type, unsigned int ifindex);
-/* Everyone's, in both directions. */
+/* Reads all of a device's filters, ours or not, in both directions. */
 int filters_read(struct netlink *netlink, unsigned int ifindex, struct filters *filters);
 void filters_free(struct filters *filters);
 bool filters_made_qdisc(const struct filters *filters);
-/* Removes those of ours that visit picks, and then the qdisc if it is ours and empty. */
+/* Removes our filters for which visit returns true, and then the qdisc if it is ours and empty. */
 int filters_sweep(struct netlink *netlink, unsigned int ifindex, bool made_qdisc,
 		  bool (*visit)(const struct filter *filter, void *arg), void *arg);
 
-/* classify.c; these add a classifier's options, but for its actions. */
+/* classify.c defines these two, which add a classifier's options other than its actions. */
 
 void put_bpf(struct nlmsghdr *message, const struct packet_match *match,
 	     const struct packet_qps *qps);
@@ -88,7 +88,7 @@ void put_flower(struct nlmsghdr *message, const struct packet_match *match);
 bool put_actions(struct nlmsghdr *message, struct packet_site *site,
 		 const struct packet_entry *entry, const struct cookie *cookie,
 		 uint32_t chain_base);
-/* One action, to replace the policer of that index. */
+/* Adds one police action, which replaces the policer of that index. */
 bool put_police(struct nlmsghdr *message, struct packet_site *site,
 		const struct packet_entry *entry, const struct rule_meter *meter, uint32_t index);
 

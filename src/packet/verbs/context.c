@@ -29,7 +29,7 @@ static struct ibv_context *open_by_name(const struct packet_site *site,
 	return context;
 }
 
-/* The library's descriptors cannot be moved, so any of 0, 1 and 2 that is free is held meanwhile. */
+/* libibverbs's descriptors cannot be moved, so any free one of 0, 1 and 2 is occupied meanwhile. */
 static struct ibv_context *open_off_stdio(const struct packet_site *site,
 					  struct ibv_context *(*opener)(struct ibv_device *device))
 {
@@ -91,7 +91,7 @@ void context_close(struct device_context *device)
 		ibv_close_device(device->context);
 		return;
 	}
-	/* The kernel destroys the objects with the descriptor. The library's memory is lost. */
+	/* The kernel destroys the objects with the descriptor. The library's memory leaks. */
 	owned_fd_close(&device->commands);
 	owned_fd_close(&device->events);
 }

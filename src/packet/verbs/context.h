@@ -2,7 +2,7 @@
 #ifndef SRC_PACKET_VERBS_CONTEXT_H
 #define SRC_PACKET_VERBS_CONTEXT_H
 
-/* For both back ends that go through libibverbs. */
+/* The verbs and mlx5 back ends open their device through these functions. */
 
 #include <infiniband/verbs.h>
 
@@ -10,8 +10,8 @@
 #include "src/system/descriptor.h"
 
 struct device_context {
-	struct ibv_context *context; /* NULL until opened */
-	bool is_ours; /* else the application's */
+	struct ibv_context *context; /* This is NULL until it is opened. */
+	bool is_ours; /* Otherwise the context is the application's. */
 	struct owned_fd commands;
 	struct owned_fd events;
 };
@@ -20,8 +20,8 @@ struct device_context {
 bool context_open(struct device_context *device, const struct packet_site *site,
 		  struct ibv_context *(*opener)(struct ibv_device *device));
 /*
- * False once the job has closed one of its descriptors. libibverbs would use that number, which
- * may now be a file of the job's, so no call may be made on the context or its objects.
+ * Returns false once the job has closed one of the context's descriptors. libibverbs would use that
+ * number, which may now be a file of the job's, so the context and its objects must not be used.
  */
 bool context_is_usable(const struct device_context *device);
 void context_close(struct device_context *device);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The verbs back end: a flow for each entry, on the application's queue pair or on an idle one. */
+/*
+ * The verbs back end creates a flow for each entry, on the application's queue pair or an idle one.
+ */
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -125,7 +127,7 @@ static bool check_rule(struct packet_site *site, const struct rule *rule)
 	return true;
 }
 
-/* Of the fields that we could give it, mlx4 ignores eth.src and eth.type without a word. */
+/* mlx4 silently ignores eth.src and eth.type. */
 static bool driver_matches(enum rdma_driver driver, enum rule_field field)
 {
 	if (driver == DRIVER_MLX5)
@@ -180,7 +182,7 @@ static bool check(struct packet_site *site)
 	return true;
 }
 
-/* A flow needs a queue pair. This one has no buffers, so what it is given goes no further. */
+/* A flow needs a queue pair. This one has no receive buffers, so it discards its frames. */
 static struct ibv_qp *idle_qp(const struct packet_site *site, const struct rule *rule)
 {
 	struct flows *flows = site->state;
@@ -254,7 +256,7 @@ static bool install(struct packet_site *site)
 {
 	struct flows *flows = calloc(1, sizeof(*flows) + site->entry_count * sizeof(*flows->list));
 	uint16_t priority = 0;
-	size_t peers = 0; /* the first entry at this priority */
+	size_t first_at_priority = 0; /* This is the first entry at the current priority. */
 
 	site->state = flows;
 	if (!flows)
@@ -266,10 +268,10 @@ static bool install(struct packet_site *site)
 		uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
 		/* Devices have few priorities, so entries that no frame can both match share one. */
-		for (size_t j = peers; j < i; j++) {
+		for (size_t j = first_at_priority; j < i; j++) {
 			if (matches_overlap(&site->entries[i].match, &site->entries[j].match)) {
 				priority++;
-				peers = i;
+				first_at_priority = i;
 				break;
 			}
 		}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What to tell the user of a job that left no record, or sent nothing through libfabric. */
+/* Explains why a job left no record, or sent nothing through libfabric. */
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@
 #define WARNINGS_QUOTED 5
 
 static int start_log_fd = -1;
-static char *start_log; /* its text, once the job has ended; NULL if none could be kept */
+static char *start_log; /* This is the log's text after the job, or NULL if there is none. */
 
 static void print_word(const char *word)
 {
@@ -32,7 +32,7 @@ static void print_word(const char *word)
 	free(quoted);
 }
 
-/* The user's own line with the option added, and a new directory if the old one is now taken. */
+/* Prints the user's command with the option added, and a new directory if the old one is in use. */
 static void print_line_to_paste(const struct run *run)
 {
 	bool is_taken = run->dir_was_chosen && !access(run->dir, F_OK);
@@ -74,7 +74,7 @@ void run_advise_libfabric(const struct run *run)
 }
 
 struct start {
-	char *programs; /* that started libfabric; NULL if none did */
+	char *programs; /* These programs started libfabric. It is NULL if none did. */
 	const char **warnings;
 	size_t warning_count;
 };
@@ -97,7 +97,7 @@ static struct start parse_start_log(void)
 	return start;
 }
 
-/* Only the program knows what it asked fi_getinfo() for, but FI_PROVIDER can be tried again. */
+/* Only the program knows its fi_getinfo() hints, but we can test FI_PROVIDER ourselves. */
 static void list_providers(void)
 {
 	const char *chosen = getenv("FI_PROVIDER");
@@ -124,7 +124,9 @@ static void list_providers(void)
 	probe_free(&probe);
 }
 
-/* Providers that find no device warn in every job, so they count only if somebody asked for them. */
+/*
+ * Providers that find no device warn in every job, so a warning counts only if they were asked for.
+ */
 static bool was_asked_for(const struct start *start, const char *warning)
 {
 	char *provider = must_format("%.*s", (int)strcspn(warning, ":"), warning);
@@ -196,7 +198,7 @@ static int make_start_log(struct run *run, const struct run_option *options UNUS
 
 	if (!run->wraps_a_rank || !run->launcher.rank)
 		start_log_fd = fd_off_stdio(memfd_create(START_LOG_NAME, MFD_CLOEXEC));
-	/* The job runs just as well without the log. */
+	/* A failure here is ignored, since the job runs just as well without the log. */
 	if (start_log_fd < 0)
 		return 0;
 	path = must_format("/proc/%d/fd/%d", getpid(), start_log_fd);

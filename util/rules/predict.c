@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A process with no fabric open cannot answer, so the command works out what it will say. */
+/* A process with no fabric open cannot answer, so the command predicts whether it will refuse. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "src/rules/change.h"
 #include "util/rules/rules.h"
 
-/* The text is each line's last column, and a rule's name may not hold a tab. */
+/* A rule's text is the last column of its line, and cannot hold a tab. */
 static struct rule_set *read_listing(const char *path)
 {
 	struct rule_errors errors = { 0 };
@@ -27,8 +27,8 @@ static struct rule_set *read_listing(const char *path)
 	return set;
 }
 
-/* Only the process can try a device. */
-static bool are_foreseeable(const struct rule_list *given, const struct rule_set *old,
+/* A new rule on packets cannot be predicted, since only the process can try its device. */
+static bool are_predictable(const struct rule_list *given, const struct rule_set *old,
 			    struct rule_errors *errors)
 {
 	for (size_t i = 0; i < given->count; i++) {
@@ -59,14 +59,14 @@ static struct rule_set *after_request(const struct rule_set *old, struct control
 			set = rule_set_without(old, names, count, errors);
 		free(names);
 	} else if (rule_list_parse(&given, request->body, request->body_len, errors)) {
-		if (are_foreseeable(&given, old, errors))
+		if (are_predictable(&given, old, errors))
 			set = rule_set_with(old, &given, request->verb == VERB_REPLACE, errors);
 		rule_list_free(&given);
 	}
 	return set;
 }
 
-/* Returns false if there is no such request. A refused one leaves the set as it is. */
+/* Applies a queued request to the set, unless it is refused. Returns false if there is none. */
 static bool follow_request(struct rule_set **set, const char *path, struct rule_errors *errors)
 {
 	struct control_request request;
@@ -86,7 +86,7 @@ static bool follow_request(struct rule_set **set, const char *path, struct rule_
 	return true;
 }
 
-void forecast_errors(const char *base, const char *request_path, struct rule_errors *errors)
+void predict_errors(const char *base, const char *request_path, struct rule_errors *errors)
 {
 	char *path = must_format("%s" CONTROL_IDLE, base);
 	struct rule_set *set = read_listing(path);
