@@ -10,17 +10,17 @@ AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
 hookdir = $(libdir)/libfabric
 moduledir = $(libdir)/fiscope
 helperdir = $(libexecdir)/fiscope
-# nodelete, because libfabric unloads its providers at exit even with objects open.
+# Hooks are nodelete, because libfabric unloads its providers at exit even with objects open.
 PLUGIN_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/hook.map -Wl,-rpath,'$$ORIGIN/..'
-# Keeps libdir out of their run path, so that they find the core beside them after a move.
+# This keeps libdir out of their run path, so that they find the core beside them after a move.
 export LT_SYS_LIBRARY_PATH = :$(libdir)
 LOADER_SOURCES = prov/loader/loader.c
 LOADER_LIBS = libcommon.la $(FABRIC_LIBS)
 MODULE_LIBS = libfiscope.la libcommon.la $(FABRIC_LIBS)
 HELPER_LIBS = libcommand.la librecord.la libcommon.la
 RIG_LIBS = fabtests/librig.la $(FABRIC_LIBS)
-# For a library in check_LTLIBRARIES, which libtool would otherwise make static.
+# Without these flags, libtool makes a library in check_LTLIBRARIES static.
 TEST_PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
 lib_LTLIBRARIES =

@@ -32,7 +32,8 @@ CPPFLAGS="$CPPFLAGS $FABRIC_CFLAGS"
 AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <rdma/fabric.h>
 	_Static_assert(FI_MAJOR_VERSION > 1 || FI_MINOR_VERSION >= 15, "");]])], [],
 	[AC_MSG_ERROR([libfabric 1.15 or later is needed: install libfabric-dev, or give --with-libfabric=DIR])])
-# Headers before 1.17 lack two flags, and some those for providers. The option is for old_fabric.h.
+# Before 1.17, libfabric lacks two flags, and may install no headers for providers.
+# prov/core/old_fabric.h then needs -fms-extensions.
 AC_CHECK_DECL([FI_PEER], [CPPFLAGS=$saved_CPPFLAGS],
 	[CPPFLAGS="$saved_CPPFLAGS -DFI_PEER=0x80000000000ULL -DFI_PEER_TRANSFER=0x1000000000ULL"
 	 CPPFLAGS="$CPPFLAGS -I$srcdir/prov/libfabric-1.15"

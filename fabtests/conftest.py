@@ -34,7 +34,7 @@ def mpi(request):
 
 @pytest.fixture(params=harness.SHAPES, ids="-".join)
 def placed(request):
-    """An MPI and a shape for its launcher()."""
+    """Gives an MPI, and a shape to pass to its launcher()."""
     name, shape = request.param
     return mpi_named(name), shape
 

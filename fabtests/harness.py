@@ -24,16 +24,16 @@ SESSION_START = time.time()
 SANITIZED = BUILD_NAME != "default"
 TIMEOUT = 120
 
-# The libfabric that the tests are built against, and the later ones that the same binaries meet.
+# The tests are built against the first libfabric, and the same binaries run on the others.
 LIBFABRICS = ["1.17", "1.22", "2.6"]
 MPIS = ["openmpi", "openmpi-5", "mpich"]
-# Each MPI in each shape that it can take on one machine; see Mpi.launcher().
+# This lists each MPI in each shape that it can take on one machine; see Mpi.launcher().
 SHAPES = [("openmpi", "one-node"), ("openmpi-5", "one-node"), ("mpich", "one-node"), ("impi", "one-node"),
           ("mpich", "two-nodes"), ("openmpi", "rerouted")]
 
 
 def missing(what):
-    """For what scripts/test can install: CI must not pass without it."""
+    """Skips a test that lacks something installable, or fails it in CI."""
     if os.environ.get("CI") == "true":
         pytest.fail(f"{what} is not installed")
     pytest.skip(f"{what} is not installed")
@@ -49,7 +49,7 @@ def conda(name):
 
 
 def unpacked(name):
-    """Debian packages that were unpacked, so that their services would not start."""
+    """Returns the root of Debian packages that were only unpacked, so that no service started."""
     root = CACHE / "debian" / name
     return root if (root / ".complete").exists() else missing(f"{name} from Debian")
 
@@ -61,12 +61,12 @@ def libfabric_env(version):
 
 
 def program(path):
-    """A test program, by its path below fabtests/."""
+    """Returns a built test program, given its path below fabtests/."""
     return BUILD / "fabtests" / path
 
 
 def in_own_network():
-    """The start of a command whose servers would listen on every interface."""
+    """Returns a prefix that runs a command in its own network, with loopback alone."""
     need_program("ip")
     return [need_program("unshare"), "--net", *(["--map-root-user"] if os.geteuid() else []),
             "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -113,7 +113,7 @@ class Report(dict):
 
 
 class Job:
-    """A scratch directory and the processes started in it. A variable set to None is unset."""
+    """Owns a scratch directory and the processes started in it. A variable set to None is unset."""
 
     def __init__(self, directory):
         self.cwd = directory
@@ -149,7 +149,7 @@ class Job:
     def report(self, *arguments, directory=None):
         text = self.fiscope("report", "--json", *arguments, directory or self.dir).stdout
         report = Report(json.loads(text))
-        # These two depend on what else the machine runs, so they are kept apart.
+        # These two findings depend on what else the machine runs, so they are kept apart.
         report.starved = report.take_findings("cpu-starved")
         report.slow_start = report.take_findings("slow-start")
         return report
@@ -170,12 +170,12 @@ class Job:
         self.remove_shm_regions()
 
     def remove_shm_regions(self):
-        """The shm provider leaves them when killed, and they fail the next process with that pid."""
+        """Removes the shm regions of killed processes, which fail the next process with that pid."""
         pids = {str(process.pid) for process in self.started}
         for region in Path("/dev/shm").glob(f"[0-9]*:{os.getuid()}:*"):
             pid = region.name.split(":")[0]
             with contextlib.suppress(FileNotFoundError):
-                # Those of children and ranks wait until no test can need them.
+                # We do not know the pids of ranks, so their regions go once they are old.
                 is_old = SESSION_START < region.stat().st_mtime < time.time() - 30
                 if (pid in pids or is_old) and not Path("/proc", pid).exists():
                     region.unlink()
@@ -204,7 +204,7 @@ class Mpi:
         return binary
 
     def plain_launcher(self, ranks, *options):
-        """Left to choose its own transports, but kept on loopback."""
+        """Returns a launcher that lets the MPI choose its transports, but keeps it on loopback."""
         if self.name in ("mpich", "impi"):
             return [self.bin / "mpiexec", "-iface", "lo", *options, "-n", ranks]
         own = ["--mca", "oob_tcp_if_include", "lo"] if self.name == "openmpi" else []

@@ -34,9 +34,9 @@ import pytest
 
 in_lab = pytest.mark.xdist_group("lab")
 
-BOOT_TIMEOUT = 600  # the first boot downloads the kernel
+BOOT_TIMEOUT = 600  # The first boot downloads the kernel.
 TIMEOUT = 240
-# For a process at each end of the wire. Traffic between two processes of one end does not arrive.
+# Each process takes one end of the wire, since two processes on one end cannot reach each other.
 ENDS = [{"FI_VERBS_IFACE": f"v{n}", "FI_VERBS_DEVICE_NAME": f"rxe{n}"} for n in (0, 1)]
 ADDRESSES = ["10.9.0.1", "10.9.0.2"]
 PINGPONG_PORT = 47592
@@ -114,7 +114,7 @@ class Guest:
         shutil.rmtree(self.share, ignore_errors=True)
 
 
-# Not a fixture, since pytest would make one for each file that imports it.
+# This is not a fixture, since pytest would make one for each file that imports it.
 running_guest = functools.cache(Guest)
 
 
@@ -140,7 +140,7 @@ class Process:
         return self.text("err")
 
     def poll(self):
-        """None while it runs; then its status, as a shell gives it."""
+        """Returns None while it runs, and then its status, as a shell gives it."""
         return int(status) if (status := self.text("status")) else None
 
     def send_signal(self, number):
@@ -148,7 +148,7 @@ class Process:
 
 
 class Lab:
-    """A scratch directory and the guest's processes in it. A variable set to None is unset."""
+    """Owns a scratch directory and the guest's processes in it. A variable set to None is unset."""
 
     def __init__(self, guest):
         self.guest = guest
@@ -191,7 +191,7 @@ class Lab:
         return self.run(harness.FISCOPE, *arguments, hook=None, **options)
 
     def pingpong(self, *arguments, status=0, timeout=TIMEOUT, **options):
-        """As start_pingpong(), but waits for both sides and returns their results."""
+        """Works like start_pingpong(), but waits for both sides and returns their results."""
         return tuple(self.finish(side, status, timeout)
                      for side in self.start_pingpong(*arguments, **options))
 

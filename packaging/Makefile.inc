@@ -25,7 +25,7 @@ $(modulefile_DATA): packaging/modulefile.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) modulefile && from='$(modulefiledir)' && \
 		$(FILL_IN) $(srcdir)/packaging/modulefile.in >$@
 
-# At the top of the tarball, where rpmbuild -tb looks for it.
+# The spec file goes at the top of the tarball, where rpmbuild -tb looks for it.
 fiscope.spec: packaging/fiscope.spec.in configure.ac
 	$(AM_V_GEN)sed 's|[@]PACKAGE_VERSION@|$(PACKAGE_VERSION)|' $(srcdir)/packaging/fiscope.spec.in >$@
 

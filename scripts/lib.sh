@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # shellcheck shell=bash
-# What the scripts share: installing what they need, and building into build/.
+# The scripts share these functions, which install what they need and build into build/.
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${FISCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fiscope}
-# For tools that compile our sources without make, which defines these.
+# make defines these macros, so tools that compile our sources without it need them.
 # shellcheck disable=SC2034
 PLACEHOLDERS=(-DHOOK_NAME='""' -DHOOK_DIR='""' -DHOOKS_FROM_BINDIR='""' -DLIBFABRIC_LIBDIR='""'
 	-DHELPER_DIR='""' -DHELPERS_FROM_BINDIR='""' -DBINDIR_FROM_HELPERS='""')
 
-# One machine, and so loopback; without these options MPI would not use libfabric at all.
+# Without these options, Open MPI would not use libfabric at all on one machine.
 # shellcheck disable=SC2034
 OPEN_MPI_ON_LOOPBACK=(mpirun --oversubscribe --mca pml cm --mca mtl ofi --mca btl self
 	--mca mtl_ofi_provider_include 'tcp;ofi_rxm' --mca oob_tcp_if_include lo)

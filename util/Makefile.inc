@@ -6,7 +6,7 @@ INSTALL_CPPFLAGS = -DHOOK_DIR='"$(hookdir)"' -DHELPER_DIR='"$(helperdir)"' \
 	-DHELPERS_FROM_BINDIR="\"$$($(RELATIVE)='$(bindir)' '$(helperdir)')\"" \
 	-DBINDIR_FROM_HELPERS="\"$$($(RELATIVE)='$(helperdir)' '$(bindir)')\""
 
-# What the command shares with its helper programs. One that has no main() gets main.c's.
+# The command shares this library with its helpers. A helper that has no main() gets main.c's.
 noinst_LTLIBRARIES += libcommand.la libreport.la
 libreport_la_SOURCES =
 libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(INSTALL_CPPFLAGS)

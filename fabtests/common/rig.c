@@ -53,7 +53,7 @@ void rig_open(struct rig *rig, struct fi_info *hints)
 {
 	struct fi_av_attr av_attr = { .type = FI_AV_TABLE };
 
-	/* For a forked child. */
+	/* This repeats the constructor, since a forked child has another pid. */
 	remove_stale_regions();
 	*rig = (struct rig){ .next_key = 1 };
 	MUST(fi_getinfo(RIG_API, NULL, NULL, 0, hints, &rig->info));

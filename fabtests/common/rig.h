@@ -19,7 +19,7 @@
 
 #define RIG_API FI_VERSION(1, 17)
 
-/* How a failure ends the program: _exit(), unless the program chooses another. */
+/* A failure ends the program through this, which is _exit() unless the program changes it. */
 extern void (*rig_exit)(int status) __attribute__((noreturn));
 _Noreturn void rig_fail(const char *file, int line, const char *what, long value);
 
@@ -46,19 +46,19 @@ struct node {
 	struct fid_ep *ep;
 	struct fid_cq *cq;
 	fi_addr_t addr;
-	size_t completions; /* read by node_poll() */
+	size_t completions; /* node_poll() counts what it reads here. */
 };
 
-/* Hints for an RDM endpoint, for the caller to adjust; rig_open() frees them. */
+/* Returns hints for an RDM endpoint, for the caller to adjust. rig_open() frees them. */
 struct fi_info *rig_hints(const char *provider, uint64_t caps);
 void rig_open(struct rig *rig, struct fi_info *hints);
 void rig_close(struct rig *rig);
 /* Registers a buffer for every kind of access. */
 struct fid_mr *rig_register(struct rig *rig, void *buf, size_t len);
-/* What a peer passes as the address of a registered buffer. */
+/* Returns the address that a peer must use for a registered buffer. */
 uint64_t rig_remote_address(const struct rig *rig, const void *buf);
 
-/* One CQ for both directions; bind_flags may add FI_SELECTIVE_COMPLETION. */
+/* The node has one CQ for both directions. bind_flags may add FI_SELECTIVE_COMPLETION. */
 void node_open(struct node *node, struct rig *rig, enum fi_cq_format format, uint64_t bind_flags);
 /* Enables node->ep and inserts its address. */
 void node_enable(struct node *node, struct rig *rig);
@@ -79,7 +79,7 @@ void node_poll(struct node *node);
 		rig_must(__FILE__, __LINE__, #call, post_ret); \
 	} while (0)
 
-/* Polls both until they have read so many completions in all. */
+/* Polls both nodes until they have read this many completions in all. */
 void nodes_await(struct node *a, struct node *b, size_t total);
 
 uint64_t rig_now_ns(void);

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Known traffic between two endpoints of one process.
+ * Usage: traffic PROVIDER COUNT SIZE CALL[,CALL...] [ENDING]
  *
- *   traffic PROVIDER COUNT SIZE CALL[,CALL...] [ENDING]
- *
- * Makes each CALL (tsend, sendmsg, write, fetch_atomic...) COUNT times, a send with the receive of
- * the same variant, and prints "eagain N". Tags count up from 0, and the payload is "fiscope!"
- * over and over. ENDING is close (the default), exit, abort, kill or hang; for all but close, a
- * receive of 48 bytes with tag 0xdead is left pending.
+ * Makes known traffic between two endpoints of one process. It makes each CALL (tsend, sendmsg,
+ * write, fetch_atomic...) COUNT times, pairs a send with the receive of the same variant, and
+ * prints "eagain N". Tags count up from 0, and the payload repeats "fiscope!". ENDING is close (the
+ * default), exit, abort, kill or hang. For all but close, a receive of 48 bytes with tag 0xdead is
+ * left pending.
  */
 
 #include <signal.h>

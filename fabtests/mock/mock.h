@@ -3,8 +3,8 @@
 #define FABTESTS_MOCK_MOCK_H
 
 /*
- * A libfabric provider for one thread that moves no data. A test steers it through the script
- * that fi_open_ops(any object, MOCK_SCRIPT) returns; there is one script for the process.
+ * The mock is a single-threaded libfabric provider that moves no data. A test controls it through
+ * the script that fi_open_ops(any object, MOCK_SCRIPT) returns. A process has one script.
  */
 
 #include <stdio.h>
@@ -15,29 +15,29 @@
 #define MOCK_MOST_ARGUMENTS 16
 #define MOCK_UNKNOWN_SLOT_ANSWER 4711
 
-/* What real providers do to their objects. Set them before the object opens. */
+/* Each quirk copies what the real providers named do. Set it before the object opens. */
 enum mock_quirk {
-	/* verbs: ep->msg is allocated, written through at enable and freed at close. */
+	/* As in verbs, ep->msg is allocated, written through at enable and freed at close. */
 	MOCK_OWNS_MSG_TABLE = 1 << 0,
-	/* tcp: enabling an endpoint compares domain->ops, and opens a domain and a context. */
+	/* As in tcp, fi_enable() compares domain->ops, and opens a domain and a context. */
 	MOCK_MULTIPLEXES = 1 << 1,
-	/* cxi, opx, and shm with a peer: enabling replaces the endpoint's data tables. */
+	/* As in cxi, opx, and shm with a peer, enabling replaces the endpoint's data tables. */
 	MOCK_REPLACES_DATA_TABLES = 1 << 2,
-	/* psm3: binding a queue or setting flags replaces ep->tagged. */
+	/* As in psm3, binding a queue or setting flags replaces ep->tagged. */
 	MOCK_REPLACES_TAGGED_TABLE = 1 << 3,
-	/* efa, opx: enabling an endpoint replaces its queues' tables. */
+	/* As in efa and opx, enabling an endpoint replaces its queues' tables. */
 	MOCK_REPLACES_CQ_TABLE = 1 << 4,
-	/* verbs, psm3: one region for a buffer, one object for both contexts of an index. */
+	/* As in verbs and psm3, regions and contexts are cached and returned again. */
 	MOCK_REUSES_OBJECTS = 1 << 5,
-	/* efa, lnx: opening a domain opens another fabric beneath it. */
+	/* As in efa and lnx, opening a domain opens another fabric beneath it. */
 	MOCK_STACKS = 1 << 6,
-	/* Tables that understate their size, lack slots, or are missing altogether. */
+	/* Tables understate their size, lack slots, or are missing altogether. */
 	MOCK_ODD_TABLES = 1 << 7,
-	/* cxi, psm3: a queue of no stated format gets one, which is written back. */
+	/* As in cxi and psm3, a queue of no stated format gets one, which is written back. */
 	MOCK_PICKS_FORMAT = 1 << 8,
 };
 
-/* As FI_WARN, as FI_WARN_SPARSE, and as cxi warns before it aborts: whatever the log's level. */
+/* The mock warns as FI_WARN does, as FI_WARN_SPARSE does, or at any log level as cxi does. */
 enum mock_warning { MOCK_WARNS, MOCK_WARNS_SPARSELY, MOCK_WARNS_ALWAYS };
 
 struct mock_call {
@@ -46,7 +46,7 @@ struct mock_call {
 	uint64_t arguments[MOCK_MOST_ARGUMENTS];
 };
 
-/* A CQ's table as a later libfabric might have it. */
+/* A later libfabric might add a slot to a CQ's table like this. */
 struct mock_cq_ops {
 	struct fi_ops_cq known;
 	int (*unknown)(struct fid_cq *cq);
@@ -54,24 +54,24 @@ struct mock_cq_ops {
 
 struct mock_script {
 	unsigned int quirks;
-	FILE *log; /* gets a line for each call that fiscope/ops.h lists */
+	FILE *log; /* This gets a line for each call that fiscope/ops.h lists. */
 	struct mock_call last;
 	uint64_t calls;
 
-	/* So many of the next calls do nothing but return the answer. */
+	/* This many of the next calls do nothing but return the answer. */
 	unsigned int answers;
 	ssize_t answer;
 
-	uint64_t call_ns; /* spent in each transfer call */
-	uint64_t completion_ns; /* from the call's return until its entry can be read */
-	uint64_t *clock; /* if set, waiting advances this instead of spinning */
+	uint64_t call_ns; /* Each transfer call takes this long. */
+	uint64_t completion_ns; /* An entry can be read this long after its call returns. */
+	uint64_t *clock; /* If this is set, waiting advances it instead of spinning. */
 	bool registration_hangs;
-	bool holds; /* transfers write no entry; the test calls complete() */
+	bool holds; /* Transfers write no entry, and the test calls complete(). */
 
 	/* An entry with err set is an error. */
 	void (*complete)(struct fid_cq *cq, const struct fi_cq_err_entry *entry);
 	void (*warn)(enum mock_warning manner, int line, const char *text);
-	/* Extensions as efa has them: they take and make the provider's private objects. */
+	/* Like efa's, these extensions take and create the provider's private objects. */
 	bool (*owns)(const struct fid *fid);
 	int (*cq_open_ext)(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq);
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Opening, binding, enabling and closing, with the quirks of real providers. */
+/* Opens, binds, enables and closes the mock's objects, with the quirks of real providers. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -237,7 +237,7 @@ static void set_op_flags(struct object *ep, uint64_t flags)
 	swap_tagged_table(&ep->ep);
 }
 
-/* As sockets, cxi and psm3 do it: by copying the whole endpoint, tables and all. */
+/* Like sockets, cxi and psm3, this copies the whole endpoint, tables and all. */
 static void make_alias(struct object *ep, const struct fi_alias *request)
 {
 	struct object *alias = new_object(ep, FI_CLASS_EP, NULL);

@@ -21,7 +21,7 @@ struct mock_script script = {
 	.complete = cq_push, .warn = warn, .owns = is_ours, .cq_open_ext = open_cq
 };
 
-/* Answers only the application, and only by name; a stacked provider asks with flags. */
+/* Answers only an application that names the mock. A stacked provider asks with flags. */
 static int getinfo(uint32_t version UNUSED, const char *node UNUSED, const char *service UNUSED,
 		   uint64_t flags, const struct fi_info *hints, struct fi_info **info)
 {

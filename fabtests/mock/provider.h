@@ -44,7 +44,7 @@ struct side {
 	bool selective;
 };
 
-/* Serves for every class. */
+/* One structure serves every class of object. */
 struct object {
 	union {
 		struct fid fid;
@@ -62,13 +62,14 @@ struct object {
 	const struct object *self;
 	struct object *parent;
 	unsigned int opens;
-	unsigned int users; /* children and bound endpoints; any makes a close fail */
-	struct object *reused; /* the region or context to return again */
-	struct fid *beneath[2]; /* what it opened through the public calls */
-	struct side sides[2]; /* [receives] */
+	/* This counts children and bound endpoints. Any of them makes a close fail. */
+	unsigned int users;
+	struct object *reused; /* This region or context is returned again. */
+	struct fid *beneath[2]; /* The object opened these through the public calls. */
+	struct side sides[2]; /* Index 1 is for receives. */
 	struct fi_ops_msg *own_msg;
-	uint64_t value; /* a counter's, or an endpoint's name */
-	uint64_t addresses[MOST_ADDRESSES]; /* 0 where there is none */
+	uint64_t value; /* This is a counter's value, or an endpoint's name. */
+	uint64_t addresses[MOST_ADDRESSES]; /* An entry is 0 if it is unused. */
 	struct fid_peer_cq *owner;
 	size_t entry_size;
 	struct entry *entries;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Transfers, and the entries that they write after a known delay. */
+/* Implements the mock's transfers, and the entries that they write after a known delay. */
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The mock's tables: a slot for each row of fiscope/ops.h, and by hand for the others. */
+/* The mock's tables have a slot for each row of fiscope/ops.h, and the rest are written out. */
 
 #include <string.h>
 
@@ -77,7 +77,7 @@ static int getpeer(struct fid_ep *ep, void *address, size_t *len)
 	return copy_address(~object_of(ep)->value, address, len);
 }
 
-/* Real providers follow an fi_addr_t unchecked. */
+/* Real providers do not check an fi_addr_t, so a bad one must fail the test. */
 static int lookup(struct fid_av *av, fi_addr_t addr, void *address, size_t *len)
 {
 	if (addr >= MOST_ADDRESSES || !object_of(av)->addresses[addr])

@@ -13,16 +13,16 @@ extern "C" {
 
 #define FISCOPE_NIC_API __attribute__((visibility("default")))
 
-/* One port of one device. Text that could not be read is "". Grows at the end only. */
+/* This describes one port of one device. Unreadable text is "". Members are added at the end. */
 struct fiscope_nic {
-	char name[64]; /* of the device */
+	char name[64]; /* This is the device's name. */
 	unsigned int port;
-	char state[16]; /* "active", "down", "init", "armed"... */
-	char link[16]; /* "ib", "eth" or "cxi" */
+	char state[16]; /* Examples are "active", "down", "init" and "armed". */
+	char link[16]; /* This is "ib", "eth" or "cxi". */
 	char netdev[16];
-	uint32_t mbps; /* 0 if unknown */
-	int numa; /* -1 if unknown */
-	const char *removed_by; /* the terms that it failed; NULL while it matches */
+	uint32_t mbps; /* The speed is 0 if unknown. */
+	int numa; /* The node is -1 if unknown. */
+	const char *removed_by; /* The port failed these terms, or this is NULL. */
 };
 
 struct fiscope_nics;
@@ -33,10 +33,10 @@ FISCOPE_NIC_API void fiscope_nics_close(struct fiscope_nics *nics);
 
 /* Removes the ports that fail. Returns how many are left, or a negative errno and removes none. */
 FISCOPE_NIC_API int fiscope_nics_filter(struct fiscope_nics *nics, const char *filter);
-/* Why the latest filter was refused. */
+/* Returns the reason why the latest filter was refused. */
 FISCOPE_NIC_API const char *fiscope_nics_error(const struct fiscope_nics *nics);
 
-/* The nth port that is left, or that was removed, in natural order; NULL past the last. */
+/* These return the nth remaining or removed port, in natural order, or NULL past the last. */
 FISCOPE_NIC_API const struct fiscope_nic *fiscope_nics_get(const struct fiscope_nics *nics,
 							   size_t n);
 FISCOPE_NIC_API const struct fiscope_nic *fiscope_nics_removed(const struct fiscope_nics *nics,

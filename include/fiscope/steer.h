@@ -20,7 +20,7 @@ extern "C" {
 
 #define FISCOPE_STEER_OPS "fiscope_steer_v1"
 
-/* Since the rule was installed or last changed. */
+/* The totals count from when the rule was installed or last changed. */
 struct fiscope_steer_totals {
 	uint64_t hits;
 	uint64_t bytes;
@@ -28,17 +28,17 @@ struct fiscope_steer_totals {
 };
 
 enum fiscope_steer_object {
-	FISCOPE_STEER_QP, /* struct ibv_qp */
-	FISCOPE_STEER_TIR, /* struct mlx5dv_devx_obj */
+	FISCOPE_STEER_QP, /* The object is a struct ibv_qp. */
+	FISCOPE_STEER_TIR, /* The object is a struct mlx5dv_devx_obj. */
 };
 
 /*
- * Each returns 0 or a negative libfabric error, changes the rules whole or not at all, and may be
- * called from any thread. why may be NULL. The table grows at the end only.
+ * Each function returns 0 or a negative libfabric error, changes the rules atomically, and may be
+ * called from any thread. why may be NULL. New functions are added at the end.
  */
 struct fiscope_steer_ops {
 	size_t size;
-	/* A rule that has the name of an installed one changes it. */
+	/* A rule that has the name of an installed one replaces it. */
 	int (*add)(const char *rules, char *why, size_t why_size);
 	int (*replace)(const char *rules, char *why, size_t why_size);
 	int (*remove)(const char *name);

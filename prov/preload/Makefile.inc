@@ -6,6 +6,6 @@ preload_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 	-Wl,--version-script=$(top_srcdir)/prov/preload/preload.map
 EXTRA_DIST += prov/preload/preload.map
 
-# It goes into shells and launchers, which a sanitizer's runtime would crash.
+# The preload is never sanitized, since a sanitizer's runtime would crash shells and launchers.
 UNSANITIZED = preload.la $(preload_la_OBJECTS)
 $(UNSANITIZED): CFLAGS := $(CFLAGS:-fsanitize%=)
