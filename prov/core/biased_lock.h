@@ -22,11 +22,11 @@
 #include "prov/core/thread.h"
 
 struct biased_lock {
-	struct thread *owner;
 	const void *holder; /* the address of a thread's this_thread */
 	struct thread *evicted; /* was the owner, and has not yet been seen to leave */
 	struct thread *latest; /* holder */
 	unsigned int streak_needed; /* for latest to become the owner */
+	struct thread *owner;
 };
 
 /* For a thread whose state has THREAD_USES_BIAS. */

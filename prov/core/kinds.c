@@ -3,10 +3,10 @@
 
 #include "src/base/heap.h"
 
-#define FIRST_SIZE 32
+#define FIRST_SIZE 16
 #define SLOTS_PER_KIND 4
 /* Beyond this size a hash is allowed to be half full, since memory then matters more. */
-#define LARGEST_SPARSE_SIZE 8192
+#define LARGEST_SPARSE_SIZE 4096
 #define MOST_VARIANTS 1024
 /* Where an address is ignored, callers pass anything. */
 #define MOST_PEERLESS 4096
@@ -109,7 +109,7 @@ void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr)
 		return;
 	place = kinds_place(kinds, kind->key);
 	kinds->count += !place->key;
-	kinds->peerless += !kind->is.peer_id || !removals;
+	kinds->peerless += !place->key && (!kind->is.peer_id || !removals);
 	*place = *kind;
 }
 

@@ -3,8 +3,8 @@
 #define PROV_CORE_KINDS_H
 
 /*
- * Transfers of one kind have the same endpoint, operation, address, size class and flags, and so
- * the same peer and totals. The full path works each kind out once; a post then finds it by
+ * Transfers of one kind have the same endpoint, operation, address, range of lengths and flags, and
+ * so the same peer. The full path works each kind out once; a post then finds it by
  * arithmetic on its own arguments, whatever the post before it was.
  *
  * Each direction of an endpoint has its own hash of them, under the lock of its pending table.
@@ -26,13 +26,15 @@ struct post {
 	uint64_t context;
 };
 
-/* Two to a cache line. */
+/* Neighbouring size classes share a kind, so that varied lengths take fewer cache lines. */
+#define CLASSES_PER_KIND 4
+
 struct kind {
 	uint64_t key; /* 0 in an empty slot */
 	table_slot provider; /* its function for the operation */
-	struct record_totals *totals;
 	struct transfer_description is;
-};
+	struct record_totals *totals[CLASSES_PER_KIND]; /* NULL until the size class is used */
+} __attribute__((aligned(CACHE_LINE)));
 
 #define REMOVALS_KEPT 64
 
@@ -70,13 +72,14 @@ struct kinds {
 
 /* A key is the address times this, plus the kind's variant. */
 #define KEY_PER_ADDRESS 0x4f1bbcddULL
-/* A variant has the size class in its low bits, and these lie in the gaps between the flags. */
+/* A variant has the range of lengths in its low bits, and these lie in the gaps between the flags. */
 enum { VARIANT_CODE_SHIFT = 8, VARIANT_FLAGS_SHIFT = 2, VARIANT_CAUSE_SHIFT = 48 };
 
 ALWAYS_INLINE uint64_t kind_key(enum fiscope_op_code code, enum fiscope_op_code cause,
 				const struct post *post)
 {
-	uint64_t variant = size_class_of(post->len) + ((uint64_t)code << VARIANT_CODE_SHIFT) +
+	uint64_t variant = size_class_of(post->len) / CLASSES_PER_KIND +
+			   ((uint64_t)code << VARIANT_CODE_SHIFT) +
 			   ((post->flags & KIND_FLAGS) << VARIANT_FLAGS_SHIFT) +
 			   ((uint64_t)cause << VARIANT_CAUSE_SHIFT);
 
@@ -87,6 +90,11 @@ _Static_assert(SIZE_CLASS_COUNT <= 0x7f &&
 		       !(KIND_FLAGS << VARIANT_FLAGS_SHIFT &
 			 (0x7f | 0xffULL << VARIANT_CODE_SHIFT | 0xffULL << VARIANT_CAUSE_SHIFT)),
 	       "the parts of a variant do not overlap");
+
+ALWAYS_INLINE struct record_totals **kind_totals(struct kind *kind, size_t len)
+{
+	return &kind->totals[size_class_of(len) % CLASSES_PER_KIND];
+}
 
 ALWAYS_INLINE struct kind *kinds_home(const struct kinds *kinds, uint64_t key)
 {

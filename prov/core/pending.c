@@ -4,7 +4,11 @@
 #include "src/base/heap.h"
 #include "src/system/signals.h"
 
-/* In each direction. A collision costs a search, and a larger hash more cache misses. */
+/* With this many slots, no two cache lines of one 16 KiB region of contexts collide. */
+#define FIRST_SLOT_COUNT 256
+/* Random contexts collide this often in a hash that is a quarter full. */
+#define SLOTS_PER_COLLISION 32
+/* A hash stops growing at this size, relative to the capacity of the rings. */
 #define SLOTS_PER_PLACE 2
 
 struct node_chunk {
@@ -21,9 +25,10 @@ static uint64_t table_count;
 
 static void make_empty(struct pending_table *table)
 {
-	table->slots[false] = table->slots[true] = (struct pending *)&no_slot;
-	table->mask = 0;
-	table->slot_count = 0;
+	for (size_t receives = 0; receives < 2; receives++) {
+		table->hashes[receives] = (struct pending_hash){ (struct pending *)&no_slot, 0 };
+		table->collisions[receives] = 0;
+	}
 	table->spares = NULL;
 	table->node_count = 0;
 }
@@ -68,7 +73,6 @@ void pending_tables_forked(void)
 	}
 }
 
-/* Those of receives follow those of transmits. */
 static void free_slots(struct pending *slots)
 {
 	if (slots != &no_slot)
@@ -77,7 +81,8 @@ static void free_slots(struct pending *slots)
 
 void pending_table_disinherit(struct pending_table *table)
 {
-	free_slots(table->slots[false]);
+	free_slots(table->hashes[false].slots);
+	free_slots(table->hashes[true].slots);
 	rings_disinherit(&table->rings);
 	make_empty(table);
 	table->inherited = false;
@@ -89,9 +94,16 @@ void pending_each_peer(void (*visit)(uint32_t peer_id))
 		rings_each_peer(&table->rings, visit);
 }
 
-static void add_to_chain(struct pending *slot, struct pending_node *node)
+static size_t slot_count(const struct pending_table *table, bool receives)
+{
+	return table->hashes[receives].mask / sizeof(struct pending) + 1;
+}
+
+ALWAYS_INLINE void add_to_chain(struct pending_table *table, bool receives, struct pending *slot,
+				struct pending_node *node)
 {
 	node->next = slot->context == SLOT_CHAINED ? slot->chain : NULL;
+	table->collisions[receives] += !!node->next;
 	if (slot->context != SLOT_CHAINED)
 		slot->context = SLOT_FREE;
 	/* The table must be whole wherever a signal handler jumps out. */
@@ -102,29 +114,28 @@ static void add_to_chain(struct pending *slot, struct pending_node *node)
 }
 
 /* Transfers that had different slots still do. */
-static bool grow_hash(struct pending_table *table)
+static bool grow_hash(struct pending_table *table, bool receives)
 {
 	static struct record_transfer nowhere;
-	size_t old_count = table->slot_count;
-	size_t count = old_count ? 2 * old_count : SLOTS_PER_PLACE * rings_size();
-	struct pending *old = table->slots[false], *slots = heap_alloc(2 * count * sizeof(*slots));
+	size_t old_count = slot_count(table, receives);
+	size_t count = max_u64(2 * old_count, FIRST_SLOT_COUNT);
+	struct pending *old = table->hashes[receives].slots;
+	struct pending *slots = heap_alloc(count * sizeof(*slots));
 
+	/* A hash that cannot grow only gets longer chains. */
+	table->collisions[receives] = 0;
 	if (!slots)
 		return false;
-	/* With pointers that are safe to follow, should a job's context be SLOT_FREE. */
-	for (size_t i = 0; i < 2 * count; i++)
+	/* A free slot's pointers are safe to follow, in case a job's context is SLOT_FREE. */
+	for (size_t i = 0; i < count; i++)
 		slots[i] = (struct pending){ SLOT_FREE, &nowhere, &table->unstored, { NULL } };
-	table->slots[false] = slots;
-	table->slots[true] = slots + count;
-	table->slot_count = count;
-	table->mask = (count - 1) * sizeof(*slots);
-	for (size_t i = 0; i < 2 * old_count; i++) {
-		bool receives = i >= old_count;
-
+	table->hashes[receives] = (struct pending_hash){ slots, (count - 1) * sizeof(*slots) };
+	for (size_t i = 0; i < old_count; i++) {
 		if (old[i].context == SLOT_CHAINED) {
 			for (struct pending_node *node = old[i].chain, *next; node; node = next) {
 				next = node->next;
-				add_to_chain(pending_slot(table, receives, node->is.context), node);
+				add_to_chain(table, receives,
+					     pending_slot(table, receives, node->is.context), node);
 			}
 		} else if (old[i].context != SLOT_FREE) {
 			*pending_slot(table, receives, old[i].context) = old[i];
@@ -158,10 +169,10 @@ static bool add_ring(struct pending_table *table)
 		while (count)
 			add_spare(table, &chunk->nodes[--count]);
 	}
-	/* A hash that cannot grow only gets longer chains. */
-	if (table->slot_count < SLOTS_PER_PLACE * (table->rings.capacity + rings_size()))
-		grow_hash(table);
-	return table->slot_count && rings_add(&table->rings);
+	for (size_t receives = 0; receives < 2; receives++)
+		if (table->hashes[receives].slots == &no_slot && !grow_hash(table, receives))
+			return false;
+	return rings_add(&table->rings);
 }
 
 static NOINLINE bool find_place(struct pending_table *table)
@@ -179,30 +190,54 @@ static NOINLINE bool find_place(struct pending_table *table)
 	return added || rings_find_any_place(&table->rings);
 }
 
-bool pending_make_room(struct pending_table *table)
+/*
+ * Each hash grows only when its own contexts collide. So that of a job's few transmits stays in the
+ * cache, however many receives the job has posted.
+ */
+static bool is_crowded(const struct pending_table *table, bool receives)
 {
+	size_t count = slot_count(table, receives);
+
+	return table->collisions[receives] > (ssize_t)(count / SLOTS_PER_COLLISION) &&
+	       count < SLOTS_PER_PLACE * table->rings.capacity;
+}
+
+static NOINLINE void spread_out(struct pending_table *table, bool receives)
+{
+	struct deferral signals;
+
+	signals_defer(&signals);
+	grow_hash(table, receives);
+	signals_resume(&signals);
+}
+
+bool pending_make_room(struct pending_table *table, bool receives)
+{
+	if (unlikely(is_crowded(table, receives)))
+		spread_out(table, receives);
 	return rings_next_free(&table->rings) || find_place(table);
 }
 
-static struct pending_node *take_node(struct pending_table *table, const struct pending *transfer)
+ALWAYS_INLINE struct pending_node *take_node(struct pending_table *table, struct pending transfer)
 {
 	struct pending_node *node = table->spares;
 
 	table->spares = node->next;
-	node->is = *transfer;
+	node->is = transfer;
 	node->marks = 0;
 	node->weight = 0;
 	return node;
 }
 
 /* Moves a slot's own transfer to a chain, and returns the chain. */
-static struct pending_node *chain_of(struct pending_table *table, struct pending *slot)
+ALWAYS_INLINE struct pending_node *chain_of(struct pending_table *table, bool receives,
+					    struct pending *slot)
 {
 	if (slot->context == SLOT_CHAINED)
 		return slot->chain;
 	if (slot->context == SLOT_FREE || !table->spares)
 		return NULL;
-	add_to_chain(slot, take_node(table, slot));
+	add_to_chain(table, receives, slot, take_node(table, *slot));
 	return slot->chain;
 }
 
@@ -226,19 +261,30 @@ static void add_duplicate(struct pending_node *oldest, struct pending_node *node
 	oldest->older = node;
 }
 
-struct pending_node *pending_chain(struct pending_table *table, struct pending *slot)
+struct pending_node *pending_chain(struct pending_table *table, bool receives, uint64_t context,
+				   struct record_transfer *saved, struct record_totals *totals,
+				   struct fiscope_obj *ep)
 {
+	struct pending *slot = pending_slot(table, receives, context);
 	struct pending_node *oldest, *node;
 
 	if (!table->spares || !table->spares->next)
 		return NULL;
-	oldest = find_in_chain(chain_of(table, slot), table->posting.context);
-	node = take_node(table, &table->posting);
+	oldest = find_in_chain(chain_of(table, receives, slot), context);
+	node = take_node(table, (struct pending){ context, saved, totals, { ep } });
 	if (oldest)
 		add_duplicate(oldest, node);
 	else
-		add_to_chain(slot, node);
+		add_to_chain(table, receives, slot, node);
 	return node;
+}
+
+void pending_collide(struct pending_table *table, bool receives, const struct pending *transfer)
+{
+	pending_chain(table, receives, transfer->context, transfer->saved, transfer->totals,
+		      transfer->ep);
+	if (unlikely(is_crowded(table, receives)))
+		spread_out(table, receives);
 }
 
 struct pending_node *pending_oldest(struct pending_table *table, bool receives, uint64_t context)
@@ -247,7 +293,7 @@ struct pending_node *pending_oldest(struct pending_table *table, bool receives, 
 
 	if (slot->context != context && slot->context != SLOT_CHAINED)
 		return NULL;
-	return find_in_chain(chain_of(table, slot), context);
+	return find_in_chain(chain_of(table, receives, slot), context);
 }
 
 /* From the newest duplicate back, since the callers have just posted theirs. */
@@ -282,12 +328,13 @@ static struct pending_node *duplicate_on(struct pending_node *oldest, const stru
 struct pending_node *pending_next_of(struct pending_table *table, bool receives,
 				     const struct fiscope_obj *ep, size_t *cursor)
 {
-	for (; *cursor < table->slot_count; ++*cursor) {
-		struct pending *slot = &table->slots[receives][*cursor];
+	for (; *cursor < slot_count(table, receives); ++*cursor) {
+		struct pending *slot = &table->hashes[receives].slots[*cursor];
 
 		if (slot->context != SLOT_CHAINED && slot->ep != ep)
 			continue;
-		for (struct pending_node *node = chain_of(table, slot); node; node = node->next) {
+		for (struct pending_node *node = chain_of(table, receives, slot); node;
+		     node = node->next) {
 			struct pending_node *found = duplicate_on(node, ep);
 
 			if (found)
@@ -311,6 +358,8 @@ void pending_retire(struct pending_table *table, struct pending_node *node, bool
 		heir->older->newer = heir;
 		if (*link == node)
 			heir->next = node->next;
+	} else {
+		table->collisions[receives] -= !!slot->chain->next;
 	}
 	if (*link == node)
 		*link = heir;

@@ -52,16 +52,20 @@ struct pending_node {
 	struct pending_node *older;
 };
 
-struct pending_table {
-	/* All that the fast path touches lies in the first three cache lines. */
-	struct pending posting; /* the transfer that is being posted */
-	struct pending *slots[2]; /* [receives] */
+struct pending_hash {
+	struct pending *slots;
 	uint64_t mask; /* of an offset into them, in bytes */
+};
+
+struct pending_table {
 	struct pending_node *spares;
-	struct biased_lock lock;
-	struct rings rings;
-	size_t slot_count; /* in each direction */
 	size_t node_count;
+	/* How many contexts share their slot with an earlier one, in each hash. */
+	ssize_t collisions[2];
+	/* The fast path touches one cache line, which starts at the lock's owner. */
+	struct biased_lock lock;
+	struct pending_hash hashes[2]; /* [receives] */
+	struct rings rings;
 	struct record_totals unstored; /* counts go here when no hook stores them */
 	struct fiscope_slots account;
 	bool inherited; /* through a fork; it is emptied when next locked */
@@ -69,6 +73,9 @@ struct pending_table {
 	struct pending_table *next;
 	struct pending_table *next_vacant;
 } __attribute__((aligned(CACHE_LINE)));
+
+_Static_assert(sizeof(void *) < 8 || offsetof(struct pending_table, lock.owner) == CACHE_LINE,
+	       "the fast path's members start a cache line");
 
 /* Stands in where the fast path is closed; nobody ever owns it. */
 extern struct pending_table no_table __attribute__((visibility("hidden")));
@@ -113,31 +120,38 @@ ALWAYS_INLINE uint64_t quick_hash(uint64_t key)
 ALWAYS_INLINE struct pending *pending_slot(const struct pending_table *table, bool receives,
 					   uint64_t context)
 {
+	const struct pending_hash *hash = &table->hashes[receives];
 	uint64_t offset = quick_hash(context & ~LINE_IN_STRETCH) +
 			  context / (CACHE_LINE / sizeof(struct pending));
 
-	return (void *)((char *)table->slots[receives] + (offset & table->mask));
+	return (void *)((char *)hash->slots + (offset & hash->mask));
 }
 
 /* Whether another transfer fits, at rings_next(), after growing the table if that is allowed. */
-bool pending_make_room(struct pending_table *table);
+bool pending_make_room(struct pending_table *table, bool receives);
 
-/* Enters table->posting in its slot's chain. Only a damaged record can make it return NULL. */
-struct pending_node *pending_chain(struct pending_table *table, struct pending *slot);
+/* Enters a transfer in its slot's chain. Only a damaged record can make it return NULL. */
+struct pending_node *pending_chain(struct pending_table *table, bool receives, uint64_t context,
+				   struct record_transfer *saved, struct record_totals *totals,
+				   struct fiscope_obj *ep);
 
-/* The same, but in the slot itself if that is free. */
-ALWAYS_INLINE void pending_enter(struct pending_table *table, struct pending *slot)
+/* The same after a collision, which may also make the hash grow. */
+void pending_collide(struct pending_table *table, bool receives, const struct pending *transfer);
+
+/* Enters a transfer whose completion needs only counting. */
+ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, struct pending *slot,
+				 const struct pending *transfer)
 {
 	if (unlikely(slot->context != SLOT_FREE)) {
-		pending_chain(table, slot);
+		pending_collide(table, receives, transfer);
 		return;
 	}
-	slot->saved = table->posting.saved;
-	slot->totals = table->posting.totals;
-	slot->ep = table->posting.ep;
+	slot->saved = transfer->saved;
+	slot->totals = transfer->totals;
+	slot->ep = transfer->ep;
 	/* The table must be whole wherever a signal handler jumps out. */
 	SIGNAL_FENCE();
-	slot->context = table->posting.context;
+	slot->context = transfer->context;
 }
 
 /* The oldest pending transfer with this context, which is then in a chain; or NULL. */

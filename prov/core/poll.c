@@ -78,6 +78,17 @@ static NOINLINE bool complete_by_search(const struct cq *cq, struct pending_tabl
 	return true;
 }
 
+/* A job may have more receives posted than the cache holds, so their slots are fetched together. */
+ALWAYS_INLINE void prefetch_receives(const struct pending_table *table, const char *entries,
+				     size_t count, size_t entry_size)
+{
+	for (size_t i = 2; i < count; i++) {
+		const struct fi_cq_entry *entry = (const void *)(entries + i * entry_size);
+
+		__builtin_prefetch(pending_slot(table, true, (uintptr_t)entry->op_context), 1);
+	}
+}
+
 /* Returns how many entries are left, from the first that needs the full path. */
 ALWAYS_INLINE size_t complete_plain_entries(const struct thread *thread, const struct cq *cq,
 					    const char *entries, size_t left, size_t entry_size)
@@ -87,6 +98,7 @@ ALWAYS_INLINE size_t complete_plain_entries(const struct thread *thread, const s
 	if (unlikely(!biased_lock_is_owner(&transmits->lock, thread) ||
 		     !biased_lock_is_owner(&receives->lock, thread)))
 		return left;
+	prefetch_receives(receives, entries, left, entry_size);
 	do {
 		const struct fi_cq_tagged_entry *entry = (const void *)entries;
 		enum direction direction =

@@ -16,7 +16,8 @@ struct posting {
 	struct post post; /* as the application made it, whatever a hook does to op */
 	struct thread *thread;
 	struct pending_table *table;
-	struct kind kind;
+	struct transfer_description is;
+	struct record_totals *totals;
 	struct record_transfer *saved; /* NULL if it is not tracked */
 };
 
@@ -36,22 +37,28 @@ static void take_kind(struct fiscope_op *op, const struct pending_table *table,
 static NOINLINE bool add_kind(struct posting *posting, struct kinds *kinds, uint64_t key)
 {
 	struct pending_table *table = posting->table;
-	struct kind *kind = &posting->kind;
+	const struct kind *known;
 	struct deferral signals;
+	struct kind kind;
 	bool locked;
 
 	signals_defer(&signals);
 	pending_unlock(table, posting->thread);
-	*kind = classify(posting->op);
+	kind = classify(posting->op);
 	if (is_receive(posting) && posting->op->obj->rx.cq)
 		cq_expect_receives((struct cq *)posting->op->obj->rx.cq, table);
 	locked = pending_lock(table, posting->thread);
 	if (locked) {
-		kind->key = key;
-		kind->totals = store_totals(posting->op);
-		if (!kind->totals)
-			kind->totals = &table->unstored;
-		kinds_add(kinds, kind, posting->post.addr);
+		posting->is = kind.is;
+		posting->totals = store_totals(posting->op);
+		if (!posting->totals)
+			posting->totals = &table->unstored;
+		known = kinds_find(kinds, key);
+		if (known && known->is.peer_id == kind.is.peer_id)
+			memcpy(kind.totals, known->totals, sizeof(kind.totals));
+		kind.key = key;
+		*kind_totals(&kind, posting->post.len) = posting->totals;
+		kinds_add(kinds, &kind, posting->post.addr);
 	}
 	signals_resume(&signals);
 	return locked;
@@ -60,26 +67,25 @@ static NOINLINE bool add_kind(struct posting *posting, struct kinds *kinds, uint
 static void reserve(struct posting *posting, const struct kinds *kinds)
 {
 	struct pending_table *table = posting->table;
-	const struct kind *kind = &posting->kind;
 	struct fiscope_op *op = posting->op;
 	struct pending_node *transfer;
 
-	if (!LOAD(chain.tracks) || unlikely(!pending_make_room(table)))
+	if (!LOAD(chain.tracks) || unlikely(!pending_make_room(table, is_receive(posting))))
 		return;
 	posting->saved = rings_next(&table->rings);
-	transfer_prepare(table, posting->saved, kinds, kind, posting->traits, &posting->post,
-			 posting->thread->now);
+	transfer_save(posting->saved, posting->is, posting->traits, &posting->post,
+		      posting->thread->now);
 	rings_publish(&table->rings, posting->saved, TRANSFER_UNUSED);
 	op->id = transfer_id(posting->saved);
 	if (!op->expects_completion)
 		return;
-	transfer = pending_chain(table,
-				 pending_slot(table, is_receive(posting), posting->post.context));
+	transfer = pending_chain(table, is_receive(posting), posting->post.context, posting->saved,
+				 posting->totals, kinds->owner);
 	if (unlikely(!transfer))
 		return;
 	transfer->marks |= MARK_POSTED_IN_FULL |
-			   (kind->is.flags & TRANSFER_MULTI_RECV ? MARK_MULTI_RECV : 0) |
-			   (kind->is.flags & TRANSFER_PROBE ? MARK_PROBE : 0);
+			   (posting->is.flags & TRANSFER_MULTI_RECV ? MARK_MULTI_RECV : 0) |
+			   (posting->is.flags & TRANSFER_PROBE ? MARK_PROBE : 0);
 	transfer->weight = op->weight;
 	transfer->label = 0;
 	transfer->buf = op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
@@ -91,7 +97,7 @@ static bool begin(struct endpoint *ep, struct posting *posting)
 	struct fiscope_op *op = posting->op;
 	struct kinds *kinds = &ep->kinds[is_receive(posting)];
 	uint64_t key = kind_key(op->code, op->cause, &posting->post);
-	const struct kind *kind;
+	struct kind *kind;
 
 	if (unlikely(!pending_lock(posting->table, posting->thread)))
 		return false;
@@ -99,14 +105,15 @@ static bool begin(struct endpoint *ep, struct posting *posting)
 		kinds_catch_up(kinds, posting->table);
 	op->account = &posting->table->account;
 	kind = kinds_find(kinds, key);
-	if (likely(kind))
-		posting->kind = *kind;
+	posting->totals = kind ? *kind_totals(kind, posting->post.len) : NULL;
+	if (likely(posting->totals))
+		posting->is = kind->is;
 	else if (!add_kind(posting, kinds, key))
 		return false;
-	take_kind(op, posting->table, posting->kind.totals, posting->kind.is.flags);
+	take_kind(op, posting->table, posting->totals, posting->is.flags);
 	reserve(posting, kinds);
 	pending_unlock(posting->table, posting->thread);
-	if (posting->kind.is.peer_id && !op->peer)
+	if (posting->is.peer_id && !op->peer)
 		op->peer = fiscope_peer_of(op->obj, op->addr);
 	/* No completion can read the time before the provider has the post. */
 	if (op->weight)
@@ -132,7 +139,7 @@ static void confirm(const struct posting *posting)
 {
 	const struct fiscope_op *op = posting->op;
 
-	transfer_count(posting->kind.totals, posting->traits, posting->post.len, posting->post.tag);
+	transfer_count(posting->totals, posting->traits, posting->post.len, posting->post.tag);
 	if (!op->obj->inner)
 		transfer_add_usage(posting->thread->usage, posting->traits, posting->post.len);
 	if (is_reserved(posting))
@@ -223,8 +230,8 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 {
 	/* Read once, so that a hook which is changing its want hears of the call exactly once. */
 	struct subscribers subscribers = obj_subscribers(&ep->obj, op->code);
-	struct posting posting = { .op = op, .traits = traits, .post = post_of(op) };
 	struct fiscope_transfer transfer;
+	struct posting posting;
 	struct visit visit;
 
 	op->obj = &ep->obj.pub;
@@ -232,7 +239,11 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 	if (unlikely(op->flags & FI_PEER_TRANSFER && !LOAD(chain.tracks)) ||
 	    !full_path_enter(&visit, op))
 		return call_provider(op);
+	posting.op = op;
+	posting.traits = traits;
+	posting.post = post_of(op);
 	posting.thread = visit.thread;
+	posting.saved = NULL;
 	if (unlikely(subscribers.posted))
 		transfer_summarize(&transfer, ep, op);
 	posting.table = LOAD_ACQUIRE(ep->tables[is_receive(&posting)]);
@@ -255,9 +266,9 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 }
 
 /* The call's arguments are gone by now, so the hooks get what was saved of them. */
-ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret)
+ssize_t transfer_end_in_full(struct pending_table *table, const struct pending *transfer,
+			     ssize_t ret)
 {
-	const struct pending *transfer = &table->posting;
 	struct thread *thread = this_thread;
 	struct record_transfer *saved = transfer->saved;
 	struct endpoint *ep = endpoint_from(transfer->ep);

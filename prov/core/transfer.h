@@ -43,14 +43,11 @@ ALWAYS_INLINE void transfer_add_usage(struct fiscope_usage *usage, unsigned int 
 	usage->bytes += len;
 }
 
-/* Fills table->posting and the table's next free place. Neither is in use yet. */
-ALWAYS_INLINE void transfer_prepare(struct pending_table *table, struct record_transfer *place,
-				    const struct kinds *kinds, const struct kind *kind,
-				    unsigned int traits, const struct post *post, uint64_t now)
+/* Fills the table's next free place, which readers skip until it is published. */
+ALWAYS_INLINE void transfer_save(struct record_transfer *place,
+				 struct transfer_description description, unsigned int traits,
+				 const struct post *post, uint64_t now)
 {
-	struct transfer_description description = kind->is;
-
-	table->posting = (struct pending){ post->context, place, kind->totals, { kinds->owner } };
 	STORE(place->stamp, 0);
 	RELEASE_FENCE();
 	place->posted = now;
@@ -70,6 +67,7 @@ ALWAYS_INLINE enum sampled_calls sampled_among(unsigned int traits)
 /* The whole of a call, through the hooks that want it. */
 ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits);
 /* Ends a call of the fast path's that has failed, or that a tick fell in. It needs the lock. */
-ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret);
+ssize_t transfer_end_in_full(struct pending_table *table, const struct pending *transfer,
+			     ssize_t ret);
 
 #endif

@@ -15,10 +15,10 @@ ALWAYS_INLINE struct endpoint *endpoint_of(struct fid_ep *self)
  * look for its completion yet. That lets it record nothing until the provider has accepted it.
  */
 struct fast_post {
-	struct thread *thread;
 	struct pending_table *table;
 	table_slot provider;
 	struct pending *slot;
+	struct pending transfer;
 };
 
 /* Returns false if the call needs the full path. */
@@ -26,13 +26,14 @@ ALWAYS_INLINE bool fast_post_begin(struct fast_post *fast, const struct endpoint
 				   enum fiscope_op_code code, unsigned int traits,
 				   const struct post *post)
 {
-	const unsigned int unusual =
-		traits & FISCOPE_RECV ? TRANSFER_MULTI_RECV | TRANSFER_PROBE : 0;
-	const struct kinds *kinds = &ep->kinds[!!(traits & FISCOPE_RECV)];
+	const bool receives = traits & FISCOPE_RECV;
+	const unsigned int unusual = receives ? TRANSFER_MULTI_RECV | TRANSFER_PROBE : 0;
+	const struct kinds *kinds = &ep->kinds[receives];
 	struct thread *thread = this_thread;
 	struct record_transfer *place;
+	struct record_totals *totals;
 	struct pending_table *table;
-	const struct kind *kind;
+	struct kind *kind;
 
 	if (unlikely(thread_is_in_call(thread)))
 		return false;
@@ -43,16 +44,19 @@ ALWAYS_INLINE bool fast_post_begin(struct fast_post *fast, const struct endpoint
 	kind = kinds_find(kinds, kind_key(code, FISCOPE_OP_NONE, post));
 	if (unlikely(!kind || kind->is.flags & unusual))
 		goto leave;
+	totals = *kind_totals(kind, post->len);
 	place = rings_next_free(&table->rings);
-	if (unlikely(!place) || !sampler_skips(&thread->samplers[sampled_among(traits)]))
+	if (unlikely(!totals || !place) || !sampler_skips(&thread->samplers[sampled_among(traits)]))
 		goto leave;
-	transfer_prepare(table, place, kinds, kind, traits, post, thread->now);
-	*fast = (struct fast_post){ thread, table, kind->provider,
-				    pending_slot(table, traits & FISCOPE_RECV, post->context) };
+	fast->table = table;
+	fast->provider = kind->provider;
+	fast->slot = pending_slot(table, receives, post->context);
+	fast->transfer = (struct pending){ post->context, place, totals, { kinds->owner } };
 	/* These two are written after the call, and come into the cache while the provider works. */
-	__builtin_prefetch(kind->totals, 1);
+	__builtin_prefetch(totals, 1);
 	if (!(traits & FISCOPE_INJECT))
 		__builtin_prefetch(fast->slot, 1);
+	transfer_save(place, kind->is, traits, post, thread->now);
 	return true;
 leave:
 	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
@@ -61,23 +65,24 @@ leave:
 
 ALWAYS_INLINE ssize_t fast_post_end(const struct fast_post *fast, unsigned int traits, ssize_t ret)
 {
-	struct record_transfer *saved = fast->table->posting.saved;
-	uint64_t len;
+	const struct pending *transfer = &fast->transfer;
+	struct record_transfer *saved = transfer->saved;
+	struct thread *thread = this_thread;
+	uint64_t len = saved->len;
 
 	if (unlikely(ret < 0))
-		return transfer_end_in_full(fast->table, ret);
-	len = saved->len;
-	transfer_count(fast->table->posting.totals, traits, len, saved->tag);
-	transfer_add_usage(fast->thread->usage, traits, len);
+		return transfer_end_in_full(fast->table, transfer, ret);
+	transfer_count(transfer->totals, traits, len, saved->tag);
+	transfer_add_usage(thread->usage, traits, len);
 	if (traits & FISCOPE_INJECT || unlikely(saved->flags & TRANSFER_SILENT)) {
 		rings_publish(&fast->table->rings, saved, TRANSFER_DONE);
 	} else {
 		rings_publish(&fast->table->rings, saved, TRANSFER_PENDING);
-		pending_enter(fast->table, fast->slot);
+		pending_enter(fast->table, traits & FISCOPE_RECV, fast->slot, transfer);
 	}
-	if (unlikely(thread_owes_sample(fast->thread)))
-		return transfer_end_in_full(fast->table, ret);
-	thread_set_state(fast->thread, FISCOPE_AFTER_TRANSFER);
+	if (unlikely(thread_owes_sample(thread)))
+		return transfer_end_in_full(fast->table, transfer, ret);
+	thread_set_state(thread, FISCOPE_AFTER_TRANSFER);
 	return ret;
 }
 
