@@ -9,6 +9,8 @@
 
 #include "src/capture/frame.h"
 
+#define PREFETCH_DISTANCE 512
+
 struct chunk {
 	struct chunk *next; /* once set, used is final */
 	size_t used;
@@ -47,8 +49,20 @@ static inline struct frame *queue_reserve(struct queue *queue, size_t captured)
 	return (struct frame *)(void *)&queue->newest->bytes[queue->used];
 }
 
+/* On x86, __builtin_prefetch() leaves another CPU its copy unless a compiler flag says otherwise. */
+static inline void prefetch_exclusive(const void *address)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw (%0)" : : "r"(address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void queue_publish(struct queue *queue, const struct frame *frame)
 {
+	/* The writer's CPU read this chunk last, and a provider's next lock would wait for the line. */
+	prefetch_exclusive((const char *)frame + frame_size(frame->captured) + PREFETCH_DISTANCE);
 	queue->used += frame_size(frame->captured);
 	STORE(queue->newest->used, queue->used);
 	STORE_RELEASE(queue->queued, queue->queued + 1);
