@@ -50,6 +50,16 @@ def test_an_empty_result_ends_in_a_line_that_works(job, name):
     assert sent_by_size(job.report(directory=directory))[MESSAGE] >= 2 * ROUNDS
 
 
+@pytest.mark.parametrize("window_fails", [True, False])
+def test_the_advice_on_windows_follows_only_a_window_that_failed(job, window_fails):
+    mpi = Mpi("openmpi")
+    command = [mpi.compile(KINDS), "window"] if window_fails else ["false"]
+    result = job.fiscope("run", "--via-libfabric", "--no-report", "--", *mpi.plain_launcher(2), *command,
+                         status=None, OMPI_MPI_THREAD_LEVEL="3")
+    assert result.returncode != 0
+    assert ("OMPI_MCA_osc=sm,rdma" in result.stderr) == window_fails
+
+
 def test_without_the_option_mpi_is_left_alone(job):
     names = [line.split("=")[0] for line in job.fiscope("run", "--no-report", "env").stdout.splitlines()]
     assert not {"OMPI_MCA_pml", "MPIR_CVAR_NOLOCAL", "I_MPI_FABRICS", "FI_PROVIDER"} & set(names)

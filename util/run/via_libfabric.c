@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/record/format.h"
+#include "src/record/mpi.h"
+#include "src/record/reader.h"
 #include "src/text/text.h"
 #include "util/run/run.h"
 #include "util/system/mpi.h"
@@ -37,10 +38,37 @@ static int prepare(struct run *run, const struct run_option *options)
 	return 0;
 }
 
+static bool creates_window(enum mpi_call call)
+{
+	return call == CALL_Win_create || call == CALL_Win_create_dynamic ||
+	       call == CALL_Win_allocate || call == CALL_Win_allocate_shared;
+}
+
+static void find_failed_window(const char *path, void *found)
+{
+	struct record record;
+
+	if (*(bool *)found || record_load(&record, path))
+		return;
+	RECORD_EACH (record_mpi_site, site, record.header, BLOCK_MPI_SITE)
+		*(bool *)found |= site->errors && creates_window(site->call);
+	/* With the default error handler, the call that fails never returns. */
+	RECORD_EACH (record_mpi_thread, thread, record.header, BLOCK_MPI_THREAD) {
+		const struct record_mpi_op *call = mpi_latest_call(thread);
+
+		*(bool *)found |= call && !call->ended && creates_window(call->call);
+	}
+	record_free(&record);
+}
+
 static void finish(struct run *run)
 {
+	bool window_failed = false;
+
 	if (chose_windows && run->status && run->launcher.rank <= 0)
-		say("if the job failed to make a window: Open MPI 4 sends windows through libfabric "
+		record_dir_each(run->dir, find_failed_window, &window_failed);
+	if (window_failed)
+		say("the job ended while creating a window: Open MPI 4 sends windows through libfabric "
 		    "only if they are not shared and MPI_THREAD_MULTIPLE is off; "
 		    "OMPI_MCA_osc=sm,rdma leaves them outside");
 }
