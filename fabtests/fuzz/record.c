@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Any bytes as a node file or as the record of two ranks, through the reader and every report. */
+/* Passes any bytes, as a node file or as two ranks' records, to the reader and every report. */
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len);
 static char dir[] = "/dev/shm/fiscope-fuzz-XXXXXX";
 static char *rank_paths[2], *node_path, *symbols_path;
 
-/* Stand-ins for util/command/main.c, which libFuzzer's main() displaces. */
+/* These stubs replace util/command/main.c, since libFuzzer has its own main(). */
 void command_register(struct command *command UNUSED)
 {
 }
@@ -34,7 +34,7 @@ void usage_error(const char *format UNUSED, ...)
 	abort();
 }
 
-/* Stands in for fiscope-symbolize, since a process for each input would take most of the time. */
+/* Mocks fiscope-symbolize, since a process for each input would take most of the time. */
 char *helper_output(const char *name UNUSED, const char *const *args UNUSED, const char *input,
 		    char **problem)
 {
@@ -95,7 +95,7 @@ static void mend_page_hash(char *file, size_t len, uint64_t at)
 		page->hash = node_page_hash(file + page->offset);
 }
 
-/* Otherwise nearly every change would be turned away at a checksum. */
+/* Without this, the reader would reject nearly every mutation at a checksum. */
 static void mend_checksums(char *file, size_t len)
 {
 	struct node_header *header = (void *)file;

@@ -16,8 +16,8 @@ HEADER_SIZE, USED_AT = 4096, 16
 BLOCKS_OF_A_TYPE = 6
 PAGE_SIZE = 4096
 NODE_HEADER, NODE_ENTRY, NODE_PAGE = map(struct.Struct, ("<8s7Q", "<128s4Q", "<2Q"))
-# Only tables are longer. Their entries are of 64 or 128 bytes, after 64 of their own.
-LONGEST_BLOCK, SHORT_TABLE = 4096, 64 + 4 * 128
+# A pending table is the only long block that may be cut. Its entries have 64 or 128 bytes.
+BLOCK_TRANSFERS, SHORT_TABLE = 3, 64 + 4 * 128
 
 
 def shorten(record: bytes) -> bytes:
@@ -25,7 +25,7 @@ def shorten(record: bytes) -> bytes:
     at, (used,) = HEADER_SIZE, struct.unpack_from("<Q", record, USED_AT)
     while at < used:
         kind, size = struct.unpack_from("<II", record, at)
-        short = SHORT_TABLE if size > LONGEST_BLOCK else size
+        short = min(size, SHORT_TABLE) if kind == BLOCK_TRANSFERS else size
         kept[kind] += 1
         if kept[kind] <= BLOCKS_OF_A_TYPE:
             seed += struct.pack("<II", kind, short) + record[at + 8:at + short]
@@ -35,7 +35,7 @@ def shorten(record: bytes) -> bytes:
 
 
 def node_file(records: list[bytes]) -> bytes:
-    """Without checksums, which the fuzzer works out for each input."""
+    """Leaves out the checksums, which the fuzzer works out for each input."""
     body, entries = bytearray(NODE_HEADER.size), b""
     for number, record in enumerate(records):
         start = len(body)

@@ -9,8 +9,8 @@
 
 #define PREFIX "FI_"
 #define UTILITY_PREFIX "OFI_"
-/* A name may be wrong in one letter, and in one more for each so many that it has. */
-#define LETTERS_PER_SLIP 11
+/* A name may be wrong in one letter, and in one more for every this many letters. */
+#define LETTERS_PER_TYPO 11
 
 static const char *const upstream_names[] = {
 #include "util/system/variable_names.def"
@@ -48,7 +48,7 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
 }
 
-/* The usual slip is FI_RXM_ for FI_OFI_RXM_, so names are compared without either prefix. */
+/* The usual mistake is FI_RXM_ for FI_OFI_RXM_, so names are compared without either prefix. */
 static const char *stem_of(const char *name)
 {
 	return after(after(name, PREFIX), UTILITY_PREFIX);
@@ -72,14 +72,14 @@ const char *variable_meant_by(const char *name)
 	for (size_t i = 0; i < NAME_COUNT; i++) {
 		const char *stem = stem_of(nth_name(i));
 
-		/* A variable of psm3 that we do not know is no slip for one of psm2. */
+		/* A variable of psm3 that we do not know is not a misspelling of a psm2 one. */
 		if (first_word_is_right && !share_first_word(suggestion.typed, stem))
 			continue;
 		suggestion_offer(&suggestion, stem);
 		if (suggestion.best == stem)
 			meant = nth_name(i);
 	}
-	return suggestion.distance <= 1 + strlen(name) / LETTERS_PER_SLIP ? meant : NULL;
+	return suggestion.distance <= 1 + strlen(name) / LETTERS_PER_TYPO ? meant : NULL;
 }
 
 const char *variable_after_provider(const char *name, const char *provider)

@@ -2,17 +2,17 @@
 #ifndef UTIL_SYSTEM_VARIABLE_NAMES_H
 #define UTIL_SYSTEM_VARIABLE_NAMES_H
 
-/* The names of FI_ variables: fiscope's, and those of any libfabric, whatever it was built with. */
+/* Knows the FI_ variables of fiscope and of every libfabric, whatever it was built with. */
 
 #include "src/base/base.h"
 
 bool variable_is_known(const char *name);
 bool variable_is_fiscopes(const char *name);
-/* The known name that an unknown one is a slip for, or NULL. */
+/* Returns the known name of which this one is probably a misspelling, or NULL. */
 const char *variable_meant_by(const char *name);
-/* What follows FI_PROVIDER_ in the name, for one provider such as "ofi_rxm"; else NULL. */
+/* Returns the rest of a name that starts with a provider's prefix, as in FI_OFI_RXM_, or NULL. */
 const char *variable_after_provider(const char *name, const char *provider);
-/* Whether it is of any provider in a stack such as "tcp;ofi_rxm". */
+/* Returns whether the name belongs to any provider in a stack such as "tcp;ofi_rxm". */
 bool variable_is_of(const char *name, const char *providers);
 
 #endif
