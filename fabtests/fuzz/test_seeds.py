@@ -4,8 +4,8 @@
 import gzip
 
 import pytest
+from fuzz.seeds import shorten
 from harness import TOP
-from seeds import shorten
 
 
 @pytest.mark.parametrize("path", sorted(TOP.glob("fabtests/formats/*/*.fsr.gz")),
