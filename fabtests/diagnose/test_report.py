@@ -93,7 +93,7 @@ def test_an_empty_probe_is_no_error(job):
     assert (report["ops"][0]["errors"], report["ops"][0]["empty"], report["ranks"][0]["errors"]) == (2, 900, 2)
     assert [error["name"] for error in report["errors"]] == ["FI_EIO"]
     assert report["links"][0]["errors_by_code"] == {"FI_EIO": 2}
-    assert re.search(r"probes \(fi_trecvmsg\) .* 900 ", text_of(job))
+    assert re.search(r"empty\n +fi_trecvmsg +900\n", text_of(job))
 
 
 @pytest.mark.parametrize("error, provider_error, message, kept", [

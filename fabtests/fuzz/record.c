@@ -152,8 +152,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
 		return 0;
 	report_print_text(&report, sink);
 	report_print_json(&report, sink);
-	for (size_t i = 0; report_table(i); i++)
-		table_print_csv(report_table(i), &report, sink);
+	EACH_TABLE (listed)
+		table_print_csv(listed->table, &report, sink);
 	report_print_html(&report, sink);
 	report_print_prometheus(&report, sink);
 	report_free(&report);

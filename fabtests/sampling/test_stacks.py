@@ -50,7 +50,7 @@ def test_a_long_wait_finds_room_among_many_stacks(job):
     job.run(HAZARDS, "many-stacks", 1500, FI_PERF_LIMIT="1m")
     sites = {where(site): site for site in job.report()["sites"]}
     assert sites[SPIN]["ns"] > 1e9
-    assert "had no room for every stack" in job.fiscope("report", job.dir).stdout
+    assert "had no space for every stack" in job.fiscope("report", job.dir).stdout
 
 
 def test_a_child_that_inherits_the_loaders_lock_does_not_hang(job):

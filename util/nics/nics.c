@@ -28,13 +28,13 @@ static bool is_on(const struct probed_domain *domain, const struct fiscope_nic *
 struct listing {
 	const struct fiscope_nics *nics;
 	const struct fabric_probe *fabric;
-	const struct fiscope_nic *nic; /* The nested table lists this port's domains. */
+	const struct fiscope_nic *nic; /* A listing with a port is that port's row. */
 };
 
-static const struct column domain_columns[] = {
-	COLUMN("provider", NULL, UNIT_TEXT),
-	COLUMN("domain", NULL, UNIT_TEXT),
-};
+#define DOMAIN_COLUMNS(COLUMN)                           \
+	COLUMN(provider, NULL, UNIT_TEXT, row->provider) \
+	COLUMN(domain, NULL, UNIT_TEXT, row->name)
+DEFINE_COLUMNS(domain_columns, struct probed_domain, DOMAIN_COLUMNS);
 
 static void add_domains(struct rows *rows, const void *source)
 {
@@ -44,11 +44,11 @@ static void add_domains(struct rows *rows, const void *source)
 		const struct probed_domain *domain = &listing->fabric->domains[i];
 
 		if (is_on(domain, listing->nic))
-			ROW(rows, as_text(domain->provider), as_text(domain->name));
+			rows_add(rows, domain);
 	}
 }
 
-static const struct table domains_table = { COLUMNS(domain_columns), .rows = add_domains };
+static const struct table domains_table = { .columns = &domain_columns, .rows = add_domains };
 
 /* Lists each domain once, with its core provider. */
 static char *domains_text(const struct fiscope_nic *nic, const struct fabric_probe *fabric)
@@ -70,46 +70,47 @@ static char *domains_text(const struct fiscope_nic *nic, const struct fabric_pro
 	return list;
 }
 
-static const struct column port_columns[] = {
-	COLUMN("name", "device", UNIT_TEXT),
-	COLUMN("port", "port", UNIT_PLAIN),
-	COLUMN("state", "state", UNIT_TEXT),
-	COLUMN("gbps", "speed", UNIT_PLAIN),
-	COLUMN("link", "link", UNIT_TEXT),
-	COLUMN("netdev", "netdev", UNIT_TEXT),
-	COLUMN("numa", "numa", UNIT_PLAIN),
-	COLUMN(NULL, "libfabric domains", UNIT_TEXT),
-	COLUMN("domains", NULL, UNIT_TABLE, .nested = &domains_table),
-};
-
 static struct value as_name(const char *text)
 {
-	return known_if(*text, as_text(text));
+	return KNOWN_IF(*text, text);
 }
+
+static struct value as_domains(const struct listing *row)
+{
+	char *domains = domains_text(row->nic, row->fabric);
+	struct value value = as_text(*domains ? domains : "none");
+
+	free(domains);
+	return value;
+}
+
+#define PORT_COLUMNS(COLUMN)                                                                     \
+	COLUMN(name, "device", UNIT_TEXT, row->nic->name)                                        \
+	COLUMN(port, "port", UNIT_PLAIN, row->nic->port)                                         \
+	COLUMN(state, "state", UNIT_TEXT, as_name(row->nic->state))                              \
+	COLUMN(gbps, "speed", UNIT_PLAIN,                                                        \
+	       KNOWN_IF(row->nic->mbps,                                                          \
+			SHOWN_AS(words_of_speed(row->nic->mbps).text, row->nic->mbps / 1000.0))) \
+	COLUMN(link, "link", UNIT_TEXT, as_name(row->nic->link))                                 \
+	COLUMN(netdev, "netdev", UNIT_TEXT, as_name(row->nic->netdev))                           \
+	COLUMN(numa, "numa", UNIT_PLAIN, KNOWN_IF(row->nic->numa >= 0, row->nic->numa))          \
+	COLUMN(domain_list, "libfabric domains", UNIT_TEXT | EXTRA,                              \
+	       KNOWN_IF(row->fabric->path, as_domains(row)))                                     \
+	COLUMN(domains, NULL, UNIT_TABLE, KNOWN_IF(row->fabric->path, as_table(row)),            \
+	       .nested = &domains_table)
+DEFINE_COLUMNS(port_columns, struct listing, PORT_COLUMNS);
 
 static void add_ports(struct rows *rows, const void *source)
 {
-	struct listing listing = *(const struct listing *)source;
-	bool probed = listing.fabric->path;
-	const struct fiscope_nic *nic;
+	struct listing row = *(const struct listing *)source;
 
-	for (size_t i = 0; (nic = listing.nic = fiscope_nics_get(listing.nics, i)); i++) {
-		char *domains = domains_text(nic, listing.fabric);
-
-		ROW(rows, as_text(nic->name), as_uint(nic->port), as_name(nic->state),
-		    known_if(nic->mbps,
-			     shown_as(words_of_speed(nic->mbps).text, as_real(nic->mbps / 1000.0))),
-		    as_name(nic->link), as_name(nic->netdev),
-		    known_if(nic->numa >= 0, as_int(nic->numa)),
-		    known_if(probed, as_text(*domains ? domains : "none")),
-		    known_if(probed, as_table(&listing)));
-		free(domains);
-	}
+	for (size_t i = 0; (row.nic = fiscope_nics_get(row.nics, i)); i++)
+		rows_add(rows, &row);
 }
 
 static void print_ports(struct listing listing, bool as_json)
 {
-	static const struct table table = { COLUMNS(port_columns), .rows = add_ports };
+	static const struct table table = { .columns = &port_columns, .rows = add_ports };
 
 	if (as_json)
 		table_print_json(&table, &listing, &(struct json){ .out = stdout });

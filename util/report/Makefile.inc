@@ -2,11 +2,9 @@
 fiscope_SOURCES += \
 	util/report/attach.c \
 	util/report/attach.h \
+	util/report/compare.c \
+	util/report/compare.h \
 	util/report/diff.c \
-	util/report/diff_settings.c \
-	util/report/diff_settings.h \
-	util/report/diff_times.c \
-	util/report/diff_times.h \
 	util/report/pending.c \
 	util/report/report.c \
 	util/report/top.c \

@@ -12,7 +12,6 @@
 #include "util/views/tables.h"
 
 #define RANKS_SHOWN 16
-#define ROWS_SHOWN 10
 
 static const char usage[] =
 	"Usage: fiscope pending [OPTION...] DIR\n\n"
@@ -22,77 +21,9 @@ static const char usage[] =
 	"  --all             every rank, every operation, and each rank's last ones\n"
 	"  --json            all of it as JSON\n" FILTER_USAGE;
 
-static struct phrase phrase_remarks(const struct transfer *transfer)
+static size_t print_table(const struct table *table, const void *source, const struct job *job)
 {
-	struct phrase phrase = { "" };
-
-	if (transfer->refused)
-		phrase_append(&phrase, "refused with -FI_EAGAIN; ");
-	else if (transfer->state == TRANSFER_FAILED)
-		phrase_append(&phrase, "%s; ", transfer->probe ? "found nothing" : "FAILED");
-	else if (transfer->state == TRANSFER_PENDING && transfer->probe)
-		phrase_append(&phrase, "probing; ");
-	else if (transfer->owed)
-		phrase_append(&phrase, "owed by a counter; ");
-	else if (transfer->state == TRANSFER_PENDING && is_pool(transfer))
-		phrase_append(&phrase, "receive pool; ");
-	if (transfer->mpi.known)
-		phrase_append(&phrase, "%s%s; ", transfer->mpi.internal ? "" : "MPI ",
-			      phrase_envelope(&transfer->mpi).text);
-	if (*phrase.text)
-		*strrchr(phrase.text, ';') = '\0';
-	return phrase;
-}
-
-/* The source of the tables that are about one process. */
-struct listing {
-	const struct job *job;
-	const struct process *process;
-	const struct transfer *transfers;
-	size_t count;
-};
-
-#define LISTING_COLUMNS(heading)                                                      \
-	COLUMN(NULL, heading, UNIT_TEXT), COLUMN(NULL, "count", UNIT_COUNT),          \
-		COLUMN(NULL, "peer", UNIT_TEXT), COLUMN(NULL, "tag", UNIT_HEX),       \
-		COLUMN(NULL, "ignore", UNIT_HEX), COLUMN(NULL, "length", UNIT_BYTES), \
-		COLUMN(NULL, "age", UNIT_NS), COLUMN(NULL, "", UNIT_TEXT)
-
-static const struct column outstanding_columns[] = { LISTING_COLUMNS("outstanding  ") };
-static const struct column latest_columns[] = { LISTING_COLUMNS("finished last") };
-
-static void add_listing(struct rows *rows, const void *source)
-{
-	const struct listing *listing = source;
-
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct transfer *transfer = &listing->transfers[i];
-		struct phrase length = { "" };
-
-		if (!transfer_is_shown(listing->job, listing->process, transfer))
-			continue;
-		phrase_append(&length, "%s%s", transfer->refused ? "<= " : "",
-			      words_of_bytes(transfer->len).text);
-		ROW(rows, as_text(fiscope_op_name(transfer->code)), as_uint(transfer->count),
-		    as_text(phrase_peer(&transfer->peer).text),
-		    known_if(has_tag(transfer), as_uint(transfer->tag)),
-		    known_if(has_tag(transfer) && is_receive(transfer->code),
-			     as_uint(transfer->ignore)),
-		    as_text(length.text), as_uint(transfer->age),
-		    as_text(phrase_remarks(transfer).text));
-	}
-}
-
-/* Returns how many rows the filter admits. */
-static size_t print_listing(const struct column *columns, struct listing listing)
-{
-	struct table table = { .columns = columns,
-			       .column_count = ARRAY_SIZE(latest_columns),
-			       .rows = add_listing,
-			       .most_rows = ROWS_SHOWN };
-
-	return table_print_text(&table, &listing, listing.job->options.detail ? NULL : "--all",
-				stdout);
+	return table_print_text(table, source, job->options.detail ? NULL : "--all", stdout);
 }
 
 static bool ended_badly(const struct process *process, const struct backlog *backlog)
@@ -117,9 +48,7 @@ static void print_process(const struct job *job, size_t index)
 		       process->state == PROCESS_RUNNING ? "ago" : "before the end");
 	else
 		puts("never polled");
-	if (!print_listing(outstanding_columns,
-			   (struct listing){ job, process, backlog->outstanding,
-					     backlog->outstanding_count }))
+	if (!print_table(&outstanding_list_table, &(struct rank_row){ job, process }, job))
 		puts("  nothing outstanding");
 	if (backlog->owed)
 		printf("  its counters have yet to count up to %s\n",
@@ -128,8 +57,7 @@ static void print_process(const struct job *job, size_t index)
 		printf("  %s were not tracked; raise FI_SCOPE_INFLIGHT to see them\n",
 		       phrase_count(backlog->untracked, "transfer").text);
 	if (job->options.detail || ended_badly(process, backlog))
-		print_listing(latest_columns, (struct listing){ job, process, backlog->latest,
-								backlog->latest_count });
+		print_table(&latest_list_table, &(struct rank_row){ job, process }, job);
 }
 
 /* With too many ranks to show, those that the verdicts blame come first. */
@@ -153,12 +81,10 @@ static bool *choose_processes(const struct report *report, size_t *left_out)
 		}
 	}
 	*left_out = 0;
-	for (int troubled = 1; troubled >= 0; troubled--) {
-		for (size_t place = 0; place < job->process_count; place++) {
-			size_t i = place;
-
+	for (int bad = 1; bad >= 0; bad--) {
+		for (size_t i = 0; i < job->process_count; i++) {
 			if (chosen[i] || !job_shows(job, &job->processes[i]) ||
-			    ended_badly(&job->processes[i], &job->processes[i].backlog) != troubled)
+			    ended_badly(&job->processes[i], &job->processes[i].backlog) != bad)
 				continue;
 			chosen[i] = room;
 			*left_out += !room;
@@ -178,13 +104,12 @@ static void print_text(const struct report *report)
 	puts(summary);
 	places_print_text(job, stdout);
 	print_causes(report, stdout);
-	table_print_text(&requests_table, report, job->options.detail ? NULL : "--all", stdout);
-	table_print_text(&mpi_unreceived_table, report, job->options.detail ? NULL : "--all",
-			 stdout);
-	table_print_text(&unreceived_table, report, job->options.detail ? NULL : "--all", stdout);
-	for (size_t place = 0; place < job->process_count; place++)
-		if (chosen[place])
-			print_process(job, place);
+	print_table(&requests_table, report, job);
+	print_table(&mpi_unreceived_table, report, job);
+	print_table(&unreceived_table, report, job);
+	for (size_t i = 0; i < job->process_count; i++)
+		if (chosen[i])
+			print_process(job, i);
 	if (left_out)
 		printf("\n%s not shown; use --rank or --all.\n",
 		       phrase_count(left_out, "rank").text);
@@ -192,102 +117,15 @@ static void print_text(const struct report *report)
 	free(chosen);
 }
 
-static const struct column verdict_columns[] = {
-	COLUMN("kind", NULL, UNIT_TEXT),     COLUMN("ranks", NULL, UNIT_TEXT),
-	COLUMN("waiting", NULL, UNIT_COUNT), COLUMN("text", NULL, UNIT_TEXT),
-	COLUMN("certain", NULL, UNIT_TEXT),  COLUMN("proven", NULL, UNIT_TEXT),
-};
-
-static void add_verdicts(struct rows *rows, const void *report)
-{
-	const struct findings *findings = &((const struct report *)report)->findings;
-
-	for (size_t i = 0; i < findings->verdict_count; i++) {
-		const struct verdict *verdict = &findings->verdicts[i];
-		char *text = verdict_text(verdict);
-
-		ROW(rows, as_text(verdict->id), as_ranks(verdict->ranks, verdict->rank_count),
-		    as_uint(verdict->waiting), as_text(text), as_bool(verdict->is_certain),
-		    as_bool(verdict->is_proven));
-		free(text);
-	}
-}
-
-static const struct table waits_table = {
-	.name = "waits",
-	COLUMNS(verdict_columns),
-	.rows = add_verdicts,
-};
-
-/* Those that are merely pending are in pending_table. */
-static void add_other_transfers(struct rows *rows, const void *source)
-{
-	const struct listing *listing = source;
-
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct transfer *transfer = &listing->transfers[i];
-
-		if ((transfer->refused || transfer->state != TRANSFER_PENDING) &&
-		    transfer_is_shown(listing->job, listing->process, transfer))
-			add_transfer_row(rows, listing->process->rank, transfer);
-	}
-}
-
-static const struct table other_transfers_table = {
-	COLUMNS(transfer_columns),
-	.rows = add_other_transfers,
-};
-
-static const struct column process_columns[] = {
-	COLUMN("rank", NULL, UNIT_PLAIN),
-	COLUMN("host", NULL, UNIT_TEXT),
-	COLUMN("pid", NULL, UNIT_PLAIN),
-	COLUMN("state", NULL, UNIT_TEXT),
-	COLUMN("stopped", NULL, UNIT_TEXT),
-	COLUMN("blocked", NULL, UNIT_TEXT),
-	COLUMN("since_poll_ns", NULL, UNIT_NS),
-	COLUMN("untracked", NULL, UNIT_COUNT),
-	COLUMN("owed", NULL, UNIT_COUNT),
-	COLUMN("refused", NULL, UNIT_TABLE, .nested = &other_transfers_table),
-	COLUMN("latest", NULL, UNIT_TABLE, .nested = &other_transfers_table),
-};
-
-static void add_processes(struct rows *rows, const void *report)
-{
-	const struct job *job = job_of(report);
-
-	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = &job->processes[place];
-		const struct backlog *backlog = &job->processes[place].backlog;
-		struct listing refused = { job, process, backlog->outstanding,
-					   backlog->outstanding_count };
-		struct listing latest = { job, process, backlog->latest, backlog->latest_count };
-
-		if (job_shows(job, process))
-			ROW(rows, as_int(process->rank), as_text(process->host),
-			    as_int(process->pid), as_text(process_state_name(process->state)),
-			    as_bool(process->stopped_for), as_bool(backlog->blocked),
-			    known_if(backlog->has_polled, as_uint(backlog->since_poll)),
-			    as_uint(backlog->untracked), as_uint(backlog->owed), as_table(&refused),
-			    as_table(&latest));
-	}
-}
-
-static const struct table processes_table = {
-	.name = "ranks",
-	COLUMNS(process_columns),
-	.rows = add_processes,
-};
-
 static void print_json(const struct report *report)
 {
 	struct json json = { .out = stdout };
 
 	json_open_object(&json, NULL);
 	json_uint(&json, "schema", JSON_SCHEMA);
-	places_print_json(&report->job, &json);
+	table_print_json(&stacks_table, &report->job, &json);
 	table_print_json(&waits_table, report, &json);
-	table_print_json(&processes_table, report, &json);
+	table_print_json(&rank_backlogs_table, report, &json);
 	table_print_json(&pending_table, report, &json);
 	table_print_json(&unreceived_table, report, &json);
 	table_print_json(&requests_table, report, &json);

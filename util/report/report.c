@@ -39,25 +39,6 @@ static void (*const printers[FORMAT_COUNT])(const struct report *report, FILE *o
 	[FORMAT_FOLDED] = report_print_folded,
 };
 
-static const struct table *choose_table(const char *name, struct job_options *wishes)
-{
-	const struct table *table;
-	char names[512] = "";
-
-	for (size_t i = 0; (table = report_table(i)); i++) {
-		size_t len = strlen(names);
-
-		if (!table->name)
-			continue;
-		if (!strcmp(table->name, name)) {
-			wishes->detail |= report_table_needs_detail(i);
-			return table;
-		}
-		snprintf(names + len, sizeof(names) - len, "%s%s", len ? ", " : "", table->name);
-	}
-	usage_error("there is no table '%s'; there are: %s", name, names);
-}
-
 static void set_window(struct job_options *wishes, bool is_start, const char *text)
 {
 	struct quantity time = { "a time since the job's start, such as 30s", QUANTITY_NS,
@@ -121,7 +102,7 @@ static int report_main(int argc, char **argv)
 		else if (option == 'f' || option == 'u')
 			set_window(&wishes, option == 'f', optarg);
 		else if (option == 't')
-			table = choose_table(optarg, &wishes);
+			table = report_table_named(optarg, &wishes);
 		else if (option >= FORMAT_COUNT)
 			filter_add(&wishes.filter, option, optarg);
 		else if (format == FORMAT_TEXT)
@@ -136,7 +117,7 @@ static int report_main(int argc, char **argv)
 	if (log_scale && format != FORMAT_HTML)
 		usage_error("--log-scale needs --html");
 	if (!table && format == FORMAT_CSV)
-		table = choose_table(DEFAULT_TABLE, &wishes);
+		table = report_table_named(DEFAULT_TABLE, &wishes);
 	failed = report_load(&report, argv[optind], &wishes, false);
 	if (!failed) {
 		report.log_scale = log_scale;

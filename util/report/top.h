@@ -2,8 +2,9 @@
 #ifndef UTIL_REPORT_TOP_H
 #define UTIL_REPORT_TOP_H
 
-/* fiscope top: a job's directory, read again and again. */
+/* fiscope top reads a job's directory repeatedly, and shows the rates of one table. */
 
+#include "util/table/snapshot.h"
 #include "util/views/report.h"
 
 enum top_order { BY_RANK, BY_BYTES, BY_LATENCY, BY_AGE, TOP_ORDER_COUNT };
@@ -18,14 +19,19 @@ struct top {
 	uint64_t interval;
 	uint64_t frames_left;
 	enum top_order order;
-	struct report report; /* the latest reading; has no processes before the first */
-	struct map earlier; /* struct row, by process */
+	const struct table *table; /* It is NULL for top's own view of the ranks. */
+	struct report
+		report; /* This is the latest reading, and has no processes before the first. */
+	struct rates rates;
 };
 
 /* Returns nonzero, and keeps the last reading, if the directory holds no record. */
 int top_refresh(struct top *top);
-/* The heading, any findings, and the table. */
-void top_print(const struct top *top, FILE *out);
+/* These apply a new order or the next table to the latest reading. */
+void top_sort(struct top *top);
+void top_next_table(struct top *top);
+/* Prints the job's summary and its first findings, one to a line. */
+void top_print_summary(const struct top *top, FILE *out);
 
 /* Returns false if this is no terminal that it can draw on. */
 bool top_show_on_screen(struct top *top);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope top on a terminal. */
+/* This file draws fiscope top on a terminal, with ncurses. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,35 +8,26 @@
 #include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/report/top.h"
+#include "util/table/formats.h"
+#include "util/views/tables.h"
 
 #if HAVE_NCURSES
 
 #include <curses.h>
+#include <limits.h>
 #include <locale.h>
 
-#define SIDE_STEP 8
+/* Tables are printed with a margin, which the screen cannot spare. */
 #define MARGIN 2
+#define MAX_LINES_OF_A_FINDING 3
+#define MIN_LINES_FOR_SITES 20
 
 struct view {
 	int first_row;
-	int first_column;
 	int page;
+	size_t skipped_columns;
+	size_t hidden_columns;
 };
-
-/* Leaves out the first skip characters, and those that do not fit. */
-static void draw_clipped(int y, const char *line, int skip)
-{
-	const char *end;
-	int width = 0;
-
-	for (; *line && (skip > 0 || (*line & 0xc0) == 0x80); line++)
-		skip -= (*line & 0xc0) != 0x80;
-	for (end = line; *end && (width < COLS || (*end & 0xc0) == 0x80); end++)
-		width += (*end & 0xc0) != 0x80;
-	mvaddnstr(y, 0, line, (int)(end - line));
-	if (width < COLS)
-		printw("%*s", COLS - width, "");
-}
 
 static int count_lines(const char *text)
 {
@@ -47,71 +38,120 @@ static int count_lines(const char *text)
 	return count;
 }
 
-/* The prose above the table wraps, and may take a third of the screen. The headings stay put. */
-static void draw_frame(char *text, struct view *view)
+/* Pads or cuts the line to the width of the screen. */
+static void draw_line(int y, const char *line, size_t len)
 {
-	char *line;
-	int y = 0, hidden;
+	size_t end = 0;
+	int width = 0;
 
-	while (*(line = strsep(&text, "\n"))) {
-		int room = (LINES / 3 + 1 - y) * COLS - 1;
+	for (; end < len && (width < COLS || (line[end] & 0xc0) == 0x80); end++)
+		width += (line[end] & 0xc0) != 0x80;
+	mvaddnstr(y, 0, line, (int)end);
+	if (width < COLS)
+		printw("%*s", COLS - width, "");
+}
 
-		if (room > 0) {
-			mvaddnstr(y, 0, line, room);
-			y = getcury(stdscr) + 1;
+/* The summary wraps between words and may take a third of the screen. Returns the next line. */
+static int draw_summary(const struct top *top)
+{
+	char *text = NULL, *rest, *line;
+	size_t len;
+	FILE *out = must_exist(open_memstream(&text, &len));
+	int y = 0;
+
+	top_print_summary(top, out);
+	fclose(out);
+	for (rest = must_exist(text); (line = strsep(&rest, "\n"));) {
+		line += strspn(line, " ");
+		for (int n = 0; *line && n < MAX_LINES_OF_A_FINDING && y < LINES / 3; n++) {
+			const char *space = strlen(line) > (size_t)COLS ?
+						    memrchr(line, ' ', (size_t)COLS + 1) :
+						    NULL;
+
+			len = space ? (size_t)(space - line) : strlen(line);
+			draw_line(y++, line, len);
+			line += len + !!space;
 		}
 	}
-	attron(A_REVERSE);
-	draw_clipped(y++, strsep(&text, "\n"), MARGIN + view->first_column);
-	attroff(A_REVERSE);
-	view->page = LINES - 1 > y ? LINES - 1 - y : 1;
-	hidden = count_lines(text) - view->page;
-	view->first_row = view->first_row < hidden ? view->first_row : hidden;
+	free(text);
+	return y;
+}
+
+/* The title and the headings stay in place while the rows scroll. Returns the next line. */
+static int draw_table(const struct table *table, const void *source, int y, struct view *view)
+{
+	struct screen screen = { (size_t)COLS + MARGIN, view->skipped_columns };
+	char *text = NULL, *rest, *line;
+	size_t len;
+	FILE *out = must_exist(open_memstream(&text, &len));
+	int beyond;
+
+	view->hidden_columns = table_print_screen(table, source, screen, out);
+	fclose(out);
+	rest = must_exist(text);
+	if (*rest && table->title) {
+		line = strsep(&rest, "\n");
+		draw_line(y++, line, strlen(line));
+	}
+	view->page = LINES - 2 > y ? LINES - 2 - y : 1;
+	beyond = count_lines(rest) - 1 - view->page;
+	view->first_row = view->first_row < beyond ? view->first_row : beyond;
 	view->first_row = view->first_row > 0 ? view->first_row : 0;
-	for (int row = 0; y < LINES - 1 && (line = strsep(&text, "\n")); row++)
-		if (row >= view->first_row)
-			draw_clipped(y++, line, MARGIN + view->first_column);
+	for (int row = -1; y < LINES - 1 && (line = strsep(&rest, "\n")) && rest; row++) {
+		attrset(row < 0 ? A_REVERSE : A_NORMAL);
+		line += *line ? MARGIN : 0;
+		if (row < 0 || row >= view->first_row)
+			draw_line(y++, line, strlen(line));
+	}
+	attrset(A_NORMAL);
+	free(text);
+	return y;
 }
 
 static void draw(const struct top *top, struct view *view)
 {
-	char *text = NULL;
-	size_t len;
-
 	erase();
 	if (top->report.job.process_count) {
-		FILE *out = must_exist(open_memstream(&text, &len));
+		int y = draw_summary(top);
 
-		top_print(top, out);
-		fclose(out);
-		draw_frame(must_exist(text), view);
+		if (LINES >= MIN_LINES_FOR_SITES)
+			y = draw_table(&top_sites_table, &top->report, y, &(struct view){ 0 });
+		draw_table(&top->rates.snapshot->table, top->rates.snapshot, y, view);
 	} else {
 		mvaddstr(0, 0, "Waiting for records.");
 	}
-	free(text);
-	mvprintw(LINES - 1, 0, "q quit   s sort (by %s)   arrows scroll",
-		 top_order_names[top->order]);
+	mvprintw(LINES - 1, 0, "q quit   t table   ");
+	if (!top->table)
+		printw("s sort (by %s)   ", top_order_names[top->order]);
+	printw("arrows scroll");
+	if (view->hidden_columns)
+		printw("   %s >", phrase_count(view->hidden_columns, "more column").text);
 	refresh();
 }
 
-static void obey(int key, struct top *top, struct view *view)
+static void handle_key(int key, struct top *top, struct view *view)
 {
-	if (key == 's')
+	if (key == 's' && !top->table) {
 		top->order = (top->order + 1) % TOP_ORDER_COUNT;
-	else if (key == KEY_DOWN || key == KEY_UP)
+		top_sort(top);
+	} else if (key == 't') {
+		top_next_table(top);
+		*view = (struct view){ 0 };
+	} else if (key == KEY_DOWN || key == KEY_UP) {
 		view->first_row += key == KEY_DOWN ? 1 : -1;
-	else if (key == KEY_NPAGE || key == KEY_PPAGE)
+	} else if (key == KEY_NPAGE || key == KEY_PPAGE) {
 		view->first_row += key == KEY_NPAGE ? view->page : -view->page;
-	else if (key == KEY_HOME || key == KEY_END)
-		view->first_row = key == KEY_END ? (int)top->report.job.process_count : 0;
-	else if (key == KEY_RIGHT)
-		view->first_column += SIDE_STEP;
-	else if (key == KEY_LEFT && view->first_column)
-		view->first_column -= SIDE_STEP;
+	} else if (key == KEY_HOME || key == KEY_END) {
+		view->first_row = key == KEY_END ? INT_MAX / 2 : 0;
+	} else if (key == KEY_RIGHT && view->hidden_columns) {
+		view->skipped_columns++;
+	} else if (key == KEY_LEFT && view->skipped_columns) {
+		view->skipped_columns--;
+	}
 }
 
 /* Returns false once the user has quit, or the terminal has gone. */
-static bool converse(struct top *top, struct view *view)
+static bool handle_keys(struct top *top, struct view *view)
 {
 	uint64_t due = clock_ns(CLOCK_MONOTONIC) + top->interval, left;
 
@@ -122,7 +162,7 @@ static bool converse(struct top *top, struct view *view)
 		key = getch();
 		if (key == 'q' || !isatty(STDIN_FILENO))
 			return false;
-		obey(key, top, view);
+		handle_key(key, top, view);
 		draw(top, view);
 	}
 	return true;
@@ -144,7 +184,7 @@ bool top_show_on_screen(struct top *top)
 	do {
 		top_refresh(top);
 		draw(top, &view);
-	} while (converse(top, &view) && --top->frames_left);
+	} while (handle_keys(top, &view) && --top->frames_left);
 	endwin();
 	delscreen(screen);
 	return true;

@@ -55,33 +55,28 @@ static void add_reply(char *lines, void *listing)
 		add_line(listing, line);
 }
 
-static const struct column columns[] = {
-	COLUMN("name", "rule", UNIT_TEXT),
-	COLUMN("backend", "back end", UNIT_TEXT),
-	COLUMN("processes", "processes", UNIT_COUNT),
-	COLUMN("hits", "hits", UNIT_COUNT),
-	COLUMN("bytes", "bytes", UNIT_BYTES),
-	COLUMN("unhonoured", "unhonoured", UNIT_COUNT),
-	COLUMN("text", "text", UNIT_TEXT),
-};
+#define RULE_COLUMNS(COLUMN)                                          \
+	COLUMN(name, "rule", UNIT_TEXT, row->name)                    \
+	COLUMN(backend, "back end", UNIT_TEXT, row->backend)          \
+	COLUMN(processes, "processes", UNIT_COUNT, row->processes)    \
+	COLUMN(hits, "hits", UNIT_COUNT, row->hits)                   \
+	COLUMN(bytes, "bytes", UNIT_BYTES, row->bytes)                \
+	COLUMN(unhonoured, "unhonoured", UNIT_COUNT, row->unhonoured) \
+	COLUMN(text, "text", UNIT_TEXT, row->text)
+DEFINE_COLUMNS(rule_columns, struct listed, RULE_COLUMNS);
 
 static void add_rules(struct rows *rows, const void *source)
 {
 	const struct listing *listing = source;
 
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct listed *rule = listing->rules[i];
-
-		ROW(rows, as_text(rule->name), as_text(rule->backend), as_uint(rule->processes),
-		    as_uint(rule->hits), as_uint(rule->bytes), as_uint(rule->unhonoured),
-		    as_text(rule->text));
-	}
+	for (size_t i = 0; i < listing->count; i++)
+		rows_add(rows, listing->rules[i]);
 }
 
 static void print_listing(const struct listing *listing, size_t processes, bool as_json)
 {
 	char *title = must_format("Rules in %zu process%s", processes, processes == 1 ? "" : "es");
-	struct table table = { .title = title, COLUMNS(columns), .rows = add_rules };
+	struct table table = { .title = title, .columns = &rule_columns, .rows = add_rules };
 
 	if (as_json)
 		table_print_json(&table, listing, &(struct json){ .out = stdout });

@@ -40,28 +40,26 @@ struct statuses {
 	size_t count;
 };
 
-static const struct column status_columns[] = {
-	COLUMN(NULL, "rule", UNIT_TEXT),     COLUMN(NULL, "device", UNIT_TEXT),
-	COLUMN(NULL, "back end", UNIT_TEXT), COLUMN(NULL, "install", UNIT_NS),
-	COLUMN(NULL, "hits", UNIT_COUNT),    COLUMN(NULL, "bytes", UNIT_BYTES),
-};
+#define STATUS_COLUMNS(COLUMN)                                                   \
+	COLUMN(name, "rule", UNIT_TEXT, row->rule->name)                         \
+	COLUMN(device, "device", UNIT_TEXT, row->rule->place->device)            \
+	COLUMN(backend, "back end", UNIT_TEXT, rule_backend_names[row->backend]) \
+	COLUMN(install_ns, "install", UNIT_NS, row->install_ns)                  \
+	COLUMN(hits, "hits", UNIT_COUNT, row->count.hits)                        \
+	COLUMN(bytes, "bytes", UNIT_BYTES, row->count.bytes)
+DEFINE_COLUMNS(status_columns, struct packet_status, STATUS_COLUMNS);
 
 static void add_statuses(struct rows *rows, const void *source)
 {
 	const struct statuses *statuses = source;
 
-	for (size_t i = 0; i < statuses->count; i++) {
-		const struct packet_status *status = &statuses->list[i];
-
-		ROW(rows, as_text(status->rule->name), as_text(status->rule->place->device),
-		    as_text(rule_backend_names[status->backend]), as_uint(status->install_ns),
-		    as_uint(status->count.hits), as_uint(status->count.bytes));
-	}
+	for (size_t i = 0; i < statuses->count; i++)
+		rows_add(rows, &statuses->list[i]);
 }
 
 static void print_statuses(struct packet_rules *rules, const char *title)
 {
-	struct table table = { .title = title, COLUMNS(status_columns), .rows = add_statuses };
+	struct table table = { .title = title, .columns = &status_columns, .rows = add_statuses };
 	struct statuses statuses = { 0 };
 	const struct packet_status *status;
 
@@ -123,34 +121,36 @@ static void keep_rule(const struct packet_found *found, void *arg)
 	*PUSH(rules->list, rules->count) = *found;
 }
 
-static const struct column node_columns[] = {
-	COLUMN(NULL, "rule", UNIT_TEXT),      COLUMN(NULL, "device", UNIT_TEXT),
-	COLUMN(NULL, "direction", UNIT_TEXT), COLUMN(NULL, "back end", UNIT_TEXT),
-	COLUMN(NULL, "owner", UNIT_TEXT),     COLUMN(NULL, "hits", UNIT_COUNT),
-	COLUMN(NULL, "bytes", UNIT_BYTES),
-};
+static const char *owner_name(const struct packet_found *found)
+{
+	if (found->state == PACKET_PERSISTENT)
+		return "no job";
+	return found->state == PACKET_RUNNING ? "running job" : "left over";
+}
+
+#define NODE_COLUMNS(COLUMN)                                                              \
+	COLUMN(name, "rule", UNIT_TEXT, row->rule)                                        \
+	COLUMN(device, "device", UNIT_TEXT, row->device)                                  \
+	COLUMN(direction, "direction", UNIT_TEXT,                                         \
+	       row->direction == DIRECTION_EGRESS ? "egress" : "ingress")                 \
+	COLUMN(backend, "back end", UNIT_TEXT, row->in_hardware ? "tc, offloaded" : "tc") \
+	COLUMN(owner, "owner", UNIT_TEXT, owner_name(row))                                \
+	COLUMN(hits, "hits", UNIT_COUNT, row->count.hits)                                 \
+	COLUMN(bytes, "bytes", UNIT_BYTES, row->count.bytes)
+DEFINE_COLUMNS(node_columns, struct packet_found, NODE_COLUMNS);
 
 static void add_node_rules(struct rows *rows, const void *source)
 {
 	const struct node_rules *rules = source;
 
-	for (size_t i = 0; i < rules->count; i++) {
-		const struct packet_found *found = &rules->list[i];
-
-		ROW(rows, as_text(found->rule), as_text(found->device),
-		    as_text(found->direction == DIRECTION_EGRESS ? "egress" : "ingress"),
-		    as_text(found->in_hardware ? "tc, offloaded" : "tc"),
-		    as_text(found->state == PACKET_PERSISTENT ? "no job" :
-			    found->state == PACKET_RUNNING    ? "running job" :
-								"left over"),
-		    as_uint(found->count.hits), as_uint(found->count.bytes));
-	}
+	for (size_t i = 0; i < rules->count; i++)
+		rows_add(rows, &rules->list[i]);
 }
 
 int packets_list(void)
 {
 	static const struct table table = { .title = "Rules on this node's packets",
-					    COLUMNS(node_columns),
+					    .columns = &node_columns,
 					    .rows = add_node_rules };
 	struct packet_owner owner = owner_for(NULL);
 	struct rule_errors errors = { 0 };

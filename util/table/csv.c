@@ -1,156 +1,128 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* RFC 4180, with plain line feeds. Numbers are in their base unit, and what is unknown is empty. */
+/* The format is RFC 4180 with plain line feeds. Numbers are in their base unit. */
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "src/text/text.h"
 #include "util/command/memory.h"
 #include "util/table/formats.h"
-#include "util/table/values.h"
 
 #define TIME_SUFFIX "_ns"
 
-struct writer {
-	struct rows rows;
+struct line {
 	FILE *out;
-	size_t fields; /* on this line so far */
+	size_t fields;
 };
 
-static FILE *next_field(struct writer *writer)
+struct writer {
+	struct rows rows;
+	struct line *line;
+	const char *prefix; /* The headings of a nested object start with its column's name. */
+};
+
+static FILE *next_field(struct line *line)
 {
-	if (writer->fields++)
-		putc(',', writer->out);
-	return writer->out;
+	if (line->fields++)
+		putc(',', line->out);
+	return line->out;
 }
 
-static bool is_written(const struct column *column)
+/* An apostrophe keeps a spreadsheet from running a name as a formula. */
+static void write_scalar(const struct column *column, const struct value *value, FILE *out)
 {
-	return column->key && (!column->nested || column->nested->layout == LAYOUT_OBJECT);
-}
-
-/* A histogram takes a field for each statistic, and a nested object one for each plain column. */
-static size_t fields_of(const struct column *column)
-{
-	size_t count = 0;
-
-	if (!column->nested)
-		return column->unit == UNIT_HISTOGRAM ? STATISTIC_COUNT : 1;
-	for (size_t i = 0; i < column->nested->column_count; i++)
-		count += column->nested->columns[i].key && !column->nested->columns[i].nested;
-	return count;
-}
-
-static void write_heading(struct writer *writer, const struct column *column)
-{
-	const struct table *nested = column->nested;
-
-	if (nested) {
-		for (size_t i = 0; i < nested->column_count; i++)
-			if (nested->columns[i].key && !nested->columns[i].nested)
-				fprintf(next_field(writer), "%s_%s", column->key,
-					nested->columns[i].key);
-	} else if (column->unit == UNIT_HISTOGRAM) {
-		for (size_t i = 0; i < STATISTIC_COUNT; i++)
-			fprintf(next_field(writer), "%.*s_%s%s",
-				(int)(strlen(column->key) - strlen(TIME_SUFFIX)), column->key,
-				statistic_names[i], i ? TIME_SUFFIX : "");
-	} else {
-		fputs(column->key, next_field(writer));
-	}
-}
-
-/* An apostrophe keeps a spreadsheet from running a name as a formula. Frees the text. */
-static void write_text(char *text, FILE *out)
-{
-	bool quoted = strpbrk(text, ",\";");
+	char *text = column->unit == UNIT_HEX && value_is_known(value) ?
+			     must_format("0x%" PRIx64, value->number) :
+			     value_text(value);
+	bool is_formula = !value_is_number(value) && *text && strchr("=+-@", *text);
+	const char *quote = strpbrk(text, ",\";") ? "\"" : "";
 
 	text_make_printable(text);
-	fprintf(out, "%s%s", quoted ? "\"" : "", *text && strchr("=+-@", *text) ? "'" : "");
+	fprintf(out, "%s%s", quote, is_formula ? "'" : "");
 	for (const char *at = text; *at; at++) {
 		if (*at == '"')
 			putc('"', out);
 		putc(*at, out);
 	}
-	fputs(quoted ? "\"" : "", out);
+	fputs(quote, out);
 	free(text);
 }
 
-static void write_scalar(const struct column *column, const struct value *value, FILE *out)
+static void write_histogram(struct line *line, const char *name, const struct value *value)
 {
-	if (value->kind == VALUE_UINT)
-		fprintf(out, column->unit == UNIT_HEX ? "0x%" PRIx64 : "%" PRIu64, value->number);
-	else if (value->kind == VALUE_INT)
-		fprintf(out, "%" PRId64, value->integer);
-	else if (value->kind == VALUE_REAL && isfinite(value->real))
-		fprintf(out, "%.15g", value->real);
-	else if (value->kind == VALUE_BOOL)
-		fputs(value->number ? "true" : "false", out);
-	else if (value->kind == VALUE_TEXT)
-		write_text(must_format("%s", value->text), out);
-	else if (value->kind == VALUE_RANKS)
-		write_text(ranks_text(value), out);
-}
-
-static void write_nested_row(struct rows *rows, const struct value *values)
-{
-	struct writer *writer = CONTAINER_OF(rows, struct writer, rows);
-	const struct column *columns = rows->table->columns;
-
-	for (size_t i = 0; i < rows->table->column_count; i++)
-		if (columns[i].key && !columns[i].nested)
-			write_scalar(&columns[i], &values[i], next_field(writer));
-}
-
-static void write_value(struct writer *writer, const struct column *column,
-			const struct value *value)
-{
-	size_t end = writer->fields + fields_of(column);
 	uint64_t statistics[STATISTIC_COUNT];
 
-	if (value->kind == VALUE_TABLE) {
-		struct writer nested = { { .table = column->nested, .take = write_nested_row },
-					 writer->out,
-					 writer->fields };
+	if (value)
+		value_statistics(value, statistics);
+	for (size_t i = 0; i < STATISTIC_COUNT; i++) {
+		FILE *out = next_field(line);
 
-		column->nested->rows(&nested.rows, value->source);
-		writer->fields = nested.fields;
-		rows_free(&nested.rows);
-	} else if (value->kind == VALUE_HISTOGRAM) {
-		statistics_of(value->histogram, statistics);
-		for (size_t i = 0; i < STATISTIC_COUNT; i++)
-			fprintf(next_field(writer), "%" PRIu64, statistics[i]);
-	} else if (writer->fields < end) {
-		write_scalar(column, value, next_field(writer));
+		if (!value)
+			fprintf(out, "%.*s_%s%s", (int)(strlen(name) - strlen(TIME_SUFFIX)), name,
+				statistic_names[i], i ? TIME_SUFFIX : "");
+		else if (value_is_known(value))
+			fprintf(out, "%" PRIu64, statistics[i]);
 	}
-	while (writer->fields < end)
-		next_field(writer);
 }
 
-/* With no values, the headings. */
-static void write_row(struct rows *rows, const struct value *values)
+static void write_fields(struct rows *rows, const void *row);
+
+/* A nested object takes a field for each of its columns, even if it is null. */
+static void write_nested(struct line *line, const struct column *column, const struct value *value)
+{
+	struct writer nested = { .line = line, .prefix = column->name };
+
+	rows_open(&nested.rows, column->nested, value ? value->source : NULL, false);
+	if (!value)
+		write_fields(&nested.rows, NULL);
+	else if (value_is_known(value))
+		rows_visit(&nested.rows, write_fields);
+	EACH_COLUMN (inner, &nested.rows)
+		if (value && !nested.rows.count && !inner->nested)
+			next_field(line);
+	rows_close(&nested.rows);
+}
+
+/* A NULL row, and in the functions above a NULL value, gives the headings. */
+static void write_fields(struct rows *rows, const void *row)
 {
 	struct writer *writer = CONTAINER_OF(rows, struct writer, rows);
+	const char *prefix = writer->prefix;
 
-	writer->fields = 0;
-	for (size_t i = 0; i < rows->table->column_count; i++) {
-		const struct column *column = &rows->table->columns[i];
+	EACH_COLUMN (column, rows) {
+		struct value value;
 
-		if (is_written(column) && values)
-			write_value(writer, column, &values[i]);
-		else if (is_written(column))
-			write_heading(writer, column);
+		if (column->nested && (prefix || column->nested->layout != LAYOUT_OBJECT))
+			continue;
+		value = row ? rows_value(rows, row, column) : as_absent();
+		if (column->nested)
+			write_nested(writer->line, column, row ? &value : NULL);
+		else if (column->unit == UNIT_HISTOGRAM)
+			write_histogram(writer->line, column->name, row ? &value : NULL);
+		else if (row)
+			write_scalar(column, &value, next_field(writer->line));
+		else
+			fprintf(next_field(writer->line), "%s%s%s", prefix ? prefix : "",
+				prefix ? "_" : "", column->name);
+		value_free(&value);
 	}
-	putc('\n', writer->out);
+}
+
+static void write_line(struct rows *rows, const void *row)
+{
+	struct line *line = CONTAINER_OF(rows, struct writer, rows)->line;
+
+	line->fields = 0;
+	write_fields(rows, row);
+	putc('\n', line->out);
 }
 
 void table_print_csv(const struct table *table, const void *source, FILE *out)
 {
-	struct writer writer = { .rows = { .table = table, .take = write_row }, .out = out };
+	struct writer writer = { .line = &(struct line){ .out = out } };
 
-	write_row(&writer.rows, NULL);
-	table->rows(&writer.rows, source);
-	rows_free(&writer.rows);
+	rows_open(&writer.rows, table, source, false);
+	write_line(&writer.rows, NULL);
+	rows_visit(&writer.rows, write_line);
+	rows_close(&writer.rows);
 }

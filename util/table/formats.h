@@ -2,28 +2,47 @@
 #ifndef UTIL_TABLE_FORMATS_H
 #define UTIL_TABLE_FORMATS_H
 
-/* The formats in which a table can be drawn. The source goes to the table's function. */
+/* These functions print any table. The source goes to the table's function and its getters. */
 
 #include "util/table/json_writer.h"
 #include "util/table/table.h"
 
 /*
- * For people. These draw nothing of a table with no rows and no notes, and return its number of
- * rows. They stop at most_rows and name the option that shows the rest, unless that is NULL.
+ * These return the number of rows, and print nothing of a table with no rows and no notes. Unless
+ * the option is NULL, they stop at most_rows and name the option that shows the rest, and text
+ * also gives up MINOR columns to fit a terminal.
  */
 size_t table_print_text(const struct table *table, const void *source, const char *option,
 			FILE *out);
 size_t table_print_html(const struct table *table, const void *source, const char *option,
 			FILE *out);
 
-/* Adds the table to an object that is open. */
+struct screen {
+	size_t width; /* Columns beyond this are left out; 0 is no limit. */
+	size_t skipped; /* This many columns are scrolled away, which keys never are. */
+};
+
+/* Prints a table's title, headings and rows. Returns how many columns did not fit on the right. */
+size_t table_print_screen(const struct table *table, const void *source, struct screen screen,
+			  FILE *out);
+/* Returns 0 if the stream is no terminal. */
+size_t terminal_width(FILE *out);
+
+struct cell {
+	char text[512];
+};
+
+/* Formats a value as text shows it. */
+struct cell cell_of_value(const struct column *column, const struct value *value);
+
+/* Adds the table to an open object. */
 void table_print_json(const struct table *table, const void *source, struct json *json);
 void table_print_csv(const struct table *table, const void *source, FILE *out);
 /* Every series gets the label job_id. */
 void table_print_prometheus(const struct table *table, const void *source, const char *job_id,
 			    FILE *out);
 
-/* Writes text so that it stays text, in an element or an attribute. */
+/* Escapes text for an element or an attribute. */
 void html_text(const char *text, FILE *out);
 
 #endif

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/table/formats.h"
-#include "util/table/values.h"
 
 struct writer {
 	struct rows rows;
@@ -11,11 +10,11 @@ struct writer {
 static void write_table(const struct table *table, const char *key, const void *source,
 			struct json *json);
 
-static void write_histogram(struct json *json, const char *key, const struct histogram *histogram)
+static void write_histogram(struct json *json, const char *key, const struct value *value)
 {
 	uint64_t statistics[STATISTIC_COUNT];
 
-	statistics_of(histogram, statistics);
+	value_statistics(value, statistics);
 	json_open_object(json, key);
 	for (size_t i = 0; i < STATISTIC_COUNT; i++)
 		json_uint(json, statistic_names[i], statistics[i]);
@@ -48,12 +47,12 @@ static void write_value(struct json *json, const char *key, const struct column 
 		break;
 	case VALUE_RANKS:
 		json_open_array(json, key);
-		for (size_t i = 0; i < value->rank_count; i++)
+		for (size_t i = 0; i < value->size / sizeof(*value->ranks); i++)
 			json_int(json, NULL, value->ranks[i]);
 		json_close_array(json);
 		break;
 	case VALUE_HISTOGRAM:
-		write_histogram(json, key, value->histogram);
+		write_histogram(json, key, value);
 		break;
 	case VALUE_TABLE:
 		write_table(column->nested, key, value->source, json);
@@ -61,42 +60,53 @@ static void write_value(struct json *json, const char *key, const struct column 
 	}
 }
 
-static void write_row(struct rows *rows, const struct value *values)
+static void write_cell(struct writer *writer, const char *key, const void *row,
+		       const struct column *column)
+{
+	struct value value = rows_value(&writer->rows, row, column);
+
+	write_value(writer->json, key, column, &value);
+	value_free(&value);
+}
+
+static void write_row(struct rows *rows, const void *row)
 {
 	struct writer *writer = CONTAINER_OF(rows, struct writer, rows);
-	const struct table *table = rows->table;
+	enum layout layout = rows->table->layout;
 
-	if (table->layout == LAYOUT_MAP) {
-		write_value(writer->json, values[0].text, &table->columns[1], &values[1]);
+	if (layout == LAYOUT_MAP) {
+		struct value key = rows_value(rows, row, &rows->columns[0]);
+
+		write_cell(writer, key.text, row, &rows->columns[1]);
+		value_free(&key);
 		return;
 	}
-	if (table->layout != LAYOUT_MEMBERS)
-		json_open_object(writer->json, table->layout == LAYOUT_OBJECT ? writer->key : NULL);
-	for (size_t i = 0; i < table->column_count; i++)
-		if (table->columns[i].key)
-			write_value(writer->json, table->columns[i].key, &table->columns[i],
-				    &values[i]);
-	if (table->layout != LAYOUT_MEMBERS)
+	if (layout != LAYOUT_MEMBERS)
+		json_open_object(writer->json, layout == LAYOUT_OBJECT ? writer->key : NULL);
+	EACH_COLUMN (column, rows)
+		write_cell(writer, column->name, row, column);
+	if (layout != LAYOUT_MEMBERS)
 		json_close_object(writer->json);
 }
 
 static void write_table(const struct table *table, const char *key, const void *source,
 			struct json *json)
 {
-	struct writer writer = { { .table = table, .take = write_row }, json, key };
+	struct writer writer = { .json = json, .key = key };
 
+	rows_open(&writer.rows, table, source, false);
 	if (table->layout == LAYOUT_LIST)
 		json_open_array(json, key);
 	else if (table->layout == LAYOUT_MAP)
 		json_open_object(json, key);
-	table->rows(&writer.rows, source);
+	rows_visit(&writer.rows, write_row);
 	if (table->layout == LAYOUT_LIST)
 		json_close_array(json);
 	else if (table->layout == LAYOUT_MAP)
 		json_close_object(json);
 	else if (table->layout == LAYOUT_OBJECT && !writer.rows.count)
 		json_null(json, key);
-	rows_free(&writer.rows);
+	rows_close(&writer.rows);
 }
 
 void table_print_json(const struct table *table, const void *source, struct json *json)

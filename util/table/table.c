@@ -2,86 +2,108 @@
 #include "util/table/table.h"
 
 #include <assert.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "util/command/memory.h"
-#include "util/table/values.h"
 
-struct value as_absent(void)
+static bool is_named(const char *name, const char *text, size_t len)
 {
-	return (struct value){ .kind = VALUE_ABSENT };
+	return strlen(name) == len && !strncmp(name, text, len);
 }
 
-struct value as_null(void)
+static struct column column_at(const struct table *table, size_t index)
 {
-	return (struct value){ .kind = VALUE_NULL };
+	struct column column = table->columns->list[index];
+
+	column.index = index;
+	return column;
 }
 
-struct value as_uint(uint64_t number)
+struct column column_pick(const struct table *table, const char *pick)
 {
-	return (struct value){ .kind = VALUE_UINT, .number = number };
+	const char *heading = strchr(pick, '='), *rest = pick + strcspn(pick, ".=");
+	struct column column;
+	size_t index = 0;
+
+	while (index < table->columns->count &&
+	       !is_named(table->columns->list[index].name, pick, (size_t)(rest - pick)))
+		index++;
+	assert(index < table->columns->count);
+	column = column_at(table, index);
+	column.heading = heading ? heading + 1 : column.heading;
+	for (size_t i = 0; *rest == '.' && i < STATISTIC_COUNT; i++) {
+		if (is_named(statistic_names[i], rest + 1, strcspn(rest + 1, "="))) {
+			column.statistic = i + 1;
+			column.unit = i ? UNIT_NS : UNIT_COUNT;
+		}
+	}
+	assert(*rest != '.' || column.statistic);
+	return column;
 }
 
-struct value as_int(int64_t integer)
+void rows_open(struct rows *rows, const struct table *table, const void *source, bool for_text)
 {
-	return (struct value){ .kind = VALUE_INT, .integer = integer };
+	const char *const *pick = for_text && table->text_pick ? table->text_pick : table->pick;
+
+	*rows = (struct rows){ .table = table, .source = source, .for_text = for_text };
+	for (size_t i = 0; i < table->columns->count && !pick; i++) {
+		struct column column = column_at(table, i);
+
+		if (for_text ? column.heading != NULL : !(column.flags & EXTRA))
+			*PUSH(rows->columns, rows->column_count) = column;
+	}
+	for (; pick && *pick; pick++)
+		*PUSH(rows->columns, rows->column_count) = column_pick(table, *pick);
 }
 
-struct value as_real(double real)
+static void forget_pass(struct rows *rows)
 {
-	return (struct value){ .kind = VALUE_REAL, .real = real };
+	while (rows->note_count)
+		free(rows->notes[--rows->note_count]);
+	free(rows->notes);
+	free(rows->title);
+	rows->notes = NULL;
+	rows->title = NULL;
+	rows->count = 0;
 }
 
-struct value as_bool(bool truth)
+void rows_visit(struct rows *rows, void (*take)(struct rows *rows, const void *row))
 {
-	return (struct value){ .kind = VALUE_BOOL, .number = truth };
+	forget_pass(rows);
+	if (rows->table->title)
+		rows_retitle(rows, "%s", rows->table->title);
+	rows->take = take;
+	rows->table->rows(rows, rows->source);
 }
 
-struct value as_text(const char *text)
+void rows_close(struct rows *rows)
 {
-	return (struct value){ .kind = text ? VALUE_TEXT : VALUE_NULL, .text = text };
+	forget_pass(rows);
+	free(rows->columns);
 }
 
-struct value as_ranks(const int *ranks, size_t count)
+void rows_add(struct rows *rows, const void *row)
 {
-	return (struct value){ .kind = VALUE_RANKS, .ranks = ranks, .rank_count = count };
-}
-
-struct value as_histogram(const struct histogram *histogram)
-{
-	static const struct histogram empty;
-
-	return (struct value){ .kind = VALUE_HISTOGRAM,
-			       .histogram = histogram ? histogram : &empty };
-}
-
-struct value as_table(const void *source)
-{
-	return (struct value){ .kind = VALUE_TABLE, .source = source };
-}
-
-struct value known_if(bool known, struct value value)
-{
-	return known ? value : as_null();
-}
-
-struct value present_if(bool present, struct value value)
-{
-	return present ? value : as_absent();
-}
-
-struct value shown_as(const char *text, struct value value)
-{
-	value.shown = text ? text : value.shown;
-	return value;
-}
-
-void rows_add(struct rows *rows, const struct value *values, size_t count)
-{
-	assert(count == rows->table->column_count);
-	rows->take(rows, values);
+	if (rows->table->includes && !rows->table->includes(row))
+		return;
+	rows->take(rows, row);
 	rows->count++;
+}
+
+struct value rows_value(const struct rows *rows, const void *row, const struct column *column)
+{
+	struct value value = rows->table->columns->get(row, rows->source, column->index);
+	uint64_t statistics[STATISTIC_COUNT];
+
+	if (column->unit == UNIT_BOOL && value_is_number(&value))
+		return (struct value){ .kind = VALUE_BOOL,
+				       .number = value.number != 0,
+				       .shown = value.shown };
+	if (!column->statistic || value.kind != VALUE_HISTOGRAM)
+		return value;
+	value_statistics(&value, statistics);
+	value_free(&value);
+	return KNOWN_IF(statistics[0], statistics[column->statistic - 1]);
 }
 
 void rows_retitle(struct rows *rows, const char *format, ...)
@@ -101,44 +123,4 @@ void rows_note(struct rows *rows, const char *format, ...)
 	va_start(args, format);
 	*PUSH(rows->notes, rows->note_count) = must_vformat(format, args);
 	va_end(args);
-}
-
-void rows_free(struct rows *rows)
-{
-	for (size_t i = 0; i < rows->note_count; i++)
-		free(rows->notes[i]);
-	free(rows->notes);
-	free(rows->title);
-}
-
-const char *const statistic_names[] = { "samples", "mean", "p50", "p90", "p99", "p999", "max" };
-
-void statistics_of(const struct histogram *histogram, uint64_t statistics[STATISTIC_COUNT])
-{
-	static const double shares[] = { 0.5, 0.9, 0.99, 0.999 };
-
-	*statistics++ = histogram->samples;
-	*statistics++ = histogram_mean(histogram);
-	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
-		*statistics++ = histogram_quantile(histogram, shares[i]);
-	*statistics = histogram->max;
-}
-
-char *ranks_text(const struct value *value)
-{
-	const int *ranks = value->ranks;
-	char *text = NULL;
-	size_t len;
-	FILE *list = must_exist(open_memstream(&text, &len));
-
-	for (size_t i = 0, last; i < value->rank_count; i = last + 1) {
-		for (last = i; last + 1 < value->rank_count; last++)
-			if (ranks[last + 1] != ranks[last] && ranks[last + 1] != ranks[last] + 1LL)
-				break;
-		fprintf(list, "%s%d", i ? "," : "", ranks[i]);
-		if (ranks[last] > ranks[i])
-			fprintf(list, "-%d", ranks[last]);
-	}
-	fclose(list);
-	return must_exist(text);
 }

@@ -3,136 +3,171 @@
 #define UTIL_TABLE_TABLE_H
 
 /*
- * A typed table: columns that carry a unit, and a function that gives the rows. Every format is
- * drawn from those two. Rows are never stored, so the function may be called more than once.
+ * A table describes one kind of entity. Its columns have a name, a unit and a getter, and its
+ * function lists the entities. Each format chooses columns and calls their getters.
+ * util/views/errors.c is a short example.
  */
 
-#include <stdio.h>
-
-#include "src/base/histogram.h"
+#include "util/table/value.h"
 
 enum column_unit {
-	UNIT_TEXT, /* also truth values and lists of ranks; set to the left */
-	UNIT_PLAIN, /* a number as it is, such as a rank */
+	UNIT_TEXT, /* Lists of ranks are text too. */
+	UNIT_BOOL,
+	UNIT_PLAIN, /* The number has no unit; a rank is one. */
+	UNIT_HEX,
 	UNIT_COUNT,
 	UNIT_BYTES,
 	UNIT_NS,
-	UNIT_SHARE, /* from 0 to 1, which people see in percent */
-	UNIT_HEX,
-	UNIT_HISTOGRAM, /* of nanoseconds; its key ends in _ns, and it has no heading */
-	UNIT_TABLE, /* has no heading; CSV holds it only if it is a LAYOUT_OBJECT */
+	UNIT_SHARE, /* The value is from 0 to 1, and text shows it in percent. */
+	UNIT_HISTOGRAM, /* The histogram is of nanoseconds, and the column's name ends in _ns. */
+	UNIT_TABLE, /* CSV includes a nested table only if it is a LAYOUT_OBJECT. */
 };
+
+/* These flags are ORed with a column's unit. */
+#define UNIT_MASK 0xf
+#define KEY 0x10 /* The column identifies the row, in another run too. */
+#define RUN_KEY 0x20 /* The column identifies the row within one run only, as a pid does. */
+#define TOTAL 0x40 /* The value accumulates while the job runs, so top shows its rate. */
+#define CLOCK 0x80 /* The column is the time over which the row's totals accumulated. */
+#define EXTRA 0x100 /* JSON and CSV omit the column unless it is picked. */
+#define DASH 0x200 /* Text shows "-" for zero. */
+#define OPTIONAL 0x400 /* Text omits the column if all its cells are blank or "-". */
+#define MINOR 0x800 /* Text omits the column if the terminal is too narrow. */
+#define ELIDED 0x1000 /* Text cuts the start of the cells if the terminal is too narrow. */
+#define LEFT 0x2000 /* Text aligns the column to the left although it holds numbers. */
+#define PER_SECOND 0x4000 /* A subtraction has turned the column's totals into rates. */
 
 struct column {
-	const char *key; /* in JSON and CSV; NULL if it is only for people */
-	const char *heading; /* in text and HTML; NULL if it is only for programs */
+	const char *name; /* The name is the key in JSON and CSV. */
+	const char *heading; /* Text and HTML omit a column that has no heading. */
 	enum column_unit unit;
-	bool dash; /* people see "-" for zero */
-	const struct table *nested; /* of UNIT_TABLE */
+	unsigned int flags;
+	const struct table *nested; /* A column of UNIT_TABLE holds this table. */
+	/* Choosing a column sets these: its place in the list, and the statistic picked, from 1. */
+	size_t index;
+	size_t statistic;
 };
 
-/* COLUMN("errors", "errors", UNIT_COUNT, .dash = true) */
-#define COLUMN(key_, heading_, ...)                                       \
-	{                                                                 \
-		.key = (key_), .heading = (heading_), .unit = __VA_ARGS__ \
-	}
+struct columns {
+	const struct column *list;
+	size_t count;
+	struct value (*get)(const void *row, const void *source, size_t index);
+};
 
-/* A Prometheus family. Rows with equal labels are added up, and times become seconds. */
-struct family {
-	const char *name; /* after "fiscope_"; one that ends in _total is a counter */
-	const char *key; /* of the column with the value; NULL counts the rows */
-	const char *labels; /* columns, as "key" or "label=key", between commas */
+/*
+ * Defines a struct columns from a macro that lists COLUMN(name, heading, unit | flags, getter).
+ * A getter is an expression for VALUE(), in which `row` points to a row of the given type and
+ * `source` is the table's source. Initialisers such as .nested may follow it.
+ */
+#define DEFINE_COLUMNS(name, type, LIST)                                                          \
+	static struct value name##_get(const void *data, const void *source UNUSED, size_t index) \
+	{                                                                                         \
+		enum { LIST(COLUMN_INDEX) };                                                      \
+		__typeof__(const type) *row = data;                                               \
+                                                                                                  \
+		switch (index) {                                                                  \
+			LIST(COLUMN_GETTER)                                                       \
+		default:                                                                          \
+			return as_absent();                                                       \
+		}                                                                                 \
+	}                                                                                         \
+	static const struct column name##_list[] = { LIST(COLUMN_ENTRY) };                        \
+	static const struct columns name = { name##_list, ARRAY_SIZE(name##_list), name##_get }
+
+#define COLUMN_INDEX(name, ...) column_##name,
+#define COLUMN_GETTER(name, heading, traits, getter, ...) \
+	case column_##name:                               \
+		return VALUE(getter);
+#define COLUMN_ENTRY(name_, heading_, traits, getter, ...) \
+	{ .name = #name_,                                  \
+	  .heading = (heading_),                           \
+	  .unit = UNIT_MASK & (traits),                    \
+	  .flags = ~UNIT_MASK & (traits),                  \
+	  __VA_ARGS__ },
+
+/* Lists columns as "name", "name=heading", or "name.p50=heading" for a histogram's statistic. */
+#define PICK(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* A Prometheus metric. Rows with equal labels are added up, and times become seconds. */
+struct exported_metric {
+	const char *name; /* It follows "fiscope_", and a name that ends in _total is a counter. */
+	const char *column; /* NULL counts the rows. */
 	const char *help;
+	const char *const
+		*labels; /* This picks "column" or "column=label"; the default is the keys. */
+	bool (*includes)(const void *row);
 };
 
-/* What a table becomes in JSON. */
+#define METRIC(name_, column_, ...)                                       \
+	{                                                                 \
+		.name = (name_), .column = (column_), .help = __VA_ARGS__ \
+	}
+#define METRICS(...) ((const struct exported_metric[]){ __VA_ARGS__, { 0 } })
+
+/* The layout is the table's shape in JSON. */
 enum layout {
-	LAYOUT_LIST, /* an array with an object for each row */
-	LAYOUT_OBJECT, /* its one row, or null */
-	LAYOUT_MEMBERS, /* its one row's keys, in the object around it */
-	LAYOUT_MAP, /* an object that maps the first column to the second */
+	LAYOUT_LIST, /* An array has an object for each row. */
+	LAYOUT_OBJECT, /* The one row is an object, and no row is null. */
+	LAYOUT_MEMBERS, /* The one row's keys are added to the enclosing object. */
+	LAYOUT_MAP, /* An object maps the first column to the second. */
 };
 
 struct rows;
 
+/* A view is a table that shares the columns of another, and picks some columns and rows. */
 struct table {
-	const char *name; /* its key in JSON, and its name for --table */
+	const char *name; /* The name is the key in JSON and the argument of --table. */
 	const char *title;
-	const struct column *columns;
-	size_t column_count;
-	void (*rows)(struct rows *rows, const void *source);
+	const struct columns *columns;
+	void (*rows)(struct rows *rows, const void *source); /* It may be called more than once. */
 	enum layout layout;
-	size_t most_rows; /* that people see unless they ask for all; 0 for no limit */
-	const struct family *families;
-	size_t family_count;
+	const char *const *pick;
+	const char *const *text_pick; /* If this is set, text and HTML use it instead. */
+	bool (*includes)(const void *row);
+	size_t most_rows; /* Text shows at most this many unless all are asked for; 0 is no limit. */
+	const char *order; /* If rows are left out, text keeps those highest in this column. */
+	const struct exported_metric
+		*metrics; /* The default is one for each quantity with a heading. */
 };
 
-#define COLUMNS(array) .columns = (array), .column_count = ARRAY_SIZE(array)
-#define FAMILIES(array) .families = (array), .family_count = ARRAY_SIZE(array)
-
-enum value_kind {
-	VALUE_ABSENT, /* does not apply: JSON omits the key, and text a column of nothing else */
-	VALUE_NULL, /* unknown; people see "-" */
-	VALUE_UINT,
-	VALUE_INT,
-	VALUE_REAL,
-	VALUE_BOOL,
-	VALUE_TEXT,
-	VALUE_RANKS,
-	VALUE_HISTOGRAM,
-	VALUE_TABLE,
-};
-
-/* What it points to need only last until ROW() returns. */
-struct value {
-	enum value_kind kind;
-	union {
-		uint64_t number;
-		int64_t integer;
-		double real;
-		const char *text;
-		const int *ranks;
-		const struct histogram *histogram;
-		const void *source;
-	};
-	size_t rank_count;
-	const char *shown; /* if set, people see this in its place */
-};
-
-struct value as_absent(void);
-struct value as_null(void);
-struct value as_uint(uint64_t number);
-struct value as_int(int64_t integer);
-struct value as_real(double real);
-struct value as_bool(bool truth);
-struct value as_text(const char *text); /* NULL is null */
-struct value as_ranks(const int *ranks, size_t count); /* an array in JSON, else "0-3,8" */
-struct value as_histogram(const struct histogram *histogram); /* NULL is an empty one */
-struct value as_table(const void *source); /* for the column's nested table */
-
-struct value known_if(bool known, struct value value); /* else null */
-struct value present_if(bool present, struct value value); /* else absent */
-struct value shown_as(const char *text, struct value value); /* NULL changes nothing */
-
-/* Where a table's function puts its rows. Each format fills one in. */
+/* A format opens one of these, and the table's function adds rows to it. */
 struct rows {
 	const struct table *table;
-	bool for_people;
-	void (*take)(struct rows *rows, const struct value *values);
-	size_t count; /* taken so far */
+	const void *source;
+	bool for_text; /* The format is text or HTML. */
+	struct column *columns; /* The format has chosen these. */
+	size_t column_count;
+	void (*take)(struct rows *rows, const void *row);
+	size_t count;
 	char *title;
 	char **notes;
 	size_t note_count;
 };
 
-/* One value for each column, in their order. */
-#define ROW(rows, ...)                                        \
-	rows_add(rows, (const struct value[]){ __VA_ARGS__ }, \
-		 sizeof((const struct value[]){ __VA_ARGS__ }) / sizeof(struct value))
-void rows_add(struct rows *rows, const struct value *values, size_t count);
-
-/* For people: another title, and a remark under the table, which is shown even with no rows. */
-void rows_retitle(struct rows *rows, const char *format, ...) PRINTF(2, 3);
+/* The row need only last until this returns. */
+void rows_add(struct rows *rows, const void *row);
+/* Text and HTML show a note beneath the table, even if it has no rows. */
 void rows_note(struct rows *rows, const char *format, ...) PRINTF(2, 3);
+void rows_retitle(struct rows *rows, const char *format, ...) PRINTF(2, 3);
+
+/* The rest is for formats. Opening chooses the table's pick, or else the format's default. */
+void rows_open(struct rows *rows, const struct table *table, const void *source, bool for_text);
+/* Passes each row to take(), and replaces the count, title and notes of an earlier pass. */
+void rows_visit(struct rows *rows, void (*take)(struct rows *rows, const void *row));
+void rows_close(struct rows *rows);
+/* Takes one item of a PICK(). */
+struct column column_pick(const struct table *table, const char *pick);
+/* The caller frees the value. */
+struct value rows_value(const struct rows *rows, const void *row, const struct column *column);
+
+static inline bool is_quantity(const struct column *column)
+{
+	return column->unit >= UNIT_COUNT && column->unit <= UNIT_SHARE &&
+	       !(column->flags & (KEY | RUN_KEY));
+}
+
+#define EACH_COLUMN(name, rows)                     \
+	for (struct column *name = (rows)->columns; \
+	     name && name < (rows)->columns + (rows)->column_count; name++)
 
 #endif

@@ -2,6 +2,8 @@
 libreport_la_SOURCES += \
 	util/views/causes.c \
 	util/views/causes.h \
+	util/views/changes.c \
+	util/views/changes.h \
 	util/views/chart_profile.c \
 	util/views/chart_ranks.c \
 	util/views/chart_times.c \
@@ -16,8 +18,8 @@ libreport_la_SOURCES += \
 	util/views/mpi_pending.c \
 	util/views/mpi_calls.c \
 	util/views/nics.c \
+	util/views/objects.c \
 	util/views/ops.c \
-	util/views/ops_people.c \
 	util/views/peers.c \
 	util/views/pending.c \
 	util/views/places.c \
@@ -41,6 +43,5 @@ libreport_la_SOURCES += \
 	util/views/tables.h \
 	util/views/threads.c \
 	util/views/unreceived.c \
-	util/views/values.c \
 	util/views/verdict.c \
 	util/views/verdict.h

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The hooks' own totals. */
+/* This table has the totals that hooks keep of their own. */
 
 #include "util/model/notes.h"
 #include "util/views/tables.h"
 
-static const struct column columns[] = {
-	COLUMN("counter", "counter", UNIT_TEXT),
-	COLUMN("total", "total", UNIT_COUNT),
-	COLUMN("meaning", "meaning", UNIT_TEXT),
-};
+#define COUNTER_COLUMNS(COLUMN)                                \
+	COLUMN(counter, "counter", UNIT_TEXT | KEY, row->name) \
+	COLUMN(total, "total", UNIT_COUNT | TOTAL, row->total) \
+	COLUMN(meaning, "meaning", UNIT_TEXT, row->text)
+DEFINE_COLUMNS(counter_columns, struct note, COUNTER_COLUMNS);
 
 static void add_counters(struct rows *rows, const void *report)
 {
@@ -16,14 +16,13 @@ static void add_counters(struct rows *rows, const void *report)
 
 	for (size_t i = 0; i < notes->count; i++)
 		if (notes->list[i]->type == BLOCK_COUNTER)
-			ROW(rows, as_text(notes->list[i]->name), as_uint(notes->list[i]->total),
-			    as_text(notes->list[i]->text));
+			rows_add(rows, notes->list[i]);
 }
 
 const struct table counters_table = {
 	.name = "counters",
 	.title = "Hooks' counters",
-	COLUMNS(columns),
+	.columns = &counter_columns,
 	.rows = add_counters,
 	.layout = LAYOUT_MAP,
 };

@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Failed calls and error completions. */
+/* This table has the failed calls and the error completions. */
 
 #include "util/views/tables.h"
 
-static const struct column columns[] = {
-	COLUMN("op", "operation", UNIT_TEXT), COLUMN("code", NULL, UNIT_PLAIN),
-	COLUMN("name", "error", UNIT_TEXT),   COLUMN("count", "count", UNIT_COUNT),
-	COLUMN("in", "in", UNIT_TEXT),	      COLUMN("message", "provider's message", UNIT_TEXT),
-};
+#define ERROR_COLUMNS(COLUMN)                                                                      \
+	COLUMN(op, "operation", UNIT_TEXT | KEY,                                                   \
+	       row->code ? as_text(fiscope_op_name(row->code)) : as_shown("(unknown)", as_null())) \
+	COLUMN(code, NULL, UNIT_PLAIN, row->error)                                                 \
+	COLUMN(name, "error", UNIT_TEXT | KEY, words_of_error(row->error).text)                    \
+	COLUMN(count, "count", UNIT_COUNT | TOTAL, row->count)                                     \
+	COLUMN(in, "in", UNIT_TEXT | KEY,                                                          \
+	       row->origin == FAILED_COMPLETION ? "completion" : "call")                           \
+	COLUMN(message, "provider's message", UNIT_TEXT, row->message)
+DEFINE_COLUMNS(error_columns, struct failure, ERROR_COLUMNS);
 
 static void add_errors(struct rows *rows, const void *report)
 {
@@ -16,22 +21,15 @@ static void add_errors(struct rows *rows, const void *report)
 	for (size_t i = 0; i < failures->total_count; i++) {
 		const struct failure *error = &failures->totals[i];
 
-		if (rows->for_people && !fiscope_op_is_transfer(error->code) &&
-		    error->origin == FAILED_CALL)
-			continue;
-		ROW(rows,
-		    error->code ? as_text(fiscope_op_name(error->code)) :
-				  shown_as("(unknown)", as_null()),
-		    as_int(error->error), as_text(words_of_error(error->error).text),
-		    as_uint(error->count),
-		    as_text(error->origin == FAILED_COMPLETION ? "completion" : "call"),
-		    as_text(error->message));
+		if (!rows->for_text || fiscope_op_is_transfer(error->code) ||
+		    error->origin != FAILED_CALL)
+			rows_add(rows, error);
 	}
 }
 
 const struct table errors_table = {
 	.name = "errors",
 	.title = "Errors",
-	COLUMNS(columns),
+	.columns = &error_columns,
 	.rows = add_errors,
 };

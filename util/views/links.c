@@ -1,94 +1,83 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each rank's transfers by peer, operation and size class. */
+/* This table has each rank's transfers by peer, operation and size class. */
 
 #include "util/model/peers.h"
 #include "util/views/tables.h"
 
-struct link_errors {
-	const struct link_detail *list;
-	size_t count;
+/* The link's entries for its error codes follow it. */
+struct link_row {
+	const struct link_detail *link;
+	size_t code_count;
 };
 
-static const struct column code_columns[] = {
-	COLUMN("name", NULL, UNIT_TEXT),
-	COLUMN("count", NULL, UNIT_COUNT),
-};
+#define CODE_COLUMNS(COLUMN)                                           \
+	COLUMN(name, NULL, UNIT_TEXT, words_of_error(row->error).text) \
+	COLUMN(count, NULL, UNIT_COUNT, row->errors)
+DEFINE_COLUMNS(code_columns, struct link_detail, CODE_COLUMNS);
 
 static void add_codes(struct rows *rows, const void *source)
 {
-	const struct link_errors *errors = source;
+	const struct link_row *row = source;
 
-	for (size_t i = 0; i < errors->count; i++)
-		ROW(rows, as_text(words_of_error(errors->list[i].error).text),
-		    as_uint(errors->list[i].errors));
+	for (size_t i = 1; i <= row->code_count; i++)
+		rows_add(rows, &row->link[i]);
 }
 
 static const struct table codes_table = {
-	COLUMNS(code_columns),
+	.columns = &code_columns,
 	.rows = add_codes,
 	.layout = LAYOUT_MAP,
 };
 
-static uint64_t mean_of(const struct link_detail *detail)
+static struct value as_errors(const struct link_row *row)
 {
-	return detail->latency_weight ? detail->latency_sum / detail->latency_weight : 0;
+	struct phrase codes = { "" };
+
+	for (size_t i = 1; i <= row->code_count; i++)
+		phrase_append(&codes, "%s%s %s", i > 1 ? ", " : "",
+			      words_of_count(row->link[i].errors).text,
+			      words_of_error(row->link[i].error).text);
+	return SHOWN_AS(codes.text, row->link->errors);
 }
 
-static struct phrase phrase_errors(const struct link_detail *errors, size_t count)
+static struct value as_bytes_moved(const struct link_detail *link)
 {
-	struct phrase phrase = { "" };
-
-	for (size_t i = 0; i < count; i++)
-		phrase_append(&phrase, "%s%s %s", i ? ", " : "",
-			      words_of_count(errors[i].errors).text,
-			      words_of_error(errors[i].error).text);
-	return phrase;
+	return as_moved(link->code, &link->tally, link->lengths_unknown);
 }
 
-static const struct column link_columns[] = {
-	COLUMN("rank", "rank", UNIT_PLAIN),
-	COLUMN("peer", "peer", UNIT_TEXT),
-	COLUMN("address", NULL, UNIT_TEXT),
-	COLUMN("op", "operation", UNIT_TEXT),
-	COLUMN("max_len", "size <=", UNIT_BYTES),
-	COLUMN("count", "count", UNIT_COUNT),
-	COLUMN("bytes", NULL, UNIT_BYTES),
-	COLUMN("completed", NULL, UNIT_COUNT),
-	COLUMN("received_bytes", NULL, UNIT_BYTES),
-	COLUMN(NULL, "bytes", UNIT_BYTES),
-	COLUMN("eagain", "EAGAIN", UNIT_COUNT, .dash = true),
-	COLUMN("completion_mean_ns", "mean completion", UNIT_NS, .dash = true),
-	COLUMN("errors", "errors", UNIT_TEXT),
-	COLUMN("errors_by_code", NULL, UNIT_TABLE, .nested = &codes_table),
-};
+#define LINK_COLUMNS(COLUMN)                                                                  \
+	COLUMN(rank, "rank", UNIT_PLAIN | KEY, row->link->from)                               \
+	COLUMN(peer, "peer", UNIT_TEXT | KEY,                                                 \
+	       as_shown(phrase_peer(&row->link->to).text, as_rank(row->link->to.rank)))       \
+	COLUMN(address, NULL, UNIT_TEXT | RUN_KEY, as_address(&row->link->to))                \
+	COLUMN(op, "operation", UNIT_TEXT | KEY, fiscope_op_name(row->link->code))            \
+	COLUMN(max_len, "size <=", UNIT_BYTES | KEY, size_class_limit(row->link->size_class)) \
+	COLUMN(count, "count", UNIT_COUNT | TOTAL, row->link->tally.count)                    \
+	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, row->link->tally.bytes)                       \
+	COLUMN(completed, NULL, UNIT_COUNT | TOTAL, row->link->tally.completed)               \
+	COLUMN(received_bytes, NULL, UNIT_BYTES | TOTAL,                                      \
+	       PRESENT_IF(is_receive(row->link->code), as_bytes_moved(row->link)))            \
+	COLUMN(moved_bytes, "bytes", UNIT_BYTES | TOTAL | EXTRA, as_bytes_moved(row->link))   \
+	COLUMN(eagain, "EAGAIN", UNIT_COUNT | TOTAL | DASH, row->link->eagain)                \
+	COLUMN(completion_mean_ns, "mean completion", UNIT_NS | DASH,                         \
+	       scaled(row->link->latency_sum, 1, row->link->latency_weight))                  \
+	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | LEFT, as_errors(row))                   \
+	COLUMN(errors_by_code, NULL, UNIT_TABLE, as_table(row), .nested = &codes_table)
+DEFINE_COLUMNS(link_columns, struct link_row, LINK_COLUMNS);
 
 static void add_links(struct rows *rows, const void *report)
 {
 	const struct peers *peers = job_of(report)->peers;
 
-	for (size_t i = 0; i < peers->detail_count; i++) {
-		const struct link_detail *link = &peers->details[i];
-		struct link_errors errors = { link + 1, 0 };
-
-		if (link->error)
-			continue;
-		errors.count = link_detail_errors(peers, i);
-		ROW(rows, as_int(link->from),
-		    shown_as(phrase_peer(&link->to).text, as_rank(link->to.rank)),
-		    as_address(&link->to), as_text(fiscope_op_name(link->code)),
-		    as_uint(size_class_limit(link->size_class)), as_uint(link->tally.count),
-		    as_uint(link->tally.bytes), as_uint(link->tally.completed),
-		    as_received(link->code, &link->tally, link->lengths_unknown),
-		    as_moved(link->code, &link->tally, link->lengths_unknown),
-		    as_uint(link->eagain), as_uint(mean_of(link)),
-		    shown_as(phrase_errors(errors.list, errors.count).text, as_uint(link->errors)),
-		    as_table(&errors));
-	}
+	for (size_t i = 0; i < peers->detail_count; i++)
+		if (!peers->details[i].error)
+			rows_add(rows, &(struct link_row){ &peers->details[i],
+							   link_detail_errors(peers, i) });
 }
 
 const struct table links_table = {
 	.name = "links",
 	.title = "Transfers by peer",
-	COLUMNS(link_columns),
+	.columns = &link_columns,
 	.rows = add_links,
 };

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The sites added up by MPI function. */
+/* This table adds up the sites by MPI function. */
 
 #include <stdlib.h>
 
-#include "util/analysis/shares.h"
-#include "util/views/profile.h"
 #include "util/views/tables.h"
 
 struct call_sum {
@@ -21,15 +19,15 @@ static int longest_first(const void *left, const void *right)
 	return a->ns != b->ns ? compare_u64(b->ns, a->ns) : strcmp(a->call, b->call);
 }
 
-static const struct column columns[] = {
-	COLUMN("call", "call", UNIT_TEXT),
-	COLUMN("share", "share", UNIT_SHARE),
-	COLUMN("ns", "time", UNIT_NS),
-	COLUMN("count", "calls", UNIT_COUNT),
-	COLUMN("bytes", NULL, UNIT_BYTES),
-	COLUMN("sent_bytes", "sent", UNIT_BYTES, .dash = true),
-	COLUMN("received_bytes", "received", UNIT_BYTES, .dash = true),
-};
+#define CALL_COLUMNS(COLUMN)                                                                       \
+	COLUMN(call, "call", UNIT_TEXT | KEY, row->call)                                           \
+	COLUMN(share, "share", UNIT_SHARE, as_share(row->ns, job_of(source)->shares->total.whole)) \
+	COLUMN(ns, "time", UNIT_NS | TOTAL, row->ns)                                               \
+	COLUMN(count, "calls", UNIT_COUNT | TOTAL, row->calls.count)                               \
+	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, row->calls.bytes)                                  \
+	COLUMN(sent_bytes, "sent", UNIT_BYTES | TOTAL | DASH, row->calls.sent_bytes)               \
+	COLUMN(received_bytes, "received", UNIT_BYTES | TOTAL | DASH, row->calls.received_bytes)
+DEFINE_COLUMNS(call_columns, struct call_sum, CALL_COLUMNS);
 
 static void add_calls(struct rows *rows, const void *report)
 {
@@ -51,24 +49,18 @@ static void add_calls(struct rows *rows, const void *report)
 	}
 	sums = (struct call_sum **)map_sorted(&by_name, &count, longest_first);
 	for (size_t i = 0; i < count; i++)
-		ROW(rows, as_text(sums[i]->call), as_share(sums[i]->ns, shares->total.whole),
-		    as_uint(sums[i]->ns), as_uint(sums[i]->calls.count),
-		    as_uint(sums[i]->calls.bytes), as_uint(sums[i]->calls.sent_bytes),
-		    as_uint(sums[i]->calls.received_bytes));
+		rows_add(rows, sums[i]);
 	free(sums);
 	map_free_values(&by_name);
 }
 
-static const struct family families[] = {
-	{ "mpi_calls_total", "count", "call", "Calls of each MPI function." },
-	{ "mpi_seconds_total", "ns", "call", "The time of all ranks in it." },
-	{ "mpi_bytes_total", "bytes", "call", "The bytes that it sent, or else received." },
-};
-
 const struct table mpi_calls_table = {
 	.name = "mpi_calls",
 	.title = "MPI calls",
-	COLUMNS(columns),
+	.columns = &call_columns,
 	.rows = add_calls,
-	FAMILIES(families),
+	.metrics = METRICS(
+		METRIC("mpi_calls_total", "count", "Calls of each MPI function."),
+		METRIC("mpi_seconds_total", "ns", "The time of all ranks in each MPI function."),
+		METRIC("mpi_bytes_total", "bytes", "The bytes that it sent, or else received.")),
 };

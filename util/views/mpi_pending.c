@@ -1,19 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* MPI's open requests, and its messages that were sent and not received. */
+/* These tables have MPI's open requests, and its messages that were sent and not received. */
 
 #include "util/findings/cause.h"
 #include "util/views/tables.h"
 
 #define ROWS_SHOWN 10
 
-static const struct column request_columns[] = {
-	COLUMN("rank", "rank", UNIT_PLAIN),
-	COLUMN("site", "made by", UNIT_TEXT),
-	COLUMN("peer", "peer", UNIT_PLAIN),
-	COLUMN("tag", "tag", UNIT_PLAIN),
-	COLUMN("communicator", "communicator", UNIT_TEXT),
-	COLUMN("age_ns", "age", UNIT_NS),
-	COLUMN("state", "", UNIT_TEXT),
+struct request_row {
+	const struct operation *request;
+	const struct envelope *envelope;
+	int rank;
+	uint64_t age;
 };
 
 static const char *state_of(const struct operation *request)
@@ -23,31 +20,40 @@ static const char *state_of(const struct operation *request)
 	return request->waiter ? "awaited" : "open";
 }
 
+static struct value as_communicator(const struct envelope *envelope)
+{
+	return KNOWN_IF(envelope->comm, phrase_communicator(envelope->comm).text);
+}
+
+#define REQUEST_COLUMNS(COLUMN)                                                         \
+	COLUMN(rank, "rank", UNIT_PLAIN, row->rank)                                     \
+	COLUMN(site, "made by", UNIT_TEXT,                                              \
+	       phrase_call(row->request->stack, row->request->call).text)               \
+	COLUMN(peer, "peer", UNIT_PLAIN, as_rank(row->request->peer))                   \
+	COLUMN(tag, "tag", UNIT_PLAIN,                                                  \
+	       KNOWN_IF(row->envelope->is_tagged && !row->envelope->ignore,             \
+			(int)row->envelope->tag))                                       \
+	COLUMN(communicator, "communicator", UNIT_TEXT, as_communicator(row->envelope)) \
+	COLUMN(age_ns, "age", UNIT_NS, row->age)                                        \
+	COLUMN(state, "", UNIT_TEXT, state_of(row->request))
+DEFINE_COLUMNS(request_columns, struct request_row, REQUEST_COLUMNS);
+
 static void add_requests(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
 
-	for (size_t place = 0; place < job->process_count; place++) {
-		size_t i = place;
-
+	for (size_t i = 0; i < job->process_count; i++) {
 		EACH_OPERATION (request, job, i) {
-			const struct envelope *envelope = &request->envelope;
+			struct request_row row = {
+				request, &request->envelope, job->processes[i].rank,
+				elapsed(request->began, job->processes[i].liveness.seen)
+			};
 
 			if (mpi_calls[request->call].traits &
 				    (CALL_NONBLOCKING | CALL_PERSISTENT) &&
 			    job_shows(job, &job->processes[i]) &&
 			    rank_set_admits(&job->options.filter.peers, request->peer))
-				ROW(rows, as_int(job->processes[i].rank),
-				    as_text(phrase_call(request->stack, request->call).text),
-				    as_rank(request->peer),
-				    known_if(envelope->is_tagged && !envelope->ignore,
-					     as_int((int)envelope->tag)),
-				    as_text(envelope->comm ?
-						    phrase_communicator(envelope->comm).text :
-						    NULL),
-				    as_uint(elapsed(request->began,
-						    job->processes[i].liveness.seen)),
-				    as_text(state_of(request)));
+				rows_add(rows, &row);
 		}
 	}
 }
@@ -55,19 +61,21 @@ static void add_requests(struct rows *rows, const void *report)
 const struct table requests_table = {
 	.name = "mpi_requests",
 	.title = "MPI requests that are open",
-	COLUMNS(request_columns),
+	.columns = &request_columns,
 	.rows = add_requests,
 	.most_rows = ROWS_SHOWN,
 };
 
-static const struct column unreceived_columns[] = {
-	COLUMN("from", "from", UNIT_PLAIN),
-	COLUMN("to", "to", UNIT_PLAIN),
-	COLUMN("count", "messages", UNIT_COUNT),
-	COLUMN("tag", "tag", UNIT_PLAIN),
-	COLUMN("communicator", "communicator", UNIT_TEXT),
-	COLUMN("site", "last sent by", UNIT_TEXT),
-};
+#define MESSAGE_COLUMNS(COLUMN)                                                                \
+	COLUMN(from, "from", UNIT_PLAIN | KEY, row->envelope.from)                             \
+	COLUMN(to, "to", UNIT_PLAIN | KEY, row->envelope.to)                                   \
+	COLUMN(count, "messages", UNIT_COUNT, row->unmatched)                                  \
+	COLUMN(tag, "tag", UNIT_PLAIN | KEY,                                                   \
+	       KNOWN_IF(!row->envelope.ignore, (int)row->envelope.tag))                        \
+	COLUMN(communicator, "communicator", UNIT_TEXT | KEY, as_communicator(&row->envelope)) \
+	COLUMN(site, "last sent by", UNIT_TEXT,                                                \
+	       KNOWN_IF(row->stack, phrase_call(row->stack, CALL_Send).text))
+DEFINE_COLUMNS(message_columns, struct message, MESSAGE_COLUMNS);
 
 /* A receiver that is still at work may have taken the message by the time that its sender is read. */
 static bool has_settled(const struct job *job, int rank)
@@ -89,19 +97,14 @@ static void add_unreceived(struct rows *rows, const void *report)
 
 		if (envelope->comm && message->unmatched && has_settled(job, envelope->to) &&
 		    filter_admits_pair(&job->options.filter, envelope->from, envelope->to))
-			ROW(rows, as_int(envelope->from), as_int(envelope->to),
-			    as_uint(message->unmatched),
-			    known_if(!envelope->ignore, as_int((int)envelope->tag)),
-			    as_text(phrase_communicator(envelope->comm).text),
-			    as_text(message->stack ? phrase_call(message->stack, CALL_Send).text :
-						     NULL));
+			rows_add(rows, message);
 	}
 }
 
 const struct table mpi_unreceived_table = {
 	.name = "mpi_unreceived",
 	.title = "MPI messages sent and not received",
-	COLUMNS(unreceived_columns),
+	.columns = &message_columns,
 	.rows = add_unreceived,
 	.most_rows = ROWS_SHOWN,
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* NICs, and the counters of their ports. */
+/* These tables have the NICs that ranks used, and the counters of their ports. */
 
 #include <stdlib.h>
 
@@ -7,137 +7,112 @@
 #include "util/model/ports.h"
 #include "util/views/tables.h"
 
-static struct phrase phrase_port(const char *device, uint64_t port)
-{
-	struct phrase phrase = { "" };
+#define MAX_ROWS 16
 
-	phrase_append(&phrase, "%s/%u", device, (unsigned int)port);
-	return phrase;
+static struct value as_port(const char *device, uint64_t port)
+{
+	struct phrase name = { "" };
+
+	phrase_append(&name, "%s/%u", device, (unsigned int)port);
+	return SHOWN_AS(name.text, port);
 }
 
-static struct value as_numa_node(const struct record_port *port)
-{
-	return known_if(port->numa_node >= 0, as_int(port->numa_node));
-}
-
-static const struct column port_columns[] = {
-	COLUMN(NULL, "host", UNIT_TEXT),
-	COLUMN(NULL, "port", UNIT_TEXT),
-	COLUMN(NULL, "NUMA node", UNIT_PLAIN),
-	COLUMN(NULL, "ranks", UNIT_TEXT),
+/* A row is one use of a port, or a run of uses of the same port. */
+struct use_row {
+	const struct nic_use *use;
+	size_t count;
 };
 
-static void add_ports(struct rows *rows, const void *report)
+static struct value as_users(const struct use_row *row)
 {
-	const struct nics *nics = job_of(report)->nics;
-	int *ranks = must_calloc(nics->count, sizeof(*ranks));
+	int *ranks = must_calloc(row->count, sizeof(*ranks));
+	struct value value;
 
-	for (size_t i = 0; i < nics->count; i++)
-		ranks[i] = nics->uses[i].process->rank;
-	for (size_t i = 0, count; i < nics->count; i += count) {
-		const struct nic_use *use = &nics->uses[i];
-
-		count = nic_run_length(nics, i, nic_uses_by_port);
-		ROW(rows, as_text(use->process->host),
-		    as_text(phrase_port(use->port.device, use->port.port).text),
-		    as_numa_node(&use->port), as_ranks(&ranks[i], count));
-	}
+	for (size_t i = 0; i < row->count; i++)
+		ranks[i] = row->use[i].process->rank;
+	value = as_ranks(ranks, row->count);
 	free(ranks);
+	return value;
 }
 
-const struct table nic_ports_table = {
-	.title = "NICs",
-	COLUMNS(port_columns),
-	.rows = add_ports,
-};
-
-static const struct column use_columns[] = {
-	COLUMN("rank", NULL, UNIT_PLAIN), COLUMN("host", NULL, UNIT_TEXT),
-	COLUMN("name", NULL, UNIT_TEXT),  COLUMN("port", NULL, UNIT_PLAIN),
-	COLUMN("numa", NULL, UNIT_PLAIN), COLUMN("local", NULL, UNIT_TEXT),
-};
+#define USE_COLUMNS(COLUMN)                                                                        \
+	COLUMN(rank, "rank", UNIT_PLAIN | KEY, row->use->process->rank)                            \
+	COLUMN(host, "host", UNIT_TEXT, row->use->process->host)                                   \
+	COLUMN(name, NULL, UNIT_TEXT | KEY, row->use->port.device)                                 \
+	COLUMN(port, "port", UNIT_TEXT | KEY, as_port(row->use->port.device, row->use->port.port)) \
+	COLUMN(numa, "NUMA node", UNIT_PLAIN,                                                      \
+	       KNOWN_IF(row->use->port.numa_node >= 0, row->use->port.numa_node))                  \
+	COLUMN(local, NULL, UNIT_BOOL,                                                             \
+	       KNOWN_IF(nic_knows_locality(&row->use->port), !nic_is_remote(&row->use->port)))     \
+	COLUMN(ranks, NULL, UNIT_TEXT | EXTRA, as_users(row))
+DEFINE_COLUMNS(use_columns, struct use_row, USE_COLUMNS);
 
 static void add_uses(struct rows *rows, const void *report)
 {
 	const struct nics *nics = job_of(report)->nics;
 
-	for (size_t i = 0; i < nics->count; i++) {
-		const struct nic_use *use = &nics->uses[i];
-
-		ROW(rows, as_int(use->process->rank), as_text(use->process->host),
-		    as_text(use->port.device), as_uint(use->port.port), as_numa_node(&use->port),
-		    known_if(nic_knows_locality(&use->port), as_bool(!nic_is_remote(&use->port))));
+	for (size_t i = 0, count; i < nics->count; i += count) {
+		count = rows->table == &nic_ports_table ?
+				nic_run_length(nics, i, nic_uses_by_port) :
+				1;
+		rows_add(rows, &(struct use_row){ &nics->uses[i], count });
 	}
 }
 
-const struct table nics_table = {
-	.name = "nics",
-	COLUMNS(use_columns),
+const struct table nics_table = { .name = "nics", .columns = &use_columns, .rows = add_uses };
+
+const struct table nic_ports_table = {
+	.title = "NICs",
+	.columns = &use_columns,
 	.rows = add_uses,
+	.pick = PICK("host", "port", "numa", "ranks=ranks"),
+	.most_rows = MAX_ROWS,
 };
 
-static const struct column counter_columns[] = {
-	COLUMN("host", "host", UNIT_TEXT),	COLUMN("device", NULL, UNIT_TEXT),
-	COLUMN("port", "port", UNIT_TEXT),	COLUMN("counter", "counter", UNIT_TEXT),
-	COLUMN("change", "change", UNIT_COUNT), COLUMN("scope", NULL, UNIT_TEXT),
-	COLUMN("bytes", NULL, UNIT_BYTES),
-};
-
-static struct phrase phrase_change(const struct port_counter *counter)
+static struct value as_change(const struct port_counter *counter)
 {
-	struct phrase phrase = { "" };
+	struct phrase bytes = { "" };
 
-	if (counter->kind == NIC_COUNTER_BYTES || counter->kind == NIC_COUNTER_WORDS)
-		phrase_append(&phrase, "%s%s", counts_bytes(counter) ? "" : "over ",
-			      words_of_bytes(bytes_of(counter)).text);
-	else
-		phrase_append(&phrase, "%s", words_of_count(change_of(counter)).text);
-	return phrase;
+	if (counter->kind != NIC_COUNTER_BYTES && counter->kind != NIC_COUNTER_WORDS)
+		return as_uint(change_of(counter));
+	phrase_append(&bytes, "%s%s", counts_bytes(counter) ? "" : "over ",
+		      words_of_bytes(bytes_of(counter)).text);
+	return SHOWN_AS(bytes.text, change_of(counter));
 }
 
-static void add_counters(struct rows *rows, const struct ports *ports, bool unchanged_too)
-{
-	for (size_t i = 0; i < ports->count; i++) {
-		const struct port_counter *counter = ports->list[i];
-		const struct record_port_counter *span = &counter->span;
+#define COUNTER_COLUMNS(COLUMN)                                                          \
+	COLUMN(host, "host", UNIT_TEXT | KEY, row->host)                                 \
+	COLUMN(device, NULL, UNIT_TEXT | KEY, row->span.device)                          \
+	COLUMN(port, "port", UNIT_TEXT | KEY, as_port(row->span.device, row->span.port)) \
+	COLUMN(counter, "counter", UNIT_TEXT | KEY, row->span.name)                      \
+	COLUMN(change, "change", UNIT_COUNT | TOTAL, as_change(row))                     \
+	COLUMN(scope, NULL, UNIT_TEXT, "node")                                           \
+	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, KNOWN_IF(counts_bytes(row), bytes_of(row)))
+DEFINE_COLUMNS(counter_columns, struct port_counter, COUNTER_COLUMNS);
 
-		if (unchanged_too || change_of(counter))
-			ROW(rows, as_text(counter->host), as_text(span->device),
-			    shown_as(phrase_port(span->device, span->port).text,
-				     as_uint(span->port)),
-			    as_text(span->name),
-			    shown_as(phrase_change(counter).text, as_uint(change_of(counter))),
-			    as_text("node"),
-			    known_if(counts_bytes(counter), as_uint(bytes_of(counter))));
-	}
+static bool has_changed(const void *counter)
+{
+	return change_of(counter);
 }
 
-static void add_port_counters(struct rows *rows, const void *report)
+static void add_counters(struct rows *rows, const void *report)
 {
-	add_counters(rows, job_of(report)->ports, !rows->for_people);
+	const struct ports *ports = job_of(report)->ports;
+
+	for (size_t i = 0; i < ports->count; i++)
+		if (!rows->for_text || has_changed(ports->list[i]))
+			rows_add(rows, ports->list[i]);
 }
 
 const struct table port_counters_table = {
 	.name = "port_counters",
 	.title = "Port counters (shared by the whole node, other jobs included)",
-	COLUMNS(counter_columns),
-	.rows = add_port_counters,
-};
-
-static void add_port_metrics(struct rows *rows, const void *report)
-{
-	add_counters(rows, job_of(report)->ports, false);
-}
-
-static const struct family families[] = {
-	{ "port_events_total", "change", "host,device,port,counter",
-	  "Rise of a port counter, which the whole host shares, during the job." },
-	{ "port_bytes_total", "bytes", "host,device,port,counter",
-	  "The same in bytes, for a counter of data." },
-};
-
-const struct table port_metrics_table = {
-	COLUMNS(counter_columns),
-	.rows = add_port_metrics,
-	FAMILIES(families),
+	.columns = &counter_columns,
+	.rows = add_counters,
+	.metrics = METRICS(
+		METRIC("port_events_total", "change",
+		       "Rise of a port counter, which the whole host shares, during the job.",
+		       .includes = has_changed),
+		METRIC("port_bytes_total", "bytes", "The same in bytes, for a counter of data.",
+		       .includes = has_changed)),
 };

@@ -168,58 +168,42 @@ void places_print_text(const struct job *job, FILE *out)
 	places_free(&places);
 }
 
-static const struct column frame_columns[] = {
-	COLUMN("function", NULL, UNIT_TEXT),
-	COLUMN("file", NULL, UNIT_TEXT),
-	COLUMN("line", NULL, UNIT_PLAIN),
-	COLUMN("module", NULL, UNIT_TEXT),
-};
+#define FRAME_COLUMNS(COLUMN)                                          \
+	COLUMN(function, NULL, UNIT_TEXT, row->function)               \
+	COLUMN(file, NULL, UNIT_TEXT, row->file)                       \
+	COLUMN(line, NULL, UNIT_PLAIN, KNOWN_IF(row->line, row->line)) \
+	COLUMN(module, NULL, UNIT_TEXT, row->module->name)
+DEFINE_COLUMNS(frame_columns, struct frame, FRAME_COLUMNS);
 
 static void add_frames(struct rows *rows, const void *source)
 {
 	const struct stack *stack = source;
 
-	for (size_t i = 0; i < stack->frame_count; i++) {
-		const struct frame *frame = &stack->frames[i];
-
-		ROW(rows, as_text(frame->function), as_text(frame->file),
-		    known_if(frame->line, as_int(frame->line)), as_text(frame->module->name));
-	}
+	for (size_t i = 0; i < stack->frame_count; i++)
+		rows_add(rows, &stack->frames[i]);
 }
 
-static const struct table frames_table = { COLUMNS(frame_columns), .rows = add_frames };
+static const struct table frames_table = { .columns = &frame_columns, .rows = add_frames };
 
-static const struct column place_columns[] = {
-	COLUMN("ranks", NULL, UNIT_TEXT),
-	COLUMN("call", NULL, UNIT_TEXT),
-	COLUMN("frames", NULL, UNIT_TABLE, .nested = &frames_table),
-	COLUMN("current", NULL, UNIT_TEXT),
-	COLUMN("attached", NULL, UNIT_TEXT),
-	COLUMN("age_ns", NULL, UNIT_NS),
-	COLUMN("threads", NULL, UNIT_COUNT),
-};
+#define PLACE_COLUMNS(COLUMN)                                                           \
+	COLUMN(ranks, NULL, UNIT_TEXT, as_ranks(row->ranks, row->count))                \
+	COLUMN(call, NULL, UNIT_TEXT, call_of(row->stack))                              \
+	COLUMN(frames, NULL, UNIT_TABLE, as_table(row->stack), .nested = &frames_table) \
+	COLUMN(current, NULL, UNIT_BOOL, row->evidence != SEEN_EARLIER)                 \
+	COLUMN(attached, NULL, UNIT_BOOL, row->evidence == SEEN_BY_ATTACHING)           \
+	COLUMN(age_ns, NULL, UNIT_NS, row->age)                                         \
+	COLUMN(threads, NULL, UNIT_COUNT, row->threads)
+DEFINE_COLUMNS(place_columns, struct place, PLACE_COLUMNS);
 
-static void add_places(struct rows *rows, const void *source)
+static void add_places(struct rows *rows, const void *job)
 {
-	const struct places *places = source;
-
-	for (size_t i = 0; i < places->count; i++) {
-		const struct place *place = places->list[i];
-
-		ROW(rows, as_ranks(place->ranks, place->count), as_text(call_of(place->stack)),
-		    as_table(place->stack), as_bool(place->evidence != SEEN_EARLIER),
-		    as_bool(place->evidence == SEEN_BY_ATTACHING), as_uint(place->age),
-		    as_uint(place->threads));
-	}
-}
-
-void places_print_json(const struct job *job, struct json *json)
-{
-	static const struct table table = { .name = "stacks",
-					    COLUMNS(place_columns),
-					    .rows = add_places };
 	struct places places = find_places(job);
 
-	table_print_json(&table, &places, json);
+	for (size_t i = 0; i < places.count; i++)
+		rows_add(rows, places.list[i]);
 	places_free(&places);
 }
+
+const struct table stacks_table = { .name = "stacks",
+				    .columns = &place_columns,
+				    .rows = add_places };

@@ -6,15 +6,15 @@
 
 #include "util/views/report.h"
 
+/* With less time in MPI, too few samples fall in it to tell what it was for. */
+#define MIN_SAMPLES_IN_MPI 20
+
 /* "42% of the time is communication, nearly all of it waiting.", for the caller to free; or NULL. */
 char *profile_sentence(const struct job *job);
 /* Stacks for flamegraph.pl and speedscope, in microseconds of communication. */
 void report_print_folded(const struct report *report, FILE *out);
 
-/* Null if there is no whole. */
-struct value as_share(uint64_t part, uint64_t whole);
-
-/* The first few rows of sites_table, with no notes. */
-extern const struct table top_sites_table;
+/* Says how the shares were measured, and what they leave out. */
+void note_profile_method(struct rows *rows, const struct job *job);
 
 #endif

@@ -1,144 +1,327 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Who took part. */
+/* This file has the table of ranks with its views, and the metrics of the whole job. */
 
-#include <string.h>
+#include <stdlib.h>
 
-#include "util/analysis/shares.h"
-#include "util/model/traffic.h"
+#include "util/views/profile.h"
 #include "util/views/tables.h"
 
-static const struct column rank_columns[] = {
-	COLUMN("rank", "rank", UNIT_PLAIN),
-	COLUMN("host", "host", UNIT_TEXT),
-	COLUMN("pid", NULL, UNIT_PLAIN),
-	COLUMN("provider", NULL, UNIT_TEXT),
-	COLUMN("state", "state", UNIT_TEXT),
-	COLUMN("domain", NULL, UNIT_TEXT),
-	COLUMN("job", NULL, UNIT_TEXT),
-	COLUMN("command", NULL, UNIT_TEXT),
-	COLUMN("rank_assigned", NULL, UNIT_TEXT),
-	COLUMN("complete", NULL, UNIT_TEXT),
-	COLUMN("duration_ns", NULL, UNIT_NS),
-	COLUMN("stopped", NULL, UNIT_TEXT),
-	COLUMN("sent", "sent", UNIT_COUNT),
-	COLUMN("sent_bytes", "bytes", UNIT_BYTES),
-	COLUMN("received", "received", UNIT_COUNT),
-	COLUMN("received_bytes", "bytes", UNIT_BYTES),
-	COLUMN("eagain", "EAGAIN", UNIT_COUNT, .dash = true),
-	COLUMN("errors", "errors", UNIT_COUNT, .dash = true),
-	COLUMN("completion_p50_ns", "completion p50", UNIT_NS),
-	COLUMN("completion_p99_ns", "p99", UNIT_NS),
-	COLUMN("profiled_ns", NULL, UNIT_NS),
-	COLUMN("communicating_ns", NULL, UNIT_NS),
-	COLUMN("waiting_ns", NULL, UNIT_NS),
-	COLUMN("cpu_wait_ns", NULL, UNIT_NS),
-	COLUMN("start_up_ns", NULL, UNIT_NS),
-	COLUMN("shutdown_ns", NULL, UNIT_NS),
-	COLUMN("exit_status", NULL, UNIT_PLAIN),
-	COLUMN("signal", NULL, UNIT_PLAIN),
-	COLUMN("pending_at_exit", NULL, UNIT_COUNT),
-	COLUMN("idle", NULL, UNIT_PLAIN),
-};
+#define RANKS_AT_EACH_END 4
+#define RECENT_SAMPLES 300
+#define RECENT_NS (3 * NS_PER_S)
+
+/* These abbreviate the getters. */
+#define TRAFFIC (&row->process->traffic)
+#define TIMES (&row->process->times)
+#define PROFILE (&row->process->profile)
+#define BACKLOG (&row->process->backlog)
+
+struct call_totals mpi_totals_of(const struct process *process)
+{
+	struct call_totals sum = { 0 };
+
+	THREAD_EACH (thread, &process->profile)
+		for (size_t i = 0; i < thread->path_count; i++)
+			call_totals_add(&sum, &thread->paths[i].calls);
+	return sum;
+}
+
+static bool is_idle(const struct process *process)
+{
+	return process->state == PROCESS_RUNNING && process->flags & RECORD_IDLE;
+}
+
+static struct value as_state(const struct process *process)
+{
+	return SHOWN_AS(is_idle(process) ? "idle" : process_condition(process),
+			process_state_name(process->state));
+}
+
+static struct value as_time(const struct rank_row *row, uint64_t ns)
+{
+	return KNOWN_IF(PROFILE->counted, ns);
+}
+
+static struct value as_late_share(const struct rank_row *row)
+{
+	return PRESENT_IF(row->job->shares->is_exact &&
+				  samples_per_rank(row->job->shares) >= MIN_SAMPLES_IN_MPI,
+			  as_share(TIMES->late, TIMES->whole));
+}
+
+static struct value as_recent_share(const struct rank_row *row,
+				    uint64_t (*part)(const struct times *times))
+{
+	const struct thread *thread = PROFILE->counted;
+	struct times times = { 0 };
+
+	if (thread)
+		times = process_times(row->job, index_of(row->job, row->process),
+				      elapsed(thread->is_exact ?
+						      RECENT_NS :
+						      RECENT_SAMPLES * slot_length(thread->level),
+					      thread->end),
+				      NULL, NULL);
+	return as_share(part(&times), times.whole);
+}
+
+static struct value as_latencies(const struct traffic *traffic)
+{
+	struct histogram histogram = { .samples = traffic->bucket_count, .max = UINT64_MAX };
+
+	for (size_t i = 0; i < traffic->bucket_count; i++)
+		histogram.weights[traffic->buckets[i].index] = traffic->buckets[i].weight;
+	return as_histogram(&histogram);
+}
+
+static uint64_t oldest_of(const struct rank_row *row)
+{
+	uint64_t oldest;
+
+	outstanding_of(row->job, index_of(row->job, row->process), &oldest);
+	return oldest;
+}
+
+static uint64_t bytes_moved_by(const struct rank_row *row)
+{
+	return max_u64(mpi_totals_of(row->process).sent_bytes,
+		       TRAFFIC->transmitted_bytes + TRAFFIC->received_bytes);
+}
+
+/* The clock of a process that has ended goes on with the job's, so that its rates fall to zero. */
+static uint64_t clock_of(const struct rank_row *row)
+{
+	return row->process->state == PROCESS_RUNNING ?
+		       row->process->duration :
+		       elapsed(row->process->started, row->job->end);
+}
+
+#define RANK_COLUMNS(COLUMN)                                                                       \
+	COLUMN(rank, "rank", UNIT_PLAIN | KEY, row->process->rank)                                 \
+	COLUMN(host, "host", UNIT_TEXT | RUN_KEY | ELIDED, row->process->host)                     \
+	COLUMN(pid, NULL, UNIT_PLAIN | RUN_KEY, row->process->pid)                                 \
+	COLUMN(provider, NULL, UNIT_TEXT, row->process->provider)                                  \
+	COLUMN(state, "state", UNIT_TEXT, as_state(row->process))                                  \
+	COLUMN(domain, NULL, UNIT_TEXT, row->process->domain)                                      \
+	COLUMN(job, NULL, UNIT_TEXT, row->process->job)                                            \
+	COLUMN(command, NULL, UNIT_TEXT, row->process->command)                                    \
+	COLUMN(rank_assigned, NULL, UNIT_BOOL, row->process->rank_assigned)                        \
+	COLUMN(complete, NULL, UNIT_BOOL, !(row->process->flags & RECORD_FULL))                    \
+	COLUMN(duration_ns, NULL, UNIT_NS, row->process->duration)                                 \
+	COLUMN(stopped, NULL, UNIT_BOOL, row->process->stopped_for)                                \
+	COLUMN(sent, "sent", UNIT_COUNT | TOTAL, TRAFFIC->transmits)                               \
+	COLUMN(sent_bytes, "bytes", UNIT_BYTES | TOTAL, TRAFFIC->transmitted_bytes)                \
+	COLUMN(received, "received", UNIT_COUNT | TOTAL, TRAFFIC->receives)                        \
+	COLUMN(received_bytes, "bytes", UNIT_BYTES | TOTAL, TRAFFIC->received_bytes)               \
+	COLUMN(eagain, "EAGAIN", UNIT_COUNT | TOTAL | DASH, TRAFFIC->eagain)                       \
+	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH, TRAFFIC->errors)                       \
+	COLUMN(completion_p50_ns, "completion p50", UNIT_NS, KNOWN_IF(TRAFFIC->p50, TRAFFIC->p50)) \
+	COLUMN(completion_p99_ns, "p99", UNIT_NS, KNOWN_IF(TRAFFIC->p99, TRAFFIC->p99))            \
+	COLUMN(profiled_ns, NULL, UNIT_NS | TOTAL, as_time(row, TIMES->whole))                     \
+	COLUMN(communicating_ns, NULL, UNIT_NS | TOTAL, as_time(row, times_communicating(TIMES)))  \
+	COLUMN(waiting_ns, NULL, UNIT_NS | TOTAL, as_time(row, times_waiting(TIMES)))              \
+	COLUMN(cpu_wait_ns, NULL, UNIT_NS | TOTAL, as_time(row, TIMES->cpu_wait))                  \
+	COLUMN(start_up_ns, NULL, UNIT_NS, as_time(row, PROFILE->start_up_ns))                     \
+	COLUMN(shutdown_ns, NULL, UNIT_NS, as_time(row, PROFILE->shutdown_ns))                     \
+	COLUMN(exit_status, NULL, UNIT_PLAIN,                                                      \
+	       KNOWN_IF(row->process->exit_status >= 0, row->process->exit_status))                \
+	COLUMN(signal, NULL, UNIT_PLAIN, KNOWN_IF(row->process->signal, row->process->signal))     \
+	COLUMN(pending_at_exit, NULL, UNIT_COUNT,                                                  \
+	       KNOWN_IF(row->process->state == PROCESS_EXITED, row->process->outstanding))         \
+	COLUMN(idle, NULL, UNIT_BOOL, is_idle(row->process))                                       \
+	COLUMN(in_mpi, NULL, UNIT_SHARE | EXTRA,                                                   \
+	       PRESENT_IF(row->job->shares->is_exact,                                              \
+			  as_share(times_communicating(TIMES), TIMES->whole)))                     \
+	COLUMN(late, NULL, UNIT_SHARE | EXTRA, as_late_share(row))                                 \
+	COLUMN(communicating, NULL, UNIT_SHARE | EXTRA,                                            \
+	       PRESENT_IF(!row->job->shares->is_exact,                                             \
+			  as_share(times_communicating(TIMES), TIMES->whole)))                     \
+	COLUMN(waiting, NULL, UNIT_SHARE | EXTRA,                                                  \
+	       PRESENT_IF(!row->job->shares->is_exact,                                             \
+			  as_share(times_waiting(TIMES), TIMES->whole)))                           \
+	COLUMN(cpu_wait, NULL, UNIT_SHARE | EXTRA, as_share(TIMES->cpu_wait, TIMES->whole))        \
+	COLUMN(recently_communicating, NULL, UNIT_SHARE | OPTIONAL | EXTRA,                        \
+	       as_recent_share(row, times_communicating))                                          \
+	COLUMN(recently_waiting, NULL, UNIT_SHARE | OPTIONAL | EXTRA,                              \
+	       as_recent_share(row, times_waiting))                                                \
+	COLUMN(mpi_calls, NULL, UNIT_COUNT | TOTAL | EXTRA, mpi_totals_of(row->process).count)     \
+	COLUMN(mpi_sent_bytes, NULL, UNIT_BYTES | TOTAL | EXTRA,                                   \
+	       mpi_totals_of(row->process).sent_bytes)                                             \
+	COLUMN(moved_bytes, NULL, UNIT_BYTES | TOTAL | EXTRA, bytes_moved_by(row))                 \
+	COLUMN(completion_ns, NULL, UNIT_HISTOGRAM | TOTAL | EXTRA, as_latencies(TRAFFIC))         \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA, clock_of(row))                             \
+	COLUMN(pending, NULL, UNIT_COUNT | EXTRA,                                                  \
+	       outstanding_of(row->job, index_of(row->job, row->process), &(uint64_t){ 0 }))       \
+	COLUMN(oldest_ns, NULL, UNIT_NS | DASH | EXTRA, oldest_of(row))                            \
+	COLUMN(blocked, NULL, UNIT_BOOL | EXTRA, BACKLOG->blocked)                                 \
+	COLUMN(since_poll_ns, NULL, UNIT_NS | DASH | EXTRA,                                        \
+	       SHOWN_AS(row->process->state != PROCESS_RUNNING || BACKLOG->blocked ? "-" : NULL,   \
+			KNOWN_IF(BACKLOG->has_polled, BACKLOG->since_poll)))                       \
+	COLUMN(untracked, NULL, UNIT_COUNT | EXTRA, BACKLOG->untracked)                            \
+	COLUMN(owed, NULL, UNIT_COUNT | EXTRA, BACKLOG->owed)                                      \
+	COLUMN(refused, NULL, UNIT_TABLE | EXTRA, as_table(row), .nested = &refused_table)         \
+	COLUMN(latest, NULL, UNIT_TABLE | EXTRA, as_table(row), .nested = &latest_table)
+DEFINE_COLUMNS(rank_columns, struct rank_row, RANK_COLUMNS);
 
 static void add_ranks(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
 
-	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process *process = &job->processes[place];
-		const struct traffic *volume = &job->processes[place].traffic;
-		const struct times *times = &job->processes[place].times;
-		const struct process_profile *profile = &job->processes[place].profile;
-		bool is_idle = process->state == PROCESS_RUNNING && process->flags & RECORD_IDLE;
-
-		if (!job_shows(job, process))
-			continue;
-		ROW(rows, as_int(process->rank), as_text(process->host), as_int(process->pid),
-		    as_text(process->provider),
-		    shown_as(is_idle ? "idle" : process_condition(process),
-			     as_text(process_state_name(process->state))),
-		    as_text(process->domain), as_text(process->job), as_text(process->command),
-		    as_bool(process->rank_assigned), as_bool(!(process->flags & RECORD_FULL)),
-		    as_uint(process->duration), as_bool(process->stopped_for),
-		    as_uint(volume->transmits), as_uint(volume->transmitted_bytes),
-		    as_uint(volume->receives), as_uint(volume->received_bytes),
-		    as_uint(volume->eagain), as_uint(volume->errors),
-		    known_if(volume->p50, as_uint(volume->p50)),
-		    known_if(volume->p99, as_uint(volume->p99)),
-		    known_if(profile->counted, as_uint(times->whole)),
-		    known_if(profile->counted, as_uint(times_communicating(times))),
-		    known_if(profile->counted, as_uint(times_waiting(times))),
-		    known_if(profile->counted, as_uint(times->cpu_wait)),
-		    known_if(profile->counted, as_uint(profile->start_up_ns)),
-		    known_if(profile->counted, as_uint(profile->shutdown_ns)),
-		    known_if(process->exit_status >= 0, as_int(process->exit_status)),
-		    known_if(process->signal, as_int(process->signal)),
-		    known_if(process->state == PROCESS_EXITED, as_uint(process->outstanding)),
-		    as_bool(is_idle));
-	}
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job_shows(job, &job->processes[i]))
+			rows_add(rows, &(struct rank_row){ job, &job->processes[i] });
 }
 
 const struct table ranks_table = {
 	.name = "ranks",
 	.title = "Ranks",
-	COLUMNS(rank_columns),
+	.columns = &rank_columns,
 	.rows = add_ranks,
 };
 
-static const struct column info_columns[] = {
-	COLUMN("command", NULL, UNIT_TEXT),
-	COLUMN("provider", NULL, UNIT_TEXT),
-	COLUMN("start", NULL, UNIT_NS),
-	COLUMN("duration", NULL, UNIT_NS),
+const struct table rank_backlogs_table = {
+	.name = "ranks",
+	.columns = &rank_columns,
+	.rows = add_ranks,
+	.pick = PICK("rank", "host", "pid", "state", "stopped", "blocked", "since_poll_ns",
+		     "untracked", "owed", "refused", "latest"),
 };
 
-static void add_info(struct rows *rows, const void *report)
-{
-	const struct job *job = job_of(report);
+/* A column that is picked with no heading is there to sort by. */
+#define TOP_PICK "rank", "host", "state", "moved_bytes"
+#define MPI_PICK "recently_communicating=in MPI", "mpi_calls=calls", "mpi_sent_bytes=sent B"
+#define FABRIC_PICK                                                                          \
+	"sent=tx", "sent_bytes=tx B", "completion_ns.p50=p50", "completion_ns.p99=p99",      \
+		"pending=pending", "oldest_ns=oldest", "received=rx", "received_bytes=rx B", \
+		"eagain", "since_poll_ns=last poll"
 
-	ROW(rows, as_text(job->processes[0].program), as_text(job->processes[0].provider),
-	    as_uint(job->start), as_uint(elapsed(job->start, job->end)));
+static const struct table top_views[] = {
+	{ .columns = &rank_columns,
+	  .rows = add_ranks,
+	  .pick = PICK(TOP_PICK, "recently_communicating=comm", "recently_waiting=wait",
+		       FABRIC_PICK) },
+	{ .columns = &rank_columns,
+	  .rows = add_ranks,
+	  .pick = PICK(TOP_PICK, MPI_PICK, "completion_ns.p99", "oldest_ns") },
+	{ .columns = &rank_columns,
+	  .rows = add_ranks,
+	  .pick = PICK(TOP_PICK, MPI_PICK, FABRIC_PICK) },
+};
+
+const struct table *top_ranks_table(const struct job *job)
+{
+	return &top_views[job->shares->is_exact ? 1 + job_has_fabric(job) : 0];
 }
 
-static const struct family info_families[] = {
-	{ "job_info", NULL, "command,provider", "The program and provider of the first rank." },
-	{ "job_start_time_seconds", "start", "", "When the first rank started." },
-	{ "job_duration_seconds", "duration", "", "From then to the last sign of life." },
-};
-
-const struct table job_info_table = {
-	COLUMNS(info_columns),
-	.rows = add_info,
-	FAMILIES(info_families),
-};
-
-static const struct column state_columns[] = {
-	COLUMN("state", NULL, UNIT_TEXT),
-	COLUMN("count", NULL, UNIT_COUNT),
-};
-
-static void add_states(struct rows *rows, const void *report)
+static double communicating_share(const struct rank_row *row)
 {
-	static const char *const conditions[] = { "running", "stopped", "exited", "killed",
-						  "unknown" };
+	return share_in(times_communicating(TIMES), TIMES->whole);
+}
+
+static int least_communicating_first(const void *left, const void *right)
+{
+	const struct rank_row *a = left, *b = right;
+	double difference = communicating_share(a) - communicating_share(b);
+
+	return difference < 0 ? -1 : difference > 0 ? 1 : a->process->rank - b->process->rank;
+}
+
+static void add_rank_times(struct rows *rows, const void *report)
+{
 	const struct job *job = job_of(report);
+	struct rank_row *ranks;
+	size_t count = 0;
+	bool abridged;
 
-	for (size_t kind = 0; kind < ARRAY_SIZE(conditions); kind++) {
-		size_t count = 0;
-
-		for (size_t i = 0; i < job->process_count; i++)
-			count += job_shows(job, &job->processes[i]) &&
-				 !strcmp(process_condition(&job->processes[i]), conditions[kind]);
-		ROW(rows, as_text(conditions[kind]), as_uint(count));
+	if (!shares_are_telling(job->shares))
+		return;
+	ranks = must_calloc(job->process_count, sizeof(*ranks));
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job->processes[i].times.whole && job_shows(job, &job->processes[i]))
+			ranks[count++] = (struct rank_row){ job, &job->processes[i] };
+	abridged = !job->options.detail && count > 2 * RANKS_AT_EACH_END + 1;
+	if (abridged) {
+		qsort(ranks, count, sizeof(*ranks), least_communicating_first);
+		rows_retitle(rows,
+			     "Time by rank: the least, the median and the most communicating");
 	}
+	for (size_t i = 0; i < count; i++)
+		if (!abridged || i < RANKS_AT_EACH_END || i == count / 2 ||
+		    i >= count - RANKS_AT_EACH_END)
+			rows_add(rows, &ranks[i]);
+	note_profile_method(rows, job);
+	free(ranks);
 }
 
-static const struct family state_families[] = {
-	{ "processes", "count", "state", "Processes with a record, by state." },
+const struct table rank_times_table = {
+	.title = "Time by rank",
+	.columns = &rank_columns,
+	.rows = add_rank_times,
+	.pick = PICK("rank", "profiled_ns=time", "in_mpi=in MPI", "late=waiting for late ranks",
+		     "communicating=communicating", "waiting=waiting", "cpu_wait=kept from a CPU"),
 };
+
+static uint64_t oldest_in_job(const struct job *job)
+{
+	uint64_t oldest;
+
+	outstanding_in_job(job, &oldest);
+	return oldest;
+}
+
+#define JOB_COLUMNS(COLUMN)                                                          \
+	COLUMN(command, NULL, UNIT_TEXT, row->processes[0].program)                  \
+	COLUMN(provider, NULL, UNIT_TEXT, row->processes[0].provider)                \
+	COLUMN(start_ns, NULL, UNIT_NS, row->start)                                  \
+	COLUMN(duration_ns, NULL, UNIT_NS, elapsed(row->start, row->end))            \
+	COLUMN(pending, NULL, UNIT_COUNT, outstanding_in_job(row, &(uint64_t){ 0 })) \
+	COLUMN(oldest_ns, NULL, UNIT_NS, oldest_in_job(row))
+DEFINE_COLUMNS(job_columns, struct job, JOB_COLUMNS);
+
+static void add_job(struct rows *rows, const void *report)
+{
+	rows_add(rows, job_of(report));
+}
+
+const struct table job_table = {
+	.columns = &job_columns,
+	.rows = add_job,
+	.metrics = METRICS(
+		METRIC("job_info", NULL, "The program and provider of the first rank.",
+		       PICK("command", "provider")),
+		METRIC("job_start_time_seconds", "start_ns", "When the first rank started."),
+		METRIC("job_duration_seconds", "duration_ns",
+		       "From then to the last sign of life."),
+		METRIC("pending_operations", "pending", "Transfers that are outstanding."),
+		METRIC("oldest_pending_seconds", "oldest_ns",
+		       "Age of the oldest of them outside receive pools.")),
+};
+
+static size_t count_in_state(const struct job *job, const char *state)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		count += job_shows(job, &job->processes[i]) &&
+			 !strcmp(process_condition(&job->processes[i]), state);
+	return count;
+}
+
+#define STATE_COLUMNS(COLUMN)                     \
+	COLUMN(state, NULL, UNIT_TEXT | KEY, row) \
+	COLUMN(count, NULL, UNIT_COUNT, count_in_state(job_of(source), row))
+DEFINE_COLUMNS(state_columns, char, STATE_COLUMNS);
+
+static void add_states(struct rows *rows, const void *report UNUSED)
+{
+	static const char *const states[] = { "running", "stopped", "exited", "killed", "unknown" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		rows_add(rows, states[i]);
+}
 
 const struct table states_table = {
-	COLUMNS(state_columns),
+	.columns = &state_columns,
 	.rows = add_states,
-	FAMILIES(state_families),
+	.metrics = METRICS(METRIC("processes", "count", "Processes with a record, by state.")),
 };

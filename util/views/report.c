@@ -12,31 +12,38 @@
 
 #define PROGRAMS_NAMED 4
 
-enum where {
-	FOR_PEOPLE = 1 << 0, /* in text and HTML */
-	FOR_PEOPLE_IN_DETAIL = 1 << 1,
-	IN_JSON = 1 << 2,
-	IN_JSON_IN_DETAIL = 1 << 3,
-	EVERYWHERE = FOR_PEOPLE | IN_JSON,
-};
-
-static const struct {
-	const struct table *table;
-	unsigned int where;
-} tables[] = {
+const struct listed_table report_tables[] = {
 #define TABLE(name, where) { &name##_table, where },
 #include "util/views/tables.def"
 #undef TABLE
+	{ 0 },
 };
 
-const struct table *report_table(size_t index)
+const struct table *report_table_named(const char *name, struct job_options *options)
 {
-	return index < ARRAY_SIZE(tables) ? tables[index].table : NULL;
+	char names[1024] = "";
+
+	EACH_TABLE (listed) {
+		size_t len = strlen(names);
+
+		if (!listed->table->name)
+			continue;
+		if (!strcmp(listed->table->name, name)) {
+			options->detail |= !!(listed->where & NEEDS_DETAIL);
+			return listed->table;
+		}
+		snprintf(names + len, sizeof(names) - len, "%s%s", len ? ", " : "",
+			 listed->table->name);
+	}
+	usage_error("there is no table '%s'; there are: %s", name, names);
 }
 
-bool report_table_needs_detail(size_t index)
+bool report_has_failure(const struct report *report)
 {
-	return tables[index].where & IN_JSON_IN_DETAIL;
+	for (size_t i = 0; i < report->findings.count; i++)
+		if (report->findings.list[i]->kind <= KIND_FAILURE)
+			return true;
+	return false;
 }
 
 void report_print_tables(const struct report *report,
@@ -46,9 +53,9 @@ void report_print_tables(const struct report *report,
 {
 	bool detail = report->job.options.detail;
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		if (tables[i].where & (FOR_PEOPLE | (detail ? FOR_PEOPLE_IN_DETAIL : 0)))
-			print(tables[i].table, report, detail ? NULL : "--detail", out);
+	EACH_TABLE (listed)
+		if (listed->where & (IN_TEXT | (detail ? IN_DETAIL : 0)))
+			print(listed->table, report, detail ? NULL : "--detail", out);
 }
 
 static bool run_one_program(const struct process *a, const struct process *b)
@@ -125,14 +132,14 @@ void report_print_text(const struct report *report, FILE *out)
 
 void report_print_json(const struct report *report, FILE *out)
 {
-	unsigned int wanted = IN_JSON | (report->job.options.detail ? IN_JSON_IN_DETAIL : 0);
 	struct json json = { .out = out };
 
 	json_open_object(&json, NULL);
 	json_uint(&json, "schema", JSON_SCHEMA);
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		if (tables[i].where & wanted)
-			table_print_json(tables[i].table, report, &json);
+	EACH_TABLE (listed)
+		if (listed->where & IN_JSON &&
+		    (report->job.options.detail || !(listed->where & NEEDS_DETAIL)))
+			table_print_json(listed->table, report, &json);
 	json_close_object(&json);
 }
 
@@ -143,7 +150,8 @@ void report_print_prometheus(const struct report *report, FILE *out)
 	char *job_id = *first->job ? must_format("%s", first->job) :
 				     must_format("%s-%d", first->host, first->pid);
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		table_print_prometheus(tables[i].table, report, job_id, out);
+	EACH_TABLE (listed)
+		if (listed->where & IN_METRICS)
+			table_print_prometheus(listed->table, report, job_id, out);
 	free(job_id);
 }

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Where in the user's code the time in communication goes. */
+/* This file has the table of the sites at which the program communicates, and its views. */
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/analysis/shares.h"
-#include "util/views/profile.h"
 #include "util/views/tables.h"
 
 #define SITES_SHOWN 8
@@ -15,67 +13,15 @@
 /* Sites with less of the time than this are left to --detail. */
 #define NOTABLE_SHARE 0.002
 /* With fewer, the samples do not tell what a site's exact time was for. */
-#define LEAST_SAMPLES_FOR_REASON 5
+#define MIN_SAMPLES_FOR_REASON 5
 
-static const struct column caller_columns[] = {
-	COLUMN("function", NULL, UNIT_TEXT), COLUMN("file", NULL, UNIT_TEXT),
-	COLUMN("line", NULL, UNIT_PLAIN),    COLUMN("module", NULL, UNIT_TEXT),
-	COLUMN("ns", NULL, UNIT_NS),	     COLUMN("count", NULL, UNIT_COUNT),
-	COLUMN("bytes", NULL, UNIT_BYTES),
-};
-
-static void add_callers(struct rows *rows, const void *source)
-{
-	const struct site_times *site = source;
-
-	for (size_t i = 0; i < site->caller_count; i++) {
-		const struct caller *caller = &site->callers[i];
-		const struct frame *frame = caller->frame;
-
-		ROW(rows, as_text(frame->function), as_text(frame->file),
-		    known_if(frame->line, as_int(frame->line)), as_text(frame->module->name),
-		    as_uint(caller->ns), known_if(site->has_calls, as_uint(caller->calls.count)),
-		    known_if(site->has_calls, as_uint(caller->calls.bytes)));
-	}
-}
-
-static const struct table callers_table = { COLUMNS(caller_columns), .rows = add_callers };
-
-/* A caller's row, beneath its site's, has only the first so many columns. */
-#define CALLER_COLUMN_COUNT 11
-
-static const struct column site_columns[] = {
-	COLUMN("call", "call", UNIT_TEXT),
-	COLUMN("function", "from", UNIT_TEXT),
-	COLUMN("file", "at", UNIT_TEXT),
-	COLUMN("line", NULL, UNIT_PLAIN),
-	COLUMN("path", NULL, UNIT_TEXT),
-	COLUMN("module", NULL, UNIT_TEXT),
-	COLUMN("offset", NULL, UNIT_HEX),
-	COLUMN("share", "share", UNIT_SHARE),
-	COLUMN("ns", NULL, UNIT_NS),
-	COLUMN("count", "calls", UNIT_COUNT),
-	COLUMN("bytes", "bytes", UNIT_BYTES, .dash = true),
-	COLUMN("waiting_ns", NULL, UNIT_NS),
-	COLUMN("samples", NULL, UNIT_COUNT),
-	COLUMN("late_sender_ns", NULL, UNIT_NS),
-	COLUMN("late_receiver_ns", NULL, UNIT_NS),
-	COLUMN("collective_ns", NULL, UNIT_NS),
-	COLUMN("transfer_ns", NULL, UNIT_NS),
-	COLUMN("min_ns", "least (rank)", UNIT_NS),
-	COLUMN("min_rank", NULL, UNIT_PLAIN),
-	COLUMN("max_ns", "most (rank)", UNIT_NS),
-	COLUMN("max_rank", NULL, UNIT_PLAIN),
-	COLUMN("waited_for", "mostly", UNIT_TEXT),
-	COLUMN("waited_for_ns", NULL, UNIT_NS),
-	COLUMN("sent_bytes", NULL, UNIT_BYTES),
-	COLUMN("received_bytes", NULL, UNIT_BYTES),
-	COLUMN("empty", NULL, UNIT_COUNT),
-	COLUMN("fabric_transfers", NULL, UNIT_COUNT),
-	COLUMN("fabric_bytes", NULL, UNIT_BYTES),
-	COLUMN("fabric_refusals", NULL, UNIT_COUNT),
-	COLUMN("fabric_registrations", NULL, UNIT_COUNT),
-	COLUMN("callers", NULL, UNIT_TABLE, .nested = &callers_table),
+/* A row is a site, or the part of it that one caller leads to. */
+struct site_row {
+	const struct site_times *site;
+	const struct caller *caller; /* It is NULL in the row of the whole site. */
+	const struct frame *frame;
+	const struct call_totals *calls;
+	uint64_t ns;
 };
 
 static struct phrase phrase_reason(const struct shares *shares, const struct site_times *site)
@@ -96,7 +42,7 @@ static struct phrase phrase_reason(const struct shares *shares, const struct sit
 		most = USE_WORKING;
 	if (shares->is_exact && most == USE_WORKING)
 		return (struct phrase){ "in MPI" };
-	if (shares->is_exact && site->times.samples < LEAST_SAMPLES_FOR_REASON)
+	if (shares->is_exact && site->times.samples < MIN_SAMPLES_FOR_REASON)
 		return (struct phrase){ "-" };
 	phrase_append(&reason, "%s", reasons[most]);
 	if (most > USE_TRANSFER && site->waited_for.ns > site->times.ns[most] / 3)
@@ -104,12 +50,15 @@ static struct phrase phrase_reason(const struct shares *shares, const struct sit
 	return reason;
 }
 
-static struct phrase phrase_rank_time(struct rank_time time)
+/* Text leaves the cell blank if there is no other rank to compare with. */
+static struct value as_rank_time(const struct shares *shares, struct rank_time time)
 {
-	struct phrase phrase = { "" };
+	struct phrase shown = { "" };
 
-	phrase_append(&phrase, "%s (%d)", time.ns ? words_of_ns(time.ns).text : "0", time.rank);
-	return phrase;
+	if (shares->process_count > 1)
+		phrase_append(&shown, "%s (%d)", time.ns ? words_of_ns(time.ns).text : "0",
+			      time.rank);
+	return SHOWN_AS(shown.text, time.ns);
 }
 
 /* A long C++ name keeps its end, from a "::" on if it can. */
@@ -124,29 +73,101 @@ static const char *shortened(const char *function)
 	return scope ? scope + 2 : end;
 }
 
-/* The cells that say where a call was made. They point into the structure. */
-struct place_cells {
-	struct value function;
-	struct value file;
-	struct phrase name;
-	struct phrase line;
-};
-
-static void fill_place(struct place_cells *cells, const struct rows *rows,
-		       const struct frame *frame)
+static struct value as_function(const struct frame *frame)
 {
 	char *name = frame->module ? frame_short_name(frame) : NULL;
+	struct value value = SHOWN_AS(name ? shortened(name) : NULL, frame->function);
 
-	*cells = (struct place_cells){ 0 };
-	if (name)
-		phrase_append(&cells->name, "%s", shortened(name));
-	if (frame->file && frame->line)
-		phrase_append(&cells->line, "%s:%d", frame->file, frame->line);
-	cells->function = shown_as(name ? cells->name.text : NULL, as_text(frame->function));
-	cells->file = present_if(frame->line || !rows->for_people,
-				 shown_as(cells->line.text, as_text(frame->file)));
 	free(name);
+	return value;
 }
+
+static struct value as_file(const struct frame *frame)
+{
+	struct phrase place = { "" };
+
+	if (frame->file && frame->line)
+		phrase_append(&place, "%s:%d", frame->file, frame->line);
+	return SHOWN_AS(place.text, frame->file);
+}
+
+static struct value as_call(const struct site_row *row)
+{
+	if (row->caller)
+		return as_text(row->caller == row->site->callers ? "  called from" : "");
+	return row->site->site ? as_text(row->site->site->call) : as_shown("(no stack)", as_null());
+}
+
+/* A site that was only sampled has no counts. */
+static struct value as_counted(const struct site_row *row, uint64_t count)
+{
+	return row->site->has_calls ? as_uint(count) : as_shown("", as_null());
+}
+
+static struct value as_reason(const struct shares *shares, const struct site_times *site)
+{
+	return SHOWN_AS(phrase_reason(shares, site).text,
+			KNOWN_IF(site->waited_for.ns, site->waited_for.rank));
+}
+
+/* An edit moves lines, so two runs' sites are matched by this, and by their call. */
+static const char *origin_of(const struct frame *frame)
+{
+	return frame->function || !frame->module ? frame->function : frame->module->name;
+}
+
+static uint64_t fabric_calls_of(const struct call_totals *calls)
+{
+	return calls->fabric.transfers + calls->fabric.refusals + calls->fabric.registrations;
+}
+
+static const struct table callers_table;
+
+#define SITE_COLUMNS(COLUMN)                                                                       \
+	COLUMN(call, "call", UNIT_TEXT | KEY, as_call(row))                                        \
+	COLUMN(function, "from", UNIT_TEXT | RUN_KEY | ELIDED, as_function(row->frame))            \
+	COLUMN(file, "at", UNIT_TEXT | RUN_KEY | ELIDED, as_file(row->frame))                      \
+	COLUMN(line, NULL, UNIT_PLAIN | RUN_KEY, KNOWN_IF(row->frame->line, row->frame->line))     \
+	COLUMN(path, NULL, UNIT_TEXT, row->frame->path)                                            \
+	COLUMN(module, NULL, UNIT_TEXT, KNOWN_IF(row->frame->module, row->frame->module->name))    \
+	COLUMN(offset, NULL, UNIT_HEX | RUN_KEY,                                                   \
+	       KNOWN_IF(row->frame->module && !frame_is_python(row->frame), row->frame->offset))   \
+	COLUMN(share, "share", UNIT_SHARE, share_in(row->ns, job_of(source)->shares->total.whole)) \
+	COLUMN(ns, NULL, UNIT_NS | TOTAL, row->ns)                                                 \
+	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR, as_counted(row, row->calls->count))     \
+	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                                  \
+	       as_counted(row, row->calls->bytes))                                                 \
+	COLUMN(waiting_ns, NULL, UNIT_NS | TOTAL, times_waiting(&row->site->times))                \
+	COLUMN(samples, NULL, UNIT_COUNT | TOTAL, row->site->times.samples)                        \
+	COLUMN(late_sender_ns, NULL, UNIT_NS | TOTAL, row->site->times.ns[USE_LATE_SENDER])        \
+	COLUMN(late_receiver_ns, NULL, UNIT_NS | TOTAL, row->site->times.ns[USE_LATE_RECEIVER])    \
+	COLUMN(collective_ns, NULL, UNIT_NS | TOTAL, row->site->times.ns[USE_COLLECTIVE])          \
+	COLUMN(transfer_ns, NULL, UNIT_NS | TOTAL, row->site->times.ns[USE_TRANSFER])              \
+	COLUMN(min_ns, "least (rank)", UNIT_NS | MINOR,                                            \
+	       PRESENT_IF(!row->caller, as_rank_time(job_of(source)->shares, row->site->least)))   \
+	COLUMN(min_rank, NULL, UNIT_PLAIN, row->site->least.rank)                                  \
+	COLUMN(max_ns, "most (rank)", UNIT_NS | MINOR,                                             \
+	       PRESENT_IF(!row->caller, as_rank_time(job_of(source)->shares, row->site->most)))    \
+	COLUMN(max_rank, NULL, UNIT_PLAIN, row->site->most.rank)                                   \
+	COLUMN(waited_for, "mostly", UNIT_TEXT,                                                    \
+	       PRESENT_IF(!row->caller, as_reason(job_of(source)->shares, row->site)))             \
+	COLUMN(waited_for_ns, NULL, UNIT_NS, row->site->waited_for.ns)                             \
+	COLUMN(sent_bytes, NULL, UNIT_BYTES | TOTAL, as_counted(row, row->calls->sent_bytes))      \
+	COLUMN(received_bytes, NULL, UNIT_BYTES | TOTAL,                                           \
+	       as_counted(row, row->calls->received_bytes))                                        \
+	COLUMN(empty, NULL, UNIT_COUNT | TOTAL, as_counted(row, row->calls->empty))                \
+	COLUMN(fabric_transfers, NULL, UNIT_COUNT | TOTAL | DASH,                                  \
+	       as_counted(row, row->calls->fabric.transfers))                                      \
+	COLUMN(fabric_bytes, NULL, UNIT_BYTES | TOTAL | DASH,                                      \
+	       as_counted(row, row->calls->fabric.bytes))                                          \
+	COLUMN(fabric_refusals, NULL, UNIT_COUNT | TOTAL | DASH | OPTIONAL,                        \
+	       as_counted(row, row->calls->fabric.refusals))                                       \
+	COLUMN(fabric_registrations, NULL, UNIT_COUNT | TOTAL | DASH | OPTIONAL,                   \
+	       as_counted(row, row->calls->fabric.registrations))                                  \
+	COLUMN(callers, NULL, UNIT_TABLE, as_table(row->site), .nested = &callers_table)           \
+	COLUMN(origin, NULL, UNIT_TEXT | KEY | EXTRA, origin_of(row->frame))                       \
+	COLUMN(fabric_calls, NULL, UNIT_COUNT | EXTRA, fabric_calls_of(row->calls))
+DEFINE_COLUMNS(site_columns, struct site_row, SITE_COLUMNS);
 
 static const struct frame *frame_of(const struct site_times *site)
 {
@@ -155,51 +176,32 @@ static const struct frame *frame_of(const struct site_times *site)
 	return site->site ? &site->site->frame : &no_frame;
 }
 
-static struct value as_call(const struct site_times *site)
+static void add_site(struct rows *rows, const struct site_times *site)
 {
-	return site->site ? as_text(site->site->call) : shown_as("(no stack)", as_null());
+	rows_add(rows,
+		 &(struct site_row){ site, NULL, frame_of(site), &site->calls, site->times.whole });
 }
 
-/* People see no column of counts where there are only samples. */
-static struct value as_counted(const struct rows *rows, const struct site_times *site,
-			       uint64_t count)
+static void add_caller(struct rows *rows, const struct site_times *site,
+		       const struct caller *caller)
 {
-	return site->has_calls ? as_uint(count) : rows->for_people ? as_absent() : as_null();
+	rows_add(rows,
+		 &(struct site_row){ site, caller, caller->frame, &caller->calls, caller->ns });
 }
 
-static void add_site(struct rows *rows, const struct shares *shares, const struct site_times *site)
+static void add_callers(struct rows *rows, const void *source)
 {
-	const struct frame *frame = frame_of(site);
-	const struct call_totals *calls = &site->calls;
-	const struct times *times = &site->times;
-	bool is_alone = shares->process_count == 1 && rows->for_people;
-	struct place_cells place;
+	const struct site_times *site = source;
 
-	fill_place(&place, rows, frame);
-	ROW(rows, as_call(site), place.function, place.file,
-	    known_if(frame->line, as_int(frame->line)), as_text(frame->path),
-	    as_text(frame->module ? frame->module->name : NULL),
-	    known_if(frame->module && !frame_is_python(frame), as_uint(frame->offset)),
-	    as_real(share_in(times->whole, shares->total.whole)), as_uint(times->whole),
-	    as_counted(rows, site, calls->count), as_counted(rows, site, calls->bytes),
-	    as_uint(times_waiting(times)), as_uint(times->samples),
-	    as_uint(times->ns[USE_LATE_SENDER]), as_uint(times->ns[USE_LATE_RECEIVER]),
-	    as_uint(times->ns[USE_COLLECTIVE]), as_uint(times->ns[USE_TRANSFER]),
-	    present_if(!is_alone,
-		       shown_as(phrase_rank_time(site->least).text, as_uint(site->least.ns))),
-	    as_int(site->least.rank),
-	    present_if(!is_alone,
-		       shown_as(phrase_rank_time(site->most).text, as_uint(site->most.ns))),
-	    as_int(site->most.rank),
-	    shown_as(phrase_reason(shares, site).text,
-		     known_if(site->waited_for.ns, as_int(site->waited_for.rank))),
-	    as_uint(site->waited_for.ns), as_counted(rows, site, calls->sent_bytes),
-	    as_counted(rows, site, calls->received_bytes), as_counted(rows, site, calls->empty),
-	    as_counted(rows, site, calls->fabric.transfers),
-	    as_counted(rows, site, calls->fabric.bytes),
-	    as_counted(rows, site, calls->fabric.refusals),
-	    as_counted(rows, site, calls->fabric.registrations), as_table(site));
+	for (size_t i = 0; i < site->caller_count; i++)
+		add_caller(rows, site, &site->callers[i]);
 }
+
+static const struct table callers_table = {
+	.columns = &site_columns,
+	.rows = add_callers,
+	.pick = PICK("function", "file", "line", "module", "ns", "count", "bytes"),
+};
 
 static bool is_notable(const struct job *job, uint64_t ns)
 {
@@ -213,24 +215,9 @@ static void add_caller_rows(struct rows *rows, const struct job *job, const stru
 
 	if (site->caller_count == 1 && frame_of(site)->line)
 		return;
-	for (size_t i = 0; i < site->caller_count && i < most; i++) {
-		const struct caller *caller = &site->callers[i];
-		struct value values[ARRAY_SIZE(site_columns)] = { 0 };
-		struct place_cells place;
-
-		if (i && !is_notable(job, caller->ns))
-			break;
-		fill_place(&place, rows, caller->frame);
-		memcpy(values,
-		       (struct value[CALLER_COLUMN_COUNT]){
-			       as_text(i ? "" : "  called from"), place.function, place.file,
-			       as_absent(), as_absent(), as_absent(), as_absent(),
-			       as_real(share_in(caller->ns, job->shares->total.whole)), as_absent(),
-			       as_counted(rows, site, caller->calls.count),
-			       as_counted(rows, site, caller->calls.bytes) },
-		       CALLER_COLUMN_COUNT * sizeof(*values));
-		rows_add(rows, values, ARRAY_SIZE(values));
-	}
+	for (size_t i = 0; i < site->caller_count && i < most; i++)
+		if (!i || is_notable(job, site->callers[i].ns))
+			add_caller(rows, site, &site->callers[i]);
 }
 
 static void note_missing_names(struct rows *rows, const struct job *job, const struct frame *frame)
@@ -270,7 +257,7 @@ static void note_missing_stacks(struct rows *rows, const struct job *job)
 			  100 * share_in(callerless, shares->total.whole));
 	if (dropped || (stackless && shares->is_exact && !job->options.has_window))
 		rows_note(rows,
-			  "The records had no room for every stack, and kept those with the most "
+			  "The records had no space for every stack, and kept those with the most "
 			  "time; %.1f%% of the time has none.",
 			  100 * share_in(stackless, shares->total.whole));
 	else if (!shares->is_exact && stackless > shares->total.whole / 10)
@@ -289,7 +276,7 @@ static void note_method(struct rows *rows, const struct job *job)
 				"the peers did at the same instants.");
 }
 
-static void add_sites_for_people(struct rows *rows, const struct job *job)
+static void add_sites_for_text(struct rows *rows, const struct job *job)
 {
 	const struct shares *shares = job->shares;
 	const struct frame *unnamed = NULL;
@@ -305,7 +292,7 @@ static void add_sites_for_people(struct rows *rows, const struct job *job)
 
 		if (!is_notable(job, site->times.whole) && (shown || !shares->is_exact))
 			break;
-		add_site(rows, shares, site);
+		add_site(rows, site);
 		add_caller_rows(rows, job, site);
 		if (!unnamed && shown < SITES_SHOWN && frame_of(site)->module &&
 		    !frame_of(site)->line)
@@ -322,91 +309,66 @@ static void add_sites_for_people(struct rows *rows, const struct job *job)
 	note_missing_stacks(rows, job);
 }
 
-static void add_sites(struct rows *rows, const void *report)
+static void add_all_sites(struct rows *rows, const void *report)
 {
 	const struct shares *shares = job_of(report)->shares;
 
-	if (rows->for_people)
-		add_sites_for_people(rows, job_of(report));
-	for (size_t i = 0; i < shares->site_count && !rows->for_people; i++)
-		add_site(rows, shares, &shares->sites[i]);
+	for (size_t i = 0; i < shares->site_count; i++)
+		add_site(rows, &shares->sites[i]);
+}
+
+static void add_sites(struct rows *rows, const void *report)
+{
+	if (rows->for_text)
+		add_sites_for_text(rows, job_of(report));
+	else
+		add_all_sites(rows, report);
 }
 
 const struct table sites_table = {
 	.name = "sites",
 	.title = "Time in communication",
-	COLUMNS(site_columns),
+	.columns = &site_columns,
 	.rows = add_sites,
 };
 
 static void add_top_sites(struct rows *rows, const void *report)
 {
-	const struct shares *shares = job_of(report)->shares;
-
-	if (shares->is_exact)
-		rows_retitle(rows, "Time in MPI");
-	for (size_t i = 0; shares_are_telling(shares) && i < shares->site_count && i < TOP_SITES;
-	     i++)
-		add_site(rows, shares, &shares->sites[i]);
+	if (shares_are_telling(job_of(report)->shares))
+		add_all_sites(rows, report);
 }
 
 const struct table top_sites_table = {
-	.title = "Time in communication",
-	COLUMNS(site_columns),
+	.columns = &site_columns,
 	.rows = add_top_sites,
+	.most_rows = TOP_SITES,
 };
 
-static const struct column cost_columns[] = {
-	COLUMN(NULL, "call", UNIT_TEXT),
-	COLUMN(NULL, "from", UNIT_TEXT),
-	COLUMN(NULL, "at", UNIT_TEXT),
-	COLUMN(NULL, "calls", UNIT_COUNT),
-	COLUMN(NULL, "transfers", UNIT_COUNT, .dash = true),
-	COLUMN(NULL, "bytes", UNIT_BYTES, .dash = true),
-	COLUMN(NULL, "EAGAIN", UNIT_COUNT, .dash = true),
-	COLUMN(NULL, "registrations", UNIT_COUNT, .dash = true),
+static bool has_stack(const void *row)
+{
+	return ((const struct site_row *)row)->site->site;
+}
+
+const struct table site_metrics_table = {
+	.columns = &site_columns,
+	.rows = add_all_sites,
+	.includes = has_stack,
+	.pick = PICK("ns=site"),
 };
 
-static uint64_t fabric_calls_of(const struct site_times *site)
+static bool uses_fabric(const void *row)
 {
-	const struct record_mpi_usage *usage = &site->calls.fabric;
-
-	return usage->transfers + usage->refusals + usage->registrations;
-}
-
-static int costliest_first(const void *left, const void *right)
-{
-	const struct site_times *a = *(const struct site_times *const *)left;
-	const struct site_times *b = *(const struct site_times *const *)right;
-
-	return fabric_calls_of(a) != fabric_calls_of(b) ?
-		       compare_u64(fabric_calls_of(b), fabric_calls_of(a)) :
-		       (a > b) - (a < b);
-}
-
-static void add_costs(struct rows *rows, const void *report)
-{
-	const struct shares *shares = job_of(report)->shares;
-	const struct site_times **sites = must_calloc(shares->site_count + 1, sizeof(void *));
-
-	for (size_t i = 0; i < shares->site_count; i++)
-		sites[i] = &shares->sites[i];
-	qsort(sites, shares->site_count, sizeof(void *), costliest_first);
-	for (const struct site_times **site = sites; *site && fabric_calls_of(*site); site++) {
-		const struct call_totals *calls = &(*site)->calls;
-		struct place_cells place;
-
-		fill_place(&place, rows, frame_of(*site));
-		ROW(rows, as_call(*site), place.function, place.file, as_uint(calls->count),
-		    as_uint(calls->fabric.transfers), as_uint(calls->fabric.bytes),
-		    as_uint(calls->fabric.refusals), as_uint(calls->fabric.registrations));
-	}
-	free(sites);
+	return fabric_calls_of(((const struct site_row *)row)->calls);
 }
 
 const struct table site_costs_table = {
 	.title = "What MPI's calls asked of libfabric",
-	COLUMNS(cost_columns),
-	.rows = add_costs,
+	.columns = &site_columns,
+	.rows = add_all_sites,
+	.includes = uses_fabric,
+	.pick = PICK("call", "function", "file", "count", "fabric_transfers=transfers",
+		     "fabric_bytes=bytes", "fabric_refusals=EAGAIN",
+		     "fabric_registrations=registrations"),
 	.most_rows = SITES_SHOWN,
+	.order = "fabric_calls",
 };

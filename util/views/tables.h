@@ -2,39 +2,70 @@
 #ifndef UTIL_VIEWS_TABLES_H
 #define UTIL_VIEWS_TABLES_H
 
-/* For the tables of tables.def, whose source is a struct report. */
+/* The source of these tables is a struct report, unless a comment names another. */
 
+#include "util/analysis/shares.h"
 #include "util/findings/phrases.h"
-#include "util/model/pending.h"
 #include "util/views/report.h"
 
 #define TABLE(name, where) extern const struct table name##_table;
 #include "util/views/tables.def"
 #undef TABLE
 
+/* totals_table nests this one. */
+extern const struct table inner_list_table;
+
+/* fiscope top shows these views. */
+extern const struct table top_sites_table;
+const struct table *top_ranks_table(const struct job *job);
+
+/* fiscope diff subtracts these views, whose headings are the names of its metrics. */
+extern const struct table time_metrics_table, site_metrics_table, count_metrics_table,
+	latency_metrics_table, setting_values_table;
+/* Its source is an array of two reports, and its rows are the findings that the second lacks. */
+extern const struct table unshared_findings_table;
+
+/* fiscope pending shows these. */
+extern const struct table waits_table, rank_backlogs_table;
+
+/* One process is a row of ranks_table, and the source of the tables of its transfers. */
+struct rank_row {
+	const struct job *job;
+	const struct process *process;
+};
+
+extern const struct table outstanding_list_table, latest_list_table, refused_table, latest_table;
+
+/* Adds up the MPI calls of all threads of a process. */
+struct call_totals mpi_totals_of(const struct process *process);
+
 static inline const struct job *job_of(const void *report)
 {
 	return &((const struct report *)report)->job;
 }
 
-/* These give null for NO_RANK, for any source, and for nothing timed. A share of 1 is the most. */
-struct value as_rank(int rank);
-struct value as_address(const struct peer *peer);
-struct value as_quantile(const struct histogram *histogram, double share);
-/* The bytes that arrived; absent unless it is a receive. */
-struct value as_received(unsigned int code, const struct record_totals *tally,
-			 bool lengths_unknown);
-/* The bytes that were sent, or that arrived. */
-struct value as_moved(unsigned int code, const struct record_totals *tally, bool lengths_unknown);
+static inline struct value as_rank(int rank)
+{
+	return KNOWN_IF(rank != NO_RANK, rank);
+}
 
-/* For other tables with the columns of findings_table. */
-#define FINDING_COLUMN_COUNT 6
-extern const struct column finding_columns[FINDING_COLUMN_COUNT];
-void add_finding_row(struct rows *rows, const struct finding *finding);
+static inline struct value as_address(const struct peer *peer)
+{
+	return KNOWN_IF(*peer->address.text, peer->address.text);
+}
 
-/* For other tables with the columns of pending_table. */
-#define TRANSFER_COLUMN_COUNT 12
-extern const struct column transfer_columns[TRANSFER_COLUMN_COUNT];
-void add_transfer_row(struct rows *rows, int rank, const struct transfer *transfer);
+static inline struct value as_share(uint64_t part, uint64_t whole)
+{
+	return KNOWN_IF(whole, share_in(part, whole));
+}
+
+/* Gives the bytes that a receive got, or that any other operation sent. */
+static inline struct value as_moved(unsigned int code, const struct record_totals *totals,
+				    bool lengths_unknown)
+{
+	if (!is_receive(code))
+		return as_uint(totals->bytes);
+	return lengths_unknown ? as_shown("unknown", as_null()) : as_uint(totals->received);
+}
 
 #endif

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each thread's time: those that call MPI, and those that the shares leave out. */
+/* These tables have the threads that make up the ranks' shares, and those that are left out. */
 
-#include "util/analysis/shares.h"
 #include "util/views/tables.h"
 
 struct thread_sum {
+	const struct thread *thread;
+	struct times times;
 	struct site_tally sites;
 	struct call_totals calls;
 };
@@ -17,33 +18,38 @@ static void add_path(const struct path_times *path, void *arg)
 	call_totals_add(&sum->calls, &path->calls);
 }
 
-static const struct column columns[] = {
-	COLUMN("rank", "rank", UNIT_PLAIN),
-	COLUMN("tid", "thread", UNIT_PLAIN),
-	COLUMN("main", NULL, UNIT_TEXT),
-	COLUMN("profiled_ns", "time", UNIT_NS),
-	COLUMN("communicating_ns", "communicating", UNIT_NS),
-	COLUMN("waiting_ns", "waiting", UNIT_NS),
-	COLUMN("cpu_wait_ns", NULL, UNIT_NS),
-	COLUMN("count", "calls", UNIT_COUNT),
-	COLUMN("bytes", "bytes", UNIT_BYTES, .dash = true),
-	COLUMN("site", "mostly in", UNIT_TEXT),
-};
+static struct value as_thread(const struct thread *thread)
+{
+	return SHOWN_AS(thread->is_main ? "main" :
+			thread->tid	? NULL :
+					  "ended",
+			KNOWN_IF(thread->tid, thread->tid));
+}
+
+#define THREAD_COLUMNS(COLUMN)                                                     \
+	COLUMN(rank, "rank", UNIT_PLAIN | KEY,                                     \
+	       job_of(source)->processes[row->thread->process].rank)               \
+	COLUMN(tid, "thread", UNIT_PLAIN | RUN_KEY, as_thread(row->thread))        \
+	COLUMN(main, NULL, UNIT_BOOL | KEY, row->thread->is_main)                  \
+	COLUMN(profiled_ns, "time", UNIT_NS | TOTAL, row->times.whole)             \
+	COLUMN(communicating_ns, "communicating", UNIT_NS | TOTAL,                 \
+	       times_communicating(&row->times))                                   \
+	COLUMN(waiting_ns, "waiting", UNIT_NS | TOTAL, times_waiting(&row->times)) \
+	COLUMN(cpu_wait_ns, NULL, UNIT_NS | TOTAL, row->times.cpu_wait)            \
+	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR,                         \
+	       PRESENT_IF(row->calls.count, row->calls.count))                     \
+	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                  \
+	       PRESENT_IF(row->calls.count, row->calls.bytes))                     \
+	COLUMN(site, "mostly in", UNIT_TEXT, KNOWN_IF(row->sites.top, row->sites.top->text))
+DEFINE_COLUMNS(thread_columns, struct thread_sum, THREAD_COLUMNS);
 
 static void add_thread(struct rows *rows, const struct job *job, const struct thread *thread)
 {
-	const char *name = thread->is_main ? "main" : thread->tid ? NULL : "ended";
-	struct thread_sum sum = { 0 };
-	struct times times = thread_times(job, thread, 0, add_path, &sum);
+	struct thread_sum sum = { .thread = thread };
 
-	if (times_communicating(&times))
-		ROW(rows, as_int(job->processes[thread->process].rank),
-		    shown_as(name, known_if(thread->tid, as_int(thread->tid))),
-		    as_bool(thread->is_main), as_uint(times.whole),
-		    as_uint(times_communicating(&times)), as_uint(times_waiting(&times)),
-		    as_uint(times.cpu_wait), present_if(sum.calls.count, as_uint(sum.calls.count)),
-		    present_if(sum.calls.count, as_uint(sum.calls.bytes)),
-		    as_text(sum.sites.top ? sum.sites.top->text : NULL));
+	sum.times = thread_times(job, thread, 0, add_path, &sum);
+	if (times_communicating(&sum.times))
+		rows_add(rows, &sum);
 	site_tally_free(&sum.sites);
 }
 
@@ -56,14 +62,17 @@ static size_t count_counted(const struct process_profile *profile)
 	return count;
 }
 
-/* People have seen a rank's only counted thread already, as the rank. */
-static void add_threads(struct rows *rows, const struct job *job, bool counted)
+/* Text omits a rank's only counted thread, since it has shown the rank. */
+static void add_threads(struct rows *rows, const void *report)
 {
-	for (size_t place = 0; place < job->process_count; place++) {
-		const struct process_profile *profile = &job->processes[place].profile;
+	const struct job *job = job_of(report);
+	bool counted = rows->table == &threads_table;
 
-		if (!profile->counted || !job_shows(job, &job->processes[place]) ||
-		    (counted && rows->for_people && count_counted(profile) < 2))
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct process_profile *profile = &job->processes[i].profile;
+
+		if (!profile->counted || !job_shows(job, &job->processes[i]) ||
+		    (counted && rows->for_text && count_counted(profile) < 2))
 			continue;
 		THREAD_EACH (thread, profile)
 			if (thread->is_counted == counted)
@@ -71,28 +80,18 @@ static void add_threads(struct rows *rows, const struct job *job, bool counted)
 	}
 }
 
-static void add_counted_threads(struct rows *rows, const void *report)
-{
-	add_threads(rows, job_of(report), true);
-}
-
-static void add_other_threads(struct rows *rows, const void *report)
-{
-	add_threads(rows, job_of(report), false);
-}
-
 const struct table threads_table = {
 	.name = "threads",
 	.title = "Threads in MPI; a rank is in MPI while any of them is",
-	COLUMNS(columns),
-	.rows = add_counted_threads,
+	.columns = &thread_columns,
+	.rows = add_threads,
 	.most_rows = 6,
 };
 
 const struct table other_threads_table = {
 	.name = "other_threads",
 	.title = "Other communication, which the shares leave out",
-	COLUMNS(columns),
-	.rows = add_other_threads,
+	.columns = &thread_columns,
+	.rows = add_threads,
 	.most_rows = 4,
 };
