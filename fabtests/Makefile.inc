@@ -14,6 +14,9 @@ fabtests_bench_loop_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
 fabtests_bench_noise_LDADD = fabtests/bench/libworkloads.la $(RIG_LIBS)
 fabtests_bench_footprint_LDADD = $(RIG_LIBS)
 
+check_PROGRAMS += fabtests/slow/server
+fabtests_slow_server_LDADD = $(RIG_LIBS)
+
 check_PROGRAMS += fabtests/perf/forks
 fabtests_perf_forks_LDADD = $(RIG_LIBS)
 

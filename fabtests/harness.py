@@ -149,8 +149,9 @@ class Job:
     def report(self, *arguments, directory=None):
         text = self.fiscope("report", "--json", *arguments, directory or self.dir).stdout
         report = Report(json.loads(text))
-        # These two findings depend on what else the machine runs, so they are kept apart.
+        # These three findings depend on what else the machine runs, so they are kept apart.
         report.starved = report.take_findings("cpu-starved")
+        report.slowdowns = report.take_findings("slowdown")
         report.slow_start = report.take_findings("slow-start")
         return report
 

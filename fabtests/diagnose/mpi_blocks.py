@@ -46,7 +46,8 @@ class Layout:
 
 OP = Layout(began="Q", ended="Q", bytes="Q", number="Q", site="I", comm="I", destination="i",
             send_tag="i", source="i", receive_tag="i", call="H", flags="H", untracked="I")
-POINT = Layout(ns="Q", calls="I", site="I", peer="i", peer_is_source="I")
+POINT = Layout(ns="Q", calls="I", site="I", peer="i", peer_is_source="B", repeats="B", gap_us="B",
+               reserved="B")
 SIGNATURE = Layout(bytes="Q", root="i", call="H", reduction="H")
 COLLECTIVE = Layout(signature=f"{SIGNATURE.size}s", digest="Q", began="Q", ended="Q", site="I",
                     reserved="I")
@@ -73,3 +74,14 @@ CHANNEL = Layout("MPI_CHANNEL", comm="I", peer="i", peer_in_comm="i", tag="i", s
                  received_tag_sum="Q", last_send_time="Q", last_send_bytes="Q", last_send_site="I",
                  last_send_tag="i", last_receive_site="I", lock="I", lock_site="I", posts="I",
                  starts="I", reserved="12s")
+
+# These are in src/record/progress.h.
+MARKS_PER_LEVEL, FIRST_MARKS_KEPT, MESSAGE_IS_SENT, MESSAGE_HAS_SUCCESSOR = 21, 6, 1, 2
+MARK = Layout(time="Q", calls="Q", bytes="Q", inside_ns="Q", cpu_span_ns="Q", cpu_ns="Q", cpu_wait_ns="Q",
+              site_mix="40s")
+MARKS = Layout("MARKS", thread="I", level="I", marks=f"{MARK.size * MARKS_PER_LEVEL}s")
+MESSAGE_SAMPLE = Layout(key="Q", bytes="Q", ended="Q", gap_ended="Q", gap_ns="Q", driven_ns="Q", wait_ns="Q",
+                        post_site="I", wait_site="I", peer="i", requests="H", flags="H")
+MESSAGE_SAMPLES = Layout("MESSAGE_SAMPLES", level="I", count="I", wait_ns="Q", distinct_wait_ns="Q",
+                         samples=f"{MESSAGE_SAMPLE.size * 128}s")
+PAUSES = Layout("PAUSES", tid="Q", samples="Q", after_empty_poll="Q", sleeps="Q")

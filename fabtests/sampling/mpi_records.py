@@ -14,8 +14,8 @@ CALLS = {f"MPI_{name}": number for name, number in call_numbers().items()}
 
 # A call follows so many milliseconds outside MPI, and lasts so many. Its path is frames of the form
 # MODULE:CALLEE:FUNCTION:LINE, innermost first. With ends=False, the record is written during it.
-Call = collections.namedtuple("Call", "outside inside name path peer sent ends received",
-                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0])
+Call = collections.namedtuple("Call", "outside inside name path peer sent ends received is_empty",
+                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0, False])
 
 
 @functools.cache
@@ -65,12 +65,13 @@ class Thread:
         self.spans.append((began, self.now))
         self.latest = mpi_blocks.OP(began=began, ended=self.now * call.ends, bytes=call.sent, site=site["id"],
                                     destination=NONE, source=call.peer, call=CALLS[call.name])
-        site.update(count=1)
+        site.update(count=1, empty=call.is_empty)
         while call.ends and (instant := instant_of(len(self.points))) <= self.now:
             inside = instant > began
             self.points.append(mpi_blocks.POINT(
                 ns=self.ns + max(instant - began, 0), calls=self.calls, site=site["id"] | POINT_IS_INSIDE * inside,
-                peer=call.peer if inside else NONE, peer_is_source=1))
+                peer=call.peer if inside else NONE, peer_is_source=1,
+                repeats=min(site["count"] - 1, LATEST_CALLS - 1), gap_us=min(round(call.outside * 1000), 255)))
         self.calls += 1
         if call.ends:
             self.ns += self.now - began
@@ -94,12 +95,13 @@ def time_in_any(threads):
     return total
 
 
-def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, attachment=ATTACHED, channels=()):
+def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, attachment=ATTACHED, channels=(),
+              more_blocks=(), lasts_longer=0):
     """threads are lists of calls, the main one first. A channel is (peer, tag, sends, bytes, gets, bytes)."""
     sites, pid = {}, 1000 + rank
     has_ended = all(calls[-1].ends for calls in threads)
     threads = [Thread(number, calls, sites) for number, calls in enumerate(threads, 1)]
-    end = max(thread.now for thread in threads)
+    end = max(thread.now for thread in threads) + lasts_longer
     blocks = [mpi_blocks.LAYER(attachment=attachment, rank=rank, size=size, init_began=START - SECOND,
                                init_ended=START, finalize_began=end * has_ended, finalize_ended=end * has_ended,
                                inside_ns=time_in_any(threads), library=b"Some MPI 1")]
@@ -107,14 +109,15 @@ def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, a
         for (thread, name, path), site in sites.items():
             frames = [names.locate(frame) for frame in path.split()]
             blocks.append(mpi_blocks.SITE(
-                struct.pack(f"{len(frames)}Q", *frames), count=site["count"], ns=site["ns"], sent_bytes=site["sent"],
+                struct.pack(f"{len(frames)}Q", *frames), count=site["count"], empty=site["empty"],
+                ns=site["ns"], sent_bytes=site["sent"],
                 received_bytes=site["received"], id=site["id"], thread=thread, call=CALLS[name], depth=len(frames)))
         blocks += [part for thread in threads for part in thread.blocks(pid + 1000 * (thread.number - 1))]
         blocks += [mpi_blocks.CHANNEL(comm=WORLD, peer=peer, peer_in_comm=peer, tag=tag, sent=sent, sent_bytes=sent_bytes,
                                       received=received, received_bytes=received_bytes)
                    for peer, tag, sent, sent_bytes, received, received_bytes in channels]
     blocks.append(block(THREAD, struct.pack("Ii88x3Q", 1, pid, SECOND, int(main_runs * SECOND), 0)))
-    body = b"".join(names.blocks() + blocks)
+    body = b"".join([*names.blocks(), *blocks, *more_blocks])
     header = HEADER.pack(b"FISCOPE", 3, 0, 4096 + len(body), int(has_ended), rank, size, 0, pid, START - SECOND, end,
                          EPOCH, *[0] * 7, host.encode(), b"job", b"tsc", b"", b"perf", b"solver")
     (directory / f"{rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)

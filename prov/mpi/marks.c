@@ -42,8 +42,9 @@ static void add_cpu_use(struct record_mark *mark, int32_t tid)
 
 static void store(struct mark_level *level, struct record_mark mark, uint64_t time)
 {
-	struct record_mark *oldest = &level->block->marks[level->written++ % MARKS_PER_LEVEL];
+	struct record_mark *oldest = &level->block->marks[level->next];
 
+	level->next = level->next + 1 < MARKS_PER_LEVEL ? level->next + 1 : FIRST_MARKS_KEPT;
 	STORE(oldest->time, 0);
 	RELEASE_FENCE();
 	*oldest = mark;

@@ -12,7 +12,7 @@ struct marks {
 	uint64_t period; /* This numbers the period of the latest mark, from the end of MPI_Init. */
 	struct mark_level {
 		struct record_marks *block;
-		uint32_t written;
+		uint32_t next;
 	} levels[MARK_LEVELS];
 };
 

@@ -39,29 +39,18 @@ static bool has_room(struct mpi_series *series, const struct record_mpi_thread *
 	return index < MPI_SERIES_BLOCKS && series->blocks[index];
 }
 
-static uint8_t saturated(uint64_t value)
-{
-	return (uint8_t)min_u64(value, UINT8_MAX);
-}
-
 /* The latest calls show whether the present one is one of many in a tight loop. */
 static void describe_loop(struct record_mpi_point *point, const struct record_mpi_thread *thread)
 {
 	const struct record_mpi_op *op = mpi_earlier_call(thread, 0), *later = op, *call;
-	uint64_t gaps = 0, gap_ns = 0, site_ns = 0;
+	uint64_t gaps = 0, gap_ns = 0;
 
 	for (; (call = mpi_earlier_call(thread, gaps + 1)); gaps++, later = call) {
 		gap_ns += elapsed(call->ended, later->began);
-		if (call->site != op->site || call->flags & OP_EMPTY)
-			continue;
-		point->repeats++;
-		site_ns += elapsed(call->began, call->ended);
+		point->repeats += call->site == op->site && !(call->flags & OP_EMPTY);
 	}
-	if (!point->repeats)
-		return;
-	point->gap_us = saturated(gap_ns / gaps / NS_PER_US);
-	point->length_ratio =
-		saturated(elapsed(op->began, op->ended) * point->repeats / max_u64(site_ns, 1));
+	if (gaps)
+		point->gap_us = (uint8_t)min_u64(gap_ns / gaps / NS_PER_US, UINT8_MAX);
 }
 
 static void add_point(struct mpi_series *series, struct record_mpi_thread *thread,

@@ -194,7 +194,7 @@ struct record_mpi_series {
 		/* These describe a call in progress and the latest calls before it, up to UINT8_MAX. */
 		uint8_t repeats; /* So many of the earlier calls came from its site and were not empty. */
 		uint8_t gap_us; /* This is the mean time between the calls. */
-		uint8_t length_ratio; /* This is its length over the mean of those from its site. */
+		uint8_t reserved;
 	} points[MPI_POINTS_PER_BLOCK];
 };
 

@@ -7,7 +7,8 @@
 #include "src/record/format.h"
 
 #define SITE_MIX_TERMS 5
-#define MARKS_PER_LEVEL 16
+#define MARKS_PER_LEVEL 21
+#define FIRST_MARKS_KEPT 6
 #define MARK_LEVELS 24
 
 /* A mark holds a thread's totals from the end of MPI_Init to the end of one of its calls. */
@@ -35,8 +36,8 @@ static inline int site_mix_weight(uint64_t site_hash, unsigned int term)
 }
 
 /*
- * One level of a thread's marks, in no order. Each level gets a mark half as often as the one below
- * and overwrites its oldest, so the latest seconds keep their detail however long the job runs.
+ * One level of a thread's marks, in no order. Each level gets a mark half as often as the one below.
+ * It keeps its first few and its latest, so both ends of the run keep their detail.
  */
 struct record_marks {
 	struct block block;

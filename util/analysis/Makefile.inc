@@ -15,6 +15,8 @@ libreport_la_SOURCES += \
 	util/analysis/messages.h \
 	util/analysis/operations.c \
 	util/analysis/operations.h \
+	util/analysis/rate_drop.c \
+	util/analysis/rate_drop.h \
 	util/analysis/shares.c \
 	util/analysis/shares.h \
 	util/analysis/times.c \

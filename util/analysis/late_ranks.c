@@ -134,7 +134,8 @@ static void explore(const struct search *search, struct place place, uint64_t ti
 	}
 	while (length--) {
 		chain[length]->explanation = explanation & 7U;
-		chain[length]->rank = explanation == PEER_LATE ? rank : NO_RANK;
+		if (explanation == PEER_LATE)
+			chain[length]->rank = rank;
 	}
 }
 

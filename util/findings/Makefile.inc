@@ -18,9 +18,11 @@ libreport_la_SOURCES += \
 	util/findings/hook_warnings.c \
 	util/findings/near_limit.c \
 	util/findings/nics.c \
+	util/findings/no_progress.c \
 	util/findings/phrases.c \
 	util/findings/phrases.h \
 	util/findings/polling_gap.c \
+	util/findings/polling_sleeps.c \
 	util/findings/port_flapped.c \
 	util/findings/port_retries.c \
 	util/findings/provider_warnings.c \
@@ -30,16 +32,20 @@ libreport_la_SOURCES += \
 	util/findings/records.c \
 	util/findings/registration.c \
 	util/findings/rules.c \
+	util/findings/savings.c \
+	util/findings/savings.h \
 	util/findings/silent_nodes.c \
 	util/findings/slow_links.c \
 	util/findings/slow_provider.c \
 	util/findings/slow_start.c \
+	util/findings/slowdown.c \
 	util/findings/stopped_rank.c \
 	util/findings/straggler.c \
 	util/findings/straggler_unsampled.c \
 	util/findings/straggler_unsampled.h \
 	util/findings/suspects.c \
 	util/findings/suspects.h \
+	util/findings/tiny_calls.c \
 	util/findings/unclosed_objects.c \
 	util/findings/unfinished_batch.c \
 	util/findings/unreceived.c \

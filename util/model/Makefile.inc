@@ -50,6 +50,8 @@ libreport_la_SOURCES += \
 	util/model/profile.c \
 	util/model/profile.h \
 	util/model/profile_parts.h \
+	util/model/progress.c \
+	util/model/progress.h \
 	util/model/rails.c \
 	util/model/rails.h \
 	util/model/resources.c \

@@ -9,6 +9,7 @@
 #include "util/model/liveness.h"
 #include "util/model/pending.h"
 #include "util/model/profile.h"
+#include "util/model/progress.h"
 #include "util/model/resources.h"
 #include "util/model/startup.h"
 #include "util/model/traffic.h"
@@ -42,6 +43,7 @@ struct process {
 	uint64_t mpi_traits; /* enum mpi_trait */
 	enum layer_state mpi_layer;
 	uint32_t mpi_layer_flags; /* enum mpi_layer_flag */
+	bool has_altering_rule; /* A flow rule altered some of its traffic. */
 	bool has_variables; /* Older records hold no environment variables. */
 	char *mpi_library; /* "" if unknown */
 	char *mpi_transport; /* "" if unknown */
@@ -59,6 +61,7 @@ struct process {
 	struct startup startup;
 	struct liveness liveness;
 	struct process_profile profile;
+	struct progress progress;
 	struct failure *failures;
 	size_t failure_count;
 

@@ -9,7 +9,7 @@
 enum explanation { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PEER_UNKNOWN };
 
 struct sample {
-	int rank; /* the peer; once explored, the rank that was late */
+	int rank; /* This is the peer, or under PEER_LATE the rank that was late. */
 	uint16_t stack; /* the id of a stack, or in an exact thread of an MPI site */
 	uint8_t state : 4; /* enum sample_state */
 	uint8_t explanation : 3;

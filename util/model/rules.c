@@ -65,6 +65,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		if (block->elapsed_ns)
 			add_latency(&rules->latency, block->elapsed_ns);
 		merge_install(rule, block, process);
+		job->processes[process].has_altering_rule |= block->alters && block->hits;
 	}
 }
 

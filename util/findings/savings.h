@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_FINDINGS_SAVINGS_H
+#define UTIL_FINDINGS_SAVINGS_H
+
+/* What a cure of lost time could save, measured against the whole run whatever window is shown. */
+
+#include "util/findings/phrases.h"
+#include "util/model/job.h"
+
+/* Returns the time of the thread that communicates most, or 0 if the process has no profile. */
+uint64_t run_time_of(const struct process *process);
+/* Returns the process's time in MPI, or else in libfabric. */
+uint64_t communication_time_of(const struct process *process);
+/* Returns whether the process is a rank with a profile. */
+bool has_run_time(const struct job *job, const struct process *process);
+
+bool saving_is_notable(const struct process *process, uint64_t ns);
+struct phrase phrase_saving(const struct process *process, uint64_t ns); /* "about 1.5 s (45%)" */
+struct phrase phrase_call_site(const struct site *site); /* "MPI_Recv at solve.c:41 (solve)" */
+/* Returns the same for the id of one of the process's MPI sites. */
+struct phrase phrase_mpi_site(const struct process *process, uint32_t site);
+
+#endif
