@@ -15,6 +15,10 @@ libcommand_la_SOURCES = \
 	util/command/main.c \
 	util/command/memory.c \
 	util/command/memory.h \
+	util/command/packed.c \
+	util/command/packed.h \
+	util/command/pipeline.c \
+	util/command/pipeline.h \
 	util/command/quantity.c \
 	util/command/quantity.h \
 	util/system/helper.c \

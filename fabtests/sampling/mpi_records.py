@@ -87,6 +87,17 @@ class Thread:
             for at in range(0, len(self.points), POINTS_PER_BLOCK)]
 
 
+def site_blocks(names, sites):
+    blocks = []
+    for (thread, name, path), site in sites.items():
+        frames = [names.locate(frame) for frame in path.split()]
+        blocks.append(mpi_blocks.SITE(
+            struct.pack(f"{len(frames)}Q", *frames), count=site["count"], empty=site["empty"],
+            ns=site["ns"], sent_bytes=site["sent"],
+            received_bytes=site["received"], id=site["id"], thread=thread, call=CALLS[name], depth=len(frames)))
+    return blocks
+
+
 def time_in_any(threads):
     total = reached = 0
     for began, ended in sorted(span for thread in threads for span in thread.spans):
@@ -106,12 +117,7 @@ def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, a
                                init_ended=START, finalize_began=end * has_ended, finalize_ended=end * has_ended,
                                inside_ns=time_in_any(threads), library=b"Some MPI 1")]
     if attachment == ATTACHED:
-        for (thread, name, path), site in sites.items():
-            frames = [names.locate(frame) for frame in path.split()]
-            blocks.append(mpi_blocks.SITE(
-                struct.pack(f"{len(frames)}Q", *frames), count=site["count"], empty=site["empty"],
-                ns=site["ns"], sent_bytes=site["sent"],
-                received_bytes=site["received"], id=site["id"], thread=thread, call=CALLS[name], depth=len(frames)))
+        blocks += site_blocks(names, sites)
         blocks += [part for thread in threads for part in thread.blocks(pid + 1000 * (thread.number - 1))]
         blocks += [mpi_blocks.CHANNEL(comm=WORLD, peer=peer, peer_in_comm=peer, tag=tag, sent=sent, sent_bytes=sent_bytes,
                                       received=received, received_bytes=received_bytes)

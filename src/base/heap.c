@@ -8,27 +8,17 @@
 
 #include "src/base/base.h"
 
-#ifdef __SANITIZE_ADDRESS__
-
 /* AddressSanitizer finds overruns and leaks only in its own heap. */
-void *heap_alloc(size_t size)
-{
-	void *memory;
-
-	return posix_memalign(&memory, CACHE_LINE, size) ? NULL : memset(memory, 0, size);
-}
-
-void *heap_resize(void *memory, size_t size)
-{
-	return realloc(memory, size);
-}
-
-void heap_free(void *memory)
-{
-	free(memory);
-}
-
+#ifdef __SANITIZE_ADDRESS__
+static bool uses_malloc = true;
 #else
+static bool uses_malloc;
+#endif
+
+void heap_use_malloc(void)
+{
+	uses_malloc = true;
+}
 
 #define MIN_ORDER 4
 #define MAX_ORDER 10
@@ -90,6 +80,9 @@ void *heap_alloc(size_t size)
 {
 	struct free_block **list, *block, *displaced;
 
+	if (uses_malloc)
+		return posix_memalign((void **)&block, CACHE_LINE, size) ? NULL :
+									   memset(block, 0, size);
 	if (size > MAX_SMALL_SIZE)
 		return size < SIZE_MAX / 2 ? map_blocks(size, size) : NULL;
 	list = &free_lists[order_of(size)];
@@ -111,9 +104,12 @@ static struct header *header_of(void *memory)
 
 void *heap_resize(void *memory, size_t size)
 {
-	size_t capacity = memory ? header_of(memory)->block_size : 0;
+	size_t capacity;
 	void *moved;
 
+	if (uses_malloc)
+		return realloc(memory, size);
+	capacity = memory ? header_of(memory)->block_size : 0;
 	if (memory && size <= capacity)
 		return memory;
 	moved = heap_alloc(size);
@@ -128,10 +124,10 @@ void heap_free(void *memory)
 {
 	struct header *header = header_of(memory);
 
-	if (memory && header->block_size > MAX_SMALL_SIZE)
+	if (uses_malloc)
+		free(memory);
+	else if (memory && header->block_size > MAX_SMALL_SIZE)
 		munmap(header, sizeof(*header) + header->block_size);
 	else if (memory)
 		push(&free_lists[order_of(header->block_size)], memory);
 }
-
-#endif

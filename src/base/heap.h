@@ -15,5 +15,7 @@ void *heap_alloc(size_t size);
 /* Like realloc(), this does not zero the added part. This and heap_free() accept NULL. */
 void *heap_resize(void *memory, size_t size);
 void heap_free(void *memory);
+/* A program without such calls is quicker with malloc(). It must say so before it allocates. */
+void heap_use_malloc(void);
 
 #endif

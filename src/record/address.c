@@ -34,6 +34,28 @@ struct lnx_address {
 	uint64_t first_size; /* The first provider's address follows, and has this size. */
 };
 
+static char *put_decimal(char *text, unsigned int value, char after)
+{
+	char digits[16], *first = digits + sizeof(digits);
+	size_t len;
+
+	do
+		*--first = (char)('0' + value % 10);
+	while (value /= 10);
+	len = (size_t)(digits + sizeof(digits) - first);
+	memcpy(text, first, len);
+	text[len] = after;
+	return text + len + 1;
+}
+
+/* A large job has an address for each pair of ranks, and printf() would take most of the time. */
+static void put_ipv4(char *text, const uint8_t *ip, uint16_t port)
+{
+	for (size_t i = 0; i < sizeof(struct in_addr); i++)
+		text = put_decimal(text, ip[i], i + 1 < sizeof(struct in_addr) ? '.' : ':');
+	put_decimal(text, port, '\0');
+}
+
 static struct address of_ip(int family, const uint8_t *ip, uint16_t port)
 {
 	static const uint8_t zeroes[sizeof(struct in6_addr)];
@@ -46,8 +68,11 @@ static struct address of_ip(int family, const uint8_t *ip, uint16_t port)
 		address.reach = ADDRESS_WILDCARD;
 	else if (family == AF_INET ? ip[0] == IN_LOOPBACKNET : !memcmp(ip, &in6addr_loopback, len))
 		address.reach = ADDRESS_LOCAL;
-	snprintf(address.text, sizeof(address.text), family == AF_INET ? "%s:%u" : "[%s]:%u",
-		 inet_ntop(family, ip, host, sizeof(host)), address.port);
+	if (family == AF_INET)
+		put_ipv4(address.text, ip, address.port);
+	else
+		snprintf(address.text, sizeof(address.text), "[%s]:%u",
+			 inet_ntop(family, ip, host, sizeof(host)), address.port);
 	return address;
 }
 
@@ -79,8 +104,10 @@ static struct address of_bytes(const uint8_t *bytes, size_t len)
 		return (struct address){ .text = "unknown" };
 	address.hash = hash_bytes(bytes, len);
 	address.reach = ADDRESS_GLOBAL;
-	for (size_t i = 0; i < len && 2 * (i + 2) < sizeof(address.text); i++)
-		snprintf(address.text + 2 * (i + 1), 3, "%02x", bytes[i]);
+	for (size_t i = 0; i < len && 2 * (i + 2) < sizeof(address.text); i++) {
+		address.text[2 * i + 2] = "0123456789abcdef"[bytes[i] / 16];
+		address.text[2 * i + 3] = "0123456789abcdef"[bytes[i] % 16];
+	}
 	return address;
 }
 

@@ -13,7 +13,7 @@ enum process_state {
 
 /*
  * A private copy that has been checked: blocks are whole, indexes in range, and text terminated
- * and printable.
+ * and printable. The blocks of each type lie together, in the order in which they were written.
  */
 struct record {
 	struct record_header *header;
@@ -41,18 +41,20 @@ bool record_has_writer(int fd);
  */
 int record_dir_each(const char *dir, void (*visit)(const char *path, void *arg), void *arg);
 
-/* The first block of a type after another, or from the start if that is NULL. */
+/* In a private copy, this follows the header. It says where the blocks of each type are. */
+struct record_index {
+	uint64_t start[BLOCK_TYPE_COUNT + 1];
+};
+
+/* Returns the block of a type that follows another, or the first if that is NULL. */
 static inline const void *record_next(const struct record_header *header, const void *after,
 				      enum block_type type)
 {
-	const char *end = (const char *)header + LOAD_ACQUIRE(header->used);
-	const char *at = after ? (const char *)after + ((const struct block *)after)->size :
-				 (const char *)header + RECORD_HEADER_SIZE;
+	const struct record_index *index = (const void *)(header + 1);
+	const char *next = after ? (const char *)after + ((const struct block *)after)->size :
+				   (const char *)header + index->start[type];
 
-	for (; at < end; at += ((const struct block *)(const void *)at)->size)
-		if (((const struct block *)(const void *)at)->type == type)
-			return at;
-	return NULL;
+	return next < (const char *)header + index->start[type + 1] ? next : NULL;
 }
 
 #define RECORD_EACH(tag, name, header, type)                                 \

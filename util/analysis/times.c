@@ -64,27 +64,30 @@ static struct path_times *path_of(struct map *paths, const struct stack *stack)
 }
 
 /* Over the whole run, the samples only divide each path's exact time. */
-static void take_exact_totals(struct map *paths, const struct thread *thread)
+static struct path_times exact_times(const struct timed_path *timed, const struct map *sampled)
 {
-	struct map sampled = *paths;
+	struct path_times path = { .stack = timed->stack,
+				   .calls = timed->calls,
+				   .lacks_callers = timed->lacks_callers };
+	struct path_times *samples = map_get(sampled, (uintptr_t)timed->stack);
 
-	*paths = (struct map){ 0 };
-	for (size_t i = 0; i < thread->path_count; i++) {
-		const struct timed_path *timed = &thread->paths[i];
-		const struct path_times *samples = map_get(&sampled, (uintptr_t)timed->stack);
-		struct path_times *path = path_of(paths, timed->stack);
-		uint64_t ns = path->times.whole + timed->ns;
-		struct call_totals calls = timed->calls;
-
-		if (samples)
-			path->times = samples->times;
-		rescale(&path->times, ns, timed->waits ? USE_UNEXPLAINED : USE_WORKING);
-		if (timed->stack && timed->stack->is_tools_own)
-			calls = (struct call_totals){ .fabric = calls.fabric };
-		call_totals_add(&path->calls, &calls);
-		path->lacks_callers |= timed->lacks_callers;
+	if (samples) {
+		path.times = samples->times;
+		/* Several of a thread's paths may have one stack, and its samples must count once. */
+		samples->times.samples = samples->times.cpu_wait = 0;
 	}
-	map_free_values(&sampled);
+	rescale(&path.times, timed->ns, timed->waits ? USE_UNEXPLAINED : USE_WORKING);
+	if (timed->stack && timed->stack->is_tools_own)
+		path.calls = (struct call_totals){ .fabric = timed->calls.fabric };
+	return path;
+}
+
+static void add_path(struct times *sum, const struct path_times *path,
+		     void (*visit)(const struct path_times *path, void *arg), void *arg)
+{
+	times_add(sum, &path->times);
+	if (visit)
+		visit(path, arg);
 }
 
 /* In a part of the run the sum is exact, and the samples divide it among the paths. */
@@ -119,16 +122,20 @@ struct times thread_times(const struct job *job, const struct thread *thread, ui
 		if (moment.use != USE_OUTSIDE)
 			add_moment(&path_of(&paths, moment.stack)->times, &moment);
 	}
-	if (thread->is_exact && from == thread->start && to == thread->end)
-		take_exact_totals(&paths, thread);
-	else if (thread->is_exact)
-		share_out(&paths,
-			  min_u64(series_between(&thread->inside, from, to), elapsed(from, to)),
-			  times_communicating(&sampled));
-	for (size_t at = 0; (path = map_next(&paths, &at));) {
-		times_add(&sum, &path->times);
-		if (visit)
-			visit(path, arg);
+	if (thread->is_exact && from == thread->start && to == thread->end) {
+		PATH_EACH (timed, thread) {
+			struct path_times exact = exact_times(timed, &paths);
+
+			add_path(&sum, &exact, visit, arg);
+		}
+	} else {
+		if (thread->is_exact)
+			share_out(&paths,
+				  min_u64(series_between(&thread->inside, from, to),
+					  elapsed(from, to)),
+				  times_communicating(&sampled));
+		for (size_t at = 0; (path = map_next(&paths, &at));)
+			add_path(&sum, path, visit, arg);
 	}
 	map_free_values(&paths);
 	if (!thread->is_exact)

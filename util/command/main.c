@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/heap.h"
 #include "src/text/text.h"
 #include "util/command/command.h"
 
@@ -120,8 +121,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc, argv);
+	int status;
 
+	heap_use_malloc();
+	status = dispatch(argc, argv);
 	if (!fflush(stdout) && !ferror(stdout))
 		return status;
 	say("cannot write the output: %s", strerror(errno));

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the records lack of an MPI job: its calls, and then the traffic that libfabric did not carry. */
 
-#include <string.h>
-
 #include "util/findings/suspects.h"
 #include "util/model/ops.h"
 #include "util/model/peers.h"
@@ -13,18 +11,13 @@
 
 static bool links_only_hosts(const struct job *job)
 {
-	bool any = false;
-
 	for (size_t i = 0; i < job->peers->link_count; i++) {
 		const struct link *link = &job->peers->links[i];
-		const struct process *from = job_process_of(job, link->from);
-		const struct process *to = job_process_of(job, link->to);
 
-		if (from && to && from != to && !strcmp(from->host, to->host))
-			return false;
-		any |= from && to && from != to;
+		if (link->to != link->from && job_process_of(job, link->to))
+			return !job->peers->totals.has_local_links;
 	}
-	return any;
+	return false;
 }
 
 static bool used_rma(const struct job *job)

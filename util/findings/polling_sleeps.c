@@ -73,10 +73,9 @@ static uint64_t arrivals_of(const struct job *job, const struct process *process
 	struct site_tally sites = { 0 };
 	uint64_t arrivals = thread->is_exact ? 0 : process->activity.receives;
 
-	for (size_t i = 0; i < thread->path_count; i++)
-		if (thread->paths[i].calls.empty)
-			arrivals +=
-				elapsed(thread->paths[i].calls.empty, thread->paths[i].calls.count);
+	PATH_EACH (path, thread)
+		if (path->calls.empty)
+			arrivals += elapsed(path->calls.empty, path->calls.count);
 	MOMENT_EACH (moment, job, thread)
 		if (moment.use == USE_OUTSIDE)
 			site_tally_add(&sites, moment.stack, moment.ns);

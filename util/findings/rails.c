@@ -154,9 +154,13 @@ void find_slow_rail(const struct job *job, struct findings *findings)
 	struct slowness *slow = NULL;
 	struct latency *list = NULL;
 
-	for (size_t i = 0; i < job->latencies->count; i++)
-		if (job->latencies->list[i].rail && job->latencies->list[i].rail->siblings > 1)
-			*PUSH(list, count) = job->latencies->list[i];
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct process *process = &job->processes[i];
+
+		for (size_t j = 0; j < process->latency_count; j++)
+			if (process->latencies[j].rail && process->latencies[j].rail->siblings > 1)
+				*PUSH(list, count) = process->latencies[j];
+	}
 	if (count)
 		qsort(list, count, sizeof(*list), by_kind_and_speed);
 	for (size_t first = 0, end = 0; first < count; first = end) {

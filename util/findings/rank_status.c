@@ -235,6 +235,6 @@ bool is_in_its_call(const struct thread_state *thread, const struct rank_status 
 
 bool hides_local_traffic(const struct job *job)
 {
-	return !job_has_mpi_layer(job) && job->size > 1 && !job->peers->has_local_links &&
+	return !job_has_mpi_layer(job) && job->size > 1 && !job->peers->totals.has_local_links &&
 	       job_ranks_share_a_host(job);
 }

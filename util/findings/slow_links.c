@@ -40,11 +40,6 @@ struct suspects {
 	size_t count;
 };
 
-static uint64_t kind_of(const struct latency *latency)
-{
-	return (uint64_t)latency->code << 9 | latency->size_class << 1 | latency->on_same_host;
-}
-
 static uint64_t least_of(const struct latency *latency, enum period period)
 {
 	return histogram_bucket_floor(
@@ -53,7 +48,7 @@ static uint64_t least_of(const struct latency *latency, enum period period)
 
 static int by_kind(const void *left, const void *right)
 {
-	return compare_u64(kind_of(left), kind_of(right));
+	return compare_u64(latency_kind(left), latency_kind(right));
 }
 
 static int by_speed(const void *left, const void *right, void *period)
@@ -185,18 +180,19 @@ static void report(const struct job *job, const struct suspects *suspects,
 
 void find_slow_links(const struct job *job, struct findings *findings)
 {
-	size_t count = job->latencies->count;
+	size_t count = 0;
 	struct suspects suspects = { 0 };
-	struct latency *list;
+	struct latency *list = NULL;
 
+	for (size_t i = 0; i < job->process_count; i++)
+		for (size_t j = 0; j < job->processes[i].latency_count; j++)
+			*PUSH(list, count) = job->processes[i].latencies[j];
 	if (!count)
 		return;
 	suspects.is_surveyed = must_calloc(job->process_count, sizeof(*suspects.is_surveyed));
-	list = memcpy(must_calloc(count, sizeof(*list)), job->latencies->list,
-		      count * sizeof(*list));
 	qsort(list, count, sizeof(*list), by_kind);
 	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && kind_of(&list[end]) == kind_of(&list[first]))
+		while (end < count && latency_kind(&list[end]) == latency_kind(&list[first]))
 			end++;
 		for (enum period period = 0; period < PERIOD_COUNT; period++)
 			try_kind(job, &suspects, period, &list[first], end - first);

@@ -19,13 +19,13 @@ libreport_la_SOURCES += \
 	util/model/limits.c \
 	util/model/limits.h \
 	util/model/link_detail.c \
+	util/model/links.c \
+	util/model/links.h \
 	util/model/liveness.c \
 	util/model/liveness.h \
 	util/model/load.c \
 	util/model/memories.c \
 	util/model/memories.h \
-	util/model/mpi_peers.c \
-	util/model/mpi_peers.h \
 	util/model/mpi_profile.c \
 	util/model/mpi_tags.c \
 	util/model/mpi_tags.h \

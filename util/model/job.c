@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/job.h"
 
+#define MAX_PAIRS_OF_JOB (1 << 20)
+#define MIN_PEERS 12
+#define MAX_PEERS 128
+
 bool job_admits_category(const struct job *job, const struct process *process,
 			 struct category category)
 {
@@ -15,24 +19,53 @@ bool job_shows(const struct job *job, const struct process *process)
 	return rank_set_admits(&job->options.filter.ranks, process->rank);
 }
 
-const struct process *job_process_of(const struct job *job, int rank)
+/* Returns the first place that has the rank, or else count. As a rule each rank has one place. */
+static size_t place_of(const struct job *job, int rank, size_t count,
+		       int (*rank_at)(const struct job *job, size_t place))
 {
-	size_t low = 0, high = job->process_count;
+	size_t low = 0, high = count;
 
-	/* As a rule each rank has left one record. */
-	if ((size_t)rank < high && job->processes[rank].rank == rank &&
-	    (!rank || job->processes[rank - 1].rank != rank))
-		return &job->processes[rank];
+	if ((size_t)rank < count && rank_at(job, (size_t)rank) == rank &&
+	    (!rank || rank_at(job, (size_t)rank - 1) != rank))
+		return (size_t)rank;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (job->processes[middle].rank < rank)
+		if (rank_at(job, middle) < rank)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < job->process_count && job->processes[low].rank == rank ? &job->processes[low] :
-									      NULL;
+	return low < count && rank_at(job, low) == rank ? low : count;
+}
+
+static int rank_of_source(const struct job *job, size_t place)
+{
+	return job->sources[place].member->rank;
+}
+
+static int rank_of_process(const struct job *job, size_t place)
+{
+	return job->processes[place].rank;
+}
+
+const char *job_host_of(const struct job *job, int rank)
+{
+	size_t place = place_of(job, rank, job->book.count, rank_of_source);
+
+	return place < job->book.count ? job->sources[place].member->host : NULL;
+}
+
+size_t job_max_peers(const struct job *job)
+{
+	return min_u64(max_u64(MAX_PAIRS_OF_JOB / job->book.count, MIN_PEERS), MAX_PEERS);
+}
+
+const struct process *job_process_of(const struct job *job, int rank)
+{
+	size_t place = place_of(job, rank, job->process_count, rank_of_process);
+
+	return place < job->process_count ? &job->processes[place] : NULL;
 }
 
 bool job_ranks_share_a_host(const struct job *job)

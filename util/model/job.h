@@ -29,6 +29,12 @@ struct damaged_record {
 	char *problem;
 };
 
+/* Where the record of one of the address book's members is. */
+struct source {
+	char *path;
+	const struct member *member;
+};
+
 struct job {
 	char *dir;
 	struct job_options options;
@@ -38,7 +44,8 @@ struct job {
 	int launcher_status; /* as in LAUNCHER_STATUS_FILE; 0 if there is none */
 	uint64_t start; /* since 1970 */
 	uint64_t end;
-	const struct address_book *book; /* It is set only while records are read and merged. */
+	struct address_book book;
+	struct source *sources; /* one for each member of the book, in the order of processes */
 	struct damaged_record *damaged;
 	size_t damaged_count;
 #define PROCESS_PART(name)
@@ -62,6 +69,11 @@ void job_free(struct job *job);
 bool job_admits_category(const struct job *job, const struct process *process,
 			 struct category category);
 bool job_shows(const struct job *job, const struct process *process);
+
+/* The host of the rank's first process, or NULL if it left no record. */
+const char *job_host_of(const struct job *job, int rank);
+/* A process that has more peers than this keeps details of only some, to bound the memory. */
+size_t job_max_peers(const struct job *job);
 
 /* These serve once all records have been merged. */
 

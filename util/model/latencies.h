@@ -22,9 +22,16 @@ struct latency {
 	uint64_t count; /* an estimate of those that the mean is of */
 };
 
-struct latencies {
-	struct latency *list;
-	size_t count;
-};
+/* Links of one kind should take the same time. */
+static inline uint64_t latency_kind(const struct latency *latency)
+{
+	return (uint64_t)latency->code << 9 | latency->size_class << 1 | latency->on_same_host;
+}
+
+/* Adds the block's latency to the process, if it is of enough transmits to a rank. */
+void latencies_add(struct process *process, const struct record_counts *counts,
+		   const struct rail *rail);
+/* Of a process with more peers than that, this keeps about so many at random, and the slowest. */
+void latencies_thin(struct process *process, size_t max_peers);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "src/system/system.h"
 #include "src/text/text.h"
+#include "util/command/pipeline.h"
 #include "util/model/inherited_ranks.h"
 #include "util/model/job.h"
 
@@ -21,110 +22,169 @@ static const struct part *const parts[] = {
 
 struct loading {
 	struct job *job;
-	struct address_book book;
-	char **paths; /* one for each member of the book */
+	char **paths; /* of all records; those of the book's members move to the front */
 	size_t path_count;
 	struct rank_claim *claims; /* one for each member of the book */
 	size_t claim_count;
 	size_t reads;
-	size_t reads_wanted;
 };
 
-static bool read_record(struct loading *loading, struct record *record, const char *path)
+/* One record on its way through a pipeline. */
+struct reading {
+	struct record record;
+	const char *problem;
+	struct rank_claim claim;
+	struct process *process;
+};
+
+static void add_path(const char *path, void *arg)
 {
-	const char *problem = record_load(record, path);
+	struct loading *loading = arg;
+
+	*PUSH(loading->paths, loading->path_count) = must_format("%s", path);
+}
+
+/* Returns whether the record could be read. */
+static bool note_reading(struct loading *loading, const struct reading *reading, const char *path)
+{
 	struct job *job = loading->job;
 
 	if (job->options.progress)
-		job->options.progress(++loading->reads, loading->reads_wanted);
-	if (problem)
+		job->options.progress(++loading->reads, 2 * loading->path_count);
+	if (reading->problem)
 		*PUSH(job->damaged, job->damaged_count) =
 			(struct damaged_record){ must_format("%s", path),
-						 must_format("%s", problem) };
-	return !problem;
+						 must_format("%s", reading->problem) };
+	return !reading->problem;
 }
 
-static void add_member(const char *path, void *arg)
+static void read_claim(size_t index, void *state, void *arg)
 {
 	struct loading *loading = arg;
-	struct job *job = loading->job;
-	struct record record;
+	struct reading *reading = state;
 
-	if (!read_record(loading, &record, path))
+	reading->problem = record_load(&reading->record, loading->paths[index]);
+	if (!reading->problem)
+		reading->claim = rank_claim_of(&reading->record);
+}
+
+static void add_member(size_t index, void *state, void *arg)
+{
+	struct loading *loading = arg;
+	struct reading *reading = state;
+	const struct record_header *header = reading->record.header;
+	char *path = loading->paths[index];
+	struct job *job = loading->job;
+
+	if (!note_reading(loading, reading, path)) {
+		free(path);
 		return;
-	if (address_book_add(&loading->book, record.header))
+	}
+	loading->paths[job->book.count] = path;
+	if (address_book_add(&job->book, header))
 		must_exist(NULL);
-	*PUSH(loading->paths, loading->path_count) = must_format("%s", path);
-	*PUSH(loading->claims, loading->claim_count) = rank_claim_of(&record);
-	job->start = min_u64(job->start, record.header->started + record.header->wall_offset);
-	job->end = max_u64(job->end, record.now + record.header->wall_offset);
-	record_free(&record);
+	*PUSH(loading->claims, loading->claim_count) = reading->claim;
+	job->start = min_u64(job->start, header->started + header->wall_offset);
+	job->end = max_u64(job->end, reading->record.now + header->wall_offset);
+	record_free(&reading->record);
 }
 
-static void add_process(struct loading *loading, size_t index)
+static int by_rank_and_start(const void *left, const void *right)
 {
-	const struct member *member = &loading->book.members[index];
-	struct job *job = loading->job;
-	struct process *process;
-	struct record record;
-
-	if (!read_record(loading, &record, loading->paths[index]))
-		return;
-	process = &job->processes[job->process_count++];
-	process->rank = member->rank;
-	process->rank_assigned = member->rank_assigned;
-	TEXT_COPY(record.header->job, loading->claims[index].job);
-	stacks_read(job->stacks, &record, process);
-	process_read(process, &record, job->book);
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		if (parts[i]->read)
-			parts[i]->read(job, &record, process);
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		if (parts[i]->merge)
-			parts[i]->merge(job, &record, index_of(job, process));
-	map_free_values(&process->peers);
-	record_free(&record);
-}
-
-static int by_rank_and_start(const void *left, const void *right, void *members)
-{
-	const struct member *a = (struct member *)members + *(const size_t *)left;
-	const struct member *b = (struct member *)members + *(const size_t *)right;
+	const struct member *a = ((const struct source *)left)->member;
+	const struct member *b = ((const struct source *)right)->member;
 
 	return a->rank != b->rank ? a->rank - b->rank : compare_u64(a->started, b->started);
 }
 
-static void add_processes(struct loading *loading)
+static void find_ranks(struct loading *loading)
 {
-	size_t count = loading->path_count, *order = must_calloc(count, sizeof(*order));
+	static const struct pipeline_step steps[] = { { .run = read_claim },
+						      { .run = add_member, .takes_turns = true } };
+	struct job *job = loading->job;
 
-	for (size_t i = 0; i < count; i++)
-		order[i] = i;
-	qsort_r(order, count, sizeof(*order), by_rank_and_start, loading->book.members);
-	loading->job->processes = must_calloc(count, sizeof(struct process));
-	for (size_t i = 0; i < count; i++)
-		add_process(loading, order[i]);
-	free(order);
+	pipeline_run(&(struct pipeline){ steps, ARRAY_SIZE(steps), sizeof(struct reading) },
+		     loading->path_count, loading);
+	drop_inherited_ranks(&job->book, loading->claims);
+	if (address_book_assign_ranks(&job->book))
+		must_exist(NULL);
+	job->size = job->book.size;
+	job->sources = must_calloc(job->book.count, sizeof(*job->sources));
+	for (size_t i = 0; i < job->book.count; i++)
+		job->sources[i] = (struct source){ loading->paths[i], &job->book.members[i] };
+	qsort(job->sources, job->book.count, sizeof(*job->sources), by_rank_and_start);
+}
+
+static void load_source(size_t index, void *state, void *arg)
+{
+	struct loading *loading = arg;
+	struct reading *reading = state;
+
+	reading->problem = record_load(&reading->record, loading->job->sources[index].path);
+}
+
+static void add_process(size_t index, void *state, void *arg)
+{
+	struct loading *loading = arg;
+	struct reading *reading = state;
+	struct job *job = loading->job;
+	const struct source *source = &job->sources[index];
+
+	if (!note_reading(loading, reading, source->path))
+		return;
+	reading->process = &job->processes[job->process_count++];
+	reading->process->path = source->path;
+	reading->process->rank = source->member->rank;
+	reading->process->rank_assigned = source->member->rank_assigned;
+	TEXT_COPY(reading->record.header->job,
+		  loading->claims[source->member - job->book.members].job);
+	stacks_read(job->stacks, &reading->record, reading->process);
+}
+
+static void read_parts(size_t index UNUSED, void *state, void *arg)
+{
+	const struct job *job = ((struct loading *)arg)->job;
+	struct reading *reading = state;
+
+	if (!reading->process)
+		return;
+	process_read(reading->process, &reading->record, &job->book);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i]->read)
+			parts[i]->read(job, &reading->record, reading->process);
+}
+
+static void merge_parts(size_t index UNUSED, void *state, void *arg)
+{
+	struct job *job = ((struct loading *)arg)->job;
+	struct reading *reading = state;
+
+	if (!reading->process)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i]->merge)
+			parts[i]->merge(job, &reading->record, index_of(job, reading->process));
+	peer_table_free(&reading->process->peers);
+	record_free(&reading->record);
 }
 
 static int read_directory(struct job *job)
 {
-	int count = job->options.progress ? record_dir_each(job->dir, NULL, NULL) : 0;
-	struct loading loading = { .job = job, .reads_wanted = count > 0 ? 2 * (size_t)count : 0 };
+	static const struct pipeline_step steps[] = {
+		{ .run = load_source },
+		{ .run = add_process, .takes_turns = true },
+		{ .run = read_parts },
+		{ .run = merge_parts, .takes_turns = true },
+	};
+	struct loading loading = { .job = job };
+	int count = record_dir_each(job->dir, add_path, &loading);
 
-	count = record_dir_each(job->dir, add_member, &loading);
-	drop_inherited_ranks(&loading.book, loading.claims);
-	if (address_book_assign_ranks(&loading.book))
-		must_exist(NULL);
-	job->size = loading.book.size;
-	job->book = &loading.book;
-	add_processes(&loading);
-	job->book = NULL;
-	for (size_t i = 0; i < loading.path_count; i++)
-		free(loading.paths[i]);
+	find_ranks(&loading);
+	job->processes = must_calloc(job->book.count, sizeof(*job->processes));
+	pipeline_run(&(struct pipeline){ steps, ARRAY_SIZE(steps), sizeof(struct reading) },
+		     job->book.count, &loading);
 	free(loading.paths);
 	free(loading.claims);
-	address_book_free(&loading.book);
 	return count;
 }
 
@@ -170,6 +230,10 @@ void job_free(struct job *job)
 		free(job->damaged[i].path);
 		free(job->damaged[i].problem);
 	}
+	for (size_t i = 0; i < job->book.count; i++)
+		free(job->sources[i].path);
+	free(job->sources);
+	address_book_free(&job->book);
 	free(job->processes);
 	free(job->damaged);
 	free(job->dir);

@@ -66,12 +66,12 @@ static uint64_t bytes_of(const struct record_mpi_site *site)
 									       site->received_bytes;
 }
 
-static void add_path(const struct reading *reading, const struct record_mpi_site *site)
+static struct timed_path path_of(const struct reading *reading, const struct record_mpi_site *site)
 {
 	struct thread *thread = reading->thread;
 	bool is_current = reading->current && reading->current->site == site->id;
 
-	*PUSH(thread->paths, thread->path_count) = (struct timed_path){
+	return (struct timed_path){
 		.stack = site_stack_of(&reading->job->processes[thread->process], site->id),
 		.ns = site->ns + (is_current ? time_in_current_call(reading, thread->end) : 0),
 		.calls = { .count = site->count,
@@ -90,23 +90,28 @@ static uint64_t read_paths(const struct reading *reading)
 {
 	struct thread *thread = reading->thread;
 	uint64_t run = thread->end - thread->start, sum = 0, calls = 0, total;
+	struct timed_path *paths = NULL;
+	size_t count = 0;
 
 	RECORD_EACH (record_mpi_site, site, reading->record->header, BLOCK_MPI_SITE) {
 		if (site->thread != reading->block->id)
 			continue;
 		calls += site->count;
 		if (site->count && is_in_run(site->call))
-			add_path(reading, site);
+			*PUSH(paths, count) = path_of(reading, site);
 	}
-	for (size_t i = 0; i < thread->path_count; i++)
-		sum += thread->paths[i].ns = min_u64(thread->paths[i].ns, run - sum);
+	for (size_t i = 0; i < count; i++)
+		sum += paths[i].ns = min_u64(paths[i].ns, run - sum);
 	total = min_u64(reading->block->ns + time_in_current_call(reading, thread->end), run);
 	/* A record that is being written is a call or two ahead of itself. */
 	if (total <= sum || calls >= reading->block->calls)
-		return sum;
-	*PUSH(thread->paths, thread->path_count) =
-		(struct timed_path){ .ns = total - sum,
-				     .calls.count = reading->block->calls - calls };
+		total = sum;
+	else
+		*PUSH(paths, count) =
+			(struct timed_path){ .ns = total - sum,
+					     .calls.count = reading->block->calls - calls };
+	thread->paths = packed_from(paths, count, sizeof(*paths));
+	free(paths);
 	return total;
 }
 
@@ -272,9 +277,9 @@ static bool only_waits(const struct thread *thread)
 {
 	uint64_t calls = 0, empty = 0;
 
-	for (size_t i = 0; i < thread->path_count; i++) {
-		calls += thread->paths[i].calls.count;
-		empty += thread->paths[i].calls.empty;
+	PATH_EACH (path, thread) {
+		calls += path->calls.count;
+		empty += path->calls.empty;
 	}
 	return (double)empty > ALWAYS_INSIDE * (double)calls ||
 	       (double)series_total(&thread->inside) >

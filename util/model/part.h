@@ -70,7 +70,7 @@ static inline bool is_receive(unsigned int code)
 /* Returns value * part / whole, or 0 if there is no whole. */
 static inline uint64_t scaled(uint64_t value, uint64_t part, uint64_t whole)
 {
-	return whole ? (uint64_t)((__uint128_t)value * part / whole) : 0;
+	return whole && value && part ? (uint64_t)((__uint128_t)value * part / whole) : 0;
 }
 
 #endif

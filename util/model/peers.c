@@ -3,71 +3,63 @@
 
 #include <stdlib.h>
 
-static int by_ranks(const void *left, const void *right)
-{
-	const struct link *a = left, *b = right;
+#include "src/text/text.h"
+#include "util/command/pipeline.h"
 
-	return compare_u64(rank_pair(a->from, a->to), rank_pair(b->from, b->to));
+static void read_links(const struct job *job, const struct record *record, struct process *process)
+{
+	links_read(&process->links, LINKS_OF_LIBFABRIC, job, record, process);
+	links_summarize(&process->links, job, process);
 }
 
-static void fold(void *into, const void *from)
+static void read_mpi_links(const struct job *job, const struct record *record,
+			   struct process *process)
 {
-	struct link *sum = into;
-	const struct link *link = from;
-
-	sum->count += link->count;
-	sum->bytes += link->bytes;
-	sum->reads += link->reads;
-	sum->read_bytes += link->read_bytes;
-	sum->receives += link->receives;
-	sum->receive_ns += link->receive_ns;
+	links_read(&process->mpi_links, LINKS_OF_MPI, job, record, process);
+	links_summarize(&process->mpi_links, job, process);
 }
 
-void peers_coalesce(struct peers *peers, size_t first)
+static void take_links(struct peers *peers, struct links *links, int rank)
 {
-	if (peers->link_count > first)
+	size_t first = peers->link_count, old_count = peers->link_count;
+
+	for (size_t i = 0; i < links->count; i++)
+		*PUSH(peers->links, peers->link_count) = links->list[i];
+	free(links->list);
+	links->list = NULL;
+	links->count = 0;
+	/* A rank can have several processes. */
+	while (first && peers->links[first - 1].from == rank)
+		first--;
+	if (first < old_count)
 		peers->link_count =
-			first + coalesce(&peers->links[first], peers->link_count - first,
-					 sizeof(struct link), by_ranks, fold);
+			first + links_coalesce(&peers->links[first], peers->link_count - first);
+	peers->totals.count += links->totals.count;
+	peers->totals.bytes += links->totals.bytes;
+	peers->totals.bytes_within_nodes += links->totals.bytes_within_nodes;
+	peers->totals.omitted += links->totals.omitted;
+	peers->totals.has_reads |= links->totals.has_reads;
+	peers->totals.has_local_links |= links->totals.has_local_links;
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static void merge(struct job *job, const struct record *record, size_t index)
 {
-	struct peers *peers = job->peers;
-	size_t first = peers->link_count;
+	struct process *process = &job->processes[index];
 
-	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
-		bool receives = is_receive(counts->category.code);
-		bool reads = fiscope_op_traits(counts->category.code) & FISCOPE_READ;
-		const struct peer *peer = peer_of(&job->processes[process], counts->category.peer);
-		struct link *link;
-
-		peers->has_local_links |=
-			peer->on_same_host && peer->rank != job->processes[process].rank;
-		if (!is_own_transfer(counts->category) || !counts_are_used(counts) ||
-		    (!receives && !counts->category.peer))
-			continue;
-		link = PUSH(peers->links, peers->link_count);
-		link->from = job->processes[process].rank;
-		link->to = peer->rank;
-		if (receives) {
-			link->receives = counts->tally.completed;
-			link->receive_ns = counts->latency_sum;
-		} else if (job_admits_category(job, &job->processes[process], counts->category)) {
-			link->count = counts->tally.count;
-			link->bytes = counts->tally.bytes;
-			link->reads = reads ? link->count : 0;
-			link->read_bytes = reads ? link->bytes : 0;
-		}
-	}
-	peers_coalesce(peers, first);
+	take_links(job->peers, &process->links, process->rank);
 	if (job->options.detail)
-		link_details_merge(job, record, process);
+		link_details_merge(job, record, index);
+}
+
+static void merge_mpi(struct job *job, const struct record *record UNUSED, size_t index)
+{
+	job->mpi_peers->pairs.layer = LINKS_OF_MPI;
+	take_links(&job->mpi_peers->pairs, &job->processes[index].mpi_links,
+		   job->processes[index].rank);
 }
 
 static void finish(struct job *job)
 {
-	peers_coalesce(job->peers, 0);
 	link_details_finish(job->peers);
 }
 
@@ -77,15 +69,73 @@ const struct link *peers_link(const struct peers *peers, int from, int to)
 
 	if (!peers->link_count)
 		return NULL;
-	return bsearch(&wanted, peers->links, peers->link_count, sizeof(wanted), by_ranks);
+	return bsearch(&wanted, peers->links, peers->link_count, sizeof(wanted), links_by_ranks);
 }
 
-bool peers_have_reads(const struct peers *peers)
+bool link_is_within_node(const struct job *job, const struct link *link)
 {
-	for (size_t i = 0; i < peers->link_count; i++)
-		if (peers->links[i].reads)
-			return true;
-	return false;
+	const char *from = job_host_of(job, link->from), *to = job_host_of(job, link->to);
+
+	return from && to && !strcmp(from, to);
+}
+
+struct visiting {
+	const struct job *job;
+	enum link_layer layer;
+	void (*visit)(const struct link *link, void *arg);
+	void *arg;
+};
+
+/* The item of a rank's first process gets the links of all its processes. */
+static void read_again(size_t first, void *state, void *arg)
+{
+	const struct visiting *visiting = arg;
+	const struct job *job = visiting->job;
+	int rank = job->processes[first].rank;
+	struct links *links = state;
+
+	if (first && job->processes[first - 1].rank == rank)
+		return;
+	for (size_t i = first; i < job->process_count && job->processes[i].rank == rank; i++) {
+		struct process process = job->processes[i];
+		struct record record;
+		const char *problem = record_load(&record, process.path);
+
+		if (problem) {
+			say("cannot read %s a second time: %s", process.path, problem);
+			_Exit(EXIT_FAILURE);
+		}
+		peer_table_read(&process.peers, &record, &job->book);
+		links_read(links, visiting->layer, job, &record, &process);
+		peer_table_free(&process.peers);
+		record_free(&record);
+	}
+	links->count = links_coalesce(links->list, links->count);
+}
+
+static void visit_links(size_t index UNUSED, void *state, void *arg)
+{
+	const struct visiting *visiting = arg;
+	struct links *links = state;
+
+	for (size_t i = 0; i < links->count; i++)
+		visiting->visit(&links->list[i], visiting->arg);
+	free(links->list);
+}
+
+void peers_each(const struct job *job, const struct peers *peers,
+		void (*visit)(const struct link *link, void *arg), void *arg)
+{
+	static const struct pipeline_step steps[] = { { .run = read_again },
+						      { .run = visit_links, .takes_turns = true } };
+
+	if (peers->totals.omitted)
+		pipeline_run(&(struct pipeline){ steps, ARRAY_SIZE(steps), sizeof(struct links) },
+			     job->process_count,
+			     &(struct visiting){ job, peers->layer, visit, arg });
+	else
+		for (size_t i = 0; i < peers->link_count; i++)
+			visit(&peers->links[i], arg);
 }
 
 static void free_peers(struct job *job)
@@ -94,9 +144,22 @@ static void free_peers(struct job *job)
 	free(job->peers->details);
 }
 
+static void free_mpi_peers(struct job *job)
+{
+	free(job->mpi_peers->pairs.links);
+}
+
 const struct part peers_part = {
 	.size = sizeof(struct peers),
+	.read = read_links,
 	.merge = merge,
 	.finish = finish,
 	.free = free_peers,
+};
+
+const struct part mpi_peers_part = {
+	.size = sizeof(struct mpi_peers),
+	.read = read_mpi_links,
+	.merge = merge_mpi,
+	.free = free_mpi_peers,
 };

@@ -2,23 +2,9 @@
 #ifndef UTIL_MODEL_PEERS_H
 #define UTIL_MODEL_PEERS_H
 
-/* Who exchanged what with whom. */
+/* Who exchanged what with whom: the links of all processes, in libfabric or in MPI. */
 
 #include "util/model/job.h"
-
-/* What one rank did with another. Only pairs that did something have one. */
-struct link {
-	int from;
-	int to; /* NO_RANK for any source and for peers with no record */
-	/* Sends, RMA and atomics that the filter admits. */
-	uint64_t count;
-	uint64_t bytes;
-	uint64_t reads; /* among those; their data flows the other way */
-	uint64_t read_bytes;
-	/* Whatever the filter. */
-	uint64_t receives; /* completed */
-	uint64_t receive_ns; /* from post to completion, in all */
-};
 
 /* For --detail. The entry with no error holds the counts. One follows it for each error code. */
 struct link_detail {
@@ -36,20 +22,33 @@ struct link_detail {
 };
 
 struct peers {
-	struct link *links; /* by from, then by to */
+	enum link_layer layer;
+	struct link *links; /* By from, then by to. In a large job these are each rank's busiest. */
 	size_t link_count;
-	bool has_local_links; /* Two ranks of one host have a link. */
+	struct link_totals totals;
 	struct link_detail *details;
 	size_t detail_count;
 };
 
-/* Sorts the links from first on, and adds up those of one pair. */
-void peers_coalesce(struct peers *peers, size_t first);
-/* From finish on; NULL if there is none. */
+/* MPI's point-to-point and one-sided traffic, whatever carried it. It has no receives or details. */
+struct mpi_peers {
+	struct peers pairs;
+};
+
+/* Returns NULL if there is none, or it is not kept. */
 const struct link *peers_link(const struct peers *peers, int from, int to);
 
-/* Whether the filter admits any read. */
-bool peers_have_reads(const struct peers *peers);
+/* Visits every link in order. If some were not kept, this reads the records again. */
+void peers_each(const struct job *job, const struct peers *peers,
+		void (*visit)(const struct link *link, void *arg), void *arg);
+
+static inline bool peers_have_reads(const struct peers *peers)
+{
+	return peers->totals.has_reads;
+}
+
+/* This is false if either rank left no record. */
+bool link_is_within_node(const struct job *job, const struct link *link);
 
 /* link_detail.c: the same by operation and size class, for --detail. */
 void link_details_merge(struct job *job, const struct record *record, size_t process);

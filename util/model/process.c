@@ -59,10 +59,32 @@ static struct peer identify(const struct address_book *book, const char *host,
 			      .address = address };
 }
 
+void peer_table_read(struct peer_table *table, const struct record *record,
+		     const struct address_book *book)
+{
+	size_t count = 0;
+
+	RECORD_EACH (record_peer, block, record->header, BLOCK_PEER)
+		count++;
+	*table = (struct peer_table){ .list = must_calloc(count, sizeof(*table->list)) };
+	RECORD_EACH (record_peer, block, record->header, BLOCK_PEER) {
+		table->list[--count] =
+			identify(book, record->header->host,
+				 address_parse(block->addr_format, block->address, block->len));
+		must_put(&table->by_id, block->id, &table->list[count]);
+	}
+}
+
+void peer_table_free(struct peer_table *table)
+{
+	free(table->list);
+	map_free(&table->by_id);
+}
+
 struct peer peer_at(const struct job *job, const struct process *process,
 		    const struct record_address *address)
 {
-	return identify(job->book, process->host,
+	return identify(&job->book, process->host,
 			address_parse(address->format, address->bytes,
 				      min_u64(address->len, sizeof(address->bytes))));
 }
@@ -72,7 +94,8 @@ const struct peer *peer_of(const struct process *process, uint32_t id)
 	static const struct peer anyone = { .rank = NO_RANK };
 	static const struct peer unknown = { .rank = NO_RANK, .address.text = "unknown" };
 	static const struct peer departed = { .rank = NO_RANK, .address.text = "departed peers" };
-	const struct peer *peer = id == PEER_DEPARTED ? &departed : map_get(&process->peers, id);
+	const struct peer *peer =
+		id == PEER_DEPARTED ? &departed : map_get(&process->peers.by_id, id);
 
 	return !id ? &anyone : peer ? peer : &unknown;
 }
@@ -105,10 +128,7 @@ void process_read(struct process *process, const struct record *record,
 	process->program = must_format("%s", header->program);
 	process->provider = must_format("%s", domain->provider);
 	process->domain = must_format("%s", domain->name);
-	RECORD_EACH (record_peer, block, header, BLOCK_PEER)
-		*(struct peer *)map_intern(&process->peers, block->id, sizeof(struct peer)) =
-			identify(book, header->host,
-				 address_parse(block->addr_format, block->address, block->len));
+	peer_table_read(&process->peers, record, book);
 }
 
 const char *process_condition(const struct process *process)

@@ -6,10 +6,13 @@
 
 #include "util/model/activity.h"
 #include "util/model/failures.h"
+#include "util/model/latencies.h"
+#include "util/model/links.h"
 #include "util/model/liveness.h"
 #include "util/model/pending.h"
 #include "util/model/profile.h"
 #include "util/model/progress.h"
+#include "util/model/rails.h"
 #include "util/model/resources.h"
 #include "util/model/startup.h"
 #include "util/model/traffic.h"
@@ -25,9 +28,16 @@ enum layer_state {
 	LAYER_REFUSED, /* The kernel kept it from the MPI's symbol table. */
 };
 
+/* One record's peers by their ids. */
+struct peer_table {
+	struct peer *list;
+	struct map by_id;
+};
+
 struct process {
 	int rank;
 	bool rank_assigned; /* The process had no rank, so it was given one after the job's last. */
+	const char *path; /* of its record */
 	int pid;
 	enum process_state state;
 	int exit_status; /* -1 if unknown */
@@ -62,6 +72,12 @@ struct process {
 	struct liveness liveness;
 	struct process_profile profile;
 	struct progress progress;
+	struct links links;
+	struct links mpi_links;
+	struct rail *rails; /* by provider and name */
+	size_t rail_count;
+	struct latency *latencies;
+	size_t latency_count;
 	struct failure *failures;
 	size_t failure_count;
 
@@ -72,7 +88,7 @@ struct process {
 	/* These give meaning to the ids in the process's record. */
 	struct stack_table stacks;
 	struct stack_table site_stacks;
-	struct map peers; /* It is kept only until the record has been merged. */
+	struct peer_table peers; /* It is kept only until the record has been merged. */
 };
 
 /* Fills the members down to the domain, and the peers. */
@@ -80,6 +96,9 @@ void process_read(struct process *process, const struct record *record,
 		  const struct address_book *book);
 void process_free(struct process *process);
 
+void peer_table_read(struct peer_table *table, const struct record *record,
+		     const struct address_book *book);
+void peer_table_free(struct peer_table *table);
 /* This serves only while the process's record is read and merged. It never returns NULL. */
 const struct peer *peer_of(const struct process *process, uint32_t id);
 struct peer peer_at(const struct job *job, const struct process *process,

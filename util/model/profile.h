@@ -8,6 +8,7 @@
  * totals, and its samples only say how those divide.
  */
 
+#include "util/command/packed.h"
 #include "util/model/series.h"
 #include "util/model/stacks.h"
 
@@ -80,8 +81,7 @@ struct thread {
 	uint64_t first_call;
 	struct time_series inside; /* its time in MPI */
 	struct time_series calls; /* those that have ended, less empty tests and probes */
-	struct timed_path *paths;
-	size_t path_count;
+	struct packed_list paths; /* See PATH_EACH(). */
 };
 
 struct process_profile {
@@ -116,6 +116,8 @@ bool profile_next(const struct job *job, const struct thread *thread, struct mom
 
 #define MOMENT_EACH(name, job, thread) \
 	for (struct moment name = { 0 }; profile_next(job, thread, &(name));)
+
+#define PATH_EACH(name, thread) PACKED_EACH (timed_path, name, &(thread)->paths)
 
 #define THREAD_EACH(name, profile)                           \
 	for (const struct thread *name = (profile)->threads; \

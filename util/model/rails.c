@@ -5,6 +5,10 @@
 #include <string.h>
 
 #include "src/text/text.h"
+#include "util/model/job.h"
+
+/* No process has so many, so the rest are damage. */
+#define MAX_RAILS 1024
 
 /* verbs and efa offer a NIC under several names, one for each kind of endpoint. */
 static size_t nic_name_length(const char *domain)
@@ -16,10 +20,19 @@ static size_t nic_name_length(const char *domain)
 	return strlen(domain);
 }
 
-static uint64_t key_of(const char *provider, const char *domain)
+static struct rail *rail_named(const struct process *process, const char *provider,
+			       const char *domain)
 {
-	return hash_u64(hash_bytes(provider, strlen(provider))) ^
-	       hash_bytes(domain, nic_name_length(domain));
+	size_t len = nic_name_length(domain);
+
+	for (size_t i = 0; i < process->rail_count; i++) {
+		struct rail *rail = &process->rails[i];
+
+		if (!strcmp(rail->provider, provider) && !strncmp(rail->name, domain, len) &&
+		    !rail->name[len])
+			return rail;
+	}
+	return NULL;
 }
 
 static uint64_t sent_while_open(const struct record_rail *block, uint64_t sent_in_all)
@@ -28,8 +41,16 @@ static uint64_t sent_while_open(const struct record_rail *block, uint64_t sent_i
 		       block->sent_at_closing + (block->endpoints ? sent_in_all : 0));
 }
 
-static void add_rails(struct rails *rails, struct map *by_name, const struct record_header *header,
-		      size_t process)
+static int by_provider_and_name(const void *left, const void *right)
+{
+	const struct rail *a = left, *b = right;
+	int order = strcmp(a->provider, b->provider);
+
+	return order ? order : strverscmp(a->name, b->name);
+}
+
+static void add_rails(const struct job *job, const struct record_header *header,
+		      struct process *process)
 {
 	uint64_t sent = 0;
 
@@ -37,27 +58,24 @@ static void add_rails(struct rails *rails, struct map *by_name, const struct rec
 		if (is_own_transmit(counts->category))
 			sent += counts->tally.bytes;
 	RECORD_EACH (record_rail, block, header, BLOCK_RAIL) {
-		struct rail *rail =
-			map_intern(by_name, key_of(block->provider, block->domain), sizeof(*rail));
+		struct rail *rail = rail_named(process, block->provider, block->domain);
 
-		if (!rail->name) {
-			rail->process = process;
+		if (!rail && process->rail_count == MAX_RAILS)
+			break;
+		if (!rail) {
+			rail = PUSH(process->rails, process->rail_count);
+			rail->process = index_of(job, process);
 			rail->provider = must_format("%s", block->provider);
 			rail->name = must_format("%.*s", (int)nic_name_length(block->domain),
 						 block->domain);
-			*PUSH(rails->list, rails->count) = rail;
 		}
 		rail->sent_while_open =
 			max_u64(rail->sent_while_open, sent_while_open(block, sent));
 		rail->remote_writes += block->remote_writes;
 	}
-}
-
-struct rail *rail_of_counts(const struct rails *rails, const struct record_counts *counts)
-{
-	return counts->domain && counts->domain <= rails->domain_count ?
-		       rails->by_domain[counts->domain - 1] :
-		       NULL;
+	if (process->rail_count)
+		qsort(process->rails, process->rail_count, sizeof(*process->rails),
+		      by_provider_and_name);
 }
 
 static void add_counts(struct rail *rail, const struct record_counts *counts)
@@ -72,75 +90,70 @@ static void add_counts(struct rail *rail, const struct record_counts *counts)
 	rail->latency_sum += counts->latency_sum;
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static void count_siblings(struct rail *rails, size_t count)
 {
-	struct rails *rails = job->rails;
-	struct map by_name = { 0 };
-
-	add_rails(rails, &by_name, record->header, process);
-	free(rails->by_domain);
-	rails->by_domain = NULL;
-	rails->domain_count = 0;
-	RECORD_EACH (record_domain, domain, record->header, BLOCK_DOMAIN)
-		*PUSH(rails->by_domain, rails->domain_count) =
-			map_get(&by_name, key_of(domain->provider, domain->name));
-	map_free(&by_name);
-	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS)
-		if (is_own_transfer(counts->category) && rail_of_counts(rails, counts))
-			add_counts(rail_of_counts(rails, counts), counts);
-}
-
-static int by_provider(const struct rail *a, const struct rail *b)
-{
-	int order = compare_u64(a->process, b->process);
-
-	return order ? order : strcmp(a->provider, b->provider);
-}
-
-static int by_rank_and_name(const void *left, const void *right, void *job)
-{
-	const struct rail *a = *(struct rail *const *)left, *b = *(struct rail *const *)right;
-	const struct process *processes = ((const struct job *)job)->processes;
-	int order = compare_u64((uint64_t)processes[a->process].rank,
-				(uint64_t)processes[b->process].rank);
-
-	order = order ? order : by_provider(a, b);
-	return order ? order : strverscmp(a->name, b->name);
-}
-
-static void finish(struct job *job)
-{
-	struct rail **list = job->rails->list;
-	size_t count = job->rails->count;
-
-	if (count)
-		qsort_r(list, count, sizeof(*list), by_rank_and_name, job);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		uint64_t bytes = 0;
 
-		while (end < count && !by_provider(list[first], list[end]))
-			bytes += list[end++]->transmits.bytes;
+		while (end < count && !strcmp(rails[first].provider, rails[end].provider))
+			bytes += rails[end++].transmits.bytes;
 		for (size_t i = first; i < end; i++) {
-			list[i]->siblings = end - first;
-			list[i]->siblings_bytes = bytes;
+			rails[i].siblings = end - first;
+			rails[i].siblings_bytes = bytes;
 		}
 	}
 }
 
-static void free_rails(struct job *job)
+static void read_rails(const struct job *job, const struct record *record, struct process *process)
 {
-	for (size_t i = 0; i < job->rails->count; i++) {
-		free(job->rails->list[i]->provider);
-		free(job->rails->list[i]->name);
-		free(job->rails->list[i]);
+	struct rail **by_domain = NULL;
+	size_t domain_count = 0;
+
+	add_rails(job, record->header, process);
+	/* Domains count from 1. In format 1, no block of counts names one. */
+	PUSH(by_domain, domain_count);
+	RECORD_EACH (record_domain, domain, record->header, BLOCK_DOMAIN)
+		*PUSH(by_domain, domain_count) =
+			rail_named(process, domain->provider, domain->name);
+	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
+		struct rail *rail =
+			counts->domain < domain_count ? by_domain[counts->domain] : NULL;
+
+		if (is_own_transfer(counts->category) && rail)
+			add_counts(rail, counts);
+		latencies_add(process, counts, rail);
 	}
+	free(by_domain);
+	count_siblings(process->rails, process->rail_count);
+	latencies_thin(process, job_max_peers(job));
+}
+
+static void finish(struct job *job)
+{
+	for (size_t i = 0; i < job->process_count; i++)
+		for (size_t j = 0; j < job->processes[i].rail_count; j++)
+			*PUSH(job->rails->list, job->rails->count) = &job->processes[i].rails[j];
+}
+
+static void free_rails(struct process *process)
+{
+	for (size_t i = 0; i < process->rail_count; i++) {
+		free(process->rails[i].provider);
+		free(process->rails[i].name);
+	}
+	free(process->rails);
+	free(process->latencies);
+}
+
+static void free_list(struct job *job)
+{
 	free(job->rails->list);
-	free(job->rails->by_domain);
 }
 
 const struct part rails_part = {
 	.size = sizeof(struct rails),
-	.merge = merge,
+	.read = read_rails,
 	.finish = finish,
-	.free = free_rails,
+	.free_process = free_rails,
+	.free = free_list,
 };

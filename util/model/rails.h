@@ -4,7 +4,7 @@
 
 /* Each process's traffic by rail: the domains of one provider on one NIC. */
 
-#include "util/model/job.h"
+#include "util/model/part.h"
 
 struct rail {
 	size_t process;
@@ -21,15 +21,10 @@ struct rail {
 	uint64_t siblings_bytes; /* that they transmitted */
 };
 
+/* The rails of all processes, by rank, provider and name. */
 struct rails {
-	struct rail *
-		*list; /* a process's lie together; from finish on by rank, provider and name */
+	struct rail **list;
 	size_t count;
-	struct rail **by_domain; /* of the record that is being merged */
-	size_t domain_count;
 };
-
-/* While a record is being merged. NULL if the block of counts names no domain, as in format 1. */
-struct rail *rail_of_counts(const struct rails *rails, const struct record_counts *counts);
 
 #endif

@@ -20,8 +20,8 @@ void series_add(struct time_series *series, uint64_t time, uint64_t total)
 
 void series_close(struct time_series *series, const struct job *job)
 {
-	size_t count = min_u64(max_u64(MOST_POINTS_OF_JOB / job->book->count, LEAST_POINTS),
-			       series->count);
+	size_t count =
+		min_u64(max_u64(MOST_POINTS_OF_JOB / job->book.count, LEAST_POINTS), series->count);
 	struct series_point *kept = must_calloc(count, sizeof(*kept));
 
 	for (size_t i = 0; i < count; i++)

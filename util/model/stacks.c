@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/stacks.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,17 +11,24 @@
 
 static const char python_function[] = "Python";
 
-static const struct stack *intern(struct stacks *stacks, struct stack wanted,
-				  struct code_address *const *addresses)
+/* A stack's key is a hash of its call and of the module and offset of each frame. */
+static uint64_t key_with_frame(uint64_t key, const struct module *module, uint64_t offset)
 {
-	size_t size = wanted.depth * sizeof(struct code_address *);
-	uint64_t key = hash_bytes(addresses, size) + wanted.code +
-		       (uint64_t)wanted.mpi_call * FISCOPE_OP_LIMIT;
+	return hash_u64(hash_u64(key + (uintptr_t)module) + (module ? offset : 0));
+}
+
+/* If the stack is new, the caller must fill in its addresses. */
+static struct stack *intern(struct stacks *stacks, uint64_t frames_key, struct stack wanted,
+			    bool *is_new)
+{
+	uint64_t key = frames_key + wanted.code + (uint64_t)wanted.mpi_call * FISCOPE_OP_LIMIT;
 	struct stack *stack = map_intern(&stacks->by_frames, key, sizeof(*stack));
 
-	if (!stack->addresses) {
+	*is_new = !stack->addresses;
+	if (*is_new) {
 		*stack = wanted;
-		stack->addresses = memcpy(must_calloc(1, size + 1), addresses, size);
+		stack->addresses = must_calloc(wanted.depth, sizeof(struct code_address *));
+		*PUSH(stacks->list, stacks->count) = stack;
 	}
 	return stack;
 }
@@ -30,7 +36,18 @@ static const struct stack *intern(struct stacks *stacks, struct stack wanted,
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 			       struct code_address *const *addresses, size_t depth)
 {
-	return intern(stacks, (struct stack){ .code = code, .depth = depth }, addresses);
+	uint64_t key = depth;
+	struct stack *stack;
+	bool is_new;
+
+	for (size_t i = 0; i < depth; i++)
+		key = addresses[i] ?
+			      key_with_frame(key, addresses[i]->module, addresses[i]->offset) :
+			      key_with_frame(key, NULL, 0);
+	stack = intern(stacks, key, (struct stack){ .code = code, .depth = depth }, &is_new);
+	for (size_t i = 0; is_new && i < depth; i++)
+		stack->addresses[i] = addresses[i];
+	return stack;
 }
 
 static const struct stack *table_get(const struct stack_table *table, uint32_t id)
@@ -49,6 +66,25 @@ static void table_put(struct stack_table *table, const struct record *record, ui
 	table->by_id[id] = stack;
 }
 
+/* Ranks that run the same code have equal tables, and share one. */
+static void table_share(struct stacks *stacks, struct stack_table *table)
+{
+	const struct stack **shared;
+	uint64_t key = 0;
+
+	if (!table->count)
+		return;
+	for (size_t i = 0; i < table->count; i++)
+		key = hash_u64(key + (uintptr_t)table->by_id[i] + 1);
+	shared = map_get(&stacks->tables, key);
+	if (shared) {
+		free(table->by_id);
+		table->by_id = shared;
+	} else {
+		must_put(&stacks->tables, key, table->by_id);
+	}
+}
+
 const struct stack *stack_of(const struct process *process, uint32_t id)
 {
 	return table_get(&process->stacks, id);
@@ -62,15 +98,21 @@ const struct stack *site_stack_of(const struct process *process, uint32_t site_i
 static const struct stack *read_stack(struct stacks *stacks, const struct map *modules,
 				      struct stack wanted, const uint64_t *frames)
 {
-	struct code_address *addresses[STACK_DEPTH_MAX];
+	uint64_t key = wanted.depth;
+	struct stack *stack;
+	bool is_new;
 
-	static_assert(MPI_SITE_DEPTH <= STACK_DEPTH_MAX, "room for a call path");
-	for (size_t i = 0; i < wanted.depth; i++) {
+	for (size_t i = 0; i < wanted.depth; i++)
+		key = key_with_frame(key, map_get(modules, frame_module(frames[i])),
+				     frame_offset(frames[i]));
+	stack = intern(stacks, key, wanted, &is_new);
+	for (size_t i = 0; is_new && i < wanted.depth; i++) {
 		struct module *module = map_get(modules, frame_module(frames[i]));
 
-		addresses[i] = module ? symbols_address(module, frame_offset(frames[i])) : NULL;
+		stack->addresses[i] =
+			module ? symbols_address(module, frame_offset(frames[i])) : NULL;
 	}
-	return intern(stacks, wanted, addresses);
+	return stack;
 }
 
 void stacks_read(struct stacks *stacks, const struct record *record, struct process *process)
@@ -90,6 +132,8 @@ void stacks_read(struct stacks *stacks, const struct record *record, struct proc
 			read_stack(stacks, &modules,
 				   (struct stack){ .mpi_call = block->call, .depth = block->depth },
 				   block->frames));
+	table_share(stacks, &process->stacks);
+	table_share(stacks, &process->site_stacks);
 	map_free(&modules);
 }
 
@@ -354,12 +398,10 @@ static void split(struct stacks *stacks, struct stack *stack)
 
 void stacks_resolve(struct stacks *stacks, const char *job_dir)
 {
-	struct stack *stack;
-
 	symbols_resolve(&stacks->symbols, job_dir);
-	for (size_t at = 0; (stack = map_next(&stacks->by_frames, &at));)
-		if (!stack->site)
-			split(stacks, stack);
+	for (size_t i = 0; i < stacks->count; i++)
+		if (!stacks->list[i]->site)
+			split(stacks, stacks->list[i]);
 }
 
 static void finish(struct job *job)
@@ -370,12 +412,13 @@ static void finish(struct job *job)
 static void free_stacks(struct job *job)
 {
 	struct stacks *stacks = job->stacks;
-	struct stack *stack;
 
-	for (size_t at = 0; (stack = map_next(&stacks->by_frames, &at));) {
-		free(stack->addresses);
-		free(stack->frames);
+	for (size_t i = 0; i < stacks->count; i++) {
+		free(stacks->list[i]->addresses);
+		free(stacks->list[i]->frames);
 	}
+	free(stacks->list);
+	map_free_values(&stacks->tables);
 	for (size_t i = 0; i < stacks->site_count; i++) {
 		free(stacks->sites[i]->call);
 		free(stacks->sites[i]->place);
@@ -388,15 +431,9 @@ static void free_stacks(struct job *job)
 	symbols_free(&stacks->symbols);
 }
 
-static void free_tables(struct process *process)
-{
-	free(process->stacks.by_id);
-	free(process->site_stacks.by_id);
-}
-
 const struct part stacks_part = {
 	.size = sizeof(struct stacks),
 	.finish = finish,
-	.free_process = free_tables,
+
 	.free = free_stacks,
 };

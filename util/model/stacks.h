@@ -46,7 +46,10 @@ struct stack {
 
 struct stacks {
 	struct symbols symbols;
+	struct stack **list; /* in the order in which they were first seen */
+	size_t count;
 	struct map by_frames;
+	struct map tables; /* It owns the arrays of the processes' stack_tables. */
 
 	struct map sites_by_place;
 	struct site **sites;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util/model/mpi_peers.h"
+#include "util/model/peers.h"
 #include "util/model/traffic.h"
 #include "util/views/charts.h"
 #include "util/views/rank_bins.h"
@@ -42,25 +42,26 @@ static void add_to_tile(struct tile *tile, uint64_t count, uint64_t bytes)
 	tile->bytes += bytes;
 }
 
-/* Returns whether any tile is used. */
-static bool fill_tiles(const struct peers *peers, int width, bool as_flowed, struct tile *tiles)
+struct tiling {
+	struct tile *tiles;
+	int width;
+	bool as_flowed;
+	bool is_used;
+};
+
+static void add_link(const struct link *link, void *arg)
 {
-	bool used = false;
+	struct tiling *tiling = arg;
+	int from = link->from / tiling->width, to = link->to / tiling->width;
 
-	for (size_t i = 0; i < peers->link_count; i++) {
-		const struct link *link = &peers->links[i];
-		int from = link->from / width, to = link->to / width;
-
-		if (link->to == NO_RANK || to >= MOST_RANK_BINS || !link->count)
-			continue;
-		add_to_tile(&tiles[from * MOST_RANK_BINS + to], link->count - link->reads,
-			    link->bytes - link->read_bytes);
-		add_to_tile(
-			&tiles[as_flowed ? to * MOST_RANK_BINS + from : from * MOST_RANK_BINS + to],
-			link->reads, link->read_bytes);
-		used = true;
-	}
-	return used;
+	if (link->to == NO_RANK || to >= MOST_RANK_BINS || !link->count)
+		return;
+	add_to_tile(&tiling->tiles[from * MOST_RANK_BINS + to], link->count - link->reads,
+		    link->bytes - link->read_bytes);
+	add_to_tile(&tiling->tiles[tiling->as_flowed ? to * MOST_RANK_BINS + from :
+						       from * MOST_RANK_BINS + to],
+		    link->reads, link->read_bytes);
+	tiling->is_used = true;
 }
 
 static void draw_tiles(const struct plot *plot, const struct rank_bins *bins,
@@ -92,6 +93,7 @@ static void draw_heat_map(const struct job *job, struct heat_map map, bool logar
 	struct tile *tiles = must_calloc((size_t)MOST_RANK_BINS * MOST_RANK_BINS, sizeof(*tiles));
 	struct rank_bins bins = bin_ranks(job, "to rank");
 	struct plot plot = { out, bins.axis, bin_ranks(job, "from rank").axis, false };
+	struct tiling tiling = { .tiles = tiles, .width = bins.width, .as_flowed = map.as_flowed };
 	struct phrase caption = { "" };
 	uint64_t most = 0;
 
@@ -101,7 +103,8 @@ static void draw_heat_map(const struct job *job, struct heat_map map, bool logar
 			      map.as_flowed ? "its target" : "the rank that posted it");
 	if (bins.width > 1)
 		phrase_append(&caption, " Each tile sums %d by %d ranks.", bins.width, bins.width);
-	if (fill_tiles(map.peers, bins.width, map.as_flowed, tiles)) {
+	peers_each(job, map.peers, add_link, &tiling);
+	if (tiling.is_used) {
 		for (int i = 0; i < MOST_RANK_BINS * MOST_RANK_BINS; i++)
 			most = max_u64(most, tiles[i].bytes);
 		plot.y.reversed = true;
@@ -122,7 +125,7 @@ void chart_mpi_heat_map(const struct job *job, bool logarithmic, FILE *out)
 	struct heat_map map = { "mpi-heat-map", "Bytes between ranks, in MPI",
 				&job->mpi_peers->pairs, false };
 
-	if (job->mpi_peers->count)
+	if (job->mpi_peers->pairs.totals.count)
 		draw_heat_map(job, map, logarithmic, out);
 }
 

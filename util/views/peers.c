@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* These tables have the traffic between pairs of ranks, in MPI and in libfabric. */
 
-#include "util/model/mpi_peers.h"
+#include "util/model/peers.h"
 #include "util/views/tables.h"
 
 #define LARGEST_MATRIX 8
@@ -42,22 +42,34 @@ static const char *fabric_suffix(const struct job *job)
 			link_is_within_node(job_of(source), row)))
 DEFINE_COLUMNS(pair_columns, struct link, PAIR_COLUMNS);
 
-static void add_pairs(struct rows *rows, const struct peers *peers)
+static void add_pair(const struct link *link, void *rows)
 {
+	if (link->count)
+		rows_add(rows, link);
+}
+
+/* Returns how many pairs there are. The text shows only the busiest, which the job always keeps. */
+static uint64_t add_pairs(struct rows *rows, const struct job *job, const struct peers *peers)
+{
+	if (!rows->for_text) {
+		peers_each(job, peers, add_pair, rows);
+		return rows->count;
+	}
 	for (size_t i = 0; i < peers->link_count; i++)
-		if (peers->links[i].count)
-			rows_add(rows, &peers->links[i]);
+		add_pair(&peers->links[i], rows);
+	return rows->count + peers->totals.omitted;
 }
 
 /* With --detail, the text has links_table instead. */
 static void add_peers(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
+	uint64_t count = 0;
 
 	if (!rows->for_text || (!job->options.detail && !fits_matrix(job, job->peers)))
-		add_pairs(rows, job->peers);
+		count = add_pairs(rows, job, job->peers);
 	if (rows->for_text)
-		rows_retitle(rows, "Busiest links, of %s%s", words_of_count(rows->count).text,
+		rows_retitle(rows, "Busiest links, of %s%s", words_of_count(count).text,
 			     fabric_suffix(job));
 }
 
@@ -74,12 +86,13 @@ const struct table peers_table = {
 static void add_mpi_peers(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
+	uint64_t count = 0;
 
 	if (!rows->for_text || job->options.detail || !fits_matrix(job, &job->mpi_peers->pairs))
-		add_pairs(rows, &job->mpi_peers->pairs);
+		count = add_pairs(rows, job, &job->mpi_peers->pairs);
 	if (rows->for_text && !job->options.detail)
 		rows_retitle(rows, "Busiest pairs of ranks, of %s, in MPI",
-			     words_of_count(rows->count).text);
+			     words_of_count(count).text);
 }
 
 const struct table mpi_peers_table = {

@@ -21,8 +21,8 @@ struct call_totals mpi_totals_of(const struct process *process)
 	struct call_totals sum = { 0 };
 
 	THREAD_EACH (thread, &process->profile)
-		for (size_t i = 0; i < thread->path_count; i++)
-			call_totals_add(&sum, &thread->paths[i].calls);
+		PATH_EACH (path, thread)
+			call_totals_add(&sum, &path->calls);
 	return sum;
 }
 

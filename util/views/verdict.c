@@ -5,8 +5,8 @@
 
 #include "util/analysis/shares.h"
 #include "util/findings/phrases.h"
-#include "util/model/mpi_peers.h"
 #include "util/model/ops.h"
+#include "util/model/peers.h"
 #include "util/views/profile.h"
 
 #define RANKS_NAMED 4
@@ -87,7 +87,7 @@ static const char *end_of_traffic(const struct job *job)
 
 static void print_mpi_traffic(const struct job *job, FILE *out)
 {
-	const struct mpi_peers *peers = job->mpi_peers;
+	const struct link_totals *peers = &job->mpi_peers->pairs.totals;
 
 	if (!peers->count)
 		return;

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_MODEL_LINKS_H
+#define UTIL_MODEL_LINKS_H
+
+/* What one process exchanged with each other rank, in libfabric or in MPI. */
+
+#include "util/model/part.h"
+
+/* What one rank did with another. Only pairs that did something have one. */
+struct link {
+	int from;
+	int to; /* NO_RANK for any source, and for peers that left no record */
+	/* These are of the sends, RMA and atomics that the filter admits. */
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t reads; /* The data of these flows the other way. MPI's gets are reads. */
+	uint64_t read_bytes;
+	/* These are of libfabric's completed receives, whatever the filter. */
+	uint64_t receives;
+	uint64_t receive_ns; /* from post to completion, in all */
+};
+
+/* Totals over all the links of a process or a job, whether they are kept or not. */
+struct link_totals {
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t bytes_within_nodes;
+	uint64_t omitted; /* links that are not kept, and whose count is not 0 */
+	bool has_reads;
+	bool has_local_links; /* Two ranks of one host have a link. */
+};
+
+struct links {
+	struct link *list; /* The job takes the list over when it merges the record. */
+	size_t count;
+	struct link_totals totals;
+};
+
+enum link_layer { LINKS_OF_LIBFABRIC, LINKS_OF_MPI };
+
+/* Adds all of a record's links, in no order, to a list that starts zeroed. */
+void links_read(struct links *links, enum link_layer layer, const struct job *job,
+		const struct record *record, const struct process *process);
+/* Works out the totals, and keeps only the busiest links if there are too many. */
+void links_summarize(struct links *links, const struct job *job, const struct process *process);
+/* Sorts links by their ranks, and adds up those of one pair. Returns how many are left. */
+size_t links_coalesce(struct link *list, size_t count);
+int links_by_ranks(const void *left, const void *right);
+
+#endif
