@@ -4,6 +4,8 @@ libreport_la_SOURCES += \
 	util/analysis/balance.h \
 	util/analysis/batches.c \
 	util/analysis/batches.h \
+	util/analysis/call_tree.c \
+	util/analysis/call_tree.h \
 	util/analysis/callers.c \
 	util/analysis/callers.h \
 	util/analysis/communicators.c \

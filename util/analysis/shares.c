@@ -138,12 +138,15 @@ static void add_process(const struct job *job, struct summing *summing, size_t p
 static void close_site(struct shares *shares, const struct summing *summing, struct site_sum *sum)
 {
 	struct site_times *site = &sum->totals;
+	const struct path_times *path;
 
 	if (site->process_count < shares->process_count)
 		site->least = (struct rank_time){ summing->ranks[sum->first_absent], 0 };
 	site->waited_for.ns = scaled(site->waited_for.ns, site->times.late, sum->sampled_late_ns);
 	if (site->site)
 		callers_find(site, &sum->paths);
+	for (size_t at = 0; site->site && (path = map_next(&sum->paths, &at));)
+		call_tree_add(&shares->tree, path->stack, path->times.whole, path->calls.count);
 	if (site->process_count)
 		shares->sites[shares->site_count++] = *site;
 	map_free_values(&sum->waits);
@@ -189,6 +192,7 @@ static void finish(struct job *job)
 		close_site(shares, &summing, &summing.sums[i]);
 	if (shares->is_exact)
 		shares->efficiency = efficiency_of(shares, &summing);
+	call_tree_sort(&shares->tree);
 	qsort(shares->sites, shares->site_count, sizeof(*shares->sites), longest_first);
 	free(summing.sums);
 	free(summing.touched);
@@ -201,6 +205,7 @@ static void free_shares(struct job *job)
 		free(job->shares->sites[i].callers);
 
 	free(job->shares->sites);
+	call_tree_free(&job->shares->tree);
 }
 
 const struct part shares_part = { .size = sizeof(struct shares),

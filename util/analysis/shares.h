@@ -4,6 +4,7 @@
 
 /* The time profile added up: by process, by site, and for the job. */
 
+#include "util/analysis/call_tree.h"
 #include "util/model/job.h"
 
 struct rank_time {
@@ -57,6 +58,7 @@ struct shares {
 	struct efficiency efficiency;
 	struct site_times *sites; /* longest first */
 	size_t site_count;
+	struct call_tree tree;
 };
 
 /* Calls visit for each path on which the thread communicated, from a time on; returns their sum. */

@@ -181,19 +181,18 @@ static int largest_first(const void *left, const void *right)
 	return more < 0 ? -1 : more > 0 ? 1 : compare_u64(a->cell.row->key, b->cell.row->key);
 }
 
-static void find_scaling(struct comparison *comparison)
+static size_t size_of(const struct job *job)
 {
-	struct scaling *scaling = &comparison->scaling;
+	return job->size > 0 ? (size_t)job->size : job->process_count;
+}
 
-	for (size_t run = 0; run < 2; run++) {
-		const struct job *job = job_at(comparison, run);
+static struct scaling scaling_between(const struct job *small, const struct job *large)
+{
+	double speedup = run_time_of(small) / run_time_of(large);
 
-		scaling->ranks[run] = job->size > 0 ? (size_t)job->size : job->process_count;
-	}
-	if (scaling->ranks[0] == scaling->ranks[1])
-		return;
-	scaling->speedup = run_time_of(job_at(comparison, 0)) / run_time_of(job_at(comparison, 1));
-	scaling->efficiency = scaling->speedup * share_in(scaling->ranks[0], scaling->ranks[1]);
+	return (struct scaling){ { size_of(small), size_of(large) },
+				 speedup,
+				 speedup * share_in(size_of(small), size_of(large)) };
 }
 
 static void compare_times(struct comparison *comparison)
@@ -204,7 +203,10 @@ static void compare_times(struct comparison *comparison)
 	if (!shares_are_telling(before->shares) || !shares_are_telling(after->shares) ||
 	    !before->shares->total.whole || !after->shares->total.whole)
 		return;
-	find_scaling(comparison);
+	if (size_of(before) != size_of(after))
+		comparison->scaling = size_of(before) < size_of(after) ?
+					      scaling_between(before, after) :
+					      scaling_between(after, before);
 	if (before->shares->is_exact && after->shares->is_exact)
 		comparison->variation_ns = variation_between(before, after);
 	comparison->cpu_wait_ns = longest_cpu_wait(after) - longest_cpu_wait(before);

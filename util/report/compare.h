@@ -12,7 +12,7 @@
 #define TIME_METRICS "run-time,communication-time"
 
 /* The list of times starts with these, and continues with the sites, largest change first. */
-enum { RUN_TIME, COMMUNICATION_TIME, WAITING_TIME, COMPUTATION_TIME, FIRST_SITE };
+enum { RUN_TIME, COMMUNICATION_TIME, WAITING_TIME, OTHER_TIME, FIRST_SITE };
 
 struct comparison {
 	/* The caller sets these. */

@@ -38,10 +38,13 @@ static void print_run_time(const struct comparison *comparison)
 		       words_of_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
 		       longer < 0 ? "less" : "more");
 	if (scaling->speedup > 0)
-		printf("From %zu to %s, the speed-up is %.2f and the efficiency %.0f%%.\n"
-		       "If the problem was scaled with the ranks, the efficiency is %.0f%%.\n",
-		       scaling->ranks[0], phrase_count(scaling->ranks[1], "rank").text,
-		       scaling->speedup, 100 * scaling->efficiency, 100 * scaling->speedup);
+		printf("From %s to %s, the speed-up is %.2f and the efficiency %.0f%%.\n",
+		       words_of_count(scaling->ranks[0]).text,
+		       phrase_count(scaling->ranks[1], "rank").text, scaling->speedup,
+		       100 * scaling->efficiency);
+	if (scaling->speedup > 0 && (scaling->speedup <= 1 || !run->is_significant))
+		printf("If the problem grew with the ranks, the efficiency is %.0f%%.\n",
+		       100 * scaling->speedup);
 }
 
 /* Prints the findings of one run whose id the other lacks, and returns how many. */

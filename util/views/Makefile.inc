@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 libreport_la_SOURCES += \
+	util/views/call_tree.c \
 	util/views/causes.c \
 	util/views/causes.h \
 	util/views/changes.c \
@@ -18,6 +19,7 @@ libreport_la_SOURCES += \
 	util/views/mpi_pending.c \
 	util/views/mpi_calls.c \
 	util/views/nics.c \
+	util/views/nodes.c \
 	util/views/objects.c \
 	util/views/ops.c \
 	util/views/peers.c \

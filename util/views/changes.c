@@ -46,7 +46,7 @@ static struct value as_time_label(const struct change *change)
 	static const char *const labels[][2] = { { "run-time", "run" },
 						 { "communication-time", "communicating" },
 						 { "waiting-time", "waiting" },
-						 { "computation-time", "computing" } };
+						 { "other-time", "not communicating" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		if (!strcmp(labels[i][0], change->metric))
@@ -152,10 +152,10 @@ const struct table other_changes_table = {
 	.pick = PICK("table", "row", "metric", "before", "after", "percent"),
 };
 
-#define SCALING_COLUMNS(COLUMN)                               \
-	COLUMN(ranks_before, NULL, UNIT_COUNT, row->ranks[0]) \
-	COLUMN(ranks_after, NULL, UNIT_COUNT, row->ranks[1])  \
-	COLUMN(speedup, NULL, UNIT_PLAIN, row->speedup)       \
+#define SCALING_COLUMNS(COLUMN)                             \
+	COLUMN(from_ranks, NULL, UNIT_COUNT, row->ranks[0]) \
+	COLUMN(to_ranks, NULL, UNIT_COUNT, row->ranks[1])   \
+	COLUMN(speedup, NULL, UNIT_PLAIN, row->speedup)     \
 	COLUMN(efficiency, NULL, UNIT_SHARE, row->efficiency)
 DEFINE_COLUMNS(scaling_columns, struct scaling, SCALING_COLUMNS);
 

@@ -36,6 +36,7 @@ double percent_of(const struct change *change);
 extern const struct table time_changes_table, setting_changes_table, op_changes_table,
 	other_changes_table;
 
+/* The larger run is compared with the smaller, which comes first here. */
 struct scaling {
 	size_t ranks[2];
 	double speedup;

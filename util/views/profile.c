@@ -85,7 +85,7 @@ const struct table time_metrics_table = {
 	.columns = &profile_columns,
 	.rows = add_profile,
 	.pick = PICK("profiled_ns=run-time", "communicating_ns=communication-time",
-		     "waiting_ns=waiting-time", "outside_ns=computation-time"),
+		     "waiting_ns=waiting-time", "outside_ns=other-time"),
 };
 
 #define EFFICIENCY_COLUMNS(COLUMN)                                          \

@@ -61,8 +61,7 @@ static struct value as_rank_time(const struct shares *shares, struct rank_time t
 	return SHOWN_AS(shown.text, time.ns);
 }
 
-/* A long C++ name keeps its end, from a "::" on if it can. */
-static const char *shortened(const char *function)
+const char *function_tail(const char *function)
 {
 	const char *end, *scope;
 
@@ -76,13 +75,13 @@ static const char *shortened(const char *function)
 static struct value as_function(const struct frame *frame)
 {
 	char *name = frame->module ? frame_short_name(frame) : NULL;
-	struct value value = SHOWN_AS(name ? shortened(name) : NULL, frame->function);
+	struct value value = SHOWN_AS(name ? function_tail(name) : NULL, frame->function);
 
 	free(name);
 	return value;
 }
 
-static struct value as_file(const struct frame *frame)
+struct value as_source_line(const struct frame *frame)
 {
 	struct phrase place = { "" };
 
@@ -126,7 +125,7 @@ static const struct table callers_table;
 #define SITE_COLUMNS(COLUMN)                                                                       \
 	COLUMN(call, "call", UNIT_TEXT | KEY, as_call(row))                                        \
 	COLUMN(function, "from", UNIT_TEXT | RUN_KEY | ELIDED, as_function(row->frame))            \
-	COLUMN(file, "at", UNIT_TEXT | RUN_KEY | ELIDED, as_file(row->frame))                      \
+	COLUMN(file, "at", UNIT_TEXT | RUN_KEY | ELIDED, as_source_line(row->frame))               \
 	COLUMN(line, NULL, UNIT_PLAIN | RUN_KEY, KNOWN_IF(row->frame->line, row->frame->line))     \
 	COLUMN(path, NULL, UNIT_TEXT, row->frame->path)                                            \
 	COLUMN(module, NULL, UNIT_TEXT, KNOWN_IF(row->frame->module, row->frame->module->name))    \

@@ -36,6 +36,10 @@ struct rank_row {
 
 extern const struct table outstanding_list_table, latest_list_table, refused_table, latest_table;
 
+/* Returns the end of a long C++ name, from after a "::" if it can. */
+const char *function_tail(const char *function);
+/* Gives the frame's file, which text shows with its line. */
+struct value as_source_line(const struct frame *frame);
 /* Adds up the MPI calls of all threads of a process. */
 struct call_totals mpi_totals_of(const struct process *process);
 

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_CALL_TREE_H
+#define UTIL_ANALYSIS_CALL_TREE_H
+
+/* The call tree adds up the time in communication by call path, from the outermost function down. */
+
+#include "util/model/stacks.h"
+
+/* A node is a function, or as a leaf the call that a site makes. Its totals include its callees. */
+struct call_node {
+	const struct frame *frame; /* A leaf has its site's frame. */
+	const char *call; /* It is NULL unless the node is a leaf. */
+	uint64_t key; /* This hash of the path is the same in every run. */
+	uint64_t ns;
+	uint64_t count;
+	struct call_node **children; /* The longest comes first. */
+	size_t child_count;
+};
+
+/* A zeroed tree is empty. */
+struct call_tree {
+	struct call_node root;
+	struct map by_key;
+};
+
+void call_tree_add(struct call_tree *tree, const struct stack *stack, uint64_t ns, uint64_t count);
+void call_tree_sort(struct call_tree *tree);
+void call_tree_free(struct call_tree *tree);
+
+#endif
