@@ -20,6 +20,13 @@
 #define MAX_VARIATION 0.1
 /* Latencies and counts always differ a little, so the text omits smaller changes. */
 #define NOTABLE_PERCENT 10
+/*
+ * A host's speed differs between runs, and that stretches all times roughly in proportion, with no
+ * sign of it in either run. So beyond its error, a time must change by the first share of itself,
+ * or by the second of the run, for the text to call it a change.
+ */
+#define DRIFT_OF_A_TIME 0.2
+#define DRIFT_OF_A_RUN 0.1
 /* With this many samples a rank, the time profile can tell that slower calls cost nothing. */
 #define CONVINCING_SAMPLES 100
 #define MIN_MEDIAN_SAMPLES 10
@@ -142,6 +149,18 @@ static double error_in_run(const struct shares *shares, bool is_run_time, double
 			     DEVIATIONS * share_error(share, samples);
 }
 
+/* A rank that lacks a CPU makes the others wait, at whichever site they have reached. */
+static bool exceeds_drift(const struct comparison *comparison, const struct change *change)
+{
+	double run_time = run_time_of(job_at(comparison, 0));
+	double longer = fmax(value_number(&change->values[0]), value_number(&change->values[1]));
+	double drift = fmin(DRIFT_OF_A_TIME * longer, DRIFT_OF_A_RUN * run_time);
+
+	return fabs(difference_of(change)) >
+	       change->error + drift +
+		       fmin(fabs(comparison->cpu_wait_ns), MAX_VARIATION * run_time);
+}
+
 static void compare_time(const struct cell_pair *cell, void *arg)
 {
 	struct comparison *comparison = arg;
@@ -162,14 +181,11 @@ static void compare_time(const struct cell_pair *cell, void *arg)
 	change.is_significant = fabs(difference_of(&change)) > change.error;
 	judge(comparison, &change, comparison->threshold);
 	comparison->has_judged |= is_judged(comparison, change.metric);
-	/* A rank that lacks a CPU makes the others wait, at whichever site they have reached. */
 	if (comparison->detail)
 		change.is_listed = place < FIRST_SITE || change.is_significant;
 	else
 		change.is_listed = change.is_regression ||
-				   (place != WAITING_TIME &&
-				    fabs(difference_of(&change)) >
-					    change.error + fabs(comparison->cpu_wait_ns));
+				   (place != WAITING_TIME && exceeds_drift(comparison, &change));
 	*PUSH(comparison->times.list, comparison->times.count) = change;
 }
 
@@ -214,6 +230,8 @@ static void compare_times(struct comparison *comparison)
 	subtract(comparison, &site_metrics_table, compare_time);
 	qsort(times->list + FIRST_SITE, times->count - FIRST_SITE, sizeof(*times->list),
 	      largest_first);
+	for (size_t i = 0; i < times->count; i++)
+		times->list[RUN_TIME].is_listed |= times->list[i].is_listed;
 }
 
 /* Returns false if too few calls were timed. The runs differ if their intervals do not overlap. */
@@ -253,16 +271,17 @@ static bool is_negligible(const struct comparison *comparison, const struct chan
 					   (double)after->process_count;
 }
 
-/* Where times are known, libfabric's figures are listed only to explain a change in those. */
-static bool may_explain_times(const struct comparison *comparison)
-{
-	return !comparison->times.count || (comparison->times.list[COMMUNICATION_TIME].is_listed &&
-					    comparison->scaling.speedup == 0);
-}
-
 static bool is_notable(const struct change *change)
 {
 	return change->is_significant && fabs(percent_of(change)) > NOTABLE_PERCENT;
+}
+
+/* Without --detail, libfabric's steadier figures are listed only if the runs have no times. */
+static bool lists_op(const struct comparison *comparison, const struct change *change,
+		     bool is_steady)
+{
+	return is_notable(change) &&
+	       (comparison->detail || (is_steady && !comparison->times.count));
 }
 
 /* Latency is judged within each size class, so that another mix of sizes is no regression. */
@@ -270,18 +289,14 @@ static void compare_latency(const struct cell_pair *cell, void *arg)
 {
 	struct comparison *comparison = arg;
 	struct change change = change_of_cell(cell);
-	bool is_median = strstr(change.metric, "p50"), matters;
+	bool is_median = strstr(change.metric, "p50");
 
 	if (!take_quantiles(&change, is_median))
 		return;
-	matters = !is_negligible(comparison, &change);
-	if (matters || comparison->metrics)
+	if (comparison->metrics || !is_negligible(comparison, &change))
 		judge(comparison, &change, comparison->threshold);
 	comparison->has_judged |= is_judged(comparison, change.metric);
-	change.is_listed =
-		change.is_regression ||
-		(is_notable(&change) &&
-		 (comparison->detail || (is_median && matters && may_explain_times(comparison))));
+	change.is_listed = change.is_regression || lists_op(comparison, &change, is_median);
 	*PUSH(comparison->ops.list, comparison->ops.count) = change;
 }
 
@@ -289,6 +304,10 @@ static void compare_count(const struct cell_pair *cell, void *arg)
 {
 	struct comparison *comparison = arg;
 	struct change change = change_of_cell(cell);
+	bool is_errors = !strcmp(change.metric, "errors");
+	/* The numbers of retries and of probes depend on the timing. */
+	bool is_steady = strcmp(change.metric, "eagain") != 0 &&
+			 strcmp(cell_key(cell, "op")->text, "fi_trecvmsg") != 0;
 
 	for (size_t run = 0; run < 2; run++)
 		change.values[run] = as_uint(cell->values[run]->number);
@@ -296,11 +315,10 @@ static void compare_count(const struct cell_pair *cell, void *arg)
 		return;
 	change.is_significant = difference_of(&change) != 0;
 	judge(comparison, &change, 0);
-	if (comparison->detail || !strcmp(change.metric, "errors"))
-		change.is_listed = change.is_significant;
-	else if (strcmp(change.metric, "eagain") != 0)
-		change.is_listed = is_notable(&change) && may_explain_times(comparison);
-	change.weight_ns = strcmp(change.metric, "errors") ? 0 : INFINITY;
+	change.is_listed = is_errors || comparison->detail ?
+				   change.is_significant :
+				   lists_op(comparison, &change, is_steady);
+	change.weight_ns = is_errors ? INFINITY : 0;
 	*PUSH(comparison->ops.list, comparison->ops.count) = change;
 }
 
@@ -314,12 +332,11 @@ static void compare_setting(const struct cell_pair *cell, void *arg)
 		*PUSH(comparison->settings.list, comparison->settings.count) = change;
 }
 
-/* The variable's name is the key, which a snapshot stores after the picked column. */
 static int by_variable(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
 
-	return strcmp(a->cell.row->values[1].text, b->cell.row->values[1].text);
+	return strcmp(cell_key(&a->cell, "name")->text, cell_key(&b->cell, "name")->text);
 }
 
 static void compare_settings(struct comparison *comparison)

@@ -30,11 +30,12 @@ static void print_run_time(const struct comparison *comparison)
 		printf("The run takes as long as before, to within %s.\n",
 		       words_of_ns((uint64_t)run->error).text);
 	else
-		printf("The run is %s (%.0f%%) %s.\n", words_of_ns((uint64_t)fabs(longer)).text,
-		       fabs(percent_of(run)), longer < 0 ? "shorter" : "longer");
-	if (run->is_significant && longer * comparison->cpu_wait_ns > 0 &&
+		printf("The run is %s (%.0f%%) %s%s.\n", words_of_ns((uint64_t)fabs(longer)).text,
+		       fabs(percent_of(run)), longer < 0 ? "shorter" : "longer",
+		       run->is_listed ? "" : ", as equal runs can be on a busy host");
+	if (run->is_listed && run->is_significant && longer * comparison->cpu_wait_ns > 0 &&
 	    fabs(comparison->cpu_wait_ns) > fabs(longer) / 4)
-		printf("A rank was kept from a CPU for %s %s, so the host's load differed.\n",
+		printf("A rank was kept from a CPU for %s %s.\n",
 		       words_of_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
 		       longer < 0 ? "less" : "more");
 	if (scaling->speedup > 0)
@@ -72,7 +73,7 @@ static size_t print_findings(const struct comparison *comparison, size_t run, co
 static void print_text(const struct comparison *comparison)
 {
 	const char *option = comparison->detail || comparison->regressions ? NULL : "--detail";
-	size_t count = comparison->times.count && comparison->times.list[RUN_TIME].is_significant;
+	size_t count = 0;
 
 	for (size_t run = 0; run < ARRAY_SIZE(comparison->runs); run++) {
 		char *summary = job_summary(&comparison->runs[run].job);
@@ -93,8 +94,9 @@ static void print_text(const struct comparison *comparison)
 	count += table_print_text(&op_changes_table, &comparison->ops, option, stdout);
 	count += table_print_text(&other_changes_table, &comparison->others, NULL, stdout);
 	if (!count)
-		printf("Nothing changed%s.\n",
-		       option ? " that matters; --detail lists small differences" : "");
+		printf("%s.\n",
+		       option ? "No change stands out; --detail lists the small differences" :
+				"Nothing changed");
 }
 
 static void print_json(const struct comparison *comparison)

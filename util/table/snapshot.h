@@ -47,6 +47,9 @@ struct cell_pair {
 	const struct value *values[2];
 };
 
+/* Returns the row's value in the named column, or NULL if it has none. */
+const struct value *cell_key(const struct cell_pair *pair, const char *name);
+
 /* Matches the rows by their keys, and visits each cell that is no key. */
 void snapshots_compare(const struct snapshot *before, const struct snapshot *after,
 		       void (*visit)(const struct cell_pair *pair, void *arg), void *arg);

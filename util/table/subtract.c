@@ -22,6 +22,16 @@ static const struct value *cell_of(const struct stored_row *row, const struct ro
 	return column->flags & TOTAL && !column->statistic ? &zero : &unknown;
 }
 
+const struct value *cell_key(const struct cell_pair *pair, const char *name)
+{
+	const struct rows *rows = &pair->snapshot->rows;
+
+	for (size_t i = 0; i < rows->column_count; i++)
+		if (!strcmp(rows->columns[i].name, name) && value_is_known(&pair->row->values[i]))
+			return &pair->row->values[i];
+	return NULL;
+}
+
 void snapshots_compare(const struct snapshot *before, const struct snapshot *after,
 		       void (*visit)(const struct cell_pair *pair, void *arg), void *arg)
 {

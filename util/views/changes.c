@@ -16,16 +16,11 @@ double percent_of(const struct change *change)
 	return before > 0 ? 100 * difference / before : difference > 0 ? INFINITY : 0;
 }
 
-/* Gives null if the compared table has no such column, or the row no value in it. */
 static struct value as_key(const struct change *change, const char *name)
 {
-	const struct rows *rows = &change->cell.snapshot->rows;
+	const struct value *key = cell_key(&change->cell, name);
 
-	for (size_t i = 0; i < rows->column_count; i++)
-		if (!strcmp(rows->columns[i].name, name) &&
-		    value_is_known(&change->cell.row->values[i]))
-			return value_copy(&change->cell.row->values[i]);
-	return as_shown("", as_null());
+	return key ? value_copy(key) : as_shown("", as_null());
 }
 
 static struct phrase phrase_keys(const struct change *change, const char *separator)
@@ -93,6 +88,8 @@ static struct value as_percent(const struct change *change)
 	COLUMN(metric, "metric", UNIT_TEXT, row->metric)                         \
 	COLUMN(before, "before", UNIT_PLAIN, as_side(row, 0))                    \
 	COLUMN(after, "after", UNIT_PLAIN, as_side(row, 1))                      \
+	COLUMN(old_text, "before", UNIT_TEXT, as_side(row, 0))                   \
+	COLUMN(new_text, "after", UNIT_TEXT, as_side(row, 1))                    \
 	COLUMN(share_before, "share", UNIT_SHARE | DASH | MINOR, row->shares[0]) \
 	COLUMN(share_after, "share", UNIT_SHARE | DASH | MINOR, row->shares[1])  \
 	COLUMN(error_ns, "error", UNIT_NS | MINOR, (uint64_t)row->error)         \
@@ -131,11 +128,12 @@ const struct table setting_changes_table = {
 	.columns = &change_columns,
 	.rows = add_changes,
 	.pick = PICK("name", "before", "after"),
+	.text_pick = PICK("name", "old_text", "new_text"),
 };
 
 const struct table op_changes_table = {
 	.name = "changes",
-	.title = "Changes in libfabric",
+	.title = "Changes in libfabric's operations",
 	.columns = &change_columns,
 	.rows = add_changes,
 	.pick = PICK("op", "max_len", "metric", "before", "after", "percent", "significant",

@@ -3,7 +3,6 @@
 
 #include "util/model/ops.h"
 
-#include "util/model/stalls.h"
 #include "util/views/tables.h"
 
 #define ALL_SIZES SIZE_CLASS_COUNT
@@ -241,18 +240,6 @@ static bool shows_classes(const struct report *report, const struct op_stats *op
 	return report->job.options.detail;
 }
 
-static void note_harmless_eagain(struct rows *rows, const struct job *job)
-{
-	uint64_t longest = 0;
-
-	for (size_t i = 0; i < job->stalls->count; i++)
-		longest = max_u64(longest, job->stalls->list[i].runs.longest_ns);
-	rows_note(
-		rows,
-		"EAGAIN is no error: it asks for a retry while a queue is full or a peer connects%s%s.",
-		longest ? "; the longest wait was " : "", longest ? words_of_ns(longest).text : "");
-}
-
 static void add_transfers(struct rows *rows, const void *source)
 {
 	const struct report *report = source;
@@ -273,7 +260,9 @@ static void add_transfers(struct rows *rows, const void *source)
 	}
 	if (has_eagain && !findings_get(&report->findings, "eagain-streak") &&
 	    !report_has_failure(report))
-		note_harmless_eagain(rows, job);
+		rows_note(
+			rows,
+			"EAGAIN is no error: a queue was full or a peer was connecting, and never for long.");
 	if (hides_classes)
 		rows_note(rows, "--detail splits these by size");
 	if (!rows->count && !filter_is_set(&job->options.filter) && job_has_fabric(job) &&
