@@ -79,9 +79,10 @@ static void print_text(const struct comparison *comparison)
 		char *summary = job_summary(&comparison->runs[run].job);
 		char *warning = rules_warning(&comparison->runs[run].job);
 
-		printf("%-8s%s\n", run ? "After:" : "Before:", summary);
+		print_wrapped(run ? "After:  " : "Before: ", summary, terminal_width(stdout),
+			      stdout);
 		if (warning)
-			printf("%-8s%s\n", "", warning);
+			print_wrapped("        ", warning, terminal_width(stdout), stdout);
 		free(summary);
 		free(warning);
 	}

@@ -77,18 +77,18 @@ void top_next_table(struct top *top)
 	update_rates(top);
 }
 
-void top_print_summary(const struct top *top, FILE *out)
+void top_print_summary(const struct top *top, size_t width, FILE *out)
 {
 	const struct findings *findings = &top->report.findings;
 	char *summary = job_summary(&top->report.job), *shares = profile_sentence(&top->report.job);
 
-	fprintf(out, "%s\n", summary);
+	print_wrapped("", summary, width, out);
 	if (shares)
-		fprintf(out, "%s\n", shares);
+		print_wrapped("", shares, width, out);
 	for (size_t i = 0, shown = 0; i < findings->count && shown < FINDINGS_SHOWN; i++) {
 		if (findings->list[i]->cause)
 			continue;
-		print_bullet(findings->list[i]->text, out);
+		print_wrapped("* ", findings->list[i]->evidence, width, out);
 		shown++;
 	}
 	free(shares);
@@ -100,7 +100,7 @@ static void print_reading(const struct top *top)
 	struct screen screen = { .width = terminal_width(stdout) };
 	const struct snapshot *rates = top->rates.snapshot;
 
-	top_print_summary(top, stdout);
+	top_print_summary(top, screen.width, stdout);
 	putchar('\n');
 	table_print_screen(&top_sites_table, &top->report, screen, stdout);
 	if (shares_are_telling(top->report.job.shares))

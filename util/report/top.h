@@ -30,8 +30,8 @@ int top_refresh(struct top *top);
 /* These apply a new order or the next table to the latest reading. */
 void top_sort(struct top *top);
 void top_next_table(struct top *top);
-/* Prints the job's summary and its first findings, one to a line. */
-void top_print_summary(const struct top *top, FILE *out);
+/* Prints the job's summary and its first findings. A width of 0 is no limit. */
+void top_print_summary(const struct top *top, size_t width, FILE *out);
 
 /* Returns false if this is no terminal that it can draw on. */
 bool top_show_on_screen(struct top *top);

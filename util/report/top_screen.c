@@ -19,7 +19,6 @@
 
 /* Tables are printed with a margin, which the screen cannot spare. */
 #define MARGIN 2
-#define MAX_LINES_OF_A_FINDING 3
 #define MIN_LINES_FOR_SITES 20
 
 struct view {
@@ -39,19 +38,19 @@ static int count_lines(const char *text)
 }
 
 /* Pads or cuts the line to the width of the screen. */
-static void draw_line(int y, const char *line, size_t len)
+static void draw_line(int y, const char *line)
 {
 	size_t end = 0;
 	int width = 0;
 
-	for (; end < len && (width < COLS || (line[end] & 0xc0) == 0x80); end++)
+	for (; line[end] && (width < COLS || (line[end] & 0xc0) == 0x80); end++)
 		width += (line[end] & 0xc0) != 0x80;
 	mvaddnstr(y, 0, line, (int)end);
 	if (width < COLS)
 		printw("%*s", COLS - width, "");
 }
 
-/* The summary wraps between words and may take a third of the screen. Returns the next line. */
+/* The summary may take a third of the screen. Returns the next line. */
 static int draw_summary(const struct top *top)
 {
 	char *text = NULL, *rest, *line;
@@ -59,20 +58,12 @@ static int draw_summary(const struct top *top)
 	FILE *out = must_exist(open_memstream(&text, &len));
 	int y = 0;
 
-	top_print_summary(top, out);
+	top_print_summary(top, (size_t)COLS, out);
 	fclose(out);
-	for (rest = must_exist(text); (line = strsep(&rest, "\n"));) {
-		line += strspn(line, " ");
-		for (int n = 0; *line && n < MAX_LINES_OF_A_FINDING && y < LINES / 3; n++) {
-			const char *space = strlen(line) > (size_t)COLS ?
-						    memrchr(line, ' ', (size_t)COLS + 1) :
-						    NULL;
-
-			len = space ? (size_t)(space - line) : strlen(line);
-			draw_line(y++, line, len);
-			line += len + !!space;
-		}
-	}
+	for (rest = must_exist(text); y < LINES / 3 && (line = strsep(&rest, "\n")) && rest;)
+		draw_line(y++, line);
+	if (rest && *rest)
+		draw_line(y++, "  ... 'fiscope report' has the rest.");
 	free(text);
 	return y;
 }
@@ -91,7 +82,7 @@ static int draw_table(const struct table *table, const void *source, int y, stru
 	rest = must_exist(text);
 	if (*rest && table->title) {
 		line = strsep(&rest, "\n");
-		draw_line(y++, line, strlen(line));
+		draw_line(y++, line);
 	}
 	view->page = LINES - 2 > y ? LINES - 2 - y : 1;
 	beyond = count_lines(rest) - 1 - view->page;
@@ -101,7 +92,7 @@ static int draw_table(const struct table *table, const void *source, int y, stru
 		attrset(row < 0 ? A_REVERSE : A_NORMAL);
 		line += *line ? MARGIN : 0;
 		if (row < 0 || row >= view->first_row)
-			draw_line(y++, line, strlen(line));
+			draw_line(y++, line);
 	}
 	attrset(A_NORMAL);
 	free(text);

@@ -27,6 +27,8 @@ size_t table_print_screen(const struct table *table, const void *source, struct 
 			  FILE *out);
 /* Returns 0 if the stream is no terminal. */
 size_t terminal_width(FILE *out);
+/* Prints lines, wrapped between words unless the width is 0, and indented to follow the bullet. */
+void print_wrapped(const char *bullet, const char *text, size_t width, FILE *out);
 
 struct cell {
 	char text[512];

@@ -21,15 +21,18 @@ static struct column column_at(const struct table *table, size_t index)
 
 struct column column_pick(const struct table *table, const char *pick)
 {
-	const char *heading = strchr(pick, '='), *rest = pick + strcspn(pick, ".=");
+	bool is_minor = *pick == '?';
+	const char *name = pick + is_minor, *rest = name + strcspn(name, ".=");
+	const char *heading = strchr(name, '=');
 	struct column column;
 	size_t index = 0;
 
 	while (index < table->columns->count &&
-	       !is_named(table->columns->list[index].name, pick, (size_t)(rest - pick)))
+	       !is_named(table->columns->list[index].name, name, (size_t)(rest - name)))
 		index++;
 	assert(index < table->columns->count);
 	column = column_at(table, index);
+	column.flags |= is_minor ? MINOR : 0;
 	column.heading = heading ? heading + 1 : column.heading;
 	for (size_t i = 0; *rest == '.' && i < STATISTIC_COUNT; i++) {
 		if (is_named(statistic_names[i], rest + 1, strcspn(rest + 1, "="))) {

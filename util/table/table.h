@@ -85,7 +85,10 @@ struct columns {
 	  .flags = ~UNIT_MASK & (traits),                  \
 	  __VA_ARGS__ },
 
-/* Lists columns as "name", "name=heading", or "name.p50=heading" for a histogram's statistic. */
+/*
+ * Lists columns as "name", "name=heading", or "name.p50=heading" for a histogram's statistic. A
+ * "?" in front makes the column MINOR.
+ */
 #define PICK(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* A Prometheus metric. Rows with equal labels are added up, and times become seconds. */

@@ -15,6 +15,8 @@
 #define GUTTER 2
 #define ELLIPSIS ".."
 #define NARROWEST_ELIDED 12
+#define NARROWEST_PROSE 40
+#define WIDEST_PROSE 100
 
 struct page {
 	struct rows rows;
@@ -270,6 +272,21 @@ size_t terminal_width(FILE *out)
 	return ioctl(fileno(out), TIOCGWINSZ, &window) ? 0 : window.ws_col;
 }
 
+void print_wrapped(const char *bullet, const char *text, size_t width, FILE *out)
+{
+	size_t space =
+		width >= NARROWEST_PROSE ? min_u64(width, WIDEST_PROSE) - strlen(bullet) : SIZE_MAX;
+
+	for (const char *margin = bullet; *text; margin = "") {
+		size_t len = strcspn(text, "\n");
+		const char *gap = len > space ? memrchr(text, ' ', space + 1) : NULL;
+
+		len = gap ? (size_t)(gap - text) : len;
+		fprintf(out, "%*s%.*s\n", (int)strlen(bullet), margin, (int)len, text);
+		text += len + (text[len] != '\0');
+	}
+}
+
 size_t table_print_text(const struct table *table, const void *source, const char *option,
 			FILE *out)
 {
@@ -281,8 +298,11 @@ size_t table_print_text(const struct table *table, const void *source, const cha
 	elide_columns(&page, width);
 	print_text_rows(&page, "\n");
 	note_omitted(&page, option);
+	if (page.rows.note_count && !page.rows.count)
+		putc('\n', out);
 	for (size_t i = 0; i < page.rows.note_count; i++)
-		fprintf(out, "%s%s\n", page.rows.count ? "  " : "\n", page.rows.notes[i]);
+		print_wrapped(page.rows.count ? "  " : "", page.rows.notes[i], terminal_width(out),
+			      out);
 	return page_close(&page);
 }
 

@@ -85,6 +85,8 @@ static void add_nodes(struct rows *rows, const void *report)
 	uint64_t min_ns = (uint64_t)(MIN_SHARE * (double)root->ns) + 1;
 	struct walk walk;
 
+	if (job->shares->is_exact)
+		rows_retitle(rows, "Time in MPI, by caller");
 	if (!rows->for_text || (job->options.detail && shares_are_telling(job->shares))) {
 		walk_below(&(struct walk){ .rows = rows }, root, 0);
 		return;

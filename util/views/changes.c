@@ -76,28 +76,28 @@ static struct value as_percent(const struct change *change)
 	return SHOWN_AS(percent.text, percent_of(change));
 }
 
-#define CHANGE_COLUMNS(COLUMN)                                                   \
-	COLUMN(table, "table", UNIT_TEXT, row->cell.snapshot->table.name)        \
-	COLUMN(row, "row", UNIT_TEXT, phrase_keys(row, " ").text)                \
-	COLUMN(label, "", UNIT_TEXT | ELIDED, as_time_label(row))                \
-	COLUMN(name, "variable", UNIT_TEXT, as_key(row, "name"))                 \
-	COLUMN(call, NULL, UNIT_TEXT, as_key(row, "call"))                       \
-	COLUMN(function, NULL, UNIT_TEXT, as_key(row, "origin"))                 \
-	COLUMN(op, "operation", UNIT_TEXT, as_key(row, "op"))                    \
-	COLUMN(max_len, "size <=", UNIT_BYTES, as_key(row, "max_len"))           \
-	COLUMN(metric, "metric", UNIT_TEXT, row->metric)                         \
-	COLUMN(before, "before", UNIT_PLAIN, as_side(row, 0))                    \
-	COLUMN(after, "after", UNIT_PLAIN, as_side(row, 1))                      \
-	COLUMN(old_text, "before", UNIT_TEXT, as_side(row, 0))                   \
-	COLUMN(new_text, "after", UNIT_TEXT, as_side(row, 1))                    \
-	COLUMN(share_before, "share", UNIT_SHARE | DASH | MINOR, row->shares[0]) \
-	COLUMN(share_after, "share", UNIT_SHARE | DASH | MINOR, row->shares[1])  \
-	COLUMN(error_ns, "error", UNIT_NS | MINOR, (uint64_t)row->error)         \
-	COLUMN(difference, "change", UNIT_PLAIN, as_difference(row))             \
-	COLUMN(percent, "change", UNIT_PLAIN, as_percent(row))                   \
-	COLUMN(weight_ns, NULL, UNIT_NS, row->weight_ns)                         \
-	COLUMN(significant, NULL, UNIT_BOOL, row->is_significant)                \
-	COLUMN(regression, "", UNIT_BOOL,                                        \
+#define CHANGE_COLUMNS(COLUMN)                                            \
+	COLUMN(table, "table", UNIT_TEXT, row->cell.snapshot->table.name) \
+	COLUMN(row, "row", UNIT_TEXT, phrase_keys(row, " ").text)         \
+	COLUMN(label, "", UNIT_TEXT | ELIDED, as_time_label(row))         \
+	COLUMN(name, "variable", UNIT_TEXT, as_key(row, "name"))          \
+	COLUMN(call, NULL, UNIT_TEXT, as_key(row, "call"))                \
+	COLUMN(function, NULL, UNIT_TEXT, as_key(row, "origin"))          \
+	COLUMN(op, "operation", UNIT_TEXT, as_key(row, "op"))             \
+	COLUMN(max_len, "size <=", UNIT_BYTES, as_key(row, "max_len"))    \
+	COLUMN(metric, "metric", UNIT_TEXT, row->metric)                  \
+	COLUMN(before, "before", UNIT_PLAIN, as_side(row, 0))             \
+	COLUMN(after, "after", UNIT_PLAIN, as_side(row, 1))               \
+	COLUMN(old_text, "before", UNIT_TEXT, as_side(row, 0))            \
+	COLUMN(new_text, "after", UNIT_TEXT, as_side(row, 1))             \
+	COLUMN(share_before, "share", UNIT_SHARE | DASH, row->shares[0])  \
+	COLUMN(share_after, "share", UNIT_SHARE | DASH, row->shares[1])   \
+	COLUMN(error_ns, "error", UNIT_NS | MINOR, (uint64_t)row->error)  \
+	COLUMN(difference, "change", UNIT_PLAIN, as_difference(row))      \
+	COLUMN(percent, "change", UNIT_PLAIN, as_percent(row))            \
+	COLUMN(weight_ns, NULL, UNIT_NS, row->weight_ns)                  \
+	COLUMN(significant, NULL, UNIT_BOOL, row->is_significant)         \
+	COLUMN(regression, "", UNIT_BOOL,                                 \
 	       SHOWN_AS(row->is_regression ? "REGRESSION" : "", row->is_regression))
 DEFINE_COLUMNS(change_columns, struct change, CHANGE_COLUMNS);
 

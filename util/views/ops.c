@@ -97,7 +97,7 @@ static const struct table classes_table;
 	COLUMN(moved_bytes, "bytes", UNIT_BYTES | TOTAL | EXTRA, as_bytes_moved(row))             \
 	COLUMN(eagain, "EAGAIN", UNIT_COUNT | TOTAL | DASH, row->stats->eagain)                   \
 	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH, row->stats->errors)                   \
-	COLUMN(call_ns, NULL, UNIT_HISTOGRAM | TOTAL | MINOR, row->stats->call)                   \
+	COLUMN(call_ns, NULL, UNIT_HISTOGRAM | TOTAL, row->stats->call)                           \
 	COLUMN(completion_ns, NULL, UNIT_HISTOGRAM | TOTAL, row->stats->completion)               \
 	COLUMN(completed, NULL, UNIT_COUNT | TOTAL,                                               \
 	       PRESENT_IF(is_transfer(row) || row->is_dense, row->stats->tally.completed))        \
@@ -271,10 +271,10 @@ static void add_transfers(struct rows *rows, const void *source)
 			  "libfabric was opened, but nothing was sent or received through it.");
 }
 
-#define TRANSFER_PICK                                                                           \
-	"label=operation", "count", "moved_bytes", "eagain", "errors", "call_ns.p50=call p50",  \
-		"call_ns.p99=p99", "completion_ns.p50=completion p50", "completion_ns.p99=p99", \
-		"completion_ns.max=max"
+#define TRANSFER_PICK                                                                            \
+	"label=operation", "count", "moved_bytes", "eagain", "errors", "?call_ns.p50=call p50",  \
+		"?call_ns.p99=p99", "completion_ns.p50=completion p50", "completion_ns.p99=p99", \
+		"?completion_ns.max=max"
 
 const struct table transfers_table = {
 	.title = "Transfers (a receive's bytes are those that arrived)",

@@ -3,13 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "util/findings/phrases.h"
 #include "util/model/job.h"
-
-#define WIDEST_PROSE 100
-#define NARROWEST_PROSE 40
+#include "util/table/formats.h"
 
 static bool ended_before(const struct process *process, const struct process *other)
 {
@@ -139,28 +136,9 @@ char *rules_warning(const struct job *job)
 	return warning;
 }
 
-static void print_wrapped(const char *bullet, const char *text, FILE *out)
-{
-	const char *margin = bullet;
-	size_t room = SIZE_MAX;
-	struct winsize window;
-
-	if (!ioctl(fileno(out), TIOCGWINSZ, &window) && window.ws_col >= NARROWEST_PROSE)
-		room = min_u64(window.ws_col, WIDEST_PROSE) - strlen(bullet);
-	while (*text) {
-		size_t len = strlen(text);
-		const char *space = len > room ? memrchr(text, ' ', room + 1) : NULL;
-
-		len = space ? (size_t)(space - text) : len;
-		fprintf(out, "%*s%.*s\n", (int)strlen(bullet), margin, (int)len, text);
-		text += len + !!space;
-		margin = "";
-	}
-}
-
 void print_bullet(const char *text, FILE *out)
 {
-	print_wrapped("  * ", text, out);
+	print_wrapped("  * ", text, terminal_width(out), out);
 }
 
 void print_folded_findings(const struct findings *findings, FILE *out)
@@ -177,7 +155,7 @@ void print_folded_findings(const struct findings *findings, FILE *out)
 		for (const struct finding *symptom = finding->symptoms; symptom;
 		     symptom = symptom->next_symptom) {
 			text = must_format("Explains %s: %s", symptom->id, symptom->evidence);
-			print_wrapped("      - ", text, out);
+			print_wrapped("      - ", text, terminal_width(out), out);
 			free(text);
 		}
 	}

@@ -116,9 +116,10 @@ void report_print_text(const struct report *report, FILE *out)
 	char *verdict = report_verdict(report);
 
 	if (warning)
-		fprintf(out, "%s\n", warning);
+		print_wrapped("", warning, terminal_width(out), out);
 	print_programs(job, out);
-	fprintf(out, "%s\n%s", summary, verdict);
+	print_wrapped("", summary, terminal_width(out), out);
+	print_wrapped("", verdict, terminal_width(out), out);
 	if (job->options.filter.peers.count)
 		fputs("Percentiles are not kept by peer; --detail shows each link's mean.\n", out);
 	if (report->findings.count)
