@@ -21,6 +21,4 @@ libreport_la_SOURCES += \
 	util/analysis/rate_drop.h \
 	util/analysis/shares.c \
 	util/analysis/shares.h \
-	util/analysis/times.c \
-	util/analysis/unreceived_tags.c \
-	util/analysis/unreceived_tags.h
+	util/analysis/times.c

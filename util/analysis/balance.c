@@ -3,10 +3,7 @@
 
 #include <stdlib.h>
 
-#include "src/record/symptoms.h"
-#include "util/analysis/unreceived_tags.h"
-
-/* A receiver that has taken nothing for this long can be compared with its senders. */
+/* Records are read at different times, so a receiver must have been quiet for this long. */
 #define SETTLED_NS NS_PER_S
 
 static enum message_kind kind_of(unsigned int code)
@@ -21,43 +18,42 @@ static enum message_kind kind_of(unsigned int code)
 								 MESSAGE_KINDS;
 }
 
-static struct account *add_account(struct balance *balance, int from, int to,
-				   enum message_kind kind)
+static struct account *add_account(struct job *job, const struct process *process, int from, int to)
 {
-	struct account *account = PUSH(balance->accounts, balance->account_count);
+	struct account *account = PUSH(job->balance->accounts, job->balance->account_count);
 
-	*account = (struct account){ .from = from, .to = to, .kind = kind };
+	*account = (struct account){ .process = process, .from = from, .to = to };
 	return account;
 }
 
-/* NULL unless the category is of messages that a rank of this job can receive. */
-static struct account *account_for(struct job *job, size_t process, struct category category)
+/* Returns NULL unless the category is of libfabric's messages to a rank of this job. */
+static struct account *add_fabric_account(struct job *job, const struct process *process,
+					  struct category category)
 {
-	int self = job->processes[process].rank,
-	    peer = peer_of(&job->processes[process], category.peer)->rank;
-	enum message_kind kind = kind_of(category.code);
+	int self = process->rank, peer = peer_of(process, category.peer)->rank;
+	bool receives = is_receive(category.code);
+	struct account *account;
 
-	if (!is_own_transfer(category) || kind == MESSAGE_KINDS)
+	if (!is_own_transfer(category) || kind_of(category.code) == MESSAGE_KINDS ||
+	    (!receives && peer == NO_RANK))
 		return NULL;
-	if (is_receive(category.code))
-		return add_account(job->balance, peer, self, kind);
-	return peer == NO_RANK ? NULL : add_account(job->balance, self, peer, kind);
+	account = add_account(job, process, receives ? peer : self, receives ? self : peer);
+	account->kind = kind_of(category.code);
+	return account;
 }
 
-static void read_counts(struct job *job, const struct record_header *header, size_t process)
+static void read_counts(struct job *job, const struct record *record, struct process *process)
 {
-	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS) {
-		struct account *account = account_for(job, process, counts->category);
+	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
+		struct account *account = add_fabric_account(job, process, counts->category);
 
-		if (!account)
-			continue;
-		if (is_receive(counts->category.code)) {
+		if (account && is_receive(counts->category.code)) {
 			account->received = counts->tally.completed;
 			account->bytes = -counts->tally.received;
 			account->tag_sum = -counts->tally.tag_sum;
 			account->sums_are_void = counts->lengths_unknown;
-			job->balance->is_uncertain[process] |= counts->untracked > 0;
-		} else {
+			process->has_uncounted_receives |= counts->untracked > 0;
+		} else if (account) {
 			account->sent = elapsed(counts->abandoned, counts->tally.count);
 			account->bytes = counts->tally.bytes;
 			account->tag_sum = counts->tally.tag_sum;
@@ -66,43 +62,84 @@ static void read_counts(struct job *job, const struct record_header *header, siz
 	}
 }
 
-/* A send that failed has sent nothing, and a receive that failed may have taken a message. */
-static void read_corrections(struct job *job, const struct record_header *header, size_t process)
+static void correct(struct account *account, uint64_t sent, uint64_t received)
 {
-	struct account *account;
+	if (!account)
+		return;
+	account->sent = sent;
+	account->received = received;
+	account->sums_are_void = true;
+}
 
-	RECORD_EACH (record_error, error, header, BLOCK_ERROR) {
+/*
+ * A send that failed has sent nothing, and a receive that failed may have taken a message. A probe
+ * takes none. A completion that matched no transfer may have been of any kind of message.
+ */
+static void read_corrections(struct job *job, const struct record *record,
+			     const struct process *process)
+{
+	const struct record_layer *layer = &record->header->layers[false];
+
+	RECORD_EACH (record_error, error, record->header, BLOCK_ERROR) {
 		bool receives = is_receive(error->category.code);
 
-		if (!error->in_completion ||
-		    (receives && error_is_routine(error) && !error_is_arrival(error)) ||
-		    !(account = account_for(job, process, error->category)))
-			continue;
-		account->sums_are_void = true;
-		account->sent = receives ? 0 : -error->count;
-		account->received = receives ? error->count : 0;
+		if (error->in_completion &&
+		    (!receives || !error_is_routine(error) || error_is_arrival(error)))
+			correct(add_fabric_account(job, process, error->category),
+				receives ? 0 : -error->count, receives ? error->count : 0);
 	}
-	RECORD_EACH (record_probe, probe, header, BLOCK_PROBE) {
-		if (probe->found && (account = account_for(job, process, probe->category))) {
-			account->sums_are_void = true;
-			account->received = -probe->found;
-		}
+	RECORD_EACH (record_probe, probe, record->header, BLOCK_PROBE)
+		if (probe->found)
+			correct(add_fabric_account(job, process, probe->category), 0,
+				-probe->found);
+	for (enum message_kind kind = 0; kind < MESSAGE_KINDS; kind++) {
+		uint64_t remote = kind == MESSAGE_WRITE_WITH_DATA ? layer->remote : 0;
+		struct account *account;
+
+		if (!layer->unmatched && !remote)
+			continue;
+		account = add_account(job, process, NO_RANK, process->rank);
+		account->kind = kind;
+		correct(account, 0, layer->unmatched + remote);
 	}
 }
 
-/* A completion that matched no transfer may have been of any kind of message. */
-static void read_unmatched(struct balance *balance, const struct record_layer *layer, int rank)
+static uint64_t tag_key(const struct communicator *comm, int32_t tag)
 {
-	for (enum message_kind kind = 0; kind < MESSAGE_KINDS; kind++) {
-		uint64_t count =
-			layer->unmatched + (kind == MESSAGE_WRITE_WITH_DATA ? layer->remote : 0);
-		struct account *account;
+	return hash_u64((uintptr_t)comm) + (uint64_t)tag;
+}
 
-		if (!count)
-			continue;
-		account = add_account(balance, NO_RANK, rank, kind);
-		account->received = count;
-		account->sums_are_void = true;
+bool was_ever_received(const struct job *job, const struct communicator *comm, int32_t tag)
+{
+	return map_get(&job->balance->received_tags, tag_key(comm, tag));
+}
+
+static void read_channel(struct job *job, const struct record_mpi_channel *channel,
+			 const struct process *process)
+{
+	const struct communicator *comm = communicator_of(job, channel->comm);
+	struct account *account;
+
+	if (!comm || channel->peer < 0 || channel->tag == TAG_ONE_SIDED)
+		return;
+	if (channel->sent) {
+		account = add_account(job, process, process->rank, channel->peer);
+		account->comm = comm;
+		account->tag = channel->tag;
+		account->sent = channel->sent;
+		account->tag_sum = channel->sent_tag_sum;
+		account->last_tag = channel->last_send_tag;
+		account->last_bytes = channel->last_send_bytes;
+		account->last_stack = site_stack_of(process, channel->last_send_site);
+	}
+	if (channel->received) {
+		account = add_account(job, process, channel->peer, process->rank);
+		account->comm = comm;
+		account->tag = channel->tag;
+		account->received = channel->received;
+		account->tag_sum = -channel->received_tag_sum;
+		must_put(&job->balance->received_tags, tag_key(comm, channel->tag), comm);
+		must_put(&job->balance->received_tags, tag_key(comm, TAG_ANY), comm);
 	}
 }
 
@@ -125,51 +162,51 @@ static bool is_settled(const struct record *record, const struct backlog *backlo
 	return elapsed(changed, checked) >= SETTLED_NS;
 }
 
-static int by_receiver(const void *left, const void *right)
+static void merge(struct job *job, const struct record *record, size_t index)
 {
-	const struct account *a = left, *b = right;
+	struct process *process = &job->processes[index];
 
+	process->has_uncounted_receives = process->flags & RECORD_FULL ||
+					  process->backlog.has_silent_receives ||
+					  !is_settled(record, &process->backlog);
+	job->balance->lacks_tag_sums |= process->flags & RECORD_FROM_FORMAT1;
+	read_counts(job, record, process);
+	read_corrections(job, record, process);
+	RECORD_EACH (record_mpi_channel, channel, record->header, BLOCK_MPI_CHANNEL)
+		read_channel(job, channel, process);
+}
+
+/* A group is one MPI pair's tags on a communicator, or one libfabric receiver's senders of a kind. */
+static int by_group(const struct account *a, const struct account *b)
+{
 	if (a->to != b->to)
 		return a->to < b->to ? -1 : 1;
-	return a->kind != b->kind ? compare_u64(a->kind, b->kind) :
-				    compare_u64((uint32_t)a->from, (uint32_t)b->from);
+	if (a->comm != b->comm)
+		return compare_communicators(a->comm, b->comm);
+	return a->comm ? a->from - b->from : compare_u64(a->kind, b->kind);
 }
 
-static void fold(void *into, const void *from)
+/* The group's wildcard account, that of TAG_OTHERS or of any source, comes first. */
+static int by_account(const void *left, const void *right)
 {
+	const struct account *a = left, *b = right;
+	int64_t within = a->comm ? (int64_t)a->tag - b->tag : (int64_t)a->from - b->from;
+
+	return by_group(a, b) ? by_group(a, b) : (within > 0) - (within < 0);
+}
+
+static void add_up(void *into, const void *from)
+{
+	const struct account *account = from, before = *(struct account *)into;
 	struct account *sum = into;
-	const struct account *account = from;
 
-	sum->sums_are_void |= account->sums_are_void;
-	sum->sent += account->sent;
-	sum->received += account->received;
-	sum->bytes += account->bytes;
-	sum->tag_sum += account->tag_sum;
-}
-
-static void coalesce_from(struct balance *balance, size_t first)
-{
-	if (balance->account_count > first)
-		balance->account_count =
-			first + coalesce(balance->accounts + first, balance->account_count - first,
-					 sizeof(struct account), by_receiver, fold);
-}
-
-static void merge(struct job *job, const struct record *record, size_t process)
-{
-	const struct backlog *backlog = &job->processes[process].backlog;
-	struct balance *balance = job->balance;
-	size_t first = balance->account_count;
-
-	*PUSH(balance->is_uncertain, balance->process_count) =
-		record->header->flags & RECORD_FULL || backlog->has_silent_receives ||
-		!is_settled(record, backlog);
-	balance->lacks_tag_sums |= record->header->flags & RECORD_FROM_FORMAT1;
-	read_counts(job, record->header, process);
-
-	read_corrections(job, record->header, process);
-	read_unmatched(balance, &record->header->layers[false], job->processes[process].rank);
-	coalesce_from(balance, first);
+	if (account->sent)
+		*sum = *account;
+	sum->sums_are_void = before.sums_are_void || account->sums_are_void;
+	sum->sent = before.sent + account->sent;
+	sum->received = before.received + account->received;
+	sum->bytes = before.bytes + account->bytes;
+	sum->tag_sum = before.tag_sum + account->tag_sum;
 }
 
 static bool is_short(const struct account *account)
@@ -177,117 +214,92 @@ static bool is_short(const struct account *account)
 	return (int64_t)(account->sent - account->received) > 0;
 }
 
-/* total stands for count accounts: one sender's, or all that receives from any source blur. */
-static void add_shortfall(struct job *job, const struct account *total,
-			  const struct account *accounts, size_t count)
+static void add_shortfall(struct balance *balance, const struct account *total,
+			  const struct account *parts, size_t count)
 {
-	struct shortfall *shortfall;
-
-	if (!is_short(total))
-		return;
-	shortfall = PUSH(job->balance->shortfalls, job->balance->shortfall_count);
-	*shortfall = (struct shortfall){
-		.from = total->from,
-		.to = total->to,
-		.kind = total->kind,
-		.count = total->sent - total->received,
-		.bytes = total->bytes,
-		.bytes_are_known = !total->sums_are_void && (int64_t)total->bytes >= 0,
-	};
-	if (total->kind == MESSAGE_TAGGED)
-		unreceived_tags_find(job, shortfall, total, accounts, count);
+	if (is_short(total))
+		*PUSH(balance->shortfalls, balance->shortfall_count) =
+			(struct shortfall){ *total, total->sent - total->received, parts, count };
 }
 
-/* The accounts are those of one receiver and kind. That for any source sorts last. */
-static void settle(struct job *job, const struct account *accounts, size_t count)
+/* An account is exact, unless one side may have counted its messages in the wildcard account. */
+static void settle_group(struct balance *balance, const struct account *accounts, size_t count)
 {
-	struct account total = accounts[count - 1];
+	bool has_wildcard =
+		accounts->comm ? accounts->tag == TAG_OTHERS : accounts->from == NO_RANK;
+	struct account wildcard = has_wildcard ? *accounts : (struct account){ 0 }, rest = wildcard;
 	size_t senders = 0;
 
-	if (total.from != NO_RANK || !total.received) {
-		for (size_t i = 0; i < count; i++)
-			add_shortfall(job, &accounts[i], &accounts[i], 1);
-		return;
+	for (const struct account *own = accounts + has_wildcard; own < accounts + count; own++) {
+		if (own->comm ?
+			    (wildcard.sent && !own->sent) || (wildcard.received && !own->received) :
+			    wildcard.received && is_short(own)) {
+			add_up(&rest, own);
+			senders += !own->comm;
+		} else {
+			add_shortfall(balance, own, own, 1);
+		}
 	}
-	for (size_t i = 0; i < count - 1; i++) {
-		if (!is_short(&accounts[i]))
-			continue;
-		fold(&total, &accounts[i]);
-		total.from = senders++ ? NO_RANK : accounts[i].from;
-	}
-	add_shortfall(job, &total, accounts, count - 1);
+	rest.from = senders > 1 ? NO_RANK : rest.from;
+	add_shortfall(balance, &rest, accounts, count);
 }
 
-static const struct account *account_between(const struct balance *balance, int from, int to,
-					     enum message_kind kind)
+static bool can_compare(const struct job *job, const struct account *account)
 {
-	struct account wanted = { .from = from, .to = to, .kind = kind };
+	const struct process *receiver = job_latest_process_of(job, account->to);
 
-	return balance->account_count ? bsearch(&wanted, balance->accounts, balance->account_count,
-						sizeof(wanted), by_receiver) :
-					NULL;
-}
-
-static bool can_settle(const struct job *job, const struct account *account)
-{
-	const struct process *receiver = job_process_of(job, account->to);
-	const struct account *untagged =
-		account_between(job->balance, NO_RANK, account->to, MESSAGE_UNTAGGED);
-
-	/* With FI_RX_CQ_DATA a write with data takes a receive, and cannot be told from a send. */
-	if (account->kind == MESSAGE_WRITE_WITH_DATA && untagged && untagged->received)
-		return false;
-	return receiver && !job->balance->is_uncertain[receiver - job->processes];
+	if (account->comm)
+		return receiver && receiver->is_in_mpi_run && account->process->is_in_mpi_run &&
+		       !account->comm->is_unbalanced;
+	return receiver && !receiver->has_uncounted_receives;
 }
 
 static void finish(struct job *job)
 {
-	struct balance *balance = job->balance;
+	struct account *accounts = job->balance->accounts;
+	int untagged_receiver = NO_RANK;
+	size_t count = 0;
 
-	coalesce_from(balance, 0);
-	for (size_t first = 0, end = 0; first < balance->account_count; first = end) {
-		const struct account *account = &balance->accounts[first];
+	for (size_t i = 0; i < job->balance->account_count; i++)
+		if (can_compare(job, &accounts[i]))
+			accounts[count++] = accounts[i];
+	count = coalesce(accounts, count, sizeof(*accounts), by_account, add_up);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		const struct account *group = &accounts[first];
 
-		while (end < balance->account_count && balance->accounts[end].to == account->to &&
-		       balance->accounts[end].kind == account->kind)
+		while (end < count && !by_group(group, &accounts[end]))
 			end++;
-		if (can_settle(job, account))
-			settle(job, account, end - first);
+		if (group->kind == MESSAGE_UNTAGGED && group->from == NO_RANK && group->received)
+			untagged_receiver = group->to;
+		/* With FI_RX_CQ_DATA a write with data takes a receive, just as a send does. */
+		if (group->kind != MESSAGE_WRITE_WITH_DATA || group->to != untagged_receiver)
+			settle_group(job->balance, group, end - first);
 	}
 }
 
-static size_t first_not_below(const struct balance *balance, int64_t to)
+static uint64_t receiver_of(const void *shortfall)
 {
-	size_t low = 0, high = balance->shortfall_count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (balance->shortfalls[middle].to < to)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (uint64_t)((const struct shortfall *)shortfall)->total.to;
 }
 
-const struct shortfall *shortfalls_of(const struct balance *balance, int to, size_t *count)
+uint64_t unreceived_between(const struct job *job, int from, int to)
 {
-	size_t first = first_not_below(balance, to);
+	const struct shortfall *all = job->balance->shortfalls;
+	size_t count = job->balance->shortfall_count;
+	uint64_t in_mpi = 0, in_libfabric = 0;
 
-	*count = first_not_below(balance, (int64_t)to + 1) - first;
-	return *count ? &balance->shortfalls[first] : NULL;
+	for (size_t i = LOWER_BOUND(all, count, receiver_of, (uint64_t)to);
+	     i < count && all[i].total.to == to; i++)
+		if (all[i].total.from == from || all[i].total.from == NO_RANK)
+			*(all[i].total.comm ? &in_mpi : &in_libfabric) += all[i].count;
+	return in_mpi ? in_mpi : in_libfabric;
 }
 
 static void free_balance(struct job *job)
 {
-	struct balance *balance = job->balance;
-
-	for (size_t i = 0; i < balance->shortfall_count; i++)
-		free(balance->shortfalls[i].tags);
-	free(balance->shortfalls);
-	free(balance->accounts);
-	free(balance->is_uncertain);
+	free(job->balance->shortfalls);
+	free(job->balance->accounts);
+	map_free(&job->balance->received_tags);
 }
 
 const struct part balance_part = {

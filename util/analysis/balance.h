@@ -2,61 +2,50 @@
 #ifndef UTIL_ANALYSIS_BALANCE_H
 #define UTIL_ANALYSIS_BALANCE_H
 
-/*
- * Messages that were sent and have not been received. A receiver is left out while it is still
- * receiving, since records are read at different times, and if its receives cannot all be counted.
- */
+/* The counts of sent and of received messages, MPI's and libfabric's, and where they differ. */
 
-#include "util/model/job.h"
+#include "util/analysis/communicators.h"
 
-/* Each kind is received in its own way, and so has its own balance. */
+/* Each kind is received in its own way, and so has its own balance. MPI's messages are tagged. */
 enum message_kind { MESSAGE_TAGGED, MESSAGE_UNTAGGED, MESSAGE_WRITE_WITH_DATA, MESSAGE_KINDS };
 
-#define TAGS_NAMED 8
-
-/* Unreceived messages with one tag. */
-struct unreceived_tag {
-	int from; /* NO_RANK if unknown */
-	uint64_t tag;
-	uint64_t count;
-	bool pending; /* the send has not completed either */
-	struct mpi_envelope mpi;
-};
-
-struct shortfall {
-	int from; /* NO_RANK if receives from any source hide it */
-	int to;
-	enum message_kind kind;
-	uint64_t count;
-	uint64_t bytes;
-	bool bytes_are_known;
-	struct unreceived_tag *tags; /* those whose tag could be worked out, the newest first */
-	size_t tag_count;
-};
-
-/* What one rank sent to another, and the other took from it by name. */
+/* An account adds up what one rank sent to another, and what the other received. */
 struct account {
-	int from; /* NO_RANK for receives from any source */
+	const struct process *process; /* This is the sender, if the account has any sends. */
+	const struct communicator *comm; /* The communicator is NULL in libfabric. */
+	int from; /* The sender is NO_RANK for libfabric's receives from any source. */
 	int to;
+	int32_t tag; /* MPI counts a pair's first few tags apart, and the rest as TAG_OTHERS. */
+	int32_t last_tag; /* The members last_* describe MPI's latest send. */
+	uint64_t last_bytes;
+	const struct stack *last_stack;
+	uint64_t sent, received;
+	uint64_t bytes,
+		tag_sum; /* These sums are those of the sends, less those of the receives. */
+	bool sums_are_void; /* Errors or probes have made the sums wrong. */
 	enum message_kind kind;
-	bool sums_are_void; /* errors or probes have spoilt them */
-	uint64_t sent;
-	uint64_t received;
-	uint64_t bytes; /* sent less received, like the next */
-	uint64_t tag_sum;
+};
+
+/* A shortfall is an account, or a sum of those that cannot be told apart, with messages left. */
+struct shortfall {
+	struct account total;
+	uint64_t count;
+	const struct account *parts; /* The sum is of some of these accounts. */
+	size_t part_count;
 };
 
 struct balance {
-	struct account *accounts; /* by receiver, kind and sender */
+	struct account *accounts;
 	size_t account_count;
-	struct shortfall *shortfalls; /* by receiver */
+	struct shortfall *shortfalls; /* The shortfalls are sorted by receiver. */
 	size_t shortfall_count;
-	bool *is_uncertain; /* for each process */
-	size_t process_count;
-	bool lacks_tag_sums; /* some record is of format 1 */
+	struct map received_tags;
+	bool lacks_tag_sums; /* Some record is of format 1. */
 };
 
-/* The first of one receiver's, and their number. */
-const struct shortfall *shortfalls_of(const struct balance *balance, int to, size_t *count);
+/* Returns how many of MPI's messages are unreceived between two ranks, or else of libfabric's. */
+uint64_t unreceived_between(const struct job *job, int from, int to);
+/* Returns whether any rank has received on the communicator with the tag, which may be TAG_ANY. */
+bool was_ever_received(const struct job *job, const struct communicator *comm, int32_t tag);
 
 #endif

@@ -4,19 +4,19 @@
 #include <stdlib.h>
 
 /* Sizes that differ on every rank must not make the comparison quadratic. */
-#define MOST_VARIANTS 16
+#define MAX_VARIANTS 16
 
+/* A tally adds up a member's collectives of one signature; see struct record_mpi_tally. */
 struct tally {
 	struct collective collective;
-	struct record_mpi_tally block;
+	uint64_t count, first_number, number_sum;
 };
 
-/* What a member remembers of its collectives. Members that remember the same share one. */
+/* A log is what a member remembers of its collectives. Members with equal logs share one. */
 struct collective_log {
-	uint64_t first; /* the numbers of the ends of latest */
-	uint64_t last;
+	uint64_t first, last; /* The latest collectives have these numbers and those between. */
 	struct collective latest[MPI_LATEST_COLLECTIVES + 1];
-	uint64_t digests[MPI_LATEST_COLLECTIVES + 1]; /* 0 where they cannot be compared */
+	uint64_t digests[MPI_LATEST_COLLECTIVES + 1]; /* A digest of 0 cannot be compared. */
 	struct tally *tallies;
 	size_t tally_count;
 };
@@ -26,93 +26,94 @@ struct communicator *communicator_of(const struct job *job, uint32_t id)
 	return map_get(&job->communicators->by_id, id);
 }
 
-static struct collective_log *read_log(struct job *job, const struct record_header *header,
-				       size_t process, const struct record_mpi_comm *comm)
+int compare_communicators(const struct communicator *a, const struct communicator *b)
 {
-	struct collective_log fresh = {
-		.first = 1 + elapsed(MPI_LATEST_COLLECTIVES, comm->collectives),
-		.last = comm->collectives,
-	}, *log;
+	return compare_u64(a ? a->key : 0, b ? b->key : 0);
+}
+
+static struct collective_log *read_log(struct map *logs, const struct record_header *header,
+				       const struct process *process,
+				       const struct record_mpi_comm *comm)
+{
 	size_t count = min_u64(comm->collectives, MPI_LATEST_COLLECTIVES);
+	struct collective_log own = { comm->collectives - count + 1, .last = comm->collectives };
+	struct collective_log *log;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct record_mpi_collective *call =
-			&comm->latest[(fresh.first + i) % MPI_LATEST_COLLECTIVES];
+			&comm->latest[(own.first + i) % MPI_LATEST_COLLECTIVES];
 
-		fresh.latest[i] =
-			(struct collective){ call->signature,
-					     site_stack_of(&job->processes[process], call->site) };
+		own.latest[i].signature = call->signature;
+		own.latest[i].stack = site_stack_of(process, call->site);
 		if (!(comm->flags & COMM_UNSIZED) && comm->kind != COMM_FILE)
-			fresh.digests[i] = call->digest;
+			own.digests[i] = call->digest;
 	}
-	if (job->processes[process].liveness.finalize_began) {
-		fresh.latest[count].signature.call = CALL_Finalize;
+	if (process->liveness.finalize_began) {
+		own.latest[count].signature.call = CALL_Finalize;
 		RECORD_EACH (record_mpi_site, site, header, BLOCK_MPI_SITE)
 			if (site->call == CALL_Finalize)
-				fresh.latest[count].stack =
-					site_stack_of(&job->processes[process], site->id);
-		fresh.last++;
+				own.latest[count].stack = site_stack_of(process, site->id);
+		own.last++;
 	}
-	log = map_intern(&job->communicators->logs, hash_bytes(&fresh, sizeof(fresh)),
-			 sizeof(*log));
+	log = map_intern(logs, hash_bytes(&own, sizeof(own)), sizeof(*log));
 	if (log->first)
 		return log;
-	*log = fresh;
+	*log = own;
 	RECORD_EACH (record_mpi_tally, tally, header, BLOCK_MPI_TALLY)
 		if (tally->comm == comm->id)
 			*PUSH(log->tallies, log->tally_count) = (struct tally){
-				{ tally->signature,
-				  site_stack_of(&job->processes[process], tally->last_site) },
-				*tally
+				{ tally->signature, site_stack_of(process, tally->last_site) },
+				tally->count,
+				tally->first_number,
+				tally->number_sum,
 			};
 	return log;
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static void merge(struct job *job, const struct record *record, size_t index)
 {
-	const struct record_mpi_layer *layer = record_next(record->header, NULL, BLOCK_MPI_LAYER);
+	const struct process *process = &job->processes[index];
+	bool is_late = process->mpi_layer_flags & LAYER_LOADED_LATE;
 	struct communicators *all = job->communicators;
 
 	map_free(&all->by_id);
 	RECORD_EACH (record_mpi_comm, block, record->header, BLOCK_MPI_COMM) {
+		uint64_t key = block->key ^ hash_text(process->job), number = block->collectives;
 		struct communicator *comm;
 
-		if (!block->key || !job->processes[process].liveness.has_mpi_calls)
+		if (!block->key || !process->liveness.has_mpi_calls)
 			continue;
-		comm = map_intern(&all->by_key, block->key ^ hash_text(record->header->job),
-				  sizeof(*comm));
-		if (!comm->key) {
-			*comm = (struct communicator){
-				.key = block->key,
-				.kind = block->kind,
-				.stack = site_stack_of(&job->processes[process], block->site),
-				.size = (size_t)block->size + (size_t)block->remote_size,
-			};
+		comm = map_intern(&all->by_key, key, sizeof(*comm));
+		if (!comm->member_count) {
+			comm->key = key;
+			comm->kind = block->kind;
+			comm->stack = site_stack_of(process, block->site);
+			comm->size = (size_t)block->size + (size_t)block->remote_size;
 			*PUSH(all->list, all->count) = comm;
 		}
 		if (!comm->name && *block->name)
 			comm->name = must_format("%s", block->name);
-		comm->is_unbalanced |= block->flags & COMM_UNBALANCED ||
-				       layer->flags & (LAYER_INCOMPLETE | LAYER_LOADED_LATE) ||
-				       record->header->flags & RECORD_FULL;
+		comm->is_unbalanced |= block->flags & COMM_UNBALANCED || is_late ||
+				       process->mpi_layer_flags & LAYER_INCOMPLETE ||
+				       process->flags & RECORD_FULL;
 		*PUSH(comm->members, comm->member_count) = (struct comm_member){
 			.process = process,
 			.rank_in_comm = block->rank,
-			.entered = block->collectives,
+			.entered = number,
 			.is_inside =
-				block->collectives &&
-				!block->latest[block->collectives % MPI_LATEST_COLLECTIVES].ended,
-			.log = layer->flags & LAYER_LOADED_LATE ?
-				       NULL :
-				       read_log(job, record->header, process, block),
+				number && !block->latest[number % MPI_LATEST_COLLECTIVES].ended,
+			.log = is_late ? NULL :
+					 read_log(&all->logs, record->header, process, block),
 		};
 		must_put(&all->by_id, block->id, comm);
 	}
 }
 
 /* Programs that work mix the collective forms of reading a file, and those of writing one. */
-static bool agree(const struct mpi_signature *a, const struct mpi_signature *b)
+static bool agree(const struct collective *first, const struct collective *second)
 {
+	const struct mpi_signature *a = &first->signature, *b = &second->signature;
+
 	if (mpi_calls[a->call].traits & mpi_calls[b->call].traits & (CALL_SENDS | CALL_RECEIVES))
 		return true;
 	return a->call == b->call && a->root == b->root && a->reduction == b->reduction &&
@@ -123,10 +124,9 @@ void mismatch_add(struct mismatch *mismatch, const struct collective *collective
 {
 	size_t i = 0;
 
-	while (i < mismatch->count &&
-	       !agree(&mismatch->variants[i].collective.signature, &collective->signature))
+	while (i < mismatch->count && !agree(&mismatch->variants[i].collective, collective))
 		i++;
-	if (i == MOST_VARIANTS)
+	if (i == MAX_VARIANTS)
 		return;
 	if (i == mismatch->count)
 		PUSH(mismatch->variants, mismatch->count)->collective = *collective;
@@ -135,7 +135,7 @@ void mismatch_add(struct mismatch *mismatch, const struct collective *collective
 
 static int rarest_first(const void *left, const void *right)
 {
-	const struct collective_variant *a = left, *b = right;
+	const struct variant *a = left, *b = right;
 
 	return a->count != b->count ? compare_u64(a->count, b->count) : a->ranks[0] - b->ranks[0];
 }
@@ -143,8 +143,7 @@ static int rarest_first(const void *left, const void *right)
 void mismatch_finish(struct mismatch *mismatch)
 {
 	if (mismatch->count > 1)
-		qsort(mismatch->variants, mismatch->count, sizeof(*mismatch->variants),
-		      rarest_first);
+		qsort(mismatch->variants, mismatch->count, sizeof(struct variant), rarest_first);
 	else
 		mismatch_free(mismatch);
 }
@@ -159,34 +158,9 @@ void mismatch_free(struct mismatch *mismatch)
 
 static const struct collective *collective_at(const struct collective_log *log, uint64_t number)
 {
-	return log && number >= log->first && number <= log->last ?
-		       &log->latest[number - log->first] :
-		       NULL;
-}
+	bool is_held = log && number >= log->first && number <= log->last;
 
-/* The lowest number, of those that two members still hold, on which they disagree; else 0. */
-static uint64_t first_disagreement(const struct communicator *comm)
-{
-	struct map by_number = { 0 };
-	uint64_t first = 0;
-
-	for (size_t i = 0; i < comm->member_count; i++) {
-		const struct collective_log *log = comm->members[i].log;
-		const struct collective *own, *other;
-
-		if (!log || (i && log == comm->members[i - 1].log))
-			continue;
-		for (uint64_t number = log->first; (own = collective_at(log, number)); number++) {
-			other = map_get(&by_number, number);
-			if (!other)
-				must_put(&by_number, number, own);
-			else if (!agree(&own->signature, &other->signature) &&
-				 (!first || number < first))
-				first = number;
-		}
-	}
-	map_free(&by_number);
-	return first;
+	return is_held ? &log->latest[number - log->first] : NULL;
 }
 
 static uint64_t digest_at(const struct collective_log *log, uint64_t number)
@@ -194,27 +168,49 @@ static uint64_t digest_at(const struct collective_log *log, uint64_t number)
 	return collective_at(log, number) ? log->digests[number - log->first] : 0;
 }
 
-/* The log's tally of one signature, as it stood after a collective that the log still holds. */
-static struct record_mpi_tally tally_at(const struct collective_log *log,
-					const struct mpi_signature *signature, uint64_t number)
+/* Returns the lowest number on which two members' latest collectives disagree, or UINT64_MAX. */
+static uint64_t first_recent_mismatch(const struct communicator *comm)
 {
-	struct record_mpi_tally tally = { .first_number = UINT64_MAX };
+	struct map by_number = { 0 };
+	uint64_t first = UINT64_MAX;
+
+	for (size_t i = 0; i < comm->member_count; i++) {
+		const struct collective_log *log = comm->members[i].log;
+		const struct collective *own, *other;
+
+		for (uint64_t n = log ? log->first : 0; (own = collective_at(log, n)); n++) {
+			other = map_get(&by_number, n);
+			if (!other)
+				must_put(&by_number, n, own);
+			else if (!agree(own, other))
+				first = min_u64(first, n);
+		}
+	}
+	map_free(&by_number);
+	return first;
+}
+
+/* Returns the tally of one kind of collective as it stood after one that the log still holds. */
+static struct tally tally_at(const struct collective_log *log, const struct collective *kind,
+			     uint64_t number)
+{
+	struct tally tally = { .first_number = UINT64_MAX };
 	const struct collective *later;
 
 	for (size_t i = 0; i < log->tally_count; i++)
-		if (agree(&log->tallies[i].block.signature, signature) &&
-		    log->tallies[i].block.first_number <= number)
-			tally = log->tallies[i].block;
+		if (agree(&log->tallies[i].collective, kind) &&
+		    log->tallies[i].first_number <= number)
+			tally = log->tallies[i];
 	while (tally.count && (later = collective_at(log, ++number))) {
-		tally.count -= agree(&later->signature, signature);
-		tally.number_sum -= agree(&later->signature, signature) ? number : 0;
+		tally.count -= agree(later, kind);
+		tally.number_sum -= agree(later, kind) ? number : 0;
 	}
 	return tally;
 }
 
 /*
- * The earliest collective, up to the last, of a kind that one log has more of than the other, or
- * has sooner. Its number stays 0 unless the tallies fix it.
+ * Returns the earliest collective, up to the last, of a kind that one log has more often or sooner
+ * than the other. Sets its number, or 0 if the tallies do not determine that.
  */
 static const struct collective *find_excess(const struct collective_log *log,
 					    const struct collective_log *other, uint64_t last,
@@ -225,8 +221,7 @@ static const struct collective *find_excess(const struct collective_log *log,
 
 	for (size_t i = 0; i < log->tally_count; i++) {
 		const struct collective *kind = &log->tallies[i].collective;
-		struct record_mpi_tally own = tally_at(log, &kind->signature, last);
-		struct record_mpi_tally same = tally_at(other, &kind->signature, last);
+		struct tally own = tally_at(log, kind, last), same = tally_at(other, kind, last);
 		uint64_t at = UINT64_MAX - 1;
 
 		if (own.first_number < same.first_number)
@@ -243,8 +238,8 @@ static const struct collective *find_excess(const struct collective_log *log,
 	return found;
 }
 
-/* A disagreement that has left the latest calls shows in the digests of one that members share. */
-static void compare_tallies(const struct job *job, struct communicator *comm)
+/* A mismatch that is older than the latest collectives shows in the digest of one of those. */
+static void find_old_mismatch(struct communicator *comm)
 {
 	const struct comm_member *middle = &comm->members[comm->member_count / 2];
 	const struct collective_log *logs[2] = { middle->log };
@@ -255,77 +250,71 @@ static void compare_tallies(const struct job *job, struct communicator *comm)
 		if (digest_at(comm->members[i].log, last) &&
 		    digest_at(comm->members[i].log, last) != digest_at(logs[0], last))
 			logs[1] = comm->members[i].log;
-	if (!logs[1] || !(excess[0] = find_excess(logs[0], logs[1], last, &numbers[0])) ||
-	    !(excess[1] = find_excess(logs[1], logs[0], last, &numbers[1])) ||
-	    numbers[0] != numbers[1])
-		return;
+	for (int side = 0; side < 2; side++)
+		if (!logs[1] ||
+		    !(excess[side] = find_excess(logs[side], logs[!side], last, &numbers[side])))
+			return;
 	comm->mismatch.number = numbers[0];
-	for (size_t i = 0; i < 2 * comm->member_count; i++) {
-		const struct comm_member *member = &comm->members[i / 2];
-
-		if (digest_at(member->log, last) == digest_at(logs[i % 2], last))
-			mismatch_add(&comm->mismatch, excess[i % 2],
-				     job->processes[member->process].rank);
-	}
+	for (size_t i = 0; numbers[0] == numbers[1] && i < comm->member_count; i++)
+		for (int side = 0; side < 2; side++)
+			if (digest_at(comm->members[i].log, last) == digest_at(logs[side], last))
+				mismatch_add(&comm->mismatch, excess[side],
+					     comm->members[i].process->rank);
 	mismatch_finish(&comm->mismatch);
 }
 
-static void compare_collectives(const struct job *job, struct communicator *comm)
+static void find_mismatch(struct communicator *comm)
 {
-	uint64_t number = first_disagreement(comm);
+	uint64_t number = first_recent_mismatch(comm);
 
-	compare_tallies(job, comm);
-	if (!number || (comm->mismatch.number && comm->mismatch.number < number))
+	find_old_mismatch(comm);
+	if (number == UINT64_MAX || (comm->mismatch.number && comm->mismatch.number < number))
 		return;
 	mismatch_free(&comm->mismatch);
 	comm->mismatch.number = number;
-	for (size_t i = 0; i < comm->member_count; i++) {
-		const struct collective *call = collective_at(comm->members[i].log, number);
-
-		if (call)
-			mismatch_add(&comm->mismatch, call,
-				     job->processes[comm->members[i].process].rank);
-	}
+	for (size_t i = 0; i < comm->member_count; i++)
+		if (collective_at(comm->members[i].log, number))
+			mismatch_add(&comm->mismatch, collective_at(comm->members[i].log, number),
+				     comm->members[i].process->rank);
 	mismatch_finish(&comm->mismatch);
 }
 
 /* A run's ranks are all alive when its last one starts. Runs that overlap cannot be told apart. */
-static void find_latest_run(const struct job *job)
+static void find_latest_run(struct job *job)
 {
-	struct map *by_rank = &job->communicators->by_rank;
-	const struct process *processes = job->processes;
-	const struct process *last = NULL;
+	const struct process *last = NULL, *later = NULL;
+	bool runs_overlap = false;
 
-	for (size_t i = 0; i < job->process_count; i++)
-		if (processes[i].liveness.has_mpi_calls &&
-		    (!last || job->processes[i].started > last->started))
-			last = &job->processes[i];
-	for (size_t place = job->process_count; last && place--;) {
-		const struct process *process = &job->processes[place];
-		size_t i = place;
+	EACH_PROCESS (process, job)
+		if (process->liveness.has_mpi_calls && (!last || process->started > last->started))
+			last = process;
+	for (size_t i = job->process_count; last && i--;) {
+		struct process *process = &job->processes[i];
 
-		if (!processes[i].liveness.has_mpi_calls || strcmp(process->job, last->job) != 0)
+		if (!process->liveness.has_mpi_calls || strcmp(process->job, last->job) != 0)
 			continue;
-		if (!map_get(by_rank, (uint64_t)process->rank)) {
-			must_put(by_rank, (uint64_t)process->rank, process);
-		} else if (processes[i].liveness.seen > last->started) {
-			map_free(by_rank);
-			return;
-		}
+		process->is_in_mpi_run = !later || later->rank != process->rank;
+		runs_overlap |= !process->is_in_mpi_run && process->liveness.seen > last->started;
+		later = process;
 	}
+	for (size_t i = 0; runs_overlap && i < job->process_count; i++)
+		job->processes[i].is_in_mpi_run = false;
 }
 
 const struct process *job_latest_process_of(const struct job *job, int rank)
 {
-	const struct process *process = map_get(&job->communicators->by_rank, (uint64_t)rank);
+	const struct process *first = job_process_of(job, rank);
+	const struct process *end = job->processes + job->process_count;
 
-	return process ? process : job_process_of(job, rank);
+	for (const struct process *own = first; own && own < end && own->rank == rank; own++)
+		if (own->is_in_mpi_run)
+			return own;
+	return first;
 }
 
-bool is_in_mpi_run(const struct job *job, size_t process)
+static uint64_t collectives_entered(const void *member)
 {
-	return map_get(&job->communicators->by_rank, (uint64_t)job->processes[process].rank) ==
-	       &job->processes[process];
+	return ((const struct comm_member *)member)->entered;
 }
 
 static int by_progress(const void *left, const void *right)
@@ -333,22 +322,12 @@ static int by_progress(const void *left, const void *right)
 	const struct comm_member *a = left, *b = right;
 
 	return a->entered != b->entered ? compare_u64(a->entered, b->entered) :
-					  a->rank_in_comm - b->rank_in_comm;
+					  compare_u64((uintptr_t)a->process, (uintptr_t)b->process);
 }
 
 size_t members_before(const struct communicator *comm, uint64_t number)
 {
-	size_t low = 0, high = comm->member_count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (comm->members[middle].entered < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LOWER_BOUND(comm->members, comm->member_count, collectives_entered, number);
 }
 
 static void finish(struct job *job)
@@ -359,7 +338,7 @@ static void finish(struct job *job)
 		size_t count = 0;
 
 		for (size_t j = 0; j < comm->member_count; j++)
-			if (is_in_mpi_run(job, comm->members[j].process))
+			if (comm->members[j].process->is_in_mpi_run)
 				comm->members[count++] = comm->members[j];
 		comm->member_count = count;
 		qsort(comm->members, count, sizeof(*comm->members), by_progress);
@@ -367,7 +346,7 @@ static void finish(struct job *job)
 			must_put(&comm->by_rank_in_comm, (uint64_t)comm->members[j].rank_in_comm,
 				 &comm->members[j]);
 		if (count > 1)
-			compare_collectives(job, comm);
+			find_mismatch(comm);
 	}
 }
 
@@ -388,7 +367,6 @@ static void free_communicators(struct job *job)
 	map_free_values(&all->by_key);
 	map_free_values(&all->logs);
 	map_free(&all->by_id);
-	map_free(&all->by_rank);
 }
 
 const struct part communicators_part = {

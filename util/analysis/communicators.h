@@ -10,41 +10,41 @@
 #include "util/model/job.h"
 
 struct collective {
-	struct mpi_signature signature; /* MPI_Finalize stands after a member's last one. */
+	struct mpi_signature signature; /* MPI_Finalize counts as a member's last collective. */
 	const struct stack *stack;
 };
 
-/* The members that made one version of a collective. */
-struct collective_variant {
+/* A variant is one version of a collective, with the ranks that called it so. */
+struct variant {
 	struct collective collective;
 	int *ranks;
 	size_t count;
 };
 
 struct mismatch {
-	uint64_t number; /* on the communicator, from 1; 0 if it is too long ago to tell */
-	struct collective_variant *variants; /* the rarest first; there are none or several */
+	uint64_t number; /* Collectives count from 1. The number is 0 if it is unknown. */
+	struct variant *variants; /* There are none or several, and the rarest comes first. */
 	size_t count;
 };
 
 struct comm_member {
-	size_t process;
+	const struct process *process;
 	int rank_in_comm;
-	uint64_t entered; /* collectives */
-	bool is_inside; /* Its latest collective has not ended. */
-	struct collective_log *log;
+	uint64_t entered; /* The member has begun this many collectives. */
+	bool is_inside; /* The member's latest collective has not ended. */
+	const struct collective_log *log;
 };
 
 struct communicator {
 	uint64_t key;
 	enum mpi_comm_kind kind;
-	char *name; /* NULL if it has none */
-	const struct stack *stack; /* that made it */
-	size_t size; /* of both groups; members that left no record are not listed */
-	bool is_unbalanced; /* Its messages could not all be counted. */
-	struct comm_member *members; /* by how many collectives they have entered, then by rank */
+	char *name; /* The name is NULL if the program gave none. */
+	const struct stack *stack; /* This call made the communicator. */
+	size_t size; /* The size counts both groups, and the members that left no record. */
+	bool is_unbalanced; /* Some of the communicator's messages were not counted. */
+	struct comm_member *members; /* Those that have entered fewer collectives come first. */
 	size_t member_count;
-	struct map by_rank_in_comm; /* the members, unless it is an intercommunicator */
+	struct map by_rank_in_comm; /* This map of the members is empty for an intercommunicator. */
 	struct mismatch mismatch;
 };
 
@@ -52,25 +52,17 @@ struct communicators {
 	struct communicator **list;
 	size_t count;
 	struct map by_key;
-	struct map by_id; /* of the record that is being merged */
+	struct map by_id; /* The ids are those of the record that is being merged. */
 	struct map logs;
-	struct map by_rank; /* the processes of the latest run */
 };
 
-/* While a record is being merged. NULL if the id is unknown, or its creation was not seen. */
+/* Returns NULL unless the record that is being merged saw the communicator's creation. */
 struct communicator *communicator_of(const struct job *job, uint32_t id);
-/* From finish on. The rank's process in the latest MPI run, or else its first; NULL if it has none. */
+/* Orders communicators, which may be NULL, in the same way in every reading of a job. */
+int compare_communicators(const struct communicator *a, const struct communicator *b);
+/* Returns the rank's process in the latest MPI run, or else its first, or else NULL. */
 const struct process *job_latest_process_of(const struct job *job, int rank);
-
-static inline bool is_process_of_its_rank(const struct job *job, size_t process)
-{
-	return job_latest_process_of(job, job->processes[process].rank) == &job->processes[process];
-}
-
-/* Whether the process is of that run, and its MPI calls are recorded. */
-bool is_in_mpi_run(const struct job *job, size_t process);
-
-/* How many members have not entered the collective with this number. They are the first ones. */
+/* Returns how many members have not entered the collective with this number. */
 size_t members_before(const struct communicator *comm, uint64_t number);
 
 /* Adds the rank to the variant that agrees with the collective, or to a new one. */

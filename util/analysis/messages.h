@@ -2,56 +2,45 @@
 #ifndef UTIL_ANALYSIS_MESSAGES_H
 #define UTIL_ANALYSIS_MESSAGES_H
 
-/* The messages that were sent and have not been received, MPI's and libfabric's. */
+/* The unexpected messages: those that were sent and not received, as far as their tags are known. */
 
-#include "util/analysis/communicators.h"
-#include "util/model/pending.h"
+#include "util/analysis/balance.h"
 
 struct envelope {
-	const struct communicator *comm; /* NULL in libfabric */
-	int from; /* NO_RANK for any source, and where it is unknown */
+	const struct communicator *comm; /* The communicator is NULL in libfabric. */
+	int from; /* The sender is NO_RANK for any source, and where it is unknown. */
 	int to;
 	uint64_t tag;
 	uint64_t ignore; /* A message whose tag is unknown has all of these bits set. */
 	bool is_tagged;
-	struct mpi_envelope decoded; /* what a libfabric tag means to the MPI above it */
+	struct mpi_envelope decoded; /* This is what a libfabric tag means to the MPI above it. */
 };
 
-/* Those that have one envelope. */
+/* One of these represents all the messages that have its envelope. */
 struct message {
 	struct envelope envelope;
 	uint64_t count;
-	uint64_t unmatched; /* by an open receive */
-	uint64_t bytes; /* of the latest; may be SIZE_UNKNOWN */
-	const struct stack *stack; /* that sent it; may be NULL */
+	uint64_t unmatched; /* No open receive matches this many of them. */
+	uint64_t bytes; /* The size is that of the latest, or SIZE_UNKNOWN. */
+	const struct stack *stack; /* The stack that sent the latest is NULL if unknown. */
 	bool is_pending; /* libfabric has not completed the send either. */
 };
 
 struct messages {
-	struct message *list; /* by receiver, then sender */
+	struct message *list; /* The list is sorted by receiver, then by sender. */
 	size_t count;
-	struct map delivered; /* the communicators, and their tags, on which MPI has received */
-	struct flow *flows; /* These two are kept until the job is loaded. */
-	size_t flow_count;
-	struct map latest_sends;
+	struct message *latest_sends; /* MPI's latest sends are by sender, with the newest first. */
+	size_t latest_send_count;
 };
 
-/* The messages from one rank to another, or from all ranks if from is NO_RANK. */
+enum envelope_difference { OTHER_TAG = 1, OTHER_COMM = 2, OTHER_SOURCE = 4, OTHER_KIND = 8 };
+
+/* Returns the messages from one rank to another, or from all ranks if from is NO_RANK. */
 struct message *messages_between(const struct job *job, int from, int to, struct message **end);
-
-/* Whether a rank is known to have received on the communicator with the tag, which may be TAG_ANY. */
-bool was_ever_received(const struct job *job, const struct communicator *comm, int32_t tag);
-
+/* The ranks and the tag are as a record has them, and so may be wildcards. */
+struct envelope mpi_envelope_of(const struct communicator *comm, int from, int to, int32_t tag);
 struct envelope envelope_of_transfer(const struct transfer *transfer, int rank);
-
-enum envelope_difference {
-	OTHER_TAG = 1,
-	OTHER_COMMUNICATOR = 2,
-	OTHER_SOURCE = 4,
-	OTHER_KIND = 8
-};
-
-/* Why a receive does not match a message to its rank; 0 if it does. */
+/* Returns the reasons why a receive does not match a message to its rank, or 0 if it does. */
 unsigned int envelope_differences(const struct envelope *receive, const struct envelope *message);
 
 #endif

@@ -3,341 +3,363 @@
 
 #include <stdlib.h>
 
+/* These targets index the locks on a whole window, and the exclusive locks on any part of it. */
+#define ALL_TARGETS NO_RANK
+#define ANY_TARGET (-2)
+
 struct reading {
-	struct job *job;
+	const struct job *job;
 	const struct record_header *header;
-	size_t process;
-	struct process_operations *own;
+	struct process *process;
 };
 
-static struct operation *add(const struct reading *reading, const struct operation *model,
+static struct operation *add(struct process *process, const struct operation *model,
 			     enum operation_kind kind, int32_t peer)
 {
-	struct operation *operation = PUSH(reading->own->list, reading->own->count);
+	struct operation *operation = PUSH(process->operations, process->operation_count);
+	bool is_known = model->transfer || (model->envelope.comm && peer != RANK_UNKNOWN);
 
 	*operation = *model;
-	operation->kind = model->envelope.comm && peer != RANK_UNKNOWN ? kind : OPERATION_UNKNOWN;
-	operation->peer = peer < 0 ? NO_RANK : peer;
+	operation->process = process;
+	operation->kind = is_known ? kind : OPERATION_UNKNOWN;
+	operation->peer = operation->partner = peer < 0 ? NO_RANK : peer;
 	return operation;
 }
 
-static void add_message_halves(const struct reading *reading, struct operation model,
-			       const struct record_mpi_op *op)
+static void add_send_and_receive(struct process *process, struct operation model,
+				 const struct record_mpi_op *op)
 {
-	const struct mpi_call_info *call = &mpi_calls[op->call];
-	int rank = reading->job->processes[reading->process].rank;
-	struct operation *half;
+	const struct communicator *comm = model.envelope.comm;
+	bool probes = mpi_calls[op->call].kind == MPI_KIND_PROBE;
 
-	if (call->traits & CALL_SENDS && op->destination != RANK_NONE) {
-		half = add(reading, &model, OPERATION_SEND, op->destination);
-		half->envelope =
-			(struct envelope){ model.envelope.comm,	   rank, half->peer,
-					   (uint64_t)op->send_tag, 0,	 .is_tagged = true };
+	if (mpi_calls[op->call].traits & CALL_SENDS && op->destination != RANK_NONE) {
+		model.envelope =
+			mpi_envelope_of(comm, process->rank, op->destination, op->send_tag);
+		add(process, &model, OPERATION_SEND, op->destination);
 		model.bytes = SIZE_UNKNOWN;
 	}
-	if ((call->traits & CALL_RECEIVES || call->kind == MPI_KIND_PROBE) &&
-	    op->source != RANK_NONE) {
-		half = add(reading, &model,
-			   call->kind == MPI_KIND_PROBE ? OPERATION_PROBE : OPERATION_RECEIVE,
-			   op->source);
-		half->envelope = (struct envelope){ model.envelope.comm,
-						    half->peer,
-						    rank,
-						    (uint64_t)op->receive_tag,
-						    op->receive_tag == TAG_ANY ? UINT64_MAX : 0,
-						    .is_tagged = true };
-	}
+	model.envelope = mpi_envelope_of(comm, op->source, process->rank, op->receive_tag);
+	if ((mpi_calls[op->call].traits & CALL_RECEIVES || probes) && op->source != RANK_NONE)
+		add(process, &model, probes ? OPERATION_PROBE : OPERATION_RECEIVE, op->source);
 }
 
-/* A call on a window waits for the epochs and targets that the process has there. */
+/* A call on a window waits for the epochs, locks and targets that the process has there. */
 static void add_window_call(const struct reading *reading, struct operation model,
 			    const struct record_mpi_op *op)
 {
 	bool exposes = op->call == CALL_Win_wait || op->call == CALL_Win_test;
-	size_t count = reading->own->count;
 
 	if (op->call == CALL_Win_post || op->call == CALL_Win_sync)
 		return;
-	model.lock = op->call == CALL_Win_lock_all ? LOCK_SHARED :
-		     op->call == CALL_Win_lock	   ? op->lock :
-						     LOCK_NONE;
-	for (size_t i = 0; i < count; i++) {
-		struct operation *open = &reading->own->list[i];
-		bool concerned = open->envelope.comm == model.envelope.comm &&
-				 (op->destination < 0 || open->peer == op->destination ||
-				  open->peer == NO_RANK);
-
-		if (concerned && open->kind == OPERATION_LOCK && !model.lock)
-			model.lock = open->lock;
-		if (concerned && open->kind == (exposes ? OPERATION_EXPOSURE : OPERATION_ACCESS))
+	if (op->call == CALL_Win_lock || op->call == CALL_Win_lock_all)
+		model.lock = op->call == CALL_Win_lock ? op->lock : LOCK_SHARED;
+	EACH_OPERATION (open, reading->process) {
+		if (open->envelope.comm != model.envelope.comm ||
+		    (op->destination >= 0 && open->peer != op->destination &&
+		     open->peer != NO_RANK))
+			continue;
+		if (open->kind == (exposes ? OPERATION_EXPOSURE : OPERATION_ACCESS))
 			open->waiter = model.waiter;
+		if (open->kind != OPERATION_LOCK || exposes)
+			continue;
+		/* MPI_Win_lock may return before the lock is granted. */
+		open->is_inactive |= model.waiter;
+		model.lock = model.lock ? model.lock : open->lock;
 	}
-	if (op->destination != RANK_NONE || op->call == CALL_Win_lock_all) {
-		add(reading, &model, OPERATION_ONE_SIDED, op->destination);
-		return;
-	}
-	RECORD_EACH (record_mpi_channel, channel, reading->header, BLOCK_MPI_CHANNEL)
-		if (channel->comm == op->comm && channel->peer >= 0 && model.lock && !exposes)
-			add(reading, &model, OPERATION_ONE_SIDED, channel->peer);
+	if (op->destination != RANK_NONE || op->call == CALL_Win_lock_all)
+		add(reading->process, &model, OPERATION_ONE_SIDED, op->destination);
+	else if (model.lock)
+		RECORD_EACH (record_mpi_channel, channel, reading->header, BLOCK_MPI_CHANNEL)
+			if (channel->comm == op->comm && channel->peer >= 0)
+				add(reading->process, &model, OPERATION_ONE_SIDED, channel->peer);
 }
 
-/* model holds what the call's own entry does not tell. */
+/* The model holds what the call's own entry does not tell. */
 static void add_call(const struct reading *reading, struct operation model,
 		     const struct record_mpi_op *op)
 {
 	enum mpi_kind kind = mpi_calls[op->call].kind;
 
-	model.process = reading->process;
 	model.envelope.comm = communicator_of(reading->job, op->comm);
 	model.bytes = op->bytes;
 	model.began = op->began + reading->header->wall_offset;
 	model.number = op->number;
 	model.call = op->call;
 	model.root = op->root;
-	model.stack = site_stack_of(&reading->job->processes[reading->process], op->site);
+	model.stack = site_stack_of(reading->process, op->site);
 	if (kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE)
-		add_message_halves(reading, model, op);
+		add_send_and_receive(reading->process, model, op);
 	else if (kind == MPI_KIND_COLLECTIVE)
-		add(reading, &model, OPERATION_COLLECTIVE, RANK_NONE);
+		add(reading->process, &model, OPERATION_COLLECTIVE, RANK_NONE);
 	else if (kind == MPI_KIND_ONE_SIDED || kind == MPI_KIND_EPOCH)
 		add_window_call(reading, model, op);
 	else if (kind == MPI_KIND_FILE_ACCESS ? mpi_calls[op->call].traits & CALL_NONBLOCKING :
 						op->untracked)
-		add(reading, &model, OPERATION_UNKNOWN, RANK_NONE);
+		add(reading->process, &model, OPERATION_UNKNOWN, RANK_NONE);
 }
 
-static void read_windows(const struct reading *reading)
+static void read_window(const struct reading *reading, const struct record_mpi_comm *window)
 {
-	const struct job *job = reading->job;
-	struct operation model = { .process = reading->process };
-	struct map windows = { 0 };
+	struct process *process = reading->process;
+	struct operation lock = { .envelope.comm = communicator_of(reading->job, window->id) };
+	struct operation epoch = lock;
 
-	RECORD_EACH (record_mpi_comm, window, reading->header, BLOCK_MPI_COMM) {
-		if (window->kind != COMM_WINDOW || window->flags & COMM_FREED)
-			continue;
-		must_put(&windows, window->id, window);
-		model.envelope.comm = communicator_of(job, window->id);
-		model.stack = site_stack_of(&job->processes[reading->process], window->epoch_site);
-		if (window->flags & COMM_LOCKED_ALL)
-			add(reading, &model, OPERATION_LOCK, RANK_NONE)->lock = LOCK_SHARED;
-	}
+	lock.stack = site_stack_of(process, window->epoch_site);
+	if (window->flags & COMM_LOCKED_ALL)
+		add(process, &lock, OPERATION_LOCK, RANK_NONE)->lock = LOCK_SHARED;
+	epoch.is_inactive = !(window->flags & COMM_ACCESSING);
 	RECORD_EACH (record_mpi_channel, channel, reading->header, BLOCK_MPI_CHANNEL) {
-		const struct record_mpi_comm *window = map_get(&windows, channel->comm);
-
-		if (!window || channel->peer < 0)
+		if (channel->comm != window->id || channel->peer < 0)
 			continue;
-		model.envelope.comm = communicator_of(job, window->id);
-		model.stack = site_stack_of(&job->processes[reading->process], channel->lock_site);
+		lock.stack = site_stack_of(process, channel->lock_site);
 		if (channel->lock)
-			add(reading, &model, OPERATION_LOCK, channel->peer)->lock = channel->lock;
-		model.is_inactive = !(window->flags & COMM_ACCESSING);
+			add(process, &lock, OPERATION_LOCK, channel->peer)->lock = channel->lock;
 		if (channel->starts)
-			add(reading, &model, OPERATION_ACCESS, channel->peer)->number =
+			add(process, &epoch, OPERATION_ACCESS, channel->peer)->number =
 				channel->starts;
 		if (channel->posts)
-			add(reading, &model, OPERATION_EXPOSURE, channel->peer)->number =
+			add(process, &epoch, OPERATION_EXPOSURE, channel->peer)->number =
 				channel->posts;
 	}
-	map_free(&windows);
 }
 
-/* Since when the thread has waited, on the record's clock; 0 if it does not. */
+/* Returns since when the thread has waited, on the record's clock, or UINT64_MAX if it does not. */
 static uint64_t waiting_since(const struct reading *reading, const struct record_mpi_thread *block)
 {
 	const struct thread_state *thread =
-		block ? thread_with_tid(&reading->job->processes[reading->process].liveness,
-					block->tid) :
-			NULL;
+		block ? thread_with_tid(&reading->process->liveness, block->tid) : NULL;
 
-	return thread && thread->position ? thread->since - reading->header->wall_offset : 0;
+	return thread && thread->position ? thread->since - reading->header->wall_offset :
+					    UINT64_MAX;
 }
 
-static void read_calls_and_requests(const struct reading *reading)
+static void read_mpi(const struct reading *reading)
 {
+	struct process *process = reading->process;
 	struct map threads = { 0 };
 
+	RECORD_EACH (record_mpi_comm, window, reading->header, BLOCK_MPI_COMM)
+		if (window->kind == COMM_WINDOW && !(window->flags & COMM_FREED))
+			read_window(reading, window);
 	RECORD_EACH (record_mpi_thread, thread, reading->header, BLOCK_MPI_THREAD) {
+		struct operation model = { .waiter = thread->tid };
 		uint64_t since = waiting_since(reading, thread);
 
 		must_put(&threads, thread->id, thread);
-		for (size_t i = 0; since && i < MPI_LATEST_CALLS; i++)
+		for (size_t i = 0; i < MPI_LATEST_CALLS; i++)
 			if (thread->latest[i].began >= since &&
 			    (thread->polling_since || !thread->latest[i].ended))
-				add_call(reading, (struct operation){ .waiter = thread->tid },
-					 &thread->latest[i]);
+				add_call(reading, model, &thread->latest[i]);
 	}
 	RECORD_EACH (record_mpi_request, request, reading->header, BLOCK_MPI_REQUEST) {
 		const struct record_mpi_thread *thread = map_get(&threads, request->waiter);
-		uint64_t since = waiting_since(reading, thread);
-		struct operation model = { .is_inactive = request->state == REQUEST_INACTIVE,
-					   .starts = request->starts };
+		struct operation model = { .starts = request->starts };
 
-		if (since && request->awaited >= since && !model.is_inactive)
+		model.is_inactive = request->state == REQUEST_INACTIVE;
+		if (thread && request->awaited >= waiting_since(reading, thread) &&
+		    !model.is_inactive)
 			model.waiter = thread->tid;
-		if (request->state == REQUEST_ACTIVE || request->state == REQUEST_INACTIVE)
+		if (request->state == REQUEST_ACTIVE || model.is_inactive)
 			add_call(reading, model, &request->op);
+	}
+	RECORD_EACH (record_mpi_site, site, reading->header, BLOCK_MPI_SITE) {
+		enum mpi_kind kind = mpi_calls[site->call].kind;
+
+		if (kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE ||
+		    kind == MPI_KIND_COMPLETION)
+			*PUSH(process->site_counts, process->site_count) =
+				(struct site_count){ site_stack_of(process, site->id),
+						     site->count };
 	}
 	map_free(&threads);
 }
 
-static void read_sites(const struct reading *reading)
+static void add_transfer(struct process *process, const struct transfer *transfer, uint64_t now)
 {
-	RECORD_EACH (record_mpi_site, site, reading->header, BLOCK_MPI_SITE) {
-		const struct stack *stack =
-			site_stack_of(&reading->job->processes[reading->process], site->id);
-		unsigned int traits = mpi_calls[site->call].traits;
-		enum mpi_kind kind = mpi_calls[site->call].kind;
-		struct process_operations *own = reading->own;
+	struct operation model = { .envelope = envelope_of_transfer(transfer, process->rank),
+				   .bytes = transfer->len,
+				   .began = now - transfer->age,
+				   .is_inactive = transfer->state == TRANSFER_FAILED,
+				   .transfer = transfer };
+	enum operation_kind kind = is_send(transfer->code) ? OPERATION_SEND : OPERATION_TRANSFER;
 
-		if ((kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE ||
-		     kind == MPI_KIND_COMPLETION) &&
-		    !(traits & (CALL_NONBLOCKING | CALL_PERSISTENT | CALL_POLLS)))
-			*PUSH(own->waiting_sites, own->waiting_site_count) =
-				(struct site_count){ stack, site->count };
-		if (!site->count || kind != MPI_KIND_MESSAGE || traits & CALL_PERSISTENT)
-			continue;
-		own->message_sites += hash_u64((uintptr_t)stack);
-		own->receive_surplus += (int64_t)(traits & CALL_RECEIVES ? site->count : 0) -
-					(int64_t)(traits & CALL_SENDS ? site->count : 0);
-	}
-}
-
-static void add_transfers(const struct reading *reading, const struct transfer *transfers,
-			  size_t count, uint64_t now)
-{
-	int rank = reading->job->processes[reading->process].rank;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct transfer *transfer = &transfers[i];
-
-		*PUSH(reading->own->list, reading->own->count) = (struct operation){
-			.kind = transfer->refused	   ? OPERATION_TRANSFER :
-				transfer->probe		   ? OPERATION_PROBE :
-				is_receive(transfer->code) ? OPERATION_RECEIVE :
-				is_send(transfer->code)	   ? OPERATION_SEND :
-							     OPERATION_TRANSFER,
-			.process = reading->process,
-			.peer = transfer->peer.rank,
-			.envelope = envelope_of_transfer(transfer, rank),
-			.bytes = transfer->len,
-			.began = now - transfer->age,
-			.transfer = transfer,
-		};
-	}
+	if (is_receive(transfer->code))
+		kind = transfer->probe ? OPERATION_PROBE : OPERATION_RECEIVE;
+	add(process, &model, transfer->refused ? OPERATION_TRANSFER : kind, transfer->peer.rank);
 }
 
 static int oldest_first(const void *left, const void *right)
 {
-	return compare_u64(((const struct operation *)left)->began,
-			   ((const struct operation *)right)->began);
+	const struct operation *a = left, *b = right;
+
+	return compare_u64(a->began, b->began);
 }
 
-static void merge(struct job *job, const struct record *record, size_t process)
+static void merge(struct job *job, const struct record *record, size_t index)
 {
-	const struct backlog *backlog = &job->processes[process].backlog;
+	struct process *process = &job->processes[index];
 	uint64_t now = record->now + record->header->wall_offset;
-	struct reading reading = { job, record->header, process,
-				   must_calloc(1, sizeof(struct process_operations)) };
 
-	job->processes[process].operations = reading.own;
-	if (job->processes[process].liveness.has_mpi_calls) {
-		read_windows(&reading);
-		read_calls_and_requests(&reading);
-		read_sites(&reading);
-	}
-	add_transfers(&reading, backlog->outstanding, backlog->outstanding_count, now);
-	add_transfers(&reading, backlog->failed, backlog->failed_count, now);
-	if (reading.own->count)
-		qsort(reading.own->list, reading.own->count, sizeof(struct operation),
+	if (process->liveness.has_mpi_calls)
+		read_mpi(&(struct reading){ job, record->header, process });
+	for (size_t i = 0; i < process->backlog.outstanding_count; i++)
+		add_transfer(process, &process->backlog.outstanding[i], now);
+	for (size_t i = 0; i < process->backlog.failed_count; i++)
+		add_transfer(process, &process->backlog.failed[i], now);
+	if (process->operations)
+		qsort(process->operations, process->operation_count, sizeof(struct operation),
 		      oldest_first);
 }
 
-/* libfabric may not know who sent a message, so there every sender's are tried. */
-static void match_receive(const struct job *job, struct operation *receive)
+/* libfabric may not know who sent a message, so there every sender's messages are tried. */
+static enum match match_receive(const struct job *job, struct operation *receive)
 {
 	const struct envelope *wanted = &receive->envelope;
-	struct message *end, *message = messages_between(job, wanted->comm ? wanted->from : NO_RANK,
-							 wanted->to, &end);
+	int from = wanted->comm ? wanted->from : NO_RANK;
+	struct message *end, *message = messages_between(job, from, wanted->to, &end);
+	uint64_t count = receive->transfer ? receive->transfer->count : 1;
+	enum match match = wanted->comm && wanted->comm->is_unbalanced ? MATCH_UNSURE : MATCH_NONE;
 
-	if (wanted->comm && wanted->comm->is_unbalanced)
-		receive->match = MATCH_UNSURE;
-	for (; message != end && !receive->message; message++) {
+	for (; message != end; message++) {
 		if (!message->unmatched || envelope_differences(wanted, &message->envelope))
 			continue;
-		receive->match = MATCH_UNSURE;
+		match = MATCH_UNSURE;
 		if (message->envelope.ignore & ~wanted->ignore)
 			continue;
-		receive->match = MATCH_FOUND;
 		receive->message = message;
+		receive->partner =
+			receive->peer == NO_RANK ? message->envelope.from : receive->peer;
 		if (receive->kind == OPERATION_RECEIVE)
-			message->unmatched -=
-				min_u64(message->unmatched,
-					receive->transfer ? receive->transfer->count : 1);
+			message->unmatched -= min_u64(message->unmatched, count);
+		return MATCH_FOUND;
 	}
+	return match;
 }
 
-static void match_send(const struct job *job, struct operation *send)
+static enum match match_send(const struct job *job, const struct operation *send)
 {
 	const struct envelope *sent = &send->envelope;
 	struct message *end, *message = messages_between(job, sent->from, sent->to, &end);
 
-	send->match = sent->comm && sent->comm->is_unbalanced ? MATCH_UNSURE : MATCH_FOUND;
 	for (; message != end && !(mpi_calls[send->call].traits & CALL_BUFFERED); message++)
 		if (message->unmatched && !envelope_differences(sent, &message->envelope))
-			send->match = send->transfer ? MATCH_NONE : MATCH_UNSURE;
+			return send->transfer ? MATCH_NONE : MATCH_UNSURE;
+	return sent->comm && sent->comm->is_unbalanced ? MATCH_UNSURE : MATCH_FOUND;
 }
 
-/* An origin's nth MPI_Win_start pairs with its target's nth MPI_Win_post. */
-static void match_epoch(const struct job *job, struct operation *epoch)
+/* Ranks that differ only in operation or size stay in step afterwards. */
+bool is_mismatched(const struct operation *collective)
 {
-	const struct process *peer = job_latest_process_of(job, epoch->peer);
-	bool accesses = epoch->kind == OPERATION_ACCESS;
+	const struct mismatch *mismatch = &collective->envelope.comm->mismatch;
+	const struct mpi_signature *a, *b;
 
-	if (!peer)
-		return;
-	EACH_OPERATION (other, job, index_of(job, peer))
-		if (other->kind == (accesses ? OPERATION_EXPOSURE : OPERATION_ACCESS) &&
-		    other->envelope.comm == epoch->envelope.comm &&
-		    other->peer == job->processes[epoch->process].rank &&
-		    other->number >= epoch->number + (!accesses && !other->is_inactive))
-			epoch->match = MATCH_FOUND;
+	if (!mismatch->count || collective->number < mismatch->number)
+		return false;
+	a = &mismatch->variants[0].collective.signature;
+	b = &mismatch->variants[1].collective.signature;
+	return a->call != CALL_Finalize &&
+	       (collective->number == mismatch->number || a->call != b->call || a->root != b->root);
 }
 
-static bool is_live(const struct operation *operation)
+/* Other ranks look an operation up by its communicator, its kind and two numbers. */
+static uint64_t key_of(const struct operation *own, enum operation_kind kind, int64_t a, int64_t b)
 {
-	return !operation->is_inactive &&
-	       !(operation->transfer && operation->transfer->state == TRANSFER_FAILED);
+	return hash_bytes(
+		(uint64_t[]){ (uintptr_t)own->envelope.comm, kind, (uint64_t)a, (uint64_t)b },
+		4 * sizeof(uint64_t));
 }
 
+static void add_to_index(struct map *index, const struct operation *own)
+{
+	uint64_t key = key_of(own, own->kind, (int64_t)own->number, 0);
+	const struct operation *other = map_get(index, key);
+
+	if (own->kind == OPERATION_COLLECTIVE && (!other || own->starts < other->starts))
+		must_put(index, key, own);
+	if (own->kind == OPERATION_ACCESS || own->kind == OPERATION_EXPOSURE)
+		must_put(index, key_of(own, own->kind, own->process->rank, own->peer), own);
+	if (own->kind == OPERATION_LOCK && !own->is_inactive) {
+		must_put(index, key_of(own, own->kind, own->peer, own->lock), own);
+		must_put(index, key_of(own, own->kind, ANY_TARGET, own->lock), own);
+	}
+}
+
+static const struct operation *lock_in_the_way(const struct map *index,
+					       const struct operation *call)
+{
+	int target = call->peer == NO_RANK ? ANY_TARGET : call->peer;
+	const struct operation *lock =
+		map_get(index, key_of(call, OPERATION_LOCK, target, LOCK_EXCLUSIVE));
+
+	if (!lock && call->lock == LOCK_EXCLUSIVE)
+		lock = map_get(index, key_of(call, OPERATION_LOCK, target, LOCK_SHARED));
+	if (!lock && call->lock == LOCK_EXCLUSIVE)
+		lock = map_get(index, key_of(call, OPERATION_LOCK, ALL_TARGETS, LOCK_SHARED));
+	return call->lock ? lock : NULL;
+}
+
+static enum match match_of(const struct job *job, const struct map *index, struct operation *own)
+{
+	const struct operation *other;
+
+	switch (own->kind) {
+	case OPERATION_SEND:
+		return own->is_inactive ? MATCH_NONE : match_send(job, own);
+	case OPERATION_COLLECTIVE:
+		/* A persistent collective is numbered when it is made, and not when it is started. */
+		other = map_get(index, key_of(own, own->kind, (int64_t)own->number, 0));
+		own->obstacle = other->starts < own->starts ? other : NULL;
+		return own->obstacle || is_mismatched(own) ||
+				       members_before(own->envelope.comm, own->number) ?
+			       MATCH_NONE :
+			       MATCH_FOUND;
+	case OPERATION_ONE_SIDED:
+		own->obstacle = lock_in_the_way(index, own);
+		return own->obstacle ? MATCH_NONE : MATCH_FOUND;
+	case OPERATION_ACCESS:
+		/* An origin's nth MPI_Win_start pairs with its target's nth MPI_Win_post. */
+		other = map_get(index,
+				key_of(own, OPERATION_EXPOSURE, own->peer, own->process->rank));
+		return other && other->number >= own->number ? MATCH_FOUND : MATCH_NONE;
+	case OPERATION_EXPOSURE:
+		other = map_get(index,
+				key_of(own, OPERATION_ACCESS, own->peer, own->process->rank));
+		return other && other->number >= own->number + !other->is_inactive ? MATCH_FOUND :
+										     MATCH_NONE;
+	default:
+		return own->kind == OPERATION_TRANSFER ? MATCH_FOUND : MATCH_UNSURE;
+	}
+}
+
+/* Receives take their messages first, since a send is unmatched only if its message is left. */
 static void finish(struct job *job)
 {
-	for (size_t i = 0; i < job->process_count; i++)
-		EACH_OPERATION (operation, job, i)
-			if ((operation->kind == OPERATION_RECEIVE ||
-			     operation->kind == OPERATION_PROBE) &&
-			    is_live(operation) && (operation->transfer || is_in_mpi_run(job, i)))
-				match_receive(job, operation);
-	for (size_t i = 0; i < job->process_count; i++) {
-		EACH_OPERATION (operation, job, i) {
-			if (operation->kind == OPERATION_SEND && is_live(operation))
-				match_send(job, operation);
-			else if (operation->kind == OPERATION_TRANSFER ||
-				 operation->kind == OPERATION_ONE_SIDED)
-				operation->match = MATCH_FOUND;
-			else if (operation->waiter && (operation->kind == OPERATION_ACCESS ||
-						       operation->kind == OPERATION_EXPOSURE))
-				match_epoch(job, operation);
+	struct map index = { 0 };
+
+	EACH_PROCESS (process, job) {
+		EACH_OPERATION (own, process) {
+			if (!own->transfer && !process->is_in_mpi_run)
+				own->kind = OPERATION_UNKNOWN;
+			if (awaits_message(own) && !own->is_inactive)
+				own->match = match_receive(job, own);
+			add_to_index(&index, own);
 		}
 	}
+	EACH_PROCESS (process, job)
+		EACH_OPERATION (own, process)
+			if (!awaits_message(own))
+				own->match = match_of(job, &index, own);
+	map_free(&index);
 }
 
 static void free_operations(struct process *process)
 {
-	free(process->operations->list);
-	free(process->operations->waiting_sites);
 	free(process->operations);
+	free(process->site_counts);
 }
 
-const struct part operations_part = { .merge = merge,
-				      .finish = finish,
-				      .free_process = free_operations };
+const struct part operations_part = {
+	.merge = merge,
+	.finish = finish,
+	.free_process = free_operations,
+};

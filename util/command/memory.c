@@ -93,6 +93,22 @@ size_t coalesce(void *array, size_t count, size_t size, int (*compare)(const voi
 	return (size_t)(kept - first) / size + 1;
 }
 
+size_t lower_bound(const void *array, size_t count, size_t size, uint64_t (*key_of)(const void *),
+		   uint64_t wanted)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (key_of((const char *)array + middle * size) < wanted)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 void word_list_add(char **list, const char *word)
 {
 	char *before = *list;

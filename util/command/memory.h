@@ -26,5 +26,10 @@ void **map_sorted(const struct map *map, size_t *count, int (*compare)(const voi
 /* Sorts an array and merges equal elements into the first of them. Returns how many are left. */
 size_t coalesce(void *array, size_t count, size_t size, int (*compare)(const void *, const void *),
 		void (*fold)(void *into, const void *from));
+/* Returns how many elements have a key below the wanted one, in an array that is sorted by key. */
+size_t lower_bound(const void *array, size_t count, size_t size, uint64_t (*key_of)(const void *),
+		   uint64_t wanted);
+#define LOWER_BOUND(array, count, key_of, wanted) \
+	lower_bound(array, count, sizeof(*(array)), key_of, wanted)
 
 #endif

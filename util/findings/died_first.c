@@ -1,200 +1,177 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The rank that went first in a crash, where nobody had time to wait a second for it. */
+/* This finds the rank that went first in a crash, where nobody had time to wait a second for it. */
 
 #include <signal.h>
 
 #include "util/findings/cause.h"
 
-/* MPI ends the job from within a receive that is too short. */
-static const struct operation *find_truncated(const struct job *job)
+static bool blame_process(struct cause *cause, enum cause_kind kind, const struct process *process)
+{
+	cause->process = process;
+	return process && blame(cause, kind, process->rank, NO_RANK);
+}
+
+/* MPI ends the job from within a receive that is too short. libfabric's error has its own finding. */
+static bool find_truncated(const struct job *job, struct cause *cause)
 {
 	for (size_t i = 0; i < job->failures->count; i++)
 		if (job->failures->list[i]->error == FI_ETRUNC)
-			return NULL;
-	for (size_t i = 0; i < job->process_count; i++)
-		EACH_OPERATION (receive, job, i)
-			if (has_died(job, i) && receive->waiter && receive->message &&
-			    receive->kind == OPERATION_RECEIVE && receive->message->count == 1 &&
-			    receive->message->bytes != SIZE_UNKNOWN &&
-			    receive->message->bytes > receive->bytes)
-				return receive;
-	return NULL;
-}
+			return false;
+	EACH_PROCESS (process, job) {
+		EACH_OPERATION (receive, process) {
+			const struct message *sent = receive->message;
 
-/* Of the ranks that ended by their own doing, the earliest. The launcher killed the rest. */
-static const struct process *first_to_end_itself(const struct job *job, const struct deaths *deaths)
-{
-	const struct process *processes = job->processes;
-	size_t found = SIZE_MAX, count = 0;
-
-	for (size_t i = 0; i < job->process_count; i++) {
-		bool crashed = is_crash(job->processes[i].signal) ||
-			       first_thread(job, i)->call == CALL_Abort;
-
-		if (!has_died(job, i) || (!crashed && job->processes[i].state != PROCESS_EXITED) ||
-		    ended_before(job, index_of(job, deaths->first), processes[i].liveness.seen))
-			continue;
-		/* Ranks that only exit may do so because of another. */
-		count += !crashed;
-		if (!crashed && (job->processes[i].backlog.has_failures || job->size < 2))
-			continue;
-		if (found == SIZE_MAX ||
-		    processes[i].liveness.seen < processes[found].liveness.seen)
-			found = i;
+			if (!has_died(process) || receive->kind != OPERATION_RECEIVE ||
+			    !receive->waiter || !sent || sent->count > 1 ||
+			    sent->bytes == SIZE_UNKNOWN || sent->bytes <= receive->bytes)
+				continue;
+			cause->operation = receive;
+			cause->message = sent;
+			return blame(cause, CAUSE_TRUNCATED, process->rank, sent->envelope.from);
+		}
 	}
-	return found == SIZE_MAX || (count > 1 && !processes[found].liveness.has_mpi_calls) ?
-		       NULL :
-		       &job->processes[found];
+	return false;
 }
 
-/* The killed rank with which another's transfers were the first to fail. */
-static const struct process *first_to_be_missed(const struct job *job, const struct deaths *deaths)
+/* Several ranks may be first, since a host that is lost takes all its ranks at once. */
+static bool find_by_time(const struct job *job, const struct deaths *deaths, struct cause *cause)
+{
+	bool was_outlived = false;
+
+	EACH_PROCESS (other, job)
+		was_outlived |= (has_died(other) || other->state == PROCESS_RUNNING) &&
+				ended_before(deaths->first, other->liveness.seen);
+	if (job->size < 2 || 2 * deaths->first_count > job->process_count || !was_outlived)
+		return false;
+	cause->count = deaths->next_time - deaths->time;
+	blame_process(cause, CAUSE_DIED, deaths->first);
+	EACH_PROCESS (other, job)
+		if (has_died(other) && other->liveness.seen < deaths->next_time)
+			blame(cause, CAUSE_DIED, other->rank, NO_RANK);
+	return true;
+}
+
+/* Returns the dead rank with which transfers first failed: those of one process, or else of any. */
+static const struct process *first_to_be_missed(const struct job *job, const struct process *by,
+						uint64_t since)
 {
 	for (size_t i = 0; i < job->failures->count; i++) {
 		const struct failure *failure = job->failures->list[i];
 		const struct process *peer = job_process_of(job, failure->peer.rank);
 
-		if (failure->details && failure->first >= deaths->time && peer &&
-		    failure->error != FI_ETRUNC)
-			return has_died(job, index_of(job, peer)) &&
-					       peer->liveness.seen <= failure->first ?
-				       peer :
-				       NULL;
+		if (peer && (failure->details || is_failed_transfer(failure)) &&
+		    failure->error != FI_ETRUNC && failure->first >= since &&
+		    (!by || by == &job->processes[failure->process]))
+			return has_died(peer) && peer->liveness.seen <= failure->first ? peer :
+											 NULL;
 	}
 	return NULL;
 }
 
-/* A killed rank with which a transfer of this one's had failed, or else this one. */
-static const struct process *killed_peer_or_itself(const struct job *job,
-						   const struct process *process)
+/* Returns the earliest rank that ended by its own doing. The launcher killed the rest. */
+static const struct process *first_to_end_itself(const struct job *job, const struct deaths *deaths)
 {
-	for (size_t i = 0; i < process->failure_count; i++) {
-		const struct failure *error = &process->failures[i];
-		const struct process *peer = job_process_of(job, error->peer.rank);
+	const struct process *found = NULL;
+	size_t exits = 0;
 
-		if (is_failed_transfer(error) && peer && peer->state == PROCESS_KILLED &&
-		    peer->liveness.seen <= error->last)
-			return peer;
+	EACH_PROCESS (own, job) {
+		bool crashed = is_crash(own->signal) || first_thread(own)->call == CALL_Abort;
+
+		if (!has_died(own) || (!crashed && own->state != PROCESS_EXITED) ||
+		    ended_before(deaths->first, own->liveness.seen))
+			continue;
+		/* A rank that only exits may do so because of another. */
+		exits += !crashed;
+		if ((crashed || (!own->backlog.has_failures && job->size > 1)) &&
+		    (!found || own->liveness.seen < found->liveness.seen))
+			found = own;
 	}
-	return process;
+	if (!found || (exits > 1 && !found->liveness.has_mpi_calls))
+		return NULL;
+	if (found->state == PROCESS_EXITED && first_to_be_missed(job, found, deaths->time))
+		return first_to_be_missed(job, found, deaths->time);
+	return found;
 }
 
-/* The operation in which the process waited for others when it died, or NULL. */
-static const struct operation *last_wait_of(const struct job *job, size_t process)
+/* Returns the operation in which the process waited for others when it died, or NULL. */
+static const struct operation *last_wait_of(const struct process *process)
 {
-	EACH_OPERATION (operation, job, process)
-		if (is_in_mpi_run(job, process) ?
-			    operation->waiter && operation->kind != OPERATION_UNKNOWN :
-			    operation->transfer && !is_pool(operation->transfer))
-			return operation;
+	if (mpi_calls[first_thread(process)->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT))
+		return NULL;
+	EACH_OPERATION (own, process)
+		if (process->is_in_mpi_run ? own->waiter && own->kind != OPERATION_UNKNOWN :
+					     own->transfer && !is_pool(own->transfer))
+			return own;
 	return NULL;
 }
 
-/* Its call does not wait for others, or has an argument that MPI cannot have accepted. */
-static bool is_in_short_call(const struct thread_state *thread, const struct operation *wait)
+/* A status that is no signal's comes as a rule from within an MPI call. */
+static bool may_have_failed(const struct process *process, bool is_by_signal)
 {
-	enum mpi_kind kind = mpi_calls[thread->call].kind;
+	const struct thread_state *thread = first_thread(process);
 
-	return thread->position == IN_MPI_CALL && kind != MPI_KIND_INIT &&
-	       (!wait || mpi_calls[thread->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT));
+	if (process->liveness.finalize_began || last_wait_of(process))
+		return false;
+	return thread->position == IN_MPI_CALL ? mpi_calls[thread->call].kind != MPI_KIND_INIT :
+						 !thread->position && is_by_signal;
 }
 
 /*
  * Some launchers kill the rest within a tick, which leaves them just time to wait for the first.
- * A job that is killed from outside may look the same, but there the late rank as a rule lives as
- * long as the others. A status that is no signal's comes as a rule from within an MPI call.
+ * The suspects are the ranks that did not wait, but for those that outlived another by a tick. A
+ * job that is killed from outside may look the same, but there a late rank lives as long as the rest.
  */
-static bool find_only_absent(const struct job *job, struct cause *cause)
+static bool find_by_absence(const struct job *job, struct cause *cause)
 {
-	const struct process *processes = job->processes;
 	int status = job->launcher_status;
 	bool may_be_a_kill = !status || status == UINT8_MAX || status % 128 == SIGKILL ||
 			     status == 128 + SIGTERM;
-	bool may_be_outside = may_be_a_kill || is_crash(status);
-	uint64_t waits_began = 0, outlived = UINT64_MAX;
-	size_t absent = 0;
+	bool is_by_signal = may_be_a_kill || is_crash(status);
+	const struct process *first = NULL;
+	uint64_t waits_began = 0;
+	size_t suspects = 0, peers = 0;
 
-	for (size_t i = 0; i < job->process_count; i++) {
-		const struct thread_state *thread = first_thread(job, i);
-		const struct operation *wait = last_wait_of(job, i);
+	EACH_PROCESS (own, job)
+		if (may_have_failed(own, is_by_signal) &&
+		    job_latest_process_of(job, own->rank) == own &&
+		    (!first || own->liveness.seen < first->liveness.seen))
+			first = own;
+	if (!first || !has_died(first) || status == LAUNCHER_INTERRUPTED)
+		return false;
+	EACH_PROCESS (own, job) {
+		bool outlived_it = own->liveness.seen >= first->liveness.seen + FISCOPE_TICK_NS;
 
-		if (processes[i].liveness.finalize_began || !is_process_of_its_rank(job, i))
+		if (own == first || job_latest_process_of(job, own->rank) != own)
 			continue;
-		if (is_in_short_call(thread, wait) ||
-		    (!wait && !thread->position && may_be_outside)) {
-			cause->process = i;
-			absent++;
-		} else if (wait) {
-			cause->operation = wait;
-			waits_began = max_u64(waits_began, processes[i].liveness.called_mpi);
-			outlived = min_u64(outlived, processes[i].liveness.seen);
+		peers += !outlived_it && !own->liveness.finalize_began;
+		cause->count += may_have_failed(own, is_by_signal);
+		suspects +=
+			may_have_failed(own, is_by_signal) && !(outlived_it && is_crash(status));
+		if (last_wait_of(own)) {
+			cause->operation = last_wait_of(own);
+			waits_began = max_u64(waits_began, own->liveness.called_mpi);
 		}
 	}
-	cause->kind = CAUSE_DIED_OR_LATE;
-	cause->is_ordered = !may_be_a_kill;
-	if (absent != 1 || !has_died(job, cause->process) || status == LAUNCHER_INTERRUPTED)
-		return false;
-	return status || (cause->operation &&
-			  (processes[cause->process].liveness.seen <= waits_began ||
-			   processes[cause->process].liveness.seen + FISCOPE_TICK_NS <= outlived));
-}
-
-static bool was_outlived(const struct job *job, size_t first)
-{
-	for (size_t i = 0; i < job->process_count; i++)
-		if ((has_died(job, i) || job->processes[i].state == PROCESS_RUNNING) &&
-		    ended_before(job, first, job->processes[i].liveness.seen))
-			return true;
-	return false;
-}
-
-/* A host that is lost takes all its ranks at once. */
-static bool find_by_time(const struct job *job, const struct deaths *deaths, struct cause *cause)
-{
-	if (job->size < 2 || 2 * deaths->first_count > job->process_count ||
-	    !was_outlived(job, cause->process))
-		return false;
-	cause->count = deaths->next_time - deaths->time;
-	cause_add_rank(cause, deaths->first->rank);
-	for (size_t place = 0; place < job->process_count; place++)
-		if (has_died(job, place) && job->processes[place].liveness.seen < deaths->next_time)
-			cause_add_rank(cause, job->processes[place].rank);
-	return true;
-}
-
-static bool find_by_manner(const struct job *job, const struct deaths *deaths, struct cause *cause)
-{
-	const struct process *first = first_to_end_itself(job, deaths);
-
-	if (first && first->state == PROCESS_EXITED)
-		first = killed_peer_or_itself(job, first);
-	if (!first && deaths->first_count > 1)
-		first = first_to_be_missed(job, deaths);
-	if (first)
-		cause->process = index_of(job, first);
-	else if (job->size < 2 || !find_only_absent(job, cause))
-		return false;
-	cause_add_rank(cause, job->processes[cause->process].rank);
-	return true;
+	cause->is_ordered = !may_be_a_kill || (status && !peers);
+	return !suspects &&
+	       (status || (cause->operation && (!peers || first->liveness.seen <= waits_began))) &&
+	       blame_process(cause, CAUSE_DIED_OR_LATE, first);
 }
 
 void find_first_death(const struct job *job, struct findings *findings)
 {
 	struct deaths deaths = deaths_of(job);
-	struct cause cause = { .kind = CAUSE_DIED };
+	struct cause cause = { .job = job };
 
 	if (!deaths.first || deaths.first->state == PROCESS_UNKNOWN || verdicts_alarm(findings))
 		return;
-	cause.process = index_of(job, deaths.first);
-	cause.operation = find_truncated(job);
-	if (cause.operation) {
-		cause.kind = CAUSE_TRUNCATED;
-		cause_add_rank(&cause, cause.operation->envelope.to);
-		cause_add_rank(&cause, cause.operation->message->envelope.from);
-	} else if (!find_by_time(job, &deaths, &cause) && !find_by_manner(job, &deaths, &cause)) {
-		if (job->launcher_status <= 0 || job->size < 2)
-			return;
-		cause.kind = CAUSE_DIED_UNSEEN;
-	}
-	cause_report(job, findings, &cause);
+	if (find_truncated(job, &cause) || find_by_time(job, &deaths, &cause) ||
+	    blame_process(&cause, CAUSE_DIED, first_to_end_itself(job, &deaths)) ||
+	    (deaths.first_count > 1 &&
+	     blame_process(&cause, CAUSE_DIED, first_to_be_missed(job, NULL, deaths.time))) ||
+	    (job->size > 1 && find_by_absence(job, &cause)) ||
+	    (job->size > 1 && job->launcher_status > 0 &&
+	     blame(&cause, CAUSE_DIED_UNSEEN, NO_RANK, NO_RANK)))
+		cause_report(findings, &cause);
+	cause_free(&cause);
 }

@@ -64,7 +64,7 @@ static bool counts(const struct job *job, const struct failure *error,
 	return matches && is_failed_transfer(error) &&
 	       !strcmp(job->processes[error->process].provider, "efa") &&
 	       !(peer && (peer->state == PROCESS_EXITED || peer->state == PROCESS_KILLED) &&
-		 ended_before(job, index_of(job, peer), error->last));
+		 ended_before(peer, error->last));
 }
 
 static struct phrase phrase_common_end(const struct tally *tally)

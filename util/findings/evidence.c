@@ -1,118 +1,107 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The facts, beside the graph, that tell which of a group's waiting ranks to look at. */
+/* These facts, beside the graph, tell which of a group's waiting ranks to look at. */
 
-#include "util/analysis/balance.h"
+#include <stdlib.h>
+
 #include "util/findings/cause.h"
 
 /* Fewer unexpected messages fill no provider's buffers. */
 #define FLOOD_MESSAGES 256
-/* Each is compared with all that its rank or its peer has outstanding. */
-#define WAITS_TRIED 64
+/* Each of so many waits is compared with all that its rank or its peer has outstanding. */
+#define MAX_WAITS_TRIED 64
 
-static int rank_of(const struct group *group, size_t process)
+/* The ranks behind a cycle wait for it, whatever else is wrong with them, and so are left out. */
+#define EACH_WAIT(name, group)                             \
+	for (const struct wait *name, **at = (group).list; \
+	     at && at < (group).list + waits_to_try(&(group)) && (name = *at); at++)
+
+static size_t waits_to_try(const struct group *group)
 {
-	return group->waits->job->processes[process].rank;
+	return min_u64(group->cycle_count ? group->cycle_count : group->count, MAX_WAITS_TRIED);
 }
 
-void cause_add_rank(struct cause *cause, int rank)
+bool blame(struct cause *cause, enum cause_kind kind, int first, int second)
 {
-	if (rank != NO_RANK && (!cause->rank_count || cause->ranks[0] != rank))
-		*PUSH(cause->ranks, cause->rank_count) = rank;
-}
+	const int ranks[] = { first, second };
 
-static bool blame(struct cause *cause, enum cause_kind kind, const struct wait *wait, int first,
-		  int second)
-{
 	cause->kind = kind;
-	cause->wait = wait;
-	cause_add_rank(cause, first);
-	cause_add_rank(cause, second);
+	for (size_t i = 0; i < ARRAY_SIZE(ranks); i++) {
+		if (ranks[i] == NO_RANK || map_get(&cause->named, (uint64_t)ranks[i]))
+			continue;
+		must_put(&cause->named, (uint64_t)ranks[i], cause);
+		*PUSH(cause->verdict.ranks, cause->verdict.rank_count) = ranks[i];
+	}
 	return true;
 }
 
-/* The ranks behind a cycle wait for it, whatever else is wrong with them. */
-static size_t waits_to_try(const struct group *group)
+void cause_free(struct cause *cause)
 {
-	return min_u64(group->cycle_count ? group->cycle_count : group->count, WAITS_TRIED);
+	verdict_free(&cause->verdict);
+	map_free(&cause->named);
+	free(cause->group.nodes.nodes);
+	free((void *)cause->group.list);
 }
 
-static bool receives(const struct operation *operation)
+static bool would_match(const struct operation *send, const struct operation *receive)
 {
-	return operation &&
-	       (operation->kind == OPERATION_RECEIVE || operation->kind == OPERATION_PROBE);
-}
-
-static bool would_end(const struct operation *request, const struct operation *awaited)
-{
-	const struct operation *send = receives(request) ? awaited : request;
-	const struct operation *receive = receives(request) ? request : awaited;
-
-	if (awaited->kind == OPERATION_COLLECTIVE)
-		return is_same_collective(request, awaited);
-	return send->kind == OPERATION_SEND && receives(receive) &&
+	return send->kind == OPERATION_SEND && awaits_message(receive) &&
 	       send->envelope.to == receive->envelope.to &&
 	       !envelope_differences(&receive->envelope, &send->envelope);
 }
 
-static const struct operation *never_started_for(const struct job *job, size_t process,
-						 const struct operation *awaited)
+static const struct operation *never_started_for(const struct job *job, const struct operation *own)
 {
-	EACH_OPERATION (request, job, process)
-		if (request->is_inactive && !request->starts && would_end(request, awaited))
-			return request;
+	const struct process *peer = job_latest_process_of(job, own->peer);
+	const struct process *end = peer ? peer + 1 : job->processes + job->process_count;
+
+	if (own->kind == OPERATION_COLLECTIVE)
+		return own->obstacle && !own->obstacle->starts ? own->obstacle : NULL;
+	for (peer = peer ? peer : job->processes; own->envelope.comm && peer < end; peer++)
+		EACH_OPERATION (request, peer)
+			if (request->is_inactive && !request->starts &&
+			    (would_match(request, own) || would_match(own, request)))
+				return request;
 	return NULL;
 }
 
-bool find_never_started(const struct group *group, struct cause *cause)
+bool find_never_started(struct cause *cause)
 {
-	const struct job *job = group->waits->job;
-
-	for (size_t i = 0; i < waits_to_try(group); i++) {
-		const struct operation *awaited = group->list[i]->operation;
-		const struct process *peer;
-
-		if (!awaited || !awaited->envelope.comm)
+	EACH_WAIT (wait, cause->group) {
+		if (!(cause->operation = never_started_for(cause->job, wait->operation)))
 			continue;
-		peer = job_latest_process_of(job, awaited->peer);
-		if (peer)
-			cause->operation = never_started_for(job, index_of(job, peer), awaited);
-		for (size_t any = 0; !peer && !cause->operation && any < job->process_count; any++)
-			cause->operation = never_started_for(job, any, awaited);
-		if (cause->operation)
-			return blame(cause, CAUSE_NEVER_STARTED, group->list[i],
-				     rank_of(group, cause->operation->process),
-				     rank_of(group, awaited->process));
+		cause->wait = wait;
+		return blame(cause, CAUSE_NEVER_STARTED, cause->operation->process->rank,
+			     wait->status->process->rank);
 	}
 	return false;
 }
 
 /*
- * The unexpected message that is most like a receive. One from another source counts only if it is
- * the only one, since a rank that gathers in order waits beside the others' messages.
+ * Keeps the unexpected message that is most like the receive. One from another source counts only
+ * if it is the only one, since a rank that gathers in order waits beside the others' messages.
  */
-static const struct message *nearest_message(const struct job *job, const struct operation *receive,
-					     unsigned int *least)
+static void keep_nearest_message(struct cause *cause, const struct wait *wait, unsigned int *least)
 {
-	struct message *end, *message = messages_between(job, NO_RANK, receive->envelope.to, &end);
-	const struct message *nearest = NULL;
+	const struct envelope *wanted = &wait->operation->envelope;
+	struct message *end, *first = messages_between(cause->job, NO_RANK, wanted->to, &end);
 	uint64_t count = 0;
 
-	*least = OTHER_SOURCE + 1;
-	for (; message != end; message++) {
-		unsigned int differences =
-			envelope_differences(&receive->envelope, &message->envelope);
+	for (const struct message *message = first; message != end; message++)
+		if (envelope_differences(wanted, &message->envelope) != OTHER_KIND)
+			count += message->unmatched;
+	for (const struct message *message = first; message != end; message++) {
+		unsigned int differences = envelope_differences(wanted, &message->envelope);
 
-		count += differences == OTHER_KIND ? 0 : message->unmatched;
-		if (message->unmatched && differences && differences < *least &&
-		    !message->envelope.decoded.internal) {
-			nearest = message;
+		if (message->unmatched && !message->envelope.decoded.internal && differences &&
+		    differences < *least && (differences != OTHER_SOURCE || count == 1)) {
+			cause->wait = wait;
+			cause->message = message;
 			*least = differences;
 		}
 	}
-	return *least == OTHER_SOURCE && count > 1 ? NULL : nearest;
 }
 
-/* Whether the job has had messages with the usual envelope, and none with the other. */
+/* Returns whether the job has had messages with the usual envelope, and none with the other. */
 static bool is_unheard_of(const struct job *job, const struct envelope *other,
 			  const struct envelope *usual)
 {
@@ -124,169 +113,133 @@ static bool is_unheard_of(const struct job *job, const struct envelope *other,
 	       !was_ever_received(job, other->comm, TAG_OTHERS);
 }
 
-bool find_other_envelope(const struct group *group, struct cause *cause)
+bool find_other_envelope(struct cause *cause)
 {
-	const struct job *job = group->waits->job;
-	const struct wait *best = NULL;
-	const struct envelope *sent;
-	unsigned int least = UINT32_MAX, differences;
+	const struct job *job = cause->job;
+	const struct envelope *sent, *wanted;
+	unsigned int least = OTHER_SOURCE + 1;
 
-	for (size_t i = 0; i < waits_to_try(group); i++) {
-		const struct operation *receive = group->list[i]->operation;
-		const struct message *message;
-
-		if (!receives(receive) || receive->match != MATCH_NONE ||
-		    receive->envelope.decoded.internal)
-			continue;
-		message = nearest_message(job, receive, &differences);
-		if (message && differences < least) {
-			best = group->list[i];
-			least = differences;
-			cause->message = message;
-		}
-	}
-	if (!best)
+	EACH_WAIT (wait, cause->group)
+		if (awaits_message(wait->operation) && wait->operation->match == MATCH_NONE &&
+		    !wait->operation->envelope.decoded.internal)
+			keep_nearest_message(cause, wait, &least);
+	if (!cause->message)
 		return false;
 	sent = &cause->message->envelope;
-	cause->is_ordered = is_unheard_of(job, sent, &best->operation->envelope);
-	if (cause->is_ordered)
-		return blame(cause, CAUSE_ENVELOPE, best, sent->from, sent->to);
-	cause->is_ordered = is_unheard_of(job, &best->operation->envelope, sent);
-	blame(cause, CAUSE_ENVELOPE, best, sent->to, sent->from);
-	if (least == OTHER_SOURCE)
-		cause_add_rank(cause, best->operation->peer);
-	return true;
+	wanted = &cause->wait->operation->envelope;
+	cause->is_ordered = is_unheard_of(job, sent, wanted) || is_unheard_of(job, wanted, sent);
+	blame(cause, CAUSE_ENVELOPE, is_unheard_of(job, sent, wanted) ? sent->from : NO_RANK,
+	      sent->to);
+	return blame(cause, CAUSE_ENVELOPE, sent->from,
+		     least == OTHER_SOURCE ? wanted->from : NO_RANK);
 }
 
-static uint64_t unreceived_between(const struct job *job, int from, int to)
+/* The sender must be stuck in a transfer to the rank that has not received its messages. */
+bool find_flood(struct cause *cause)
 {
-	struct message *end, *message = messages_between(job, from, to, &end);
-	size_t count;
-	const struct shortfall *shortfalls = shortfalls_of(job->balance, to, &count);
-	uint64_t in_mpi = 0, in_libfabric = 0;
+	EACH_WAIT (wait, cause->group) {
+		int rank = wait->status->process->rank;
 
-	for (; message != end; message++)
-		in_mpi += message->envelope.comm ? message->count : 0;
-	for (size_t i = 0; i < count; i++)
-		if (shortfalls[i].from == from || shortfalls[i].from == NO_RANK)
-			in_libfabric += shortfalls[i].count;
-	return in_mpi ? in_mpi : in_libfabric;
-}
+		EACH_OPERATION (own, wait->status->process) {
+			int from = awaits_message(own) ? own->peer : rank;
+			int to = awaits_message(own) ? rank : own->peer;
+			bool is_stuck = is_stalled(cause->group.waits, own) ||
+					(own == wait->operation && own->kind == OPERATION_SEND);
 
-/* The sender must be stuck in a transfer to the rank that has not received them. */
-bool find_flood(const struct group *group, struct cause *cause)
-{
-	const struct job *job = group->waits->job;
-
-	for (size_t i = 0; i < waits_to_try(group); i++) {
-		const struct wait *wait = group->list[i];
-		int rank = rank_of(group, wait->process), tried = NO_RANK;
-
-		EACH_OPERATION (operation, job, wait->process) {
-			int from = receives(operation) ? operation->peer : rank;
-			int to = receives(operation) ? rank : operation->peer;
-
-			if (operation->peer == tried || operation->peer == NO_RANK ||
-			    !(is_stalled(group->waits, operation) ||
-			      (operation == wait->operation && operation->kind == OPERATION_SEND)))
+			if (!is_stuck || own->peer == NO_RANK)
 				continue;
-			tried = operation->peer;
-			cause->count = unreceived_between(job, from, to);
-			if (cause->count >= FLOOD_MESSAGES)
-				return blame(cause, CAUSE_FLOOD, wait, to, from);
+			cause->count = unreceived_between(cause->job, from, to);
+			if (cause->count < FLOOD_MESSAGES)
+				continue;
+			cause->wait = wait;
+			return blame(cause, CAUSE_FLOOD, to, from);
 		}
 	}
 	return false;
 }
 
-bool find_kept_lock(const struct group *group, struct cause *cause)
+bool find_kept_lock(struct cause *cause)
 {
-	for (size_t i = 0; i < group->cycle_count; i++) {
-		const struct wait *wait = group->list[i];
-
-		if (wait->lock)
-			return blame(cause, CAUSE_LOCK, wait, rank_of(group, wait->lock->process),
+	EACH_WAIT (wait, cause->group)
+		if (wait->operation->obstacle && wait->operation->obstacle->kind == OPERATION_LOCK)
+			return blame(cause, CAUSE_LOCK, wait->operation->obstacle->process->rank,
 				     NO_RANK);
-	}
 	return false;
 }
 
-/* How many ranks have passed the same lines and wait at the same one; 0 unless it is one behind. */
-static size_t peers_ahead_of(const struct job *job, size_t process)
+/* Ranks that run the same code are compared by how often they have passed its lines. */
+struct passes {
+	uint64_t lines; /* This is a hash of the set of lines that have sent or received. */
+	int64_t surplus; /* The rank has received this much more often than it has sent. */
+	uint64_t here; /* The rank has come to one given call this often. */
+};
+
+static struct passes passes_of(const struct process *process, const struct stack *here)
 {
-	const struct process *all = job->processes;
+	struct passes passes = { 0 };
+
+	for (size_t i = 0; i < process->site_count; i++) {
+		const struct site_count *site = &process->site_counts[i];
+		unsigned int traits = site->stack ? mpi_calls[site->stack->mpi_call].traits : 0;
+		int64_t count = traits & CALL_PERSISTENT ? 0 : (int64_t)site->count;
+
+		passes.here += site->stack == here && !(traits & CALL_POLLS) ? site->count : 0;
+		passes.surplus +=
+			(traits & CALL_RECEIVES ? count : 0) - (traits & CALL_SENDS ? count : 0);
+		if (count && traits & (CALL_SENDS | CALL_RECEIVES))
+			passes.lines += hash_u64((uintptr_t)site->stack);
+	}
+	return passes;
+}
+
+/* An awaited sender has sent once less, for its receives, than all that wait at the same line. */
+bool find_rank_behind(struct cause *cause)
+{
+	const struct job *job = cause->job;
+	const struct process *suspect = NULL;
+	struct passes own = { .surplus = INT64_MIN };
 	int64_t highest = INT64_MIN;
-	size_t peers = 0;
 
-	for (size_t i = 0; i < job->process_count; i++) {
-		if (i == process ||
-		    all[i].operations->message_sites != all[process].operations->message_sites ||
-		    first_thread(job, i)->stack != first_thread(job, process)->stack)
+	for (size_t i = 0; i < cause->group.cycle_count; i++) {
+		const struct operation *receive = cause->group.list[i]->operation;
+		const struct process *peer = job_latest_process_of(job, receive->peer);
+
+		if (peer && awaits_message(receive) && passes_of(peer, NULL).surplus > own.surplus)
+			own = passes_of(suspect = peer, NULL);
+	}
+	cause->count = 0;
+	EACH_PROCESS (peer, job) {
+		struct passes passes = passes_of(peer, NULL);
+
+		if (!suspect || peer == suspect || passes.lines != own.lines ||
+		    first_thread(peer)->stack != first_thread(suspect)->stack)
 			continue;
-		highest = all[i].operations->receive_surplus > highest ?
-				  all[i].operations->receive_surplus :
-				  highest;
-		peers++;
+		highest = passes.surplus > highest ? passes.surplus : highest;
+		cause->count++;
 	}
-	return peers > 1 && all[process].operations->receive_surplus - 1 == highest ? peers : 0;
-}
-
-/* The suspect is the rank, of those that a receive waits for, that has sent least for its receives. */
-bool find_rank_behind(const struct group *group, struct cause *cause)
-{
-	const struct waits *waits = group->waits;
-	const struct process *all = waits->job->processes;
-	size_t suspect = SIZE_MAX;
-
-	for (size_t i = 0; i < group->cycle_count; i++) {
-		const struct operation *receive = group->list[i]->operation;
-		const struct rank_status *peer =
-			receives(receive) ? status_of_rank(waits, receive->peer) : NULL;
-
-		if (peer && (suspect == SIZE_MAX ||
-			     all[peer - waits->statuses].operations->receive_surplus >
-				     all[suspect].operations->receive_surplus))
-			suspect = (size_t)(peer - waits->statuses);
-	}
-	if (suspect == SIZE_MAX || !(cause->count = peers_ahead_of(waits->job, suspect)))
-		return false;
-	return blame(cause, CAUSE_BEHIND, cause->wait, rank_of(group, suspect), NO_RANK);
-}
-
-static uint64_t passes_of(const struct job *job, size_t process, const struct stack *stack)
-{
-	const struct process_operations *own = job->processes[process].operations;
-	uint64_t count = 0;
-
-	for (size_t i = 0; i < own->waiting_site_count; i++)
-		count += own->waiting_sites[i].stack == stack ? own->waiting_sites[i].count : 0;
-	return count;
+	return cause->count > 1 && own.surplus - 1 == highest &&
+	       blame(cause, CAUSE_BEHIND, suspect->rank, NO_RANK);
 }
 
 /* One rank alone is absent from a collective, and has come to its line once more than all others. */
-bool find_rank_ahead(const struct group *group, struct cause *cause)
+bool find_rank_ahead(struct cause *cause)
 {
-	const struct job *job = group->waits->job;
-	const struct operation *collective = NULL;
 	const struct communicator *comm;
-	const struct stack *stack;
+	const struct stack *here;
 	uint64_t passes;
 
-	for (size_t i = 0; !collective && i < group->cycle_count; i++)
-		if (group->list[i]->operation &&
-		    group->list[i]->operation->kind == OPERATION_COLLECTIVE)
-			collective = group->list[i]->operation;
-	comm = collective ? collective->envelope.comm : NULL;
-	if (!comm || comm->member_count < 3 || members_before(comm, collective->number) != 1)
+	for (size_t i = cause->group.cycle_count; i--;)
+		if (cause->group.list[i]->operation->kind == OPERATION_COLLECTIVE)
+			cause->operation = cause->group.list[i]->operation;
+	comm = cause->operation ? cause->operation->envelope.comm : NULL;
+	if (!comm || comm->member_count < 3 || members_before(comm, cause->operation->number) != 1)
 		return false;
-	cause->process = comm->members->process;
-	stack = first_thread(job, cause->process)->stack;
-	passes = passes_of(job, cause->process, stack);
+	here = first_thread(comm->members->process)->stack;
+	passes = passes_of(comm->members->process, here).here;
 	for (size_t i = 1; i < comm->member_count; i++)
-		if (passes < 2 || passes_of(job, comm->members[i].process, stack) != passes - 1)
+		if (passes < 2 || passes_of(comm->members[i].process, here).here != passes - 1)
 			return false;
-	cause->operation = collective;
-	return blame(cause, CAUSE_AHEAD, cause->wait, rank_of(group, cause->process), NO_RANK);
+	return blame(cause, CAUSE_AHEAD, comm->members->process->rank, NO_RANK);
 }
 
 /* A provider refuses transfers until it has connected, which a peer that polls lets it do. */
@@ -294,77 +247,68 @@ static enum cause_kind kind_of_stall(const struct transfer *transfer)
 {
 	if (is_receive(transfer->code) && !transfer->refused)
 		return CAUSE_LOST;
-	return !transfer->answered && *transfer->peer.address.text &&
-			       (transfer->refused || transfer->peer.rank == NO_RANK) ?
-		       CAUSE_UNREACHABLE :
-		       CAUSE_STALLED;
+	if (transfer->answered || !*transfer->peer.address.text)
+		return CAUSE_STALLED;
+	return transfer->refused || transfer->peer.rank == NO_RANK ? CAUSE_UNREACHABLE :
+								     CAUSE_STALLED;
 }
 
-bool find_stalled_transfer(const struct group *group, struct cause *cause)
+bool find_stalled_transfer(struct cause *cause)
 {
-	for (size_t i = 0; i < group->count; i++) {
-		const struct wait *wait = group->list[i];
+	for (size_t i = 0; i < cause->group.count; i++) {
 		const struct operation *stalled =
-			wait->operation ? stalled_transfer_of(group->waits, wait->operation) : NULL;
+			stalled_transfer_of(cause->group.waits, cause->group.list[i]->operation);
 
 		if (!stalled)
 			continue;
+		cause->wait = cause->group.list[i];
 		cause->operation = stalled;
-		return blame(cause, kind_of_stall(stalled->transfer), wait,
-			     rank_of(group, stalled->process),
-			     stalled->message ? stalled->message->envelope.from : stalled->peer);
+		return blame(cause, kind_of_stall(stalled->transfer), stalled->process->rank,
+			     stalled->partner);
 	}
 	return false;
 }
 
-void blame_minority(struct cause *cause, const struct mismatch *mismatch)
+bool blame_minority(struct cause *cause, const struct mismatch *mismatch)
 {
-	const struct collective_variant *variants = mismatch->variants;
+	const struct variant *variants = mismatch->variants;
 	size_t most = variants[mismatch->count - 1].count;
 
-	cause->kind = CAUSE_MISMATCH;
 	cause->mismatch = mismatch;
 	cause->is_ordered = variants->count < most;
-	cause->is_certain = cause->is_ordered && mismatch->count == 2 && cause->comm;
+	cause->verdict.is_certain = cause->is_ordered && mismatch->count == 2 && cause->comm;
 	for (size_t i = 0; i < mismatch->count; i++)
 		for (size_t j = 0; j < variants[i].count; j++)
 			if (variants[i].count < most || !cause->is_ordered)
-				cause_add_rank(cause, variants[i].ranks[j]);
-}
-
-static enum mpi_call call_named(const char *name)
-{
-	for (enum mpi_call call = 1; name && call < MPI_CALL_COUNT; call++)
-		if (!strcmp(mpi_calls[call].name, name))
-			return call;
-	return CALL_NONE;
+				blame(cause, CAUSE_MISMATCH, variants[i].ranks[j], NO_RANK);
+	return true;
 }
 
 /* A tag may be that of a step within another collective, so a sampled stack comes first. */
-bool find_other_collective(const struct group *group, struct cause *cause,
-			   struct mismatch *mismatch)
+bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 {
-	const struct operation *first = group->list[0]->operation;
+	const struct mpi_envelope *first = &cause->group.list[0]->operation->envelope.decoded;
 	struct map counted = { 0 };
 
-	for (size_t i = 0; first && first->envelope.decoded.internal && i < group->count; i++) {
-		const struct wait *wait = group->list[i];
-		const struct mpi_envelope *tag =
-			wait->operation ? &wait->operation->envelope.decoded : NULL;
-		struct collective collective = { .stack = wait->site ? wait->thread->stack : NULL };
+	for (size_t i = 0; first->internal && i < cause->group.count; i++) {
+		const struct wait *wait = cause->group.list[i];
+		const struct mpi_envelope *tag = &wait->operation->envelope.decoded;
+		const struct stack *stack =
+			is_in_its_call(wait->thread, wait->status) ? wait->thread->stack : NULL;
+		const char *name = stack ? stack->site->call : tag->collective;
 
-		if (!tag || !tag->internal || map_get(&counted, wait->process) ||
-		    tag->communicator != first->envelope.decoded.communicator)
+		if (!tag->internal || !name || tag->communicator != first->communicator ||
+		    map_get(&counted, (uintptr_t)wait->status))
 			continue;
-		must_put(&counted, wait->process, wait);
-		collective.signature.call =
-			call_named(wait->site ? wait->site->call : tag->collective);
-		if (mpi_calls[collective.signature.call].kind == MPI_KIND_COLLECTIVE)
-			mismatch_add(mismatch, &collective, rank_of(group, wait->process));
+		must_put(&counted, (uintptr_t)wait->status, wait);
+		for (uint16_t call = 1; call < MPI_CALL_COUNT; call++)
+			if (mpi_calls[call].kind == MPI_KIND_COLLECTIVE &&
+			    !strcmp(mpi_calls[call].name, name))
+				mismatch_add(mismatch,
+					     &(struct collective){ { .call = call }, stack },
+					     wait->status->process->rank);
 	}
 	map_free(&counted);
 	mismatch_finish(mismatch);
-	if (mismatch->count)
-		blame_minority(cause, mismatch);
-	return mismatch->count;
+	return mismatch->count && blame_minority(cause, mismatch);
 }

@@ -43,7 +43,7 @@ static bool was_fatal(const struct job *job, const struct failure *failure)
 			       failure->last + POSTING_SLACK_NS;
 
 	if (failure->details->flags & FAILURE_REPAIRED ||
-	    (state == PROCESS_EXITED && !exited_with_error(job, failure->process)))
+	    (state == PROCESS_EXITED && !exited_with_error(&job->processes[failure->process])))
 		return false;
 	if (state != PROCESS_RUNNING && since < FATAL_WITHIN_NS)
 		return !went_on || (failure->origin != FAILED_CALL && failure->error != FI_EAVAIL);
@@ -291,7 +291,7 @@ static void tell_completions(const struct job *job, struct findings *findings,
 	else if (lost_peer)
 		finding_advise(finding, "That came after rank %s %s: start there.",
 			       phrase_process(deaths->first).text,
-			       phrase_death(job, index_of(job, deaths->first)).text);
+			       phrase_death(job, deaths->first).text);
 	else if (is_aftermath)
 		finding_advise(finding, "That came after another rank had ended: start there.");
 	else if (fiscope_op_traits(failure->code) & (FISCOPE_READ | FISCOPE_WRITE))

@@ -8,6 +8,17 @@
 
 #define MOST_RULES_NAMED 8
 
+struct phrase phrase_of(const char *format, ...)
+{
+	struct phrase phrase;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(phrase.text, sizeof(phrase.text), format, args);
+	va_end(args);
+	return phrase;
+}
+
 void phrase_append(struct phrase *phrase, const char *format, ...)
 {
 	size_t len = strlen(phrase->text);

@@ -9,9 +9,10 @@
 #include "util/model/rules.h"
 
 struct phrase {
-	char text[384];
+	char text[640];
 };
 
+struct phrase phrase_of(const char *format, ...) PRINTF(1, 2);
 void phrase_append(struct phrase *phrase, const char *format, ...) PRINTF(2, 3);
 
 /* Takes ranks in rising order. A zeroed list is empty. */

@@ -132,8 +132,9 @@ static bool has_failed(const struct job *job, size_t process)
 {
 	if (job->processes[process].state == PROCESS_UNKNOWN)
 		return false;
-	return has_died(job, process) ||
-	       (exited_with_error(job, process) && !job->processes[process].startup.first_transfer);
+	return has_died(&job->processes[process]) ||
+	       (exited_with_error(&job->processes[process]) &&
+		!job->processes[process].startup.first_transfer);
 }
 
 /* SIZE_MAX if none did. The others' last warnings are about its death. */
@@ -200,8 +201,9 @@ static const struct warning *tell_last_words(const struct job *job, struct findi
 	if (!last.warning)
 		return NULL;
 	finding = tell(job, findings, last.warning, last.share,
-		       exited_with_error(job, process) ? ", just before it exited with an error" :
-							 ", just before it died");
+		       exited_with_error(&job->processes[process]) ?
+			       ", just before it exited with an error" :
+			       ", just before it died");
 	cure = cure_for(last.warning);
 	if (*cure.text) {
 		finding_advise(finding, "%s", cure.text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Unreceived messages that hang nobody: those left at the end, and those that piled up on the way. */
+/* These unreceived messages hang nobody: they were left at the end, or piled up on the way. */
 
 #include "util/analysis/depth.h"
 #include "util/findings/cause.h"
@@ -7,37 +7,36 @@
 
 #define NOTABLE_DEPTH 2000
 
-/* libfabric's count only for MPI's programs: others have their reasons, and so has MPI itself. */
+/* libfabric's messages count only if they are an MPI program's own: others may be left on purpose. */
 static bool is_left_over(const struct job *job, const struct message *message)
 {
 	const struct envelope *envelope = &message->envelope;
-	const struct process *process = job_latest_process_of(job, envelope->to);
-	size_t receiver = process ? index_of(job, process) : 0;
+	const struct process *receiver = job_latest_process_of(job, envelope->to);
 
-	if (!process || !message->unmatched)
+	if (!receiver || !message->unmatched)
 		return false;
 	if (envelope->comm)
-		return job->processes[receiver].liveness.finalize_began;
+		return receiver->liveness.finalize_began;
 	return envelope->decoded.known && !envelope->decoded.internal &&
-	       !job->processes[receiver].liveness.has_mpi_calls &&
-	       process->state == PROCESS_EXITED && !has_died(job, receiver);
+	       !receiver->liveness.has_mpi_calls && receiver->state == PROCESS_EXITED &&
+	       !has_died(receiver);
 }
 
 static bool tell_left_over(const struct job *job, struct findings *findings)
 {
-	struct cause cause = { .kind = CAUSE_LEFT_OVER };
+	struct cause cause = { .job = job };
 
-	for (size_t i = 0; i < job->messages->count; i++) {
+	for (size_t i = job->messages->count; i--;) {
 		if (!is_left_over(job, &job->messages->list[i]))
 			continue;
 		cause.count += !!cause.message;
-		cause.message = cause.message ? cause.message : &job->messages->list[i];
+		cause.message = &job->messages->list[i];
 	}
 	if (!cause.message)
 		return false;
-	cause_add_rank(&cause, cause.message->envelope.to);
-	cause_add_rank(&cause, cause.message->envelope.from);
-	cause_report(job, findings, &cause);
+	blame(&cause, CAUSE_LEFT_OVER, cause.message->envelope.to, cause.message->envelope.from);
+	cause_report(findings, &cause);
+	cause_free(&cause);
 	return true;
 }
 

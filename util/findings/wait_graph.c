@@ -7,7 +7,7 @@
 	for (size_t arc = (graph)->nodes[node].first_arc[direction]; arc; \
 	     arc = (graph)->arcs[arc - 1].next[direction])
 
-size_t wait_graph_add_node(struct wait_graph *graph, enum wait_rule rule, const void *data)
+size_t wait_graph_add_node(struct wait_graph *graph, enum wait_rule rule, void *data)
 {
 	*PUSH(graph->nodes, graph->node_count) = (struct wait_node){ .rule = rule, .data = data };
 	return graph->node_count - 1;
@@ -75,50 +75,43 @@ void wait_graph_claim(struct wait_graph *graph, struct node_list *list, enum dir
 	}
 }
 
-/* Keeps those of the nodes, in turn, that wait for none of the ones kept before. */
-static void drop_followers(const struct wait_graph *graph, struct node_list *list)
+/* Goes through the list from its end, and keeps the nodes that wait for none that it has kept. */
+static struct node_list drop_followers(const struct wait_graph *graph, struct node_list list)
 {
+	size_t size = graph->node_count * sizeof(*graph->nodes);
 	struct wait_graph copy = *graph;
-	size_t size = graph->node_count * sizeof(*graph->nodes), kept = 0;
+	struct node_list kept = { 0 };
 
 	copy.nodes = memcpy(must_calloc(1, size), graph->nodes, size);
-	for (size_t i = 0; i < list->count; i++) {
+	for (size_t i = list.count; i--;) {
 		struct node_list followers = { 0 };
 
-		if (!is_open(&copy.nodes[list->nodes[i]]))
+		if (!is_open(&copy.nodes[list.nodes[i]]))
 			continue;
-		*PUSH(followers.nodes, followers.count) = list->nodes[kept++] = list->nodes[i];
+		*PUSH(followers.nodes, followers.count) = *PUSH(kept.nodes, kept.count) =
+			list.nodes[i];
 		wait_graph_claim(&copy, &followers, BACKWARD, BACKWARD);
 		free(followers.nodes);
 	}
 	free(copy.nodes);
-	for (size_t i = 0; i < kept / 2; i++) {
-		size_t node = list->nodes[i];
-
-		list->nodes[i] = list->nodes[kept - 1 - i];
-		list->nodes[kept - 1 - i] = node;
-	}
-	list->count = kept;
+	free(list.nodes);
+	return kept;
 }
 
-/*
- * Each pass also reverses the list. After the first, a node that is left can wait only for later
- * ones, and so the second leaves those that wait for no other.
- */
+/* After one pass a node can wait only for later ones, so the next leaves those that wait for none. */
 struct node_list wait_graph_deadlocks(const struct wait_graph *graph)
 {
-	struct node_list list = { 0 };
+	struct node_list all = { 0 };
 
-	for (size_t node = 0; node < graph->node_count; node++)
-		if (is_open(&graph->nodes[node]))
-			*PUSH(list.nodes, list.count) = node;
-	for (int pass = 0; list.count && pass < 2; pass++)
-		drop_followers(graph, &list);
-	return list;
+	for (size_t node = graph->node_count; node--;)
+		*PUSH(all.nodes, all.count) = node;
+	return drop_followers(graph, drop_followers(graph, all));
 }
 
 void wait_graph_free(struct wait_graph *graph)
 {
+	for (size_t node = 0; node < graph->node_count; node++)
+		free(graph->nodes[node].data);
 	free(graph->nodes);
 	free(graph->arcs);
 }

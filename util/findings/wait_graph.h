@@ -3,10 +3,10 @@
 #define UTIL_FINDINGS_WAIT_GRAPH_H
 
 /*
- * A wait-for graph with AND and OR nodes. It knows nothing of ranks or calls. A node is released
- * when all, or any, of the nodes that it waits for are, and is blocked if that never happens. So
- * an AND node with no arc is free, and an OR node with no arc is blocked for good.
- * Nothing here recurses, and all of it takes time in proportion to the nodes and arcs.
+ * This is a wait-for graph with AND and OR nodes, which knows nothing of ranks or calls. A node is
+ * released when all, or any, of the nodes that it waits for are, and is blocked if that never
+ * happens. So an AND node with no arc is free, and an OR node with no arc is blocked for good.
+ * No function recurses, and each takes time in proportion to the nodes and arcs.
  */
 
 #include "util/command/memory.h"
@@ -16,14 +16,14 @@ enum direction { FORWARD, BACKWARD };
 
 struct wait_node {
 	enum wait_rule rule;
-	bool blocked; /* as of the last wait_graph_solve() */
-	bool claimed;
-	const void *data; /* the caller's */
-	size_t first_arc[2]; /* by direction; arcs count from 1 */
+	bool blocked; /* wait_graph_solve() sets this. */
+	bool claimed; /* A cause already accounts for the node. */
+	void *data; /* The graph frees this. */
+	size_t first_arc[2]; /* Each direction has a list of arcs, which count from 1. */
 };
 
 struct wait_arc {
-	size_t end[2]; /* the node to which each direction leads */
+	size_t end[2]; /* Each direction leads to this node. */
 	size_t next[2];
 };
 
@@ -40,12 +40,12 @@ struct node_list {
 	size_t count;
 };
 
-size_t wait_graph_add_node(struct wait_graph *graph, enum wait_rule rule, const void *data);
+size_t wait_graph_add_node(struct wait_graph *graph, enum wait_rule rule, void *data);
 void wait_graph_add_arc(struct wait_graph *graph, size_t from, size_t to);
 void wait_graph_solve(struct wait_graph *graph);
 /*
- * The deadlocks among the blocked nodes that are not claimed: the lowest node of each strongly
- * connected component from which no arc leads to another. The caller frees the list.
+ * A deadlock is a strongly connected component of blocked, unclaimed nodes from which no arc leads
+ * to another. Returns the lowest node of each, in falling order. The caller frees the list.
  */
 struct node_list wait_graph_deadlocks(const struct wait_graph *graph);
 /*

@@ -1,238 +1,290 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The sentences for each kind of cause: what the records show, and what to do about it. */
+/* Each function here prints what the records show of a kind of cause, and returns its advice. */
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "src/text/text.h"
 #include "util/findings/cause.h"
-#include "util/model/job.h"
 
-#define VARIANTS_TOLD 3
+#define MAX_STEPS 4
+#define MAX_VARIANTS 3
 
-struct telling {
-	const struct job *job;
-	const struct cause *cause;
-	FILE *evidence;
-	FILE *advice;
-	const char *id;
-	const char *sorts_as;
-	bool has_named_the_held;
-};
-
-/* Ends a sentence with a wait. */
-static void end_with(const struct telling *telling, const struct wait *wait)
+static const char *advice_on_death(const struct job *job, const struct process *process)
 {
-	print_wait(telling->job, wait, telling->evidence);
-	putc('.', telling->evidence);
+	bool is_known = process->signal || process->state != PROCESS_KILLED;
+
+	if (process->state == PROCESS_UNKNOWN)
+		return "See whether that node is up.";
+	if ((is_known ? process->signal : job->launcher_status - 128) == SIGKILL)
+		return "Look at its output, and at its host's log for an out-of-memory kill.";
+	return is_known ? "Look at its output." :
+			  "Look at its output, and at the launcher's for the signal.";
 }
 
-static void tell_absent(struct telling *telling)
+static const char *tell_outside(const struct rank_status *status, FILE *out)
 {
-	const struct cause *cause = telling->cause;
-	const struct job *job = telling->job;
-	enum rank_state state = cause->status->state;
-	struct rank_list others = rank_list_of(cause->ranks + 1, cause->rank_count - 1);
+	const struct liveness *life = &status->process->liveness;
+	const struct backlog *backlog = &status->process->backlog;
+	const struct transfer *last =
+		backlog->latest_count ? &backlog->latest[backlog->latest_count - 1] : NULL;
 
-	telling->id = state == RANK_IN_CALL ? "stuck-in-call" : "waited-on";
-	/* Open MPI lets the others wait for a second before it kills them. */
-	if (state == RANK_DEAD && is_crash(job->launcher_status))
-		telling->id = "died-first";
-	telling->has_named_the_held = true;
-	fprintf(telling->evidence, "Rank %s ",
-		phrase_process(&job->processes[cause->process]).text);
-	if (cause->held.count)
-		fprintf(telling->evidence, "holds up %s, and ",
-			cause->held.count > 1 && cause->held.count == job->process_count - 1 ?
-				"all other ranks" :
-				rank_list_text(&cause->held).text);
-	print_state(job, cause, telling->evidence, telling->advice);
+	if (life->has_mpi_calls && status->thread->call) {
+		fprintf(out, "has been outside MPI for %s",
+			words_of_ns(elapsed(status->thread->time, status->time)).text);
+	} else if (status->since_poll >= STUCK_NS && !backlog->blocked) {
+		fprintf(out, "has not polled for %s", words_of_ns(status->since_poll).text);
+	} else {
+		fprintf(out, "has posted nothing for %s", words_of_ns(status->quiet).text);
+		if (last)
+			fprintf(out, ", after %s of %s", phrase_count(last->count, "call").text,
+				phrase_transfer(last->code, &last->peer).text);
+		fputs(", while another of its threads polls", out);
+		return "See whether the thread that posts needs a lock that the other holds: 'fiscope "
+		       "pending --attach' on its host shows both.";
+	}
+	if (status->process->state != PROCESS_RUNNING)
+		return "Look at what it does after that; next time, run 'fiscope pending --attach' "
+		       "on its host.";
+	if (life->window_ns && !uses_cpu(life))
+		return "It uses no CPU, so it sleeps or is blocked: 'fiscope pending --attach' on its "
+		       "host shows where.";
+	return "It may be computing, and only be slow: 'fiscope pending --attach' on its host shows "
+	       "where.";
+}
+
+static const char *tell_state(const struct waits *waits, const struct rank_status *status,
+			      FILE *out)
+{
+	static const char *const finished =
+		"Either it has left out a call, or the waiting side has one too many.";
+	const struct thread_state *thread = status->thread;
+	uint64_t since = thread->in_call ? thread->in_call_since : thread->since;
+
+	switch (status->state) {
+	case RANK_DEAD:
+		fprintf(out, "%s first, and has been gone for %s",
+			phrase_death(waits->job, status->process).text,
+			words_of_ns(waits->moment - status->time).text);
+		return advice_on_death(waits->job, status->process);
+	case RANK_EXITED:
+		fputs("has exited", out);
+		return finished;
+	case RANK_FINALIZING:
+		fprintf(out, "%s %s", thread->position ? "is in" : "has called",
+			phrase_call(thread->call ? thread->stack : NULL, CALL_Finalize).text);
+		return finished;
+	case RANK_STOPPED:
+		fputs("is stopped", out);
+		return "Resume it.";
+	case RANK_IN_CALL:
+		fprintf(out, "has not returned from %s for %s",
+			thread->in_call ? fiscope_op_name(thread->in_call) :
+					  mpi_calls[thread->call].name,
+			words_of_ns(elapsed(since, status->time)).text);
+		return "The record shows no rank that this call waits for: 'fiscope pending --attach' "
+		       "on its host shows where in the library it is.";
+	case RANK_OUTSIDE:
+		return tell_outside(status, out);
+	default:
+		fputs(status->state == RANK_BUSY ? "is busy with other transfers or with I/O" :
+						   "is computing, and polls now and then",
+		      out);
+		return "Look again in a moment.";
+	}
+}
+
+static struct phrase tell_absent(const struct cause *cause, FILE *out)
+{
+	struct rank_list others =
+		rank_list_of(cause->verdict.ranks + 1, cause->verdict.rank_count - 1);
+	const struct rank_status *status = cause->status;
+	const struct rank_list *held = &cause->held;
+	bool holds_all = held->count > 1 && held->count == cause->job->process_count - 1;
+	const char *advice;
+
+	fprintf(out, "Rank %s ", phrase_process(status->process).text);
+	if (held->count)
+		fprintf(out, "holds up %s, and ",
+			holds_all ? "all other ranks" : rank_list_text(held).text);
+	advice = tell_state(cause->group.waits, status, out);
 	if (others.count)
-		fprintf(telling->evidence, " (the same goes for %s)", rank_list_text(&others).text);
-	fputs(cause->wait ? ": " : ".", telling->evidence);
+		fprintf(out, " (the same goes for %s)", rank_list_text(&others).text);
 	if (cause->wait)
-		end_with(telling, cause->wait);
-	if (state != RANK_FINALIZING && state <= RANK_OUTSIDE)
-		fputs(phrase_last_call(cause->status->thread, cause->status->time).text,
-		      telling->evidence);
+		fprintf(out, ": %s", phrase_wait(cause->wait).text);
+	putc('.', out);
+	if (status->state != RANK_FINALIZING && status->state <= RANK_OUTSIDE)
+		fputs(phrase_last_call(status->thread, status->time).text, out);
+	return phrase_of("%s", advice);
 }
 
-static void print_variant(const struct telling *telling, const struct collective_variant *variant,
-			  const struct mpi_signature *other)
+/* Prints a variant of a collective, and returns the rule that its difference from the other breaks. */
+static const char *tell_variant(const struct variant *variant, const struct variant *other,
+				FILE *out)
 {
-	const struct mpi_signature *own = &variant->collective.signature;
+	const struct mpi_signature *a = &variant->collective.signature,
+				   *b = &other->collective.signature;
 	struct rank_list ranks = rank_list_of(variant->ranks, variant->count);
-	FILE *out = telling->evidence;
 
 	fprintf(out, "%s %s %s", rank_list_text(&ranks).text,
-		own->call == CALL_Finalize ? "went on to" : "called",
-		phrase_call(variant->collective.stack, own->call).text);
-	if (own->call != other->call)
-		return;
-	if (own->root != other->root)
-		fprintf(out, " with root %d", own->root);
-	else if (own->reduction != other->reduction)
-		fprintf(out, " with %s", mpi_reduction_name(own->reduction));
+		a->call == CALL_Finalize ? "went on to" : "called",
+		phrase_call(variant->collective.stack, a->call).text);
+	if (a->call != b->call)
+		return "Every rank of a communicator must call the same collectives in the same order.";
+	if (a->root != b->root)
+		fprintf(out, " with root %d", a->root);
+	else if (a->reduction != b->reduction)
+		fprintf(out, " with %s", mpi_reduction_name(a->reduction));
 	else
-		fprintf(out, " with %s", phrase_count(own->bytes, "byte").text);
+		fprintf(out, " with %s", phrase_count(a->bytes, "byte").text);
+	return "Every rank of a collective must give the same root, operation and size.";
 }
 
-static void tell_mismatch(struct telling *telling)
+static struct phrase tell_mismatch(const struct cause *cause, FILE *out)
 {
-	const struct cause *cause = telling->cause;
 	const struct mismatch *mismatch = cause->mismatch;
-	const struct collective_variant *last = &mismatch->variants[mismatch->count - 1];
-	const struct mpi_signature *odd = &mismatch->variants->collective.signature;
-	const struct mpi_signature *usual = &last->collective.signature;
+	const struct variant *usual = &mismatch->variants[mismatch->count - 1];
+	const char *rule;
 
-	if (mismatch->number)
-		fprintf(telling->evidence, "The ranks disagree on collective number %s",
-			words_of_count(mismatch->number).text);
-	else
-		fputs("The ranks disagree on a collective", telling->evidence);
-	fprintf(telling->evidence, "%s%s: ", cause->comm ? " on " : "",
+	fprintf(out, "The ranks disagree on %s%s%s%s: ",
+		mismatch->number ? "collective number " : "a collective",
+		mismatch->number ? words_of_count(mismatch->number).text : "",
+		cause->comm ? " on " : "",
 		cause->comm ? phrase_communicator(cause->comm).text : "");
-	for (size_t i = 0; i < min_u64(mismatch->count, VARIANTS_TOLD) - 1; i++) {
-		print_variant(telling, &mismatch->variants[i], usual);
-		fputs(", ", telling->evidence);
+	for (size_t i = 0; i < min_u64(mismatch->count, MAX_VARIANTS) - 1; i++) {
+		tell_variant(&mismatch->variants[i], usual, out);
+		fputs(", ", out);
 	}
-	fputs("but ", telling->evidence);
-	print_variant(telling, last, odd);
-	putc('.', telling->evidence);
-	fprintf(telling->advice, "Every rank of a communicator must %s: ",
-		odd->call != usual->call	   ? "call the same collectives in the same order" :
-		odd->root != usual->root	   ? "give the same root" :
-		odd->reduction != usual->reduction ? "give the same operation" :
-						     "give counts and types of the same size");
+	fputs("but ", out);
+	rule = tell_variant(usual, mismatch->variants, out);
+	putc('.', out);
 	if (cause->is_ordered)
-		fprintf(telling->advice, "see where rank %d differs from the others.",
-			cause->ranks[0]);
-	else
-		fputs("as many are on each side, so only the program can tell which is right.",
-		      telling->advice);
-	if (!cause->wait)
-		telling->sorts_as = "call-failed";
+		return phrase_of("%s See where rank %d differs from the others.", rule,
+				 cause->verdict.ranks[0]);
+	return phrase_of(
+		"%s As many are on each side, so only the program can tell which is right.", rule);
 }
 
-static void tell_never_started(struct telling *telling)
+static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 {
-	const struct operation *request = telling->cause->operation;
-
-	fprintf(telling->evidence, "Rank %d never started the persistent request of its %s: ",
-		telling->cause->ranks[0], phrase_call(request->stack, request->call).text);
-	end_with(telling, telling->cause->wait);
-	fputs("Call MPI_Start for it.", telling->advice);
-}
-
-static void tell_envelope(struct telling *telling)
-{
-	const struct message *message = telling->cause->message;
-	const struct operation *receive = telling->cause->wait->operation;
-	unsigned int differences = envelope_differences(&receive->envelope, &message->envelope);
+	static const char *const words[][2] = {
+		[OTHER_TAG] = { "The tags differ", "tags" },
+		[OTHER_COMM] = { "The tag agrees and the communicator does not", "communicators" },
+		[OTHER_TAG | OTHER_COMM] = { "Neither tag nor communicator agrees", "tags" },
+		[OTHER_SOURCE] = { "The tag agrees and the source does not",
+				   "source and destination" },
+	};
+	const struct message *message = cause->message;
+	unsigned int differences =
+		envelope_differences(&cause->wait->operation->envelope, &message->envelope);
 	struct peer sender = { .rank = message->envelope.from, .address.text = "some rank" };
-	FILE *out = telling->evidence;
+	struct phrase first =
+		phrase_of(", the %s first: the job has received nothing like it",
+			  cause->verdict.ranks[0] == message->envelope.to ? "receive" : "send");
 
-	fputs("A receive waits beside a message that does not match it: ", out);
-	print_wait(telling->job, telling->cause->wait, out);
-	fprintf(out, "; %s %s it %s", phrase_peer(&sender).text,
+	fprintf(out, "A receive waits beside a message that does not match it: %s; %s %s it %s",
+		phrase_wait(cause->wait).text, phrase_peer(&sender).text,
 		message->is_pending ? "is sending" : "sent",
 		phrase_message(&message->envelope).text);
 	if (message->stack)
 		fprintf(out, ", in %s", phrase_call(message->stack, CALL_Send).text);
 	if (message->count > 1)
 		fprintf(out, ", %s times", words_of_count(message->count).text);
-	fprintf(out, ". %s.",
-		differences == OTHER_SOURCE	  ? "The tag agrees and the source does not" :
-		differences == OTHER_COMMUNICATOR ? "The tag agrees and the communicator does not" :
-		differences == OTHER_TAG	  ? "The tags differ" :
-						    "Neither tag nor communicator agrees");
-	fprintf(telling->advice, "Check the %s of both calls",
-		differences == OTHER_SOURCE	  ? "source and destination" :
-		differences == OTHER_COMMUNICATOR ? "communicators" :
-						    "tags");
-	if (telling->cause->is_ordered)
-		fprintf(telling->advice, ", the %s first: the job has received nothing like it.",
-			telling->cause->ranks[0] == message->envelope.to ? "receive" : "send");
-	else
-		fputs(": either may be the wrong one.", telling->advice);
-	fputs(" If both are right, the awaited send was left out, or comes too late.",
-	      telling->advice);
+	fprintf(out, ". %s.", words[differences][0]);
+	return phrase_of(
+		"Check the %s of both calls%s. If both are right, the awaited send was left "
+		"out, or comes too late.",
+		words[differences][1],
+		cause->is_ordered ? first.text : ": either may be the wrong one");
 }
 
-static void tell_flood(struct telling *telling)
+/* Each rank is one step, as are all that wait in one collective. Returns a mask of their kinds. */
+static unsigned int print_steps(const struct group *group, FILE *out)
 {
-	const struct cause *cause = telling->cause;
+	const struct wait *steps[MAX_STEPS];
+	unsigned int kinds = 0;
 
-	fprintf(telling->evidence,
-		"Rank %d sent %s that rank %d has not received, and nothing gets past them: ",
-		cause->ranks[cause->rank_count - 1], phrase_count(cause->count, "message").text,
-		cause->ranks[0]);
-	end_with(telling, cause->wait);
-	fputs("Only so many unexpected messages can be held. Receive them sooner, or let the sender "
-	      "wait for the receiver now and then.",
-	      telling->advice);
-}
+	for (size_t i = 0, count = 0; i < group->cycle_count && count < MAX_STEPS; i++) {
+		const struct wait *wait = group->list[i];
+		bool is_new = true;
 
-static void tell_cycle(struct telling *telling)
-{
-	const struct cause *cause = telling->cause;
-	size_t sends = 0, collectives = 0;
-	FILE *out = telling->evidence;
-
-	if (cause->rank_count > 1)
-		fprintf(out, "%zu ranks wait for each other in a cycle: ", cause->rank_count);
-	else
-		fputs("A rank waits for itself: ", out);
-	for (size_t i = 0; i < cause->step_count; i++) {
-		const struct operation *operation = cause->steps[i]->operation;
-
-		fputs(i ? "; " : "", out);
-		print_wait(telling->job, cause->steps[i], out);
-		sends += operation && operation->kind == OPERATION_SEND;
-		collectives += operation && operation->kind == OPERATION_COLLECTIVE;
+		for (size_t j = 0; j < count; j++)
+			is_new &= steps[j]->status != wait->status &&
+				  (wait->operation->kind != OPERATION_COLLECTIVE ||
+				   steps[j]->thread->stack != wait->thread->stack);
+		if (!is_new)
+			continue;
+		fprintf(out, "%s%s", count ? "; " : "", phrase_wait(wait).text);
+		kinds |= 1U << wait->operation->kind;
+		steps[count++] = wait;
 	}
-	fputs(cause->rank_count > STEPS_TOLD ? "; and so on." : ".", out);
-	if (cause->kind == CAUSE_LOCK) {
-		fprintf(telling->advice, "Let rank %d release the lock before it waits.",
-			cause->ranks[0]);
-	} else if (cause->kind == CAUSE_BEHIND) {
+	return kinds;
+}
+
+static struct phrase tell_cycle(const struct cause *cause, FILE *out)
+{
+	size_t count = cause->verdict.rank_count;
+	int first = cause->verdict.ranks[0];
+	unsigned int kinds;
+
+	fprintf(out, "%s: ",
+		count > 1 ? phrase_of("%zu ranks wait for each other in a cycle", count).text :
+			    "A rank waits for itself");
+	kinds = print_steps(&cause->group, out) &
+		(1U << OPERATION_SEND | 1U << OPERATION_COLLECTIVE);
+	fputs(count > MAX_STEPS ? "; and so on." : ".", out);
+	if (cause->kind == CAUSE_LOCK)
+		return phrase_of("Let rank %d release the lock before it waits.", first);
+	if (cause->kind == CAUSE_BEHIND) {
 		fprintf(out,
-			" Rank %d has passed its receives once more, for its sends, than the "
-			"%s that wait at the same line.",
-			cause->ranks[0], phrase_count(cause->count, "other rank").text);
-		fputs("It has probably left out a send: look for a branch that it alone takes.",
-		      telling->advice);
-	} else if (cause->kind == CAUSE_AHEAD) {
+			" Rank %d has passed its receives once more, for its sends, than the %s "
+			"that wait at the same line.",
+			first, phrase_count(cause->count, "other rank").text);
+		return phrase_of(
+			"It has probably left out a send: look for a branch that it alone takes.");
+	}
+	if (cause->kind == CAUSE_AHEAD) {
 		fprintf(out, " Rank %d has come to its call once more than each of the others.",
-			cause->ranks[0]);
-		fprintf(telling->advice,
+			first);
+		return phrase_of(
 			"It has probably left out the %s: look for a branch that it alone takes.",
 			phrase_call(cause->operation->stack, cause->operation->call).text);
-	} else if (sends && !collectives) {
-		fputs("A large or synchronous send waits for its receive, and any other may: post "
-		      "the receives first, or see whether one was left out.",
-		      telling->advice);
-	} else {
-		fprintf(telling->advice,
-			"The records do not show which of them is wrong. Find the %s that each one "
-			"waits for in its peer's code: one is left out, or comes after the wait.",
-			collectives ? "call" : "send");
 	}
-	if (!cause->is_proven && cause->wait->thread->position == IN_MPI_CALL)
-		fputs(" It is no deadlock if another of their threads can still act.",
-		      telling->advice);
+	if (kinds == 1U << OPERATION_SEND)
+		return phrase_of(
+			"A large or synchronous send waits for its receive, and any other may: "
+			"post the receives first, or see whether one was left out.");
+	return phrase_of(
+		"The records do not show which of them is wrong. Find the %s that each one "
+		"waits for in its peer's code: one is left out, or comes after the wait.",
+		kinds ? "call" : "send");
 }
 
-static void tell_no_sender(struct telling *telling)
+static const char *tell_stall(const struct cause *cause, FILE *out)
 {
-	fprintf(telling->evidence, "All %s wait for any other, and none sends. For one, ",
-		phrase_count(telling->cause->rank_count, "rank").text);
-	end_with(telling, telling->cause->wait);
-	fputs(telling->cause->wait->operation ?
-		      "Find the send that this receive is meant for: it is left out, or comes "
-		      "after the wait." :
-		      "They wait for RMA from a peer, or for something outside libfabric.",
-	      telling->advice);
+	const struct transfer *transfer = cause->operation->transfer;
+
+	if (cause->kind == CAUSE_LOST) {
+		fputs("A message was lost on its way, since one that matches has left its sender",
+		      out);
+		return "Both programs did their part: check the network between the two hosts, and run "
+		       "with FI_LOG_LEVEL=warn.";
+	}
+	if (cause->kind == CAUSE_STALLED) {
+		fputs("A transfer has not finished, though its peer is ready and polls", out);
+		if (is_send(transfer->code) || transfer->refused)
+			return "Unless it is very large, check the network between the two hosts.";
+		return "Check its key and remote address, and read the errors of its queue and counter. "
+		       "If those are right, check the network.";
+	}
+	fprintf(out, "%s has never answered, and %s", transfer->peer.address.text,
+		transfer->peer.rank == NO_RANK ? "belongs to no recorded process of the job" :
+						 "yet the rank at that address polls");
+	if (transfer->peer.rank == NO_RANK)
+		return "Check where that address came from, that a process listens there, and that no "
+		       "firewall is in the way.";
+	return "Check that both hosts chose the same network, and that no firewall is in the way.";
 }
 
 static bool has_altered(const struct reported_rule *rule)
@@ -240,255 +292,240 @@ static bool has_altered(const struct reported_rule *rule)
 	return rule->altered;
 }
 
-/* Ends the evidence with what else libfabric's record has about that peer. */
-static void tell_fabric(struct telling *telling, const char *advice)
+static struct phrase tell_fabric(const struct cause *cause, FILE *out)
 {
-	const struct cause *cause = telling->cause;
-	const struct operation *operation = cause->operation;
-	const struct process *process = &telling->job->processes[operation->process];
+	const struct transfer *transfer = cause->operation->transfer;
+	const struct process *process = cause->operation->process;
+	struct phrase advice = phrase_of("%s", tell_stall(cause, out));
+	char *rules = rule_names(cause->job->rules, has_altered);
+	int error = 0;
 
-	char *rules = rule_names(telling->job->rules, has_altered);
-	FILE *out = telling->evidence;
-
-	end_with(telling, cause->wait);
-	if (operation != cause->wait->operation)
-		fprintf(out, " Beneath it, %s %s.", phrase_libfabric(telling->job, operation).text,
-			operation->transfer->refused ? "is refused" : "does not end");
-	if (operation->transfer->refused)
+	fprintf(out, ": %s.", phrase_wait(cause->wait).text);
+	if (cause->operation != cause->wait->operation)
+		fprintf(out, " Beneath it, %s %s.", phrase_libfabric(cause->operation).text,
+			transfer->refused ? "is refused" : "does not end");
+	if (transfer->refused)
 		fprintf(out, " The provider has answered -FI_EAGAIN %s times.",
-			words_of_count(operation->transfer->count).text);
-	for (size_t i = 0; i < process->failure_count; i++) {
-		const struct failure *failure = &process->failures[i];
-
-		if (is_error_completion(failure) && failure->peer.rank == operation->peer) {
-			fprintf(out, " Others have failed with %s.",
-				words_of_error(failure->error).text);
-			break;
-		}
-	}
-	if (operation->transfer->owed)
+			words_of_count(transfer->count).text);
+	for (size_t i = 0; i < process->failure_count; i++)
+		if (is_error_completion(&process->failures[i]) &&
+		    process->failures[i].peer.rank == cause->operation->peer)
+			error = process->failures[i].error;
+	if (error)
+		fprintf(out, " Others have failed with %s.", words_of_error(error).text);
+	if (transfer->owed)
 		fputs(" A counter that is only read does not show errors.", out);
-	if (*operation->transfer->peer.address.text)
+	if (*transfer->peer.address.text)
 		fprintf(out, " The path is from domain %s on host %s to %s.", process->domain,
-			process->host, operation->transfer->peer.address.text);
+			process->host, transfer->peer.address.text);
 	if (rules)
-		fprintf(telling->advice,
-			"Flow rules altered the traffic (%s): run without them to tell them from "
-			"the network.",
+		advice = phrase_of(
+			"Flow rules altered the traffic (%s): run without them to tell them "
+			"from the network.",
 			rules);
-	else
-		fputs(advice, telling->advice);
 	free(rules);
+	return advice;
 }
 
-static void tell_unreachable(struct telling *telling)
+static struct phrase tell_died_or_late(const struct cause *cause, FILE *out)
 {
-	const struct peer *peer = &telling->cause->operation->transfer->peer;
+	bool is_outside = !first_thread(cause->process)->position;
 
-	fprintf(telling->evidence, "%s has never answered, and %s: ", peer->address.text,
-		peer->rank == NO_RANK ? "belongs to no recorded process of the job" :
-					"yet the rank at that address polls");
-	tell_fabric(telling,
-		    peer->rank == NO_RANK ?
-			    "Check where that address came from, that a process listens there, and "
-			    "that no firewall is in the way." :
-			    "Check that both hosts chose the same network, and that no firewall is "
-			    "in the way.");
+	fprintf(out, "Rank %s %s", phrase_process(cause->process).text,
+		cause->count ? "fell silent before the others that were not waiting" :
+			       "alone was not waiting when the job died");
+	if (is_outside && cause->operation && cause->operation->kind == OPERATION_COLLECTIVE)
+		fprintf(out, ", and never entered the %s that the others died in",
+			phrase_call(cause->operation->stack, cause->operation->call).text);
+	fprintf(out, ".%s",
+		phrase_last_call(first_thread(cause->process), cause->process->liveness.seen).text);
+	return phrase_of(
+		"%s%s",
+		cause->is_ordered ?
+			"It probably failed, and the launcher killed the rest: look at its output." :
+			"Either it crashed and the launcher killed the rest, or the job was "
+			"killed from outside: the launcher's output tells which.",
+		is_outside && cause->job->launcher_status % 128 == SIGKILL ?
+			" The signal was SIGKILL: look at its host's log for an out-of-memory kill." :
+			"");
 }
 
-static void tell_lost(struct telling *telling)
+static void print_last_calls(const struct job *job, FILE *out)
 {
-	fputs("A message was lost on its way, since one that matches has left its sender: ",
-	      telling->evidence);
-	tell_fabric(telling, "Both programs did their part: check the network between the two "
-			     "hosts, and run with FI_LOG_LEVEL=warn.");
+	const struct stack *previous = NULL;
+	size_t count = 0;
+
+	EACH_PROCESS (process, job) {
+		const struct thread_state *thread = first_thread(process);
+
+		if (!thread->stack || thread->stack == previous || count++ >= MAX_STEPS)
+			continue;
+		fprintf(out, " Rank %d was %sin %s.", process->rank,
+			thread->position ? "" : "last ", thread->stack->site->text);
+		previous = thread->stack;
+	}
 }
 
-static void tell_stalled(struct telling *telling)
+/* These causes are of a job that has ended, and so have no wait. */
+static struct phrase tell_ended(const struct cause *cause, FILE *out)
 {
-	const struct transfer *transfer = telling->cause->operation->transfer;
+	const struct operation *receive = cause->operation;
+	const struct job *job = cause->job;
+	const struct message *message = cause->message;
 
-	fputs("A transfer has not finished, though its peer is ready and polls: ",
-	      telling->evidence);
-	tell_fabric(
-		telling,
-		is_send(transfer->code) || transfer->refused ?
-			"Unless it is very large, check the network between the two hosts." :
-			"Check its key and remote address, and read the errors of its queue and "
-			"counter. If those are right, check the network.");
-}
-
-static void tell_unexplained(struct telling *telling)
-{
-	fputs("The calls match, and libfabric shows no transfer that is stuck: ",
-	      telling->evidence);
-	end_with(telling, telling->cause->wait);
-	fputs("It may only be slow. Otherwise check the arguments that are not recorded, such as "
-	      "arrays of counts, and then the MPI's own transport.",
-	      telling->advice);
-}
-
-static void tell_truncated(struct telling *telling)
-{
-	const struct operation *receive = telling->cause->operation;
-	const struct message *message = receive->message;
-
-	fprintf(telling->evidence,
-		"Rank %d ended in a receive that was too short: %s bytes came from rank %d for a "
-		"buffer of %s (%s), from %s to %s.",
-		message->envelope.to, words_of_count(message->bytes).text, message->envelope.from,
-		words_of_count(receive->bytes).text, phrase_message(&message->envelope).text,
-		phrase_call(message->stack, CALL_Send).text,
-		phrase_call(receive->stack, receive->call).text);
-	fputs("Make the buffer as long as the message, or send less.", telling->advice);
-	telling->sorts_as = "call-failed";
-}
-
-static void tell_died(struct telling *telling)
-{
-	const struct cause *cause = telling->cause;
-	const struct job *job = telling->job;
-	struct phrase process = phrase_process(&job->processes[cause->process]);
-	FILE *out = telling->evidence;
-
-	if (cause->kind == CAUSE_DIED) {
-		fprintf(out, "Rank %s %s%s%s", process.text, phrase_death(job, cause->process).text,
+	switch (cause->kind) {
+	case CAUSE_TRUNCATED:
+		fprintf(out,
+			"Rank %d ended in a receive that was too short: %s bytes came from rank %d "
+			"for a buffer of %s (%s), from %s to %s.",
+			message->envelope.to, words_of_count(message->bytes).text,
+			message->envelope.from, words_of_count(receive->bytes).text,
+			phrase_message(&message->envelope).text,
+			phrase_call(message->stack, CALL_Send).text,
+			phrase_call(receive->stack, receive->call).text);
+		return phrase_of("Make the buffer as long as the message, or send less.");
+	case CAUSE_DIED:
+		fprintf(out, "Rank %s %s%s%s", phrase_process(cause->process).text,
+			phrase_death(job, cause->process).text,
 			job->process_count > 1 ? " first" : "",
-			phrase_others(cause->rank_count - 1, "rank").text);
+			phrase_others(cause->verdict.rank_count - 1, "rank").text);
 		if (cause->count)
 			fprintf(out, ", %s before the others", words_of_ns(cause->count).text);
-		print_death_advice(job, cause->process, telling->advice);
-	} else {
-		fprintf(out, "Rank %s alone was not waiting when the job died", process.text);
-		if (cause->operation && cause->operation->kind == OPERATION_COLLECTIVE &&
-		    !first_thread(job, cause->process)->position)
-			fprintf(out, ", and never entered the %s that the others died in",
-				phrase_call(cause->operation->stack, cause->operation->call).text);
-		fputs(cause->is_ordered ?
-			      "It probably failed, and the launcher killed the rest: look at its "
-			      "output." :
-			      "Either it crashed and the launcher killed the rest, or the job was "
-			      "killed from outside: the launcher's output tells which.",
-		      telling->advice);
-		if (job->launcher_status % 128 == SIGKILL &&
-		    !first_thread(job, cause->process)->position)
-			fputs(" The signal was SIGKILL: look at its host's log for an out-of-memory kill.",
-			      telling->advice);
+		fprintf(out, ".%s",
+			phrase_last_call(first_thread(cause->process),
+					 cause->process->liveness.seen)
+				.text);
+		return phrase_of("%s", advice_on_death(job, cause->process));
+	case CAUSE_DIED_UNSEEN:
+		fprintf(out,
+			"The job failed with status %d, and its ranks died too close together to "
+			"tell which was first.",
+			job->launcher_status);
+		print_last_calls(job, out);
+		return phrase_of(
+			"The launcher's output names the rank, unless the job was killed from outside.");
+	default:
+		fprintf(out, "Rank %d ended without receiving %s from %s (%s%s%s)%s.",
+			message->envelope.to, phrase_count(message->count, "message").text,
+			phrase_peer(&(struct peer){ message->envelope.from,
+						    .address.text = "other ranks" })
+				.text,
+			phrase_message(&message->envelope).text, message->stack ? ", sent in " : "",
+			message->stack ? phrase_call(message->stack, CALL_Send).text : "",
+			phrase_others(cause->count, "kind").text);
+		return phrase_of(
+			"Either it has left out a receive, or the sender has one send too many; "
+			"later messages may have been taken for earlier ones.");
 	}
-	fprintf(out, ".%s",
-		phrase_last_call(first_thread(job, cause->process),
-				 job->processes[cause->process].liveness.seen)
-			.text);
 }
 
-static void tell_died_unseen(struct telling *telling)
+/* These causes are told as one sentence that ends in their wait. */
+static struct phrase tell_wait(const struct cause *cause, FILE *out)
 {
-	const struct job *job = telling->job;
-	const struct stack *told = NULL;
+	const struct verdict *verdict = &cause->verdict;
+	struct phrase wait = phrase_wait(cause->wait);
 
-	fprintf(telling->evidence,
-		"The job failed with status %d, and its ranks died too close together to tell which "
-		"was first.",
-		job->launcher_status);
-	for (size_t place = 0, count = 0; place < job->process_count && count < STEPS_TOLD;
-	     place++) {
-		const struct thread_state *thread = first_thread(job, place);
-
-		if (!thread->stack || thread->stack == told)
-			continue;
-		fprintf(telling->evidence, " Rank %d was %sin %s.", job->processes[place].rank,
-			thread->position ? "" : "last ", thread->stack->site->text);
-		told = thread->stack;
-		count++;
+	switch (cause->kind) {
+	case CAUSE_NEVER_STARTED:
+		fprintf(out, "Rank %d never started the persistent request of its %s: %s.",
+			verdict->ranks[0],
+			phrase_call(cause->operation->stack, cause->operation->call).text,
+			wait.text);
+		return phrase_of("Call MPI_Start for it.");
+	case CAUSE_FLOOD:
+		fprintf(out,
+			"Rank %d sent %s that rank %d has not received, and nothing gets past them: %s.",
+			verdict->ranks[verdict->rank_count - 1],
+			phrase_count(cause->count, "message").text, verdict->ranks[0], wait.text);
+		return phrase_of(
+			"Only so many unexpected messages can be held. Receive them sooner, or let "
+			"the sender wait for the receiver now and then.");
+	case CAUSE_NO_SENDER:
+		fprintf(out, "All %s wait for any other, and none sends. For one, %s.",
+			phrase_count(verdict->rank_count, "rank").text, wait.text);
+		if (!cause->wait->operation->process)
+			return phrase_of(
+				"They wait for RMA from a peer, or for something outside libfabric.");
+		return phrase_of(
+			"Find the send that this receive is meant for: it is left out, or comes after the wait.");
+	default:
+		fprintf(out, "The calls match, and libfabric shows no transfer that is stuck: %s.",
+			wait.text);
+		return phrase_of(
+			"It may only be slow. Otherwise check the arguments that are not recorded, "
+			"such as arrays of counts, and then the MPI's own transport.");
 	}
-	fputs("The launcher's output names the rank, unless the job was killed from outside.",
-	      telling->advice);
 }
 
-static void tell_left_over(struct telling *telling)
-{
-	const struct message *message = telling->cause->message;
-	struct peer sender = { .rank = message->envelope.from, .address.text = "other ranks" };
-
-	fprintf(telling->evidence, "Rank %d ended without receiving %s from %s (%s%s%s)%s.",
-		message->envelope.to, phrase_count(message->count, "message").text,
-		phrase_peer(&sender).text, phrase_message(&message->envelope).text,
-		message->stack ? ", sent in " : "",
-		message->stack ? phrase_call(message->stack, CALL_Send).text : "",
-		phrase_others(telling->cause->count, "kind").text);
-	fputs("Either it has left out a receive, or the sender has one send too many; later "
-	      "messages may have been taken for earlier ones.",
-	      telling->advice);
-	telling->sorts_as = "straggler";
-}
-
-static const struct {
+/* A finding that does not hang the job sorts among those of another id. */
+static const struct wording {
 	const char *id;
-	void (*tell)(struct telling *telling);
+	struct phrase (*tell)(const struct cause *cause, FILE *out);
+	const char *sorts_as;
 } wordings[] = {
-	[CAUSE_ABSENT] = { NULL, tell_absent },
-	[CAUSE_MISMATCH] = { "collective-mismatch", tell_mismatch },
-	[CAUSE_NEVER_STARTED] = { "waited-on", tell_never_started },
+	[CAUSE_ABSENT] = { "waited-on", tell_absent },
+	[CAUSE_MISMATCH] = { "collective-mismatch", tell_mismatch, "call-failed" },
+	[CAUSE_NEVER_STARTED] = { "waited-on", tell_wait },
 	[CAUSE_ENVELOPE] = { "unreceived-messages", tell_envelope },
-	[CAUSE_FLOOD] = { "unreceived-messages", tell_flood },
+	[CAUSE_FLOOD] = { "unreceived-messages", tell_wait },
+	[CAUSE_CYCLE] = { "wait-cycle", tell_cycle },
 	[CAUSE_LOCK] = { "wait-cycle", tell_cycle },
 	[CAUSE_BEHIND] = { "wait-cycle", tell_cycle },
 	[CAUSE_AHEAD] = { "wait-cycle", tell_cycle },
-	[CAUSE_CYCLE] = { "wait-cycle", tell_cycle },
-	[CAUSE_NO_SENDER] = { "all-waiting", tell_no_sender },
-	[CAUSE_UNREACHABLE] = { "unreachable-peer", tell_unreachable },
-	[CAUSE_LOST] = { "unreceived-messages", tell_lost },
-	[CAUSE_STALLED] = { "stuck-transfer", tell_stalled },
-	[CAUSE_UNEXPLAINED] = { "all-waiting", tell_unexplained },
-	[CAUSE_TRUNCATED] = { "error-completion", tell_truncated },
-	[CAUSE_DIED] = { "died-first", tell_died },
-	[CAUSE_DIED_OR_LATE] = { "died-first", tell_died },
-	[CAUSE_DIED_UNSEEN] = { "died-first", tell_died_unseen },
-	[CAUSE_LEFT_OVER] = { "unreceived-messages", tell_left_over },
+	[CAUSE_NO_SENDER] = { "all-waiting", tell_wait },
+	[CAUSE_UNREACHABLE] = { "unreachable-peer", tell_fabric },
+	[CAUSE_LOST] = { "unreceived-messages", tell_fabric },
+	[CAUSE_STALLED] = { "stuck-transfer", tell_fabric },
+	[CAUSE_UNEXPLAINED] = { "all-waiting", tell_wait },
+	[CAUSE_TRUNCATED] = { "error-completion", tell_ended, "call-failed" },
+	[CAUSE_DIED] = { "died-first", tell_ended },
+	[CAUSE_DIED_OR_LATE] = { "died-first", tell_died_or_late },
+	[CAUSE_DIED_UNSEEN] = { "died-first", tell_ended },
+	[CAUSE_LEFT_OVER] = { "unreceived-messages", tell_ended, "straggler" },
 };
 
-/* Whoever reads of a dead job is to know that the cause is about the time before. */
-static void tell_ending(const struct telling *telling, const struct deaths *deaths)
+static const char *id_of(const struct cause *cause)
 {
-	size_t first = index_of(telling->job, deaths->first);
-
-	if (deaths->first_count == 1 && ended_before(telling->job, first, deaths->next_time))
-		fprintf(telling->evidence,
-			" This was the state when rank %d %s, before the others.",
-			deaths->first->rank, phrase_death(telling->job, first).text);
-	else
-		fputs(" This was the state when the job ended.", telling->evidence);
+	if (cause->kind == CAUSE_ABSENT && cause->status->state == RANK_IN_CALL)
+		return "stuck-in-call";
+	/* Open MPI lets the others wait for a second before it kills them. */
+	if (cause->kind == CAUSE_ABSENT && cause->status->state == RANK_DEAD &&
+	    is_crash(cause->job->launcher_status))
+		return "died-first";
+	return wordings[cause->kind].id;
 }
 
-void cause_report(const struct job *job, struct findings *findings, struct cause *cause)
+void cause_report(struct findings *findings, struct cause *cause)
 {
-	struct verdict verdict = { .ranks = cause->ranks,
-				   .rank_count = cause->rank_count,
-				   .waiting = cause->held.count,
-				   .is_alarm = !cause->is_harmless,
-				   .is_certain = cause->is_certain,
-				   .is_proven = cause->is_proven,
-				   .waited_ns = cause->wait ? cause->wait->ns : 0 };
-	size_t lengths[2];
-	struct telling telling = { job, cause,
-				   must_exist(open_memstream(&verdict.evidence, &lengths[0])),
-				   must_exist(open_memstream(&verdict.advice, &lengths[1])),
-				   .id = wordings[cause->kind].id };
+	const struct deaths *deaths = cause->deaths;
+	struct verdict *verdict = &cause->verdict;
+	bool has_threads = wordings[cause->kind].tell == tell_cycle && !verdict->is_proven &&
+			   cause->wait->thread->position == IN_MPI_CALL;
+	size_t length;
+	FILE *out = must_exist(open_memstream(&verdict->evidence, &length));
 
-	wordings[cause->kind].tell(&telling);
-	if (cause->held.count && !telling.has_named_the_held)
-		fprintf(telling.evidence, " This holds up %s.", rank_list_text(&cause->held).text);
-	if (cause->deaths)
-		tell_ending(&telling, cause->deaths);
-	fclose(telling.evidence);
-	fclose(telling.advice);
-	text_make_printable(must_exist(verdict.evidence));
-	text_make_printable(must_exist(verdict.advice));
-	verdict.id = telling.id;
-	if (verdict.is_alarm)
-		finding_add_verdict(findings, &verdict, telling.sorts_as);
-	if (cause->wait || cause->kind == CAUSE_ABSENT)
-		*PUSH(findings->verdicts, findings->verdict_count) = verdict;
-	else
-		verdict_free(&verdict);
+	verdict->advice = must_format(
+		"%s%s", wordings[cause->kind].tell(cause, out).text,
+		has_threads ? " It is no deadlock if another of their threads can still act." : "");
+	if (cause->held.count && cause->kind != CAUSE_ABSENT)
+		fprintf(out, " This holds up %s.", rank_list_text(&cause->held).text);
+	if (deaths && deaths->first_count == 1 && ended_before(deaths->first, deaths->next_time))
+		fprintf(out, " This was the state when rank %d %s, before the others.",
+			deaths->first->rank, phrase_death(cause->job, deaths->first).text);
+	else if (deaths)
+		fputs(" This was the state when the job ended.", out);
+	fclose(out);
+	text_make_printable(must_exist(verdict->evidence));
+	text_make_printable(verdict->advice);
+	verdict->id = id_of(cause);
+	verdict->waiting = cause->held.count;
+	verdict->waited_ns = cause->wait ? cause->wait->ns : 0;
+	verdict->is_alarm = !cause->is_harmless;
+	if (verdict->is_alarm)
+		finding_add_verdict(findings, verdict,
+				    cause->wait ? NULL : wordings[cause->kind].sorts_as);
+	if (cause->wait || cause->kind == CAUSE_ABSENT) {
+		*PUSH(findings->verdicts, findings->verdict_count) = *verdict;
+		*verdict = (struct verdict){ 0 };
+	}
 }

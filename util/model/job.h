@@ -86,6 +86,10 @@ bool job_has_mpi_layer(const struct job *job); /* whether it is attached to any 
 size_t job_host_count(const struct job *job);
 bool job_ranks_share_a_host(const struct job *job); /* whether any two of MPI's ranks do */
 
+#define EACH_PROCESS(name, job)                             \
+	for (const struct process *name = (job)->processes; \
+	     name < (job)->processes + (job)->process_count; name++)
+
 static inline size_t index_of(const struct job *job, const struct process *process)
 {
 	return (size_t)(process - job->processes);

@@ -165,10 +165,10 @@ static void finish(struct job *job)
 	}
 }
 
-const struct thread_state *first_thread(const struct job *job, size_t process)
+const struct thread_state *first_thread(const struct process *process)
 {
 	static const struct thread_state none;
-	const struct liveness *liveness = &job->processes[process].liveness;
+	const struct liveness *liveness = &process->liveness;
 
 	return liveness->thread_count ? liveness->threads : &none;
 }

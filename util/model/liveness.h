@@ -58,13 +58,18 @@ struct liveness {
 	size_t thread_count;
 };
 
+#define EACH_THREAD_OF(name, process)                                                       \
+	for (const struct thread_state *name = (process)->liveness.threads;                 \
+	     name && name < (process)->liveness.threads + (process)->liveness.thread_count; \
+	     name++)
+
 static inline bool uses_cpu(const struct liveness *liveness)
 {
 	return liveness->window_cpu_ns > liveness->window_ns / IDLE_CPU_SHARE;
 }
 
 /* Never NULL. */
-const struct thread_state *first_thread(const struct job *job, size_t process);
+const struct thread_state *first_thread(const struct process *process);
 /* NULL if the process has no such thread. */
 struct thread_state *thread_with_tid(const struct liveness *liveness, int tid);
 /* Whether the stack is of a thread that MPI or another library runs for itself. */

@@ -83,7 +83,12 @@ struct process {
 
 	/* The analyses fill these. */
 	struct times times; /* of the counted threads */
-	struct process_operations *operations;
+	bool is_in_mpi_run; /* The process is of the latest run whose MPI calls are recorded. */
+	bool has_uncounted_receives; /* Its libfabric receives cannot be compared with the sends. */
+	struct operation *operations; /* The oldest comes first. */
+	size_t operation_count;
+	struct site_count *site_counts;
+	size_t site_count;
 
 	/* These give meaning to the ids in the process's record. */
 	struct stack_table stacks;

@@ -79,7 +79,7 @@ static uint64_t standstill_of(const struct job *job)
 	bool any_runs = false;
 
 	for (size_t i = 0; i < job->process_count; i++) {
-		struct rank_status status = rank_status_at(job, i, moment);
+		struct rank_status status = rank_status_at(&job->processes[i], moment);
 
 		if (job->processes[i].state != PROCESS_RUNNING)
 			continue;
@@ -93,10 +93,10 @@ static uint64_t standstill_of(const struct job *job)
 static bool anyone_waits(const struct report *report)
 {
 	for (size_t i = 0; i < report->job.process_count; i++) {
-		const struct thread_state *thread = first_thread(&report->job, i);
+		const struct thread_state *thread = first_thread(&report->job.processes[i]);
 
 		if ((thread->position && mpi_calls[thread->call].kind == MPI_KIND_INIT) ||
-		    rank_status_at(&report->job, i, report->job.end).waits_in_mpi)
+		    rank_status_at(&report->job.processes[i], report->job.end).waits_in_mpi)
 			return true;
 	}
 	return report->findings.verdict_count;

@@ -6,13 +6,6 @@
 
 #define ROWS_SHOWN 10
 
-struct request_row {
-	const struct operation *request;
-	const struct envelope *envelope;
-	int rank;
-	uint64_t age;
-};
-
 static const char *state_of(const struct operation *request)
 {
 	if (request->is_inactive)
@@ -25,37 +18,28 @@ static struct value as_communicator(const struct envelope *envelope)
 	return KNOWN_IF(envelope->comm, phrase_communicator(envelope->comm).text);
 }
 
-#define REQUEST_COLUMNS(COLUMN)                                                         \
-	COLUMN(rank, "rank", UNIT_PLAIN, row->rank)                                     \
-	COLUMN(site, "made by", UNIT_TEXT,                                              \
-	       phrase_call(row->request->stack, row->request->call).text)               \
-	COLUMN(peer, "peer", UNIT_PLAIN, as_rank(row->request->peer))                   \
-	COLUMN(tag, "tag", UNIT_PLAIN,                                                  \
-	       KNOWN_IF(row->envelope->is_tagged && !row->envelope->ignore,             \
-			(int)row->envelope->tag))                                       \
-	COLUMN(communicator, "communicator", UNIT_TEXT, as_communicator(row->envelope)) \
-	COLUMN(age_ns, "age", UNIT_NS, row->age)                                        \
-	COLUMN(state, "", UNIT_TEXT, state_of(row->request))
-DEFINE_COLUMNS(request_columns, struct request_row, REQUEST_COLUMNS);
+#define REQUEST_COLUMNS(COLUMN)                                                                    \
+	COLUMN(rank, "rank", UNIT_PLAIN, row->process->rank)                                       \
+	COLUMN(site, "made by", UNIT_TEXT, phrase_call(row->stack, row->call).text)                \
+	COLUMN(peer, "peer", UNIT_PLAIN, as_rank(row->peer))                                       \
+	COLUMN(tag, "tag", UNIT_PLAIN,                                                             \
+	       KNOWN_IF(row->envelope.is_tagged && !row->envelope.ignore, (int)row->envelope.tag)) \
+	COLUMN(communicator, "communicator", UNIT_TEXT, as_communicator(&row->envelope))           \
+	COLUMN(age_ns, "age", UNIT_NS, elapsed(row->began, row->process->liveness.seen))           \
+	COLUMN(state, "", UNIT_TEXT, state_of(row))
+DEFINE_COLUMNS(request_columns, struct operation, REQUEST_COLUMNS);
 
 static void add_requests(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
 
-	for (size_t i = 0; i < job->process_count; i++) {
-		EACH_OPERATION (request, job, i) {
-			struct request_row row = {
-				request, &request->envelope, job->processes[i].rank,
-				elapsed(request->began, job->processes[i].liveness.seen)
-			};
-
+	EACH_PROCESS (process, job)
+		EACH_OPERATION (request, process)
 			if (mpi_calls[request->call].traits &
 				    (CALL_NONBLOCKING | CALL_PERSISTENT) &&
-			    job_shows(job, &job->processes[i]) &&
+			    job_shows(job, process) &&
 			    rank_set_admits(&job->options.filter.peers, request->peer))
-				rows_add(rows, &row);
-		}
-	}
+				rows_add(rows, request);
 }
 
 const struct table requests_table = {
@@ -80,11 +64,10 @@ DEFINE_COLUMNS(message_columns, struct message, MESSAGE_COLUMNS);
 /* A receiver that is still at work may have taken the message by the time that its sender is read. */
 static bool has_settled(const struct job *job, int rank)
 {
-	size_t receiver = index_of(job, job_latest_process_of(job, rank));
-	const struct liveness *liveness = &job->processes[receiver].liveness;
+	const struct process *receiver = job_latest_process_of(job, rank);
 
-	return job->processes[receiver].state != PROCESS_RUNNING ||
-	       elapsed(liveness->called_mpi, liveness->seen) >= STUCK_NS;
+	return receiver->state != PROCESS_RUNNING ||
+	       elapsed(receiver->liveness.called_mpi, receiver->liveness.seen) >= STUCK_NS;
 }
 
 static void add_unreceived(struct rows *rows, const void *report)

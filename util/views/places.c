@@ -30,7 +30,7 @@ static enum evidence evidence_of(const struct job *job, size_t process,
 				 const struct thread_state *thread)
 {
 	struct rank_status status =
-		rank_status_at(job, process, job->processes[process].liveness.seen);
+		rank_status_at(&job->processes[process], job->processes[process].liveness.seen);
 
 	if (thread->attached)
 		return SEEN_BY_ATTACHING;
@@ -40,7 +40,8 @@ static enum evidence evidence_of(const struct job *job, size_t process,
 bool place_is_known(const struct job *job, size_t process, const struct thread_state *thread)
 {
 	enum rank_state state =
-		rank_status_at(job, process, job->processes[process].liveness.seen).state;
+		rank_status_at(&job->processes[process], job->processes[process].liveness.seen)
+			.state;
 
 	return thread->stack && state != RANK_IN_CALL &&
 	       evidence_of(job, process, thread) == SEEN_NOW;
@@ -93,7 +94,7 @@ static struct places find_places(const struct job *job)
 		const struct liveness *liveness = &job->processes[i].liveness;
 
 		if (!job_shows(job, &job->processes[i]) ||
-		    (job->processes[i].state == PROCESS_EXITED && !has_died(job, i)))
+		    (job->processes[i].state == PROCESS_EXITED && !has_died(&job->processes[i])))
 			continue;
 		for (size_t j = 0; j < liveness->thread_count; j++)
 			if (liveness->threads[j].stack)

@@ -1,33 +1,39 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* These tables have libfabric's messages that were sent and not received. */
 
-#include "util/analysis/balance.h"
-#include "util/analysis/communicators.h"
 #include "util/analysis/depth.h"
+#include "util/analysis/messages.h"
 #include "util/views/tables.h"
 
 #define ROWS_SHOWN 10
+#define TAGS_SHOWN 3
 
 static const char *const kind_names[MESSAGE_KINDS] = { "tagged", "untagged", "write with data" };
 
-static struct phrase phrase_tags(const struct shortfall *shortfall)
+static struct phrase phrase_tags(const struct job *job, const struct account *total)
 {
+	struct message *end, *message = messages_between(job, total->from, total->to, &end);
 	struct phrase phrase = { "" };
 
-	if (!shortfall->tag_count)
-		phrase_append(&phrase, "%s", kind_names[shortfall->kind]);
-	for (size_t i = 0; i < shortfall->tag_count && i < 3; i++)
-		phrase_append(&phrase, "%s%s", i ? "; " : "",
-			      phrase_tag(&shortfall->tags[i].mpi, shortfall->tags[i].tag).text);
-	return phrase;
+	for (int count = 0; total->kind == MESSAGE_TAGGED && message != end && count < TAGS_SHOWN;
+	     message++)
+		if (!message->envelope.comm && message->envelope.is_tagged)
+			phrase_append(
+				&phrase, "%s%s", count++ ? "; " : "",
+				phrase_tag(&message->envelope.decoded, message->envelope.tag).text);
+	return *phrase.text ? phrase : phrase_of("%s", kind_names[total->kind]);
 }
 
-#define SHORTFALL_COLUMNS(COLUMN)                                                      \
-	COLUMN(from, "from", UNIT_PLAIN | KEY, as_rank(row->from))                     \
-	COLUMN(to, "to", UNIT_PLAIN | KEY, row->to)                                    \
-	COLUMN(count, "messages", UNIT_COUNT, row->count)                              \
-	COLUMN(bytes, "bytes", UNIT_BYTES, KNOWN_IF(row->bytes_are_known, row->bytes)) \
-	COLUMN(kind, "", UNIT_TEXT | KEY, SHOWN_AS(phrase_tags(row).text, kind_names[row->kind]))
+#define SHORTFALL_COLUMNS(COLUMN)                                                    \
+	COLUMN(from, "from", UNIT_PLAIN | KEY, as_rank(row->total.from))             \
+	COLUMN(to, "to", UNIT_PLAIN | KEY, row->total.to)                            \
+	COLUMN(count, "messages", UNIT_COUNT, row->count)                            \
+	COLUMN(bytes, "bytes", UNIT_BYTES,                                           \
+	       KNOWN_IF(!row->total.sums_are_void && (int64_t)row->total.bytes >= 0, \
+			row->total.bytes))                                           \
+	COLUMN(kind, "", UNIT_TEXT | KEY,                                            \
+	       SHOWN_AS(phrase_tags(job_of(source), &row->total).text,               \
+			kind_names[row->total.kind]))
 DEFINE_COLUMNS(shortfall_columns, struct shortfall, SHORTFALL_COLUMNS);
 
 static void add_unreceived(struct rows *rows, const void *report)
@@ -41,7 +47,8 @@ static void add_unreceived(struct rows *rows, const void *report)
 	for (size_t i = 0; i < job->balance->shortfall_count; i++) {
 		const struct shortfall *shortfall = &job->balance->shortfalls[i];
 
-		if (filter_admits_pair(filter, shortfall->from, shortfall->to))
+		if (!shortfall->total.comm &&
+		    filter_admits_pair(filter, shortfall->total.from, shortfall->total.to))
 			rows_add(rows, shortfall);
 	}
 }
