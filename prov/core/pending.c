@@ -279,8 +279,10 @@ struct pending_node *pending_chain(struct pending_table *table, bool receives, u
 	return node;
 }
 
-void pending_collide(struct pending_table *table, bool receives, const struct pending *transfer)
+void pending_collide(struct pending_table *table, bool receives)
 {
+	const struct pending *transfer = &table->posting;
+
 	pending_chain(table, receives, transfer->context, transfer->saved, transfer->totals,
 		      transfer->ep);
 	if (unlikely(is_crowded(table, receives)))

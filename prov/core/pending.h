@@ -58,14 +58,15 @@ struct pending_hash {
 };
 
 struct pending_table {
+	/* The fast path touches only the first two cache lines. */
+	struct pending posting; /* This is the transfer that the fast path is posting. */
+	struct biased_lock lock;
+	struct pending_hash hashes[2]; /* [receives] */
+	struct rings rings;
 	struct pending_node *spares;
 	size_t node_count;
 	/* How many contexts share their slot with an earlier one, in each hash. */
 	ssize_t collisions[2];
-	/* The fast path touches one cache line, which starts at the lock's owner. */
-	struct biased_lock lock;
-	struct pending_hash hashes[2]; /* [receives] */
-	struct rings rings;
 	struct record_totals unstored; /* counts go here when no hook stores them */
 	struct fiscope_slots account;
 	bool inherited; /* through a fork; it is emptied when next locked */
@@ -73,9 +74,6 @@ struct pending_table {
 	struct pending_table *next;
 	struct pending_table *next_vacant;
 } __attribute__((aligned(CACHE_LINE)));
-
-_Static_assert(sizeof(void *) < 8 || offsetof(struct pending_table, lock.owner) == CACHE_LINE,
-	       "the fast path's members start a cache line");
 
 /* Stands in where the fast path is closed; nobody ever owns it. */
 extern struct pending_table no_table __attribute__((visibility("hidden")));
@@ -135,23 +133,22 @@ struct pending_node *pending_chain(struct pending_table *table, bool receives, u
 				   struct record_transfer *saved, struct record_totals *totals,
 				   struct fiscope_obj *ep);
 
-/* The same after a collision, which may also make the hash grow. */
-void pending_collide(struct pending_table *table, bool receives, const struct pending *transfer);
+/* Enters table->posting in its slot's chain, and grows the hash if that has too many collisions. */
+void pending_collide(struct pending_table *table, bool receives);
 
-/* Enters a transfer whose completion needs only counting. */
-ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, struct pending *slot,
-				 const struct pending *transfer)
+/* Enters table->posting in the slot itself if that is free. */
+ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, struct pending *slot)
 {
 	if (unlikely(slot->context != SLOT_FREE)) {
-		pending_collide(table, receives, transfer);
+		pending_collide(table, receives);
 		return;
 	}
-	slot->saved = transfer->saved;
-	slot->totals = transfer->totals;
-	slot->ep = transfer->ep;
-	/* The table must be whole wherever a signal handler jumps out. */
+	slot->saved = table->posting.saved;
+	slot->totals = table->posting.totals;
+	slot->ep = table->posting.ep;
+	/* The table must be consistent wherever a signal handler jumps out. */
 	SIGNAL_FENCE();
-	slot->context = transfer->context;
+	slot->context = table->posting.context;
 }
 
 /* The oldest pending transfer with this context, which is then in a chain; or NULL. */

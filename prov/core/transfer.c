@@ -266,9 +266,9 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 }
 
 /* The call's arguments are gone by now, so the hooks get what was saved of them. */
-ssize_t transfer_end_in_full(struct pending_table *table, const struct pending *transfer,
-			     ssize_t ret)
+ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret)
 {
+	const struct pending *transfer = &table->posting;
 	struct thread *thread = this_thread;
 	struct record_transfer *saved = transfer->saved;
 	struct endpoint *ep = endpoint_from(transfer->ep);

@@ -67,7 +67,6 @@ ALWAYS_INLINE enum sampled_calls sampled_among(unsigned int traits)
 /* The whole of a call, through the hooks that want it. */
 ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits);
 /* Ends a call of the fast path's that has failed, or that a tick fell in. It needs the lock. */
-ssize_t transfer_end_in_full(struct pending_table *table, const struct pending *transfer,
-			     ssize_t ret);
+ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret);
 
 #endif

@@ -15,10 +15,10 @@ ALWAYS_INLINE struct endpoint *endpoint_of(struct fid_ep *self)
  * look for its completion yet. That lets it record nothing until the provider has accepted it.
  */
 struct fast_post {
+	struct thread *thread;
 	struct pending_table *table;
 	table_slot provider;
 	struct pending *slot;
-	struct pending transfer;
 };
 
 /* Returns false if the call needs the full path. */
@@ -48,15 +48,14 @@ ALWAYS_INLINE bool fast_post_begin(struct fast_post *fast, const struct endpoint
 	place = rings_next_free(&table->rings);
 	if (unlikely(!totals || !place) || !sampler_skips(&thread->samplers[sampled_among(traits)]))
 		goto leave;
-	fast->table = table;
-	fast->provider = kind->provider;
-	fast->slot = pending_slot(table, receives, post->context);
-	fast->transfer = (struct pending){ post->context, place, totals, { kinds->owner } };
+	table->posting = (struct pending){ post->context, place, totals, { kinds->owner } };
+	transfer_save(place, kind->is, traits, post, thread->now);
+	*fast = (struct fast_post){ thread, table, kind->provider,
+				    pending_slot(table, receives, post->context) };
 	/* These two are written after the call, and come into the cache while the provider works. */
 	__builtin_prefetch(totals, 1);
 	if (!(traits & FISCOPE_INJECT))
 		__builtin_prefetch(fast->slot, 1);
-	transfer_save(place, kind->is, traits, post, thread->now);
 	return true;
 leave:
 	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
@@ -65,23 +64,23 @@ leave:
 
 ALWAYS_INLINE ssize_t fast_post_end(const struct fast_post *fast, unsigned int traits, ssize_t ret)
 {
-	const struct pending *transfer = &fast->transfer;
-	struct record_transfer *saved = transfer->saved;
-	struct thread *thread = this_thread;
-	uint64_t len = saved->len;
+	struct record_transfer *saved = fast->table->posting.saved;
+	struct thread *thread = fast->thread;
+	uint64_t len;
 
 	if (unlikely(ret < 0))
-		return transfer_end_in_full(fast->table, transfer, ret);
-	transfer_count(transfer->totals, traits, len, saved->tag);
+		return transfer_end_in_full(fast->table, ret);
+	len = saved->len;
+	transfer_count(fast->table->posting.totals, traits, len, saved->tag);
 	transfer_add_usage(thread->usage, traits, len);
 	if (traits & FISCOPE_INJECT || unlikely(saved->flags & TRANSFER_SILENT)) {
 		rings_publish(&fast->table->rings, saved, TRANSFER_DONE);
 	} else {
 		rings_publish(&fast->table->rings, saved, TRANSFER_PENDING);
-		pending_enter(fast->table, traits & FISCOPE_RECV, fast->slot, transfer);
+		pending_enter(fast->table, traits & FISCOPE_RECV, fast->slot);
 	}
 	if (unlikely(thread_owes_sample(thread)))
-		return transfer_end_in_full(fast->table, transfer, ret);
+		return transfer_end_in_full(fast->table, ret);
 	thread_set_state(thread, FISCOPE_AFTER_TRANSFER);
 	return ret;
 }
