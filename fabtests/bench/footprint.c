@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What it takes to start, and to talk to many peers: footprint PEERS
- *
- * Prints the nanoseconds from fi_getinfo() to an enabled endpoint, and the resident bytes once
- * each peer has had datagrams of three sizes. The peers are one socket of ours, under as many
- * loopback addresses.
+ * footprint PEERS prints the nanoseconds from fi_getinfo() to an enabled endpoint, and the resident
+ * bytes once each peer has had datagrams of three sizes. The peers are one socket of ours, under as
+ * many loopback addresses.
  */
 
 #include <netinet/in.h>

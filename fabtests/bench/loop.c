@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * loop WORKLOAD [WORKLOAD]: for each line of its input it runs a stretch, and prints the
- * nanoseconds per round. A second workload runs on a second thread, and the slower one counts.
+ * loop WORKLOAD [WORKLOAD] runs a timed turn for each line of its input, and prints the nanoseconds
+ * per round. A second workload runs on a second thread, and the slower one counts.
  */
 
 #include <pthread.h>
@@ -12,9 +12,9 @@
 #include "fabtests/bench/workloads.h"
 #include "fabtests/common/rig.h"
 
-/* A stretch spans several of the core's ticks, so that the cost of sampling is in it. */
-#define STRETCH_NS 20000000
-/* Enough to fill the caches, and to spend what the sampler has saved up since the last turn. */
+/* A turn spans several of the core's ticks, so that it includes the cost of sampling. */
+#define TURN_NS 20000000
+/* The warm-up fills the caches, and spends what the sampler has saved up since the last turn. */
 #define WARM_UP_NS 4000000
 #define ROUNDS_PER_CLOCK_READ 512
 
@@ -25,7 +25,7 @@ static atomic_bool posting;
 static pthread_barrier_t in_step;
 static cpu_set_t cpus;
 
-static double time_stretch(struct traffic *traffic, uint64_t span_ns)
+static double time_rounds(struct traffic *traffic, uint64_t span_ns)
 {
 	uint64_t start = rig_now_ns(), spent;
 	size_t rounds = 0;
@@ -38,8 +38,8 @@ static double time_stretch(struct traffic *traffic, uint64_t span_ns)
 
 static double take_turn(struct traffic *traffic)
 {
-	time_stretch(traffic, WARM_UP_NS);
-	return time_stretch(traffic, STRETCH_NS);
+	time_rounds(traffic, WARM_UP_NS);
+	return time_rounds(traffic, TURN_NS);
 }
 
 static void *follow(void *unused)

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What a hook's own threads cost a job that moves in step. Two processes, each bound with all its
- * threads to one CPU, do a fixed amount of work, poll once and meet at a barrier, over and over.
- *
- * For each line of its input it prints the mean nanoseconds of a step, and how many steps a second
- * were delayed. If the processes are interrupted together, that rate is the rate of one.
+ * This measures what a hook's own threads cost a job that moves in step. Two processes, each bound
+ * with all its threads to one CPU, do a fixed amount of work, poll once and meet at a barrier, over
+ * and over. For each line of its input it prints the mean nanoseconds of a step, and how many steps
+ * a second were delayed. If the processes are interrupted together, that rate is the rate of one.
  */
 
 #include <semaphore.h>

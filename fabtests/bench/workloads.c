@@ -11,7 +11,7 @@
 
 #define TAG 7
 #define LONGEST 1000
-#define MOST_PEERS 16
+#define MAX_PEERS 16
 #define SCHEDULE_LENGTH 16384
 #define SENDS_BETWEEN_READS 64
 #define ENTRIES_PER_READ 16
@@ -21,8 +21,8 @@ enum call { TSEND, TSENDDATA, TSENDMSG, TINJECT, SEND, CALL_COUNT };
 struct workload {
 	const char *name;
 	size_t (*run)(struct traffic *traffic, size_t rounds);
-	size_t window; /* receives that are posted before their sends */
-	size_t peers; /* other endpoints; with none, the first sends to itself */
+	size_t window; /* So many receives are posted before their sends. */
+	size_t peers; /* These are the other endpoints. With none, the first sends to itself. */
 	bool lengths_vary, calls_vary, thread_safe, writes;
 	/* Each endpoint has a queue of its own, and messages go both ways. */
 	bool own_queues;
@@ -30,7 +30,7 @@ struct workload {
 
 struct end {
 	struct node node;
-	size_t *owed; /* entries still to come on node.cq */
+	size_t *owed; /* So many entries are still to come on node.cq. */
 };
 
 struct message {
@@ -42,12 +42,12 @@ struct message {
 struct traffic {
 	struct workload is;
 	struct rig rig;
-	struct end ends[MOST_PEERS + 1];
-	size_t owed[MOST_PEERS + 1];
+	struct end ends[MAX_PEERS + 1];
+	size_t owed[MAX_PEERS + 1];
 	struct message schedule[SCHEDULE_LENGTH];
 	size_t next;
 	struct fi_context2 contexts[2 * SCHEDULE_LENGTH];
-	struct fid_mr *region; /* of in */
+	struct fid_mr *region; /* The region covers the buffer called in. */
 	char out[LONGEST], in[LONGEST];
 	atomic_size_t polled __attribute__((aligned(128)));
 };
@@ -145,7 +145,7 @@ static size_t exchange(struct traffic *t, size_t rounds)
 	return done;
 }
 
-/* As the plug-ins of GPU libraries do: each write announces itself in the target's queue. */
+/* Each write carries remote data to the target's queue, as with the plug-ins of GPU libraries. */
 static size_t write_with_data(struct traffic *t, size_t rounds)
 {
 	for (size_t i = 0; i < rounds; i++) {

@@ -2,7 +2,10 @@
 #ifndef FABTESTS_BENCH_WORKLOADS_H
 #define FABTESTS_BENCH_WORKLOADS_H
 
-/* The benchmark's traffic, between endpoints of one process. A round is one message, or one poll. */
+/*
+ * The benchmark's traffic runs between endpoints of one process. A round is one message, or one
+ * poll.
+ */
 
 #include <stddef.h>
 
@@ -13,7 +16,7 @@ struct traffic *traffic_open(const char *workload);
 void traffic_close(struct traffic *traffic);
 /* Runs at least so many rounds, and returns how many. */
 size_t traffic_run(struct traffic *traffic, size_t rounds);
-/* For "split", whose traffic_run() only posts: another thread calls this meanwhile. */
+/* Another thread calls this during the "split" workload, whose traffic_run() only posts. */
 void traffic_poll(struct traffic *traffic);
 
 #endif

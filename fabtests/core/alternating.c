@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A hook whose own thread keeps changing how it wants fi_tsend: as posted, or as whole calls. It
- * prints how many it heard of in each way. The first transfer and the first two changes wait for
- * each other, so that both ways are taken however the threads are scheduled.
+ * This hook's own thread keeps changing how it wants fi_tsend: as posted, or as calls. It prints
+ * how many it saw in each way. The first transfer and the first two changes wait for each other, so
+ * that both ways are taken however the threads are scheduled.
  */
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * escapes SCENE: calls that never return, and calls from a signal handler. Each scene ends by
+ * escapes SCENE makes calls that never return, and calls from a signal handler. Each scene ends by
  * killing the process, so that the record shows what the threads seemed to be doing.
  */
 
@@ -30,7 +30,7 @@ static void send_all(void)
 		MUST(fi_inject(node.ep, "hi", 2, node.addr));
 }
 
-/* Far below the call that was left, and without overwriting its frame. */
+/* Sends from far below the frame of the call that was left, without overwriting that frame. */
 static NOINLINE void send_from_deeper(void)
 {
 	volatile char untouched[1 << 16];
@@ -124,7 +124,7 @@ static void interrupts_wait(void)
 
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 
-/* These stand for an allocator whose lock the interrupted code holds. */
+/* These mock an allocator whose lock the interrupted code holds. */
 static __thread bool allocator_is_locked;
 
 #define LOCKED(type, name, parameters, call)                        \
@@ -148,7 +148,7 @@ __attribute__((visibility("default"))) void *aligned_alloc(size_t alignment, siz
 	return memalign(alignment, size);
 }
 
-/* A thread's first calls, of every size and with many receives pending, for several ticks. */
+/* Makes a thread's first calls, of every size and with many receives pending, for several ticks. */
 static void *transfer_without_allocator(void *unused)
 {
 	static struct fi_context2 contexts[SENDS];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A hook without wants whose done callback keeps a read's last entry for the next read that is empty. */
+/* This hook has no wants. Its done callback keeps a read's last entry for the next empty read. */
 
 #include <stdio.h>
 

@@ -9,13 +9,13 @@
 
 #include "fabtests/common/rig.h"
 
-#define MOST_PENDING 4096
+#define MAX_PENDING 4096
 #define STEPS_PER_PHASE 3000
 
 static struct rig rig;
 static struct node node;
 static char buffer[64];
-static uint64_t pending[MOST_PENDING], next_tag;
+static uint64_t pending[MAX_PENDING], next_tag;
 static size_t pending_count, completed;
 static unsigned int seed, contexts;
 
@@ -38,7 +38,7 @@ static void post(void)
 	pending[pending_count++] = next_tag++;
 }
 
-/* Mostly one of the latest, as in a real job. */
+/* Completes a random receive: mostly one of the latest, as in a real job. */
 static void complete_one(void)
 {
 	size_t among = rand_r(&seed) % 4 && pending_count > 8 ? 8 : pending_count;
@@ -61,7 +61,7 @@ int main(int argc, char **argv)
 	steps = strtoul(argv[2], NULL, 0);
 	most = strtoul(argv[3], NULL, 0);
 	contexts = (unsigned int)strtoul(argv[4], NULL, 0);
-	EXPECT(most <= MOST_PENDING);
+	EXPECT(most <= MAX_PENDING);
 	rig_open(&rig, hints);
 	node_open(&node, &rig, FI_CQ_FORMAT_TAGGED, 0);
 	for (size_t step = 0; step < steps; step++) {

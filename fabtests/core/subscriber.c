@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A hook of ABI 2 for common/traffic. It wants to hear of each fi_tinject that is accepted, and
- * nothing else until the SWITCH_AFTERth: from then on also every fi_tsend and every completion.
- * It prints what it saw, and with $TICKS set, the wall time of each tick.
+ * This is a hook of ABI 2 for common/traffic. It wants each fi_tinject that is accepted, and after
+ * SWITCH_AFTER of them also every fi_tsend and every completion. It prints what it saw, and with
+ * $TICKS set, the wall time of each tick.
  */
 
 #include <dlfcn.h>

@@ -29,7 +29,7 @@ def test_it_holds_just_what_is_pending(job, seed, most, contexts, sample):
     assert [receive[key] for key in ("count", "completed", "untracked")] == [completed + len(tags), completed, 0]
     assert receive["received_bytes"] == sum(1 + tag % 64 for tag in ended)
     assert report["unmatched_completions"] == 0 and bool(receive["untimed"]) == bool(contexts)
-    # Transfers that linger must not make each lap of the ring take new room.
+    # Transfers that linger must not make each pass round the ring take new space.
     assert sum(path.stat().st_size for path in job.dir.glob("*.fsr")) <= 1 << 20
 
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Every row of fiscope/ops.h: its arguments reach the provider, and its result the caller. */
+/* For every row of fiscope/ops.h, the arguments must reach the provider, and its result the caller. */
 
 #include "fabtests/functional/sent_call.h"
 #include "prov/core/args.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The ways in which a transfer completes, or does not, on real providers. */
+/* These scenarios cover the ways in which a transfer completes, or does not, on real providers. */
 
 #include <rdma/fi_trigger.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Connections and other events, which name the application's own objects and contexts. */
+/* These scenarios cover connections and other events, which name the application's own objects. */
 
 #include "fabtests/functional/scenario.h"
 
@@ -220,7 +220,7 @@ SCENARIO(written_events)
 
 		SHOW(fi_eq_write(server_eq, number, &written, sizeof(written), 0));
 		SHOW(fi_eq_read(server_eq, &event, &read, sizeof(read), FI_PEEK));
-		SHOW(fi_eq_sread(server_eq, &event, &read, sizeof(read), PATIENCE_MS, 0));
+		SHOW(fi_eq_sread(server_eq, &event, &read, sizeof(read), WAIT_TIMEOUT_MS, 0));
 		SHOW(event);
 		SHOW(!memcmp(&read, &written, sizeof(read)));
 	}
@@ -233,7 +233,7 @@ static void show_completion_event(const struct fid *fid, const void *context)
 	struct fi_eq_entry entry;
 	uint32_t event;
 
-	SHOW(fi_eq_sread(server_eq, &event, &entry, sizeof(entry), PATIENCE_MS, 0));
+	SHOW(fi_eq_sread(server_eq, &event, &entry, sizeof(entry), WAIT_TIMEOUT_MS, 0));
 	SHOW(event);
 	SHOW(entry.fid == fid);
 	SHOW(entry.context == context);

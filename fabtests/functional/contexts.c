@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Endpoints that derive from others or share their parts, and those that work for a peer. */
+/* These scenarios cover endpoints that derive from others, share their parts or work for a peer. */
 
 #include <rdma/fi_ext.h>
 

@@ -30,7 +30,7 @@ struct delay {
 struct pattern {
 	const char *name;
 	struct delay (*delay)(size_t round, bool receives);
-	size_t window; /* sends and receives that are posted before any is awaited */
+	size_t window; /* So many sends and receives are posted before any is awaited. */
 };
 
 static uint64_t virtual_now = NS_PER_S;
@@ -54,7 +54,7 @@ static struct delay scaled(double factor, bool receives)
 			       (uint64_t)(factor * (receives ? 900 : 200)) };
 }
 
-/* Evenly over six decades, so that every part of a histogram is used. */
+/* The delays spread evenly over six decades, so that every part of a histogram is used. */
 static struct delay wide(size_t round UNUSED, bool receives)
 {
 	return scaled(pow(10, 6 * drand48()), receives);
@@ -96,8 +96,8 @@ static size_t place_in_burst(size_t round)
 }
 
 /*
- * A quiet spell, then a burst whose start is slow. Most samples come from that start, but it is
- * a fiftieth of the calls: only their weights can put the quantiles right.
+ * An idle period is followed by a burst whose start is slow. Most samples come from that start, but
+ * it is a fiftieth of the calls, so only their weights can put the quantiles right.
  */
 static struct delay bursty(size_t round, bool receives)
 {
@@ -111,7 +111,7 @@ static struct delay bursty(size_t round, bool receives)
 	return scaled(place < rounds / BURSTS / 50 ? 20 : 1, receives);
 }
 
-/* Long enough that the hook's own work is lost in it. */
+/* These delays are long enough to hide the hook's own work. */
 static struct delay slow(size_t round UNUSED, bool receives UNUSED)
 {
 	return (struct delay){ 300 * NS_PER_US, 500 * NS_PER_US };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Objects that take or return other objects: waiting, polling, fi_getinfo() and closing. */
+/* These scenarios cover calls that take or return other objects: wait, poll, fi_getinfo() and close. */
 
 #include <poll.h>
 
@@ -91,7 +91,7 @@ SCENARIO(wait_set)
 		show_awaited_entry();
 	}
 	SHOW(fi_cntr_add(counter, 1));
-	SHOW(fi_cntr_wait(counter, 1, PATIENCE_MS));
+	SHOW(fi_cntr_wait(counter, 1, WAIT_TIMEOUT_MS));
 	SHOW(fi_close(&counter->fid));
 	SHOW(fi_close(&eq->fid));
 	node_close(&b);

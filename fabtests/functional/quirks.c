@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What providers that need hardware do to their tables and objects, played by the mock. */
+/* In these scenarios the mock does to its tables and objects what providers that need hardware do. */
 
 #include <rdma/fi_ext.h>
 

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MOST_QUEUES 8
-#define MOST_LINES 64
+#define MAX_QUEUES 8
+#define MAX_LINES 64
 #define FIRST_POLL_CREDIT 4500
 #define LATER_POLL_CREDIT 300
 
@@ -27,8 +27,8 @@ static struct scenario *scenarios;
 static struct {
 	struct fid_cq *cq;
 	enum fi_cq_format format;
-} watched[MOST_QUEUES];
-static char lines[MOST_LINES][160];
+} watched[MAX_QUEUES];
+static char lines[MAX_LINES][160];
 static size_t line_count;
 
 void scenario_add(struct scenario *scenario)
@@ -67,7 +67,7 @@ void watch(struct fid_cq *cq, enum fi_cq_format format)
 	size_t i = 0;
 
 	while (watched[i].cq)
-		EXPECT(++i < MOST_QUEUES);
+		EXPECT(++i < MAX_QUEUES);
 	watched[i].cq = cq;
 	watched[i].format = format;
 }
@@ -85,7 +85,7 @@ struct fid_cq *open_queue(struct fi_cq_attr *attr)
 
 void close_queue(struct fid_cq *cq)
 {
-	for (size_t i = 0; i < MOST_QUEUES; i++)
+	for (size_t i = 0; i < MAX_QUEUES; i++)
 		if (watched[i].cq == cq)
 			watched[i].cq = NULL;
 	SHOW(fi_close(&cq->fid));
@@ -145,7 +145,7 @@ static void note_entry(size_t queue, const struct fi_cq_err_entry *entry)
 	bool received =
 		entry->flags & FI_RECV && entry->err != FI_ECANCELED && entry->err != FI_ENOMSG;
 
-	EXPECT(line_count < MOST_LINES);
+	EXPECT(line_count < MAX_LINES);
 	snprintf(lines[line_count++], sizeof(*lines),
 		 "queue %zu context %ld error %d flags %#" PRIx64 " len %zu tag %" PRIu64
 		 " data %" PRIu64,
@@ -181,7 +181,7 @@ void progress(void)
 {
 	size_t before = line_count;
 
-	for (size_t queue = 0; queue < MOST_QUEUES; queue++)
+	for (size_t queue = 0; queue < MAX_QUEUES; queue++)
 		if (watched[queue].cq)
 			read_queue(queue);
 	if (line_count == before)
@@ -283,7 +283,7 @@ static _Noreturn void run_in_child(const struct scenario *scenario)
 		snprintf(path, sizeof(path), "%s/%s", parent, scenario->name);
 		setenv("FI_SCOPE_DIR", path, true);
 	}
-	alarm(PATIENCE_MS / 1000);
+	alarm(WAIT_TIMEOUT_MS / 1000);
 	scenario->run();
 	exit(EXIT_SUCCESS);
 }

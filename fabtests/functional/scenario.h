@@ -16,7 +16,7 @@
 
 /* The first round finds each kind of transfer; the later ones can take the fast path. */
 #define ROUNDS 3
-#define PATIENCE_MS 30000
+#define WAIT_TIMEOUT_MS 30000
 #define LEN 32
 
 struct scenario {
@@ -37,11 +37,11 @@ void scenario_add(struct scenario *scenario);
 	}                                                                      \
 	static void run_##name(void)
 
-/* What a scenario works with. Each runs in a process of its own. */
+/* Each scenario runs in a process of its own, and works with these. */
 extern const char *provider;
 extern struct rig rig;
 extern struct node a, b;
-extern struct mock_script *mock; /* NULL over a real provider */
+extern struct mock_script *mock; /* This is NULL over a real provider. */
 extern struct fi_context2 contexts[16];
 extern char outgoing[LEN], incoming[4][LEN];
 
@@ -53,7 +53,7 @@ static inline struct node *after(const struct node *node)
 /* Makes a call and puts its result in the transcript. */
 #define SHOW(call) show(#call, (long)(call))
 long show(const char *what, long value);
-/* The same for a transfer, which is tried until there is room for it. */
+/* Does the same for a transfer, which is retried until it is accepted. */
 #define SHOW_POST(call)                                \
 	do {                                           \
 		ssize_t shown;                         \
@@ -63,7 +63,7 @@ long show(const char *what, long value);
 		show(#call, shown);                    \
 	} while (0)
 
-/* Without the mode bits, so that any context may be passed. */
+/* Returns hints without the mode bits, so that any context may be passed. */
 struct fi_info *hints_for(uint64_t caps);
 void start(struct fi_info *hints);
 /* Opens a and b, and watches their queues. */
@@ -72,7 +72,7 @@ void open_pair(enum fi_cq_format format, uint64_t bind_flags);
 void finish(void);
 struct fid_cq *open_queue(struct fi_cq_attr *attr);
 struct fid_cntr *open_counter(void);
-/* Opens a node's endpoint on its queue, less the enabling. */
+/* Opens a node's endpoint on its queue, but does not enable it. */
 void open_endpoint(struct node *node, uint64_t bind_flags);
 
 /* progress() reads the watched queues. */
@@ -86,7 +86,7 @@ void show_incoming(void);
 
 struct fi_msg message(void *buffer, size_t len, fi_addr_t addr, void *context);
 struct fi_msg_tagged tagged_message(void *buffer, fi_addr_t addr, uint64_t tag, void *context);
-/* One message from a to b, with its completions and data shown. */
+/* Sends one message from a to b, and shows its completions and data. */
 void exchange(void);
 void exchange_tagged(void);
 

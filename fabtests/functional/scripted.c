@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Entries and failures that real providers give only now and then, written by the mock's script. */
+/* In these scenarios the mock gives entries and failures that real providers give only now and then. */
 
 #include "fabtests/functional/scenario.h"
 
@@ -91,7 +91,7 @@ SCENARIO(multi_receive_releases)
 	finish();
 }
 
-/* As tcp reports a cancellation while a message is still landing in the buffer. */
+/* tcp reports a cancellation in this way while a message is still landing in the buffer. */
 SCENARIO(multi_receive_outlives_cancel)
 {
 	start_holding(FI_MSG | FI_MULTI_RECV, FI_CQ_FORMAT_TAGGED, 0);

@@ -2,7 +2,7 @@
 #ifndef FABTESTS_FUNCTIONAL_SENT_CALL_H
 #define FABTESTS_FUNCTIONAL_SENT_CALL_H
 
-/* Makes up a call's arguments, and checks that the mock got just those. */
+/* These functions make a call's arguments, and check that the mock got just those. */
 
 #include "fabtests/functional/scenario.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A hook that tells stderr of each ini and fini, and at exit of how many calls it saw.
- * SPY_REFUSES="NAME CLASS" makes that hook's ini fail for that class.
- * It wants some calls, or with SPY_HAS_NO_WANTS what a hook gets by default.
+ * This hook reports each ini and fini on stderr, and at exit how many calls it saw.
+ * SPY_REFUSES="NAME CLASS" makes that hook's ini fail for that class. It wants some calls, or with
+ * SPY_HAS_NO_WANTS what a hook gets by default.
  */
 
 #include <inttypes.h>

@@ -2,7 +2,10 @@
 #ifndef FISCOPE_HOOK_H
 #define FISCOPE_HOOK_H
 
-/* The plug-in interface; see fiscope_hook(3). Structures and enumerations grow at the end only. */
+/*
+ * This is the plug-in interface; see fiscope_hook(3). Structures and enumerations only grow at the
+ * end.
+ */
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -63,33 +66,34 @@ static inline const char *fiscope_class_name(unsigned int fclass)
 	return fclass < FISCOPE_CLASS_COUNT ? names[fclass] : "unknown";
 }
 
-/* One pointer for each hook, NULL at first; a hook uses data[hook.slot]. */
+/* Each hook has one pointer, data[hook.slot], which is NULL at first. */
 struct fiscope_slots {
 	void *data[FISCOPE_MAX_HOOKS];
 };
 
-/* One direction of an endpoint. */
+/* This describes one direction of an endpoint. */
 struct fiscope_side {
-	struct fiscope_obj *cq; /* NULL if none is bound, and on a shared receive context */
+	/* This is NULL if no CQ is bound, and on a shared receive context. */
+	struct fiscope_obj *cq;
 	uint64_t op_flags;
-	bool selective; /* bound with FI_SELECTIVE_COMPLETION */
+	bool selective; /* The CQ was bound with FI_SELECTIVE_COMPLETION. */
 };
 
-/* An object that the application opened. Hooks write to nothing but their own slot. */
+/* This describes an object that the application opened. Hooks write only to their own slot. */
 struct fiscope_obj {
-	struct fid *fid; /* the provider's own object */
+	struct fid *fid; /* This is the provider's own object. */
 	struct fiscope_obj *parent;
-	uint64_t id; /* from 1, never reused in a process */
+	uint64_t id; /* Ids count from 1, and are never reused in a process. */
 	enum fiscope_class fclass;
-	bool inner; /* opened by a provider that is stacked on another */
+	bool inner; /* A provider that is stacked on another opened the object. */
 	struct fiscope_slots slots;
-	const struct fi_provider *hooked; /* for fi_log */
-	const char *provider; /* "verbs;ofi_rxm" from the domain down */
-	const char *domain; /* "" above the domain */
+	const struct fi_provider *hooked; /* Pass this to fi_log(). */
+	const char *provider; /* The name is set from the domain down, as in "verbs;ofi_rxm". */
+	const char *domain; /* The name is "" above the domain. */
 	uint32_t addr_format;
-	enum fi_cq_format cq_format; /* CQs; never FI_CQ_FORMAT_UNSPEC */
-	size_t len; /* memory regions */
-	/* Endpoints of every kind. */
+	enum fi_cq_format cq_format; /* A CQ's format is never FI_CQ_FORMAT_UNSPEC. */
+	size_t len; /* This is the length of a memory region. */
+	/* The rest describe endpoints of every kind. */
 	enum fi_ep_type ep_type;
 	uint64_t caps;
 	uint64_t mode;
@@ -99,44 +103,48 @@ struct fiscope_obj {
 	struct fiscope_obj *srx;
 };
 
-/* A fabric address. Equal addresses share one peer. It lasts until peer_removed. */
+/* A peer is a fabric address, and equal addresses share one. It lasts until peer_removed. */
 struct fiscope_peer {
-	uint32_t id; /* from 1 */
+	uint32_t id; /* Ids count from 1. */
 	uint32_t addr_format;
-	fi_addr_t fi_addr; /* the first that it was seen under */
-	size_t len; /* 0 if the provider would not tell the address */
+	fi_addr_t fi_addr; /* The peer was first seen under this fi_addr_t. */
+	size_t len; /* The length is 0 if the provider would not tell the address. */
 	const void *address;
 };
 
-/* One call. The row of its code in ops.h says which members hold its arguments. */
+/* This describes one call. The row of its code in ops.h says which members hold its arguments. */
 struct fiscope_op {
 	enum fiscope_op_code code;
-	enum fiscope_op_code cause; /* on an inner object: the application's call, if any */
+	enum fiscope_op_code cause; /* On an inner object this is the application's call, if any. */
 	struct fiscope_obj *obj;
 	ssize_t ret;
-	uint64_t id; /* transfers: joins the post to its completions; 0 if untracked */
-	uint64_t start; /* fiscope_now() around the call; both are set if weight is */
+	uint64_t id; /* The id joins a transfer to its completions, and is 0 if it is untracked. */
+	uint64_t start; /* start and end are fiscope_now() around the call, if weight is set. */
 	uint64_t end;
-	uint32_t weight; /* how many calls this timed one stands for; 0 if not timed */
-	uint32_t label; /* for a post callback to set; completions carry it */
-	bool expects_completion; /* a transfer whose success will be written to a CQ */
-	bool empty; /* a poll that found nothing */
-	bool failed; /* ret is an error, -FI_EAGAIN included, and not an empty poll or -FI_EAVAIL */
-	bool consumed; /* a post callback answered FISCOPE_CONSUMED */
-	struct fiscope_slots *thread; /* the calling thread's; passed on when a thread ends */
-	struct fiscope_slots *account; /* for perf alone, like the next */
+	uint32_t weight; /* A timed call represents so many calls. An untimed one has 0. */
+	uint32_t label; /* A post callback may set the label, which completions carry. */
+	bool expects_completion; /* The transfer's success will be written to a CQ. */
+	bool empty; /* The call is a poll that found nothing. */
+	bool failed; /* ret is an error or -FI_EAGAIN, but not an empty poll or -FI_EAVAIL. */
+	bool consumed; /* A post callback answered FISCOPE_CONSUMED. */
+	struct fiscope_slots *thread; /* A thread's slots pass to another thread when it ends. */
+	struct fiscope_slots *account; /* account and totals are for perf alone. */
 	void *totals;
-	const struct fiscope_peer *peer; /* NULL for any source, multicast and collectives */
+	/* This is NULL for any source, multicast and collectives. */
+	const struct fiscope_peer *peer;
 
-	/* Set for every variant of a transfer, from its message or vector where it has one. */
-	size_t len; /* bytes; also of a registration */
-	fi_addr_t addr; /* FI_ADDR_UNSPEC if the call has none */
+	/*
+	 * These are set for every variant of a transfer, from its message or vector where it has
+	 * one.
+	 */
+	size_t len; /* The length is in bytes, and a registration has one too. */
+	fi_addr_t addr; /* The address is FI_ADDR_UNSPEC if the call has none. */
 	uint64_t tag;
 	uint64_t ignore;
-	uint64_t data; /* remote CQ data; a counter's threshold, or what its read before returned */
-	uint64_t flags; /* as passed; see fiscope_op_flags() */
+	uint64_t data; /* This is remote CQ data, a counter's threshold, or its previous value. */
+	uint64_t flags; /* The flags are as passed; see fiscope_op_flags(). */
 	void *context;
-	size_t count; /* of iov, ioc, elements, entries, addresses or argument bytes */
+	size_t count; /* This counts iov, ioc, elements, entries, addresses or argument bytes. */
 	const struct iovec *iov;
 	const struct fi_ioc *ioc;
 	union {
@@ -151,7 +159,7 @@ struct fiscope_op {
 		void *desc;
 		void **descs;
 	};
-	uint64_t offset; /* RMA: the remote address */
+	uint64_t offset; /* This is an RMA's remote address. */
 	uint64_t key;
 	enum fi_datatype datatype;
 	enum fi_op reduction;
@@ -229,51 +237,56 @@ struct fiscope_op {
 
 enum fiscope_match {
 	FISCOPE_MATCH_EXACT,
-	FISCOPE_MATCH_AMBIGUOUS, /* the oldest of several that share the context; never timed */
-	FISCOPE_MATCH_NONE, /* deferred, untracked, or posted to complete silently */
-	FISCOPE_MATCH_REMOTE, /* a peer's RMA; nothing was posted here */
-	FISCOPE_MATCH_ABANDONED, /* no entry: the endpoint closed with the transfer pending */
+	/* Several share the context. The oldest is taken, and not timed. */
+	FISCOPE_MATCH_AMBIGUOUS,
+	/* The transfer was deferred, untracked, or posted to complete silently. */
+	FISCOPE_MATCH_NONE,
+	FISCOPE_MATCH_REMOTE, /* The entry is of a peer's RMA, so nothing was posted here. */
+	/* There is no entry: the endpoint closed with the transfer pending. */
+	FISCOPE_MATCH_ABANDONED,
 };
 
-/* A CQ entry as the application receives it, joined to the transfer that it ends. */
+/* This joins a CQ entry, as the application receives it, to the transfer that it ends. */
 struct fiscope_completion {
 	enum fiscope_match match;
-	struct fiscope_op *read; /* the call that returned the entry, or the close */
-	struct fi_cq_tagged_entry entry; /* zero where the CQ's format has no such field */
-	fi_addr_t source; /* FI_ADDR_NOTAVAIL unless the call asked for it, and it is an address */
-	int error; /* positive; the rest is in read->cq_error */
-	bool last; /* false while a multi-receive buffer stays posted */
+	struct fiscope_op *read; /* This is the call that returned the entry, or the close. */
+	struct fi_cq_tagged_entry entry; /* Fields that the CQ's format lacks are zero. */
+	/* This is FI_ADDR_NOTAVAIL unless the call asked for it and got an address. */
+	fi_addr_t source;
+	int error; /* The error is positive, and read->cq_error has its details. */
+	bool last; /* This is false while a multi-receive buffer stays posted. */
 
-	/* The transfer; zero under FISCOPE_MATCH_NONE and FISCOPE_MATCH_REMOTE. */
+	/* The rest describe the transfer, and are zero under FISCOPE_MATCH_NONE and _REMOTE. */
 	enum fiscope_op_code code;
 	struct fiscope_obj *ep;
 	uint64_t id;
-	uint64_t posted; /* exact if weight is set, else up to a tick early */
-	uint32_t weight; /* if set, the latency is read->end - posted */
+	uint64_t posted; /* The time is exact if weight is set, and else up to a tick early. */
+	uint32_t weight; /* If this is set, the latency is read->end - posted. */
 	uint32_t label;
 	size_t len;
 	uint64_t tag;
 	fi_addr_t addr;
 	uint32_t peer_id;
-	const void *buf; /* the buffer, if it is one piece and some hook wanted the call */
-	void *totals; /* for perf alone */
-	unsigned int flight_flags; /* enum fiscope_flight_flag */
+	const void *buf; /* This is set if the buffer is one piece and some hook wanted the call. */
+	void *totals; /* This is for perf alone. */
+	unsigned int flight_flags; /* This is a mask of enum fiscope_flight_flag. */
 };
 
 enum fiscope_flight_flag {
 	FISCOPE_FLIGHT_INNER = 1 << 0,
-	FISCOPE_FLIGHT_SILENT = 1 << 1, /* no completion is expected */
+	FISCOPE_FLIGHT_SILENT = 1 << 1, /* No completion is expected. */
 	FISCOPE_FLIGHT_MULTI_RECV = 1 << 2,
-	FISCOPE_FLIGHT_PROBE = 1 << 3, /* FI_PEEK or FI_DISCARD */
+	FISCOPE_FLIGHT_PROBE = 1 << 3, /* The receive has FI_PEEK or FI_DISCARD. */
 };
 
 enum fiscope_event_kind {
 	FISCOPE_EVENT_RULE,
-	FISCOPE_EVENT_NOTE, /* a sentence for the report's findings */
-	FISCOPE_EVENT_COUNTER, /* a hook's own running total, for the report */
-	FISCOPE_EVENT_NAME, /* an endpoint's own address is known */
-	FISCOPE_EVENT_CONNECTION, /* the application read a connection event from an EQ */
-	FISCOPE_EVENT_CALL_LEFT, /* a thread was cancelled in a call, or jumped out; no done will come */
+	FISCOPE_EVENT_NOTE, /* The text is a sentence for the report's findings. */
+	FISCOPE_EVENT_COUNTER, /* The value is a hook's own running total, for the report. */
+	FISCOPE_EVENT_NAME, /* An endpoint's own address has become known. */
+	FISCOPE_EVENT_CONNECTION, /* The application read a connection event from an EQ. */
+	/* A thread was cancelled in a call, or jumped out. No done will come. */
+	FISCOPE_EVENT_CALL_LEFT,
 };
 
 enum fiscope_rule_outcome {
@@ -281,55 +294,56 @@ enum fiscope_rule_outcome {
 	FISCOPE_RULE_CHANGED,
 	FISCOPE_RULE_REMOVED,
 	FISCOPE_RULE_REFUSED,
-	FISCOPE_RULE_COUNTED, /* nothing but the totals changed */
+	FISCOPE_RULE_COUNTED, /* Nothing but the totals changed. */
 };
 
 struct fiscope_event {
 	enum fiscope_event_kind kind;
-	struct fiscope_obj *obj; /* the endpoint, for a name or connection; may be NULL */
-	const char *name; /* of the rule, note or counter */
-	const char *text; /* the rule as written, why it was refused, or the note */
-	uint64_t value; /* the counter; FI_CONNREQ, FI_CONNECTED or FI_SHUTDOWN */
+	struct fiscope_obj *obj; /* This is the endpoint of a name or a connection, or NULL. */
+	const char *name; /* This names the rule, note or counter. */
+	const char *text; /* This is the rule as written, why it was refused, or the note. */
+	uint64_t value; /* This is the counter, or FI_CONNREQ, FI_CONNECTED or FI_SHUTDOWN. */
 	const struct fiscope_peer *address;
 	struct {
 		enum fiscope_rule_outcome outcome;
 		const char *backend;
 		uint64_t elapsed_ns;
-		bool alters; /* does more than count and label */
-		/* Totals since the rule was installed or last changed. */
+		bool alters; /* The rule does more than count and label. */
+		/* The totals run from when the rule was installed or last changed. */
 		uint64_t hits;
 		uint64_t bytes;
-		uint64_t unhonoured; /* hits on which an action could not be carried out */
+		uint64_t unhonoured; /* On so many hits an action could not be carried out. */
 	} rule;
 	struct {
-		struct fiscope_slots *thread; /* which the event comes on */
-		enum fiscope_op_code blocking; /* the call, if it was one that blocks; else 0 */
-		uint64_t obj_id; /* of that call's object, which may have closed */
+		struct fiscope_slots *thread; /* The event comes on this thread. */
+		enum fiscope_op_code blocking; /* This is the call if it blocks, and else 0. */
+		uint64_t obj_id; /* The call was on this object, which may have closed. */
 	} call;
 };
 
 enum fiscope_verdict {
 	FISCOPE_PASS,
-	FISCOPE_CONSUMED, /* the hook has set op->ret; the call goes no further */
+	FISCOPE_CONSUMED, /* The hook has set op->ret, and the call goes no further. */
 };
 
-/* What a hook wants of one operation on one object. What no hook wants costs nothing. */
+/* A hook says what it wants of each operation on each object. What no hook wants costs nothing. */
 enum fiscope_want {
-	/* post and done, for every call. */
+	/* The hook gets post and done for every call. */
 	FISCOPE_WANT_CALLS = 1 << 0,
 	/*
-	 * post and done for the calls that leave the fast path anyway, and done for all that fail.
-	 * Of a CQ's FISCOPE_OP_CQ_READ: also complete, for at least each entry that is no plain
-	 * success. It makes the core track pending transfers, so a later, wider want is true at once.
+	 * The hook gets post and done for the calls that leave the fast path anyway, and done for
+	 * all that fail. On a CQ's FISCOPE_OP_CQ_READ it also gets complete, for at least each
+	 * entry that is not a plain success. The core then tracks pending transfers, so a hook that
+	 * later wants more sees their completions matched.
 	 */
 	FISCOPE_WANT_SOME_CALLS = 1 << 1,
-	/* posted, for every transfer that is accepted. Far cheaper than FISCOPE_WANT_CALLS. */
+	/* The hook gets posted for each accepted transfer, far more cheaply than post and done. */
 	FISCOPE_WANT_POSTED = 1 << 2,
-	/* Of a CQ's FISCOPE_OP_CQ_READ: complete, for every entry, whichever call returned it. */
+	/* On a CQ's FISCOPE_OP_CQ_READ, the hook gets complete for every entry of any read call. */
 	FISCOPE_WANT_COMPLETIONS = 1 << 3,
 };
 
-/* A transfer that has been accepted. fiscope_peer_of(ep, addr) tells who it is with. */
+/* This describes an accepted transfer. fiscope_peer_of(ep, addr) returns its peer. */
 struct fiscope_transfer {
 	enum fiscope_op_code code;
 	struct fiscope_obj *ep;
@@ -340,23 +354,24 @@ struct fiscope_transfer {
 };
 
 enum fiscope_activity {
-	FISCOPE_AFTER_OTHER_CALL, /* in the application, as are the next four */
+	/* In all but FISCOPE_IN_CALL, the thread is in the application. */
+	FISCOPE_AFTER_OTHER_CALL,
 	FISCOPE_AFTER_EMPTY_POLL,
 	FISCOPE_AFTER_PRODUCTIVE_POLL,
 	FISCOPE_AFTER_TRANSFER,
-	FISCOPE_AFTER_REFUSAL, /* of a transfer, with -FI_EAGAIN */
+	FISCOPE_AFTER_REFUSAL, /* A transfer returned -FI_EAGAIN. */
 	FISCOPE_IN_CALL,
 };
 
-/* What an application thread was doing at a tick. */
+/* A sample says what an application thread was doing at a tick. */
 struct fiscope_sample {
 	struct fiscope_slots *thread;
 	int tid;
-	uint64_t time; /* of the tick */
-	uint64_t interval; /* since the tick before */
+	uint64_t time; /* This is the time of the tick. */
+	uint64_t interval; /* This is the time since the previous tick. */
 	enum fiscope_activity activity;
-	enum fiscope_op_code code; /* under FISCOPE_IN_CALL */
-	uint32_t quiet_ticks; /* ticks in a row, before this one, since which it began no call */
+	enum fiscope_op_code code; /* The code is set under FISCOPE_IN_CALL. */
+	uint32_t quiet_ticks; /* The thread has begun no call for so many earlier ticks in a row. */
 };
 
 enum fiscope_hook_flag {
@@ -368,49 +383,60 @@ enum fiscope_hook_flag {
 
 /* Every callback is optional. Calls that a callback makes to libfabric are not intercepted. */
 struct fiscope_hook {
-	uint32_t abi; /* FISCOPE_HOOK_ABI */
+	uint32_t abi; /* Set this to FISCOPE_HOOK_ABI. */
 	const char *name;
 	unsigned int flags;
-	unsigned int slot; /* set by the core */
+	unsigned int slot; /* The core sets this. */
 
-	/* At the process's first use of a fabric; may change the hook. Nonzero leaves it out. */
+	/*
+	 * Runs at the first use of a fabric, and may change the hook. A nonzero result disables the
+	 * hook.
+	 */
 	int (*start)(void);
-	void (*stop)(void); /* at exit */
-	void (*forked)(void); /* in the child, whose thread and account slots are NULL again */
-	/* On the core's thread, every FISCOPE_TICK_NS on average. */
+	void (*stop)(void); /* Runs at exit. */
+	/* Runs in the child, whose thread and account slots are NULL again. */
+	void (*forked)(void);
+	/* Runs on the ticker thread, every FISCOPE_TICK_NS on average. */
 	void (*tick)(uint64_t now);
 
-	/* op opened the object; it is NULL for a fabric. Nonzero leaves the object unhooked. */
+	/*
+	 * op opened the object, and is NULL for a fabric. A nonzero result leaves the object
+	 * unhooked.
+	 */
 	int (*ini[FISCOPE_CLASS_LIMIT])(struct fiscope_obj *obj, const struct fiscope_op *op);
 	void (*fini[FISCOPE_CLASS_LIMIT])(struct fiscope_obj *obj);
 
-	enum fiscope_verdict (*post)(struct fiscope_op *op); /* before the provider */
-	void (*done)(struct fiscope_op *op); /* as the call returns */
+	enum fiscope_verdict (*post)(struct fiscope_op *op); /* Runs before the provider's call. */
+	void (*done)(struct fiscope_op *op); /* Runs as the call returns. */
 	void (*complete)(const struct fiscope_completion *completion);
 	void (*event)(const struct fiscope_event *event);
 
-	const void *reserved[4]; /* NULL */
+	const void *reserved[4]; /* These must be NULL. */
 
 	/*
-	 * A mask of enum fiscope_want. Asked for each operation of an object after its ini, and
-	 * again by fiscope_resubscribe(), with objects locked as in fiscope_each_obj().
-	 * Without it, the hook gets every call and completion.
+	 * Returns a mask of enum fiscope_want. It is asked for each operation of an object after
+	 * its ini, and again by fiscope_resubscribe(), with objects locked as in
+	 * fiscope_each_obj(). Without it, the hook gets every call and completion.
 	 */
 	unsigned int (*wants)(struct fiscope_obj *obj, enum fiscope_op_code code);
 	void (*posted)(const struct fiscope_transfer *transfer);
-	/* At each tick, on the core's thread, for each application thread. */
+	/* Runs at each tick, on the ticker thread, for each application thread. */
 	void (*observe)(const struct fiscope_sample *sample);
 	/*
-	 * On that thread, once for the latest tick: as the call that it fell in returns, with op->end
-	 * set, or else before the next call, with op->start set. A poll that was empty counts as over.
+	 * Runs on the application thread, once for the latest tick: as the call that the tick fell
+	 * in returns, with op->end set, or else before the next call, with op->start set. An empty
+	 * poll counts as having returned already.
 	 */
 	void (*sample)(const struct fiscope_sample *sample, const struct fiscope_op *op);
-	/* true: the last fabric has closed, and the hook's threads should end. false: one opened. */
+	/*
+	 * idle is true when the last fabric closes, and the hook's threads should end; false when
+	 * one opens.
+	 */
 	void (*idle)(bool idle);
 	/* No address vector holds the peer any more, and nothing is pending with it. */
 	void (*peer_removed)(const struct fiscope_peer *peer);
-	const struct fiscope_store *store; /* for perf alone */
-	/* May change what the provider answered to a call that is no transfer, before it is counted. */
+	const struct fiscope_store *store; /* This is for perf alone. */
+	/* May change the provider's result, before it is counted, of a call that is not a transfer. */
 	void (*amend)(struct fiscope_op *op);
 };
 
@@ -425,9 +451,9 @@ struct fiscope_hook {
 	}
 
 struct fiscope_job {
-	const char *id; /* "" outside a launcher */
+	const char *id; /* The id is "" outside a launcher. */
 	const char *host;
-	int rank; /* -1 if unknown, like the next two */
+	int rank; /* Each of these three is -1 if unknown. */
 	int size;
 	int local_rank;
 };
@@ -442,18 +468,19 @@ FISCOPE_API struct fi_provider *fiscope_register(struct fiscope_hook *hook);
 FISCOPE_API bool fiscope_hold(void);
 FISCOPE_API void fiscope_release(void);
 
-/* What a thread's own calls asked of libfabric, but not a stacked provider's calls beneath them. */
+/* Usage counts a thread's own calls of libfabric, but not a stacked provider's calls beneath them. */
 struct fiscope_usage {
-	uint64_t transfers; /* accepted sends, RMA, atomics and collectives; no receives */
-	uint64_t bytes; /* their lengths as posted, those of reads included */
-	uint64_t refusals; /* posts of any transfer, receives too, that returned -FI_EAGAIN */
-	uint64_t registrations; /* of memory, that succeeded */
+	/* This counts accepted sends, RMA, atomics and collectives, but no receives. */
+	uint64_t transfers;
+	uint64_t bytes; /* This sums their lengths as posted, those of reads included. */
+	uint64_t refusals; /* This counts the posts, receives too, that returned -FI_EAGAIN. */
+	uint64_t registrations; /* This counts the memory registrations that succeeded. */
 };
 
 /*
- * Where the calling thread keeps the pointer to the usage that the core adds to. The address is
- * valid until the thread's destructors run. The pointer must never be NULL, and only that thread
- * may change it. It leads to a dummy at first, and again in a forked child.
+ * Returns where the calling thread keeps the pointer to the usage that the core adds to. The
+ * address is valid until the thread's destructors run. The pointer must never be NULL, and only
+ * that thread may change it. It leads to a dummy at first, and again in a forked child.
  */
 FISCOPE_API struct fiscope_usage **fiscope_thread_usage(void);
 
@@ -470,36 +497,36 @@ FISCOPE_API void fiscope_warn(const char *name, const char *format, ...)
  * wanted FISCOPE_WANT_SOME_CALLS, it also waits for other threads' calls that would be missed.
  */
 FISCOPE_API void fiscope_resubscribe(struct fiscope_obj *obj);
-/* Times one call in n at random; 0, as for polls always, times all while that is cheap. */
+/* Times one call in n, at random. With 0, and always for polls, all are timed while that is cheap. */
 FISCOPE_API void fiscope_set_sampling(uint32_t n);
 /* Starts a thread of the hook's own: it takes no signals, and its calls are not intercepted. */
 FISCOPE_API int fiscope_spawn(const char *name, void (*run)(void *arg), void *arg);
 
-/* The state of a hooked object, or NULL. */
+/* Returns the state of a hooked object, or NULL. */
 FISCOPE_API struct fiscope_obj *fiscope_obj_of(const struct fid *fid);
 /* Visits open objects, parents first. None opens or closes meanwhile. */
 FISCOPE_API void fiscope_each_obj(void (*visit)(struct fiscope_obj *obj, void *arg), void *arg);
-/* Who addr is to this endpoint, or NULL. Call it from post or done. */
+/* Returns the peer that addr names for this endpoint, or NULL. Call it from post or done. */
 FISCOPE_API const struct fiscope_peer *fiscope_peer_of(struct fiscope_obj *ep, fi_addr_t addr);
 
-/* Nanoseconds on a steady clock of this process's own. */
+/* Returns nanoseconds on a steady clock of this process's own. */
 FISCOPE_API uint64_t fiscope_now(void);
-/* Nanoseconds since 1970 at a recent fiscope_now(). */
+/* Converts a recent fiscope_now() to nanoseconds since 1970. */
 FISCOPE_API uint64_t fiscope_wall_time(uint64_t now);
 FISCOPE_API const char *fiscope_clock_name(void);
 
 FISCOPE_API const struct fiscope_job *fiscope_job(void);
-/* The job directory's absolute path, made on first use; NULL, with a warning, if unusable. */
+/* Returns the job directory's absolute path, making it on first use; or NULL, with a warning. */
 FISCOPE_API const char *fiscope_job_dir(void);
-/* From start: lets the job's other processes find this one's rank from its addresses. */
+/* Lets the job's other processes find this one's rank from its addresses. Call it from start. */
 FISCOPE_API void fiscope_share_rank(void);
 /*
- * The peer's rank, or -1. The first call for an address looks in the job directory, and so may a
- * few more while it stays unknown; the rest take no lock and make no system call.
+ * Returns the peer's rank, or -1. The first call for an address looks in the job directory, and so
+ * may a few more while it stays unknown. The rest take no lock and make no system call.
  */
 FISCOPE_API int fiscope_peer_rank(const struct fiscope_peer *peer);
 
-/* When the call returned. The chain shares one reading of the clock. */
+/* Returns the time at which the call returned. All hooks share one reading of the clock. */
 static inline uint64_t fiscope_op_end(struct fiscope_op *op)
 {
 	if (!op->end)
@@ -507,7 +534,7 @@ static inline uint64_t fiscope_op_end(struct fiscope_op *op)
 	return op->end;
 }
 
-/* The flags that a transfer runs with: its own, or else its endpoint's defaults. */
+/* Returns the flags that a transfer runs with: its own, or else its endpoint's defaults. */
 static inline uint64_t fiscope_op_flags(const struct fiscope_op *op)
 {
 	unsigned int traits = fiscope_op_traits(op->code);

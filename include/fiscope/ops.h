@@ -3,9 +3,9 @@
 #define FISCOPE_OPS_H
 
 /*
- * The table of operations. A row gives the code, the name, the libfabric ops table and slot,
- * the traits, and then the members of struct fiscope_op that hold the call's arguments, in
- * order. Records store the codes: add rows at the end of a list only.
+ * This is the table of operations. A row gives the code, the name, the libfabric ops table and
+ * slot, the traits, and then the members of struct fiscope_op that hold the call's arguments, in
+ * order. Records store the codes, so add rows only at the end of a list.
  */
 
 enum fiscope_trait {
@@ -16,13 +16,13 @@ enum fiscope_trait {
 	FISCOPE_ATOMIC = 1 << 4,
 	FISCOPE_COLLECTIVE = 1 << 5,
 	FISCOPE_TAGGED = 1 << 6,
-	FISCOPE_INJECT = 1 << 7, /* success writes no completion */
-	FISCOPE_DATA = 1 << 8, /* always carries remote CQ data */
-	FISCOPE_FLAGS = 1 << 9, /* the caller's flags replace the endpoint's op_flags */
-	FISCOPE_FETCH = 1 << 10, /* an atomic that returns a result */
-	FISCOPE_POLL = 1 << 11, /* reads or waits on a queue, counter or set */
+	FISCOPE_INJECT = 1 << 7, /* Success writes no completion. */
+	FISCOPE_DATA = 1 << 8, /* The call always carries remote CQ data. */
+	FISCOPE_FLAGS = 1 << 9, /* The caller's flags replace the endpoint's op_flags. */
+	FISCOPE_FETCH = 1 << 10, /* The call is an atomic that returns a result. */
+	FISCOPE_POLL = 1 << 11, /* The call reads or waits on a queue, counter or set. */
 	FISCOPE_BLOCKS = 1 << 12,
-	FISCOPE_OPENS = 1 << 13, /* returns a new object through .opened */
+	FISCOPE_OPENS = 1 << 13, /* The call returns a new object through .opened. */
 	FISCOPE_REGISTERS = 1 << 14,
 };
 
@@ -235,7 +235,7 @@ enum fiscope_op_code {
 #define FISCOPE_OP_NAME_(id, name, ...) case FISCOPE_OP_##id: return name;
 #define FISCOPE_OP_TRAITS_(id, name, table, slot, traits, ...) case FISCOPE_OP_##id: return traits;
 
-/* "fi_tsend"; "unknown" for a code from a later release. */
+/* Returns a name such as "fi_tsend", or "unknown" for a code from a later release. */
 static inline const char *fiscope_op_name(unsigned int code)
 {
 	switch (code) {
@@ -245,7 +245,7 @@ static inline const char *fiscope_op_name(unsigned int code)
 	}
 }
 
-/* A mask of enum fiscope_trait. */
+/* Returns a mask of enum fiscope_trait. */
 static inline unsigned int fiscope_op_traits(unsigned int code)
 {
 	switch (code) {

@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_ARGS_H
 #define PROV_CORE_ARGS_H
 
-/* Turns the argument list of a row in fiscope/ops.h into parameters, stores and arguments. */
+/* These macros turn the arguments in a row of fiscope/ops.h into parameters and assignments. */
 
 #include <fiscope/hook.h>
 

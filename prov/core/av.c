@@ -5,28 +5,29 @@
 
 #include "prov/core/peer.h"
 
-/* Up to the address of the first link, whose length is the last field. */
+/* An lnx address has this many bytes before its first link's address, ending with that length. */
 #define LNX_HEADER_SIZE 144
 #define LNX_LONGEST_LINK_ADDRESS 64
 
 struct av {
 	struct obj obj;
-	struct map peers; /* by fi_addr_t, less its receive context */
+	struct map peers; /* The key is the fi_addr_t without its receive context. */
 	struct removals removals;
 	/* Providers follow an fi_addr_t unchecked, so only those in this range are looked up. */
 	uint64_t lowest;
 	uint64_t beyond_highest;
-	uint64_t size; /* insertions less removals */
-	size_t address_len; /* 0 if unknown */
+	uint64_t size; /* This is the number of insertions less that of removals. */
+	size_t address_len; /* The length is 0 if unknown. */
 	enum { LOOKUP_UNTRIED, LOOKUP_WORKS, LOOKUP_MISSING } lookup;
-	bool indexes_come_later; /* a table opened with FI_EVENT */
-	bool has_strangers; /* a kind of transfer was made for an address that could not be looked up */
-	bool has_departed; /* peers may hold the mark of a removal */
+	bool indexes_come_later; /* This is true of a table that was opened with FI_EVENT. */
+	/* A kind of transfer was cached for an address that could not be looked up. */
+	bool has_unknown_addrs;
+	bool has_removed; /* The map of peers may hold removed_peer. */
 	LIST_HEAD(, kinds) users;
 };
 
-/* A receive may still name an address that was removed, and that must not be looked up again. */
-static const struct fiscope_peer departed;
+/* This marks a removed address. A receive may still name one, and it must not be looked up again. */
+static const struct fiscope_peer removed_peer;
 
 /* Under this flag a completion's source is a value of the application's, such as a pointer. */
 #define AV_USER_ID (1ULL << 41)
@@ -47,7 +48,7 @@ static int open_av(struct obj *obj, const struct fiscope_op *op)
 	av->lowest = UINT64_MAX;
 	note_user_ids(av, attr ? attr->flags : 0);
 	av->indexes_come_later = attr && attr->flags & FI_EVENT && attr->type == FI_AV_TABLE;
-	/* Another process may have filled a named one. */
+	/* Another process may have filled an address vector that has a name. */
 	if (attr && attr->name) {
 		av->lowest = 0;
 		av->beyond_highest = attr->count;
@@ -136,10 +137,10 @@ static void unmark_departed(struct av *av)
 {
 	const struct map_table *table = av->peers.table;
 
-	for (size_t i = 0; av->has_departed && table && i <= table->mask; i++)
-		if (table->entries[i].value == &departed)
+	for (size_t i = 0; av->has_removed && table && i <= table->mask; i++)
+		if (table->entries[i].value == &removed_peer)
 			peer_put(&av->peers, table->entries[i].key, NULL);
-	av->has_departed = false;
+	av->has_removed = false;
 }
 
 static void inserted(struct av *av, const struct fiscope_op *op)
@@ -148,7 +149,10 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 
 	note_user_ids(av, op->flags);
 	av->size += op->ret ? (uint64_t)op->ret : av->indexes_come_later * insertion_count(op);
-	/* Only a table may be filled without results, or have them come later. Gaps fill first. */
+	/*
+	 * Only an FI_AV_TABLE may return no addresses, or return them later. It fills its gaps
+	 * first.
+	 */
 	if (!op->addrs || (!op->ret && av->indexes_come_later)) {
 		lowest = 0;
 		beyond = max_u64(beyond, av->size);
@@ -159,13 +163,13 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 			continue;
 		lowest = min_u64(lowest, op->addrs[i]);
 		beyond = max_u64(beyond, op->addrs[i] + 1);
-		if (map_get(&av->peers, op->addrs[i]) == &departed)
+		if (map_get(&av->peers, op->addrs[i]) == &removed_peer)
 			peer_put(&av->peers, op->addrs[i], NULL);
 		take_address(av, op, i);
 	}
 	STORE(av->lowest, lowest);
 	STORE(av->beyond_highest, beyond);
-	if (__atomic_exchange_n(&av->has_strangers, false, __ATOMIC_RELAXED))
+	if (__atomic_exchange_n(&av->has_unknown_addrs, false, __ATOMIC_RELAXED))
 		tell_users(av, kinds_outdate);
 }
 
@@ -178,8 +182,8 @@ static void removed(struct av *av, const struct fiscope_op *op)
 		__atomic_add_fetch(&av->removals.count, 1, __ATOMIC_SEQ_CST);
 		if (!map_get(&av->peers, addr))
 			continue;
-		peer_put(&av->peers, addr, &departed);
-		av->has_departed = true;
+		peer_put(&av->peers, addr, &removed_peer);
+		av->has_removed = true;
 	}
 	av->size -= min_u64(av->size, op->count);
 	tell_users(av, kinds_close_fast_path);
@@ -215,7 +219,7 @@ const struct fiscope_peer *av_peer(struct fiscope_obj *pub, fi_addr_t addr)
 	addr &= av->removals.addr_mask;
 	if (peer || !may_look_up(av, addr) || look_up(av, addr, address, &len) || !len ||
 	    len > sizeof(address)) {
-		STORE(av->has_strangers, true);
+		STORE(av->has_unknown_addrs, true);
 		return peer_hold(pub->addr_format, addr, "", 0);
 	}
 	peer = peer_hold(pub->addr_format, addr, address, len);

@@ -2,18 +2,21 @@
 #ifndef PROV_CORE_AV_H
 #define PROV_CORE_AV_H
 
-/* Address vectors. A peer is looked up on first use, so memory follows the peers really used. */
+/*
+ * This file tracks address vectors. A peer is looked up on first use, so memory follows the peers
+ * used.
+ */
 
 #include "prov/core/kinds.h"
 #include "prov/core/obj.h"
 
 extern const struct obj_class av_class;
 
-/* Never fails but for want of memory: an address that cannot be looked up gets a nameless peer. */
+/* Returns NULL only without memory. An address that cannot be looked up gets a nameless peer. */
 const struct fiscope_peer *av_peer(struct fiscope_obj *av, fi_addr_t addr);
-/* Has the kinds follow the vector's changes. Undone by LIST_REMOVE(); both need objs_lock(). */
+/* Tells the kinds of each later change, until LIST_REMOVE(). Both need objs_lock(). */
 void av_add_user(struct fiscope_obj *av, struct kinds *kinds);
-/* The length of a bound endpoint's own address, which is taken to be that of all. */
+/* Takes the length of a bound endpoint's own address as that of every address in the vector. */
 void av_set_address_len(struct fiscope_obj *av, size_t len);
 
 #endif

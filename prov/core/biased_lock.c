@@ -7,9 +7,9 @@
 
 #define STREAK_TO_OWN 16384
 #define SPINS_BEFORE_YIELD 200
-#define EVICTION_PATIENCE_NS NS_PER_S
+#define EVICTION_TIMEOUT_NS NS_PER_S
 
-/* Without a barrier from the kernel each eviction has to sleep, so there are no more owners. */
+/* Without membarrier() each eviction has to sleep, so no thread becomes an owner again. */
 static bool evictions_are_slow;
 
 static void spin(struct biased_lock *lock)
@@ -38,7 +38,7 @@ static void evict_owner(struct biased_lock *lock)
 	STORE(lock->owner, NULL);
 	if (!threads_barrier())
 		STORE(evictions_are_slow, true);
-	deadline = clock_now() + EVICTION_PATIENCE_NS;
+	deadline = clock_now() + EVICTION_TIMEOUT_NS;
 	while (uses_bias(lock->evicted))
 		if (sched_yield() || clock_now() > deadline)
 			return;

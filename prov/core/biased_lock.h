@@ -22,22 +22,23 @@
 #include "prov/core/thread.h"
 
 struct biased_lock {
-	const void *holder; /* the address of a thread's this_thread */
-	struct thread *evicted; /* was the owner, and has not yet been seen to leave */
-	struct thread *latest; /* holder */
-	unsigned int streak_needed; /* for latest to become the owner */
+	const void *holder; /* The holder is identified by the address of its this_thread. */
+	struct thread *evicted; /* This former owner has not yet been seen to leave its call. */
+	struct thread *latest; /* This thread was the latest to hold the spin lock. */
+	/* That thread must take it so many more times to become the owner. */
+	unsigned int streak_needed;
 	struct thread *owner;
 };
 
-/* For a thread whose state has THREAD_USES_BIAS. */
+/* The thread's state must have THREAD_USES_BIAS. */
 ALWAYS_INLINE bool biased_lock_is_owner(const struct biased_lock *lock, const struct thread *thread)
 {
 	return LOAD_ACQUIRE(lock->owner) == thread;
 }
 
 /*
- * Step 2, for a thread in any state. It fails if the owner stays for a second in one call, or if
- * the caller is a signal handler that interrupted the holder.
+ * Takes the spin lock (step 2), in any state of the thread. It fails if the owner stays for a
+ * second in one call, or if the caller is a signal handler that interrupted the holder.
  */
 bool biased_lock_spin(struct biased_lock *lock, bool may_own);
 
@@ -46,7 +47,7 @@ static inline void biased_lock_unspin(struct biased_lock *lock)
 	STORE_RELEASE(lock->holder, NULL);
 }
 
-/* For a thread on the full path. */
+/* The thread must be on the full path. */
 ALWAYS_INLINE bool biased_lock(struct biased_lock *lock, struct thread *thread)
 {
 	uint32_t state = thread->state;

@@ -14,7 +14,7 @@
 #include "prov/core/shape.h"
 #include "prov/core/ticker.h"
 
-/* From libfabric 1.20: with this flag, mr_iov points to a dmabuf instead. */
+/* With this flag of libfabric 1.20, mr_iov points to a dmabuf instead. */
 #define MR_DMABUF (1ULL << 40)
 struct mr_dmabuf {
 	int fd;
@@ -132,7 +132,10 @@ static bool found_nothing(struct fiscope_op *op)
 {
 	if (returns_a_value(op))
 		return !counter_has_moved(op);
-	/* An error entry is found by fi_cq_readerr(), and that of a probe in vain is nothing. */
+	/*
+	 * An error entry counts when fi_cq_readerr() returns it, unless it is that of an empty
+	 * probe.
+	 */
 	if (op->obj->fclass == FISCOPE_CLASS_CQ && op->ret == -FI_EAVAIL)
 		return true;
 	if (op->code == FISCOPE_OP_CQ_READERR && op->ret > 0)
@@ -150,7 +153,7 @@ static const enum fiscope_op_code fast_polls[FAST_POLL_COUNT] = {
 	[FAST_CNTR_READ] = FISCOPE_OP_CNTR_READ,
 };
 
-/* A thread's first poll always comes this way, so the fast ones find their totals ready. */
+/* A thread's first poll takes the full path, which gets the totals for its later, fast ones. */
 static void prepare_poll_totals(struct thread *thread, const struct fiscope_op *poll)
 {
 	struct fiscope_op op = *poll;
@@ -224,7 +227,7 @@ void call_finish(struct thread *thread, hook_set hooks, struct fiscope_op *op)
 			OWNER_ADD(totals->completed, (uint64_t)op->ret);
 	}
 	full_path_end(thread, hooks, op);
-	/* Asked again, as a done callback may have changed the result. */
+	/* has_entries() is asked again, since a done callback may have changed the result. */
 	if (has_entries(op, polls) && op->code == FISCOPE_OP_CQ_READERR)
 		complete_error((struct cq *)op->obj, op);
 	else if (has_entries(op, polls))
@@ -276,7 +279,10 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 	if (unlikely(is_fabric))
 		fabric_classify(obj);
 	is_applications = !obj->pub.inner;
-	/* An unhooked fabric is entered too, so that those beneath it know their place. */
+	/*
+	 * A call on an unhooked fabric is entered too, so that calls on fabrics beneath it look
+	 * nested.
+	 */
 	entered = full_path_enter(&visit, op);
 	if (entered && obj->hooked)
 		activity = measure(obj, op, visit.thread);
@@ -290,7 +296,10 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 	return op->ret;
 }
 
-/* A thread can arrive with an entry that it loaded just before a close gave the tables back. */
+/*
+ * A thread can call through a function pointer that it loaded just before a close restored the
+ * tables.
+ */
 #define CURRENT_TABLE(self, table)                                                              \
 	(POSITION_##table ?                                                                     \
 		 ((table_##table **)(void *)((struct fid *)(self) + 1))[POSITION_##table - 1] : \

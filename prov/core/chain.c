@@ -12,19 +12,19 @@
 #include "prov/core/store.h"
 
 struct member {
-	struct fiscope_hook *hook; /* NULL if no hook has this place */
+	struct fiscope_hook *hook; /* The hook is NULL if none has this position. */
 	struct fi_provider provider;
 	bool tried;
 };
 
 struct chain chain;
 
-/* For joining and starting. */
+/* This lock is held while hooks join and start. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct member members[CHAIN_PLACES];
 static unsigned int member_count;
 
-/* A hook's start may change it, so this is asked again afterwards. */
+/* A hook's start callback may change the hook, so this is checked again afterwards. */
 static bool fits(const struct fiscope_hook *hook)
 {
 	static const void *const unused[ARRAY_SIZE(hook->reserved)];
@@ -82,7 +82,7 @@ struct fi_provider *chain_join(struct fiscope_hook *hook,
 	return provider;
 }
 
-/* Listeners start first, so that they hear what the others emit while starting. */
+/* Hooks with an event callback start first, so that they get what the others emit while starting. */
 static int starting_round(const struct fiscope_hook *hook)
 {
 	return hook->store ? 0 : hook->event ? 1 : 2;
@@ -145,7 +145,7 @@ hook_set chain_hooks_of(bool inner)
 				hook->callback(__VA_ARGS__); \
 	} while (0)
 
-/* Listeners stop last. */
+/* Hooks with an event callback stop last. */
 void chain_stop(void)
 {
 	for (int round = 2; round >= 0; round--)

@@ -2,34 +2,38 @@
 #ifndef PROV_CORE_CHAIN_H
 #define PROV_CORE_CHAIN_H
 
-/* The hooks that FI_HOOK names, what they want, and the order in which their callbacks run. */
+/* The chain holds the hooks that FI_HOOK names, and runs their callbacks in order. */
 
 #include <fiscope/hook.h>
 
 #include "src/base/base.h"
 
-/* The names in FI_HOOK, upstream's among them, that a hook of the chain may stand in. */
+/* A hook must be among the first so many names in FI_HOOK, counting upstream's hooks. */
 #define CHAIN_PLACES 16
 
-/* Bit n stands for chain.hooks[n]. */
+/* Bit n represents chain.hooks[n]. */
 typedef uint16_t hook_set;
 
-/* The hooks that want one operation on one object. */
+/* These are the hooks that want one operation on one object. */
 struct subscribers {
-	hook_set calls; /* FISCOPE_WANT_CALLS */
-	hook_set any_calls; /* that, or FISCOPE_WANT_SOME_CALLS */
+	hook_set calls; /* These have FISCOPE_WANT_CALLS. */
+	hook_set any_calls; /* These have FISCOPE_WANT_CALLS or FISCOPE_WANT_SOME_CALLS. */
 	hook_set posted;
 	hook_set completions;
 } __attribute__((aligned(8)));
 
 struct chain {
-	/* Copies of the running hooks, by their place in FI_HOOK, so that none moves when one joins. */
+	/*
+	 * The running hooks are copied here by position in FI_HOOK, so that none moves when one
+	 * joins.
+	 */
 	struct fiscope_hook hooks[CHAIN_PLACES];
 	hook_set running;
-	hook_set with_post, with_amend, with_done, with_complete; /* those that have the callback */
-	hook_set with_timed; /* those that have FISCOPE_HOOK_TIMED */
-	bool sees_inner; /* some hook has FISCOPE_HOOK_INNER, so no call takes the fast path */
-	bool tracks; /* some hook needs the pending tables; never cleared */
+	/* These hooks have that callback. */
+	hook_set with_post, with_amend, with_done, with_complete;
+	hook_set with_timed; /* These hooks have FISCOPE_HOOK_TIMED. */
+	bool sees_inner; /* Some hook has FISCOPE_HOOK_INNER, so no call takes the fast path. */
+	bool tracks; /* Some hook needs the pending tables. The flag is never cleared. */
 };
 
 extern struct chain chain __attribute__((visibility("hidden")));
@@ -65,7 +69,7 @@ void chain_peer_removed(const struct fiscope_peer *peer);
 const char *chain_ini(struct fiscope_obj *obj, const struct fiscope_op *op, int *error);
 void chain_fini(struct fiscope_obj *obj);
 struct subscribers chain_subscribers(struct fiscope_obj *obj, enum fiscope_op_code code);
-/* The running hooks that see objects of this layer. */
+/* Returns the running hooks that see the objects of this layer. */
 hook_set chain_hooks_of(bool inner);
 
 /* Returns whether a hook consumed the call. */

@@ -6,7 +6,7 @@
 #include "prov/core/peer.h"
 #include "prov/core/provider_call.h"
 
-/* Capabilities of libfabric 2; these bits meant other things, though not in caps, before. */
+/* These are capabilities of libfabric 2. Earlier releases used the bits for other flags. */
 #define TAGGED_DIRECTED_RECV (1ULL << 45)
 #define TAGGED_MULTI_RECV (1ULL << 46)
 
@@ -71,8 +71,11 @@ static unsigned int receive_flags(const struct fiscope_op *op, unsigned int trai
 	return 0;
 }
 
-/* Each format is the start of the next. This is the least that a receive may complete in. */
-static enum fi_cq_format least_format(struct fiscope_obj *ep)
+/*
+ * Returns the smallest CQ format that a receive may complete in. Each format is a prefix of the
+ * next.
+ */
+static enum fi_cq_format smallest_format(struct fiscope_obj *ep)
 {
 	const struct srx_link *link = LOAD_ACQUIRE(endpoint_from(ep)->links);
 	enum fi_cq_format least = ep->rx.cq ? ep->rx.cq->cq_format : FI_CQ_FORMAT_TAGGED;
@@ -94,7 +97,7 @@ static bool is_silent(const struct fiscope_op *op, unsigned int traits, uint64_t
 		return true;
 	/* A multi-receive buffer's release is always written, but only a flag shows it. */
 	if (kind_flags & TRANSFER_MULTI_RECV)
-		return least_format(op->obj) == FI_CQ_FORMAT_CONTEXT;
+		return smallest_format(op->obj) == FI_CQ_FORMAT_CONTEXT;
 	return side->selective && !(flags & FI_COMPLETION);
 }
 
@@ -111,7 +114,7 @@ struct kind classify(struct fiscope_op *op)
 	if (op->obj->inner)
 		kind_flags |= TRANSFER_INNER;
 	if (traits & FISCOPE_RECV && traits & FISCOPE_TAGGED &&
-	    least_format(op->obj) == FI_CQ_FORMAT_TAGGED)
+	    smallest_format(op->obj) == FI_CQ_FORMAT_TAGGED)
 		kind_flags |= TRANSFER_TELLS_TAG;
 	op->peer = names_a_peer(op, traits, flags) ? fiscope_peer_of(op->obj, op->addr) : NULL;
 	return (struct kind){

@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_CLASSIFY_H
 #define PROV_CORE_CLASSIFY_H
 
-/* Works out who a transfer is with, and whether and how it will complete. */
+/* This file works out who a transfer is with, and whether and how it will complete. */
 
 #include "prov/core/endpoint.h"
 

@@ -8,7 +8,7 @@
 #include "src/job/settings.h"
 
 #define PAIRING_TRIES 5
-/* Long enough for an error of about one part in 10,000. */
+/* This much calibration leaves an error of about one part in 10,000. */
 #define CALIBRATION_NS (250 * NS_PER_US)
 
 uint64_t clock_scale;

@@ -23,10 +23,10 @@ static inline uint64_t read_cycles(void)
 
 #define CLOCK_FRACTION_BITS 32
 
-/* Nanoseconds per cycle in fixed point; 0 where the cycle counter is not used. */
+/* The scale is nanoseconds per cycle in fixed point, or 0 where the cycle counter is not used. */
 extern uint64_t clock_scale __attribute__((visibility("hidden")));
 
-/* For the MPI layer, which reads the clock inline. This header is not installed. */
+/* The MPI layer needs the scale to read the clock inline. This header is not installed. */
 __attribute__((visibility("default"))) uint64_t fiscope_clock_scale(void);
 
 static inline uint64_t clock_read(uint64_t scale)

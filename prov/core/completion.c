@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What cannot be known is never timed. */
+/* A completion is timed only if it is certain which transfer it belongs to. */
 
 #include "prov/core/completion.h"
 
@@ -7,16 +7,19 @@
 #include "prov/core/libfabric.h"
 #include "prov/core/match.h"
 
-/* How many transfers with one context are searched for the entry's tag. */
+/* At most so many transfers with one context are searched for the entry's tag. */
 #define DUPLICATES_SEARCHED 64
 #define FLIGHT_FLAGS (TRANSFER_INNER | TRANSFER_SILENT | TRANSFER_MULTI_RECV | TRANSFER_PROBE)
 
 struct match {
-	struct pending_node *transfer; /* NULL if there is none */
+	struct pending_node *transfer; /* The transfer is NULL if nothing matched. */
 	bool receives;
 };
 
-/* So that the table goes on showing the receives that are really pending. */
+/*
+ * Receives that share a context are told apart by tag, so that the right ones stay listed as
+ * pending.
+ */
 static struct pending_node *duplicate_with_tag(struct pending_node *oldest, uint64_t tag)
 {
 	struct pending_node *entry = oldest;
@@ -137,8 +140,8 @@ ALWAYS_INLINE void settle(const struct cq *cq, struct pending_table *table, stru
 	struct pending_node *transfer = match.transfer;
 	bool multi = transfer->marks & MARK_MULTI_RECV;
 	bool certain = !(transfer->marks & (MARK_DUPLICATE | MARK_UNSURE)) &&
-		       match_is_telling(completion->error ? 0 : completion->entry.flags,
-					transfer->is.context);
+		       match_is_reliable(completion->error ? 0 : completion->entry.flags,
+					 transfer->is.context);
 
 	describe(completion, table, transfer);
 	completion->match = certain ? FISCOPE_MATCH_EXACT : FISCOPE_MATCH_AMBIGUOUS;
@@ -152,7 +155,7 @@ ALWAYS_INLINE void settle(const struct cq *cq, struct pending_table *table, stru
 		pending_retire(table, transfer, match.receives, end_state(match, completion));
 }
 
-/* Whether the entry could be of this table. With doubt, the transfer will then never be timed. */
+/* Returns whether the entry could belong to this table. With doubt, that transfer will not be timed. */
 static bool could_hold(struct pending_table *table, const struct fiscope_completion *completion,
 		       bool doubt)
 {

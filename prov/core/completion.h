@@ -2,14 +2,14 @@
 #ifndef PROV_CORE_COMPLETION_H
 #define PROV_CORE_COMPLETION_H
 
-/* The full path of CQ entries: it matches them, times them and tells the hooks. */
+/* This is the full path of CQ entries, which matches them, times them and tells the hooks. */
 
 #include "prov/core/cq.h"
 
-/* For the entries that a read returned, from the first given on. */
+/* Completes the entries that a read returned, from index first on. */
 void complete_entries(struct cq *cq, struct fiscope_op *read, size_t first);
 void complete_error(struct cq *cq, struct fiscope_op *read);
-/* For the transfers that are pending on an endpoint which has closed. */
+/* Retires the transfers that are pending on an endpoint which has closed. */
 void abandon_transfers(struct pending_table *table, bool receives, struct fiscope_op *close);
 
 #endif

@@ -12,7 +12,7 @@ bool counter_has_moved(struct fiscope_op *read)
 	if (read->data == (uint64_t)read->ret)
 		return false;
 	STORE(counter->latest[errors], (uint64_t)read->ret);
-	/* What a wait has already shown is not the move that is awaited. */
+	/* A value that a wait has already reported is not the awaited change. */
 	if (!errors && !read->obj->inner && (uint64_t)read->ret != LOAD(counter->reached))
 		STORE(counter_move_is_awaited, false);
 	return true;

@@ -6,7 +6,7 @@
 
 #include "prov/core/warn.h"
 
-/* Providers that pick a format without writing it back pick the smallest, but for one. */
+/* Providers that pick a format without writing it back pick the smallest, except for lpp. */
 static enum fi_cq_format format_of(const struct obj *obj, const struct fi_cq_attr *attr)
 {
 	if (attr && attr->format != FI_CQ_FORMAT_UNSPEC)

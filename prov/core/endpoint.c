@@ -171,7 +171,7 @@ static bool is_control(const struct fiscope_op *op, int command)
 	return op->code == FISCOPE_OP_CONTROL && op->command == command;
 }
 
-/* NULL unless the call made an alias or a context. */
+/* Returns NULL unless the call made an alias or a context. */
 static struct fid *derived_by(const struct fiscope_op *op)
 {
 	if (is_control(op, FI_ALIAS))

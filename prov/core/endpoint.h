@@ -2,12 +2,12 @@
 #ifndef PROV_CORE_ENDPOINT_H
 #define PROV_CORE_ENDPOINT_H
 
-/* Endpoints of every kind: what they are bound to, and which flags their transfers run with. */
+/* This file tracks what each kind of endpoint is bound to, and the default flags of its transfers. */
 
 #include "prov/core/cq.h"
 #include "prov/core/kinds.h"
 
-/* What watched_ calls for one kind of transfer: the path that it takes, and then the hooks. */
+/* For one operation, a watched_ function calls path and then posted. */
 struct watch {
 	table_slot path;
 	void (*posted)(const struct fiscope_transfer *transfer);
@@ -16,14 +16,14 @@ struct watch {
 
 struct endpoint {
 	struct obj obj;
-	struct kinds kinds[2]; /* [receives], like the next */
-	struct pending_table *tables[2]; /* NULL until it has one */
-	struct pending_table *own_table; /* for a direction without a CQ */
-	struct srx_link *links; /* of a shared receive context */
+	struct kinds kinds[2]; /* This and tables have transmits first, and then receives. */
+	struct pending_table *tables[2]; /* A direction's table is NULL until it has one. */
+	struct pending_table *own_table; /* A direction without a CQ uses this table. */
+	struct srx_link *links; /* Only a shared receive context has links. */
 	bool connecting;
 	const struct fiscope_peer *connected_peer;
 	uint64_t name_hash;
-	LIST_HEAD(, endpoint) derived; /* aliases and contexts */
+	LIST_HEAD(, endpoint) derived; /* These are its aliases and contexts. */
 	LIST_ENTRY(endpoint) in_derived;
 	struct watch watches[FISCOPE_OP_TRANSFER_END];
 };
@@ -48,9 +48,9 @@ static inline struct endpoint *unaliased(struct fiscope_obj *ep)
 
 /* Forwards a call after which the provider may have replaced tables, or copied ours. */
 ssize_t endpoint_forward(struct obj *obj, const struct fiscope_op *op);
-/* Takes any object, so as to suit fiscope_each_obj(). */
+/* Empties an endpoint's kinds. It ignores other objects, so as to suit fiscope_each_obj(). */
 void endpoint_outdate_kinds(struct fiscope_obj *pub, void *unused);
-/* Gives a direction without a CQ a pending table. NULL if there is no memory for one. */
+/* Gives a direction without a CQ a pending table. Returns NULL if there is no memory for one. */
 struct pending_table *endpoint_open_table(struct endpoint *ep, bool receives);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The top of the core: a hook registers here, and each slot of a table gets its entry point. */
+/* This is the top of the core: a hook registers here, and each ops table gets its entry points. */
 
 #include "prov/core/call.h"
 #include "prov/core/endpoint.h"
@@ -12,7 +12,7 @@
 struct entries {
 	enum fiscope_op_code code;
 	table_slot full;
-	table_slot fast; /* NULL, like the next, if the operation has none */
+	table_slot fast; /* fast and watched are NULL if the operation has no such function. */
 	table_slot watched;
 };
 

@@ -13,7 +13,7 @@ static int compare_fids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* A closed object whose state is still held gives way to a new one at its address. */
+/* A new object replaces a closed one that had the same address and whose state is still held. */
 int eq_expect(struct obj *obj)
 {
 	struct obj **node = tsearch(obj, &expected, compare_fids);

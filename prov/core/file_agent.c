@@ -20,10 +20,11 @@
 #define POLL_MS 100
 
 static struct agent {
-	pthread_mutex_t lock; /* for the socket; nobody waits for the agent under it */
+	/* The lock guards the socket. Nobody holds it while waiting for the agent. */
+	pthread_mutex_t lock;
 	struct owned_fd socket;
 	bool is_impossible;
-	bool is_stalled; /* a call has outlasted our patience, and nothing was answered since */
+	bool is_stalled; /* A call has timed out, and the agent has not answered since. */
 	bool is_exiting;
 } agent = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -77,7 +78,7 @@ static int send_message(const struct file_call *call, const int fds[FILE_FD_COUN
 	return sendmsg(agent.socket.number, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-/* A call that is under way. Each has its own descriptors, so that threads wait apart. */
+/* Each call in progress has its own descriptors, so that threads wait independently. */
 struct exchange {
 	struct owned_fd memory;
 	struct owned_fd answer;

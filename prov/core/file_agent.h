@@ -2,13 +2,13 @@
 #ifndef PROV_CORE_FILE_AGENT_H
 #define PROV_CORE_FILE_AGENT_H
 
-/* This process's end of the agent that makes its calls on a shared job directory. */
+/* This is the client of the agent, which makes this process's calls on a shared job directory. */
 
 #include "src/job/file_calls.h"
 
-/* As fiscope_job_file(). A process that can have no agent makes the call itself. */
+/* Works as fiscope_job_file() does. A process that can have no agent makes the call itself. */
 int file_agent_call(struct file_call *call);
-/* From now on no call is patient. */
+/* After this, every call has a timeout. */
 void file_agent_stop(void);
 void file_agent_forked(void);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope_forward(): calls the provider with arguments that a hook may have changed. */
+/* fiscope_forward() calls the provider with arguments that a hook may have changed. */
 
 #include "prov/core/endpoint.h"
 #include "prov/core/provider_call.h"

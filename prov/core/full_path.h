@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_FULL_PATH_H
 #define PROV_CORE_FULL_PATH_H
 
-/* The steps that every call on the full path takes: enter, begin, end and leave. */
+/* Every call on the full path takes these steps: enter, begin, end and leave. */
 
 #include <string.h>
 
@@ -31,9 +31,9 @@ struct visit {
 	uint32_t outer_state;
 };
 
-/* Whether a call of a thread that seems to be in another is measured all the same. */
+/* Returns whether to measure a call that seems to be nested in another. */
 bool full_path_admits(struct fiscope_op *op);
-/* The first call of a sampler's since a tick. It has op->start set, timed or not. */
+/* Runs on a sampler's first call after a tick. It sets op->start, whether the call is timed or not. */
 void full_path_refresh(struct thread *thread, struct sampler *sampler, struct fiscope_op *op);
 void full_path_give_sample(struct thread *thread, const struct fiscope_op *op);
 

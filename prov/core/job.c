@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which job this process belongs to, and where its files go. */
+/* This file finds which job the process belongs to, and where its files go. */
 
 #include "prov/core/job.h"
 

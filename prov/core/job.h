@@ -2,19 +2,19 @@
 #ifndef PROV_CORE_JOB_H
 #define PROV_CORE_JOB_H
 
-/* How the core and fiscope's own hooks use the job directory without waiting on its server. */
+/* These calls let the core and fiscope's hooks use the job directory without waiting on its server. */
 
 #include <fiscope/hook.h>
 
 #include "src/job/file_calls.h"
 
-/* Where the job directory is if that is on a shared file system, or else NULL. It makes nothing. */
+/* Returns the job directory's path if it is on a shared file system, or NULL. It creates nothing. */
 FISCOPE_API const char *fiscope_shared_job_dir(void);
 
 /*
- * Makes the call, through an agent if the directory is shared. Unless the call is patient, it
- * waits for AGENT_TIMEOUT_NS at most, and then not at all until the agent has answered. A change
- * that is not waited for returns 0, and is made later, in its turn; a read returns -ETIMEDOUT.
+ * Makes the call, through an agent if the directory is shared. Unless is_patient is set, it waits
+ * for AGENT_TIMEOUT_NS at most, and then not at all until the agent has answered. A change that is
+ * not waited for returns 0 and is made later, in order. A read then returns -ETIMEDOUT.
  */
 FISCOPE_API int fiscope_job_file(struct file_call *call);
 

@@ -14,13 +14,14 @@
 extern const char library_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 extern const char library_code_end[] __asm__("etext") __attribute__((visibility("hidden")));
 
-/* The places in providers and hooks that make nested calls, so that each costs one unwinding. */
+/* These return addresses are known to make nested calls, so each is unwound only once. */
 static uintptr_t nested_callers[CALLERS_KEPT];
 
 struct walk {
 	bool left_core;
 	bool met_signal;
-	bool ended; /* at the stack's true end, and not at a frame that cannot be unwound */
+	/* The walk reached the true end of the stack, and not a frame that cannot be unwound. */
+	bool ended;
 };
 
 static bool is_in_core(uintptr_t address)

@@ -11,10 +11,10 @@
 
 /* If the thread's stack no longer holds the call that it seems to be in, leaves that call. */
 void jump_check_stack(void);
-/* The same, unless calls from this address are known to be nested. */
+/* Calls jump_check_stack(), unless calls from this address are known to be nested. */
 void jump_check(const void *caller);
 
-/* For the start of each entry point. */
+/* Each entry point starts with this. */
 #define NOTICE_JUMP()                                            \
 	do {                                                     \
 		if (unlikely(thread_is_in_call(this_thread)))    \

@@ -7,9 +7,9 @@
 #define SLOTS_PER_KIND 4
 /* Beyond this size a hash is allowed to be half full, since memory then matters more. */
 #define LARGEST_SPARSE_SIZE 4096
-#define MOST_VARIANTS 1024
-/* Where an address is ignored, callers pass anything. */
-#define MOST_PEERLESS 4096
+#define MAX_VARIANTS 1024
+/* Where an address is ignored callers pass anything, so kinds without a peer are limited. */
+#define MAX_PEERLESS 4096
 
 static struct kind no_kinds[1];
 
@@ -51,7 +51,7 @@ void kinds_free(struct kinds *kinds)
 	heap_free(variants);
 }
 
-/* The slot that holds the key, or else the empty one where it would go. */
+/* Returns the slot that holds the key, or else the empty one where it would go. */
 static struct kind *kinds_place(const struct kinds *kinds, uint64_t key)
 {
 	struct kind *slot = kinds_home(kinds, key);
@@ -100,7 +100,7 @@ void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr)
 	const struct removals *removals = LOAD_ACQUIRE(kinds->removals);
 	struct kind *place;
 
-	if (kinds->peerless == MOST_PEERLESS || kinds->variant_count == MOST_VARIANTS)
+	if (kinds->peerless == MAX_PEERLESS || kinds->variant_count == MAX_VARIANTS)
 		kinds_free(kinds);
 	if (!make_room(kinds))
 		return;
@@ -113,7 +113,7 @@ void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr)
 	*place = *kind;
 }
 
-/* Those that were probed past the slot move up, so that no mark has to stay behind. */
+/* The kinds that were probed past the slot are inserted again, so that no tombstone is needed. */
 static void drop(struct kinds *kinds, uint64_t key)
 {
 	struct kind *hole = kinds_place(kinds, key);
@@ -130,7 +130,7 @@ static void drop(struct kinds *kinds, uint64_t key)
 	}
 }
 
-/* Returns false if the ring has moved on too far. */
+/* Returns false if some removals have already been overwritten in the ring. */
 static bool drop_removed(struct kinds *kinds, const struct removals *removals)
 {
 	uint64_t first = kinds->removals_seen;
@@ -147,7 +147,7 @@ static bool drop_removed(struct kinds *kinds, const struct removals *removals)
 	return LOAD_ACQUIRE(removals->count) - first < REMOVALS_KEPT;
 }
 
-/* Opens first: a change that comes later closes the path again, and an earlier one is seen here. */
+/* The fast path is opened first: a later change closes it again, and an earlier one is seen here. */
 void kinds_catch_up(struct kinds *kinds, struct pending_table *table)
 {
 	const struct removals *removals = LOAD_ACQUIRE(kinds->removals);

@@ -16,7 +16,7 @@
 #include "prov/core/tables.h"
 #include "src/base/histogram.h"
 
-/* What the tables need of a call; small enough for the fast path to keep in registers. */
+/* These are the arguments that the tables need, few enough for the fast path to keep in registers. */
 struct post {
 	size_t len;
 	fi_addr_t addr;
@@ -30,49 +30,49 @@ struct post {
 #define CLASSES_PER_KIND 4
 
 struct kind {
-	uint64_t key; /* 0 in an empty slot */
-	table_slot provider; /* its function for the operation */
+	uint64_t key; /* The key is 0 in an empty slot. */
+	table_slot provider; /* This is the provider's function for the operation. */
 	struct transfer_description is;
-	struct record_totals *totals[CLASSES_PER_KIND]; /* NULL until the size class is used */
+	struct record_totals *totals[CLASSES_PER_KIND]; /* Each is NULL until its class is used. */
 } __attribute__((aligned(CACHE_LINE)));
 
 #define REMOVALS_KEPT 64
 
-/* The latest addresses that were removed from an address vector. */
+/* This holds the latest addresses that were removed from an address vector. */
 struct removals {
-	uint64_t addr_mask; /* leaves out the receive context */
+	uint64_t addr_mask; /* The mask leaves out the receive context. */
 	uint64_t count;
-	fi_addr_t addrs[REMOVALS_KEPT]; /* a ring */
+	fi_addr_t addrs[REMOVALS_KEPT]; /* This is a ring buffer. */
 };
 
 struct kinds {
-	/* The pending table, or no_table while kinds_catch_up() is due. */
+	/* This is the pending table, or no_table while kinds_catch_up() is due. */
 	struct pending_table *fast_table;
-	struct fiscope_obj *owner; /* the endpoint, and not an alias of it */
-	struct kind *slots; /* probed linearly */
-	uint64_t mask; /* of an offset into them, in bytes */
+	struct fiscope_obj *owner; /* The owner is the endpoint, and never an alias of it. */
+	struct kind *slots; /* The slots are probed linearly. */
+	uint64_t mask; /* The mask applies to an offset in bytes. */
 	size_t size;
 	size_t count;
 	size_t peerless;
-	/* Each key less its address's part, to find all the kinds of an address that is removed. */
+	/* A variant is a key less its address's part. These find all the kinds of a removed address. */
 	uint64_t *variants;
 	size_t variant_count;
-	const struct removals *removals; /* NULL without an address vector */
+	const struct removals *removals; /* This is NULL without an address vector. */
 	uint64_t removals_seen;
 	bool outdated;
 	LIST_ENTRY(kinds) in_av;
 };
 
-/* From libfabric 1.20: a receive's source is the handle of an authorization key. */
+/* With this flag of libfabric 1.20, a receive's source is the handle of an authorization key. */
 #define AUTH_KEY (1ULL << 57)
-/* The flags of a call that its kind depends on. */
+/* A call's kind depends on these flags. */
 #define KIND_FLAGS                                                                              \
 	(FI_MULTICAST | FI_MULTI_RECV | FI_REMOTE_CQ_DATA | FI_MORE | FI_PEEK | FI_COMPLETION | \
 	 FI_DISCARD | AUTH_KEY)
 
 /* A key is the address times this, plus the kind's variant. */
 #define KEY_PER_ADDRESS 0x4f1bbcddULL
-/* A variant has the range of lengths in its low bits, and these lie in the gaps between the flags. */
+/* A variant has the range of lengths in its low bits. The shifts keep its other parts apart. */
 enum { VARIANT_CODE_SHIFT = 8, VARIANT_FLAGS_SHIFT = 2, VARIANT_CAUSE_SHIFT = 48 };
 
 ALWAYS_INLINE uint64_t kind_key(enum fiscope_op_code code, enum fiscope_op_code cause,
@@ -106,7 +106,7 @@ ALWAYS_INLINE struct kind *kinds_after(const struct kinds *kinds, struct kind *s
 	return ++slot == kinds->slots + kinds->size ? kinds->slots : slot;
 }
 
-/* NULL if there is none. */
+/* Returns NULL if the key is unknown. */
 ALWAYS_INLINE struct kind *kinds_find(const struct kinds *kinds, uint64_t key)
 {
 	struct kind *kind = kinds_home(kinds, key);
@@ -125,7 +125,7 @@ void kinds_catch_up(struct kinds *kinds, struct pending_table *table);
 /* These need no lock. */
 void kinds_init(struct kinds *kinds, struct fiscope_obj *owner);
 void kinds_free(struct kinds *kinds);
-/* After an addition to kinds->removals. */
+/* Call this after adding to kinds->removals. */
 void kinds_close_fast_path(struct kinds *kinds);
 void kinds_outdate(struct kinds *kinds);
 

@@ -3,9 +3,9 @@
 #define PROV_CORE_LIBFABRIC_H
 
 /*
- * The few functions of libfabric that the core and perf call. Neither links libfabric: an MPI job
- * may have none, or load its own later, and a second one brings libraries that take signals.
- * This header is not installed.
+ * The core and perf call these few functions of libfabric, and neither links it: an MPI job may
+ * have none, or load its own later, and a second one brings libraries that take signals. This
+ * header is not installed.
  */
 
 #include <fiscope/hook.h>
@@ -25,14 +25,14 @@ struct fiscope_libfabric {
 };
 
 /*
- * Never NULL, and takes no lock. Until the process has libfabric the functions do nothing: the
- * version is 0, no parameter is set, and no level is logged.
+ * Never returns NULL, and takes no lock. Until the process has libfabric the functions do nothing:
+ * the version is 0, no parameter is set, and no level is logged.
  */
 FISCOPE_API const struct fiscope_libfabric *fiscope_libfabric(void);
 
 /* Binds the table if the process has loaded libfabric. It takes the dynamic linker's lock. */
 void libfabric_bind(void);
-/* Whether the function lies in libfabric itself, and not in a provider's own library. */
+/* Returns whether the function lies in libfabric itself, and not in a provider's own library. */
 bool libfabric_contains(uintptr_t function);
 
 #endif

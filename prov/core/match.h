@@ -3,9 +3,9 @@
 #define PROV_CORE_MATCH_H
 
 /*
- * The rule that joins a CQ entry to the transfer that it ends, for both paths: the oldest pending
- * transfer with the entry's context, in a direction that the entry's flags allow. The fast path
- * takes an entry that has one candidate, without marks. Everything here needs the tables' locks.
+ * One rule matches a CQ entry on both paths: it ends the oldest pending transfer with its context,
+ * in a direction that its flags allow. The fast path takes an entry that has one candidate, without
+ * marks. Everything here needs the tables' locks.
  */
 
 #include "prov/core/pending.h"
@@ -13,7 +13,7 @@
 #define TRANSMIT_FLAGS (FI_SEND | FI_READ | FI_WRITE)
 #define REMOTE_FLAGS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 
-/* Only the first entry_size bytes of the entry may be read: each format is the start of the next. */
+/* Only the first entry_size bytes of an entry may be read. Each format is a prefix of the next. */
 ALWAYS_INLINE bool has_flags(size_t entry_size)
 {
 	return entry_size >= sizeof(struct fi_cq_msg_entry);
@@ -40,7 +40,7 @@ ALWAYS_INLINE enum direction direction_of(uint64_t flags)
 	return !given && flags & FI_MULTI_RECV ? RECEIVES : EITHER;
 }
 
-/* The transfers that an entry could end; NULL where there is none. */
+/* An entry could end these transfers, either of which may be NULL. */
 struct candidates {
 	struct pending_node *transmit;
 	struct pending_node *receive;
@@ -64,7 +64,7 @@ ALWAYS_INLINE struct candidates match_candidates(struct pending_table *transmits
 }
 
 /* Without flags, a NULL context could also be that of a peer's RMA or of a failed inject. */
-ALWAYS_INLINE bool match_is_telling(uint64_t flags, uint64_t context)
+ALWAYS_INLINE bool match_is_reliable(uint64_t flags, uint64_t context)
 {
 	return context || flags;
 }

@@ -77,7 +77,7 @@ void obj_hold(struct fiscope_obj **holder, struct fiscope_obj *obj)
 	objs_unlock();
 }
 
-/* Bit n stands for enum table_kind n. */
+/* Bit n of the result represents enum table_kind n. */
 static unsigned int tables_of(const struct obj_class *class)
 {
 	unsigned int tables = 1U << TABLE_fid;
@@ -91,7 +91,7 @@ static unsigned int tables_of(const struct obj_class *class)
 static struct obj *allocate(struct fid *fid, enum fiscope_class fclass,
 			    const struct obj_class *class, struct obj *parent)
 {
-	/* Remembered, since some programs open a region for each message. */
+	/* These are cached, since some programs register a region for each message. */
 	static unsigned int first_codes[FISCOPE_CLASS_COUNT];
 	unsigned int tables = tables_of(class), first_code = first_codes[fclass];
 	size_t copies = (size_t)__builtin_popcount(tables) - 1;
@@ -237,7 +237,10 @@ int obj_close(struct obj *obj)
 
 	objs_lock();
 	last = !--obj->opens;
-	/* A proxy's tables are no business of the provider's, and lead nowhere without us. */
+	/*
+	 * A proxy keeps its tables, since the provider never sees them and they work only through
+	 * us.
+	 */
 	if (last && obj->tables.handle == obj->pub.fid)
 		tables_return(&obj->tables, POSITION_fid);
 	objs_unlock();

@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_OBJ_H
 #define PROV_CORE_OBJ_H
 
-/* The core's state for each hooked object, and its life from open to close. */
+/* The core keeps this state for each hooked object, from its open to its close. */
 
 #include <sys/queue.h>
 
@@ -12,29 +12,31 @@
 struct obj;
 
 struct obj_class {
-	size_t size; /* of the struct that begins with struct obj */
-	const enum table_kind *tables; /* those after struct fid, in order, up to TABLE_NONE */
+	size_t size; /* This is the size of the struct that begins with struct obj. */
+	/* These tables follow struct fid, and end with TABLE_NONE. */
+	const enum table_kind *tables;
 	/* The rest are optional. */
 	int (*open)(struct obj *obj, const struct fiscope_op *op);
-	void (*subscribed)(struct obj *obj); /* what the hooks want may have changed */
-	void (*after)(struct obj *obj, struct fiscope_op *op); /* follows each measured call */
-	void (*close)(struct obj *obj, struct fiscope_op *op); /* the provider's object is gone */
-	void (*release)(struct obj *obj); /* nothing refers to it any more */
+	/* It runs when what the hooks want may have changed. */
+	void (*subscribed)(struct obj *obj);
+	void (*after)(struct obj *obj, struct fiscope_op *op); /* It follows each measured call. */
+	void (*close)(struct obj *obj, struct fiscope_op *op); /* The provider's object is gone. */
+	void (*release)(struct obj *obj); /* Nothing refers to the object any more. */
 };
 
 struct obj {
 	struct fiscope_obj pub;
-	struct tables tables; /* their handle is pub.fid, but for a proxy domain */
+	struct tables tables; /* tables.handle is pub.fid, except in a proxy domain. */
 	const struct obj_class *class;
-	bool hooked; /* its hooks' ini have run */
+	bool hooked; /* The hooks' ini callbacks have run. */
 	bool closed;
-	bool has_user_ids; /* of a domain: its completions' sources may be no addresses */
-	unsigned int opens; /* a cache may return one object many times */
+	bool has_user_ids; /* In this domain a completion's source may not be an address. */
+	unsigned int opens; /* A cache may return one object many times. */
 	unsigned int refs;
-	const void *closer; /* the thread that closed it for good */
+	const void *closer; /* This thread made the last close. */
 	TAILQ_ENTRY(obj) in_registry;
-	unsigned int first_code; /* the lowest of the class's operations */
-	struct subscribers *subscribers; /* from first_code on */
+	unsigned int first_code; /* This is the lowest of the class's operation codes. */
+	struct subscribers *subscribers; /* The index is an operation's code less first_code. */
 };
 
 #define ORIGINAL(obj, name) ((table_##name *)LOAD((obj)->tables.original[POSITION_##name]))
@@ -57,13 +59,16 @@ ALWAYS_INLINE struct obj *obj_of_ops(const struct fi_ops *ops)
 	return CONTAINER_OF(ops, struct obj, tables.fid_ops);
 }
 
-/* For a fid that is known to be hooked. */
+/* The fid must be known to be hooked. */
 ALWAYS_INLINE struct obj *obj_of(const struct fid *fid)
 {
 	return obj_of_ops(fid->ops);
 }
 
-/* Guards the registry, references and tables. Recursive; never held across a provider's call. */
+/*
+ * The lock guards the registry, references and tables. It is recursive, and is never held across a
+ * provider's call.
+ */
 void objs_lock(void);
 void objs_unlock(void);
 void objs_forked(void);

@@ -9,25 +9,25 @@
 #include "src/base/hash_set.h"
 #include "src/base/heap.h"
 
-/* How many more peers must be let go before they are looked through again. */
+/* Released peers are scanned for freeing each time that so many more have been released. */
 #define RELEASED_BATCH 4096
 
 struct peer {
 	struct fiscope_peer pub;
 	struct hash_link in_set;
 	size_t holds;
-	bool listed; /* among the released, though it may be held again */
-	bool in_table; /* a pending table names it */
+	bool listed; /* The peer is on the released list, though it may be held again. */
+	bool in_table; /* A pending table names the peer. */
 	struct peer *next_released;
 };
 
 static struct peers {
 	pthread_mutex_t lock;
-	struct hash_set all; /* by address */
+	struct hash_set all; /* The key is the address. */
 	uint32_t last_id;
 	struct peer *released;
 	size_t newly_released;
-	struct map by_id; /* the released, while they are looked through */
+	struct map by_id; /* This holds the released peers during a scan. */
 } peers = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void peers_lock(void)
@@ -45,7 +45,7 @@ void peers_forked(void)
 	peers.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-/* A peer whose address is unknown goes by its fi_addr_t. */
+/* A peer whose address is unknown is identified by its fi_addr_t. */
 static uint64_t key_of(const struct fiscope_peer *peer)
 {
 	return peer->len ? hash_bytes(peer->address, peer->len) : peer->fi_addr;

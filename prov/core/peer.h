@@ -3,8 +3,8 @@
 #define PROV_CORE_PEER_H
 
 /*
- * The process's peers, one for each distinct address. A peer that nothing holds any more is kept
- * until new peers need the room, so a job that closes its address vector at the end loses no name.
+ * The process has one peer for each distinct address. A peer that nothing holds any more is kept
+ * until new peers need the space, so a job that closes its address vector at the end loses no name.
  */
 
 #include <fiscope/hook.h>
@@ -19,7 +19,7 @@
  */
 const struct fiscope_peer *peer_hold(uint32_t addr_format, fi_addr_t fi_addr, const void *address,
 				     size_t len);
-/* Takes NULL too. */
+/* The peer may be NULL. */
 void peer_release(const struct fiscope_peer *peer);
 /* Moves a hold into a map that transfers read without a lock, and releases the one that was there. */
 void peer_put(struct map *map, fi_addr_t fi_addr, const struct fiscope_peer *peer);

@@ -19,7 +19,7 @@ struct node_chunk {
 struct pending_table no_table;
 
 static const struct pending no_slot = { .context = SLOT_CHAINED };
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the lists of tables */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* It guards the lists of tables. */
 static struct pending_table *all_tables, *vacant_tables;
 static uint64_t table_count;
 
@@ -106,14 +106,14 @@ ALWAYS_INLINE void add_to_chain(struct pending_table *table, bool receives, stru
 	table->collisions[receives] += !!node->next;
 	if (slot->context != SLOT_CHAINED)
 		slot->context = SLOT_FREE;
-	/* The table must be whole wherever a signal handler jumps out. */
+	/* The table must be consistent wherever a signal handler jumps out. */
 	SIGNAL_FENCE();
 	slot->chain = node;
 	SIGNAL_FENCE();
 	slot->context = SLOT_CHAINED;
 }
 
-/* Transfers that had different slots still do. */
+/* Doubles the hash. Transfers that had different slots still have different ones afterwards. */
 static bool grow_hash(struct pending_table *table, bool receives)
 {
 	static struct record_transfer nowhere;
@@ -191,8 +191,8 @@ static NOINLINE bool find_place(struct pending_table *table)
 }
 
 /*
- * Each hash grows only when its own contexts collide. So that of a job's few transmits stays in the
- * cache, however many receives the job has posted.
+ * Each hash grows only when its own contexts collide. The hash of a job's few transmits then stays
+ * in the cache, however many receives the job has posted.
  */
 static bool is_crowded(const struct pending_table *table, bool receives)
 {
@@ -298,7 +298,7 @@ struct pending_node *pending_oldest(struct pending_table *table, bool receives, 
 	return find_in_chain(chain_of(table, receives, slot), context);
 }
 
-/* From the newest duplicate back, since the callers have just posted theirs. */
+/* The search starts at the newest duplicate, since the callers have just posted theirs. */
 struct pending_node *pending_with_id(struct pending_table *table, bool receives, uint64_t context,
 				     uint64_t id)
 {

@@ -15,67 +15,67 @@
 #include "prov/core/biased_lock.h"
 #include "prov/core/rings.h"
 
-/* In a slot, in place of a context. Neither is an address that a process can have. */
+/* A slot has one of these in place of a context. Neither is an address that a process can have. */
 #define SLOT_FREE 0xffffffff9e3779b1ULL
 #define SLOT_CHAINED 0xf15c09ef15c09e01ULL
 
-/* Two to a cache line. */
+/* Two of these fit a cache line. */
 struct pending {
 	uint64_t context;
 	struct record_transfer *saved;
 	struct record_totals *totals;
 	union {
 		struct fiscope_obj *ep;
-		struct pending_node *chain; /* in a slot that is SLOT_CHAINED */
+		struct pending_node *chain; /* This is valid in a slot that is SLOT_CHAINED. */
 	};
 };
 
-/* Why a transfer's completion takes the full path. */
+/* A mark makes a transfer's completion take the full path. */
 enum pending_mark {
-	MARK_POSTED_IN_FULL = 1 << 0, /* label and buf are set */
+	MARK_POSTED_IN_FULL = 1 << 0, /* The node's label and buf are set. */
 	MARK_MULTI_RECV = 1 << 1,
 	MARK_PROBE = 1 << 2,
-	MARK_DUPLICATE = 1 << 3, /* others have the same context and direction */
-	MARK_UNSURE = 1 << 4, /* an earlier completion may have been this transfer's */
+	MARK_DUPLICATE = 1 << 3, /* Others have the same context and direction. */
+	MARK_UNSURE = 1 << 4, /* An earlier completion may have been this transfer's. */
 };
 
-/* A transfer in a chain. */
+/* A node holds a transfer that is in a chain. */
 struct pending_node {
 	struct pending is;
-	struct pending_node *next; /* in its chain, or among the spares */
+	struct pending_node *next; /* This links the chain, or the list of spares. */
 	unsigned int marks;
-	uint32_t weight; /* 0 if it is not timed */
+	uint32_t weight; /* The weight is 0 if the transfer is not timed. */
 	uint32_t label;
 	const void *buf;
-	/* Duplicates form a circle, and only the oldest is in the chain. */
+	/* Duplicates form a circular list, and only the oldest is in the chain. */
 	struct pending_node *newer;
 	struct pending_node *older;
 };
 
 struct pending_hash {
 	struct pending *slots;
-	uint64_t mask; /* of an offset into them, in bytes */
+	uint64_t mask; /* The mask applies to an offset in bytes. */
 };
 
 struct pending_table {
 	/* The fast path touches only the first two cache lines. */
 	struct pending posting; /* This is the transfer that the fast path is posting. */
 	struct biased_lock lock;
-	struct pending_hash hashes[2]; /* [receives] */
+	struct pending_hash hashes[2]; /* Transmits come first, and then receives. */
 	struct rings rings;
 	struct pending_node *spares;
 	size_t node_count;
-	/* How many contexts share their slot with an earlier one, in each hash. */
+	/* So many contexts share their slot with an earlier one, in each hash. */
 	ssize_t collisions[2];
-	struct record_totals unstored; /* counts go here when no hook stores them */
+	struct record_totals unstored; /* Counts go here when no hook stores them. */
 	struct fiscope_slots account;
-	bool inherited; /* through a fork; it is emptied when next locked */
+	bool inherited; /* The table came through a fork, and is emptied when it is next locked. */
 	struct node_chunk *chunks;
 	struct pending_table *next;
 	struct pending_table *next_vacant;
 } __attribute__((aligned(CACHE_LINE)));
 
-/* Stands in where the fast path is closed; nobody ever owns it. */
+/* No thread ever owns this table, so a pointer to it closes the fast path. */
 extern struct pending_table no_table __attribute__((visibility("hidden")));
 
 /* These need no table's lock. Tables are reused, never freed, because their rings are lent. */
@@ -87,7 +87,7 @@ void pending_each_peer(void (*visit)(uint32_t peer_id));
 
 void pending_table_disinherit(struct pending_table *table);
 
-/* For a thread on the full path. */
+/* The thread must be on the full path. */
 ALWAYS_INLINE bool pending_lock(struct pending_table *table, struct thread *thread)
 {
 	if (unlikely(!biased_lock(&table->lock, thread)))
@@ -102,14 +102,14 @@ ALWAYS_INLINE void pending_unlock(struct pending_table *table, struct thread *th
 	biased_unlock(&table->lock, thread);
 }
 
-/* For the offset of a slot. The low bits of a product are poorly mixed. */
+/* Returns a hash for a slot's offset, without the poorly mixed low bits of the product. */
 ALWAYS_INLINE uint64_t quick_hash(uint64_t key)
 {
 	return key * 0x3c6ef373 >> 22;
 }
 
-/* The bits of a context that number its cache line within a stretch of 16 KiB. */
-#define LINE_IN_STRETCH 0x3fc0ULL
+/* These bits of a context number its cache line within a region of 16 KiB. */
+#define LINE_IN_REGION 0x3fc0ULL
 
 /*
  * Contexts usually come from an array or a pool. Neighbours there get neighbouring slots, so they
@@ -119,13 +119,13 @@ ALWAYS_INLINE struct pending *pending_slot(const struct pending_table *table, bo
 					   uint64_t context)
 {
 	const struct pending_hash *hash = &table->hashes[receives];
-	uint64_t offset = quick_hash(context & ~LINE_IN_STRETCH) +
+	uint64_t offset = quick_hash(context & ~LINE_IN_REGION) +
 			  context / (CACHE_LINE / sizeof(struct pending));
 
 	return (void *)((char *)hash->slots + (offset & hash->mask));
 }
 
-/* Whether another transfer fits, at rings_next(), after growing the table if that is allowed. */
+/* Returns whether another transfer fits at rings_next(), after growing the table if that is allowed. */
 bool pending_make_room(struct pending_table *table, bool receives);
 
 /* Enters a transfer in its slot's chain. Only a damaged record can make it return NULL. */
@@ -151,12 +151,12 @@ ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, str
 	slot->context = table->posting.context;
 }
 
-/* The oldest pending transfer with this context, which is then in a chain; or NULL. */
+/* Returns the oldest pending transfer with this context, which it moves to a chain, or NULL. */
 struct pending_node *pending_oldest(struct pending_table *table, bool receives, uint64_t context);
-/* The same for the one that has this id. */
+/* Does the same for the transfer that has this id. */
 struct pending_node *pending_with_id(struct pending_table *table, bool receives, uint64_t context,
 				     uint64_t id);
-/* The next transfer of ep from *cursor, which starts at 0. Retire it before asking again. */
+/* Returns the next transfer of ep from *cursor, which starts at 0. Retire it before asking again. */
 struct pending_node *pending_next_of(struct pending_table *table, bool receives,
 				     const struct fiscope_obj *ep, size_t *cursor);
 

@@ -38,7 +38,7 @@ static NOINLINE ssize_t end_in_full(struct cq *cq, void *entries, fi_addr_t *sou
 	return ret;
 }
 
-/* The usual entry: its transfer has a slot to itself, and so is the only candidate and has no mark. */
+/* The usual entry's transfer has a slot to itself, and so is the only candidate and has no mark. */
 ALWAYS_INLINE bool complete_in_slot(struct pending_table *table, bool receives,
 				    const struct fi_cq_tagged_entry *entry, size_t entry_size)
 {
@@ -54,7 +54,7 @@ ALWAYS_INLINE bool complete_in_slot(struct pending_table *table, bool receives,
 	return true;
 }
 
-/* Any other entry. Returns false if it needs more than counting. */
+/* Matches any other entry. Returns false if it needs more than counting. */
 static NOINLINE bool complete_by_search(const struct cq *cq, struct pending_table *receives,
 					const struct fi_cq_tagged_entry *entry)
 {
@@ -71,7 +71,7 @@ static NOINLINE bool complete_by_search(const struct cq *cq, struct pending_tabl
 		return true;
 	}
 	if (!node || (found.transmit && found.receive) || node->marks ||
-	    !match_is_telling(flags, context))
+	    !match_is_reliable(flags, context))
 		return false;
 	match_count(&node->is, found.receive, entry, cq->entry_size);
 	pending_retire(found.receive ? receives : cq->table, node, found.receive, TRANSFER_DONE);

@@ -12,7 +12,7 @@
 #include "prov/core/ticker.h"
 #include "src/job/settings.h"
 
-/* Tells us from a child that clone() or _Fork() made without running the fork handlers. */
+/* The pid reveals a child that clone() or _Fork() made without running the fork handlers. */
 static pid_t own_pid;
 
 /* A fork from within a call may be a signal handler's, whose thread may hold any of our locks. */
@@ -36,7 +36,7 @@ static void after_fork_in_parent(void)
 	ticker_unlock();
 }
 
-/* The store is the parent's, so the child lets go of all that lies in it. */
+/* The store is the parent's, so the child drops every pointer into it. */
 static void after_fork_in_child(void)
 {
 	own_pid = getpid();

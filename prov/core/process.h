@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_PROCESS_H
 #define PROV_CORE_PROCESS_H
 
-/* The core's part in the start, forks and exit of the process. */
+/* This file does the core's work as the process starts, forks and exits. */
 
 #include <stdbool.h>
 

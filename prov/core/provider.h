@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_PROVIDER_H
 #define PROV_CORE_PROVIDER_H
 
-/* How a hook presents itself to libfabric. */
+/* A hook presents itself to libfabric as a provider, with these helpers. */
 
 #include <stdlib.h>
 
@@ -25,8 +25,9 @@ static inline int decline_fabric(struct fi_fabric_attr *attr UNUSED,
 }
 
 /*
- * From 0, nearest the provider; -1 if FI_HOOK does not name the hook. libfabric also reads a file of
- * settings, so it is asked first. It has no answer until it has initialized.
+ * Returns the hook's position from 0, nearest the provider, or -1 if FI_HOOK does not name it.
+ * libfabric also reads a file of settings, so it is asked first. It has no answer until it has
+ * initialized.
  */
 static inline int place_in_fi_hook(const char *name, __typeof__(fi_param_get) *param_get)
 {

@@ -7,7 +7,7 @@
 /* Turns a descriptor back into the provider's call. */
 ssize_t call_provider(const struct fiscope_op *op);
 
-/* The provider's function for a transfer, as its table stands. */
+/* Returns the provider's current function for a transfer. */
 table_slot provider_slot(const struct obj *ep, enum fiscope_op_code code);
 
 #endif

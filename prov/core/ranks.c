@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Peers' ranks. For each of its addresses, a process keeps a symbolic link in the job directory,
- * named for the address, whose text is its rank. So a look-up costs the same in a job of any size.
+ * This file finds peers' ranks. For each of its addresses, a process keeps a symbolic link in the
+ * job directory, named for the address, whose text is its rank. So a look-up costs the same in a
+ * job of any size.
  */
 
 #include "prov/core/ranks.h"
@@ -21,27 +22,27 @@
 #include "src/system/system.h"
 #include "src/text/text.h"
 
-/* A process that opens endpoints without end shares the latest. */
-#define MOST_LINKS 512
-#define MOST_UNKNOWN_PEERS 16384
+/* A process that keeps opening endpoints shares only so many of its latest addresses. */
+#define MAX_LINKS 512
+#define MAX_UNKNOWN_PEERS 16384
 /* A file system may be slow to show a link. The wait doubles, and ends after about two minutes. */
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
-#define MOST_TRIES 11
+#define MAX_TRIES 11
 
-/* In place of a rank, while the job directory does not answer. */
+/* This takes the place of a rank while the job directory does not answer. */
 #define STALLED (NO_RANK - 1)
 
 struct answer {
 	int rank;
 	unsigned int tries;
-	uint64_t retry_at; /* UINT64_MAX if there is no point */
+	uint64_t retry_at; /* The time is UINT64_MAX if there will be no retry. */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool sharing;
-static char *links[MOST_LINKS];
+static char *links[MAX_LINKS];
 static size_t links_made;
-static struct map answers; /* by the hash of the address as the provider gives it */
+static struct map answers; /* The key is the hash of the address as the provider gives it. */
 static size_t unknown_peers;
 
 /* Loopback and shared memory mean something else on each host, and so may a port alone. */
@@ -55,7 +56,7 @@ static char *link_path(uint64_t hash, bool on_this_host)
 	return asprintf(&path, "%s/%016" PRIx64 ".rank", fiscope_job_dir(), hash) < 0 ? NULL : path;
 }
 
-/* For a call whose result is the text of a rank. */
+/* Makes a call whose result is the text of a rank, and returns that rank. */
 static int read_rank(struct file_call *call)
 {
 	int error = fiscope_job_file(call);
@@ -86,10 +87,13 @@ static int link_to(const char *path, const char *text)
 	return JOB_FILE(FILE_LINK, path, .data = text, .len = strlen(text) + 1);
 }
 
-/* An exact address that is taken was a dead process's. A port may be two hosts', and then nobody's. */
+/*
+ * An existing link for an exact address was a dead process's. Two hosts may share a port, whose
+ * link then names no rank.
+ */
 static void make_link(uint64_t hash, bool on_this_host, bool may_be_contested)
 {
-	char *path = link_path(hash, on_this_host), **kept = &links[links_made++ % MOST_LINKS];
+	char *path = link_path(hash, on_this_host), **kept = &links[links_made++ % MAX_LINKS];
 	int rank = fiscope_job()->rank;
 	char text[16];
 
@@ -129,7 +133,10 @@ void ranks_share(const struct fiscope_peer *name)
 	pthread_mutex_unlock(&lock);
 }
 
-/* For a peer that shares nothing: one that runs perf alone or in a sandbox, or has no rank until the report's. */
+/*
+ * The records identify a peer that shares no link: one that runs perf alone or in a sandbox, or
+ * whose rank only the report assigns.
+ */
 static int rank_in_records(const struct fiscope_peer *peer)
 {
 	struct rank_query query = { .addr_format = peer->addr_format, .len = (uint32_t)peer->len };
@@ -158,7 +165,7 @@ static int look_up(const struct fiscope_peer *peer)
 	return rank == NO_RANK ? rank_in_records(peer) : rank;
 }
 
-/* Under the lock. */
+/* The caller holds the lock. */
 static int ask(const struct fiscope_peer *peer, uint64_t key)
 {
 	struct answer *answer = map_get(&answers, key);
@@ -183,7 +190,7 @@ static int ask(const struct fiscope_peer *peer, uint64_t key)
 		}
 		STORE(answer->rank, rank);
 		STORE_RELEASE(answer->retry_at,
-			      ++answer->tries < MOST_TRIES ?
+			      ++answer->tries < MAX_TRIES ?
 				      fiscope_now() + (FIRST_RETRY_NS << (answer->tries - 1)) :
 				      UINT64_MAX);
 		OWNER_ADD(unknown_peers, -(size_t)(answer->rank != NO_RANK));
@@ -201,7 +208,7 @@ int fiscope_peer_rank(const struct fiscope_peer *peer)
 		return rank;
 	if (answer && fiscope_now() < LOAD_ACQUIRE(answer->retry_at))
 		return LOAD(answer->rank);
-	if (!answer && LOAD(unknown_peers) >= MOST_UNKNOWN_PEERS)
+	if (!answer && LOAD(unknown_peers) >= MAX_UNKNOWN_PEERS)
 		return NO_RANK;
 	pthread_mutex_lock(&lock);
 	rank = ask(peer, key);
@@ -215,13 +222,13 @@ void ranks_stop(void)
 	STORE(sharing, false);
 	if (pthread_mutex_trylock(&lock))
 		return;
-	for (size_t i = 0; i < MOST_LINKS; i++)
+	for (size_t i = 0; i < MAX_LINKS; i++)
 		if (links[i])
 			JOB_FILE(FILE_REMOVE, links[i]);
 	pthread_mutex_unlock(&lock);
 }
 
-/* The links are the parent's to remove. */
+/* Only the parent may remove the links. */
 void ranks_forked(void)
 {
 	pthread_mutex_init(&lock, NULL);

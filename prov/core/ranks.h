@@ -2,13 +2,13 @@
 #ifndef PROV_CORE_RANKS_H
 #define PROV_CORE_RANKS_H
 
-/* What fiscope_share_rank() and fiscope_peer_rank() need of the rest of the core. */
+/* The rest of the core calls these for fiscope_share_rank() and fiscope_peer_rank(). */
 
 #include <fiscope/hook.h>
 
-/* An endpoint's own address, before the application can have passed it on. */
+/* Publishes an endpoint's own address, before the application can have passed it on. */
 void ranks_share(const struct fiscope_peer *name);
-/* Before the hooks stop, since one may then remove an empty job directory. */
+/* Call this before the hooks stop, since one may then remove an empty job directory. */
 void ranks_stop(void);
 void ranks_forked(void);
 

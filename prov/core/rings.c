@@ -6,15 +6,15 @@
 #include "src/job/settings.h"
 
 #define USUAL_SIZE 256
-/* Each pending transfer in a ring costs a detour on every lap. */
+/* A ring is used while it has at most so many pending transfers, which each pass must skip. */
 #define FEW_PENDING 32
 #define PASSED_PER_LOOK 128
 #define RINGS_TRIED 8
 #define NUMBER_SHIFT 50
 
 struct ring {
-	struct record_transfer *places; /* NULL in a forked child */
-	struct ring *next_in_turn; /* a circle */
+	struct record_transfer *places; /* This is NULL in a forked child. */
+	struct ring *next_in_turn; /* The list is circular. */
 	struct ring *next_of_all;
 };
 
@@ -74,7 +74,7 @@ bool rings_find_place(struct rings *rings)
 	return left && enter(rings, rings->current, PASSED_PER_LOOK);
 }
 
-/* Only in the ring that was tried last, so that a full table slows no transfer by much. */
+/* Only the ring that was tried last is searched, so that a full table slows no transfer by much. */
 bool rings_find_any_place(struct rings *rings)
 {
 	bool found = rings->current && enter(rings, rings->current, rings_size());

@@ -3,10 +3,10 @@
 #define PROV_CORE_RINGS_H
 
 /*
- * Where a pending table saves its transfers for readers outside the process. They go round a ring
- * in the order of posting, so the ring also shows the latest that finished, and stays in the cache.
- * A place whose transfer is still pending is passed over, and a ring with many of those is left
- * for another. A ring holds no pointer: whoever damages a record cannot crash the job.
+ * A pending table saves its transfers in rings, for readers outside the process. Each takes the
+ * next place (an entry of the ring) in the order of posting, so the ring also shows the latest that
+ * finished. A place whose transfer is still pending is skipped, and a ring with many of those is
+ * left for another. A ring holds no pointer, so a damaged record cannot crash the job.
  */
 
 #include <fiscope/hook.h>
@@ -14,15 +14,15 @@
 #include "src/base/base.h"
 #include "src/record/transfers.h"
 
-/* So that a stamp, masked, is the offset of its place. */
+/* With this step, a masked stamp is the offset of its place. */
 #define STAMP_STEP sizeof(struct record_transfer)
 
 struct rings {
-	uint64_t stamp; /* of the next transfer, without its state */
+	uint64_t stamp; /* This is the next transfer's stamp, without its state. */
 	uint64_t mask;
-	struct record_transfer *places; /* those of the current ring */
-	size_t may_pass; /* places that are in use, before the ring is looked at again */
-	struct ring *current; /* NULL until there is one */
+	struct record_transfer *places; /* These are the places of the current ring. */
+	size_t may_pass; /* So many busy places may be skipped before another ring is considered. */
+	struct ring *current; /* This is NULL until there is a ring. */
 	struct ring *all;
 	size_t capacity;
 };
@@ -43,20 +43,26 @@ ALWAYS_INLINE void place_set_state(struct record_transfer *place, enum transfer_
 	STORE_RELEASE(place->stamp, transfer_id(place) << TRANSFER_STATE_BITS | state);
 }
 
-/* Once rings_next() has been filled. TRANSFER_UNUSED reserves the place. */
+/* Publishes the place at rings_next(), once it is filled. TRANSFER_UNUSED only reserves it. */
 ALWAYS_INLINE void rings_publish(struct rings *rings, struct record_transfer *place,
 				 enum transfer_state state)
 {
 	STORE_RELEASE(place->stamp, rings->stamp + state);
 	rings->stamp += STAMP_STEP;
-	/* A provider's own traffic has pushed it out of the cache since the last lap. */
+	/*
+	 * The provider's traffic has pushed the next places out of the cache since they were last
+	 * used.
+	 */
 	__builtin_prefetch(place + 2, 1);
 }
 
-/* The ids of each number's transfers are apart from the others'. */
+/* The number goes in the high bits of the ids, so that each table's ids are its own. */
 void rings_init(struct rings *rings, uint64_t number);
 
-/* Moves on until rings_next() is free, and returns it. NULL if it is time for rings_find_place(). */
+/*
+ * Skips places until rings_next() is free, and returns it. Returns NULL if rings_find_place() is
+ * due.
+ */
 ALWAYS_INLINE struct record_transfer *rings_next_free(struct rings *rings)
 {
 	struct record_transfer *place = rings_next(rings);
@@ -72,19 +78,22 @@ ALWAYS_INLINE struct record_transfer *rings_next_free(struct rings *rings)
 	return place;
 }
 
-/* The same, in a ring that has few pending transfers. Returns false if rings_add() would be better. */
+/*
+ * Finds a place in a ring that has few pending transfers. Returns false if rings_add() would be
+ * better.
+ */
 bool rings_find_place(struct rings *rings);
-/* The same for rings that cannot be added to. Any place will do. */
+/* Finds any free place, for when no ring can be added. */
 bool rings_find_any_place(struct rings *rings);
-/* Adds a ring and moves to it. False at FI_SCOPE_INFLIGHT, or without memory. */
+/* Adds a ring and moves to it. Returns false at FI_SCOPE_INFLIGHT, or without memory. */
 bool rings_add(struct rings *rings);
 size_t rings_size(void);
 bool rings_may_grow(const struct rings *rings);
 /* With TRANSFER_UNUSED it is as if the transfer had never been: it leaves no history. */
 void rings_end(struct rings *rings, struct record_transfer *place, enum transfer_state state);
-/* For any thread. */
+/* Any thread may call this, without the lock. */
 void rings_each_peer(const struct rings *rings, void (*visit)(uint32_t peer_id));
-/* After a fork the places are the parent's. The first leaves alone what a call under way needs. */
+/* After a fork the places are the parent's. rings_forked() keeps what a call in progress needs. */
 void rings_forked(struct rings *rings);
 void rings_disinherit(struct rings *rings);
 

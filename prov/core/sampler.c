@@ -6,10 +6,10 @@
 #include <fiscope/hook.h>
 
 /*
- * The budget of auto: a thread times every call until its credit runs out, then halves the rate
- * after each few samples, and starts over at the next tick.
+ * Under FI_PERF_SAMPLE=auto a thread times every call until its credit runs out, then halves the
+ * rate after each few samples, and starts over at the next tick.
  */
-#define MOST_CREDIT 4096
+#define MAX_CREDIT 4096
 
 struct budget {
 	uint32_t credit_per_tick;
@@ -18,7 +18,7 @@ struct budget {
 };
 
 static const struct budget call_budget = { 32, 4, 4096 };
-/* Smaller, because polls are many and much alike. */
+/* Polls have a smaller budget, because they are many and much alike. */
 static const struct budget poll_budget = { 16, 4, 4096 };
 
 static uint32_t fixed_weight;
@@ -34,12 +34,12 @@ void sampler_init(struct sampler *sampler, uint64_t seed, bool polls)
 		.countdown = SAMPLER_TICKED,
 		.budget = polls ? &poll_budget : &call_budget,
 		.weight = 1,
-		.credit = MOST_CREDIT,
+		.credit = MAX_CREDIT,
 		.random = seed | 1,
 	};
 }
 
-/* Geometric, and so without memory: drawing afresh at a tick favours no call. */
+/* The skip is geometric, and so memoryless: choosing it afresh at a tick favours no call. */
 static int32_t draw_skip(struct sampler *sampler)
 {
 	double uniform;
@@ -58,7 +58,7 @@ static void set_weight(struct sampler *sampler, uint32_t weight)
 		sampler->skips_per_log = 1 / log1p(-1.0 / weight);
 }
 
-/* Polls keep their budget: a loop that spins on a queue would pay for every one. */
+/* A fixed rate does not apply to polls, since a loop that spins on a queue would pay for every one. */
 static bool is_fixed(const struct sampler *sampler)
 {
 	return fixed_weight && sampler->budget != &poll_budget;
@@ -69,7 +69,7 @@ void sampler_retune(struct sampler *sampler, uint64_t now)
 	uint64_t earned = elapsed(sampler->credited_at, now) /
 			  (FISCOPE_TICK_NS / sampler->budget->credit_per_tick);
 
-	sampler->credit = (uint32_t)min_u64(sampler->credit + earned + 1, MOST_CREDIT);
+	sampler->credit = (uint32_t)min_u64(sampler->credit + earned + 1, MAX_CREDIT);
 	sampler->credited_at = now;
 	set_weight(sampler, is_fixed(sampler) ? fixed_weight : 1);
 	STORE(sampler->countdown, draw_skip(sampler));

@@ -3,8 +3,9 @@
 #define PROV_CORE_SAMPLER_H
 
 /*
- * Chooses the calls to time. Each call is timed with probability 1/weight, fixed before the call
- * and independently of all others, so weighted sums are unbiased whatever the traffic's pattern.
+ * A sampler chooses the calls to time. Each is timed with probability 1/weight, fixed before the
+ * call and independently of all others, so weighted sums are unbiased whatever the traffic's
+ * pattern.
  */
 
 #include "src/base/base.h"
@@ -12,11 +13,11 @@
 #define SAMPLER_TICKED (-1)
 
 struct sampler {
-	/* Calls to skip before the next timed one. Each tick sets it to SAMPLER_TICKED. */
+	/* So many calls are skipped before the next timed one. Each tick sets it to SAMPLER_TICKED. */
 	int32_t countdown;
 	uint32_t weight;
-	uint32_t allowance; /* samples left at this weight */
-	uint32_t credit; /* samples at weight 1 saved up from quiet ticks */
+	uint32_t allowance; /* So many samples are left at this weight. */
+	uint32_t credit; /* So many samples at weight 1 have been saved up from quiet ticks. */
 	uint64_t credited_at;
 	uint64_t random;
 	double skips_per_log;
@@ -25,7 +26,7 @@ struct sampler {
 
 void sampler_init(struct sampler *sampler, uint64_t seed, bool polls);
 
-/* Whether the call may go untimed. If not, it must take the full path. */
+/* Returns whether the call may go untimed. If not, it must take the full path. */
 ALWAYS_INLINE bool sampler_skips(struct sampler *sampler)
 {
 	int32_t countdown = LOAD(sampler->countdown);
@@ -46,16 +47,16 @@ void sampler_retune(struct sampler *sampler, uint64_t now);
 /* Returns the weight of the call that is due, and chooses the next. */
 uint32_t sampler_draw(struct sampler *sampler);
 
-/* On the full path: the call's weight, or 0 if it is not to be timed. */
+/* Returns the weight of a call on the full path, or 0 if it is not to be timed. */
 ALWAYS_INLINE uint32_t sampler_weigh(struct sampler *sampler)
 {
 	if (sampler_skips(sampler))
 		return 0;
-	/* A tick that came since the caller looked has hidden whose turn it was. */
+	/* A tick that came since the caller looked has overwritten the countdown. */
 	return sampler_has_ticked(sampler) && sampler->weight > 1 ? 0 : sampler_draw(sampler);
 }
 
-/* A refused call leaves no sample, so a storm of refusals must not use up the credit. */
+/* A call that fails leaves no sample, so a run of -FI_EAGAIN must not use up the credit. */
 static inline void sampler_refund(struct sampler *sampler)
 {
 	if (sampler->weight == 1)

@@ -2,13 +2,16 @@
 #ifndef PROV_CORE_SHAPE_H
 #define PROV_CORE_SHAPE_H
 
-/* Fills in what every variant of a transfer shares, from the arguments of one shape of call. */
+/* These functions fill in the members that all transfers share, from one shape of arguments each. */
 
 #include <fiscope/hook.h>
 
 #include "src/base/base.h"
 
-/* By number, since headers name only the types of their own release. 0 for FI_VOID. */
+/*
+ * The table is by number, since headers name only the types of their own release. FI_VOID has size
+ * 0.
+ */
 ALWAYS_INLINE size_t datatype_size(enum fi_datatype datatype)
 {
 	static const uint8_t sizes[] = {

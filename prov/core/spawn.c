@@ -60,7 +60,7 @@ static int add_tls_size(struct dl_phdr_info *module, size_t size UNUSED, void *t
 	return 0;
 }
 
-/* Not the default, which follows ulimit -s. The C library puts thread-local data there too. */
+/* The default size would follow ulimit -s. The C library also puts thread-local data on the stack. */
 static size_t own_stack_size(void)
 {
 	static size_t known;

@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_SPAWN_H
 #define PROV_CORE_SPAWN_H
 
-/* Threads of fiscope's own. They take no signals, and their calls are not intercepted. */
+/* fiscope's own threads take no signals, and their calls are not intercepted. */
 
 #include <pthread.h>
 

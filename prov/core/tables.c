@@ -45,7 +45,7 @@ __attribute__((no_sanitize("thread"))) static void fill(const struct tables *tab
 	STORE(copy->size, min_u64(original->size, sizeof(*copy)));
 }
 
-/* The state hangs from fid->ops, so that table is taken first and given back last. */
+/* The object's state is found through fid->ops, so that table is taken first and given back last. */
 bool tables_take(struct tables *tables)
 {
 	bool took = false;

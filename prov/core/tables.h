@@ -3,7 +3,7 @@
 #define PROV_CORE_TABLES_H
 
 /*
- * Swaps an object's ops tables, in place, for copies whose slots lead to our entry points. The
+ * An object's ops tables are swapped, in place, for copies that lead to our entry points. The
  * application keeps the provider's own object, so nothing that carries a fid needs translating.
  */
 
@@ -12,7 +12,7 @@
 #include "prov/core/old_fabric.h"
 #include "src/base/base.h"
 
-/* Each kind of table, its type, and its position among an object's table pointers. */
+/* A row gives a kind of table, its type, and its position among an object's table pointers. */
 #define TABLE_KINDS(X)              \
 	X(fid, fi_ops, 0)           \
 	X(fabric, fi_ops_fabric, 1) \
@@ -31,7 +31,7 @@
 	X(tagged, fi_ops_tagged, 5) \
 	X(atomic, fi_ops_atomic, 6) \
 	X(collective, fi_ops_collective, 7)
-#define MOST_TABLES 8
+#define MAX_TABLES 8
 
 #define DECLARE_KIND(name, type, position) TABLE_##name,
 #define DECLARE_POSITION(name, type, position) POSITION_##name = (position),
@@ -42,7 +42,7 @@ TABLE_KINDS(DECLARE_TYPE)
 
 typedef void (*table_slot)(void);
 
-/* Room for the longest table, and for slots that later releases of libfabric add. */
+/* A copy has space for the longest table, and for entries that later releases of libfabric add. */
 struct table {
 	size_t size;
 	table_slot slots[23];
@@ -50,18 +50,18 @@ struct table {
 
 #define SLOT_INDEX(table, slot) (offsetof(table_##table, slot) / sizeof(table_slot) - 1)
 
-/* The tables of one object. */
+/* This holds the tables of one object. */
 struct tables {
-	struct table fid_ops; /* what handle->ops points to, and so how the rest is found */
-	void *original[MOST_TABLES]; /* the provider's tables, by position */
-	struct table *copies; /* of those after fid_ops */
-	const enum table_kind *kinds; /* of those, up to TABLE_NONE */
-	struct fid *handle; /* what the application holds */
+	struct table fid_ops; /* handle->ops points here, which is how the rest is found. */
+	void *original[MAX_TABLES]; /* These are the provider's tables, by position. */
+	struct table *copies; /* These are our copies of the tables after fid_ops. */
+	const enum table_kind *kinds; /* These are the copies' kinds, up to TABLE_NONE. */
+	struct fid *handle; /* The application holds this pointer. */
 };
 
-/* Set once, before any object is hooked. */
+/* These are set once, before any object is hooked. */
 struct entry_points {
-	/* What is to stand in a slot; NULL leaves it to the provider. */
+	/* Returns the function for an entry of a table, or NULL to keep the provider's. */
 	table_slot (*choose)(const struct tables *tables, enum table_kind kind, size_t index);
 	int (*close)(struct fid *fid);
 };
@@ -75,11 +75,14 @@ static inline bool is_intercepted(const struct fid *fid)
 	return ops && ops->close == entry_points.close;
 }
 
-/* Takes over the tables that are not ours, or that the provider has replaced. False if none is. */
+/*
+ * Takes over the tables that are not ours, or that the provider has replaced. Returns whether any
+ * was.
+ */
 bool tables_take(struct tables *tables);
 /* Chooses the entry points of the tables that are ours again. */
 void tables_refill(struct tables *tables);
-/* Gives back those from a position on. */
+/* Restores the provider's tables, from a position on. */
 void tables_return(struct tables *tables, unsigned int from);
 /* Puts the provider's tables into a new object that it made by copying a hooked one. */
 void tables_disown(struct fid *copy, const struct tables *source);

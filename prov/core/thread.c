@@ -10,14 +10,14 @@
 #include "src/base/heap.h"
 #include "src/base/map.h"
 
-#define LEAVING_PATIENCE_NS NS_PER_S
+#define LEAVING_TIMEOUT_NS NS_PER_S
 #define LEAVING_STEP_NS (50 * NS_PER_US)
-/* Far longer than any CPU keeps a store to itself. */
+/* This is far longer than any CPU keeps a store in its store buffer. */
 #define STORE_DRAIN_NS NS_PER_MS
 
 #define PASSES_THROUGH (THREAD_IN_CALL | THREAD_ON_FULL_PATH | THREAD_IN_INNER_CALL)
 
-/* Shared stand-ins, which nothing writes to. */
+/* Threads that are not measured share these states, which nothing writes to. */
 static struct thread not_arrived = { .state = PASSES_THROUGH };
 static struct thread own_thread = { .state = PASSES_THROUGH };
 
@@ -62,7 +62,7 @@ void thread_leave_call(struct thread *thread)
 	thread_set_state(thread, FISCOPE_AFTER_OTHER_CALL);
 }
 
-static void depart(void *state)
+static void thread_ends(void *state)
 {
 	struct thread *thread = state;
 
@@ -127,7 +127,7 @@ struct thread *thread_arrive(void)
 		return this_thread;
 	threads_lock();
 	if (!threads.has_key)
-		threads.has_key = !pthread_key_create(&threads.key, depart);
+		threads.has_key = !pthread_key_create(&threads.key, thread_ends);
 	thread = threads.has_key ? find_vacancy() : NULL;
 	if (thread && !pthread_setspecific(threads.key, thread)) {
 		occupy(thread);
@@ -252,7 +252,7 @@ static bool may_be_on_fast_path(const struct thread *thread)
 
 void threads_leave_fast_path(void)
 {
-	uint64_t deadline = clock_now() + LEAVING_PATIENCE_NS;
+	uint64_t deadline = clock_now() + LEAVING_TIMEOUT_NS;
 	bool anyone = false;
 
 	EACH_THREAD (thread) {

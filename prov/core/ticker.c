@@ -9,12 +9,13 @@
 #include "prov/core/thread.h"
 #include "src/base/map.h"
 
-#define ENDING_PATIENCE_S 2
+#define ENDING_TIMEOUT_S 2
 
 static pthread_mutex_t tick_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct ticker {
-	pthread_mutex_t lock; /* for starting and ending the thread; the thread never takes it */
+	/* The lock is for starting and ending the thread, which never takes it. */
+	pthread_mutex_t lock;
 	pthread_t thread;
 	bool joinable;
 	bool running;
@@ -89,7 +90,7 @@ static void run_ticks(void *arg UNUSED)
 
 static struct timespec end_of_patience(void)
 {
-	return (struct timespec){ .tv_sec = time(NULL) + ENDING_PATIENCE_S + 1 };
+	return (struct timespec){ .tv_sec = time(NULL) + ENDING_TIMEOUT_S + 1 };
 }
 
 /* exit() may come from a signal handler that interrupted the holder of a lock that a tick wants. */

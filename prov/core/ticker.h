@@ -3,15 +3,15 @@
 #define PROV_CORE_TICKER_H
 
 /*
- * The core's one thread. It spares the fast path from reading a clock, samples the application's
- * threads, and runs the hooks' ticks. It lives while the application has a fabric open,
- * or holds it through fiscope_hold().
+ * The ticker is the core's one thread. It spares the fast path from reading a clock, samples the
+ * application's threads, and runs the hooks' ticks. It lives while the application has a fabric
+ * open, or holds it through fiscope_hold().
  */
 
 void ticker_hold(void);
-/* After the last, the thread has ended and the hooks have been told. */
+/* After the last release, the thread has ended and the hooks have been told. */
 void ticker_release(void);
-/* For a thread that has just arrived, or is the only one of a forked child. */
+/* A thread calls this on its first call, and the only thread of a forked child does too. */
 void ticker_ensure_running(void);
 /* No tick runs after this returns. */
 void ticker_stop(void);

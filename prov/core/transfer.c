@@ -7,18 +7,19 @@
 #include "src/system/signals.h"
 
 /*
- * A call on the full path. Another thread may read its completion before it returns, so it is
- * entered in the table first. Its place in the record is only reserved until the provider accepts.
+ * This describes a call on the full path. Another thread may read its completion before it returns,
+ * so it is entered in the table first. Its place in the record is only reserved until the provider
+ * accepts it.
  */
 struct posting {
 	struct fiscope_op *op;
 	unsigned int traits;
-	struct post post; /* as the application made it, whatever a hook does to op */
+	struct post post; /* These are the application's arguments, whatever a hook does to op. */
 	struct thread *thread;
 	struct pending_table *table;
 	struct transfer_description is;
 	struct record_totals *totals;
-	struct record_transfer *saved; /* NULL if it is not tracked */
+	struct record_transfer *saved; /* This is NULL if the transfer is not tracked. */
 };
 
 static bool is_receive(const struct posting *posting)
@@ -33,7 +34,7 @@ static void take_kind(struct fiscope_op *op, const struct pending_table *table,
 	op->expects_completion = !(flags & TRANSFER_SILENT);
 }
 
-/* Lets go of the lock while the peer is looked up. Returns false if it cannot be had again. */
+/* Releases the lock while the peer is looked up. Returns false if it cannot be taken again. */
 static NOINLINE bool add_kind(struct posting *posting, struct kinds *kinds, uint64_t key)
 {
 	struct pending_table *table = posting->table;
@@ -91,7 +92,7 @@ static void reserve(struct posting *posting, const struct kinds *kinds)
 	transfer->buf = op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
 }
 
-/* Returns false if the table's lock cannot be had. */
+/* Returns false if the table's lock cannot be taken. */
 static bool begin(struct endpoint *ep, struct posting *posting)
 {
 	struct fiscope_op *op = posting->op;
@@ -129,7 +130,7 @@ static struct pending_node *node_of(const struct posting *posting)
 			       posting->op->id);
 }
 
-/* False if another thread has read the completion already. */
+/* Returns false if another thread has read the completion already. */
 static bool is_reserved(const struct posting *posting)
 {
 	return posting->saved && posting->saved->stamp == posting->op->id << TRANSFER_STATE_BITS;
@@ -158,7 +159,10 @@ static void withdraw(const struct posting *posting)
 	if (!op->expects_completion || !posting->saved)
 		return;
 	transfer = node_of(posting);
-	/* A duplicate's completion may have been taken for ours; then that one goes in our place. */
+	/*
+	 * A duplicate's completion may have retired our node. The duplicate's node is then retired
+	 * instead.
+	 */
 	if (!transfer)
 		transfer =
 			pending_oldest(posting->table, is_receive(posting), posting->post.context);
@@ -191,7 +195,10 @@ static void measure(struct endpoint *ep, struct posting *posting, struct subscri
 	bool consumed;
 
 	full_path_begin(posting->thread, sampled_among(posting->traits), op);
-	/* A post callback would be part of the time, so only those that must see the call do. */
+	/*
+	 * A post callback would be part of the measured time, so only the hooks that need one get
+	 * it.
+	 */
 	if (op->weight && !op->start)
 		before &= subscribers.calls | chain.with_timed;
 	if (unlikely(!begin(ep, posting))) {
@@ -228,7 +235,10 @@ static enum fiscope_activity activity_after(ssize_t ret)
 
 ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits)
 {
-	/* Read once, so that a hook which is changing its want hears of the call exactly once. */
+	/*
+	 * These are read once, so that a hook which is changing what it wants sees the call exactly
+	 * once.
+	 */
 	struct subscribers subscribers = obj_subscribers(&ep->obj, op->code);
 	struct fiscope_transfer transfer;
 	struct posting posting;

@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_TRANSFER_H
 #define PROV_CORE_TRANSFER_H
 
-/* The steps of posting a transfer that both paths take, and the rest of the full path. */
+/* Both paths post a transfer with these steps. transfer.c has the rest of the full path. */
 
 #include "prov/core/classify.h"
 #include "prov/core/full_path.h"
@@ -13,7 +13,7 @@ ALWAYS_INLINE struct post post_of(const struct fiscope_op *op)
 			      op->tag, op->ignore, (uintptr_t)op->context };
 }
 
-/* Fills in all but its thread. */
+/* Fills in every member but the thread. */
 ALWAYS_INLINE void transfer_summarize(struct fiscope_transfer *transfer, struct endpoint *ep,
 				      const struct fiscope_op *op)
 {
@@ -24,7 +24,7 @@ ALWAYS_INLINE void transfer_summarize(struct fiscope_transfer *transfer, struct 
 	transfer->tag = op->tag;
 }
 
-/* For a post that the provider has accepted. */
+/* Counts a post that the provider has accepted. */
 ALWAYS_INLINE void transfer_count(struct record_totals *totals, unsigned int traits, uint64_t len,
 				  uint64_t tag)
 {
@@ -64,9 +64,9 @@ ALWAYS_INLINE enum sampled_calls sampled_among(unsigned int traits)
 	return traits & FISCOPE_RECV ? OF_RECEIVES : OF_TRANSMITS;
 }
 
-/* The whole of a call, through the hooks that want it. */
+/* Makes a call on the full path, through the hooks that want it. */
 ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits);
-/* Ends a call of the fast path's that has failed, or that a tick fell in. It needs the lock. */
+/* Ends a call of the fast path that has failed, or that a tick fell in. It needs the table's lock. */
 ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret);
 
 #endif

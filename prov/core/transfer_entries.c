@@ -108,7 +108,7 @@ ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
 #define ARGUMENTS(...) self EACH(AS_ARGUMENT, __VA_ARGS__)
 #define AS_SLOT(table, slot, function) ((__typeof__(((table_##table *)0)->slot))(function))
 
-/* Outside full_, the compiler keeps only the few members that are read. */
+/* Except in the full_ functions, the compiler keeps only the few members that are read. */
 #define DESCRIBE(shape, ...)       \
 	EACH(INTO_OP, __VA_ARGS__) \
 	shape_##shape(&op)

@@ -3,12 +3,12 @@
 #define PROV_CORE_TRANSFER_ENTRIES_H
 
 /*
- * The functions that stand in an endpoint's tables. Each transfer has two paths:
+ * These functions go in an endpoint's tables. Each transfer has two paths:
  *
  *   fast_     counts and tracks the call and meets no hook, or else hands it to full_
  *   full_     builds a descriptor, and takes the call through the chain
  *
- * watched_ stands in front of either, or of the provider, and calls the hooks' posted afterwards.
+ * watched_ calls either, or the provider, and then the hooks' posted callbacks.
  */
 
 #include "prov/core/args.h"

@@ -10,15 +10,15 @@
 #include "src/base/map.h"
 #include "src/text/text.h"
 
-#define MOST_WARNINGS 64
+#define MAX_WARNINGS 64
 
 /* Takes no lock and no memory, since a warning may be about either. */
 static bool is_first(const char *name)
 {
-	static uint64_t seen[MOST_WARNINGS];
+	static uint64_t seen[MAX_WARNINGS];
 	uint64_t hash = hash_bytes(name, strlen(name)) | 1;
 
-	for (size_t i = 0; i < MOST_WARNINGS; i++) {
+	for (size_t i = 0; i < MAX_WARNINGS; i++) {
 		uint64_t found = LOAD(seen[i]);
 
 		if (!found && __atomic_compare_exchange_n(&seen[i], &found, hash, false,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The memory that the core counts and tracks in, and the totals over time. */
+/*
+ * This file provides the memory that the core counts and tracks in, and records the totals over
+ * time.
+ */
 
 #include "prov/perf/parts.h"
 #include "prov/perf/peers.h"

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Refusals and errors. */
+/* This file counts errors, and posts that return -FI_EAGAIN. */
 
 #include "prov/perf/parts.h"
 #include "prov/perf/peers.h"
 #include "src/text/text.h"
 
-/* Threads that share a block of counts may blur its runs; the count of refusals stays exact. */
+/* Threads that share a block of counts may blur its runs, but the count of -FI_EAGAIN stays exact. */
 static void extend_stall(struct record_counts *counts, uint64_t now)
 {
 	uint64_t key = block_key(BLOCK_STALL, (uintptr_t)counts, 0);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The histograms. Each thread has octaves of its own, so adding takes no atomic instruction. */
+/* This file fills the histograms. Each thread has its own, so adding takes no atomic instruction. */
 
 #include "prov/perf/parts.h"
 #include "src/base/heap.h"
 
 #define CACHE_BITS 9
 
-/* A thread's shortcut past the writer's map. */
+/* Each thread caches its look-ups in the writer's map. */
 struct shortcut {
 	uint64_t name;
 	struct octave *octave;
@@ -17,7 +17,7 @@ struct shortcuts {
 	struct shortcuts *next;
 };
 
-/* Only so that those of a forked child's parent, which may still be in use, stay reachable. */
+/* This list only keeps the parent's caches reachable in a forked child, where they may be in use. */
 static struct shortcuts *all_shortcuts;
 
 static struct shortcuts *new_shortcuts(void)
@@ -29,7 +29,7 @@ static struct shortcuts *new_shortcuts(void)
 	return shortcuts;
 }
 
-/* The first word of a category, which leaves out its peer. */
+/* Returns the first word of a category, which leaves out its peer. */
 ALWAYS_INLINE uint32_t kind_of(const struct category *category)
 {
 	uint32_t kind;

@@ -24,24 +24,24 @@
 #define BATCH_SIZE (256 << 10)
 #define ROOM_FOR_TOTALS (2 * PCAPNG_TOTALS_SIZE + PCAPNG_FILLER_MIN)
 #define TOTALS_INTERVAL_NS (100 * NS_PER_MS)
-#define MOST_NAMESAKES 100
+#define MAX_NAMESAKES 100
 
 static struct {
 	const char *dir;
 	size_t snap_len;
 	uint64_t limit;
 	uint64_t ring_length;
-	uint64_t *frames_in; /* each file of the ring */
+	uint64_t *frames_in; /* This counts the frames in each file of the ring. */
 	char description[512];
 } config;
 
 static struct capture {
-	char path[PATH_MAX]; /* of the open file */
-	bool full; /* takes no more frames */
-	bool failed; /* and no totals */
-	uint64_t sequence; /* of the open file, from 1 */
+	char path[PATH_MAX]; /* This is the open file's path. */
+	bool full; /* The file takes no more frames. */
+	bool failed; /* The file takes no totals either. */
+	uint64_t sequence; /* The files of a ring are numbered from 1. */
 	unsigned int namesakes;
-	uint64_t size; /* on disk */
+	uint64_t size; /* So many bytes are on the disk. */
 	size_t batched;
 	uint64_t batched_frames;
 	uint64_t stated_dropped;
@@ -71,7 +71,7 @@ int file_configure(size_t snap_len, const char *filter)
 	return !config.frames_in;
 }
 
-/* "rank3-n1-4711" */
+/* Gives a name such as "rank3-n1-4711". */
 static void name_process(char *name, size_t size)
 {
 	const struct fiscope_job *job = fiscope_job();
@@ -127,7 +127,7 @@ static void write_batch(void)
 	file.batched = file.batched_frames = 0;
 }
 
-/* How much filler must go before a block, so that it ends at a page's end or leaves room to. */
+/* Returns the filler that a block needs, to end at a page's end or leave space for more filler. */
 static size_t filler_before(size_t size)
 {
 	size_t left = PAGE - (file.size + file.batched) % PAGE;
@@ -191,7 +191,7 @@ static int create_file(void)
 	do {
 		path_of(file.path, file.sequence);
 		error = JOB_FILE(FILE_CREATE, file.path, .has_no_timeout = true);
-	} while (error == -EEXIST && file.sequence == 1 && ++file.namesakes < MOST_NAMESAKES);
+	} while (error == -EEXIST && file.sequence == 1 && ++file.namesakes < MAX_NAMESAKES);
 	return error;
 }
 

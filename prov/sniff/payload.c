@@ -6,7 +6,7 @@
 #include "src/base/base.h"
 #include "src/system/hmem.h"
 
-/* FI_MR_DMABUF, from libfabric 1.20. */
+/* This is FI_MR_DMABUF, which headers have from libfabric 1.20. */
 #define MR_DMABUF (1ULL << 40)
 
 static bool has_device_memory;

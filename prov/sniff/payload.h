@@ -2,18 +2,18 @@
 #ifndef PROV_SNIFF_PAYLOAD_H
 #define PROV_SNIFF_PAYLOAD_H
 
-/* Which bytes of a transfer may be read. When in doubt, none. */
+/* This file decides which bytes of a transfer may be read. When in doubt, it reads none. */
 
 #include <fiscope/hook.h>
 
-/* Must see every registration, to learn of device memory. */
+/* This must see every registration, to learn of device memory. */
 void payload_note_registration(const struct fiscope_op *op);
 
-/* Whether the transmit carries bytes out of this process. */
+/* Returns whether the transmit carries bytes out of this process. */
 bool payload_is_sent(const struct fiscope_op *op);
-/* Copies the first len bytes of such a transmit, before it is posted. False if it may not. */
+/* Copies the first len bytes of such a transmit, before it is posted. Returns false if it may not. */
 bool payload_gather(void *to, size_t len, const struct fiscope_op *op);
-/* Where the first len bytes of a received message lie, or NULL. */
+/* Returns where the first len bytes of a received message lie, or NULL. */
 const void *payload_received(const struct fiscope_completion *completion, size_t len);
 
 #endif

@@ -10,7 +10,7 @@
 #include "src/base/heap.h"
 
 #define LARGEST_CHUNK (64 << 10)
-#define FEWEST_CHUNKS 4
+#define MIN_CHUNKS 4
 
 static size_t chunk_size, pool_chunks;
 
@@ -18,15 +18,14 @@ static size_t chunk_size, pool_chunks;
 static struct pool {
 	pthread_mutex_t lock;
 	struct chunk *free;
-	size_t available; /* free, or yet to be mapped */
+	size_t available; /* So many chunks are free, or yet to be mapped. */
 	struct queue *queues;
 	uint64_t dropped_without_queue;
 } pool = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void queues_configure(uint64_t pool_size, size_t snap_len)
 {
-	chunk_size =
-		max_u64(min_u64(pool_size / FEWEST_CHUNKS, LARGEST_CHUNK), frame_size(snap_len));
+	chunk_size = max_u64(min_u64(pool_size / MIN_CHUNKS, LARGEST_CHUNK), frame_size(snap_len));
 	pool_chunks = max_u64(pool_size / chunk_size, 2) - 1;
 	pool.available = pool_chunks;
 }
@@ -117,7 +116,7 @@ struct queue_totals queues_totals(void)
 	return totals;
 }
 
-/* NULL once this pass has taken all that was due. */
+/* Returns NULL once this pass has taken all that was due. */
 static const struct frame *first_frame(struct queue *queue)
 {
 	if (queue->taken == queue->due)
@@ -132,7 +131,7 @@ static const struct frame *first_frame(struct queue *queue)
 	return (const struct frame *)(const void *)&queue->oldest->bytes[queue->cursor];
 }
 
-/* The queue with the oldest frame, and the time up to which no other has one. */
+/* Returns the queue with the oldest frame, and the time up to which no other queue has one. */
 static struct queue *oldest_queue(struct queue *first, uint64_t *until)
 {
 	uint64_t earliest = UINT64_MAX;

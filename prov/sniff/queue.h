@@ -12,7 +12,7 @@
 #define PREFETCH_DISTANCE 512
 
 struct chunk {
-	struct chunk *next; /* once set, used is final */
+	struct chunk *next; /* Once next is set, used is final. */
 	size_t used;
 	uint8_t bytes[] __attribute__((aligned(CACHE_LINE)));
 };
@@ -20,27 +20,27 @@ struct chunk {
 struct queue {
 	struct queue *next;
 	size_t chunk_size;
-	struct { /* the thread's */
+	struct { /* The application's thread writes these. */
 		struct chunk *newest;
-		size_t used; /* of the newest */
+		size_t used; /* So many bytes of the newest chunk are used. */
 		uint64_t queued;
 		uint64_t dropped;
-		/* Of the transmit that the thread is posting; 0 between calls. */
+		/* This is the time of the transmit that the thread is posting, and 0 between calls. */
 		uint64_t posted_at;
-		uint64_t staged; /* bytes of its payload that lie in the next frame's place */
+		uint64_t staged; /* So many bytes of its payload lie in the next frame's place. */
 	} __attribute__((aligned(CACHE_LINE)));
-	struct { /* the writer's */
+	struct { /* The writer thread writes these. */
 		struct chunk *oldest;
-		size_t cursor; /* in the oldest */
+		size_t cursor; /* This is an offset into the oldest chunk. */
 		uint64_t taken;
-		uint64_t due; /* what taken will be at the end of this pass */
+		uint64_t due; /* taken will have this value at the end of the current pass. */
 	} __attribute__((aligned(CACHE_LINE)));
 };
 
-/* Gives the queue an empty chunk to write in. False if the pool has none. */
+/* Gives the queue an empty chunk to write in. Returns false if the pool has none. */
 bool queue_extend(struct queue *queue);
 
-/* The place of the next frame, or NULL if there is no room. It stays the same until published. */
+/* Returns the place of the next frame, which stays the same until published, or NULL without space. */
 static inline struct frame *queue_reserve(struct queue *queue, size_t captured)
 {
 	if (unlikely(queue->used + frame_size(captured) > queue->chunk_size) &&
@@ -69,7 +69,7 @@ static inline void queue_publish(struct queue *queue, const struct frame *frame)
 }
 
 void queues_configure(uint64_t pool_size, size_t snap_len);
-/* NULL, after a warning, without memory. */
+/* Returns NULL, after a warning, if there is no memory. */
 struct queue *queue_create(void);
 /* Counts a frame of a thread that has no queue. */
 void queues_drop(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_HOOK=sniff: a frame for each transmit posted and each receive completed. */
+/* FI_HOOK=sniff writes a frame for each transmit that is posted and each receive that completes. */
 
 #include <string.h>
 
@@ -13,7 +13,7 @@
 
 enum wanted_direction { WANTS_BOTH, WANTS_TX, WANTS_RX };
 
-/* For queue.staged. */
+/* queue.staged may have these values in place of a length. */
 #define STAGED_NO_ROOM UINT64_MAX
 #define STAGED_WITHHELD (UINT64_MAX - 1)
 
@@ -21,7 +21,7 @@ static struct fiscope_hook sniff;
 static enum wanted_direction wanted;
 static size_t snap_len;
 static bool filters;
-/* The traits of each call that makes a tx frame, and 0 for the others. */
+/* This has the traits of each call that makes a tx frame, and 0 for the others. */
 static uint16_t transmits[FISCOPE_OP_LIMIT];
 
 ALWAYS_INLINE struct queue *queue_of(struct fiscope_slots *thread)
@@ -176,7 +176,7 @@ ALWAYS_INLINE bool is_arrival(const struct fiscope_completion *completion)
 	       !(completion->flight_flags & FISCOPE_FLIGHT_PROBE);
 }
 
-/* What was done, where nothing that was posted here tells. */
+/* Infers the operation from an entry's flags, when no transfer was matched. */
 static enum fiscope_op_code code_of(uint64_t flags)
 {
 	if (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE))
@@ -266,7 +266,7 @@ static unsigned int wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code c
 		return 0;
 	if (code == FISCOPE_OP_CQ_READ)
 		return FISCOPE_WANT_COMPLETIONS;
-	/* A receive's post is of use only for where its payload will be. */
+	/* A receive's post is needed only to learn where its payload will be. */
 	return snap_len && fiscope_op_is_transfer(code) && fiscope_op_traits(code) & FISCOPE_RECV ?
 		       FISCOPE_WANT_CALLS :
 		       0;

@@ -12,19 +12,19 @@
 
 #define SHORTEST_REST_NS (NS_PER_MS / 2)
 #define LONGEST_REST_NS (4 * NS_PER_MS)
-/* A pool that was found this full leaves no time to rest. */
+/* The writer does not sleep after it finds the pool this full. */
 #define BUSY_SHARE 0.125
 /* Ticks cease when the application's last thread ends, and then we must not keep it alive. */
 #define ORPHANED_NS (500 * NS_PER_MS)
-/* How long closing the last fabric waits for the thread to end. */
-#define IDLE_PATIENCE_NS (100 * NS_PER_MS)
-/* How long an exit waits for a disk that takes nothing. */
-#define STOP_PATIENCE_NS (10 * NS_PER_S)
+/* Closing the last fabric waits this long for the thread to end. */
+#define IDLE_TIMEOUT_NS (100 * NS_PER_MS)
+/* An exit waits this long for a disk that takes nothing. */
+#define STOP_TIMEOUT_NS (10 * NS_PER_S)
 
 static struct writer {
-	bool wanted; /* false in a child until it has a frame */
+	bool wanted; /* This is false in a forked child until it has a frame. */
 	bool running;
-	bool idle; /* no fabric is open */
+	bool idle; /* No fabric is open. */
 	bool stopping;
 	bool finished;
 	uint64_t ticked_at;
@@ -127,7 +127,7 @@ void writer_idle(bool idle)
 	STORE_RELEASE(writer.idle, idle);
 	if (!is_wanted() || LOAD(writer.stopping) || !keep_running(began) || !idle)
 		return;
-	while (LOAD_ACQUIRE(writer.running) && elapsed(began, fiscope_now()) < IDLE_PATIENCE_NS)
+	while (LOAD_ACQUIRE(writer.running) && elapsed(began, fiscope_now()) < IDLE_TIMEOUT_NS)
 		sleep_ns(SHORTEST_REST_NS);
 	report_changes();
 }
@@ -146,11 +146,11 @@ static void await_writer(void)
 		if (file.written + file.refused != moved) {
 			moved = file.written + file.refused;
 			moved_at = fiscope_now();
-		} else if (elapsed(moved_at, fiscope_now()) > STOP_PATIENCE_NS) {
+		} else if (elapsed(moved_at, fiscope_now()) > STOP_TIMEOUT_NS) {
 			fiscope_warn("sniff-unfinished",
 				     "the disk took nothing for %s, so the capture lacks its last "
 				     "frames and its totals",
-				     words_of_ns(STOP_PATIENCE_NS).text);
+				     words_of_ns(STOP_TIMEOUT_NS).text);
 			return;
 		}
 		sleep_ns(SHORTEST_REST_NS);

@@ -2,13 +2,13 @@
 #ifndef PROV_SNIFF_WRITER_H
 #define PROV_SNIFF_WRITER_H
 
-/* The thread that moves frames from the queues to the file, so that only it waits for the disk. */
+/* The writer thread moves frames from the queues to the file, so that only it waits for the disk. */
 
 #include "src/base/base.h"
 
 void writer_start(void);
 void writer_tick(uint64_t now);
-/* The thread ends once it has written what there is, or else starts again. */
+/* With idle the thread ends once it has written what there is. Without, it starts again. */
 void writer_idle(bool idle);
 /* Waits for the last frames, and tells the report what became of them all. */
 void writer_stop(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Turns the hook's callbacks into LTTng events. */
+/* This file turns the hook's callbacks into LTTng events. */
 
 #include <unistd.h>
 
@@ -41,7 +41,7 @@ void events_peer_removed(const struct fiscope_peer *peer)
 void events_call_begins(struct fiscope_op *op, bool is_traced)
 {
 	fork_reconnect();
-	/* Rather than at the next tick, so that the trace has no holes after its first event. */
+	/* Checking now, and not at the next tick, leaves the trace no holes after its first event. */
 	if (!is_listening(LISTENER_LTTNG))
 		state_follow_sessions();
 	if (!is_traced)

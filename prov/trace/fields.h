@@ -2,19 +2,19 @@
 #ifndef PROV_TRACE_FIELDS_H
 #define PROV_TRACE_FIELDS_H
 
-/* The words in which tracepoints.h is written. */
+/* tracepoints.h is written with these macros. */
 
 #include <stdlib.h>
 
 #include "prov/trace/parts.h"
 #include "src/job/mpi_tags.h"
 
-/* In every event, since processes share buffers and a user's session may add no context. */
+/* Every event has these, since processes share buffers and a user's session may add no context. */
 struct origin {
 	int32_t rank;
 	int32_t pid;
 	uint32_t mark;
-	enum record_mpi mpi; /* in the process event only */
+	enum record_mpi mpi; /* Only the process event has this. */
 };
 
 extern struct origin origin;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Makes fork() safe without LD_PRELOAD of liblttng-ust-fork. Left alone, a child would inherit
- * locks and readers of threads that it does not have, and could hang in exit().
+ * This file makes fork() safe without LD_PRELOAD of liblttng-ust-fork. Otherwise a child would
+ * inherit locks and readers of threads that it does not have, and could hang in exit().
  */
 
 #include <dlfcn.h>
@@ -67,7 +67,7 @@ void fork_reconnect(void)
 	pthread_mutex_unlock(&reconnect_lock);
 }
 
-/* Then it has its own way with fork(), and taking lttng-ust's locks twice would hang. */
+/* Such a program handles fork() itself, and taking lttng-ust's locks twice would hang. */
 static bool program_links_lttng(void)
 {
 	void *program = dlopen(NULL, RTLD_LAZY);

@@ -45,7 +45,7 @@ const struct fork_calls *library_fork_calls(void)
 	return LOAD_ACQUIRE(is_loaded) ? &fork_calls : NULL;
 }
 
-/* Where lttng-ust itself would look. */
+/* This looks where lttng-ust itself would. */
 static bool has_daemon_socket(void)
 {
 	struct stat socket;

@@ -3,8 +3,8 @@
 #define PROV_TRACE_LIBRARY_H
 
 /*
- * Loads lttng-ust only once there is a session daemon to record for. Its threads never end, take
- * 145 MiB of address space, and hold descriptors that the job may close.
+ * lttng-ust is loaded only once there is a session daemon to record for. Its threads never end,
+ * take 145 MiB of address space, and hold descriptors that the job may close.
  */
 
 #include <signal.h>
@@ -19,7 +19,7 @@ struct fork_calls {
 struct lttng_ust_probe_desc;
 struct lttng_ust_registered_probe;
 
-/* NULL until lttng-ust is loaded. */
+/* Returns NULL until lttng-ust is loaded. */
 const struct fork_calls *library_fork_calls(void);
 struct lttng_ust_registered_probe *library_take_probes(const struct lttng_ust_probe_desc *ours);
 void library_keep_probes(struct lttng_ust_registered_probe *registered);

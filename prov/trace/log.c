@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One line for each call and completion, in the log of the provider that was hooked. */
+/* This file writes a line for each call and completion to the log of the provider that was hooked. */
 
 #include <errno.h>
 #include <inttypes.h>

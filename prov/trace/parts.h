@@ -2,14 +2,14 @@
 #ifndef PROV_TRACE_PARTS_H
 #define PROV_TRACE_PARTS_H
 
-/* What the parts of the trace hook share, and what each offers. */
+/* This header declares what the files of the trace hook share. */
 
 #include "prov/trace/subscription.h"
 
-/* What the hook keeps in the slot of an endpoint. */
+/* The hook keeps this in the slot of an endpoint. */
 struct traced_endpoint {
-	uint64_t refusals[FISCOPE_OP_TRANSFER_END]; /* see refusals.c */
-	struct fiscope_peer *name; /* for state dumps; NULL until known */
+	uint64_t refusals[FISCOPE_OP_TRANSFER_END]; /* refusals.c explains these counters. */
+	struct fiscope_peer *name; /* State dumps need the name, which is NULL until known. */
 };
 
 static inline struct traced_endpoint *traced_endpoint_of(const struct fiscope_obj *obj)
@@ -33,7 +33,7 @@ static inline uint64_t access_of(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_MR_REGATTR && op->mr_attr ? op->mr_attr->access : op->access;
 }
 
-/* NULL unless the call opened an object that is hooked. */
+/* Returns NULL unless the call opened an object that is hooked. */
 static inline const struct fiscope_obj *opened_by(const struct fiscope_op *op)
 {
 	bool opens = fiscope_op_traits(op->code) & FISCOPE_OPENS;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Keeps a storm of -FI_EAGAIN out of the trace without losing count of it. The first refusal of a
- * kind is traced at once, and those that follow as one sum in each period.
+ * This file keeps a long run of -FI_EAGAIN out of the trace without losing count of it. The first
+ * of an operation is traced at once, and those that follow as one sum in each period.
  */
 
 #include <string.h>
@@ -10,10 +10,10 @@
 
 #define PERIOD_NS (100 * NS_PER_MS)
 
-/* A counter above STORMY holds that many refusals yet to be traced. */
-enum { CALM, STORMY };
+/* A counter's excess over SUMMING is the number of -FI_EAGAIN results yet to be traced. */
+enum { QUIET, SUMMING };
 
-static bool any_storm;
+static bool any_summing;
 
 static void report(const struct fiscope_obj *ep, unsigned int code, uint64_t count)
 {
@@ -25,12 +25,12 @@ void refusals_count(const struct fiscope_op *op)
 {
 	struct traced_endpoint *ep = traced_endpoint_of(op->obj);
 
-	/* The core shows every refusal even while nobody listens, and it must then cost nothing. */
+	/* The core shows every -FI_EAGAIN even while nobody listens, and it must then cost nothing. */
 	if (!ep || !is_listening(LISTENER_LOG | LISTENER_LTTNG))
 		return;
-	if (ATOMIC_ADD(ep->refusals[op->code], 1) != STORMY)
+	if (ATOMIC_ADD(ep->refusals[op->code], 1) != SUMMING)
 		return;
-	STORE_RELEASE(any_storm, true);
+	STORE_RELEASE(any_summing, true);
 	report(op->obj, op->code, 1);
 }
 
@@ -41,14 +41,14 @@ void refusals_flush(struct fiscope_obj *obj, void *unused UNUSED)
 	for (unsigned int code = 0; ep && code < ARRAY_SIZE(ep->refusals); code++) {
 		uint64_t seen = LOAD(ep->refusals[code]);
 
-		if (seen == CALM ||
-		    (seen == STORMY &&
-		     __atomic_compare_exchange_n(&ep->refusals[code], &seen, CALM, false,
+		if (seen == QUIET ||
+		    (seen == SUMMING &&
+		     __atomic_compare_exchange_n(&ep->refusals[code], &seen, QUIET, false,
 						 __ATOMIC_RELAXED, __ATOMIC_RELAXED)))
 			continue;
-		ATOMIC_ADD(ep->refusals[code], STORMY - seen);
-		STORE(any_storm, true);
-		report(obj, code, seen - STORMY);
+		ATOMIC_ADD(ep->refusals[code], SUMMING - seen);
+		STORE(any_summing, true);
+		report(obj, code, seen - SUMMING);
 	}
 }
 
@@ -57,7 +57,7 @@ void refusals_tick(uint64_t now)
 	static uint64_t flushed_at;
 
 	if (elapsed(LOAD(flushed_at), now) < PERIOD_NS ||
-	    !__atomic_exchange_n(&any_storm, false, __ATOMIC_ACQUIRE))
+	    !__atomic_exchange_n(&any_summing, false, __ATOMIC_ACQUIRE))
 		return;
 	STORE(flushed_at, now);
 	fiscope_each_obj(refusals_flush, NULL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The state dump: tells a recording that starts late about the objects and addresses that exist. */
+/* The state dump tells a recording that starts late about the objects and addresses that exist. */
 
 #include <pthread.h>
 #include <string.h>
@@ -10,17 +10,17 @@
 
 #define RECENT_PEERS 4096
 
-/* Held by a dump, and across fork(). It comes before the core's locks. */
+/* This lock is held by a dump, and across fork(). It is taken before the core's locks. */
 static pthread_mutex_t dump_lock = PTHREAD_MUTEX_INITIALIZER;
 struct met_peer {
 	struct hash_link link;
 	const struct fiscope_peer *peer;
 };
 
-/* Guards the names, and the peers. It comes after the core's locks. */
+/* This lock guards the names and the peers. It is taken after the core's locks. */
 static pthread_mutex_t address_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct hash_set peers; /* by id */
-/* The ids of some that are in the set, so that a transfer seldom takes the lock. */
+static struct hash_set peers; /* The key is the peer's id. */
+/* This caches ids that are in the set, so that a transfer seldom takes the lock. */
 static uint32_t recent_peers[RECENT_PEERS];
 static unsigned int enabled_at_last_look;
 static bool dump_is_owed;
@@ -159,7 +159,7 @@ static void after_fork_in_parent(void)
 	pthread_mutex_unlock(&dump_lock);
 }
 
-/* A set that was being changed is given up, and its peers are met again as they are used. */
+/* The child abandons a set that was being changed, and traces its peers again as they are used. */
 static void after_fork_in_child(void)
 {
 	if (pthread_mutex_trylock(&address_lock)) {

@@ -2,7 +2,10 @@
 #ifndef PROV_TRACE_SUBSCRIPTION_H
 #define PROV_TRACE_SUBSCRIPTION_H
 
-/* Which calls the core shows to the hook. While nobody listens, transfers keep to its fast path. */
+/*
+ * This file chooses the calls that the hook sees. While nobody listens, transfers keep to the fast
+ * path.
+ */
 
 #include <fiscope/hook.h>
 
@@ -11,9 +14,9 @@
 enum listener { LISTENER_LOG = 1 << 0, LISTENER_LTTNG = 1 << 1 };
 
 struct subscription {
-	unsigned int slot; /* the hook's */
-	unsigned int listeners; /* those that need every transfer */
-	bool polls; /* FI_TRACE_POLLS */
+	unsigned int slot; /* This is the hook's slot. */
+	unsigned int listeners; /* These listeners need every transfer. */
+	bool polls; /* This is FI_TRACE_POLLS. */
 };
 
 extern struct subscription subscription __attribute__((visibility("hidden")));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_HOOK=trace: hands every call and completion to LTTng, and to libfabric's log. */
+/* FI_HOOK=trace hands every call and completion to LTTng, and to libfabric's log. */
 
 #include "prov/trace/parts.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The LTTng provider, which lttng-ust's headers read many times over. See fiscope-trace(7). */
+/* This is the LTTng provider, which lttng-ust's headers include many times. See fiscope-trace(7). */
 
 #undef LTTNG_UST_TRACEPOINT_PROVIDER
 #define LTTNG_UST_TRACEPOINT_PROVIDER fiscope
@@ -170,7 +170,7 @@ EVENT(rule, ARGS(const struct fiscope_event *, event),
 	NUMBER(uint64_t, hits, event->rule.hits)
 	NUMBER(uint64_t, bytes, event->rule.bytes))
 
-/* What exists */
+/* Processes, objects and addresses */
 
 EVENT(process, ARGS(const struct fiscope_job *, job, bool, late),
 	NUMBER(int32_t, size, job->size)

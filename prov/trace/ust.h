@@ -2,7 +2,7 @@
 #ifndef PROV_TRACE_UST_H
 #define PROV_TRACE_UST_H
 
-/* What the files that use lttng-ust share. */
+/* This header declares what the files that use lttng-ust share. */
 
 #include "prov/trace/tracepoints.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Stands in for events.c where lttng-ust is absent, which leaves the log. */
+/* This file replaces events.c where lttng-ust is absent, which leaves only the log. */
 
 #include "prov/trace/parts.h"
 
