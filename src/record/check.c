@@ -16,8 +16,7 @@
 #include "src/text/secrets.h"
 #include "src/text/text.h"
 
-static_assert(sizeof(struct record_header) + sizeof(struct record_index) <= RECORD_HEADER_SIZE,
-	      "header size");
+static_assert(sizeof(struct record_header) <= RECORD_HEADER_SIZE, "header size");
 
 static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_COUNTS] = sizeof(struct record_counts),
@@ -355,37 +354,6 @@ static void mask_old_command(struct record_header *header)
 	record_name_program(header, typed);
 }
 
-#define BLOCK_EACH(name, header)                                                  \
-	for (const struct block *name =                                           \
-		     (const void *)((const char *)(header) + RECORD_HEADER_SIZE); \
-	     (const char *)name < (const char *)(header) + (header)->used;        \
-	     name = (const void *)((const char *)name + name->size))
-
-/* Readers go through the blocks type by type. Blocks of a type from a later release are dropped. */
-static struct record_header *group_blocks(const struct record_header *header)
-{
-	uint64_t sizes[BLOCK_TYPE_COUNT] = { 0 };
-	struct record_index index = { { RECORD_HEADER_SIZE } };
-	char *copy = malloc(header->used);
-
-	if (!copy)
-		return NULL;
-	BLOCK_EACH(block, header)
-	if (block->type < BLOCK_TYPE_COUNT)
-		sizes[block->type] += block->size;
-	for (size_t type = 0; type < BLOCK_TYPE_COUNT; type++)
-		index.start[type + 1] = index.start[type] + sizes[type];
-	memcpy(mempcpy(copy, header, sizeof(*header)), &index, sizeof(index));
-	BLOCK_EACH(block, header)
-	{
-		if (block->type < BLOCK_TYPE_COUNT) {
-			memcpy(copy + index.start[block->type], block, block->size);
-			index.start[block->type] += block->size;
-		}
-	}
-	return (void *)copy;
-}
-
 static bool ended_itself(const struct record_header *header)
 {
 	return !header->end_signal &&
@@ -407,11 +375,7 @@ const char *record_adopt(struct record *record, void *bytes, size_t len)
 		record_free(record);
 		return problem;
 	}
-	bytes = record->header;
-	record->header = group_blocks(bytes);
-	free(bytes);
-	if (!record->header)
-		return strerror(ENOMEM);
+
 	if (record->header->version < 3)
 		mask_old_command(record->header);
 	record->state = ended_itself(record->header) ? PROCESS_EXITED : PROCESS_KILLED;

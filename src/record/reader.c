@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/record/reader.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -204,17 +205,62 @@ static const char *read_path(struct record *record, const char *path)
 	return NULL;
 }
 
-const char *record_load(struct record *record, const char *path)
+#define BLOCK_EACH(name, header)                                                  \
+	for (const struct block *name =                                           \
+		     (const void *)((const char *)(header) + RECORD_HEADER_SIZE); \
+	     (const char *)name < (const char *)(header) + (header)->used;        \
+	     name = (const void *)((const char *)name + name->size))
+
+static_assert(sizeof(struct record_header) + sizeof(struct record_index) <= RECORD_HEADER_SIZE,
+	      "room for the index");
+
+/* Returns a copy in which the wanted blocks lie type by type, or NULL if there is no memory. */
+static struct record_header *group_blocks(const struct record_header *header, const bool *wanted)
+{
+	uint64_t sizes[BLOCK_TYPE_COUNT] = { 0 };
+	struct record_index index = { { RECORD_HEADER_SIZE } };
+	char *copy;
+
+	/* Blocks of a type from a later release are dropped. */
+	BLOCK_EACH (block, header)
+		if (block->type < BLOCK_TYPE_COUNT && (!wanted || wanted[block->type]))
+			sizes[block->type] += block->size;
+	for (size_t type = 0; type < BLOCK_TYPE_COUNT; type++)
+		index.start[type + 1] = index.start[type] + sizes[type];
+	copy = malloc(index.start[BLOCK_TYPE_COUNT]);
+	if (!copy)
+		return NULL;
+	memcpy(mempcpy(copy, header, sizeof(*header)), &index, sizeof(index));
+	BLOCK_EACH (block, header) {
+		if (block->type < BLOCK_TYPE_COUNT && sizes[block->type]) {
+			memcpy(copy + index.start[block->type], block, block->size);
+			index.start[block->type] += block->size;
+		}
+	}
+	return (void *)copy;
+}
+
+const char *record_load_blocks(struct record *record, const char *path,
+			       const bool wanted[BLOCK_TYPE_COUNT])
 {
 	const char *problem = read_path(record, path);
+	struct record_header *as_written = record->header;
 
-	if (problem || !record->header)
+	if (problem || !as_written)
 		return problem;
+	record->header = group_blocks(as_written, wanted);
+	free(as_written);
+	if (!record->header || record_correct_errors(record->header)) {
+		record_free(record);
+		return strerror(ENOMEM);
+	}
 	record_drop_format2_retry(record);
-	if (!record_correct_errors(record->header))
-		return NULL;
-	record_free(record);
-	return strerror(ENOMEM);
+	return NULL;
+}
+
+const char *record_load(struct record *record, const char *path)
+{
+	return record_load_blocks(record, path, NULL);
 }
 
 struct listing {

@@ -24,7 +24,10 @@ struct record {
 
 /* These return NULL, or why the record cannot be read. They never block or slow its writer. */
 const char *record_load(struct record *record, const char *path);
-/* Takes over bytes, which came from malloc(), on failure too. */
+/* Keeps only the blocks of the wanted types, which is quicker. NULL stands for all types. */
+const char *record_load_blocks(struct record *record, const char *path,
+			       const bool wanted[BLOCK_TYPE_COUNT]);
+/* This first step of loading checks the bytes. It takes ownership of them, on failure too. */
 const char *record_adopt(struct record *record, void *bytes, size_t len);
 void record_free(struct record *record);
 

@@ -60,10 +60,13 @@ static bool note_reading(struct loading *loading, const struct reading *reading,
 
 static void read_claim(size_t index, void *state, void *arg)
 {
+	static const bool wanted[BLOCK_TYPE_COUNT] = {
+		[BLOCK_NAME] = true, [BLOCK_PEER] = true, [BLOCK_MPI_LAYER] = true
+	};
 	struct loading *loading = arg;
 	struct reading *reading = state;
 
-	reading->problem = record_load(&reading->record, loading->paths[index]);
+	reading->problem = record_load_blocks(&reading->record, loading->paths[index], wanted);
 	if (!reading->problem)
 		reading->claim = rank_claim_of(&reading->record);
 }
@@ -164,8 +167,7 @@ static void merge_parts(size_t index UNUSED, void *state, void *arg)
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (parts[i]->merge)
 			parts[i]->merge(job, &reading->record, index_of(job, reading->process));
-	peer_table_free(&reading->process->peers);
-	record_free(&reading->record);
+	process_close(reading->process, &reading->record);
 }
 
 static int read_directory(struct job *job)

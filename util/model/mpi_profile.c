@@ -167,12 +167,14 @@ static void read_series(const struct reading *reading, uint64_t total, size_t mo
 	const struct record_mpi_thread *block = reading->block;
 	struct thread *thread = reading->thread;
 	uint32_t calls = 0;
-	uint64_t all_calls = 0;
+	struct series_point *inside, *ended;
 
 	RECORD_EACH (record_mpi_series, series, reading->record->header, BLOCK_MPI_SERIES)
 		if (series->thread == block->id && series->index < MPI_SERIES_BLOCKS)
 			blocks[series->index] = series;
 	choose_slots(thread, block->level, most);
+	inside = must_calloc(thread->sample_count + 1, sizeof(*inside));
+	ended = must_calloc(thread->sample_count, sizeof(*ended));
 	for (size_t i = 0; i < thread->sample_count; i++) {
 		uint64_t slot = (thread->first_slot + i) << (thread->level - block->level);
 		uint64_t index = slot - block->first_slot;
@@ -187,17 +189,15 @@ static void read_series(const struct reading *reading, uint64_t total, size_t mo
 		}
 		thread->samples[i] = sample_of(reading, point);
 		thread->samples[i].follows_a_call = point.calls != calls;
+		inside[i].time = ended[i].time = i ? instant_of(thread, i) : thread->start;
+		inside[i].total = i ? min_u64(point.ns, total) : 0;
 		/* A point counts calls modulo 2^32. */
-		all_calls += (uint32_t)(point.calls - calls);
+		ended[i].total = i ? ended[i - 1].total + (uint32_t)(point.calls - calls) : 0;
 		calls = point.calls;
-		series_add(&thread->inside, i ? instant_of(thread, i) : thread->start,
-			   i ? min_u64(point.ns, total) : 0);
-		series_add(&thread->calls, i ? instant_of(thread, i) : thread->start,
-			   i ? all_calls : 0);
 	}
-	series_add(&thread->inside, thread->end, total);
-	series_close(&thread->inside, reading->job);
-	series_close(&thread->calls, reading->job);
+	inside[thread->sample_count] = (struct series_point){ thread->end, total };
+	thread->inside = series_from(reading->job, inside, thread->sample_count + 1);
+	thread->calls = series_from(reading->job, ended, thread->sample_count);
 }
 
 static void read_thread(struct reading *reading, size_t most)

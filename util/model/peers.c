@@ -99,16 +99,14 @@ static void read_again(size_t first, void *state, void *arg)
 	for (size_t i = first; i < job->process_count && job->processes[i].rank == rank; i++) {
 		struct process process = job->processes[i];
 		struct record record;
-		const char *problem = record_load(&record, process.path);
+		const char *problem = process_reopen(job, &process, &record);
 
 		if (problem) {
 			say("cannot read %s a second time: %s", process.path, problem);
 			_Exit(EXIT_FAILURE);
 		}
-		peer_table_read(&process.peers, &record, &job->book);
 		links_read(links, visiting->layer, job, &record, &process);
-		peer_table_free(&process.peers);
-		record_free(&record);
+		process_close(&process, &record);
 	}
 	links->count = links_coalesce(links->list, links->count);
 }

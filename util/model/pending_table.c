@@ -25,13 +25,17 @@ static struct table_entry entry_of(const struct record_transfer *saved)
 
 struct table_entry *read_pending_table(const struct record_header *header, size_t *count)
 {
-	struct table_entry *entries = NULL;
+	struct table_entry *entries;
+	size_t room = 0;
 
+	RECORD_EACH (record_transfers, block, header, BLOCK_TRANSFERS)
+		room += record_transfer_count(block);
+	entries = must_calloc(room, sizeof(*entries));
 	*count = 0;
 	RECORD_EACH (record_transfers, block, header, BLOCK_TRANSFERS)
 		for (size_t i = 0; i < record_transfer_count(block); i++)
 			if (transfer_state(&block->entries[i]) != TRANSFER_UNUSED &&
 			    !(block->entries[i].flags & TRANSFER_INNER))
-				*PUSH(entries, *count) = entry_of(&block->entries[i]);
+				entries[(*count)++] = entry_of(&block->entries[i]);
 	return entries;
 }

@@ -6,7 +6,6 @@
 
 #include "src/record/mpi.h"
 #include "util/model/job.h"
-#include "util/model/pending_table.h"
 
 /* The main domain is the last that carried traffic, or else the last that was opened. */
 static const struct record_domain *main_domain(const struct record_header *header)
@@ -22,13 +21,12 @@ static const struct record_domain *main_domain(const struct record_header *heade
 
 static uint64_t count_pending(const struct record_header *header)
 {
-	size_t count;
-	struct table_entry *entries = read_pending_table(header, &count);
 	uint64_t pending = 0;
 
-	for (size_t i = 0; i < count; i++)
-		pending += entries[i].state == TRANSFER_PENDING;
-	free(entries);
+	RECORD_EACH (record_transfers, block, header, BLOCK_TRANSFERS)
+		for (size_t i = 0; i < record_transfer_count(block); i++)
+			pending += transfer_state(&block->entries[i]) == TRANSFER_PENDING &&
+				   !(block->entries[i].flags & TRANSFER_INNER);
 	return pending;
 }
 
@@ -59,8 +57,8 @@ static struct peer identify(const struct address_book *book, const char *host,
 			      .address = address };
 }
 
-void peer_table_read(struct peer_table *table, const struct record *record,
-		     const struct address_book *book)
+static void peer_table_read(struct peer_table *table, const struct record *record,
+			    const struct address_book *book)
 {
 	size_t count = 0;
 
@@ -75,10 +73,20 @@ void peer_table_read(struct peer_table *table, const struct record *record,
 	}
 }
 
-void peer_table_free(struct peer_table *table)
+const char *process_reopen(const struct job *job, struct process *copy, struct record *record)
 {
-	free(table->list);
-	map_free(&table->by_id);
+	const char *problem = record_load(record, copy->path);
+
+	if (!problem)
+		peer_table_read(&copy->peers, record, &job->book);
+	return problem;
+}
+
+void process_close(struct process *process, struct record *record)
+{
+	free(process->peers.list);
+	map_free(&process->peers.by_id);
+	record_free(record);
 }
 
 struct peer peer_at(const struct job *job, const struct process *process,

@@ -101,9 +101,12 @@ void process_read(struct process *process, const struct record *record,
 		  const struct address_book *book);
 void process_free(struct process *process);
 
-void peer_table_read(struct peer_table *table, const struct record *record,
-		     const struct address_book *book);
-void peer_table_free(struct peer_table *table);
+/*
+ * Reads a loaded process's record again. The caller's copy of the process gets its peers back, until
+ * process_close(). Returns NULL, or why the record cannot be read.
+ */
+const char *process_reopen(const struct job *job, struct process *copy, struct record *record);
+void process_close(struct process *process, struct record *record);
 /* This serves only while the process's record is read and merged. It never returns NULL. */
 const struct peer *peer_of(const struct process *process, uint32_t id);
 struct peer peer_at(const struct job *job, const struct process *process,

@@ -5,29 +5,21 @@
 
 #include "util/model/job.h"
 
-#define MOST_POINTS_OF_JOB (2 << 20)
-#define LEAST_POINTS 16
+#define MOST_POINTS_OF_JOB (1 << 20)
+#define LEAST_POINTS 10
 
-void series_add(struct time_series *series, uint64_t time, uint64_t total)
+struct time_series series_from(const struct job *job, struct series_point *points, size_t count)
 {
-	struct series_point *point = PUSH(series->points, series->count);
+	size_t kept = min_u64(max_u64(MOST_POINTS_OF_JOB / job->book.count, LEAST_POINTS), count);
+	struct time_series series = { must_calloc(kept, sizeof(*points)), kept };
 
-	*point = (struct series_point){ time, total };
-	if (series->count > 1)
-		*point = (struct series_point){ max_u64(time, point[-1].time),
-						max_u64(total, point[-1].total) };
-}
-
-void series_close(struct time_series *series, const struct job *job)
-{
-	size_t count =
-		min_u64(max_u64(MOST_POINTS_OF_JOB / job->book.count, LEAST_POINTS), series->count);
-	struct series_point *kept = must_calloc(count, sizeof(*kept));
-
-	for (size_t i = 0; i < count; i++)
-		kept[i] = series->points[scaled(i, series->count - 1, count - 1)];
-	free(series->points);
-	*series = (struct time_series){ kept, count };
+	for (size_t i = 1; i < count; i++)
+		points[i] = (struct series_point){ max_u64(points[i].time, points[i - 1].time),
+						   max_u64(points[i].total, points[i - 1].total) };
+	for (size_t i = 0; i < kept; i++)
+		series.points[i] = points[i ? i * (count - 1) / (kept - 1) : 0];
+	free(points);
+	return series;
 }
 
 void series_free(struct time_series *series)

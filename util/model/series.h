@@ -14,10 +14,11 @@ struct time_series {
 	size_t count;
 };
 
-/* Neither time nor total ever falls, so a value below the last point's is raised to it. */
-void series_add(struct time_series *series, uint64_t time, uint64_t total);
-/* Ends the adding. The more processes the job has, the fewer points the series keeps. */
-void series_close(struct time_series *series, const struct job *job);
+/*
+ * Makes a series of the points, and frees them. The more processes the job has, the fewer it keeps.
+ * Neither time nor total ever falls, so a value below the one before it is raised.
+ */
+struct time_series series_from(const struct job *job, struct series_point *points, size_t count);
 void series_free(struct time_series *series);
 
 /* By how much the total rose between two times. It rises evenly from one point to the next. */

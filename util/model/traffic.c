@@ -77,14 +77,16 @@ static void read_series(const struct job *job, const struct record *record, stru
 {
 	size_t count;
 	struct record_progress *points = read_progress(record, &count);
+	struct series_point *transfers = must_calloc(count, sizeof(*transfers));
+	struct series_point *bytes = must_calloc(count, sizeof(*bytes));
 
 	for (size_t i = 0; i < count; i++) {
-		series_add(&traffic->transfers, points[i].time,
-			   points[i].transmits + points[i].receives);
-		series_add(&traffic->bytes_sent, points[i].time, points[i].transmitted_bytes);
+		transfers[i] = (struct series_point){ points[i].time,
+						      points[i].transmits + points[i].receives };
+		bytes[i] = (struct series_point){ points[i].time, points[i].transmitted_bytes };
 	}
-	series_close(&traffic->transfers, job);
-	series_close(&traffic->bytes_sent, job);
+	traffic->transfers = series_from(job, transfers, count);
+	traffic->bytes_sent = series_from(job, bytes, count);
 	free(points);
 }
 
