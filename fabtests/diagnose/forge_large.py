@@ -32,15 +32,15 @@ def stencil(rank, ranks):
 class Peer(Record):
     """The blocks that any other rank has about this one."""
 
-    def __init__(self, peer, received=MESSAGES, ns=2000):
+    def __init__(self, peer, received=MESSAGES, ns=2000, size=BYTES):
         super().__init__(peer, 0)
         self.peers = {peer: peer + 1}
         self.blocks = [forge.address_block(forge.PEER, peer + 1, forge.address_of(peer)), mpi_blocks.CHANNEL(
-            comm=WORLD, peer=peer, peer_in_comm=peer, tag=TAG, sent=MESSAGES, sent_bytes=MESSAGES * BYTES,
+            comm=WORLD, peer=peer, peer_in_comm=peer, tag=TAG, sent=MESSAGES, sent_bytes=MESSAGES * size,
             received=received, received_bytes=received * BYTES, sent_tag_sum=MESSAGES * TAG,
             received_tag_sum=received * TAG, last_send_time=START + SECONDS * SECOND, last_send_bytes=BYTES,
             last_send_site=1, last_send_tag=TAG)]
-        self.transfers(peer, MESSAGES, BYTES, tag=TAG, ns=ns).transfers(peer, received, BYTES, TRECV, tag=TAG)
+        self.transfers(peer, MESSAGES, size, tag=TAG, ns=ns).transfers(peer, received, BYTES, TRECV, tag=TAG)
 
 
 def common_blocks(names, work):

@@ -8,6 +8,8 @@ libreport_la_SOURCES += \
 	util/analysis/call_tree.h \
 	util/analysis/callers.c \
 	util/analysis/callers.h \
+	util/analysis/checksums.c \
+	util/analysis/checksums.h \
 	util/analysis/communicators.c \
 	util/analysis/communicators.h \
 	util/analysis/depth.c \

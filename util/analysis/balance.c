@@ -3,8 +3,15 @@
 
 #include <stdlib.h>
 
+#include "util/analysis/checksums.h"
+#include "util/command/pipeline.h"
+
 /* Records are read at different times, so a receiver must have been quiet for this long. */
 #define SETTLED_NS NS_PER_S
+/* A job with more accounts than this keeps checksums, and then only the accounts that differ. */
+#define MAX_ACCOUNTS (1 << 17)
+/* So many differ only in a job that is busy, whose records were read at different times. */
+#define MAX_DIFFERING_ACCOUNTS (1 << 22)
 
 static enum message_kind kind_of(unsigned int code)
 {
@@ -162,18 +169,28 @@ static bool is_settled(const struct record *record, const struct backlog *backlo
 	return elapsed(changed, checked) >= SETTLED_NS;
 }
 
-static void merge(struct job *job, const struct record *record, size_t index)
+static void read_accounts(struct job *job, const struct record *record, struct process *process)
 {
-	struct process *process = &job->processes[index];
-
-	process->has_uncounted_receives = process->flags & RECORD_FULL ||
-					  process->backlog.has_silent_receives ||
-					  !is_settled(record, &process->backlog);
-	job->balance->lacks_tag_sums |= process->flags & RECORD_FROM_FORMAT1;
 	read_counts(job, record, process);
 	read_corrections(job, record, process);
 	RECORD_EACH (record_mpi_channel, channel, record->header, BLOCK_MPI_CHANNEL)
 		read_channel(job, channel, process);
+}
+
+static void merge(struct job *job, const struct record *record, size_t index)
+{
+	struct process *process = &job->processes[index];
+	struct balance *balance = job->balance;
+
+	process->has_uncounted_receives = process->flags & RECORD_FULL ||
+					  process->backlog.has_silent_receives ||
+					  !is_settled(record, &process->backlog);
+	balance->lacks_tag_sums |= process->flags & RECORD_FROM_FORMAT1;
+	read_accounts(job, record, process);
+	if (!balance->checksums && balance->account_count > MAX_ACCOUNTS)
+		balance->checksums = checksums_create(job->book.count);
+	while (balance->checksums && balance->account_count)
+		checksums_add(balance->checksums, &balance->accounts[--balance->account_count]);
 }
 
 /* A group is one MPI pair's tags on a communicator, or one libfabric receiver's senders of a kind. */
@@ -254,12 +271,84 @@ static bool can_compare(const struct job *job, const struct account *account)
 	return receiver && !receiver->has_uncounted_receives;
 }
 
+struct second_reading {
+	struct process copy;
+	struct record record;
+};
+
+static void reopen(size_t index, void *state, void *arg)
+{
+	struct second_reading *reading = state;
+	const struct job *job = arg;
+
+	if (!checksums_want_rank(job->balance->checksums, job->processes[index].rank))
+		return;
+	/* The other step may be changing the process, so only what never changes is copied. */
+	reading->copy.path = job->processes[index].path;
+	process_reopen(job, &reading->copy, &reading->record);
+}
+
+/* The account's receiver, or its whole communicator, is then left out of the balance. */
+static void give_up(struct job *job, const struct account *account)
+{
+	struct process *receiver = (struct process *)job_latest_process_of(job, account->to);
+
+	if (account->comm)
+		((struct communicator *)account->comm)->is_unbalanced = true;
+	else
+		receiver->has_uncounted_receives = true;
+}
+
+static void keep_differing(size_t index, void *state, void *arg)
+{
+	struct second_reading *reading = state;
+	struct job *job = arg;
+	struct process *process = &job->processes[index];
+	struct balance *balance = job->balance;
+	size_t count = balance->account_count;
+
+	if (!reading->record.header)
+		return;
+	process->peers = reading->copy.peers;
+	communicators_recall_ids(job, &reading->record, process);
+	read_accounts(job, &reading->record, process);
+	for (size_t i = count; i < balance->account_count; i++) {
+		const struct account *account = &balance->accounts[i];
+
+		if (!checksums_want_account(balance->checksums, account) ||
+		    !can_compare(job, account))
+			continue;
+		if (count < MAX_DIFFERING_ACCOUNTS)
+			balance->accounts[count++] = *account;
+		else
+			give_up(job, account);
+	}
+	balance->account_count = count;
+	process_close(process, &reading->record);
+}
+
+static void read_differing_accounts(struct job *job)
+{
+	static const struct pipeline_step steps[] = {
+		{ .run = reopen }, { .run = keep_differing, .takes_turns = true }
+	};
+
+	checksums_finish(job->balance->checksums);
+	pipeline_run(&(struct pipeline){ steps, ARRAY_SIZE(steps), sizeof(struct second_reading) },
+		     job->process_count, job);
+	checksums_free(job->balance->checksums);
+	job->balance->checksums = NULL;
+}
+
 static void finish(struct job *job)
 {
-	struct account *accounts = job->balance->accounts;
+	struct account *accounts;
 	int untagged_receiver = NO_RANK;
 	size_t count = 0;
 
+	if (job->balance->checksums)
+		read_differing_accounts(job);
+	accounts = job->balance->accounts;
 	for (size_t i = 0; i < job->balance->account_count; i++)
 		if (can_compare(job, &accounts[i]))
 			accounts[count++] = accounts[i];

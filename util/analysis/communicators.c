@@ -70,15 +70,31 @@ static struct collective_log *read_log(struct map *logs, const struct record_hea
 	return log;
 }
 
+static uint64_t key_of(const struct record_mpi_comm *block, const struct process *process)
+{
+	return block->key ^ hash_text(process->job);
+}
+
+void communicators_recall_ids(struct job *job, const struct record *record,
+			      const struct process *process)
+{
+	struct communicators *all = job->communicators;
+
+	map_free(&all->by_id);
+	RECORD_EACH (record_mpi_comm, block, record->header, BLOCK_MPI_COMM)
+		if (block->key && process->liveness.has_mpi_calls)
+			must_put(&all->by_id, block->id,
+				 map_get(&all->by_key, key_of(block, process)));
+}
+
 static void merge(struct job *job, const struct record *record, size_t index)
 {
 	const struct process *process = &job->processes[index];
 	bool is_late = process->mpi_layer_flags & LAYER_LOADED_LATE;
 	struct communicators *all = job->communicators;
 
-	map_free(&all->by_id);
 	RECORD_EACH (record_mpi_comm, block, record->header, BLOCK_MPI_COMM) {
-		uint64_t key = block->key ^ hash_text(process->job), number = block->collectives;
+		uint64_t key = key_of(block, process), number = block->collectives;
 		struct communicator *comm;
 
 		if (!block->key || !process->liveness.has_mpi_calls)
@@ -105,8 +121,8 @@ static void merge(struct job *job, const struct record *record, size_t index)
 			.log = is_late ? NULL :
 					 read_log(&all->logs, record->header, process, block),
 		};
-		must_put(&all->by_id, block->id, comm);
 	}
+	communicators_recall_ids(job, record, process);
 }
 
 /* Programs that work mix the collective forms of reading a file, and those of writing one. */

@@ -58,6 +58,9 @@ struct communicators {
 
 /* Returns NULL unless the record that is being merged saw the communicator's creation. */
 struct communicator *communicator_of(const struct job *job, uint32_t id);
+/* Makes communicator_of() serve a record that has been merged before. */
+void communicators_recall_ids(struct job *job, const struct record *record,
+			      const struct process *process);
 /* Orders communicators, which may be NULL, in the same way in every reading of a job. */
 int compare_communicators(const struct communicator *a, const struct communicator *b);
 /* Returns the rank's process in the latest MPI run, or else its first, or else NULL. */

@@ -70,16 +70,31 @@ static void add_first_receives(struct depth *depth, const struct record_header *
 	}
 }
 
+static int largest_first(const void *left, const void *right)
+{
+	return compare_u64(((const struct depth_sample *)right)->count,
+			   ((const struct depth_sample *)left)->count);
+}
+
 static void add_mpi_samples(struct job *job, const struct record_header *header, int rank)
 {
-	add_first_receives(job->depth, header, rank);
+	struct depth *depth = job->depth;
+	size_t first;
+
+	add_first_receives(depth, header, rank);
+	first = depth->sample_count;
 	RECORD_EACH (record_mpi_channel, channel, header, BLOCK_MPI_CHANNEL)
 		if (channel->peer >= 0 && channel->comm && channel->tag != TAG_ONE_SIDED &&
 		    channel->sent >= LEAST_COUNT)
-			add_sample(job->depth, (struct depth_sample){ channel->peer, rank,
-								      channel->last_send_time +
-									      header->wall_offset,
-								      channel->sent, true });
+			add_sample(depth, (struct depth_sample){ channel->peer, rank,
+								 channel->last_send_time +
+									 header->wall_offset,
+								 channel->sent, true });
+	if (depth->sample_count - first > job_max_peers(job)) {
+		qsort(depth->samples + first, depth->sample_count - first, sizeof(*depth->samples),
+		      largest_first);
+		depth->sample_count = first + job_max_peers(job);
+	}
 }
 
 static void merge(struct job *job, const struct record *record, size_t process)

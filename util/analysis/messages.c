@@ -116,14 +116,15 @@ static bool was_received(const struct backlog *receiver, int from, uint64_t tag)
 }
 
 /* Adds the sender's latest sends that are not among the receiver's, and takes them from the rest. */
-static void add_latest_sends(struct messages *messages, const struct process *sender,
+static void add_latest_sends(struct job *job, const struct process *sender,
 			     const struct backlog *receiver, struct shortfall *rest)
 {
 	/* Behind a flood, a tag that the receiver has had is that of an earlier message. */
 	bool is_flood = rest->total.sent - rest->total.received > HISTORY_KEPT;
+	const struct backlog *backlog = backlog_with_history(job, sender);
 
-	for (size_t i = sender->backlog.history_count; i-- && rest->count;) {
-		const struct posting *send = &sender->backlog.history[i];
+	for (size_t i = backlog->history_count; i-- && rest->count;) {
+		const struct posting *send = &backlog->history[i];
 		struct envelope envelope = { NULL, sender->rank, send->peer, send->tag,
 					     0,	   true,	 send->mpi };
 		bool is_pending = send->state == TRANSFER_PENDING;
@@ -134,7 +135,7 @@ static void add_latest_sends(struct messages *messages, const struct process *se
 		if (is_pending || is_flood || !was_received(receiver, sender->rank, send->tag)) {
 			/* The sender's outstanding transfers have the pending sends. */
 			if (!is_pending)
-				add_message(messages, envelope, 1);
+				add_message(job->messages, envelope, 1);
 			rest->count--;
 			rest->total.tag_sum -= send->tag;
 		} else if (receiver->history_count == HISTORY_KEPT) {
@@ -147,7 +148,7 @@ static void add_latest_sends(struct messages *messages, const struct process *se
 static void add_tagged_messages(struct job *job, const struct shortfall *shortfall)
 {
 	const struct account *total = &shortfall->total, *parts = shortfall->parts;
-	const struct backlog *receiver = &job_process_of(job, total->to)->backlog;
+	const struct backlog *receiver = backlog_with_history(job, job_process_of(job, total->to));
 	struct envelope envelope = { .from = total->from, .to = total->to, .is_tagged = true };
 	struct table_entry entry = { .code = FISCOPE_OP_TSEND };
 	size_t first = job->messages->count;
@@ -155,7 +156,7 @@ static void add_tagged_messages(struct job *job, const struct shortfall *shortfa
 
 	for (size_t i = 0; i < min_u64(shortfall->part_count, MAX_SENDERS_SEARCHED); i++)
 		if (parts[i].sent > parts[i].received)
-			add_latest_sends(job->messages, parts[i].process, receiver, &rest);
+			add_latest_sends(job, parts[i].process, receiver, &rest);
 	if (total->sums_are_void || job->balance->lacks_tag_sums)
 		return;
 	if (!rest.count && rest.total.tag_sum) {

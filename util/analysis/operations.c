@@ -136,7 +136,9 @@ static uint64_t waiting_since(const struct reading *reading, const struct record
 static void read_mpi(const struct reading *reading)
 {
 	struct process *process = reading->process;
+	struct site_count *counts = NULL;
 	struct map threads = { 0 };
+	size_t count = 0;
 
 	RECORD_EACH (record_mpi_comm, window, reading->header, BLOCK_MPI_COMM)
 		if (window->kind == COMM_WINDOW && !(window->flags & COMM_FREED))
@@ -167,10 +169,12 @@ static void read_mpi(const struct reading *reading)
 
 		if (kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE ||
 		    kind == MPI_KIND_COMPLETION)
-			*PUSH(process->site_counts, process->site_count) =
+			*PUSH(counts, count) =
 				(struct site_count){ site_stack_of(process, site->id),
 						     site->count };
 	}
+	process->site_counts = packed_from(counts, count, sizeof(*counts));
+	free(counts);
 	map_free(&threads);
 }
 
@@ -355,7 +359,7 @@ static void finish(struct job *job)
 static void free_operations(struct process *process)
 {
 	free(process->operations);
-	free(process->site_counts);
+	free(process->site_counts.bytes);
 }
 
 const struct part operations_part = {

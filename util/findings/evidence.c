@@ -178,8 +178,7 @@ static struct passes passes_of(const struct process *process, const struct stack
 {
 	struct passes passes = { 0 };
 
-	for (size_t i = 0; i < process->site_count; i++) {
-		const struct site_count *site = &process->site_counts[i];
+	PACKED_EACH (site_count, site, &process->site_counts) {
 		unsigned int traits = site->stack ? mpi_calls[site->stack->mpi_call].traits : 0;
 		int64_t count = traits & CALL_PERSISTENT ? 0 : (int64_t)site->count;
 

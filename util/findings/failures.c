@@ -226,6 +226,8 @@ static const struct posting *find_oversized(const struct job *job, const struct 
 
 		if (*sender != NO_RANK && job->processes[process].rank != *sender)
 			continue;
+		if (*sender != NO_RANK)
+			backlog = backlog_with_history(job, &job->processes[process]);
 		for (size_t i = backlog->history_count; i--;) {
 			const struct posting *send = &backlog->history[i];
 

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "src/text/text.h"
 #include "util/command/pipeline.h"
 
 static void read_links(const struct job *job, const struct record *record, struct process *process)
@@ -99,12 +98,8 @@ static void read_again(size_t first, void *state, void *arg)
 	for (size_t i = first; i < job->process_count && job->processes[i].rank == rank; i++) {
 		struct process process = job->processes[i];
 		struct record record;
-		const char *problem = process_reopen(job, &process, &record);
 
-		if (problem) {
-			say("cannot read %s a second time: %s", process.path, problem);
-			_Exit(EXIT_FAILURE);
-		}
+		process_reopen(job, &process, &record);
 		links_read(links, visiting->layer, job, &record, &process);
 		process_close(&process, &record);
 	}

@@ -8,6 +8,8 @@
 #include "util/model/job.h"
 
 #define LATEST_KEPT 8
+/* A larger job keeps no history until it is asked for, and only the last of the latest transfers. */
+#define MAX_PROCESSES_WITH_HISTORY 16384
 /* A run of refusals or of probes has ended if there was none for this long. */
 #define RETRY_PAUSE_NS (500 * NS_PER_MS)
 
@@ -16,6 +18,7 @@ struct reading {
 	const struct process *process;
 	const struct record *record;
 	struct backlog *backlog;
+	bool is_brief;
 	struct map answered; /* by peer id */
 };
 
@@ -140,7 +143,7 @@ static void keep_latest(const struct reading *reading, const struct table_entry 
 			end = run_count;
 	}
 	end = end ? end : run_count;
-	for (size_t i = end - min_u64(end, LATEST_KEPT); i < end; i++)
+	for (size_t i = end - min_u64(end, reading->is_brief ? 1 : LATEST_KEPT); i < end; i++)
 		*PUSH(backlog->latest, backlog->latest_count) = transfer_of(reading, &runs[i]);
 	free(runs);
 }
@@ -197,7 +200,8 @@ static uint64_t read_transfers(const struct reading *reading, struct table_entry
 	backlog->failed =
 		bundle_up(reading, entries, count, TRANSFER_FAILED, &backlog->failed_count);
 	keep_latest(reading, entries, count);
-	keep_history(reading, entries, count);
+	if (!reading->is_brief)
+		keep_history(reading, entries, count);
 	return last_post;
 }
 
@@ -309,15 +313,17 @@ static void read_counts(struct reading *reading)
 	}
 }
 
-static void read_pending(const struct job *job, const struct record *record,
-			 struct process *process)
+static void read_backlog(const struct job *job, const struct record *record,
+			 struct process *process, bool is_brief)
 {
 
 	const struct record_header *header = record->header;
 	struct backlog *backlog = &process->backlog;
-	struct reading reading = {
-		.job = job, .process = process, .record = record, .backlog = backlog
-	};
+	struct reading reading = { .job = job,
+				   .process = process,
+				   .record = record,
+				   .backlog = backlog,
+				   .is_brief = is_brief };
 	size_t count;
 	struct table_entry *entries = read_pending_table(header, &count);
 	uint64_t last_post;
@@ -335,6 +341,13 @@ static void read_pending(const struct job *job, const struct record *record,
 	read_connects(&reading);
 	map_free(&reading.answered);
 	free(entries);
+}
+
+static void read_pending(const struct job *job, const struct record *record,
+			 struct process *process)
+{
+	read_backlog(job, record, process,
+		     job->book.count > MAX_PROCESSES_WITH_HISTORY && !job->options.detail);
 }
 
 bool transfer_is_shown(const struct job *job, const struct process *process,
@@ -380,6 +393,26 @@ static void free_pending(struct process *process)
 	free(process->backlog.failed);
 	free(process->backlog.latest);
 	free(process->backlog.history);
+}
+
+const struct backlog *backlog_with_history(const struct job *job, const struct process *process)
+{
+	struct backlog *backlog = (struct backlog *)&process->backlog;
+	struct process copy = { .rank = process->rank,
+				.path = process->path,
+				.host = process->host };
+	struct record record;
+
+	if (backlog->history)
+		return backlog;
+	process_reopen(job, &copy, &record);
+	read_backlog(job, &record, &copy, false);
+	process_close(&copy, &record);
+	backlog->history = copy.backlog.history;
+	backlog->history_count = copy.backlog.history_count;
+	copy.backlog.history = NULL;
+	free_pending(&copy);
+	return backlog;
 }
 
 const struct part pending_part = { .read = read_pending, .free_process = free_pending };

@@ -83,6 +83,8 @@ static inline bool is_send(unsigned int code)
 	return fiscope_op_traits(code) & FISCOPE_SEND;
 }
 
+/* Returns the process's backlog. A large job reads the history only now, and keeps it. */
+const struct backlog *backlog_with_history(const struct job *job, const struct process *process);
 bool transfer_is_shown(const struct job *job, const struct process *process,
 		       const struct transfer *transfer);
 /* Of those that are shown, less the refused. Sets *oldest to the age of the oldest outside pools. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "src/record/mpi.h"
+#include "src/text/text.h"
 #include "util/model/job.h"
 
 /* The main domain is the last that carried traffic, or else the last that was opened. */
@@ -73,13 +74,15 @@ static void peer_table_read(struct peer_table *table, const struct record *recor
 	}
 }
 
-const char *process_reopen(const struct job *job, struct process *copy, struct record *record)
+void process_reopen(const struct job *job, struct process *copy, struct record *record)
 {
 	const char *problem = record_load(record, copy->path);
 
-	if (!problem)
-		peer_table_read(&copy->peers, record, &job->book);
-	return problem;
+	if (problem) {
+		say("cannot read %s a second time: %s", copy->path, problem);
+		_Exit(EXIT_FAILURE);
+	}
+	peer_table_read(&copy->peers, record, &job->book);
 }
 
 void process_close(struct process *process, struct record *record)

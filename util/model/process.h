@@ -87,8 +87,7 @@ struct process {
 	bool has_uncounted_receives; /* Its libfabric receives cannot be compared with the sends. */
 	struct operation *operations; /* The oldest comes first. */
 	size_t operation_count;
-	struct site_count *site_counts;
-	size_t site_count;
+	struct packed_list site_counts; /* Each is a struct site_count. */
 
 	/* These give meaning to the ids in the process's record. */
 	struct stack_table stacks;
@@ -103,9 +102,9 @@ void process_free(struct process *process);
 
 /*
  * Reads a loaded process's record again. The caller's copy of the process gets its peers back, until
- * process_close(). Returns NULL, or why the record cannot be read.
+ * process_close(). The command exits if the record has gone, since it has no use for half a result.
  */
-const char *process_reopen(const struct job *job, struct process *copy, struct record *record);
+void process_reopen(const struct job *job, struct process *copy, struct record *record);
 void process_close(struct process *process, struct record *record);
 /* This serves only while the process's record is read and merged. It never returns NULL. */
 const struct peer *peer_of(const struct process *process, uint32_t id);
