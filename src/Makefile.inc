@@ -48,6 +48,7 @@ librecord_la_SOURCES = \
 	src/job/file_calls.c \
 	src/job/file_calls.h \
 	src/record/check.c \
+	src/record/computing.h \
 	src/record/ending.c \
 	src/record/ending.h \
 	src/record/errors.c \

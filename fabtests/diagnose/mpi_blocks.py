@@ -55,12 +55,14 @@ COLLECTIVE = Layout(signature=f"{SIGNATURE.size}s", digest="Q", began="Q", ended
 LAYER = Layout("MPI_LAYER", attachment="I", flags="I", rank="i", size="i", init_began="Q",
                init_ended="Q", finalize_began="Q", finalize_ended="Q", inside_ns="Q",
                inside_since="Q", library="120s", transport="64s")
-SITE = Layout("MPI_SITE", count="Q", ns="Q", longest_ns="Q", before_ns="Q", sent_bytes="Q",
+SITE = Layout("MPI_SITE", count="Q", ns="Q", longest_ns="Q", interval_outside_ns="Q",
+              interval_inside_ns="Q", next_sampled_visit="Q", completed_bytes="Q", sent_bytes="Q",
               received_bytes="Q", empty="Q", fabric="32s", errors="Q", first_call="Q", id="I",
               thread="I", call="H", flags="H", depth="I")
 THREAD = Layout("MPI_THREAD", id="I", tid="i", calls="Q", ns="Q", polls="Q", polling_since="Q",
-                polling_ns="Q", site_before_polling="I", level="I", first_slot="Q", points="Q",
-                wall_offset="Q", first_call="Q", reserved="32s", latest=f"{OP.size * LATEST_CALLS}s")
+                polling_ns="Q", function_sampling="I", level="I", first_slot="Q", points="Q",
+                wall_offset="Q", first_call="Q", computing_samples="I", computing_level="I",
+                reserved="24s", latest=f"{OP.size * LATEST_CALLS}s")
 SERIES = Layout("MPI_SERIES", thread="I", index="I", points=f"{POINT.size * POINTS_PER_BLOCK}s")
 REQUEST = Layout("MPI_REQUEST", state="I", waiter="I", awaited="Q", starts="Q", start_site="I",
                  reserved="28s", op=f"{OP.size}s")

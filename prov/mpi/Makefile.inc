@@ -3,6 +3,8 @@ perf_la_SOURCES += \
 	prov/mpi/abi.c \
 	prov/mpi/abi.h \
 	prov/mpi/call.h \
+	prov/mpi/cfi.c \
+	prov/mpi/cfi.h \
 	prov/mpi/channels.c \
 	prov/mpi/channels.h \
 	prov/mpi/collectives.c \
@@ -10,6 +12,10 @@ perf_la_SOURCES += \
 	prov/mpi/comms.c \
 	prov/mpi/comms.h \
 	prov/mpi/completions.c \
+	prov/mpi/computing.c \
+	prov/mpi/computing.h \
+	prov/mpi/cpu_states.c \
+	prov/mpi/cpu_states.h \
 	prov/mpi/datatypes.c \
 	prov/mpi/datatypes.h \
 	prov/mpi/error_handlers.c \
@@ -43,8 +49,12 @@ perf_la_SOURCES += \
 	prov/mpi/table.h \
 	prov/mpi/tallies.c \
 	prov/mpi/tallies.h \
+	prov/mpi/task_clock.c \
+	prov/mpi/task_clock.h \
 	prov/mpi/threads.c \
 	prov/mpi/threads.h \
+	prov/mpi/visits.c \
+	prov/mpi/visits.h \
 	prov/mpi/windows.c \
 	prov/mpi/wrapper.c \
 	prov/mpi/wrapper.h \

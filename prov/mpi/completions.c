@@ -109,8 +109,9 @@ static void completion_end(struct call *call)
 		size_t index = indices ? (size_t)indices[i] : i;
 
 		if (index < count && given[index].request)
-			request_complete(given[index].request, status_of(call, i, &given[index]),
-					 call->op->ended);
+			call->site->completed_bytes += request_complete(
+				given[index].request, status_of(call, i, &given[index]),
+				call->op->ended);
 	}
 }
 

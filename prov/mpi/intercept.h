@@ -7,6 +7,7 @@
 #include "prov/core/clock.h"
 #include "prov/mpi/channels.h"
 #include "prov/mpi/threads.h"
+#include "prov/mpi/visits.h"
 
 /*
  * MPI's arguments are all integers and pointers, which x86-64 and aarch64 pass in whole registers and
@@ -82,6 +83,8 @@ static inline struct mpi_thread *intercept_enter(struct origin origin)
 		intercept_set_busy(thread, false);
 		return NULL;
 	}
+	if (unlikely(computing_is_due(&thread->computing, now)))
+		computing_enter_mpi(&thread->computing, site->id, now);
 	now = intercept_lock(thread, now);
 	op = &thread->record->latest[thread->record->calls % MPI_LATEST_CALLS];
 	*op = (struct record_mpi_op){ .began = now,
@@ -127,22 +130,35 @@ static inline bool intercept_return(struct mpi_thread *thread, struct origin ori
 	*thread->usage = thread->usage_outside;
 	if (unlikely(thread->site->flags & SITE_LACKS_CALLERS))
 		intercept_find_callers(thread, origin.return_address, now);
+	if (unlikely(computing_is_due(&thread->computing, now)))
+		computing_leave_mpi(&thread->computing, now);
 	now = intercept_lock(thread, now);
 	thread->op->ended = max_u64(now, thread->op->began);
 	return true;
+}
+
+/* A loop that does nothing but test is waiting, also between its calls. */
+static inline void intercept_count_polling_gap(struct mpi_thread *thread)
+{
+	const struct record_mpi_thread *record = thread->record;
+	uint64_t gap =
+		thread->op->began - record->latest[(record->calls - 2) % MPI_LATEST_CALLS].ended;
+
+	if (gap < MAX_POLLING_GAP_NS)
+		thread->interval_inside_ns += gap;
 }
 
 static inline void intercept_count_poll(struct mpi_thread *thread, bool is_empty, uint64_t ns)
 {
 	struct record_mpi_thread *record = thread->record;
 
+	if (record->polling_since)
+		intercept_count_polling_gap(thread);
 	if (!is_empty) {
 		record->polling_since = 0;
 		return;
 	}
 	if (!record->polling_since) {
-		record->site_before_polling =
-			record->latest[(record->calls - 2) % MPI_LATEST_CALLS].site;
 		record->polls = record->polling_ns = 0;
 		record->polling_since = thread->op->began;
 	}
@@ -162,17 +178,33 @@ static inline void intercept_count_time(struct mpi_thread *thread, bool is_profi
 	site->ns += ns;
 	if (unlikely(ns > site->longest_ns))
 		site->longest_ns = ns;
-	if (likely(began > thread->last_ended))
-		site->before_ns += began - thread->last_ended;
-	thread->last_ended = ended;
 	if (!is_profiled)
 		return;
+	thread->interval_inside_ns += ns;
 	if (unlikely(ended >= thread->series.next_instant))
 		intercept_extend_series(thread);
 	thread->record->ns += ns;
 	thread->series.calls += outcome != OP_EMPTY;
 	if (polls)
 		intercept_count_poll(thread, outcome == OP_EMPTY, ns);
+}
+
+/* The time in MPI_Init and MPI_Finalize belongs to no interval. */
+static inline void intercept_end_interval(struct mpi_thread *thread, bool is_profiled)
+{
+	struct record_mpi_site *site = thread->site;
+	uint64_t inside = thread->interval_inside_ns, ended = thread->op->ended;
+	uint64_t outside =
+		elapsed(thread->interval_began + inside, is_profiled ? ended : thread->op->began);
+
+	site->interval_outside_ns += outside;
+	site->interval_inside_ns += inside;
+	thread->interval_began = ended;
+	thread->interval_inside_ns = 0;
+	if (unlikely(visit_is_due(site)))
+		visits_add(site, (struct record_mpi_visit){ (float)outside, (float)inside }, ended);
+	if (unlikely(thread->computing.open_samples))
+		computing_end_interval(&thread->computing, site->id);
 }
 
 /* Unlocks the layer. */

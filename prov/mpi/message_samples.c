@@ -7,8 +7,6 @@
 
 /* A message is of no interest unless it stays open for this long. */
 #define MIN_NOTABLE_NS (100 * NS_PER_US)
-/* Tests that follow each other this closely are a loop that only waits. */
-#define MAX_POLLING_GAP_NS (2 * NS_PER_US)
 
 /* The layer's lock guards these once several threads call MPI. */
 static struct record_message_samples *block;

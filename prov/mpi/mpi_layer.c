@@ -68,6 +68,13 @@ void mpi_layer_fabric_opened(void)
 		layer_open_record();
 }
 
+/* A forked child does not inherit the clocks' rings. */
+void mpi_layer_tick(void)
+{
+	if (LOAD(layer.phase) != PHASE_OVER)
+		task_clocks_tick();
+}
+
 /* The child of a process that uses MPI is no rank. */
 void mpi_layer_forked(void)
 {

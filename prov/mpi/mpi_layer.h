@@ -10,6 +10,7 @@
 void mpi_layer_attach(void);
 /* For each fabric that opens: says in the record what became of the layer. */
 void mpi_layer_fabric_opened(void);
+void mpi_layer_tick(void);
 void mpi_layer_forked(void);
 
 /* Whether the process uses an MPI whose calls are recorded. */

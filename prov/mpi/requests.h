@@ -96,33 +96,39 @@ static inline void request_free(struct request *request)
 	requests.spares = request;
 }
 
-static inline void request_count_transfer(const struct request *request, const void *status,
-					  uint64_t now)
+/* Returns the bytes that the transfer moved. */
+static inline uint64_t request_count_transfer(const struct request *request, const void *status,
+					      uint64_t now)
 {
 	const struct record_mpi_op *op = &request->record->op;
+	uint64_t received;
 
 	message_samples_sent(request->comm, request->to, op, request->sent);
-	if (receives_message(request->kind, request->traits))
-		request->site->received_bytes +=
-			receives_count(request->comm, request->from, op, status);
-	else if (request->kind == MPI_KIND_COLLECTIVE && request->comm &&
-		 !(request->traits & CALL_PERSISTENT))
+	if (request->kind == MPI_KIND_COLLECTIVE && request->comm &&
+	    !(request->traits & CALL_PERSISTENT))
 		tallies_end(request->comm, op->number, now);
+	if (!receives_message(request->kind, request->traits))
+		return known_bytes(op->bytes);
+	received = receives_count(request->comm, request->from, op, status);
+	request->site->received_bytes += received;
+	return received;
 }
 
-/* Ends a request's transfer. status is NULL if MPI gave none. */
-static inline void request_complete(struct request *request, const void *status, uint64_t now)
+/* Ends a request's transfer, and returns its bytes. status is NULL if MPI gave none. */
+static inline uint64_t request_complete(struct request *request, const void *status, uint64_t now)
 {
 	uint32_t state = request->record->state;
+	uint64_t bytes = 0;
 
 	if (unlikely(state != REQUEST_ACTIVE && state != REQUEST_CANCELLING))
-		return;
+		return 0;
 	if (likely(state == REQUEST_ACTIVE) || !request_was_cancelled(request, status))
-		request_count_transfer(request, status, now);
+		bytes = request_count_transfer(request, status, now);
 	if (request->traits & CALL_PERSISTENT)
 		request->record->state = REQUEST_INACTIVE;
 	else
 		request_free(request);
+	return bytes;
 }
 
 #endif

@@ -27,6 +27,7 @@ static void finalize_begin(struct call *call)
 static void finalize_end(struct call *call)
 {
 	layer.record->finalize_ended = call->op->ended;
+	computing_stop(&call->thread->computing);
 	STORE_RELEASE(layer.phase, PHASE_OVER);
 	fiscope_release();
 }

@@ -23,6 +23,7 @@ static void depart(void *arg)
 	if (LOAD(layer.phase) == PHASE_OVER)
 		return;
 	when_ending(thread);
+	computing_stop(&thread->computing);
 	sites_forget_paths(&thread->sites);
 	thread->record->tid = 0;
 	pthread_mutex_lock(&layer.lock);
@@ -50,6 +51,7 @@ static struct mpi_thread *create(void)
 	thread->sites.thread = ++last_id;
 	thread->sites.unrecorded = (struct record_mpi_site *)(thread + 1);
 	thread->sites.unrecorded->flags = SITE_LACKS_CALLERS;
+	computing_init(&thread->computing, thread->record);
 	layer.has_many_threads = last_id > 1;
 	if (layer.has_many_threads)
 		STORE(layer.is_shared, true);
@@ -71,7 +73,9 @@ struct mpi_thread *threads_arrive(void)
 	if (thread) {
 		thread->record->tid = (int32_t)syscall(SYS_gettid);
 		thread->usage = fiscope_thread_usage();
-		thread->last_ended = fiscope_now();
+		computing_start(&thread->computing);
+		thread->interval_began = fiscope_now();
+		thread->interval_inside_ns = 0;
 		pthread_setspecific(key, thread);
 		own_mpi_thread = thread;
 	}

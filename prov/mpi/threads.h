@@ -4,8 +4,12 @@
 
 /* The threads that call MPI. */
 
+#include "prov/mpi/computing.h"
 #include "prov/mpi/series.h"
 #include "prov/mpi/sites.h"
+
+/* Tests that follow each other this closely are a loop that only waits. */
+#define MAX_POLLING_GAP_NS (2 * NS_PER_US)
 
 /* Memory for the length of a call. It is never freed, since MPI may still be writing to it. */
 struct scratch {
@@ -27,11 +31,13 @@ struct mpi_thread {
 	struct record_mpi_thread *record;
 	struct fiscope_usage **usage; /* where the core adds what the thread asks of libfabric */
 	struct fiscope_usage *usage_outside;
-	uint64_t last_ended;
+	uint64_t interval_began;
+	uint64_t interval_inside_ns;
 	struct scratch statuses, requests;
 	size_t request_count; /* in requests, for a wait or test */
 	struct sites sites;
 	struct mpi_series series;
+	struct computing computing;
 	struct mpi_thread *next_unused;
 };
 

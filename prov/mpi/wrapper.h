@@ -91,6 +91,16 @@ static inline enum mpi_op_flag outcome(const struct call *call)
 	return call_is(call, CALL_POLLS) && found && !*found ? OP_EMPTY : 0;
 }
 
+/* A test that found nothing, or that had no active request, has not met another rank. */
+static inline bool ends_interval(const struct call *call)
+{
+	if (!call_is_profiled(call->kind))
+		return true;
+	if (call->kind == MPI_KIND_COMPLETION && !call->op->number && !call->op->untracked)
+		return false;
+	return mpi_call_can_wait(call->kind, call->traits) && outcome(call) != OP_EMPTY;
+}
+
 /* Returns false if the call is only to be passed on. */
 static inline bool wrapper_enter(struct call *call, struct origin origin)
 {
@@ -117,6 +127,8 @@ static inline bool wrapper_call(struct call *call, struct origin origin)
 	call->error = call->result ? call->result : call->thread->raised;
 	intercept_count_time(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS),
 			     outcome(call));
+	if (ends_interval(call))
+		intercept_end_interval(call->thread, call_is_profiled(call->kind));
 	return true;
 }
 

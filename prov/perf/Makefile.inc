@@ -10,6 +10,7 @@ perf_la_SOURCES = \
 	prov/perf/activity.c \
 	prov/perf/awaited.c \
 	prov/perf/awaited.h \
+	prov/perf/binding.c \
 	prov/perf/budget.h \
 	prov/perf/call_time.c \
 	prov/perf/call_time.h \

@@ -34,13 +34,28 @@ static ssize_t read_main_schedstat(char *text, size_t size)
 	return main_schedstat.number ? pread(main_schedstat.number, text, size - 1, 0) : -1;
 }
 
+static uint64_t parse_delay(const char *schedstat)
+{
+	const char *second_field = strchr(schedstat, ' ');
+
+	return second_field ? strtoull(second_field, NULL, 10) : 0;
+}
+
 uint64_t cpu_wait_of(pid_t tid)
 {
 	char text[96] = "";
-	ssize_t len = tid == getpid() ? read_main_schedstat(text, sizeof(text)) :
-					read_small_file(text, sizeof(text),
-							"/proc/self/task/%d/schedstat", tid);
-	const char *second_field = len > 0 ? strchr(text, ' ') : NULL;
 
-	return second_field ? strtoull(second_field, NULL, 10) : 0;
+	if (tid == getpid())
+		read_main_schedstat(text, sizeof(text));
+	else
+		read_small_file(text, sizeof(text), "/proc/self/task/%d/schedstat", tid);
+	return parse_delay(text);
+}
+
+uint64_t cpu_wait_of_this_thread(void)
+{
+	char text[96];
+
+	read_small_file(text, sizeof(text), "/proc/thread-self/schedstat");
+	return parse_delay(text);
 }

@@ -50,6 +50,11 @@ void cpu_wait_open(void);
 void cpu_wait_forked(void);
 /* Returns the thread's total run-queue delay, or 0 if unknown. Only the ticker thread calls it. */
 uint64_t cpu_wait_of(pid_t tid);
+uint64_t cpu_wait_of_this_thread(void);
+
+/* binding.c */
+void binding_tick(uint64_t now);
+void binding_forked(void);
 
 /* failures.c */
 void failures_call(struct fiscope_op *op);

@@ -185,6 +185,8 @@ static void tick(uint64_t now)
 	if (!header)
 		return;
 	local_work_tick(now);
+	binding_tick(now);
+	mpi_layer_tick();
 	writer_heartbeat(now);
 	series_follow_wall_clock(now);
 	counts_progress(now);
@@ -237,6 +239,7 @@ static void forked(void)
 	peers_forked();
 	activity_forked();
 	local_work_forked();
+	binding_forked();
 	cpu_wait_forked();
 	growth_forked();
 	setup_forked();

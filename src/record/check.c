@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/record/computing.h"
 #include "src/record/format1.h"
 #include "src/record/mpi.h"
 #include "src/record/progress.h"
@@ -64,6 +65,9 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_UNUSED_NIC] = sizeof(struct record_unused_nic),
 	[BLOCK_STARTUP] = sizeof(struct record_startup),
 	[BLOCK_WARNINGS] = sizeof(struct record_warnings),
+	[BLOCK_MPI_VISITS] = sizeof(struct record_mpi_visits),
+	[BLOCK_MPI_COMPUTING] = sizeof(struct record_mpi_computing),
+	[BLOCK_BINDING] = sizeof(struct record_binding),
 	[BLOCK_MARKS] = sizeof(struct record_marks),
 	[BLOCK_MESSAGE_SAMPLES] = sizeof(struct record_message_samples),
 	[BLOCK_PAUSES] = sizeof(struct record_pauses),
@@ -145,8 +149,29 @@ static bool check_mpi_thread(const struct record_mpi_thread *thread)
 	for (size_t i = 0; i < MPI_LATEST_CALLS; i++)
 		if (thread->latest[i].call >= MPI_CALL_COUNT)
 			return false;
-	return thread->level <= MPI_LEVEL_MAX &&
+	return thread->level <= MPI_LEVEL_MAX && thread->computing_level <= MPI_LEVEL_MAX &&
+	       thread->computing_samples <= COMPUTING_BLOCKS * COMPUTING_PER_BLOCK &&
+	       thread->function_sampling < FUNCTION_SAMPLING_COUNT &&
 	       thread->points <= MPI_SERIES_BLOCKS * MPI_POINTS_PER_BLOCK;
+}
+
+static bool check_mpi_visits(const struct record_mpi_visits *block)
+{
+	for (const struct record_mpi_visit *visit = block->visits;
+	     visit < block->visits + VISIT_SAMPLES; visit++)
+		if (!(visit->outside_ns >= 0 && visit->inside_ns >= 0 &&
+		      visit->outside_ns + visit->inside_ns < (float)INT64_MAX))
+			return false;
+	return true;
+}
+
+static bool check_mpi_computing(const struct record_mpi_computing *block)
+{
+	for (size_t i = 0; i < COMPUTING_PER_BLOCK; i++)
+		if (block->samples[i].state >= CPU_STATE_COUNT ||
+		    block->samples[i].depth > COMPUTING_DEPTH)
+			return false;
+	return block->index < COMPUTING_BLOCKS;
 }
 
 static bool check_mpi_request(const struct record_mpi_request *request)
@@ -267,6 +292,10 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		return check_mpi_site(block);
 	case BLOCK_MPI_THREAD:
 		return check_mpi_thread(block);
+	case BLOCK_MPI_VISITS:
+		return check_mpi_visits(block);
+	case BLOCK_MPI_COMPUTING:
+		return check_mpi_computing(block);
 	case BLOCK_MPI_REQUEST:
 		return check_mpi_request(block);
 	case BLOCK_MPI_COMM:

@@ -140,6 +140,9 @@ enum block_type {
 	BLOCK_MARKS, /* These three are in progress.h. */
 	BLOCK_MESSAGE_SAMPLES,
 	BLOCK_PAUSES,
+	BLOCK_MPI_VISITS, /* These three are in computing.h. */
+	BLOCK_MPI_COMPUTING,
+	BLOCK_BINDING,
 	BLOCK_TYPE_COUNT,
 };
 

@@ -74,7 +74,12 @@ struct record_mpi_site {
 	uint64_t count; /* It includes a call in progress; what follows does not. */
 	uint64_t ns;
 	uint64_t longest_ns;
-	uint64_t before_ns; /* outside MPI, since the thread's previous call */
+	/* These are the totals of the intervals that end here, as computing.h defines them. */
+	uint64_t interval_outside_ns;
+	uint64_t interval_inside_ns;
+	uint64_t next_sampled_visit;
+	uint64_t
+		completed_bytes; /* The requests that a wait or test completed moved so many bytes. */
 	/*
 	 * A collective sends its send buffer, and MPI_Bcast its buffer on every rank. Only the ranks
 	 * of a scatter that send nothing count what they receive. A persistent request's bytes go to
@@ -145,14 +150,16 @@ struct record_mpi_thread {
 	uint64_t polls;
 	uint64_t polling_since; /* 0 if there is none */
 	uint64_t polling_ns; /* inside those calls */
-	uint32_t site_before_polling; /* of the call before that run */
+	uint32_t function_sampling; /* enum function_sampling */
 	uint32_t level; /* of its series, like the next two */
 	uint64_t first_slot;
 	uint64_t points;
 	uint64_t
 		wall_offset; /* of its series; it follows the wall clock, but for that clock's steps */
 	uint64_t first_call; /* when it began */
-	uint64_t reserved[4];
+	uint32_t computing_samples; /* These two describe its record_mpi_computing blocks. */
+	uint32_t computing_level;
+	uint64_t reserved[3];
 	struct record_mpi_op latest[MPI_LATEST_CALLS];
 };
 

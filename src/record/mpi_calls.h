@@ -61,6 +61,14 @@ struct mpi_call_info {
 
 extern const struct mpi_call_info mpi_calls[MPI_CALL_COUNT];
 
+/* Returns whether such a call, or a loop of such tests, can wait for another rank. */
+static inline bool mpi_call_can_wait(enum mpi_kind kind, unsigned int traits)
+{
+	return !(traits & (CALL_NONBLOCKING | CALL_PERSISTENT | CALL_BUFFERED)) &&
+	       (kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE || kind == MPI_KIND_COMPLETION ||
+		kind == MPI_KIND_COLLECTIVE || kind == MPI_KIND_EPOCH);
+}
+
 /* The same under every MPI. */
 #define MPI_REDUCTIONS(row)                                                                       \
 	row(MAX, max) row(MIN, min) row(SUM, sum) row(PROD, prod) row(LAND, land) row(BAND, band) \

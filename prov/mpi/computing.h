@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_COMPUTING_H
+#define PROV_MPI_COMPUTING_H
+
+/*
+ * Samples what a thread does outside MPI. The thread files its own samples as it enters a call, so
+ * each gets the right stretch. It reads its CPU time at most once a millisecond, and charges all the
+ * time since the previous reading to the stretch or call that has just ended.
+ */
+
+#include "prov/mpi/cpu_states.h"
+#include "prov/mpi/layer.h"
+#include "prov/mpi/task_clock.h"
+
+struct computing {
+	uint64_t next_reading;
+	uint32_t open_samples; /* So many of the latest samples await the end of their interval. */
+	struct task_clock clock;
+	struct cpu_totals totals;
+	int64_t unsampled_ns[CPU_STATE_COUNT];
+	uint64_t offered; /* So many samples were taken, of which the record keeps a part. */
+	uint32_t count; /* The record has a copy of these two, which anybody may damage. */
+	uint32_t level;
+	struct record_mpi_thread *thread;
+	struct record_mpi_computing *blocks[COMPUTING_BLOCKS];
+};
+
+/* The caller holds the layer's lock. */
+void computing_init(struct computing *computing, struct record_mpi_thread *thread);
+/* These two start and stop the sampling of the calling thread. */
+void computing_start(struct computing *computing);
+void computing_stop(struct computing *computing);
+
+static inline bool computing_is_due(const struct computing *computing, uint64_t now)
+{
+	return now >= computing->next_reading || task_clock_has_samples(&computing->clock);
+}
+
+/* The thread calls these, if they are due, as it enters a call from a site and as it leaves one. */
+void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now);
+void computing_leave_mpi(struct computing *computing, uint64_t now);
+void computing_end_interval(struct computing *computing, uint32_t site);
+
+#endif

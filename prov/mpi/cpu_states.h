@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_CPU_STATES_H
+#define PROV_MPI_CPU_STATES_H
+
+/* Divides the calling thread's time among the states of enum cpu_state, by the kernel's totals. */
+
+#include "src/record/computing.h"
+
+/* These are the totals at the latest reading of each. */
+struct cpu_totals {
+	uint64_t time;
+	uint64_t cpu_ns;
+	long sleeps;
+	long preemptions;
+	uint64_t run_queue_ns;
+	uint64_t others_time;
+	uint64_t others_cpu_ns;
+};
+
+void cpu_states_start(struct cpu_totals *totals, uint64_t now);
+/* Gives the time in each state since the previous call. */
+void cpu_states_read(struct cpu_totals *totals, uint64_t now, uint64_t ns[CPU_STATE_COUNT]);
+
+#endif

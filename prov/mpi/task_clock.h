@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_TASK_CLOCK_H
+#define PROV_MPI_TASK_CLOCK_H
+
+/*
+ * The kernel samples a thread's registers and stack as it uses CPU time, through a perf event on
+ * the task clock. It sends no signal, and the event needs no descriptor once its ring is mapped.
+ */
+
+#include <linux/perf_event.h>
+#include <pthread.h>
+
+#include "prov/mpi/cfi.h"
+#include "src/record/computing.h"
+
+struct task_clock {
+	const struct perf_event_mmap_page *page; /* Without an event, the page stays empty. */
+	pthread_mutex_t lock; /* The thread and the ticker both empty the ring. */
+	struct perf_event_mmap_page *ring; /* The ring is NULL without an event. */
+	/* These samples have left the ring. Sample n represents 2^level of the count. */
+	struct stack_copy *held;
+	uint64_t count;
+	uint32_t level;
+	struct task_clock *next;
+};
+
+/* The clock must never be freed, since the ticker visits it. */
+void task_clock_init(struct task_clock *clock);
+/* These two start and stop the sampling of the calling thread. */
+enum function_sampling task_clock_start(struct task_clock *clock);
+void task_clock_stop(struct task_clock *clock);
+
+static inline bool task_clock_has_samples(const struct task_clock *clock)
+{
+	return LOAD(clock->page->data_head) != LOAD(clock->page->data_tail);
+}
+
+/* Hands over the samples since the last call, each with how many it represents. take may be NULL. */
+void task_clock_take(struct task_clock *clock,
+		     void (*take)(const struct stack_copy *copy, uint64_t weight, void *arg),
+		     void *arg);
+/* Keeps the rings from overflowing while their threads make no call. */
+void task_clocks_tick(void);
+
+#endif

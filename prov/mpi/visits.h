@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef PROV_MPI_VISITS_H
+#define PROV_MPI_VISITS_H
+
+/* Samples the intervals that end at a site, at visits that all ranks choose alike. */
+
+#include "prov/mpi/layer.h"
+#include "src/record/computing.h"
+
+static inline bool visit_is_due(const struct record_mpi_site *site)
+{
+	return site->count - site->empty > site->next_sampled_visit;
+}
+
+/* Samples the site's latest visit, which its totals include. */
+void visits_add(struct record_mpi_site *site, struct record_mpi_visit visit, uint64_t now);
+
+#endif
