@@ -49,7 +49,7 @@ def common_blocks(names, work):
     calls = [Call(work, 10 - work, ("MPI_Allreduce", "MPI_Sendrecv")[site % 2], f"app::step{site}:9 {frames}")
              for site in range(100)] * SECONDS
     sites = {}
-    thread = Thread(1, calls, sites)
+    thread = Thread(1, calls, sites, names)
     record = Record(0, 0)
     record.blocks = site_blocks(names, sites) + names.blocks() + thread.blocks(1)[1:]
     for octave in range(20):

@@ -87,3 +87,12 @@ MESSAGE_SAMPLE = Layout(key="Q", bytes="Q", ended="Q", gap_ended="Q", gap_ns="Q"
 MESSAGE_SAMPLES = Layout("MESSAGE_SAMPLES", level="I", count="I", wait_ns="Q", distinct_wait_ns="Q",
                          samples=f"{MESSAGE_SAMPLE.size * 128}s")
 PAUSES = Layout("PAUSES", tid="Q", samples="Q", after_empty_poll="Q", sleeps="Q")
+
+# These are in src/record/computing.h.
+COMPUTING_PERIOD_NS, COMPUTING_PER_BLOCK, VISIT_SAMPLES = 7368787, 64, 256
+CPU_STATES = {"computing": 0, "blocked": 1, "no-cpu": 2, "other-threads": 3}
+VISITS = Layout("MPI_VISITS", site="I", level="I", visits=f"{8 * VISIT_SAMPLES}s")
+COMPUTING_SAMPLE = Layout(began="Q", stretch_ns="f", interval_outside_ns="f", after="H", before="H", interval="H",
+                          state="B", depth="B", frames="40s")
+COMPUTING = Layout("MPI_COMPUTING", thread="I", index="I", samples=f"{COMPUTING_SAMPLE.size * COMPUTING_PER_BLOCK}s")
+BINDING = Layout("BINDING", span_ns="Q", cpu_ns="Q", cpus="128s")

@@ -14,18 +14,32 @@ CALLS = {f"MPI_{name}": number for name, number in call_numbers().items()}
 
 # A call follows so many milliseconds outside MPI, and lasts so many. Its path is frames of the form
 # MODULE:CALLEE:FUNCTION:LINE, innermost first. With ends=False, the record is written during it.
-Call = collections.namedtuple("Call", "outside inside name path peer sent ends received is_empty",
-                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0, False])
+# code divides the time outside: it maps a path, or a state such as "blocked", to milliseconds.
+Call = collections.namedtuple("Call", "outside inside name path peer sent ends received is_empty code",
+                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0, False, {}])
+
+
+def hashed(key):
+    key = (key ^ key >> 32) * 0x9e3779b97f4a7c15 % 2**64
+    return key ^ key >> 32
 
 
 @functools.cache
 def instant_of(point):
     """As mpi_slot_instant() has it, on the process's clock."""
-    key = ~((EPOCH + START) // SLOT + point) % 2**64
-    for _ in range(2):
-        key = (key ^ key >> 32) * 0x9e3779b97f4a7c15 % 2**64
-        key ^= key >> 32
-    return START + point * SLOT + key % SLOT
+    return START + point * SLOT + hashed(hashed(~((EPOCH + START) // SLOT + point) % 2**64)) % SLOT
+
+
+@functools.cache
+def sampled_index(group, level):
+    return sampled_index(2 * group + (hashed(hashed(group) + level) >> 63), level - 1) if level else group
+
+
+def visits_block(site, visits):
+    level = max((len(visits) - 1).bit_length() - 8, 0)
+    numbers = (sampled_index(group, level) for group in range(mpi_blocks.VISIT_SAMPLES))
+    return mpi_blocks.VISITS(site=site, level=level,
+                             visits=b"".join(struct.pack("ff", *visits[n]) for n in numbers if n < len(visits)))
 
 
 class Names:
@@ -53,7 +67,9 @@ class Names:
 
 
 class Thread:
-    def __init__(self, number, calls, sites):
+    def __init__(self, number, calls, sites, names):
+        self.names, self.samples, self.open_samples, self.unsampled = names, [], [], collections.Counter()
+        self.visits, self.outside, self.inside, self.previous = collections.defaultdict(list), 0, 0, 0
         self.number, self.points, self.spans = number, [], []
         self.now, self.ns, self.calls, self.latest = START, 0, 0, b""
         for call in calls:
@@ -76,12 +92,35 @@ class Thread:
         if call.ends:
             self.ns += self.now - began
             site.update(ns=self.now - began, sent=call.sent, received=call.received)
+            self.add_stretch(call, site, began)
 
-    def blocks(self, tid):
+    def add_stretch(self, call, totals, ended):
+        site, length = totals["id"], round(call.outside * MS)
+        totals["first_call"] = totals["first_call"] or ended
+        for code, ms in call.code.items():
+            state = mpi_blocks.CPU_STATES.get(code, 0)
+            frames = [self.names.locate(frame) for frame in code.split() if ":" in frame]
+            count, self.unsampled[state] = divmod(self.unsampled[state] + ms * MS, mpi_blocks.COMPUTING_PERIOD_NS)
+            self.open_samples += int(count) * [dict(
+                began=ended - length, stretch_ns=length, after=self.previous, before=site, state=state,
+                depth=len(frames), frames=struct.pack(f"{len(frames)}Q", *frames))]
+        self.outside, self.inside, self.previous = self.outside + length, self.inside + self.now - ended, site
+        if not call.name.startswith("MPI_I") and not call.is_empty:
+            self.visits[site].append((self.outside, self.inside))
+            totals.update(outside=self.outside, inside=self.inside)
+            self.samples += [mpi_blocks.COMPUTING_SAMPLE(**sample, interval=site, interval_outside_ns=self.outside)
+                             for sample in self.open_samples]
+            self.outside, self.inside, self.open_samples = 0, 0, []
+
+    def blocks(self, tid, function_sampling=0):
         thread = mpi_blocks.THREAD(
             id=self.number, tid=tid, calls=self.calls, ns=self.ns, first_slot=(EPOCH + START) // SLOT,
-            points=len(self.points), wall_offset=EPOCH, first_call=self.spans[0][0], latest=self.latest * LATEST_CALLS)
-        return [thread] + [
+            points=len(self.points), wall_offset=EPOCH, first_call=self.spans[0][0], latest=self.latest * LATEST_CALLS,
+            computing_samples=len(self.samples), function_sampling=function_sampling)
+        per_block = mpi_blocks.COMPUTING_PER_BLOCK
+        return [thread] + [visits_block(site, visits) for site, visits in self.visits.items() if len(visits) > 1] + [
+            mpi_blocks.COMPUTING(thread=self.number, index=at // per_block, samples=b"".join(self.samples[at:at + per_block]))
+            for at in range(0, len(self.samples), per_block)] + [
             mpi_blocks.SERIES(thread=self.number, index=at // POINTS_PER_BLOCK,
                               points=b"".join(self.points[at:at + POINTS_PER_BLOCK]))
             for at in range(0, len(self.points), POINTS_PER_BLOCK)]
@@ -93,7 +132,8 @@ def site_blocks(names, sites):
         frames = [names.locate(frame) for frame in path.split()]
         blocks.append(mpi_blocks.SITE(
             struct.pack(f"{len(frames)}Q", *frames), count=site["count"], empty=site["empty"],
-            ns=site["ns"], sent_bytes=site["sent"],
+            ns=site["ns"], sent_bytes=site["sent"], interval_outside_ns=site["outside"],
+            interval_inside_ns=site["inside"], first_call=site["first_call"],
             received_bytes=site["received"], id=site["id"], thread=thread, call=CALLS[name], depth=len(frames)))
     return blocks
 
@@ -107,25 +147,26 @@ def time_in_any(threads):
 
 
 def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, attachment=ATTACHED, channels=(),
-              more_blocks=(), lasts_longer=0):
+              more_blocks=(), lasts_longer=0, function_sampling=0, clock_error=0, main_waits=0):
     """threads are lists of calls, the main one first. A channel is (peer, tag, sends, bytes, gets, bytes)."""
     sites, pid = {}, 1000 + rank
     has_ended = all(calls[-1].ends for calls in threads)
-    threads = [Thread(number, calls, sites) for number, calls in enumerate(threads, 1)]
+    threads = [Thread(number, calls, sites, names) for number, calls in enumerate(threads, 1)]
     end = max(thread.now for thread in threads) + lasts_longer
     blocks = [mpi_blocks.LAYER(attachment=attachment, rank=rank, size=size, init_began=START - SECOND,
                                init_ended=START, finalize_began=end * has_ended, finalize_ended=end * has_ended,
                                inside_ns=time_in_any(threads), library=b"Some MPI 1")]
     if attachment == ATTACHED:
         blocks += site_blocks(names, sites)
-        blocks += [part for thread in threads for part in thread.blocks(pid + 1000 * (thread.number - 1))]
+        blocks += [part for thread in threads for part in thread.blocks(pid + 1000 * (thread.number - 1), function_sampling)]
         blocks += [mpi_blocks.CHANNEL(comm=WORLD, peer=peer, peer_in_comm=peer, tag=tag, sent=sent, sent_bytes=sent_bytes,
                                       received=received, received_bytes=received_bytes)
                    for peer, tag, sent, sent_bytes, received, received_bytes in channels]
-    blocks.append(block(THREAD, struct.pack("Ii88x3Q", 1, pid, SECOND, int(main_runs * SECOND), 0)))
+    blocks.append(block(THREAD, struct.pack("Ii88x3Q", 1, pid, SECOND, int(main_runs * SECOND),
+                                            int(main_waits * SECOND))))
     body = b"".join([*names.blocks(), *blocks, *more_blocks])
     header = HEADER.pack(b"FISCOPE", 3, 0, 4096 + len(body), int(has_ended), rank, size, 0, pid, START - SECOND, end,
-                         EPOCH, *[0] * 7, host.encode(), b"job", b"tsc", b"", b"perf", b"solver")
+                         EPOCH + clock_error, *[0] * 7, host.encode(), b"job", b"tsc", b"", b"perf", b"solver")
     (directory / f"{rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)
 
 

@@ -52,11 +52,10 @@ def test_an_imbalance_is_measured_and_placed(job, placed):
     ("tests-while-computing", 12, [], "openmpi", "rerouted"),
     ("worker-communicates", 40, [1], "mpich", "one-node"),
     ("file-io", 80, [], "mpich", "one-node"),
-    ("checkpoint", 120, [], "openmpi-5", "one-node"),
+    ("checkpoint", 120, [0], "openmpi-5", "one-node"),
     ("takes-turns", 35, [0, 1], "impi", "one-node"),
     ("root-writes", 48, [0], "mpich", "two-nodes"),
-    ("no-overlap", 25, [], "openmpi", "rerouted"),
-], indirect=["mpi"])
+    ], indirect=["mpi"])
 def test_a_share_is_within_a_point_and_blames_the_right_rank(job, mpi, shape, workload, steps, late):
     report, truth = run_workload(job, mpi, 2, workload, steps, shape=shape)
     check_shares(report, truth, 1)

@@ -48,43 +48,11 @@ def test_an_exchange_counts_what_it_sent_and_a_receive_what_arrived(job):
     assert [(site["bytes"], site["received_bytes"]) for site in job.report()["sites"]] == [(64, 64), (10, 10)]
 
 
-def test_efficiency_and_the_straggler(job):
+def test_a_collective_has_its_late_rank(job):
     forge_mpi_job(job.dir, uneven(4, [2]))
-    report = job.report()
-    assert report["efficiency"] == pytest.approx(
-        {"parallel": 8.5 / 13.1, "load_balance": 8.5 / 13, "communication": 13 / 13.1}, abs=1e-5)
-    (finding,), (site,) = report["findings"], report["sites"]
-    assert finding["ranks"] == [2] and "2.60 s outside MPI where the median rank spends 1.40 s" in finding["text"]
-    assert "MPI_Allreduce at solve.c:20 (solve)" in finding["text"] and "save up to 900 ms" in finding["text"]
+    (site,) = job.report()["sites"]
     assert (site["waited_for"], site["min_rank"], site["min_ns"], site["max_ns"]) == (2, 2, 20 * MS, 1220 * MS)
     assert site["collective_ns"] == pytest.approx(3600 * MS, rel=0.05)
-
-
-def one_long_wait(ranks):
-    return [[Call(0, 1), Call(3000 * (rank == 0), 3000 * (rank != 0) + 1)] for rank in range(ranks)]
-
-
-RECEIVE_THEN_COMPUTE = [[Call(31, 0, "MPI_Wait", at(10)), Call(0, 31)] * 50,
-                        [Call(0, 31, "MPI_Recv", at(12), peer=0), Call(31, 0)] * 50]
-
-
-@pytest.mark.parametrize("ranks, main_runs, expected", [
-    (uneven(2, [1], 0.07, 0.13, 20000), 1, [1]),
-    (uneven(8, [4, 5, 6, 7]), 1, [4, 5, 6, 7]),
-    (uneven(2, [1], 7, 9.9), 1, [1]),
-    (uneven(4, [2], 20, 21), 1, []),
-    (uneven(4, [2], steps=20), 1, []),
-    (in_turn(uneven(4, [1], path=at(10)), uneven(4, [3], path=at(20))), 1, [1, 3]),
-    (in_turn(uneven(2, [1], path=at(10)), uneven(2, [0], path=at(20))), 1, [0, 1]),
-    (in_turn(uneven(2, [1]), uneven(2, [0])), 1, []),
-    (one_long_wait(2), 1, [0]),
-    (one_long_wait(2), 0.1, []),
-    (RECEIVE_THEN_COMPUTE, 1, []),
-], ids=["short-steps", "half-are-slow", "in-phase-with-the-slots", "nearly-even", "too-short", "two-of-four-take-turns", "both-take-turns",
-        "turns-at-one-site", "computes-once", "blocked-once", "held-up-by-a-message"])
-def test_who_is_a_straggler(job, ranks, main_runs, expected):
-    forge_mpi_job(job.dir, ranks, lambda rank: {"main_runs": main_runs})
-    assert sorted(stragglers(job.report())) == expected
 
 
 def test_a_wait_for_both_neighbours_finds_the_one_that_it_does_not_name(job):

@@ -126,11 +126,12 @@ static uint16_t short_id(uint32_t site)
 void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now)
 {
 	const struct record_mpi_op *previous = mpi_latest_call(computing->thread);
-	struct stretch stretch = { computing, { .ended = now, .before = short_id(site) } };
+	struct stretch stretch = { computing, { .before = short_id(site) } };
 	int64_t *unsampled = computing->unsampled_ns;
 	uint64_t ns[CPU_STATE_COUNT];
 
 	stretch.sample.began = previous ? previous->ended : now;
+	stretch.sample.stretch_ns = (float)elapsed(stretch.sample.began, now);
 	stretch.sample.after = previous ? short_id(previous->site) : 0;
 	task_clock_take(&computing->clock, offer_stack, &stretch);
 	if (!read_states(computing, now, ns))
@@ -154,9 +155,13 @@ void computing_leave_mpi(struct computing *computing, uint64_t now)
 	read_states(computing, now, ns);
 }
 
-void computing_end_interval(struct computing *computing, uint32_t site)
+void computing_end_interval(struct computing *computing, uint32_t site, uint64_t outside_ns)
 {
-	for (; computing->open_samples; computing->open_samples--)
-		sample_at(computing, computing->count - computing->open_samples)->interval =
-			short_id(site);
+	for (; computing->open_samples; computing->open_samples--) {
+		struct record_computing_sample *sample =
+			sample_at(computing, computing->count - computing->open_samples);
+
+		sample->interval = short_id(site);
+		sample->interval_outside_ns = (float)outside_ns;
+	}
 }

@@ -39,6 +39,6 @@ static inline bool computing_is_due(const struct computing *computing, uint64_t 
 /* The thread calls these, if they are due, as it enters a call from a site and as it leaves one. */
 void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now);
 void computing_leave_mpi(struct computing *computing, uint64_t now);
-void computing_end_interval(struct computing *computing, uint32_t site);
+void computing_end_interval(struct computing *computing, uint32_t site, uint64_t outside_ns);
 
 #endif

@@ -19,22 +19,23 @@ static uint64_t advance(uint64_t *total, uint64_t value)
 	return growth;
 }
 
-/* A thread that never slept was not blocked: a hypervisor's steal time is in no other total. */
+/*
+ * A thread that never slept was not blocked, though a hypervisor's steal time is in no total. The
+ * wait for a CPU that follows a sleep is part of the cost of blocking.
+ */
 static uint64_t blocked_part(struct cpu_totals *totals, uint64_t off_cpu_ns)
 {
+	uint64_t sleeps, preemptions, run_queue_ns = 0;
 	struct rusage usage;
-	bool has_slept, was_preempted;
-	uint64_t run_queue_ns = 0;
 
 	if (getrusage(RUSAGE_THREAD, &usage))
 		return 0;
-	has_slept = usage.ru_nvcsw != totals->sleeps;
-	was_preempted = usage.ru_nivcsw != totals->preemptions;
-	totals->sleeps = usage.ru_nvcsw;
-	totals->preemptions = usage.ru_nivcsw;
-	if (was_preempted)
-		run_queue_ns = advance(&totals->run_queue_ns, cpu_wait_of_this_thread());
-	return has_slept ? elapsed(run_queue_ns, off_cpu_ns) : 0;
+	sleeps = advance(&totals->sleeps, (uint64_t)usage.ru_nvcsw);
+	preemptions = advance(&totals->preemptions, (uint64_t)usage.ru_nivcsw);
+	if (preemptions)
+		run_queue_ns = advance(&totals->run_queue_ns, cpu_wait_of_this_thread()) /
+			       (preemptions + sleeps) * preemptions;
+	return sleeps ? elapsed(run_queue_ns, off_cpu_ns) : 0;
 }
 
 /* Returns whether the other threads have used half a CPU or more since the previous call. */
@@ -48,9 +49,7 @@ static bool have_others_run(struct cpu_totals *totals)
 
 void cpu_states_start(struct cpu_totals *totals, uint64_t now)
 {
-	*totals = (struct cpu_totals){ .time = now,
-				       .cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID),
-				       .preemptions = -1 };
+	*totals = (struct cpu_totals){ .time = now, .cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) };
 	blocked_part(totals, 0);
 	have_others_run(totals);
 }

@@ -10,8 +10,8 @@
 struct cpu_totals {
 	uint64_t time;
 	uint64_t cpu_ns;
-	long sleeps;
-	long preemptions;
+	uint64_t sleeps;
+	uint64_t preemptions;
 	uint64_t run_queue_ns;
 	uint64_t others_time;
 	uint64_t others_cpu_ns;

@@ -27,11 +27,6 @@ extern mpi_function *originals[MPI_CALL_COUNT][FORM_COUNT] __attribute__((visibi
 #define MPI_CALL_C(name, ...) mpi_wrapper wrap_##name, wrap_##name##_c;
 #include "src/record/mpi_calls.def"
 
-static inline bool call_is_profiled(enum mpi_kind kind)
-{
-	return kind != MPI_KIND_INIT && kind != MPI_KIND_FINALIZE;
-}
-
 /* The slow paths of the steps below. */
 
 /* For a thread's first call, and for any before MPI runs. NULL if the call is not recorded. */
@@ -204,7 +199,7 @@ static inline void intercept_end_interval(struct mpi_thread *thread, bool is_pro
 	if (unlikely(visit_is_due(site)))
 		visits_add(site, (struct record_mpi_visit){ (float)outside, (float)inside }, ended);
 	if (unlikely(thread->computing.open_samples))
-		computing_end_interval(&thread->computing, site->id);
+		computing_end_interval(&thread->computing, site->id, outside);
 }
 
 /* Unlocks the layer. */

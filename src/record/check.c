@@ -155,21 +155,27 @@ static bool check_mpi_thread(const struct record_mpi_thread *thread)
 	       thread->points <= MPI_SERIES_BLOCKS * MPI_POINTS_PER_BLOCK;
 }
 
+/* A NaN fails too. */
+static bool is_duration(float ns)
+{
+	return ns >= 0 && ns < (float)INT64_MAX;
+}
+
 static bool check_mpi_visits(const struct record_mpi_visits *block)
 {
-	for (const struct record_mpi_visit *visit = block->visits;
-	     visit < block->visits + VISIT_SAMPLES; visit++)
-		if (!(visit->outside_ns >= 0 && visit->inside_ns >= 0 &&
-		      visit->outside_ns + visit->inside_ns < (float)INT64_MAX))
+	for (size_t i = 0; i < VISIT_SAMPLES; i++)
+		if (!is_duration(block->visits[i].outside_ns) ||
+		    !is_duration(block->visits[i].inside_ns))
 			return false;
 	return true;
 }
 
 static bool check_mpi_computing(const struct record_mpi_computing *block)
 {
-	for (size_t i = 0; i < COMPUTING_PER_BLOCK; i++)
-		if (block->samples[i].state >= CPU_STATE_COUNT ||
-		    block->samples[i].depth > COMPUTING_DEPTH)
+	for (const struct record_computing_sample *sample = block->samples;
+	     sample < block->samples + COMPUTING_PER_BLOCK; sample++)
+		if (sample->state >= CPU_STATE_COUNT || sample->depth > COMPUTING_DEPTH ||
+		    !is_duration(sample->stretch_ns) || !is_duration(sample->interval_outside_ns))
 			return false;
 	return block->index < COMPUTING_BLOCKS;
 }

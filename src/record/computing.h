@@ -65,8 +65,9 @@ struct record_mpi_computing {
 	uint32_t thread;
 	uint32_t index; /* The index counts among that thread's blocks. */
 	struct record_computing_sample {
-		uint64_t began; /* These two times are those of the sample's stretch. */
-		uint64_t ended;
+		uint64_t began; /* The sample's stretch began then. */
+		float stretch_ns;
+		float interval_outside_ns;
 		uint16_t
 			after; /* These three ids are sites, or 0. This call preceded the stretch. */
 		uint16_t before; /* This call followed the stretch. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "src/record/mpi_calls.h"
 
+#include <string.h>
+
 const struct mpi_call_info mpi_calls[MPI_CALL_COUNT] = {
 	[CALL_NONE] = { "MPI", MPI_KIND_OTHER, 0 },
 #define MPI_CALL(name, kind, traits, arguments) { "MPI_" #name, MPI_KIND_##kind, traits },
@@ -15,4 +17,9 @@ const char *mpi_reduction_name(uint32_t reduction)
 #undef ROW
 
 	return names[min_u64(reduction, REDUCTION_USER)];
+}
+
+bool mpi_call_is_of_file(enum mpi_call call)
+{
+	return !strncmp(mpi_calls[call].name, "MPI_File_", strlen("MPI_File_"));
 }

@@ -61,6 +61,13 @@ struct mpi_call_info {
 
 extern const struct mpi_call_info mpi_calls[MPI_CALL_COUNT];
 
+static inline bool call_is_profiled(enum mpi_kind kind)
+{
+	return kind != MPI_KIND_INIT && kind != MPI_KIND_FINALIZE;
+}
+
+bool mpi_call_is_of_file(enum mpi_call call);
+
 /* Returns whether such a call, or a loop of such tests, can wait for another rank. */
 static inline bool mpi_call_can_wait(enum mpi_kind kind, unsigned int traits)
 {

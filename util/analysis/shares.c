@@ -17,6 +17,7 @@ void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_
 	*sum += ns;
 	if (*sum > tally->top_ns) {
 		tally->top = stack->site;
+		tally->top_stack = stack;
 		tally->top_ns = *sum;
 	}
 }
@@ -51,8 +52,6 @@ struct summing {
 	struct site_sum **touched;
 	size_t touched_count;
 	int *ranks; /* of the processes added so far */
-	uint64_t longest_run;
-	uint64_t longest_outside;
 };
 
 static struct site_sum *sum_of(const struct summing *summing, const struct stack *stack)
@@ -113,8 +112,7 @@ static void close_process(struct site_sum *sum, int rank, size_t place)
 static void add_process(const struct job *job, struct summing *summing, size_t process)
 {
 	const struct process_profile *profile = &job->processes[process].profile;
-	bool shown = job_shows(job, &job->processes[process]) &&
-		     (!process_is_helper(job, process) || job->options.filter.ranks.count);
+	bool shown = shares_include(job, process);
 	struct shares *shares = job->shares;
 	struct times *times = &job->processes[process].times;
 
@@ -131,8 +129,6 @@ static void add_process(const struct job *job, struct summing *summing, size_t p
 	shares->is_exact =
 		profile->counted->is_exact && (shares->is_exact || !shares->process_count);
 	summing->ranks[shares->process_count++] = job->processes[process].rank;
-	summing->longest_run = max_u64(summing->longest_run, times->whole);
-	summing->longest_outside = max_u64(summing->longest_outside, times->ns[USE_OUTSIDE]);
 }
 
 static void close_site(struct shares *shares, const struct summing *summing, struct site_sum *sum)
@@ -151,17 +147,6 @@ static void close_site(struct shares *shares, const struct summing *summing, str
 		shares->sites[shares->site_count++] = *site;
 	map_free_values(&sum->waits);
 	map_free_values(&sum->paths);
-}
-
-static struct efficiency efficiency_of(const struct shares *shares, const struct summing *summing)
-{
-	uint64_t mean = shares->total.ns[USE_OUTSIDE] / shares->process_count;
-
-	return (struct efficiency){
-		.parallel = share_in(mean, summing->longest_run),
-		.load_balance = share_in(mean, summing->longest_outside),
-		.communication = share_in(summing->longest_outside, summing->longest_run),
-	};
 }
 
 static int longest_first(const void *left, const void *right)
@@ -190,8 +175,6 @@ static void finish(struct job *job)
 			add_process(job, &summing, place);
 	for (size_t i = 0; i < count; i++)
 		close_site(shares, &summing, &summing.sums[i]);
-	if (shares->is_exact)
-		shares->efficiency = efficiency_of(shares, &summing);
 	call_tree_sort(&shares->tree);
 	qsort(shares->sites, shares->site_count, sizeof(*shares->sites), longest_first);
 	free(summing.sums);

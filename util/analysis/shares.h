@@ -42,20 +42,12 @@ struct site_times {
 	size_t caller_count;
 };
 
-/* As the POP centre defines them. A rank's time outside MPI is taken to be useful. */
-struct efficiency {
-	double parallel; /* the product of the next two; 0 if the profile is not exact */
-	double load_balance; /* the mean useful time over the longest */
-	double communication; /* the longest useful time over the run's */
-};
-
 struct shares {
 
 	/* These are of the processes that the filter admits and that have a profile. */
 	struct times total;
 	size_t process_count;
 	bool is_exact; /* The MPI layer timed all of them. */
-	struct efficiency efficiency;
 	struct site_times *sites; /* longest first */
 	size_t site_count;
 	struct call_tree tree;
@@ -99,6 +91,13 @@ static inline bool process_is_helper(const struct job *job, size_t process)
 	return job->size > 0 && job->processes[process].rank_assigned;
 }
 
+/* Returns whether the job's shares include the process, if it has a profile. */
+static inline bool shares_include(const struct job *job, size_t process)
+{
+	return job_shows(job, &job->processes[process]) &&
+	       (!process_is_helper(job, process) || job->options.filter.ranks.count);
+}
+
 /* Whether waits in collectives may have been counted as computing. */
 static inline bool waits_may_be_unseen(const struct job *job)
 {
@@ -110,6 +109,7 @@ static inline bool waits_may_be_unseen(const struct job *job)
 struct site_tally {
 	struct map sites;
 	const struct site *top; /* NULL if no time had a stack */
+	const struct stack *top_stack; /* This is one of that site's stacks. */
 	uint64_t top_ns;
 };
 

@@ -5,6 +5,8 @@ libreport_la_SOURCES += \
 	util/findings/cpu_starved.c \
 	util/findings/deaths.c \
 	util/findings/deaths.h \
+	util/findings/delay_phrases.c \
+	util/findings/delay_phrases.h \
 	util/findings/died_first.c \
 	util/findings/eagain_streak.c \
 	util/findings/efa_errors.c \
@@ -41,9 +43,10 @@ libreport_la_SOURCES += \
 	util/findings/slowdown.c \
 	util/findings/stopped_rank.c \
 	util/findings/straggler.c \
+	util/findings/straggler.h \
+	util/findings/straggler_sampled.c \
 	util/findings/straggler_unsampled.c \
-	util/findings/straggler_unsampled.h \
-	util/findings/suspects.c \
+		util/findings/suspects.c \
 	util/findings/suspects.h \
 	util/findings/tiny_calls.c \
 	util/findings/unclosed_objects.c \

@@ -1,47 +1,155 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rank that could have run, and had no CPU. */
+/* A rank that could have run and had no CPU, and what it shares its CPUs with. */
 
-#include <string.h>
+#include <math.h>
+#include <stdlib.h>
 
+#include "util/analysis/delays.h"
 #include "util/analysis/shares.h"
+#include "util/findings/straggler.h"
 #include "util/findings/suspects.h"
 
-#define LEAST_CPU_WAIT 0.25
-#define LEAST_CPU_WAIT_NS NS_PER_S
+#define MIN_CPU_WAIT 0.25
+#define MIN_CPU_WAIT_NS NS_PER_S
+/* A process that uses this much of its CPUs leaves next to nothing for others. */
+#define SATURATED 0.8
 
-static size_t ranks_on_host(const struct job *job, const char *host)
+static bool has_cpu(const struct binding *binding, int cpu)
+{
+	return cpu < BINDING_CPUS && binding->cpus[cpu / 64] >> cpu % 64 & 1;
+}
+
+static size_t cpu_count(const struct binding *binding)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < job->process_count; i++)
-		count += !strcmp(job->processes[i].host, host);
+	for (size_t i = 0; i < ARRAY_SIZE(binding->cpus); i++)
+		count += (size_t)__builtin_popcountll(binding->cpus[i]);
 	return count;
+}
+
+/* Returns "CPU 3" or "CPUs 0-3,8". */
+static struct phrase phrase_cpus(const struct binding *binding)
+{
+	struct phrase phrase = { "" };
+	const char *separator = cpu_count(binding) == 1 ? "CPU " : "CPUs ";
+
+	for (int cpu = 0; cpu < BINDING_CPUS; cpu++) {
+		if (!has_cpu(binding, cpu))
+			continue;
+		if (!cpu || !has_cpu(binding, cpu - 1))
+			phrase_append(&phrase, "%s%d", separator, cpu);
+		else if (!has_cpu(binding, cpu + 1))
+			phrase_append(&phrase, "-%d", cpu);
+		separator = ",";
+	}
+	return phrase;
+}
+
+/* Lists the ranks that can run only where this one can, itself included. */
+static struct rank_list ranks_confined_with(const struct job *job, const struct process *process)
+{
+	struct rank_list list = { 0 };
+
+	for (const struct process *other = job->processes;
+	     other < job->processes + job->process_count; other++) {
+		bool is_confined =
+			!strcmp(other->host, process->host) && cpu_count(&other->binding);
+
+		for (size_t i = 0; i < ARRAY_SIZE(other->binding.cpus); i++)
+			is_confined &= !(other->binding.cpus[i] & ~process->binding.cpus[i]);
+		if (is_confined)
+			rank_list_add(&list, other->rank);
+	}
+	return list;
+}
+
+/* Threads that compete equally for the same CPUs each get what the main thread gets. */
+static double busy_threads(const struct process *process)
+{
+	struct cpu_use main = process->profile.main_cpu;
+
+	return main.running_ns ?
+		       process->binding.busy_cpus / share_in(main.running_ns, main.span_ns) :
+		       0;
+}
+
+static void explain(const struct job *job, const struct process *process, struct phrase *evidence,
+		    const char **advice)
+{
+	const struct binding *binding = &process->binding;
+	struct rank_list sharers = ranks_confined_with(job, process);
+	double threads = round(busy_threads(process)), cpus = (double)cpu_count(binding);
+
+	*advice = "Give each rank and each busy thread a core of its own: check the binding, "
+		  "OMP_NUM_THREADS and other work on the host.";
+	if (!cpus)
+		return;
+	if ((double)sharers.count > cpus) {
+		phrase_append(evidence, " Its binding is %s, which %s share.",
+			      phrase_cpus(binding).text, rank_list_text(&sharers).text);
+		*advice = "Give each rank a core of its own: check the launcher's binding, and how "
+			  "many ranks it puts on a node.";
+	} else if (threads > 1 && (binding->busy_cpus >= SATURATED * cpus ||
+				   threads * (double)sharers.count > cpus)) {
+		phrase_append(evidence, " It has about %.0f busy threads, and its binding is %s",
+			      threads, phrase_cpus(binding).text);
+		phrase_append(evidence, sharers.count > 1 ? ", which %s share." : ".",
+			      rank_list_text(&sharers).text);
+		*advice = "Bind each rank to as many cores as it has busy threads, or lower "
+			  "OMP_NUM_THREADS.";
+	} else {
+		phrase_append(evidence,
+			      " Its binding is %s, which the job's own ranks do not overfill.",
+			      phrase_cpus(binding).text);
+		*advice = "Look for other work on that host, and for a CPU quota.";
+	}
+}
+
+/* Returns how much the run has lost because this rank had less of a CPU than the others. */
+static uint64_t cost_of(const struct job *job, const struct process *process)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < job->delays->count; i++) {
+		const struct delay *delay = &job->delays->list[i];
+
+		if (delay->code.state == CPU_DENIED && delay->processes[0] == process &&
+		    !delay->all_turns_ns)
+			ns += delay->ns;
+	}
+	return lateness_is_notable(job, (double)ns, (double)job->delays->run_ns) ? ns : 0;
 }
 
 void find_cpu_starved(const struct job *job, struct findings *findings)
 {
 	struct suspects suspects = { 0 };
-	const struct times *worst = NULL;
+	struct phrase evidence = { "" };
+	const struct process *worst;
 	struct finding *finding;
+	const char *advice;
+	uint64_t cost;
 
 	for (size_t i = 0; i < job->process_count; i++) {
 		const struct times *times = &job->processes[i].times;
 
-		if (times->cpu_wait >= LEAST_CPU_WAIT_NS &&
-		    share_in(times->cpu_wait, times->whole) >= LEAST_CPU_WAIT &&
-		    suspects_add(&suspects, &job->processes[i], times->cpu_wait))
-			worst = times;
+		if ((times->cpu_wait >= MIN_CPU_WAIT_NS &&
+		     share_in(times->cpu_wait, times->whole) >= MIN_CPU_WAIT) ||
+		    (times->cpu_wait >= cost_of(job, &job->processes[i]) / 2 &&
+		     cost_of(job, &job->processes[i])))
+			suspects_add(&suspects, &job->processes[i], times->cpu_wait);
 	}
-	if (!worst)
+	if (!(worst = suspects.worst.process))
 		return;
+	if ((cost = cost_of(job, worst)))
+		phrase_append(&evidence, " That kept the others waiting for about %s.",
+			      words_of_ns(cost).text);
+	explain(job, worst, &evidence, &advice);
 	finding = finding_add(
-		findings, "cpu-starved",
-		"%s waited for a CPU for %s, %.0f%% of its time, on %s, which runs "
-		"%s. That stretches both computing and waiting.",
-		phrase_suspects(&suspects).text, words_of_ns(worst->cpu_wait).text,
-		100 * share_in(worst->cpu_wait, worst->whole), suspects.worst.process->host,
-		phrase_count(ranks_on_host(job, suspects.worst.process->host), "rank").text);
-	finding_advise(finding, "Give each rank and each busy thread a core of its own: check the "
-				"binding, OMP_NUM_THREADS and other work on the host.");
+		findings, "cpu-starved", "%s waited for a CPU for %s, %.0f%% of its time, on %s.%s",
+		phrase_suspects(&suspects).text, words_of_ns(worst->times.cpu_wait).text,
+		100 * share_in(worst->times.cpu_wait, worst->times.whole), worst->host,
+		evidence.text);
+	finding_advise(finding, "%s", advice);
 	finding_take_suspects(finding, &suspects);
 }

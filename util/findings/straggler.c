@@ -1,388 +1,173 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rank that spends longer outside communication than the others, who wait for it meanwhile. */
+/* Ranks that keep the others waiting, and the code in which they do. */
 
-#include <math.h>
+#include "util/findings/straggler.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "util/analysis/shares.h"
-#include "util/findings/straggler_unsampled.h"
-#include "util/findings/suspects.h"
+#include "util/findings/delay_phrases.h"
 
-/* Its excess over the median rank: at least this, and this share of the run. */
-#define LEAST_EXCESS_NS (200 * NS_PER_MS)
-#define LEAST_EXCESS 0.07
+#define MIN_COST_NS (200 * NS_PER_MS)
+#define MIN_COST 0.07
+/* A delay that happens once, such as reading the input, does not grow with the run. */
+#define MIN_COST_ONCE_NS NS_PER_S
+/* Every run has some jitter, which looks like a late rank that changes. */
+#define MIN_COST_OF_TURNS 0.12
 /* Ranks that compete for CPUs drift apart by chance, by up to this share of their CPU wait. */
 #define CROWDING_ALLOWANCE 0.25
-#define LEAST_DEVIATIONS 3.5
-/* One long absence is a hang or I/O, unless the rank computes while the others wait in a collective. */
-#define LEAST_WAITS 4
-#define SITES_NAMED 2
+#define MAX_DELAYS_NAMED 3
+/* A further delay is named if it has this part of the longest. */
+#define WORTH_NAMING 0.2
 
-struct load {
-	double busy; /* the share outside communication */
-	double running; /* the same, less its wait for a CPU */
-};
-
-/* What the others lost to one rank. */
-struct blame {
-	uint64_t ns;
-	uint64_t collective_ns;
-	uint64_t waits;
-	struct rank_time victim; /* the rank that lost most */
-	uint64_t current; /* what the process that is being added has lost */
-	size_t current_process;
-};
-
-/* A rank that has made no call since its last samples may be hung, which is another finding. */
-static uint64_t end_of_load(const struct job *job, size_t process)
+bool lateness_is_notable(const struct job *job, double ns, double run_ns)
 {
-	uint64_t latest = 0;
+	double cpu_wait = share_in(job->shares->total.cpu_wait, job->shares->total.whole);
 
-	if (job->processes[process].state == PROCESS_EXITED)
-		return UINT64_MAX;
-	THREAD_EACH (thread, &job->processes[process].profile)
-		if (thread->is_counted)
-			latest = max_u64(latest, thread->latest_time);
-	return latest;
+	return ns >= MIN_COST_NS && ns >= (MIN_COST + CROWDING_ALLOWANCE * cpu_wait) * run_ns;
 }
 
-static struct load sampled_load(const struct job *job, size_t process)
+/* A rank that only lacks a CPU has a finding of its own. */
+static bool counts(const struct delay *delay)
 {
-	uint64_t busy = 0, cpu_wait = 0, whole = job->processes[process].times.whole;
-	uint64_t end = end_of_load(job, process);
-
-	MOMENT_EACH (moment, job, job->processes[process].profile.counted) {
-		if (moment.use == USE_OUTSIDE && moment.start < end) {
-			busy += moment.ns;
-			cpu_wait += moment.cpu_wait_ns;
-		}
-	}
-	return (struct load){ share_in(busy, whole), share_in(busy - cpu_wait, whole) };
+	return delay->code.state != CPU_DENIED &&
+	       (delay->code.is_repeated || delay->all_turns_ns || delay->ns >= MIN_COST_ONCE_NS);
 }
 
-static struct load exact_load(const struct job *job, size_t process)
+/* Delays are judged together if they are of one rank, or of the ranks that take turns. */
+static bool is_notable(const struct job *job, const struct delay *delay)
 {
-	const struct process_profile *profile = &job->processes[process].profile;
-	const struct times *times = &job->processes[process].times;
-	uint64_t idle =
-		elapsed(end_of_load(job, process), thread_clamp(profile->counted, profile->to));
-	double busy;
+	const struct delays *delays = job->delays;
+	double ns = 0;
 
-	/* The main thread may also wait in libfabric, for a library other than MPI. */
-	THREAD_EACH (thread, profile) {
-		if (thread->is_main && !thread->is_exact) {
-			struct times own = thread_times(job, thread, 0, NULL, NULL);
-
-			idle += times_communicating(&own);
-		}
-	}
-	busy = share_in(elapsed(idle, times->ns[USE_OUTSIDE]), times->whole);
-	return (struct load){ busy, busy * (1 - share_in(times->cpu_wait, times->whole)) };
+	for (const struct delay *other = delays->list; other < delays->list + delays->count;
+	     other++)
+		if (counts(other) && other->all_turns_ns == delay->all_turns_ns &&
+		    (delay->all_turns_ns || other->processes[0] == delay->processes[0]))
+			ns += (double)other->ns;
+	if (delay->all_turns_ns)
+		ns *= MIN_COST / MIN_COST_OF_TURNS;
+	return counts(delay) && lateness_is_notable(job, ns, (double)delays->run_ns);
 }
 
-static bool is_exact(const struct job *job, size_t process)
+static void print_delay(FILE *out, const struct delay *delay)
 {
-	return job->processes[process].profile.counted->is_exact;
+	bool is_one = delay->count == 1;
+
+	fputs(phrase_late_ranks(delay).text, out);
+	if (delay->all_turns_ns)
+		fputs(is_one ? ", in some steps," : ", each in turn,", out);
+	if (delay->code.state == CPU_BLOCKED)
+		fprintf(out, " %s blocked for", is_one ? "is" : "are");
+	else
+		fputs(is_one ? " spends" : " spend", out);
+	fprintf(out, " %s longer than the others ", words_of_ns(delay->ns).text);
+	if (delay->code.state == CPU_IN_OTHER_THREADS)
+		fprintf(out, "waiting for %s other threads ", is_one ? "its" : "their");
+	fputs(phrase_delay_code(delay).text, out);
+	if (delay->waits_in)
+		fprintf(out, ", and they wait for %s in %s", is_one ? "it" : "them",
+			delay->waits_in == delay->code.before && !delay->code.frame ?
+				"that call" :
+				phrase_call_path(delay->waits_in).text);
+	fputc('.', out);
 }
 
-static void add_victim(const struct job *job, struct blame *blames, size_t process)
+static const char *how_to_name_functions(const struct delay *delay)
 {
-	const struct thread *thread = job->processes[process].profile.counted;
-	int previous = NO_RANK;
+	static const char *const remedies[FUNCTION_SAMPLING_COUNT] = {
+		[FUNCTIONS_SAMPLED] = "",
+		[FUNCTIONS_TURNED_OFF] =
+			" To see the function, run without FI_PERF_FUNCTIONS=never and FI_SCOPE_SANDBOX.",
+		[FUNCTIONS_UNDER_SECCOMP] =
+			" To see the function, set FI_PERF_FUNCTIONS=always if the "
+			"job's seccomp filter allows perf_event_open.",
+		[FUNCTIONS_FORBIDDEN] =
+			" To see the function, run where kernel.perf_event_paranoid is 2 or less.",
+		[FUNCTIONS_UNAVAILABLE] = " To see the function, run where perf_event_open works.",
+	};
 
-	MOMENT_EACH (moment, job, thread) {
-		const struct process *late = moment.waited_for == NO_RANK ?
-						     NULL :
-						     job_process_of(job, moment.waited_for);
-		struct blame *blame = late ? &blames[index_of(job, late)] : NULL;
-		int rank = job->processes[process].rank;
-
-		if (blame) {
-			blame->ns += moment.ns;
-			blame->collective_ns += moment.use == USE_COLLECTIVE ? moment.ns : 0;
-			blame->waits += moment.waited_for != previous || moment.follows_a_call;
-			blame->current = (blame->current_process == process ? blame->current : 0) +
-					 moment.ns;
-			blame->current_process = process;
-			if (blame->current > blame->victim.ns)
-				blame->victim = (struct rank_time){ rank, blame->current };
-		}
-		previous = moment.waited_for;
-	}
+	return delay->code.state == CPU_COMPUTING ?
+		       remedies[delay->processes[0]->computing.function_sampling] :
+		       "";
 }
 
-static int least_busy_first(const void *left, const void *right)
+static struct phrase phrase_gain(const struct job *job, uint64_t ns)
 {
-	const struct load *a = left, *b = right;
-
-	return (a->busy > b->busy) - (a->busy < b->busy);
-}
-
-struct search {
-	const struct job *job;
-	struct load *loads; /* one for each process, like the next */
-	struct blame *blames;
-	size_t count; /* of processes with samples */
-	struct load median; /* the lower one, so that half of the ranks can be slow */
-	double mean_busy;
-	double mean_cpu_wait;
-};
-
-static bool takes_part(const struct job *job, size_t process)
-{
-	return job->processes[process].times.whole && !process_is_helper(job, process);
-}
-
-static void survey(struct search *search)
-{
-	const struct job *job = search->job;
-	struct load *sorted = must_calloc(job->process_count, sizeof(*sorted));
-
-	for (size_t i = 0; i < job->process_count; i++) {
-		const struct times *times = &job->processes[i].times;
-
-		if (!takes_part(job, i))
-			continue;
-		search->loads[i] = is_exact(job, i) ? exact_load(job, i) : sampled_load(job, i);
-		sorted[search->count++] = search->loads[i];
-		search->mean_busy += search->loads[i].busy;
-		search->mean_cpu_wait += share_in(times->cpu_wait, times->whole);
-		add_victim(job, search->blames, i);
-	}
-	if (search->count) {
-		qsort(sorted, search->count, sizeof(*sorted), least_busy_first);
-		search->median = sorted[(search->count - 1) / 2];
-		search->mean_busy /= (double)search->count;
-		search->mean_cpu_wait /= (double)search->count;
-	}
-	free(sorted);
-}
-
-/* The most that chance could put between two ranks, of so many, sampled at the same instants. */
-static double chance_excess(const struct search *search, size_t process)
-{
-	double busy = search->loads[process].busy + search->median.busy;
-	double samples = (double)search->job->processes[process].times.samples;
-	double deviations = fmax(LEAST_DEVIATIONS, sqrt(2 * log((double)search->count)) + 1.5);
-
-	return deviations * sqrt((fmin(busy, 2 - busy) + 2 / samples) / samples);
-}
-
-static bool is_notable(const struct search *search, double excess, double run)
-{
-	return excess * run >= LEAST_EXCESS_NS &&
-	       excess >= LEAST_EXCESS + CROWDING_ALLOWANCE * search->mean_cpu_wait;
-}
-
-static bool is_overloaded(const struct search *search, size_t process)
-{
-	const struct job *job = search->job;
-	const struct load *load = &search->loads[process];
-	double run = (double)job->processes[process].times.whole;
-	double excess = load->busy - search->median.busy;
-
-	if (!is_notable(search, excess, run) ||
-	    (!is_exact(job, process) && excess < chance_excess(search, process)))
-		return false;
-	/* If it only lacks a CPU, that is the finding. */
-	return load->running >= search->median.running * (1 + LEAST_EXCESS);
-}
-
-static bool is_waited_for(const struct search *search, size_t process)
-{
-	const struct job *job = search->job;
-	const struct blame *blame = &search->blames[process];
-	double run = (double)job->processes[process].times.whole;
-	double excess = search->loads[process].busy - search->median.busy;
-
-	if ((double)blame->victim.ns < excess * run / 4)
-		return false;
-	return blame->waits >= LEAST_WAITS ||
-	       (blame->collective_ns > blame->ns / 2 &&
-		cpu_is_mostly_used(job->processes[process].profile.main_cpu));
-}
-
-static void append_caller(struct phrase *phrase, const struct site_times *site)
-{
-	char *name = frame_short_name(site->callers->frame);
-
-	phrase_append(phrase, " (%sfrom %s)",
-		      site->callers->ns < site->times.whole / 2 ? "partly " : "", name);
-	free(name);
-}
-
-/* "MPI_Recv at solve.c:41 (solve)", or "MPI_Allreduce at Foam::reduce (from Foam::gSum)". */
-static struct phrase phrase_site(const struct job *job, const struct site *site)
-{
-	const struct site_times *times = job->shares->sites;
-	const struct site_times *end = times + job->shares->site_count;
 	struct phrase phrase = { "" };
 
-	while (times < end && times->site != site)
-		times++;
-	phrase_append(&phrase, "%s", site->text);
-	if (site->frame.line && site->frame.function)
-		phrase_append(&phrase, " (%s)", site->frame.function);
-	else if (times < end && times->caller_count)
-		append_caller(&phrase, times);
+	phrase_append(&phrase, "%s (%.0f%%)", words_of_ns(ns).text,
+		      100 * share_in(ns, job->delays->run_ns));
 	return phrase;
 }
 
-/* ", mostly in MPI_Recv at solve.c:41 (solve)", or "". */
-static struct phrase phrase_where_they_wait(const struct job *job, int straggler, int victim)
+static void advise(const struct job *job, struct finding *finding, const struct delay *longest,
+		   uint64_t cost, uint64_t gain)
 {
-	size_t process = index_of(job, job_process_of(job, victim));
-	struct site_tally sites = { 0 };
-	struct phrase phrase = { "" };
-
-	MOMENT_EACH (moment, job, job->processes[process].profile.counted)
-		if (moment.waited_for == straggler)
-			site_tally_add(&sites, moment.stack, moment.ns);
-	if (sites.top)
-		phrase_append(&phrase, ", mostly in %s", phrase_site(job, sites.top).text);
-	site_tally_free(&sites);
-	return phrase;
+	if (longest->code.state == CPU_BLOCKED)
+		finding_advise(finding,
+			       "It is not computing: look there for file I/O, a lock or a sleep. "
+			       "The run would be about %s shorter without it.",
+			       phrase_gain(job, cost).text);
+	else
+		finding_advise(finding,
+			       "Balancing this work would save about %s, and removing the excess "
+			       "about %s.%s",
+			       phrase_gain(job, gain).text, phrase_gain(job, cost).text,
+			       how_to_name_functions(longest));
 }
 
-/* The samples only divide a rank's exact time in MPI. */
-static uint64_t loss_of(const struct job *job, struct rank_time victim)
+static void add_ranks(const struct job *job, struct finding *finding)
 {
-	size_t process = index_of(job, job_process_of(job, victim.rank));
-	uint64_t sampled = 0;
+	const struct delays *delays = job->delays;
 
-	MOMENT_EACH (moment, job, job->processes[process].profile.counted)
-		sampled += moment.waited_for != NO_RANK ? moment.ns : 0;
-	return scaled(job->processes[process].times.late, victim.ns, sampled);
+	for (const struct delay *delay = delays->list; delay < delays->list + delays->count;
+	     delay++)
+		for (size_t i = 0; i < delay->count && (i || is_notable(job, delay)) &&
+				   finding_add_rank(finding, delay->processes[i]->rank);
+		     i++)
+			;
 }
 
-static void report(const struct search *search, struct suspects *suspects,
-		   struct findings *findings)
+static void report_delays(const struct job *job, struct findings *findings)
 {
-	const struct job *job = search->job;
-	const struct process *worst = suspects->worst.process;
-	size_t process = index_of(job, worst);
-	const struct blame *blame = &search->blames[process];
-	double run = (double)job->processes[process].times.whole;
-	double busy = search->loads[process].busy;
-	const char *outside = is_exact(job, process) ? "MPI" : "communication";
-	struct finding *finding = finding_add(
-		findings, "straggler",
-		"Rank %d on %s%s is behind the others: it spends %s outside %s where the median "
-		"rank spends %s. Rank %d waits %s for it%s.",
-		worst->rank, worst->host, phrase_others(suspects->count - 1, "rank").text,
-		words_of_ns((uint64_t)(busy * run)).text, outside,
-		words_of_ns((uint64_t)(search->median.busy * run)).text, blame->victim.rank,
-		words_of_ns(loss_of(job, blame->victim)).text,
-		phrase_where_they_wait(job, worst->rank, blame->victim.rank).text);
+	const struct delay *end = job->delays->list + job->delays->count, *longest = NULL;
+	uint64_t cost = 0, gain = 0, unnamed = 0;
+	size_t named = 0, len;
+	char *evidence = NULL;
+	FILE *out = must_exist(open_memstream(&evidence, &len));
 
-	finding_advise(finding,
-		       "Balancing the work would save up to %s (%.0f%%): give it less, or look for "
-		       "what slows its host.",
-		       words_of_ns((uint64_t)(fmax(busy - search->mean_busy, 0) * run)).text,
-		       100 * fmax(busy - search->mean_busy, 0));
-	finding_take_suspects(finding, suspects);
-}
-
-/*
- * How much longer than the last to arrive the others stay in a collective that all of them call, on
- * average. It is 0 unless one rank is that last, and it was not itself held up by a message.
- */
-static uint64_t lateness_at(const struct job *job, const struct site_times *site)
-{
-	const struct process *late = job_process_of(job, site->least.rank);
-	size_t ranks = job->shares->process_count;
-	const struct times *own;
-	uint64_t others, excess;
-
-	if (ranks < 2 || site->process_count < ranks || site->calls.count < LEAST_WAITS * ranks ||
-	    !late || site->waited_for.rank != late->rank)
-		return 0;
-	own = &late->times;
-	others = (site->times.whole - site->least.ns) / (ranks - 1);
-	excess = elapsed(site->least.ns + own->ns[USE_LATE_SENDER] + own->ns[USE_LATE_RECEIVER],
-			 others);
-	return min_u64(site->waited_for.ns, site->times.ns[USE_COLLECTIVE]) / (ranks - 1) >=
-			       excess / 2 ?
-		       excess :
-		       0;
-}
-
-/* Ranks with equal totals may each be late at a collective of their own. */
-static void find_late_by_site(const struct search *search, struct findings *findings)
-{
-	const struct job *job = search->job;
-	const struct shares *shares = job->shares;
-	double run = share_in(shares->total.whole, shares->process_count);
-	struct phrase evidence = { "" };
-	int ranks[SITES_NAMED];
-	struct finding *finding;
-	size_t count = 0;
-
-	for (size_t i = 0; i < shares->site_count && count < SITES_NAMED; i++) {
-		const struct site_times *site = &shares->sites[i];
-		uint64_t ns = site->site ? lateness_at(job, site) : 0;
-
-		if (!ns || !is_notable(search, (double)ns / run, run))
+	for (const struct delay *delay = job->delays->list; delay < end; delay++) {
+		if (!is_notable(job, delay))
 			continue;
-		phrase_append(&evidence, "%s %d keeps the others waiting %s in %s",
-			      count ? ", and rank" : "Rank", site->least.rank, words_of_ns(ns).text,
-			      phrase_site(job, site->site).text);
-		ranks[count++] = site->least.rank;
+		longest = longest ? longest : delay;
+		cost += delay->ns;
+		gain += delay_balancing_gain(job, delay);
+		if (named == MAX_DELAYS_NAMED ||
+		    (double)delay->ns < WORTH_NAMING * (double)longest->ns) {
+			unnamed += delay->ns;
+			continue;
+		}
+		fputs(named++ ? " " : "", out);
+		print_delay(out, delay);
 	}
-	if (!count)
-		return;
-	finding = finding_add(findings, "straggler", "%s.", evidence.text);
-	finding_advise(finding, "The ranks' totals are even: balance the work that leads up to %s.",
-		       count > 1 ? "each of these calls" : "that call");
-	for (size_t i = 0; i < count; i++)
-		finding_add_rank(finding, ranks[i]);
-}
+	if (unnamed)
+		fprintf(out, " Smaller causes add %s.", words_of_ns(unnamed).text);
+	fclose(out);
+	if (longest) {
+		struct finding *finding = finding_add(findings, "straggler", "%s", evidence);
 
-/* Where several ranks are late for a collective together, each wait is charged to only one. */
-static void add_equals(const struct search *search, struct suspects *suspects)
-{
-	const struct job *job = search->job;
-	uint64_t most = suspects->worst.measure;
-
-	for (size_t i = 0; i < job->process_count; i++)
-		if (takes_part(job, i) && is_overloaded(search, i) && !is_waited_for(search, i))
-			suspects_add(suspects, &job->processes[i],
-				     min_u64((uint64_t)(search->loads[i].busy * 1e9), most - 1));
-}
-
-/* libfabric sees only a part of such a job's waits. */
-static bool has_unmeasured_mpi(const struct job *job)
-{
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job->processes[i].profile.misses_mpi)
-			return true;
-	return false;
+		advise(job, finding, longest, cost, gain);
+		add_ranks(job, finding);
+	}
+	free(evidence);
 }
 
 void find_straggler(const struct job *job, struct findings *findings)
 {
-	struct search search = {
-		.job = job,
-		.loads = must_calloc(job->process_count, sizeof(struct load)),
-		.blames = must_calloc(job->process_count, sizeof(struct blame)),
-	};
-	struct suspects suspects = { 0 };
-	/* A rank that waits unseen would be blamed for it. */
-	bool trusted = !waits_may_be_unseen(job);
-
-	survey(&search);
-	if (!search.count && !job->options.has_window && !has_unmeasured_mpi(job))
-		find_straggler_without_samples(job, findings);
-	for (size_t i = 0; i < job->process_count && trusted; i++)
-		if (takes_part(job, i) && is_overloaded(&search, i) && is_waited_for(&search, i))
-			suspects_add(&suspects, &job->processes[i],
-				     (uint64_t)(search.loads[i].busy * 1e9));
-	if (suspects.count && job->shares->is_exact)
-		add_equals(&search, &suspects);
-	if (suspects.count)
-		report(&search, &suspects, findings);
-	else if (job->shares->is_exact && job->shares->process_count == search.count)
-		find_late_by_site(&search, findings);
-	free(search.loads);
-	free(search.blames);
+	if (!job->delays->are_known)
+		find_straggler_in_samples(job, findings);
+	else if (job->delays->count)
+		report_delays(job, findings);
 }

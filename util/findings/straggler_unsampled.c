@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A straggler in records that have no time profile, by the times of polls and receives. */
 
-#include "util/findings/straggler_unsampled.h"
+#include "util/findings/straggler.h"
 
 #include <stdlib.h>
 

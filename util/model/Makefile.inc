@@ -2,6 +2,10 @@
 libreport_la_SOURCES += \
 	util/model/activity.c \
 	util/model/activity.h \
+	util/model/binding.c \
+	util/model/binding.h \
+	util/model/computing.c \
+	util/model/computing.h \
 	util/model/counters.c \
 	util/model/counters.h \
 	util/model/failures.c \

@@ -24,8 +24,9 @@ static const struct library libraries[] = {
 
 const struct library *const mpi_library = &libraries[0];
 
-#define SYSTEM_MODULES \
-	"libc.so libc- libstdc++ libpthread ld-linux libfabric.so libgomp libomp libiomp libasan libtsan"
+#define SYSTEM_MODULES                                                                              \
+	"libc.so libc- libm.so libm- libmvec linux-vdso libgcc_s libstdc++ libgfortran libpthread " \
+	"ld-linux libfabric.so libgomp libomp libiomp libasan libtsan"
 
 static const struct {
 	const char *pattern;
@@ -75,6 +76,12 @@ bool is_system_code(const char *module, const char *function)
 {
 	return prefix_in(SYSTEM_MODULES, module, strncmp) ||
 	       (function && !strcmp(function, "_start"));
+}
+
+bool is_system_header(const char *path)
+{
+	return path && (prefix_in("/usr/include/ /usr/lib/gcc/", path, strncmp) ||
+			strstr(path, "/include/c++/"));
 }
 
 bool is_fiscope_code(const char *module)

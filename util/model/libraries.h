@@ -31,6 +31,7 @@ extern const struct library *const mpi_library;
 const struct library *library_of(const char *module, const char *function);
 /* The C runtime and libfabric, which are neither the user's code nor a library of ours to name. */
 bool is_system_code(const char *module, const char *function);
+bool is_system_header(const char *path);
 /* The MPI layer's wrappers, which are on the stack of a libfabric call beneath MPI. */
 bool is_fiscope_code(const char *module);
 /* The Python interpreter, mpi4py, and the code that Cython generates. The function may be NULL. */

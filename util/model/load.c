@@ -142,6 +142,7 @@ static void add_process(size_t index, void *state, void *arg)
 	TEXT_COPY(reading->record.header->job,
 		  loading->claims[source->member - job->book.members].job);
 	stacks_read(job->stacks, &reading->record, reading->process);
+	computing_read(job, &reading->record, reading->process);
 }
 
 static void read_parts(size_t index UNUSED, void *state, void *arg)

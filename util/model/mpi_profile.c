@@ -21,7 +21,7 @@ struct reading {
 
 static bool is_in_run(unsigned int call)
 {
-	return mpi_calls[call].kind != MPI_KIND_INIT && mpi_calls[call].kind != MPI_KIND_FINALIZE;
+	return call_is_profiled(mpi_calls[call].kind);
 }
 
 static uint64_t instant_of(const struct thread *thread, size_t index)
@@ -36,11 +36,7 @@ static bool site_waits(const struct record_mpi_site *site)
 
 	if (call->traits & CALL_POLLS)
 		return site->empty > site->count / 2;
-	if (call->traits & (CALL_NONBLOCKING | CALL_PERSISTENT | CALL_BUFFERED))
-		return false;
-	return call->kind == MPI_KIND_MESSAGE || call->kind == MPI_KIND_PROBE ||
-	       call->kind == MPI_KIND_COMPLETION || call->kind == MPI_KIND_COLLECTIVE ||
-	       call->kind == MPI_KIND_EPOCH;
+	return mpi_call_can_wait(call->kind, call->traits);
 }
 
 static enum sample_state state_at(const struct record_mpi_site *site, struct record_mpi_point point)

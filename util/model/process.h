@@ -5,6 +5,8 @@
 /* One process of the job, which as a rule is a rank, and all that its record says of it. */
 
 #include "util/model/activity.h"
+#include "util/model/binding.h"
+#include "util/model/computing.h"
 #include "util/model/failures.h"
 #include "util/model/latencies.h"
 #include "util/model/links.h"
@@ -78,6 +80,8 @@ struct process {
 	size_t rail_count;
 	struct latency *latencies;
 	size_t latency_count;
+	struct computing computing;
+	struct binding binding;
 	struct failure *failures;
 	size_t failure_count;
 

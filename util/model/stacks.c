@@ -21,7 +21,8 @@ static uint64_t key_with_frame(uint64_t key, const struct module *module, uint64
 static struct stack *intern(struct stacks *stacks, uint64_t frames_key, struct stack wanted,
 			    bool *is_new)
 {
-	uint64_t key = frames_key + wanted.code + (uint64_t)wanted.mpi_call * FISCOPE_OP_LIMIT;
+	uint64_t call = wanted.is_sample ? MPI_CALL_COUNT : wanted.mpi_call;
+	uint64_t key = frames_key + wanted.code + call * FISCOPE_OP_LIMIT;
 	struct stack *stack = map_intern(&stacks->by_frames, key, sizeof(*stack));
 
 	*is_new = !stack->addresses;
@@ -115,12 +116,27 @@ static const struct stack *read_stack(struct stacks *stacks, const struct map *m
 	return stack;
 }
 
-void stacks_read(struct stacks *stacks, const struct record *record, struct process *process)
+struct map stacks_modules(struct stacks *stacks, const struct record *record)
 {
 	struct map modules = { 0 };
 
 	RECORD_EACH (record_module, block, record->header, BLOCK_MODULE)
 		must_put(&modules, block->id, symbols_module(&stacks->symbols, block->path, block));
+	return modules;
+}
+
+const struct stack *stacks_add_sample(struct stacks *stacks, const struct map *modules,
+				      const uint64_t *frames, size_t depth)
+{
+	struct stack wanted = { .is_sample = true, .depth = depth };
+
+	return depth ? read_stack(stacks, modules, wanted, frames) : NULL;
+}
+
+void stacks_read(struct stacks *stacks, const struct record *record, struct process *process)
+{
+	struct map modules = stacks_modules(stacks, record);
+
 	RECORD_EACH (record_stack, block, record->header, BLOCK_STACK)
 		table_put(&process->stacks, record, block->id,
 			  read_stack(stacks, &modules,
@@ -396,12 +412,34 @@ static void split(struct stacks *stacks, struct stack *stack)
 	free(steps);
 }
 
+/* A library's function and an inline one from a system header do the work of their caller. */
+static void split_sample(struct stack *stack)
+{
+	struct step *steps = NULL;
+	size_t count = expand(stack, &steps);
+
+	for (size_t i = 0; steps && i < count; i++)
+		if (is_users(&steps[i].frame) && steps[i].library != mpi_library &&
+		    !is_system_header(steps[i].frame.path))
+			add_frame(stack, steps[i].frame);
+	for (size_t i = 0; steps && i < count && !stack->frame_count; i++)
+		if (steps[i].frame.function || i + 1 == count)
+			add_frame(stack, steps[i].frame);
+	stack->site_frame = nearest_named(stack);
+	free(steps);
+}
+
 void stacks_resolve(struct stacks *stacks, const char *job_dir)
 {
 	symbols_resolve(&stacks->symbols, job_dir);
-	for (size_t i = 0; i < stacks->count; i++)
-		if (!stacks->list[i]->site)
-			split(stacks, stacks->list[i]);
+	while (stacks->resolved_count < stacks->count) {
+		struct stack *stack = stacks->list[stacks->resolved_count++];
+
+		if (stack->is_sample)
+			split_sample(stack);
+		else
+			split(stacks, stack);
+	}
 }
 
 static void finish(struct job *job)

@@ -34,6 +34,7 @@ struct site {
 struct stack {
 	enum fiscope_op_code code;
 	enum mpi_call mpi_call; /* for a call path of the MPI layer, which has no code */
+	bool is_sample; /* The stack is a sample of computing, and has no call and no site. */
 	struct code_address **addresses; /* innermost first; NULL in no known module */
 	size_t depth;
 	/* Set by stacks_resolve(). */
@@ -48,6 +49,7 @@ struct stacks {
 	struct symbols symbols;
 	struct stack **list; /* in the order in which they were first seen */
 	size_t count;
+	size_t resolved_count;
 	struct map by_frames;
 	struct map tables; /* It owns the arrays of the processes' stack_tables. */
 
@@ -68,6 +70,12 @@ void stacks_read(struct stacks *stacks, const struct record *record, struct proc
 const struct stack *stack_of(const struct process *process, uint32_t id);
 /* The same for the call path of a record_mpi_site. */
 const struct stack *site_stack_of(const struct process *process, uint32_t site_id);
+
+/* Returns a record's modules by their ids, for the caller to map_free(). */
+struct map stacks_modules(struct stacks *stacks, const struct record *record);
+/* Returns the stack of a record_computing_sample, or NULL if it has no frames. */
+const struct stack *stacks_add_sample(struct stacks *stacks, const struct map *modules,
+				      const uint64_t *frames, size_t depth);
 
 /* For stacks from elsewhere than records, whose addresses come from stacks->symbols. */
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,

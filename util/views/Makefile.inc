@@ -10,6 +10,8 @@ libreport_la_SOURCES += \
 	util/views/chart_times.c \
 	util/views/charts.h \
 	util/views/counters.c \
+	util/views/delays.c \
+	util/views/efficiency.c \
 	util/views/errors.c \
 	util/views/findings.c \
 	util/views/folded.c \

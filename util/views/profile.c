@@ -88,31 +88,6 @@ const struct table time_metrics_table = {
 		     "waiting_ns=waiting-time", "outside_ns=other-time"),
 };
 
-#define EFFICIENCY_COLUMNS(COLUMN)                                          \
-	COLUMN(parallel, "parallel", UNIT_SHARE, row->parallel)             \
-	COLUMN(load_balance, "load balance", UNIT_SHARE, row->load_balance) \
-	COLUMN(communication, "communication", UNIT_SHARE, row->communication)
-DEFINE_COLUMNS(efficiency_columns, struct efficiency, EFFICIENCY_COLUMNS);
-
-static void add_efficiency(struct rows *rows, const void *report)
-{
-	if (job_of(report)->shares->is_exact)
-		rows_add(rows, &job_of(report)->shares->efficiency);
-}
-
-const struct table efficiency_table = {
-	.name = "efficiency",
-	.columns = &efficiency_columns,
-	.rows = add_efficiency,
-	.layout = LAYOUT_OBJECT,
-	.metrics = METRICS(METRIC("parallel_efficiency_ratio", "parallel",
-				  "The mean time outside MPI over the run's."),
-			   METRIC("load_balance_ratio", "load_balance",
-				  "The mean time outside MPI over the longest."),
-			   METRIC("communication_efficiency_ratio", "communication",
-				  "The longest time outside MPI over the run's.")),
-};
-
 /* From format 3 on the samples add up to the measured time, until they are thinned. */
 static bool has_unthinned_measured_samples(const struct job *job)
 {

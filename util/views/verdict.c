@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "util/analysis/efficiency.h"
 #include "util/analysis/shares.h"
 #include "util/findings/phrases.h"
 #include "util/model/ops.h"
@@ -10,6 +11,9 @@
 #include "util/views/profile.h"
 
 #define RANKS_NAMED 4
+/* This share of the run in communication is too much to call the job healthy. */
+#define MUCH_COMMUNICATION 0.15
+#define MIN_NETWORK_SHARE 0.02
 
 /* The first of the gravest kind, of those that no other finding explains. */
 static const struct finding *gravest(const struct findings *findings)
@@ -44,13 +48,32 @@ static void print_ranks(const struct finding *finding, FILE *out)
 	fputs(finding->rank_count > named ? " and others" : "", out);
 }
 
+/* Where ranks move data for most of that time, the network is the cause. */
+static void print_no_finding(const struct job *job, FILE *out)
+{
+	const struct times *total = &job->shares->total;
+	double share = job->shares->is_exact ? 1 - job->efficiency->parallel :
+					       share_in(times_communicating(total), total->whole);
+
+	if (share < MUCH_COMMUNICATION || !shares_are_telling(job->shares)) {
+		fputs("Nothing in the records points at a hang, a failure or lost time", out);
+		return;
+	}
+	fprintf(out, "Nothing in the records points at a hang or a failure. %.0f%% of the run ",
+		100 * share);
+	if (share_in(job->efficiency->network_min_ns, job->efficiency->run_ns) > share / 2)
+		fputs("goes to communication, most of it to moving messages", out);
+	else
+		fputs("goes to communication and waiting, and no one cause was found", out);
+}
+
 static void print_outcome(const struct report *report, FILE *out)
 {
 	const struct finding *worst = gravest(&report->findings);
 	const struct finding *caveat = first_caveat(&report->findings);
 
 	if (!worst || worst->kind > KIND_SLOW) {
-		fputs("Nothing in the records points at a hang, a failure or lost time", out);
+		print_no_finding(&report->job, out);
 	} else {
 		if (worst->kind == KIND_HANG)
 			fputs(job_is_running(&report->job) ? "The job is stuck" :
@@ -67,17 +90,43 @@ static void print_outcome(const struct report *report, FILE *out)
 	fputs(".\n", out);
 }
 
-/* That of a job which is stuck says only how long it has been. */
+static void print_network_bounds(const struct efficiency *efficiency, FILE *out)
+{
+	if (!efficiency->has_network_bounds)
+		return;
+	if (share_in(efficiency->network_max_ns, efficiency->run_ns) < MIN_NETWORK_SHARE) {
+		fprintf(out, "A perfect network would save less than %.0f%%.\n",
+			100 * MIN_NETWORK_SHARE);
+		return;
+	}
+	fputs("A perfect network would save ", out);
+	if (efficiency->network_min_ns < efficiency->network_max_ns / 20)
+		fputs("at most ", out);
+	else if (efficiency->network_min_ns < efficiency->network_max_ns / 20 * 19)
+		fprintf(out, "between %s and ", words_of_ns(efficiency->network_min_ns).text);
+	else
+		fputs("about ", out);
+	fprintf(out, "%s; %s.\n", words_of_ns(efficiency->network_max_ns).text,
+		efficiency->is_bandwidth_bound ? "bandwidth matters more than latency" :
+						 "latency matters more than bandwidth");
+}
+
+/* The efficiency of a job that is stuck says only how long it has been so. */
 static void print_efficiency(const struct report *report, FILE *out)
 {
 	const struct finding *worst = gravest(&report->findings);
+	const struct efficiency *efficiency = report->job.efficiency;
 	const struct shares *shares = report->job.shares;
 
-	if (shares->is_exact && shares->process_count > 1 && !(worst && worst->kind == KIND_HANG))
-		fprintf(out,
-			"Parallel efficiency is %.0f%%: load balance %.0f%%, communication %.0f%%.\n",
-			100 * shares->efficiency.parallel, 100 * shares->efficiency.load_balance,
-			100 * shares->efficiency.communication);
+	if (!shares->is_exact || shares->process_count < 2 || (worst && worst->kind == KIND_HANG))
+		return;
+	fprintf(out, "Parallel efficiency is %.0f%%: load balance %.0f%%",
+		100 * efficiency->parallel, 100 * efficiency->load_balance);
+	if (efficiency->node_count > 1 && efficiency->node_count < shares->process_count)
+		fprintf(out, " (%.0f%% between nodes, %.0f%% within them)",
+			100 * efficiency->between_nodes, 100 * efficiency->within_nodes);
+	fprintf(out, ", communication %.0f%%.\n", 100 * efficiency->communication);
+	print_network_bounds(efficiency, out);
 }
 
 static const char *end_of_traffic(const struct job *job)

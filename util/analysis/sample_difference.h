@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_SAMPLE_DIFFERENCE_H
+#define UTIL_ANALYSIS_SAMPLE_DIFFERENCE_H
+
+/*
+ * Explains the difference between two profiles of the time outside MPI. What a late rank does while
+ * the others wait is only the end of its step, so it is the difference that is to blame.
+ */
+
+#include "util/model/job.h"
+
+/* A sample of the slower profile has a positive time, and one of the other a negative time. */
+struct signed_sample {
+	const struct computing_sample *sample;
+	double ns;
+};
+
+struct sample_difference {
+	struct signed_sample *samples;
+	size_t count;
+};
+
+struct explanation {
+	enum cpu_state state;
+	const struct frame *frame; /* The frame is NULL if no one function is known to differ. */
+	const struct stack
+		*after; /* The stretch lies between these two calls, if they are known. */
+	const struct stack *before;
+	bool is_repeated; /* The slower profile passes the stretch more than once or twice. */
+	double share; /* The shares of a difference add up to 1. */
+};
+
+/* Returns at least one explanation, for the caller to free. */
+struct explanation *sample_difference_explain(const struct job *job,
+					      const struct sample_difference *difference,
+					      size_t *count);
+/* Returns a number that is equal for the frames of one function. */
+uint64_t function_key(const struct frame *frame);
+
+#endif
