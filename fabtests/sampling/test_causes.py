@@ -95,6 +95,12 @@ DISPLACED = [[Call(20, 0.5)] * 100, [Call(20, 0.4, "MPI_Recv", at(10)), Call(0, 
 # Rank 1 is late for the collective, and rank 0 for its message.
 TWO_WAYS = [[Call(9, 18.1), Call(4, 0.01, "MPI_Send", at(10))] * 100,
             [Call(27, 0.1), Call(0, 4.01, "MPI_Recv", at(12), peer=0)] * 100]
+# The ranks take turns at being late for exchanges that they make from different lines.
+TURNS_ON_OWN_LINES = [
+    [Call(5, 15, "MPI_Recv", at(10)), Call(0, 0.01, "MPI_Send", at(11)),
+     Call(12, 0.01, "MPI_Recv", at(20)), Call(0, 0.01, "MPI_Send", at(21))] * 100,
+    [Call(20, 0.01, "MPI_Send", at(12)), Call(0, 0.01, "MPI_Recv", at(13)),
+     Call(5, 0.01, "MPI_Send", at(22)), Call(0, 7, "MPI_Recv", at(23))] * 100]
 
 
 @pytest.mark.parametrize("ranks, expected", [
@@ -113,9 +119,10 @@ TWO_WAYS = [[Call(9, 18.1), Call(4, 0.01, "MPI_Send", at(10))] * 100,
     (lambda: OWN_LINES, {}),
     (lambda: DISPLACED, {}),
     (lambda: TWO_WAYS, {0: 400, 1: 1800}),
+    (lambda: TURNS_ON_OWN_LINES, {0: 700, 1: 1500}),
 ], ids=["short-steps", "in-phase-with-the-slots", "nearly-even", "too-short", "two-of-four-take-turns",
         "both-take-turns", "turns-at-one-site", "once", "once-and-briefly", "chain-from-its-head",
-        "chain-from-its-middle", "compensating", "own-lines", "displaced", "two-ways"])
+        "chain-from-its-middle", "compensating", "own-lines", "displaced", "two-ways", "turns-on-own-lines"])
 @pytest.mark.parametrize("clock_error", [0, 7 * MS])
 def test_who_is_a_straggler_and_what_it_costs(job, ranks, expected, clock_error):
     forge_mpi_job(job.dir, ranks(), lambda rank: {"host": f"n{rank}", "clock_error": rank * clock_error})
@@ -182,6 +189,12 @@ def test_a_helper_that_all_functions_call_is_looked_through(job, helper):
     forge_mpi_job(job.dir, in_step(
         2, 120, lambda rank, step: {f"{helper} {RADIATION}": 5 + 10 * rank, f"{helper} {DYNAMICS}": 15}))
     assert causes(job.report()) == [([1], "computing", "radiation", about(1200, 3600))]
+
+
+def test_a_helper_of_the_slow_function_is_a_part_of_it(job):
+    forge_mpi_job(job.dir, in_step(
+        2, 200, lambda rank, step: {RADIATION: 5 + 10 * rank, f"app::lookup:2 {RADIATION}": 2 + 4 * rank}))
+    assert causes(job.report()) == [([1], "computing", "radiation", about(2800, 4200))]
 
 
 def test_two_functions_share_an_excess(job):

@@ -27,6 +27,7 @@ libreport_la_SOURCES += \
 	util/analysis/messages.h \
 	util/analysis/operations.c \
 	util/analysis/operations.h \
+	util/analysis/phases.c \
 	util/analysis/rate_drop.c \
 	util/analysis/rate_drop.h \
 	util/analysis/sample_difference.c \

@@ -29,13 +29,11 @@ static const struct process *process_at(const struct job *job, size_t place)
 static enum side side_of(const struct comparison *comparison, size_t place,
 			 const struct computing_sample *sample)
 {
-	const struct intervals *intervals = comparison->job->intervals;
-	const struct interval *interval = interval_at(intervals, sample->interval);
 	const struct excess *excess = comparison->excess;
 
-	if (!interval ||
-	    (!comparison->is_of_whole_run &&
-	     (interval_is_common(intervals, interval) ? interval : NULL) != excess->interval))
+	if (!sample->interval || (!comparison->is_of_whole_run &&
+				  common_interval_at(comparison->job->intervals, place,
+						     sample->interval) != excess->interval))
 		return SIDE_NEITHER;
 	if (!excess->all_turns_ns)
 		return comparison->is_late[place] ? SIDE_LATE : SIDE_REFERENCE;
@@ -96,37 +94,35 @@ static double subtract(const struct comparison *comparison, struct sample_differ
 	return sum;
 }
 
-static double extra_waiting(const struct job *job, const struct interval *interval, size_t place)
+/* Returns how much longer the others wait here than the late rank does, on average. */
+static double extra_waiting(const struct job *job, const struct interval *interval,
+			    const struct excess *excess)
 {
 	double own = 0;
 
-	for (size_t i = 0; i < interval->time_count; i++)
-		own += interval->times[i].place == place ? interval->times[i].inside_ns : 0;
+	for (size_t i = 0; i < interval->time_count && !excess->all_turns_ns; i++)
+		if (interval->times[i].place == excess->places[0])
+			own = interval->times[i].inside_ns;
 	return (interval->inside_sum_ns - own) / (double)(job->intervals->count - 1) - own;
 }
 
 static const struct stack *where_others_wait(const struct job *job, const struct excess *excess)
 {
-	const struct interval *interval = excess->interval, *most = NULL;
+	const struct interval *interval = excess->interval;
+	const struct stack *most = NULL;
 	double longest = excess->ns / 4;
 
-	if (interval &&
-	    (excess->all_turns_ns ? interval->inside_sum_ns / (double)job->intervals->count :
-				    extra_waiting(job, interval, excess->places[0])) >= longest)
-		return interval->end;
-	if (interval && mpi_calls[interval->end->mpi_call].kind == MPI_KIND_FINALIZE)
+	if (interval && interval->end &&
+	    (extra_waiting(job, interval, excess) >= longest ||
+	     mpi_calls[interval->end->mpi_call].kind == MPI_KIND_FINALIZE))
 		return interval->end;
 	for (size_t at = 0; (interval = map_next(&job->intervals->by_end, &at));) {
-		double ns = excess->all_turns_ns ?
-				    interval->inside_sum_ns / (double)job->intervals->count :
-				    extra_waiting(job, interval, excess->places[0]);
-
-		if (ns > longest) {
-			longest = ns;
-			most = interval;
+		if (interval->end && extra_waiting(job, interval, excess) > longest) {
+			longest = extra_waiting(job, interval, excess);
+			most = interval->end;
 		}
 	}
-	return most ? most->end : NULL;
+	return most;
 }
 
 static const struct site *site_of(const struct stack *stack)

@@ -58,7 +58,7 @@ static uint64_t shortest_stays(const struct job *job)
 	double ns = 0;
 
 	for (size_t at = 0; (interval = map_next(&job->intervals->by_end, &at));)
-		if (is_symmetric(interval->end->mpi_call))
+		if (interval->end && is_symmetric(interval->end->mpi_call))
 			ns += interval_shortest_stays(job, interval);
 	return (uint64_t)ns;
 }

@@ -65,7 +65,7 @@ static void merge(struct job *job, const struct record *record, size_t index)
 		must_put(&visits, block->site, block);
 	RECORD_EACH (record_mpi_site, site, record->header, BLOCK_MPI_SITE) {
 		const struct stack *end = site_stack_of(process, site->id);
-		struct interval_time time = { total->place,
+		struct interval_time time = { total->place, site->id,
 					      (float)min_u64(site->interval_outside_ns, run),
 					      (float)min_u64(site->interval_inside_ns, run) };
 		struct interval *interval;
@@ -90,6 +90,17 @@ static void finish(struct job *job)
 	for (size_t i = 0; i < job->intervals->count; i++)
 		job->intervals->is_unfinished |=
 			job->processes[job->intervals->processes[i]].state != PROCESS_EXITED;
+	phases_add(job->intervals);
+}
+
+const struct interval *common_interval_at(const struct intervals *intervals, size_t place,
+					  const struct stack *end)
+{
+	const struct interval *interval = map_get(&intervals->by_end, (uintptr_t)end);
+
+	return interval && interval_is_common(intervals, interval) ?
+		       interval :
+		       map_get(&intervals->phases, phase_key(place, end));
 }
 
 double interval_step_weight(const struct job *job, const struct interval *interval)
@@ -126,6 +137,7 @@ static void free_intervals(struct job *job)
 		free(interval->steps);
 	}
 	map_free_values(&job->intervals->by_end);
+	map_free(&job->intervals->phases);
 	free(job->intervals->processes);
 	free(job->intervals->totals);
 }

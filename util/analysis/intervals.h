@@ -12,6 +12,7 @@
 /* These are one rank's totals. */
 struct interval_time {
 	uint32_t place; /* The place is the rank's in intervals.processes. */
+	uint32_t site; /* A rank numbers its sites in the order of their first calls. */
 	float outside_ns;
 	float inside_ns;
 };
@@ -26,7 +27,7 @@ struct step {
 };
 
 struct interval {
-	const struct stack *end;
+	const struct stack *end; /* The end is NULL in a phase, which phases.c describes. */
 	size_t rank_count; /* So many ranks pass it. */
 	double inside_sum_ns;
 	struct interval_time *times; /* A rank that spends next to no time here is left out. */
@@ -43,20 +44,25 @@ struct intervals {
 	size_t count;
 	bool is_unfinished; /* Some rank is running, or was killed. */
 	struct map by_end;
+	struct map phases; /* This maps a rank's own interval to its phase. */
 };
 
 /* Returns whether every rank passes the interval. The others belong to a rank's own role. */
 static inline bool interval_is_common(const struct intervals *intervals,
 				      const struct interval *interval)
 {
-	return interval && interval->rank_count == intervals->count;
+	return interval->rank_count == intervals->count;
 }
 
-static inline const struct interval *interval_at(const struct intervals *intervals,
-						 const struct stack *end)
+static inline uint64_t phase_key(size_t place, const struct stack *end)
 {
-	return end ? map_get(&intervals->by_end, (uintptr_t)end) : NULL;
+	return hash_u64((uintptr_t)end) + place;
 }
+
+void phases_add(struct intervals *intervals);
+/* Returns the common interval that a rank's call belongs to, or NULL. */
+const struct interval *common_interval_at(const struct intervals *intervals, size_t place,
+					  const struct stack *end);
 
 /* Returns how many visits each step that all ranks sampled represents, or 0 if there is none. */
 double interval_step_weight(const struct job *job, const struct interval *interval);

@@ -12,6 +12,7 @@
 /* A caller is named if it has this much of the difference, and at most so much of all the calls. */
 #define CALLERS_DIFFERENCE 0.7
 #define CALLERS_SAMPLES 0.7
+#define MAX_FUNCTIONS 8
 #define MIN_REPEATS 2.5
 
 /* This chooses the samples of one state whose innermost depth functions are those of a stack. */
@@ -127,6 +128,11 @@ static size_t job_sample_count(const struct job *job, struct selection selection
 	return count;
 }
 
+static bool is_significant(struct group group, double whole)
+{
+	return group.ns >= MIN_SHARE * whole && group.ns > MIN_DEVIATIONS * sqrt(group.variance);
+}
+
 /* A helper that many functions call says little, if only its calls from one of them differ. */
 static struct selection narrow_to_caller(const struct job *job,
 					 const struct sample_difference *difference,
@@ -142,6 +148,28 @@ static struct selection narrow_to_caller(const struct job *job,
 		path = (struct selection){ path.state, caller.example->code, path.depth + 1 };
 		if ((double)job_sample_count(job, path) <= CALLERS_SAMPLES * all)
 			return path;
+	}
+}
+
+/* Adds a function to its caller if that one differs by more, in its own code. */
+static void merge_into_callers(const struct sample_difference *difference, struct group *groups)
+{
+	struct group *last = groups;
+
+	while (last->example && last->ns > 0 && last < groups + MAX_FUNCTIONS)
+		last++;
+	while (last-- > groups) {
+		struct selection function = { CPU_COMPUTING, last->example->code, 1 };
+		struct group caller = largest_group(difference, function, by_function);
+
+		for (struct group *larger = groups; larger < last; larger++) {
+			if (larger->key == caller.key &&
+			    caller.ns >= CALLERS_DIFFERENCE * last->ns) {
+				larger->ns += last->ns;
+				larger->variance += last->variance;
+				last->ns = 0;
+			}
+		}
 	}
 }
 
@@ -163,11 +191,6 @@ static struct explanation describe(const struct sample_difference *difference,
 	return explanation;
 }
 
-static bool is_significant(struct group group, double whole)
-{
-	return group.ns >= MIN_SHARE * whole && group.ns > MIN_DEVIATIONS * sqrt(group.variance);
-}
-
 struct explanations {
 	struct explanation *list;
 	size_t count;
@@ -180,6 +203,7 @@ static void explain_computing(const struct job *job, const struct sample_differe
 	struct group *groups = groups_of(difference, all, by_function);
 	double named = 0, whole;
 
+	merge_into_callers(difference, groups);
 	for (const struct group *group = groups; group->example; group++)
 		named += is_significant(*group, ns) ? group->ns : 0;
 	whole = named >= MOST * ns ? named : ns;
