@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-/* So many bytes at the start of a request of Open MPI's are searched for its status. */
+/* This many bytes at the start of an Open MPI request are searched for its status. */
 #define REQUEST_SEARCHED 128
 
 struct abi abi;
 
-/* Its handles are addresses, which find_open_mpi_handles() fills in. */
+/* Open MPI's handles are addresses, which find_open_mpi_handles() fills in. */
 static const struct abi open_mpi = {
 	.family = ABI_OPEN_MPI,
 	.handle_mask = UINTPTR_MAX,
@@ -28,7 +28,7 @@ static const struct abi open_mpi = {
 	.status_size = 24,
 };
 
-/* Intel MPI, Cray MPICH and MVAPICH keep it too. */
+/* Intel MPI, Cray MPICH and MVAPICH have this ABI too. */
 static const struct abi mpich = {
 	.family = ABI_MPICH,
 	.handle_mask = UINT32_MAX,
@@ -60,7 +60,7 @@ static const struct abi mpich = {
 	.status_envelope = 8,
 };
 
-/* That of MPI 5.0. */
+/* MPI 5.0 defines this ABI. */
 static const struct abi standard = {
 	.family = ABI_STANDARD,
 	.handle_mask = UINTPTR_MAX,
@@ -89,7 +89,9 @@ static const struct abi standard = {
 	.status_size = 32,
 };
 
-/* The program may hold a copy of the object, which then stands in for the library's. */
+/*
+ * A copy relocation may have moved the object into the program, whose copy is then the one in use.
+ */
 static uintptr_t object(const struct dl_phdr_info *library, const char *name)
 {
 	struct dl_phdr_info definer;
@@ -131,9 +133,9 @@ bool abi_identify(const struct dl_phdr_info *library)
 }
 
 /*
- * From version 5, Open MPI's MPI_Waitall ignores a truncation only if it is given no statuses, so it
- * cannot be lent any. A request holds its status too, in the place where MPI_REQUEST_NULL has an
- * empty one, and keeps it while it lies in a free list.
+ * From version 5, Open MPI's MPI_Waitall ignores a truncation only if it is given no statuses, so
+ * passing it ours would change what the job sees. The status is read from the request, which keeps
+ * it even on the free list. Its offset is found from the empty status in MPI_REQUEST_NULL.
  */
 void abi_finish(const char *version)
 {
@@ -150,7 +152,10 @@ bool abi_can_size(uintptr_t datatype)
 {
 	if (datatype == abi.datatype_null)
 		return false;
-	/* Open MPI refuses no other handle. Elsewhere these are the ranges of the predefined ones. */
+	/*
+	 * Open MPI rejects no other handle. Under the other ABIs, only predefined datatypes are
+	 * safe.
+	 */
 	if (abi.family == ABI_OPEN_MPI)
 		return datatype;
 	if (abi.family == ABI_MPICH)

@@ -2,12 +2,12 @@
 #ifndef PROV_MPI_ABI_H
 #define PROV_MPI_ABI_H
 
-/* What differs between the binary interfaces of MPIs. A handle is held in a uintptr_t. */
+/* The binary interfaces of MPIs differ in these values. A handle is held in a uintptr_t. */
 
 #include "src/record/mpi.h"
 #include "src/system/module.h"
 
-#define LARGEST_STATUS 32
+#define MAX_STATUS_SIZE 32
 
 enum abi_family { ABI_OPEN_MPI, ABI_MPICH, ABI_STANDARD };
 
@@ -22,25 +22,25 @@ struct abi {
 	int err_truncate, err_in_status, err_pending;
 	int topology_cart, topology_graph, topology_dist_graph;
 	size_t status_size;
-	size_t status_envelope; /* the offset of a struct envelope */
-	size_t request_status; /* the offset of the status in a request, if that is where we read it */
+	size_t status_envelope; /* A status has its struct envelope at this offset. */
+	size_t request_status; /* If this is not 0, a request has its status at this offset. */
 };
 
-/* The public part of a status. */
+/* These are the public members of an MPI_Status. */
 struct envelope {
 	int source, tag, error;
 };
 
-/* The ABI of the process's MPI. */
+/* This is the ABI of the MPI that the process uses. */
 extern struct abi abi __attribute__((visibility("hidden")));
 
-/* Sets abi, without calling MPI. Returns false if the library has none of those that we know. */
+/* Sets abi, without calling MPI. Returns false if the library's ABI is unknown. */
 bool abi_identify(const struct dl_phdr_info *library);
 
-/* Once MPI_Init has ended. version is the start of MPI's own text. */
+/* Completes abi once MPI_Init has ended. version is the start of MPI_Get_library_version's text. */
 void abi_finish(const char *version);
 
-/* Whether MPI_Type_size() is sure to accept the handle, and so to call no error handler. */
+/* Returns whether MPI_Type_size() is sure to accept the handle, and so to call no error handler. */
 bool abi_can_size(uintptr_t datatype);
 enum mpi_reduction abi_reduction(uintptr_t op);
 

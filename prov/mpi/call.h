@@ -2,15 +2,15 @@
 #ifndef PROV_MPI_CALL_H
 #define PROV_MPI_CALL_H
 
-/* An MPI call in progress, and the means to read its arguments. */
+/* This header describes an MPI call in progress, and reads its arguments. */
 
 #include "prov/mpi/channels.h"
 #include "prov/mpi/datatypes.h"
 #include "prov/mpi/threads.h"
 
-#define MOST_ARGUMENTS 13
+#define MAX_ARGUMENTS 13
 
-/* The letters of mpi_calls.def. */
+/* These are the letters that mpi_calls.def uses for arguments. */
 /* clang-format off */
 #define ARGUMENTS(row, x) \
 	row(x, SEND_BUFFER, "b") row(x, SEND_COUNT, "n") row(x, SEND_TYPE, "t") \
@@ -30,33 +30,36 @@
 #define ARGUMENT_NAME(unused, name, letter) ARG_##name,
 enum argument { ARGUMENTS(ARGUMENT_NAME, ) ARG_COUNT };
 
-/* The compiler works these out. An argument that the call lacks has the place after the last. */
+/* The compiler computes the positions. An argument that the call lacks comes after the last one. */
 #define ARGUMENT_PLACE(letters, name, letter) (uint8_t) __builtin_strcspn(letters, letter),
 #define ARGUMENT_PLACES(letters)                   \
 	{                                          \
 		ARGUMENTS(ARGUMENT_PLACE, letters) \
 	}
 
-/* It lives in a wrapper, where the compiler knows the row and so reads each argument directly. */
+/*
+ * This is local to a wrapper, where the compiler knows the call and reads each argument directly.
+ */
 struct call {
-	/* Its row of mpi_calls.def: */
+	/* These come from the call's row of mpi_calls.def. */
 	enum mpi_call code;
 	enum mpi_kind kind;
 	unsigned int traits;
 	uint8_t arity;
 	uint8_t places[ARG_COUNT];
-	bool is_large; /* Its counts are MPI_Count. */
+	bool is_large; /* The call's counts are of type MPI_Count. */
 
-	uintptr_t *arguments; /* A 0 follows them. */
+	uintptr_t *arguments; /* A 0 follows the last argument. */
 	struct mpi_thread *thread;
 	struct record_mpi_op *op;
 	struct record_mpi_site *site;
 	int result;
-	int error; /* It is the result, or else what an error handler was given. */
-	struct comm *comm; /* NULL if it has none, or one that is not known */
-	struct record_mpi_channel *to; /* that counts its send */
-	struct record_mpi_channel *from; /* that will count its receive, if it has no wildcard */
-	uint64_t sent; /* the bytes of its send, or of each start of its persistent request */
+	int error; /* The error is the result, or else what an error handler was given. */
+	struct comm *comm; /* This is NULL if the call has no communicator, or an unknown one. */
+	struct record_mpi_channel *to; /* This channel counts the send. */
+	/* This channel will count a receive that has no wildcard. */
+	struct record_mpi_channel *from;
+	uint64_t sent; /* The send, or each start of a persistent request, moves this many bytes. */
 };
 
 static inline bool call_has(const struct call *call, enum argument letter)
@@ -108,14 +111,14 @@ static inline uint64_t known_bytes(uint64_t bytes)
 	return bytes == SIZE_UNKNOWN ? 0 : bytes;
 }
 
-/* It counts before MPI has it, since the call may never return. */
+/* A send is counted before MPI is called, since the call may never return. */
 static inline void call_count_send(const struct call *call)
 {
 	call->op->number = channel_count_send(call->to, call->op, call->op->site);
 	call->thread->to = call->to;
 }
 
-/* Lends MPI statuses where the job ignores them, since they tell what a receive got. */
+/* Passes MPI our own statuses if the job ignores them, since they say what a receive got. */
 static inline void call_ask_for_statuses(struct call *call, size_t count)
 {
 	uintptr_t *place = call_place(call, ARG_STATUS);
@@ -126,7 +129,7 @@ static inline void call_ask_for_statuses(struct call *call, size_t count)
 		*place = (uintptr_t)statuses;
 }
 
-/* NULL if MPI was not asked for any. */
+/* Returns NULL if MPI was given no statuses to fill in. */
 static inline const void *call_status(const struct call *call, size_t index)
 {
 	uintptr_t statuses = *call_place(call, ARG_STATUS);

@@ -3,15 +3,15 @@
 
 #include <stdlib.h>
 
-/* Some programs use a new tag for each step, so beyond its first, a peer's tags are rationed. */
+/* Some programs use a new tag for each step, so the number of channels per peer is limited. */
 #define TAGS_PER_PEER 16
-#define MOST_EXTRA_TAGS 4096
+#define MAX_EXTRA_TAGS 4096
 
 static size_t extra_tags;
-/* By world rank, and by whether the traffic was one-sided. */
+/* This holds the traffic of freed communicators, by world rank and by whether it was one-sided. */
 static struct table retired;
-/* A list of channels whose blocks can be used again. */
-static struct channel *spares;
+/* The blocks of these channels can be reused. */
+static struct channel *free_list;
 
 static bool has_rank(const struct comm *comm, int rank)
 {
@@ -44,7 +44,7 @@ static struct channel *add_to(struct table *table, uint64_t key, int32_t peer)
 	return NULL;
 }
 
-/* A peer's own entry lies under a key that no tag has, since it may be without a block. */
+/* A peer's own entry may have no block, so its key is one that no real tag has. */
 static struct channel *peer_of(struct comm *comm, int rank)
 {
 	uint64_t key = channel_key(rank, TAG_ANY);
@@ -59,11 +59,11 @@ static struct record_mpi_channel *open_block(struct channel *channel, uint32_t c
 	struct record_mpi_channel fresh = {
 		.comm = comm, .peer = channel->peer, .peer_in_comm = rank, .tag = tag
 	};
-	struct channel *spare = spares;
+	struct channel *spare = free_list;
 
 	if (!spare)
 		return channel->record = layer_append(BLOCK_MPI_CHANNEL, &fresh, sizeof(fresh));
-	spares = (struct channel *)spare->node.next;
+	free_list = (struct channel *)spare->node.next;
 	channel->record = spare->record;
 	free(spare);
 	layer_rewrite(&channel->record->block, &fresh, sizeof(fresh));
@@ -72,7 +72,7 @@ static struct record_mpi_channel *open_block(struct channel *channel, uint32_t c
 
 static bool may_add_tag(struct channel *peer)
 {
-	if (peer->tag_count && (peer->tag_count == TAGS_PER_PEER || extra_tags == MOST_EXTRA_TAGS))
+	if (peer->tag_count && (peer->tag_count == TAGS_PER_PEER || extra_tags == MAX_EXTRA_TAGS))
 		return false;
 	extra_tags += peer->tag_count++ > 0;
 	return true;
@@ -130,8 +130,8 @@ static void retire(void *node)
 		totals->received += old->received;
 		totals->received_bytes += old->received_bytes;
 	}
-	channel->node.next = (struct node *)spares;
-	spares = channel;
+	channel->node.next = (struct node *)free_list;
+	free_list = channel;
 }
 
 void channels_retire(struct comm *comm)

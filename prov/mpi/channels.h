@@ -2,14 +2,14 @@
 #ifndef PROV_MPI_CHANNELS_H
 #define PROV_MPI_CHANNELS_H
 
-/* The totals of the traffic with each peer of a communicator or window, by tag. */
+/* A channel holds the totals of the traffic with one peer and tag of a communicator or window. */
 
 #include "prov/mpi/comm.h"
 
 struct channel {
 	struct node node;
 	struct record_mpi_channel *record;
-	uint32_t tag_count; /* In a peer's own entry: how many of its tags have a channel. */
+	uint32_t tag_count; /* In a peer's own entry, this counts the tags that have a channel. */
 	int32_t peer;
 };
 
@@ -20,7 +20,7 @@ static inline uint64_t channel_key(int rank, int tag)
 
 struct record_mpi_channel *channels_add(struct comm *comm, int rank, int tag);
 
-/* NULL if the communicator has no such rank, or if there is no room. */
+/* Returns NULL if the communicator has no such rank, or if the record is full. */
 static inline struct record_mpi_channel *channels_get(struct comm *comm, int rank, int tag)
 {
 	const struct channel *channel = table_find(&comm->channels, channel_key(rank, tag));
@@ -28,7 +28,7 @@ static inline struct record_mpi_channel *channels_get(struct comm *comm, int ran
 	return likely(channel) ? channel->record : channels_add(comm, rank, tag);
 }
 
-/* A rank argument as the record holds it. */
+/* Translates a rank argument to a world rank or to one of the RANK_ constants. */
 int32_t channels_world_rank(struct comm *comm, int rank);
 /* Adds the communicator's traffic to that of the earlier freed ones, and frees its channels. */
 void channels_retire(struct comm *comm);
@@ -48,7 +48,7 @@ static inline uint64_t channel_count_send(struct record_mpi_channel *channel,
 	return number;
 }
 
-/* For a send that failed or was cancelled. */
+/* Takes a send that failed or was cancelled out of the totals. */
 static inline void channel_uncount_send(struct record_mpi_channel *channel, int32_t tag)
 {
 	channel->sent--;

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Collectives, and the reads and writes of files, some of which are collective. */
+/*
+ * This file records collectives, and the reads and writes of files, some of which are collective.
+ */
 
 #include "prov/mpi/tallies.h"
 #include "prov/mpi/wrapper.h"
 
-/* The arguments that describe one buffer of a collective. */
+/* These arguments describe one buffer of a collective. */
 struct side {
 	enum argument count, counts, type, types;
 };
@@ -24,7 +26,10 @@ static bool is_root(const struct call *call)
 	return call_int(call, ARG_ROOT) == (is_inter(call) ? abi.root : call->comm->shape.rank);
 }
 
-/* In an intercommunicator, the root's own group gives nothing but what the root scatters. */
+/*
+ * In an intercommunicator, the root's group sends nothing, except the root of a scatter or
+ * broadcast.
+ */
 static bool gives_nothing(const struct call *call)
 {
 	return is_inter(call) && call_has(call, ARG_ROOT) && call_int(call, ARG_ROOT) < 0 &&
@@ -36,7 +41,7 @@ static bool only_receives(const struct call *call)
 	return call_is(call, CALL_FROM_ROOT) && call_is(call, CALL_SCATTERS) && !is_root(call);
 }
 
-/* The other side's arguments may be anything, since MPI ignores them. */
+/* Returns the buffer that MPI uses on this rank. The other buffer's arguments may be garbage. */
 static const struct side *own_side(const struct call *call)
 {
 	bool is_in_place = call_has(call, ARG_SEND_BUFFER) &&
@@ -66,7 +71,7 @@ static int part_count(const struct call *call)
 	return call_has(call, ARG_REDUCTION) ? call->comm->shape.size : call->comm->peer_count;
 }
 
-/* Only for a call that has succeeded, whose arrays and datatypes are valid. */
+/* The call must have succeeded, which shows that its arrays and datatypes are valid. */
 static uint64_t own_bytes(const struct call *call)
 {
 	const struct side *side = own_side(call);

@@ -2,22 +2,22 @@
 #ifndef PROV_MPI_COMM_H
 #define PROV_MPI_COMM_H
 
-/* A communicator, window or file. */
+/* This describes a communicator, window or file. */
 
 #include "prov/mpi/layer.h"
 #include "prov/mpi/queries.h"
 #include "prov/mpi/table.h"
 
 struct comm {
-	struct node node; /* Its key is the handle. */
+	struct node node; /* The key is the handle. */
 	struct record_mpi_comm *record;
 	uint32_t id;
 	struct shape shape;
 	int peer_count; /* The peers of an intercommunicator are its remote group. */
-	bool has_world_ranks; /* Its ranks are those of MPI_COMM_WORLD. */
+	bool has_world_ranks; /* The ranks are the same as in MPI_COMM_WORLD. */
 	bool is_freed;
 	uint32_t open_requests;
-	uint64_t members; /* a digest that is the same on each of them */
+	uint64_t members; /* This hash of the members is the same on each of them. */
 	struct table channels;
 	struct table tallies;
 	struct comm *next_freed;

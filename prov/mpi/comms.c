@@ -7,9 +7,9 @@
 #include "prov/mpi/tallies.h"
 #include "src/base/map.h"
 
-/* So many freed ones keep their blocks, for the ranks that are behind to be compared with. */
+/* This many freed communicators keep their blocks, for comparison with ranks that lag behind. */
 #define FREED_COMMS_KEPT 128
-/* Translating every member of a group takes some MPIs a time that grows with its size squared. */
+/* In some MPIs, translating all members of a group takes time quadratic in its size. */
 #define SAMPLED_MEMBERS 16
 
 struct table comms;
@@ -20,13 +20,13 @@ static struct {
 	size_t count;
 } freed = { .end = &freed.oldest };
 
-/* How many communicators with the same members have been created without a common parent. */
-struct namesakes {
+/* This counts the communicators that were created with the same members and no common parent. */
+struct creations {
 	struct node node;
 	uint64_t count;
 };
 
-static struct table namesakes_by_members;
+static struct table creations_by_members;
 
 static void queue_freed(struct comm *comm)
 {
@@ -62,12 +62,12 @@ static struct comm *take_oldest_freed(void)
 	return comm;
 }
 
-/* model and fresh are completed here. */
+/* Fills in the remaining members of model and fresh. */
 static struct comm *add(uintptr_t handle, struct comm model, struct record_mpi_comm *fresh)
 {
 	struct comm *comm = comms_find(handle);
 
-	/* A callback within another MPI call may have freed the handle unseen. */
+	/* A callback inside another MPI call may have freed the handle without our seeing it. */
 	if (comm)
 		comms_free(comm);
 	fresh->id = model.id = ++last_id;
@@ -140,18 +140,18 @@ void comms_adopt(uintptr_t handle)
 
 static uint64_t key_without_parent(uint64_t members)
 {
-	struct namesakes *namesakes = table_find(&namesakes_by_members, members);
+	struct creations *creations = table_find(&creations_by_members, members);
 
 	if (!members)
 		return 0;
-	if (!namesakes) {
-		namesakes = layer_allocate(sizeof(*namesakes));
-		if (!namesakes || !table_add(&namesakes_by_members, &namesakes->node, members)) {
-			free(namesakes);
+	if (!creations) {
+		creations = layer_allocate(sizeof(*creations));
+		if (!creations || !table_add(&creations_by_members, &creations->node, members)) {
+			free(creations);
 			return 0;
 		}
 	}
-	return hash_u64(members) + ++namesakes->count;
+	return hash_u64(members) + ++creations->count;
 }
 
 void comms_add(uintptr_t handle, enum mpi_comm_kind kind, const struct comm *parent,

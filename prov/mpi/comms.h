@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_COMMS_H
 #define PROV_MPI_COMMS_H
 
-/* The process's communicators, windows and files, by handle. */
+/* This holds the process's communicators, windows and files, by handle. */
 
 #include "prov/mpi/comm.h"
 
@@ -14,9 +14,9 @@ static inline struct comm *comms_find(uintptr_t handle)
 }
 
 void comms_add_predefined(void);
-/* For a valid communicator whose creation was not seen. */
+/* Adds a valid communicator whose creation was not seen. */
 void comms_adopt(uintptr_t handle);
-/* For what the call in op has created. parent is what that call was given, or NULL. */
+/* Adds the object that the call in op has created. parent is that call's communicator, or NULL. */
 void comms_add(uintptr_t handle, enum mpi_comm_kind kind, const struct comm *parent,
 	       const struct record_mpi_op *op);
 void comms_free(struct comm *comm);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The calls that start, wait for, test, cancel and free requests. */
+/* This file records the calls that start, wait for, test, cancel and free requests. */
 
 #include "prov/mpi/channels.h"
 #include "prov/mpi/errors.h"
@@ -56,7 +56,7 @@ static void completion_begin(struct call *call)
 		call_ask_for_statuses(call, count);
 }
 
-/* Where the error is in the statuses, that is the first status's. */
+/* Returns the call's error, or for MPI_ERR_IN_STATUS the first error among the statuses. */
 static int first_error(const struct call *call, size_t count)
 {
 	const int *done_count = call_pointer(call, ARG_DONE_COUNT);
@@ -72,7 +72,7 @@ static int first_error(const struct call *call, size_t count)
 	return call->error;
 }
 
-/* Only the handles are sure to tell which requests have ended. */
+/* After an error, only the changed handles reliably show which requests have ended. */
 static void complete_after_error(struct call *call, const struct given *given, size_t count)
 {
 	const void *handles = call_pointer(call, ARG_REQUESTS);
@@ -156,7 +156,7 @@ static void cancel_end(struct call *call)
 		request->record->state = REQUEST_CANCELLING;
 }
 
-/* The transfer goes on, but nothing will tell when it ends. */
+/* The transfer of a freed request continues, but its end cannot be observed. */
 static void request_free_begin(struct call *call)
 {
 	struct request *request = request_at(call, 0);

@@ -14,12 +14,13 @@
 
 struct computing {
 	uint64_t next_reading;
-	uint32_t open_samples; /* So many of the latest samples await the end of their interval. */
+	/* This many of the latest samples await the end of their interval. */
+	uint32_t open_samples;
 	struct task_clock clock;
 	struct cpu_totals totals;
 	int64_t unsampled_ns[CPU_STATE_COUNT];
-	uint64_t offered; /* So many samples were taken, of which the record keeps a part. */
-	uint32_t count; /* The record has a copy of these two, which anybody may damage. */
+	uint64_t offered; /* This many samples were taken, of which the record keeps a part. */
+	uint32_t count; /* The copy of these two in the record is not trusted. */
 	uint32_t level;
 	struct record_mpi_thread *thread;
 	struct record_mpi_computing *blocks[COMPUTING_BLOCKS];

@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_DATATYPES_H
 #define PROV_MPI_DATATYPES_H
 
-/* The sizes of datatypes, remembered by handle. */
+/* This caches the sizes of datatypes, by handle. */
 
 #include "prov/mpi/layer.h"
 #include "prov/mpi/table.h"
@@ -18,8 +18,8 @@ uint64_t datatypes_learn(uintptr_t handle, bool is_valid);
 void datatypes_forget(uintptr_t handle);
 
 /*
- * The size of count elements, or SIZE_UNKNOWN. is_valid says that MPI has accepted the datatype;
- * otherwise it is not asked about one that it might refuse.
+ * Returns the size of count elements, or SIZE_UNKNOWN. is_valid says that MPI has accepted the
+ * datatype. Otherwise MPI is not asked about a handle that it might reject.
  */
 static inline uint64_t datatypes_bytes(int64_t count, uintptr_t handle, bool is_valid)
 {

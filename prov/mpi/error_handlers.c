@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * MPICH returns MPI_SUCCESS from a call whose error a handler of the job's has taken. The call's
- * arguments and outputs are then not to be trusted, so such handlers are reached through relays.
+ * MPICH returns MPI_SUCCESS from a failed call once the job's own error handler has run. The call's
+ * arguments and outputs are then invalid, so such handlers are wrapped in relays that note the
+ * error.
  */
 
 #include "prov/mpi/wrapper.h"

@@ -6,7 +6,7 @@
 
 /* Counts an error, and records a site's first. op is the call, or the request that failed in it. */
 void errors_add(struct record_mpi_site *site, const struct record_mpi_op *op, int error);
-/* A receive that was too short has still taken its message. */
+/* A receive whose buffer was too small has still consumed its message. */
 bool error_is_truncation(int error);
 
 #endif

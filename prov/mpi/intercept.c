@@ -11,7 +11,7 @@ static_assert(sizeof(struct record_mpi_usage) == sizeof(struct fiscope_usage),
 
 mpi_function *originals[MPI_CALL_COUNT][FORM_COUNT];
 
-/* Once the layer is shared: how many threads are in a call, and when one last left. */
+/* In shared mode, these count the threads that are in a call and hold when one last left. */
 static unsigned int threads_inside;
 static uint64_t last_left;
 
@@ -64,7 +64,7 @@ struct mpi_thread *intercept_find_thread(void)
 		lifetime_start(abandon);
 	if (LOAD_ACQUIRE(layer.phase) == PHASE_OVER)
 		return NULL;
-	return own_mpi_thread ? own_mpi_thread : threads_arrive();
+	return own_mpi_thread ? own_mpi_thread : threads_add_current();
 }
 
 bool intercept_admits(struct mpi_thread *thread, struct origin origin,
@@ -73,7 +73,10 @@ bool intercept_admits(struct mpi_thread *thread, struct origin origin,
 	enum mpi_kind kind = mpi_calls[origin.call].kind;
 
 	if (thread->frame) {
-		/* With no callers to tell, a deeper call is taken to be nested in the other. */
+		/*
+		 * Without a call path to decide by, a deeper call is assumed to be nested in the
+		 * other.
+		 */
 		if (site->flags & SITE_LACKS_CALLERS && origin.stack < thread->frame)
 			return false;
 		*thread->usage = thread->usage_outside;
@@ -104,7 +107,7 @@ static int32_t peer_of(const struct record_mpi_op *op)
 	return op->source != RANK_NONE ? op->source : op->destination;
 }
 
-/* A receive is more often what a wait lasts for than a send is. */
+/* A wait is more often held up by a receive than by a send. */
 static struct mpi_awaited awaited_peer(const struct mpi_thread *thread)
 {
 	const struct given *given = thread->requests.bytes;

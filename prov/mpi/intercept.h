@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_INTERCEPT_H
 #define PROV_MPI_INTERCEPT_H
 
-/* What is recorded of every call: its site and its time. A wrapper takes these steps in order. */
+/* These steps record the site and the time of every call. A wrapper takes them in order. */
 
 #include "prov/core/clock.h"
 #include "prov/mpi/channels.h"
@@ -27,11 +27,15 @@ extern mpi_function *originals[MPI_CALL_COUNT][FORM_COUNT] __attribute__((visibi
 #define MPI_CALL_C(name, ...) mpi_wrapper wrap_##name, wrap_##name##_c;
 #include "src/record/mpi_calls.def"
 
-/* The slow paths of the steps below. */
+/* These are the slow paths of the steps below. */
 
-/* For a thread's first call, and for any before MPI runs. NULL if the call is not recorded. */
+/*
+ * Handles a thread's first call, and any before MPI runs. Returns NULL if the call is not recorded.
+ */
 struct mpi_thread *intercept_find_thread(void);
-/* For a call that comes early, or while another seems to be in progress. */
+/*
+ * Returns whether to record a call that comes before MPI runs, or while another seems in progress.
+ */
 bool intercept_admits(struct mpi_thread *thread, struct origin origin,
 		      const struct record_mpi_site *site, uint64_t now);
 void intercept_find_callers(struct mpi_thread *thread, uintptr_t return_address, uint64_t now);
@@ -48,7 +52,7 @@ static inline void intercept_set_busy(struct mpi_thread *thread, bool is_busy)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Returns the time anew if it locks, so that the times of all threads' calls are in the lock's order. */
+/* Reads the clock again after locking, so that all threads' times are in the order of the lock. */
 static inline uint64_t intercept_lock(struct mpi_thread *thread, uint64_t now)
 {
 	if (likely(!LOAD(layer.is_shared)))
@@ -98,7 +102,7 @@ static inline struct mpi_thread *intercept_enter(struct origin origin)
 	return thread;
 }
 
-/* Shows the op to readers, and unlocks the layer. */
+/* Makes the op visible to readers, and unlocks the layer. */
 static inline void intercept_publish(struct mpi_thread *thread, bool is_profiled, bool polls)
 {
 	struct record_mpi_thread *record = thread->record;
@@ -113,7 +117,7 @@ static inline void intercept_publish(struct mpi_thread *thread, bool is_profiled
 	intercept_set_busy(thread, false);
 }
 
-/* Ends the op, and locks the layer. Returns false if the call was taken for abandoned. */
+/* Ends the op, and locks the layer. Returns false if the call was already counted as abandoned. */
 static inline bool intercept_return(struct mpi_thread *thread, struct origin origin)
 {
 	uint64_t now = clock_read(layer.clock_scale);

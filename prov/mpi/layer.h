@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_LAYER_H
 #define PROV_MPI_LAYER_H
 
-/* The state that the whole MPI layer shares. */
+/* This header holds the state that the whole MPI layer shares. */
 
 #include <pthread.h>
 
@@ -18,14 +18,14 @@ enum phase {
 struct layer {
 	enum phase phase;
 	bool is_shared; /* More than one thread may call MPI, so the lock is taken. */
-	bool has_many_threads; /* More than one has done so. */
+	bool has_many_threads; /* More than one thread has called MPI. */
 	bool has_world; /* A job that uses only MPI Sessions has no MPI_COMM_WORLD. */
-	struct record_mpi_layer *record; /* NULL until the layer is used */
+	struct record_mpi_layer *record; /* The record is NULL until the layer is used. */
 	uint64_t clock_scale;
-	pthread_mutex_t lock; /* for all but a thread's own call paths */
+	pthread_mutex_t lock; /* The lock guards everything except a thread's own call paths. */
 	struct dl_phdr_info library;
 	enum mpi_attachment attachment;
-	uint64_t loaded_in_mpi; /* when, on the monotonic clock, if an MPI call loaded the layer */
+	uint64_t loaded_in_mpi; /* If an MPI call loaded the layer, this is the monotonic time. */
 };
 
 extern struct layer layer __attribute__((visibility("hidden")));
@@ -33,9 +33,9 @@ extern struct layer layer __attribute__((visibility("hidden")));
 /* Adds the layer's block to the record, unless it is there. */
 void layer_open_record(void);
 void layer_set_flag(enum mpi_layer_flag flag);
-/* Allocates zeroed memory, and notes in the record if there is none. */
+/* Allocates zeroed memory, and notes in the record if that fails. */
 void *layer_allocate(size_t size);
-/* The same for a block of the record, which starts as a copy of the given one. */
+/* Appends a copy of a block to the record, and notes in the record if that fails. */
 void *layer_append(enum block_type type, const void *start, size_t size);
 /* Gives a block new contents. A reader skips it meanwhile. */
 void layer_rewrite(struct block *block, const void *start, size_t size);

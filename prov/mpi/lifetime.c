@@ -35,7 +35,7 @@ static void find_world(void)
 	mpi_describe();
 	abi_finish(layer.record->library);
 	comms_add_predefined();
-	/* A launcher that we do not know has told MPI the rank in some other way. */
+	/* Under an unknown launcher the environment gave no rank, but MPI knows it. */
 	if (header->rank < 0 && layer.record->size > 1) {
 		STORE(header->rank, layer.record->rank);
 		STORE(header->size, layer.record->size);

@@ -5,7 +5,7 @@
 #include "src/record/samples.h"
 
 #define PERIOD_NS (100 * NS_PER_MS)
-/* A mark reads every site, so a process with many sites skips a period for each so many. */
+/* A mark reads every site, so a process skips one period for each this many sites. */
 #define SITES_PER_PERIOD 512
 
 /* Returns how many sites the process has. */

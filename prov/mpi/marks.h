@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_MARKS_H
 #define PROV_MPI_MARKS_H
 
-/* A thread's progress over the whole run, in most detail for the latest seconds. */
+/* Marks hold a thread's progress over the whole run, in most detail for the latest seconds. */
 
 #include "prov/mpi/layer.h"
 #include "src/record/progress.h"

@@ -2,7 +2,9 @@
 #ifndef PROV_MPI_MESSAGE_SAMPLES_H
 #define PROV_MPI_MESSAGE_SAMPLES_H
 
-/* The history of a few large messages, which the sender and the receiver choose alike. */
+/*
+ * This samples the history of a few large messages. The sender and receiver choose the same ones.
+ */
 
 #include "prov/mpi/comm.h"
 #include "src/record/progress.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Sends, receives and probes. */
+/* This file records sends, receives and probes. */
 
 #include "prov/mpi/errors.h"
 #include "prov/mpi/receives.h"
@@ -91,7 +91,7 @@ static void message_end(struct call *call)
 		message_samples_sent(call->comm, call->to, op, call->sent);
 	if (call_has(call, ARG_STATUS))
 		end_receive(call);
-	/* The send of an MPI_Sendrecv stands, though its receive was truncated. */
+	/* The send of an MPI_Sendrecv stays counted, even if its receive was truncated. */
 	call->thread->to = NULL;
 }
 

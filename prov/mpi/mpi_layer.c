@@ -42,7 +42,10 @@ void mpi_layer_attach(void)
 	static bool is_attaching;
 	struct dl_phdr_info library;
 
-	/* A lock here could deadlock with the dynamic linker's, which the preload's caller holds. */
+	/*
+	 * A lock here could deadlock with the dynamic linker's lock, which the preload's caller
+	 * holds.
+	 */
 	if (layer.record || __atomic_exchange_n(&is_attaching, true, __ATOMIC_ACQUIRE))
 		return;
 	/* A program may load an MPI, unload it and load it again before it calls it. */

@@ -2,23 +2,25 @@
 #ifndef PROV_MPI_MPI_LAYER_H
 #define PROV_MPI_MPI_LAYER_H
 
-/* The MPI layer, as the rest of perf sees it. */
+/* This is the MPI layer's interface to the rest of the perf hook. */
 
 #include "src/base/base.h"
 
-/* Interposes on the process's MPI, if it has one by now. It calls no MPI and opens no record. */
+/* Interposes on the process's MPI, if one is loaded. It calls no MPI and opens no record. */
 void mpi_layer_attach(void);
-/* For each fabric that opens: says in the record what became of the layer. */
+/* Notes in the record whether the layer is attached. It is called for each fabric that opens. */
 void mpi_layer_fabric_opened(void);
 void mpi_layer_tick(void);
 void mpi_layer_forked(void);
 
-/* Whether the process uses an MPI whose calls are recorded. */
+/* Returns whether the process uses an MPI whose calls are recorded. */
 bool mpi_layer_is_recording(void);
 bool mpi_thread_is_in_call(void);
-/* Whether the layer accounts for the calling thread's time now: in an MPI call, or in MPI_Init. */
+/*
+ * Returns whether the layer accounts for the calling thread's time: in an MPI call or in MPI_Init.
+ */
 bool mpi_layer_has_thread(void);
-/* The id of the site of the calling thread's MPI call, or 0. */
+/* Returns the id of the site of the calling thread's MPI call, or 0. */
 uint32_t mpi_current_site(void);
 
 #endif

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The calls that name an object or change a datatype, and those of which only the time is of interest. */
+/*
+ * This file records calls that name an object or change a datatype, and calls that are only timed.
+ */
 
 #include "prov/mpi/wrapper.h"
 #include "src/text/text.h"

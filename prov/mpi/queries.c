@@ -7,9 +7,9 @@
 
 #include "src/text/text.h"
 
-#define LONGEST_VERSION 8192
-#define LONGEST_ERROR 1024
-/* Where version 2 of Open MPI's component structure has the component's name. */
+#define MAX_VERSION_LENGTH 8192
+#define MAX_ERROR_LENGTH 1024
+/* Version 2 of Open MPI's component structure has the component's name at this offset. */
 #define COMPONENT_NAME_OFFSET 84
 
 /* A handle that is an int fills the low half of a zeroed uintptr_t. */
@@ -65,7 +65,7 @@ bool query_is_initialized(void)
 	return initialized;
 }
 
-/* Copies the rest of the line that has a label, or nothing. */
+/* Copies the rest of the line that has the label, if there is such a line. */
 static void copy_labelled(char *to, size_t size, const char *prefix, const char *text,
 			  const char *label)
 {
@@ -80,7 +80,7 @@ static void copy_labelled(char *to, size_t size, const char *prefix, const char 
 
 static void describe_library(struct record_mpi_layer *record)
 {
-	char *version = calloc(1, LONGEST_VERSION);
+	char *version = calloc(1, MAX_VERSION_LENGTH);
 	int len;
 
 	if (!version)
@@ -214,7 +214,7 @@ int query_error_class(int error)
 
 void query_error_text(int error_class, char *text, size_t size)
 {
-	char whole[LONGEST_ERROR] = "";
+	char whole[MAX_ERROR_LENGTH] = "";
 	int len;
 
 	pmpi.Error_string(error_class, whole, &len);

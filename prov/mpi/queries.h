@@ -3,19 +3,20 @@
 #define PROV_MPI_QUERIES_H
 
 /*
- * What the layer asks of MPI. Each is a local call, made from a wrapper, outside any MPI call, and
- * with arguments that are known to be valid, so that the job's error handlers never see one.
+ * These are the layer's own calls to MPI. Each is local, is made from a wrapper outside any MPI
+ * call, and has arguments that are known to be valid, so that it never triggers the job's error
+ * handlers.
  */
 
 #include "prov/mpi/abi.h"
 
-/* Before the library's symbols lead to wrappers. Returns false if it lacks a function. */
+/* Looks up the functions, before wrappers replace them. Returns false if one is missing. */
 bool queries_bind(const struct dl_phdr_info *library);
 
 bool query_is_initialized(void);
 /* Fills in the rank, size, flags, library and transport of a running MPI. */
 void query_process(struct record_mpi_layer *record);
-/* The intercommunicator to the job that spawned this one, or MPI_COMM_NULL. */
+/* Returns the intercommunicator to the job that spawned this one, or MPI_COMM_NULL. */
 uintptr_t query_parent(void);
 
 struct shape {
@@ -33,17 +34,19 @@ void query_world_ranks(uintptr_t handle, enum group_source source, int count, co
 /* Calls visit with the rank in the window of each member of a group. */
 void query_members(uintptr_t group, uintptr_t window, void (*visit)(int rank, void *arg),
 		   void *arg);
-/* How many ranks a neighbourhood collective sends to. */
+/* Returns how many ranks a neighbourhood collective sends to. */
 int query_out_degree(uintptr_t comm, int rank);
 
-/* SIZE_UNKNOWN if it is too large for MPI to tell. */
+/* Returns SIZE_UNKNOWN if the size is too large for MPI to express. */
 uint64_t query_type_size(uintptr_t datatype);
 uint64_t query_opaque_status_bytes(const void *status);
 bool query_was_cancelled(const void *status);
 int query_error_class(int error);
 void query_error_text(int error_class, char *text, size_t size);
 
-/* The two older ABIs fix where a status has its length, which saves a call for each receive. */
+/*
+ * In the two older ABIs a status has its length at a fixed offset, which saves a call per receive.
+ */
 static inline uint64_t query_status_bytes(const void *status)
 {
 	const uint32_t *words = status;

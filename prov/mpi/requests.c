@@ -7,13 +7,13 @@
 
 struct requests requests;
 
-bool requests_make_spare(void)
+bool requests_grow(void)
 {
-	static uint64_t made, most;
+	static uint64_t made, max;
 	struct request *request;
 
-	most = most ? most : setting_value(SETTING_SCOPE_INFLIGHT);
-	if (made == most) {
+	max = max ? max : setting_value(SETTING_SCOPE_INFLIGHT);
+	if (made == max) {
 		layer_set_flag(LAYER_INCOMPLETE);
 		return false;
 	}
@@ -26,7 +26,7 @@ bool requests_make_spare(void)
 		return false;
 	}
 	made++;
-	requests.spares = request;
+	requests.free_list = request;
 	return true;
 }
 

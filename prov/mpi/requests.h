@@ -2,35 +2,38 @@
 #ifndef PROV_MPI_REQUESTS_H
 #define PROV_MPI_REQUESTS_H
 
-/* The requests that the job holds. */
+/* This tracks the requests that the job holds. */
 
 #include "prov/mpi/call.h"
 #include "prov/mpi/receives.h"
 #include "prov/mpi/tallies.h"
 
 struct request {
-	struct node node; /* Its key is the handle. */
+	struct node node; /* The key is the handle. */
 	struct record_mpi_request *record;
 	struct comm *comm;
-	struct record_mpi_channel *to, *from; /* as in struct call, like the next */
+	struct record_mpi_channel *to, *from; /* These and sent are copied from struct call. */
 	uint64_t sent;
-	struct record_mpi_site *site; /* that its received bytes go to */
-	const struct mpi_thread *waiter; /* the last to give it to a wait or test */
+	struct record_mpi_site *site; /* The received bytes are added to this site. */
+	/* This thread last passed the request to a wait or test. */
+	const struct mpi_thread *waiter;
 	uint16_t traits;
 	uint16_t kind;
-	/* MPI gives one handle to all sends that complete at once, and each is waited for. */
+	/* MPI gives one shared handle to all sends that complete at once. This counts its uses. */
 	uint32_t holders;
 };
 
-/* MPI overwrites the handles of the requests that it completes, so they are looked up before. */
+/*
+ * MPI overwrites the handles of the requests that it completes, so they are looked up beforehand.
+ */
 struct given {
-	struct request *request; /* NULL if it is not tracked */
+	struct request *request; /* The request is NULL if it is not tracked. */
 	uintptr_t handle;
 };
 
 extern struct requests {
 	struct table by_handle;
-	struct request *spares;
+	struct request *free_list;
 } requests __attribute__((visibility("hidden")));
 
 static inline struct request *requests_find(uintptr_t handle)
@@ -38,11 +41,11 @@ static inline struct request *requests_find(uintptr_t handle)
 	return table_find(&requests.by_handle, handle);
 }
 
-/* Makes a spare request. Returns false if there is no room. */
-bool requests_make_spare(void);
-/* Deals with a request whose handle MPI has given to op. Returns how many holders op takes over. */
+/* Adds a request to the free list. Returns false if there is no space. */
+bool requests_grow(void);
+/* Ends a request whose handle MPI has reused for op. Returns how many holders op takes over. */
 uint32_t request_displace(struct request *old, const struct record_mpi_op *op);
-/* Takes back what a cancelled request counted. Returns false if MPI_Cancel came too late. */
+/* Takes a cancelled request out of the totals. Returns false if MPI_Cancel came too late. */
 bool request_was_cancelled(const struct request *request, const void *status);
 
 static inline bool receives_message(unsigned int kind, unsigned int traits)
@@ -50,7 +53,7 @@ static inline bool receives_message(unsigned int kind, unsigned int traits)
 	return kind == MPI_KIND_MESSAGE && traits & CALL_RECEIVES;
 }
 
-/* For the request that a call has just returned. */
+/* Starts to track the request that a call has just returned. */
 static inline void requests_add(const struct call *call)
 {
 	uintptr_t handle = abi_handle_at(call_pointer(call, ARG_NEW_REQUEST), 0);
@@ -58,13 +61,13 @@ static inline void requests_add(const struct call *call)
 	uint32_t holders = 1 + (request ? request_displace(request, call->op) : 0);
 	struct record_mpi_request *record;
 
-	if (unlikely(!requests.spares) && !requests_make_spare())
+	if (unlikely(!requests.free_list) && !requests_grow())
 		return;
-	request = requests.spares;
+	request = requests.free_list;
 	next = (struct request *)request->node.next;
 	if (unlikely(!table_add(&requests.by_handle, &request->node, handle)))
 		return;
-	requests.spares = next;
+	requests.free_list = next;
 	record = request->record;
 	request->comm = call->comm;
 	request->to = call->to;
@@ -92,8 +95,8 @@ static inline void request_free(struct request *request)
 	request->record->state = REQUEST_UNUSED;
 	if (request->comm)
 		request->comm->open_requests--;
-	request->node.next = (struct node *)requests.spares;
-	requests.spares = request;
+	request->node.next = (struct node *)requests.free_list;
+	requests.free_list = request;
 }
 
 /* Returns the bytes that the transfer moved. */

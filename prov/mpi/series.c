@@ -27,7 +27,7 @@ static void halve(struct mpi_series *series, struct record_mpi_thread *thread)
 	STORE_RELEASE(thread->points, kept);
 }
 
-static bool has_room(struct mpi_series *series, const struct record_mpi_thread *thread)
+static bool has_space(struct mpi_series *series, const struct record_mpi_thread *thread)
 {
 	uint32_t index = (uint32_t)(thread->points / MPI_POINTS_PER_BLOCK);
 
@@ -83,7 +83,7 @@ void mpi_series_extend(struct mpi_series *series, struct record_mpi_thread *thre
 	if (!series->next_instant)
 		STORE(thread->first_slot, (op->began + thread->wall_offset) / FISCOPE_TICK_NS);
 	while ((instant = instant_of(thread, thread->points)) <= op->ended) {
-		if (has_room(series, thread)) {
+		if (has_space(series, thread)) {
 			add_point(series, thread, op, awaited, instant);
 		} else if (thread->points && thread->level < MPI_LEVEL_MAX) {
 			halve(series, thread);

@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_SERIES_H
 #define PROV_MPI_SERIES_H
 
-/* A thread's totals over time. It writes them itself, so no other thread's view can bias them. */
+/* This holds a thread's totals over time. The thread writes them itself, so they are exact. */
 
 #include "prov/mpi/marks.h"
 #include "prov/perf/pauses.h"
@@ -15,7 +15,7 @@ struct mpi_series {
 	struct pauses pauses;
 };
 
-/* The rank that a call waited for, or RANK_NONE. */
+/* This is the rank that a call waited for, or RANK_NONE. */
 struct mpi_awaited {
 	int32_t peer;
 	bool is_source;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The calls that start and end MPI. */
+/* This file records the calls that start and end MPI. */
 
 #include "prov/mpi/lifetime.h"
 #include "prov/mpi/wrapper.h"

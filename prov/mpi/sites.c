@@ -7,28 +7,30 @@
 #include "prov/perf/unwind.h"
 #include "prov/perf/writer.h"
 
-#define MOST_PATHS 16384
+#define MAX_PATHS 16384
 #define START_UP_FRAMES 2
-/* Past so many sites only a long call gets a new one, and what is long doubles at each step. */
+/* Beyond this many sites, only a long call gets a new one. The threshold doubles at each step. */
 #define SITES_FOR_ALL 8192
 #define SITES_PER_STEP 512
 #define LONG_CALL_NS NS_PER_MS
-/* Unwinding may take this long at once, and then one part in so many of the time that passes. */
+/*
+ * Unwinding may take this long in a burst, and after that only this fraction of the elapsed time.
+ */
 #define UNWINDING_BURST_NS (100 * NS_PER_MS)
 #define UNWINDING_ONE_IN 200
 
 static uint32_t site_count;
-static uint64_t unwinding_paid_until;
+static uint64_t unwinding_charged_until;
 
 static bool has_time_to_unwind(uint64_t now)
 {
-	return LOAD(unwinding_paid_until) < now + UNWINDING_BURST_NS * UNWINDING_ONE_IN;
+	return LOAD(unwinding_charged_until) < now + UNWINDING_BURST_NS * UNWINDING_ONE_IN;
 }
 
-static void pay_for_unwinding(uint64_t since)
+static void charge_unwinding(uint64_t since)
 {
-	atomic_raise(&unwinding_paid_until, since);
-	ATOMIC_ADD(unwinding_paid_until, elapsed(since, fiscope_now()) * UNWINDING_ONE_IN);
+	atomic_raise(&unwinding_charged_until, since);
+	ATOMIC_ADD(unwinding_charged_until, elapsed(since, fiscope_now()) * UNWINDING_ONE_IN);
 }
 
 static bool is_internal(uintptr_t address)
@@ -44,7 +46,7 @@ static bool has_internal_frame(const struct unwound_frame *frames, size_t depth)
 	return false;
 }
 
-/* Returns NULL if it is new and may_add is false, or if the record is full. */
+/* Returns NULL if the site is new and may_add is false, or if the record is full. */
 static struct record_mpi_site *site_of(const struct sites *sites, struct record_mpi_site fresh,
 				       const uint64_t *frames, bool may_add)
 {
@@ -64,9 +66,9 @@ static struct record_mpi_site *site_of(const struct sites *sites, struct record_
 			     NEW_BLOCK(BLOCK_MPI_SITE, fresh, .tail = frames, .tail_size = size));
 }
 
-static struct record_mpi_site *whole_site(const struct sites *sites, struct origin origin,
-					  const struct unwound_frame *frames, size_t depth,
-					  bool may_add)
+static struct record_mpi_site *site_with_callers(const struct sites *sites, struct origin origin,
+						 const struct unwound_frame *frames, size_t depth,
+						 bool may_add)
 {
 	struct record_mpi_site fresh = { .call = origin.call, .depth = (uint32_t)depth };
 	uint64_t located[MPI_SITE_DEPTH];
@@ -92,7 +94,7 @@ static void remember(struct sites *sites, uint64_t key, struct record_mpi_site *
 		free(path);
 }
 
-/* The return address alone is known. */
+/* Returns a site that is identified by the return address alone. */
 static struct record_mpi_site *site_without_callers(struct sites *sites, struct origin origin)
 {
 	uint64_t key = origin_key(origin), frame;
@@ -109,7 +111,7 @@ static struct record_mpi_site *site_without_callers(struct sites *sites, struct 
 	return site;
 }
 
-/* key leads to no path, and stands for the return address and for depth callers after it. */
+/* Unwinds a path that is not cached. key covers the return address and the next depth callers. */
 NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, struct origin origin,
 					     uint64_t key, size_t depth)
 {
@@ -119,18 +121,18 @@ NOINLINE struct record_mpi_site *sites_learn(struct sites *sites, struct origin 
 	size_t count = 0;
 
 	/* Stack pointers that keep changing, as with recursion or alloca(), would add paths for ever. */
-	if (sites->paths.count >= MOST_PATHS)
+	if (sites->paths.count >= MAX_PATHS)
 		sites_forget_paths(sites);
 	if (!is_internal(origin.return_address)) {
 		if (!has_time_to_unwind(now))
 			return site_without_callers(sites, origin);
 		count = unwind_stack(frames, MPI_SITE_DEPTH);
 		if (!has_internal_frame(frames, count)) {
-			site = whole_site(sites, origin, frames, count,
-					  LOAD(site_count) < SITES_FOR_ALL);
+			site = site_with_callers(sites, origin, frames, count,
+						 LOAD(site_count) < SITES_FOR_ALL);
 			site = site ? site : site_without_callers(sites, origin);
 		}
-		pay_for_unwinding(now);
+		charge_unwinding(now);
 	}
 	/* A stack that was unwound to its end begins in start-up code, which never changes. */
 	if (count < MPI_SITE_DEPTH && count > START_UP_FRAMES)
@@ -149,8 +151,8 @@ struct record_mpi_site *sites_for_long_call(struct sites *sites, struct origin o
 
 	if (ns < LONG_CALL_NS)
 		return site;
-	whole = whole_site(sites, origin, frames, unwind_stack(frames, MPI_SITE_DEPTH),
-			   ns >> min_u64(steps, 63) >= LONG_CALL_NS);
+	whole = site_with_callers(sites, origin, frames, unwind_stack(frames, MPI_SITE_DEPTH),
+				  ns >> min_u64(steps, 63) >= LONG_CALL_NS);
 	return whole ? whole : site;
 }
 

@@ -3,18 +3,18 @@
 #define PROV_MPI_SITES_H
 
 /*
- * Finds the site of a call without unwinding. Once a path has been unwound, it is known where the
- * stack holds each of its return addresses, and a later call with the same stack pointer only has to
- * compare those words.
+ * This finds the site of a call without unwinding. Once a path has been unwound, the stack address
+ * of each of its return addresses is known, and a later call with the same stack pointer only has
+ * to compare those words.
  */
 
 #include "prov/mpi/layer.h"
 #include "prov/mpi/table.h"
 
-/* The callers that follow a point of the stack, as far as they are not shared with another path. */
+/* A path holds the callers above a point of the stack that it does not share with another path. */
 struct path {
 	struct node node;
-	struct record_mpi_site *site; /* NULL if MPI or fiscope made the call */
+	struct record_mpi_site *site; /* The site is NULL if MPI or fiscope made the call. */
 	size_t depth;
 	struct caller {
 		const uintptr_t *slot;
@@ -22,17 +22,17 @@ struct path {
 	} callers[];
 };
 
-/* One thread's. */
+/* Each thread has one of these. */
 struct sites {
 	struct table paths;
 	uint32_t thread;
-	struct record_mpi_site *unrecorded; /* stands in when the record is full */
+	struct record_mpi_site *unrecorded; /* This dummy site is used when the record is full. */
 };
 
-/* Where a call comes from. */
+/* This says where a call comes from. */
 struct origin {
 	enum mpi_call call;
-	const void *stack; /* the wrapper's frame */
+	const void *stack; /* This is the address of the wrapper's frame. */
 	uintptr_t return_address;
 };
 
@@ -70,10 +70,10 @@ sites_find(struct sites *sites, struct origin origin)
 	return sites_learn(sites, origin, key, depth);
 }
 
-/* For a call from a site that lacks its callers: a site with them, if the call was long enough. */
+/* Replaces a site that lacks its callers by one that has them, if the call was long enough. */
 struct record_mpi_site *sites_for_long_call(struct sites *sites, struct origin origin,
 					    struct record_mpi_site *site, uint64_t ns);
-/* The stack that the paths describe is gone. */
+/* Empties the cache, which is invalid once the thread's stack is gone. */
 void sites_forget_paths(struct sites *sites);
 
 #endif

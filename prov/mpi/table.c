@@ -3,17 +3,18 @@
 
 #include <stdlib.h>
 
-#define FIRST_ROOM 4
+#define INITIAL_CAPACITY 4
 
 bool table_grow(struct table *table)
 {
-	struct table larger = { .room = table->room ? 2 * table->room : FIRST_ROOM };
+	struct table larger = { .capacity =
+					table->capacity ? 2 * table->capacity : INITIAL_CAPACITY };
 
-	larger.shift = (uint32_t)__builtin_clzll(larger.room);
-	larger.buckets = calloc(2ULL * larger.room, sizeof(*larger.buckets));
+	larger.shift = (uint32_t)__builtin_clzll(larger.capacity);
+	larger.buckets = calloc(2ULL * larger.capacity, sizeof(*larger.buckets));
 	if (!larger.buckets)
 		return table->buckets;
-	for (size_t i = 0; i < 2ULL * table->room; i++) {
+	for (size_t i = 0; i < 2ULL * table->capacity; i++) {
 		for (struct node *node = table->buckets[i], *next; node; node = next) {
 			next = node->next;
 			node->next = *table_bucket(&larger, node->key);
@@ -28,7 +29,7 @@ bool table_grow(struct table *table)
 
 void table_clear(struct table *table, void (*release)(void *node))
 {
-	for (size_t i = 0; i < 2ULL * table->room; i++) {
+	for (size_t i = 0; i < 2ULL * table->capacity; i++) {
 		for (struct node *node = table->buckets[i], *next; node; node = next) {
 			next = node->next;
 			release(node);

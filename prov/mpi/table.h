@@ -3,8 +3,8 @@
 #define PROV_MPI_TABLE_H
 
 /*
- * A chained hash table of nodes that lie within their owners. Unlike struct map it gives memory back
- * for reuse, since MPI's handles come and go. A zeroed table is empty.
+ * This is a chained hash table whose nodes are embedded in their owners. Unlike struct map it lets
+ * entries be removed, since MPI's handles come and go. A zeroed table is empty.
  */
 
 #include "src/base/base.h"
@@ -16,9 +16,9 @@ struct node {
 
 struct table {
 	struct node **buckets;
-	uint32_t shift; /* 64 less the logarithm of the number of buckets */
+	uint32_t shift; /* The shift is 64 minus the logarithm of the number of buckets. */
 	uint32_t count;
-	uint32_t room; /* It has two buckets for each node that it has room for. */
+	uint32_t capacity; /* The table has twice this many buckets. */
 };
 
 static inline struct node **table_bucket(const struct table *table, uint64_t key)
@@ -44,7 +44,7 @@ static inline bool table_add(struct table *table, struct node *node, uint64_t ke
 {
 	struct node **bucket;
 
-	if (unlikely(table->count >= table->room) && !table_grow(table))
+	if (unlikely(table->count >= table->capacity) && !table_grow(table))
 		return false;
 	bucket = table_bucket(table, key);
 	*node = (struct node){ *bucket, key };

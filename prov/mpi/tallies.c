@@ -10,8 +10,8 @@ struct tally {
 	struct record_mpi_tally *record;
 };
 
-/* A list of tallies whose blocks can be used again. */
-static struct tally *spares;
+/* The blocks of these tallies can be reused. */
+static struct tally *free_list;
 
 static uint64_t hash_signature(const struct mpi_signature *signature)
 {
@@ -31,8 +31,8 @@ static NOINLINE struct tally *add(struct comm *comm, struct record_mpi_tally fre
 		if (tally)
 			return tally;
 	}
-	if ((tally = spares)) {
-		spares = (struct tally *)tally->node.next;
+	if ((tally = free_list)) {
+		free_list = (struct tally *)tally->node.next;
 		layer_rewrite(&tally->record->block, &fresh, sizeof(fresh));
 	} else if ((tally = layer_allocate(sizeof(*tally)))) {
 		tally->record = layer_append(BLOCK_MPI_TALLY, &fresh, sizeof(fresh));
@@ -77,8 +77,8 @@ static void retire(void *node)
 	struct tally *tally = node;
 
 	tally->record->comm = 0;
-	tally->node.next = (struct node *)spares;
-	spares = tally;
+	tally->node.next = (struct node *)free_list;
+	free_list = tally;
 }
 
 void tallies_retire(struct comm *comm)

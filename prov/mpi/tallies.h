@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_TALLIES_H
 #define PROV_MPI_TALLIES_H
 
-/* The numbering of a communicator's collectives, and their totals by signature. */
+/* This numbers a communicator's collectives, and keeps a tally (a count) for each signature. */
 
 #include "prov/mpi/comm.h"
 

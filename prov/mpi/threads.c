@@ -14,7 +14,7 @@ static void (*when_ending)(struct mpi_thread *thread);
 static struct mpi_thread *unused;
 static uint32_t last_id;
 
-static void depart(void *arg)
+static void thread_exiting(void *arg)
 {
 	struct mpi_thread *thread = arg;
 
@@ -35,7 +35,7 @@ static void depart(void *arg)
 bool threads_start(void (*ending)(struct mpi_thread *thread))
 {
 	when_ending = ending;
-	return !pthread_key_create(&key, depart);
+	return !pthread_key_create(&key, thread_exiting);
 }
 
 static struct mpi_thread *create(void)
@@ -58,7 +58,7 @@ static struct mpi_thread *create(void)
 	return thread;
 }
 
-struct mpi_thread *threads_arrive(void)
+struct mpi_thread *threads_add_current(void)
 {
 	struct mpi_thread *thread;
 	struct deferral signals;

@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_VISITS_H
 #define PROV_MPI_VISITS_H
 
-/* Samples the intervals that end at a site, at visits that all ranks choose alike. */
+/* This samples the intervals that end at a site. All ranks choose the same visits. */
 
 #include "prov/mpi/layer.h"
 #include "src/record/computing.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One-sided transfers, and the calls that synchronise them. */
+/* This file records one-sided transfers, and the calls that synchronise them. */
 
 #include "prov/mpi/channels.h"
 #include "prov/mpi/wrapper.h"
@@ -18,7 +18,7 @@ static uint64_t transfer_bytes(const struct call *call, enum argument count, enu
 	return call_bytes(call, count, type, has_ended);
 }
 
-/* Under MPI_NO_OP the arguments of the origin's buffer may be anything. */
+/* Under MPI_NO_OP, the arguments that describe the origin's buffer may be garbage. */
 static bool sends(const struct call *call)
 {
 	return call_is(call, CALL_SENDS) &&

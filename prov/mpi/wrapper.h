@@ -3,8 +3,8 @@
 #define PROV_MPI_WRAPPER_H
 
 /*
- * The body of every wrapper. It is compiled into those of frequent calls, with their rows and their
- * handlers, so that what does not apply to a call costs it nothing. The others share one copy.
+ * This is the body of every wrapper. It is inlined into the wrappers of frequent calls, with their
+ * handlers, so that what does not apply to a call costs it nothing. Other calls share one copy.
  */
 
 #include <stdarg.h>
@@ -14,7 +14,7 @@
 #include "prov/mpi/intercept.h"
 #include "prov/mpi/requests.h"
 
-/* The handler of a kind of call that has nothing to record before, or after, MPI has it. */
+/* This is the handler for calls that have nothing to record before, or after, MPI runs them. */
 static inline void nothing(struct call *call UNUSED)
 {
 }
@@ -26,7 +26,7 @@ static inline int call_original(const struct call *call)
 	const uintptr_t *a = call->arguments;
 	mpi_function *original = originals[call->code][call->is_large];
 
-	/* The first six go in registers. */
+	/* The first six arguments are passed in registers. */
 	if (call->arity <= 6)
 		return ((register_function *)(void *)original)(a[0], a[1], a[2], a[3], a[4], a[5]);
 	return original(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
@@ -91,7 +91,9 @@ static inline enum mpi_op_flag outcome(const struct call *call)
 	return call_is(call, CALL_POLLS) && found && !*found ? OP_EMPTY : 0;
 }
 
-/* A test that found nothing, or that had no active request, has not met another rank. */
+/*
+ * A test that found nothing, or that had no active request, has not synchronised with another rank.
+ */
 static inline bool ends_interval(const struct call *call)
 {
 	if (!call_is_profiled(call->kind))
@@ -142,7 +144,7 @@ static inline void wrapper_leave(const struct call *call)
 	intercept_leave(call->thread, call_is_profiled(call->kind), call->error);
 }
 
-/* It is a macro because a compiler does not inline the handlers through pointers. */
+/* This is a macro because compilers do not inline handlers that are called through pointers. */
 #define RETURN_WRAPPED(call, origin, begin, end)    \
 	do {                                        \
 		if (!wrapper_enter(call, origin))   \
@@ -158,26 +160,33 @@ static inline void wrapper_leave(const struct call *call)
 int wrap_infrequent(struct call *call, struct origin origin, void (*begin)(struct call *call),
 		    void (*end)(struct call *call));
 
-/* No job sets things up, or gives arrays of counts, so often that a few nanoseconds would matter. */
+/*
+ * No job creates objects, or passes arrays of counts, so often that a few nanoseconds would matter.
+ */
 #define IS_FREQUENT(kind, traits, letters)                \
 	(!((traits) & (CALL_PERSISTENT | CALL_VARIES)) && \
 	 !__builtin_strpbrk(letters, "XYZCWFGe") && (kind) != MPI_KIND_OTHER)
 
-/* A sanitizer keeps the compiler from folding a row, so that each copy would take a second to compile. */
+/*
+ * A sanitizer prevents constant folding, so that each inlined copy would take a second to compile.
+ */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define FLATTEN
 #else
 #define FLATTEN __attribute__((flatten))
 #endif
 
-/* It is variadic, since one with more parameters than its call has may write over its caller's frame. */
+/*
+ * A wrapper is variadic, since one with more parameters than the call may overwrite its caller's
+ * frame.
+ */
 /* clang-format off */
 #define WRAPPER(kind, name, code, traits, letters, is_large, begin, end) \
 FLATTEN int name(uintptr_t first, ...) \
 { \
 	struct origin origin = { code, __builtin_dwarf_cfa(), \
 				 (uintptr_t)__builtin_return_address(0) }; \
-	uintptr_t arguments[MOST_ARGUMENTS + 1] = { sizeof(letters) > 1 ? first : 0 }; \
+	uintptr_t arguments[MAX_ARGUMENTS + 1] = { sizeof(letters) > 1 ? first : 0 }; \
 	struct call call = { code, kind, traits, sizeof(letters) - 1, ARGUMENT_PLACES(letters), \
 			     is_large, .arguments = arguments }; \
 	va_list rest; \

@@ -17,8 +17,8 @@ static mpi_wrapper *const wrappers[MPI_CALL_COUNT][FORM_COUNT] = {
 };
 
 /*
- * Both of a function's names lead to the wrapper. It so lies beneath the Fortran bindings and any other
- * PMPI tool, which go on seeing the job's own arguments and return addresses.
+ * Both the MPI_ and the PMPI_ name lead to the wrapper. It therefore sits below the Fortran
+ * bindings and any other PMPI tool, which still see the job's own arguments and return addresses.
  */
 static size_t bind(const struct dl_phdr_info *library, enum mpi_call code, enum form form,
 		   struct interposition *list)

@@ -2,7 +2,9 @@
 #ifndef SRC_RECORD_MPI_CALLS_H
 #define SRC_RECORD_MPI_CALLS_H
 
-/* The MPI calls that are recorded. A large-count form counts as the call that it extends. */
+/*
+ * These are the MPI calls that are recorded. A large-count form counts as the call that it extends.
+ */
 
 #include "src/base/base.h"
 
@@ -19,19 +21,21 @@ enum mpi_kind {
 	MPI_KIND_INIT,
 	MPI_KIND_FINALIZE,
 	MPI_KIND_ABORT,
-	MPI_KIND_QUERY, /* It only shows that MPI_Init has ended, and is never recorded. */
+	MPI_KIND_QUERY, /* The call only shows that MPI_Init has ended, and is never recorded. */
 	MPI_KIND_MESSAGE,
 	MPI_KIND_PROBE,
 	MPI_KIND_START,
-	MPI_KIND_COMPLETION, /* MPI_Wait, MPI_Test and their variants. */
+	MPI_KIND_COMPLETION, /* These are MPI_Wait, MPI_Test and their variants. */
 	MPI_KIND_CANCEL,
 	MPI_KIND_REQUEST_FREE,
-	MPI_KIND_COLLECTIVE, /* It has a number on its communicator, window or file. */
+	/* The call has a sequence number on its communicator, window or file. */
+	MPI_KIND_COLLECTIVE,
 	MPI_KIND_NAME,
 	MPI_KIND_DATATYPE,
 	MPI_KIND_ONE_SIDED,
-	MPI_KIND_EPOCH, /* It locks, flushes or otherwise synchronises a window, but is no fence. */
-	MPI_KIND_FILE_ACCESS, /* It reads or writes a file, and is not collective. */
+	/* The call locks, flushes or otherwise synchronises a window, but is no fence. */
+	MPI_KIND_EPOCH,
+	MPI_KIND_FILE_ACCESS, /* The call reads or writes a file, and is not collective. */
 	MPI_KIND_ERROR_HANDLER,
 	MPI_KIND_COUNT,
 };
@@ -39,13 +43,14 @@ enum mpi_kind {
 enum mpi_call_trait {
 	CALL_SENDS = 1 << 0,
 	CALL_RECEIVES = 1 << 1,
-	CALL_NONBLOCKING = 1 << 2, /* It returns an active request. */
-	CALL_PERSISTENT = 1 << 3, /* It returns a request that MPI_Start makes active. */
-	CALL_BUFFERED = 1 << 4, /* It completes whether or not a receive is posted. */
-	CALL_SYNCHRONISES = 1 << 5, /* It cannot complete before all of its peers have begun. */
+	CALL_NONBLOCKING = 1 << 2, /* The call returns an active request. */
+	CALL_PERSISTENT = 1 << 3, /* The call returns a request that MPI_Start makes active. */
+	CALL_BUFFERED = 1 << 4, /* The call completes whether or not a receive is posted. */
+	/* The call cannot complete before all of its peers have begun. */
+	CALL_SYNCHRONISES = 1 << 5,
 	CALL_MATCHED = 1 << 6, /* The probe takes the message, and the receive only copies it. */
-	CALL_POLLS = 1 << 7, /* It returns at once, and may have found nothing. */
-	CALL_ANY = 1 << 8, /* One of its requests is enough. */
+	CALL_POLLS = 1 << 7, /* The call returns at once, and may have found nothing. */
+	CALL_ANY = 1 << 8, /* The call returns when any one of its requests completes. */
 	CALL_FROM_ROOT = 1 << 9,
 	CALL_TO_ROOT = 1 << 10,
 	CALL_NEIGHBOURS = 1 << 11,
@@ -54,9 +59,9 @@ enum mpi_call_trait {
 };
 
 struct mpi_call_info {
-	const char *name; /* "MPI_Send" */
+	const char *name; /* An example is "MPI_Send". */
 	enum mpi_kind kind;
-	unsigned int traits; /* enum mpi_call_trait */
+	unsigned int traits; /* The bits are those of enum mpi_call_trait. */
 };
 
 extern const struct mpi_call_info mpi_calls[MPI_CALL_COUNT];
@@ -76,7 +81,7 @@ static inline bool mpi_call_can_wait(enum mpi_kind kind, unsigned int traits)
 		kind == MPI_KIND_COLLECTIVE || kind == MPI_KIND_EPOCH);
 }
 
-/* The same under every MPI. */
+/* The record's codes for these operations are the same under every MPI. */
 #define MPI_REDUCTIONS(row)                                                                       \
 	row(MAX, max) row(MIN, min) row(SUM, sum) row(PROD, prod) row(LAND, land) row(BAND, band) \
 		row(LOR, lor) row(BOR, bor) row(LXOR, lxor) row(BXOR, bxor) row(MINLOC, minloc)   \
@@ -90,7 +95,7 @@ enum mpi_reduction {
 		REDUCTION_USER,
 };
 
-/* "MPI_SUM", "a user's operation", or "" for none. */
+/* Returns "MPI_SUM" or the like, "a user's operation", or "" for none. */
 const char *mpi_reduction_name(uint32_t reduction);
 
 #endif
