@@ -41,11 +41,11 @@ static uint64_t last_move_of(const struct activity *activity)
 }
 
 /* If the sleeper has no more transfers, it was the cause only if the wait ends with the gap. */
-static bool sits_out(const struct span *lull, const struct span *gap,
+static bool sits_out(const struct span *idle, const struct span *gap,
 		     const struct activity *sleeper)
 {
-	uint64_t overlap = elapsed(max_u64(lull->start, gap->start), min_u64(lull->end, gap->end));
-	uint64_t apart = elapsed(lull->end, gap->end) + elapsed(gap->end, lull->end);
+	uint64_t overlap = elapsed(max_u64(idle->start, gap->start), min_u64(idle->end, gap->end));
+	uint64_t apart = elapsed(idle->end, gap->end) + elapsed(gap->end, idle->end);
 
 	return overlap >= length_of(gap) / 2 &&
 	       (last_move_of(sleeper) > middle_of(gap) || apart <= length_of(gap) / 4);
@@ -74,15 +74,16 @@ static void keep_gap(struct search *search, size_t sleeper, const struct span *g
 static void try_gaps(struct search *search, size_t sleeper, size_t victim)
 {
 	const struct activity *activity = &search->job->processes[sleeper].activity;
-	const struct spans *lulls = &search->job->processes[victim].activity.lulls;
+	const struct spans *idle_periods = &search->job->processes[victim].activity.idle_periods;
 
 	for (size_t i = 0, next = 0; i < activity->gaps.count; i++) {
 		const struct span *gap = &activity->gaps.list[i];
 
-		/* Only a lull that covers its middle can cover half of it. */
-		while (next < lulls->count && lulls->list[next].end < middle_of(gap))
+		/* Only an idle period that covers the middle of the gap can cover half of it. */
+		while (next < idle_periods->count && idle_periods->list[next].end < middle_of(gap))
 			next++;
-		if (next < lulls->count && sits_out(&lulls->list[next], gap, activity))
+		if (next < idle_periods->count &&
+		    sits_out(&idle_periods->list[next], gap, activity))
 			keep_gap(search, sleeper, gap, victim, "waited");
 	}
 }

@@ -5,9 +5,9 @@
 
 #include "util/model/job.h"
 
-#define SHORTEST_SPAN_NS (NOTABLE_GAP_NS / 2)
-/* Totals are noted at each hundredth of the run, so they cannot place anything much shorter. */
-#define SHORTEST_SPAN_SHARE 100
+#define MIN_SPAN_NS (NOTABLE_GAP_NS / 2)
+/* Totals are saved at each hundredth of the run, so they cannot locate a much shorter span. */
+#define MIN_SPAN_SHARE 100
 
 struct reading {
 	struct activity *activity;
@@ -15,7 +15,7 @@ struct reading {
 	size_t next_gap;
 };
 
-/* Keeps spans in order and apart, which bounds their number whatever the record holds. */
+/* Keeps spans sorted and disjoint, which bounds their number even for a damaged record. */
 static void add_span(const struct reading *reading, struct spans *spans, struct span span)
 {
 	uint64_t duration = elapsed(reading->life.start, reading->life.end);
@@ -23,8 +23,7 @@ static void add_span(const struct reading *reading, struct spans *spans, struct 
 	span.start = max_u64(span.start, spans->count ? spans->list[spans->count - 1].end :
 							reading->life.start);
 	span.end = min_u64(span.end, reading->life.end);
-	if (elapsed(span.start, span.end) >=
-	    max_u64(SHORTEST_SPAN_NS, duration / SHORTEST_SPAN_SHARE))
+	if (elapsed(span.start, span.end) >= max_u64(MIN_SPAN_NS, duration / MIN_SPAN_SHARE))
 		*PUSH(spans->list, spans->count) = span;
 }
 
@@ -42,25 +41,26 @@ static void read_gaps(const struct reading *reading, const struct record_header 
 		add_span(reading, gaps, (struct span){ last_poll, reading->life.end });
 }
 
-/* The parts in which the process did not poll were its own computing, and no wait. */
-static void add_lull(struct reading *reading, struct span lull)
+/* Leaves out the parts in which the process did not poll, since it was computing, not waiting. */
+static void add_idle_period(struct reading *reading, struct span idle)
 {
 	struct activity *activity = reading->activity;
 
 	for (; reading->next_gap < activity->gaps.count; reading->next_gap++) {
 		const struct span *gap = &activity->gaps.list[reading->next_gap];
 
-		if (gap->start >= lull.end)
+		if (gap->start >= idle.end)
 			break;
-		add_span(reading, &activity->lulls, (struct span){ lull.start, gap->start });
-		lull.start = max_u64(lull.start, gap->end);
-		if (gap->end > lull.end)
+		add_span(reading, &activity->idle_periods, (struct span){ idle.start, gap->start });
+		idle.start = max_u64(idle.start, gap->end);
+		if (gap->end > idle.end)
 			break;
 	}
-	add_span(reading, &activity->lulls, lull);
+	add_span(reading, &activity->idle_periods, idle);
 }
 
-static void read_lulls(struct reading *reading, const struct record_progress *points, size_t count)
+static void read_idle_periods(struct reading *reading, const struct record_progress *points,
+			      size_t count)
 {
 	uint64_t start = points[0].time;
 
@@ -73,7 +73,7 @@ static void read_lulls(struct reading *reading, const struct record_progress *po
 		if (received)
 			reading->activity->last_receive = points[i].time;
 		if (transmitted || received) {
-			add_lull(reading, (struct span){ start, points[i - 1].time });
+			add_idle_period(reading, (struct span){ start, points[i - 1].time });
 			start = points[i].time;
 		}
 	}
@@ -106,14 +106,14 @@ static void read_activity(const struct job *job UNUSED, const struct record *rec
 	activity->receives = points[count - 1].receives;
 	read_times(activity, record->header);
 	read_gaps(&reading, record->header);
-	read_lulls(&reading, points, count);
+	read_idle_periods(&reading, points, count);
 	free(points);
 }
 
 static void free_activity(struct process *process)
 {
 	free(process->activity.gaps.list);
-	free(process->activity.lulls.list);
+	free(process->activity.idle_periods.list);
 }
 
 const struct part activity_part = { .read = read_activity, .free_process = free_activity };

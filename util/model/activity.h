@@ -2,31 +2,31 @@
 #ifndef UTIL_MODEL_ACTIVITY_H
 #define UTIL_MODEL_ACTIVITY_H
 
-/* When each process was away from the fabric, and when it was there with nothing moving. */
+/* This finds when each process did not poll, and when it polled but nothing was transferred. */
 
 #include "util/model/part.h"
 
-/* Shorter gaps are within what a crowded host does to a healthy job. */
+/* An oversubscribed host can cause shorter gaps in a healthy job. */
 #define NOTABLE_GAP_NS NS_PER_S
 
 struct span {
-	uint64_t start; /* since 1970, like the other moments here */
+	uint64_t start; /* All times in this header are in nanoseconds since 1970. */
 	uint64_t end;
 };
 
 struct spans {
-	struct span *list; /* in order */
+	struct span *list; /* The spans are sorted by time. */
 	size_t count;
 };
 
 struct activity {
-	struct spans gaps; /* with no poll */
-	struct spans lulls; /* with polls but no transfer, and ended by one */
-	uint64_t last_transmit; /* none came later */
+	struct spans gaps; /* The process did not poll in these spans. */
+	struct spans idle_periods; /* In these it polled, and waited for the next transfer. */
+	uint64_t last_transmit; /* Nothing was transmitted after this time. */
 	uint64_t last_receive;
 	uint64_t receives;
-	uint64_t polling_ns; /* in empty polls and blocking calls */
-	uint64_t completion_ns; /* from post to completion, in all */
+	uint64_t polling_ns; /* This is the time in empty polls and blocking calls. */
+	uint64_t completion_ns; /* This is the sum of the times from post to completion. */
 	uint64_t longest_completion;
 };
 

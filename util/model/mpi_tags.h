@@ -2,12 +2,12 @@
 #ifndef UTIL_MODEL_MPI_TAGS_H
 #define UTIL_MODEL_MPI_TAGS_H
 
-/* MPI's tags in a record's table of transfers. */
+/* This decodes MPI's envelopes from the tags in a record's table of transfers. */
 
 #include "src/job/mpi_tags.h"
 #include "util/model/pending_table.h"
 
-/* NULL unless the record shows beyond doubt which layout its process used. */
+/* Returns NULL unless the record shows beyond doubt which layout its process used. */
 const struct tag_layout *tag_layout_of(const struct record_header *header,
 				       const struct table_entry *entries, size_t count);
 struct mpi_envelope tag_decode(const struct tag_layout *layout, const struct table_entry *entry);

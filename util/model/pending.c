@@ -8,9 +8,9 @@
 #include "util/model/job.h"
 
 #define LATEST_KEPT 8
-/* A larger job keeps no history until it is asked for, and only the last of the latest transfers. */
+/* To save memory, a larger job reads a history only on demand, and keeps one latest transfer. */
 #define MAX_PROCESSES_WITH_HISTORY 16384
-/* A run of refusals or of probes has ended if there was none for this long. */
+/* A run of -FI_EAGAIN or of probes has ended if there was no attempt for this long. */
 #define RETRY_PAUSE_NS (500 * NS_PER_MS)
 
 struct reading {
@@ -19,7 +19,8 @@ struct reading {
 	const struct record *record;
 	struct backlog *backlog;
 	bool is_brief;
-	struct map answered; /* by peer id */
+	/* This is the set of ids of the peers with which a transfer has succeeded. */
+	struct map answered;
 };
 
 struct bundle {
@@ -42,7 +43,7 @@ static int by_kind(const void *left, const void *right)
 	return 0;
 }
 
-/* Times may be a tick coarse, and the order of posting settles the ties within one queue. */
+/* Times may be only as fine as a tick, so the order of posting breaks ties within one queue. */
 static int by_posting(const void *left, const void *right)
 {
 	const struct table_entry *a = left, *b = right;
@@ -51,14 +52,14 @@ static int by_posting(const void *left, const void *right)
 					compare_u64(a->order, b->order);
 }
 
-/* Entries lie in the order of posting. */
+/* The entries are already sorted by posting, so their addresses give the order. */
 static int oldest_first(const void *left, const void *right)
 {
 	return compare_u64((uintptr_t)((const struct bundle *)left)->oldest,
 			   (uintptr_t)((const struct bundle *)right)->oldest);
 }
 
-static void fold(void *into, const void *from)
+static void merge_bundles(void *into, const void *from)
 {
 	struct bundle *sum = into;
 	const struct bundle *bundle = from;
@@ -68,7 +69,7 @@ static void fold(void *into, const void *from)
 		sum->oldest = bundle->oldest;
 }
 
-/* Without directed receives, an MPI has the source in the tag. */
+/* Without directed receives, an MPI encodes the source rank in the tag. */
 static int rank_of(const struct peer *peer, const struct mpi_envelope *mpi)
 {
 	if (!*peer->address.text && mpi->has_source && mpi->source != MPI_ANY && !mpi->communicator)
@@ -100,7 +101,7 @@ static struct transfer transfer_of(const struct reading *reading, const struct b
 	return transfer;
 }
 
-/* Probes are left out: only a run of them says anything. */
+/* Probes are left out, since a single one means nothing; read_probes() handles runs of them. */
 static struct transfer *bundle_up(const struct reading *reading, const struct table_entry *entries,
 				  size_t count, enum transfer_state state, size_t *bundle_count)
 {
@@ -113,7 +114,7 @@ static struct transfer *bundle_up(const struct reading *reading, const struct ta
 			*PUSH(bundles, found) = (struct bundle){ &entries[i], 1 };
 	if (!found)
 		return NULL;
-	found = coalesce(bundles, found, sizeof(*bundles), by_kind, fold);
+	found = coalesce(bundles, found, sizeof(*bundles), by_kind, merge_bundles);
 	qsort(bundles, found, sizeof(*bundles), oldest_first);
 	for (size_t i = 0; i < found; i++)
 		*PUSH(transfers, *bundle_count) = transfer_of(reading, &bundles[i]);
@@ -121,7 +122,7 @@ static struct transfer *bundle_up(const struct reading *reading, const struct ta
 	return transfers;
 }
 
-/* If the table still holds a failure, the history ends there. */
+/* If the table still holds a failure, the list ends with it. */
 static void keep_latest(const struct reading *reading, const struct table_entry *entries,
 			size_t count)
 {
@@ -135,7 +136,7 @@ static void keep_latest(const struct reading *reading, const struct table_entry 
 		if (entries[i].state == TRANSFER_PENDING)
 			continue;
 		if (run_count && !by_kind(&runs[run_count - 1], &bundle))
-			fold(&runs[run_count - 1], &bundle);
+			merge_bundles(&runs[run_count - 1], &bundle);
 		else
 			*PUSH(runs, run_count) = bundle;
 		if (!end && backlog->has_failures && !entries[i].probe &&
@@ -205,7 +206,7 @@ static uint64_t read_transfers(const struct reading *reading, struct table_entry
 	return last_post;
 }
 
-/* A try that came after the latest post is one that the caller is still trying to get past. */
+/* Returns whether the caller is still retrying: it tried recently, and has posted nothing since. */
 static bool is_retried(const struct record *record, uint64_t last_try, uint64_t last_post)
 {
 	return elapsed(last_try, record->header->heartbeat) <= RETRY_PAUSE_NS &&
@@ -248,7 +249,7 @@ static struct table_entry entry_of_probe(const struct record_probe *probe, uint6
 	};
 }
 
-/* A run of probes is taken to have begun with the latest post. */
+/* A run of probes is assumed to have begun with the latest post. */
 static void read_probes(const struct reading *reading, uint64_t last_post)
 {
 	const struct record *record = reading->record;
@@ -306,7 +307,7 @@ static void read_counts(struct reading *reading)
 		if (!is_own_transfer(counts->category))
 			continue;
 		backlog->untracked += counts->untracked;
-		/* The count includes a try that is being refused. */
+		/* The count includes an attempt that is still getting -FI_EAGAIN. */
 		if ((injected ? counts->tally.count > !!counts->eagain : counts->tally.completed) &&
 		    map_put(&reading->answered, counts->category.peer, backlog))
 			must_exist(NULL);

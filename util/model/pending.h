@@ -2,66 +2,66 @@
 #ifndef UTIL_MODEL_PENDING_H
 #define UTIL_MODEL_PENDING_H
 
-/* What each process has outstanding, and what it did last. */
+/* This finds the libfabric transfers that each process has outstanding, and its latest ones. */
 
 #include "util/model/mpi_tags.h"
 
 /*
- * Transfers that differ in nothing but their buffers are one of these. So is a probe that keeps
- * finding nothing, and an fi_connect() that has had no answer.
+ * This represents transfers that differ only in their buffers. It may also be a probe that keeps
+ * finding nothing, or an fi_connect() that has had no answer.
  */
 struct transfer {
 	unsigned int code;
 	enum transfer_state state;
-	bool refused; /* not posted at all: the provider keeps answering -FI_EAGAIN */
+	bool refused; /* The provider keeps returning -FI_EAGAIN, so nothing is posted. */
 	bool multi_receive;
 	bool probe;
-	bool owed; /* it completes on a counter, and is taken to be among those not yet counted */
-	bool answered; /* some transfer with this peer has got through */
+	bool owed; /* The transfer completes on a counter, and is assumed not to be counted yet. */
+	bool answered; /* Some transfer with this peer has succeeded. */
 	uint64_t count;
-	uint64_t len; /* of one that is refused, the limit of its size class */
+	uint64_t len; /* For a refused transfer, this is the limit of its size class. */
 	uint64_t tag;
 	uint64_t ignore;
-	uint64_t age; /* of the oldest */
-	uint64_t order; /* among the process's transfers, of the oldest */
+	uint64_t age; /* The age and the order are those of the oldest transfer. */
+	uint64_t order;
 	struct peer peer;
 	struct mpi_envelope mpi;
 };
 
 #define HISTORY_KEPT 192
 
-/* A send or a receive, in brief. A finished receive has the tag that arrived, where known. */
+/* This summarises a send or receive. A finished receive has the tag that arrived, if known. */
 struct posting {
 	uint64_t tag;
 	uint64_t len;
-	int peer; /* a rank, or NO_RANK */
+	int peer; /* The peer is a rank, or NO_RANK. */
 	uint8_t code;
-	uint8_t state; /* enum transfer_state */
+	uint8_t state; /* This is an enum transfer_state. */
 	struct mpi_envelope mpi;
 };
 
 struct backlog {
-	struct transfer *outstanding; /* oldest first, like the next three */
+	struct transfer *outstanding; /* All four lists have the oldest first. */
 	size_t outstanding_count;
 	struct transfer *failed;
 	size_t failed_count;
-	struct transfer *latest; /* a few finished ones */
+	struct transfer *latest; /* These are the last few finished transfers. */
 	size_t latest_count;
-	struct posting *history; /* more of them, and the pending ones among those */
+	struct posting *history; /* This longer list includes pending transfers. */
 	size_t history_count;
 
 	const struct tag_layout *layout;
 	bool has_failures;
 	bool has_polled;
-	bool blocked; /* in a wait or a blocking read */
-	bool watches_counter; /* it reads or waits for one */
+	bool blocked; /* The process is in a wait or a blocking read. */
+	bool watches_counter; /* The process reads or waits for a counter. */
 	bool has_silent_receives;
-	uint64_t owed; /* transfers that its counters have yet to count */
+	uint64_t owed; /* The counters have yet to count this many transfers. */
 	uint64_t since_poll;
 	uint64_t untracked;
-	/* Since 1970. */
+	/* These times are in nanoseconds since 1970. */
 	uint64_t last_post;
-	uint64_t first_error; /* in a completion; 0 if there was none */
+	uint64_t first_error; /* This is 0 if no completion reported an error. */
 };
 
 static inline bool has_tag(const struct transfer *transfer)
@@ -69,7 +69,7 @@ static inline bool has_tag(const struct transfer *transfer)
 	return fiscope_op_traits(transfer->code) & FISCOPE_TAGGED && !transfer->refused;
 }
 
-/* Buffers that are kept posted for whatever may come. Those for one exact tag are waits. */
+/* A pool is a set of buffers kept posted for any message. Receives for one exact tag are waits. */
 static inline bool is_pool(const struct transfer *transfer)
 {
 	return is_receive(transfer->code) && !*transfer->peer.address.text &&
@@ -87,7 +87,7 @@ static inline bool is_send(unsigned int code)
 const struct backlog *backlog_with_history(const struct job *job, const struct process *process);
 bool transfer_is_shown(const struct job *job, const struct process *process,
 		       const struct transfer *transfer);
-/* Of those that are shown, less the refused. Sets *oldest to the age of the oldest outside pools. */
+/* Counts the shown transfers that are posted. Sets *oldest to the greatest age outside pools. */
 uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest);
 uint64_t outstanding_in_job(const struct job *job, uint64_t *oldest);
 

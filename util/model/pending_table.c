@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/pending_table.h"
 
-/* An id has its table's number in the bits from this one up. */
+/* A transfer's id holds its table's number in this bit and those above. */
 #define QUEUE_SHIFT 48
 
 static struct table_entry entry_of(const struct record_transfer *saved)
@@ -26,11 +26,11 @@ static struct table_entry entry_of(const struct record_transfer *saved)
 struct table_entry *read_pending_table(const struct record_header *header, size_t *count)
 {
 	struct table_entry *entries;
-	size_t room = 0;
+	size_t capacity = 0;
 
 	RECORD_EACH (record_transfers, block, header, BLOCK_TRANSFERS)
-		room += record_transfer_count(block);
-	entries = must_calloc(room, sizeof(*entries));
+		capacity += record_transfer_count(block);
+	entries = must_calloc(capacity, sizeof(*entries));
 	*count = 0;
 	RECORD_EACH (record_transfers, block, header, BLOCK_TRANSFERS)
 		for (size_t i = 0; i < record_transfer_count(block); i++)

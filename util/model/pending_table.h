@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_PENDING_TABLE_H
 #define UTIL_MODEL_PENDING_TABLE_H
 
-/* A record's table of transfers, in the model's own terms. Nothing else knows its layout. */
+/* This decodes a record's table of transfers, so that no other reader depends on its layout. */
 
 #include "util/model/part.h"
 
@@ -11,18 +11,18 @@ struct table_entry {
 	enum transfer_state state;
 	bool multi_receive;
 	bool probe;
-	bool silent; /* no completion is expected on a queue */
-	bool more; /* posted with FI_MORE */
-	uint16_t queue; /* which completion queue's table it is in */
+	bool silent; /* No completion is expected on a queue. */
+	bool more; /* The transfer was posted with FI_MORE. */
+	uint16_t queue; /* This numbers the completion queue whose table holds the entry. */
 	uint32_t peer_id;
 	uint64_t len;
 	uint64_t tag;
 	uint64_t ignore;
-	uint64_t posted; /* on the record's clock, which may be a tick coarse */
-	uint64_t order; /* rises with each post to one queue */
+	uint64_t posted; /* This is on the record's clock, and may be only as fine as a tick. */
+	uint64_t order; /* The order rises with each post to one queue. */
 };
 
-/* The application's pending transfers and its latest finished ones. The caller frees them. */
+/* Returns the application's pending and latest finished transfers. The caller frees them. */
 struct table_entry *read_pending_table(const struct record_header *header, size_t *count);
 
 #endif

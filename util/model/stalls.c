@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-/* Every link has a short run while it connects. */
-#define SHORTEST_KEPT_NS (250 * NS_PER_MS)
+/* Every link returns -FI_EAGAIN for a short time while it connects. */
+#define MIN_STALL_NS (250 * NS_PER_MS)
 
 static void merge(struct job *job, const struct record *record, size_t process)
 {
 	RECORD_EACH (record_stall, block, record->header, BLOCK_STALL)
-		if (is_own_transfer(block->category) && block->longest_ns >= SHORTEST_KEPT_NS)
+		if (is_own_transfer(block->category) && block->longest_ns >= MIN_STALL_NS)
 			*PUSH(job->stalls->list, job->stalls->count) = (struct stall){
 				process, *peer_of(&job->processes[process], block->category.peer),
 				*block

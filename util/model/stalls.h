@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_STALLS_H
 #define UTIL_MODEL_STALLS_H
 
-/* Long runs of -FI_EAGAIN. */
+/* A stall is a long run of posts that returned -FI_EAGAIN. */
 
 #include "util/model/job.h"
 

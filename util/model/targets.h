@@ -2,21 +2,22 @@
 #ifndef UTIL_MODEL_TARGETS_H
 #define UTIL_MODEL_TARGETS_H
 
-/* RMA writes by the rank that they went to, which posts nothing for them and so counts nothing. */
+/* This counts RMA writes by target rank. A target posts nothing, so its own record lacks them. */
 
 #include "util/model/job.h"
 
 struct target {
 	int rank;
-	uint64_t writes; /* as the writers' records have them, like the next */
+	uint64_t writes; /* The writes and bytes come from the writers' records. */
 	uint64_t bytes;
-	uint64_t announced; /* by a completion at the target */
-	bool counts_announced; /* its record is there, and not of format 1 */
+	uint64_t announced; /* This many writes caused a completion at the target. */
+	bool counts_announced; /* The target's record is present, so announced is valid. */
 };
 
 struct targets {
 	struct map by_rank;
-	struct target **list; /* from finish on, only those that were written to, by rank */
+	/* After finish(), this lists the ranks that were written to, in order. */
+	struct target **list;
 	size_t count;
 };
 

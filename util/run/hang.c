@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The watchdog. It always announces a proven deadlock. With --hang-after TIME it also reports any
- * standstill of that length, and with --on-hang kill it then ends the job.
+ * This is the watchdog. It always announces a proven deadlock. With --hang-after TIME it also
+ * reports when the job makes no progress for that long, and with --on-hang kill it then ends the
+ * job.
  */
 
 #include <signal.h>
@@ -18,20 +19,20 @@
 #include "util/views/places.h"
 
 #define DIAGNOSIS_FILE "hang.txt"
-/* As timeout(1) has it. */
+/* timeout(1) exits with this status too. */
 #define EXIT_HUNG 124
 #define GRACE_NS (10 * NS_PER_S)
 #define FIRST_PAUSE_NS NS_PER_S
-#define SHORTEST_PAUSE_NS (250 * NS_PER_MS)
-#define LONGEST_PAUSE_NS (2 * NS_PER_S)
+#define MIN_PAUSE_NS (250 * NS_PER_MS)
+#define MAX_PAUSE_NS (2 * NS_PER_S)
 #define CHECKS_PER_LIMIT 8
 /* A deadlock is announced once it has lasted this long. */
 #define ANNOUNCE_AFTER_NS (3 * NS_PER_S)
-/* A look reads so many records, in turn, and reads all only if one of those has waited long. */
-#define RECORDS_PER_LOOK 16
-/* Reading all of them for a deadlock takes at most this part of the time. */
+/* A spot check reads this many records, in rotation. All are read only if one shows a long wait. */
+#define RECORDS_PER_CHECK 16
+/* Reading all records to check_job for a deadlock takes at most this fraction of the time. */
 #define READING_SHARE 20
-/* By then the ranks of a job have as a rule started, and their nodes have published. */
+/* By this time a job's ranks have usually started, and their nodes have published their records. */
 #define START_UP_NS (10 * NS_PER_S)
 #define DYING_STEP_NS (20 * NS_PER_MS)
 #define DYING_STEPS 150
@@ -40,13 +41,13 @@ enum { OPTION_HANG_AFTER, OPTION_ON_HANG };
 
 static struct {
 	const struct run *run;
-	uint64_t limit; /* 0 if none was given */
+	uint64_t limit; /* The limit is 0 without --hang-after. */
 	bool kills;
-	bool has_told; /* of the present standstill */
+	bool has_reported; /* The current standstill has been reported. */
 	bool has_announced;
 	bool has_killed;
 	bool was_interrupted;
-	const char *blindness; /* the reason that was last given */
+	const char *why_unseen; /* This is the latest reason why the job cannot be seen, or NULL. */
 	size_t next_record;
 	/* These are on the monotonic clock. */
 	uint64_t began;
@@ -72,7 +73,7 @@ static int check(struct run *run, const struct run_option *options)
 	return 0;
 }
 
-/* How long it is since any process that lives made progress; 0 if the whole job is suspended. */
+/* Returns the time since any live process made progress, or 0 if the whole job is suspended. */
 static uint64_t standstill_of(const struct job *job)
 {
 	uint64_t least = UINT64_MAX, moment = common_moment(job);
@@ -111,7 +112,7 @@ static bool is_deadlocked(const struct findings *findings)
 	return false;
 }
 
-/* standstill is 0 for a deadlock, beside which other ranks may run on. */
+/* standstill is 0 for a deadlock, since other ranks may still be making progress. */
 static void print_diagnosis(const struct report *report, uint64_t standstill, FILE *out)
 {
 	if (standstill)
@@ -123,7 +124,7 @@ static void print_diagnosis(const struct report *report, uint64_t standstill, FI
 	fprintf(out, "\nFor more, run: fiscope pending %s\n", text_printable(watch.run->dir).text);
 }
 
-static void tell(const struct report *report, uint64_t standstill, const char *path)
+static void report_hang(const struct report *report, uint64_t standstill, const char *path)
 {
 	FILE *file = fopen(path, "we");
 
@@ -136,8 +137,8 @@ static void tell(const struct report *report, uint64_t standstill, const char *p
 	}
 }
 
-/* Returns whether ranks may make progress unseen, and says so when that is news. */
-static bool is_blind(const struct report *report)
+/* Returns whether ranks could make progress unseen, and tells the user when that changes. */
+static bool is_unseen(const struct report *report)
 {
 	const char *reason = NULL;
 
@@ -147,11 +148,11 @@ static bool is_blind(const struct report *report)
 		reason = "its MPI calls are not recorded, and ranks on one node bypass libfabric";
 	else if (findings_get(&report->findings, "missing-ranks"))
 		reason = "some ranks have left no record so far";
-	if (watch.limit && reason && reason != watch.blindness)
+	if (watch.limit && reason && reason != watch.why_unseen)
 		say("--hang-after cannot see the job, and does nothing until it can: %s", reason);
-	else if (watch.limit && !reason && watch.blindness)
+	else if (watch.limit && !reason && watch.why_unseen)
 		say("--hang-after can now see the job");
-	watch.blindness = reason;
+	watch.why_unseen = reason;
 	return reason;
 }
 
@@ -161,15 +162,15 @@ static void inspect(const char *path, uint64_t now)
 	uint64_t standstill;
 
 	if (report_load(&report, watch.run->dir, &(struct job_options){ 0 }, true)) {
-		is_blind(NULL);
+		is_unseen(NULL);
 		return;
 	}
-	standstill = is_blind(&report) ? 0 : standstill_of(&report.job);
+	standstill = is_unseen(&report) ? 0 : standstill_of(&report.job);
 	if (!watch.limit || standstill < watch.limit) {
-		watch.has_told = false;
-	} else if (!watch.has_told && anyone_waits(&report)) {
-		tell(&report, standstill, path);
-		watch.has_told = true;
+		watch.has_reported = false;
+	} else if (!watch.has_reported && anyone_waits(&report)) {
+		report_hang(&report, standstill, path);
+		watch.has_reported = true;
 	}
 	if (!watch.has_announced && is_deadlocked(&report.findings)) {
 		print_diagnosis(&report, 0, stderr);
@@ -177,8 +178,8 @@ static void inspect(const char *path, uint64_t now)
 	}
 	report_free(&report);
 	watch.deadlock_due = now + READING_SHARE * (clock_ns(CLOCK_MONOTONIC) - now);
-	/* Ranks that start late may yet be ones that cannot be seen. */
-	if (watch.blindness || now - watch.began < START_UP_NS)
+	/* Ranks that start late may still turn out to be invisible. */
+	if (watch.why_unseen || now - watch.began < START_UP_NS)
 		watch.limit_due = watch.deadlock_due;
 	else
 		watch.limit_due = now + elapsed(standstill, watch.limit);
@@ -195,7 +196,7 @@ static void check_record(const char *path, void *arg)
 	struct spot_check *check = arg;
 	struct record record;
 
-	if (check->index++ - watch.next_record >= RECORDS_PER_LOOK || record_load(&record, path))
+	if (check->index++ - watch.next_record >= RECORDS_PER_CHECK || record_load(&record, path))
 		return;
 	check->any_runs |= record.state == PROCESS_RUNNING;
 	RECORD_EACH (record_mpi_thread, thread, record.header, BLOCK_MPI_THREAD) {
@@ -212,7 +213,7 @@ static struct spot_check check_next_records(void)
 	struct spot_check check = { 0 };
 
 	record_dir_each(watch.run->dir, check_record, &check);
-	watch.next_record += RECORDS_PER_LOOK;
+	watch.next_record += RECORDS_PER_CHECK;
 	if (watch.next_record >= check.index)
 		watch.next_record = 0;
 	return check;
@@ -220,25 +221,25 @@ static struct spot_check check_next_records(void)
 
 static uint64_t usual_pause(void)
 {
-	return watch.limit ? min_u64(max_u64(watch.limit / CHECKS_PER_LIMIT, SHORTEST_PAUSE_NS),
-				     LONGEST_PAUSE_NS) :
-			     LONGEST_PAUSE_NS;
+	return watch.limit ? min_u64(max_u64(watch.limit / CHECKS_PER_LIMIT, MIN_PAUSE_NS),
+				     MAX_PAUSE_NS) :
+			     MAX_PAUSE_NS;
 }
 
-/* Where each rank has a wrapper, rank 0's reads the records and the others look for its file. */
-static uint64_t look(pid_t child, uint64_t now)
+/* If each rank has its own wrapper, rank 0's reads the records and the others wait for its file. */
+static uint64_t check_job(pid_t child, uint64_t now)
 {
 	char *path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);
 	bool leads = !watch.run->wraps_a_rank || !watch.run->launcher.rank;
 
 	if (!leads)
-		watch.has_told = watch.kills && !access(path, F_OK);
+		watch.has_reported = watch.kills && !access(path, F_OK);
 	else if ((watch.limit && now >= watch.limit_due) ||
 		 (!watch.has_announced && now >= watch.deadlock_due &&
 		  check_next_records().has_long_wait))
 		inspect(path, now);
 	free(path);
-	if (!watch.kills || !watch.has_told)
+	if (!watch.kills || !watch.has_reported)
 		return usual_pause();
 	if (leads)
 		say("ending the job, as --on-hang asks");
@@ -256,7 +257,7 @@ const struct timespec *run_watch_for_hang(pid_t child)
 	if (now >= watch.due) {
 		if (watch.has_killed)
 			kill(child, SIGKILL);
-		left = watch.has_killed ? GRACE_NS : look(child, now);
+		left = watch.has_killed ? GRACE_NS : check_job(child, now);
 		watch.due = clock_ns(CLOCK_MONOTONIC) + left;
 	}
 	left = elapsed(clock_ns(CLOCK_MONOTONIC), watch.due);
@@ -274,7 +275,7 @@ int run_status_after_hang(int status)
 	return watch.has_killed ? EXIT_HUNG : status;
 }
 
-/* Those that an earlier job left in the directory would be taken for this one's. */
+/* Removes an earlier job's files, which would be mistaken for this job's. */
 static int prepare(struct run *run, const struct run_option *options UNUSED)
 {
 	static const char *const names[] = { DIAGNOSIS_FILE, LAUNCHER_STATUS_FILE };
