@@ -76,6 +76,7 @@ include fabtests/stress/Makefile.inc
 include fabtests/host/Makefile.inc
 include fabtests/mpi/Makefile.inc
 include fabtests/setup/Makefile.inc
+include fabtests/tables/Makefile.inc
 
 fiscope_LDADD += libreport.la libnicscan.la $(HELPER_LIBS)
 

@@ -42,19 +42,32 @@ static struct stored_row *store(const struct rows *rows, const void *row)
 	return stored;
 }
 
+static void append_text(struct value *into, const struct value *from)
+{
+	size_t len = into->size - 1;
+
+	into->size += strlen(SEPARATOR) + from->size - 1;
+	into->text = must_exist(realloc(into->text, into->size));
+	stpcpy(stpcpy(into->text + len, SEPARATOR), from->text);
+}
+
 /* Totals add up, and differing texts are listed. Any other disagreement makes the value unknown. */
 static void merge_value(const struct column *column, struct value *into, const struct value *from)
 {
-	struct value merged = as_null();
+	if (column->flags & TOTAL && into->kind == VALUE_UINT && from->kind == VALUE_UINT) {
+		uint64_t sum = into->number + from->number;
 
-	if (column->flags & TOTAL && into->kind == VALUE_UINT && from->kind == VALUE_UINT)
-		merged = as_uint(into->number + from->number);
-	else if (!value_is_known(from) || value_hash(into) == value_hash(from))
+		value_free(into);
+		*into = as_uint(sum);
+	} else if (!value_is_known(from) ||
+		   (into->size == from->size && value_hash(into) == value_hash(from))) {
 		return;
-	else if (into->kind == VALUE_TEXT && from->kind == VALUE_TEXT)
-		merged = as_format("%s" SEPARATOR "%s", into->text, from->text);
-	value_free(into);
-	*into = merged;
+	} else if (into->kind == VALUE_TEXT && from->kind == VALUE_TEXT) {
+		append_text(into, from);
+	} else {
+		value_free(into);
+		*into = as_null();
+	}
 }
 
 static void take_row(struct rows *rows, const void *row)

@@ -38,9 +38,9 @@ static const struct table inner_objects_table = { .columns = &object_columns, .r
 static const struct table inner_table;
 
 #define LAYER_COLUMNS(COLUMN)                                                                \
-	COLUMN(registered_peak_bytes, NULL, UNIT_BYTES, row->registered_peak)                \
-	COLUMN(unmatched_completions, NULL, UNIT_COUNT | TOTAL, row->unmatched)              \
-	COLUMN(remote_completions, NULL, UNIT_COUNT | TOTAL, row->remote)                    \
+	COLUMN(registered_peak_bytes, "most registered", UNIT_BYTES, row->registered_peak)   \
+	COLUMN(unmatched_completions, "unmatched", UNIT_COUNT | TOTAL, row->unmatched)       \
+	COLUMN(remote_completions, "remote", UNIT_COUNT | TOTAL, row->remote)                \
 	COLUMN(pmu, NULL, UNIT_TEXT,                                                         \
 	       KNOWN_IF(*job_of(source)->ops->pmu, job_of(source)->ops->pmu))                \
 	COLUMN(inner, NULL, UNIT_TABLE,                                                      \
