@@ -58,7 +58,7 @@ def test_top_shows_a_new_tables_rates(job):
     epoch = int(time.time())
     job.dir.mkdir()
     publish(10, 5000, False)
-    top = job.start(EXTENDED, "top", "--table", "programs", "-d", "0.05", job.dir, hook=None)
+    top = job.start(EXTENDED, "top", "--table", "programs", "-d", "0.05", "-n", 2000, job.dir, hook=None)
     next(line for line in top.stdout if "sent" in line)
     line = top.stdout.readline()
     publish(12, 5100, True)
@@ -77,9 +77,31 @@ def test_every_table_serves_csv_top_and_diff(job):
             heading, *rows = csv.reader(job.fiscope("report", "--csv", "--table", name, run).stdout.splitlines())
             assert {len(row) for row in rows} <= {len(heading)}
             top = job.fiscope("top", "--table", name, run).stdout
-            assert not rows or re.search(r"\n  \S.*\n.*\S.*\n$", top), name
+            assert not rows or len(top.rsplit("\n\n")[-1].strip().splitlines()) >= 2, name
             shown |= {name} if rows else set()
         changes = json.loads(job.fiscope("diff", "--json", "--table", name, "a", "b").stdout)["tables"]
         assert {change["table"] for change in changes} <= {name}
         assert json.loads(job.fiscope("diff", "--json", "--table", name, "b", "b").stdout)["tables"] == []
     assert {"ranks", "sites", "call_tree", "nodes", "ops", "links", "errors", "rules", "port_counters"} <= shown
+
+
+@pytest.mark.parametrize("table, rates", [("ops", ["200"]), ("peers", ["100", "100"]), ("ranks", ["100", "100"])])
+def test_a_record_that_has_not_been_published_again_lowers_no_rate(job, table, rates):
+    def publish(rank, seconds):
+        Record(rank, 2, exited=False, seconds=seconds, published_every=3600, epoch=epoch).transfers(
+            1 - rank, 100 * seconds, 1).latencies(1000 * seconds).save(job.cwd)
+        os.rename(job.cwd / f"{rank}.fsr", job.dir / f"{rank}.fsr")
+
+    def read_until(summary):
+        next(line for line in top.stdout if summary in line)
+        next(line for line in top.stdout if "/s" in line)
+        return [re.search(r"(\d+) +\d+ B", top.stdout.readline())[1] for _ in rates]
+
+    epoch = int(time.time())
+    job.dir.mkdir()
+    publish(0, 10)
+    publish(1, 10)
+    top = job.start(harness.FISCOPE, "top", "--table", table, "-d", "0.05", "-n", 2000, job.dir, hook=None)
+    assert read_until(", 10 s") == rates
+    publish(0, 14)
+    assert read_until(", 14 s") == rates

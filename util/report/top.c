@@ -36,12 +36,22 @@ void top_sort(struct top *top)
 		snapshot_sort(top->rates.snapshot, columns[top->order]);
 }
 
+/* Records from other nodes change less often, so sums over the job are timed by the mean clock. */
+static uint64_t mean_clock(const struct job *job)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		sum += clock_of(job, &job->processes[i]) / job->process_count;
+	return sum;
+}
+
 static void update_rates(struct top *top)
 {
 	const struct job *job = &top->report.job;
 
 	rates_update(&top->rates, top->table ? top->table : top_ranks_table(job), &top->report,
-		     elapsed(job->start, job->end));
+		     mean_clock(job));
 	top_sort(top);
 }
 

@@ -125,7 +125,8 @@ void snapshot_take(struct snapshot *snapshot, const struct table *table, const v
 	for (size_t i = 0; i < table->columns->count; i++) {
 		const struct column *column = &table->columns->list[i];
 
-		if (column->flags & (key_flags | CLOCK) && !has_chosen(rows, i)) {
+		if (column->flags & (key_flags | (text_columns ? CLOCK : 0)) &&
+		    !has_chosen(rows, i)) {
 			struct column *added = PUSH(rows->columns, rows->column_count);
 
 			*added = column_pick(table, column->name);

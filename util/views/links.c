@@ -62,7 +62,9 @@ static struct value as_bytes_moved(const struct link_detail *link)
 	COLUMN(completion_mean_ns, "mean completion", UNIT_NS | DASH,                         \
 	       scaled(row->link->latency_sum, 1, row->link->latency_weight))                  \
 	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | LEFT, as_errors(row))                   \
-	COLUMN(errors_by_code, NULL, UNIT_TABLE, as_table(row), .nested = &codes_table)
+	COLUMN(errors_by_code, NULL, UNIT_TABLE, as_table(row), .nested = &codes_table)       \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA,                                       \
+	       clock_of(job_of(source), job_process_of(job_of(source), row->link->from)))
 DEFINE_COLUMNS(link_columns, struct link_row, LINK_COLUMNS);
 
 static void add_links(struct rows *rows, const void *report)

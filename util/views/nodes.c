@@ -15,6 +15,7 @@ struct node {
 	struct call_totals mpi;
 	uint64_t fabric_bytes;
 	uint64_t errors;
+	uint64_t clocks;
 };
 
 static struct value as_part(const struct node *node, uint64_t ns)
@@ -35,20 +36,23 @@ static struct value as_part(const struct node *node, uint64_t ns)
 	       row->mpi.sent_bytes)                                                               \
 	COLUMN(fabric_sent_bytes, "libfabric sent", UNIT_BYTES | TOTAL | DASH | OPTIONAL | MINOR, \
 	       row->fabric_bytes)                                                                 \
-	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH | OPTIONAL, row->errors)
+	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH | OPTIONAL, row->errors)               \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA, row->clocks / row->rank_count)
 DEFINE_COLUMNS(node_columns, struct node, NODE_COLUMNS);
 
-static void add_process(struct node *node, const struct process *process, bool is_counted)
+static void add_process(struct node *node, const struct job *job, size_t index)
 {
+	const struct process *process = &job->processes[index];
 	struct call_totals mpi = mpi_totals_of(process);
 
 	node->host = process->host;
 	*PUSH(node->ranks, node->rank_count) = process->rank;
-	if (is_counted)
+	if (shares_are_telling(job->shares) && !process_is_helper(job, index))
 		times_add(&node->times, &process->times);
 	call_totals_add(&node->mpi, &mpi);
 	node->fabric_bytes += process->traffic.transmitted_bytes;
 	node->errors += process->traffic.errors;
+	node->clocks += clock_of(job, process);
 }
 
 static int by_first_rank(const void *left, const void *right)
@@ -70,8 +74,7 @@ static void add_nodes(struct rows *rows, const void *report)
 		if (job_shows(job, &job->processes[i]))
 			add_process(map_intern(&by_host, hash_text(job->processes[i].host),
 					       sizeof(struct node)),
-				    &job->processes[i],
-				    shares_are_telling(job->shares) && !process_is_helper(job, i));
+				    job, i);
 	nodes = (struct node **)map_sorted(&by_host, &count, by_first_rank);
 	/* The text has nothing to add if there is one node, or one rank on each. */
 	is_telling = count > 1 && count < job->process_count &&

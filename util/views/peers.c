@@ -39,7 +39,9 @@ static const char *fabric_suffix(const struct job *job)
 	       PRESENT_IF(row->reads, row->read_bytes))                               \
 	COLUMN(same_node, "same node", UNIT_BOOL,                                     \
 	       KNOWN_IF(job_process_of(job_of(source), row->to),                      \
-			link_is_within_node(job_of(source), row)))
+			link_is_within_node(job_of(source), row)))                    \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA,                               \
+	       clock_of(job_of(source), job_process_of(job_of(source), row->from)))
 DEFINE_COLUMNS(pair_columns, struct link, PAIR_COLUMNS);
 
 static void add_pair(const struct link *link, void *rows)

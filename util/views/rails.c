@@ -24,7 +24,9 @@
 	COLUMN(received_bytes, "received", UNIT_BYTES | TOTAL | DASH,                            \
 	       KNOWN_IF(!row->lengths_unknown, row->receives.received))                          \
 	COLUMN(announced_writes, "writes announced", UNIT_COUNT | TOTAL | DASH | MINOR,          \
-	       row->remote_writes)
+	       row->remote_writes)                                                               \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA,                                          \
+	       clock_of(job_of(source), &job_of(source)->processes[row->process]))
 DEFINE_COLUMNS(rail_columns, struct rail, RAIL_COLUMNS);
 
 static void add_rails(struct rows *rows, const void *report)

@@ -88,14 +88,6 @@ static uint64_t bytes_moved_by(const struct rank_row *row)
 		       TRAFFIC->transmitted_bytes + TRAFFIC->received_bytes);
 }
 
-/* The clock of a process that has ended goes on with the job's, so that its rates fall to zero. */
-static uint64_t clock_of(const struct rank_row *row)
-{
-	return row->process->state == PROCESS_RUNNING ?
-		       row->process->duration :
-		       elapsed(row->process->started, row->job->end);
-}
-
 #define RANK_COLUMNS(COLUMN)                                                                       \
 	COLUMN(rank, "rank", UNIT_PLAIN | KEY, row->process->rank)                                 \
 	COLUMN(host, "host", UNIT_TEXT | RUN_KEY | ELIDED, row->process->host)                     \
@@ -149,7 +141,7 @@ static uint64_t clock_of(const struct rank_row *row)
 	       mpi_totals_of(row->process).sent_bytes)                                             \
 	COLUMN(moved_bytes, NULL, UNIT_BYTES | TOTAL | EXTRA, bytes_moved_by(row))                 \
 	COLUMN(completion_ns, NULL, UNIT_HISTOGRAM | TOTAL | EXTRA, as_latencies(TRAFFIC))         \
-	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA, clock_of(row))                             \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA, clock_of(row->job, row->process))          \
 	COLUMN(pending, NULL, UNIT_COUNT | EXTRA,                                                  \
 	       outstanding_of(row->job, index_of(row->job, row->process), &(uint64_t){ 0 }))       \
 	COLUMN(oldest_ns, NULL, UNIT_NS | DASH | EXTRA, oldest_of(row))                            \

@@ -48,6 +48,13 @@ static inline const struct job *job_of(const void *report)
 	return &((const struct report *)report)->job;
 }
 
+/* The clock of a process that has ended goes on with the job's, so that its rates fall to zero. */
+static inline uint64_t clock_of(const struct job *job, const struct process *process)
+{
+	return process->state == PROCESS_RUNNING ? process->duration :
+						   elapsed(process->started, job->end);
+}
+
 static inline struct value as_rank(int rank)
 {
 	return KNOWN_IF(rank != NO_RANK, rank);

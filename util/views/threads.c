@@ -26,21 +26,23 @@ static struct value as_thread(const struct thread *thread)
 			KNOWN_IF(thread->tid, thread->tid));
 }
 
-#define THREAD_COLUMNS(COLUMN)                                                     \
-	COLUMN(rank, "rank", UNIT_PLAIN | KEY,                                     \
-	       job_of(source)->processes[row->thread->process].rank)               \
-	COLUMN(tid, "thread", UNIT_PLAIN | RUN_KEY, as_thread(row->thread))        \
-	COLUMN(main, NULL, UNIT_BOOL | KEY, row->thread->is_main)                  \
-	COLUMN(profiled_ns, "time", UNIT_NS | TOTAL, row->times.whole)             \
-	COLUMN(communicating_ns, "communicating", UNIT_NS | TOTAL,                 \
-	       times_communicating(&row->times))                                   \
-	COLUMN(waiting_ns, "waiting", UNIT_NS | TOTAL, times_waiting(&row->times)) \
-	COLUMN(cpu_wait_ns, NULL, UNIT_NS | TOTAL, row->times.cpu_wait)            \
-	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR,                         \
-	       PRESENT_IF(row->calls.count, row->calls.count))                     \
-	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                  \
-	       PRESENT_IF(row->calls.count, row->calls.bytes))                     \
-	COLUMN(site, "mostly in", UNIT_TEXT, KNOWN_IF(row->sites.top, row->sites.top->text))
+#define THREAD_COLUMNS(COLUMN)                                                               \
+	COLUMN(rank, "rank", UNIT_PLAIN | KEY,                                               \
+	       job_of(source)->processes[row->thread->process].rank)                         \
+	COLUMN(tid, "thread", UNIT_PLAIN | RUN_KEY, as_thread(row->thread))                  \
+	COLUMN(main, NULL, UNIT_BOOL | KEY, row->thread->is_main)                            \
+	COLUMN(profiled_ns, "time", UNIT_NS | TOTAL, row->times.whole)                       \
+	COLUMN(communicating_ns, "communicating", UNIT_NS | TOTAL,                           \
+	       times_communicating(&row->times))                                             \
+	COLUMN(waiting_ns, "waiting", UNIT_NS | TOTAL, times_waiting(&row->times))           \
+	COLUMN(cpu_wait_ns, NULL, UNIT_NS | TOTAL, row->times.cpu_wait)                      \
+	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR,                                   \
+	       PRESENT_IF(row->calls.count, row->calls.count))                               \
+	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                            \
+	       PRESENT_IF(row->calls.count, row->calls.bytes))                               \
+	COLUMN(site, "mostly in", UNIT_TEXT, KNOWN_IF(row->sites.top, row->sites.top->text)) \
+	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA,                                      \
+	       clock_of(job_of(source), &job_of(source)->processes[row->thread->process]))
 DEFINE_COLUMNS(thread_columns, struct thread_sum, THREAD_COLUMNS);
 
 static void add_thread(struct rows *rows, const struct job *job, const struct thread *thread)
