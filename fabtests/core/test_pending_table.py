@@ -18,6 +18,10 @@ def linger(job, seed, most, contexts, **variables):
     return completed, set(tags), {int(str(entry["tag"]), 0) for entry in listed}, job.report()
 
 
+def by_size_class(tags):
+    return Counter(1 << (tag % 64).bit_length() for tag in tags)
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("sample", ["auto", 1, 1_000_000])
 @pytest.mark.parametrize("seed, most, contexts", [(1, 20, 0), (2, 100, 0), (3, 1000, 0), (4, 40, 64)])
@@ -28,6 +32,7 @@ def test_it_holds_just_what_is_pending(job, seed, most, contexts, sample):
     assert listed == tags and tags
     assert [receive[key] for key in ("count", "completed", "untracked")] == [completed + len(tags), completed, 0]
     assert receive["received_bytes"] == sum(1 + tag % 64 for tag in ended)
+    assert {size["max_len"]: size["count"] for size in report.op("fi_tinject")["sizes"]} == by_size_class(ended)
     assert report["unmatched_completions"] == 0 and bool(receive["untimed"]) == bool(contexts)
     # Transfers that linger must not make each pass round the ring take new space.
     assert sum(path.stat().st_size for path in job.dir.glob("*.fsr")) <= 1 << 20
@@ -37,7 +42,7 @@ def test_a_receive_is_timed_by_the_length_that_arrived(job):
     completed, tags, _, report = linger(job, 6, 100, 0, FI_PERF_SAMPLE=1)
     ended = set(range(completed + len(tags))) - tags
     timed = {size["max_len"]: size["completion_ns"]["samples"] for size in report.op("fi_trecv")["sizes"]}
-    assert timed == Counter(1 << (tag % 64).bit_length() for tag in ended)
+    assert timed == by_size_class(ended)
 
 
 def test_a_full_table_lists_only_what_is_pending(job):
