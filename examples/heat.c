@@ -11,7 +11,7 @@
 
 #define ROWS 1024
 #define COLUMNS 1024
-#define STEPS 600
+#define STEPS 1500
 #define BURNER_ROWS 256
 
 typedef double row[COLUMNS];
@@ -29,22 +29,26 @@ static void exchange_halos(row *plate)
 		     above, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void burn(row cells)
+{
+	for (int j = 1; j < COLUMNS - 1; j++)
+		cells[j] += exp(-cells[j] / 100);
+}
+
 /* Rows are shared out evenly, but those over the burner take far longer. */
 static double relax(row *from, row *to)
 {
 	double change = 0;
 
 	for (int i = 1; i <= rows; i++) {
-		int over_burner = rank * rows + i > ROWS - BURNER_ROWS;
-
-		for (int j = 1; j < COLUMNS - 1; j++) {
+		for (int j = 1; j < COLUMNS - 1; j++)
 			to[i][j] = (from[i - 1][j] + from[i + 1][j] + from[i][j - 1] +
 				    from[i][j + 1]) /
 				   4;
-			if (over_burner)
-				to[i][j] += exp(-to[i][j] / 100);
+		if (rank * rows + i > ROWS - BURNER_ROWS)
+			burn(to[i]);
+		for (int j = 1; j < COLUMNS - 1; j++)
 			change += fabs(to[i][j] - from[i][j]);
-		}
 	}
 	return change;
 }
