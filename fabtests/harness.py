@@ -199,7 +199,7 @@ class Mpi:
         compiler = [self.bin / "mpicc"] if self.name != "impi" else [
             "gcc", f"-I{conda('mpich')}/include", f"-L{self.bin.parent}/lib", "-Wl,--no-as-needed", "-lmpi"]
         subprocess.run([*compiler, "-O2", "-g", "-Wall", "-Werror", *flags, "-o", draft, TOP / source,
-                        f"-Wl,-rpath,{self.bin.parent}/lib"],
+                        "-lm", f"-Wl,-rpath,{self.bin.parent}/lib"],
                        env=os.environ | {"MPICH_CC": "gcc", "OMPI_CC": "gcc"}, check=True)
         os.rename(draft, binary)
         return binary

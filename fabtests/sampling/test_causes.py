@@ -5,7 +5,7 @@ import random
 
 from diagnose import mpi_blocks
 from diagnose.forge import MS, SECOND
-from sampling.mpi_records import Call, forge_mpi_job
+from sampling.mpi_records import CALLS, Call, forge_mpi_job
 from sampling.profiling import stragglers
 from sampling.test_mpi_views import at, in_turn, uneven
 import pytest
@@ -231,6 +231,17 @@ def test_the_bounds_hold_what_a_perfect_network_would_save(job, ranks, saves, li
     assert found["network_limit"] == limit
     text = job.fiscope("report", job.dir).stdout
     assert verdict in text and "or lost time" not in text
+
+
+@pytest.mark.parametrize("skew, has_reasons", [(MS // 100, True), (3 * MS, False)])
+def test_a_wait_has_no_reason_from_clocks_that_disagree(job, skew, has_reasons):
+    barrier = mpi_blocks.COLLECTIVE(signature=mpi_blocks.SIGNATURE(call=CALLS["MPI_Barrier"]), began=1, ended=2)
+    world = mpi_blocks.COMM(id=1, key=1, size=2, collectives=1, latest=barrier * 2)
+    forge_mpi_job(job.dir, uneven(2, [1]),
+                  lambda rank: {"host": f"n{rank}", "clock_error": rank * skew, "more_blocks": [world]})
+    report = job.report()
+    assert report["sites"][0]["waited_for"] == (1 if has_reasons else None) and stragglers(report) == [1]
+    assert ("clocks differ by up to 3 ms" in job.fiscope("report", job.dir).stdout) != has_reasons
 
 
 def binding(cpus, busy_cpus):

@@ -4,6 +4,7 @@
  * calls and prints "RANK SECONDS_IN_MPI SECONDS". Tests find lines by their marks.
  */
 
+#include <math.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -163,6 +164,48 @@ static void takes_turns(int step __attribute__((unused)))
 	TIMED(MPI_Barrier(WORLD)); /* mark: second turn */
 }
 
+/* Most of its time is in libm and the clock, which keep no frame pointers. */
+static OUT_OF_LINE void radiation(double ms)
+{
+	static volatile double flux = 1;
+
+	for (double until = now_ms() + ms; now_ms() < until;)
+		for (int i = 0; i < 100; i++)
+			flux = exp(sin(flux)); /* mark: radiation */
+}
+
+/* The late rank is already in compute() while the others wait. */
+static void slow_function(int step __attribute__((unused)))
+{
+	radiation(rank == 1 ? 15 : 5);
+	compute(15);
+	reduce();
+}
+
+static void late_in_turn(int step)
+{
+	radiation(rank == step % size ? 15 : 2);
+	compute(5);
+	reduce();
+}
+
+/* The stretch has more samples than the kernel's ring and the thread can hold. */
+static void serial_start(int step)
+{
+	if (!step && rank == 0) {
+		compute(200);
+		radiation(1100);
+	}
+	reduce();
+}
+
+static void slow_worker(int step __attribute__((unused)))
+{
+	if (rank == 1)
+		in_worker(compute_a_step);
+	reduce();
+}
+
 static void root_writes(int step)
 {
 	compute(10);
@@ -274,6 +317,10 @@ static const struct workload {
 	{ "file-io", file_io, NULL },
 	{ "checkpoint", checkpoint, NULL },
 	{ "takes-turns", takes_turns, NULL },
+	{ "slow-function", slow_function, NULL },
+	{ "late-in-turn", late_in_turn, NULL },
+	{ "serial-start", serial_start, NULL },
+	{ "slow-worker", slow_worker, NULL },
 	{ "root-writes", root_writes, NULL },
 	{ "no-overlap", no_overlap, NULL },
 	{ "late-receiver", late_receiver, NULL },

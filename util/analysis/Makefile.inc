@@ -10,6 +10,8 @@ libreport_la_SOURCES += \
 	util/analysis/callers.h \
 	util/analysis/checksums.c \
 	util/analysis/checksums.h \
+	util/analysis/clocks.c \
+	util/analysis/clocks.h \
 	util/analysis/communicators.c \
 	util/analysis/communicators.h \
 	util/analysis/delays.c \

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "util/analysis/clocks.h"
 #include "util/analysis/delays.h"
 #include "util/analysis/intervals.h"
 #include "util/analysis/shares.h"
@@ -97,8 +98,8 @@ static void bound_network(const struct job *job, struct efficiency *efficiency, 
 
 	if (!least.file_ns)
 		min = max_u64(min, shortest_stays(job));
-	/* Only one host's clock can tell that a rank and its peer were in MPI at once. */
-	if (efficiency->node_count == 1)
+	/* Only clocks that agree can tell that a rank and its peer were in MPI at once. */
+	if (job->clocks->are_checked && !job->clocks->disagree)
 		min = max_u64(min, least.transfer_ns);
 	efficiency->has_network_bounds = true;
 	efficiency->network_max_ns = elapsed(path, efficiency->run_ns);

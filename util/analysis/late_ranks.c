@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "util/analysis/clocks.h"
 #include "util/model/profile_parts.h"
 
 #define LONGEST_CHAIN 256
@@ -165,11 +166,11 @@ static void survey(struct search *search, const struct thread *thread)
 
 static void finish(struct job *job)
 {
+	struct search search = { .job = job, .busiest.rank = NO_RANK };
 
-	struct search search = { .job = job,
-				 .busiest.rank = NO_RANK,
-				 .outside_ns = must_calloc(job->process_count, sizeof(uint64_t)) };
-
+	if (job->clocks->disagree)
+		return;
+	search.outside_ns = must_calloc(job->process_count, sizeof(uint64_t));
 	for (size_t process = 0; process < job->process_count; process++)
 		if (job->processes[process].profile.counted)
 			survey(&search, job->processes[process].profile.counted);

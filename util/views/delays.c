@@ -18,23 +18,34 @@ static const char *call_text(const struct stack *stack)
 	return stack ? stack->site->text : NULL;
 }
 
-#define CAUSE_COLUMNS(COLUMN)                                                                 \
-	COLUMN(rank, NULL, UNIT_PLAIN | KEY, row->delay->processes[0]->rank)                  \
-	COLUMN(ranks, "ranks", UNIT_TEXT, as_ranks(row->ranks, row->delay->count))            \
-	COLUMN(kind, "state", UNIT_TEXT | KEY, delay_kind(row->delay))                        \
-	COLUMN(caused_ns, "costs", UNIT_NS | TOTAL, row->delay->ns)                           \
-	COLUMN(share, "of the run", UNIT_SHARE,                                               \
-	       as_share(row->delay->ns, job_of(source)->delays->run_ns))                      \
-	COLUMN(balancing_ns, NULL, UNIT_NS | TOTAL,                                           \
-	       delay_balancing_gain(job_of(source), row->delay))                              \
-	COLUMN(function, NULL, UNIT_TEXT | KEY, row->frame.function)                          \
-	COLUMN(file, NULL, UNIT_TEXT, row->frame.file)                                        \
-	COLUMN(line, NULL, UNIT_PLAIN, KNOWN_IF(row->frame.line, row->frame.line))            \
-	COLUMN(sampled, NULL, UNIT_BOOL, row->delay->code.frame != NULL)                      \
-	COLUMN(in_turn, NULL, UNIT_BOOL, row->delay->all_turns_ns > 0)                        \
-	COLUMN(after, NULL, UNIT_TEXT | RUN_KEY, call_text(row->delay->code.after))           \
-	COLUMN(before, NULL, UNIT_TEXT | RUN_KEY, call_text(row->delay->code.before))         \
-	COLUMN(code, "where", UNIT_TEXT | EXTRA | ELIDED, phrase_delay_code(row->delay).text) \
+/* The next column already has the call that ends a stretch, as a rule. */
+static struct phrase where_text(const struct delay *delay)
+{
+	if (delay->code.frame && delay->code.frame->function)
+		return phrase_delay_code(delay);
+	if (delay->code.after)
+		return phrase_of("after %s", call_text(delay->code.after));
+	return delay->code.before ? phrase_of("before %s", call_text(delay->code.before)) :
+				    phrase_of("outside MPI");
+}
+
+#define CAUSE_COLUMNS(COLUMN)                                                          \
+	COLUMN(rank, NULL, UNIT_PLAIN | KEY, row->delay->processes[0]->rank)           \
+	COLUMN(ranks, "ranks", UNIT_TEXT, as_ranks(row->ranks, row->delay->count))     \
+	COLUMN(kind, "state", UNIT_TEXT | KEY, delay_kind(row->delay))                 \
+	COLUMN(caused_ns, "costs", UNIT_NS | TOTAL, row->delay->ns)                    \
+	COLUMN(share, "of the run", UNIT_SHARE,                                        \
+	       as_share(row->delay->ns, job_of(source)->delays->run_ns))               \
+	COLUMN(balancing_ns, NULL, UNIT_NS | TOTAL,                                    \
+	       delay_balancing_gain(job_of(source), row->delay))                       \
+	COLUMN(function, NULL, UNIT_TEXT | KEY, row->frame.function)                   \
+	COLUMN(file, NULL, UNIT_TEXT, row->frame.file)                                 \
+	COLUMN(line, NULL, UNIT_PLAIN, KNOWN_IF(row->frame.line, row->frame.line))     \
+	COLUMN(sampled, NULL, UNIT_BOOL, row->delay->code.frame != NULL)               \
+	COLUMN(in_turn, NULL, UNIT_BOOL, row->delay->all_turns_ns > 0)                 \
+	COLUMN(after, NULL, UNIT_TEXT | RUN_KEY, call_text(row->delay->code.after))    \
+	COLUMN(before, NULL, UNIT_TEXT | RUN_KEY, call_text(row->delay->code.before))  \
+	COLUMN(code, "where", UNIT_TEXT | EXTRA | ELIDED, where_text(row->delay).text) \
 	COLUMN(waits_in, "the others wait in", UNIT_TEXT | MINOR, call_text(row->delay->waits_in))
 DEFINE_COLUMNS(cause_columns, struct cause_row, CAUSE_COLUMNS);
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "util/analysis/clocks.h"
 #include "util/views/profile.h"
 #include "util/views/tables.h"
 
@@ -44,7 +45,7 @@ static struct value as_time(const struct rank_row *row, uint64_t ns)
 
 static struct value as_late_share(const struct rank_row *row)
 {
-	return PRESENT_IF(row->job->shares->is_exact &&
+	return PRESENT_IF(!row->job->clocks->disagree && row->job->shares->is_exact &&
 				  samples_per_rank(row->job->shares) >= MIN_SAMPLES_IN_MPI,
 			  as_share(TIMES->late, TIMES->whole));
 }

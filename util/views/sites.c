@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/analysis/clocks.h"
 #include "util/views/tables.h"
 
 #define SITES_SHOWN 8
@@ -270,7 +271,13 @@ static void note_method(struct rows *rows, const struct job *job)
 		rows_note(rows,
 			  "In a window, samples divide the exact time among the sites. A rank's "
 			  "time has no stack if none fell in it.");
-	if (job->shares->process_count > 1)
+	if (job->clocks->disagree)
+		rows_note(
+			rows,
+			"The hosts' clocks differ by up to %s, which is too much to tell what these "
+			"waits were for.",
+			words_of_ns(job->clocks->skew_ns).text);
+	else if (job->shares->process_count > 1)
 		rows_note(rows, "Time is measured. What it was mostly for is inferred, from what "
 				"the peers did at the same instants.");
 }

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_CLOCKS_H
+#define UTIL_ANALYSIS_CLOCKS_H
+
+/* How well the hosts' clocks agree. All ranks leave a collective that synchronises at about once. */
+
+#include "src/record/mpi.h"
+
+struct clocks {
+	struct collective_exits {
+		uint64_t number;
+		uint64_t first; /* These two times are since 1970. */
+		uint64_t last;
+		size_t count;
+	} exits[MPI_LATEST_COLLECTIVES];
+	size_t rank_count;
+
+	uint64_t skew_ns; /* The clocks differ by at most about so much. It is 0 on one host. */
+	bool are_checked; /* The job has one host, or the skew was measured. */
+	bool disagree; /* The skew is too large to compare what ranks do during a wait. */
+};
+
+#endif
