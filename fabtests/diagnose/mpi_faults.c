@@ -218,6 +218,16 @@ static void sleeping_workers(void)
 	receive_from(MPI_ANY_SOURCE, 4, 1);
 }
 
+/* Rank 1 takes the same two collectives, at the same line, in the other order. */
+static void crossed_communicators(void)
+{
+	MPI_Comm both[2] = { MPI_COMM_WORLD };
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &both[1]);
+	for (volatile int turn = 0; turn < 2; turn++)
+		MPI_Barrier(both[turn ^ (rank == 1)]);
+}
+
 static void probe_cycle(void)
 {
 	if (rank < 2)
@@ -481,6 +491,7 @@ int main(int argc, char **argv)
 		FAULT(collective_never_started),
 		FAULT(early_receive),
 		FAULT(test_cycle),
+		FAULT(crossed_communicators),
 		FAULT(probe_cycle),
 		FAULT(sleeping_workers),
 		FAULT(dropped_token),

@@ -31,10 +31,10 @@ def check(report, ids, rank, words):
 
 
 def check_live_and_killed(job, launcher, ranks, *expected):
-    """On a crowded host the first verdict may come before some ranks have got to their calls."""
+    """On a crowded host some ranks may not have got to their calls yet, or may seem stopped for a moment."""
     for _ in range(5):
         live = await_verdict(job, launcher, ranks)
-        if any(re.search(expected[-1], cause["text"]) for cause in causes(live)):
+        if any(re.search(expected[-1], first["text"]) for first in live["findings"][:1]):
             break
     check(live, *expected)
     kill_ranks(job)
@@ -72,6 +72,7 @@ MPI_CASES = {
     "lock_kept": ("wait-cycle", 1, f"lock on rank 3 that rank 1 took in MPI_Win_lock {at('MPI_Win_lock(')}"),
     "never_completed": ("wait-cycle", 0, "in MPI_Win_wait .* for rank 0's MPI_Win_complete"),
     "early_exit": ("died-first waited-on", 2, "exited with status 3 first"),
+    "crossed_communicators": ("wait-cycle", 0, "which rank 1 has not entered; rank 1 .* ranks 0, 2-3 have not"),
 }
 
 

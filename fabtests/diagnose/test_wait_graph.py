@@ -204,6 +204,29 @@ def test_the_rank_that_never_entered_the_last_collective(job, status, lead, expe
                for cause in found)
 
 
+@pytest.mark.parametrize("status, lead, expected", [(139, 0.04, [2]), (139, 0.015, []), (137, 0.04, [])])
+def test_of_several_ranks_that_computed_the_one_that_missed_a_tick_crashed(job, status, lead, expected):
+    """A kill from outside may reach the ranks in any order."""
+    judge(job, *[Rank(number, 4, seconds=10 - lead * (number == 2)).at(9.9).collective().leave()
+                 for number in range(4)])
+    (job.dir / "launcher.status").write_text(f"{status}\n")
+    assert [(cause["id"], cause["ranks"]) for cause in causes(job.report())] == [("died-first", expected)]
+
+
+@pytest.mark.parametrize("lead, words", [(0.04, "It probably failed"), (0, "killed from outside")])
+def test_a_rank_that_all_the_others_outlived_was_not_killed_with_them(job, lead, words):
+    ranks = [Rank(number, 3, seconds=10 - lead * (number == 2)).at(9.9).collective().leave() for number in range(3)]
+    judge(job, ranks[0].collective(), ranks[1].collective(), ranks[2])
+    (job.dir / "launcher.status").write_text("255\n")
+    (cause,) = causes(job.report())
+    assert cause["ranks"] == [2] and words in cause["text"]
+
+
+def test_a_rank_in_a_call_whose_peers_are_not_recorded_is_not_called_certain(job):
+    (wait,) = judge(job, Rank(0, 2).enter("Comm_create_group"), Rank(1, 2).collective())
+    assert (wait["kind"], wait["ranks"], wait["certain"]) == ("stuck-in-call", [0], False)
+
+
 def test_a_crash_that_no_record_places_still_has_a_finding(job):
     judge(job, *[Rank(number, 3).at(9.9).collective() for number in range(3)])
     (job.dir / "launcher.status").write_text("139\n")

@@ -102,10 +102,20 @@ static void add_mpi_messages(struct messages *messages, const struct account *to
 	add_message(messages, envelope, count);
 }
 
+/* The tag is decoded as the MPI of one of the two processes lays it out. */
+static void add_tagged(struct messages *messages, int from, int to, uint64_t tag,
+		       const struct backlog *either)
+{
+	struct envelope envelope = { .from = from, .to = to, .tag = tag, .is_tagged = true };
+
+	envelope.decoded = tag_envelope(either->layout, FISCOPE_OP_TSEND, tag, 0);
+	add_message(messages, envelope, 1);
+}
+
 static bool was_received(const struct backlog *receiver, int from, uint64_t tag)
 {
 	for (size_t i = receiver->history_count; i--;) {
-		const struct posting *receive = &receiver->history[i];
+		const struct history_entry *receive = &receiver->history[i];
 
 		if (receive->tag == tag && is_receive(receive->code) &&
 		    receive->state == TRANSFER_DONE &&
@@ -124,9 +134,7 @@ static void add_latest_sends(struct job *job, const struct process *sender,
 	const struct backlog *backlog = backlog_with_history(job, sender);
 
 	for (size_t i = backlog->history_count; i-- && rest->count;) {
-		const struct posting *send = &backlog->history[i];
-		struct envelope envelope = { NULL, sender->rank, send->peer, send->tag,
-					     0,	   true,	 send->mpi };
+		const struct history_entry *send = &backlog->history[i];
 		bool is_pending = send->state == TRANSFER_PENDING;
 
 		if (send->peer != rest->total.to || !is_send(send->code) ||
@@ -135,7 +143,8 @@ static void add_latest_sends(struct job *job, const struct process *sender,
 		if (is_pending || is_flood || !was_received(receiver, sender->rank, send->tag)) {
 			/* The sender's outstanding transfers have the pending sends. */
 			if (!is_pending)
-				add_message(job->messages, envelope, 1);
+				add_tagged(job->messages, sender->rank, rest->total.to, send->tag,
+					   backlog);
 			rest->count--;
 			rest->total.tag_sum -= send->tag;
 		} else if (receiver->history_count == HISTORY_KEPT) {
@@ -149,8 +158,6 @@ static void add_tagged_messages(struct job *job, const struct shortfall *shortfa
 {
 	const struct account *total = &shortfall->total, *parts = shortfall->parts;
 	const struct backlog *receiver = backlog_with_history(job, job_process_of(job, total->to));
-	struct envelope envelope = { .from = total->from, .to = total->to, .is_tagged = true };
-	struct table_entry entry = { .code = FISCOPE_OP_TSEND };
 	size_t first = job->messages->count;
 	struct shortfall rest = *shortfall;
 
@@ -163,10 +170,8 @@ static void add_tagged_messages(struct job *job, const struct shortfall *shortfa
 		job->messages->count = first;
 		rest = *shortfall;
 	}
-	envelope.tag = entry.tag = rest.total.tag_sum;
-	envelope.decoded = tag_decode(receiver->layout, &entry);
 	if (rest.count == 1)
-		add_message(job->messages, envelope, 1);
+		add_tagged(job->messages, total->from, total->to, rest.total.tag_sum, receiver);
 }
 
 struct envelope envelope_of_transfer(const struct transfer *transfer, int rank)

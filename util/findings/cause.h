@@ -25,7 +25,7 @@ enum cause_kind {
 	CAUSE_UNEXPLAINED, /* The programs agree, and libfabric shows nothing. */
 	CAUSE_TRUNCATED, /* A rank died in this OPERATION, a receive that was too short. */
 	CAUSE_DIED, /* This PROCESS died first, by COUNT nanoseconds if that is known. */
-	CAUSE_DIED_OR_LATE, /* All died at once, and all but COUNT ranks, led by PROCESS, waited. */
+	CAUSE_DIED_OR_LATE, /* All died at once, while PROCESS and COUNT others did not wait. */
 	CAUSE_DIED_UNSEEN, /* The launcher has failed, and nothing singles a rank out. */
 	CAUSE_LEFT_OVER, /* This MESSAGE, and COUNT other kinds, were never received. */
 };
@@ -83,7 +83,7 @@ struct phrase phrase_communicator(const struct communicator *comm); /* "the wind
 struct phrase phrase_message(const struct envelope *envelope); /* "tag 7 on MPI_COMM_WORLD" */
 /* Returns "MPI_Send at a.c:4", or the name of the other call if the stack is NULL. */
 struct phrase phrase_call(const struct stack *stack, enum mpi_call otherwise);
-/* Returns " Its last call was MPI_Send at a.c:4, 2 s earlier.", or "". */
-struct phrase phrase_last_call(const struct thread_state *thread, uint64_t time);
+/* Returns " Rank 0's last call was MPI_Send at a.c:4, 2 s earlier.", or "". */
+struct phrase phrase_last_call(int rank, const struct thread_state *thread, uint64_t time);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include "util/findings/cause.h"
 
+/* Ticks are at most two periods apart, so a process that is silent for longer has missed one. */
+#define MISSED_TICK_NS (3ULL * FISCOPE_TICK_NS)
+
 static bool blame_process(struct cause *cause, enum cause_kind kind, const struct process *process)
 {
 	cause->process = process;
@@ -105,57 +108,75 @@ static const struct operation *last_wait_of(const struct process *process)
 	return NULL;
 }
 
-/* A status that is no signal's comes as a rule from within an MPI call. */
-static bool may_have_failed(const struct process *process, bool is_by_signal)
+/* Launchers give these statuses for a job that was killed from outside, but for some crashes too. */
+static bool may_be_a_kill(int status)
+{
+	return !status || status == UINT8_MAX || status % 128 == SIGKILL || status == 128 + SIGTERM;
+}
+
+/* A suspect did not wait for others. A status that is no signal's comes from within an MPI call. */
+static bool is_suspect(const struct job *job, const struct process *process)
 {
 	const struct thread_state *thread = first_thread(process);
 
-	if (process->liveness.finalize_began || last_wait_of(process))
+	if (process->liveness.finalize_began || last_wait_of(process) ||
+	    job_latest_process_of(job, process->rank) != process)
 		return false;
-	return thread->position == IN_MPI_CALL ? mpi_calls[thread->call].kind != MPI_KIND_INIT :
-						 !thread->position && is_by_signal;
+	if (thread->position == IN_MPI_CALL)
+		return mpi_calls[thread->call].kind != MPI_KIND_INIT;
+	return !thread->position &&
+	       (may_be_a_kill(job->launcher_status) || is_crash(job->launcher_status));
 }
 
 /*
  * Some launchers kill the rest within a tick, which leaves them just time to wait for the first.
- * The suspects are the ranks that did not wait, but for those that outlived another by a tick. A
- * job that is killed from outside may look the same, but there a late rank lives as long as the rest.
+ * That is the only suspect, or after a crash the one that the other suspects outlived. A job that
+ * is killed from outside may look the same, but there a late rank lives as long as the rest.
  */
 static bool find_by_absence(const struct job *job, struct cause *cause)
 {
 	int status = job->launcher_status;
-	bool may_be_a_kill = !status || status == UINT8_MAX || status % 128 == SIGKILL ||
-			     status == 128 + SIGTERM;
-	bool is_by_signal = may_be_a_kill || is_crash(status);
 	const struct process *first = NULL;
-	uint64_t waits_began = 0;
-	size_t suspects = 0, peers = 0;
+	uint64_t waits_began = 0, lead = UINT64_MAX;
 
 	EACH_PROCESS (own, job)
-		if (may_have_failed(own, is_by_signal) &&
-		    job_latest_process_of(job, own->rank) == own &&
-		    (!first || own->liveness.seen < first->liveness.seen))
+		if (is_suspect(job, own) && (!first || own->liveness.seen < first->liveness.seen))
 			first = own;
 	if (!first || !has_died(first) || status == LAUNCHER_INTERRUPTED)
 		return false;
 	EACH_PROCESS (own, job) {
-		bool outlived_it = own->liveness.seen >= first->liveness.seen + FISCOPE_TICK_NS;
+		uint64_t outlived_by = elapsed(first->liveness.seen, own->liveness.seen);
 
-		if (own == first || job_latest_process_of(job, own->rank) != own)
-			continue;
-		peers += !outlived_it && !own->liveness.finalize_began;
-		cause->count += may_have_failed(own, is_by_signal);
-		suspects +=
-			may_have_failed(own, is_by_signal) && !(outlived_it && is_crash(status));
-		if (last_wait_of(own)) {
+		if (own != first && is_suspect(job, own)) {
+			if (!is_crash(status) || outlived_by < MISSED_TICK_NS)
+				return false;
+			cause->count++;
+		} else if (last_wait_of(own)) {
 			cause->operation = last_wait_of(own);
 			waits_began = max_u64(waits_began, own->liveness.called_mpi);
+			lead = min_u64(lead, outlived_by);
 		}
 	}
-	cause->is_ordered = !may_be_a_kill || (status && !peers);
-	return !suspects &&
-	       (status || (cause->operation && (!peers || first->liveness.seen <= waits_began))) &&
-	       blame_process(cause, CAUSE_DIED_OR_LATE, first);
+	cause->is_ordered =
+		!may_be_a_kill(status) || (status && cause->operation && lead >= MISSED_TICK_NS);
+	if (!status &&
+	    !(cause->operation && (lead >= FISCOPE_TICK_NS || first->liveness.seen <= waits_began)))
+		return false;
+	return blame_process(cause, CAUSE_DIED_OR_LATE, first);
+}
+
+/* The surest evidence comes first. */
+static bool find_death(const struct job *job, const struct deaths *deaths, struct cause *cause)
+{
+	const struct process *first = first_to_end_itself(job, deaths);
+
+	if (!first && deaths->first_count > 1)
+		first = first_to_be_missed(job, NULL, deaths->time);
+	if (find_truncated(job, cause) || find_by_time(job, deaths, cause) ||
+	    blame_process(cause, CAUSE_DIED, first))
+		return true;
+	cause->kind = CAUSE_DIED_UNSEEN;
+	return job->size > 1 && (find_by_absence(job, cause) || job->launcher_status > 0);
 }
 
 void find_first_death(const struct job *job, struct findings *findings)
@@ -165,13 +186,7 @@ void find_first_death(const struct job *job, struct findings *findings)
 
 	if (!deaths.first || deaths.first->state == PROCESS_UNKNOWN || verdicts_alarm(findings))
 		return;
-	if (find_truncated(job, &cause) || find_by_time(job, &deaths, &cause) ||
-	    blame_process(&cause, CAUSE_DIED, first_to_end_itself(job, &deaths)) ||
-	    (deaths.first_count > 1 &&
-	     blame_process(&cause, CAUSE_DIED, first_to_be_missed(job, NULL, deaths.time))) ||
-	    (job->size > 1 && find_by_absence(job, &cause)) ||
-	    (job->size > 1 && job->launcher_status > 0 &&
-	     blame(&cause, CAUSE_DIED_UNSEEN, NO_RANK, NO_RANK)))
+	if (find_death(job, &deaths, &cause))
 		cause_report(findings, &cause);
 	cause_free(&cause);
 }

@@ -216,8 +216,8 @@ void find_failed_calls(const struct job *job, struct findings *findings)
 }
 
 /* The latest send to the receiver that has the tag and is too long for the buffer. */
-static const struct posting *find_oversized(const struct job *job, const struct failure *failure,
-					    int *sender)
+static const struct history_entry *find_oversized(const struct job *job,
+						  const struct failure *failure, int *sender)
 {
 	int receiver = job->processes[failure->process].rank;
 
@@ -229,7 +229,7 @@ static const struct posting *find_oversized(const struct job *job, const struct 
 		if (*sender != NO_RANK)
 			backlog = backlog_with_history(job, &job->processes[process]);
 		for (size_t i = backlog->history_count; i--;) {
-			const struct posting *send = &backlog->history[i];
+			const struct history_entry *send = &backlog->history[i];
 
 			if (is_send(send->code) && send->peer == receiver &&
 			    send->tag == failure->details->tag &&
@@ -246,7 +246,8 @@ static const struct posting *find_oversized(const struct job *job, const struct 
 static struct phrase phrase_truncation(const struct job *job, const struct failure *failure,
 				       int *sender)
 {
-	const struct posting *send = find_oversized(job, failure, sender);
+	const struct history_entry *send = find_oversized(job, failure, sender);
+	struct mpi_envelope mpi = { 0 };
 	struct phrase phrase = { "" };
 
 	if (send || failure->details->overflow)
@@ -260,8 +261,11 @@ static struct phrase phrase_truncation(const struct job *job, const struct failu
 	if (*sender != NO_RANK)
 		phrase_append(&phrase, " from rank %d", *sender);
 	phrase_append(&phrase, " for a buffer of %s", words_of_count(failure->details->len).text);
-	if (send && send->mpi.known)
-		phrase_append(&phrase, " (%s)", phrase_envelope(&send->mpi).text);
+	if (send)
+		mpi = tag_envelope(job_process_of(job, *sender)->backlog.layout, send->code,
+				   send->tag, 0);
+	if (mpi.known)
+		phrase_append(&phrase, " (%s)", phrase_envelope(&mpi).text);
 	phrase_append(&phrase, "%s.", phrase_place(failure).text);
 	return phrase;
 }

@@ -144,6 +144,11 @@ static void explain_deadlock(struct diagnosis *diagnosis, size_t root)
 	mismatch_free(&mismatch);
 }
 
+static bool has_finished(const struct rank_status *status)
+{
+	return status->state == RANK_EXITED || status->state == RANK_FINALIZING;
+}
+
 /* Returns whether the absent ranks hold anyone up, or are stuck themselves. */
 static bool blame_absent(const struct waits *waits, struct cause *cause)
 {
@@ -158,8 +163,9 @@ static bool blame_absent(const struct waits *waits, struct cause *cause)
 		    waits->statuses[node].state == status->state)
 			blame(cause, CAUSE_ABSENT, waits->job->processes[node].rank, NO_RANK);
 	}
+	/* A rank that has finished may be right, and an MPI call may wait for one that is not known. */
 	cause->verdict.is_certain =
-		status->state != RANK_EXITED && status->state != RANK_FINALIZING;
+		!has_finished(status) && (status->state != RANK_IN_CALL || status->thread->in_call);
 	if (status->state == RANK_IN_CALL)
 		cause->is_harmless =
 			(!wait || !status->thread->in_call) && status->quiet < LONG_CALL_NS;
@@ -179,13 +185,13 @@ static void explain_absent(struct diagnosis *diagnosis, size_t root)
 {
 	struct cause cause = claim_group(diagnosis, root, CAUSE_ABSENT);
 	const struct rank_status *status = cause.status = &diagnosis->waits.statuses[root];
-	bool has_finished = status->state == RANK_EXITED || status->state == RANK_FINALIZING;
 
 	cause.verdict.is_proven = status->state <= RANK_FINALIZING && cause.wait &&
 				  cause.wait->is_final && status->process->state != PROCESS_UNKNOWN;
 	/* A rank that has finished in good order is not at fault for a message that nobody takes. */
 	conclude(diagnosis, &cause,
-		 (has_finished && (find_never_started(&cause) || find_other_envelope(&cause))) ||
+		 (has_finished(status) &&
+		  (find_never_started(&cause) || find_other_envelope(&cause))) ||
 			 blame_absent(&diagnosis->waits, &cause));
 }
 

@@ -101,15 +101,14 @@ struct phrase phrase_others(uint64_t count, const char *noun)
 	return phrase;
 }
 
+struct phrase phrase_rank(int rank, const char *otherwise)
+{
+	return rank == NO_RANK ? phrase_of("%s", otherwise) : phrase_of("rank %d", rank);
+}
+
 struct phrase phrase_peer(const struct peer *peer)
 {
-	struct phrase phrase = { "" };
-
-	if (peer->rank != NO_RANK)
-		phrase_append(&phrase, "rank %d", peer->rank);
-	else
-		phrase_append(&phrase, "%s", *peer->address.text ? peer->address.text : "any");
-	return phrase;
+	return phrase_rank(peer->rank, *peer->address.text ? peer->address.text : "any");
 }
 
 struct phrase phrase_transfer(unsigned int code, const struct peer *peer)

@@ -30,6 +30,7 @@ struct phrase rank_list_text(const struct rank_list *list); /* "ranks 0-2, 5" */
 
 struct phrase phrase_count(uint64_t count, const char *noun); /* "1,024 calls" */
 struct phrase phrase_others(uint64_t count, const char *noun); /* " (and 2 more links)", or "" */
+struct phrase phrase_rank(int rank, const char *otherwise); /* "rank 3", unless it is NO_RANK */
 struct phrase phrase_peer(const struct peer *peer); /* "rank 3", an address, or "any" */
 struct phrase phrase_transfer(unsigned int code, const struct peer *peer); /* "fi_send to rank 3" */
 struct phrase phrase_envelope(const struct mpi_envelope *envelope); /* "tag 7 on MPI_COMM_WORLD" */

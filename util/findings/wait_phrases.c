@@ -74,7 +74,6 @@ static struct phrase phrase_absent_members(const struct operation *collective)
 static struct phrase phrase_awaited(const struct operation *own)
 {
 	const struct operation *lock = own->obstacle;
-	struct peer peer = { .rank = own->peer, .address.text = "any source" };
 
 	if (own->kind == OPERATION_COLLECTIVE)
 		return phrase_of(" on %s%s", phrase_communicator(own->envelope.comm).text,
@@ -87,7 +86,7 @@ static struct phrase phrase_awaited(const struct operation *own)
 				 lock->process->rank, phrase_call(lock->stack, CALL_Win_lock).text);
 	if (awaits_message(own))
 		return phrase_of(" for %s from %s", phrase_message(&own->envelope).text,
-				 phrase_peer(&peer).text);
+				 phrase_rank(own->peer, "any source").text);
 	if (own->kind == OPERATION_SEND)
 		return phrase_of(" for rank %d to receive %s", own->peer,
 				 phrase_message(&own->envelope).text);
@@ -121,15 +120,15 @@ struct phrase phrase_wait(const struct wait *wait)
 	return phrase;
 }
 
-struct phrase phrase_last_call(const struct thread_state *thread, uint64_t time)
+struct phrase phrase_last_call(int rank, const struct thread_state *thread, uint64_t time)
 {
-	const char *opening = thread->position == IN_MPI_CALL ? "It was in" : "Its last call was";
+	const char *opening = thread->position == IN_MPI_CALL ? " was in" : "'s last call was";
 	uint64_t age = elapsed(thread->time, time);
 
 	if (!thread->stack || !thread->stack->site)
 		return (struct phrase){ "" };
-	return phrase_of(" %s %s%s%s.", thread->call ? opening : "It was last sampled in",
-			 thread->stack->site->text,
+	return phrase_of(" Rank %d%s %s%s%s.", rank,
+			 thread->call ? opening : " was last sampled in", thread->stack->site->text,
 			 age < POLLING_NS ? "" :
 					    phrase_of(", %s earlier", words_of_ns(age).text).text,
 			 thread->failed ? ", which returned an error" : "");

@@ -115,7 +115,8 @@ static struct phrase tell_absent(const struct cause *cause, FILE *out)
 		fprintf(out, ": %s", phrase_wait(cause->wait).text);
 	putc('.', out);
 	if (status->state != RANK_FINALIZING && status->state <= RANK_OUTSIDE)
-		fputs(phrase_last_call(status->thread, status->time).text, out);
+		fputs(phrase_last_call(status->process->rank, status->thread, status->time).text,
+		      out);
 	return phrase_of("%s", advice);
 }
 
@@ -178,13 +179,13 @@ static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 	const struct message *message = cause->message;
 	unsigned int differences =
 		envelope_differences(&cause->wait->operation->envelope, &message->envelope);
-	struct peer sender = { .rank = message->envelope.from, .address.text = "some rank" };
 	struct phrase first =
 		phrase_of(", the %s first: the job has received nothing like it",
 			  cause->verdict.ranks[0] == message->envelope.to ? "receive" : "send");
 
 	fprintf(out, "A receive waits beside a message that does not match it: %s; %s %s it %s",
-		phrase_wait(cause->wait).text, phrase_peer(&sender).text,
+		phrase_wait(cause->wait).text,
+		phrase_rank(message->envelope.from, "some rank").text,
 		message->is_pending ? "is sending" : "sent",
 		phrase_message(&message->envelope).text);
 	if (message->stack)
@@ -199,6 +200,12 @@ static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 		cause->is_ordered ? first.text : ": either may be the wrong one");
 }
 
+static bool is_same_collective(const struct operation *a, const struct operation *b)
+{
+	return a->kind == OPERATION_COLLECTIVE && b->kind == a->kind && a->number == b->number &&
+	       a->envelope.comm == b->envelope.comm;
+}
+
 /* Each rank is one step, as are all that wait in one collective. Returns a mask of their kinds. */
 static unsigned int print_steps(const struct group *group, FILE *out)
 {
@@ -211,8 +218,7 @@ static unsigned int print_steps(const struct group *group, FILE *out)
 
 		for (size_t j = 0; j < count; j++)
 			is_new &= steps[j]->status != wait->status &&
-				  (wait->operation->kind != OPERATION_COLLECTIVE ||
-				   steps[j]->thread->stack != wait->thread->stack);
+				  !is_same_collective(steps[j]->operation, wait->operation);
 		if (!is_new)
 			continue;
 		fprintf(out, "%s%s", count ? "; " : "", phrase_wait(wait).text);
@@ -327,6 +333,11 @@ static struct phrase tell_fabric(const struct cause *cause, FILE *out)
 	return advice;
 }
 
+static struct phrase phrase_before_death(const struct process *process)
+{
+	return phrase_last_call(process->rank, first_thread(process), process->liveness.seen);
+}
+
 static struct phrase tell_died_or_late(const struct cause *cause, FILE *out)
 {
 	bool is_outside = !first_thread(cause->process)->position;
@@ -337,8 +348,7 @@ static struct phrase tell_died_or_late(const struct cause *cause, FILE *out)
 	if (is_outside && cause->operation && cause->operation->kind == OPERATION_COLLECTIVE)
 		fprintf(out, ", and never entered the %s that the others died in",
 			phrase_call(cause->operation->stack, cause->operation->call).text);
-	fprintf(out, ".%s",
-		phrase_last_call(first_thread(cause->process), cause->process->liveness.seen).text);
+	fprintf(out, ".%s", phrase_before_death(cause->process).text);
 	return phrase_of(
 		"%s%s",
 		cause->is_ordered ?
@@ -356,13 +366,9 @@ static void print_last_calls(const struct job *job, FILE *out)
 	size_t count = 0;
 
 	EACH_PROCESS (process, job) {
-		const struct thread_state *thread = first_thread(process);
-
-		if (!thread->stack || thread->stack == previous || count++ >= MAX_STEPS)
-			continue;
-		fprintf(out, " Rank %d was %sin %s.", process->rank,
-			thread->position ? "" : "last ", thread->stack->site->text);
-		previous = thread->stack;
+		if (first_thread(process)->stack != previous && count++ < MAX_STEPS)
+			fputs(phrase_before_death(process).text, out);
+		previous = first_thread(process)->stack;
 	}
 }
 
@@ -391,10 +397,7 @@ static struct phrase tell_ended(const struct cause *cause, FILE *out)
 			phrase_others(cause->verdict.rank_count - 1, "rank").text);
 		if (cause->count)
 			fprintf(out, ", %s before the others", words_of_ns(cause->count).text);
-		fprintf(out, ".%s",
-			phrase_last_call(first_thread(cause->process),
-					 cause->process->liveness.seen)
-				.text);
+		fprintf(out, ".%s", phrase_before_death(cause->process).text);
 		return phrase_of("%s", advice_on_death(job, cause->process));
 	case CAUSE_DIED_UNSEEN:
 		fprintf(out,
@@ -407,9 +410,7 @@ static struct phrase tell_ended(const struct cause *cause, FILE *out)
 	default:
 		fprintf(out, "Rank %d ended without receiving %s from %s (%s%s%s)%s.",
 			message->envelope.to, phrase_count(message->count, "message").text,
-			phrase_peer(&(struct peer){ message->envelope.from,
-						    .address.text = "other ranks" })
-				.text,
+			phrase_rank(message->envelope.from, "other ranks").text,
 			phrase_message(&message->envelope).text, message->stack ? ", sent in " : "",
 			message->stack ? phrase_call(message->stack, CALL_Send).text : "",
 			phrase_others(cause->count, "kind").text);
@@ -452,8 +453,8 @@ static struct phrase tell_wait(const struct cause *cause, FILE *out)
 		fprintf(out, "The calls match, and libfabric shows no transfer that is stuck: %s.",
 			wait.text);
 		return phrase_of(
-			"It may only be slow. Otherwise check the arguments that are not recorded, "
-			"such as arrays of counts, and then the MPI's own transport.");
+			"It may only be slow. Otherwise check what is not recorded, such as arrays of "
+			"counts, leaders and partitions, and then the MPI's own transport.");
 	}
 }
 

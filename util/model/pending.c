@@ -168,13 +168,12 @@ static void keep_history(const struct reading *reading, const struct table_entry
 		struct mpi_envelope mpi = tag_decode(backlog->layout, entry);
 
 		if (is_history(entry))
-			backlog->history[backlog->history_count++] = (struct posting){
+			backlog->history[backlog->history_count++] = (struct history_entry){
 				.tag = entry->tag,
 				.len = entry->len,
 				.peer = rank_of(peer_of(reading->process, entry->peer_id), &mpi),
 				.code = (uint8_t)entry->code,
 				.state = (uint8_t)entry->state,
-				.mpi = mpi,
 			};
 	}
 }

@@ -31,13 +31,12 @@ struct transfer {
 #define HISTORY_KEPT 192
 
 /* This summarises a send or receive. A finished receive has the tag that arrived, if known. */
-struct posting {
+struct history_entry {
 	uint64_t tag;
 	uint64_t len;
 	int peer; /* The peer is a rank, or NO_RANK. */
 	uint8_t code;
 	uint8_t state; /* This is an enum transfer_state. */
-	struct mpi_envelope mpi;
 };
 
 struct backlog {
@@ -47,7 +46,7 @@ struct backlog {
 	size_t failed_count;
 	struct transfer *latest; /* These are the last few finished transfers. */
 	size_t latest_count;
-	struct posting *history; /* This longer list includes pending transfers. */
+	struct history_entry *history; /* This longer list includes pending transfers. */
 	size_t history_count;
 
 	const struct tag_layout *layout;
