@@ -63,8 +63,8 @@ class Record:
 
     def __init__(self, rank, size, name=None, host=None, command="solver", job="job", exited=True,
                  seconds=10, last_poll=None, published_every=0, epoch=1_700_000_000, mpi=0,
-                 version=VERSION, provider=b"verbs;ofi_rxm", exit_status=None, endpoints=0):
-        self.exit_status, self.endpoints = exit_status, endpoints
+                 version=VERSION, provider=b"verbs;ofi_rxm", exit_status=None, endpoints=0, signal=0):
+        self.exit_status, self.endpoints, self.signal = exit_status, endpoints, signal
         self.rank, self.peers, self.mpi, self.version = rank, {}, mpi, version
         end = START + int(seconds * SECOND)
         # Format 1 is written as the reader converts it.
@@ -152,7 +152,7 @@ class Record:
         body = b"".join(self.blocks)
         header = HEADER.pack(b"FISCOPE", max(self.version, 2), 2 << 16 | 6, 4096 + len(body), *self.fields)
         status = 0 if self.exit_status is None else STATUS_KNOWN | self.exit_status
-        header = bytearray(header + struct.pack("1544xQI", self.mpi, status))
+        header = bytearray(header + struct.pack("1544xQII", self.mpi, status, self.signal))
         struct.pack_into("Q", header, OPENED_ENDPOINTS, self.endpoints)
         directory.mkdir(exist_ok=True)
         (directory / f"{self.rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)

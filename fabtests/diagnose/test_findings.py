@@ -170,6 +170,15 @@ def test_a_crash_that_the_launcher_follows_at_once(job, lead, expected):
     assert [(found["id"], found["ranks"]) for found in job.report()["findings"]] == expected
 
 
+@pytest.mark.parametrize("signal, expected", [(0, [[1]]), (9, [])])
+def test_the_status_of_a_command_that_was_itself_a_rank_blames_no_other(job, signal, expected):
+    """fiscope run knows the signal only of its own child. Rank 1 alone had nothing to wait for."""
+    Record(0, 2, exited=False, seconds=1.5, signal=signal).pending(1).save(job.dir)
+    Record(1, 2, exited=False, seconds=1.5).save(job.dir)
+    (job.dir / "launcher.status").write_text("137\n")
+    assert [found["ranks"] for found in job.report()["findings"]] == expected
+
+
 def hang(job, waits, sends=()):
     """waits[rank] lists the ranks that it receives from."""
     for rank, peers in enumerate(waits):

@@ -175,6 +175,10 @@ static bool find_death(const struct job *job, const struct deaths *deaths, struc
 	if (find_truncated(job, cause) || find_by_time(job, deaths, cause) ||
 	    blame_process(cause, CAUSE_DIED, first))
 		return true;
+	/* If the command was itself a rank, its status says nothing of the other ranks. */
+	EACH_PROCESS (own, job)
+		if (own->signal && job->launcher_status > 0)
+			return false;
 	cause->kind = CAUSE_DIED_UNSEEN;
 	return job->size > 1 && (find_by_absence(job, cause) || job->launcher_status > 0);
 }

@@ -64,8 +64,7 @@ static const char *tell_state(const struct waits *waits, const struct rank_statu
 
 	switch (status->state) {
 	case RANK_DEAD:
-		fprintf(out, "%s first, and has been gone for %s",
-			phrase_death(waits->job, status->process).text,
+		fprintf(out, "%s first, %s earlier", phrase_death(waits->job, status->process).text,
 			words_of_ns(waits->moment - status->time).text);
 		return advice_on_death(waits->job, status->process);
 	case RANK_EXITED:
