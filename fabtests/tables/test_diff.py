@@ -89,3 +89,12 @@ def test_without_times_the_weightiest_latencies_are_listed(job):
     assert re.findall(r"fi_tsend +(\d+ \w+) +completion-p50", text) == ["1 KiB", "512 B", "256 B"]
     assert "and 5 more" in text and "p99" not in text
     assert job.fiscope("diff", "--detail", "before", "after").stdout.count("completion-p") == 12
+
+
+def test_a_steady_change_in_a_run_of_few_steps_is_not_taken_for_variation(job):
+    before, after = ([[Call(ms, 1)] * 7] * 2 for ms in (300, 321))
+    assert "REGRESSION" in diff(job, before, after, "--metric", "run-time", "--threshold", 5, status=1)
+
+
+def test_a_gate_on_errors_alone_passes_without_any(job):
+    diff(job, run_of(), run_of(), "--threshold", 0, "--metric", "errors", "--metric", "errors")

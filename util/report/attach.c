@@ -50,8 +50,7 @@ void attach_to_processes(struct job *job)
 	const struct process *elsewhere = NULL;
 
 	gethostname(host, sizeof(host) - 1);
-	for (size_t place = 0; place < job->process_count; place++) {
-		size_t index = place;
+	for (size_t index = 0; index < job->process_count; index++) {
 		const struct process *process = &job->processes[index];
 		struct liveness *liveness = &job->processes[index].liveness;
 

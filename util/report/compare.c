@@ -63,7 +63,7 @@ static struct change change_of_cell(const struct cell_pair *cell)
 static bool is_judged(const struct comparison *comparison, const char *metric)
 {
 	return comparison->threshold >= 0 &&
-	       text_list_find(comparison->metrics ? comparison->metrics : DEFAULT_METRICS, ',',
+	       text_list_find(*comparison->metrics ? comparison->metrics : DEFAULT_METRICS, ',',
 			      metric) >= 0;
 }
 
@@ -74,20 +74,22 @@ static void judge(struct comparison *comparison, struct change *change, double t
 	comparison->regressions += change->is_regression;
 }
 
-/* Returns the time by which the process had made this share of its MPI calls. */
-static uint64_t time_of_progress(const struct process *process, double share)
+/* Returns how long the process took to make this share of its MPI calls. */
+static double time_for_progress(const struct process *process, double share)
 {
-	uint64_t from = process->profile.counted->start, early = from,
-		 late = process->profile.counted->end;
+	uint64_t from = process->profile.counted->start;
+	uint64_t early = from, late = process->profile.counted->end;
 	double wanted = share * (double)process_progress(process, from, late);
 
 	while (elapsed(early, late) > 1) {
 		uint64_t middle = early + (late - early) / 2;
 
-		*((double)process_progress(process, from, middle) < wanted ? &early : &late) =
-			middle;
+		if ((double)process_progress(process, from, middle) < wanted)
+			early = middle;
+		else
+			late = middle;
 	}
-	return late;
+	return (double)elapsed(from, late);
 }
 
 static const struct process *first_profiled(const struct job *job)
@@ -107,18 +109,17 @@ static int ascending(const void *left, const void *right)
 
 /*
  * Both runs are cut into parts with equal numbers of calls, so that like work is compared. A real
- * change makes the parts differ steadily, or in a few places, and noise makes the difference jump
- * from one part to the next. The median jump is close to one part's standard deviation.
+ * change stretches the parts evenly, or a few of them, and noise makes the difference jump from
+ * one part to the next. The median jump is close to one part's standard deviation.
  */
 static double variation_between(const struct job *before, const struct job *after)
 {
-	const struct process *first[2] = { first_profiled(before), first_profiled(after) };
+	double stretch = run_time_of(after) / run_time_of(before);
 	double lags[PARTS + 1], jumps[PARTS - 1];
 
 	for (size_t i = 0; i <= PARTS; i++)
-		lags[i] = (double)(int64_t)(time_of_progress(first[1], (double)i / PARTS) -
-					    time_of_progress(first[0], (double)i / PARTS) -
-					    (first[1]->started - first[0]->started));
+		lags[i] = time_for_progress(first_profiled(after), (double)i / PARTS) -
+			  time_for_progress(first_profiled(before), (double)i / PARTS) * stretch;
 	for (size_t i = 0; i < ARRAY_SIZE(jumps); i++)
 		jumps[i] = fabs(lags[i + 2] - 2 * lags[i + 1] + lags[i]);
 	qsort(jumps, ARRAY_SIZE(jumps), sizeof(*jumps), ascending);
@@ -293,7 +294,7 @@ static void compare_latency(const struct cell_pair *cell, void *arg)
 
 	if (!take_quantiles(&change, is_median))
 		return;
-	if (comparison->metrics || !is_negligible(comparison, &change))
+	if (*comparison->metrics || !is_negligible(comparison, &change))
 		judge(comparison, &change, comparison->threshold);
 	comparison->has_judged |= is_judged(comparison, change.metric);
 	change.is_listed = change.is_regression || lists_op(comparison, &change, is_median);
@@ -375,7 +376,7 @@ void compare_runs(struct comparison *comparison)
 	subtract(comparison, &count_metrics_table, compare_count);
 	subtract(comparison, &latency_metrics_table, compare_latency);
 	/* Having no errors is a result too. */
-	comparison->has_judged |= comparison->metrics && !strcmp(comparison->metrics, "errors");
+	comparison->has_judged |= !strcasecmp(comparison->metrics, "errors");
 	EACH_TABLE (listed)
 		if (comparison->table ? listed->table == comparison->table :
 					comparison->detail && listed->where & IN_DIFF)

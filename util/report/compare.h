@@ -18,8 +18,8 @@ struct comparison {
 	/* The caller sets these. */
 	struct report runs[2];
 	double threshold; /* It is negative if there is none. */
-	const char
-		*metrics; /* The threshold applies to this comma list, or to the default if NULL. */
+	/* The threshold applies to this comma list, or to the default if it is empty. */
+	char metrics[sizeof(TIME_METRICS "," DEFAULT_METRICS)];
 	bool detail;
 	const struct table *table; /* If this is set, it is the only other table compared. */
 

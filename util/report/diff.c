@@ -131,24 +131,22 @@ static double parse_threshold(const char *text)
 	return percent;
 }
 
-/* Returns the earlier list with these added, and frees that list. */
-static char *add_metrics(char *earlier, const char *list)
+static void add_metrics(struct comparison *comparison, const char *list)
 {
-	char *all = must_format("%s%s%s", earlier ? earlier : "", earlier ? "," : "", list);
+	char *metrics = comparison->metrics;
 
-	free(earlier);
 	do {
-		size_t len = strcspn(list, ",");
+		size_t len = strcspn(list, ","), used = strlen(metrics);
 		char name[32];
 
 		snprintf(name, sizeof(name), "%.*s", (int)len, list);
-		if (text_list_find(TIME_METRICS "," DEFAULT_METRICS, ',', name) < 0) {
-			free(all);
+		if (text_list_find(TIME_METRICS "," DEFAULT_METRICS, ',', name) < 0)
 			usage_error("'%.*s' is not a metric that can be judged", (int)len, list);
-		}
+		if (text_list_find(metrics, ',', name) < 0)
+			snprintf(metrics + used, sizeof(comparison->metrics) - used, "%s%s",
+				 used ? "," : "", name);
 		list += len;
 	} while (*list++);
-	return all;
 }
 
 /* A gate that had nothing to judge must not pass. */
@@ -161,7 +159,7 @@ static int give_verdict(const struct comparison *comparison)
 		    comparison->threshold);
 	else if (comparison->threshold < 0 || comparison->has_judged)
 		return EXIT_SUCCESS;
-	else if (comparison->metrics && strstr(comparison->metrics, "-time"))
+	else if (strstr(comparison->metrics, "-time"))
 		say("a run has too few samples for its times to be judged");
 	else
 		say("the runs have no operation and size in common that was timed often enough to judge");
@@ -183,7 +181,6 @@ static int diff_main(int argc, char **argv)
 	struct comparison comparison = { .threshold = -1 };
 	struct job_options job_options = { 0 };
 	int option, status = EXIT_FAILURE;
-	char *metrics = NULL;
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
 		if (option == 'd')
@@ -193,7 +190,7 @@ static int diff_main(int argc, char **argv)
 		else if (option == 't')
 			comparison.threshold = parse_threshold(optarg);
 		else if (option == 'm')
-			comparison.metrics = metrics = add_metrics(metrics, optarg);
+			add_metrics(&comparison, optarg);
 		else if (option == 'j')
 			print = print_json;
 		else
@@ -201,7 +198,7 @@ static int diff_main(int argc, char **argv)
 	}
 	if (optind != argc - 2)
 		usage_error("diff takes two job directories");
-	if (metrics && comparison.threshold < 0)
+	if (*comparison.metrics && comparison.threshold < 0)
 		usage_error("--metric needs --threshold");
 	if (!report_load(&comparison.runs[0], argv[optind], &job_options, false)) {
 		if (!report_load(&comparison.runs[1], argv[optind + 1], &job_options, false)) {
@@ -213,7 +210,6 @@ static int diff_main(int argc, char **argv)
 		}
 		report_free(&comparison.runs[0]);
 	}
-	free(metrics);
 	filter_free(&job_options.filter);
 	return status;
 }

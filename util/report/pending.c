@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fiscope pending: what a running, hung or dead job has outstanding. */
+/* fiscope pending shows what a running, hung or dead job has outstanding. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -143,7 +143,7 @@ static int pending_main(int argc, char **argv)
 		{ 0 },
 	};
 	void (*print)(const struct report *report) = print_text;
-	struct job_options wishes = { 0 };
+	struct job_options job_options = { 0 };
 	int option, failed;
 	bool all = false, attaches = false;
 	struct report report;
@@ -156,11 +156,11 @@ static int pending_main(int argc, char **argv)
 		else if (option == 'j')
 			print = print_json;
 		else
-			filter_add(&wishes.filter, option, optarg);
+			filter_add(&job_options.filter, option, optarg);
 	}
 	if (optind != argc - 1)
 		usage_error("pending takes one job directory");
-	failed = report_load(&report, argv[optind], &wishes, false);
+	failed = report_load(&report, argv[optind], &job_options, false);
 	if (!failed) {
 		report.job.options.detail = all;
 		if (attaches)
@@ -168,7 +168,7 @@ static int pending_main(int argc, char **argv)
 		print(&report);
 		report_free(&report);
 	}
-	filter_free(&wishes.filter);
+	filter_free(&job_options.filter);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

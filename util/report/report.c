@@ -39,19 +39,19 @@ static void (*const printers[FORMAT_COUNT])(const struct report *report, FILE *o
 	[FORMAT_FOLDED] = report_print_folded,
 };
 
-static void set_window(struct job_options *wishes, bool is_start, const char *text)
+static void set_window(struct job_options *job_options, bool is_start, const char *text)
 {
 	struct quantity time = { "a time since the job's start, such as 30s", QUANTITY_NS,
 				 !is_start, INT64_MAX / 2 };
 
-	*(is_start ? &wishes->from : &wishes->to) =
+	*(is_start ? &job_options->from : &job_options->to) =
 		parse_quantity(is_start ? "from" : "to", text, time);
-	wishes->has_window = true;
-	if (wishes->to && wishes->to <= wishes->from)
+	job_options->has_window = true;
+	if (job_options->to && job_options->to <= job_options->from)
 		usage_error("--to must be later than --from");
 }
 
-/* For a window or stacks, which are all that the user asked for. Says why there is nothing. */
+/* A window and --folded need a time profile, so this says why if there is none. */
 static bool has_profile_to_show(const struct job *job)
 {
 	const struct shares *shares = job->shares;
@@ -87,7 +87,7 @@ static int report_main(int argc, char **argv)
 		FILTER_OPTIONS,
 		{ 0 },
 	};
-	struct job_options wishes = { 0 };
+	struct job_options job_options = { 0 };
 	enum format format = FORMAT_TEXT;
 	bool log_scale = false;
 	int option, failed;
@@ -96,15 +96,15 @@ static int report_main(int argc, char **argv)
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
 		if (option == 'd')
-			wishes.detail = true;
+			job_options.detail = true;
 		else if (option == 'l')
 			log_scale = true;
 		else if (option == 'f' || option == 'u')
-			set_window(&wishes, option == 'f', optarg);
+			set_window(&job_options, option == 'f', optarg);
 		else if (option == 't')
-			table = report_table_named(optarg, &wishes);
+			table = report_table_named(optarg, &job_options);
 		else if (option >= FORMAT_COUNT)
-			filter_add(&wishes.filter, option, optarg);
+			filter_add(&job_options.filter, option, optarg);
 		else if (format == FORMAT_TEXT)
 			format = option;
 		else
@@ -117,19 +117,19 @@ static int report_main(int argc, char **argv)
 	if (log_scale && format != FORMAT_HTML)
 		usage_error("--log-scale needs --html");
 	if (!table && format == FORMAT_CSV)
-		table = report_table_named(DEFAULT_TABLE, &wishes);
-	failed = report_load(&report, argv[optind], &wishes, false);
+		table = report_table_named(DEFAULT_TABLE, &job_options);
+	failed = report_load(&report, argv[optind], &job_options, false);
 	if (!failed) {
 		report.log_scale = log_scale;
 		if (format == FORMAT_CSV)
 			table_print_csv(table, &report, stdout);
 		else
 			printers[format](&report, stdout);
-		if (wishes.has_window || format == FORMAT_FOLDED)
+		if (job_options.has_window || format == FORMAT_FOLDED)
 			failed = !has_profile_to_show(&report.job);
 		report_free(&report);
 	}
-	filter_free(&wishes.filter);
+	filter_free(&job_options.filter);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The command's top_show_on_screen(), which leaves ncurses to a helper program. */
+/* The command's top_show_on_screen() leaves ncurses to a helper program. */
 
 #include <stdlib.h>
 

@@ -2,13 +2,13 @@
 #ifndef UTIL_TABLE_JSON_WRITER_H
 #define UTIL_TABLE_JSON_WRITER_H
 
-/* Streams JSON, so that the output takes no memory. A key is NULL inside an array. */
+/* The writer streams JSON, so that the output takes no memory. A key is NULL inside an array. */
 
 #include <stdio.h>
 
 #include "src/base/base.h"
 
-/* The "schema" key of every document. */
+/* Every document has this as its "schema". */
 #define JSON_SCHEMA 1
 
 struct json {

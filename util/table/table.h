@@ -94,7 +94,7 @@ struct columns {
 /* A Prometheus metric. Rows with equal labels are added up, and times become seconds. */
 struct exported_metric {
 	const char *name; /* It follows "fiscope_", and a name that ends in _total is a counter. */
-	const char *column; /* NULL counts the rows. */
+	const char *column; /* If this is NULL, the metric counts the rows. */
 	const char *help;
 	const char *const
 		*labels; /* This picks "column" or "column=label"; the default is the keys. */

@@ -41,12 +41,12 @@ struct value as_null(void);
 struct value as_uint(uint64_t number);
 struct value as_int(int64_t integer);
 struct value as_real(double real);
-struct value as_text(const char *text); /* NULL gives null. */
+struct value as_text(const char *text); /* A NULL text gives null. */
 struct value as_format(const char *format, ...) PRINTF(1, 2);
 struct value as_ranks(const int *ranks, size_t count); /* JSON has an array, and text "0-3,8". */
-struct value as_histogram(const struct histogram *histogram); /* NULL gives an empty one. */
+struct value as_histogram(const struct histogram *histogram); /* A NULL one counts as empty. */
 struct value as_table(const void *source);
-struct value as_shown(const char *shown, struct value value); /* NULL changes nothing. */
+struct value as_shown(const char *shown, struct value value); /* A NULL text changes nothing. */
 
 /* Converts a number, a string or a histogram to a value, according to its type. */
 /* clang-format off */

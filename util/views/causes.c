@@ -8,11 +8,6 @@
 
 #define VERDICTS_SHOWN 5
 
-char *verdict_text(const struct verdict *verdict)
-{
-	return must_format("%s %s", verdict->evidence, verdict->advice);
-}
-
 static bool is_verdict(const struct findings *findings, const struct finding *finding)
 {
 	for (size_t i = 0; i < findings->verdict_count; i++)
@@ -21,7 +16,7 @@ static bool is_verdict(const struct findings *findings, const struct finding *fi
 	return false;
 }
 
-/* Failures and other findings that bear on a hang, in the order of causes. */
+/* Prints the failures and other findings that bear on a hang, in the order of causes. */
 static void print_other_causes(const struct findings *findings, FILE *out)
 {
 	const char *heading = "\nWhat else went wrong\n";
@@ -46,7 +41,8 @@ void print_causes(const struct report *report, FILE *out)
 
 	fputs("\nWho waits for whom\n", out);
 	for (size_t i = 0; i < findings->verdict_count && i < limit; i++) {
-		char *text = verdict_text(&findings->verdicts[i]);
+		char *text = must_format("%s %s", findings->verdicts[i].evidence,
+					 findings->verdicts[i].advice);
 
 		print_bullet(text, out);
 		free(text);

@@ -2,12 +2,10 @@
 #ifndef UTIL_VIEWS_CAUSES_H
 #define UTIL_VIEWS_CAUSES_H
 
-/* Who waits for whom, and what else went wrong. */
+/* These say who waits for whom, and what else went wrong. */
 
 #include "util/views/report.h"
 
-/* The caller frees it. */
-char *verdict_text(const struct verdict *verdict);
 void print_causes(const struct report *report, FILE *out);
 
 #endif

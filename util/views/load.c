@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Loads a report, and tells the user how that goes. */
+/* This file loads a report, and tells the user of progress and problems. */
 
 #include <string.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ static void draw_bar(size_t done, size_t total)
 		(int)(done * width / total), full, done * 100 / total);
 }
 
-static int load_aloud(struct job *job, const char *dir, struct job_options options)
+static int load_with_messages(struct job *job, const char *dir, struct job_options options)
 {
 	int count;
 
@@ -69,7 +69,7 @@ int report_load(struct report *report, const char *dir, const struct job_options
 		bool quiet)
 {
 	struct job *job = &report->job;
-	int count = quiet ? job_load(job, dir, options) : load_aloud(job, dir, *options);
+	int count = quiet ? job_load(job, dir, options) : load_with_messages(job, dir, *options);
 
 	if (!shows_any_rank(job)) {
 		if (!quiet)

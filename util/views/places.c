@@ -15,14 +15,14 @@ struct place {
 	const struct stack *stack;
 	enum evidence evidence;
 	bool is_sample; /* Later calls may have gone unseen. */
-	uint64_t age; /* of the thread that was there last */
+	uint64_t age; /* The latest thread was seen there this long ago. */
 	size_t threads;
 	int *ranks;
 	size_t count;
 };
 
 struct places {
-	struct place **list; /* the largest group first */
+	struct place **list; /* The largest group comes first. */
 	size_t count;
 };
 
@@ -114,7 +114,7 @@ static void places_free(struct places *places)
 	free(places->list);
 }
 
-/* NULL for a stack that was taken in the user's own code. */
+/* Returns NULL for a stack that was taken in the user's own code. */
 static const char *call_of(const struct stack *stack)
 {
 	return stack->code || stack->site->library ? stack->site->call : NULL;

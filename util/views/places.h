@@ -2,12 +2,12 @@
 #ifndef UTIL_VIEWS_PLACES_H
 #define UTIL_VIEWS_PLACES_H
 
-/* Where every rank is: the threads that have communicated, grouped by their stack. */
+/* These say where every rank is, by grouping the threads that have communicated by stack. */
 
 #include "util/model/job.h"
 #include "util/views/report.h"
 
-/* Whether the record says where the thread is now. Otherwise only attaching to it can. */
+/* Returns whether the record says where the thread is now, so that no attaching is needed. */
 bool place_is_known(const struct job *job, size_t process, const struct thread_state *thread);
 
 void places_print_text(const struct job *job, FILE *out);

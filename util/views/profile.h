@@ -2,16 +2,16 @@
 #ifndef UTIL_VIEWS_PROFILE_H
 #define UTIL_VIEWS_PROFILE_H
 
-/* Views of the time profile, beside those in tables.def. */
+/* These show the time profile other than as tables. */
 
 #include "util/views/report.h"
 
 /* With less time in MPI, too few samples fall in it to tell what it was for. */
 #define MIN_SAMPLES_IN_MPI 20
 
-/* "42% of the time is communication, nearly all of it waiting.", for the caller to free; or NULL. */
+/* Returns a sentence such as "42% of the time is in MPI." for the caller to free, or NULL. */
 char *profile_sentence(const struct job *job);
-/* Stacks for flamegraph.pl and speedscope, in microseconds of communication. */
+/* Prints stacks for flamegraph.pl and speedscope, in microseconds of communication. */
 void report_print_folded(const struct report *report, FILE *out);
 
 /* Says how the shares were measured, and what they leave out. */

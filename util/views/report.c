@@ -65,7 +65,7 @@ static bool run_one_program(const struct process *a, const struct process *b)
 	return len == strcspn(b->command, " ") && !strncmp(a->command, b->command, len);
 }
 
-/* The length of the words that begin both the command and the first `len` bytes of `start`. */
+/* Returns the length of the words that begin both the command and start[0..len). */
 static size_t words_in_common(const char *start, size_t len, const char *command)
 {
 	while (len && (strncmp(start, command, len) != 0 || (command[len] && command[len] != ' ')))

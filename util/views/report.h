@@ -2,7 +2,7 @@
 #ifndef UTIL_VIEWS_REPORT_H
 #define UTIL_VIEWS_REPORT_H
 
-/* A job with its findings, and the documents that are made of them. */
+/* A report is a job with its findings. It can be printed in each format. */
 
 #include <stdio.h>
 
@@ -12,7 +12,7 @@
 struct report {
 	struct job job;
 	struct findings findings;
-	bool log_scale; /* for heat maps */
+	bool log_scale; /* The heat maps use a logarithmic scale. */
 };
 
 /* Returns nonzero if the directory has nothing to show, and says why unless quiet. */

@@ -37,7 +37,7 @@ static struct phrase phrase_reason(const struct shares *shares, const struct sit
 
 	for (enum time_use use = USE_TRANSFER; use < USE_COUNT; use++)
 		most = site->times.ns[use] > site->times.ns[most] ? use : most;
-	/* Such as in a barrier, or while a communicator is made. */
+	/* A barrier, or the making of a communicator, moves no data. */
 	if (most == USE_TRANSFER && site->has_calls && !site->calls.bytes && site->site &&
 	    site->site->role == CALL_COLLECTIVE)
 		most = USE_WORKING;
