@@ -63,6 +63,12 @@ def test_an_undriven_send_is_named_with_its_lines_and_cost(job, options):
     assert saving(finding) == pytest.approx(1.5, rel=0.05)
 
 
+def test_a_rank_that_is_late_for_an_undriven_message_is_no_cause(job):
+    no_progress(job)
+    assert [(cause["rank"], cause["caused_ns"]) for cause in job.report()["causes"]] == [
+        (0, pytest.approx(1500 * MS, rel=0.02))]
+
+
 def test_the_saving_is_only_what_the_sender_would_not_need_anyway(job):
     (finding,) = no_progress(job, receiver_computes=10)
     assert saving(finding) == pytest.approx(0.5, rel=0.02)

@@ -36,4 +36,6 @@ libreport_la_SOURCES += \
 	util/analysis/sample_difference.h \
 	util/analysis/shares.c \
 	util/analysis/shares.h \
-	util/analysis/times.c
+	util/analysis/times.c \
+	util/analysis/undriven.c \
+	util/analysis/undriven.h

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "util/analysis/undriven.h"
+
 /* An excess below this share of the run is left out. */
 #define MIN_SHARE 0.003
 /* A rank with this part of the largest excess is late as well. */
@@ -18,7 +20,7 @@ struct rank_sums {
 	double lead_ns; /* The mean rank waited so much longer than this one, where it did. */
 	double excess_ns[GROUP_COUNT];
 	double deficit_ns[GROUP_COUNT]; /* The others spent so much longer outside MPI. */
-	double displaced_ns; /* Its own role's intervals last so much longer or shorter than theirs. */
+	double displaced_ns; /* Up to so much of its work may only lie in another interval. */
 };
 
 struct search {
@@ -182,15 +184,19 @@ static void compare_ranks(struct search *search, const struct interval *interval
 			   excess.typical_ns + ALSO_LATE * excess.ns);
 }
 
+/* A rank that waits for an undriven message does its usual work, only later than the others. */
 static void find_displacements(struct search *search)
 {
+	const struct job *job = search->job;
 	double sum = sum_of(search->outside, search->count) + sum_of(search->inside, search->count);
 
 	for (size_t place = 0; place < search->count; place++) {
 		double own = search->outside[place] + search->inside[place];
+		uint64_t undriven = job->undriven->losses[job->intervals->processes[place]].ns;
 
 		search->ranks[place].displaced_ns =
-			fabs((sum - own) / (double)(search->count - 1) - own);
+			2 * fabs((sum - own) / (double)(search->count - 1) - own) +
+			(double)undriven;
 	}
 }
 
@@ -248,8 +254,7 @@ static double fraction(double part, double whole)
  */
 static double net_excess(const struct rank_sums *rank, enum group group)
 {
-	return fmax(rank->excess_ns[group] - fmin(rank->deficit_ns[!group], 2 * rank->displaced_ns),
-		    0);
+	return fmax(rank->excess_ns[group] - fmin(rank->deficit_ns[!group], rank->displaced_ns), 0);
 }
 
 /* Returns the sum of what is left of the excesses of ranks that are always late. */

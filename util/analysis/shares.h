@@ -91,6 +91,14 @@ static inline bool process_is_helper(const struct job *job, size_t process)
 	return job->size > 0 && job->processes[process].rank_assigned;
 }
 
+/* Returns the length of the rank's whole profile, whatever window was asked for. */
+static inline uint64_t run_time_of(const struct process *process)
+{
+	const struct thread *thread = process->profile.counted;
+
+	return thread ? elapsed(thread->start, thread->end) : 0;
+}
+
 /* Returns whether the job's shares include the process, if it has a profile. */
 static inline bool shares_include(const struct job *job, size_t process)
 {

@@ -1,137 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * A transfer that stands still while one side computes. One rank, the holder, has posted its side
- * of a message and left MPI. Its peer waits, and the message moves only once the holder is back.
- */
-
-#include <stdlib.h>
-#include <string.h>
+/* Messages and one-sided transfers that stand still while one side computes. */
 
 #include "util/analysis/shares.h"
+#include "util/analysis/undriven.h"
 #include "util/findings/savings.h"
 #include "util/findings/suspects.h"
 
-/* No link is faster or slower than these, in bytes for each nanosecond. */
-#define MAX_NETWORK_SPEED 50
-#define MAX_MEMORY_SPEED 20
-#define MIN_SPEED 0.05
-#define MAX_LATENCY_NS (100 * NS_PER_US)
-/* A wait for a transfer that is already over takes less than this. */
-#define MIN_DRIVEN_NS (3 * NS_PER_US)
-#define MIN_SAMPLES 3
-#define MAX_CHAIN 64
-
-/* This is what one rank lost by waiting for undriven messages. */
-struct loss {
-	uint64_t ns;
-	uint64_t other_wait_ns; /* It waited this long besides, for the same messages. */
-	uint64_t transfer_ns; /* The messages then took this long to move. */
-	uint64_t chain_ns; /* This adds what the holder had itself lost before it posted them. */
-	uint64_t driving_ns; /* It spent this long in moving the messages that it held. */
-	const struct process *holder; /* These three describe the longest case. */
-	const struct record_message_sample *held, *awaited;
-};
-
-/* Returns how long the message took once the holder was back, or 0 if it had not waited for that. */
-static uint64_t transfer_time(const struct record_message_sample *awaited,
-			      const struct record_message_sample *held, bool shares_host)
-{
-	uint64_t shortest = max_u64(
-		held->bytes / (shares_host ? MAX_MEMORY_SPEED : MAX_NETWORK_SPEED), MIN_DRIVEN_NS);
-	/* Two waits for the same message alone end together, whatever their hosts' clocks say. */
-	bool ends_together = !shares_host && awaited->requests == 1 && held->requests == 1;
-	uint64_t ns = ends_together ? held->driven_ns : elapsed(held->gap_ended, awaited->ended);
-
-	/* A transfer that is about as long as the gap may have been under way throughout. */
-	if (ns < shortest || held->driven_ns < shortest || ns > held->gap_ns / 2)
-		return 0;
-	/* A wait for several requests may have lasted for another one. */
-	if (awaited->requests > 1 &&
-	    (held->flags & MESSAGE_HAS_SUCCESSOR ||
-	     (double)ns > MAX_LATENCY_NS + (double)held->bytes / MIN_SPEED))
-		return 0;
-	return ns;
-}
-
-/* These are sums over a rank's samples. */
-struct totals {
-	double all_waits;
-	double waits; /* This and the rest are of the undriven messages. */
-	double undriven;
-	double transfers;
-	uint64_t longest;
-	size_t count;
-};
-
-static void add_message(const struct job *job, const struct process *waiter,
-			const struct record_message_sample *awaited, struct totals *totals,
-			struct loss *loss)
-{
-	const struct process *holder = job_process_of(job, awaited->peer);
-	const struct record_message_sample *held =
-		holder && holder != waiter ? progress_other_side(&holder->progress, awaited) : NULL;
-	uint64_t transfer =
-		held ? transfer_time(awaited, held, !strcmp(holder->host, waiter->host)) : 0;
-	uint64_t ns = transfer ? min_u64(elapsed(transfer, awaited->wait_ns), held->gap_ns) : 0;
-	double weight;
-
-	totals->all_waits += (double)awaited->wait_ns;
-	if (!ns)
-		return;
-	/* The holder may have kept a smaller part of the messages. */
-	weight = (double)(1ULL << elapsed(waiter->progress.message_level,
-					  holder->progress.message_level));
-	totals->waits += weight * (double)awaited->wait_ns;
-	totals->undriven += weight * (double)ns;
-	totals->transfers += weight * (double)transfer;
-	totals->count++;
-	if (ns <= totals->longest)
-		return;
-	totals->longest = ns;
-	loss->holder = holder;
-	loss->held = held;
-	loss->awaited = awaited;
-}
-
-/* The samples give the shares, and the exact totals of the waits give the scale. */
-static void measure_loss(const struct job *job, const struct process *waiter, struct loss *losses)
-{
-	const struct progress *progress = &waiter->progress;
-	struct loss *loss = &losses[index_of(job, waiter)];
-	struct totals totals = { 0 };
-	uint64_t waited;
-
-	for (size_t i = 0; i < progress->message_count; i++)
-		add_message(job, waiter, &progress->messages[i], &totals, loss);
-	/* A few samples cannot stand for many messages. */
-	if (!totals.count || (totals.count < MIN_SAMPLES &&
-			      (progress->message_level || loss->holder->progress.message_level)))
-		return;
-	waited = min_u64(progress->distinct_message_wait_ns, run_time_of(waiter));
-	if (totals.waits < totals.all_waits)
-		waited = min_u64(waited, (uint64_t)((double)progress->message_wait_ns *
-						    totals.waits / totals.all_waits));
-	loss->chain_ns = loss->ns = (uint64_t)((double)waited * totals.undriven / totals.waits);
-	loss->transfer_ns = (uint64_t)((double)waited * totals.transfers / totals.waits);
-	loss->other_wait_ns = elapsed(loss->ns + loss->transfer_ns, waited);
-	losses[index_of(job, loss->holder)].driving_ns =
-		max_u64(losses[index_of(job, loss->holder)].driving_ns, loss->transfer_ns);
-}
-
-/* In a pipeline, a holder posts late because it has itself waited for an undriven message. */
-static void follow_chains(const struct job *job, struct loss *losses)
-{
-	for (size_t round = 0; round < MAX_CHAIN; round++)
-		for (struct loss *loss = losses; loss < losses + job->process_count; loss++)
-			if (loss->ns)
-				loss->chain_ns =
-					loss->ns +
-					min_u64(loss->other_wait_ns,
-						losses[index_of(job, loss->holder)].chain_ns);
-}
-
 /* The run cannot shrink by more than the least that any rank waits. */
-static uint64_t least_wait(const struct job *job, const struct loss *losses)
+static uint64_t least_wait(const struct job *job, const struct undriven_loss *losses)
 {
 	uint64_t least = UINT64_MAX;
 
@@ -142,10 +18,10 @@ static uint64_t least_wait(const struct job *job, const struct loss *losses)
 	return least;
 }
 
-static void report_message(const struct job *job, const struct loss *losses, size_t worst,
+static void report_message(const struct job *job, const struct undriven_loss *losses, size_t worst,
 			   uint64_t saving, struct findings *findings)
 {
-	const struct loss *loss = &losses[worst];
+	const struct undriven_loss *loss = &losses[worst];
 	const struct process *waiter = &job->processes[worst];
 	bool is_sent = loss->held->flags & MESSAGE_IS_SENT;
 	struct finding *finding = finding_add(
@@ -170,15 +46,12 @@ static void report_message(const struct job *job, const struct loss *losses, siz
 			finding_add_rank(finding, job->processes[i].rank);
 }
 
-static void find_undriven_messages(const struct job *job, struct loss *losses,
+static void find_undriven_messages(const struct job *job, const struct undriven_loss *losses,
 				   struct findings *findings)
 {
 	uint64_t saving = 0;
 	size_t worst = 0;
 
-	for (size_t i = 0; i < job->process_count; i++)
-		measure_loss(job, &job->processes[i], losses);
-	follow_chains(job, losses);
 	for (size_t i = 0; i < job->process_count; i++) {
 		saving = max_u64(saving, losses[i].chain_ns);
 		worst = losses[i].ns > losses[worst].ns ? i : worst;
@@ -231,7 +104,7 @@ static struct rma_wait rma_wait_of(const struct job *job, const struct process *
 	return wait;
 }
 
-static void find_undriven_rma(const struct job *job, const struct loss *losses,
+static void find_undriven_rma(const struct job *job, const struct undriven_loss *losses,
 			      struct findings *findings)
 {
 	struct rma_wait worst = { 0 };
@@ -263,12 +136,8 @@ static void find_undriven_rma(const struct job *job, const struct loss *losses,
 
 void find_no_progress(const struct job *job, struct findings *findings)
 {
-	struct loss *losses;
-
 	if (!job_has_mpi_layer(job))
 		return;
-	losses = must_calloc(job->process_count, sizeof(*losses));
-	find_undriven_messages(job, losses, findings);
-	find_undriven_rma(job, losses, findings);
-	free(losses);
+	find_undriven_messages(job, job->undriven->losses, findings);
+	find_undriven_rma(job, job->undriven->losses, findings);
 }

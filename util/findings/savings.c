@@ -6,13 +6,6 @@
 #define MIN_SAVING_NS (200 * NS_PER_MS)
 #define MIN_SAVING_ONE_IN 10
 
-uint64_t run_time_of(const struct process *process)
-{
-	const struct thread *thread = process->profile.counted;
-
-	return thread ? elapsed(thread->start, thread->end) : 0;
-}
-
 uint64_t communication_time_of(const struct process *process)
 {
 	const struct thread *thread = process->profile.counted;

@@ -7,8 +7,6 @@
 #include "util/findings/phrases.h"
 #include "util/model/job.h"
 
-/* Returns the time of the thread that communicates most, or 0 if the process has no profile. */
-uint64_t run_time_of(const struct process *process);
 /* Returns the process's time in MPI, or else in libfabric. */
 uint64_t communication_time_of(const struct process *process);
 /* Returns whether the process is a rank with a profile. */

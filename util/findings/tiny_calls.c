@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "util/analysis/shares.h"
 #include "util/findings/savings.h"
 #include "util/findings/suspects.h"
 

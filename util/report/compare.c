@@ -37,7 +37,7 @@ static const struct job *job_at(const struct comparison *comparison, size_t run)
 	return &comparison->runs[run].job;
 }
 
-static double run_time_of(const struct job *job)
+static double wall_time_of(const struct job *job)
 {
 	return share_in(job->shares->total.whole, job->shares->process_count);
 }
@@ -124,7 +124,7 @@ static double variation_between(const struct job *before, const struct job *afte
 		jumps[i] = fabs(lags[i + 2] - 2 * lags[i + 1] + lags[i]);
 	qsort(jumps, ARRAY_SIZE(jumps), sizeof(*jumps), ascending);
 	return fmin(DEVIATIONS * jumps[ARRAY_SIZE(jumps) / 2] * sqrt(PARTS),
-		    MAX_VARIATION * fmin(run_time_of(before), run_time_of(after)));
+		    MAX_VARIATION * fmin(wall_time_of(before), wall_time_of(after)));
 }
 
 static double longest_cpu_wait(const struct job *job)
@@ -153,7 +153,7 @@ static double error_in_run(const struct shares *shares, bool is_run_time, double
 /* A rank that lacks a CPU makes the others wait, at whichever site they have reached. */
 static bool exceeds_drift(const struct comparison *comparison, const struct change *change)
 {
-	double run_time = run_time_of(job_at(comparison, 0));
+	double run_time = wall_time_of(job_at(comparison, 0));
 	double longer = fmax(value_number(&change->values[0]), value_number(&change->values[1]));
 	double drift = fmin(DRIFT_OF_A_TIME * longer, DRIFT_OF_A_RUN * run_time);
 
@@ -175,9 +175,10 @@ static void compare_time(const struct cell_pair *cell, void *arg)
 
 		change.values[run] = as_uint(ns / job->shares->process_count);
 		change.shares[run] = share_in(ns, job->shares->total.whole);
-		change.error = hypot(change.error,
-				     run_time_of(job) * error_in_run(job->shares, place == RUN_TIME,
-								     change.shares[run]));
+		change.error =
+			hypot(change.error,
+			      wall_time_of(job) * error_in_run(job->shares, place == RUN_TIME,
+							       change.shares[run]));
 	}
 	change.is_significant = fabs(difference_of(&change)) > change.error;
 	judge(comparison, &change, comparison->threshold);
@@ -205,7 +206,7 @@ static size_t size_of(const struct job *job)
 
 static struct scaling scaling_between(const struct job *small, const struct job *large)
 {
-	double speedup = run_time_of(small) / run_time_of(large);
+	double speedup = wall_time_of(small) / wall_time_of(large);
 
 	return (struct scaling){ { size_of(small), size_of(large) },
 				 speedup,
@@ -362,7 +363,7 @@ static void compare_other(const struct cell_pair *cell, void *arg)
 	if (cell->column->unit == UNIT_SHARE)
 		least = MIN_SHARE_ERROR;
 	else if (cell->column->unit == UNIT_NS && cell->column->flags & TOTAL)
-		least = MIN_SHARE_ERROR * run_time_of(job_at(comparison, 0));
+		least = MIN_SHARE_ERROR * wall_time_of(job_at(comparison, 0));
 	change.metric = cell->column->name;
 	change.is_significant = fabs(difference_of(&change)) > least;
 	change.is_listed = is_notable(&change);
