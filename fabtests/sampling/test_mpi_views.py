@@ -187,7 +187,7 @@ def test_every_format_reads_without_a_fabric(job):
     (site,) = csv.DictReader(job.fiscope("report", "--csv", "--table", "sites", job.dir).stdout.splitlines())
     assert (site["call"], site["count"], site["bytes"]) == ("MPI_Allreduce", "600", "4800")
     assert [figure["id"] for figure in Page(job.fiscope("report", "--html", job.dir).stdout).all("figure")] == [
-        "time-by-rank", "sites", "waiting-over-time", "mpi-heat-map"]
+        "causes", "sites", "time-by-rank", "activity", "callers", "time-by-node", "mpi-heat-map"]
 
 
 def test_diff_compares_exact_times(job):

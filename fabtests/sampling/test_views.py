@@ -176,7 +176,7 @@ def test_the_page_is_readable_at_any_scale(job, ranks):
     source = job.fiscope("report", "--html", job.dir).stdout
     assert len(source) < 1 << 20 and not Page(source).all("img")
     figures = [figure["id"] for figure in render(job, source).all("figure")]
-    assert figures[:3] == ["time-by-rank", "sites", "waiting-over-time"]
+    assert figures[:3] == ["sites", "time-by-rank", "activity"]
     assert ("rank 1: 100% not" if ranks == 2 else "ranks 0-15: 100% not") in source
 
 

@@ -15,8 +15,8 @@ from sampling.mpi_records import Call, forge_mpi_job
 
 # A step has each rank's milliseconds outside MPI, and ends in one call. The call lasts until the last
 # rank has come, and then for the network's time. blocked and starved are parts of the time outside.
-Step = collections.namedtuple("Step", "outside network site size blocked starved peers",
-                              defaults=[0.1, 0, 8, {}, {}, {}])
+Step = collections.namedtuple("Step", "outside network site size blocked starved peers code",
+                              defaults=[0.1, 0, 8, {}, {}, {}, {}])
 
 
 def marks_of(rank, steps):
@@ -41,7 +41,8 @@ def marks_of(rank, steps):
 def calls_of(rank, steps):
     return [Call(step.outside[rank], max(step.outside) + step.network - step.outside[rank],
                  "MPI_Recv" if rank in step.peers else "MPI_Allreduce",
-                 f"app::step:{step.site + 100 * (rank in step.peers) + 1} app::main:5", step.peers.get(rank, NONE))
+                 f"app::step:{step.site + 100 * (rank in step.peers) + 1} app::main:5", step.peers.get(rank, NONE),
+                 code=step.code)
             for step in steps]
 
 
@@ -84,6 +85,12 @@ def test_the_time_the_cost_and_the_cause(job, after, ranks, words):
     (finding,) = slowdowns(job, [EVEN] * 300 + [after] * 300)
     assert finding["ranks"] == ranks and words in finding["text"]
     assert figures(finding) == pytest.approx((3.03, 1.495, 1.5), abs=0.03)
+
+
+def test_the_function_that_takes_longer_is_named(job):
+    steps = [Step([10 + ms] * 2, code={"app::dynamics:7": 10, "app::radiation:8": ms}) for ms in (2, 8) for _ in range(300)]
+    (finding,) = slowdowns(job, steps)
+    assert "Most of the extra time is in radiation() at radiation.c:8." in finding["text"]
 
 
 def test_it_comes_before_the_straggler_that_it_explains(job):

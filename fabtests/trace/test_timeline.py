@@ -202,7 +202,7 @@ def test_unreadable_trace_does_not_hide_another(user):
 @pytest.mark.sanitized
 def test_bad_traces(user):
     assert "No such file" in user.fiscope("timeline", "absent", status=1).stderr
-    assert "holds no LTTng trace" in user.fiscope("timeline", ".", status=1).stderr
+    assert "holds no LTTng trace and no samples" in user.fiscope("timeline", ".", status=1).stderr
     user.record(TRAFFIC, "shm", 100, 64, "tsend")
     assert "no rank in 3" in user.fiscope("timeline", "--rank", "3", user.dir, status=1).stderr
     (metadata,) = user.dir.glob("trace/**/metadata")

@@ -4,6 +4,8 @@ libreport_la_SOURCES += \
 	util/analysis/balance.h \
 	util/analysis/batches.c \
 	util/analysis/batches.h \
+	util/analysis/before_after.c \
+	util/analysis/before_after.h \
 	util/analysis/call_tree.c \
 	util/analysis/call_tree.h \
 	util/analysis/callers.c \
@@ -16,6 +18,8 @@ libreport_la_SOURCES += \
 	util/analysis/communicators.h \
 	util/analysis/delays.c \
 	util/analysis/delays.h \
+	util/analysis/computing_paths.c \
+	util/analysis/computing_paths.h \
 	util/analysis/depth.c \
 	util/analysis/depth.h \
 	util/analysis/efficiency.c \

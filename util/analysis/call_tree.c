@@ -35,11 +35,31 @@ void call_tree_add(struct call_tree *tree, const struct stack *stack, uint64_t n
 	tree->root.ns += ns;
 }
 
+/* Plain computing is a function's own time, and any other state gets a leaf. */
+void call_tree_add_computing(const struct computing_path *path, void *arg)
+{
+	struct call_tree *tree = arg;
+	struct call_node *node = &tree->root;
+
+	node->computing_ns += path->ns;
+	for (size_t i = 0; i <= path->depth; i++) {
+		const struct frame *frame = i < path->depth ? path->frames[i] : path->state;
+
+		if (!frame->function || (i == path->depth && path->sample->state == CPU_COMPUTING &&
+					 node != &tree->root))
+			continue;
+		node = child_of(tree, node, frame, NULL);
+		node->computing_ns += path->ns;
+	}
+}
+
 static int longest_first(const void *left, const void *right)
 {
 	const struct call_node *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return a->ns != b->ns ? compare_u64(b->ns, a->ns) : compare_u64(a->key, b->key);
+	return call_node_time(a) != call_node_time(b) ?
+		       compare_u64(call_node_time(b), call_node_time(a)) :
+		       compare_u64(a->key, b->key);
 }
 
 static void sort_children(struct call_node *node)

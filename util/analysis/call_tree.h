@@ -2,16 +2,17 @@
 #ifndef UTIL_ANALYSIS_CALL_TREE_H
 #define UTIL_ANALYSIS_CALL_TREE_H
 
-/* The call tree adds up the time in communication by call path, from the outermost function down. */
+/* The call tree adds up communication and computing by call path, from the outermost function down. */
 
-#include "util/model/stacks.h"
+#include "util/analysis/computing_paths.h"
 
 /* A node is a function, or as a leaf the call that a site makes. Its totals include its callees. */
 struct call_node {
 	const struct frame *frame; /* A leaf has its site's frame. */
 	const char *call; /* It is NULL unless the node is a leaf. */
 	uint64_t key; /* This hash of the path is the same in every run. */
-	uint64_t ns;
+	uint64_t ns; /* This is the time in communication. */
+	uint64_t computing_ns; /* This is the time outside MPI, on or off a CPU. */
 	uint64_t count;
 	struct call_node **children; /* The longest comes first. */
 	size_t child_count;
@@ -24,7 +25,14 @@ struct call_tree {
 };
 
 void call_tree_add(struct call_tree *tree, const struct stack *stack, uint64_t ns, uint64_t count);
+/* This is a visitor for computing_paths_each(). */
+void call_tree_add_computing(const struct computing_path *path, void *tree);
 void call_tree_sort(struct call_tree *tree);
 void call_tree_free(struct call_tree *tree);
+
+static inline uint64_t call_node_time(const struct call_node *node)
+{
+	return node->ns + node->computing_ns;
+}
 
 #endif

@@ -104,7 +104,7 @@ static int likely_peer(const struct search *search, struct place waiting, uint64
 
 static void explore(const struct search *search, struct place place, uint64_t time)
 {
-	enum explanation explanation = PEER_UNKNOWN;
+	enum wait_reason explanation = PEER_UNKNOWN;
 	struct sample *chain[LONGEST_CHAIN], *sample;
 	bool has_other_peers = false;
 	size_t length = 0;

@@ -175,6 +175,7 @@ static void finish(struct job *job)
 			add_process(job, &summing, place);
 	for (size_t i = 0; i < count; i++)
 		close_site(shares, &summing, &summing.sums[i]);
+	computing_paths_each(job, call_tree_add_computing, &shares->tree);
 	call_tree_sort(&shares->tree);
 	qsort(shares->sites, shares->site_count, sizeof(*shares->sites), longest_first);
 	free(summing.sums);

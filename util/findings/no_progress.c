@@ -124,7 +124,7 @@ static void find_undriven_rma(const struct job *job, const struct undriven_loss 
 			    "One-sided transfers to rank %d stand still while it computes. Rank %d "
 			    "waits %s for them in %s.",
 			    worst.target, worst.origin->rank, words_of_ns(worst.ns).text,
-			    phrase_call_site(worst.stack->site).text);
+			    phrase_call_path(worst.stack).text);
 	finding_advise(
 		finding,
 		"Have the target call MPI_Iprobe or MPI_Test every so often while computing, or "

@@ -65,23 +65,32 @@ static void charge_waits(const struct job *job, const struct process *victim,
 	map_free_values(&waits);
 }
 
-/* Returns how often a poll found something, and the site with the most empty polls. */
-static uint64_t arrivals_of(const struct job *job, const struct process *process,
-			    const struct site **site)
+/* Returns how often a poll found something. */
+static uint64_t arrivals_of(const struct process *process)
 {
 	const struct thread *thread = process->profile.counted;
-	struct site_tally sites = { 0 };
 	uint64_t arrivals = thread->is_exact ? 0 : process->activity.receives;
 
 	PATH_EACH (path, thread)
 		if (path->calls.empty)
 			arrivals += elapsed(path->calls.empty, path->calls.count);
-	MOMENT_EACH (moment, job, thread)
-		if (moment.use == USE_OUTSIDE)
-			site_tally_add(&sites, moment.stack, moment.ns);
-	*site = sites.top;
-	site_tally_free(&sites);
 	return arrivals;
+}
+
+/* Returns the call that most often ends the time outside communication, or NULL. */
+static const struct stack *poll_of(const struct job *job, const struct process *process)
+{
+	const struct stack *poll = NULL;
+	struct site_tally sites = { 0 };
+
+	MOMENT_EACH (moment, job, process->profile.counted) {
+		if (moment.use != USE_OUTSIDE || !moment.stack)
+			continue;
+		site_tally_add(&sites, moment.stack, moment.ns);
+		poll = moment.stack->site == sites.top ? moment.stack : poll;
+	}
+	site_tally_free(&sites);
+	return poll;
 }
 
 /*
@@ -101,12 +110,11 @@ static void report(const struct job *job, const struct sleeper *sleeper, struct 
 {
 	const struct process *worst = suspects->worst.process;
 	struct phrase where = { "" }, victim = { "" };
-	const struct site *site;
+	const struct stack *poll = poll_of(job, worst);
 	struct finding *finding;
 
-	arrivals_of(job, worst, &site);
-	if (site)
-		phrase_append(&where, " with %s", phrase_call_site(site).text);
+	if (poll)
+		phrase_append(&where, " with %s", phrase_call_path(poll).text);
 	if (sleeper->victim.ns >= suspects->worst.measure)
 		phrase_append(&victim, " Rank %d waits %s for it.", sleeper->victim.rank,
 			      words_of_ns(sleeper->victim.ns).text);
@@ -129,7 +137,6 @@ void find_polling_sleeps(const struct job *job, struct findings *findings)
 	struct sleeper *sleepers = must_calloc(job->process_count, sizeof(*sleepers));
 	uint64_t least_idle = UINT64_MAX;
 	struct suspects suspects = { 0 };
-	const struct site *site;
 	bool has_sleeper = false;
 
 	for (size_t i = 0; i < job->process_count; i++) {
@@ -146,10 +153,10 @@ void find_polling_sleeps(const struct job *job, struct findings *findings)
 			charge_waits(job, &job->processes[i], sleepers);
 	for (size_t i = 0; i < job->process_count && has_sleeper; i++) {
 		const struct process *process = &job->processes[i];
-		uint64_t saving = sleepers[i].asleep_ns ?
-					  saving_of(&sleepers[i], arrivals_of(job, process, &site),
-						    least_idle) :
-					  0;
+		uint64_t saving =
+			sleepers[i].asleep_ns ?
+				saving_of(&sleepers[i], arrivals_of(process), least_idle) :
+				0;
 
 		if (saving_is_notable(process, saving))
 			suspects_add(&suspects, process, saving);

@@ -35,19 +35,9 @@ struct phrase phrase_saving(const struct process *process, uint64_t ns)
 	return phrase;
 }
 
-struct phrase phrase_call_site(const struct site *site)
-{
-	struct phrase phrase = { "" };
-
-	phrase_append(&phrase, "%s", site->text);
-	if (site->frame.line && site->frame.function)
-		phrase_append(&phrase, " (%s)", site->frame.function);
-	return phrase;
-}
-
 struct phrase phrase_mpi_site(const struct process *process, uint32_t site)
 {
 	const struct stack *stack = site_stack_of(process, site);
 
-	return stack ? phrase_call_site(stack->site) : (struct phrase){ "an MPI call" };
+	return stack ? phrase_call_path(stack) : (struct phrase){ "an MPI call" };
 }

@@ -4,7 +4,7 @@
 
 /* What a cure of lost time could save, measured against the whole run whatever window is shown. */
 
-#include "util/findings/phrases.h"
+#include "util/findings/delay_phrases.h"
 #include "util/model/job.h"
 
 /* Returns the process's time in MPI, or else in libfabric. */
@@ -14,8 +14,7 @@ bool has_run_time(const struct job *job, const struct process *process);
 
 bool saving_is_notable(const struct process *process, uint64_t ns);
 struct phrase phrase_saving(const struct process *process, uint64_t ns); /* "about 1.5 s (45%)" */
-struct phrase phrase_call_site(const struct site *site); /* "MPI_Recv at solve.c:41 (solve)" */
-/* Returns the same for the id of one of the process's MPI sites. */
+/* Returns phrase_call_path() for the id of one of the process's MPI sites. */
 struct phrase phrase_mpi_site(const struct process *process, uint32_t site);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "util/model/job.h"
 
-enum explanation { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PEER_UNKNOWN };
+enum wait_reason { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PEER_UNKNOWN };
 
 struct sample {
 	int rank; /* This is the peer, or under PEER_LATE the rank that was late. */

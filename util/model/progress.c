@@ -6,10 +6,10 @@
 #include "util/model/job.h"
 
 /* The processes of a job share these limits, but each may keep a few. */
-#define MAX_MARKS_OF_JOB (1 << 20)
-#define MIN_MARKS_OF_PROCESS 16
-#define MAX_MESSAGES_OF_JOB (1 << 20)
-#define MIN_MESSAGES_OF_PROCESS 8
+#define MAX_MARKS_OF_JOB (1 << 19)
+#define MIN_MARKS_OF_PROCESS 8
+#define MAX_MESSAGES_OF_JOB (1 << 19)
+#define MIN_MESSAGES_OF_PROCESS 6
 #define PROCESSES_WITH_ALL_MARKS 8
 
 /* In a tight loop, a site recurs among the latest calls, and little time passes between them. */

@@ -73,7 +73,8 @@ void output_begin(struct timeline *timeline)
 		name = must_format("rank %d (%s, pid %d)", process->rank, process->host,
 				   process->pid);
 		name_and_place(timeline, top, true, name, process->rank);
-		name_and_place(timeline, top, false, "events", 0);
+		if (timeline->is_traced)
+			name_and_place(timeline, top, false, "events", 0);
 		free(name);
 	}
 }
@@ -85,20 +86,15 @@ static bool is_shown(const struct timeline *timeline, const struct process *proc
 	       elapsed(timeline->origin, start) <= timeline->to;
 }
 
-/* How many rows are free at this time. */
+static uint64_t busy_until(const void *row)
+{
+	return ((const struct row *)row)->busy_until;
+}
+
+/* Returns how many rows are free at this time. */
 static size_t free_rows(const struct rows *rows, uint64_t time)
 {
-	size_t low = 0, high = rows->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (rows->by_time[middle].busy_until <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LOWER_BOUND(rows->by_time, rows->count, busy_until, time + 1);
 }
 
 static unsigned int add_row(struct timeline *timeline, const struct process *process, bool receives)
@@ -235,27 +231,29 @@ void output_instant(struct timeline *timeline, const struct process *process,
 void output_sampled_call(struct timeline *timeline, struct process *process,
 			 const struct sampled_call *call)
 {
-	struct anchor start = { process, FIRST_THREAD_ROW + (unsigned int)call->thread,
+	struct anchor start = { process, FIRST_THREAD_ROW + (unsigned int)call->row,
 				max_u64(call->start, timeline->origin) };
 	struct json json;
-	char name[48];
+	char name[48] = "computing, sampled";
 
 	if (start.row >= ROWS_PER_TRACK || call->end <= start.time ||
 	    !is_shown(timeline, process, start.time, call->end))
 		return;
-	if (process->named_threads <= call->thread) {
-		process->named_threads = call->thread + 1;
-		snprintf(name, sizeof(name), "calls of thread %d, sampled", call->tid);
+	if (process->named_rows <= call->row) {
+		process->named_rows = call->row + 1;
+		if (!call->is_computing)
+			snprintf(name, sizeof(name), "calls of thread %d, sampled", call->tid);
 		name_and_place(timeline, (struct anchor){ process, start.row, 0 }, false, name,
 			       (int64_t)start.row - ROWS_PER_TRACK);
 	}
 	begin_event(timeline, 'X', start);
-	printf("\"dur\":" MICROSECONDS ",\"cat\":\"sampled\",",
-	       IN_MICROSECONDS(call->end - start.time));
+	printf("\"dur\":" MICROSECONDS ",\"cat\":\"%s\",", IN_MICROSECONDS(call->end - start.time),
+	       call->is_computing ? "computing" : "sampled");
 	json = begin_arguments(call->name);
-	if (call->function)
-		json_string(&json, "caller", call->function);
-	json_uint(&json, "waiting_ns", min_u64(call->waiting_ns, call->end - start.time));
+	if (call->caller)
+		json_string(&json, "caller", call->caller);
+	if (!call->is_computing)
+		json_uint(&json, "waiting_ns", min_u64(call->waiting_ns, call->end - start.time));
 	end_arguments(&json);
 	timeline->totals.sampled_calls++;
 }

@@ -45,6 +45,18 @@ static void index_by_pid(struct timeline *timeline, struct process *process)
 	*entry = is_shared ? NULL : process;
 }
 
+void process_add_untraced(struct timeline *timeline, const struct sampled_process *sampled)
+{
+	struct process *process = must_calloc(1, sizeof(*process));
+
+	*PUSH(timeline->processes, timeline->process_count) = process;
+	process->number = timeline->process_count;
+	process->host = sampled->host;
+	process->pid = sampled->pid;
+	process->rank = sampled->rank;
+	index_by_pid(timeline, process);
+}
+
 static struct process *add_process(struct timeline *timeline, const struct event *event)
 {
 	struct process *process =

@@ -64,10 +64,6 @@ int reader_open(struct reader *reader, const char *dir)
 		}
 	}
 	fts_close(tree);
-	if (!error && !reader->trace_count) {
-		say("%s holds no LTTng trace; record one with 'fiscope run --hooks trace'", dir);
-		error = -1;
-	}
 	/* A file stays open for each channel of each CPU of each host. */
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });

@@ -2,25 +2,44 @@
 #ifndef UTIL_TIMELINE_SAMPLED_CALLS_H
 #define UTIL_TIMELINE_SAMPLED_CALLS_H
 
-/* The library calls that threads were in, from the time profile in a job's records. */
+/* What each thread was doing, according to the samples in a job's records. */
 
 #include "src/base/base.h"
 
-/* A run of samples at one call site. It may be many calls in a row. */
+/* The timeline has its own struct process, so it sees the model only through this file. */
+struct job;
+
+struct sampled_process {
+	const char *host;
+	int pid;
+	int rank;
+	uint64_t started; /* All times here are since 1970. */
+};
+
+/* This is a run of samples at one call site or in one function. It may be many calls in a row. */
 struct sampled_call {
 	const char *host;
 	int pid;
-	size_t thread; /* from 0, within the process */
+	size_t row; /* The rows of a process count from 0. */
 	int tid;
-	uint64_t start; /* since 1970 */
+	bool is_computing;
+	uint64_t start;
 	uint64_t end;
 	uint64_t waiting_ns;
-	const char *name; /* "MPI_Allreduce at solve.c:41" */
-	const char *function; /* the caller; NULL if unknown */
+	const char *name; /* An example is "MPI_Allreduce at solve.c:41". */
+	const char *caller; /* The caller is NULL if it is unknown. */
 };
 
-/* Visits each thread's in order of time. A directory without records has none. */
-void sampled_calls_each(const char *dir, void (*visit)(const struct sampled_call *call, void *arg),
-			void *arg);
+/* A directory without records gives a job without processes. The job owns the strings above. */
+struct job *sampled_job_load(const char *dir);
+void sampled_job_free(struct job *job);
+
+/* Visits the processes that have samples. */
+void sampled_processes_each(const struct job *job,
+			    void (*visit)(const struct sampled_process *process, void *arg),
+			    void *arg);
+/* Visits the slices of each row in order of time. */
+void sampled_calls_each(const struct job *job,
+			void (*visit)(const struct sampled_call *call, void *arg), void *arg);
 
 #endif

@@ -14,7 +14,7 @@
 
 static const char usage[] =
 	"Usage: fiscope timeline [OPTION...] DIR >FILE.json\n\n"
-	"Turns the LTTng traces below DIR into Trace Event JSON, for Perfetto.\n\n"
+	"Turns the samples and any LTTng traces in DIR into Trace Event JSON, for Perfetto.\n\n"
 	"  --from TIME     leave out what ended earlier; TIME is from the first event: 1.5s, 20ms\n"
 	"  --to TIME       leave out what began later\n"
 	"  --rank LIST     show only these ranks: 0,4-7\n";
@@ -66,11 +66,30 @@ static bool choose_ranks(struct timeline *timeline, const char *list)
 		process->shown = !list || list_holds(list, process->rank);
 		any |= process->shown;
 	}
-	if (!any && timeline->process_count)
-		say("the trace has no rank in %s", list);
-	else if (!any)
-		say("the trace holds no events of fiscope's; was the job run with FI_HOOK=trace?");
+	if (!any)
+		say("the timeline has no rank in %s", list);
 	return any;
+}
+
+static void add_sampled_process(const struct sampled_process *sampled, void *arg)
+{
+	struct timeline *timeline = arg;
+
+	process_add_untraced(timeline, sampled);
+	timeline->origin = sampled->started;
+}
+
+/* Without any event, the records supply the processes and the origin. */
+static bool has_processes(struct timeline *timeline, const char *dir)
+{
+	timeline->is_traced = timeline->process_count;
+	if (!timeline->is_traced)
+		sampled_processes_each(timeline->job, add_sampled_process, timeline);
+	if (!timeline->process_count && timeline->reader.trace_count)
+		say("the trace holds no events of fiscope's; was the job run with FI_HOOK=trace?");
+	else if (!timeline->process_count)
+		say("%s holds no LTTng trace and no samples; record some with 'fiscope run'", dir);
+	return timeline->process_count;
 }
 
 static bool draw(const struct event *event, void *arg)
@@ -96,12 +115,14 @@ static void draw_sampled_call(const struct sampled_call *call, void *arg)
 	struct timeline *timeline = arg;
 	struct process *process = process_with_pid(timeline, call->host, call->pid);
 
-	if (process && call->start <= timeline->now)
+	if (process && (!timeline->is_traced || call->start <= timeline->now))
 		output_sampled_call(timeline, process, call);
 }
 
 static char *describe_clocks(const struct timeline *timeline)
 {
+	if (!timeline->is_traced)
+		return must_format("times are from each host's wall clock");
 	if (timeline->reader.host_count == 1)
 		return must_format("all times are from one host's monotonic clock");
 	return must_format(
@@ -126,6 +147,11 @@ static void say_count(uint64_t count, const char *what)
 
 static void summarise(const struct timeline *timeline, const char *clocks)
 {
+	if (!timeline->is_traced) {
+		say("%s slices from samples; 'fiscope run --hooks trace' would add each transfer",
+		    words_of_count(timeline->totals.sampled_calls).text);
+		return;
+	}
 	say("%s slices and %s arrows from %s events; %s",
 	    words_of_count(timeline->totals.slices).text,
 	    words_of_count(timeline->totals.arrows).text,
@@ -144,10 +170,10 @@ static void summarise(const struct timeline *timeline, const char *clocks)
 		    "the wrong two");
 }
 
-static int write_timeline(struct timeline *timeline, const char *records)
+static int write_timeline(struct timeline *timeline)
 {
 	char *clocks;
-	int error;
+	int error = 0;
 
 	__fsetlocking(stdout, FSETLOCKING_BYCALLER);
 	waiting_init(&timeline->posts);
@@ -156,10 +182,11 @@ static int write_timeline(struct timeline *timeline, const char *records)
 	waiting_init(&timeline->receives);
 	waiting_init(&timeline->recent_pairs);
 	output_begin(timeline);
-	error = reader_each(&timeline->reader, draw, timeline);
+	if (timeline->is_traced)
+		error = reader_each(&timeline->reader, draw, timeline);
 	transfers_finish(timeline);
 	arrows_finish(timeline);
-	sampled_calls_each(records, draw_sampled_call, timeline);
+	sampled_calls_each(timeline->job, draw_sampled_call, timeline);
 	clocks = describe_clocks(timeline);
 	output_end(timeline, clocks);
 	if (!error && !ferror(stdout))
@@ -193,9 +220,13 @@ static int timeline_main(int argc, char **argv)
 		usage_error("timeline takes one directory");
 	if (timeline.from > timeline.to)
 		usage_error("--from is later than --to");
-	failed = reader_open(&timeline.reader, argv[optind]) || learn_processes(&timeline) ||
-		 !choose_ranks(&timeline, ranks) || write_timeline(&timeline, argv[optind]);
+	failed = reader_open(&timeline.reader, argv[optind]) ||
+		 (timeline.reader.trace_count && learn_processes(&timeline));
+	timeline.job = sampled_job_load(argv[optind]);
+	failed = failed || !has_processes(&timeline, argv[optind]) ||
+		 !choose_ranks(&timeline, ranks) || write_timeline(&timeline);
 	free_processes(&timeline);
+	sampled_job_free(timeline.job);
 	reader_free(&timeline.reader);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -59,7 +59,7 @@ struct process {
 	struct tag_evidence evidence;
 	const struct tag_layout *layout; /* NULL if unknown */
 	struct rows rows[2]; /* [receives] */
-	size_t named_threads; /* the rows of sampled calls that have a name */
+	size_t named_rows; /* the rows of sampled calls that have a name */
 };
 
 /* Where an arrow touches a slice. */
@@ -102,6 +102,8 @@ struct slice {
 
 struct timeline {
 	struct reader reader;
+	struct job *job; /* The records give the samples. */
+	bool is_traced; /* The directory has a trace with events. */
 	uint64_t from, to; /* after the first event */
 	uint64_t origin; /* the first event's time */
 	uint64_t now;
@@ -132,6 +134,8 @@ struct timeline {
 /* processes.c: the first pass */
 
 int learn_processes(struct timeline *timeline);
+/* Adds a process that only a record knows. */
+void process_add_untraced(struct timeline *timeline, const struct sampled_process *sampled);
 /* NULL if the trace has changed since. */
 struct process *process_of(const struct timeline *timeline, const struct event *event);
 /* NULL unless exactly one has this host name and pid. */

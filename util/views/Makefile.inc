@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 libreport_la_SOURCES += \
+	util/views/bars.c \
+	util/views/bars.h \
 	util/views/call_tree.c \
 	util/views/causes.c \
 	util/views/causes.h \
 	util/views/changes.c \
 	util/views/changes.h \
+	util/views/chart_activity.c \
+	util/views/chart_callers.c \
 	util/views/chart_profile.c \
 	util/views/chart_ranks.c \
 	util/views/chart_times.c \

@@ -27,19 +27,23 @@ static struct value as_name(const struct node_row *row)
 	return SHOWN_AS(shown.text, node->call ? node->call : node->frame->function);
 }
 
-#define NODE_COLUMNS(COLUMN)                                                         \
-	COLUMN(depth, NULL, UNIT_PLAIN, row->depth)                                  \
-	COLUMN(name, "function", UNIT_TEXT | KEY | ELIDED, as_name(row))             \
-	COLUMN(file, "at", UNIT_TEXT | ELIDED,                                       \
-	       PRESENT_IF(row->node->call, as_source_line(row->node->frame)))        \
-	COLUMN(line, NULL, UNIT_PLAIN,                                               \
-	       PRESENT_IF(row->node->call,                                           \
-			  KNOWN_IF(row->node->frame->line, row->node->frame->line))) \
-	COLUMN(share, "share", UNIT_SHARE,                                           \
-	       as_share(row->node->ns, job_of(source)->shares->total.whole))         \
-	COLUMN(ns, NULL, UNIT_NS | TOTAL, row->node->ns)                             \
-	COLUMN(count, "calls", UNIT_COUNT | TOTAL | OPTIONAL,                        \
-	       KNOWN_IF(row->node->count, row->node->count))                         \
+#define NODE_COLUMNS(COLUMN)                                                                     \
+	COLUMN(depth, NULL, UNIT_PLAIN, row->depth)                                              \
+	COLUMN(name, "function", UNIT_TEXT | KEY | ELIDED, as_name(row))                         \
+	COLUMN(file, "at", UNIT_TEXT | ELIDED,                                                   \
+	       PRESENT_IF(row->node->call, as_source_line(row->node->frame)))                    \
+	COLUMN(line, NULL, UNIT_PLAIN,                                                           \
+	       PRESENT_IF(row->node->call,                                                       \
+			  KNOWN_IF(row->node->frame->line, row->node->frame->line)))             \
+	COLUMN(computing, "computing", UNIT_SHARE | OPTIONAL | EXTRA,                            \
+	       KNOWN_IF(row->node->computing_ns,                                                 \
+			as_share(row->node->computing_ns, job_of(source)->shares->total.whole))) \
+	COLUMN(computing_ns, NULL, UNIT_NS | TOTAL, row->node->computing_ns)                     \
+	COLUMN(share, "communicating", UNIT_SHARE | DASH,                                        \
+	       as_share(row->node->ns, job_of(source)->shares->total.whole))                     \
+	COLUMN(ns, NULL, UNIT_NS | TOTAL, row->node->ns)                                         \
+	COLUMN(count, "calls", UNIT_COUNT | TOTAL | OPTIONAL,                                    \
+	       KNOWN_IF(row->node->count, row->node->count))                                     \
 	COLUMN(path, NULL, UNIT_HEX | KEY | EXTRA, row->node->key)
 DEFINE_COLUMNS(node_columns, struct node_row, NODE_COLUMNS);
 
@@ -55,7 +59,7 @@ static size_t children_shown(const struct walk *walk, const struct call_node *no
 {
 	size_t count = 0;
 
-	while (count < node->child_count && node->children[count]->ns >= walk->min_ns)
+	while (count < node->child_count && call_node_time(node->children[count]) >= walk->min_ns)
 		count++;
 	return count;
 }
@@ -82,11 +86,9 @@ static void add_nodes(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
 	const struct call_node *root = &job->shares->tree.root;
-	uint64_t min_ns = (uint64_t)(MIN_SHARE * (double)root->ns) + 1;
+	uint64_t min_ns = (uint64_t)(MIN_SHARE * (double)call_node_time(root)) + 1;
 	struct walk walk;
 
-	if (job->shares->is_exact)
-		rows_retitle(rows, "Time in MPI, by caller");
 	if (!rows->for_text || (job->options.detail && shares_are_telling(job->shares))) {
 		walk_below(&(struct walk){ .rows = rows }, root, 0);
 		return;
@@ -106,7 +108,7 @@ static void add_nodes(struct rows *rows, const void *report)
 
 const struct table call_tree_table = {
 	.name = "call_tree",
-	.title = "Time in communication, by caller",
+	.title = "Time by caller",
 	.columns = &node_columns,
 	.rows = add_nodes,
 };

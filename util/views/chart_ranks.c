@@ -54,12 +54,12 @@ static void add_link(const struct link *link, void *arg)
 	struct tiling *tiling = arg;
 	int from = link->from / tiling->width, to = link->to / tiling->width;
 
-	if (link->to == NO_RANK || to >= MOST_RANK_BINS || !link->count)
+	if (link->to == NO_RANK || to >= MAX_RANK_BINS || !link->count)
 		return;
-	add_to_tile(&tiling->tiles[from * MOST_RANK_BINS + to], link->count - link->reads,
+	add_to_tile(&tiling->tiles[from * MAX_RANK_BINS + to], link->count - link->reads,
 		    link->bytes - link->read_bytes);
-	add_to_tile(&tiling->tiles[tiling->as_flowed ? to * MOST_RANK_BINS + from :
-						       from * MOST_RANK_BINS + to],
+	add_to_tile(&tiling->tiles[tiling->as_flowed ? to * MAX_RANK_BINS + from :
+						       from * MAX_RANK_BINS + to],
 		    link->reads, link->read_bytes);
 	tiling->is_used = true;
 }
@@ -67,8 +67,8 @@ static void add_link(const struct link *link, void *arg)
 static void draw_tiles(const struct plot *plot, const struct rank_bins *bins,
 		       const struct tile *tiles, uint64_t most, bool logarithmic)
 {
-	for (int i = 0; i < MOST_RANK_BINS * MOST_RANK_BINS; i++) {
-		int from = i / MOST_RANK_BINS, to = i % MOST_RANK_BINS;
+	for (int i = 0; i < MAX_RANK_BINS * MAX_RANK_BINS; i++) {
+		int from = i / MAX_RANK_BINS, to = i % MAX_RANK_BINS;
 		struct phrase tip = { "" };
 
 		if (!tiles[i].count)
@@ -90,9 +90,9 @@ struct heat_map {
 
 static void draw_heat_map(const struct job *job, struct heat_map map, bool logarithmic, FILE *out)
 {
-	struct tile *tiles = must_calloc((size_t)MOST_RANK_BINS * MOST_RANK_BINS, sizeof(*tiles));
+	struct tile *tiles = must_calloc((size_t)MAX_RANK_BINS * MAX_RANK_BINS, sizeof(*tiles));
 	struct rank_bins bins = bin_ranks(job, "to rank");
-	struct plot plot = { out, bins.axis, bin_ranks(job, "from rank").axis, false };
+	struct plot plot = { .out = out, .x = bins.axis, .y = bin_ranks(job, "from rank").axis };
 	struct tiling tiling = { .tiles = tiles, .width = bins.width, .as_flowed = map.as_flowed };
 	struct phrase caption = { "" };
 	uint64_t most = 0;
@@ -105,7 +105,7 @@ static void draw_heat_map(const struct job *job, struct heat_map map, bool logar
 		phrase_append(&caption, " Each tile sums %d by %d ranks.", bins.width, bins.width);
 	peers_each(job, map.peers, add_link, &tiling);
 	if (tiling.is_used) {
-		for (int i = 0; i < MOST_RANK_BINS * MOST_RANK_BINS; i++)
+		for (int i = 0; i < MAX_RANK_BINS * MAX_RANK_BINS; i++)
 			most = max_u64(most, tiles[i].bytes);
 		plot.y.reversed = true;
 		plot_open(&plot, map.id, map.title);
@@ -183,9 +183,12 @@ static void draw_extent(const struct plot *plot, const struct rank_bins *bins, i
 
 static void chart_spread(const struct job *job, const struct spread *spread, FILE *out)
 {
-	struct extent extents[SERIES][MOST_RANK_BINS] = { 0 };
+	struct extent extents[SERIES][MAX_RANK_BINS] = { 0 };
 	struct rank_bins bins = bin_ranks(job, "rank");
-	struct plot plot = { out, bins.axis, spread->axis, bins.highest > MOST_RANK_BINS / 2 };
+	struct plot plot = { .out = out,
+			     .x = bins.axis,
+			     .y = spread->axis,
+			     .dense = bins.highest > MAX_RANK_BINS / 2 };
 	struct phrase caption = { "" };
 
 	for (unsigned int series = 0; series < SERIES; series++)
@@ -196,7 +199,7 @@ static void chart_spread(const struct job *job, const struct spread *spread, FIL
 	}
 	plot_open(&plot, spread->id, spread->title);
 	for (unsigned int series = 0; series < SERIES; series++)
-		for (int bin = 0; bin < MOST_RANK_BINS; bin++)
+		for (int bin = 0; bin < MAX_RANK_BINS; bin++)
 			if (extents[series][bin].used)
 				draw_extent(&plot, &bins, bin, series, &extents[series][bin]);
 	plot_legend(&plot);

@@ -63,14 +63,6 @@ static void close_with_keys(const struct plot *plot, const struct series *series
 	plot_close(plot, caption);
 }
 
-static struct words words_of_percent(uint64_t percent)
-{
-	struct words words;
-
-	snprintf(words.text, sizeof(words.text), "%u%%", (unsigned int)percent);
-	return words;
-}
-
 /* From the empty bin before the first value to the one after the last. Returns their number. */
 static size_t bin_latencies(const struct histogram *histogram, struct point *points)
 {

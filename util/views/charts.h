@@ -8,15 +8,20 @@
 
 #include "util/model/job.h"
 
-/* chart_profile.c: three figures, or none if there are too few samples. */
-void chart_profile(const struct job *job, FILE *out);
+/* These show the time profile, and need a job whose shares are telling. */
+void chart_causes(const struct job *job, FILE *out);
+void chart_time_by_rank(const struct job *job, FILE *out);
+void chart_time_by_node(const struct job *job, FILE *out);
+void chart_sites(const struct job *job, FILE *out);
+void chart_activity(const struct job *job, FILE *out);
+void chart_callers(const struct job *job, FILE *out);
 
-/* chart_times.c */
+/* These show libfabric's latency and throughput over the whole job. */
 void chart_distributions(const struct job *job, FILE *out);
 void chart_sizes(const struct job *job, FILE *out);
 void chart_throughput(const struct job *job, FILE *out);
 
-/* chart_ranks.c */
+/* These show the traffic of each rank, or of each pair. */
 void chart_mpi_heat_map(const struct job *job, bool logarithmic, FILE *out);
 void chart_heat_maps(const struct job *job, bool logarithmic, FILE *out);
 void chart_latency_by_rank(const struct job *job, FILE *out);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One line for each stack, from its outermost frame to the call, and then its time. */
+/* Folded stacks have a line for each call path, from its outermost frame on, and then its time. */
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/analysis/computing_paths.h"
 #include "util/analysis/shares.h"
 #include "util/views/profile.h"
 
@@ -13,7 +14,6 @@ struct folded {
 	bool waiting;
 	bool other_thread;
 	uint64_t ns;
-	char *text;
 };
 
 static void print_name(const char *name, FILE *out)
@@ -63,7 +63,7 @@ static void add_line(struct folding *folding, const struct stack *stack, bool wa
 	line = map_intern(&folding->lines,
 			  (uintptr_t)stack * 4 + waiting * 2ULL + folding->other_thread,
 			  sizeof(*line));
-	*line = (struct folded){ stack, waiting, folding->other_thread, line->ns + ns, NULL };
+	*line = (struct folded){ stack, waiting, folding->other_thread, line->ns + ns };
 }
 
 static void add_path(const struct path_times *path, void *folding)
@@ -87,30 +87,63 @@ static struct map fold_job(const struct job *job)
 	return folding.lines;
 }
 
-static int by_text(const void *left, const void *right)
+struct text_line {
+	char *text;
+	uint64_t ns;
+};
+
+struct text_lines {
+	struct text_line *list;
+	size_t count;
+};
+
+static void add_computing(const struct computing_path *path, void *arg)
 {
-	return strcmp((*(const struct folded *const *)left)->text,
-		      (*(const struct folded *const *)right)->text);
+	struct text_lines *lines = arg;
+	struct text_line *line = PUSH(lines->list, lines->count);
+	size_t size;
+	FILE *out = must_exist(open_memstream(&line->text, &size));
+
+	for (size_t i = 0; i < path->depth; i++) {
+		char *name = frame_name(path->frames[i]);
+
+		print_name(name, out);
+		putc(';', out);
+		free(name);
+	}
+	fputs(path->state->function, out);
+	fclose(out);
+	line->ns = path->ns;
 }
 
-/* Stacks that differ only within the library fold into one line. */
+static int by_text(const void *left, const void *right)
+{
+	return strcmp(((const struct text_line *)left)->text,
+		      ((const struct text_line *)right)->text);
+}
+
+static void merge_lines(void *into, const void *from)
+{
+	((struct text_line *)into)->ns += ((const struct text_line *)from)->ns;
+	free(((const struct text_line *)from)->text);
+}
+
+/* Stacks that differ only within the library are merged into one line. */
 void report_print_folded(const struct report *report, FILE *out)
 {
-	struct map lines = fold_job(&report->job);
-	struct folded *line, **sorted;
-	size_t count;
+	struct map paths = fold_job(&report->job);
+	struct text_lines lines = { 0 };
+	const struct folded *path;
 
-	for (size_t at = 0; (line = map_next(&lines, &at));)
-		line->text = fold(line);
-	sorted = (struct folded **)map_sorted(&lines, &count, by_text);
-	for (size_t i = 0; i < count; i++) {
-		if (i + 1 < count && !by_text(&sorted[i], &sorted[i + 1]))
-			sorted[i + 1]->ns += sorted[i]->ns;
-		else
-			fprintf(out, "%s %" PRIu64 "\n", sorted[i]->text,
-				(uint64_t)(sorted[i]->ns / NS_PER_US));
-		free(sorted[i]->text);
+	for (size_t at = 0; (path = map_next(&paths, &at));)
+		*PUSH(lines.list, lines.count) = (struct text_line){ fold(path), path->ns };
+	computing_paths_each(&report->job, add_computing, &lines);
+	lines.count = coalesce(lines.list, lines.count, sizeof(*lines.list), by_text, merge_lines);
+	for (size_t i = 0; i < lines.count; i++) {
+		fprintf(out, "%s %" PRIu64 "\n", lines.list[i].text,
+			(uint64_t)(lines.list[i].ns / NS_PER_US));
+		free(lines.list[i].text);
 	}
-	free(sorted);
-	map_free_values(&lines);
+	free(lines.list);
+	map_free_values(&paths);
 }

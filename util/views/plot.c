@@ -3,15 +3,27 @@
 
 #include <math.h>
 
-#define WIDTH 440
-#define HEIGHT 270
-#define LEFT 76
-#define RIGHT (WIDTH - 22)
+#include "util/table/formats.h"
+
+#define NARROW_WIDTH 440
+#define FULL_WIDTH 1240
+#define USUAL_HEIGHT 270
+#define TALL_HEIGHT 500
+#define LEFT_MARGIN 76
+#define RIGHT_MARGIN 22
 #define TOP 10
-#define BOTTOM (HEIGHT - 43)
-#define MOST_TICKS 6
-/* Enough to tell a tile from none. */
+#define BOTTOM_MARGIN 43
+#define MAX_TICKS 6
+/* This opacity is enough to tell a tile from none. */
 #define FAINTEST 0.03
+
+struct words words_of_percent(uint64_t percent)
+{
+	struct words words;
+
+	snprintf(words.text, sizeof(words.text), "%u%%", (unsigned int)percent);
+	return words;
+}
 
 void axis_include(struct axis *axis, double value)
 {
@@ -30,20 +42,30 @@ static double share_of(const struct axis *axis, double value)
 	return axis->reversed ? 1 - share : share;
 }
 
+static int right_of(const struct plot *plot)
+{
+	return (plot->is_wide ? FULL_WIDTH : NARROW_WIDTH) - RIGHT_MARGIN;
+}
+
+static int bottom_of(const struct plot *plot)
+{
+	return (plot->is_tall ? TALL_HEIGHT : USUAL_HEIGHT) - BOTTOM_MARGIN;
+}
+
 static double x_of(const struct plot *plot, double value)
 {
-	return LEFT + share_of(&plot->x, value) * (RIGHT - LEFT);
+	return LEFT_MARGIN + share_of(&plot->x, value) * (right_of(plot) - LEFT_MARGIN);
 }
 
 static double y_of(const struct plot *plot, double value)
 {
-	return BOTTOM - share_of(&plot->y, value) * (BOTTOM - TOP);
+	return bottom_of(plot) - share_of(&plot->y, value) * (bottom_of(plot) - TOP);
 }
 
-/* A whole number of 1, 2 or 5 times a power of ten, or a power of two. */
+/* Returns 1, 2 or 5 times a power of ten, or a power of two, and at least 1. */
 static double linear_step(const struct axis *axis)
 {
-	double least = fmax((axis->high - axis->low) / (MOST_TICKS - 1), 1);
+	double least = fmax((axis->high - axis->low) / (MAX_TICKS - 1), 1);
 	double unit = pow(10, floor(log10(least)));
 
 	if (axis->binary)
@@ -51,8 +73,8 @@ static double linear_step(const struct axis *axis)
 	return unit * (least <= unit ? 1 : least <= 2 * unit ? 2 : least <= 5 * unit ? 5 : 10);
 }
 
-/* Also widens the axis as far as it takes to have some. Returns their number. */
-static size_t place_ticks(struct axis *axis, double ticks[MOST_TICKS])
+/* Returns the number of ticks, and widens the axis if it would have none. */
+static size_t place_ticks(struct axis *axis, double ticks[MAX_TICKS])
 {
 	size_t count = 0;
 	double step, tick;
@@ -63,13 +85,13 @@ static size_t place_ticks(struct axis *axis, double ticks[MOST_TICKS])
 
 		axis->low = tick = pow(10, first);
 		axis->high = pow(10, last);
-		step = pow(10, ceil((last - first) / (MOST_TICKS - 1)));
+		step = pow(10, ceil((last - first) / (MAX_TICKS - 1)));
 	} else {
 		axis->high = axis->high > axis->low ? axis->high : axis->low + 1;
 		step = linear_step(axis);
 		tick = ceil(axis->low / step) * step;
 	}
-	while (count < MOST_TICKS && tick <= axis->high && tick < (double)INT64_MAX) {
+	while (count < MAX_TICKS && tick <= axis->high && tick < (double)INT64_MAX) {
 		ticks[count++] = fabs(tick);
 		tick = axis->logarithmic ? tick * step : tick + step;
 	}
@@ -78,32 +100,34 @@ static size_t place_ticks(struct axis *axis, double ticks[MOST_TICKS])
 
 static void draw_axes(struct plot *plot)
 {
-	double ticks[MOST_TICKS];
+	double ticks[MAX_TICKS];
 	size_t count = place_ticks(&plot->x, ticks);
 
 	for (size_t i = 0; i < count; i++)
 		fprintf(plot->out,
 			"<path class=grid d='M%.1f %dV%d'/><text x=%.1f y=%d class=mid>%s</text>\n",
-			x_of(plot, ticks[i]), TOP, BOTTOM + 4, x_of(plot, ticks[i]), BOTTOM + 20,
-			plot->x.label((uint64_t)ticks[i]).text);
+			x_of(plot, ticks[i]), TOP, bottom_of(plot) + 4, x_of(plot, ticks[i]),
+			bottom_of(plot) + 20, plot->x.label((uint64_t)ticks[i]).text);
 	count = place_ticks(&plot->y, ticks);
 	for (size_t i = 0; i < count; i++)
 		fprintf(plot->out,
 			"<path class=grid d='M%d %.1fH%d'/><text x=%d y=%.1f class=end>%s</text>\n",
-			LEFT - 4, y_of(plot, ticks[i]), RIGHT, LEFT - 7, y_of(plot, ticks[i]) + 4,
-			plot->y.label((uint64_t)ticks[i]).text);
+			LEFT_MARGIN - 4, y_of(plot, ticks[i]), right_of(plot), LEFT_MARGIN - 7,
+			y_of(plot, ticks[i]) + 4, plot->y.label((uint64_t)ticks[i]).text);
 	fprintf(plot->out,
 		"<path class=frame d='M%d %dV%dH%d'/><text x=%d y=%d class=mid>%s</text>"
 		"<text transform='translate(11 %d) rotate(-90)' class=mid>%s</text>\n",
-		LEFT, TOP, BOTTOM, RIGHT, (LEFT + RIGHT) / 2, HEIGHT - 5, plot->x.title,
-		(TOP + BOTTOM) / 2, plot->y.title);
+		LEFT_MARGIN, TOP, bottom_of(plot), right_of(plot),
+		(LEFT_MARGIN + right_of(plot)) / 2, bottom_of(plot) + BOTTOM_MARGIN - 5,
+		plot->x.title, (TOP + bottom_of(plot)) / 2, plot->y.title);
 }
 
 void plot_open(struct plot *plot, const char *id, const char *title)
 {
 	fprintf(plot->out,
-		"<figure id=%s><h2>%s</h2><svg viewBox='0 0 %d %d' role=img aria-label='%s'>\n", id,
-		title, WIDTH, HEIGHT, title);
+		"<figure id=%s%s><h2>%s</h2><svg viewBox='0 0 %d %d' role=img aria-label='%s'>\n",
+		id, plot->is_wide ? " class=full" : "", title, right_of(plot) + RIGHT_MARGIN,
+		bottom_of(plot) + BOTTOM_MARGIN, title);
 	draw_axes(plot);
 }
 
@@ -114,7 +138,9 @@ void plot_legend(const struct plot *plot)
 
 void plot_key(const struct plot *plot, unsigned int colour, const char *text)
 {
-	fprintf(plot->out, "<span><i class=c%u></i>%s</span> ", colour, text);
+	fprintf(plot->out, "<span><i class=c%u></i>", colour);
+	html_text(text, plot->out);
+	fputs("</span> ", plot->out);
 }
 
 void plot_scale(const struct plot *plot, const char *least, const char *most)
@@ -153,7 +179,7 @@ void plot_area(const struct plot *plot, unsigned int colour, const struct point 
 {
 	fprintf(plot->out, "<path class='area c%u' d='", colour);
 	trace_points(plot, points, count);
-	fprintf(plot->out, "V%dH%.1fZ'/>\n", BOTTOM, x_of(plot, points[0].x));
+	fprintf(plot->out, "V%dH%.1fZ'/>\n", bottom_of(plot), x_of(plot, points[0].x));
 	plot_line(plot, colour, false, points, count);
 }
 
@@ -166,37 +192,35 @@ void plot_range(const struct plot *plot, unsigned int colour, struct point low, 
 		tip);
 }
 
-static void trace_rectangle(const struct plot *plot, struct point corner, struct point opposite)
+void plot_add_rectangle(const struct plot *plot, struct point corner, struct point opposite)
 {
-	fprintf(plot->out, "d='M%.1f %.1fH%.1fV%.1fH%.1fZ'", x_of(plot, corner.x),
-		y_of(plot, corner.y), x_of(plot, opposite.x), y_of(plot, opposite.y),
-		x_of(plot, corner.x));
+	fprintf(plot->out, "M%.1f %.1fH%.1fV%.1fH%.1fZ", x_of(plot, corner.x), y_of(plot, corner.y),
+		x_of(plot, opposite.x), y_of(plot, opposite.y), x_of(plot, corner.x));
+}
+
+void plot_open_shape(const struct plot *plot, unsigned int colour)
+{
+	fprintf(plot->out, "<path class='box c%u' d='", colour);
+}
+
+void plot_close_shape(const struct plot *plot)
+{
+	fputs("'/>\n", plot->out);
 }
 
 void plot_box(const struct plot *plot, unsigned int colour, struct point corner,
 	      struct point opposite, const char *tip)
 {
-	fprintf(plot->out, "<path class='box c%u' ", colour);
-	trace_rectangle(plot, corner, opposite);
-	fprintf(plot->out, "><title>%s</title></path>\n", tip);
-}
-
-static void open_tile(const struct plot *plot, struct point corner, struct point opposite,
-		      double heat)
-{
-	fprintf(plot->out, "<path class=tile fill-opacity=%.2f ", FAINTEST + (1 - FAINTEST) * heat);
-	trace_rectangle(plot, corner, opposite);
+	plot_open_shape(plot, colour);
+	plot_add_rectangle(plot, corner, opposite);
+	fprintf(plot->out, "'><title>%s</title></path>\n", tip);
 }
 
 void plot_tile(const struct plot *plot, struct point corner, double side, double heat,
 	       const char *tip)
 {
-	open_tile(plot, corner, (struct point){ corner.x + side, corner.y + side }, heat);
-	fprintf(plot->out, "><title>%s</title></path>\n", tip);
-}
-
-void plot_patch(const struct plot *plot, struct point corner, struct point opposite, double heat)
-{
-	open_tile(plot, corner, opposite, heat);
-	fputs("/>\n", plot->out);
+	fprintf(plot->out, "<path class=tile fill-opacity=%.2f d='",
+		FAINTEST + (1 - FAINTEST) * heat);
+	plot_add_rectangle(plot, corner, (struct point){ corner.x + side, corner.y + side });
+	fprintf(plot->out, "'><title>%s</title></path>\n", tip);
 }

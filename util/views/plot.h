@@ -2,7 +2,7 @@
 #ifndef UTIL_VIEWS_PLOT_H
 #define UTIL_VIEWS_PLOT_H
 
-/* Charts as inline SVG. Colours and fonts come from the page's style sheet. */
+/* Charts as inline SVG. Colours and fonts come from the page's style sheet. Only a key may hold a user's text. */
 
 #include <stdio.h>
 
@@ -15,8 +15,8 @@ struct axis {
 	const char *title;
 	double low;
 	double high;
-	bool logarithmic; /* low must then be positive */
-	bool binary; /* ticks at powers of two */
+	bool logarithmic; /* The low end must then be positive. */
+	bool binary; /* The ticks fall at powers of two. */
 	bool reversed;
 	struct words (*label)(uint64_t value);
 };
@@ -30,8 +30,12 @@ struct plot {
 	FILE *out;
 	struct axis x;
 	struct axis y;
-	bool dense; /* has many ranges, which must be thin */
+	bool dense; /* The plot has many ranges, which must be thin. */
+	bool is_wide; /* The plot takes the page's whole width. */
+	bool is_tall;
 };
+
+struct words words_of_percent(uint64_t percent);
 
 /* Stretches an axis that starts zeroed over the value. */
 void axis_include(struct axis *axis, double value);
@@ -42,21 +46,24 @@ void plot_legend(const struct plot *plot);
 void plot_key(const struct plot *plot, unsigned int colour, const char *text);
 void plot_scale(const struct plot *plot, const char *least, const char *most);
 void plot_close(const struct plot *plot, const char *caption);
-/* In place of all those. */
+/* This takes the place of all those calls when there is nothing to draw. */
 void plot_nothing(FILE *out, const char *id, const char *title, const char *why);
 
 void plot_line(const struct plot *plot, unsigned int colour, bool dashed,
 	       const struct point *points, size_t count);
 void plot_area(const struct plot *plot, unsigned int colour, const struct point *points,
 	       size_t count);
-/* An upright stroke, which is a dot if it has no length. */
+/* Draws an upright stroke, which is a dot if it has no length. */
 void plot_range(const struct plot *plot, unsigned int colour, struct point low, double high,
 		const char *tip);
 void plot_box(const struct plot *plot, unsigned int colour, struct point corner,
 	      struct point opposite, const char *tip);
-/* heat is from 0 to 1. */
+/* The heat is from 0 to 1. */
 void plot_tile(const struct plot *plot, struct point corner, double side, double heat,
 	       const char *tip);
-void plot_patch(const struct plot *plot, struct point corner, struct point opposite, double heat);
+/* A shape is any number of rectangles in one colour, with no tip. */
+void plot_open_shape(const struct plot *plot, unsigned int colour);
+void plot_add_rectangle(const struct plot *plot, struct point corner, struct point opposite);
+void plot_close_shape(const struct plot *plot);
 
 #endif

@@ -7,7 +7,7 @@
 #include "util/findings/phrases.h"
 #include "util/views/plot.h"
 
-#define MOST_RANK_BINS 64
+#define MAX_RANK_BINS 64
 
 struct rank_bins {
 	int highest;
@@ -17,5 +17,11 @@ struct rank_bins {
 
 struct rank_bins bin_ranks(const struct job *job, const char *title);
 struct phrase phrase_bin(const struct rank_bins *bins, int bin); /* "ranks 16-31" */
+/*
+ * A mean would hide one straggler among many, so this finds the rank of each bin whose time outside
+ * communication is furthest from the job's. A bin without a profile gets NULL.
+ */
+void choose_least_typical(const struct job *job, const struct rank_bins *bins,
+			  const struct process *chosen[MAX_RANK_BINS]);
 
 #endif
