@@ -108,12 +108,15 @@ static void offer_stack(const struct stack_copy *copy, uint64_t weight, void *st
 /* Returns false if no reading is due. */
 static bool read_states(struct computing *computing, uint64_t now, uint64_t ns[CPU_STATE_COUNT])
 {
-	int error = errno;
+	int error = errno, cancel_state;
 
 	if (now < computing->next_reading)
 		return false;
 	computing->next_reading = now + READING_PERIOD_NS;
+	/* The reading may open a file, and the job's call may be no cancellation point. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cpu_states_read(&computing->totals, now, ns);
+	pthread_setcancelstate(cancel_state, NULL);
 	errno = error;
 	return true;
 }

@@ -84,6 +84,9 @@ void mpi_layer_forked(void)
 	if (!layer.record)
 		return;
 	layer.phase = PHASE_OVER;
+	/* A callback of the job's may have forked, and then the child returns through a wrapper. */
+	if (own_mpi_thread)
+		task_clock_forked(&own_mpi_thread->computing.clock);
 	own_mpi_thread = NULL;
 }
 

@@ -123,6 +123,12 @@ void task_clock_stop(struct task_clock *clock)
 	pthread_mutex_unlock(&clock->lock);
 }
 
+void task_clock_forked(struct task_clock *clock)
+{
+	clock->ring = NULL;
+	clock->page = &no_page;
+}
+
 static void hold(struct task_clock *clock, const struct kernel_sample *sample)
 {
 	struct stack_copy *copy;

@@ -29,6 +29,8 @@ void task_clock_init(struct task_clock *clock);
 /* These two start and stop the sampling of the calling thread. */
 enum function_sampling task_clock_start(struct task_clock *clock);
 void task_clock_stop(struct task_clock *clock);
+/* A child does not inherit the ring. */
+void task_clock_forked(struct task_clock *clock);
 
 static inline bool task_clock_has_samples(const struct task_clock *clock)
 {

@@ -94,15 +94,21 @@ static double subtract(const struct comparison *comparison, struct sample_differ
 	return sum;
 }
 
+static uint64_t place_of(const void *time)
+{
+	return ((const struct interval_time *)time)->place;
+}
+
 /* Returns how much longer the others wait here than the late rank does, on average. */
 static double extra_waiting(const struct job *job, const struct interval *interval,
 			    const struct excess *excess)
 {
+	size_t at = LOWER_BOUND(interval->times, interval->time_count, place_of, excess->places[0]);
 	double own = 0;
 
-	for (size_t i = 0; i < interval->time_count && !excess->all_turns_ns; i++)
-		if (interval->times[i].place == excess->places[0])
-			own = interval->times[i].inside_ns;
+	if (!excess->all_turns_ns && at < interval->time_count &&
+	    interval->times[at].place == excess->places[0])
+		own = interval->times[at].inside_ns;
 	return (interval->inside_sum_ns - own) / (double)(job->intervals->count - 1) - own;
 }
 

@@ -315,6 +315,7 @@ struct imbalance imbalance_find(const struct job *job)
 	compare_intervals(&search);
 	limit_to_waiting(&search);
 	search.found.run_ns = search.run_ns;
+	search.found.typical_ns = search.run_ns * fraction(search.found.typical_ns, search.run_ns);
 	free(search.outside);
 	free(search.inside);
 	free(search.ranks);

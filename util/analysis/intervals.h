@@ -30,7 +30,8 @@ struct interval {
 	const struct stack *end; /* The end is NULL in a phase, which phases.c describes. */
 	size_t rank_count; /* So many ranks pass it. */
 	double inside_sum_ns;
-	struct interval_time *times; /* A rank that spends next to no time here is left out. */
+	struct interval_time
+		*times; /* They are by place, and omit ranks with next to no time here. */
 	size_t time_count;
 	uint64_t fewest_visits;
 	uint64_t most_visits;
