@@ -114,7 +114,7 @@ static int ascending(const void *left, const void *right)
  */
 static double variation_between(const struct job *before, const struct job *after)
 {
-	double stretch = run_time_of(after) / run_time_of(before);
+	double stretch = wall_time_of(after) / wall_time_of(before);
 	double lags[PARTS + 1], jumps[PARTS - 1];
 
 	for (size_t i = 0; i <= PARTS; i++)
