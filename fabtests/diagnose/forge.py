@@ -148,11 +148,11 @@ class Record:
                                  f"{name}\0rule match then drop\0".encode()))
         return self
 
-    def save(self, directory):
+    def save(self, directory, names_end=0):
         body = b"".join(self.blocks)
         header = HEADER.pack(b"FISCOPE", max(self.version, 2), 2 << 16 | 6, 4096 + len(body), *self.fields)
         status = 0 if self.exit_status is None else STATUS_KNOWN | self.exit_status
-        header = bytearray(header + struct.pack("1544xQII", self.mpi, status, self.signal))
+        header = bytearray(header + struct.pack("1544xQII72xQ", self.mpi, status, self.signal, names_end))
         struct.pack_into("Q", header, OPENED_ENDPOINTS, self.endpoints)
         directory.mkdir(exist_ok=True)
         (directory / f"{self.rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)

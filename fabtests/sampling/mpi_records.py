@@ -112,12 +112,14 @@ class Thread:
                              for sample in self.open_samples]
             self.outside, self.inside, self.open_samples = 0, 0, []
 
-    def blocks(self, tid, function_sampling=0):
-        thread = mpi_blocks.THREAD(
+    def head(self, tid, function_sampling=0):
+        return mpi_blocks.THREAD(
             id=self.number, tid=tid, calls=self.calls, ns=self.ns, first_slot=(EPOCH + START) // SLOT,
             points=len(self.points), wall_offset=EPOCH, first_call=self.spans[0][0], latest=self.latest * LATEST_CALLS,
             computing_samples=len(self.samples), function_sampling=function_sampling)
-        per_block = mpi_blocks.COMPUTING_PER_BLOCK
+
+    def blocks(self, tid, function_sampling=0):
+        thread, per_block = self.head(tid, function_sampling), mpi_blocks.COMPUTING_PER_BLOCK
         return [thread] + [visits_block(site, visits) for site, visits in self.visits.items() if len(visits) > 1] + [
             mpi_blocks.COMPUTING(thread=self.number, index=at // per_block, samples=b"".join(self.samples[at:at + per_block]))
             for at in range(0, len(self.samples), per_block)] + [

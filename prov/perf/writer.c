@@ -188,6 +188,8 @@ static void *append(const struct new_block *contents, const char **problem)
 	if (contents->tail_size)
 		memcpy(block + contents->fixed_size, contents->tail, contents->tail_size);
 	*(struct block *)(void *)block = (struct block){ contents->type, (uint32_t)size };
+	if (contents->type == BLOCK_NAME || contents->type == BLOCK_MPI_LAYER)
+		STORE(writer_header()->names_end, mapping_used() + size);
 	mapping_commit(size);
 	list_block(contents->type, block);
 	return block;

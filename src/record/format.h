@@ -88,6 +88,8 @@ struct record_header {
 	uint32_t end_signal;
 	uint64_t mpi_traits; /* This is a mask of enum mpi_trait. */
 	char program[64]; /* The name has no directory. */
+	/* No BLOCK_NAME or BLOCK_MPI_LAYER lies beyond this offset. It is 0 in older records. */
+	uint64_t names_end;
 };
 
 enum block_type {

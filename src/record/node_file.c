@@ -138,18 +138,24 @@ static const char *read_pages(int fd, const struct node_page *pages, size_t coun
 }
 
 static const char *read_entry(const struct node_file *file, const struct node_entry *entry,
-			      struct node_record *record)
+			      struct node_record *record, node_limit *limit)
 {
 	size_t count = node_page_count(entry->size);
 	struct node_page *pages;
 	const char *problem;
 
 	pages = calloc(count + 1, sizeof(*pages));
-	*record = (struct node_record){ calloc(count + 1, NODE_PAGE_SIZE), *entry, file->header };
+	*record = (struct node_record){ malloc(count * NODE_PAGE_SIZE), entry->size, *entry,
+					file->header };
 	if (!pages || !record->bytes)
 		problem = strerror(ENOMEM);
 	else if (!(problem = read_at(file->fd, pages, count * sizeof(*pages), entry->pages_offset)))
-		problem = read_pages(file->fd, pages, count, record->bytes);
+		problem = read_pages(file->fd, pages, 1, record->bytes);
+	if (!problem && limit)
+		record->len = limit(record->bytes, entry->size);
+	if (!problem)
+		problem = read_pages(file->fd, pages + 1, node_page_count(record->len) - 1,
+				     (char *)record->bytes + NODE_PAGE_SIZE);
 	free(pages);
 	if (problem)
 		free(record->bytes);
@@ -157,15 +163,16 @@ static const char *read_entry(const struct node_file *file, const struct node_en
 }
 
 static const char *read_named(const struct node_file *file, const char *name,
-			      struct node_record *record)
+			      struct node_record *record, node_limit *limit)
 {
 	for (size_t i = 0; file->entries && i < file->header.entry_count; i++)
 		if (!strcmp(file->entries[i].name, name))
-			return read_entry(file, &file->entries[i], record);
+			return read_entry(file, &file->entries[i], record, limit);
 	return strerror(ENOENT);
 }
 
-const char *node_file_read(const char *path, const char *name, struct node_record *record)
+const char *node_file_read(const char *path, const char *name, struct node_record *record,
+			   node_limit *limit)
 {
 	const char *problem;
 	int tries = 0;
@@ -175,7 +182,7 @@ const char *node_file_read(const char *path, const char *name, struct node_recor
 
 		problem = open_file(&file, path);
 		if (!problem)
-			problem = read_named(&file, name, record);
+			problem = read_named(&file, name, record, limit);
 		close_file(&file);
 	} while (problem && ++tries < TRIES);
 	return problem;

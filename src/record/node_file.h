@@ -68,10 +68,16 @@ const char *node_file_each(const char *path, void (*visit)(const char *name, voi
 
 struct node_record {
 	void *bytes; /* The caller frees the bytes. */
+	size_t len; /* So many of the entry's bytes have been read. */
 	struct node_entry entry;
 	struct node_header header;
 };
 
-const char *node_file_read(const char *path, const char *name, struct node_record *record);
+/* Returns how many of a record's bytes are wanted, which is at most its size. */
+typedef size_t node_limit(const void *first_page, size_t size);
+
+/* Reads the whole record if the limit is NULL. */
+const char *node_file_read(const char *path, const char *name, struct node_record *record,
+			   node_limit *limit);
 
 #endif

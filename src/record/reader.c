@@ -33,7 +33,27 @@ bool record_has_writer(int fd)
 	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-static const char *read_live(struct record *record, int fd)
+/* Returns how much of a record of this size to read. The header is not checked yet. */
+static size_t size_to_read(const void *first_page, size_t size, enum record_extent extent)
+{
+	const struct record_header *header = first_page;
+	uint64_t end = LOAD(header->names_end), used = LOAD(header->used);
+
+	return extent == RECORD_NAMES && header->version == RECORD_VERSION &&
+			       end >= RECORD_HEADER_SIZE && end <= used && used <= size ?
+		       end :
+		       size;
+}
+
+/* A record of which only the start was read ends there. */
+static const char *adopt_start(struct record *record, void *bytes, size_t len, size_t size)
+{
+	if (len < size)
+		((struct record_header *)bytes)->used = len;
+	return record_adopt(record, bytes, len);
+}
+
+static const char *read_live(struct record *record, int fd, enum record_extent extent)
 {
 	struct record_header *copy;
 	struct stat status;
@@ -49,28 +69,33 @@ static const char *read_live(struct record *record, int fd)
 		munmap(live, (size_t)status.st_size);
 		return "it is cut short";
 	}
-	copy = record_snapshot(live, (size_t)status.st_size);
+	copy = record_snapshot(live, size_to_read(live, (size_t)status.st_size, extent));
 	munmap(live, (size_t)status.st_size);
 	return copy ? record_adopt(record, copy, copy->used) : strerror(ENOMEM);
 }
 
-static const char *read_still(struct record *record, int fd, size_t size)
+static const char *read_still(struct record *record, int fd, size_t size, enum record_extent extent)
 {
-	char *bytes = malloc(size + 1);
-	size_t len = 0;
+	size_t len = 0, wanted = size;
+	struct record_header header;
 	ssize_t got = 1;
+	char *bytes;
 
+	if (extent != RECORD_WHOLE && pread(fd, &header, sizeof(header), 0) == sizeof(header))
+		wanted = size_to_read(&header, size, extent);
+	bytes = malloc(wanted + 1);
 	if (!bytes)
 		return strerror(ENOMEM);
-	while (len < size && (got = read(fd, bytes + len, size - len)) > 0)
+	while (len < wanted && (got = read(fd, bytes + len, wanted - len)) > 0)
 		len += (size_t)got;
 	if (got >= 0)
-		return record_adopt(record, bytes, len);
+		return len == wanted ? adopt_start(record, bytes, len, size) :
+				       record_adopt(record, bytes, len);
 	free(bytes);
 	return strerror(errno);
 }
 
-static const char *read_open_file(struct record *record, int fd)
+static const char *read_open_file(struct record *record, int fd, enum record_extent extent)
 {
 	const char *problem = NULL;
 	struct stat status;
@@ -82,9 +107,9 @@ static const char *read_open_file(struct record *record, int fd)
 	if ((uint64_t)status.st_size > LARGEST_RECORD)
 		return "it is larger than any record can be";
 	if (status.st_size < RECORD_HEADER_SIZE || !record_has_writer(fd))
-		return read_still(record, fd, (size_t)status.st_size);
+		return read_still(record, fd, (size_t)status.st_size, extent);
 	/* The file may grow between our look at its size and our copy. */
-	for (int tries = 0; tries < 8 && (problem = read_live(record, fd)); tries++)
+	for (int tries = 0; tries < 8 && (problem = read_live(record, fd, extent)); tries++)
 		;
 	if (!problem && record->header && !(record->header->flags & RECORD_EXITED)) {
 		record->state = PROCESS_RUNNING;
@@ -94,7 +119,7 @@ static const char *read_open_file(struct record *record, int fd)
 	return problem;
 }
 
-static const char *read_file(struct record *record, const char *path)
+static const char *read_file(struct record *record, const char *path, enum record_extent extent)
 {
 	int fd = fd_open(path, O_RDONLY | O_NONBLOCK);
 	const char *problem;
@@ -102,7 +127,7 @@ static const char *read_file(struct record *record, const char *path)
 	record->header = NULL;
 	if (fd < 0)
 		return strerror(errno);
-	problem = read_open_file(record, fd);
+	problem = read_open_file(record, fd, extent);
 	close(fd);
 	return problem;
 }
@@ -124,13 +149,13 @@ static bool has_suffix(const char *name, const char *suffix)
 }
 
 /* The node-local file is newer than its copy, and tells for sure whether its writer lives. */
-static bool prefer_local_file(struct record *record)
+static bool prefer_local_file(struct record *record, enum record_extent extent)
 {
 	const struct record_header *copy = record->header;
 	struct record local;
 
 	if (!(copy->flags & RECORD_PUBLISHED) || !has_suffix(copy->local_path, RECORD_SUFFIX) ||
-	    read_file(&local, copy->local_path) || !local.header)
+	    read_file(&local, copy->local_path, extent) || !local.header)
 		return false;
 	if (local.header->started != copy->started || local.header->pid != copy->pid) {
 		record_free(&local);
@@ -154,16 +179,23 @@ static bool beats(const struct record_header *header)
 			 NS_PER_S * header->publish_interval_s);
 }
 
-static const char *read_from_node_file(struct record *record, const char *file, const char *name)
+static size_t size_of_names(const void *first_page, size_t size)
+{
+	return size_to_read(first_page, size, RECORD_NAMES);
+}
+
+static const char *read_from_node_file(struct record *record, const char *file, const char *name,
+				       enum record_extent extent)
 {
 	struct node_record found;
-	const char *problem = node_file_read(file, name, &found);
+	const char *problem =
+		node_file_read(file, name, &found, extent == RECORD_NAMES ? size_of_names : NULL);
 
 	record->header = NULL;
-	if (problem || (problem = record_adopt(record, found.bytes, found.entry.size)))
+	if (problem || (problem = adopt_start(record, found.bytes, found.len, found.entry.size)))
 		return problem;
 	if (!found.entry.alive || record->header->flags & RECORD_EXITED ||
-	    (is_from_this_host(record->header) && prefer_local_file(record)))
+	    (is_from_this_host(record->header) && prefer_local_file(record, extent)))
 		return NULL;
 	if (is_recent(found.header.updated, found.header.period)) {
 		record->state = PROCESS_RUNNING;
@@ -179,7 +211,7 @@ static void ignore_name(const char *name UNUSED, void *arg UNUSED)
 {
 }
 
-static const char *read_path(struct record *record, const char *path)
+static const char *read_path(struct record *record, const char *path, enum record_extent extent)
 {
 	const char *name = strrchr(path, '/'), *problem;
 	char file[PATH_MAX];
@@ -193,12 +225,12 @@ static const char *read_path(struct record *record, const char *path)
 	snprintf(file, sizeof(file), "%.*s", name ? (int)(name - path) : 0, path);
 	if (name && has_suffix(file, NODE_FILE_SUFFIX) && !stat(file, &status) &&
 	    !S_ISDIR(status.st_mode))
-		return read_from_node_file(record, file, name + 1);
-	problem = read_file(record, path);
+		return read_from_node_file(record, file, name + 1, extent);
+	problem = read_file(record, path, extent);
 	if (problem || !record->header || record->state != PROCESS_KILLED)
 		return problem;
 	if (is_from_this_host(record->header))
-		prefer_local_file(record);
+		prefer_local_file(record, extent);
 	else if (!(record->header->flags & RECORD_EXITED) && !record->header->end_signal &&
 		 !record->header->exit_status && beats(record->header))
 		record->state = PROCESS_RUNNING;
@@ -214,8 +246,8 @@ static const char *read_path(struct record *record, const char *path)
 static_assert(sizeof(struct record_header) + sizeof(struct record_index) <= RECORD_HEADER_SIZE,
 	      "room for the index");
 
-/* Returns a copy in which the wanted blocks lie type by type, or NULL if there is no memory. */
-static struct record_header *group_blocks(const struct record_header *header, const bool *wanted)
+/* Returns a copy in which the blocks lie type by type, or NULL if there is no memory. */
+static struct record_header *group_blocks(const struct record_header *header)
 {
 	uint64_t sizes[BLOCK_TYPE_COUNT] = { 0 };
 	struct record_index index = { { RECORD_HEADER_SIZE } };
@@ -223,7 +255,7 @@ static struct record_header *group_blocks(const struct record_header *header, co
 
 	/* Blocks of a type from a later release are dropped. */
 	BLOCK_EACH (block, header)
-		if (block->type < BLOCK_TYPE_COUNT && (!wanted || wanted[block->type]))
+		if (block->type < BLOCK_TYPE_COUNT)
 			sizes[block->type] += block->size;
 	for (size_t type = 0; type < BLOCK_TYPE_COUNT; type++)
 		index.start[type + 1] = index.start[type] + sizes[type];
@@ -232,7 +264,7 @@ static struct record_header *group_blocks(const struct record_header *header, co
 		return NULL;
 	memcpy(mempcpy(copy, header, sizeof(*header)), &index, sizeof(index));
 	BLOCK_EACH (block, header) {
-		if (block->type < BLOCK_TYPE_COUNT && sizes[block->type]) {
+		if (block->type < BLOCK_TYPE_COUNT) {
 			memcpy(copy + index.start[block->type], block, block->size);
 			index.start[block->type] += block->size;
 		}
@@ -240,15 +272,14 @@ static struct record_header *group_blocks(const struct record_header *header, co
 	return (void *)copy;
 }
 
-const char *record_load_blocks(struct record *record, const char *path,
-			       const bool wanted[BLOCK_TYPE_COUNT])
+const char *record_load_extent(struct record *record, const char *path, enum record_extent extent)
 {
-	const char *problem = read_path(record, path);
+	const char *problem = read_path(record, path, extent);
 	struct record_header *as_written = record->header;
 
 	if (problem || !as_written)
 		return problem;
-	record->header = group_blocks(as_written, wanted);
+	record->header = group_blocks(as_written);
 	free(as_written);
 	if (!record->header || record_correct_errors(record->header)) {
 		record_free(record);
@@ -260,7 +291,7 @@ const char *record_load_blocks(struct record *record, const char *path,
 
 const char *record_load(struct record *record, const char *path)
 {
-	return record_load_blocks(record, path, NULL);
+	return record_load_extent(record, path, RECORD_WHOLE);
 }
 
 struct listing {

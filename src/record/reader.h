@@ -22,11 +22,14 @@ struct record {
 	uint64_t now;
 };
 
+enum record_extent {
+	RECORD_WHOLE,
+	RECORD_NAMES, /* The blocks after the header's names_end may be left out. */
+};
+
 /* These return NULL, or why the record cannot be read. They never block or slow its writer. */
 const char *record_load(struct record *record, const char *path);
-/* Keeps only the blocks of the wanted types, which is quicker. NULL stands for all types. */
-const char *record_load_blocks(struct record *record, const char *path,
-			       const bool wanted[BLOCK_TYPE_COUNT]);
+const char *record_load_extent(struct record *record, const char *path, enum record_extent extent);
 /* This first step of loading checks the bytes. It takes ownership of them, on failure too. */
 const char *record_adopt(struct record *record, void *bytes, size_t len);
 void record_free(struct record *record);

@@ -9,7 +9,7 @@
 
 /* Leaving samples out can only lower the estimate. */
 #define LEAST_COUNT 16
-#define MOST_SAMPLES (1 << 20)
+#define MOST_SAMPLES (1 << 19)
 /* By this much the clocks of two hosts may differ. */
 #define CLOCK_SKEW_NS (20 * NS_PER_MS)
 

@@ -16,9 +16,9 @@ void find_remote_nic(const struct job *job, struct findings *findings)
 	for (size_t i = 0; i < job->nics->count; i++) {
 		const struct nic_use *use = &job->nics->uses[i];
 
-		if (!nic_is_remote(&use->port) || counted[use->index])
+		if (!nic_is_remote(&use->port) || counted[index_of(job, use->process)])
 			continue;
-		counted[use->index] = true;
+		counted[index_of(job, use->process)] = true;
 		if (suspects_add(&suspects, use->process, 1))
 			example = use;
 	}

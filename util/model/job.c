@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/job.h"
 
-#define MAX_PAIRS_OF_JOB (1 << 20)
-#define MIN_PEERS 12
+#define MAX_PAIRS_OF_JOB (1 << 19)
+#define MIN_PEERS 8
 #define MAX_PEERS 128
 
 bool job_admits_category(const struct job *job, const struct process *process,
@@ -19,41 +19,37 @@ bool job_shows(const struct job *job, const struct process *process)
 	return rank_set_admits(&job->options.filter.ranks, process->rank);
 }
 
-/* Returns the first place that has the rank, or else count. As a rule each rank has one place. */
-static size_t place_of(const struct job *job, int rank, size_t count,
-		       int (*rank_at)(const struct job *job, size_t place))
+/* Returns the first element that has the rank, or NULL. As a rule each rank has one element. */
+static const void *first_of_rank(const void *array, size_t count, size_t size,
+				 uint64_t (*rank_of)(const void *), int rank)
 {
-	size_t low = 0, high = count;
+	const char *first = array;
+	size_t place = (size_t)rank;
 
-	if ((size_t)rank < count && rank_at(job, (size_t)rank) == rank &&
-	    (!rank || rank_at(job, (size_t)rank - 1) != rank))
-		return (size_t)rank;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (rank_at(job, middle) < rank)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < count && rank_at(job, low) == rank ? low : count;
+	if (place >= count || rank_of(first + place * size) != place ||
+	    (place && rank_of(first + (place - 1) * size) == place))
+		place = lower_bound(array, count, size, rank_of, (uint64_t)rank);
+	return place < count && rank_of(first + place * size) == (uint64_t)rank ?
+		       first + place * size :
+		       NULL;
 }
 
-static int rank_of_source(const struct job *job, size_t place)
+static uint64_t rank_of_source(const void *source)
 {
-	return job->sources[place].member->rank;
+	return (uint64_t)((const struct source *)source)->member->rank;
 }
 
-static int rank_of_process(const struct job *job, size_t place)
+static uint64_t rank_of_process(const void *process)
 {
-	return job->processes[place].rank;
+	return (uint64_t)((const struct process *)process)->rank;
 }
 
 const char *job_host_of(const struct job *job, int rank)
 {
-	size_t place = place_of(job, rank, job->book.count, rank_of_source);
+	const struct source *source =
+		first_of_rank(job->sources, job->book.count, sizeof(*source), rank_of_source, rank);
 
-	return place < job->book.count ? job->sources[place].member->host : NULL;
+	return source ? source->member->host : NULL;
 }
 
 size_t job_max_peers(const struct job *job)
@@ -63,9 +59,8 @@ size_t job_max_peers(const struct job *job)
 
 const struct process *job_process_of(const struct job *job, int rank)
 {
-	size_t place = place_of(job, rank, job->process_count, rank_of_process);
-
-	return place < job->process_count ? &job->processes[place] : NULL;
+	return first_of_rank(job->processes, job->process_count, sizeof(struct process),
+			     rank_of_process, rank);
 }
 
 bool job_ranks_share_a_host(const struct job *job)

@@ -58,15 +58,19 @@ static bool note_reading(struct loading *loading, const struct reading *reading,
 	return !reading->problem;
 }
 
+/* The start of a record shows that its process runs MPI. Any other process may be a rank's helper. */
 static void read_claim(size_t index, void *state, void *arg)
 {
-	static const bool wanted[BLOCK_TYPE_COUNT] = {
-		[BLOCK_NAME] = true, [BLOCK_PEER] = true, [BLOCK_MPI_LAYER] = true
-	};
-	struct loading *loading = arg;
+	const char *path = ((struct loading *)arg)->paths[index];
 	struct reading *reading = state;
 
-	reading->problem = record_load_blocks(&reading->record, loading->paths[index], wanted);
+	if (!record_load_extent(&reading->record, path, RECORD_NAMES)) {
+		reading->claim = rank_claim_of(&reading->record);
+		if (reading->claim.runs_mpi || !reading->record.header->names_end)
+			return;
+		record_free(&reading->record);
+	}
+	reading->problem = record_load(&reading->record, path);
 	if (!reading->problem)
 		reading->claim = rank_claim_of(&reading->record);
 }

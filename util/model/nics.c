@@ -28,7 +28,7 @@ static void merge(struct job *job, const struct record *record, size_t index)
 		named |= is_used(port, record->header, process);
 	RECORD_EACH (record_port, port, record->header, BLOCK_PORT)
 		if (!named || is_used(port, record->header, process))
-			*PUSH(nics->uses, nics->count) = (struct nic_use){ index, NULL, *port };
+			*PUSH(nics->uses, nics->count) = (struct nic_use){ process, *port };
 }
 
 int nic_uses_by_host(const struct nic_use *a, const struct nic_use *b)
@@ -82,11 +82,8 @@ static void finish(struct job *job)
 {
 	struct nics *nics = job->nics;
 
-	if (!nics->count)
-		return;
-	for (size_t i = 0; i < nics->count; i++)
-		nics->uses[i].process = &job->processes[nics->uses[i].index];
-	qsort(nics->uses, nics->count, sizeof(*nics->uses), by_port_and_rank);
+	if (nics->count)
+		qsort(nics->uses, nics->count, sizeof(*nics->uses), by_port_and_rank);
 }
 
 static void free_nics(struct job *job)

@@ -8,8 +8,7 @@
 
 /* One process on one port. */
 struct nic_use {
-	size_t index;
-	const struct process *process; /* set once the processes no longer move */
+	const struct process *process;
 	struct record_port port;
 };
 

@@ -27,27 +27,23 @@ void series_free(struct time_series *series)
 	free(series->points);
 }
 
+static uint64_t time_of(const void *point)
+{
+	return ((const struct series_point *)point)->time;
+}
+
 static uint64_t total_at(const struct time_series *series, uint64_t time)
 {
-	size_t low = 0, high = series->count;
 	const struct series_point *next, *last;
 
 	if (!series->count || time <= series->points[0].time)
 		return 0;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (series->points[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	next = &series->points[low];
+	if (time >= series->points[series->count - 1].time)
+		return series_total(series);
+	next = &series->points[LOWER_BOUND(series->points, series->count, time_of, time + 1)];
 	last = next - 1;
-	return low == series->count ?
-		       last->total :
-		       last->total + scaled(next->total - last->total, time - last->time,
-					    next->time - last->time);
+	return last->total +
+	       scaled(next->total - last->total, time - last->time, next->time - last->time);
 }
 
 uint64_t series_between(const struct time_series *series, uint64_t from, uint64_t to)
