@@ -12,7 +12,7 @@
 /* An owner is a member's index plus one, or this. */
 #define CONTESTED UINTPTR_MAX
 
-/* host is NULL for the key under which other hosts look. */
+/* The host is NULL for the key under which other hosts look the address up. */
 static uint64_t key_of(uint64_t hash, const char *host)
 {
 	return host ? hash_u64(hash) ^ hash_bytes(host, strlen(host)) : hash;
@@ -28,7 +28,9 @@ static uintptr_t owner_of(const struct address_book *book, uint64_t hash, const 
 	return (uintptr_t)map_get(&book->owners, key_of(hash, host));
 }
 
-/* For the latest member. A rank and its forked child do not contest an address. */
+/*
+ * Claims the address for the latest member. A rank and its forked child do not contest an address.
+ */
 static int claim(struct address_book *book, uint64_t hash, const char *host)
 {
 	uintptr_t rival = owner_of(book, hash, host);

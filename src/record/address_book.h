@@ -2,7 +2,10 @@
 #ifndef SRC_RECORD_ADDRESS_BOOK_H
 #define SRC_RECORD_ADDRESS_BOOK_H
 
-/* Who took part in a job, and which of them owns each address. A zeroed book is empty. */
+/*
+ * An address book says who took part in a job, and which of them owns each address. A zeroed book
+ * is empty.
+ */
 
 #include "src/base/map.h"
 #include "src/record/address.h"
@@ -12,7 +15,7 @@
 
 struct member {
 	int rank;
-	bool rank_assigned; /* it had none, and follows the job's ranks in order of starting */
+	bool rank_assigned; /* It had no rank, and follows the job's ranks in order of starting. */
 	int pid;
 	uint64_t started; /* since 1970 */
 	char host[sizeof(((struct record_header *)0)->host)];
@@ -29,18 +32,24 @@ struct address_book {
 int address_book_load(struct address_book *book, const char *dir);
 void address_book_free(struct address_book *book);
 
-/* The steps of address_book_load(), for a caller that reads records itself. They return 0 or -ENOMEM. */
+/*
+ * These are the steps of address_book_load(), for a caller that reads records itself. They return 0
+ * or -ENOMEM.
+ */
 int address_book_add(struct address_book *book, const struct record_header *header);
-/* For a reader that has no records: a member, and then each of its own addresses. */
+/* A reader that has no records adds a member, and then each of its own addresses. */
 int address_book_add_member(struct address_book *book, const struct member *member);
 int address_book_add_address(struct address_book *book, const struct address *address);
 int address_book_assign_ranks(struct address_book *book);
 
-/* Whom a process on this host reaches at the address. NULL if nobody claims it, or several do. */
+/*
+ * Returns whom a process on this host reaches at the address, or NULL if nobody claims it, or
+ * several do.
+ */
 const struct member *address_book_find(const struct address_book *book, const char *host,
 				       const struct address *address);
 
-/* The same for an address as libfabric gives it. Returns a rank or NO_RANK. */
+/* Does the same for an address as libfabric gives it, and returns a rank or NO_RANK. */
 int address_book_rank_of(const struct address_book *book, const char *host, uint32_t addr_format,
 			 const void *bytes, size_t len);
 

@@ -73,13 +73,13 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_PAUSES] = sizeof(struct record_pauses),
 };
 
-static void tame(char *text, size_t size)
+static void sanitize(char *text, size_t size)
 {
 	text[size - 1] = '\0';
 	text_make_printable(text);
 }
 
-#define TAME(array) tame(array, sizeof(array))
+#define SANITIZE(array) sanitize(array, sizeof(array))
 
 static bool is_valid_category(const struct category *category)
 {
@@ -106,9 +106,9 @@ static bool check_rule(struct record_rule *rule)
 
 	if (name_size >= room)
 		return false;
-	TAME(rule->backend);
-	tame(rule->strings, name_size);
-	tame(rule->strings + name_size, room - name_size);
+	SANITIZE(rule->backend);
+	sanitize(rule->strings, name_size);
+	sanitize(rule->strings + name_size, room - name_size);
 	return rule->outcome <= FISCOPE_RULE_REFUSED;
 }
 
@@ -133,8 +133,8 @@ static bool check_thread(const struct record_thread *thread)
 
 static bool check_mpi_layer(struct record_mpi_layer *layer)
 {
-	TAME(layer->library);
-	TAME(layer->transport);
+	SANITIZE(layer->library);
+	SANITIZE(layer->transport);
 	return layer->attachment < MPI_ATTACHMENT_COUNT;
 }
 
@@ -187,7 +187,7 @@ static bool check_mpi_request(const struct record_mpi_request *request)
 
 static bool check_mpi_comm(struct record_mpi_comm *comm)
 {
-	TAME(comm->name);
+	SANITIZE(comm->name);
 	for (size_t i = 0; i < MPI_LATEST_COLLECTIVES; i++)
 		if (comm->latest[i].signature.call >= MPI_CALL_COUNT)
 			return false;
@@ -196,7 +196,7 @@ static bool check_mpi_comm(struct record_mpi_comm *comm)
 
 static bool check_mpi_error(struct record_mpi_error *error)
 {
-	TAME(error->text);
+	SANITIZE(error->text);
 	return error->op.call < MPI_CALL_COUNT;
 }
 
@@ -207,34 +207,34 @@ static bool check_message_samples(const struct record_message_samples *block)
 
 static bool check_setting(struct record_setting *setting)
 {
-	TAME(setting->name);
-	tame(setting->value, setting->block.size - sizeof(*setting));
+	SANITIZE(setting->name);
+	sanitize(setting->value, setting->block.size - sizeof(*setting));
 	return setting->status <= SETTING_UNDEFINED;
 }
 
-static void tame_limits(struct record_limits *limits)
+static void sanitize_limits(struct record_limits *limits)
 {
-	TAME(limits->provider);
-	TAME(limits->domain);
+	SANITIZE(limits->provider);
+	SANITIZE(limits->domain);
 }
 
-static void tame_unused_nic(struct record_unused_nic *nic)
+static void sanitize_unused_nic(struct record_unused_nic *nic)
 {
-	TAME(nic->link);
-	TAME(nic->device);
-	TAME(nic->driver);
+	SANITIZE(nic->link);
+	SANITIZE(nic->device);
+	SANITIZE(nic->driver);
 }
 
-static void tame_warnings(struct record_warnings *warnings)
+static void sanitize_warnings(struct record_warnings *warnings)
 {
 	for (size_t i = 0; i < WARNINGS_KEPT; i++) {
-		TAME(warnings->entries[i].provider);
-		TAME(warnings->entries[i].function);
-		TAME(warnings->entries[i].text);
+		SANITIZE(warnings->entries[i].provider);
+		SANITIZE(warnings->entries[i].function);
+		SANITIZE(warnings->entries[i].text);
 	}
 }
 
-/* Blocks of a type from a later release pass, and are then never looked at. */
+/* Returns whether the block is valid, and makes its text safe to print. */
 static bool check_block(void *block, enum block_type type, size_t size)
 {
 	struct record_port_counter *counter = block;
@@ -261,30 +261,30 @@ static bool check_block(void *block, enum block_type type, size_t size)
 	case BLOCK_NAME:
 		return peer->len <= size - sizeof(*peer);
 	case BLOCK_DOMAIN:
-		TAME(domain->provider);
-		TAME(domain->name);
+		SANITIZE(domain->provider);
+		SANITIZE(domain->name);
 		return true;
 	case BLOCK_ERROR:
-		TAME(error->message);
+		SANITIZE(error->message);
 		return is_valid_category(&error->category) && error->error >= 0;
 	case BLOCK_RAIL:
-		TAME(rail->provider);
-		TAME(rail->domain);
+		SANITIZE(rail->provider);
+		SANITIZE(rail->domain);
 		return true;
 	case BLOCK_PORT:
-		TAME(port->device);
-		TAME(port->netdev);
+		SANITIZE(port->device);
+		SANITIZE(port->netdev);
 		return true;
 	case BLOCK_PORT_COUNTER:
-		TAME(counter->device);
-		TAME(counter->name);
+		SANITIZE(counter->device);
+		SANITIZE(counter->name);
 		return true;
 	case BLOCK_RULE:
 		return check_rule(block);
 	case BLOCK_NOTE:
 	case BLOCK_COUNTER:
-		TAME(note->name);
-		tame(note->text, size - sizeof(*note));
+		SANITIZE(note->name);
+		sanitize(note->text, size - sizeof(*note));
 		return true;
 	case BLOCK_MODULE:
 		return check_module(block);
@@ -315,13 +315,13 @@ static bool check_block(void *block, enum block_type type, size_t size)
 	case BLOCK_SETTING:
 		return check_setting(block);
 	case BLOCK_LIMITS:
-		tame_limits(block);
+		sanitize_limits(block);
 		return true;
 	case BLOCK_UNUSED_NIC:
-		tame_unused_nic(block);
+		sanitize_unused_nic(block);
 		return true;
 	case BLOCK_WARNINGS:
-		tame_warnings(block);
+		sanitize_warnings(block);
 		return true;
 	default:
 		return true;
@@ -366,13 +366,13 @@ static const char *check(struct record_header *header, size_t len)
 	if (!header->version || header->used < RECORD_HEADER_SIZE ||
 	    header->used % RECORD_ALIGNMENT)
 		return "it is damaged: the header holds an impossible value";
-	TAME(header->host);
-	TAME(header->job);
-	TAME(header->clock);
-	TAME(header->pmu);
-	TAME(header->hooks);
-	TAME(header->command);
-	TAME(header->program);
+	SANITIZE(header->host);
+	SANITIZE(header->job);
+	SANITIZE(header->clock);
+	SANITIZE(header->pmu);
+	SANITIZE(header->hooks);
+	SANITIZE(header->command);
+	SANITIZE(header->program);
 	header->local_path[sizeof(header->local_path) - 1] = '\0';
 	header->shared_path[sizeof(header->shared_path) - 1] = '\0';
 	return blocks_fit(header) ? NULL : "it is damaged: a block has an impossible size";

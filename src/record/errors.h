@@ -2,7 +2,7 @@
 #ifndef SRC_RECORD_ERRORS_H
 #define SRC_RECORD_ERRORS_H
 
-/* Which of the error entries that libfabric gave are no real errors. */
+/* Some of libfabric's error entries are no real errors, and these functions tell which. */
 
 #include <string.h>
 

@@ -8,17 +8,21 @@ enum process_state {
 	PROCESS_RUNNING,
 	PROCESS_EXITED,
 	PROCESS_KILLED,
-	PROCESS_UNKNOWN, /* it was alive when its node last published, which was long ago */
+	PROCESS_UNKNOWN, /* It was alive when its node last published, which was long ago. */
 };
 
 /*
- * A private copy that has been checked: blocks are whole, indexes in range, and text terminated
- * and printable. The blocks of each type lie together, in the order in which they were written.
+ * This is a private copy that has been checked: blocks are whole, indexes are in range, and text is
+ * terminated and printable. The blocks of each type lie together, in the order in which they were
+ * written.
  */
 struct record {
 	struct record_header *header;
 	enum process_state state;
-	/* On the writer's clock: when it was read if running, else the last sign of life. */
+	/*
+	 * This is on the writer's clock. It is when a running process was read, or else its last
+	 * sign of life.
+	 */
 	uint64_t now;
 };
 
@@ -34,11 +38,11 @@ const char *record_load_extent(struct record *record, const char *path, enum rec
 const char *record_adopt(struct record *record, void *bytes, size_t len);
 void record_free(struct record *record);
 
-/* Copies a record that is being written, with no torn entry. NULL if there is no memory. */
+/* Copies a record that is being written, with no torn entry. Returns NULL if there is no memory. */
 struct record_header *record_snapshot(const struct record_header *live, size_t mapped);
-/* The same into zeroed memory, for a value that used has had. */
+/* Copies the same into zeroed memory. used must be a value that the header's member has had. */
 void record_snapshot_into(char *copy, const struct record_header *live, size_t used);
-/* Whether the process that writes this file is alive. */
+/* Returns whether the process that writes this file is alive. */
 bool record_has_writer(int fd);
 
 /*

@@ -2,13 +2,15 @@
 #ifndef UTIL_ANALYSIS_BATCHES_H
 #define UTIL_ANALYSIS_BATCHES_H
 
-/* Queues whose last transmit promised more with FI_MORE, and is still pending. */
+/*
+ * This analysis finds queues whose last transmit promised more with FI_MORE, and is still pending.
+ */
 
 #include "util/model/job.h"
 
 struct batch {
 	size_t process;
-	unsigned int code; /* of the last transmit, like the next two */
+	unsigned int code; /* This, the peer and the age are of the last transmit. */
 	struct peer peer;
 	uint64_t age; /* when the process was last seen */
 	size_t count; /* of the transmits in it */

@@ -3,12 +3,15 @@
 
 #include <stdlib.h>
 
-/* A path that is neither long nor frequent, as one of the start-up, does not decide where they part. */
-#define LEAST_TIME_SHARE 0.02
-#define LEAST_CALL_SHARE 0.1
-#define LEAST_CALLS 10
+/*
+ * A path that is neither long nor frequent, such as one of the start-up, does not decide where the
+ * paths diverge.
+ */
+#define MIN_TIME_SHARE 0.02
+#define MIN_CALL_SHARE 0.1
+#define MIN_CALLS 10
 
-/* The frame so many named ones outside the site's, or NULL. */
+/* Returns the frame that is so many named frames outside the site's, or NULL. */
 static const struct frame *named_caller(const struct stack *stack, size_t steps)
 {
 	for (size_t i = stack->site_frame + 1; i < stack->frame_count; i++)
@@ -25,9 +28,9 @@ static uint64_t key_of(const struct frame *frame)
 
 static bool has_fair_share(const struct caller *caller, const struct site_times *site)
 {
-	return share_in(caller->ns, site->times.whole) >= LEAST_TIME_SHARE ||
-	       (caller->calls.count >= LEAST_CALLS &&
-		share_in(caller->calls.count, site->calls.count) >= LEAST_CALL_SHARE);
+	return share_in(caller->ns, site->times.whole) >= MIN_TIME_SHARE ||
+	       (caller->calls.count >= MIN_CALLS &&
+		share_in(caller->calls.count, site->calls.count) >= MIN_CALL_SHARE);
 }
 
 static void add_to_caller(struct map *callers, const struct frame *frame,
@@ -58,7 +61,7 @@ static size_t count_callers(const struct site_times *site, const struct map *pat
 	return count;
 }
 
-/* SIZE_MAX if the paths never part. */
+/* Returns SIZE_MAX if the paths never diverge. */
 static size_t steps_to_parting(const struct site_times *site, const struct map *paths)
 {
 	size_t steps = 0, count;
@@ -68,7 +71,10 @@ static size_t steps_to_parting(const struct site_times *site, const struct map *
 	return count ? steps : SIZE_MAX;
 }
 
-/* The call into the site's module. A script has no frame, so there it is the function called. */
+/*
+ * Returns the call into the site's module. A script has no frame, so there it is the function that
+ * was called.
+ */
 static const struct frame *entering_frame(const struct stack *stack)
 {
 	const struct frame *inner = NULL, *frame;

@@ -3,9 +3,9 @@
 #define UTIL_ANALYSIS_CALLERS_H
 
 /*
- * Who calls a site. Programs reach MPI through wrappers, each one place that many others call. So
- * a site's callers are the frames at which its paths part, going outwards. Where they never part,
- * the caller is the first frame in another module, or else simply the next.
+ * This finds who calls a site. Programs reach MPI through wrappers, each of which is one place that
+ * many others call. So a site's callers are the frames at which its paths diverge, going outwards.
+ * If they never diverge, the caller is the first frame in another module, or else simply the next.
  */
 
 #include "util/analysis/shares.h"

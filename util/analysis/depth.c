@@ -8,22 +8,22 @@
 #include "util/model/pending.h"
 
 /* Leaving samples out can only lower the estimate. */
-#define LEAST_COUNT 16
-#define MOST_SAMPLES (1 << 19)
-/* By this much the clocks of two hosts may differ. */
+#define MIN_COUNT 16
+#define MAX_SAMPLES (1 << 19)
+/* The clocks of two hosts may differ by this much. */
 #define CLOCK_SKEW_NS (20 * NS_PER_MS)
 
 struct depth_sample {
 	int to;
-	int from; /* NO_RANK: count is all that was received by then */
+	int from; /* If this is NO_RANK, count is all that was received by then. */
 	uint64_t time;
-	uint64_t count; /* else it is what was sent since the sender's last sample */
+	uint64_t count; /* Otherwise it is what was sent since the sender's last sample. */
 	bool is_mpi; /* MPI's messages are followed apart from libfabric's. */
 };
 
 static void add_sample(struct depth *depth, struct depth_sample sample)
 {
-	if (depth->sample_count < MOST_SAMPLES)
+	if (depth->sample_count < MAX_SAMPLES)
 		*PUSH(depth->samples, depth->sample_count) = sample;
 }
 
@@ -33,7 +33,7 @@ static bool counts_all_receives(const struct job *job, const struct record *reco
 
 	return !backlog->has_silent_receives && !backlog->untracked && !backlog->has_failures &&
 	       !(record->header->flags & (RECORD_FULL | RECORD_FORKED)) &&
-	       record->header->layers[false].unmatched < LEAST_COUNT;
+	       record->header->layers[false].unmatched < MIN_COUNT;
 }
 
 static int by_time(const void *left, const void *right)
@@ -85,7 +85,7 @@ static void add_mpi_samples(struct job *job, const struct record_header *header,
 	first = depth->sample_count;
 	RECORD_EACH (record_mpi_channel, channel, header, BLOCK_MPI_CHANNEL)
 		if (channel->peer >= 0 && channel->comm && channel->tag != TAG_ONE_SIDED &&
-		    channel->sent >= LEAST_COUNT)
+		    channel->sent >= MIN_COUNT)
 			add_sample(depth, (struct depth_sample){ channel->peer, rank,
 								 channel->last_send_time +
 									 header->wall_offset,
@@ -116,7 +116,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 				peer_of(&job->processes[process], point->sent[i].peer);
 			uint64_t skew = peer->on_same_host ? 0 : CLOCK_SKEW_NS;
 
-			if (peer->rank != NO_RANK && point->sent[i].count >= LEAST_COUNT)
+			if (peer->rank != NO_RANK && point->sent[i].count >= MIN_COUNT)
 				add_sample(job->depth,
 					   (struct depth_sample){ peer->rank, rank,
 								  point->time + offset + skew,

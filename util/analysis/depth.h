@@ -3,15 +3,15 @@
 #define UTIL_ANALYSIS_DEPTH_H
 
 /*
- * The most messages that lay unreceived at each rank at one time. It is an estimate from below:
- * what senders had sent by one sample, less what the receiver had taken by its next.
+ * This analysis finds the most messages that lay unreceived at each rank at one time. It gives a
+ * lower bound: what senders had sent by one sample, less what the receiver had taken by its next.
  */
 
 #include "util/model/job.h"
 
 struct peak {
 	int rank;
-	int sender; /* that had sent it most by then */
+	int sender; /* the rank that had sent it most by then */
 	uint64_t count;
 	uint64_t time; /* since 1970 */
 };

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Follows each wait from peer to peer, at one instant, to a rank that is not waiting itself. */
+/*
+ * This analysis follows each wait from peer to peer, at one instant, to a rank that is not waiting
+ * itself.
+ */
 
 #include <stdlib.h>
 
@@ -7,7 +10,10 @@
 #include "util/model/profile_parts.h"
 
 #define LONGEST_CHAIN 256
-/* How much more than a waiting rank the busiest must be outside MPI, to be taken for the cause. */
+/*
+ * To be taken for the cause, the busiest rank must be outside MPI so many times as long as the
+ * waiting one.
+ */
 #define CLEARLY_BUSIER 1.1
 
 struct late_rank {
@@ -17,19 +23,22 @@ struct late_rank {
 
 struct search {
 	const struct job *job;
-	struct late_rank busiest; /* It communicates least. */
+	struct late_rank busiest; /* the rank that communicates least */
 	uint64_t *outside_ns; /* of each process */
-	/* By instant and MPI call: the busiest rank that was outside MPI, and made that call next. */
+	/*
+	 * For each instant and MPI call, this has the busiest rank that was outside MPI and made
+	 * that call next.
+	 */
 	struct map on_their_way;
 };
 
-/* A sample, and the thread that it is of. */
+/* A place is a sample and the thread that it belongs to. */
 struct place {
 	const struct thread *thread;
 	struct sample *sample;
 };
 
-/* On the clock of the slots, which all ranks share. */
+/* Returns the time on the clock of the slots, which all ranks share. */
 static uint64_t instant_of(const struct thread *thread, size_t index)
 {
 	uint64_t slot = thread->first_slot + index;
@@ -88,7 +97,7 @@ static bool may_await_busiest(const struct search *search, struct place waiting)
 		       CLEARLY_BUSIER * (double)search->outside_ns[waiting.thread->process];
 }
 
-/* For a wait that names no peer. */
+/* Guesses the peer of a wait that names none. */
 static int likely_peer(const struct search *search, struct place waiting, uint64_t time)
 {
 	const struct job *job = search->job;

@@ -35,14 +35,14 @@ double share_error(double share, double samples)
 	return sqrt(adjusted * (1 - adjusted) / (samples + 4));
 }
 
-/* A site while the processes are being added to it in turn. */
+/* This holds a site's sums while the processes are added to it in turn. */
 struct site_sum {
 	struct site_times totals;
-	bool is_touched; /* by the process being added, like the next */
+	bool is_touched; /* The process being added made a call here. */
 	uint64_t current;
 	size_t first_absent; /* the place, among those added, of the first that made no call here */
 	struct map waits; /* a rank_time for each rank that samples found it waiting for */
-	uint64_t sampled_late_ns; /* their sum */
+	uint64_t sampled_late_ns; /* the sum of the above */
 	struct map paths; /* a path_times for each stack */
 };
 

@@ -2,7 +2,7 @@
 #ifndef UTIL_ANALYSIS_SHARES_H
 #define UTIL_ANALYSIS_SHARES_H
 
-/* The time profile added up: by process, by site, and for the job. */
+/* This analysis adds up the time profile by process, by site, and for the job. */
 
 #include "util/analysis/call_tree.h"
 #include "util/model/job.h"
@@ -12,7 +12,7 @@ struct rank_time {
 	uint64_t ns;
 };
 
-/* The time in communication along one call path, or of those that have no stack. */
+/* This is the time in communication along one call path, or in the calls that have no stack. */
 struct path_times {
 	const struct stack *stack;
 	struct times times;
@@ -20,21 +20,21 @@ struct path_times {
 	bool lacks_callers;
 };
 
-/* A function that leads to a site, and the part of the site's time and calls that it leads to. */
+/* A caller is a function that leads to a site, with its part of the site's time and calls. */
 struct caller {
 	const struct frame *frame;
 	uint64_t ns;
 	struct call_totals calls;
 };
 
-/* Time in communication at one site, over the ranks that the filter admits. */
+/* This is the time in communication at one site, over the ranks that the filter admits. */
 struct site_times {
 	const struct site *site; /* NULL where no stack could be taken */
 	struct times times;
 	struct call_totals calls;
 	bool has_calls;
 	uint64_t callerless_ns; /* on paths whose callers were not recorded */
-	size_t process_count; /* that made the call */
+	size_t process_count; /* the processes that made the call */
 	struct rank_time least;
 	struct rank_time most;
 	struct rank_time waited_for; /* the rank that was waited for longest; ns is 0 if none was */
@@ -56,7 +56,9 @@ struct shares {
 /* Calls visit for each path on which the thread communicated, from a time on; returns their sum. */
 struct times thread_times(const struct job *job, const struct thread *thread, uint64_t from,
 			  void (*visit)(const struct path_times *path, void *arg), void *arg);
-/* The same for all counted threads. Time in which several were in MPI counts once in the sum. */
+/*
+ * Does the same for all counted threads. Time in which several were in MPI counts once in the sum.
+ */
 struct times process_times(const struct job *job, size_t process, uint64_t from,
 			   void (*visit)(const struct path_times *path, void *arg), void *arg);
 
@@ -79,13 +81,16 @@ static inline double samples_per_rank(const struct shares *shares)
 	return share_in(shares->total.samples, shares->process_count);
 }
 
-/* Whether there are samples enough to show shares to people. */
+/* Returns whether there are enough samples to show shares in text. */
 static inline bool shares_are_telling(const struct shares *shares)
 {
 	return shares->is_exact || samples_per_rank(shares) >= 20;
 }
 
-/* A process that a rank started, and that is no rank itself. The job's shares leave it out. */
+/*
+ * A helper is a process that a rank started, and that is no rank itself. The job's shares leave it
+ * out.
+ */
 static inline bool process_is_helper(const struct job *job, size_t process)
 {
 	return job->size > 0 && job->processes[process].rank_assigned;
@@ -106,14 +111,14 @@ static inline bool shares_include(const struct job *job, size_t process)
 	       (!process_is_helper(job, process) || job->options.filter.ranks.count);
 }
 
-/* Whether waits in collectives may have been counted as computing. */
+/* Returns whether waits in collectives may have been counted as computing. */
 static inline bool waits_may_be_unseen(const struct job *job)
 {
 	return !job->shares->is_exact && job_mpi_traits(job) & MPI_COLLECTIVES_MAY_BYPASS &&
 	       job_ranks_share_a_host(job);
 }
 
-/* Finds the site with the most time. Starts zeroed. */
+/* A tally finds the site with the most time. It starts zeroed. */
 struct site_tally {
 	struct map sites;
 	const struct site *top; /* NULL if no time had a stack */
@@ -124,7 +129,7 @@ struct site_tally {
 void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns);
 void site_tally_free(struct site_tally *tally);
 
-/* The standard error of a share that was found with so many samples. */
+/* Returns the standard error of a share that was found with so many samples. */
 double share_error(double share, double samples);
 
 #endif

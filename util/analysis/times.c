@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One thread's or one process's time, by call path and by what it was for. */
+/* This divides one thread's or one process's time by call path and by use. */
 
 #include "util/analysis/shares.h"
 
@@ -40,7 +40,7 @@ static void add_moment(struct times *times, const struct moment *moment)
 	times->late += moment->waited_for != NO_RANK ? moment->ns : 0;
 }
 
-/* Makes the time in communication so long, in the proportions that it has, or else all of one use. */
+/* Scales the time in communication to ns. If there was none, all of it goes to the given use. */
 static void rescale(struct times *times, uint64_t ns, enum time_use otherwise)
 {
 	uint64_t before = times_communicating(times), sum = 0, given = 0;

@@ -3,8 +3,8 @@
 #define UTIL_COMMAND_PACKED_H
 
 /*
- * A list of structs whose words are mostly small, in a fraction of their size. Each word takes a
- * byte for each 7 bits that it needs. The list is read in order, and a zeroed one is empty.
+ * A packed list holds structs whose words are mostly small, in a fraction of their size. Each word
+ * takes a byte for each 7 bits that it needs. The list is read in order, and a zeroed one is empty.
  */
 
 #include "src/base/base.h"

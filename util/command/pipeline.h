@@ -2,7 +2,7 @@
 #ifndef UTIL_COMMAND_PIPELINE_H
 #define UTIL_COMMAND_PIPELINE_H
 
-/* Passes many items through the same steps, on all the CPUs that the command may use. */
+/* A pipeline passes many items through the same steps, on all the CPUs that the command may use. */
 
 #include "src/base/base.h"
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the records lack of an MPI job: its calls, and then the traffic that libfabric did not carry. */
+/*
+ * These findings say what the records lack of an MPI job: its calls, or traffic that libfabric did
+ * not carry.
+ */
 
 #include "util/findings/suspects.h"
 #include "util/model/ops.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Transfers that the provider refused for a long time. */
+/* This finding reports transfers that the provider refused for a long time. */
 
 #include <string.h>
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the codes in EFA's error completions mean, and the host that they have in common. */
+/*
+ * This finding explains the codes in EFA's error completions, and names the host that they have in
+ * common.
+ */
 
 #include <string.h>
 
@@ -31,7 +34,7 @@ static const struct meaning {
 	  "Check the descriptor, the key and the remote address." },
 };
 
-/* One end of the failed transfers. */
+/* This describes the senders of the failed transfers, or their peers. */
 struct end {
 	const char *host; /* NULL until one is seen */
 	int rank;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Calls that failed, and errors on completion queues, event queues and counters. */
+/*
+ * These findings report failed calls, and errors on completion queues, event queues and counters.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,10 +10,10 @@
 #include "util/findings/rank_status.h"
 #include "util/model/warnings.h"
 
-#define FAILURES_TOLD 3
+#define MAX_FAILURES_REPORTED 3
 /* A process that dies within this time of a failure is taken to have died of it. */
 #define FATAL_WITHIN_NS (2 * NS_PER_S)
-/* A transfer's time of posting is a tick coarse. */
+/* The time at which a transfer was posted is accurate only to a tick. */
 #define POSTING_SLACK_NS (2ULL * FISCOPE_TICK_NS)
 
 /* Programs make these calls to learn what a provider can do. */
@@ -33,7 +35,7 @@ static bool is_inquiry(const struct failure *failure)
 	}
 }
 
-/* Whether the process died of it, or has got nowhere since. */
+/* Returns whether the process died of the failure, or has made no progress since. */
 static bool was_fatal(const struct job *job, const struct failure *failure)
 {
 	uint64_t since = elapsed(failure->last, job->processes[failure->process].liveness.seen);
@@ -160,8 +162,8 @@ static const char *find_cause(const struct failure *failure, struct phrase *caus
 	return find_limit(failure, cause);
 }
 
-static struct finding *tell_call(const struct job *job, struct findings *findings,
-				 const struct failure *failure)
+static struct finding *report_call(const struct job *job, struct findings *findings,
+				   const struct failure *failure)
 {
 	bool unreachable = is_unreachable(failure);
 	struct phrase cause = { "" }, error = { "" };
@@ -189,33 +191,33 @@ static struct finding *tell_call(const struct job *job, struct findings *finding
 	return finding;
 }
 
-/* One finding for each operation and error, with every rank that it struck. */
+/* Adds one finding for each operation and error, which names every rank that had it. */
 void find_failed_calls(const struct job *job, struct findings *findings)
 {
 	struct deaths deaths = deaths_of(job);
-	struct map told = { 0 };
+	struct map reported = { 0 };
 	size_t count = 0;
 
 	for (size_t i = 0; i < job->failures->count; i++) {
 		const struct failure *failure = job->failures->list[i];
 		uint64_t key = (uint64_t)failure->error << 8 | failure->code;
-		struct finding *finding = map_get(&told, key);
+		struct finding *finding = map_get(&reported, key);
 
 		if (!failure->details ||
 		    (failure->origin == FAILED_COMPLETION && !is_unreachable(failure)) ||
 		    !was_fatal(job, failure) || follows_a_death(job, &deaths, failure))
 			continue;
-		if (!finding && count++ < FAILURES_TOLD) {
-			finding = tell_call(job, findings, failure);
-			must_put(&told, key, finding);
+		if (!finding && count++ < MAX_FAILURES_REPORTED) {
+			finding = report_call(job, findings, failure);
+			must_put(&reported, key, finding);
 		}
 		if (finding)
 			finding_add_rank(finding, job->processes[failure->process].rank);
 	}
-	map_free(&told);
+	map_free(&reported);
 }
 
-/* The latest send to the receiver that has the tag and is too long for the buffer. */
+/* Returns the latest send to the receiver that has the tag and is too long for the buffer. */
 static const struct history_entry *find_oversized(const struct job *job,
 						  const struct failure *failure, int *sender)
 {
@@ -242,7 +244,7 @@ static const struct history_entry *find_oversized(const struct job *job,
 	return NULL;
 }
 
-/* Providers differ in what they report as the overflow, so the sender's word comes first. */
+/* Providers differ in what they report as the overflow, so the sender's length is preferred. */
 static struct phrase phrase_truncation(const struct job *job, const struct failure *failure,
 				       int *sender)
 {
@@ -270,9 +272,9 @@ static struct phrase phrase_truncation(const struct job *job, const struct failu
 	return phrase;
 }
 
-static void tell_completions(const struct job *job, struct findings *findings,
-			     const struct deaths *deaths, const struct failure *failure,
-			     uint64_t count)
+static void report_completions(const struct job *job, struct findings *findings,
+			       const struct deaths *deaths, const struct failure *failure,
+			       uint64_t count)
 {
 	bool truncated = failure->details && failure->error == FI_ETRUNC;
 	bool is_aftermath = failure->details && follows_a_death(job, deaths, failure);
@@ -318,7 +320,7 @@ static void tell_completions(const struct job *job, struct findings *findings,
 		finding->sorts_as = "call-failed";
 }
 
-/* The error completions that have one code. */
+/* This sums up the error completions that have one code. */
 struct completions {
 	uint64_t count;
 	const struct failure *example; /* the earliest that has details, or else the earliest */
@@ -345,7 +347,7 @@ void find_error_completions(const struct job *job, struct findings *findings)
 		same->count += failure->count;
 	}
 	for (size_t i = 0; i < count; i++)
-		tell_completions(job, findings, &deaths, list[i]->example, list[i]->count);
+		report_completions(job, findings, &deaths, list[i]->example, list[i]->count);
 	free(list);
 	map_free_values(&by_error);
 }

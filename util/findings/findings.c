@@ -6,7 +6,7 @@
 
 #include "src/text/text.h"
 
-#define MOST_RANKS 256
+#define MAX_RANKS 256
 
 static const struct row {
 	const char *id;
@@ -53,9 +53,9 @@ static bool names_rank(const struct finding *finding, int rank)
 
 bool finding_add_rank(struct finding *finding, int rank)
 {
-	if (finding->rank_count < MOST_RANKS && rank != NO_RANK && !names_rank(finding, rank))
+	if (finding->rank_count < MAX_RANKS && rank != NO_RANK && !names_rank(finding, rank))
 		*PUSH(finding->ranks, finding->rank_count) = rank;
-	return finding->rank_count < MOST_RANKS;
+	return finding->rank_count < MAX_RANKS;
 }
 
 const struct finding *findings_get(const struct findings *findings, const char *id)
@@ -84,7 +84,7 @@ static bool has_run(const struct row *row)
 	return false;
 }
 
-/* Those of one row stay in the order in which they were added. */
+/* The findings of one row stay in the order in which they were added. */
 static void put_in_order(struct findings *findings)
 {
 	struct finding **ordered = NULL;

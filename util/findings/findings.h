@@ -2,11 +2,14 @@
 #ifndef UTIL_FINDINGS_FINDINGS_H
 #define UTIL_FINDINGS_FINDINGS_H
 
-/* What is wrong with a job. Each finding is a function of the model, and a row of findings.def. */
+/*
+ * Findings say what is wrong with a job. Each is a function of the model, and has a row in
+ * findings.def.
+ */
 
 #include "util/model/job.h"
 
-/* The gravest first. */
+/* The most severe kind comes first. */
 enum finding_kind {
 	KIND_HANG,
 	KIND_FAILURE,
@@ -23,7 +26,7 @@ struct finding {
 	size_t rank_count;
 	unsigned int sized_op; /* an operation whose size classes are evidence; else 0 */
 	const char *sorts_as; /* optional: the id whose place, kind and symptoms it takes */
-	/* Set once all are found. */
+	/* The following members are set once all findings have been found. */
 	enum finding_kind kind;
 	char *text; /* evidence and advice */
 	struct finding *cause; /* the finding that explains it; that one has no cause */
@@ -31,7 +34,7 @@ struct finding {
 	const struct finding *next_symptom;
 };
 
-/* Why one group of ranks waits. Only the first few of each id become findings. */
+/* A verdict says why one group of ranks waits. Only the first few with each id become findings. */
 struct verdict {
 	const char *id;
 	char *evidence;
@@ -56,7 +59,10 @@ struct findings {
 
 void findings_find(struct findings *findings, const struct job *job);
 void findings_free(struct findings *findings);
-/* The first with this id, or NULL. While they are being found, only earlier rows have run. */
+/*
+ * Returns the first finding with this id, or NULL. A finding's function sees only those of earlier
+ * rows.
+ */
 const struct finding *findings_get(const struct findings *findings, const char *id);
 
 /* Forgets the findings from an index on, and all verdicts. */
@@ -67,7 +73,10 @@ bool verdicts_alarm(const struct findings *findings);
 void finding_add_verdict(struct findings *findings, const struct verdict *verdict,
 			 const char *sorts_as);
 
-/* For the functions of findings.def. The id must outlast the job. Texts are whole sentences. */
+/*
+ * The functions of findings.def call this. The id must outlast the job, and texts are whole
+ * sentences.
+ */
 struct finding *finding_add(struct findings *findings, const char *id, const char *evidence, ...)
 	PRINTF(3, 4);
 void finding_advise(struct finding *finding, const char *advice, ...) PRINTF(2, 3);

@@ -1,17 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Objects and posted receives whose number only grows. A pool, which is filled at once, is not. */
+/*
+ * This finding reports objects and posted receives whose number only grows. A pool that is filled
+ * at once does not count.
+ */
 
 #include "util/findings/suspects.h"
 
-#define LEAST_RISES 10
-#define LEAST_SPAN_NS (500 * NS_PER_MS)
-/* Caches and pools of these are large. */
-#define LEAST_BUFFERS 400
-#define LEAST_OBJECTS 100
-/* It has grown for this share of the run, or was still growing within the last. */
+#define MIN_RISES 10
+#define MIN_SPAN_NS (500 * NS_PER_MS)
+/* Healthy programs have large caches of registrations and large pools of receives. */
+#define MIN_BUFFERS 400
+#define MIN_OBJECTS 100
+/*
+ * A leak has grown for at least one part in so many of the run, or was still growing near its end.
+ */
 #define RUN_SHARE 4
 
-/* Receives that complete on a counter are never seen to end, but nor do they stay in the table. */
+/*
+ * This counts the pending table, because receives that complete on a counter are never seen to end,
+ * but do leave it.
+ */
 static uint64_t count_receives(const struct backlog *backlog)
 {
 	uint64_t count = backlog->untracked;
@@ -36,13 +44,14 @@ static bool is_leak(const struct process *process, const struct growth *growth)
 	uint64_t part = process->duration / RUN_SHARE;
 	bool is_buffer = rise->kind == FISCOPE_CLASS_MR || rise->kind == GROWTH_OF_RECEIVES;
 
-	return rise->rises >= LEAST_RISES && span >= LEAST_SPAN_NS &&
+	return rise->rises >= MIN_RISES && span >= MIN_SPAN_NS &&
 	       elapsed(rise->start_level, level_of(process, growth)) >=
-		       (is_buffer ? LEAST_BUFFERS : LEAST_OBJECTS) &&
+		       (is_buffer ? MIN_BUFFERS : MIN_OBJECTS) &&
 	       (span >= part || elapsed(rise->peak_time, process->liveness.seen) < span);
 }
 
-static void tell(struct findings *findings, const struct growth *growth, struct suspects *suspects)
+static void report(struct findings *findings, const struct growth *growth,
+		   struct suspects *suspects)
 {
 	const struct record_layer *objects = &suspects->worst.process->resources.objects;
 	const struct site *site = growth->stack ? growth->stack->site : NULL;
@@ -93,6 +102,6 @@ void find_growth(const struct job *job, struct findings *findings)
 			}
 		}
 		if (worst)
-			tell(findings, worst, &suspects);
+			report(findings, worst, &suspects);
 	}
 }

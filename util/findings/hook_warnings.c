@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the hooks warned of while the job ran, each under its own name. */
+/* Each warning that a hook gave while the job ran becomes a finding with the warning's name. */
 
 #include "src/text/units.h"
 #include "util/findings/findings.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A process that filled, or nearly filled, the queues that fi_info gave it. */
+/* This finding reports a process that filled, or nearly filled, the queues that fi_info gave it. */
 
 #include <ctype.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 
 #define NEAR_PERCENT 90
 /* A program that asks for a short queue means to fill it. */
-#define LEAST_ROOM 128
+#define MIN_ROOM 128
 
 /*
  * Many providers take any number of posts, whatever size they gave. One that has filled is also
@@ -18,12 +18,12 @@
  */
 static bool is_near(const struct queue_peak *peak)
 {
-	return peak->room >= LEAST_ROOM && peak->pending >= peak->room / 100 * NEAR_PERCENT &&
+	return peak->room >= MIN_ROOM && peak->pending >= peak->room / 100 * NEAR_PERCENT &&
 	       (peak->pending <= peak->room ||
 		(peak->was_refused && peak->pending / 2 < peak->room));
 }
 
-/* That of the provider on top of the stack; "" if it has none. */
+/* Returns the variable that sizes the queue in the topmost provider, or "" if it has none. */
 static struct phrase phrase_variable(const char *providers, enum queue queue)
 {
 	static const char *const infixes[] = { "", "DEFAULT_" };

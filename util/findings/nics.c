@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Ranks that use a worse NIC than they could. */
+/* These findings report ranks that use a worse NIC than they could. */
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_RULES_NAMED 8
+#define MAX_RULES_NAMED 8
 
 struct phrase phrase_of(const char *format, ...)
 {
@@ -180,17 +180,16 @@ char *rule_names(const struct rules *rules, bool (*test)(const struct reported_r
 	char *names = NULL, *longer;
 
 	for (size_t i = 0; i < rules->count; i++) {
-		if (!test(rules->list[i]) || ++count > MOST_RULES_NAMED)
+		if (!test(rules->list[i]) || ++count > MAX_RULES_NAMED)
 			continue;
 		longer = must_format("%s%s%s", names ? names : "", names ? ", " : "",
 				     rules->list[i]->name);
 		free(names);
 		names = longer;
 	}
-	if (count <= MOST_RULES_NAMED)
+	if (count <= MAX_RULES_NAMED)
 		return names;
-	longer =
-		must_format("%s and %s more", names, words_of_count(count - MOST_RULES_NAMED).text);
+	longer = must_format("%s and %s more", names, words_of_count(count - MAX_RULES_NAMED).text);
 	free(names);
 	return longer;
 }

@@ -2,7 +2,10 @@
 #ifndef UTIL_FINDINGS_PHRASES_H
 #define UTIL_FINDINGS_PHRASES_H
 
-/* Parts of sentences and table cells, returned by value like those of src/text/units.h. */
+/*
+ * These functions make parts of sentences and table cells, and return them by value, as those of
+ * src/text/units.h do.
+ */
 
 #include "src/text/units.h"
 #include "util/model/mpi_tags.h"
@@ -15,7 +18,7 @@ struct phrase {
 struct phrase phrase_of(const char *format, ...) PRINTF(1, 2);
 void phrase_append(struct phrase *phrase, const char *format, ...) PRINTF(2, 3);
 
-/* Takes ranks in rising order. A zeroed list is empty. */
+/* Ranks must be added to the list in rising order. A zeroed list is empty. */
 struct rank_list {
 	struct rank_range ranges[8];
 	size_t range_count;
@@ -38,7 +41,10 @@ struct phrase phrase_tag(const struct mpi_envelope *envelope, uint64_t tag); /* 
 
 struct words words_of_error(int error); /* "FI_ETRUNC" */
 
-/* "a, b and 3 more", for the caller to free; NULL if no rule passes the test. */
+/*
+ * Returns a text such as "a, b and 3 more", which the caller frees, or NULL if no rule passes the
+ * test.
+ */
 char *rule_names(const struct rules *rules, bool (*test)(const struct reported_rule *rule));
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Ports whose link went down while the job ran. */
+/* This finding reports ports whose link went down while the job ran. */
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Packets that a port had to send again. */
+/* These findings report packets that a port had to retransmit. */
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #include "util/findings/phrases.h"
 #include "util/model/ports.h"
 
-/* Setting a connection up may cost a few. */
+/* Setting up a connection may cost a few retries. */
 #define NOTABLE_RETRIES 10
 
 static bool counts_retries(const struct port_counter *counter)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The providers' warnings that matter. A healthy job has many, from providers that find no device
- * and from peers that close first. So a warning counts only if it tells what to change, or was the
- * last before a process failed.
+ * This finding reports the providers' warnings that matter. A healthy job has many, from providers
+ * that find no device and from peers that close first. So a warning counts only if it says what to
+ * change, or was the last before a process failed.
  */
 
 #include <ctype.h>
@@ -16,10 +16,10 @@
 #include "util/model/warnings.h"
 #include "util/system/variable_names.h"
 
-#define WARNINGS_TOLD 4
+#define MAX_WARNINGS_REPORTED 4
 #define LAST_WORDS_NS (200 * NS_PER_MS)
 
-/* For warnings that name no variable themselves. */
+/* This table has advice for the warnings that name no variable themselves. */
 static const struct {
 	const char *provider;
 	const char *text;
@@ -53,7 +53,7 @@ static bool came_after_startup(const struct job *job, const struct warned *share
 	return first_transfer && share->last >= first_transfer;
 }
 
-/* "" if the text names none. Flags and error codes begin with FI_ too. */
+/* Returns "" if the text names no variable. Flags and error codes begin with FI_ too. */
 static struct phrase variable_named_in(const char *text)
 {
 	for (const char *at = text; (at = strstr(at, "FI_")); at++) {
@@ -90,7 +90,7 @@ static const struct variable *variable_rejected(const struct job *job,
 	return NULL;
 }
 
-/* "" if the warning tells of nothing to change. */
+/* Returns "" if the warning names nothing to change. */
 static struct phrase cure_for(const struct warning *warning)
 {
 	struct phrase name = variable_named_in(warning->text), cure = { "" };
@@ -104,9 +104,9 @@ static struct phrase cure_for(const struct warning *warning)
 	return cure;
 }
 
-static struct finding *tell(const struct job *job, struct findings *findings,
-			    const struct warning *warning, const struct warned *share,
-			    const char *when)
+static struct finding *report(const struct job *job, struct findings *findings,
+			      const struct warning *warning, const struct warned *share,
+			      const char *when)
 {
 	struct phrase where = { "" }, often = { "" };
 	struct finding *finding;
@@ -127,7 +127,10 @@ static struct finding *tell(const struct job *job, struct findings *findings,
 	return finding;
 }
 
-/* An error status from a process that has transferred and closed its endpoints is its own affair. */
+/*
+ * If a process has transferred and has closed its endpoints, libfabric is not the reason for its
+ * error status.
+ */
 static bool has_failed(const struct job *job, size_t process)
 {
 	if (job->processes[process].state == PROCESS_UNKNOWN)
@@ -137,7 +140,10 @@ static bool has_failed(const struct job *job, size_t process)
 		!job->processes[process].startup.first_transfer);
 }
 
-/* SIZE_MAX if none did. The others' last warnings are about its death. */
+/*
+ * Returns SIZE_MAX if no process failed. The last warnings of the other processes follow from this
+ * one's death.
+ */
 static size_t first_to_fail(const struct job *job)
 {
 	const struct process *processes = job->processes;
@@ -151,13 +157,13 @@ static size_t first_to_fail(const struct job *job)
 	return first;
 }
 
-struct last_words {
+struct last_warning {
 	const struct warning *warning; /* NULL if there were none */
 	const struct warned *share;
 };
 
-/* One that tells what to change is worth more than those that followed from it. */
-static bool tells_more(struct last_words words, struct last_words other)
+/* A warning that says what to change is worth more than those that followed from it. */
+static bool is_more_useful(struct last_warning words, struct last_warning other)
 {
 	bool cures_it = *cure_for(words.warning).text;
 
@@ -167,43 +173,43 @@ static bool tells_more(struct last_words words, struct last_words other)
 }
 
 /* In a process that had begun to transfer, the warnings of its start-up are not the reason. */
-static struct last_words last_words_of(const struct job *job, size_t process)
+static struct last_warning last_warning_of(const struct job *job, size_t process)
 {
 	bool had_started = job->processes[process].startup.first_transfer;
-	struct last_words last = { 0 };
+	struct last_warning last = { 0 };
 
 	for (size_t i = 0; i < job->warnings->count; i++) {
 		const struct warning *warning = job->warnings->list[i];
 
 		for (size_t j = 0; j < warning->share_count; j++) {
-			struct last_words words = { warning, &warning->shares[j] };
+			struct last_warning words = { warning, &warning->shares[j] };
 
 			if (words.share->process == process &&
 			    elapsed(words.share->last, job->processes[process].liveness.seen) <
 				    LAST_WORDS_NS &&
 			    concerns(job, warning, process) &&
 			    (!had_started || came_after_startup(job, words.share)) &&
-			    tells_more(words, last))
+			    is_more_useful(words, last))
 				last = words;
 		}
 	}
 	return last;
 }
 
-static const struct warning *tell_last_words(const struct job *job, struct findings *findings)
+static const struct warning *report_last_warning(const struct job *job, struct findings *findings)
 {
 	size_t process = first_to_fail(job);
-	struct last_words last =
-		process == SIZE_MAX ? (struct last_words){ 0 } : last_words_of(job, process);
+	struct last_warning last =
+		process == SIZE_MAX ? (struct last_warning){ 0 } : last_warning_of(job, process);
 	struct finding *finding;
 	struct phrase cure;
 
 	if (!last.warning)
 		return NULL;
-	finding = tell(job, findings, last.warning, last.share,
-		       exited_with_error(&job->processes[process]) ?
-			       ", just before it exited with an error" :
-			       ", just before it died");
+	finding = report(job, findings, last.warning, last.share,
+			 exited_with_error(&job->processes[process]) ?
+				 ", just before it exited with an error" :
+				 ", just before it died");
 	cure = cure_for(last.warning);
 	if (*cure.text) {
 		finding_advise(finding, "%s", cure.text);
@@ -224,8 +230,8 @@ static const struct warned *share_after_startup(const struct job *job,
 	return NULL;
 }
 
-static struct finding *tell_if_curable(const struct job *job, struct findings *findings,
-				       const struct warning *warning)
+static struct finding *report_if_curable(const struct job *job, struct findings *findings,
+					 const struct warning *warning)
 {
 	const struct variable *rejected = variable_rejected(job, warning);
 	const struct warned *share = share_after_startup(job, warning);
@@ -233,11 +239,11 @@ static struct finding *tell_if_curable(const struct job *job, struct findings *f
 	struct finding *finding = NULL;
 
 	if (share && *cure.text) {
-		finding = tell(job, findings, warning, share, "");
+		finding = report(job, findings, warning, share, "");
 		finding_advise(finding, "%s", cure.text);
 		finding->sorts_as = "port-retries";
 	} else if (rejected && concerns(job, warning, warning->shares->process)) {
-		finding = tell(job, findings, warning, warning->shares, "");
+		finding = report(job, findings, warning, warning->shares, "");
 		finding_advise(finding, "Check %s=%s against 'fi_info -e'.", rejected->name,
 			       rejected->value);
 		finding->sorts_as = "unknown-setting";
@@ -247,10 +253,10 @@ static struct finding *tell_if_curable(const struct job *job, struct findings *f
 
 void find_provider_warnings(const struct job *job, struct findings *findings)
 {
-	const struct warning *last = tell_last_words(job, findings);
-	size_t told = 0;
+	const struct warning *last = report_last_warning(job, findings);
+	size_t reported = 0;
 
-	for (size_t i = 0; i < job->warnings->count && told < WARNINGS_TOLD; i++)
+	for (size_t i = 0; i < job->warnings->count && reported < MAX_WARNINGS_REPORTED; i++)
 		if (job->warnings->list[i] != last)
-			told += !!tell_if_curable(job, findings, job->warnings->list[i]);
+			reported += !!report_if_curable(job, findings, job->warnings->list[i]);
 }

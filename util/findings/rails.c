@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rank's NIC that does worse, or less, than its others. */
+/* These findings report a NIC that is slower, or carries less, than its rank's other NICs. */
 
 #include "util/model/rails.h"
 
@@ -16,15 +16,15 @@
 #define SLOW_EXCESS_NS (100 * NS_PER_US)
 #define SLOW_TOTAL_NS (15 * NS_PER_MS)
 
-/* Less is setting up, which libraries do on their first rail. */
+/* Less traffic than this may be start-up, which libraries do on their first rail. */
 #define BUSY_BYTES (64ULL << 20)
 #define IDLE_SHARE 100
 
-/* A rail, and how its transmits to one peer compare with the same on another. */
+/* This compares a rail's transmits to one peer with the same transmits on another rail. */
 struct slowness {
 	const struct latency *slow;
 	const struct latency *quick;
-	size_t peers; /* that the process has a slow rail to */
+	size_t peers; /* the number of peers to which the process has a slow rail */
 };
 
 static uint64_t least_of(const struct latency *latency)
@@ -38,7 +38,7 @@ static uint64_t excess_of(struct slowness slowness)
 	return slowness.slow ? elapsed(least_of(slowness.quick), least_of(slowness.slow)) : 0;
 }
 
-/* Equal for the transmits that differ in nothing but their rail. */
+/* Returns 0 for transmits that differ in nothing but their rail. */
 static int by_kind(const struct latency *a, const struct latency *b)
 {
 	int order = compare_u64(a->rail->process, b->rail->process);
@@ -65,7 +65,10 @@ static bool is_slow(struct slowness slowness)
 	       excess_of(slowness) >= max_u64(SLOW_EXCESS_NS, SLOW_TOTAL_NS / samples);
 }
 
-/* Threads count apart, so a rail may be in the list more than once; its quickest speaks for it. */
+/*
+ * Each thread has its own counts, so a rail may be in the list more than once. Its quickest entry
+ * is used.
+ */
 static struct slowness slowest_rail(const struct latency *kind, size_t count)
 {
 	struct slowness slowness = { .slow = kind, .quick = kind };
@@ -82,7 +85,7 @@ static struct slowness slowest_rail(const struct latency *kind, size_t count)
 	return slowness;
 }
 
-/* Returns the worst of one process, whose latencies are sorted. */
+/* Returns the slowest rail of one process, whose latencies must be sorted. */
 static struct slowness judge_process(const struct latency *list, size_t count)
 {
 	struct slowness worst = { 0 };
@@ -183,7 +186,7 @@ static uint64_t activity_of(const struct rail *rail)
 	return rail->transmits.count + rail->receives.completed + rail->remote_writes;
 }
 
-/* One that was closed during most of the traffic was only probed. */
+/* A rail that was closed during most of the traffic was only probed. */
 static bool is_idle(const struct rail *rail, const struct rail *busiest)
 {
 	return busiest->transmits.bytes >= BUSY_BYTES &&

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Records that are damaged, missing, or from another job. */
+/* These findings report records that are damaged, missing, or from another job. */
 
 #include <string.h>
 

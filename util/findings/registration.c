@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Memory that is registered too often, or too slowly. */
+/* These findings report memory that is registered too often, or too slowly. */
 
 #include "util/findings/suspects.h"
 #include "util/model/resources.h"
 
 #define NOTABLE_REPEATS 50
-/* An MPI registers for each large message and counts on a cache, so there it must also cost. */
+/*
+ * An MPI registers for each large message and relies on a cache, so its repeats count only if they
+ * take one part in so many of the run.
+ */
 #define MPI_REPEATS_SHARE 20
 #define NOTABLE_REGISTERING_NS (100 * NS_PER_MS)
 #define NOTABLE_REGISTERING_SHARE 5

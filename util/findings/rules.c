@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Flow rules that did not do what their author meant. */
+/* These findings report flow rules that did not do what their author meant. */
 
 #include <stdlib.h>
 
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"
 
-#define MOST_REFUSALS_TOLD 8
+#define MAX_REFUSALS_REPORTED 8
 
 static bool never_matched(const struct reported_rule *rule)
 {
@@ -49,7 +49,7 @@ void find_refused_rules(const struct job *job, struct findings *findings)
 	size_t refused = 0;
 
 	for (size_t i = 0; i < job->rules->count; i++)
-		if (job->rules->list[i]->refusal && refused++ < MOST_REFUSALS_TOLD)
+		if (job->rules->list[i]->refusal && refused++ < MAX_REFUSALS_REPORTED)
 			finding_add(findings, "rule-refused", "A flow rule was refused: %s",
 				    job->rules->list[i]->refusal);
 }

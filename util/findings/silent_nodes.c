@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Nodes that stopped publishing while their processes were alive. */
+/*
+ * This finding reports nodes that stopped publishing their records while their processes were
+ * alive.
+ */
 
 #include <string.h>
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A job whose traffic went through the kernel's sockets, when there was a faster way. */
+/*
+ * This finding reports a job whose traffic went through the kernel's sockets, although there was a
+ * faster way.
+ */
 
 #include <string.h>
 

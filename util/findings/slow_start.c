@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A job that spent much of its life getting ready. */
+/* This finding reports a job that spent much of its time in start-up. */
 
 #include "util/findings/suspects.h"
 #include "util/model/job.h"

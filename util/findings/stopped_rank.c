@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Processes that are alive, but do not run. */
+/* This finding reports processes that are alive, but do not run. */
 
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"

@@ -2,7 +2,7 @@
 #ifndef UTIL_FINDINGS_SUSPECTS_H
 #define UTIL_FINDINGS_SUSPECTS_H
 
-/* For a finding that many processes may show: it tells the worst, and counts the others. */
+/* Where many processes show one finding, it describes the worst of them and counts the others. */
 
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Objects that were still open when a process exited. */
+/* This finding reports objects that were still open when a process exited. */
 
 #include "util/findings/suspects.h"
 #include "util/model/resources.h"

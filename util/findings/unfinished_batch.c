@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A batch of transmits that was begun with FI_MORE and never ended, so that it was never sent. */
+/*
+ * This finding reports a batch of transmits that was begun with FI_MORE and never ended, so that it
+ * was never sent.
+ */
 
 #include "util/analysis/batches.h"
 #include "util/findings/rank_status.h"

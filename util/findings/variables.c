@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_ variables that libfabric ignores, that must agree and do not, or that turn its cache off. */
+/*
+ * These findings report FI_ variables that libfabric ignores, that differ where they must agree, or
+ * that turn its registration cache off.
+ */
 
 #include "util/model/variables.h"
 
@@ -12,7 +15,7 @@
 #include "util/model/job.h"
 #include "util/system/variable_names.h"
 
-#define UNKNOWN_NAMES_TOLD 8
+#define MAX_UNKNOWN_NAMES_REPORTED 8
 
 static void add_ranks(struct finding *finding, const struct job *job,
 		      const struct variable *variable)
@@ -52,16 +55,17 @@ static struct finding *judge_name(const struct job *job, struct findings *findin
 
 void find_unknown_settings(const struct job *job, struct findings *findings)
 {
-	size_t count, told = 0;
+	size_t count, reported = 0;
 
-	for (size_t i = 0; i < job->variables->count && told < UNKNOWN_NAMES_TOLD; i += count) {
+	for (size_t i = 0; i < job->variables->count && reported < MAX_UNKNOWN_NAMES_REPORTED;
+	     i += count) {
 		struct variable **values =
 			variables_named(job, job->variables->list[i]->name, &count);
 		struct finding *finding = is_defined_anywhere(values, count) ?
 						  NULL :
 						  judge_name(job, findings, values[0]);
 
-		told += !!finding;
+		reported += !!finding;
 		for (size_t j = 0; finding && j < count; j++)
 			add_ranks(finding, job, values[j]);
 	}
@@ -70,7 +74,7 @@ void find_unknown_settings(const struct job *job, struct findings *findings)
 /* Most variables may differ, and some, such as a NIC's name, are meant to. */
 static const struct agreement {
 	const char *name;
-	const char *fallback; /* in every release; NULL if releases differ */
+	const char *fallback; /* the default of every release; NULL if releases differ */
 	const char *consequence;
 } agreements[] = {
 	{ "FI_OFI_RXM_BUFFER_SIZE", "16384",
@@ -79,7 +83,7 @@ static const struct agreement {
 	{ "FI_OFI_RXM_USE_RNDV_WRITE", "0", "both ends of a large message must use one protocol" },
 };
 
-/* As libfabric reads a number or a truth value. */
+/* Parses a number or a truth value as libfabric does. */
 static long number_in(const char *value)
 {
 	return text_list_find("true|yes|on", '|', value) >= 0 ? 1 : strtol(value, NULL, 0);
@@ -98,7 +102,7 @@ struct camp {
 	size_t count;
 };
 
-/* The processes that agree with the first, and the others. */
+/* Divides the processes into those that agree with the first, and the others. */
 static void split(const struct job *job, const struct agreement *agreement, struct camp camps[2])
 {
 	const char **values = must_calloc(job->process_count, sizeof(*values));
@@ -181,7 +185,10 @@ static const char *cache_turned_off_by(const struct job *job, size_t process)
 	return count && !number_in(count) ? "FI_MR_CACHE_MAX_COUNT=0" : NULL;
 }
 
-/* Stands for no process where the finding is absent, or names no rank. */
+/*
+ * Returns the process of the finding's first rank, or SIZE_MAX if the finding is absent or names no
+ * rank.
+ */
 static size_t process_in(const struct job *job, const struct findings *findings, const char *id)
 {
 	const struct finding *finding = findings_get(findings, id);
@@ -202,7 +209,7 @@ static bool is_stuck_registering(const struct job *job, size_t process)
 	return false;
 }
 
-static void tell_of_stuck_cache(const struct job *job, struct findings *findings, size_t process)
+static void report_stuck_cache(const struct job *job, struct findings *findings, size_t process)
 {
 	const char *monitor = variable_value(job, process, "FI_MR_CACHE_MONITOR");
 	struct finding *finding = finding_add(
@@ -217,7 +224,7 @@ static void tell_of_stuck_cache(const struct job *job, struct findings *findings
 	finding->sorts_as = "stuck-in-call";
 }
 
-/* It adds the setting to what other findings saw, so it runs after them. */
+/* This finding explains what other findings saw by a setting, so it must run after them. */
 void find_registration_cache(const struct job *job, struct findings *findings)
 {
 	size_t stuck = process_in(job, findings, "stuck-in-call");
@@ -229,7 +236,7 @@ void find_registration_cache(const struct job *job, struct findings *findings)
 	if (stuck != SIZE_MAX && job->processes[stuck].has_variables &&
 	    is_stuck_registering(job, stuck) && !cache_turned_off_by(job, stuck) &&
 	    !provider_uses_sockets(job->processes[stuck].provider))
-		tell_of_stuck_cache(job, findings, stuck);
+		report_stuck_cache(job, findings, stuck);
 	if (!setting || provider_uses_sockets(job->processes[slow].provider))
 		return;
 	finding = finding_add(findings, "registration-cache",

@@ -2,11 +2,11 @@
 #ifndef UTIL_MODEL_COUNTERS_H
 #define UTIL_MODEL_COUNTERS_H
 
-/* What a process's counter objects say of the transfers that complete on no queue. */
+/* This uses a process's counter objects to find the transfers that complete on no queue. */
 
 #include "util/model/pending_table.h"
 
-/* Whether the process was reading a counter, or waiting for one, when last seen. */
+/* Returns whether the process was reading a counter, or waiting for one, when it was last seen. */
 bool counters_are_watched(const struct record *record);
 /*
  * Returns how many transfers the watched counters have yet to count, and makes as many of the

@@ -2,12 +2,15 @@
 #ifndef UTIL_MODEL_FAILURES_H
 #define UTIL_MODEL_FAILURES_H
 
-/* Failed calls, error completions, and errors on event queues and counters. */
+/*
+ * This part has the failed calls, the error completions, and the errors on event queues and
+ * counters.
+ */
 
 #include "src/record/symptoms.h"
 #include "util/model/part.h"
 
-/* How often one of a process's operations failed in one way, with one peer. */
+/* A failure says how often one of a process's operations failed in one way, with one peer. */
 struct failure {
 	size_t process;
 	struct peer peer;

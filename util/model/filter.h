@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_FILTER_H
 #define UTIL_MODEL_FILTER_H
 
-/* --rank, --op and --peer. A zeroed filter lets everything through. */
+/* A filter holds the options --rank, --op and --peer. A zeroed filter lets everything through. */
 
 #include <fiscope/ops.h>
 
@@ -54,7 +54,7 @@ static inline bool filter_admits(const struct filter *filter, int rank, unsigned
 	       (!filter->chooses_ops || filter->ops[code]);
 }
 
-/* Whether either of the two ranks may be shown, with the other as its peer. */
+/* Returns whether either of the two ranks may be shown, with the other as its peer. */
 static inline bool filter_admits_pair(const struct filter *filter, int one, int other)
 {
 	return (rank_set_admits(&filter->ranks, one) && rank_set_admits(&filter->peers, other)) ||

@@ -8,7 +8,7 @@
 #include "src/text/text.h"
 #include "util/model/job.h"
 
-/* A process that starts its successor, as a daemon does, has ended by then. */
+/* A process that starts its successor, as a daemon does, ends within this time. */
 #define HAND_OVER_NS NS_PER_S
 
 static bool runs_mpi(const struct record_header *header)

@@ -7,13 +7,13 @@
 #include "src/record/address_book.h"
 #include "src/record/reader.h"
 
-/* What a record tells of its process's claim to its rank. */
+/* These facts of a record decide whether its process really is the rank that it claims to be. */
 struct rank_claim {
-	uint64_t ended; /* or was last seen; since 1970 */
+	uint64_t ended; /* when the process ended or was last seen, since 1970 */
 	bool runs_mpi;
-	bool has_peers; /* other than itself */
+	bool has_peers; /* The process has peers other than itself. */
 	bool is_forked;
-	bool job_is_guessed; /* from its parent's pid */
+	bool job_is_guessed; /* The job's name was made from the parent's pid. */
 	char job[sizeof(((struct record_header *)0)->job)];
 };
 

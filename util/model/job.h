@@ -3,8 +3,8 @@
 #define UTIL_MODEL_JOB_H
 
 /*
- * All the records of a directory: a struct process for each, and totals over the job. The model
- * holds facts, and neither judges nor words them.
+ * A job is all the records of a directory. It has a struct process for each, and totals over them.
+ * The model holds facts, and neither judges nor words them.
  */
 
 #include "util/model/filter.h"
@@ -29,7 +29,7 @@ struct damaged_record {
 	char *problem;
 };
 
-/* Where the record of one of the address book's members is. */
+/* A source says where the record of one of the address book's members is. */
 struct source {
 	char *path;
 	const struct member *member;
@@ -70,14 +70,14 @@ bool job_admits_category(const struct job *job, const struct process *process,
 			 struct category category);
 bool job_shows(const struct job *job, const struct process *process);
 
-/* The host of the rank's first process, or NULL if it left no record. */
+/* Returns the host of the rank's first process, or NULL if it left no record. */
 const char *job_host_of(const struct job *job, int rank);
 /* A process that has more peers than this keeps details of only some, to bound the memory. */
 size_t job_max_peers(const struct job *job);
 
 /* These serve once all records have been merged. */
 
-/* The rank's first process, or NULL if it left no record. */
+/* Returns the rank's first process, or NULL if it left no record. */
 const struct process *job_process_of(const struct job *job, int rank);
 bool job_is_running(const struct job *job); /* whether any process is */
 uint64_t job_mpi_traits(const struct job *job); /* those of any process */

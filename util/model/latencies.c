@@ -35,7 +35,7 @@ void latencies_add(struct process *process, const struct record_counts *counts,
 		};
 }
 
-/* The sums of histogram buckets over one kind of link, which give its geometric mean. */
+/* These sums of histogram buckets over one kind of link give its geometric mean. */
 struct bucket_sums {
 	uint64_t count;
 	uint64_t least[PERIOD_COUNT];

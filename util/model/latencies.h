@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_LATENCIES_H
 #define UTIL_MODEL_LATENCIES_H
 
-/* How long transmits took on each link, by operation and size class. */
+/* A latency says how long one kind of transmit took on one link. */
 
 #include "util/model/rails.h"
 
@@ -16,10 +16,10 @@ struct latency {
 	uint8_t size_class;
 	bool on_same_host;
 	uint8_t samples;
-	uint8_t rounds; /* times that all its transmits had completed; stops at STRETCH_ROUNDS */
+	uint8_t rounds; /* how often all its transmits had completed; at most STRETCH_ROUNDS */
 	uint16_t least[PERIOD_COUNT]; /* histogram buckets */
 	uint64_t mean;
-	uint64_t count; /* an estimate of those that the mean is of */
+	uint64_t count; /* the estimated number of transmits that the mean covers */
 };
 
 /* Links of one kind should take the same time. */
@@ -31,7 +31,10 @@ static inline uint64_t latency_kind(const struct latency *latency)
 /* Adds the block's latency to the process, if it is of enough transmits to a rank. */
 void latencies_add(struct process *process, const struct record_counts *counts,
 		   const struct rail *rail);
-/* Of a process with more peers than that, this keeps about so many at random, and the slowest. */
+/*
+ * If the process has more peers than max_peers, this keeps about so many at random, and the
+ * slowest.
+ */
 void latencies_thin(struct process *process, size_t max_peers);
 
 #endif

@@ -51,7 +51,7 @@ static const struct {
 	{ "shmem_*@(barrier|sync|broadcast|collect|alltoall|_to_all|_reduce)*", CALL_COLLECTIVE },
 };
 
-/* The length of the prefix that the name has, or 0. */
+/* Returns the length of the list's prefix with which the name begins, or 0. */
 static size_t prefix_in(const char *list, const char *name,
 			int (*compare)(const char *, const char *, size_t))
 {

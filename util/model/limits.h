@@ -2,23 +2,31 @@
 #ifndef UTIL_MODEL_LIMITS_H
 #define UTIL_MODEL_LIMITS_H
 
-/* What fi_info promised the processes, and how close they came to the sizes of their queues. */
+/*
+ * This part has the sizes that fi_info gave the processes, and how close they came to filling their
+ * queues.
+ */
 
 #include "src/record/setup.h"
 #include "util/model/job.h"
 
-/* One process's pending transfers of one direction, at their most. */
+/* This is the peak number of one process's pending transfers in one direction. */
 struct queue_peak {
 	size_t process;
 	uint64_t pending;
-	uint64_t room; /* in all its queues in the domains that carried traffic; 0 if unknown */
-	bool was_refused; /* some post of this direction got -FI_EAGAIN */
+	/* This is the size of its queues in the domains that carried traffic; 0 if unknown. */
+	uint64_t room;
+	bool was_refused; /* Some post in this direction got -FI_EAGAIN. */
 	const struct stack *stack; /* NULL if unknown */
 };
 
-/* The processes that were given the same sizes by the provider that carried their traffic. */
+/*
+ * This groups the processes that were given the same sizes by the provider that carried their
+ * traffic.
+ */
 struct limit_set {
-	struct record_limits given; /* The domain and the numbers of queues are the first one's. */
+	/* The domain and the numbers of queues are the first process's. */
+	struct record_limits given;
 	struct queue_peak *peaks[QUEUE_COUNT];
 	size_t counts[QUEUE_COUNT];
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each rank's transfers by peer, operation and size class. */
+/* For --detail, this keeps each rank's transfers by peer, operation and size class. */
 
 #include <string.h>
 

@@ -2,11 +2,11 @@
 #ifndef UTIL_MODEL_LINKS_H
 #define UTIL_MODEL_LINKS_H
 
-/* What one process exchanged with each other rank, in libfabric or in MPI. */
+/* Links say what one process exchanged with each other rank, in libfabric or in MPI. */
 
 #include "util/model/part.h"
 
-/* What one rank did with another. Only pairs that did something have one. */
+/* A link says what one rank did with another. Only pairs that did something have one. */
 struct link {
 	int from;
 	int to; /* NO_RANK for any source, and for peers that left no record */
@@ -20,7 +20,7 @@ struct link {
 	uint64_t receive_ns; /* from post to completion, in all */
 };
 
-/* Totals over all the links of a process or a job, whether they are kept or not. */
+/* These totals are of all the links of a process or a job, whether they are kept or not. */
 struct link_totals {
 	uint64_t count;
 	uint64_t bytes;

@@ -142,7 +142,7 @@ bool is_background(const struct stack *stack)
 	return stack && stack->site && !stack->frame_count;
 }
 
-static int most_telling_first(const void *left, const void *right)
+static int most_relevant_first(const void *left, const void *right)
 {
 	const struct thread_state *a = left, *b = right;
 
@@ -161,7 +161,7 @@ static void finish(struct job *job)
 
 		if (liveness->thread_count > 1)
 			qsort(liveness->threads, liveness->thread_count, sizeof(*liveness->threads),
-			      most_telling_first);
+			      most_relevant_first);
 	}
 }
 

@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_LIVENESS_H
 #define UTIL_MODEL_LIVENESS_H
 
-/* When a process last made progress, and where its threads are. Times are since 1970. */
+/* This says when a process last made progress, and where its threads are. Times are since 1970. */
 
 #include "src/record/mpi.h"
 #include "util/model/stacks.h"
@@ -15,7 +15,7 @@
 
 enum mpi_position { OUTSIDE_MPI, IN_MPI_CALL, IN_MPI_POLLS };
 
-/* A thread that has called MPI or libfabric. */
+/* This is the latest state of a thread that has called MPI or libfabric. */
 struct thread_state {
 	int tid;
 	const struct stack *stack; /* of its present or latest call; NULL if none is known */
@@ -23,12 +23,12 @@ struct thread_state {
 	bool attached; /* The stack was taken from the running thread. */
 	unsigned int in_call; /* the libfabric call that ticks keep finding it in, or 0 */
 	uint64_t in_call_since;
-	/* The rest is known if the stack is that of an MPI call. */
+	/* The remaining members are known if the stack is that of an MPI call. */
 	enum mpi_call call;
 	enum mpi_position position;
 	bool failed; /* The call returned an error. */
 	uint64_t since; /* when the call, or the run of empty tests and probes, began */
-	uint64_t longest_ns; /* of the earlier calls from there */
+	uint64_t longest_ns; /* the longest of the earlier calls from this site */
 	uint64_t poll_period_ns;
 	uint64_t poll_ns; /* the part of that period which is inside MPI */
 };
@@ -54,7 +54,7 @@ struct liveness {
 	uint64_t poll_ns; /* the mean of an empty libfabric poll */
 	bool has_mpi_calls; /* MPI is running, and its calls are recorded under this rank. */
 	uint64_t finalize_began; /* 0 until it happens */
-	struct thread_state *threads; /* The one that says most about the program is first. */
+	struct thread_state *threads; /* The thread that says most about the program is first. */
 	size_t thread_count;
 };
 
@@ -68,11 +68,11 @@ static inline bool uses_cpu(const struct liveness *liveness)
 	return liveness->window_cpu_ns > liveness->window_ns / IDLE_CPU_SHARE;
 }
 
-/* Never NULL. */
+/* Returns the thread that says most about the program, or a zeroed one if the process has none. */
 const struct thread_state *first_thread(const struct process *process);
-/* NULL if the process has no such thread. */
+/* Returns NULL if the process has no such thread. */
 struct thread_state *thread_with_tid(const struct liveness *liveness, int tid);
-/* Whether the stack is of a thread that MPI or another library runs for itself. */
+/* Returns whether the stack is of a thread that MPI or another library runs for itself. */
 bool is_background(const struct stack *stack);
 
 #endif

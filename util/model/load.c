@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Loads a job. Its records are read twice and never held: once to learn who has each rank and each
- * address, and once to fill the parts.
+ * This loads a job. Its records are read twice and never held: once to learn who has each rank and
+ * each address, and once to fill the parts.
  */
 
 #include <stdlib.h>
@@ -29,7 +29,7 @@ struct loading {
 	size_t reads;
 };
 
-/* One record on its way through a pipeline. */
+/* This is the state of one record on its way through a pipeline. */
 struct reading {
 	struct record record;
 	const char *problem;

@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_MEMORIES_H
 #define UTIL_MODEL_MEMORIES_H
 
-/* The application's registrations, by whose memory they were of: the host's or a GPU's. */
+/* This part has the application's registrations of host memory, and of each GPU's memory. */
 
 #include "util/model/job.h"
 

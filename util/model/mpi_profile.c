@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The MPI layer's threads: exact totals for each call path, and a series of instants. */
+/*
+ * This reads the MPI layer's threads, which have exact totals for each call path, and a series of
+ * instants.
+ */
 
 #include <stdlib.h>
 
 #include "util/model/profile_parts.h"
 
-/* With this, any span that 64 bits can hold has few slots. */
+/* At this level, any span that 64 bits can hold has few slots. */
 #define COARSEST_LEVEL 40
 /* A thread that spends this share of its life in MPI does nothing else. */
 #define ALWAYS_INSIDE 0.95
@@ -268,7 +271,10 @@ static void halve(struct thread *thread)
 	thread->level++;
 }
 
-/* A listener or a progress thread: it is always in MPI, or its calls only poll in vain. */
+/*
+ * Returns whether this is a listener or a progress thread, which is always in MPI or only polls in
+ * vain.
+ */
 static bool only_waits(const struct thread *thread)
 {
 	uint64_t calls = 0, empty = 0;
@@ -283,7 +289,7 @@ static bool only_waits(const struct thread *thread)
 						       thread_clamp(thread, thread->latest_time));
 }
 
-/* Such a thread beside a busy main thread takes nothing from the rank's computing. */
+/* A thread that only waits, beside a busy main thread, takes nothing from the rank's computing. */
 static void choose_threads(struct process_profile *profile)
 {
 	bool main_works = cpu_is_mostly_used(profile->main_cpu), has_main = false;

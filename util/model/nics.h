@@ -2,11 +2,11 @@
 #ifndef UTIL_MODEL_NICS_H
 #define UTIL_MODEL_NICS_H
 
-/* Which NIC each rank used. */
+/* This part says which NIC each rank used. */
 
 #include "util/model/job.h"
 
-/* One process on one port. */
+/* This stands for one process's use of one port. */
 struct nic_use {
 	const struct process *process;
 	struct record_port port;
@@ -20,7 +20,7 @@ struct nics {
 int nic_uses_by_host(const struct nic_use *a, const struct nic_use *b);
 int nic_uses_by_device(const struct nic_use *a, const struct nic_use *b);
 int nic_uses_by_port(const struct nic_use *a, const struct nic_use *b);
-/* How many uses, from this one on, the comparison cannot tell apart. */
+/* Returns how many uses, from the first on, are equal under the comparison. */
 size_t nic_run_length(const struct nics *nics, size_t first,
 		      int (*compare)(const struct nic_use *a, const struct nic_use *b));
 

@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_NOTES_H
 #define UTIL_MODEL_NOTES_H
 
-/* What the hooks had to say: notes, and counters, which are added up. */
+/* This part has the hooks' notes and counters, added up over the job. */
 
 #include "util/model/job.h"
 
@@ -10,7 +10,7 @@ struct note {
 	enum block_type type;
 	char name[sizeof(((struct record_note *)0)->name)];
 	char *text; /* the first process's */
-	uint64_t total; /* of a counter; of a note, how often it was made */
+	uint64_t total; /* a counter's sum, or how often a note was made */
 };
 
 struct notes {

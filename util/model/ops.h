@@ -2,16 +2,16 @@
 #ifndef UTIL_MODEL_OPS_H
 #define UTIL_MODEL_OPS_H
 
-/* Counts and times by operation and size class, summed over the job. */
+/* This part has counts and times by operation and size class, summed over the job. */
 
 #include "util/model/job.h"
 
 struct stats {
-	struct record_totals tally; /* count includes empty polls */
+	struct record_totals tally; /* Its count includes empty polls. */
 	uint64_t empty; /* polls, or probes, that found nothing */
 	uint64_t eagain;
 	uint64_t errors;
-	uint64_t routine_errors; /* among them: cancelled transmits, and unknown sources */
+	uint64_t routine_errors; /* the errors that are cancelled transmits or unknown sources */
 	uint64_t cancelled; /* receives */
 	uint64_t untracked;
 	uint64_t ambiguous;
@@ -19,15 +19,15 @@ struct stats {
 	bool lengths_unknown;
 	uint64_t pmu_weight;
 	uint64_t pmu_sum;
-	/* NULL where nothing was timed. */
-	struct histogram *call; /* of polls, only the productive ones */
+	/* A histogram is NULL if nothing was timed. */
+	struct histogram *call; /* For polls, it has only those that found something. */
 	struct histogram *empty_call;
 	struct histogram *completion;
 };
 
 struct op_stats {
 	unsigned int code;
-	unsigned int cause; /* of an inner operation */
+	unsigned int cause; /* the call within which an inner operation was made */
 	bool inner;
 	struct stats all;
 	struct stats *sizes[SIZE_CLASS_COUNT];
@@ -45,11 +45,11 @@ struct ops {
 	struct map by_key;
 	struct op_stats **list; /* the application's first; by cause, then by code */
 	size_t count;
-	struct layer_totals layers[2]; /* [inner] */
+	struct layer_totals layers[2]; /* the application's layer, and then the inner one */
 	char pmu[16];
 };
 
-/* "transfer", "poll" or "call". */
+/* Returns "transfer", "poll" or "call". */
 const char *op_kind(unsigned int code);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_PART_H
 #define UTIL_MODEL_PART_H
 
-/* What the parts of the model have in common. parts.def lists them. */
+/* The parts of the model, which parts.def lists, share these declarations. */
 
 #include "src/record/address_book.h"
 #include "src/record/errors.h"
@@ -13,7 +13,7 @@ struct job;
 struct process;
 struct stack;
 
-/* The steps that fill one part. Each is optional, and what they fill starts zeroed. */
+/* These steps fill one part. Each is optional, and what they fill starts zeroed. */
 struct part {
 	size_t size; /* of the job's member that has the part's name, if there is one */
 	/* Several records are read at once, so this step may change nothing but its process. */
@@ -25,7 +25,7 @@ struct part {
 	void (*free)(struct job *job);
 };
 
-/* Whom a record's peer id stands for. */
+/* A peer is whom a record's peer id stands for. */
 struct peer {
 	int rank; /* NO_RANK for any source, and for an address that no record claims */
 	bool on_same_host;

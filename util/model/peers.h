@@ -2,11 +2,17 @@
 #ifndef UTIL_MODEL_PEERS_H
 #define UTIL_MODEL_PEERS_H
 
-/* Who exchanged what with whom: the links of all processes, in libfabric or in MPI. */
+/*
+ * This part says who exchanged what with whom. It has the links of all processes, in libfabric or
+ * in MPI.
+ */
 
 #include "util/model/job.h"
 
-/* For --detail. The entry with no error holds the counts. One follows it for each error code. */
+/*
+ * --detail keeps these. The entry with no error holds the counts, and one follows it for each error
+ * code.
+ */
 struct link_detail {
 	int from;
 	struct peer to;
@@ -23,14 +29,18 @@ struct link_detail {
 
 struct peers {
 	enum link_layer layer;
-	struct link *links; /* By from, then by to. In a large job these are each rank's busiest. */
+	/* They are sorted by ranks. A large job has only each rank's busiest. */
+	struct link *links;
 	size_t link_count;
 	struct link_totals totals;
 	struct link_detail *details;
 	size_t detail_count;
 };
 
-/* MPI's point-to-point and one-sided traffic, whatever carried it. It has no receives or details. */
+/*
+ * This is MPI's point-to-point and one-sided traffic, whatever carried it. It has no receives or
+ * details.
+ */
 struct mpi_peers {
 	struct peers pairs;
 };
@@ -50,10 +60,10 @@ static inline bool peers_have_reads(const struct peers *peers)
 /* This is false if either rank left no record. */
 bool link_is_within_node(const struct job *job, const struct link *link);
 
-/* link_detail.c: the same by operation and size class, for --detail. */
+/* link_detail.c keeps the links by operation and size class, for --detail. */
 void link_details_merge(struct job *job, const struct record *record, size_t process);
 void link_details_finish(struct peers *peers);
-/* How many entries after this one are its errors. */
+/* Returns how many of the entries after this one are its errors. */
 size_t link_detail_errors(const struct peers *peers, size_t index);
 
 #endif

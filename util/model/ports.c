@@ -12,7 +12,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		struct port_counter *counter;
 		char *name;
 
-		/* Release 1 recorded them. */
+		/* Release 1 recorded gauges, whose change means nothing. */
 		if (nic_counter_kind(block->name) == NIC_COUNTER_GAUGE)
 			continue;
 		name = must_format("%s/%s/%u/%s", record->header->host, block->device,

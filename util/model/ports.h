@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_PORTS_H
 #define UTIL_MODEL_PORTS_H
 
-/* RDMA ports and the change in their counters, which every process on a host shares. */
+/* This part has the change in the counters of RDMA ports, which all processes on a host share. */
 
 #include "src/nic/counters.h"
 #include "util/model/job.h"

@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_PROCESS_H
 #define UTIL_MODEL_PROCESS_H
 
-/* One process of the job, which as a rule is a rank, and all that its record says of it. */
+/* A process of the job, which as a rule is a rank, holds all that its record says of it. */
 
 #include "util/model/activity.h"
 #include "util/model/binding.h"
@@ -19,7 +19,7 @@
 #include "util/model/startup.h"
 #include "util/model/traffic.h"
 
-/* What became of the MPI layer. */
+/* This says what became of the MPI layer. */
 enum layer_state {
 	LAYER_PREDATED, /* The record is of format 1 or 2. */
 	LAYER_ABSENT, /* The process shows no sign of an MPI. */
@@ -30,7 +30,7 @@ enum layer_state {
 	LAYER_REFUSED, /* The kernel kept it from the MPI's symbol table. */
 };
 
-/* One record's peers by their ids. */
+/* This gives one record's peers by their ids. */
 struct peer_table {
 	struct peer *list;
 	struct map by_id;
@@ -117,11 +117,11 @@ struct peer peer_at(const struct job *job, const struct process *process,
 
 /* This is like process_state_name(), but may also be "stopped". */
 const char *process_condition(const struct process *process);
-/* How long the process has lived; from the start of its record if its own is unknown. */
+/* Returns how long the process has lived. If its start is unknown, that of its record is used. */
 uint64_t process_lifetime(const struct process *process);
 /*
- * How much the process got done between two times since 1970: the MPI calls that ended, less empty
- * tests and probes, or where MPI was not timed, its libfabric transmits and receives.
+ * Returns how much the process got done between two times since 1970: the MPI calls that ended,
+ * less empty tests and probes, or where MPI was not timed, its libfabric transmits and receives.
  */
 uint64_t process_progress(const struct process *process, uint64_t from, uint64_t to);
 

@@ -6,9 +6,9 @@
 #include "util/model/profile_parts.h"
 
 /* A large job's samples are thinned further, as its processes would have done in a longer run. */
-#define MOST_SAMPLES_OF_JOB (8 << 20)
-#define LEAST_SAMPLES_OF_THREAD 64
-#define MOST_SAMPLES_OF_THREAD ((size_t)SAMPLE_BLOCKS_PER_THREAD * SAMPLES_PER_BLOCK)
+#define MAX_SAMPLES_OF_JOB (8 << 20)
+#define MIN_SAMPLES_OF_THREAD 64
+#define MAX_SAMPLES_OF_THREAD ((size_t)SAMPLE_BLOCKS_PER_THREAD * SAMPLES_PER_BLOCK)
 
 static void halve(struct thread *thread)
 {
@@ -103,10 +103,10 @@ static void read_sampled_threads(const struct job *job, const struct record *rec
 static void read_profile(const struct job *job, const struct record *record,
 			 struct process *process)
 {
-	size_t most = max_u64(MOST_SAMPLES_OF_JOB / job->book.count, LEAST_SAMPLES_OF_THREAD);
+	size_t most = max_u64(MAX_SAMPLES_OF_JOB / job->book.count, MIN_SAMPLES_OF_THREAD);
 
 	read_sampled_threads(job, record, process, most);
-	mpi_profile_read(job, record, process, min_u64(most, MOST_SAMPLES_OF_THREAD));
+	mpi_profile_read(job, record, process, min_u64(most, MAX_SAMPLES_OF_THREAD));
 }
 
 /* In a program on libfabric itself, opening objects is start-up and closing them shutdown. */

@@ -3,20 +3,22 @@
 #define UTIL_MODEL_PROFILE_H
 
 /*
- * What each thread was doing over time, and whom it was waiting for. Times are since 1970. Every
- * thread has samples, at instants that all ranks share. A thread of the MPI layer also has exact
- * totals, and its samples only say how those divide.
+ * The profile says what each thread was doing over time, and whom it was waiting for. Times are
+ * since 1970. Every thread has samples, at instants that all ranks share. A thread of the MPI layer
+ * also has exact totals, and its samples only say how those divide.
  */
 
 #include "util/command/packed.h"
 #include "util/model/series.h"
 #include "util/model/stacks.h"
 
-/* Whether a thread waits is measured. Why is inferred, from what its peer did at that instant. */
+/*
+ * That a thread waits is measured. The reason is inferred from what its peer did at that instant.
+ */
 enum time_use {
 	USE_OUTSIDE, /* computing, sleeping, or waiting in some other way */
 	USE_WORKING, /* in calls that post, complete or set up */
-	USE_TRANSFER, /* from here on, waiting: for a peer that was communicating too */
+	USE_TRANSFER, /* waiting for a peer that was communicating too; the rest are waits too */
 	USE_LATE_SENDER,
 	USE_LATE_RECEIVER,
 	USE_COLLECTIVE,
@@ -26,8 +28,8 @@ enum time_use {
 
 struct times {
 	uint64_t ns[USE_COUNT];
-	uint64_t whole; /* the sum of those */
-	uint64_t cpu_wait; /* overlaps them */
+	uint64_t whole; /* the sum of ns */
+	uint64_t cpu_wait; /* time without a CPU, which overlaps the other uses */
 	uint64_t samples;
 	uint64_t late; /* the part of the waiting in which a known rank was not communicating */
 };
@@ -41,16 +43,16 @@ struct call_totals {
 	struct record_mpi_usage fabric;
 };
 
-/* One thread's MPI calls along one call path. */
+/* These are the totals of one thread's MPI calls along one call path. */
 struct timed_path {
 	const struct stack *stack; /* NULL for the calls that found no room in the record */
-	uint64_t ns; /* with a call that is in progress */
+	uint64_t ns; /* This includes a call that is in progress. */
 	struct call_totals calls;
 	bool waits; /* The call blocks until peers act, or it mostly polls in vain. */
 	bool lacks_callers;
 };
 
-/* The kernel's counts over span_ns, which is 0 if they are unknown. */
+/* The kernel counted these times over span_ns, which is 0 if they are unknown. */
 struct cpu_use {
 	uint64_t span_ns;
 	uint64_t running_ns;
@@ -63,13 +65,13 @@ struct thread {
 	size_t process;
 	int tid; /* 0 if unknown */
 	bool is_main;
-	bool is_counted; /* in its rank's share */
-	bool is_exact; /* It is the MPI layer's. */
+	bool is_counted; /* Its time counts toward its rank's share. */
+	bool is_exact; /* The MPI layer timed all of its calls. */
 	uint64_t latest_time; /* when it was last seen to make a call */
 	uint64_t stacks_dropped;
 	struct cpu_use cpu;
 
-	uint64_t start; /* of its first sample, and the end of its last */
+	uint64_t start; /* Its samples cover the time from start to end. */
 	uint64_t end;
 	uint64_t first_slot;
 	uint64_t clock_step; /* Add it, modulo 2^64, to a slot's time. */
@@ -77,29 +79,32 @@ struct thread {
 	struct sample *samples;
 	size_t sample_count;
 
-	/* Of an exact thread: */
+	/* Only an exact thread has the remaining members. */
 	uint64_t first_call;
 	struct time_series inside; /* its time in MPI */
-	struct time_series calls; /* those that have ended, less empty tests and probes */
+	struct time_series calls; /* its calls that have ended, less empty tests and probes */
 	struct packed_list paths; /* See PATH_EACH(). */
 };
 
 struct process_profile {
 	struct thread *threads;
 	size_t thread_count;
-	/* Of the counted threads, the one that communicates most. NULL if there is no profile. */
+	/* This is the counted thread that communicates most, or NULL if there is no profile. */
 	const struct thread *counted;
 	struct cpu_use main_cpu;
-	uint64_t any_inside_ns; /* in which any thread was in an MPI call */
+	uint64_t any_inside_ns; /* the time in which any thread was in an MPI call */
 	bool misses_mpi; /* It runs an MPI whose calls were not timed, and so has no profile. */
 	uint64_t start_up_ns;
 	uint64_t start_up_end;
 	uint64_t shutdown_ns;
-	uint64_t from; /* what is profiled: the window that was asked for, or all but those two */
+	/*
+	 * The profile covers the window that was asked for, or else all but start-up and shutdown.
+	 */
+	uint64_t from;
 	uint64_t to;
 };
 
-/* A sample, cut to the time that is profiled. */
+/* A moment is a sample, clipped to the time that is profiled. */
 struct moment {
 	uint64_t start;
 	uint64_t ns;
@@ -128,7 +133,10 @@ static inline uint64_t thread_clamp(const struct thread *thread, uint64_t time)
 	return max_u64(min_u64(time, thread->end), thread->start);
 }
 
-/* Whether the thread had a CPU, or wanted one, for most of its time. True if that is unknown. */
+/*
+ * Returns whether the thread had a CPU, or wanted one, for most of its time, or true if that is
+ * unknown.
+ */
 static inline bool cpu_is_mostly_used(struct cpu_use cpu)
 {
 	return cpu.running_ns + cpu.waiting_ns >= cpu.span_ns / 2;

@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_PROFILE_PARTS_H
 #define UTIL_MODEL_PROFILE_PARTS_H
 
-/* What the files that build the profile share. */
+/* The files that build the profile share these declarations. */
 
 #include "util/model/job.h"
 

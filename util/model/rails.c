@@ -7,7 +7,7 @@
 #include "src/text/text.h"
 #include "util/model/job.h"
 
-/* No process has so many, so the rest are damage. */
+/* No process has so many rails, so a record with more is damaged. */
 #define MAX_RAILS 1024
 
 /* verbs and efa offer a NIC under several names, one for each kind of endpoint. */

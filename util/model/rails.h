@@ -2,7 +2,9 @@
 #ifndef UTIL_MODEL_RAILS_H
 #define UTIL_MODEL_RAILS_H
 
-/* Each process's traffic by rail: the domains of one provider on one NIC. */
+/*
+ * This part has each process's traffic by rail. A rail is the domains of one provider on one NIC.
+ */
 
 #include "util/model/part.h"
 
@@ -10,18 +12,19 @@ struct rail {
 	size_t process;
 	char *provider;
 	char *name; /* of the NIC */
-	uint64_t sent_while_open; /* bytes, by its process on any rail */
+	/* This is the bytes that its process sent on any rail while this one was open. */
+	uint64_t sent_while_open;
 	struct record_totals transmits;
 	struct record_totals receives;
 	bool lengths_unknown;
 	uint64_t latency_weight; /* of transmits */
 	uint64_t latency_sum;
-	uint64_t remote_writes; /* that it was told of by a completion */
+	uint64_t remote_writes; /* peers' writes that gave a completion here */
 	size_t siblings; /* the process's rails of this provider, with this one */
-	uint64_t siblings_bytes; /* that they transmitted */
+	uint64_t siblings_bytes; /* the bytes that those rails transmitted */
 };
 
-/* The rails of all processes, by rank, provider and name. */
+/* This lists the rails of all processes, by rank, provider and name. */
 struct rails {
 	struct rail **list;
 	size_t count;

@@ -2,12 +2,12 @@
 #ifndef UTIL_MODEL_RESOURCES_H
 #define UTIL_MODEL_RESOURCES_H
 
-/* The objects that a process opened, and the memory that it registered. */
+/* This part has the objects that a process opened, and the memory that it registered. */
 
 #include "src/record/symptoms.h"
 #include "util/model/part.h"
 
-/* A rise in the number of open objects of one class, or of posted receives. */
+/* This is a rise in the number of open objects of one class, or of posted receives. */
 struct growth {
 	const struct stack *stack; /* NULL if unknown */
 	struct record_growth rise; /* Its times are since 1970. */

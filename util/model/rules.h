@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_RULES_H
 #define UTIL_MODEL_RULES_H
 
-/* Flow rules, by name, over all processes. */
+/* This part has the flow rules by name, added up over all processes. */
 
 #include "util/model/job.h"
 
@@ -16,9 +16,9 @@ struct reported_rule {
 	uint64_t bytes;
 	uint64_t unhonoured;
 	uint64_t refusals;
-	bool altered; /* it was hit while it had an action that alters traffic */
+	bool altered; /* It was hit while it had an action that alters traffic. */
 	size_t holders; /* processes in which it was in force to the end */
-	size_t last_holder; /* counting from 1 */
+	size_t last_holder; /* the latest of those processes, counting from 1 */
 };
 
 struct rules {
@@ -29,7 +29,7 @@ struct rules {
 	struct histogram latency; /* of installs and changes */
 };
 
-/* "installed", "removed" or "refused". */
+/* Returns "installed", "removed" or "refused". */
 const char *rule_status(const struct reported_rule *rule);
 
 #endif

@@ -5,12 +5,12 @@
 
 #include "util/model/job.h"
 
-#define MOST_POINTS_OF_JOB (1 << 20)
-#define LEAST_POINTS 10
+#define MAX_POINTS_OF_JOB (1 << 20)
+#define MIN_POINTS 10
 
 struct time_series series_from(const struct job *job, struct series_point *points, size_t count)
 {
-	size_t kept = min_u64(max_u64(MOST_POINTS_OF_JOB / job->book.count, LEAST_POINTS), count);
+	size_t kept = min_u64(max_u64(MAX_POINTS_OF_JOB / job->book.count, MIN_POINTS), count);
 	struct time_series series = { must_calloc(kept, sizeof(*points)), kept };
 
 	for (size_t i = 1; i < count; i++)

@@ -2,7 +2,10 @@
 #ifndef UTIL_MODEL_SERIES_H
 #define UTIL_MODEL_SERIES_H
 
-/* A running total over time, such as the bytes that a process has sent. A zeroed one is empty. */
+/*
+ * A series is a running total over time, such as the bytes that a process has sent. A zeroed one is
+ * empty.
+ */
 
 #include "util/model/part.h"
 
@@ -21,7 +24,9 @@ struct time_series {
 struct time_series series_from(const struct job *job, struct series_point *points, size_t count);
 void series_free(struct time_series *series);
 
-/* By how much the total rose between two times. It rises evenly from one point to the next. */
+/*
+ * Returns by how much the total rose between two times. It rises evenly from one point to the next.
+ */
 uint64_t series_between(const struct time_series *series, uint64_t from, uint64_t to);
 
 static inline uint64_t series_total(const struct time_series *series)

@@ -153,7 +153,7 @@ void stacks_read(struct stacks *stacks, const struct record *record, struct proc
 	map_free(&modules);
 }
 
-/* A frame of a stack, or a function that was inlined into one. */
+/* A step is a frame of a stack, or a function that was inlined into one. */
 struct step {
 	struct frame frame;
 	const char *callee;
@@ -209,8 +209,9 @@ static bool is_entry(const struct step *step)
 }
 
 /*
- * How many steps are below the user's code. A library may call the user back, so this goes
- * outwards from its innermost entry; where none has a name, from its outermost frame.
+ * Returns how many steps are below the user's code. A library may call the user back, so the search
+ * goes outwards from the library's innermost entry point, or if none has a name, from its outermost
+ * frame.
  */
 static size_t library_depth(const struct step *steps, size_t count)
 {
@@ -235,8 +236,8 @@ static char *name_call(const struct step *steps, size_t depth, size_t count)
 }
 
 /*
- * How many steps of the MPI layer's call path are a binding's or a PMPI tool's. Sets *call to the
- * function that the user called, which a tail call leaves only in the calling instruction.
+ * Returns how many steps of the MPI layer's call path are a binding's or a PMPI tool's. Sets *call
+ * to the function that the user called, which a tail call leaves only in the calling instruction.
  */
 static size_t binding_depth(const struct step *steps, size_t count, enum mpi_call *call)
 {
@@ -275,7 +276,9 @@ char *frame_name(const struct frame *frame)
 				 must_format("%s+0x%" PRIx64, frame->module->name, frame->offset);
 }
 
-/* The length of the template arguments that the text begins with, and of their brackets; or 0. */
+/*
+ * Returns the length of the template arguments that the text begins with, brackets included, or 0.
+ */
 static size_t arguments_len(const char *text)
 {
 	size_t len = 0, open = 0;
@@ -307,7 +310,7 @@ char *frame_short_name(const struct frame *frame)
 	return name;
 }
 
-/* Takes the call's name over. */
+/* Takes ownership of the call's name. */
 static const struct site *site_of(struct stacks *stacks, const struct library *library, char *call,
 				  const struct frame *frame)
 {

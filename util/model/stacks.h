@@ -2,7 +2,10 @@
 #ifndef UTIL_MODEL_STACKS_H
 #define UTIL_MODEL_STACKS_H
 
-/* The job's stacks, each split into the library call that the user made and the user's frames. */
+/*
+ * This part has the job's stacks, each split into the library call that the user made and the
+ * user's frames.
+ */
 
 #include "src/record/mpi.h"
 #include "util/model/libraries.h"
@@ -19,7 +22,7 @@ struct frame {
 	uint64_t offset;
 };
 
-/* A call and the line that made it; the function, where lines are unknown. */
+/* A site is a call and the line that made it, or the function where lines are unknown. */
 struct site {
 	size_t index; /* in the job's list */
 	char *call; /* "MPI_Allreduce" or "fi_tsend"; just "MPI" in that library's own thread */
@@ -30,18 +33,18 @@ struct site {
 	char *text; /* "MPI_Allreduce at solve.c:41" */
 };
 
-/* Equal stacks of one build are one, whichever ranks they come from. */
+/* Equal stacks of one build share this struct, whichever ranks they come from. */
 struct stack {
 	enum fiscope_op_code code;
 	enum mpi_call mpi_call; /* for a call path of the MPI layer, which has no code */
 	bool is_sample; /* The stack is a sample of computing, and has no call and no site. */
 	struct code_address **addresses; /* innermost first; NULL in no known module */
 	size_t depth;
-	/* Set by stacks_resolve(). */
+	/* stacks_resolve() sets the remaining members. */
 	const struct site *site;
 	struct frame *frames; /* the user's, innermost first */
 	size_t frame_count;
-	size_t site_frame; /* the one that its site has: the innermost with a name */
+	size_t site_frame; /* the frame of its site, which is the innermost with a name */
 	bool is_tools_own; /* A PMPI tool made the call for itself, within the site's call. */
 };
 
@@ -58,7 +61,7 @@ struct stacks {
 	size_t site_count;
 };
 
-/* One record's stacks by their ids. */
+/* This gives one record's stacks by their ids. */
 struct stack_table {
 	const struct stack **by_id;
 	size_t count;
@@ -68,7 +71,7 @@ struct stack_table {
 void stacks_read(struct stacks *stacks, const struct record *record, struct process *process);
 /* Returns NULL for id 0, and for one that the record lacks. */
 const struct stack *stack_of(const struct process *process, uint32_t id);
-/* The same for the call path of a record_mpi_site. */
+/* Returns the call path of a record_mpi_site, or NULL. */
 const struct stack *site_stack_of(const struct process *process, uint32_t site_id);
 
 /* Returns a record's modules by their ids, for the caller to map_free(). */
@@ -77,17 +80,17 @@ struct map stacks_modules(struct stacks *stacks, const struct record *record);
 const struct stack *stacks_add_sample(struct stacks *stacks, const struct map *modules,
 				      const uint64_t *frames, size_t depth);
 
-/* For stacks from elsewhere than records, whose addresses come from stacks->symbols. */
+/* Adds a stack that comes from no record. Its addresses must come from stacks->symbols. */
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 			       struct code_address *const *addresses, size_t depth);
 /* Names the stacks that have no site yet. */
 void stacks_resolve(struct stacks *stacks, const char *job_dir);
 
-/* Whether the frame stands for the Python interpreter, whose lines are on no stack of C's. */
+/* Returns whether the frame stands for the Python interpreter, whose lines are on no C stack. */
 bool frame_is_python(const struct frame *frame);
-/* The function, or else "app+0x11f0", for the caller to free. */
+/* Returns the function, or else a text such as "app+0x11f0". The caller frees it. */
 char *frame_name(const struct frame *frame);
-/* The same for people: without a C++ template's result type and long arguments. */
+/* Returns the same without a C++ template's result type and long arguments. */
 char *frame_short_name(const struct frame *frame);
 
 #endif

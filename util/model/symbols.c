@@ -15,7 +15,7 @@
 #include "util/model/libraries.h"
 #include "util/system/helper.h"
 
-#define MOST_INLINED 64
+#define MAX_INLINED 64
 
 static const char *const naming_words[] = {
 	[NAMING_NO_HELPER] = "unknown", [NAMING_MISSING] = "missing",
@@ -111,7 +111,7 @@ static void read_frame(struct reading *reading, char *fields, const char *whole_
 		reading->address = address;
 	}
 	if (address != reading->address ||
-	    address->line_count + address->tail_call_count >= MOST_INLINED) {
+	    address->line_count + address->tail_call_count >= MAX_INLINED) {
 		free(callee);
 		return;
 	}

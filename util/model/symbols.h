@@ -3,7 +3,7 @@
 #define UTIL_MODEL_SYMBOLS_H
 
 /*
- * The names of return addresses. They come from the helper program "symbolize", and are kept in
+ * This names return addresses. Names come from the helper program "symbolize", and are kept in
  * the job directory, so that a report reads the same where the programs are not.
  *
  * The helper reads lines of fields between tabs:
@@ -21,7 +21,7 @@
 
 #define SYMBOLS_FILE "symbols.tsv"
 
-/* From worst to best. */
+/* These are in order from worst to best. */
 enum naming { NAMING_NO_HELPER, NAMING_MISSING, NAMING_REBUILT, NAMING_NO_LINES, NAMING_COMPLETE };
 
 struct module {
@@ -59,7 +59,7 @@ struct symbols {
 	char *problem; /* why the helper could not run, or NULL */
 };
 
-/* build may be NULL, for whatever file is at the path now. */
+/* The build may be NULL, which stands for whatever file is at the path now. */
 struct module *symbols_module(struct symbols *symbols, const char *path,
 			      const struct record_module *build);
 struct code_address *symbols_address(struct module *module, uint64_t offset);

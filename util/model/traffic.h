@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_TRAFFIC_H
 #define UTIL_MODEL_TRAFFIC_H
 
-/* One process's libfabric transfers, in all and over time. */
+/* This part has one process's libfabric transfers, in all and over time. */
 
 #include "util/model/series.h"
 
@@ -27,7 +27,7 @@ struct traffic {
 	struct time_series bytes_sent;
 };
 
-/* A process's totals from its start to now, at times since 1970. The caller frees them. */
+/* Returns a process's totals from its start to now, at times since 1970. The caller frees them. */
 struct record_progress *read_progress(const struct record *record, size_t *count);
 
 #endif

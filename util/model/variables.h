@@ -2,12 +2,12 @@
 #ifndef UTIL_MODEL_VARIABLES_H
 #define UTIL_MODEL_VARIABLES_H
 
-/* The FI_ variables that the processes ran with. */
+/* This part has the FI_ variables that the processes ran with. */
 
 #include "src/record/setup.h"
 #include "util/model/job.h"
 
-/* One value of one variable. */
+/* This is one value of one variable. */
 struct variable {
 	char *name;
 	char *value;
@@ -25,7 +25,7 @@ struct variables {
 /* The values of one name lie together in the list. Returns the first, and how many there are. */
 struct variable **variables_named(const struct job *job, const char *name, size_t *count);
 bool variable_is_set_in(const struct variable *variable, size_t process);
-/* NULL if the process did not have it set. */
+/* Returns NULL if the variable was not set in the process. */
 const char *variable_value(const struct job *job, size_t process, const char *name);
 
 #endif

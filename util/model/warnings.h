@@ -2,19 +2,22 @@
 #ifndef UTIL_MODEL_WARNINGS_H
 #define UTIL_MODEL_WARNINGS_H
 
-/* The providers' warnings, grouped across processes by the line of the provider that gave them. */
+/*
+ * This part has the providers' warnings, grouped across processes by the source line that gave
+ * them.
+ */
 
 #include "src/record/setup.h"
 #include "util/model/job.h"
 
-/* One process's share of a warning. Times are since 1970. */
+/* This says how often one process gave a warning. Times are since 1970. */
 struct warned {
 	size_t process;
 	uint64_t count;
 	uint64_t first;
 	uint64_t last;
 	const struct stack *stack; /* of the MPI call during which the first came; NULL if none */
-	char *text; /* of the first; NULL if it is the same as the warning's */
+	char *text; /* the first one's text; NULL if it is the same as the warning's */
 };
 
 struct warning {
@@ -32,7 +35,7 @@ struct warnings {
 	struct warning **list; /* the earliest first */
 	size_t count;
 	uint64_t lost;
-	size_t listening; /* processes that kept theirs */
+	size_t listening; /* processes that recorded their warnings */
 	size_t unreachable; /* processes whose libfabric could not be listened to */
 };
 
