@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/command/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +44,8 @@ void *array_push(void *array_pointer, size_t *count, size_t size)
 {
 	char **array = array_pointer;
 
-	if (!(*count & (*count - 1)))
+	/* An array that was emptied, to be filled again, keeps its memory. */
+	if (!(*count & (*count - 1)) && malloc_usable_size(*array) / size < max_u64(2 * *count, 1))
 		*array = must_exist(reallocarray(*array, *count ? 2 * *count : 1, size));
 	return memset(*array + (*count)++ * size, 0, size);
 }
