@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rank that keeps others waiting by not polling. */
+/* This finds a rank that keeps others waiting by not polling. */
 
 #include <stdlib.h>
 
@@ -9,20 +9,21 @@
 #include "util/model/pending.h"
 #include "util/model/profile.h"
 
-/* So much of a gap may be put down to waiting for a CPU, in a process that did. */
-#define LONGEST_STARVATION_NS (800 * NS_PER_MS)
+/* If a process waited for a CPU, up to this much of a gap is attributed to that. */
+#define MAX_STARVATION_NS (800 * NS_PER_MS)
 
-/* A process's longest gap that affected another. */
+/* This is a process's longest gap that affected another process. */
 struct costly_gap {
-	uint64_t ns; /* 0 if there is none */
+	uint64_t ns; /* This is 0 if there is no such gap. */
 	size_t victim;
 	const char *harm;
 };
 
 struct search {
 	const struct job *job;
-	struct costly_gap *gaps; /* one for each process, like the next */
-	size_t *last_talkers; /* the peer that was the last to finish, counting from 1 */
+	struct costly_gap *gaps; /* Both arrays have an entry for each process. */
+	/* This is the index plus 1 of the peer that finished its transfers last. */
+	size_t *last_peers;
 };
 
 static uint64_t length_of(const struct span *span)
@@ -35,20 +36,20 @@ static uint64_t middle_of(const struct span *span)
 	return span->start + length_of(span) / 2;
 }
 
-static uint64_t last_move_of(const struct activity *activity)
+static uint64_t last_transfer_of(const struct activity *activity)
 {
 	return max_u64(activity->last_transmit, activity->last_receive);
 }
 
-/* If the sleeper has no more transfers, it was the cause only if the wait ends with the gap. */
-static bool sits_out(const struct span *idle, const struct span *gap,
-		     const struct activity *sleeper)
+/* If the sleeper makes no further transfer, it was the cause only if the wait ends with the gap. */
+static bool is_idle_during(const struct span *idle, const struct span *gap,
+			   const struct activity *sleeper)
 {
 	uint64_t overlap = elapsed(max_u64(idle->start, gap->start), min_u64(idle->end, gap->end));
 	uint64_t apart = elapsed(idle->end, gap->end) + elapsed(gap->end, idle->end);
 
 	return overlap >= length_of(gap) / 2 &&
-	       (last_move_of(sleeper) > middle_of(gap) || apart <= length_of(gap) / 4);
+	       (last_transfer_of(sleeper) > middle_of(gap) || apart <= length_of(gap) / 4);
 }
 
 /* Within MPI_Init a rank waits for the launcher and the other ranks, and the program cannot poll. */
@@ -64,7 +65,7 @@ static uint64_t part_in_start_up(const struct job *job, size_t process, const st
 static void keep_gap(struct search *search, size_t sleeper, const struct span *gap, size_t victim,
 		     const char *harm)
 {
-	uint64_t excuse = min_u64(search->job->processes[sleeper].starved, LONGEST_STARVATION_NS) +
+	uint64_t excuse = min_u64(search->job->processes[sleeper].starved, MAX_STARVATION_NS) +
 			  part_in_start_up(search->job, sleeper, gap);
 
 	if (length_of(gap) >= NOTABLE_GAP_NS + excuse && length_of(gap) > search->gaps[sleeper].ns)
@@ -83,7 +84,7 @@ static void try_gaps(struct search *search, size_t sleeper, size_t victim)
 		while (next < idle_periods->count && idle_periods->list[next].end < middle_of(gap))
 			next++;
 		if (next < idle_periods->count &&
-		    sits_out(&idle_periods->list[next], gap, activity))
+		    is_idle_during(&idle_periods->list[next], gap, activity))
 			keep_gap(search, sleeper, gap, victim, "waited");
 	}
 }
@@ -91,10 +92,10 @@ static void try_gaps(struct search *search, size_t sleeper, size_t victim)
 static void note_peer(struct search *search, size_t process, size_t peer)
 {
 	const struct process *processes = search->job->processes;
-	size_t *last = &search->last_talkers[process];
+	size_t *last = &search->last_peers[process];
 
-	if (!*last ||
-	    last_move_of(&processes[peer].activity) > last_move_of(&processes[*last - 1].activity))
+	if (!*last || last_transfer_of(&processes[peer].activity) >
+			      last_transfer_of(&processes[*last - 1].activity))
 		*last = peer + 1;
 }
 
@@ -106,17 +107,17 @@ static uint64_t longest_wait_of(const struct job *job, size_t process)
 	return max_u64(oldest, job->processes[process].activity.longest_completion);
 }
 
-/* What a rank receives after all its peers have finished was there all along. */
+/* Whatever a rank receives after all its peers have finished was waiting to be read. */
 static void try_unread(struct search *search, size_t sleeper)
 {
 	const struct process *processes = search->job->processes;
 	const struct activity *own = &processes[sleeper].activity;
-	size_t sender = search->last_talkers[sleeper] - 1;
+	size_t sender = search->last_peers[sleeper] - 1;
 
-	for (size_t i = 0; search->last_talkers[sleeper] && i < own->gaps.count; i++) {
+	for (size_t i = 0; search->last_peers[sleeper] && i < own->gaps.count; i++) {
 		const struct span *gap = &own->gaps.list[i];
 
-		if (last_move_of(&processes[sender].activity) < middle_of(gap) &&
+		if (last_transfer_of(&processes[sender].activity) < middle_of(gap) &&
 		    own->last_receive > middle_of(gap))
 			keep_gap(search, sleeper, gap, sender,
 				 longest_wait_of(search->job, sender) >= length_of(gap) / 2 ?
@@ -125,7 +126,7 @@ static void try_unread(struct search *search, size_t sleeper)
 	}
 }
 
-/* With nobody else on record, the only sign is a transfer that was outstanding all the while. */
+/* With only one record, the only evidence is a transfer that was outstanding throughout the gap. */
 static void try_gaps_alone(struct search *search)
 {
 	const struct activity *activity = &search->job->processes[0].activity;
@@ -188,7 +189,7 @@ void find_polling_gap(const struct job *job, struct findings *findings)
 	struct search search = {
 		.job = job,
 		.gaps = must_calloc(job->process_count, sizeof(struct costly_gap)),
-		.last_talkers = must_calloc(job->process_count, sizeof(size_t)),
+		.last_peers = must_calloc(job->process_count, sizeof(size_t)),
 	};
 
 	for (size_t i = 0; i < job->peers->link_count; i++)
@@ -199,5 +200,5 @@ void find_polling_gap(const struct job *job, struct findings *findings)
 		try_gaps_alone(&search);
 	report(&search, findings);
 	free(search.gaps);
-	free(search.last_talkers);
+	free(search.last_peers);
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Links that are slower than their like. A busy host or a late receiver delays some transfers, but
- * a slow link delays all of them, so links are compared by their quickest:
- * in the whole run, and in their slowest stretch for those that went bad on the way.
- * A link is not blamed for what its two ranks can have caused themselves.
+ * This finds links that are slower than comparable ones. A busy host or a late receiver delays some
+ * transfers, but a slow link delays all, so links are compared by their fastest transfer: over the
+ * whole run, and in their slowest period. A link is not blamed for what its two ranks may have
+ * caused.
  */
 
 #include <stdlib.h>
@@ -16,17 +16,17 @@
 
 #define SLOW_FACTOR 4
 #define SLOW_EXCESS_NS (100 * NS_PER_US)
-/* A few transfers can all be unlucky, so their excess must also add up to this. */
+/* A few transfers can all be slow by chance, so their excess must also add up to this. */
 #define SLOW_TOTAL_NS (15 * NS_PER_MS)
 /* Setting up a connection, or one late poll, delays every transfer of a round. */
-#define LEAST_ROUNDS 8
+#define MIN_ROUNDS 8
 /* Ranks that share a CPU take turns on it, so that every transfer may wait a few time slices. */
-#define LONGEST_CPU_WAIT_NS (40 * NS_PER_MS)
+#define MAX_CPU_WAIT_NS (40 * NS_PER_MS)
 #define STARVED_SHARE 20
 /* A larger transfer needs each rank to run several times. */
-#define LARGEST_EAGER 8192
+#define MAX_EAGER_SIZE 8192
 
-/* The slowest of many stretches is noisier than the quickest transfer. */
+/* The slowest of many periods is noisier than the fastest transfer of the run. */
 #define SLOW_STRETCH_EXCESS_NS NS_PER_MS
 
 struct suspects {
@@ -35,8 +35,9 @@ struct suspects {
 	uint64_t least;
 	uint64_t usual;
 	struct map links;
-	struct map lateness; /* by rank_pair(): what the first waited while the second was away */
-	bool *is_surveyed; /* for each process: whether its waits are in that map */
+	/* This holds, by rank_pair(), how long the first rank waited for the second. */
+	struct map lateness;
+	bool *is_surveyed; /* This says for each process whether its waits are in that map. */
 	size_t count;
 };
 
@@ -110,15 +111,17 @@ static bool is_slow(const struct job *job, struct suspects *suspects, const stru
 	uint64_t excess = max_u64(period == WHOLE_RUN ? SLOW_EXCESS_NS : SLOW_STRETCH_EXCESS_NS,
 				  SLOW_TOTAL_NS / latency->samples);
 	uint64_t lost = elapsed(usual, latency->mean) * latency->count;
-	bool is_large = size_class_limit(latency->size_class) > LARGEST_EAGER;
+	bool is_large = size_class_limit(latency->size_class) > MAX_EAGER_SIZE;
 
-	if (least < usual * SLOW_FACTOR || least < usual + excess ||
-	    latency->rounds < LEAST_ROUNDS || !sender || !receiver)
+	if (least < usual * SLOW_FACTOR || least < usual + excess || latency->rounds < MIN_ROUNDS ||
+	    !sender || !receiver)
 		return false;
-	/* For a stretch, a late receiver explains large transfers just as well. */
+	/*
+	 * In one part of the run, a late receiver would explain slow large transfers equally well.
+	 */
 	if (is_large && period != WHOLE_RUN)
 		return false;
-	if ((is_large || least < usual + LONGEST_CPU_WAIT_NS) &&
+	if ((is_large || least < usual + MAX_CPU_WAIT_NS) &&
 	    (lacked_cpu(job, sender, lost) || lacked_cpu(job, receiver, lost)))
 		return false;
 	return !polled_late(job, suspects, sender, receiver, lost);

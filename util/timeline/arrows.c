@@ -1,28 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Nothing in a message names its send. But like messages from one sender arrive in order, so a
- * receive belongs to the oldest send that agrees with it, unless another sender's agrees too.
+ * This matches sends to receives. No message identifies its send, but equal messages from one
+ * sender arrive in order. So a receive belongs to the oldest send that fits, unless another
+ * sender's fits too.
  */
 
 #include <stdlib.h>
 
 #include "util/timeline/timeline.h"
 
-#define MOST_COMPARED 1024
-/* How much sooner than it left a message may seem to arrive on another host. */
-#define MOST_SKEW_NS NS_PER_S
-/* How long after a receive its send may yet be traced. */
-#define LONGEST_LAG_NS (10 * NS_PER_S)
+#define MAX_COMPARED 1024
+/* Clock skew may make a message seem to arrive on another host this long before it was sent. */
+#define MAX_SKEW_NS NS_PER_S
+/* A send may be traced this long after its receive. */
+#define MAX_LAG_NS (10 * NS_PER_S)
 
-/* A send, which lasts until it is both drawn and matched, or a receive that awaits its send. */
+/* This is a send that is not yet both drawn and matched, or a receive that awaits its send. */
 struct message {
 	struct waiter waiter;
-	struct waiting *queue; /* the one that it is in, if any */
+	struct waiting *queue; /* This is NULL unless the message is in a queue. */
 	struct envelope send, receive;
 	struct anchor tail, head;
 	bool matched;
 	bool drawn;
-	bool doubtful; /* an earlier receive may have been this send's */
+	bool doubtful; /* An earlier receive may have belonged to this send. */
 };
 
 static struct message *message_of(struct waiter *waiter)
@@ -46,7 +47,7 @@ static bool may_be_same(const struct address *a, const struct address *b)
 
 static bool is_in_time(const struct envelope *send, const struct envelope *receive)
 {
-	uint64_t skew = send->sender->host == receive->receiver->host ? 0 : MOST_SKEW_NS;
+	uint64_t skew = send->sender->host == receive->receiver->host ? 0 : MAX_SKEW_NS;
 
 	return send->time <= receive->time + skew;
 }
@@ -64,7 +65,7 @@ static bool agree(const struct envelope *send, const struct envelope *receive)
 	return may_be_same(send->from, receive->from) && may_be_same(send->to, receive->to);
 }
 
-/* A matched send waits on among the recent pairs if a rival could still turn up. */
+/* Frees a finished send. A matched send stays in recent_pairs while a rival send could appear. */
 static void settle(struct timeline *timeline, struct message *send)
 {
 	if (send->queue || !send->drawn)
@@ -116,8 +117,7 @@ static void expire(struct timeline *timeline, struct waiting *queue)
 {
 	struct waiter *oldest = TAILQ_FIRST(&queue->all), *next;
 
-	while (oldest &&
-	       elapsed(message_of(oldest)->receive.time, timeline->now) > LONGEST_LAG_NS) {
+	while (oldest && elapsed(message_of(oldest)->receive.time, timeline->now) > MAX_LAG_NS) {
 		next = TAILQ_NEXT(oldest, by_age);
 		drop(oldest, timeline);
 		oldest = next;
@@ -140,15 +140,15 @@ static struct message *next_of(const struct message *message)
 	return message_of(waiting_next(&message->waiter));
 }
 
-/* Once a receive may have been another's, none of the sends that fit it can be told apart. */
+/* If a receive could belong to another sender, all the sends that fit it become ambiguous. */
 static void look_for_waiting_rivals(struct message *send)
 {
 	struct message *other = next_of(send);
 
 	for (int i = 0; other && !send->doubtful; i++, other = next_of(other))
-		send->doubtful = i == MOST_COMPARED || is_rival(other, send);
+		send->doubtful = i == MAX_COMPARED || is_rival(other, send);
 	other = send->doubtful ? next_of(send) : NULL;
-	for (int i = 0; other && i < MOST_COMPARED; i++, other = next_of(other))
+	for (int i = 0; other && i < MAX_COMPARED; i++, other = next_of(other))
 		other->doubtful |= agree(&other->send, &send->receive);
 }
 
@@ -158,7 +158,7 @@ static void challenge_recent_pairs(struct timeline *timeline, struct message *se
 	struct message *pair =
 		message_of(waiting_last(&timeline->recent_pairs, key_of(&send->send)));
 
-	for (int i = 0; pair && pair->receive.time >= send->send.time && i < MOST_COMPARED; i++) {
+	for (int i = 0; pair && pair->receive.time >= send->send.time && i < MAX_COMPARED; i++) {
 		if (is_rival(send, pair))
 			pair->doubtful = send->doubtful = true;
 		pair = message_of(waiting_previous(&pair->waiter));
@@ -179,22 +179,22 @@ static void match(struct timeline *timeline, struct message *send, const struct 
 		join_queue(timeline, &timeline->recent_pairs, send, receive);
 }
 
-/* Its receive may be missing from the trace, and then it would take the next send's. */
+/* The send's receive may be missing from the trace, and it would then match the next send's. */
 static bool is_stale(const struct envelope *send)
 {
-	return send->time < send->receiver->whole_since;
+	return send->time < send->receiver->complete_since;
 }
 
 static struct message *receive_for(struct timeline *timeline, const struct envelope *send)
 {
 	struct message *other = message_of(waiting_first(&timeline->receives, key_of(send))), *next;
 
-	for (int compared = 0; other && compared < MOST_COMPARED; other = next) {
+	for (int compared = 0; other && compared < MAX_COMPARED; other = next) {
 		next = next_of(other);
 		if (agree(send, &other->receive))
 			return other;
-		/* Receives that no send will ever explain must not hide the others. */
-		if (compared == MOST_COMPARED / 2 && !is_in_time(send, &other->receive))
+		/* Receives that no send will ever match must not hide the others. */
+		if (compared == MAX_COMPARED / 2 && !is_in_time(send, &other->receive))
 			drop(&other->waiter, timeline);
 		else
 			compared++;
@@ -206,7 +206,7 @@ static struct message *send_for(struct timeline *timeline, const struct envelope
 {
 	struct message *other = message_of(waiting_first(&timeline->sends, key_of(receive))), *next;
 
-	for (int compared = 0; other && compared < MOST_COMPARED; other = next) {
+	for (int compared = 0; other && compared < MAX_COMPARED; other = next) {
 		next = next_of(other);
 		if (is_stale(&other->send))
 			drop(&other->waiter, timeline);

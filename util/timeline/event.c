@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Finds fields by name, so that a trace from another release still reads. */
+/* Fields are found by name, so that traces from other releases stay readable. */
 
 #include "util/timeline/event.h"
 
 #include <string.h>
 
 #define PREFIX "fiscope:"
-#define LONGEST_CALL_NS (3600 * NS_PER_S)
+#define MAX_CALL_NS (3600 * NS_PER_S)
 #define AS_NAME(name) #name,
 
 static const char *const kind_names[] = { EVENT_KINDS(AS_NAME) };
@@ -82,7 +82,7 @@ uint64_t event_call_start(const struct event *event)
 {
 	uint64_t entered = FIELD(event, entered), took = event->monotonic - entered;
 
-	return entered && took < LONGEST_CALL_NS ? event->time - took : event->time;
+	return entered && took < MAX_CALL_NS ? event->time - took : event->time;
 }
 
 size_t event_address(const struct event *event, uint8_t *bytes, size_t size)

@@ -2,14 +2,15 @@
 #ifndef UTIL_TIMELINE_EVENT_H
 #define UTIL_TIMELINE_EVENT_H
 
-/* What the reader learns once about each kind of event in each trace. */
+/* The reader looks these up once for each kind of event in each trace. */
 
 #include <babeltrace2/babeltrace.h>
 
 #include "util/timeline/reader.h"
 
 struct host {
-	int64_t epoch; /* nanoseconds since 1970 at which its monotonic clock read 0 */
+	/* The host's monotonic clock read 0 at this time, in nanoseconds since 1970. */
+	int64_t epoch;
 	char name[];
 };
 
@@ -17,11 +18,11 @@ enum field_type { TYPE_ABSENT, TYPE_UNSIGNED, TYPE_SIGNED, TYPE_BYTES };
 
 struct event_class {
 	const bt_event_class *source;
-	const char *name; /* NULL for another provider's event */
+	const char *name; /* The name is NULL for another tracepoint provider's event. */
 	enum event_kind kind;
 	const char *host;
 	const struct coverage *coverage;
-	int64_t correction; /* nanoseconds to add to its times */
+	int64_t correction; /* This many nanoseconds are added to the events' times. */
 	struct {
 		enum field_type type;
 		uint64_t index;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Trace Event JSON, an event to a line. A track is a "process", and its rows are "threads". */
+/*
+ * This writes Trace Event JSON, one event per line. A track is a "process", and its rows are
+ * "threads".
+ */
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,8 +14,8 @@
 
 /* Row 0 holds a track's instants; its transmit rows, receive rows and threads follow. */
 #define ROWS_PER_TRACK 1000
-#define FIRST_THREAD_ROW (2 * MOST_ROWS + 1)
-/* json.c starts no line at this depth. */
+#define FIRST_THREAD_ROW (2 * MAX_ROWS + 1)
+/* At this depth json.c writes no line breaks. */
 #define ON_ONE_LINE 3
 
 /* The format counts in microseconds. */
@@ -100,7 +103,7 @@ static size_t free_rows(const struct rows *rows, uint64_t time)
 static unsigned int add_row(struct timeline *timeline, const struct process *process, bool receives)
 {
 	size_t count = process->rows[receives].count + 1;
-	struct anchor row = { process, (unsigned int)(receives * MOST_ROWS + count), 0 };
+	struct anchor row = { process, (unsigned int)(receives * MAX_ROWS + count), 0 };
 	char name[32];
 
 	snprintf(name, sizeof(name), "%s %zu", receives ? "receive" : "transmit", count);
@@ -108,15 +111,15 @@ static unsigned int add_row(struct timeline *timeline, const struct process *pro
 	return row.row;
 }
 
-/* Takes the row that became free last. With none to be had, the slice starts when one is. */
-static void find_room(struct timeline *timeline, const struct slice *slice, struct anchor *start,
-		      uint64_t *end)
+/* Takes the row that became free last. If all are busy, the slice starts when one becomes free. */
+static void find_row(struct timeline *timeline, const struct slice *slice, struct anchor *start,
+		     uint64_t *end)
 {
 	bool receives = fiscope_op_traits(slice->code) & FISCOPE_RECV;
 	struct rows *rows = &slice->process->rows[receives];
 	size_t place = free_rows(rows, start->time);
 
-	if (!place && rows->count < MOST_ROWS) {
+	if (!place && rows->count < MAX_ROWS) {
 		start->row = add_row(timeline, slice->process, receives);
 	} else {
 		place -= !!place;
@@ -183,7 +186,7 @@ struct anchor output_slice(struct timeline *timeline, const struct slice *slice)
 
 	if (!is_shown(timeline, slice->process, slice->start, slice->end))
 		return (struct anchor){ 0 };
-	find_room(timeline, slice, &start, &end);
+	find_row(timeline, slice, &start, &end);
 	begin_event(timeline, 'X', start);
 	printf("\"dur\":" MICROSECONDS ",\"cat\":\"transfer\",\"name\":\"%s\",",
 	       IN_MICROSECONDS(end - start.time), fiscope_op_name(slice->code));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The processes of a trace, and whose each address is. A state dump can come after the transfers
- * that it explains, which is why this takes a pass of its own.
+ * This finds the processes of a trace, and the owner of each address. It needs a pass of its own,
+ * since a state dump can come after the transfers that it explains.
  */
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "src/text/text.h"
 #include "util/timeline/timeline.h"
 
-#define LONGEST_ADDRESS 1024
+#define MAX_ADDRESS_SIZE 1024
 
 /* Ranks in containers can share a host name and a pid. */
 static uint64_t key_of(const struct event *event)
@@ -75,7 +75,7 @@ static struct process *add_process(struct timeline *timeline, const struct event
 
 static struct address address_in(const struct event *event)
 {
-	uint8_t bytes[LONGEST_ADDRESS];
+	uint8_t bytes[MAX_ADDRESS_SIZE];
 	size_t len = event_address(event, bytes, sizeof(bytes));
 
 	return address_parse((uint32_t)FIELD(event, addr_format), bytes, len);
@@ -164,8 +164,8 @@ static void must_succeed(int error)
 		must_exist(NULL);
 }
 
-/* A forked child dumps the names that it inherited, which stay its parent's. */
-static void enrol(struct address_book *book, const struct process *process)
+/* A forked child dumps the addresses that it inherited, which still belong to its parent. */
+static void add_to_book(struct address_book *book, const struct process *process)
 {
 	struct member member = { .rank = process->rank < 0 ? NO_RANK : process->rank,
 				 .pid = process->pid,
@@ -183,7 +183,7 @@ static void enrol(struct address_book *book, const struct process *process)
 	}
 }
 
-/* Each is a sender that a receiver may have to tell from the others. */
+/* Each address is a sender that a receiver may have to distinguish from the others. */
 static size_t count_names(const struct process *process)
 {
 	const struct object *object;
@@ -194,7 +194,7 @@ static size_t count_names(const struct process *process)
 	return count ? count : 1;
 }
 
-static void introduce(struct timeline *timeline, struct process *process)
+static void resolve_peers(struct timeline *timeline, struct process *process)
 {
 	const struct address_book *book = &timeline->book;
 	const struct member *self = &book->members[process->number - 1];
@@ -204,7 +204,7 @@ static void introduce(struct timeline *timeline, struct process *process)
 	process->rank = self->rank;
 	process->layout = layout_from(&process->evidence);
 	if (!process->seen_from_start || process->coverage->began > process->started) {
-		process->whole_since = max_u64(process->started, process->coverage->began);
+		process->complete_since = max_u64(process->started, process->coverage->began);
 		timeline->has_gaps = true;
 	}
 	while ((peer = map_next(&process->peers, &cursor))) {
@@ -222,10 +222,10 @@ int learn_processes(struct timeline *timeline)
 	if (reader_each(&timeline->reader, learn, timeline))
 		return -1;
 	for (size_t i = 0; i < timeline->process_count; i++)
-		enrol(&timeline->book, timeline->processes[i]);
+		add_to_book(&timeline->book, timeline->processes[i]);
 	must_succeed(address_book_assign_ranks(&timeline->book));
 	for (size_t i = 0; i < timeline->process_count; i++)
-		introduce(timeline, timeline->processes[i]);
+		resolve_peers(timeline, timeline->processes[i]);
 	return 0;
 }
 
@@ -245,9 +245,9 @@ void process_watch_for_gaps(struct timeline *timeline, struct process *process,
 	bool resumed = event->kind == EVENT_process && FIELD(event, late);
 	uint64_t since = max_u64(event->coverage->last_loss, resumed ? event->time : 0);
 
-	if (since <= process->whole_since)
+	if (since <= process->complete_since)
 		return;
-	process->whole_since = since;
+	process->complete_since = since;
 	timeline->has_gaps = true;
 }
 

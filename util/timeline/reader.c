@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The babeltrace2 graph: a source for each trace, a muxer, and our sink. */
+/* This builds the babeltrace2 graph: a source for each trace, a muxer, and our sink. */
 
 #include <errno.h>
 #include <fts.h>
@@ -11,7 +11,9 @@
 #include "util/timeline/event.h"
 #include "util/timeline/salvage.h"
 
-/* Each trace measures its host's epoch anew. One that differs by more has seen the clock step. */
+/*
+ * Each trace measures its host's epoch again. A larger difference means that the clock was stepped.
+ */
 #define SAME_EPOCH_NS 10000000
 
 struct pass {
@@ -19,7 +21,8 @@ struct pass {
 	bool (*visit)(const struct event *event, void *arg);
 	void *arg;
 	struct map streams;
-	struct map classes; /* by bt_event_class, each held so that its address is not reused */
+	/* The key is a bt_event_class, which is referenced so that its address is not reused. */
+	struct map classes;
 };
 
 static int by_name(const FTSENT **left, const FTSENT **right)
@@ -269,7 +272,7 @@ static int complain(const char *what)
 	return -1;
 }
 
-/* The muxer grows a port each time that its last is taken. */
+/* The muxer adds an input port whenever its last one is connected. */
 static int add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_filter *muxer,
 		     struct trace *trace)
 {
@@ -296,7 +299,7 @@ static int add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_f
 	return -failed;
 }
 
-/* An error in the middle ends the pass, and what came before it stands. */
+/* An error ends the pass, but the events before it are kept. */
 static int stop_at_damage(struct reader *reader)
 {
 	if (!reader->events || !reader->stopped_at_damage)
@@ -306,7 +309,7 @@ static int stop_at_damage(struct reader *reader)
 	return reader->events ? 0 : -1;
 }
 
-/* Returns -EAGAIN if one trace had to be left out, since that spoils the graph. */
+/* Returns -EAGAIN if a trace had to be left out, since the graph must then be rebuilt. */
 static int run_graph(struct pass *pass, bt_graph *graph, const bt_plugin *ctf,
 		     const bt_plugin *utils)
 {
@@ -365,7 +368,7 @@ int reader_each(struct reader *reader, bool (*visit)(const struct event *event, 
 		error = run_graph(&pass, graph, ctf, utils);
 		reader->damaged |= error == -EAGAIN;
 		bt_graph_put_ref(graph);
-		/* It may have met damage beyond where the pass stopped. */
+		/* The library may have met damage beyond the point where the pass stopped. */
 		bt_current_thread_clear_error();
 	}
 	while ((class = map_next(&pass.classes, &cursor)))

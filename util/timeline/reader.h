@@ -2,7 +2,7 @@
 #ifndef UTIL_TIMELINE_READER_H
 #define UTIL_TIMELINE_READER_H
 
-/* Reads fiscope's events from every CTF trace below a directory, in order of time. */
+/* This reads fiscope's events from every CTF trace below a directory, in order of time. */
 
 #include "src/base/map.h"
 #include "util/command/command.h"
@@ -22,26 +22,26 @@
 enum event_kind { EVENT_KINDS(AS_KIND) EVENT_OTHER };
 enum field { EVENT_FIELDS(AS_FIELD) FIELD_COUNT };
 
-/* From when a trace has every event, as far as the pass has come. */
+/* A trace has every event after both of these times, as far as the pass has read. */
 struct coverage {
-	uint64_t began; /* in a snapshot, each CPU's buffer reaches back to a different time */
+	uint64_t began; /* In a snapshot, each CPU's buffer reaches back to a different time. */
 	uint64_t last_loss;
 };
 
 struct event {
 	enum event_kind kind;
-	const char *name; /* less "fiscope:" */
-	const char *host; /* equal names share one pointer, until reader_free() */
-	uint64_t time; /* nanoseconds since 1970, by its host's clock */
-	uint64_t monotonic; /* the same moment, on the clock of the field entered */
-	const struct coverage *coverage; /* lasts until the next pass */
+	const char *name; /* The name lacks the prefix "fiscope:". */
+	const char *host; /* Equal names share one pointer, which is valid until reader_free(). */
+	uint64_t time; /* This is in nanoseconds since 1970, by the host's clock. */
+	uint64_t monotonic; /* This is the same time on the clock of the field "entered". */
+	const struct coverage *coverage; /* The pointer is valid until the next pass. */
 	const struct event_class *class;
 	const struct bt_field *payload;
 };
 
 struct trace {
 	char *path;
-	char *salvaged; /* a copy to read in its place, or NULL */
+	char *salvaged; /* This repaired copy is read instead, unless it is NULL. */
 	bool unreadable;
 };
 
@@ -50,9 +50,9 @@ struct reader {
 	size_t trace_count;
 	struct host **hosts;
 	size_t host_count;
-	bool damaged; /* some of what was recorded cannot be read */
+	bool damaged; /* Some of what was recorded cannot be read. */
 	bool stopped_at_damage;
-	/* Of the latest pass. */
+	/* These describe the latest pass. */
 	uint64_t events;
 	struct map coverages;
 	uint64_t lost_events;
@@ -66,12 +66,12 @@ int reader_each(struct reader *reader, bool (*visit)(const struct event *event, 
 		void *arg);
 void reader_free(struct reader *reader);
 
-/* 0 if the event has no such number. */
+/* Returns 0 if the event has no such numeric field. */
 uint64_t event_number(const struct event *event, enum field field);
 #define FIELD(event, name) event_number(event, FIELD_##name)
-/* When the call began, if the event says so; else its own time. */
+/* Returns when the call began if the event says so, and otherwise the event's own time. */
 uint64_t event_call_start(const struct event *event);
-/* Returns the length of the field address, or 0 if it does not fit. */
+/* Copies the field "address". Returns its length, or 0 if it does not fit. */
 size_t event_address(const struct event *event, uint8_t *bytes, size_t size);
 /* Writes every number and string as a member of the open object. */
 void event_print(const struct event *event, struct json *json);

@@ -22,7 +22,7 @@
 #define RECORD_SEPARATOR 0x1e
 #define CTF2_METADATA_HEADER 44
 
-/* What LTTng puts at the start of each packet. Sizes are in bits. */
+/* LTTng puts this at the start of each packet. Sizes are in bits. */
 struct packet_header {
 	uint32_t magic;
 	uint8_t uuid[16];
@@ -39,9 +39,9 @@ struct packet_header {
 struct stream {
 	char *name;
 	uint64_t size;
-	uint64_t whole; /* bytes of whole packets */
-	bool cut_short; /* a packet begins there, and ends too soon */
-	struct packet_header last; /* that packet's */
+	uint64_t whole; /* This many bytes hold complete packets. */
+	bool cut_short; /* A truncated packet follows them. */
+	struct packet_header last; /* This is the truncated packet's header. */
 };
 
 static bool is_sane(const struct packet_header *header)
@@ -97,7 +97,7 @@ static size_t list_streams(const char *path, struct stream **streams)
 	return count;
 }
 
-/* The packet that was cut short is made to end where the file does. */
+/* The header of a truncated packet is changed so that the packet ends with the file. */
 static bool copy_start(const struct stream *stream, const char *from_path, const char *to_path)
 {
 	uint64_t size = stream->cut_short ? stream->size : stream->whole;

@@ -2,7 +2,7 @@
 #ifndef UTIL_TIMELINE_SAMPLED_CALLS_H
 #define UTIL_TIMELINE_SAMPLED_CALLS_H
 
-/* What each thread was doing, according to the samples in a job's records. */
+/* This reads what each thread was doing from the samples in a job's records. */
 
 #include "src/base/base.h"
 

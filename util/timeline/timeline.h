@@ -2,7 +2,9 @@
 #ifndef UTIL_TIMELINE_TIMELINE_H
 #define UTIL_TIMELINE_TIMELINE_H
 
-/* A first pass over the trace learns who is who; a second writes slices and arrows. */
+/*
+ * A first pass over the trace finds the processes and addresses. A second writes slices and arrows.
+ */
 
 #include "src/job/mpi_tags.h"
 #include "src/record/address_book.h"
@@ -12,22 +14,22 @@
 #include "util/timeline/waiting.h"
 
 /* Slices on one row of a track may not overlap, so concurrent operations take several. */
-#define MOST_ROWS 255
+#define MAX_ROWS 255
 
 struct rows {
 	size_t count;
 	struct row {
 		uint64_t busy_until;
 		unsigned int number;
-	} by_time[MOST_ROWS];
+	} by_time[MAX_ROWS];
 };
 
 struct peer {
 	struct address address;
-	struct process *owner; /* NULL if it is not in the trace */
+	struct process *owner; /* The owner is NULL if it is not in the trace. */
 };
 
-/* An endpoint or a completion queue. */
+/* This is an endpoint or a completion queue. */
 struct object {
 	uint64_t parent;
 	unsigned int cq_format;
@@ -35,11 +37,11 @@ struct object {
 	bool name_was_dumped;
 };
 
-/* What a process's transfers show of how its MPI lays tags out. */
+/* These facts about a process's transfers show which tag layout its MPI uses. */
 struct tag_evidence {
 	enum record_mpi mpi;
 	enum tag_sourcing sourcing;
-	uint64_t ignored[8]; /* the first different masks of its receives */
+	uint64_t ignored[8]; /* These are the first distinct ignore masks of its receives. */
 	size_t ignored_count;
 };
 
@@ -47,33 +49,34 @@ struct process {
 	const char *host;
 	int pid;
 	int rank;
-	size_t number; /* from 1: its place in the book, and its "pid" in the output */
+	/* This is the position in the address book, from 1, and the "pid" in the output. */
+	size_t number;
 	uint64_t started;
-	const struct coverage *coverage; /* in the first pass */
-	uint64_t whole_since; /* receives before this may be missing from the trace */
+	const struct coverage *coverage; /* The pointer is valid only in the first pass. */
+	uint64_t complete_since; /* Receives before this time may be missing from the trace. */
 	bool shown;
 	bool seen_from_start;
-	struct map peers; /* by id */
-	struct map objects; /* by id */
+	struct map peers; /* Both maps are keyed by id. */
+	struct map objects;
 	size_t possible_senders;
 	struct tag_evidence evidence;
-	const struct tag_layout *layout; /* NULL if unknown */
-	struct rows rows[2]; /* [receives] */
-	size_t named_rows; /* the rows of sampled calls that have a name */
+	const struct tag_layout *layout; /* The layout is NULL if unknown. */
+	struct rows rows[2]; /* The transmits' rows come first, then the receives'. */
+	size_t named_rows; /* This many rows of sampled calls have been named. */
 };
 
-/* Where an arrow touches a slice. */
+/* An anchor is the point where an arrow touches a slice. */
 struct anchor {
-	const struct process *process; /* NULL if the slice is not drawn */
+	const struct process *process; /* The process is NULL if the slice is not drawn. */
 	unsigned int row;
 	uint64_t time;
 };
 
-/* What a send says of its message, or what a receive's completion does. */
+/* This describes a message, as its send or the completion of its receive shows it. */
 struct envelope {
-	struct process *sender; /* NULL for a receive that does not know */
+	struct process *sender; /* This is NULL if a receive does not know its sender. */
 	struct process *receiver;
-	const struct address *from; /* either may be NULL */
+	const struct address *from; /* Either address may be NULL. */
 	const struct address *to;
 	bool tagged;
 	bool has_len;
@@ -81,7 +84,7 @@ struct envelope {
 	uint64_t tag;
 	uint64_t len;
 	uint64_t data;
-	uint64_t time; /* when the send began, or the receive completed */
+	uint64_t time; /* The send began, or the receive completed, at this time. */
 };
 
 struct slice {
@@ -94,18 +97,19 @@ struct slice {
 	uint64_t len;
 	uint64_t tag;
 	uint64_t ignore;
-	bool tag_arrived; /* and is not just what a receive asked for */
+	/* The tag is the message's own, not just the one that the receive asked for. */
+	bool tag_arrived;
 	uint32_t label;
 	int error;
-	const char *state; /* NULL for a transfer that ran its course within the trace */
+	const char *state; /* This is NULL if the transfer began and ended within the trace. */
 };
 
 struct timeline {
 	struct reader reader;
 	struct job *job; /* The records give the samples. */
 	bool is_traced; /* The directory has a trace with events. */
-	uint64_t from, to; /* after the first event */
-	uint64_t origin; /* the first event's time */
+	uint64_t from, to; /* These limits are relative to the origin. */
+	uint64_t origin; /* This is the time of the first event, or else of the first start. */
 	uint64_t now;
 
 	struct process **processes;
@@ -124,37 +128,38 @@ struct timeline {
 		uint64_t slices;
 		uint64_t arrows;
 		uint64_t sampled_calls;
-		uint64_t ambiguous; /* receives that any of several senders could explain */
-		uint64_t unmatched; /* receives whose send is not in the trace */
-		uint64_t forgotten; /* waited behind too many others */
-		uint64_t skew_ns; /* the most by which a message arrived before it left */
+		uint64_t ambiguous; /* This counts receives that fit several senders. */
+		uint64_t unmatched; /* This counts receives whose send is not in the trace. */
+		uint64_t forgotten; /* This counts transfers that were dropped from a full queue. */
+		/* A message seemed to arrive up to this long before it was sent. */
+		uint64_t skew_ns;
 	} totals;
 };
 
-/* processes.c: the first pass */
+/* processes.c makes the first pass. */
 
 int learn_processes(struct timeline *timeline);
 /* Adds a process that only a record knows. */
 void process_add_untraced(struct timeline *timeline, const struct sampled_process *sampled);
-/* NULL if the trace has changed since. */
+/* Returns NULL if the trace has changed since the first pass. */
 struct process *process_of(const struct timeline *timeline, const struct event *event);
-/* NULL unless exactly one has this host name and pid. */
+/* Returns NULL unless exactly one process has this host name and pid. */
 struct process *process_with_pid(const struct timeline *timeline, const char *host, int pid);
-/* An endpoint's own address, or its parent's; NULL if unknown. */
+/* Returns an endpoint's own address, or else its parent's, or NULL if neither is known. */
 const struct address *process_endpoint_name(const struct process *process, uint64_t ep);
 void process_watch_for_gaps(struct timeline *timeline, struct process *process,
 			    const struct event *event);
 void free_processes(struct timeline *timeline);
 
-/* transfers.c: joins posts to completions */
+/* transfers.c matches posts to completions. */
 
 void transfers_post(struct timeline *timeline, struct process *process, const struct event *event);
 void transfers_end(struct timeline *timeline, struct process *process, const struct event *event);
 void transfers_finish(struct timeline *timeline);
 
-/* arrows.c: joins sends to receives */
+/* arrows.c matches sends to receives. */
 
-/* Unless it returns NULL, the caller goes on to call arrows_send_drawn() once. */
+/* Unless this returns NULL, the caller must later call arrows_send_drawn() once. */
 struct message *arrows_send(struct timeline *timeline, const struct envelope *envelope);
 void arrows_send_drawn(struct timeline *timeline, struct message *message, struct anchor anchor,
 		       bool failed);
@@ -162,7 +167,7 @@ void arrows_receive(struct timeline *timeline, const struct envelope *envelope,
 		    struct anchor anchor);
 void arrows_finish(struct timeline *timeline);
 
-/* output.c: Trace Event JSON */
+/* output.c writes Trace Event JSON. */
 
 void output_begin(struct timeline *timeline);
 /* Returns the slice's start. */

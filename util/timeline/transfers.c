@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Makes a slice of each post and its completions, which may come in either order. */
+/* This makes a slice of each post and its completions, which may come in either order. */
 
 #include <stdlib.h>
 
@@ -7,13 +7,15 @@
 
 #include "util/timeline/timeline.h"
 
-/* A completion on another thread is ahead of its post only until the posting call returns. */
-#define LONGEST_LEAD_NS NS_PER_S
+/*
+ * A completion on another thread can precede its post's event only until the posting call returns.
+ */
+#define MAX_LEAD_NS NS_PER_S
 
 struct post {
 	struct waiter waiter;
 	struct slice slice;
-	struct message *message; /* a send's */
+	struct message *message; /* Only a send has a message. */
 	uint64_t ep;
 	uint64_t flags;
 };
@@ -68,7 +70,7 @@ static void draw_and_free(struct timeline *timeline, struct post *post, const ch
 	free(post);
 }
 
-/* A queue's format may lack the tag, but then a receive that ignores no bits still tells it. */
+/* A queue's format may lack the tag, but a receive that ignores no bits still determines it. */
 static bool learn_tag(struct slice *slice, const struct post *post,
 		      const struct completion *completion)
 {
@@ -112,7 +114,10 @@ static void received(struct timeline *timeline, const struct post *post,
 		timeline->totals.ambiguous++;
 		return;
 	}
-	/* Short of the end, or a viewer's rounding may put the arrival outside the slice. */
+	/*
+	 * The arrival is drawn just before the end, or a viewer's rounding may put it outside the
+	 * slice.
+	 */
 	anchor.time = max_u64(anchor.time, completion->time - 2);
 	arrows_receive(timeline,
 		       &(struct envelope){
@@ -160,7 +165,7 @@ static void drop_post(struct waiter *waiter, void *timeline)
 	draw_and_free(timeline, CONTAINER_OF(waiter, struct post, waiter), "unfinished");
 }
 
-/* Its post came before the trace did, or was lost, or has yet to return on another thread. */
+/* Draws a completion whose post came before the trace, was lost, or has not returned yet. */
 static void draw_alone(struct timeline *timeline, const struct completion *completion)
 {
 	struct post post = {
@@ -197,9 +202,9 @@ static void give_up_on_posts(struct timeline *timeline)
 	struct waiter *oldest;
 
 	while ((oldest = TAILQ_FIRST(&timeline->completions.all))) {
-		if (timeline->completions.count < MOST_WAITING &&
+		if (timeline->completions.count < MAX_WAITING &&
 		    elapsed(CONTAINER_OF(oldest, struct completion, waiter)->time, timeline->now) <
-			    LONGEST_LEAD_NS)
+			    MAX_LEAD_NS)
 			return;
 		waiting_remove(&timeline->completions, oldest);
 		drop_completion(oldest, timeline);
@@ -304,7 +309,10 @@ void transfers_end(struct timeline *timeline, struct process *process, const str
 	} else if (post) {
 		complete(timeline, CONTAINER_OF(post, struct post, waiter), &completion);
 	} else {
-		/* A receive cannot wait for its post, or a later one would take its send. */
+		/*
+		 * A receive is drawn without waiting for its post, or a later receive would take
+		 * its send.
+		 */
 		completion.drawn = is_receipt(&completion);
 		if (completion.drawn)
 			draw_alone(timeline, &completion);

@@ -8,13 +8,13 @@
 
 static struct waiters *bucket_of(const struct waiting *waiting, uint64_t key)
 {
-	return &waiting->buckets[hash_u64(key) % MOST_WAITING];
+	return &waiting->buckets[hash_u64(key) % MAX_WAITING];
 }
 
 void waiting_init(struct waiting *waiting)
 {
-	waiting->buckets = must_calloc(MOST_WAITING, sizeof(*waiting->buckets));
-	for (size_t i = 0; i < MOST_WAITING; i++)
+	waiting->buckets = must_calloc(MAX_WAITING, sizeof(*waiting->buckets));
+	for (size_t i = 0; i < MAX_WAITING; i++)
 		TAILQ_INIT(&waiting->buckets[i]);
 	TAILQ_INIT(&waiting->all);
 	waiting->count = 0;
@@ -27,7 +27,7 @@ struct waiter *waiting_add(struct waiting *waiting, struct waiter *waiter, uint6
 	waiter->key = key;
 	TAILQ_INSERT_TAIL(bucket, waiter, in_bucket);
 	TAILQ_INSERT_TAIL(&waiting->all, waiter, by_age);
-	return ++waiting->count > MOST_WAITING ? TAILQ_FIRST(&waiting->all) : NULL;
+	return ++waiting->count > MAX_WAITING ? TAILQ_FIRST(&waiting->all) : NULL;
 }
 
 void waiting_remove(struct waiting *waiting, struct waiter *waiter)

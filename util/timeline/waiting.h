@@ -2,13 +2,13 @@
 #ifndef UTIL_TIMELINE_WAITING_H
 #define UTIL_TIMELINE_WAITING_H
 
-/* Things that wait for a later event, by key and in order of arrival. Its size is fixed. */
+/* This bounded queue holds items that wait for a later event, by key and in order of arrival. */
 
 #include <sys/queue.h>
 
 #include "src/base/base.h"
 
-#define MOST_WAITING (1 << 17)
+#define MAX_WAITING (1 << 17)
 
 struct waiter {
 	uint64_t key;
@@ -24,16 +24,16 @@ struct waiting {
 };
 
 void waiting_init(struct waiting *waiting);
-/* Returns NULL, or the oldest waiter, which the caller must remove to make room. */
+/* Returns NULL, or the oldest waiter, which the caller must remove because the queue is full. */
 struct waiter *waiting_add(struct waiting *waiting, struct waiter *waiter, uint64_t key);
 void waiting_remove(struct waiting *waiting, struct waiter *waiter);
-/* The oldest with this key, and the next with the same key; NULL after the last. */
+/* These return the oldest waiter with a key, and the next with the same key, or NULL at the end. */
 struct waiter *waiting_first(const struct waiting *waiting, uint64_t key);
 struct waiter *waiting_next(const struct waiter *waiter);
-/* The same from the newest backwards. */
+/* These do the same from the newest backwards. */
 struct waiter *waiting_last(const struct waiting *waiting, uint64_t key);
 struct waiter *waiting_previous(const struct waiter *waiter);
-/* Hands each waiter to drop, oldest first. */
+/* Passes each waiter to drop, oldest first. */
 void waiting_free(struct waiting *waiting, void (*drop)(struct waiter *waiter, void *arg),
 		  void *arg);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Charts with ranks along an axis. Neighbouring ranks share a bin once there are many. */
+/*
+ * This draws charts with ranks along an axis. Neighbouring ranks share a bin once there are many.
+ */
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,7 +24,7 @@ static void extend(struct extent *extent, uint64_t value)
 	extent->used = true;
 }
 
-/* From zero, so that a few bytes look like none and equal links look equal. */
+/* The scale starts at zero, so that a few bytes look like none and equal links look equal. */
 static double heat_of(uint64_t bytes, uint64_t most, bool logarithmic)
 {
 	if (!most)
@@ -148,7 +150,7 @@ struct spread {
 	const char *title;
 	struct axis axis;
 	const char *names[SERIES];
-	size_t members[SERIES]; /* offsets in struct traffic */
+	size_t members[SERIES]; /* These are offsets in struct traffic. */
 };
 
 static void measure(const struct job *job, struct plot *plot, int width, size_t member,
@@ -169,7 +171,7 @@ static void measure(const struct job *job, struct plot *plot, int width, size_t 
 static void draw_extent(const struct plot *plot, const struct rank_bins *bins, int bin,
 			unsigned int series, const struct extent *extent)
 {
-	/* The series stand a little apart, so that equal values do not hide each other. */
+	/* The series are drawn slightly apart, so that equal values do not hide each other. */
 	double middle = (bin + 0.5) * bins->width - 0.5;
 	double nudge = (series - 0.5) * fmin((bins->highest + 1.0) / 40, bins->width / 2.0);
 	struct phrase tip = phrase_bin(bins, bin);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Charts of latency and throughput over the whole job. */
+/* This draws charts of latency and throughput over the whole job. */
 
 #include <math.h>
 
@@ -12,13 +12,13 @@
 #define BINS_PER_OCTAVE 2
 #define LATENCY_BINS (BINS_PER_OCTAVE * (OCTAVE_COUNT + OCTAVE_BITS))
 
-/* The most frequent transfers, each of which keeps its colour in every chart. */
+/* These are the most frequent transfers, each of which keeps its colour in every chart. */
 struct series {
 	const struct op_stats *ops[PLOT_COLOURS];
 	unsigned int count;
 };
 
-/* An inject has no completion, so its call stands in. */
+/* An inject has no completion, so the time of its call is used. */
 static const struct histogram *latency_of(const struct op_stats *op, const struct stats *stats)
 {
 	const struct histogram *histogram = op->all.completion ? stats->completion : stats->call;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The report as one page, with no script and nothing to fetch. */
+/* This prints the report as one page, with no script and nothing to fetch. */
 
 #include <stdlib.h>
 

@@ -13,7 +13,7 @@ static bool ended_before(const struct process *process, const struct process *ot
 	return !other || process->started + process->duration < other->started + other->duration;
 }
 
-/* " (SIGTERM); 1 exited with status 3". It names the signal or status of the first to end. */
+/* Gives " (SIGTERM); 1 exited with status 3", naming the signal or status of the first to end. */
 static struct phrase phrase_endings(const struct job *job)
 {
 	const struct process *signalled = NULL, *failed = NULL;
@@ -54,7 +54,7 @@ static struct phrase phrase_endings(const struct job *job)
 	return phrase;
 }
 
-/* "over tcp;ofi_rxm, libfabric 1.17, Open MPI v4.1.4 (pml cm)", as the lowest ranks have them. */
+/* Gives "over tcp;ofi_rxm, libfabric 1.17, Open MPI v4.1.4 (pml cm)", from the lowest ranks. */
 static struct phrase phrase_libraries(const struct job *job)
 {
 	const struct process *fabric = NULL, *mpi = NULL;
@@ -80,7 +80,7 @@ static struct phrase phrase_libraries(const struct job *job)
 	return phrase;
 }
 
-/* That of the process that lived longest. */
+/* Gives the lifetime of the process that lived longest. */
 static struct phrase phrase_lifetime(const struct job *job)
 {
 	struct phrase phrase = { "" };

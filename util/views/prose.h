@@ -2,18 +2,18 @@
 #ifndef UTIL_VIEWS_PROSE_H
 #define UTIL_VIEWS_PROSE_H
 
-/* The sentences at the top of a document. The caller frees those that are returned. */
+/* These write the sentences at the top of a document. The caller frees those that are returned. */
 
 #include "util/views/report.h"
 
-/* "4 processes over tcp, libfabric 1.17, 2 s; 1 killed" */
+/* Returns text such as "4 processes over tcp, libfabric 1.17, 2 s; 1 killed". */
 char *job_summary(const struct job *job);
-/* NULL unless flow rules altered the traffic. */
+/* Returns NULL unless flow rules altered the traffic. */
 char *rules_warning(const struct job *job);
 
-/* One item of a list, wrapped if out is a terminal. */
+/* Prints one item of a list, wrapped if out is a terminal. */
 void print_bullet(const char *text, FILE *out);
-/* An item for each finding, with the evidence of those that it explains beneath it. */
+/* Prints an item for each finding, with the findings that it explains beneath it. */
 void print_folded_findings(const struct findings *findings, FILE *out);
 
 #endif

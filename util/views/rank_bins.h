@@ -2,7 +2,7 @@
 #ifndef UTIL_VIEWS_RANK_BINS_H
 #define UTIL_VIEWS_RANK_BINS_H
 
-/* An axis of ranks, on which neighbours share a bin once there are many. */
+/* This is an axis of ranks, on which neighbours share a bin once there are many. */
 
 #include "util/findings/phrases.h"
 #include "util/views/plot.h"
@@ -16,7 +16,8 @@ struct rank_bins {
 };
 
 struct rank_bins bin_ranks(const struct job *job, const char *title);
-struct phrase phrase_bin(const struct rank_bins *bins, int bin); /* "ranks 16-31" */
+/* Gives text such as "ranks 16-31". */
+struct phrase phrase_bin(const struct rank_bins *bins, int bin);
 /*
  * A mean would hide one straggler among many, so this finds the rank of each bin whose time outside
  * communication is furthest from the job's. A bin without a profile gets NULL.
