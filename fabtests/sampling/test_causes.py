@@ -259,3 +259,10 @@ def test_a_starved_rank_is_told_what_shares_its_cpus(job, bindings, words):
                   lambda rank: {"main_runs": 0.5, "main_waits": 0.5, "more_blocks": [bindings[rank]]})
     (finding,) = job.report().starved
     assert words in finding["text"]
+
+
+@pytest.mark.parametrize("main_waits, count", [(0.15, 1), (0.01, 0)], ids=["a-team", "one-worker"])
+def test_threads_that_sleep_in_turn_on_one_core_are_found(job, main_waits, count):
+    forge_mpi_job(job.dir, uneven(2, [], steps=400), lambda rank: {
+        "main_runs": 0.25, "main_waits": main_waits, "more_blocks": [binding([rank], 1)]})
+    assert ["4 busy threads, and its binding is CPU " in found["text"] for found in job.report().starved] == [True] * count

@@ -10,6 +10,7 @@
 #include "util/findings/suspects.h"
 
 #define MIN_CPU_WAIT 0.25
+#define MIN_CPU_WAIT_OF_A_TEAM 0.1
 #define MIN_CPU_WAIT_NS NS_PER_S
 /* A process that uses this much of its CPUs leaves next to nothing for others. */
 #define SATURATED 0.8
@@ -121,6 +122,22 @@ static uint64_t cost_of(const struct job *job, const struct process *process)
 	return lateness_is_notable(job, (double)ns, (double)job->delays->run_ns) ? ns : 0;
 }
 
+/* The threads of an OpenMP team sleep while they wait for each other, which hides the crowding. */
+static bool is_starved(const struct job *job, const struct process *process)
+{
+	const struct times *times = &process->times;
+	double cpus = (double)cpu_count(&process->binding),
+	       wait = share_in(times->cpu_wait, times->whole);
+	uint64_t cost = cost_of(job, process);
+
+	if (cpus && process->binding.busy_cpus >= SATURATED * cpus &&
+	    round(busy_threads(process)) > cpus && times->whole >= MIN_CPU_WAIT_NS &&
+	    wait >= MIN_CPU_WAIT_OF_A_TEAM)
+		return true;
+	return (times->cpu_wait >= MIN_CPU_WAIT_NS && wait >= MIN_CPU_WAIT) ||
+	       (cost && times->cpu_wait >= cost / 2);
+}
+
 void find_cpu_starved(const struct job *job, struct findings *findings)
 {
 	struct suspects suspects = { 0 };
@@ -130,15 +147,9 @@ void find_cpu_starved(const struct job *job, struct findings *findings)
 	const char *advice;
 	uint64_t cost;
 
-	for (size_t i = 0; i < job->process_count; i++) {
-		const struct times *times = &job->processes[i].times;
-
-		if ((times->cpu_wait >= MIN_CPU_WAIT_NS &&
-		     share_in(times->cpu_wait, times->whole) >= MIN_CPU_WAIT) ||
-		    (times->cpu_wait >= cost_of(job, &job->processes[i]) / 2 &&
-		     cost_of(job, &job->processes[i])))
-			suspects_add(&suspects, &job->processes[i], times->cpu_wait);
-	}
+	EACH_PROCESS (process, job)
+		if (is_starved(job, process))
+			suspects_add(&suspects, process, process->times.cpu_wait);
 	if (!(worst = suspects.worst.process))
 		return;
 	if ((cost = cost_of(job, worst)))
