@@ -80,7 +80,7 @@ CHANNEL = Layout("MPI_CHANNEL", comm="I", peer="i", peer_in_comm="i", tag="i", s
 # These are in src/record/progress.h.
 MARKS_PER_LEVEL, FIRST_MARKS_KEPT, MESSAGE_IS_SENT, MESSAGE_HAS_SUCCESSOR = 21, 6, 1, 2
 MARK = Layout(time="Q", calls="Q", bytes="Q", inside_ns="Q", cpu_span_ns="Q", cpu_ns="Q", cpu_wait_ns="Q",
-              site_mix="40s")
+              site_mix="32s", nominal_ns="Q")
 MARKS = Layout("MARKS", thread="I", level="I", marks=f"{MARK.size * MARKS_PER_LEVEL}s")
 MESSAGE_SAMPLE = Layout(key="Q", bytes="Q", ended="Q", gap_ended="Q", gap_ns="Q", driven_ns="Q", wait_ns="Q",
                         post_site="I", wait_site="I", peer="i", requests="H", flags="H")

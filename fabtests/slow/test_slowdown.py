@@ -20,18 +20,20 @@ Step = collections.namedtuple("Step", "outside network site size blocked starved
 
 
 def marks_of(rank, steps):
-    """Keeps the marks that prov/mpi/marks.c would."""
-    totals, mix, period, levels = collections.Counter(), [0] * 5, 0, collections.defaultdict(list)
-    weights = {site: random.Random(site).choices(range(-128, 128), k=5) for site in {step.site for step in steps}}
+    """Keeps the marks that prov/mpi/marks.c would, but for taking a site's least time from single calls."""
+    totals, mix, period, levels = collections.Counter(), [0] * 4, 0, collections.defaultdict(list)
+    weights = {site: random.Random(site).choices(range(-128, 128), k=4) for site in {step.site for step in steps}}
+    least = {}
     for step in steps:
         ns = round((max(step.outside) + step.network) * MS)
         blocked, starved = (round(part.get(rank, 0) * MS) for part in (step.blocked, step.starved))
-        totals.update(time=ns, calls=1, bytes=step.size, inside_ns=ns - round(step.outside[rank] * MS),
+        least[step.site] = min(ns, least.get(step.site, ns))
+        totals.update(nominal_ns=least[step.site], time=ns, calls=1, bytes=step.size, inside_ns=ns - round(step.outside[rank] * MS),
                       cpu_span_ns=ns, cpu_ns=ns - blocked - starved, cpu_wait_ns=starved)
         mix = [term + weight for term, weight in zip(mix, weights[step.site])]
         if (now := totals["time"] // (100 * MS)) != period:
             levels[(now ^ period).bit_length() - 1].append(
-                mpi_blocks.MARK(**{**totals, "time": START + totals["time"]}, site_mix=struct.pack("5q", *mix)))
+                mpi_blocks.MARK(**{**totals, "time": START + totals["time"]}, site_mix=struct.pack("4q", *mix)))
             period = now
     return [mpi_blocks.MARKS(thread=1, level=level, marks=b"".join(
         marks[:FIRST_MARKS_KEPT] + marks[FIRST_MARKS_KEPT:][FIRST_MARKS_KEPT - MARKS_PER_LEVEL:]))
@@ -139,8 +141,10 @@ def test_checkpoints_and_other_phases_do_not_hide_it(job):
     ([EVEN] * 200 + [Step([20] * 4)] * 100) * 3,
     [Step([20] * 4)] * 200 + [EVEN] * 300,
     [Step([2] * 4)] * 100 + [EVEN] * 500,
+    ([EVEN] + [Step([0.1] * 4, 0, site=1)] * 40) * 120 + ([EVEN] + [Step([0.1] * 4, 0, site=1)] * 25) * 140,
+    [EVEN] * 300 + ([EVEN] * 20 + [Step([200, 0, 0, 0], site=1)]) * 10,
 ], ids=["even", "checkpoint", "final-output", "other-sites", "other-sizes", "recovers", "alternates", "speeds-up",
-        "short-start"])
+        "short-start", "fewer-iterations", "checkpoints-begin"])
 def test_these_are_no_slowdown(job, steps):
     assert not slowdowns(job, noisy(steps, 1))
 

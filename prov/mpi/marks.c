@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/marks.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "prov/perf/writer.h"
 #include "src/record/samples.h"
 
@@ -8,8 +11,48 @@
 /* A mark reads every site, so a process skips one period for each this many sites. */
 #define SITES_PER_PERIOD 512
 
+/* A site's id is read from the record, which anybody may damage. */
+#define MAX_SITE_ID (1 << 16)
+
+struct site_cost {
+	uint64_t calls; /* These two are the totals at the latest mark that followed a call. */
+	uint64_t ns;
+	uint64_t least_ns;
+};
+
+static struct site_cost *cost_of(struct marks *marks, size_t id)
+{
+	struct site_cost *costs;
+
+	if (id < marks->cost_count)
+		return &marks->costs[id];
+	if (id >= MAX_SITE_ID || !(costs = layer_allocate(2 * (id + 1) * sizeof(*costs))))
+		return NULL;
+	if (marks->costs)
+		memcpy(costs, marks->costs, marks->cost_count * sizeof(*costs));
+	free(marks->costs);
+	marks->costs = costs;
+	marks->cost_count = 2 * (id + 1);
+	return &costs[id];
+}
+
+static void add_nominal_time(struct marks *marks, const struct record_mpi_site *site,
+			     uint64_t calls)
+{
+	struct site_cost *cost = cost_of(marks, site->id);
+	uint64_t ns = site->interval_outside_ns + site->interval_inside_ns, mean;
+
+	if (!cost || calls <= cost->calls)
+		return;
+	mean = elapsed(cost->ns, ns) / (calls - cost->calls);
+	cost->least_ns = cost->calls ? min_u64(cost->least_ns, mean) : mean;
+	marks->nominal_ns += (calls - cost->calls) * cost->least_ns;
+	cost->calls = calls;
+	cost->ns = ns;
+}
+
 /* Returns how many sites the process has. */
-static size_t add_sites(struct record_mark *mark, uint32_t thread)
+static size_t add_sites(struct marks *marks, struct record_mark *mark, uint32_t thread)
 {
 	size_t count = 0;
 
@@ -21,11 +64,13 @@ static size_t add_sites(struct record_mark *mark, uint32_t thread)
 			continue;
 		calls = site->count - site->empty;
 		hash = hash_u64(hash_u64(site->id));
+		add_nominal_time(marks, site, calls);
 		mark->calls += calls;
 		mark->bytes += site->sent_bytes + site->received_bytes;
 		for (unsigned int term = 0; term < SITE_MIX_TERMS; term++)
 			mark->site_mix[term] += (int64_t)calls * site_mix_weight(hash, term);
 	}
+	mark->nominal_ns = marks->nominal_ns;
 	return count;
 }
 
@@ -59,7 +104,7 @@ void marks_add(struct marks *marks, const struct record_mpi_thread *thread,
 	uint32_t index = (uint32_t)min_u64(
 		(uint64_t)(63 - __builtin_clzll((period ^ marks->period) | 1)), MARK_LEVELS - 1);
 	struct record_mark mark = { .inside_ns = thread->ns + elapsed(op->began, op->ended) };
-	size_t skipped = add_sites(&mark, thread->id) / SITES_PER_PERIOD;
+	size_t skipped = add_sites(marks, &mark, thread->id) / SITES_PER_PERIOD;
 	struct mark_level *level = &marks->levels[index];
 
 	add_cpu_use(&mark, thread->tid);

@@ -10,6 +10,9 @@
 struct marks {
 	uint64_t due; /* The first call that ends after this time adds a mark. */
 	uint64_t period; /* This numbers the period of the latest mark, from the end of MPI_Init. */
+	uint64_t nominal_ns;
+	struct site_cost *costs; /* The index is the site's id. */
+	size_t cost_count;
 	struct mark_level {
 		struct record_marks *block;
 		uint32_t next;

@@ -6,7 +6,7 @@
 
 #include "src/record/format.h"
 
-#define SITE_MIX_TERMS 5
+#define SITE_MIX_TERMS 4
 #define MARKS_PER_LEVEL 21
 #define FIRST_MARKS_KEPT 6
 #define MARK_LEVELS 24
@@ -26,6 +26,11 @@ struct record_mark {
 	 * same sites in the same proportions therefore add the same amount for each call.
 	 */
 	int64_t site_mix[SITE_MIX_TERMS];
+	/*
+	 * Each call adds the least that an interval which ends at its site had taken by then, as a mean
+	 * between two marks. A rare call after much computing thus outweighs many quick ones.
+	 */
+	uint64_t nominal_ns;
 };
 
 #define SITE_MIX_WEIGHT_MAX 128

@@ -30,6 +30,7 @@
 struct work {
 	double calls;
 	double bytes;
+	double nominal_ns;
 	double site_mix[SITE_MIX_TERMS];
 };
 
@@ -56,6 +57,7 @@ static struct interval between(const struct record_mark *from, const struct reco
 				     .work = { .calls = (double)(to->calls - from->calls),
 					       .bytes = (double)(to->bytes - from->bytes) } };
 
+	interval.work.nominal_ns = (double)elapsed(from->nominal_ns, to->nominal_ns);
 	for (size_t term = 0; term < SITE_MIX_TERMS; term++)
 		interval.work.site_mix[term] =
 			(double)to->site_mix[term] - (double)from->site_mix[term];
@@ -220,6 +222,7 @@ static struct rate_sample typical_of(const struct side *side)
 		periods->list[periods->count - 1].end = interval->span.end;
 		sample.ns += length_of(interval);
 		sample.calls += interval->work.calls;
+		sample.nominal_ns += interval->work.nominal_ns;
 	}
 	return sample;
 }
@@ -227,8 +230,9 @@ static struct rate_sample typical_of(const struct side *side)
 /* An interval beside the cut may hold some calls at each rate. Returns the time of the fast ones. */
 static double fast_part(const struct interval *interval, double fast, double slow)
 {
-	return fast * interval->work.calls *
-	       fmin(fmax((slow - interval->cost) / (slow - fast), 0), 1);
+	return fmin(fast * interval->work.calls *
+			    fmin(fmax((slow - interval->cost) / (slow - fast), 0), 1),
+		    length_of(interval));
 }
 
 static uint64_t time_of_drop(const struct interval *first_slow, double fast, double slow)
@@ -240,6 +244,18 @@ static uint64_t time_of_drop(const struct interval *first_slow, double fast, dou
 
 	return (uint64_t)((double)first_slow->span.start + fast_part(first_slow, fast, slow) -
 			  slow_ns);
+}
+
+/*
+ * Calls also come less often if a solver needs fewer quick iterations, which barely changes the mix
+ * of sites. The nominal time of each call then rises as much as its real time.
+ */
+static bool is_really_slower(const struct rate_sample *before, const struct rate_sample *after)
+{
+	double factor = ns_per_call(after) / ns_per_call(before);
+
+	return factor >= MIN_SLOWDOWN &&
+	       after->ns * before->nominal_ns >= sqrt(factor) * before->ns * after->nominal_ns;
 }
 
 static bool phase_slows(struct rate_drop *drop, struct intervals phase, uint64_t run_ns)
@@ -262,12 +278,13 @@ static bool phase_slows(struct rate_drop *drop, struct intervals phase, uint64_t
 		.before = typical_of(&before),
 		.after = typical_of(&after),
 	};
-	if (ns_per_call(&drop->after) < MIN_SLOWDOWN * ns_per_call(&drop->before)) {
+	if (!is_really_slower(&drop->before, &drop->after)) {
 		rate_drop_free(drop);
 		return false;
 	}
-	drop->lost_ns = (uint64_t)((ns_per_call(&drop->after) - ns_per_call(&drop->before)) *
-				   after.work.calls);
+	drop->lost_ns = (uint64_t)fmin((ns_per_call(&drop->after) - ns_per_call(&drop->before)) *
+					       after.work.calls,
+				       after.ns);
 	return true;
 }
 

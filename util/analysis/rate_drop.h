@@ -15,6 +15,7 @@ struct rate_sample {
 	struct spans periods; /* Times count from the end of MPI_Init, as in the marks. */
 	double ns;
 	double calls;
+	double nominal_ns; /* This is as in a record_mark. */
 };
 
 struct rate_drop {
