@@ -10,7 +10,7 @@
 struct deaths {
 	const struct process *first; /* The first to die is NULL if no rank did. */
 	uint64_t time; /* The first died then; with no death, the job ended then. */
-	size_t first_count; /* So many cannot be told to have outlived the first. */
+	size_t first_count; /* This many cannot be told to have outlived the first. */
 	uint64_t next_time; /* The next death after those came then, or else the end of the job. */
 };
 

@@ -7,7 +7,7 @@
 
 /* Fewer unexpected messages fill no provider's buffers. */
 #define FLOOD_MESSAGES 256
-/* Each of so many waits is compared with all that its rank or its peer has outstanding. */
+/* Each of this many waits is compared with all that its rank or its peer has outstanding. */
 #define MAX_WAITS_TRIED 64
 
 /* The ranks behind a cycle wait for it, whatever else is wrong with them, and so are left out. */
@@ -292,9 +292,7 @@ bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 	for (size_t i = 0; first->internal && i < cause->group.count; i++) {
 		const struct wait *wait = cause->group.list[i];
 		const struct mpi_envelope *tag = &wait->operation->envelope.decoded;
-		const struct stack *stack =
-			is_in_its_call(wait->thread, wait->status) ? wait->thread->stack : NULL;
-		const char *name = stack ? stack->site->call : tag->collective;
+		const char *name = wait->stack ? wait->stack->site->call : tag->collective;
 
 		if (!tag->internal || !name || tag->communicator != first->communicator ||
 		    map_get(&counted, (uintptr_t)wait->status))
@@ -304,7 +302,7 @@ bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 			if (mpi_calls[call].kind == MPI_KIND_COLLECTIVE &&
 			    !strcmp(mpi_calls[call].name, name))
 				mismatch_add(mismatch,
-					     &(struct collective){ { .call = call }, stack },
+					     &(struct collective){ { .call = call }, wait->stack },
 					     wait->status->process->rank);
 	}
 	map_free(&counted);

@@ -13,7 +13,7 @@
 /* Setting up, or registering memory, may take seconds, and moving much data far longer. */
 #define LONG_CALL_NS (10 * NS_PER_S)
 #define LONG_TRANSFER_NS (60 * NS_PER_S)
-/* Each of so many cycles is compared with every rank of the job. */
+/* Each of this many cycles is compared with every rank of the job. */
 #define MAX_CYCLES_COMPARED 16
 
 struct diagnosis {

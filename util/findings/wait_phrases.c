@@ -111,8 +111,8 @@ struct phrase phrase_wait(const struct wait *wait)
 				   wait->thread->position ? "waited" :
 							    "polled with nothing outstanding for",
 				   age.text);
-	if (wait->thread->stack && is_in_its_call(wait->thread, wait->status))
-		phrase_append(&phrase, " in %s", wait->thread->stack->site->text);
+	if (wait->stack)
+		phrase_append(&phrase, " in %s", wait->stack->site->text);
 	if (mpi_calls[own->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT))
 		phrase_append(&phrase, ", on its %s,", phrase_call(own->stack, own->call).text);
 	if (!own->transfer)

@@ -143,6 +143,9 @@ static size_t add_wait(struct waits *waits, struct wait wait, const struct opera
 	uint64_t since = wait.thread->position ? wait.thread->since : operation->began;
 
 	wait.operation = operation;
+	if (wait.thread->stack && wait.thread->stack->site &&
+	    is_in_its_call(wait.thread, wait.status))
+		wait.stack = wait.thread->stack;
 	wait.ns = since ? elapsed(since, wait.status->time) : wait.status->quiet;
 	/* A blocking send that has not returned is not one of the small ones that are over at once. */
 	wait.is_final &= operation->match == MATCH_NONE ||

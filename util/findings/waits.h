@@ -16,6 +16,8 @@ struct wait {
 	const struct thread_state *thread;
 	const struct operation
 		*operation; /* In MPI_Finalize and in idle polls, its kind is unknown. */
+	const struct stack
+		*stack; /* The thread is in this call now; the stack is NULL if unknown. */
 	uint64_t ns;
 	bool is_idle; /* The thread polls, and nothing shows that it expects anything. */
 	bool is_final; /* Only another rank can end the call, and no other thread can go on. */
