@@ -150,16 +150,16 @@ static double error_in_run(const struct shares *shares, bool is_run_time, double
 			     DEVIATIONS * share_error(share, samples);
 }
 
-/* A rank that lacks a CPU makes the others wait, at whichever site they have reached. */
+/* Other work that keeps a rank from a CPU adds to the drift, in proportion to the time's share. */
 static bool exceeds_drift(const struct comparison *comparison, const struct change *change)
 {
 	double run_time = wall_time_of(job_at(comparison, 0));
 	double longer = fmax(value_number(&change->values[0]), value_number(&change->values[1]));
 	double drift = fmin(DRIFT_OF_A_TIME * longer, DRIFT_OF_A_RUN * run_time);
+	double cpu_wait = fmin(fabs(comparison->cpu_wait_ns), DRIFT_OF_A_RUN * run_time);
 
 	return fabs(difference_of(change)) >
-	       change->error + drift +
-		       fmin(fabs(comparison->cpu_wait_ns), MAX_VARIATION * run_time);
+	       change->error + drift + cpu_wait * fmax(change->shares[0], change->shares[1]);
 }
 
 static void compare_time(const struct cell_pair *cell, void *arg)

@@ -154,7 +154,7 @@ static void write_metric(struct exporter exporter, const struct exported_metric 
 		fprintf(exporter.out, "fiscope_%s{%s} %.16g\n", metric->name,
 			exporter.series[i]->labels,
 			exporter.series[i]->value /
-				(exporter.column.unit == UNIT_NS ? NS_PER_S : 1));
+				(exporter.column.unit == UNIT_NS ? (double)NS_PER_S : 1));
 		free(exporter.series[i]->labels);
 	}
 	free(exporter.series);
@@ -168,14 +168,14 @@ static void write_default_metric(struct exporter exporter, const struct column *
 	static const struct {
 		const char *ours;
 		const char *theirs;
-	} suffixes[] = { [UNIT_COUNT] = { "_count", "" },
-			 [UNIT_BYTES] = { "_bytes", "_bytes" },
-			 [UNIT_NS] = { "_ns", "_seconds" },
-			 [UNIT_SHARE] = { "_share", "_ratio" } };
+	} suffixes[] = { { "_count", "" },
+			 { "_bytes", "_bytes" },
+			 { "_ns", "_seconds" },
+			 { "_share", "_ratio" } };
+	size_t unit = column->unit - UNIT_COUNT;
 	char *stem = must_format("%s_%s", exporter.rows.table->name, column->name);
-	char *name = must_format("%.*s%s%s", (int)length_without(stem, suffixes[column->unit].ours),
-				 stem, suffixes[column->unit].theirs,
-				 column->flags & TOTAL ? "_total" : "");
+	char *name = must_format("%.*s%s%s", (int)length_without(stem, suffixes[unit].ours), stem,
+				 suffixes[unit].theirs, column->flags & TOTAL ? "_total" : "");
 	char *help = must_format("The column '%s' of the table %s.", column->heading,
 				 exporter.rows.table->name);
 

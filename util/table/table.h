@@ -15,7 +15,7 @@ enum column_unit {
 	UNIT_BOOL,
 	UNIT_PLAIN, /* The number has no unit; a rank is one. */
 	UNIT_HEX,
-	UNIT_COUNT,
+	UNIT_COUNT, /* This and the next three are quantities, in the order that prometheus.c uses. */
 	UNIT_BYTES,
 	UNIT_NS,
 	UNIT_SHARE, /* The value is from 0 to 1, and text shows it in percent. */
