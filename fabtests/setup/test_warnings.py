@@ -69,7 +69,7 @@ def test_the_room_is_bounded_and_the_latest_are_kept(job):
     words = [word for number in range(100) for word in ("usual", f"number {number} " + "x" * 2000)]
     job.run(CASES, "warns", "mock", 1, "abort", *words, status=ABORTED, **mock_as("mock"))
     assert sorted(int(text.split()[1]) for text in texts(job.report(), "mock")) == list(range(68, 100))
-    assert re.search(r"no room for \d+ other warnings", job.fiscope("report", job.dir).stdout)
+    assert re.search(r"no space for \d+ other warnings", job.fiscope("report", job.dir).stdout)
 
 
 @pytest.mark.parametrize("version", harness.LIBFABRICS)

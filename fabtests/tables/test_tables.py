@@ -59,7 +59,7 @@ def test_top_shows_a_new_tables_rates(job):
     job.dir.mkdir()
     publish(10, 5000, False)
     top = job.start(EXTENDED, "top", "--table", "programs", "-d", "0.05", "-n", 2000, job.dir, hook=None)
-    next(line for line in top.stdout if "sent" in line)
+    next(line for line in top.stdout if "sent/s" in line)
     line = top.stdout.readline()
     publish(12, 5100, True)
     assert line.split() == ["solver", "500", "KiB"]
@@ -94,7 +94,7 @@ def test_a_record_that_has_not_been_published_again_lowers_no_rate(job, table, r
 
     def read_until(summary):
         next(line for line in top.stdout if summary in line)
-        next(line for line in top.stdout if "/s" in line)
+        next(line for line in top.stdout if re.search(r"  (count|sent)/s ", line))
         return [re.search(r"(\d+) +\d+ B", top.stdout.readline())[1] for _ in rates]
 
     epoch = int(time.time())

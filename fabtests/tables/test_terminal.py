@@ -10,7 +10,6 @@ import harness
 import pytest
 from sampling.mpi_records import Call, forge_mpi_job
 
-pytestmark = pytest.mark.sanitized
 WRAPPER = "libcomm.so::reduce_over_all_processors_of_the_mesh:11"
 PATHS = {f"{WRAPPER} app::dot:3 app::iterate:4 app::solve:7 app::step:8 app::main:1": 4,
          f"{WRAPPER} app::norm:5 app::step:9 app::main:1": 2,
@@ -29,10 +28,11 @@ def section(text, title):
     return re.search(rf"(?ms)^{title}.*?\n(.*?)(\n\n|\Z)", text)[1].splitlines()[1:]
 
 
+@pytest.mark.sanitized
 def test_the_tree_of_callers(job):
     forge_job(job, 2)
     rows = [re.match(r"  ( *)(\S+) .*?([\d.]+%)", line) for line in
-            section(job.fiscope("report", job.dir).stdout, "Time in MPI, by caller")[:-1]]
+            section(job.fiscope("report", job.dir).stdout, "Time[^\n]* by caller")[:-1]]
     wrapper = WRAPPER.split(":")[2]
     assert [(len(row[1]) // 2, row[2], row[3]) for row in rows] == [
         (0, "main", "64%"), (1, "step", "54%"), (2, "solve", "36%"), (3, wrapper, "36%"), (4, "MPI_Allreduce", "36%"),
@@ -43,6 +43,7 @@ def test_the_tree_of_callers(job):
     assert sum(leaf["ns"] for leaf in leaves) == sum(site["ns"] for site in report["sites"])
 
 
+@pytest.mark.sanitized
 def test_the_view_by_node_has_the_slow_node_first(job):
     forge_job(job, 48, slow=range(40, 44))
     first, second, *_, last = section(job.fiscope("report", job.dir).stdout, "Nodes")
