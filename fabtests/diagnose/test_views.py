@@ -256,5 +256,5 @@ def test_a_gate_with_nothing_to_judge_fails(job):
 def test_diff_of_real_runs(job):
     for name, count in (("a", 100), ("b", 150)):
         job.traffic("shm", count, 64, FI_SCOPE_DIR=job.cwd / name)
-    assert re.search(r"fi_tsend +count +100 +150 +\+50.0%", job.fiscope("diff", "a", "b").stdout)
+    assert re.search(r"fi_tsend +count +100 +150 +\+50.0%", job.fiscope("diff", "--detail", "a", "b").stdout)
     assert "No change" in job.fiscope("diff", "--threshold", "0", "a", "a").stdout

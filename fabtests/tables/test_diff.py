@@ -98,3 +98,12 @@ def test_a_steady_change_in_a_run_of_few_steps_is_not_taken_for_variation(job):
 
 def test_a_gate_on_errors_alone_passes_without_any(job):
     diff(job, run_of(), run_of(), "--threshold", 0, "--metric", "errors", "--metric", "errors")
+
+
+def test_without_times_errors_and_counts_come_before_latencies(job):
+    for name, factor in ("before", 1), ("after", 3):
+        record = Record(0, 1).transfers(0, 100 * factor, errors=factor).errors(0, 5, factor)
+        for size in 8, 64, 512:
+            record.latencies(1000 * factor, size=size)
+        record.save(job.cwd / name)
+    assert re.findall(r"(?m)^  fi_tsend +(\S+)", job.fiscope("diff", "before", "after").stdout) == ["errors", "count", "bytes"]

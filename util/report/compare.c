@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/report/compare.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -320,7 +321,10 @@ static void compare_count(const struct cell_pair *cell, void *arg)
 	change.is_listed = is_errors || comparison->detail ?
 				   change.is_significant :
 				   lists_op(comparison, &change, is_steady);
-	change.weight_ns = is_errors ? INFINITY : 0;
+	/* Errors outweigh a change in the work done, and that outweighs any latency. */
+	change.weight_ns = is_errors			  ? DBL_MAX :
+			   strcmp(change.metric, "count") ? DBL_MAX / 4 :
+							    DBL_MAX / 2;
 	*PUSH(comparison->ops.list, comparison->ops.count) = change;
 }
 
