@@ -121,7 +121,7 @@ struct fiscope_op {
 	uint64_t id; /* The id joins a transfer to its completions, and is 0 if it is untracked. */
 	uint64_t start; /* start and end are fiscope_now() around the call, if weight is set. */
 	uint64_t end;
-	uint32_t weight; /* A timed call represents so many calls. An untimed one has 0. */
+	uint32_t weight; /* A timed call represents this many calls. An untimed one has 0. */
 	uint32_t label; /* A post callback may set the label, which completions carry. */
 	bool expects_completion; /* The transfer's success will be written to a CQ. */
 	bool empty; /* The call is a poll that found nothing. */
@@ -312,7 +312,7 @@ struct fiscope_event {
 		/* The totals run from when the rule was installed or last changed. */
 		uint64_t hits;
 		uint64_t bytes;
-		uint64_t unhonoured; /* On so many hits an action could not be carried out. */
+		uint64_t unhonoured; /* On this many hits an action could not be carried out. */
 	} rule;
 	struct {
 		struct fiscope_slots *thread; /* The event comes on this thread. */
@@ -371,7 +371,7 @@ struct fiscope_sample {
 	uint64_t interval; /* This is the time since the previous tick. */
 	enum fiscope_activity activity;
 	enum fiscope_op_code code; /* The code is set under FISCOPE_IN_CALL. */
-	uint32_t quiet_ticks; /* The thread has begun no call for so many earlier ticks in a row. */
+	uint32_t quiet_ticks; /* The thread began no call in this many ticks before. */
 };
 
 enum fiscope_hook_flag {

@@ -25,7 +25,7 @@ struct biased_lock {
 	const void *holder; /* The holder is identified by the address of its this_thread. */
 	struct thread *evicted; /* This former owner has not yet been seen to leave its call. */
 	struct thread *latest; /* This thread was the latest to hold the spin lock. */
-	/* That thread must take it so many more times to become the owner. */
+	/* That thread must take it this many more times to become the owner. */
 	unsigned int streak_needed;
 	struct thread *owner;
 };

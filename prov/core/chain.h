@@ -8,7 +8,7 @@
 
 #include "src/base/base.h"
 
-/* A hook must be among the first so many names in FI_HOOK, counting upstream's hooks. */
+/* A hook must be among the first this many names in FI_HOOK, counting upstream's hooks. */
 #define CHAIN_PLACES 16
 
 /* Bit n represents chain.hooks[n]. */

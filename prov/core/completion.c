@@ -7,7 +7,7 @@
 #include "prov/core/libfabric.h"
 #include "prov/core/match.h"
 
-/* At most so many transfers with one context are searched for the entry's tag. */
+/* At most this many transfers with one context are searched for the entry's tag. */
 #define DUPLICATES_SEARCHED 64
 #define FLIGHT_FLAGS (TRANSFER_INNER | TRANSFER_SILENT | TRANSFER_MULTI_RECV | TRANSFER_PROBE)
 

@@ -9,7 +9,7 @@
 #include "src/base/hash_set.h"
 #include "src/base/heap.h"
 
-/* Released peers are scanned for freeing each time that so many more have been released. */
+/* Released peers are scanned for freeing each time that this many more have been released. */
 #define RELEASED_BATCH 4096
 
 struct peer {

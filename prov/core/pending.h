@@ -65,7 +65,7 @@ struct pending_table {
 	struct rings rings;
 	struct pending_node *spares;
 	size_t node_count;
-	/* So many contexts share their slot with an earlier one, in each hash. */
+	/* This many contexts share their slot with an earlier one, in each hash. */
 	ssize_t collisions[2];
 	struct record_totals unstored; /* Counts go here when no hook stores them. */
 	struct fiscope_slots account;

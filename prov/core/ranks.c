@@ -22,7 +22,7 @@
 #include "src/system/system.h"
 #include "src/text/text.h"
 
-/* A process that keeps opening endpoints shares only so many of its latest addresses. */
+/* A process that keeps opening endpoints shares only this many of its latest addresses. */
 #define MAX_LINKS 512
 #define MAX_UNKNOWN_PEERS 16384
 /* A file system may be slow to show a link. The wait doubles, and ends after about two minutes. */

@@ -6,7 +6,7 @@
 #include "src/job/settings.h"
 
 #define USUAL_SIZE 256
-/* A ring is used while it has at most so many pending transfers, which each pass must skip. */
+/* A ring is used while it has at most this many pending transfers, which each pass must skip. */
 #define FEW_PENDING 32
 #define PASSED_PER_LOOK 128
 #define RINGS_TRIED 8

@@ -21,7 +21,7 @@ struct rings {
 	uint64_t stamp; /* This is the next transfer's stamp, without its state. */
 	uint64_t mask;
 	struct record_transfer *places; /* These are the places of the current ring. */
-	size_t may_pass; /* So many busy places may be skipped before another ring is considered. */
+	size_t may_pass; /* This many busy places may be skipped before trying another ring. */
 	struct ring *current; /* This is NULL until there is a ring. */
 	struct ring *all;
 	size_t capacity;

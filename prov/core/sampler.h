@@ -13,11 +13,11 @@
 #define SAMPLER_TICKED (-1)
 
 struct sampler {
-	/* So many calls are skipped before the next timed one. Each tick sets it to SAMPLER_TICKED. */
+	/* This many calls precede the next timed one. Each tick sets it to SAMPLER_TICKED. */
 	int32_t countdown;
 	uint32_t weight;
-	uint32_t allowance; /* So many samples are left at this weight. */
-	uint32_t credit; /* So many samples at weight 1 have been saved up from quiet ticks. */
+	uint32_t allowance; /* This many samples are left at this weight. */
+	uint32_t credit; /* This many samples at weight 1 have been saved up from quiet ticks. */
 	uint64_t credited_at;
 	uint64_t random;
 	double skips_per_log;

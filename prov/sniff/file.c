@@ -41,7 +41,7 @@ static struct capture {
 	bool failed; /* The file takes no totals either. */
 	uint64_t sequence; /* The files of a ring are numbered from 1. */
 	unsigned int namesakes;
-	uint64_t size; /* So many bytes are on the disk. */
+	uint64_t size; /* This many bytes are on the disk. */
 	size_t batched;
 	uint64_t batched_frames;
 	uint64_t stated_dropped;

@@ -18,7 +18,7 @@ static size_t chunk_size, pool_chunks;
 static struct pool {
 	pthread_mutex_t lock;
 	struct chunk *free;
-	size_t available; /* So many chunks are free, or yet to be mapped. */
+	size_t available; /* This many chunks are free, or yet to be mapped. */
 	struct queue *queues;
 	uint64_t dropped_without_queue;
 } pool = { .lock = PTHREAD_MUTEX_INITIALIZER };

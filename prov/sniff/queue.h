@@ -22,12 +22,12 @@ struct queue {
 	size_t chunk_size;
 	struct { /* The application's thread writes these. */
 		struct chunk *newest;
-		size_t used; /* So many bytes of the newest chunk are used. */
+		size_t used; /* This many bytes of the newest chunk are used. */
 		uint64_t queued;
 		uint64_t dropped;
 		/* This is the time of the transmit that the thread is posting, and 0 between calls. */
 		uint64_t posted_at;
-		uint64_t staged; /* So many bytes of its payload lie in the next frame's place. */
+		uint64_t staged; /* This many bytes of its payload lie in the next frame's place. */
 	} __attribute__((aligned(CACHE_LINE)));
 	struct { /* The writer thread writes these. */
 		struct chunk *oldest;

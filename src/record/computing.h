@@ -68,8 +68,8 @@ struct record_mpi_computing {
 		uint64_t began; /* The sample's stretch began then. */
 		float stretch_ns;
 		float interval_outside_ns;
-		uint16_t
-			after; /* These three ids are sites, or 0. This call preceded the stretch. */
+		/* These three ids are sites, or 0. This call preceded the stretch. */
+		uint16_t after;
 		uint16_t before; /* This call followed the stretch. */
 		uint16_t interval; /* This call ended the interval. */
 		uint8_t state; /* enum cpu_state */

@@ -41,7 +41,7 @@ static bool is_in_call(const struct record_header *header, unsigned int code)
 	return false;
 }
 
-/* Returns the block that has counted so many tries since the run of refusals began, or NULL. */
+/* Returns the block that has counted this many tries since the run of refusals began, or NULL. */
 static struct record_counts *counts_since(const struct record_header *header,
 					  const struct record_stall *stall, uint64_t tries)
 {

@@ -68,7 +68,7 @@ const char *node_file_each(const char *path, void (*visit)(const char *name, voi
 
 struct node_record {
 	void *bytes; /* The caller frees the bytes. */
-	size_t len; /* So many of the entry's bytes have been read. */
+	size_t len; /* This many of the entry's bytes have been read. */
 	struct node_entry entry;
 	struct node_header header;
 };

@@ -99,8 +99,8 @@ struct record_message_samples {
 struct record_pauses {
 	struct block block;
 	uint64_t tid;
-	uint64_t samples; /* So many ticks or instants found the thread between calls. */
-	uint64_t after_empty_poll; /* In so many of them, its latest call was an empty poll. */
+	uint64_t samples; /* This many ticks or instants found the thread between calls. */
+	uint64_t after_empty_poll; /* In this many of them, its latest call was an empty poll. */
 	uint64_t sleeps; /* The thread gave up the CPU so often since its first call. */
 };
 

@@ -10,7 +10,7 @@
 #define SETTLED_NS NS_PER_S
 /* A job with more accounts than this keeps checksums, and then only the accounts that differ. */
 #define MAX_ACCOUNTS (1 << 17)
-/* So many differ only in a job that is busy, whose records were read at different times. */
+/* This many differ only in a job that is busy, whose records were read at different times. */
 #define MAX_DIFFERING_ACCOUNTS (1 << 22)
 
 static enum message_kind kind_of(unsigned int code)

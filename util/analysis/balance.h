@@ -37,8 +37,8 @@ struct shortfall {
 struct balance {
 	struct account *accounts;
 	size_t account_count;
-	struct checksums
-		*checksums; /* While a large job is merged, they stand in for the accounts. */
+	/* While a large job is merged, they stand in for the accounts. */
+	struct checksums *checksums;
 	struct shortfall *shortfalls; /* The shortfalls are sorted by receiver. */
 	size_t shortfall_count;
 	struct map received_tags;

@@ -12,8 +12,8 @@ struct batch {
 	size_t process;
 	unsigned int code; /* This, the peer and the age are of the last transmit. */
 	struct peer peer;
-	uint64_t age; /* when the process was last seen */
-	size_t count; /* of the transmits in it */
+	uint64_t age; /* The age is as of when the process was last seen. */
+	size_t count; /* The batch has this many transmits. */
 };
 
 struct batches {

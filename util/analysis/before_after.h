@@ -2,7 +2,7 @@
 #ifndef UTIL_ANALYSIS_BEFORE_AFTER_H
 #define UTIL_ANALYSIS_BEFORE_AFTER_H
 
-/* Compares the time for the same work before and after a drop in the rate of progress. */
+/* This compares the time for the same work before and after a drop in the rate of progress. */
 
 #include "util/analysis/rate_drop.h"
 #include "util/analysis/sample_difference.h"

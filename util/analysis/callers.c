@@ -11,7 +11,7 @@
 #define MIN_CALL_SHARE 0.1
 #define MIN_CALLS 10
 
-/* Returns the frame that is so many named frames outside the site's, or NULL. */
+/* Returns the frame that is this many named frames outside the site's, or NULL. */
 static const struct frame *named_caller(const struct stack *stack, size_t steps)
 {
 	for (size_t i = stack->site_frame + 1; i < stack->frame_count; i++)

@@ -2,7 +2,9 @@
 #ifndef UTIL_ANALYSIS_CLOCKS_H
 #define UTIL_ANALYSIS_CLOCKS_H
 
-/* How well the hosts' clocks agree. All ranks leave a collective that synchronises at about once. */
+/*
+ * This measures clock skew between hosts. All ranks leave a synchronising collective at about once.
+ */
 
 #include "src/record/mpi.h"
 
@@ -15,7 +17,7 @@ struct clocks {
 	} exits[MPI_LATEST_COLLECTIVES];
 	size_t rank_count;
 
-	uint64_t skew_ns; /* The clocks differ by at most about so much. It is 0 on one host. */
+	uint64_t skew_ns; /* The clocks differ by at most about this much. It is 0 on one host. */
 	bool are_checked; /* The job has one host, or the skew was measured. */
 	bool disagree; /* The skew is too large to compare what ranks do during a wait. */
 };

@@ -9,7 +9,7 @@
 /* Each excess takes a pass over the job's samples, so only the largest are explained. */
 #define MAX_EXCESSES 48
 #define MIN_SHARE 0.01
-/* Samples explain an excess only if they differ by less than so many times its cost. */
+/* Samples explain an excess only if they differ by less than this many times its cost. */
 #define MAX_MISMATCH 1.6
 
 enum side { SIDE_NEITHER, SIDE_LATE, SIDE_REFERENCE, SIDE_COUNT };

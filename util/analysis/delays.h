@@ -10,11 +10,11 @@ struct delay {
 	const struct process **processes; /* The first is the latest. */
 	size_t count;
 	struct explanation code;
-	const struct stack
-		*waits_in; /* The others wait here most. It is NULL if that is unknown. */
+	/* The others wait here most. It is NULL if that is unknown. */
+	const struct stack *waits_in;
 	uint64_t ns; /* The run would be so much shorter without the delay. */
-	uint64_t
-		all_turns_ns; /* If the late rank changes, this is the sum over those ranks; else 0. */
+	/* If the late rank changes, this is the sum over those ranks; else 0. */
+	uint64_t all_turns_ns;
 };
 
 struct delays {

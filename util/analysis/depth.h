@@ -11,15 +11,15 @@
 
 struct peak {
 	int rank;
-	int sender; /* the rank that had sent it most by then */
+	int sender; /* This rank had sent the most of them. */
 	uint64_t count;
-	uint64_t time; /* since 1970 */
+	uint64_t time; /* The time is since 1970. */
 };
 
 struct depth {
-	struct peak *peaks; /* by rank, for those that have one */
+	struct peak *peaks; /* The peaks are sorted by rank. A rank may have none. */
 	size_t peak_count;
-	struct depth_sample *samples; /* until the job is loaded */
+	struct depth_sample *samples; /* The samples are kept only until the job is loaded. */
 	size_t sample_count;
 };
 

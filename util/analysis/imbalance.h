@@ -17,7 +17,7 @@ struct excess {
 	const struct interval *interval; /* NULL represents all those that are not common. */
 	size_t *places; /* These ranks are late, and the first is the latest. */
 	size_t count;
-	double ns; /* The run would be so much shorter without the excess. */
+	double ns; /* The run would be this much shorter without the excess. */
 	double outside_ns; /* This is the first rank's total in the interval. */
 	double typical_ns; /* This is the median rank's. */
 	/* These are 0 unless the late rank changes from visit to visit. */

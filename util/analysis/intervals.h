@@ -3,8 +3,8 @@
 #define UTIL_ANALYSIS_INTERVALS_H
 
 /*
- * The ranks' intervals, side by side. Those that end on the same call path are the same code, and
- * where the ranks pass it equally often, their nth visits are the same step. No clock is compared.
+ * This lines up the ranks' intervals. Those that end on the same call path are the same code, and
+ * if the ranks pass it equally often, their nth visits are the same step. No clocks are compared.
  */
 
 #include "util/model/job.h"
@@ -28,10 +28,9 @@ struct step {
 
 struct interval {
 	const struct stack *end; /* The end is NULL in a phase, which phases.c describes. */
-	size_t rank_count; /* So many ranks pass it. */
+	size_t rank_count; /* This many ranks pass the interval. */
 	double inside_sum_ns;
-	struct interval_time
-		*times; /* They are by place, and omit ranks with next to no time here. */
+	struct interval_time *times; /* These omit ranks with almost no time here. */
 	size_t time_count;
 	uint64_t fewest_visits;
 	uint64_t most_visits;

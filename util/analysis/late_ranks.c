@@ -11,20 +11,20 @@
 
 #define LONGEST_CHAIN 256
 /*
- * To be taken for the cause, the busiest rank must be outside MPI so many times as long as the
+ * To be taken for the cause, the busiest rank must be outside MPI this many times as long as the
  * waiting one.
  */
 #define CLEARLY_BUSIER 1.1
 
 struct late_rank {
 	int rank;
-	uint64_t outside_ns; /* over the whole profile */
+	uint64_t outside_ns; /* This covers the whole profile. */
 };
 
 struct search {
 	const struct job *job;
-	struct late_rank busiest; /* the rank that communicates least */
-	uint64_t *outside_ns; /* of each process */
+	struct late_rank busiest; /* This rank communicates least. */
+	uint64_t *outside_ns; /* Each process has an entry. */
 	/*
 	 * For each instant and MPI call, this has the busiest rank that was outside MPI and made
 	 * that call next.

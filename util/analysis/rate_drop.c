@@ -11,9 +11,9 @@
 #include <stdlib.h>
 
 #define SHORTEST_INTERVAL_NS (80 * NS_PER_MS)
-#define MIN_INTERVALS 4 /* Each side of the cut needs so many. */
+#define MIN_INTERVALS 4 /* Each side of the cut needs this many. */
 #define MIN_SLOWDOWN 1.2
-/* The fast side must last this long, and for one part in so many of the run. */
+/* The fast side must last this long, and for one part in this many of the run. */
 #define MIN_BEFORE_NS NS_PER_S
 #define MIN_BEFORE_ONE_IN 100
 /* The same holds for the slow side, but a long run needs no more than the last of these. */

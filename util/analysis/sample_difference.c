@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A difference counts if it is so many standard errors, and this share of the whole. */
+/* A difference counts if it is this many standard errors, and this share of the whole. */
 #define MIN_DEVIATIONS 2.5
 #define MIN_SHARE 0.08
 /* Functions that explain this much of the computing are charged with the rest, which is noise. */
@@ -27,7 +27,7 @@ struct group {
 	uint64_t key;
 	double ns;
 	double variance;
-	double stretches; /* The slower profile's samples come from about so many. */
+	double stretches; /* The slower profile's samples come from about this many. */
 };
 
 /* Returns 0 for a sample that belongs to no group. */

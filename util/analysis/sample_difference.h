@@ -23,8 +23,8 @@ struct sample_difference {
 struct explanation {
 	enum cpu_state state;
 	const struct frame *frame; /* The frame is NULL if no one function is known to differ. */
-	const struct stack
-		*after; /* The stretch lies between these two calls, if they are known. */
+	/* The stretch lies between these two calls, if they are known. */
+	const struct stack *after;
 	const struct stack *before;
 	bool is_repeated; /* The slower profile passes the stretch more than once or twice. */
 	double share; /* The shares of a difference add up to 1. */

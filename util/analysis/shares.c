@@ -40,18 +40,18 @@ struct site_sum {
 	struct site_times totals;
 	bool is_touched; /* The process being added made a call here. */
 	uint64_t current;
-	size_t first_absent; /* the place, among those added, of the first that made no call here */
-	struct map waits; /* a rank_time for each rank that samples found it waiting for */
-	uint64_t sampled_late_ns; /* the sum of the above */
-	struct map paths; /* a path_times for each stack */
+	size_t first_absent; /* This indexes the first added rank that made no call here. */
+	struct map waits; /* This has a rank_time for each rank that was waited for. */
+	uint64_t sampled_late_ns; /* This is the sum of those waits. */
+	struct map paths; /* This has a path_times for each stack. */
 };
 
 struct summing {
-	struct site_sum *sums; /* by site, and then one for no site */
+	struct site_sum *sums; /* There is one for each site, and a last one for no site. */
 	size_t sum_count;
 	struct site_sum **touched;
 	size_t touched_count;
-	int *ranks; /* of the processes added so far */
+	int *ranks; /* These are the ranks of the processes added so far. */
 };
 
 static struct site_sum *sum_of(const struct summing *summing, const struct stack *stack)

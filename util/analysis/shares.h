@@ -16,7 +16,8 @@ struct rank_time {
 struct path_times {
 	const struct stack *stack;
 	struct times times;
-	struct call_totals calls; /* zero unless the path is exact, and the whole run is profiled */
+	/* These are 0 unless the path is exact and the whole run is profiled. */
+	struct call_totals calls;
 	bool lacks_callers;
 };
 
@@ -29,16 +30,17 @@ struct caller {
 
 /* This is the time in communication at one site, over the ranks that the filter admits. */
 struct site_times {
-	const struct site *site; /* NULL where no stack could be taken */
+	const struct site *site; /* The site is NULL where no stack could be taken. */
 	struct times times;
 	struct call_totals calls;
 	bool has_calls;
-	uint64_t callerless_ns; /* on paths whose callers were not recorded */
-	size_t process_count; /* the processes that made the call */
+	uint64_t callerless_ns; /* This time was on paths whose callers were not recorded. */
+	size_t process_count; /* This many processes made the call. */
 	struct rank_time least;
 	struct rank_time most;
-	struct rank_time waited_for; /* the rank that was waited for longest; ns is 0 if none was */
-	struct caller *callers; /* longest first */
+	/* This rank was waited for longest. Its ns is 0 if none was. */
+	struct rank_time waited_for;
+	struct caller *callers; /* The caller with the most time is first. */
 	size_t caller_count;
 };
 
@@ -48,7 +50,7 @@ struct shares {
 	struct times total;
 	size_t process_count;
 	bool is_exact; /* The MPI layer timed all of them. */
-	struct site_times *sites; /* longest first */
+	struct site_times *sites; /* The site with the most time is first. */
 	size_t site_count;
 	struct call_tree tree;
 };
@@ -121,7 +123,7 @@ static inline bool waits_may_be_unseen(const struct job *job)
 /* A tally finds the site with the most time. It starts zeroed. */
 struct site_tally {
 	struct map sites;
-	const struct site *top; /* NULL if no time had a stack */
+	const struct site *top; /* This is NULL if no time had a stack. */
 	const struct stack *top_stack; /* This is one of that site's stacks. */
 	uint64_t top_ns;
 };
@@ -129,7 +131,7 @@ struct site_tally {
 void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns);
 void site_tally_free(struct site_tally *tally);
 
-/* Returns the standard error of a share that was found with so many samples. */
+/* Returns the standard error of a share that was estimated from this many samples. */
 double share_error(double share, double samples);
 
 #endif

@@ -77,10 +77,13 @@ bool find_stalled_transfer(struct cause *cause);
 bool find_other_collective(struct cause *cause, struct mismatch *mismatch);
 bool blame_minority(struct cause *cause, const struct mismatch *mismatch);
 
-struct phrase phrase_wait(const struct wait *wait); /* "rank 0 has waited 2 s in MPI_Recv at ..." */
-struct phrase phrase_libfabric(const struct operation *operation); /* "rank 0's fi_trecv ..." */
-struct phrase phrase_communicator(const struct communicator *comm); /* "the window from ..." */
-struct phrase phrase_message(const struct envelope *envelope); /* "tag 7 on MPI_COMM_WORLD" */
+struct phrase phrase_wait(const struct wait *wait); /* Gives "rank 0 has waited 2 s in ...". */
+/* Gives "rank 0's fi_trecv ...". */
+struct phrase phrase_libfabric(const struct operation *operation);
+/* Gives "the window from ...". */
+struct phrase phrase_communicator(const struct communicator *comm);
+/* Gives "tag 7 on MPI_COMM_WORLD". */
+struct phrase phrase_message(const struct envelope *envelope);
 /* Returns "MPI_Send at a.c:4", or the name of the other call if the stack is NULL. */
 struct phrase phrase_call(const struct stack *stack, enum mpi_call otherwise);
 /* Returns " Rank 0's last call was MPI_Send at a.c:4, 2 s earlier.", or "". */

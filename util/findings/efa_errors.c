@@ -36,7 +36,7 @@ static const struct meaning {
 
 /* This describes the senders of the failed transfers, or their peers. */
 struct end {
-	const char *host; /* NULL until one is seen */
+	const char *host; /* The host is NULL until one is seen. */
 	int rank;
 	bool has_several_hosts;
 };

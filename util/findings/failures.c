@@ -323,7 +323,7 @@ static void report_completions(const struct job *job, struct findings *findings,
 /* This sums up the error completions that have one code. */
 struct completions {
 	uint64_t count;
-	const struct failure *example; /* the earliest that has details, or else the earliest */
+	const struct failure *example; /* This is the earliest, preferring one with details. */
 };
 
 void find_error_completions(const struct job *job, struct findings *findings)

@@ -15,22 +15,23 @@ enum finding_kind {
 	KIND_FAILURE,
 	KIND_SLOW,
 	KIND_REMARK,
-	KIND_CAVEAT, /* about the records, and not about the job */
+	KIND_CAVEAT, /* A caveat is about the records, not about the job. */
 };
 
 struct finding {
 	const char *id;
 	char *evidence;
-	char *advice; /* the next step; NULL if there is none */
-	int *ranks; /* those to look at, the likeliest first */
+	char *advice; /* The advice is the next step, or NULL. */
+	int *ranks; /* These are the ranks to look at, the likeliest first. */
 	size_t rank_count;
-	unsigned int sized_op; /* an operation whose size classes are evidence; else 0 */
-	const char *sorts_as; /* optional: the id whose place, kind and symptoms it takes */
+	unsigned int sized_op; /* If this is not 0, the operation's size classes are evidence. */
+	/* If set, the finding takes the place, kind and symptoms of this id. */
+	const char *sorts_as;
 	/* The following members are set once all findings have been found. */
 	enum finding_kind kind;
-	char *text; /* evidence and advice */
-	struct finding *cause; /* the finding that explains it; that one has no cause */
-	const struct finding *symptoms; /* the first of those that it explains */
+	char *text; /* The text is the evidence followed by the advice. */
+	struct finding *cause; /* This finding explains it, and has no cause itself. */
+	const struct finding *symptoms; /* This is the first of the findings that it explains. */
 	const struct finding *next_symptom;
 };
 
@@ -39,9 +40,9 @@ struct verdict {
 	const char *id;
 	char *evidence;
 	char *advice;
-	int *ranks; /* a cycle in order, or else the likeliest first */
+	int *ranks; /* The ranks are a cycle in order, or else the likeliest is first. */
 	size_t rank_count;
-	size_t waiting; /* other ranks that wait on those, directly or not */
+	size_t waiting; /* This many other ranks wait on those, directly or not. */
 	uint64_t waited_ns;
 	bool is_alarm; /* The ranks of a healthy job do not wait so. */
 	bool is_certain; /* The records single the first rank out. */
@@ -51,7 +52,7 @@ struct verdict {
 #define FINDINGS_OF_A_KIND 3
 
 struct findings {
-	struct finding **list; /* in the order of findings.def */
+	struct finding **list; /* The order is that of findings.def. */
 	size_t count;
 	struct verdict *verdicts;
 	size_t verdict_count;
@@ -80,7 +81,7 @@ void finding_add_verdict(struct findings *findings, const struct verdict *verdic
 struct finding *finding_add(struct findings *findings, const char *id, const char *evidence, ...)
 	PRINTF(3, 4);
 void finding_advise(struct finding *finding, const char *advice, ...) PRINTF(2, 3);
-/* Ignores NO_RANK and repeats. Returns false once the finding has no room for more. */
+/* Ignores NO_RANK and repeats. Returns false once the finding's list is full. */
 bool finding_add_rank(struct finding *finding, int rank);
 
 #define FINDING(id, function, kind, explains) \

@@ -12,7 +12,7 @@
 #define MIN_BUFFERS 400
 #define MIN_OBJECTS 100
 /*
- * A leak has grown for at least one part in so many of the run, or was still growing near its end.
+ * A leak has grown for at least this fraction of the run, or was still growing near its end.
  */
 #define RUN_SHARE 4
 

@@ -28,18 +28,23 @@ struct rank_list {
 
 void rank_list_add_range(struct rank_list *list, int first, int last);
 void rank_list_add(struct rank_list *list, int rank);
-struct rank_list rank_list_of(const int *ranks, size_t count); /* in any order */
-struct phrase rank_list_text(const struct rank_list *list); /* "ranks 0-2, 5" */
+struct rank_list rank_list_of(const int *ranks, size_t count); /* The ranks may be in any order. */
+struct phrase rank_list_text(const struct rank_list *list); /* Gives "ranks 0-2, 5". */
 
-struct phrase phrase_count(uint64_t count, const char *noun); /* "1,024 calls" */
-struct phrase phrase_others(uint64_t count, const char *noun); /* " (and 2 more links)", or "" */
-struct phrase phrase_rank(int rank, const char *otherwise); /* "rank 3", unless it is NO_RANK */
-struct phrase phrase_peer(const struct peer *peer); /* "rank 3", an address, or "any" */
-struct phrase phrase_transfer(unsigned int code, const struct peer *peer); /* "fi_send to rank 3" */
-struct phrase phrase_envelope(const struct mpi_envelope *envelope); /* "tag 7 on MPI_COMM_WORLD" */
-struct phrase phrase_tag(const struct mpi_envelope *envelope, uint64_t tag); /* or else "tag 0x7" */
+struct phrase phrase_count(uint64_t count, const char *noun); /* Gives "1,024 calls". */
+/* Gives " (and 2 more links)", or "". */
+struct phrase phrase_others(uint64_t count, const char *noun);
+/* Gives "rank 3", or otherwise for NO_RANK. */
+struct phrase phrase_rank(int rank, const char *otherwise);
+struct phrase phrase_peer(const struct peer *peer); /* Gives "rank 3", an address, or "any". */
+/* Gives "fi_send to rank 3". */
+struct phrase phrase_transfer(unsigned int code, const struct peer *peer);
+/* Gives "tag 7 on MPI_COMM_WORLD". */
+struct phrase phrase_envelope(const struct mpi_envelope *envelope);
+/* Gives the same, or "tag 0x7" if the envelope is unknown. */
+struct phrase phrase_tag(const struct mpi_envelope *envelope, uint64_t tag);
 
-struct words words_of_error(int error); /* "FI_ETRUNC" */
+struct words words_of_error(int error); /* Gives "FI_ETRUNC". */
 
 /*
  * Returns a text such as "a, b and 3 more", which the caller frees, or NULL if no rule passes the

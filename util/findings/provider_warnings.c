@@ -158,7 +158,7 @@ static size_t first_to_fail(const struct job *job)
 }
 
 struct last_warning {
-	const struct warning *warning; /* NULL if there were none */
+	const struct warning *warning; /* This is NULL if there was no warning. */
 	const struct warned *share;
 };
 

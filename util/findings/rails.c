@@ -24,7 +24,7 @@
 struct slowness {
 	const struct latency *slow;
 	const struct latency *quick;
-	size_t peers; /* the number of peers to which the process has a slow rail */
+	size_t peers; /* The process has a slow rail to this many peers. */
 };
 
 static uint64_t least_of(const struct latency *latency)

@@ -5,7 +5,7 @@
 
 /* This is less than STUCK_NS, so that a rank in a call is never taken to be outside libfabric. */
 #define STUCK_IN_CALL_NS (700 * NS_PER_MS)
-/* What moves this soon after a death is put down to the death. */
+/* Activity this soon after a death is attributed to the death. */
 #define AFTERMATH_NS (5 * NS_PER_S)
 /* A loop that only waits takes less CPU time than this between two polls. */
 #define WORK_BETWEEN_POLLS_NS (10 * NS_PER_US)

@@ -7,7 +7,7 @@
 #define NOTABLE_REPEATS 50
 /*
  * An MPI registers for each large message and relies on a cache, so its repeats count only if they
- * take one part in so many of the run.
+ * take one part in this many of the run.
  */
 #define MPI_REPEATS_SHARE 20
 #define NOTABLE_REGISTERING_NS (100 * NS_PER_MS)

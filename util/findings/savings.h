@@ -2,7 +2,7 @@
 #ifndef UTIL_FINDINGS_SAVINGS_H
 #define UTIL_FINDINGS_SAVINGS_H
 
-/* What a cure of lost time could save, measured against the whole run whatever window is shown. */
+/* These measure what a fix could save, against the whole run whatever window is shown. */
 
 #include "util/findings/delay_phrases.h"
 #include "util/model/job.h"
@@ -13,7 +13,8 @@ uint64_t communication_time_of(const struct process *process);
 bool has_run_time(const struct job *job, const struct process *process);
 
 bool saving_is_notable(const struct process *process, uint64_t ns);
-struct phrase phrase_saving(const struct process *process, uint64_t ns); /* "about 1.5 s (45%)" */
+/* Gives "about 1.5 s (45%)". */
+struct phrase phrase_saving(const struct process *process, uint64_t ns);
 /* Returns phrase_call_path() for the id of one of the process's MPI sites. */
 struct phrase phrase_mpi_site(const struct process *process, uint32_t site);
 

@@ -16,17 +16,17 @@
 #define MIN_WAITS 4
 
 struct load {
-	double busy; /* the share outside communication */
-	double running; /* the same, less its wait for a CPU */
+	double busy; /* This is the share of time outside communication. */
+	double running; /* This is the same, less the wait for a CPU. */
 };
 
-/* What the others lost to one rank. */
+/* This is the time that the other ranks lost to one rank. */
 struct blame {
 	uint64_t ns;
 	uint64_t collective_ns;
 	uint64_t waits;
-	struct rank_time victim; /* the rank that lost most */
-	uint64_t current; /* what the process that is being added has lost */
+	struct rank_time victim; /* This rank lost the most. */
+	uint64_t current; /* The process that is being added has lost this much. */
 	size_t current_process;
 };
 
@@ -92,10 +92,10 @@ static int least_busy_first(const void *left, const void *right)
 
 struct search {
 	const struct job *job;
-	struct load *loads; /* one for each process, like the next */
+	struct load *loads; /* Each process has a load and a blame. */
 	struct blame *blames;
-	size_t count; /* of processes with samples */
-	struct load median; /* the lower one, so that half of the ranks can be slow */
+	size_t count; /* This many processes have samples. */
+	struct load median; /* The lower median lets half of the ranks be slow. */
 	double mean_busy;
 };
 
@@ -125,7 +125,7 @@ static void survey(struct search *search)
 	free(sorted);
 }
 
-/* The most that chance could put between two ranks, of so many, sampled at the same instants. */
+/* Returns the largest difference that chance could give between two of this many ranks. */
 static double chance_excess(const struct search *search, size_t process)
 {
 	double busy = search->loads[process].busy + search->median.busy;

@@ -15,16 +15,16 @@
 #define STRAGGLER_COST_SHARE 4
 #define STRAGGLER_CONTRAST 3
 
-/* The longest that one process kept another in its receives. */
+/* This is the longest that one process kept another waiting in receives. */
 struct lag {
-	uint64_t ns; /* 0 if there is none */
+	uint64_t ns; /* This is 0 if it kept nobody waiting. */
 	size_t victim;
 	uint64_t receives;
 };
 
 struct search {
 	const struct job *job;
-	struct lag *lags; /* one for each process */
+	struct lag *lags; /* Each process has an entry. */
 	uint64_t median_waiting;
 };
 

@@ -21,7 +21,8 @@ struct suspects {
 
 /* Returns whether this process is now the worst. */
 bool suspects_add(struct suspects *suspects, const struct process *process, uint64_t measure);
-struct phrase phrase_suspects(const struct suspects *suspects); /* "Rank 3 (and 2 more ranks)" */
+/* Gives "Rank 3 (and 2 more ranks)". */
+struct phrase phrase_suspects(const struct suspects *suspects);
 /* Gives the finding their ranks, worst first, and frees the list. */
 void finding_take_suspects(struct finding *finding, struct suspects *suspects);
 

@@ -74,7 +74,7 @@ void find_unknown_settings(const struct job *job, struct findings *findings)
 /* Most variables may differ, and some, such as a NIC's name, are meant to. */
 static const struct agreement {
 	const char *name;
-	const char *fallback; /* the default of every release; NULL if releases differ */
+	const char *fallback; /* This is the default, or NULL if releases differ. */
 	const char *consequence;
 } agreements[] = {
 	{ "FI_OFI_RXM_BUFFER_SIZE", "16384",
@@ -97,7 +97,7 @@ static bool are_alike(const struct agreement *agreement, const char *a, const ch
 }
 
 struct camp {
-	const char *value; /* NULL if it is unset */
+	const char *value; /* The value is NULL if the variable is unset. */
 	int *ranks;
 	size_t count;
 };

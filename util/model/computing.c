@@ -5,7 +5,7 @@
 
 #include "util/model/job.h"
 
-/* A large job keeps fewer of each rank's samples, so that they stay within about so many. */
+/* A large job keeps fewer of each rank's samples, so that they stay within about this many. */
 #define SAMPLES_PER_JOB (1U << 19)
 #define MIN_SAMPLES_PER_RANK 4
 /* On today's networks, a message of about this size takes twice as long as an empty one. */

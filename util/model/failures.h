@@ -14,24 +14,26 @@
 struct failure {
 	size_t process;
 	struct peer peer;
-	unsigned int code; /* of the operation; 0 if that is unknown */
+	unsigned int code; /* This is the operation's code, or 0 if that is unknown. */
 	enum failure_origin origin;
 	int error;
-	int provider_error; /* may be 0 */
-	char *message; /* the provider's; may be "" */
+	int provider_error; /* This is 0 if the provider gave none. */
+	char *message; /* The provider's message may be empty. */
 	bool is_routine; /* See error_is_routine(). */
-	uint64_t count; /* 0 for an event or a counter, and where another failure has the count */
-	uint64_t first; /* since 1970; without details it is the same as the last */
+	/* The count is 0 for an event or a counter, and if another failure holds it. */
+	uint64_t count;
+	uint64_t first; /* Times are since 1970. Without details, first equals last. */
 	uint64_t last;
-	const struct stack *stack; /* of the first; NULL if unknown */
-	struct record_failure *details; /* of the first; NULL if the record has none */
+	const struct stack *stack; /* This is the first failure's stack, or NULL. */
+	struct record_failure *details; /* These are the first failure's details, or NULL. */
 };
 
 /* The failures are the processes' own, and these are two ways to list them. */
 struct failures {
-	const struct failure **list; /* all of them, the earliest first */
+	const struct failure **list; /* This lists all failures, the earliest first. */
 	size_t count;
-	struct failure *totals; /* those that the filter admits, added up by operation and error */
+	/* These sum the failures that the filter admits, by operation and error. */
+	struct failure *totals;
 	size_t total_count;
 };
 

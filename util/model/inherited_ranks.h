@@ -9,7 +9,7 @@
 
 /* These facts of a record decide whether its process really is the rank that it claims to be. */
 struct rank_claim {
-	uint64_t ended; /* when the process ended or was last seen, since 1970 */
+	uint64_t ended; /* The process ended or was last seen at this time, since 1970. */
 	bool runs_mpi;
 	bool has_peers; /* The process has peers other than itself. */
 	bool is_forked;

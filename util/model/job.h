@@ -10,17 +10,17 @@
 #include "util/model/filter.h"
 #include "util/model/process.h"
 
-/* There 'fiscope run' leaves the status of a launcher that failed, or this if it was told to stop. */
+/* 'fiscope run' writes a failed launcher's status to this file, or LAUNCHER_INTERRUPTED. */
 #define LAUNCHER_STATUS_FILE "launcher.status"
 #define LAUNCHER_INTERRUPTED (-1)
 
 struct job_options {
-	struct filter filter; /* It narrows the tables. Findings are about the whole job. */
+	struct filter filter; /* The filter narrows the tables. Findings are about the whole job. */
 	bool detail;
 	bool keep_latencies; /* Each process keeps its own histogram. */
-	bool has_window; /* The time profile covers only the time between the next two. */
-	uint64_t from; /* since the job's start */
-	uint64_t to; /* 0 for the job's end */
+	bool has_window; /* The time profile covers only the window between from and to. */
+	uint64_t from; /* The window's times count from the job's start. */
+	uint64_t to; /* If this is 0, the window ends with the job. */
 	void (*progress)(size_t done, size_t total); /* If set, it is called after each record. */
 };
 
@@ -38,14 +38,16 @@ struct source {
 struct job {
 	char *dir;
 	struct job_options options;
-	struct process *processes; /* by rank, and those of one rank by when they started */
+	/* The processes are sorted by rank, and then by when they started. */
+	struct process *processes;
 	size_t process_count;
-	int size; /* as the launcher gave it, or 0 */
-	int launcher_status; /* as in LAUNCHER_STATUS_FILE; 0 if there is none */
-	uint64_t start; /* since 1970 */
+	int size; /* The launcher gave this size, or else it is 0. */
+	int launcher_status; /* This comes from LAUNCHER_STATUS_FILE, or is 0. */
+	uint64_t start; /* The start and the end are since 1970. */
 	uint64_t end;
 	struct address_book book;
-	struct source *sources; /* one for each member of the book, in the order of processes */
+	/* Each member of the book has a source, in the order of processes. */
+	struct source *sources;
 	struct damaged_record *damaged;
 	size_t damaged_count;
 #define PROCESS_PART(name)
@@ -65,7 +67,7 @@ struct job {
 int job_load(struct job *job, const char *dir, const struct job_options *options);
 void job_free(struct job *job);
 
-/* This serves only while the process's record is read and merged. */
+/* This may be called only while the process's record is read and merged. */
 bool job_admits_category(const struct job *job, const struct process *process,
 			 struct category category);
 bool job_shows(const struct job *job, const struct process *process);
@@ -75,16 +77,16 @@ const char *job_host_of(const struct job *job, int rank);
 /* A process that has more peers than this keeps details of only some, to bound the memory. */
 size_t job_max_peers(const struct job *job);
 
-/* These serve once all records have been merged. */
+/* The following may be called once all records have been merged. */
 
 /* Returns the rank's first process, or NULL if it left no record. */
 const struct process *job_process_of(const struct job *job, int rank);
-bool job_is_running(const struct job *job); /* whether any process is */
-uint64_t job_mpi_traits(const struct job *job); /* those of any process */
-bool job_has_fabric(const struct job *job); /* whether any process opened a domain */
-bool job_has_mpi_layer(const struct job *job); /* whether it is attached to any process */
+bool job_is_running(const struct job *job); /* Returns whether any process runs. */
+uint64_t job_mpi_traits(const struct job *job); /* Returns the union over all processes. */
+bool job_has_fabric(const struct job *job); /* Returns whether any process opened a domain. */
+bool job_has_mpi_layer(const struct job *job); /* Returns whether it is attached to any process. */
 size_t job_host_count(const struct job *job);
-bool job_ranks_share_a_host(const struct job *job); /* whether any two of MPI's ranks do */
+bool job_ranks_share_a_host(const struct job *job); /* Only MPI's ranks count. */
 
 #define EACH_PROCESS(name, job)                             \
 	for (const struct process *name = (job)->processes; \

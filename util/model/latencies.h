@@ -11,15 +11,15 @@ enum period { WHOLE_RUN, SLOWEST_STRETCH, PERIOD_COUNT };
 struct latency {
 	int from;
 	int to;
-	const struct rail *rail; /* NULL if the record does not say */
+	const struct rail *rail; /* The rail is NULL if the record does not say. */
 	uint8_t code;
 	uint8_t size_class;
 	bool on_same_host;
 	uint8_t samples;
-	uint8_t rounds; /* how often all its transmits had completed; at most STRETCH_ROUNDS */
-	uint16_t least[PERIOD_COUNT]; /* histogram buckets */
+	uint8_t rounds; /* All its transmits had completed this often, up to STRETCH_ROUNDS. */
+	uint16_t least[PERIOD_COUNT]; /* These are indexes of histogram buckets. */
 	uint64_t mean;
-	uint64_t count; /* the estimated number of transmits that the mean covers */
+	uint64_t count; /* The mean covers about this many transmits. */
 };
 
 /* Links of one kind should take the same time. */
@@ -32,8 +32,7 @@ static inline uint64_t latency_kind(const struct latency *latency)
 void latencies_add(struct process *process, const struct record_counts *counts,
 		   const struct rail *rail);
 /*
- * If the process has more peers than max_peers, this keeps about so many at random, and the
- * slowest.
+ * If the process has more than max_peers peers, keeps about that many at random, and the slowest.
  */
 void latencies_thin(struct process *process, size_t max_peers);
 

@@ -12,10 +12,12 @@
 /* Each of these lists holds prefixes, separated by spaces. */
 struct library {
 	const char *name;
-	const char *modules; /* of file names */
-	const char *internals; /* of functions, for a library that is linked statically */
-	const char *entries; /* of the functions that users call, in any letter case */
-	const char *spelling; /* replaces the entry's prefix, if it has several */
+	const char *modules; /* These are prefixes of file names. */
+	/* These prefixes of functions identify a statically linked library. */
+	const char *internals;
+	/* These are prefixes of the functions that users call, in any letter case. */
+	const char *entries;
+	const char *spelling; /* If there are several entries, this is the prefix to show. */
 };
 
 enum call_role {
@@ -52,8 +54,8 @@ bool is_python(const char *path, const char *function);
 char *library_call(const struct library *library, const char *function);
 enum call_role call_role(const char *call);
 /*
- * Returns the recorded call that a function of any binding stands for, or CALL_NONE. The function
- * may be NULL.
+ * Returns the recorded call that a function of any binding maps to, or CALL_NONE. function may be
+ * NULL.
  */
 enum mpi_call mpi_call_named(const char *function);
 

@@ -17,7 +17,7 @@ struct queue_peak {
 	/* This is the size of its queues in the domains that carried traffic; 0 if unknown. */
 	uint64_t room;
 	bool was_refused; /* Some post in this direction got -FI_EAGAIN. */
-	const struct stack *stack; /* NULL if unknown */
+	const struct stack *stack; /* The stack is NULL if unknown. */
 };
 
 /*

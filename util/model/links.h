@@ -9,7 +9,7 @@
 /* A link says what one rank did with another. Only pairs that did something have one. */
 struct link {
 	int from;
-	int to; /* NO_RANK for any source, and for peers that left no record */
+	int to; /* This is NO_RANK for any source, and for peers that left no record. */
 	/* These are of the sends, RMA and atomics that the filter admits. */
 	uint64_t count;
 	uint64_t bytes;
@@ -17,7 +17,7 @@ struct link {
 	uint64_t read_bytes;
 	/* These are of libfabric's completed receives, whatever the filter. */
 	uint64_t receives;
-	uint64_t receive_ns; /* from post to completion, in all */
+	uint64_t receive_ns; /* This is the sum of the times from post to completion. */
 };
 
 /* These totals are of all the links of a process or a job, whether they are kept or not. */
@@ -25,7 +25,7 @@ struct link_totals {
 	uint64_t count;
 	uint64_t bytes;
 	uint64_t bytes_within_nodes;
-	uint64_t omitted; /* links that are not kept, and whose count is not 0 */
+	uint64_t omitted; /* This many links with a count are not kept. */
 	bool has_reads;
 	bool has_local_links; /* Two ranks of one host have a link. */
 };

@@ -18,30 +18,35 @@ enum mpi_position { OUTSIDE_MPI, IN_MPI_CALL, IN_MPI_POLLS };
 /* This is the latest state of a thread that has called MPI or libfabric. */
 struct thread_state {
 	int tid;
-	const struct stack *stack; /* of its present or latest call; NULL if none is known */
-	uint64_t time; /* when it was last seen there */
+	const struct stack *stack; /* This is the current or latest call's stack, or NULL. */
+	uint64_t time; /* The thread was last seen there at this time. */
 	bool attached; /* The stack was taken from the running thread. */
-	unsigned int in_call; /* the libfabric call that ticks keep finding it in, or 0 */
+	/* Ticks keep finding the thread in this libfabric call, unless it is 0. */
+	unsigned int in_call;
 	uint64_t in_call_since;
 	/* The remaining members are known if the stack is that of an MPI call. */
 	enum mpi_call call;
 	enum mpi_position position;
 	bool failed; /* The call returned an error. */
-	uint64_t since; /* when the call, or the run of empty tests and probes, began */
-	uint64_t longest_ns; /* the longest of the earlier calls from this site */
+	uint64_t since; /* The call, or the run of empty tests and probes, began at this time. */
+	uint64_t longest_ns; /* This is the longest earlier call from the same site. */
 	uint64_t poll_period_ns;
-	uint64_t poll_ns; /* the part of that period which is inside MPI */
+	uint64_t poll_ns; /* This much of that period is inside MPI. */
 };
 
 struct liveness {
-	uint64_t seen; /* the last sign of life; for a process that runs, when it was read */
+	/* This is the last sign of life, or for a running process the time of reading. */
+	uint64_t seen;
 	uint64_t heartbeat;
-	uint64_t staleness; /* how much later it may have lived, if the record is a copy */
-	uint64_t
-		moved; /* the latest libfabric call that was no poll, or completion; 0 if unknown */
-	uint64_t pause_start; /* the latest second or more without one, of those that have ended */
+	/* If the record is a copy, the process may have lived this much longer. */
+	uint64_t staleness;
+	/* This is the time of the latest completion or libfabric call other than a poll, or 0. */
+	uint64_t moved;
+	/* This is the latest finished pause of a second or more between those. */
+	uint64_t pause_start;
 	uint64_t pause_end;
-	uint64_t called_mpi; /* when a call last began or ended, but for empty tests and probes */
+	/* A call other than an empty test or probe last began or ended then. */
+	uint64_t called_mpi;
 	uint64_t resumed; /* These four are those of record_local_work. */
 	uint64_t file_io;
 	uint64_t thread_at_work;
@@ -51,9 +56,9 @@ struct liveness {
 	uint64_t window_cpu_ns;
 	uint64_t window_polls;
 	uint64_t window_sleeps;
-	uint64_t poll_ns; /* the mean of an empty libfabric poll */
+	uint64_t poll_ns; /* This is the mean time of an empty libfabric poll. */
 	bool has_mpi_calls; /* MPI is running, and its calls are recorded under this rank. */
-	uint64_t finalize_began; /* 0 until it happens */
+	uint64_t finalize_began; /* This is 0 until MPI_Finalize begins. */
 	struct thread_state *threads; /* The thread that says most about the program is first. */
 	size_t thread_count;
 };

@@ -22,9 +22,9 @@ static const struct part *const parts[] = {
 
 struct loading {
 	struct job *job;
-	char **paths; /* of all records; those of the book's members move to the front */
+	char **paths; /* The records of the book's members move to the front. */
 	size_t path_count;
-	struct rank_claim *claims; /* one for each member of the book */
+	struct rank_claim *claims; /* Each member of the book has a claim. */
 	size_t claim_count;
 	size_t reads;
 };

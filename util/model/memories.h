@@ -12,7 +12,7 @@ struct memory_use {
 };
 
 struct memories {
-	struct memory_use *uses; /* by interface, device and rank */
+	struct memory_use *uses; /* The uses are sorted by interface, device and rank. */
 	size_t count;
 	bool has_device_memory;
 };

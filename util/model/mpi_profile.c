@@ -17,8 +17,8 @@ struct reading {
 	const struct job *job;
 	const struct record *record;
 	const struct record_mpi_thread *block;
-	const struct record_mpi_op *current; /* the timed call in progress, or NULL */
-	const struct map *sites; /* record_mpi_site by id */
+	const struct record_mpi_op *current; /* This is the call in progress, or NULL. */
+	const struct map *sites; /* This maps ids to record_mpi_site blocks. */
 	struct thread *thread;
 };
 

@@ -6,14 +6,14 @@
 
 #include "util/model/job.h"
 
-/* This stands for one process's use of one port. */
+/* This is one process's use of one port. */
 struct nic_use {
 	const struct process *process;
 	struct record_port port;
 };
 
 struct nics {
-	struct nic_use *uses; /* by host, port and rank */
+	struct nic_use *uses; /* The uses are sorted by host, port and rank. */
 	size_t count;
 };
 

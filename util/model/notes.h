@@ -9,8 +9,8 @@
 struct note {
 	enum block_type type;
 	char name[sizeof(((struct record_note *)0)->name)];
-	char *text; /* the first process's */
-	uint64_t total; /* a counter's sum, or how often a note was made */
+	char *text; /* The text is the first process's. */
+	uint64_t total; /* This is a counter's sum, or how often a note was made. */
 };
 
 struct notes {

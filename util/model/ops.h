@@ -8,11 +8,11 @@
 
 struct stats {
 	struct record_totals tally; /* Its count includes empty polls. */
-	uint64_t empty; /* polls, or probes, that found nothing */
+	uint64_t empty; /* This counts the polls, or probes, that found nothing. */
 	uint64_t eagain;
 	uint64_t errors;
-	uint64_t routine_errors; /* the errors that are cancelled transmits or unknown sources */
-	uint64_t cancelled; /* receives */
+	uint64_t routine_errors; /* This many errors are cancelled transmits or unknown sources. */
+	uint64_t cancelled; /* Only receives count as cancelled. */
 	uint64_t untracked;
 	uint64_t ambiguous;
 	uint64_t abandoned;
@@ -27,7 +27,7 @@ struct stats {
 
 struct op_stats {
 	unsigned int code;
-	unsigned int cause; /* the call within which an inner operation was made */
+	unsigned int cause; /* An inner operation was made within this call. */
 	bool inner;
 	struct stats all;
 	struct stats *sizes[SIZE_CLASS_COUNT];
@@ -36,16 +36,18 @@ struct op_stats {
 struct layer_totals {
 	uint64_t opened[FISCOPE_CLASS_LIMIT];
 	uint64_t closed[FISCOPE_CLASS_LIMIT];
-	uint64_t registered_peak; /* the highest of any process */
+	uint64_t registered_peak; /* This is the highest peak of any process. */
 	uint64_t unmatched;
 	uint64_t remote;
 };
 
 struct ops {
 	struct map by_key;
-	struct op_stats **list; /* the application's first; by cause, then by code */
+	/* The application's come first; the rest are sorted by cause and code. */
+	struct op_stats **list;
 	size_t count;
-	struct layer_totals layers[2]; /* the application's layer, and then the inner one */
+	/* The application's layer comes first, then the inner one. */
+	struct layer_totals layers[2];
 	char pmu[16];
 };
 

@@ -15,7 +15,7 @@ struct stack;
 
 /* These steps fill one part. Each is optional, and what they fill starts zeroed. */
 struct part {
-	size_t size; /* of the job's member that has the part's name, if there is one */
+	size_t size; /* This is the size of the job's member that has the part's name, if any. */
 	/* Several records are read at once, so this step may change nothing but its process. */
 	void (*read)(const struct job *job, const struct record *record, struct process *process);
 	/* This step adds a record to the job's totals. Records take turns, in the order of ranks. */
@@ -25,9 +25,9 @@ struct part {
 	void (*free)(struct job *job);
 };
 
-/* A peer is whom a record's peer id stands for. */
+/* A peer is what a record's peer id refers to. */
 struct peer {
-	int rank; /* NO_RANK for any source, and for an address that no record claims */
+	int rank; /* This is NO_RANK for any source, and for an address that no record claims. */
 	bool on_same_host;
 	struct address address; /* Its text is "" for any source. */
 };
@@ -37,7 +37,7 @@ static inline int compare_u64(uint64_t a, uint64_t b)
 	return (a > b) - (a < b);
 }
 
-/* Two ranks as one sort key, in which NO_RANK comes last. */
+/* Makes one sort key of two ranks, in which NO_RANK comes last. */
 static inline uint64_t rank_pair(int first, int second)
 {
 	return (uint64_t)(uint32_t)first << 32 | (uint32_t)second;

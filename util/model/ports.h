@@ -9,7 +9,8 @@
 
 struct port_counter {
 	const char *host;
-	struct record_port_counter span; /* from the earliest reading on the host to the latest */
+	/* The span runs from the host's earliest reading to its latest. */
+	struct record_port_counter span;
 	enum nic_counter_kind kind;
 };
 

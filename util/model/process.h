@@ -39,26 +39,27 @@ struct peer_table {
 struct process {
 	int rank;
 	bool rank_assigned; /* The process had no rank, so it was given one after the job's last. */
-	const char *path; /* of its record */
+	const char *path; /* This is the path of the record. */
 	int pid;
 	enum process_state state;
-	int exit_status; /* -1 if unknown */
-	int signal; /* the one that ended the process; 0 if none is known */
-	uint64_t outstanding; /* the transfers that were pending when the process exited */
-	uint64_t stopped_for; /* how long a live process has had no heartbeat; else 0 */
-	uint64_t flags; /* enum record_flag */
-	uint64_t started; /* since 1970 */
+	int exit_status; /* The status is -1 if unknown. */
+	int signal; /* This signal ended the process, unless it is 0. */
+	uint64_t outstanding; /* This many transfers were pending when the process exited. */
+	/* A live process has had no heartbeat for this long, unless it is 0. */
+	uint64_t stopped_for;
+	uint64_t flags; /* The bits are those of enum record_flag. */
+	uint64_t started; /* The time is since 1970. */
 	uint64_t duration;
-	uint64_t starved; /* how long the main thread waited for a CPU */
+	uint64_t starved; /* The main thread waited this long for a CPU. */
 	uint32_t libfabric_version;
 	enum record_mpi mpi;
-	uint64_t mpi_traits; /* enum mpi_trait */
+	uint64_t mpi_traits; /* The bits are those of enum mpi_trait. */
 	enum layer_state mpi_layer;
-	uint32_t mpi_layer_flags; /* enum mpi_layer_flag */
+	uint32_t mpi_layer_flags; /* The bits are those of enum mpi_layer_flag. */
 	bool has_altering_rule; /* A flow rule altered some of its traffic. */
 	bool has_variables; /* Older records hold no environment variables. */
-	char *mpi_library; /* "" if unknown */
-	char *mpi_transport; /* "" if unknown */
+	char *mpi_library; /* The library and the transport are "" if unknown. */
+	char *mpi_transport;
 	char *host;
 	char *job;
 	char *command;
@@ -76,7 +77,7 @@ struct process {
 	struct progress progress;
 	struct links links;
 	struct links mpi_links;
-	struct rail *rails; /* by provider and name */
+	struct rail *rails; /* The rails are sorted by provider and name. */
 	size_t rail_count;
 	struct latency *latencies;
 	size_t latency_count;
@@ -86,7 +87,7 @@ struct process {
 	size_t failure_count;
 
 	/* The analyses fill these. */
-	struct times times; /* of the counted threads */
+	struct times times; /* These are the times of the counted threads. */
 	bool is_in_mpi_run; /* The process is of the latest run whose MPI calls are recorded. */
 	bool has_uncounted_receives; /* Its libfabric receives cannot be compared with the sends. */
 	struct operation *operations; /* The oldest comes first. */
@@ -110,7 +111,7 @@ void process_free(struct process *process);
  */
 void process_reopen(const struct job *job, struct process *copy, struct record *record);
 void process_close(struct process *process, struct record *record);
-/* This serves only while the process's record is read and merged. It never returns NULL. */
+/* This may be called only while the process's record is read and merged. It never returns NULL. */
 const struct peer *peer_of(const struct process *process, uint32_t id);
 struct peer peer_at(const struct job *job, const struct process *process,
 		    const struct record_address *address);

@@ -16,9 +16,10 @@
  * That a thread waits is measured. The reason is inferred from what its peer did at that instant.
  */
 enum time_use {
-	USE_OUTSIDE, /* computing, sleeping, or waiting in some other way */
-	USE_WORKING, /* in calls that post, complete or set up */
-	USE_TRANSFER, /* waiting for a peer that was communicating too; the rest are waits too */
+	USE_OUTSIDE, /* The thread computes, sleeps, or waits in some other way. */
+	USE_WORKING, /* The thread is in calls that post, complete or set up. */
+	/* The thread waits for a peer that communicates too. The rest are also waits. */
+	USE_TRANSFER,
 	USE_LATE_SENDER,
 	USE_LATE_RECEIVER,
 	USE_COLLECTIVE,
@@ -28,16 +29,17 @@ enum time_use {
 
 struct times {
 	uint64_t ns[USE_COUNT];
-	uint64_t whole; /* the sum of ns */
-	uint64_t cpu_wait; /* time without a CPU, which overlaps the other uses */
+	uint64_t whole; /* This is the sum of ns. */
+	uint64_t cpu_wait; /* This time without a CPU overlaps the other uses. */
 	uint64_t samples;
-	uint64_t late; /* the part of the waiting in which a known rank was not communicating */
+	uint64_t late; /* In this part of the waiting, a known rank was not communicating. */
 };
 
 struct call_totals {
 	uint64_t count;
-	uint64_t empty; /* tests and probes that found nothing */
-	uint64_t bytes; /* what was sent; of a call that only receives, what was received */
+	uint64_t empty; /* This counts the tests and probes that found nothing. */
+	/* These are the bytes sent, or for a call that only receives, those received. */
+	uint64_t bytes;
 	uint64_t sent_bytes;
 	uint64_t received_bytes;
 	struct record_mpi_usage fabric;
@@ -45,10 +47,11 @@ struct call_totals {
 
 /* These are the totals of one thread's MPI calls along one call path. */
 struct timed_path {
-	const struct stack *stack; /* NULL for the calls that found no room in the record */
+	/* The stack is NULL for calls whose site did not fit in the record. */
+	const struct stack *stack;
 	uint64_t ns; /* This includes a call that is in progress. */
 	struct call_totals calls;
-	bool waits; /* The call blocks until peers act, or it mostly polls in vain. */
+	bool waits; /* The call blocks until peers act, or most of its polls are empty. */
 	bool lacks_callers;
 };
 
@@ -63,11 +66,11 @@ struct sample;
 
 struct thread {
 	size_t process;
-	int tid; /* 0 if unknown */
+	int tid; /* The tid is 0 if unknown. */
 	bool is_main;
 	bool is_counted; /* Its time counts toward its rank's share. */
 	bool is_exact; /* The MPI layer timed all of its calls. */
-	uint64_t latest_time; /* when it was last seen to make a call */
+	uint64_t latest_time; /* The thread was last seen to make a call at this time. */
 	uint64_t stacks_dropped;
 	struct cpu_use cpu;
 
@@ -81,8 +84,8 @@ struct thread {
 
 	/* Only an exact thread has the remaining members. */
 	uint64_t first_call;
-	struct time_series inside; /* its time in MPI */
-	struct time_series calls; /* its calls that have ended, less empty tests and probes */
+	struct time_series inside; /* This is the thread's time in MPI. */
+	struct time_series calls; /* This counts finished calls, except empty tests and probes. */
 	struct packed_list paths; /* See PATH_EACH(). */
 };
 
@@ -92,7 +95,7 @@ struct process_profile {
 	/* This is the counted thread that communicates most, or NULL if there is no profile. */
 	const struct thread *counted;
 	struct cpu_use main_cpu;
-	uint64_t any_inside_ns; /* the time in which any thread was in an MPI call */
+	uint64_t any_inside_ns; /* This is the time in which any thread was in an MPI call. */
 	bool misses_mpi; /* It runs an MPI whose calls were not timed, and so has no profile. */
 	uint64_t start_up_ns;
 	uint64_t start_up_end;
@@ -110,8 +113,10 @@ struct moment {
 	uint64_t ns;
 	uint64_t cpu_wait_ns;
 	enum time_use use;
-	const struct stack *stack; /* NULL if unknown; under USE_OUTSIDE, that of the next call */
-	int waited_for; /* the rank that was not communicating, at the end of the chain; or NO_RANK */
+	/* The stack may be NULL. Under USE_OUTSIDE it is the next call's. */
+	const struct stack *stack;
+	/* The chain of waits ends at this rank, which was not communicating, or at NO_RANK. */
+	int waited_for;
 	bool follows_a_call; /* An MPI call is known to have ended since the sample before. */
 	size_t next;
 };

@@ -10,8 +10,8 @@ enum wait_reason { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PE
 
 struct sample {
 	int rank; /* This is the peer, or under PEER_LATE the rank that was late. */
-	uint16_t stack; /* the id of a stack, or in an exact thread of an MPI site */
-	uint8_t state : 4; /* enum sample_state */
+	uint16_t stack; /* This is the id of a stack, or in an exact thread of an MPI site. */
+	uint8_t state : 4; /* This is an enum sample_state. */
 	uint8_t explanation : 3;
 	uint8_t follows_a_call : 1;
 	uint8_t cpu_wait;
@@ -35,8 +35,8 @@ static inline struct cpu_use cpu_use_of(const struct record_thread *block)
 				 min_u64(block->cpu_wait_ns, block->cpu_span_ns) };
 }
 
-/* mpi_profile.c */
-/* Adds the MPI layer's threads, with at most so many samples each, and sets the phases. */
+/* mpi_profile.c defines these. */
+/* Adds the MPI layer's threads, with a limit on the samples of each, and sets the phases. */
 void mpi_profile_read(const struct job *job, const struct record *record, struct process *process,
 		      size_t most);
 /* Gives all exact threads the same instants, and chooses those that are counted. */

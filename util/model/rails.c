@@ -7,7 +7,7 @@
 #include "src/text/text.h"
 #include "util/model/job.h"
 
-/* No process has so many rails, so a record with more is damaged. */
+/* No process has this many rails, so a record with more is damaged. */
 #define MAX_RAILS 1024
 
 /* verbs and efa offer a NIC under several names, one for each kind of endpoint. */

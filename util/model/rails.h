@@ -11,17 +11,17 @@
 struct rail {
 	size_t process;
 	char *provider;
-	char *name; /* of the NIC */
+	char *name; /* This is the NIC's name. */
 	/* This is the bytes that its process sent on any rail while this one was open. */
 	uint64_t sent_while_open;
 	struct record_totals transmits;
 	struct record_totals receives;
 	bool lengths_unknown;
-	uint64_t latency_weight; /* of transmits */
+	uint64_t latency_weight; /* The latency is that of transmits. */
 	uint64_t latency_sum;
-	uint64_t remote_writes; /* peers' writes that gave a completion here */
-	size_t siblings; /* the process's rails of this provider, with this one */
-	uint64_t siblings_bytes; /* the bytes that those rails transmitted */
+	uint64_t remote_writes; /* This many writes by peers gave a completion here. */
+	size_t siblings; /* The process has this many rails of this provider, this one included. */
+	uint64_t siblings_bytes; /* Those rails transmitted this many bytes. */
 };
 
 /* This lists the rails of all processes, by rank, provider and name. */

@@ -9,13 +9,13 @@
 
 /* This is a rise in the number of open objects of one class, or of posted receives. */
 struct growth {
-	const struct stack *stack; /* NULL if unknown */
+	const struct stack *stack; /* The stack is NULL if unknown. */
 	struct record_growth rise; /* Its times are since 1970. */
 };
 
 struct resources {
-	struct record_layer objects; /* of the application's own layer */
-	struct record_buffer *repeated; /* buffers that were registered more than once */
+	struct record_layer objects; /* These are the objects of the application's own layer. */
+	struct record_buffer *repeated; /* These buffers were registered more than once. */
 	size_t repeated_count;
 	/* These two are of the layer that spent longer on it, since rxm registers for the application. */
 	uint64_t registrations;

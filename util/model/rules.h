@@ -8,25 +8,25 @@
 
 struct reported_rule {
 	char *name;
-	char *text; /* the latest that was installed; NULL if none was */
-	char *refusal; /* the latest; NULL if there was none */
+	char *text; /* This is the latest text that was installed, or NULL. */
+	char *refusal; /* This is the latest refusal, or NULL. */
 	char backend[12];
-	uint64_t install_ns; /* the slowest */
+	uint64_t install_ns; /* This is the slowest install. */
 	uint64_t hits;
 	uint64_t bytes;
 	uint64_t unhonoured;
 	uint64_t refusals;
 	bool altered; /* It was hit while it had an action that alters traffic. */
-	size_t holders; /* processes in which it was in force to the end */
-	size_t last_holder; /* the latest of those processes, counting from 1 */
+	size_t holders; /* The rule was in force to the end in this many processes. */
+	size_t last_holder; /* This is the index plus 1 of the last of those processes. */
 };
 
 struct rules {
 	struct map by_name;
 	struct reported_rule **list;
 	size_t count;
-	uint64_t omitted; /* events that the records had no room for */
-	struct histogram latency; /* of installs and changes */
+	uint64_t omitted; /* This many events did not fit in the records. */
+	struct histogram latency; /* This covers installs and changes. */
 };
 
 /* Returns "installed", "removed" or "refused". */

@@ -11,7 +11,7 @@
 
 struct time_series {
 	struct series_point {
-		uint64_t time; /* since 1970 */
+		uint64_t time; /* The time is since 1970. */
 		uint64_t total;
 	} * points;
 	size_t count;

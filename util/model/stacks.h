@@ -12,10 +12,10 @@
 #include "util/model/part.h"
 #include "util/model/symbols.h"
 
-/* What is unknown is NULL or 0. */
+/* A member that is unknown is NULL or 0. */
 struct frame {
 	const char *function;
-	const char *file; /* without its directory */
+	const char *file; /* The file is the path without its directory. */
 	const char *path;
 	int line;
 	const struct module *module;
@@ -24,33 +24,36 @@ struct frame {
 
 /* A site is a call and the line that made it, or the function where lines are unknown. */
 struct site {
-	size_t index; /* in the job's list */
-	char *call; /* "MPI_Allreduce" or "fi_tsend"; just "MPI" in that library's own thread */
-	const struct library *library; /* NULL for a call to libfabric itself */
+	size_t index; /* This is the site's index in the job's list. */
+	/* This is "MPI_Allreduce" or "fi_tsend", or just "MPI" in that library's own thread. */
+	char *call;
+	const struct library *library; /* This is NULL for a call to libfabric itself. */
 	enum call_role role;
-	struct frame frame; /* zeroed if no frame is the user's */
-	char *place; /* "solve.c:41", else "solve", else "app+0x11f0"; NULL if there is no frame */
-	char *text; /* "MPI_Allreduce at solve.c:41" */
+	struct frame frame; /* The frame is zeroed if no frame is the user's. */
+	/* This is "solve.c:41", else "solve", else "app+0x11f0", or NULL with no frame. */
+	char *place;
+	char *text; /* An example is "MPI_Allreduce at solve.c:41". */
 };
 
 /* Equal stacks of one build share this struct, whichever ranks they come from. */
 struct stack {
 	enum fiscope_op_code code;
-	enum mpi_call mpi_call; /* for a call path of the MPI layer, which has no code */
+	enum mpi_call mpi_call; /* A call path of the MPI layer has this, and no code. */
 	bool is_sample; /* The stack is a sample of computing, and has no call and no site. */
-	struct code_address **addresses; /* innermost first; NULL in no known module */
+	/* The innermost is first. One in no known module is NULL. */
+	struct code_address **addresses;
 	size_t depth;
 	/* stacks_resolve() sets the remaining members. */
 	const struct site *site;
-	struct frame *frames; /* the user's, innermost first */
+	struct frame *frames; /* These are the user's frames, innermost first. */
 	size_t frame_count;
-	size_t site_frame; /* the frame of its site, which is the innermost with a name */
+	size_t site_frame; /* The site is at this frame, the innermost that has a name. */
 	bool is_tools_own; /* A PMPI tool made the call for itself, within the site's call. */
 };
 
 struct stacks {
 	struct symbols symbols;
-	struct stack **list; /* in the order in which they were first seen */
+	struct stack **list; /* The stacks are in the order in which they were first seen. */
 	size_t count;
 	size_t resolved_count;
 	struct map by_frames;
@@ -86,7 +89,7 @@ const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 /* Names the stacks that have no site yet. */
 void stacks_resolve(struct stacks *stacks, const char *job_dir);
 
-/* Returns whether the frame stands for the Python interpreter, whose lines are on no C stack. */
+/* Returns whether the frame represents the Python interpreter, whose lines are on no C stack. */
 bool frame_is_python(const struct frame *frame);
 /* Returns the function, or else a text such as "app+0x11f0". The caller frees it. */
 char *frame_name(const struct frame *frame);

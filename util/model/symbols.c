@@ -60,11 +60,11 @@ struct code_address *symbols_address(struct module *module, uint64_t offset)
 /* Reads the helper's answer, or earlier answers. */
 struct reading {
 	struct symbols *symbols;
-	FILE *news; /* gets the lines that told something new; may be NULL */
-	struct module *module; /* NULL while its lines are of no use */
+	FILE *news; /* Lines with new information are copied here, unless it is NULL. */
+	struct module *module; /* This is NULL while the module's lines are skipped. */
 	enum naming naming;
-	bool announced; /* its line has gone to news */
-	struct code_address *address; /* the one that is getting its frames */
+	bool announced; /* The module's line has been copied to news. */
+	struct code_address *address; /* The frames being read belong to this address. */
 };
 
 static char *take_field(char **line)

@@ -25,9 +25,9 @@
 enum naming { NAMING_NO_HELPER, NAMING_MISSING, NAMING_REBUILT, NAMING_NO_LINES, NAMING_COMPLETE };
 
 struct module {
-	char *key; /* its build id, or else a hash of its path, size and time */
+	char *key; /* The key is the build id, or else a hash of the path, size and time. */
 	char *path;
-	char *name; /* its file's name, printable */
+	char *name; /* This is the file's name, made printable. */
 	bool has_build_id;
 	uint64_t size;
 	uint64_t modified;
@@ -35,7 +35,7 @@ struct module {
 	struct map addresses;
 };
 
-/* What is unknown is NULL or 0. */
+/* A member that is unknown is NULL or 0. */
 struct source_line {
 	char *callee;
 	char *function;
@@ -47,7 +47,8 @@ struct code_address {
 	struct module *module;
 	uint64_t offset;
 	enum naming naming;
-	struct source_line *lines; /* from first_line on, innermost inlined function first */
+	/* The lines begin at first_line, innermost inlined function first. */
+	struct source_line *lines;
 	size_t first_line;
 	size_t line_count;
 	struct source_line *tail_calls;
@@ -56,10 +57,10 @@ struct code_address {
 
 struct symbols {
 	struct map modules;
-	char *problem; /* why the helper could not run, or NULL */
+	char *problem; /* This says why the helper could not run, or is NULL. */
 };
 
-/* The build may be NULL, which stands for whatever file is at the path now. */
+/* The build may be NULL, which means whatever file is at the path now. */
 struct module *symbols_module(struct symbols *symbols, const char *path,
 			      const struct record_module *build);
 struct code_address *symbols_address(struct module *module, uint64_t offset);

@@ -10,11 +10,11 @@ struct traffic {
 	/* These are of the transfers that the filter admits. */
 	uint64_t transmits;
 	uint64_t transmitted_bytes;
-	uint64_t receives; /* completed */
+	uint64_t receives; /* Only completed receives count. */
 	uint64_t received_bytes;
 	uint64_t eagain;
 	uint64_t errors;
-	uint64_t p50; /* of completions; 0 if none was timed */
+	uint64_t p50; /* The percentiles are of completion times, and 0 if none was timed. */
 	uint64_t p99;
 	/* Under keep_latencies, these are the buckets of that histogram that hold anything. */
 	struct bucket {
@@ -23,7 +23,7 @@ struct traffic {
 	} * buckets;
 	size_t bucket_count;
 	/* These are of all transfers. */
-	struct time_series transfers; /* transmits, and receives that have completed */
+	struct time_series transfers; /* This counts transmits and completed receives. */
 	struct time_series bytes_sent;
 };
 

@@ -11,14 +11,16 @@
 struct variable {
 	char *name;
 	char *value;
-	enum setting_status status; /* defined if any of the processes' libfabrics defines it */
-	size_t *processes; /* in rising order */
+	/* A variable is defined if any process's libfabric defines it. */
+	enum setting_status status;
+	size_t *processes; /* The processes are in rising order. */
 	size_t process_count;
 };
 
 struct variables {
 	struct map by_text;
-	struct variable **list; /* by name, and then the commonest value first */
+	/* The list is sorted by name, and then has the commonest value first. */
+	struct variable **list;
 	size_t count;
 };
 

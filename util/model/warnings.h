@@ -16,27 +16,27 @@ struct warned {
 	uint64_t count;
 	uint64_t first;
 	uint64_t last;
-	const struct stack *stack; /* of the MPI call during which the first came; NULL if none */
-	char *text; /* the first one's text; NULL if it is the same as the warning's */
+	const struct stack *stack; /* The first came during this MPI call, unless it is NULL. */
+	char *text; /* This is the first one's text, or NULL if it equals the warning's. */
 };
 
 struct warning {
 	char *provider;
 	char *function;
 	unsigned int line;
-	char *text; /* of the process that was merged first */
+	char *text; /* The text is that of the process that was merged first. */
 	uint64_t count;
-	struct warned *shares; /* the earliest first */
+	struct warned *shares; /* The earliest process comes first. */
 	size_t share_count;
 };
 
 struct warnings {
 	struct map by_line;
-	struct warning **list; /* the earliest first */
+	struct warning **list; /* The earliest warning comes first. */
 	size_t count;
 	uint64_t lost;
-	size_t listening; /* processes that recorded their warnings */
-	size_t unreachable; /* processes whose libfabric could not be listened to */
+	size_t listening; /* This many processes recorded their warnings. */
+	size_t unreachable; /* In this many processes libfabric's log could not be intercepted. */
 };
 
 static inline const char *warned_text(const struct warning *warning, const struct warned *share)

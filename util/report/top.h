@@ -20,8 +20,8 @@ struct top {
 	uint64_t frames_left;
 	enum top_order order;
 	const struct table *table; /* It is NULL for top's own view of the ranks. */
-	struct report
-		report; /* This is the latest reading, and has no processes before the first. */
+	/* This is the latest reading, and has no processes before the first. */
+	struct report report;
 	struct rates rates;
 };
 
