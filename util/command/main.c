@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <errno.h>
-#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,16 +119,11 @@ static int dispatch(int argc, char **argv)
 	return EXIT_FAILURE;
 }
 
-#define LARGEST_REUSED_SIZE (16 << 20)
-
 int main(int argc, char **argv)
 {
 	int status;
 
 	heap_use_malloc();
-	/* Records are loaded and freed one after another, and each should reuse the last one's pages. */
-	mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_SIZE);
-	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED_SIZE);
 	status = dispatch(argc, argv);
 	if (!fflush(stdout) && !ferror(stdout))
 		return status;

@@ -3,8 +3,8 @@
 #define UTIL_COMMAND_PACKED_H
 
 /*
- * A packed list holds structs whose words are mostly small, in a fraction of their size. Each word
- * takes a byte for each 7 bits that it needs. The list is read in order, and a zeroed one is empty.
+ * A packed list holds structs in a fraction of their size, if their words are small or like those of
+ * the struct before. The list is read in order, and a zeroed one is empty.
  */
 
 #include "src/base/base.h"
@@ -14,14 +14,14 @@ struct packed_list {
 	size_t size;
 };
 
-/* The size of an item must be a multiple of 8. */
+/* The size of an item must be a multiple of 8, and at most 512. */
 struct packed_list packed_from(const void *items, size_t count, size_t item_size);
-/* Unpacks the item at *offset, which starts at 0. Returns false after the last. */
-bool packed_next(const struct packed_list *list, size_t *offset, void *item, size_t item_size);
+/* Turns the item into the next, or returns false. The offset and the item must start zeroed. */
+bool packed_next(const struct packed_list *list, size_t *offset, void *item);
 
-/* The name is a pointer to a copy of each item in turn. */
+/* The name points to a copy of each item in turn, which the loop must not change. */
 #define PACKED_EACH(tag, name, list)                                                        \
 	for (size_t name##_offset = 0; name##_offset != SIZE_MAX; name##_offset = SIZE_MAX) \
-		for (struct tag name[1]; packed_next(list, &name##_offset, name, sizeof(name));)
+		for (struct tag name[1] = { 0 }; packed_next(list, &name##_offset, name);)
 
 #endif

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/command/pipeline.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -13,6 +14,8 @@
 /* A thread takes so many items at a time, so that it seldom has to wake another. */
 #define BATCH_SIZE 4
 #define MIN_ITEMS_OF_THREAD 32
+#define HEAP_STEP (64 << 20)
+#define LARGEST_REUSED_SIZE (16 << 20)
 
 struct run {
 	const struct pipeline *pipeline;
@@ -89,11 +92,22 @@ void pipeline_run(const struct pipeline *pipeline, size_t item_count, void *arg)
 	pthread_t helpers[MAX_THREADS];
 	size_t count = 0;
 
+	/*
+	 * Each item should reuse the pages of the one before. Heaps grow in large steps, since each
+	 * change to the address space interrupts all threads.
+	 */
+	if (wanted) {
+		mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_SIZE);
+		mallopt(M_TOP_PAD, HEAP_STEP);
+	}
 	/* Where a limit allows no more threads, those that there are do all the work. */
 	while (count + 1 < wanted && !pthread_create(&helpers[count], NULL, work, &run))
 		count++;
 	work(&run);
 	while (count)
 		pthread_join(helpers[--count], NULL);
+	/* What the helpers freed lies in their own heaps, where this thread cannot use it. */
+	if (wanted > 1)
+		malloc_trim(0);
 	free(run.turns);
 }

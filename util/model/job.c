@@ -2,7 +2,7 @@
 #include "util/model/job.h"
 
 #define MAX_PAIRS_OF_JOB (1 << 19)
-#define MIN_PEERS 8
+#define MIN_PEERS 6
 #define MAX_PEERS 128
 
 bool job_admits_category(const struct job *job, const struct process *process,

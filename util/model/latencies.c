@@ -105,7 +105,7 @@ static size_t count_peers(const struct process *process)
 void latencies_thin(struct process *process, size_t max_peers)
 {
 	size_t peers = process->latency_count > max_peers ? count_peers(process) : 0, count = 0;
-	struct latency *kept = NULL;
+	struct latency *kept;
 	struct map outliers = { 0 };
 
 	if (peers <= max_peers)
@@ -116,9 +116,10 @@ void latencies_thin(struct process *process, size_t max_peers)
 
 		if (hash_u64(hash_u64(rank_pair(latency->from, latency->to))) % peers < max_peers ||
 		    map_get(&outliers, (uint64_t)latency->to))
-			*PUSH(kept, count) = *latency;
+			process->latencies[count++] = *latency;
 	}
 	map_free(&outliers);
+	kept = memcpy(must_calloc(count, sizeof(*kept)), process->latencies, count * sizeof(*kept));
 	free(process->latencies);
 	process->latencies = kept;
 	process->latency_count = count;

@@ -5,8 +5,8 @@
 
 #include "util/model/job.h"
 
-#define MAX_POINTS_OF_JOB (1 << 20)
-#define MIN_POINTS 10
+#define MAX_POINTS_OF_JOB (1 << 19)
+#define MIN_POINTS 8
 
 struct time_series series_from(const struct job *job, struct series_point *points, size_t count)
 {
