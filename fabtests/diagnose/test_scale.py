@@ -2,6 +2,7 @@
 """A large job's report takes memory for each rank and not for each pair, and loses nothing by it."""
 
 import json
+import os
 import shutil
 
 import harness
@@ -25,20 +26,22 @@ def fiscope(job, *arguments):
 
 
 def peak_bytes(job, command):
-    result = job.run(harness.need_program("time"), "-f", "%M", harness.FISCOPE, command, job.dir, hook=None)
+    """Each thread holds a few records, so the command gets one CPU whatever the machine has."""
+    result = job.run(harness.need_program("taskset"), "-c", str(min(os.sched_getaffinity(0))),
+                     harness.need_program("time"), "-f", "%M", harness.FISCOPE, command, job.dir, hook=None)
     return int(result.stderr) * 1024
 
 
 def test_memory_follows_the_ranks_and_not_the_pairs(job):
-    """Both jobs have the same ranks. In the second, each has twice as many peers."""
+    """Both jobs have the same ranks. In the second, each has five times as many peers."""
     ranks, peaks = 700, []
-    for reach in 125, 250:
+    for reach in 70, 349:
         forge_large.save_job(job.dir, ranks, lambda rank, _, reach=reach: [
             (rank + step) % ranks for step in range(-reach, reach + 1) if step])
         peaks.append({command: peak_bytes(job, command) for command in ("report", "pending")})
     for command in "report", "pending":
         # At 21 bytes for a pair, 10,000 ranks would take 2 GiB.
-        assert (peaks[1][command] - peaks[0][command]) / (ranks * 250) < 21
+        assert (peaks[1][command] - peaks[0][command]) / (ranks * 2 * (349 - 70)) < 21
 
 
 @pytest.mark.sanitized
@@ -53,6 +56,7 @@ def test_every_pair_is_in_the_tables(job):
     text = fiscope(job, "report")
     for title in "Busiest pairs of ranks, of 39,800", "Busiest links, of 39,800":
         assert text[text.index(title):].splitlines()[2].split()[:2] == ["150", "190"]
+    assert text.count("and 39,795 more") == 2
 
 
 @pytest.mark.sanitized

@@ -45,7 +45,8 @@ void *array_push(void *array_pointer, size_t *count, size_t size)
 	char **array = array_pointer;
 
 	/* An array that was emptied, to be filled again, keeps its memory. */
-	if (!(*count & (*count - 1)) && malloc_usable_size(*array) / size < max_u64(2 * *count, 1))
+	if (!(*count & (*count - 1)) &&
+	    (!*array || malloc_usable_size(*array) / size < max_u64(2 * *count, 1)))
 		*array = must_exist(reallocarray(*array, *count ? 2 * *count : 1, size));
 	return memset(*array + (*count)++ * size, 0, size);
 }

@@ -17,6 +17,7 @@
 struct job_options {
 	struct filter filter; /* The filter narrows the tables. Findings are about the whole job. */
 	bool detail;
+	bool keep_transfers; /* Even in a large job, each process keeps its latest transfers. */
 	bool keep_latencies; /* Each process keeps its own histogram. */
 	bool has_window; /* The time profile covers only the window between from and to. */
 	uint64_t from; /* The window's times count from the job's start. */

@@ -346,8 +346,11 @@ static void read_backlog(const struct job *job, const struct record *record,
 static void read_pending(const struct job *job, const struct record *record,
 			 struct process *process)
 {
+	bool is_chosen = job->options.filter.ranks.count && job_shows(job, process);
+
 	read_backlog(job, record, process,
-		     job->book.count > MAX_PROCESSES_WITH_HISTORY && !job->options.detail);
+		     job->book.count > MAX_PROCESSES_WITH_HISTORY && !job->options.keep_transfers &&
+			     !is_chosen);
 }
 
 bool transfer_is_shown(const struct job *job, const struct process *process,

@@ -160,6 +160,7 @@ static int pending_main(int argc, char **argv)
 	}
 	if (optind != argc - 1)
 		usage_error("pending takes one job directory");
+	job_options.keep_transfers = all || print == print_json;
 	failed = report_load(&report, argv[optind], &job_options, false);
 	if (!failed) {
 		report.job.options.detail = all;

@@ -155,7 +155,6 @@ static void take_if_high(struct rows *rows, const void *row)
 	if (snapshot->count < rows->table->most_rows) {
 		at = PUSH(snapshot->list, snapshot->count);
 	} else {
-		snapshot->omitted++;
 		at = &snapshot->list[snapshot->count - 1];
 		if (weight <= (*at)->weight)
 			return;
@@ -176,7 +175,9 @@ void snapshot_take_highest(struct snapshot *snapshot, const struct table *table,
 	order = PUSH(snapshot->rows.columns, snapshot->rows.column_count);
 	*order = column_pick(table, table->order);
 	order->heading = NULL;
+	snapshot->rows.wants_highest = true;
 	fill(snapshot, take_if_high);
+	snapshot->omitted = snapshot->rows.count - snapshot->count;
 	if (!snapshot->omitted)
 		snapshot_sort(snapshot, NULL);
 }

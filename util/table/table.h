@@ -138,6 +138,7 @@ struct rows {
 	const struct table *table;
 	const void *source;
 	bool for_text; /* The format is text or HTML. */
+	bool wants_highest; /* Rows that cannot be among the table's highest may just be counted. */
 	struct column *columns; /* The format has chosen these. */
 	size_t column_count;
 	void (*take)(struct rows *rows, const void *row);

@@ -50,28 +50,27 @@ static void add_pair(const struct link *link, void *rows)
 		rows_add(rows, link);
 }
 
-/* Returns how many pairs there are. The text shows only the busiest, which the job always keeps. */
-static uint64_t add_pairs(struct rows *rows, const struct job *job, const struct peers *peers)
+/* A job always keeps its busiest links. */
+static void add_pairs(struct rows *rows, const struct job *job, const struct peers *peers)
 {
-	if (!rows->for_text) {
+	if (!rows->wants_highest) {
 		peers_each(job, peers, add_pair, rows);
-		return rows->count;
+		return;
 	}
 	for (size_t i = 0; i < peers->link_count; i++)
 		add_pair(&peers->links[i], rows);
-	return rows->count + peers->totals.omitted;
+	rows->count += peers->totals.omitted;
 }
 
 /* With --detail, the text has links_table instead. */
 static void add_peers(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
-	uint64_t count = 0;
 
 	if (!rows->for_text || (!job->options.detail && !fits_matrix(job, job->peers)))
-		count = add_pairs(rows, job, job->peers);
+		add_pairs(rows, job, job->peers);
 	if (rows->for_text)
-		rows_retitle(rows, "Busiest links, of %s%s", words_of_count(count).text,
+		rows_retitle(rows, "Busiest links, of %s%s", words_of_count(rows->count).text,
 			     fabric_suffix(job));
 }
 
@@ -88,13 +87,12 @@ const struct table peers_table = {
 static void add_mpi_peers(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
-	uint64_t count = 0;
 
 	if (!rows->for_text || job->options.detail || !fits_matrix(job, &job->mpi_peers->pairs))
-		count = add_pairs(rows, job, &job->mpi_peers->pairs);
+		add_pairs(rows, job, &job->mpi_peers->pairs);
 	if (rows->for_text && !job->options.detail)
 		rows_retitle(rows, "Busiest pairs of ranks, of %s, in MPI",
-			     words_of_count(count).text);
+			     words_of_count(rows->count).text);
 }
 
 const struct table mpi_peers_table = {
