@@ -62,8 +62,8 @@ def slowdowns(job, steps, is_running=False):
 
 def figures(finding):
     """Returns the time of the drop, its factor, and the seconds that it cost."""
-    found = re.match(r"From ([\d.]+) s after MPI_Init on, the same work takes ([\d.]+) times as long as before, "
-                     r"which has cost ([\d.]+) s", finding["text"])
+    found = re.match(r"A slowdown began ([\d.]+) s after MPI_Init: the same work takes ([\d.]+) times as long as "
+                     r"before, which has cost ([\d.]+) s", finding["text"])
     return tuple(map(float, found.groups()))
 
 

@@ -16,11 +16,12 @@
 static struct finding *add_slowdown(const struct comparison *comparison, struct findings *findings,
 				    const char *cause)
 {
-	return finding_add(findings, "slowdown",
-			   "From %s after MPI_Init on, the same work takes %.*f times as long as "
-			   "before, which has cost %s. %s",
-			   words_of_ns(comparison->drop.time).text, comparison->factor < 10 ? 2 : 0,
-			   comparison->factor, words_of_ns(comparison->drop.lost_ns).text, cause);
+	return finding_add(
+		findings, "slowdown",
+		"A slowdown began %s after MPI_Init: the same work takes %.*f times as long as "
+		"before, which has cost %s. %s",
+		words_of_ns(comparison->drop.time).text, comparison->factor < 10 ? 2 : 0,
+		comparison->factor, words_of_ns(comparison->drop.lost_ns).text, cause);
 }
 
 /* Returns "Rank 3 on n2", "Ranks 16-31 on n2" or "All 64 ranks". */
