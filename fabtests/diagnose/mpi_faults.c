@@ -250,10 +250,21 @@ static void *receive_from_partner(void *unused)
 	return unused;
 }
 
+static void *wait_at_gate(void *gate)
+{
+	pthread_mutex_lock(gate);
+	return NULL;
+}
+
+/* fiscope reads a line of /proc for each thread of the idle pool, which is no I/O of the program's. */
 static void cycle_of_workers(void)
 {
+	static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 	pthread_t worker;
 
+	pthread_mutex_lock(&gate);
+	for (int i = 0; i < 100; i++)
+		pthread_create(&worker, NULL, wait_at_gate, &gate);
 	pthread_create(&worker, NULL, receive_from_partner, NULL);
 	pthread_join(worker, NULL);
 }

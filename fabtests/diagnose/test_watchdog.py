@@ -53,9 +53,10 @@ def test_a_deadlock_is_announced_once_with_no_option_and_left_running(job, mpi):
 
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
-def test_threads_of_the_library_and_a_thread_in_a_join_do_not_hide_a_deadlock(job, mpi):
+def test_threads_of_the_library_and_blocked_threads_do_not_hide_a_deadlock(job, mpi):
     start_fault(job, mpi, "one-node", "cycle_of_workers", ranks=2)
-    await_pending(job, lambda state: [wait["proven"] for wait in state["waits"]] == [True], 2)
+    await_pending(job, lambda state: [wait["proven"] for wait in state["waits"]] == [True] and re.search(
+        r"waited ([3-9]|\d\d)\.", state["waits"][0]["text"]), 2)
 
 
 @mpich

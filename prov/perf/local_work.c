@@ -27,6 +27,7 @@ static struct {
 	struct record_local_work *block;
 	struct owned_fd io;
 	uint64_t characters;
+	uint64_t own_characters; /* fiscope itself has read this many, from /proc and /sys. */
 	uint64_t block_bytes;
 	uint64_t sleeps;
 	uint64_t window_start;
@@ -55,11 +56,14 @@ static uint64_t number_after(const char *text, const char *key)
 static bool has_done_io(void)
 {
 	uint64_t characters = watch.characters, block_bytes = watch.block_bytes;
+	uint64_t own_characters = watch.own_characters;
 	char text[256] = "";
 
 	local_work_open();
 	if (!watch.io.number || pread(watch.io.number, text, sizeof(text) - 1, 0) <= 0)
 		return false;
+	watch.own_characters = small_file_bytes_read();
+	characters += watch.own_characters - own_characters;
 	watch.characters = number_after(text, "rchar:") + number_after(text, "wchar:");
 	watch.block_bytes =
 		number_after(text, "\nread_bytes:") + number_after(text, "\nwrite_bytes:");

@@ -28,6 +28,13 @@ void sleep_ns(uint64_t ns)
 		;
 }
 
+static uint64_t small_file_bytes;
+
+uint64_t small_file_bytes_read(void)
+{
+	return LOAD(small_file_bytes);
+}
+
 ssize_t read_small_file(char *text, size_t size, const char *path_format, ...)
 {
 	char path[PATH_MAX];
@@ -45,6 +52,8 @@ ssize_t read_small_file(char *text, size_t size, const char *path_format, ...)
 	len = read(fd, text, size - 1);
 	if (len < 0)
 		len = -errno;
+	else
+		ATOMIC_ADD(small_file_bytes, (uint64_t)len);
 	close(fd);
 	if (len > 0 && text[len - 1] == '\n')
 		len--;

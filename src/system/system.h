@@ -17,6 +17,9 @@ static inline uint64_t clock_ns(clockid_t clock)
 
 void sleep_ns(uint64_t ns);
 
+/* Returns the bytes that read_small_file() has read, which the kernel counts as I/O of the job. */
+uint64_t small_file_bytes_read(void);
+
 /* These return a negative errno on failure. */
 
 /* Reads the start of a file as a string, without a final newline. Returns the length. */
