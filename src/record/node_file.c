@@ -147,9 +147,13 @@ static const char *read_entry(const struct node_file *file, const struct node_en
 	pages = calloc(count + 1, sizeof(*pages));
 	*record = (struct node_record){ malloc(count * NODE_PAGE_SIZE), entry->size, *entry,
 					file->header };
-	if (!pages || !record->bytes)
-		problem = strerror(ENOMEM);
-	else if (!(problem = read_at(file->fd, pages, count * sizeof(*pages), entry->pages_offset)))
+	if (!pages || !record->bytes) {
+		free(pages);
+		free(record->bytes);
+		return strerror(ENOMEM);
+	}
+	problem = read_at(file->fd, pages, count * sizeof(*pages), entry->pages_offset);
+	if (!problem)
 		problem = read_pages(file->fd, pages, 1, record->bytes);
 	if (!problem && limit)
 		record->len = limit(record->bytes, entry->size);

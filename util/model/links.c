@@ -135,8 +135,8 @@ void links_summarize(struct links *links, const struct job *job, const struct pr
 {
 	struct link_totals *totals = &links->totals;
 
-	for (const struct link *link = links->list;
-	     links->list && link < links->list + links->count; link++) {
+	for (size_t i = 0; i < links->count; i++) {
+		const struct link *link = &links->list[i];
 		const char *host = job_host_of(job, link->to);
 		bool is_local = host && !strcmp(host, process->host);
 
