@@ -10,7 +10,7 @@
 #include "src/base/base.h"
 
 struct packed_list {
-	unsigned char *bytes; /* for the owner to free */
+	unsigned char *bytes; /* The owner frees the bytes. */
 	size_t size;
 };
 

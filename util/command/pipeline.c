@@ -11,7 +11,7 @@
 
 /* Beyond this, threads only wait for their turns, and a login node is shared with others. */
 #define MAX_THREADS 8
-/* A thread takes so many items at a time, so that it seldom has to wake another. */
+/* A thread takes this many items at a time, so that it seldom has to wake another. */
 #define BATCH_SIZE 4
 #define MIN_ITEMS_OF_THREAD 32
 #define HEAP_STEP (64 << 20)
@@ -22,7 +22,7 @@ struct run {
 	size_t item_count;
 	void *arg;
 	size_t next_item;
-	size_t *turns; /* for each step, the item whose turn it is */
+	size_t *turns; /* For each step, this is the item whose turn it is. */
 	pthread_mutex_t lock;
 	pthread_cond_t turn_passed;
 };

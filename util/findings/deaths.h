@@ -23,8 +23,9 @@ bool has_died(const struct process *process);
 /* Returns whether the process surely ended before the moment, though its clock and ticks may err. */
 bool ended_before(const struct process *process, uint64_t moment);
 
-struct phrase phrase_process(const struct process *process); /* "3 (pid 71 on node2)" */
+struct phrase phrase_process(const struct process *process); /* Gives "3 (pid 71 on node2)". */
 struct phrase phrase_death(const struct job *job,
-			   const struct process *process); /* "died of SIGBUS" */
+			   /* Gives text such as "died of SIGBUS". */
+			   const struct process *process);
 
 #endif

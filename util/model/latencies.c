@@ -43,7 +43,7 @@ struct bucket_sums {
 
 struct outlier {
 	int rank;
-	uint64_t excess; /* in histogram buckets */
+	uint64_t excess; /* The excess is in histogram buckets. */
 };
 
 static int greatest_first(const void *left, const void *right)
