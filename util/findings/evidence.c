@@ -298,7 +298,7 @@ bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 		    map_get(&counted, (uintptr_t)wait->status))
 			continue;
 		must_put(&counted, (uintptr_t)wait->status, wait);
-		for (uint16_t call = 1; call < MPI_CALL_COUNT; call++)
+		for (enum mpi_call call = 1; call < MPI_CALL_COUNT; call++)
 			if (mpi_calls[call].kind == MPI_KIND_COLLECTIVE &&
 			    !strcmp(mpi_calls[call].name, name))
 				mismatch_add(mismatch,
