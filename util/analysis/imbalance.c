@@ -260,7 +260,8 @@ static double net_excess(const struct rank_sums *rank, enum group group)
 /* Returns the sum of what is left of the excesses of ranks that are always late. */
 static double limit_to_leads(struct search *search)
 {
-	struct excess *first = search->found.excesses, *end = first + search->found.count;
+	struct excess *first = search->found.excesses,
+		      *end = first ? first + search->found.count : NULL;
 	double sum = 0;
 
 	for (struct excess *excess = first; excess < end; excess++)
@@ -286,7 +287,8 @@ static double limit_to_leads(struct search *search)
 
 static void limit_to_waiting(struct search *search)
 {
-	struct excess *first = search->found.excesses, *end = first + search->found.count;
+	struct excess *first = search->found.excesses,
+		      *end = first ? first + search->found.count : NULL;
 	double always = limit_to_leads(search), turns = 0, turns_part, part;
 
 	for (const struct excess *excess = first; excess < end; excess++)
