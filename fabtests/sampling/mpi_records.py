@@ -104,7 +104,11 @@ class Thread:
             self.open_samples += int(count) * [dict(
                 began=ended - length, stretch_ns=length, after=self.previous, before=site, state=state,
                 depth=len(frames), frames=struct.pack(f"{len(frames)}Q", *frames))]
-        self.outside, self.inside, self.previous = self.outside + length, self.inside + self.now - ended, site
+        self.outside, self.previous = self.outside + length, site
+        if call.name in ("MPI_File_write_at", "MPI_File_read_at"):
+            totals.update(outside=self.now - ended)
+            return
+        self.inside += self.now - ended
         if not call.name.startswith("MPI_I") and not call.is_empty:
             self.visits[site].append((self.outside, self.inside))
             totals.update(outside=self.outside, inside=self.inside)

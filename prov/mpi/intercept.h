@@ -206,6 +206,16 @@ static inline void intercept_end_interval(struct mpi_thread *thread, bool is_pro
 		computing_end_interval(&thread->computing, site->id, outside);
 }
 
+/* Other ranks wait for an independent access to a file as they do for computing. */
+static inline void intercept_set_file_access_apart(struct mpi_thread *thread)
+{
+	uint64_t ns = thread->op->ended - thread->op->began;
+
+	thread->site->interval_outside_ns += ns;
+	thread->interval_inside_ns -= ns;
+	thread->interval_began += ns;
+}
+
 /* Unlocks the layer. */
 static inline void intercept_leave(struct mpi_thread *thread, bool is_profiled, bool has_failed)
 {

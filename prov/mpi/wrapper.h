@@ -129,7 +129,9 @@ static inline bool wrapper_call(struct call *call, struct origin origin)
 	call->error = call->result ? call->result : call->thread->raised;
 	intercept_count_time(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS),
 			     outcome(call));
-	if (ends_interval(call))
+	if (call->kind == MPI_KIND_FILE_ACCESS)
+		intercept_set_file_access_apart(call->thread);
+	else if (ends_interval(call))
 		intercept_end_interval(call->thread, call_is_profiled(call->kind));
 	return true;
 }

@@ -5,7 +5,8 @@
 /*
  * The blocks that describe a thread's time outside MPI. A stretch is the time between two of its MPI
  * calls. An interval ends with a call that can wait for another rank, and begins where the previous
- * one ended, so it spans any non-blocking calls and empty tests.
+ * one ended, so it spans any non-blocking calls and empty tests. An independent access to a file is
+ * left out of it, and counts as its own site's time outside MPI.
  */
 
 #include "src/record/samples.h"

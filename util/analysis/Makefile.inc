@@ -24,6 +24,8 @@ libreport_la_SOURCES += \
 	util/analysis/depth.h \
 	util/analysis/efficiency.c \
 	util/analysis/efficiency.h \
+	util/analysis/excess_samples.c \
+	util/analysis/excess_samples.h \
 	util/analysis/imbalance.c \
 	util/analysis/imbalance.h \
 	util/analysis/intervals.c \
@@ -41,5 +43,7 @@ libreport_la_SOURCES += \
 	util/analysis/shares.c \
 	util/analysis/shares.h \
 	util/analysis/times.c \
+	util/analysis/turns.c \
+	util/analysis/turns.h \
 	util/analysis/undriven.c \
 	util/analysis/undriven.h

@@ -14,6 +14,7 @@ struct delay {
 	const struct stack *waits_in;
 	uint64_t ns; /* The run would be so much shorter without the delay. */
 	/* If the late rank changes, this is the sum over those ranks; else 0. */
+	uint64_t balancing_ns; /* Spreading its work over all ranks would save this much. */
 	uint64_t all_turns_ns;
 };
 
@@ -27,7 +28,5 @@ struct delays {
 
 /* Returns the frame that locates the delay: the function's, or else that of an adjacent MPI call. */
 const struct frame *delay_frame(const struct delay *delay);
-/* Returns what the run would gain if the delay's work were spread over all ranks. */
-uint64_t delay_balancing_gain(const struct job *job, const struct delay *delay);
 
 #endif

@@ -13,8 +13,7 @@ struct node_time {
 	size_t rank_count;
 };
 
-/* Returns the longest useful time of any rank. */
-static uint64_t find_ratios(const struct job *job, struct efficiency *efficiency)
+static void find_ratios(const struct job *job, struct efficiency *efficiency)
 {
 	uint64_t mean = job->shares->total.ns[USE_OUTSIDE] / job->shares->process_count;
 	uint64_t longest = 0, highest_mean = 0;
@@ -40,17 +39,6 @@ static uint64_t find_ratios(const struct job *job, struct efficiency *efficiency
 	efficiency->communication = share_in(longest, efficiency->run_ns);
 	efficiency->between_nodes = share_in(mean, highest_mean);
 	efficiency->within_nodes = share_in(highest_mean, longest);
-	return longest;
-}
-
-/* The last rank to enter such a call waits for nobody. In another call, all ranks may wait. */
-static bool is_symmetric(enum mpi_call call)
-{
-	const struct mpi_call_info *info = &mpi_calls[call];
-
-	return !mpi_call_is_of_file(call) &&
-	       (info->kind == MPI_KIND_COLLECTIVE || call == CALL_Sendrecv ||
-		call == CALL_Sendrecv_replace);
 }
 
 static uint64_t shortest_stays(const struct job *job)
@@ -59,64 +47,66 @@ static uint64_t shortest_stays(const struct job *job)
 	double ns = 0;
 
 	for (size_t at = 0; (interval = map_next(&job->intervals->by_end, &at));)
-		if (interval->end && is_symmetric(interval->end->mpi_call))
-			ns += interval_shortest_stays(job, interval);
+		if (interval_is_symmetric(interval) &&
+		    !mpi_call_is_of_file(interval->end->mpi_call) &&
+		    interval->teams[0].rank_count == job->intervals->count)
+			ns += team_shortest_stays(&interval->teams[0]);
 	return (uint64_t)ns;
 }
 
-/* Each is the least over the ranks, since more is probably waiting for a late rank. */
-struct least_times {
-	uint64_t small_ns, large_ns, file_ns, transfer_ns;
+struct extremes {
+	/* Each of these is the least of any rank, since more is probably waiting for a late one. */
+	uint64_t small_ns, large_ns, transfer_ns;
+	uint64_t longest_busy_ns; /* These two count time outside MPI and in its file calls. */
+	uint64_t all_busy_ns;
 };
 
-static struct least_times least_times_of(const struct job *job)
+static struct extremes extremes_of(const struct job *job)
 {
-	struct least_times least = { UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX };
+	struct extremes found = { UINT64_MAX, UINT64_MAX, UINT64_MAX, 0, 0 };
+	uint64_t longest_file_ns = 0;
 
 	for (size_t place = 0; place < job->intervals->count; place++) {
-		const struct process *process = &job->processes[job->intervals->processes[place]];
+		const struct process *process = intervals_process(job, place);
 		const struct computing *computing = &process->computing;
 		const uint64_t *ns = process->times.ns;
 
-		least.small_ns = min_u64(least.small_ns, computing->small_message_ns);
-		least.large_ns = min_u64(least.large_ns, computing->large_message_ns);
-		least.file_ns = min_u64(least.file_ns, computing->file_ns);
-		least.transfer_ns =
-			min_u64(least.transfer_ns,
-				elapsed(computing->file_ns, ns[USE_WORKING] + ns[USE_TRANSFER]));
+		found.small_ns = min_u64(found.small_ns, computing->small_message_ns);
+		found.large_ns = min_u64(found.large_ns, computing->large_message_ns);
+		found.transfer_ns = min_u64(found.transfer_ns, ns[USE_WORKING] + ns[USE_TRANSFER]);
+		found.longest_busy_ns =
+			max_u64(found.longest_busy_ns, ns[USE_OUTSIDE] + computing->file_ns);
+		found.all_busy_ns += ns[USE_OUTSIDE] + computing->file_ns;
+		longest_file_ns = max_u64(longest_file_ns, computing->file_ns);
 	}
-	return least;
+	found.transfer_ns = elapsed(longest_file_ns, found.transfer_ns);
+	return found;
 }
 
-static void bound_network(const struct job *job, struct efficiency *efficiency, uint64_t longest)
+static void bound_network(const struct job *job, struct efficiency *efficiency)
 {
-	struct least_times least = least_times_of(job);
-	uint64_t path = max_u64(longest, job->delays->computing_path_ns) + least.file_ns;
-	/* Even if no two ranks ever computed at once, nobody did for this long. */
-	uint64_t min =
-		elapsed(job->shares->total.ns[USE_OUTSIDE] + least.file_ns, efficiency->run_ns);
+	struct extremes found = extremes_of(job);
+	uint64_t path = max_u64(found.longest_busy_ns, job->delays->computing_path_ns);
+	/* Even if no two ranks were ever busy at once, none was for this long. */
+	uint64_t min = max_u64(elapsed(found.all_busy_ns, efficiency->run_ns), shortest_stays(job));
 
-	if (!least.file_ns)
-		min = max_u64(min, shortest_stays(job));
 	/* Only clocks that agree can tell that a rank and its peer were in MPI at once. */
 	if (job->clocks->are_checked && !job->clocks->disagree)
-		min = max_u64(min, least.transfer_ns);
+		min = max_u64(min, found.transfer_ns);
 	efficiency->has_network_bounds = true;
 	efficiency->network_max_ns = elapsed(path, efficiency->run_ns);
 	efficiency->network_min_ns = min_u64(min, efficiency->network_max_ns);
 	efficiency->is_bandwidth_bound =
-		least.large_ns > min_u64(least.small_ns, efficiency->network_max_ns / 2);
+		found.large_ns > min_u64(found.small_ns, efficiency->network_max_ns / 2);
 }
 
 static void finish(struct job *job)
 {
-	uint64_t longest;
-
 	if (!job->shares->is_exact)
 		return;
-	longest = find_ratios(job, job->efficiency);
+	find_ratios(job, job->efficiency);
 	if (job->delays->are_known && job->shares->process_count == job->intervals->count)
-		bound_network(job, job->efficiency, longest);
+		bound_network(job, job->efficiency);
 }
 
 const struct part efficiency_part = { .size = sizeof(struct efficiency), .finish = finish };

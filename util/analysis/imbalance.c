@@ -4,248 +4,335 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "util/analysis/turns.h"
 #include "util/analysis/undriven.h"
 
 /* An excess below this share of the run is left out. */
 #define MIN_SHARE 0.003
 /* A rank with this part of the largest excess is late as well. */
-#define ALSO_LATE 0.6
-/* The late rank changes if the visits show so much more excess than the totals, and this share. */
-#define TURNS_FACTOR 1.25
+#define ALSO_LATE 0.3
+/* The late rank changes if the steps add this part to the totals' excess, and this share of the run. */
+#define TURNS_PART 0.25
 #define TURNS_SHARE 0.02
+/* A rank whose turns cost this part of all turns has an excess of its own. */
+#define OWN_TURNS 0.1
+/* An excess of which the others wait for less than this part is mostly work that they do elsewhere. */
+#define MAX_PART_IF_DISPLACED 0.6
 
-enum group { COMMON, OWN_ROLE, GROUP_COUNT };
+/* An excess is in a common interval, in all a rank's others together, or in one of those. */
+enum group { COMMON, OWN_ROLE, WITHIN_ROLE, GROUP_COUNT };
 
 struct rank_sums {
-	double lead_ns; /* The mean rank waited so much longer than this one, where it did. */
+	double lead_ns; /* The mean rank waited this much longer than this one, where it did. */
 	double excess_ns[GROUP_COUNT];
-	double deficit_ns[GROUP_COUNT]; /* The others spent so much longer outside MPI. */
-	double displaced_ns; /* Up to so much of its work may only lie in another interval. */
+	double deficit_ns[GROUP_COUNT]; /* The others spent this much longer outside MPI. */
+	double displaced_ns; /* Up to this much of its work may only lie in another interval. */
+	/* These are the totals of the intervals that are not common: */
+	double outside_ns;
+	double inside_ns;
+	double charged_ns; /* This part of the time outside is an excess within its role. */
+	double transfer_ns; /* This part of the time inside is known to be no waiting. */
+};
+
+/* This is one rank's time in the interval at hand. */
+struct time {
+	size_t place;
+	double outside_ns;
+	double inside_ns;
 };
 
 struct search {
 	const struct job *job;
 	size_t count;
-	double run_ns;
-	double *outside; /* These two hold each rank's times in the interval at hand. */
-	double *inside;
+	struct time *times;
+	size_t time_count;
 	struct rank_sums *ranks;
-	double waiting_ns; /* The steps show that the other ranks waited so long for the last one. */
+	double typical_ns; /* This is the sum of the median rank's time outside MPI in each interval. */
+	double waiting_ns; /* The steps show that the other ranks waited this long for the last one. */
 	struct imbalance found;
 };
 
-static enum group group_of(const struct interval *interval)
+static enum group group_of(const struct search *search, const struct interval *interval)
 {
-	return interval ? COMMON : OWN_ROLE;
-}
-
-static int ascending(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-/* The lower median lets half of the ranks be late. */
-static double median_of(const double *values, size_t count)
-{
-	double *sorted = memcpy(must_calloc(count, sizeof(double)), values, count * sizeof(double));
-	double median;
-
-	qsort(sorted, count, sizeof(double), ascending);
-	median = sorted[(count - 1) / 2];
-	free(sorted);
-	return median;
-}
-
-static double sum_of(const double *values, size_t count)
-{
-	double sum = 0;
-
-	for (size_t i = 0; i < count; i++)
-		sum += values[i];
-	return sum;
-}
-
-/* Lists the ranks whose values are more than the threshold, with the largest first. */
-static void add_excess(struct search *search, struct excess excess, const double *values,
-		       double threshold)
-{
-	for (size_t place = 0; place < search->count; place++) {
-		size_t *added;
-
-		if (values[place] <= threshold)
-			continue;
-		added = PUSH(excess.places, excess.count);
-		*added = place;
-		if (values[place] > values[excess.places[0]]) {
-			*added = excess.places[0];
-			excess.places[0] = place;
-		}
-	}
-	if (!excess.count)
-		return;
-	excess.outside_ns = search->outside[excess.places[0]];
-	*PUSH(search->found.excesses, search->found.count) = excess;
-}
-
-static double typical_of(const struct search *search, const struct step *step)
-{
-	return (step->outside_sum_ns - step->outside_max_ns) / (double)(search->count - 1);
-}
-
-/* Fills each rank's part of the excess that the steps show, and the length of a late visit. */
-static double charge_steps(const struct search *search, struct excess *excess, double *charges)
-{
-	double weight = interval_step_weight(search->job, excess->interval);
-	double largest = 0, second = 0, weighted_middle = 0, sum = 0;
-	size_t owner = 0;
-
-	STEP_EACH(step, search->job, excess->interval)
-	{
-		double typical = typical_of(search, step), ns = step->outside_max_ns - typical;
-
-		charges[step->slowest] += ns * weight;
-		second = fmax(second, fmin(ns, largest));
-		owner = ns > largest ? step->slowest : owner;
-		largest = fmax(largest, ns);
-		weighted_middle += ns * (typical + ns / 2);
-		sum += ns;
-	}
-	/* The largest may be a rare event, so it represents only itself. */
-	charges[owner] -= fmax(weight - 1, 0) * (largest - second);
-	excess->late_visit_ns = sum > 0 ? weighted_middle / sum : 0;
-	return sum_of(charges, search->count);
-}
-
-/* Returns whether the late rank changes, in which case the totals tell too little. */
-static bool add_turns(struct search *search, struct excess excess)
-{
-	double *charges = must_calloc(search->count, sizeof(double));
-	double *alone = must_calloc(search->count, sizeof(double));
-	double all = charge_steps(search, &excess, charges);
-	bool changes = all > TURNS_FACTOR * excess.ns + TURNS_SHARE * search->run_ns;
-	size_t late_count = 0;
-
-	/* Every rank's total includes its own turns. */
-	if (changes)
-		search->found.typical_ns +=
-			(sum_of(search->outside, search->count) - all) / (double)search->count -
-			excess.typical_ns;
-	excess.ns = excess.all_turns_ns = all;
-	for (size_t place = 0; place < search->count; place++)
-		late_count += charges[place] > 0;
-	if (changes && late_count > MAX_RANKS_IN_TURN)
-		add_excess(search, excess, charges, 0);
-	for (size_t place = 0; changes && late_count <= MAX_RANKS_IN_TURN && place < search->count;
-	     place++) {
-		excess.ns = alone[place] = charges[place];
-		add_excess(search, excess, alone, 0);
-		alone[place] = 0;
-	}
-	free(charges);
-	free(alone);
-	return changes;
-}
-
-static void add_leads(struct search *search)
-{
-	double mean = sum_of(search->inside, search->count) / (double)search->count;
-
-	for (size_t place = 0; place < search->count; place++)
-		search->ranks[place].lead_ns += fmax(mean - search->inside[place], 0);
-}
-
-static void compare_ranks(struct search *search, const struct interval *interval)
-{
-	double others = (double)(search->count - 1), sum = sum_of(search->outside, search->count);
-	struct excess excess = { interval,
-				 .typical_ns = median_of(search->outside, search->count) };
-
-	add_leads(search);
-	search->found.typical_ns += excess.typical_ns;
-	for (size_t place = 0; place < search->count; place++) {
-		double own = search->outside[place];
-
-		excess.ns = fmax(excess.ns, own - excess.typical_ns);
-		search->ranks[place].deficit_ns[group_of(interval)] +=
-			fmax((sum - own) / others - own, 0);
-	}
-	if (interval && interval_step_weight(search->job, interval) > 0) {
-		search->waiting_ns +=
-			(interval->inside_sum_ns -
-			 (others + 1) * interval_shortest_stays(search->job, interval)) /
-			others;
-		if (add_turns(search, excess))
-			return;
-	}
-	if (excess.ns >= MIN_SHARE * search->run_ns)
-		add_excess(search, excess, search->outside,
-			   excess.typical_ns + ALSO_LATE * excess.ns);
-}
-
-/* A rank that waits for an undriven message does its usual work, only later than the others. */
-static void find_displacements(struct search *search)
-{
-	const struct job *job = search->job;
-	double sum = sum_of(search->outside, search->count) + sum_of(search->inside, search->count);
-
-	for (size_t place = 0; place < search->count; place++) {
-		double own = search->outside[place] + search->inside[place];
-		uint64_t undriven = job->undriven->losses[job->intervals->processes[place]].ns;
-
-		search->ranks[place].displaced_ns =
-			2 * fabs((sum - own) / (double)(search->count - 1) - own) +
-			(double)undriven;
-	}
-}
-
-static const struct process_profile *profile_at(const struct job *job, size_t place)
-{
-	return &job->processes[job->intervals->processes[place]].profile;
-}
-
-static void compare_intervals(struct search *search)
-{
-	const struct intervals *intervals = search->job->intervals;
-	size_t size = search->count * sizeof(struct interval_time);
-	struct interval_time *rest = memcpy(must_calloc(1, size), intervals->totals, size);
-	const struct interval *interval;
-
-	for (size_t at = 0; (interval = map_next(&intervals->by_end, &at));) {
-		if (!interval_is_common(intervals, interval) || !interval->time_count)
-			continue;
-		memset(search->outside, 0, search->count * sizeof(double));
-		memset(search->inside, 0, search->count * sizeof(double));
-		for (const struct interval_time *time = interval->times;
-		     time < interval->times + interval->time_count; time++) {
-			search->outside[time->place] = time->outside_ns;
-			search->inside[time->place] = time->inside_ns;
-			rest[time->place].outside_ns -= time->outside_ns;
-			rest[time->place].inside_ns -= time->inside_ns;
-		}
-		compare_ranks(search, interval);
-	}
-	for (size_t place = 0; place < search->count; place++) {
-		search->outside[place] = fmax(rest[place].outside_ns, 0);
-		search->inside[place] = rest[place].inside_ns;
-	}
-	compare_ranks(search, NULL);
-	find_displacements(search);
-	/* A rank that is done early waits for the others in MPI_Finalize. */
-	for (size_t place = 0; place < search->count; place++) {
-		const struct process_profile *profile = profile_at(search->job, place);
-
-		search->inside[place] = search->run_ns - (double)(profile->to - profile->from);
-	}
-	if (!intervals->is_unfinished)
-		add_leads(search);
-	free(rest);
+	return !interval					    ? OWN_ROLE :
+	       interval_is_common(search->job->intervals, interval) ? COMMON :
+								      WITHIN_ROLE;
 }
 
 static double fraction(double part, double whole)
 {
 	return whole > 0 ? fmin(fmax(part / whole, 0), 1) : 0;
+}
+
+static int longest_outside_first(const void *left, const void *right)
+{
+	const struct time *a = left, *b = right;
+
+	return a->outside_ns != b->outside_ns ? (a->outside_ns < b->outside_ns ? 1 : -1) :
+						compare_u64(a->place, b->place);
+}
+
+static struct time mean_of(const struct time *times, size_t count)
+{
+	struct time mean = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		mean.outside_ns += times[i].outside_ns / (double)count;
+		mean.inside_ns += times[i].inside_ns / (double)count;
+	}
+	return mean;
+}
+
+/* Sorts the times. The lower median lets half of the ranks be late, and the next rank bounds the gain. */
+static struct excess excess_in(struct search *search, const struct interval *interval)
+{
+	struct time *times = search->times;
+	struct excess excess = { .interval = interval };
+	double largest;
+
+	qsort(times, search->time_count, sizeof(*times), longest_outside_first);
+	excess.typical_ns = times[search->time_count / 2].outside_ns;
+	largest = times[0].outside_ns - excess.typical_ns;
+	while (times[excess.count].outside_ns - excess.typical_ns > ALSO_LATE * largest)
+		excess.count++;
+	excess.ns = times[0].outside_ns - times[excess.count].outside_ns;
+	if (excess.count)
+		excess.balancing =
+			(times[0].outside_ns - mean_of(times, search->time_count).outside_ns) /
+			excess.ns;
+	return excess;
+}
+
+static void add_excess(struct search *search, struct excess excess)
+{
+	if (excess.ns <= MIN_SHARE * search->found.run_ns)
+		return;
+	excess.ranks = must_calloc(excess.count, sizeof(*excess.ranks));
+	for (size_t i = 0; i < excess.count; i++)
+		excess.ranks[i] =
+			(struct late_rank){ search->times[i].place,
+					    search->times[i].outside_ns - excess.typical_ns };
+	search->ranks[excess.ranks[0].place].excess_ns[group_of(search, excess.interval)] +=
+		excess.ns;
+	*PUSH(search->found.excesses, search->found.count) = excess;
+}
+
+static int latest_first(const void *left, const void *right)
+{
+	const struct late_rank *a = left, *b = right;
+
+	return a->ns != b->ns ? (a->ns < b->ns ? 1 : -1) : compare_u64(a->place, b->place);
+}
+
+/* What no one rank accounts for, as when several are late in one step, is an excess of them all. */
+static void add_turns(struct search *search, const struct interval *interval,
+		      const struct team *team, const struct turns *turns)
+{
+	struct excess rest = { interval, .ns = turns->ns, .all_turns_ns = turns->ns,
+			       .balancing = 1 - 1 / (double)team->rank_count,
+			       .late_visit_ns = turns->late_visit_ns };
+
+	for (const struct turn *turn = turns->slowest; turn < turns->slowest + turns->count;
+	     turn++) {
+		struct excess own = rest;
+
+		*PUSH(rest.ranks, rest.count) = (struct late_rank){ turn->place, turn->ns };
+		if (turn->ns < OWN_TURNS * turns->ns)
+			continue;
+		own.ranks = NULL;
+		own.count = 0;
+		own.ns = turn->ns;
+		rest.ns -= turn->ns;
+		*PUSH(own.ranks, own.count) = rest.ranks[rest.count - 1];
+		*PUSH(search->found.excesses, search->found.count) = own;
+	}
+	if (rest.ranks)
+		qsort(rest.ranks, rest.count, sizeof(*rest.ranks), latest_first);
+	rest.ns = fmax(rest.ns, 0);
+	*PUSH(search->found.excesses, search->found.count) = rest;
+}
+
+/* Returns the part of the ranks that are not late in a step, and so wait. */
+static double waiting_part(const struct turns *turns, double count)
+{
+	return turns->ns > 0 ? fmax(turns->above_mean_ns / turns->ns, 0.5) : 1 - 1 / count;
+}
+
+struct turn_sums {
+	double mean_ns; /* The turns add this much to the mean rank's total. */
+	double beyond_totals_ns;
+	bool is_of_all; /* All the interval's ranks take turns. */
+};
+
+static struct turn_sums compare_steps(struct search *search, const struct interval *interval)
+{
+	struct turn_sums sums = { 0 };
+	struct turns turns;
+
+	TEAM_EACH (team, interval) {
+		double count = (double)team->rank_count;
+
+		if (!turns_find(&turns, team))
+			continue;
+		search->waiting_ns += (team->inside_sum_ns / count - team_shortest_stays(team)) /
+				      waiting_part(&turns, count);
+		if (team->rank_count == interval->rank_count)
+			sums.beyond_totals_ns = fmax(turns.beyond_totals_ns, 0);
+		if (turns.beyond_totals_ns <=
+		    TURNS_PART * (team->outside_max_ns - team->outside_sum_ns / count) +
+			    TURNS_SHARE * search->found.run_ns)
+			continue;
+		add_turns(search, interval, team, &turns);
+		sums.mean_ns +=
+			(turns.ns - turns.above_mean_ns) * count / (double)interval->rank_count;
+		sums.is_of_all = team->rank_count == interval->rank_count;
+	}
+	return sums;
+}
+
+static void add_leads(struct search *search)
+{
+	double mean = mean_of(search->times, search->count).inside_ns;
+
+	for (const struct time *time = search->times; time < search->times + search->count; time++)
+		search->ranks[time->place].lead_ns += fmax(mean - time->inside_ns, 0);
+}
+
+static bool synchronises(const struct interval *interval)
+{
+	return interval && interval->end &&
+	       mpi_calls[interval->end->mpi_call].traits & CALL_SYNCHRONISES &&
+	       mpi_calls[interval->end->mpi_call].kind != MPI_KIND_MESSAGE;
+}
+
+static void compare_all_ranks(struct search *search, const struct interval *interval)
+{
+	struct turn_sums turns =
+		interval ? compare_steps(search, interval) : (struct turn_sums){ 0 };
+	struct excess excess = excess_in(search, interval);
+	double count = (double)search->count,
+	       mean = mean_of(search->times, search->count).outside_ns;
+
+	add_leads(search);
+	for (const struct time *time = search->times; time < search->times + search->count; time++)
+		search->ranks[time->place].deficit_ns[group_of(search, interval)] +=
+			fmax(mean - time->outside_ns, 0) * count / (count - 1);
+	search->typical_ns += (turns.is_of_all ? mean : excess.typical_ns) - turns.mean_ns;
+	/* Only a call that waits for all ranks is sure to wait for the slowest. */
+	search->found.path_ns += synchronises(interval) ?
+					 search->times[0].outside_ns + turns.beyond_totals_ns :
+					 search->times[search->count - 1].outside_ns;
+	if (!turns.is_of_all)
+		add_excess(search, excess);
+}
+
+static void compare_common(struct search *search, const struct interval *interval)
+{
+	search->time_count = search->count;
+	for (size_t place = 0; place < search->count; place++)
+		search->times[place] = (struct time){ .place = place };
+	for (const struct interval_time *time = interval->times;
+	     time < interval->times + interval->time_count; time++) {
+		search->times[time->place].outside_ns = time->outside_ns;
+		search->times[time->place].inside_ns = time->inside_ns;
+		search->ranks[time->place].outside_ns -= time->outside_ns;
+		search->ranks[time->place].inside_ns -= time->inside_ns;
+	}
+	compare_all_ranks(search, interval);
+}
+
+/*
+ * The ranks that pass an interval have a role in common. An excess counts here as far as they wait
+ * for it here, and as far as no other role takes longer. The rest stays in the rank's total.
+ */
+static void compare_within_role(struct search *search, const struct interval *interval,
+				double longest_ns)
+{
+	struct turn_sums turns = compare_steps(search, interval);
+	double shortest = INFINITY;
+	struct excess excess;
+
+	search->time_count = interval->time_count;
+	for (size_t i = 0; i < interval->time_count; i++) {
+		struct interval_time time = interval->times[i];
+
+		search->times[i] = (struct time){ time.place, time.outside_ns, time.inside_ns };
+		search->ranks[time.place].charged_ns += turns.mean_ns;
+		shortest = fmin(shortest, time.inside_ns);
+	}
+	for (size_t i = 0; i < interval->time_count && interval_is_symmetric(interval); i++)
+		search->ranks[interval->times[i].place].transfer_ns +=
+			interval->time_count == interval->rank_count ? shortest : 0;
+	excess = excess_in(search, interval);
+	if (turns.is_of_all || !excess.count)
+		return;
+	excess.ns = fmin(
+		excess.ns,
+		mean_of(search->times + excess.count, search->time_count - excess.count).inside_ns -
+			search->times[0].inside_ns);
+	for (size_t i = 0; i < excess.count; i++)
+		search->ranks[search->times[i].place].charged_ns +=
+			fmax(fmin(excess.ns, search->times[i].outside_ns - excess.typical_ns), 0);
+	excess.ns -= longest_ns - search->ranks[search->times[0].place].outside_ns;
+	add_excess(search, excess);
+}
+
+/* A rank that waits for an undriven message does its usual work, only later than the others. */
+static void compare_own_roles(struct search *search)
+{
+	const struct job *job = search->job;
+	double count = (double)search->count, mean_span = 0;
+
+	search->time_count = search->count;
+	for (size_t place = 0; place < search->count; place++) {
+		const struct rank_sums *rank = &search->ranks[place];
+
+		search->times[place] =
+			(struct time){ place, fmax(rank->outside_ns - rank->charged_ns, 0),
+				       rank->inside_ns - rank->transfer_ns };
+		mean_span += (rank->outside_ns + rank->inside_ns) / count;
+	}
+	for (size_t place = 0; place < search->count; place++) {
+		struct rank_sums *rank = &search->ranks[place];
+
+		rank->displaced_ns =
+			2 * fabs(mean_span - rank->outside_ns - rank->inside_ns) * count /
+				(count - 1) +
+			(double)job->undriven->losses[job->intervals->processes[place]].ns;
+	}
+	compare_all_ranks(search, NULL);
+}
+
+static double run_at(const struct job *job, size_t place)
+{
+	const struct process_profile *profile = &intervals_process(job, place)->profile;
+
+	return (double)(profile->to - profile->from);
+}
+
+static void compare_intervals(struct search *search)
+{
+	const struct intervals *intervals = search->job->intervals;
+	const struct interval *interval;
+	double longest_ns = 0;
+
+	for (size_t at = 0; (interval = map_next(&intervals->by_end, &at));)
+		if (interval_is_common(intervals, interval) && interval->time_count)
+			compare_common(search, interval);
+	for (size_t place = 0; place < search->count; place++)
+		longest_ns = fmax(longest_ns, search->ranks[place].outside_ns);
+	for (size_t at = 0;
+	     !intervals->phases.table && (interval = map_next(&intervals->by_end, &at));)
+		if (!interval_is_common(intervals, interval) && interval->time_count > 1)
+			compare_within_role(search, interval, longest_ns);
+	compare_own_roles(search);
+	/* A rank that is done early waits for the others in MPI_Finalize. */
+	for (size_t place = 0; place < search->count; place++)
+		search->times[place] =
+			(struct time){ place, 0,
+				       search->found.run_ns - run_at(search->job, place) };
+	if (!intervals->is_unfinished)
+		add_leads(search);
 }
 
 /*
@@ -254,48 +341,40 @@ static double fraction(double part, double whole)
  */
 static double net_excess(const struct rank_sums *rank, enum group group)
 {
-	return fmax(rank->excess_ns[group] - fmin(rank->deficit_ns[!group], rank->displaced_ns), 0);
+	double deficit = rank->deficit_ns[group == COMMON ? OWN_ROLE : COMMON];
+
+	return fmax(rank->excess_ns[group] - fmin(deficit, rank->displaced_ns), 0);
 }
 
-/* Returns the sum of what is left of the excesses of ranks that are always late. */
-static double limit_to_leads(struct search *search)
+static void limit_to_lead(const struct search *search, struct excess *excess)
 {
-	struct excess *first = search->found.excesses,
-		      *end = first ? first + search->found.count : NULL;
-	double sum = 0;
+	const struct rank_sums *rank = &search->ranks[excess->ranks[0].place];
+	enum group group = group_of(search, excess->interval);
+	/* The mean includes the late ranks, which did not wait. */
+	double waited =
+		rank->lead_ns * (double)search->count / (double)(search->count - excess->count);
+	double part = fraction(net_excess(rank, group), rank->excess_ns[group]) *
+		      fraction(waited, net_excess(rank, COMMON) + net_excess(rank, OWN_ROLE));
 
-	for (struct excess *excess = first; excess < end; excess++)
-		if (!excess->all_turns_ns)
-			search->ranks[excess->places[0]].excess_ns[group_of(excess->interval)] +=
-				excess->ns;
-	for (struct excess *excess = first; excess < end; excess++) {
-		const struct rank_sums *rank = &search->ranks[excess->places[0]];
-		enum group group = group_of(excess->interval);
-		/* The mean includes the late ranks, which did not wait. */
-		double waited = rank->lead_ns * (double)search->count /
-				(double)(search->count - excess->count);
-
-		if (excess->all_turns_ns)
-			continue;
-		excess->ns *=
-			fraction(net_excess(rank, group), rank->excess_ns[group]) *
-			fraction(waited, net_excess(rank, COMMON) + net_excess(rank, OWN_ROLE));
-		sum += excess->ns;
-	}
-	return sum;
+	if (group == WITHIN_ROLE)
+		return;
+	excess->ns *= part;
+	excess->is_displaced = part < MAX_PART_IF_DISPLACED;
 }
 
 static void limit_to_waiting(struct search *search)
 {
-	struct excess *first = search->found.excesses,
-		      *end = first ? first + search->found.count : NULL;
-	double always = limit_to_leads(search), turns = 0, turns_part, part;
+	struct excess *first = search->found.excesses, *end = first + search->found.count;
+	double always = 0, turns = 0, turns_part, part;
 
-	for (const struct excess *excess = first; excess < end; excess++)
-		turns += excess->all_turns_ns ? excess->ns : 0;
+	for (struct excess *excess = first; excess < end; excess++) {
+		if (!excess->all_turns_ns)
+			limit_to_lead(search, excess);
+		*(excess->all_turns_ns ? &turns : &always) += excess->ns;
+	}
 	turns_part = fraction(search->waiting_ns - always, turns);
 	/* The excesses of different ranks may overlap in time. */
-	part = fraction(search->run_ns - search->found.typical_ns, always + turns * turns_part);
+	part = fraction(search->found.run_ns - search->typical_ns, always + turns * turns_part);
 	for (struct excess *excess = first; excess < end; excess++) {
 		excess->ns *= excess->all_turns_ns ? turns_part * part : part;
 		excess->all_turns_ns *= turns_part * part;
@@ -308,18 +387,18 @@ struct imbalance imbalance_find(const struct job *job)
 
 	if (search.count < 2)
 		return search.found;
-	search.outside = must_calloc(search.count, sizeof(double));
-	search.inside = must_calloc(search.count, sizeof(double));
+	search.times = must_calloc(search.count, sizeof(*search.times));
 	search.ranks = must_calloc(search.count, sizeof(*search.ranks));
-	for (size_t place = 0; place < search.count; place++)
-		search.run_ns = fmax(search.run_ns, (double)(profile_at(job, place)->to -
-							     profile_at(job, place)->from));
+	for (size_t place = 0; place < search.count; place++) {
+		search.found.run_ns = fmax(search.found.run_ns, run_at(job, place));
+		search.ranks[place].outside_ns = job->intervals->totals[place].outside_ns;
+		search.ranks[place].inside_ns = job->intervals->totals[place].inside_ns;
+	}
 	compare_intervals(&search);
-	limit_to_waiting(&search);
-	search.found.run_ns = search.run_ns;
-	search.found.typical_ns = search.run_ns * fraction(search.found.typical_ns, search.run_ns);
-	free(search.outside);
-	free(search.inside);
+	if (search.found.count)
+		limit_to_waiting(&search);
+	search.found.path_ns = fmin(search.found.path_ns, search.found.run_ns);
+	free(search.times);
 	free(search.ranks);
 	return search.found;
 }
@@ -327,6 +406,6 @@ struct imbalance imbalance_find(const struct job *job)
 void imbalance_free(struct imbalance *imbalance)
 {
 	for (size_t i = 0; i < imbalance->count; i++)
-		free(imbalance->excesses[i].places);
+		free(imbalance->excesses[i].ranks);
 	free(imbalance->excesses);
 }

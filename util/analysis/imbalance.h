@@ -10,18 +10,21 @@
 
 #include "util/analysis/intervals.h"
 
-/* An excess is listed for each rank that takes turns at being late, unless there are more. */
-#define MAX_RANKS_IN_TURN 8
+struct late_rank {
+	size_t place;
+	double ns; /* The rank spends this much longer in the interval than the median rank. */
+};
 
 struct excess {
 	const struct interval *interval; /* NULL represents all those that are not common. */
-	size_t *places; /* These ranks are late, and the first is the latest. */
+	struct late_rank *ranks; /* The latest comes first. */
 	size_t count;
 	double ns; /* The run would be this much shorter without the excess. */
-	double outside_ns; /* This is the first rank's total in the interval. */
-	double typical_ns; /* This is the median rank's. */
+	double balancing; /* Spreading the work would save this multiple of that. */
+	double typical_ns; /* This is the median rank's total in the interval. */
+	bool is_displaced; /* The others do much of the same work in another interval. */
 	/* These are 0 unless the late rank changes from visit to visit. */
-	double all_turns_ns; /* This is the sum of the interval's excesses. */
+	double all_turns_ns; /* This is the sum of the team's excesses. */
 	double late_visit_ns; /* A visit that takes longer than this is a late one. */
 };
 
@@ -29,7 +32,7 @@ struct imbalance {
 	struct excess *excesses;
 	size_t count;
 	double run_ns;
-	double typical_ns; /* This is the sum of the median rank's time outside MPI in each interval. */
+	double path_ns; /* The run would take at least this long if no message took any time. */
 };
 
 struct imbalance imbalance_find(const struct job *job);

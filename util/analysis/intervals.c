@@ -10,40 +10,70 @@
 /* The ranks of a job that has not finished were not all read at the same step. */
 #define MAX_LAG 0.05
 
-static void add_steps(struct interval *interval, const struct record_mpi_visits *block,
-		      uint32_t place)
-{
-	if (!interval->steps) {
-		interval->steps = must_calloc(VISIT_SAMPLES, sizeof(*interval->steps));
-		interval->level = block->level;
-	}
-	for (size_t i = 0; i < VISIT_SAMPLES && block->level == interval->level; i++) {
-		struct record_mpi_visit visit = block->visits[i];
-		struct step *step = &interval->steps[i];
+/* In a task farm, no two ranks may pass an interval equally often. */
+#define MAX_TEAMS 16
 
-		if (visit.outside_ns + visit.inside_ns <= 0)
+static void add_steps(struct team *team, const struct record_mpi_visits *block, uint32_t place)
+{
+	if (!team->steps) {
+		team->steps = must_calloc(VISIT_SAMPLES, sizeof(*team->steps));
+		team->level = block->level;
+	}
+	for (size_t i = 0; i < VISIT_SAMPLES && block->level == team->level; i++) {
+		double outside = block->visits[i].outside_ns, inside = block->visits[i].inside_ns;
+		struct step *step = &team->steps[i];
+
+		if (outside + inside <= 0)
 			continue;
-		if (!step->rank_count++ || visit.inside_ns < step->inside_min_ns)
-			step->inside_min_ns = visit.inside_ns;
-		if (visit.outside_ns >= step->outside_max_ns) {
-			step->outside_max_ns = visit.outside_ns;
+		if (!step->rank_count++ || inside < step->inside_min_ns)
+			step->inside_min_ns = inside;
+		if (outside >= step->outside_max_ns) {
+			step->outside_second_ns = step->outside_max_ns;
+			step->outside_max_ns = outside;
 			step->slowest = place;
+		} else if (outside > step->outside_second_ns) {
+			step->outside_second_ns = outside;
 		}
-		step->outside_sum_ns += visit.outside_ns;
+		step->outside_sum_ns += outside;
+		step->outside_squares += outside * outside;
 	}
 }
 
-static void add_site(struct interval *interval, const struct record_mpi_site *site,
-		     struct interval_time time, uint64_t run)
+/* Returns NULL if the interval has too many teams. */
+static struct team *team_of(struct interval *interval, uint64_t visits, bool has_finished)
 {
-	uint64_t visits = elapsed(site->empty, site->count);
+	double lag = has_finished ? 0 : MAX_LAG * (double)visits;
 
-	interval->fewest_visits =
-		interval->rank_count++ ? min_u64(interval->fewest_visits, visits) : visits;
+	for (size_t i = 0; i < interval->team_count; i++)
+		if (fabs((double)interval->teams[i].visits - (double)visits) <= lag)
+			return &interval->teams[i];
+	if (interval->team_count == MAX_TEAMS)
+		return NULL;
+	*PUSH(interval->teams, interval->team_count) =
+		(struct team){ .visits = visits, .inside_min_ns = INFINITY };
+	return &interval->teams[interval->team_count - 1];
+}
+
+static void add_site(struct interval *interval, const struct process *process, uint64_t visits,
+		     struct interval_time time, const struct record_mpi_visits *samples)
+{
+	struct team *team = team_of(interval, visits, process->state == PROCESS_EXITED);
+
+	interval->rank_count++;
 	interval->most_visits = max_u64(interval->most_visits, visits);
 	interval->inside_sum_ns += time.inside_ns;
-	if (time.outside_ns + time.inside_ns >= MIN_SHARE * (double)run)
+	if (time.outside_ns + time.inside_ns >=
+	    MIN_SHARE * (double)elapsed(process->profile.from, process->profile.to))
 		*PUSH(interval->times, interval->time_count) = time;
+	if (!team)
+		return;
+	team->rank_count++;
+	team->outside_sum_ns += time.outside_ns;
+	team->outside_max_ns = fmax(team->outside_max_ns, time.outside_ns);
+	team->inside_sum_ns += time.inside_ns;
+	team->inside_min_ns = fmin(team->inside_min_ns, time.inside_ns);
+	if (samples)
+		add_steps(team, samples, time.place);
 }
 
 static void merge(struct job *job, const struct record *record, size_t index)
@@ -77,10 +107,13 @@ static void merge(struct job *job, const struct record *record, size_t index)
 		total->outside_ns += time.outside_ns;
 		total->inside_ns += time.inside_ns;
 		interval = map_intern(&intervals->by_end, (uintptr_t)end, sizeof(*interval));
+		/* Only a damaged record has two sites with one call path. */
+		if (interval->end && interval->latest_place == place)
+			continue;
 		interval->end = end;
-		add_site(interval, site, time, run);
-		if (map_get(&visits, site->id))
-			add_steps(interval, map_get(&visits, site->id), total->place);
+		interval->latest_place = place;
+		add_site(interval, process, elapsed(site->empty, site->count), time,
+			 map_get(&visits, site->id));
 	}
 	map_free(&visits);
 }
@@ -103,29 +136,30 @@ const struct interval *common_interval_at(const struct intervals *intervals, siz
 		       map_get(&intervals->phases, phase_key(place, end));
 }
 
-double interval_step_weight(const struct job *job, const struct interval *interval)
+bool interval_is_symmetric(const struct interval *interval)
 {
-	double lag =
-		share_in(interval->most_visits - interval->fewest_visits, interval->most_visits);
-	size_t count = 0;
+	enum mpi_call call = interval->end ? interval->end->mpi_call : CALL_NONE;
 
-	if (lag > (job->intervals->is_unfinished ? MAX_LAG : 0))
-		return 0;
-	STEP_EACH(step, job, interval)
-	count++;
-	return share_in(interval->fewest_visits, count);
+	return mpi_calls[call].kind == MPI_KIND_COLLECTIVE || call == CALL_Sendrecv ||
+	       call == CALL_Sendrecv_replace;
 }
 
-double interval_shortest_stays(const struct job *job, const struct interval *interval)
+double team_step_weight(const struct team *team)
+{
+	size_t count = 0;
+
+	STEP_EACH (step, team)
+		count++;
+	return team->rank_count > 1 ? share_in(team->visits, count) : 0;
+}
+
+double team_shortest_stays(const struct team *team)
 {
 	double ns = 0;
 
-	STEP_EACH(step, job, interval)
-	ns += step->inside_min_ns;
-	ns *= interval_step_weight(job, interval);
-	for (size_t i = 0; i < interval->time_count; i++)
-		ns = fmin(ns, interval->times[i].inside_ns);
-	return ns;
+	STEP_EACH (step, team)
+		ns += step->inside_min_ns;
+	return fmin(ns * team_step_weight(team), team->inside_min_ns);
 }
 
 static void free_intervals(struct job *job)
@@ -134,7 +168,9 @@ static void free_intervals(struct job *job)
 
 	for (size_t at = 0; (interval = map_next(&job->intervals->by_end, &at));) {
 		free(interval->times);
-		free(interval->steps);
+		TEAM_EACH (team, interval)
+			free(team->steps);
+		free(interval->teams);
 	}
 	map_free_values(&job->intervals->by_end);
 	map_free(&job->intervals->phases);

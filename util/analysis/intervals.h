@@ -17,25 +17,40 @@ struct interval_time {
 	float inside_ns;
 };
 
-/* This sums up all ranks' samples of one visit. */
+/* This sums up a team's samples of one visit. */
 struct step {
 	uint32_t rank_count;
 	uint32_t slowest; /* The rank at this place spent longest outside MPI. */
 	double outside_sum_ns;
+	double outside_squares;
 	double outside_max_ns;
+	double outside_second_ns;
 	double inside_min_ns;
+};
+
+/* A team is the ranks that pass an interval equally often. */
+struct team {
+	size_t rank_count;
+	uint64_t visits;
+	double outside_sum_ns; /* These four are of the ranks' totals. */
+	double outside_max_ns;
+	double inside_sum_ns;
+	double inside_min_ns;
+	struct step *steps; /* There are VISIT_SAMPLES steps, or none. */
+	uint32_t level;
 };
 
 struct interval {
 	const struct stack *end; /* The end is NULL in a phase, which phases.c describes. */
 	size_t rank_count; /* This many ranks pass the interval. */
 	double inside_sum_ns;
-	struct interval_time *times; /* These omit ranks with almost no time here. */
+	struct interval_time
+		*times; /* These are by place, and omit ranks with almost no time here. */
 	size_t time_count;
-	uint64_t fewest_visits;
+	size_t latest_place; /* This rank was the last to be added. */
 	uint64_t most_visits;
-	struct step *steps; /* There are VISIT_SAMPLES steps, or none. */
-	uint32_t level;
+	struct team *teams;
+	size_t team_count;
 };
 
 struct intervals {
@@ -47,11 +62,22 @@ struct intervals {
 	struct map phases; /* This maps a rank's own interval to its phase. */
 };
 
-/* Returns whether every rank passes the interval. The others belong to a rank's own role. */
+/* An independent access to a file is an interval of its own, all of which counts as outside MPI. */
+static inline bool interval_is_file_access(const struct interval *interval)
+{
+	return interval->end && mpi_calls[interval->end->mpi_call].kind == MPI_KIND_FILE_ACCESS;
+}
+
+/* Returns whether all ranks are compared in the interval. The others belong to a rank's own role. */
 static inline bool interval_is_common(const struct intervals *intervals,
 				      const struct interval *interval)
 {
-	return interval->rank_count == intervals->count;
+	return interval->rank_count == intervals->count || interval_is_file_access(interval);
+}
+
+static inline const struct process *intervals_process(const struct job *job, size_t place)
+{
+	return &job->processes[job->intervals->processes[place]];
 }
 
 static inline uint64_t phase_key(size_t place, const struct stack *end)
@@ -64,14 +90,21 @@ void phases_add(struct intervals *intervals);
 const struct interval *common_interval_at(const struct intervals *intervals, size_t place,
 					  const struct stack *end);
 
-/* Returns how many visits each step that all ranks sampled represents, or 0 if there is none. */
-double interval_step_weight(const struct job *job, const struct interval *interval);
-/* Returns the total, over the visits, of the shortest time in MPI of any rank; 0 if unknown. */
-double interval_shortest_stays(const struct job *job, const struct interval *interval);
+/* Returns whether the last rank to enter the call waits for nobody. In others, all may wait. */
+bool interval_is_symmetric(const struct interval *interval);
 
-#define STEP_EACH(name, job, interval)                                 \
-	for (const struct step *name = (interval)->steps;              \
-	     name && name < (interval)->steps + VISIT_SAMPLES; name++) \
-		if (name->rank_count == (job)->intervals->count)
+/* Returns how many visits each step that the whole team sampled represents, or 0 if there is none. */
+double team_step_weight(const struct team *team);
+/* Returns the total, over the visits, of the shortest time in MPI of any rank; 0 if unknown. */
+double team_shortest_stays(const struct team *team);
+
+#define TEAM_EACH(name, interval)                         \
+	for (const struct team *name = (interval)->teams; \
+	     name && name < (interval)->teams + (interval)->team_count; name++)
+
+#define STEP_EACH(name, team)                                      \
+	for (const struct step *name = (team)->steps;              \
+	     name && name < (team)->steps + VISIT_SAMPLES; name++) \
+		if (name->rank_count == (team)->rank_count)
 
 #endif

@@ -123,8 +123,8 @@ static size_t job_sample_count(const struct job *job, struct selection selection
 	size_t count = 0;
 
 	for (size_t i = 0; i < job->process_count; i++)
-		COMPUTING_EACH(sample, &job->processes[i].computing)
-	count += is_selected(sample, selection);
+		COMPUTING_EACH (sample, &job->processes[i].computing)
+			count += is_selected(sample, selection);
 	return count;
 }
 
@@ -273,4 +273,14 @@ struct explanation *sample_difference_explain(const struct job *job,
 	}
 	*count = found.count;
 	return found.list;
+}
+
+bool explanation_covers(const struct explanation *explanation,
+			const struct computing_sample *sample)
+{
+	bool has_function = !explanation->frame;
+
+	for (size_t depth = 0; !has_function && frame_at(sample->code, depth); depth++)
+		has_function = by_function(sample, depth) == function_key(explanation->frame);
+	return has_function && sample->state == explanation->state;
 }

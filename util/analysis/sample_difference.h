@@ -34,6 +34,9 @@ struct explanation {
 struct explanation *sample_difference_explain(const struct job *job,
 					      const struct sample_difference *difference,
 					      size_t *count);
+/* Returns whether a sample is in the explanation's state, and in its function if it has one. */
+bool explanation_covers(const struct explanation *explanation,
+			const struct computing_sample *sample);
 /* Returns a number that is equal for the frames of one function. */
 uint64_t function_key(const struct frame *frame);
 

@@ -66,6 +66,8 @@ struct phrase phrase_delay_code(const struct delay *delay)
 	const struct frame *frame = code->frame;
 	struct phrase phrase = { "" };
 
+	if (code->before && !code->after && mpi_call_is_of_file(code->before->mpi_call) && !frame)
+		return phrase_of("in %s", phrase_call_path(code->before).text);
 	if (frame && frame_is_python(frame)) {
 		phrase_append(&phrase, "in the Python interpreter");
 	} else if (frame && frame->function) {

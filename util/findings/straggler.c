@@ -143,7 +143,7 @@ static void report_delays(const struct job *job, struct findings *findings)
 			continue;
 		longest = longest ? longest : delay;
 		cost += delay->ns;
-		gain += delay_balancing_gain(job, delay);
+		gain += delay->balancing_ns;
 		if (named == MAX_DELAYS_NAMED ||
 		    (double)delay->ns < WORTH_NAMING * (double)longest->ns) {
 			unnamed += delay->ns;

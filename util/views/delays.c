@@ -36,8 +36,7 @@ static struct phrase where_text(const struct delay *delay)
 	COLUMN(caused_ns, "costs", UNIT_NS | TOTAL, row->delay->ns)                    \
 	COLUMN(share, "of the run", UNIT_SHARE,                                        \
 	       as_share(row->delay->ns, job_of(source)->delays->run_ns))               \
-	COLUMN(balancing_ns, NULL, UNIT_NS | TOTAL,                                    \
-	       delay_balancing_gain(job_of(source), row->delay))                       \
+	COLUMN(balancing_ns, NULL, UNIT_NS | TOTAL, row->delay->balancing_ns)          \
 	COLUMN(function, NULL, UNIT_TEXT | KEY, row->frame.function)                   \
 	COLUMN(file, NULL, UNIT_TEXT, row->frame.file)                                 \
 	COLUMN(line, NULL, UNIT_PLAIN, KNOWN_IF(row->frame.line, row->frame.line))     \

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "util/analysis/turns.h"
+
+#include <math.h>
+
+/* This is exact if the ranks take one of two times, however many take the longer one. */
+static double typical_of(const struct step *step)
+{
+	double mean = step->outside_sum_ns / step->rank_count, above = step->outside_max_ns - mean;
+	double variance = step->outside_squares / step->rank_count - mean * mean;
+
+	return above > 0 ? fmin(fmax(mean - variance / above, 0), step->outside_second_ns) : mean;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	return compare_u64(((const struct turn *)left)->place, ((const struct turn *)right)->place);
+}
+
+static void add_turn(void *into, const void *from)
+{
+	((struct turn *)into)->ns += ((const struct turn *)from)->ns;
+}
+
+/* The largest excess may be a rare event, so beyond the second largest it represents only itself. */
+static double outlier_limit(const struct team *team)
+{
+	double largest = 0, second = 0;
+
+	STEP_EACH (step, team) {
+		double ns = step->outside_max_ns - typical_of(step);
+
+		second = fmax(second, fmin(ns, largest));
+		largest = fmax(largest, ns);
+	}
+	return second;
+}
+
+bool turns_find(struct turns *turns, const struct team *team)
+{
+	double weight = team_step_weight(team), limit = outlier_limit(team);
+	double weighted_middle = 0;
+
+	*turns = (struct turns){ 0 };
+	if (weight <= 0)
+		return false;
+	STEP_EACH (step, team) {
+		double typical = typical_of(step), ns = step->outside_max_ns - typical;
+		double own_weight = ns > limit ? 1 + (weight - 1) * limit / ns : weight;
+
+		turns->slowest[turns->count++] = (struct turn){
+			step->slowest, own_weight * (step->outside_max_ns - step->outside_second_ns)
+		};
+		turns->ns += own_weight * ns;
+		weighted_middle += own_weight * ns * (typical + ns / 2);
+		turns->above_mean_ns += own_weight * (step->outside_max_ns -
+						      step->outside_sum_ns / step->rank_count);
+	}
+	turns->beyond_totals_ns =
+		turns->above_mean_ns -
+		(team->outside_max_ns - team->outside_sum_ns / (double)team->rank_count);
+	turns->late_visit_ns = turns->ns > 0 ? weighted_middle / turns->ns : 0;
+	turns->count =
+		coalesce(turns->slowest, turns->count, sizeof(struct turn), by_place, add_turn);
+	return true;
+}

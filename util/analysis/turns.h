@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UTIL_ANALYSIS_TURNS_H
+#define UTIL_ANALYSIS_TURNS_H
+
+/* What a team's sampled steps show of a late rank that changes, which its totals cannot. */
+
+#include "util/analysis/intervals.h"
+
+struct turns {
+	double ns; /* In all, the steps' slowest ranks took this much longer than the typical one. */
+	double above_mean_ns; /* They took this much longer than the mean rank. */
+	double beyond_totals_ns; /* They took this much longer than the rank with the most in all. */
+	double late_visit_ns; /* A visit that takes longer than this is a late one. */
+	struct turn {
+		uint32_t place;
+		double ns; /* The rank's steps would be this much shorter if it alone were not late. */
+	} slowest[VISIT_SAMPLES];
+	size_t count;
+};
+
+/* Returns false if the team has no steps to compare. */
+bool turns_find(struct turns *turns, const struct team *team);
+
+#endif
