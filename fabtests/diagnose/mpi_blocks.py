@@ -56,7 +56,7 @@ LAYER = Layout("MPI_LAYER", attachment="I", flags="I", rank="i", size="i", init_
                init_ended="Q", finalize_began="Q", finalize_ended="Q", inside_ns="Q",
                inside_since="Q", library="120s", transport="64s")
 SITE = Layout("MPI_SITE", count="Q", ns="Q", longest_ns="Q", interval_outside_ns="Q",
-              interval_inside_ns="Q", next_sampled_visit="Q", completed_bytes="Q", sent_bytes="Q",
+              interval_inside_ns="Q", next_sampled_visit="Q", comm_size="Q", completed_bytes="Q", sent_bytes="Q",
               received_bytes="Q", empty="Q", fabric="32s", errors="Q", first_call="Q", id="I",
               thread="I", call="H", flags="H", depth="I")
 THREAD = Layout("MPI_THREAD", id="I", tid="i", calls="Q", ns="Q", polls="Q", polling_since="Q",

@@ -15,8 +15,8 @@ CALLS = {f"MPI_{name}": number for name, number in call_numbers().items()}
 # A call follows so many milliseconds outside MPI, and lasts so many. Its path is frames of the form
 # MODULE:CALLEE:FUNCTION:LINE, innermost first. With ends=False, the record is written during it.
 # code divides the time outside: it maps a path, or a state such as "blocked", to milliseconds.
-Call = collections.namedtuple("Call", "outside inside name path peer sent ends received is_empty code",
-                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0, False, {}])
+Call = collections.namedtuple("Call", "outside inside name path peer sent ends received is_empty code comm_size",
+                              defaults=["MPI_Allreduce", "app::solve:20 app::main:5", NONE, 8, True, 0, False, {}, 0])
 
 
 def hashed(key):
@@ -96,7 +96,7 @@ class Thread:
 
     def add_stretch(self, call, totals, ended):
         site, length = totals["id"], round(call.outside * MS)
-        totals["first_call"] = totals["first_call"] or ended
+        totals["first_call"], totals["comm_size"] = totals["first_call"] or ended, call.comm_size
         for code, ms in call.code.items():
             state = mpi_blocks.CPU_STATES.get(code, 0)
             frames = [self.names.locate(frame) for frame in code.split() if ":" in frame]
@@ -139,7 +139,7 @@ def site_blocks(names, sites):
         blocks.append(mpi_blocks.SITE(
             struct.pack(f"{len(frames)}Q", *frames), count=site["count"], empty=site["empty"],
             ns=site["ns"], sent_bytes=site["sent"], interval_outside_ns=site["outside"],
-            interval_inside_ns=site["inside"], first_call=site["first_call"],
+            interval_inside_ns=site["inside"], first_call=site["first_call"], comm_size=site["comm_size"],
             received_bytes=site["received"], id=site["id"], thread=thread, call=CALLS[name], depth=len(frames)))
     return blocks
 

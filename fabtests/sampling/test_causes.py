@@ -22,7 +22,7 @@ def in_step(ranks, steps, work, line=20, transfer=0.1, **call):
         longest = max(sum(code.values()) for code in codes)
         for own, code in zip(calls, codes):
             outside = sum(code.values())
-            own.append(Call(outside, longest - outside + transfer, path=at(line), code=code, **call))
+            own.append(Call(outside, longest - outside + transfer, path=at(line), code=code, comm_size=ranks, **call))
     return calls
 
 
@@ -70,8 +70,8 @@ def test_efficiencies_are_pops(job):
     assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-5)
 
 
-def one_long_wait(ms):
-    return in_step(2, 1, lambda rank, step: {"blocked": ms * (rank == 0) + 1})
+def one_long_wait(ms, state="computing"):
+    return in_step(2, 1, lambda rank, step: {state: ms * (rank == 0) + 1})
 
 
 def chain(ranks, slow):
@@ -132,6 +132,12 @@ def test_who_is_a_straggler_and_what_it_costs(job, ranks, expected, clock_error)
             if cause["rank"] in expected} == pytest.approx(expected, rel=0.02)
 
 
+def test_one_checkpoint_is_no_finding_but_the_verdict_names_it(job):
+    forge_mpi_job(job.dir, one_long_wait(3000, "blocked"))
+    assert job.report()["findings"] == [] and causes(job.report()) == [([0], "blocked", "solve", about(3000, 3000))]
+    assert "most of it to waiting for rank 0 before MPI_Allreduce" in job.fiscope("report", job.dir).stdout
+
+
 @pytest.mark.parametrize("ranks", [COMPENSATING, OWN_LINES, DISPLACED], ids=["compensating", "own-lines", "displaced"])
 def test_an_excess_that_nobody_waits_for_is_no_cause(job, ranks):
     forge_mpi_job(job.dir, ranks)
@@ -167,7 +173,7 @@ def test_steps_that_are_long_for_all_ranks_are_no_cause(job):
 
 
 @pytest.mark.parametrize("state, kind, finding, words", [
-    ("blocked", "blocked", "straggler", "is blocked for 1.20 s longer than the others between its calls of MPI_Allreduce"),
+    ("blocked", "blocked", "straggler", "is blocked for 1.20 s longer than the others between the calls of MPI_Allreduce"),
     ("other-threads", "computing", "straggler", "waiting for its other threads"),
     ("no-cpu", "no-cpu", None, None),
 ])

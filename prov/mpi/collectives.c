@@ -128,6 +128,8 @@ static void collective_begin(struct call *call)
 		if (unlikely(op->bytes == SIZE_UNKNOWN))
 			comm_set_flag(call->comm, COMM_UNSIZED, true);
 	}
+	call->thread->site->comm_size =
+		(uint64_t)call->comm->shape.size + (uint64_t)call->comm->shape.remote_size;
 	op->number = tallies_begin(call->comm, op);
 }
 

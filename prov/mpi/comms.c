@@ -38,6 +38,9 @@ static void queue_freed(struct comm *comm)
 
 void comms_free(struct comm *comm)
 {
+	/* Another thread may have been given the handle before the call that freed it returned. */
+	if (comm->is_freed)
+		return;
 	table_remove(&comms, &comm->node);
 	comm->is_freed = true;
 	comm_set_flag(comm, COMM_FREED, true);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "prov/perf/modules.h"
+#include "prov/perf/unwind.h"
 #include "prov/perf/writer.h"
 #include "src/system/sandbox.h"
 
@@ -24,10 +25,13 @@ void computing_init(struct computing *computing, struct record_mpi_thread *threa
 
 void computing_start(struct computing *computing)
 {
+	int error = errno;
+
 	computing->thread->function_sampling = task_clock_start(&computing->clock);
 	computing->next_reading = is_sandboxed() ? UINT64_MAX : 0;
 	if (!is_sandboxed())
 		cpu_states_start(&computing->totals, fiscope_now());
+	errno = error;
 }
 
 void computing_stop(struct computing *computing)
@@ -58,18 +62,30 @@ static void halve(struct computing *computing)
 static bool has_space(struct computing *computing)
 {
 	uint32_t index = computing->count / COMPUTING_PER_BLOCK;
-	struct record_mpi_computing fresh = { .thread = computing->thread->id, .index = index };
+	struct {
+		struct block block;
+		uint32_t thread, index;
+	} head = { .thread = computing->thread->id, .index = index };
 
 	if (index < COMPUTING_BLOCKS && !computing->blocks[index] && writer_is_under(75))
-		computing->blocks[index] = writer_append(NEW_BLOCK(BLOCK_MPI_COMPUTING, fresh));
+		computing->blocks[index] = writer_append(
+			NEW_BLOCK(BLOCK_MPI_COMPUTING, head,
+				  .zeroes = sizeof(struct record_mpi_computing) - sizeof(head)));
 	return index < COMPUTING_BLOCKS && computing->blocks[index];
 }
 
-static void locate(struct record_computing_sample *sample, const struct stack_copy *copy)
+struct unwinding {
+	struct record_computing_sample *sample;
+	const struct stack_copy *copy;
+};
+
+static void locate(void *arg)
 {
+	const struct unwinding *unwinding = arg;
+	struct record_computing_sample *sample = unwinding->sample;
 	uintptr_t addresses[COMPUTING_DEPTH];
 
-	sample->depth = (uint8_t)cfi_unwind(copy, addresses, COMPUTING_DEPTH);
+	sample->depth = (uint8_t)cfi_unwind(unwinding->copy, addresses, COMPUTING_DEPTH);
 	for (size_t i = 0; i < sample->depth; i++)
 		sample->frames[i] = modules_locate(addresses[i]);
 }
@@ -94,7 +110,7 @@ static void offer(const struct stretch *stretch, enum cpu_state state,
 	*sample = stretch->sample;
 	sample->state = state;
 	if (copy)
-		locate(sample, copy);
+		unwind_if_safe(locate, &(struct unwinding){ sample, copy });
 	computing->open_samples++;
 	STORE_RELEASE(computing->thread->computing_samples, computing->count);
 }
@@ -105,40 +121,39 @@ static void offer_stack(const struct stack_copy *copy, uint64_t weight, void *st
 		offer(stretch, CPU_COMPUTING, copy);
 }
 
-/* Returns false if no reading is due. */
-static bool read_states(struct computing *computing, uint64_t now, uint64_t ns[CPU_STATE_COUNT])
+/*
+ * Keeps the part of a reading that was outside MPI. MPI seldom sleeps, so a sleep was outside if it
+ * fits there, or if the reading ends a long stretch.
+ */
+static void keep_outside_part(uint64_t ns[CPU_STATE_COUNT], uint64_t inside_ns, bool ends_stretch)
 {
-	int error = errno, cancel_state;
+	enum cpu_state sleep = ns[CPU_BLOCKED] ? CPU_BLOCKED : CPU_IN_OTHER_THREADS;
+	uint64_t awake = ns[CPU_COMPUTING] + ns[CPU_DENIED],
+		 outside = elapsed(inside_ns, awake + ns[sleep]);
 
-	if (now < computing->next_reading)
-		return false;
-	computing->next_reading = now + READING_PERIOD_NS;
+	ns[sleep] = ends_stretch || ns[sleep] <= outside ? min_u64(ns[sleep], outside) : 0;
+	outside -= ns[sleep];
+	ns[CPU_DENIED] = awake ? (uint64_t)((__uint128_t)outside * ns[CPU_DENIED] / awake) : 0;
+	ns[CPU_COMPUTING] = outside - ns[CPU_DENIED];
+}
+
+/* inside_ns is the thread's time in MPI so far. */
+static void read_states(const struct stretch *stretch, uint64_t now, uint64_t inside_ns,
+			bool ends_stretch)
+{
+	struct computing *computing = stretch->computing;
+	int64_t *unsampled = computing->unsampled_ns;
+	uint64_t ns[CPU_STATE_COUNT];
+	int cancel_state;
+
+	/* A fixed period would fall into step with the program. */
+	computing->next_reading = now + READING_PERIOD_NS / 2 + hash_u64(now) % READING_PERIOD_NS;
 	/* The reading may open a file, and the job's call may be no cancellation point. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cpu_states_read(&computing->totals, now, ns);
 	pthread_setcancelstate(cancel_state, NULL);
-	errno = error;
-	return true;
-}
-
-static uint16_t short_id(uint32_t site)
-{
-	return site <= UINT16_MAX ? (uint16_t)site : 0;
-}
-
-void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now)
-{
-	const struct record_mpi_op *previous = mpi_latest_call(computing->thread);
-	struct stretch stretch = { computing, { .before = short_id(site) } };
-	int64_t *unsampled = computing->unsampled_ns;
-	uint64_t ns[CPU_STATE_COUNT];
-
-	stretch.sample.began = previous ? previous->ended : now;
-	stretch.sample.stretch_ns = (float)elapsed(stretch.sample.began, now);
-	stretch.sample.after = previous ? short_id(previous->site) : 0;
-	task_clock_take(&computing->clock, offer_stack, &stretch);
-	if (!read_states(computing, now, ns))
-		return;
+	keep_outside_part(ns, elapsed(computing->inside_ns, inside_ns), ends_stretch);
+	computing->inside_ns = inside_ns;
 	for (enum cpu_state state = 0; state < CPU_STATE_COUNT; state++) {
 		int64_t lag = state == CPU_COMPUTING && computing->clock.ring ? MAX_LAG_NS : 0;
 
@@ -146,16 +161,51 @@ void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t no
 		if (lag && unsampled[state] < -lag)
 			unsampled[state] = -lag;
 		while (unsampled[state] > lag + (int64_t)COMPUTING_PERIOD_NS / 2)
-			offer(&stretch, state, NULL);
+			offer(stretch, state, NULL);
 	}
 }
 
-void computing_leave_mpi(struct computing *computing, uint64_t now)
+static uint16_t short_id(uint32_t site)
 {
-	uint64_t ns[CPU_STATE_COUNT];
+	return site <= UINT16_MAX ? (uint16_t)site : 0;
+}
+
+static struct stretch stretch_between(struct computing *computing,
+				      const struct record_mpi_op *previous, uint32_t site,
+				      uint64_t ended)
+{
+	struct stretch stretch = { computing, { .began = ended, .before = short_id(site) } };
+
+	if (previous) {
+		stretch.sample.began = previous->ended;
+		stretch.sample.stretch_ns = (float)elapsed(previous->ended, ended);
+		stretch.sample.after = short_id(previous->site);
+	}
+	return stretch;
+}
+
+void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now)
+{
+	struct stretch stretch =
+		stretch_between(computing, mpi_latest_call(computing->thread), site, now);
+	int error = errno;
+
+	task_clock_take(&computing->clock, offer_stack, &stretch);
+	if (now >= computing->next_reading)
+		read_states(&stretch, now, computing->thread->ns, true);
+	errno = error;
+}
+
+void computing_leave_mpi(struct computing *computing, const struct record_mpi_op *op, uint64_t now)
+{
+	struct stretch stretch = stretch_between(computing, mpi_earlier_call(computing->thread, 1),
+						 op->site, op->began);
+	int error = errno;
 
 	task_clock_take(&computing->clock, NULL, NULL);
-	read_states(computing, now, ns);
+	if (now >= computing->next_reading)
+		read_states(&stretch, now, computing->thread->ns + elapsed(op->began, now), false);
+	errno = error;
 }
 
 void computing_end_interval(struct computing *computing, uint32_t site, uint64_t outside_ns)

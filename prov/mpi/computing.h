@@ -4,8 +4,8 @@
 
 /*
  * Samples what a thread does outside MPI. The thread files its own samples as it enters a call, so
- * each gets the right stretch. It reads its CPU time at most once a millisecond, and charges all the
- * time since the previous reading to the stretch or call that has just ended.
+ * each gets the right stretch. About once a millisecond it also reads its CPU time, and charges the
+ * time outside MPI since the previous reading to the latest stretch.
  */
 
 #include "prov/mpi/cpu_states.h"
@@ -18,6 +18,7 @@ struct computing {
 	uint32_t open_samples;
 	struct task_clock clock;
 	struct cpu_totals totals;
+	uint64_t inside_ns; /* This was the thread's time in MPI at the latest reading. */
 	int64_t unsampled_ns[CPU_STATE_COUNT];
 	uint64_t offered; /* This many samples were taken, of which the record keeps a part. */
 	uint32_t count; /* The copy of these two in the record is not trusted. */
@@ -39,7 +40,7 @@ static inline bool computing_is_due(const struct computing *computing, uint64_t 
 
 /* The thread calls these, if they are due, as it enters a call from a site and as it leaves one. */
 void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now);
-void computing_leave_mpi(struct computing *computing, uint64_t now);
+void computing_leave_mpi(struct computing *computing, const struct record_mpi_op *op, uint64_t now);
 void computing_end_interval(struct computing *computing, uint32_t site, uint64_t outside_ns);
 
 #endif

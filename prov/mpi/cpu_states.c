@@ -9,6 +9,7 @@
 
 /* A shorter time off the CPU is not worth the system calls that would explain it. */
 #define MIN_OFF_CPU_NS (100 * NS_PER_US)
+#define OTHERS_PERIOD_NS (20 * NS_PER_MS)
 
 /* Returns the growth of a total, and updates it. */
 static uint64_t advance(uint64_t *total, uint64_t value)
@@ -38,20 +39,36 @@ static uint64_t blocked_part(struct cpu_totals *totals, uint64_t off_cpu_ns)
 	return sleeps ? elapsed(run_queue_ns, off_cpu_ns) : 0;
 }
 
-/* Returns whether the other threads have used half a CPU or more since the previous call. */
-static bool have_others_run(struct cpu_totals *totals)
+/* Returns the other threads' CPU time since the previous call. */
+static uint64_t read_others(struct cpu_totals *totals)
 {
-	uint64_t cpu_ns = elapsed(totals->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	totals->others_time = totals->time;
+	totals->own_cpu_ns = totals->cpu_ns;
+	return advance(&totals->others_cpu_ns,
+		       elapsed(totals->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
+}
 
-	return advance(&totals->others_cpu_ns, cpu_ns) >
-	       advance(&totals->others_time, totals->time) / 2;
+/* Returns whether the other threads ran for half of a sleep, besides their usual work with this one. */
+static bool have_others_run(struct cpu_totals *totals, uint64_t sleep_ns)
+{
+	double own_ns = (double)elapsed(totals->own_cpu_ns, totals->cpu_ns);
+
+	return (double)read_others(totals) - totals->others_ratio * own_ns > (double)sleep_ns / 2;
+}
+
+static void follow_others(struct cpu_totals *totals)
+{
+	uint64_t own_ns = elapsed(totals->own_cpu_ns, totals->cpu_ns);
+
+	if (elapsed(totals->others_time, totals->time) >= OTHERS_PERIOD_NS && own_ns)
+		totals->others_ratio = (double)read_others(totals) / (double)own_ns;
 }
 
 void cpu_states_start(struct cpu_totals *totals, uint64_t now)
 {
 	*totals = (struct cpu_totals){ .time = now, .cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) };
 	blocked_part(totals, 0);
-	have_others_run(totals);
+	read_others(totals);
 }
 
 void cpu_states_read(struct cpu_totals *totals, uint64_t now, uint64_t ns[CPU_STATE_COUNT])
@@ -63,10 +80,14 @@ void cpu_states_read(struct cpu_totals *totals, uint64_t now, uint64_t ns[CPU_ST
 	memset(ns, 0, CPU_STATE_COUNT * sizeof(*ns));
 	if (off_cpu < MIN_OFF_CPU_NS) {
 		ns[CPU_COMPUTING] = span;
+		follow_others(totals);
 		return;
 	}
 	blocked = blocked_part(totals, off_cpu);
 	ns[CPU_COMPUTING] = span - off_cpu;
 	ns[CPU_DENIED] = off_cpu - blocked;
-	ns[blocked && have_others_run(totals) ? CPU_IN_OTHER_THREADS : CPU_BLOCKED] = blocked;
+	if (blocked)
+		ns[have_others_run(totals, blocked) ? CPU_IN_OTHER_THREADS : CPU_BLOCKED] = blocked;
+	else
+		follow_others(totals);
 }

@@ -130,7 +130,7 @@ static inline bool intercept_return(struct mpi_thread *thread, struct origin ori
 	if (unlikely(thread->site->flags & SITE_LACKS_CALLERS))
 		intercept_find_callers(thread, origin.return_address, now);
 	if (unlikely(computing_is_due(&thread->computing, now)))
-		computing_leave_mpi(&thread->computing, now);
+		computing_leave_mpi(&thread->computing, thread->op, now);
 	now = intercept_lock(thread, now);
 	thread->op->ended = max_u64(now, thread->op->began);
 	return true;

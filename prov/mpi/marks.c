@@ -52,7 +52,8 @@ static void add_nominal_time(struct marks *marks, const struct record_mpi_site *
 }
 
 /* Returns how many sites the process has. */
-static size_t add_sites(struct marks *marks, struct record_mark *mark, uint32_t thread)
+static size_t add_sites(struct marks *marks, struct record_mark *mark, uint32_t thread,
+			uint32_t present_site)
 {
 	size_t count = 0;
 
@@ -64,7 +65,8 @@ static size_t add_sites(struct marks *marks, struct record_mark *mark, uint32_t 
 			continue;
 		calls = site->count - site->empty;
 		hash = hash_u64(hash_u64(site->id));
-		add_nominal_time(marks, site, calls);
+		/* The intervals' totals do not yet include the present call. */
+		add_nominal_time(marks, site, elapsed(site->id == present_site, calls));
 		mark->calls += calls;
 		mark->bytes += site->sent_bytes + site->received_bytes;
 		for (unsigned int term = 0; term < SITE_MIX_TERMS; term++)
@@ -104,7 +106,7 @@ void marks_add(struct marks *marks, const struct record_mpi_thread *thread,
 	uint32_t index = (uint32_t)min_u64(
 		(uint64_t)(63 - __builtin_clzll((period ^ marks->period) | 1)), MARK_LEVELS - 1);
 	struct record_mark mark = { .inside_ns = thread->ns + elapsed(op->began, op->ended) };
-	size_t skipped = add_sites(marks, &mark, thread->id) / SITES_PER_PERIOD;
+	size_t skipped = add_sites(marks, &mark, thread->id, op->site) / SITES_PER_PERIOD;
 	struct mark_level *level = &marks->levels[index];
 
 	add_cpu_use(&mark, thread->tid);

@@ -55,12 +55,10 @@ void task_clock_init(struct task_clock *clock)
 }
 
 /* A filter may kill the process for the call, and nothing tells whether it would. */
-static bool may_have_seccomp_filter(void)
+static bool may_have_seccomp_filter(char *status, size_t size)
 {
-	char status[4096];
-	ssize_t len = read_small_file(status, sizeof(status), "/proc/thread-self/status");
-
-	return len <= 0 || !strstr(status, "\nSeccomp:\t0");
+	return read_small_file_at(status, size, "/proc/thread-self/status") <= 0 ||
+	       !strstr(status, "\nSeccomp:\t0");
 }
 
 static size_t ring_size(void)
@@ -105,11 +103,12 @@ enum function_sampling task_clock_start(struct task_clock *clock)
 		return FUNCTIONS_TURNED_OFF;
 	if (ATOMIC_ADD(starts, 1) > MAX_STARTS)
 		return FUNCTIONS_UNAVAILABLE;
-	if (setting == SAMPLE_AUTO && may_have_seccomp_filter())
+	if (!clock->held && !(clock->held = calloc(MAX_HELD, sizeof(*clock->held))))
+		return FUNCTIONS_UNAVAILABLE;
+	if (setting == SAMPLE_AUTO &&
+	    may_have_seccomp_filter((char *)clock->held, MAX_HELD * sizeof(*clock->held)))
 		return FUNCTIONS_UNDER_SECCOMP;
-	if (!clock->held)
-		clock->held = calloc(MAX_HELD, sizeof(*clock->held));
-	return clock->held ? open_ring(clock) : FUNCTIONS_UNAVAILABLE;
+	return open_ring(clock);
 }
 
 void task_clock_stop(struct task_clock *clock)

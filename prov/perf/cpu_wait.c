@@ -56,6 +56,6 @@ uint64_t cpu_wait_of_this_thread(void)
 {
 	char text[96];
 
-	read_small_file(text, sizeof(text), "/proc/thread-self/schedstat");
+	read_small_file_at(text, sizeof(text), "/proc/thread-self/schedstat");
 	return parse_delay(text);
 }

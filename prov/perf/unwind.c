@@ -116,20 +116,31 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
 	return walk->depth < walk->most ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-size_t unwind_stack(struct unwound_frame *frames, size_t most)
+void unwind_if_safe(void (*unwind)(void *arg), void *arg)
 {
-	struct walk walk = { frames, 0, most, __builtin_frame_address(0) };
 	int saved_errno = errno;
 	struct deferral signals;
 
 	if (!enabled)
-		return 0;
+		return;
 	signals_defer(&signals);
 	__atomic_add_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
 	if (!__atomic_load_n(&threads_forking, __ATOMIC_SEQ_CST) && is_on_own_stack_with_room())
-		_Unwind_Backtrace(take_frame, &walk);
+		unwind(arg);
 	__atomic_sub_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
 	signals_resume(&signals);
 	errno = saved_errno;
+}
+
+static void walk_stack(void *walk)
+{
+	_Unwind_Backtrace(take_frame, walk);
+}
+
+size_t unwind_stack(struct unwound_frame *frames, size_t most)
+{
+	struct walk walk = { frames, 0, most, __builtin_frame_address(0) };
+
+	unwind_if_safe(walk_stack, &walk);
 	return walk.depth;
 }

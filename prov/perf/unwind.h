@@ -16,6 +16,8 @@ struct unwound_frame {
 void unwind_start(void);
 void unwind_forked(void);
 
+/* Runs a function that looks up modules, unless that would not be safe. It preserves errno. */
+void unwind_if_safe(void (*unwind)(void *arg), void *arg);
 /*
  * Fills frames from the first caller outside fiscope outwards, and adds their modules to the
  * record. Returns their number, which is 0 if unwinding would not be safe. It preserves errno.

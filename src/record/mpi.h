@@ -89,6 +89,7 @@ struct record_mpi_site {
 	uint64_t interval_outside_ns;
 	uint64_t interval_inside_ns;
 	uint64_t next_sampled_visit;
+	uint64_t comm_size; /* The latest collective here had this many ranks; 0 if unknown. */
 	/* The requests that a wait or test completed moved this many bytes. */
 	uint64_t completed_bytes;
 	/*

@@ -39,12 +39,18 @@ ssize_t read_small_file(char *text, size_t size, const char *path_format, ...)
 {
 	char path[PATH_MAX];
 	va_list args;
-	ssize_t len;
-	int fd;
 
 	va_start(args, path_format);
 	vsnprintf(path, sizeof(path), path_format, args);
 	va_end(args);
+	return read_small_file_at(text, size, path);
+}
+
+ssize_t read_small_file_at(char *text, size_t size, const char *path)
+{
+	ssize_t len;
+	int fd;
+
 	text[0] = '\0';
 	fd = fd_open(path, O_RDONLY | O_NONBLOCK);
 	if (fd < 0)

@@ -114,7 +114,7 @@ static struct comparison explain(const struct job *job, const struct excess *exc
 	sum = subtract(&comparison, difference);
 	group->explanations = sample_difference_explain(job, difference, &group->explanation_count);
 	/* Visits that are long on all ranks would be taken for late ones. */
-	if (excess->all_turns_ns && group->count == 1 && sum > MAX_MISMATCH * excess->ns)
+	if (excess->all_turns_ns && group->count == 1 && sum > MAX_MISMATCH * group->ranks->ns)
 		for (size_t i = 0; i < group->explanation_count; i++)
 			group->explanations[i].frame = NULL;
 	return comparison;

@@ -16,6 +16,7 @@
 #define TURNS_SHARE 0.02
 /* A rank whose turns cost this part of all turns has an excess of its own. */
 #define OWN_TURNS 0.1
+#define MIN_WAITED_PART 0.8
 /* An excess of which the others wait for less than this part is mostly work that they do elsewhere. */
 #define MAX_PART_IF_DISPLACED 0.6
 
@@ -198,11 +199,23 @@ static void add_leads(struct search *search)
 		search->ranks[time->place].lead_ns += fmax(mean - time->inside_ns, 0);
 }
 
-static bool synchronises(const struct interval *interval)
+static bool waits_for_all_ranks(const struct search *search, const struct interval *interval)
 {
-	return interval && interval->end &&
-	       mpi_calls[interval->end->mpi_call].traits & CALL_SYNCHRONISES &&
-	       mpi_calls[interval->end->mpi_call].kind != MPI_KIND_MESSAGE;
+	return interval && interval->comm_size >= search->count &&
+	       mpi_calls[interval->end->mpi_call].traits & CALL_SYNCHRONISES;
+}
+
+/* Among many ranks with some jitter, another is nearly as late in each step. */
+static void limit_to_runner_up(const struct search *search, struct excess *excess)
+{
+	double ns = search->times[0].outside_ns - excess->typical_ns;
+	double limit =
+		ns * turns_unhidden_part(excess->interval->teams, search->times[0].place, ns);
+
+	if (limit >= excess->ns)
+		return;
+	excess->balancing = fmin(excess->balancing, 1);
+	excess->ns = limit;
 }
 
 static void compare_all_ranks(struct search *search, const struct interval *interval)
@@ -216,14 +229,18 @@ static void compare_all_ranks(struct search *search, const struct interval *inte
 	add_leads(search);
 	for (const struct time *time = search->times; time < search->times + search->count; time++)
 		search->ranks[time->place].deficit_ns[group_of(search, interval)] +=
-			fmax(mean - time->outside_ns, 0) * count / (count - 1);
+			fmax(fmax(mean - time->outside_ns, 0) * count / (count - 1),
+			     excess.typical_ns - time->outside_ns);
 	search->typical_ns += (turns.is_of_all ? mean : excess.typical_ns) - turns.mean_ns;
 	/* Only a call that waits for all ranks is sure to wait for the slowest. */
-	search->found.path_ns += synchronises(interval) ?
+	search->found.path_ns += waits_for_all_ranks(search, interval) ?
 					 search->times[0].outside_ns + turns.beyond_totals_ns :
 					 search->times[search->count - 1].outside_ns;
-	if (!turns.is_of_all)
-		add_excess(search, excess);
+	if (turns.is_of_all)
+		return;
+	if (excess.count == 1 && waits_for_all_ranks(search, interval))
+		limit_to_runner_up(search, &excess);
+	add_excess(search, excess);
 }
 
 static void compare_common(struct search *search, const struct interval *interval)
@@ -242,14 +259,15 @@ static void compare_common(struct search *search, const struct interval *interva
 }
 
 /*
- * The ranks that pass an interval have a role in common. An excess counts here as far as they wait
- * for it here, and as far as no other role takes longer. The rest stays in the rank's total.
+ * The ranks that pass an interval have a role in common. An excess counts here if they wait for it
+ * here, and as far as no other role takes longer. Otherwise it stays in the rank's total.
  */
 static void compare_within_role(struct search *search, const struct interval *interval,
 				double longest_ns)
 {
 	struct turn_sums turns = compare_steps(search, interval);
 	double shortest = INFINITY;
+	struct time others;
 	struct excess excess;
 
 	search->time_count = interval->time_count;
@@ -260,16 +278,16 @@ static void compare_within_role(struct search *search, const struct interval *in
 		search->ranks[time.place].charged_ns += turns.mean_ns;
 		shortest = fmin(shortest, time.inside_ns);
 	}
-	for (size_t i = 0; i < interval->time_count && interval_is_symmetric(interval); i++)
-		search->ranks[interval->times[i].place].transfer_ns +=
-			interval->time_count == interval->rank_count ? shortest : 0;
+	/* The shortest stay in a collective is no waiting, unless some members call it elsewhere. */
+	if (interval->comm_size && interval->time_count % interval->comm_size == 0)
+		for (size_t i = 0; i < interval->time_count; i++)
+			search->ranks[interval->times[i].place].transfer_ns += shortest;
 	excess = excess_in(search, interval);
 	if (turns.is_of_all || !excess.count)
 		return;
-	excess.ns = fmin(
-		excess.ns,
-		mean_of(search->times + excess.count, search->time_count - excess.count).inside_ns -
-			search->times[0].inside_ns);
+	others = mean_of(search->times + excess.count, search->time_count - excess.count);
+	if (others.inside_ns - search->times[0].inside_ns < MIN_WAITED_PART * excess.ns)
+		return;
 	for (size_t i = 0; i < excess.count; i++)
 		search->ranks[search->times[i].place].charged_ns +=
 			fmax(fmin(excess.ns, search->times[i].outside_ns - excess.typical_ns), 0);

@@ -112,6 +112,7 @@ static void merge(struct job *job, const struct record *record, size_t index)
 			continue;
 		interval->end = end;
 		interval->latest_place = place;
+		interval->comm_size = site->comm_size;
 		add_site(interval, process, elapsed(site->empty, site->count), time,
 			 map_get(&visits, site->id));
 	}

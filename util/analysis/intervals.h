@@ -49,6 +49,8 @@ struct interval {
 	size_t time_count;
 	size_t latest_place; /* This rank was the last to be added. */
 	uint64_t most_visits;
+	uint64_t
+		comm_size; /* A collective that ends the interval has this many ranks; else it is 0. */
 	struct team *teams;
 	size_t team_count;
 };

@@ -64,3 +64,17 @@ bool turns_find(struct turns *turns, const struct team *team)
 		coalesce(turns->slowest, turns->count, sizeof(struct turn), by_place, add_turn);
 	return true;
 }
+
+double turns_unhidden_part(const struct team *team, size_t place, double ns)
+{
+	double excess = 0, unhidden = 0;
+
+	STEP_EACH (step, team) {
+		if (step->slowest != place)
+			continue;
+		excess += step->outside_max_ns - typical_of(step);
+		unhidden += step->outside_max_ns - step->outside_second_ns;
+	}
+	/* The steps may have missed an excess that is rare. */
+	return excess * team_step_weight(team) > ns / 2 ? unhidden / excess : 1;
+}

@@ -21,4 +21,7 @@ struct turns {
 /* Returns false if the team has no steps to compare. */
 bool turns_find(struct turns *turns, const struct team *team);
 
+/* Returns the part of a rank's excess, whose total is given, that no other late rank hides. */
+double turns_unhidden_part(const struct team *team, size_t place, double ns);
+
 #endif

@@ -81,7 +81,7 @@ struct phrase phrase_delay_code(const struct delay *delay)
 	if (frame && code->before)
 		phrase_append(&phrase, ", ");
 	if (code->after && code->before && code->after == code->before)
-		phrase_append(&phrase, "between its calls of ");
+		phrase_append(&phrase, "between the calls of ");
 	else if (code->after && code->before)
 		phrase_append(&phrase, "between %s and ", phrase_call_path(code->after).text);
 	else if (code->before)

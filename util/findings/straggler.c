@@ -28,11 +28,13 @@ bool lateness_is_notable(const struct job *job, double ns, double run_ns)
 	return ns >= MIN_COST_NS && ns >= (MIN_COST + CROWDING_ALLOWANCE * cpu_wait) * run_ns;
 }
 
-/* A rank that only lacks a CPU has a finding of its own. */
+/* A rank that lacks a CPU has a finding of its own, and one checkpoint or final output is no fault. */
 static bool counts(const struct delay *delay)
 {
-	return delay->code.state != CPU_DENIED &&
-	       (delay->code.is_repeated || delay->all_turns_ns || delay->ns >= MIN_COST_ONCE_NS);
+	if (delay->code.state == CPU_DENIED)
+		return false;
+	return delay->code.is_repeated || delay->all_turns_ns ||
+	       (delay->code.state != CPU_BLOCKED && delay->ns >= MIN_COST_ONCE_NS);
 }
 
 /* Delays are judged together if they are of one rank, or of the ranks that take turns. */

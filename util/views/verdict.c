@@ -5,7 +5,7 @@
 
 #include "util/analysis/efficiency.h"
 #include "util/analysis/shares.h"
-#include "util/findings/phrases.h"
+#include "util/findings/delay_phrases.h"
 #include "util/model/ops.h"
 #include "util/model/peers.h"
 #include "util/views/profile.h"
@@ -51,8 +51,10 @@ static void print_ranks(const struct finding *finding, FILE *out)
 /* Where ranks move data for most of that time, the network is the cause. */
 static void print_no_finding(const struct job *job, FILE *out)
 {
+	const struct delay *delay = job->delays->count ? job->delays->list : NULL;
+	const struct efficiency *efficiency = job->efficiency;
 	const struct times *total = &job->shares->total;
-	double share = job->shares->is_exact ? 1 - job->efficiency->parallel :
+	double share = job->shares->is_exact ? 1 - efficiency->parallel :
 					       share_in(times_communicating(total), total->whole);
 
 	if (share < MUCH_COMMUNICATION || !shares_are_telling(job->shares)) {
@@ -61,8 +63,14 @@ static void print_no_finding(const struct job *job, FILE *out)
 	}
 	fprintf(out, "Nothing in the records points at a hang or a failure. %.0f%% of the run ",
 		100 * share);
-	if (share_in(job->efficiency->network_min_ns, job->efficiency->run_ns) > share / 2)
+	if (share_in(efficiency->network_min_ns, efficiency->run_ns) > share / 2)
 		fputs("goes to communication, most of it to moving messages", out);
+	else if (delay && share_in(delay->balancing_ns, efficiency->run_ns) > share / 2)
+		fprintf(out, "goes to communication, most of it to waiting for rank %d %s",
+			delay->processes[0]->rank, phrase_delay_code(delay).text);
+	else if (efficiency->communication - efficiency->parallel > share / 2)
+		fputs("goes to waiting, mostly because some ranks have less to do than the rest",
+		      out);
 	else
 		fputs("goes to communication and waiting, and no one cause was found", out);
 }
