@@ -54,6 +54,12 @@ def test_slow_rail_is_blamed_on_the_rank_that_is_slow_to_all(job):
     assert re.search(r"Rank 1 has a slow rail: on rail1 .*1 more peer\) took .*, against .* on rail0", finding["text"])
 
 
+def test_a_rail_whose_first_transmits_are_quick_is_slow_by_its_mean(job):
+    """So it is over tcp, which completes the first transmits into its socket's buffer."""
+    report = run(job, 400, 1000, rules="rule out match op=writemsg domain=rail1 rank=1 nth>20 then delay 12ms")
+    assert "Rank 1 has a slow rail: on rail1 its mean fi_writemsg" in about_rails(report)["slow-rail"]["text"]
+
+
 def test_idle_rail(job):
     """Rank 0 waits for rank 1 before it opens its second rail, and for longer than they transmit."""
     finding = about_rails(run(job, 64, 1 << 20, used=1, late=1))["idle-rail"]

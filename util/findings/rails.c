@@ -15,6 +15,9 @@
 #define SLOW_PERCENT_OF_FEW 400
 #define SLOW_EXCESS_NS (100 * NS_PER_US)
 #define SLOW_TOTAL_NS (15 * NS_PER_MS)
+/* A mean includes queueing and the set-up of connections, so it must differ by far more. */
+#define SLOW_MEAN_FACTOR 8
+#define SLOW_MEAN_TOTAL_NS NS_PER_S
 
 /* Less traffic than this may be start-up, which libraries do on their first rail. */
 #define BUSY_BYTES (64ULL << 20)
@@ -24,6 +27,7 @@
 struct slowness {
 	const struct latency *slow;
 	const struct latency *quick;
+	bool is_of_means; /* Otherwise the quickest transmits are compared. */
 	size_t peers; /* The process has a slow rail to this many peers. */
 };
 
@@ -33,9 +37,16 @@ static uint64_t least_of(const struct latency *latency)
 		(unsigned int)min_u64(latency->least[WHOLE_RUN], HISTOGRAM_BUCKETS));
 }
 
+static uint64_t time_of(struct slowness slowness, const struct latency *latency)
+{
+	return slowness.is_of_means ? latency->mean : least_of(latency);
+}
+
 static uint64_t excess_of(struct slowness slowness)
 {
-	return slowness.slow ? elapsed(least_of(slowness.quick), least_of(slowness.slow)) : 0;
+	if (!slowness.slow)
+		return 0;
+	return elapsed(time_of(slowness, slowness.quick), time_of(slowness, slowness.slow));
 }
 
 /* Returns 0 for transmits that differ in nothing but their rail. */
@@ -85,6 +96,26 @@ static struct slowness slowest_rail(const struct latency *kind, size_t count)
 	return slowness;
 }
 
+/* tcp completes some transmits into its socket's buffer, however slow the rail is. */
+static struct slowness slowest_rail_by_mean(const struct latency *kind, size_t count)
+{
+	struct slowness slowness = { .is_of_means = true };
+
+	for (const struct latency *latency = kind; latency < kind + count; latency++) {
+		if (latency->samples < MANY_SAMPLES)
+			continue;
+		if (!slowness.slow || latency->mean > slowness.slow->mean)
+			slowness.slow = latency;
+		if (!slowness.quick || latency->mean < slowness.quick->mean)
+			slowness.quick = latency;
+	}
+	if (!slowness.slow || slowness.slow->rail == slowness.quick->rail ||
+	    slowness.slow->mean / SLOW_MEAN_FACTOR < slowness.quick->mean ||
+	    excess_of(slowness) < SLOW_MEAN_TOTAL_NS / max_u64(slowness.slow->count, 1))
+		slowness.slow = NULL;
+	return slowness;
+}
+
 /* Returns the slowest rail of one process, whose latencies must be sorted. */
 static struct slowness judge_process(const struct latency *list, size_t count)
 {
@@ -99,6 +130,8 @@ static struct slowness judge_process(const struct latency *list, size_t count)
 			end++;
 		slowness = slowest_rail(&list[first], end - first);
 		if (!is_slow(slowness))
+			slowness = slowest_rail_by_mean(&list[first], end - first);
+		if (!slowness.slow)
 			continue;
 		peers += slowness.slow->to != counted;
 		counted = slowness.slow->to;
@@ -116,12 +149,13 @@ static void report_slow(const struct job *job, struct findings *findings, struct
 	const struct process *peer = job_process_of(job, slow->to);
 	struct finding *finding = finding_add(
 		findings, "slow-rail",
-		"%s has a slow rail: on %s its quickest %s of up to %s to rank %d%s took %s, against "
+		"%s has a slow rail: on %s its %s %s of up to %s to rank %d%s took %s, against "
 		"%s on %s.",
-		phrase_suspects(suspects).text, slow->rail->name, fiscope_op_name(slow->code),
+		phrase_suspects(suspects).text, slow->rail->name,
+		worst.is_of_means ? "mean" : "quickest", fiscope_op_name(slow->code),
 		words_of_bytes(size_class_limit(slow->size_class)).text, slow->to,
-		phrase_others(worst.peers - 1, "peer").text, words_of_ns(least_of(slow)).text,
-		words_of_ns(least_of(worst.quick)).text, worst.quick->rail->name);
+		phrase_others(worst.peers - 1, "peer").text, words_of_ns(time_of(worst, slow)).text,
+		words_of_ns(time_of(worst, worst.quick)).text, worst.quick->rail->name);
 	bool either_end = worst.peers == 1;
 
 	finding_advise(finding, "Check the speed, cable and PCIe link of %s on %s%s%s.",
