@@ -49,6 +49,7 @@ struct search {
 	size_t time_count;
 	struct rank_sums *ranks;
 	double typical_ns; /* This is the sum of the median rank's time outside MPI in each interval. */
+	double transfer_ns; /* Even the last rank to arrive spent this long in MPI. */
 	double waiting_ns; /* The steps show that the other ranks waited this long for the last one. */
 	struct imbalance found;
 };
@@ -177,6 +178,8 @@ static struct turn_sums compare_steps(struct search *search, const struct interv
 			continue;
 		search->waiting_ns += (team->inside_sum_ns / count - team_shortest_stays(team)) /
 				      waiting_part(&turns, count);
+		if (team->rank_count == search->count && interval_is_symmetric(interval))
+			search->transfer_ns += team_shortest_stays(team);
 		if (team->rank_count == interval->rank_count)
 			sums.beyond_totals_ns = fmax(turns.beyond_totals_ns, 0);
 		if (turns.beyond_totals_ns <=
@@ -392,7 +395,8 @@ static void limit_to_waiting(struct search *search)
 	}
 	turns_part = fraction(search->waiting_ns - always, turns);
 	/* The excesses of different ranks may overlap in time. */
-	part = fraction(search->found.run_ns - search->typical_ns, always + turns * turns_part);
+	part = fraction(search->found.run_ns - search->typical_ns - search->transfer_ns,
+			always + turns * turns_part);
 	for (struct excess *excess = first; excess < end; excess++) {
 		excess->ns *= excess->all_turns_ns ? turns_part * part : part;
 		excess->all_turns_ns *= turns_part * part;
