@@ -17,14 +17,14 @@ struct member {
 	int rank;
 	bool rank_assigned; /* It had no rank, and follows the job's ranks in order of starting. */
 	int pid;
-	uint64_t started; /* since 1970 */
+	uint64_t started; /* The time is since 1970. */
 	char host[sizeof(((struct record_header *)0)->host)];
 };
 
 struct address_book {
-	struct member *members; /* in the order in which they were added */
+	struct member *members; /* The members are in the order of adding. */
 	size_t count;
-	int size; /* the largest that a launcher gave */
+	int size; /* This is the largest size that a launcher gave. */
 	struct map owners;
 };
 
