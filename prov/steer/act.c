@@ -9,14 +9,17 @@
 #include "prov/steer/saved.h"
 #include "src/base/heap.h"
 
-/* A transfer reserves these before it is posted, so that nothing can fail afterwards. */
+/*
+ * A transfer reserves its completion entries (see held.h) before it is posted, so that no
+ * allocation can fail afterwards.
+ */
 struct reservation {
 	struct fiscope_obj *cq; /* This is NULL if steer leaves the completion alone. */
 	struct fiscope_obj *counter;
 	enum count_kind kind;
 	bool completes_early;
 	struct held *entry; /* The application will read this entry from the CQ. */
-	/* The provider gets this context: the entry, or an early send's own. */
+	/* The provider gets this as the context. It equals entry unless completes_early is set. */
 	struct held *context;
 	struct held *count; /* This makes the transfer show in the counter when it is due. */
 	size_t copy_count;
@@ -40,8 +43,9 @@ bool plan_has_effects(const struct plan *plan, const struct fiscope_op *op)
 }
 
 /*
- * An eager send completes when it has left, so a link must not add its latency to the completion.
- * steer copies the payload instead, which works only if it needs no registration and no counter.
+ * An eager send completes once it has left the sender, so a modelled link must not add its latency
+ * to the completion. steer therefore copies the payload and completes the send before posting it,
+ * which works only if the send needs no memory registration and no counter.
  */
 static bool completes_early(const struct fiscope_op *op, const struct plan *plan)
 {
@@ -66,7 +70,7 @@ static struct held *take(struct fiscope_obj *obj, const struct fiscope_op *op)
 	return held_take(&backlog_of(obj)->heap, endpoint_of(op->obj));
 }
 
-/* The caller holds held_lock(). Returns false if the pool ran out. */
+/* The caller holds held_lock(). Returns false if held_take() or an allocation fails. */
 static bool take_entries(struct reservation *reserved, const struct fiscope_op *op,
 			 const struct plan *plan)
 {

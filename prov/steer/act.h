@@ -2,7 +2,10 @@
 #ifndef PROV_STEER_ACT_H
 #define PROV_STEER_ACT_H
 
-/* Carries out the plan that the rules made for one transfer. */
+/*
+ * Carries out a plan: the combined actions of the rules that one transfer hit. The 'link' action
+ * models a slower network link, and 'mirror' sends copies to other peers; see fiscope-rules(5).
+ */
 
 #include "prov/steer/objects.h"
 
@@ -17,7 +20,8 @@ struct plan {
 	uint64_t tag;
 	uint64_t data;
 	uint64_t delay;
-	uint64_t sent; /* The last byte leaves on a modelled link at this time, or it is 0. */
+	/* The last byte leaves the modelled link at this time. It is 0 without a link. */
+	uint64_t sent;
 	uint64_t latency;
 	size_t copy_count;
 	fi_addr_t copies[MAX_COPIES];
@@ -30,7 +34,10 @@ bool plan_has_effects(const struct plan *plan, const struct fiscope_op *op);
 
 /* Returns the variant of this send that carries remote CQ data, or FISCOPE_OP_NONE. */
 enum fiscope_op_code variant_with_data(enum fiscope_op_code code);
-/* Returns the result of the application's call. For a link or mirror, call outbox_enter() first. */
+/*
+ * Carries out the plan, and returns the result of the application's call. If the plan has a link or
+ * copies, call outbox_enter() first.
+ */
 ssize_t act(const struct fiscope_op *op, const struct plan *plan);
 
 #endif

@@ -17,9 +17,9 @@
 #define BIT(field) (1U << FIELD_##field)
 
 struct active_set {
-	struct lookup lookup; /* lookup.set is NULL if no rule is on operations. */
+	struct lookup lookup; /* lookup.set is NULL if no rule acts on libfabric calls. */
 	struct rule *const *root_rules;
-	uint64_t decided_ops; /* This has a bit for each op code that needs a walk of the tables. */
+	uint64_t decided_ops; /* This has a bit for each op code that must go through decide(). */
 	uint64_t counted_ops; /* This has a bit for each op code that some rule only counts. */
 };
 
@@ -103,7 +103,10 @@ static struct rule_facts facts_of_endpoint(const struct fiscope_obj *ep)
 	return facts;
 }
 
-/* The key's kind has no mask of known facts, so it cannot equal a key of lookup_find(). */
+/*
+ * lookup_find() packs a mask of the known fields into key.kind. This function does not, so their
+ * keys never collide in the cache.
+ */
 ALWAYS_INLINE struct lookup_key key_of(const struct lookup *lookup,
 				       const struct fiscope_transfer *transfer)
 {
@@ -235,7 +238,10 @@ static unsigned int wants_of(const struct active_set *active, const struct fisco
 	return active->decided_ops >> code & 1 ? FISCOPE_WANT_CALLS : FISCOPE_WANT_POSTED;
 }
 
-/* The core holds its object lock during this call, so active_swap() cannot free either set. */
+/*
+ * The fiscope core holds its object lock during this call, so active_swap() cannot free incoming or
+ * in_force meanwhile.
+ */
 unsigned int active_wants(const struct fiscope_obj *ep, enum fiscope_op_code code)
 {
 	unsigned int wants = wants_of(LOAD_ACQUIRE(incoming), ep, code);
@@ -277,7 +283,7 @@ static bool await_threads(const struct active_set *old)
 	return true;
 }
 
-/* During the swap, steer subscribes to the calls that either set needs. */
+/* During the swap, steer subscribes to the calls that the old or the new rules need. */
 bool active_swap(struct active_set *next)
 {
 	const struct rule_set *set = next->lookup.set;

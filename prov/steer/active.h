@@ -16,7 +16,7 @@ struct active_set;
 struct thread {
 	const struct active_set *hazard;
 	struct steps steps;
-	struct domain *entered; /* This is the result of outbox_enter(). */
+	struct domain *entered; /* outbox_enter() returned this for the current call. */
 	struct thread *next;
 	struct lookup_cache cache;
 };
@@ -24,7 +24,7 @@ struct thread {
 /* Returns NULL without memory. */
 struct thread *thread_of(struct fiscope_slots *slots);
 
-/* Returns the rules, valid until active_leave(), or NULL if none is on operations. */
+/* Returns the rules, valid until active_leave(), or NULL if none acts on libfabric calls. */
 const struct lookup *active_enter(struct thread *thread);
 void active_leave(struct thread *thread);
 
@@ -33,16 +33,20 @@ unsigned int active_wants(const struct fiscope_obj *ep, enum fiscope_op_code cod
 /* Counts a transfer for which steer asked only FISCOPE_WANT_POSTED. */
 void active_count(const struct fiscope_transfer *transfer);
 /*
- * These say whether a rule may hold back a completion or transmit, and whether one has peer.rank.
+ * These say whether some rule may delay a completion or a transmit, and whether some rule matches
+ * on peer.rank.
  */
 bool active_may_hold(void);
 bool active_needs_ranks(void);
 
-/* One thread at a time may call the next three. This one returns NULL without memory. */
+/*
+ * Only one thread at a time may call active_prepare(), active_free() or active_swap().
+ * active_prepare() returns NULL without memory.
+ */
 struct active_set *active_prepare(const struct rule_set *set);
 /* Frees a set that was never swapped in. It accepts NULL. */
 void active_free(struct active_set *active);
-/* Returns true if no thread still uses the rules that were in force. */
+/* Puts next in force. Returns true if no thread still uses the previous rules. */
 bool active_swap(struct active_set *next);
 void active_forked(void);
 

@@ -6,7 +6,10 @@
 
 #include "src/base/map.h"
 
-/* A large job inserts every rank and talks to few, so ranks beyond these are found on first use. */
+/*
+ * A large job inserts every rank and talks to few, so only this many peers' ranks are looked up at
+ * insertion. The rest are looked up on first use.
+ */
 #define RANKS_FOUND_AHEAD 256
 #define LONGEST_ADDRESS 256
 

@@ -3,7 +3,8 @@
 #define PROV_STEER_AV_H
 
 /*
- * Tracks the addresses in each address vector, since providers do not check a rule's destination.
+ * Tracks the addresses in each address vector. A rule can redirect a transfer to any fi_addr_t, and
+ * providers do not check that it was inserted.
  */
 
 #include "prov/steer/objects.h"

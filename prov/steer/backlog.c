@@ -5,7 +5,7 @@
 
 #include "prov/steer/timer.h"
 
-/* A provider loses a wake-up that comes just before it sleeps, so it is repeated this often. */
+/* A provider loses a wake-up that comes just before it blocks, so wake-ups repeat this often. */
 #define REPEAT_NS (10 * NS_PER_MS)
 
 static LIST_HEAD(, backlog) backlogs;
@@ -172,7 +172,10 @@ static bool is_readable(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-/* In some providers a signal wakes a blocking read but not the descriptor, so this tests it. */
+/*
+ * In some providers wake() ends a blocking read but does not make the wait descriptor readable.
+ * This tries it, and records the outcome in backlog->wakeability.
+ */
 static void try_waking(struct backlog *backlog)
 {
 	enum fi_wait_obj kind = FI_WAIT_FD;

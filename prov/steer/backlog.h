@@ -3,8 +3,8 @@
 #define PROV_STEER_BACKLOG_H
 
 /*
- * A backlog holds the completions that a CQ or counter has yet to show. It wakes a sleeping
- * application when one is due.
+ * A backlog holds the completions that steer has yet to deliver through one CQ or counter. It wakes
+ * an application thread that is blocked on the object when a completion falls due.
  */
 
 #include <sys/queue.h>
@@ -28,10 +28,13 @@ struct backlog {
 	LIST_ENTRY(backlog) link;
 };
 
-/* This also stores the backlog in the object's slot. */
+/* This also makes the backlog steer's state for obj, where backlog_of() finds it. */
 void backlog_open(struct backlog *backlog, struct fiscope_obj *obj, struct fid_wait *wait_set);
 void backlog_close(struct backlog *backlog);
-/* Returns NULL unless the object is a CQ or a counter. The next three accept NULL. */
+/*
+ * Returns NULL unless the object is a CQ or a counter. The three functions after this one accept a
+ * NULL backlog.
+ */
 struct backlog *backlog_of(const struct fiscope_obj *obj);
 void backlog_set_closing(struct backlog *backlog, bool closing);
 void backlog_set_poll_set(struct backlog *backlog, const struct fid *poll_set);
@@ -39,12 +42,15 @@ void backlog_watch(struct backlog *backlog);
 
 /* Adds the completion to the backlog that it was allocated for. The caller holds held_lock(). */
 void backlog_add(struct held *held, uint64_t due);
-/* Makes a closed endpoint's completions due now, and frees the provider's if it is drained. */
+/*
+ * Makes a closed endpoint's held completions due now. Those still awaited from the provider are
+ * freed if provider_is_drained, since they can no longer arrive.
+ */
 void backlogs_release(const struct endpoint *endpoint, bool provider_is_drained);
 
 /* Returns whether a thread can sleep on this CQ, counter or wait set and miss no completion. */
 bool backlogs_allow_sleep(const struct fid *fid);
-/* Adds the members that have a completion due to the result of fi_poll(). */
+/* Adds the poll set's CQs and counters that have a completion due to the result of fi_poll(). */
 void backlogs_poll(struct fiscope_op *poll);
 
 static inline bool backlog_is_empty(const struct backlog *backlog)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each request, and each poll of a shared directory, gets a thread, so that it stalls no tick. */
+/*
+ * src/rules/control.h describes the files used here: the presence file (BASE.steer) with its
+ * doorbell byte, the requests and the idle file. Each request, and each poll of a shared directory,
+ * runs on a new thread, so that it cannot stall the periodic control_tick().
+ */
 
 #include "prov/steer/control.h"
 
@@ -33,7 +37,7 @@
 #define SOURCE "fiscope rules"
 
 static struct {
-	bool wanted; /* control_start() is to run at the next tick. */
+	bool wanted; /* The next control_tick() is to call control_start(). */
 	bool present;
 	bool forked;
 	bool serving;
@@ -347,7 +351,10 @@ void control_stop(void)
 		JOB_FILE(FILE_REMOVE_DIR, fiscope_job_dir());
 }
 
-/* A child creates its presence file at its first tick, which comes only if it uses the fabric. */
+/*
+ * A forked child creates its presence file in its first control_tick(), which runs only if the
+ * child uses the fabric.
+ */
 void control_forked(void)
 {
 	if (!control.present)

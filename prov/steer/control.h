@@ -10,7 +10,8 @@
 void control_start(void);
 void control_tick(uint64_t now);
 /*
- * An idle process has no ticks. It leaves a list of its rules, and applies changes when it wakes.
+ * A process with no fabric open is idle, and gets no control_tick() calls. It leaves a list of its
+ * rules in a file, and applies queued changes when it next opens a fabric.
  */
 void control_idle(bool idle);
 void control_stop(void);

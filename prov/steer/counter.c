@@ -7,7 +7,7 @@
 struct counter {
 	struct backlog backlog;
 	pthread_mutex_t lock;
-	/* The provider has counted these, or will, but they are not due. */
+	/* The provider has made this many increments, or will, but a rule still delays them. */
 	uint64_t hidden[COUNT_KINDS];
 	uint64_t shown[COUNT_KINDS];
 	uint64_t surplus; /* The provider counts this many mirror copies, still to be subtracted. */
@@ -86,7 +86,8 @@ static void reveal_due(struct counter *counter)
 }
 
 /*
- * Returns the count to show, and subtracts what it can of the surplus. The caller holds the lock.
+ * Returns the count that the application should see, after subtracting as many mirror copies as it
+ * can from the provider's counter. The caller holds counter->lock.
  */
 static uint64_t update_shown(struct counter *counter, enum count_kind kind)
 {
@@ -96,8 +97,8 @@ static uint64_t update_shown(struct counter *counter, enum count_kind kind)
 	if (!backlog_is_empty(&counter->backlog))
 		reveal_due(counter);
 	/*
-	 * The shown value resynchronises if the application has reset the counter, or nothing is
-	 * hidden.
+	 * shown is set to the provider's count if the application has reset the counter, or if
+	 * nothing is hidden.
 	 */
 	if (count < counter->shown[kind] || !counter_hides_anything(counter->backlog.obj))
 		STORE(counter->shown[kind], count);

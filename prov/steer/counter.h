@@ -15,7 +15,10 @@ enum count_kind { SUCCESSES, ERRORS, COUNT_KINDS };
 int counter_opened(struct fiscope_obj *obj, const struct fiscope_op *op);
 void counter_closed(struct fiscope_obj *obj);
 
-/* Call this before a post. It hides held counts until they are due, and the surplus permanently. */
+/*
+ * Call this before a post. held is the number of increments to hide until they are due, and surplus
+ * the number, caused by mirror copies, to hide for good.
+ */
 void counter_hide(struct fiscope_obj *obj, enum count_kind kind, uint64_t held, uint64_t surplus);
 /* Undoes counter_hide() for a transfer that the provider did not accept. */
 void counter_unhide(struct fiscope_obj *obj, enum count_kind kind, uint64_t held, uint64_t surplus);

@@ -7,7 +7,15 @@
 #include "prov/steer/counter.h"
 #include "src/base/heap.h"
 
-/* A provider progresses only when it is read, so one read in this many always goes to it. */
+/*
+ * "Our" contexts and entries are those in which steer has replaced the application's context with a
+ * struct held; see held.h. backlog.h describes the backlog, where completions wait until due.
+ */
+
+/*
+ * A provider progresses only when it is read, so one read in this many goes to the provider even if
+ * the backlog has entries due.
+ */
 #define PROVIDER_READ_PERIOD 16
 
 /* libfabric 1.20 added the source address, and later releases may add more. */
@@ -71,7 +79,10 @@ static void report_lost_copy(int error)
 					      .value = ATOMIC_ADD(lost, 1) });
 }
 
-/* A send that has completed early reports a failure as an inject does, with no context. */
+/*
+ * Ends one part of a transfer: the original or a mirror copy. If the application already has the
+ * send's completion, a later failure is reported with no context, as for an inject.
+ */
 static void end_part(struct held *part)
 {
 	struct held *original = part->original ? part->original : part;
@@ -114,7 +125,10 @@ void cq_fail(const struct fiscope_op *op, int error, bool is_copy)
 	held_unlock();
 }
 
-/* Saves the provider's entry for one of our contexts. Every CQ format is a prefix of ours. */
+/*
+ * Saves the provider's entry for one of our contexts. Every CQ entry format is a prefix of struct
+ * fi_cq_err_entry.
+ */
 static void save_entry(struct held *part, const void *entry, size_t size, fi_addr_t source)
 {
 	void *context = part->entry.op_context;
@@ -151,7 +165,10 @@ static size_t remove_our_entries(const struct cq *cq, const struct fiscope_op *r
 	return kept;
 }
 
-/* A failed copy must not show, so its error becomes the success that is to be subtracted. */
+/*
+ * The application must not see a failed mirror copy. Its error count becomes a success, which
+ * counter.c then subtracts as it does for any copy.
+ */
 static void hide_failed_copy(const struct held *copy, int error)
 {
 	struct fiscope_obj *counter = copy->counter;
@@ -173,8 +190,8 @@ static void keep_details(struct fi_cq_err_entry *error)
 }
 
 /*
- * Reads an error entry, since only that shows whether it is ours. The application's own is put at
- * the front of the backlog. Returns whether there was an entry.
+ * Reads an error entry, since only that shows whether it is ours. An entry of the application's is
+ * put at the front of the backlog. Returns whether there was an entry.
  */
 static bool take_error(struct cq *cq)
 {
@@ -213,7 +230,10 @@ static bool take_error(struct cq *cq)
 	return true;
 }
 
-/* Returns how many successes were due, or -FI_EAVAIL if an error is first, or -FI_EAGAIN. */
+/*
+ * Copies the backlog's due successes to the read's buffer, and returns their number. With none, it
+ * returns -FI_EAVAIL if an error is due, or else -FI_EAGAIN.
+ */
 static ssize_t give_due(struct cq *cq, const struct fiscope_op *read)
 {
 	uint64_t now = backlog_is_empty(&cq->backlog) ? 0 : fiscope_now();

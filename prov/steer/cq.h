@@ -3,8 +3,8 @@
 #define PROV_STEER_CQ_H
 
 /*
- * Applies rules to completion queues. It removes the entries that rules hold, and adds them when
- * due.
+ * Applies rules to completion queues. It takes the entries that rules delay or merge out of the
+ * provider's results, and gives them to the application when they are due.
  */
 
 #include "prov/steer/backlog.h"
@@ -40,8 +40,8 @@ ssize_t cq_filter(struct cq *cq, const struct fiscope_op *read, ssize_t ret);
 enum fiscope_verdict cq_cancel(struct fiscope_op *op);
 
 /*
- * Reads the provider's queue, which may be NULL, and keeps the application's entries for it.
- * Returns whether no entry of ours can be left there.
+ * Drains the provider's CQ, which may be NULL, and saves the application's entries for its later
+ * reads. Returns true if no completion that steer awaits can be left in the provider's CQ.
  */
 bool cq_collect(struct fiscope_obj *obj);
 /* Completes, with an error, a transfer that steer accepted and the provider then rejected. */

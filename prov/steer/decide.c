@@ -14,7 +14,11 @@
 
 struct step {
 	struct rule *rule;
-	uint64_t candidate; /* This is 0 if the rule does not number its candidates. */
+	/*
+	 * The transfer is the rule's nth match, counting from 1. This is 0 unless the rule uses
+	 * nth, chance or sample.
+	 */
+	uint64_t candidate;
 	struct meter_charge charge;
 	uint64_t link_ns; /* The transfer has reserved the rule's link for this long. */
 	bool hit;
@@ -58,7 +62,7 @@ static bool may_go_to(const struct decision *decision, fi_addr_t addr)
 	       av_reaches(decision->op->obj, addr);
 }
 
-/* Each action returns whether it could be honoured. */
+/* Each do_ function returns false if its action cannot be applied to this transfer. */
 
 static bool do_nothing(struct decision *decision UNUSED, const struct rule_action *action UNUSED)
 {
@@ -148,7 +152,10 @@ static bool comes_inward(const struct fiscope_op *op)
 	return fiscope_op_traits(op->code) & (FISCOPE_READ | FISCOPE_FETCH);
 }
 
-/* Links in series add their latencies, and the one that finishes last sets the time of sending. */
+/*
+ * Models a network link. If a transfer hits several 'link' actions, their latencies add up, and the
+ * link that finishes last sets plan->sent.
+ */
 static bool do_link(struct decision *decision, const struct rule_action *action)
 {
 	struct pacing *pacing = state_of(decision->step->rule)->pacing;
@@ -212,7 +219,10 @@ static uint64_t take_candidate(struct rule *rule)
 	return number ? number : ATOMIC_ADD(rule->candidates, 1);
 }
 
-/* The next candidate reuses the number, so that a retry gets the same random choices. */
+/*
+ * Gives back the match number of a transfer that got -FI_EAGAIN. The rule's next match reuses the
+ * number, so that a retry gets the same random choices.
+ */
 static void return_candidate(struct rule *rule, uint64_t number)
 {
 	uint64_t *spare = &state_of(rule)->spare_candidate;
@@ -311,7 +321,7 @@ void decide(const struct lookup *lookup, struct lookup_cache *cache, struct step
 	steps->count = 0;
 	steps->counted = false;
 	for (walk_table(steps, &decision, lookup->set->ops->tables[0]); decision.next_table;) {
-		/* The next table sees what the last one set. */
+		/* The next table matches on the tag and data as 'set' actions have left them. */
 		decision.facts.values[FIELD_TAG] = plan->tag;
 		decision.facts.values[FIELD_DATA] = plan->data;
 		decision.facts.known |= plan->adds_data ? 1U << FIELD_DATA : 0;

@@ -25,7 +25,9 @@ static void describe(struct endpoint *endpoint, const struct fi_info *info)
 		endpoint->inject_size = info->tx_attr->inject_size;
 }
 
-/* An alias shares its endpoint's state, and a context starts with a copy of it. */
+/*
+ * An alias shares its endpoint's state, and a transmit or receive context starts with a copy of it.
+ */
 int endpoint_opened(struct fiscope_obj *obj, const struct fiscope_op *op)
 {
 	struct endpoint *endpoint;

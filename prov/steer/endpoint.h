@@ -2,7 +2,7 @@
 #ifndef PROV_STEER_ENDPOINT_H
 #define PROV_STEER_ENDPOINT_H
 
-/* Keeps what rules need to know of an endpoint, beyond what the core provides. */
+/* Keeps what rules need to know of an endpoint, beyond what struct fiscope_obj provides. */
 
 #include "prov/steer/objects.h"
 
@@ -14,9 +14,9 @@ struct endpoint {
 	int mr_mode;
 	size_t inject_size;
 	struct fiscope_obj *counters[COUNTED_KINDS];
-	/* These have completed for the application, but not for the provider. */
+	/* This many sends have completed for the application, but not yet in the provider. */
 	uint32_t early_sends;
-	struct outbox *outbox; /* This is NULL until a transfer has had to wait. */
+	struct outbox *outbox; /* This is NULL until steer first defers a transmit; see outbox.h. */
 };
 
 static inline struct endpoint *endpoint_of(const struct fiscope_obj *obj)

@@ -7,7 +7,7 @@
 #include "src/base/heap.h"
 #include "src/job/settings.h"
 
-/* Each chunk is twice the size of the last, so a context is tested against few. */
+/* Each chunk is twice the size of the last, so held_is_ours() has few address ranges to test. */
 #define CHUNK_SIZE(index) ((size_t)64 << (index))
 #define MAX_CHUNKS 20
 
@@ -16,7 +16,7 @@ static struct {
 	struct held *chunks[MAX_CHUNKS];
 	size_t chunk_count;
 	size_t in_use;
-	size_t owned; /* This many of those in use have an endpoint. */
+	size_t owned; /* This many of the structs in use belong to an endpoint. */
 	size_t max_owned;
 	struct held *free;
 	uint64_t pushes;

@@ -130,7 +130,10 @@ static int begin_change(struct rule_errors *errors)
 	return -FI_ESHUTDOWN;
 }
 
-/* If bytes is NULL, this reads the file source. The errors are too large for the caller's stack. */
+/*
+ * If bytes is NULL, source is the path of a file to read. struct rule_errors is too large for the
+ * caller's stack.
+ */
 int install_text(const char *bytes, size_t len, bool replaces, const char *source, char **why)
 {
 	struct rule_errors *errors = calloc(1, sizeof(*errors));
@@ -232,7 +235,7 @@ void install_list(FILE *out)
 	pthread_mutex_unlock(&rules.lock);
 }
 
-/* A large set is reported over several ticks. */
+/* A large set is reported over several calls of install_tick(). */
 static void report_some_totals(uint64_t now)
 {
 	size_t count = rule_set_size(rules.set);

@@ -25,7 +25,7 @@ int install_name_object(const char *name, enum fiscope_steer_object kind, void *
 void install_list(FILE *out);
 
 void install_tick(uint64_t now);
-/* Brings every total up to date before the ticks stop. */
+/* Reports every rule's totals. Call it when the process goes idle and install_tick() stops. */
 void install_report(void);
 void install_stop(void);
 void install_forked(void);

@@ -4,7 +4,7 @@
 
 /*
  * Finds which rules of a table match a transfer. A job repeats the same few kinds of transfer, so
- * each thread caches the answers of the tables' indexes. A cache hit costs the same whatever the
+ * each thread caches the results of rule_index_find(). A cache hit costs the same whatever the
  * rules are.
  */
 
@@ -21,17 +21,17 @@ struct lookup_key {
 	uint64_t data;
 	uint64_t peer;
 	uint64_t route; /* This packs the endpoint's number and the peer's rank. */
-	uint64_t kind; /* This packs the op code, the table, and which facts are known. */
+	uint64_t kind; /* This packs the op code, the table, and which fields the transfer has. */
 };
 
-/* A lookup serves the rules on operations of one set. */
+/* A lookup serves those rules of one set that act on libfabric calls, and not on packets. */
 struct lookup {
 	const struct rule_set *set;
-	uint64_t serial; /* The serial number is unique. */
+	uint64_t serial; /* No other lookup has this number, so a cache can detect new rules. */
 	struct lookup_key mask; /* Some rule tests these bits. */
 	uint64_t *changes; /* A term on time starts or stops holding at these sorted times. */
 	size_t change_count;
-	struct rule_index **indexes; /* The array is indexed by a table's level. */
+	struct rule_index **indexes; /* The array is parallel to set->ops->tables. */
 };
 
 struct lookup_entry {
@@ -45,7 +45,11 @@ struct lookup_entry {
 struct lookup_cache {
 	uint64_t serial;
 	uint64_t next_change;
-	uint32_t generation; /* This rises with each new set, and at each time in changes. */
+	/*
+	 * Entries of an older generation are stale. It rises with each new rule set, and at each
+	 * time in lookup->changes.
+	 */
+	uint32_t generation;
 	struct rule_places found;
 	_Alignas(CACHE_LINE) struct lookup_entry entries[1 << LOOKUP_CACHE_BITS];
 };
@@ -60,11 +64,14 @@ struct matches {
 bool lookup_build(struct lookup *lookup, const struct rule_set *set);
 void lookup_free(struct lookup *lookup);
 
-/* The facts must include the endpoint if the mask has a route. */
+/* facts must include FIELD_ENDPOINT if lookup->mask.route is not 0. */
 struct matches lookup_find(const struct lookup *lookup, struct lookup_cache *cache,
 			   const struct rule_table *table, const struct rule_facts *facts);
 
-/* These are the steps of lookup_find(), for a caller that gathers facts only on a miss. */
+/*
+ * These are the steps of lookup_find(), for a caller that fills in a struct rule_facts only on a
+ * cache miss.
+ */
 
 ALWAYS_INLINE struct lookup_key lookup_masked(const struct lookup *lookup, struct lookup_key key)
 {

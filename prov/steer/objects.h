@@ -12,7 +12,7 @@
 
 extern unsigned int steer_slot __attribute__((visibility("hidden")));
 
-/* This is steer's own pointer in the slots of an object or a thread. */
+/* Each object and thread has a pointer for each hook in its slots member. This is steer's. */
 #define STATE_IN(slots) ((slots).data[steer_slot])
 
 /*
@@ -20,14 +20,21 @@ extern unsigned int steer_slot __attribute__((visibility("hidden")));
  * a CQ on which it holds a completion. A zeroed subscription is off.
  */
 struct subscription {
-	uint32_t wanted_in; /* Both members are generation numbers. */
+	/*
+	 * Both members hold a generation number, which subscriptions_end() advances to turn every
+	 * subscription off.
+	 */
+	uint32_t wanted_in;
 	uint32_t effective_in;
 };
 
 /* On return, every call that the subscription covers comes to steer. NULL means all objects. */
 void subscription_start(struct subscription *subscription, struct fiscope_obj *obj);
 bool subscription_is_on(const struct subscription *subscription);
-/* Call this when nothing is held, and no rule could hold anything. */
+/*
+ * Ends every subscription. Call it when steer is delaying no completion or transmit, and no rule
+ * could make it do so.
+ */
 void subscriptions_end(void);
 
 /* Returns the domain that the object is or belongs to, or NULL. */

@@ -13,16 +13,20 @@
 #include "src/base/map.h"
 #include "src/system/system.h"
 
+/* outbox.h explains outboxes, and which thread posts their deferred transmits. */
+
 /* Past this many queued bytes, an endpoint returns -FI_EAGAIN, as a full queue does. */
 #define MAX_BYTES (16 << 20)
 /*
- * steer's thread waits this much longer if the application is polling, and so posts on time itself.
+ * If the application's own calls have been posting the due transmits, steer's thread waits this
+ * long past a due time, to let them do so again.
  */
 #define GRACE_NS (60 * NS_PER_US)
 #define SHORTEST_RETRY_NS (50 * NS_PER_US)
 #define LONGEST_RETRY_NS (10 * NS_PER_MS)
 /*
- * Draining keeps to the due times for the first period. It gives up after the second with no post.
+ * drain() keeps to the due times for DRAIN_SCHEDULE_NS, and then posts everything. It gives up
+ * after DRAIN_TIMEOUT_NS in which nothing could be posted.
  */
 #define DRAIN_SCHEDULE_NS (10 * NS_PER_S)
 #define DRAIN_TIMEOUT_NS (5 * NS_PER_S)
@@ -56,7 +60,11 @@ struct domain {
 	pthread_mutex_t lock; /* The lock guards the domain's outboxes too. */
 	struct subscription calls;
 	bool thread_safe;
-	uint32_t callers; /* The count rises only under the lock. */
+	/*
+	 * This many calls are between outbox_enter() and outbox_leave(). The count rises only under
+	 * the lock.
+	 */
+	uint32_t callers;
 	uint64_t next_due;
 	struct real_path real_path;
 	LIST_HEAD(, outbox) outboxes;
@@ -167,7 +175,10 @@ static bool is_free_to_use(const struct domain *domain, uint32_t own)
 	return domain->thread_safe || LOAD_ACQUIRE(domain->callers) <= own;
 }
 
-/* During a call on an endpoint or its CQ, the application must keep its other threads off it. */
+/*
+ * During a call on an endpoint or its CQ, the application must keep its other threads off that
+ * endpoint, so posting to it is safe.
+ */
 static bool may_post(const struct domain *domain, const struct outbox *outbox,
 		     const struct fiscope_obj *called)
 {
@@ -175,7 +186,10 @@ static bool may_post(const struct domain *domain, const struct outbox *outbox,
 	       (called && outbox->ep->tx.cq == called);
 }
 
-/* The caller holds the domain's lock. called is NULL on steer's thread. */
+/*
+ * The caller holds the domain's lock. called is the object of the application's current call, or
+ * NULL on steer's thread.
+ */
 static void post_due(struct domain *domain, const struct fiscope_obj *called, uint64_t time)
 {
 	uint64_t next = NEVER;

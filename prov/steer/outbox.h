@@ -30,7 +30,7 @@ void outbox_leave(struct domain *domain);
 /* The next six functions may be called only between outbox_enter() and outbox_leave(). */
 
 struct post_options {
-	/* The transmit should reach its peer then, or as soon as order allows if 0. */
+	/* The transmit should reach its peer at this time. 0 means as soon as ordering allows. */
 	uint64_t due;
 	bool completes_early; /* The application will believe it sent, as with an inject. */
 	bool is_mirror_copy; /* A mirror copy waits in the outbox if it gets -FI_EAGAIN. */

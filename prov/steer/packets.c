@@ -15,8 +15,8 @@
 
 #define REFRESH_NS (100 * NS_PER_MS)
 /*
- * With many rules, refreshing slows down so as to take at most 1/REFRESH_DUTY of a CPU. It counts
- * CPU time and not elapsed time, or a busy node would hardly refresh.
+ * With many rules, packet_refresh() runs less often, so as to take at most 1/REFRESH_DUTY of a CPU.
+ * Its cost is measured in CPU time, since elapsed time would make it very rare on a busy node.
  */
 #define REFRESH_DUTY 20
 
@@ -140,7 +140,9 @@ void packets_tick(uint64_t now)
 	next_refresh = fiscope_now() + max_u64(REFRESH_NS, REFRESH_DUTY * cost);
 }
 
-/* A rule that ends with its job is not reported as removed, as with rules on operations. */
+/*
+ * A rule that ends with its job is not reported as removed, just as for rules on libfabric calls.
+ */
 void packets_stop(void)
 {
 	remove_installed(FISCOPE_RULE_COUNTED);

@@ -18,7 +18,7 @@ static uint64_t deadline_of(const struct fiscope_op *op)
 	return op->timeout < 0 ? NEVER : start + (uint64_t)op->timeout * NS_PER_MS;
 }
 
-/* A short sleep takes twice as long as asked, so the last moments before a due time are spun. */
+/* A short sleep takes twice as long as asked, so near the due time this yields the CPU instead. */
 static void sleep_briefly(uint64_t due)
 {
 	uint64_t now = fiscope_now();
@@ -81,8 +81,8 @@ static ssize_t read_blocking(struct cq *cq, const struct fiscope_op *op)
 			return -FI_EAGAIN;
 		if (take_signal(cq)) {
 			/*
-			 * The provider still has the signal, and will end a later read early for
-			 * it.
+			 * The provider has not consumed the fi_cq_signal(), so a later blocking
+			 * read will return early. ever_woken makes steer retry that read.
 			 */
 			STORE_RELEASE(cq->backlog.ever_woken, true);
 			return -FI_EAGAIN;
@@ -212,7 +212,10 @@ enum fiscope_verdict reads_post(struct fiscope_op *op)
 	}
 }
 
-/* Another thread may have posted under a rule while this call was with the provider. */
+/*
+ * Corrects the provider's result, since another thread's transfer may have hit a rule while this
+ * call was in the provider.
+ */
 void reads_amend(struct fiscope_op *op)
 {
 	switch (op->code) {

@@ -6,7 +6,10 @@
 
 #include "prov/steer/objects.h"
 
-/* These run before and after the provider, for each FISCOPE_POLL call and fi_cq_signal(). */
+/*
+ * reads_post() runs before the provider and reads_amend() after it, for each FISCOPE_POLL call and
+ * fi_cq_signal().
+ */
 enum fiscope_verdict reads_post(struct fiscope_op *op);
 void reads_amend(struct fiscope_op *op);
 

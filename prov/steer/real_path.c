@@ -5,7 +5,10 @@
 
 #include "prov/steer/cq.h"
 
-/* However wrong the samples are, a link is then at most 10% faster than it was asked to be. */
+/*
+ * A transmit is posted early by at most 1/11 of its remaining delay. So however wrong the samples
+ * are, a modelled link is at most 10% faster than its rule asks.
+ */
 #define MAX_EARLY_DIVISOR 11
 
 uint64_t real_path_post_time(const struct real_path *path, const struct fiscope_op *op,
@@ -19,7 +22,8 @@ uint64_t real_path_post_time(const struct real_path *path, const struct fiscope_
 }
 
 /*
- * An eager send's completion does not show its arrival, so the estimate is twice the post's time.
+ * An eager send's completion does not show its arrival, so the estimate is twice the duration of
+ * the posting call.
  */
 void real_path_posted(struct real_path *path, const struct fiscope_op *op, uint64_t start,
 		      uint64_t end)
@@ -49,7 +53,8 @@ static bool has_entry_for(const struct fiscope_op *read, const void *context)
 }
 
 /*
- * Only an empty read proves that the transmit is still under way. A read that finds it may be late.
+ * Only an empty read lengthens the sample, since it proves that the transmit is still under way.
+ * The read that finds the completion may come long after it.
  */
 void real_path_polled(struct real_path *path, const struct fiscope_op *read)
 {

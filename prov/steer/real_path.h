@@ -10,19 +10,23 @@
 #include "prov/steer/endpoint.h"
 #include "src/base/histogram.h"
 
-/* The minimum of these samples is used, which ignores a post that connects or is preempted. */
+/*
+ * The estimate is the minimum of this many samples, which ignores a post that had to connect or was
+ * preempted.
+ */
 #define REAL_PATH_SAMPLES 3
 
 struct real_path {
 	uint64_t samples[SIZE_CLASS_COUNT][REAL_PATH_SAMPLES]; /* The newest sample comes first. */
 	/* These describe the latest post, while its completion is awaited. */
-	const struct fiscope_obj *cq; /* This is NULL if none is. It needs no lock. */
+	/* This is NULL if no completion is awaited. It may be read without the lock. */
+	const struct fiscope_obj *cq;
 	const void *context;
 	unsigned int size_class;
 	uint64_t posted_at;
 };
 
-/* The caller holds the domain's lock for each of these. */
+/* The caller holds the domain's lock (see outbox.c) for each function below. */
 
 /* Returns when to post a transmit that should arrive at the given time. */
 uint64_t real_path_post_time(const struct real_path *path, const struct fiscope_op *op,

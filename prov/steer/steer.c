@@ -23,7 +23,10 @@ static bool is_endpoint(const struct fiscope_obj *obj)
 	return steer.ini[obj->fclass] == endpoint_opened;
 }
 
-/* These calls leave the core's fast path anyway, and a rule may come while one of them blocks. */
+/*
+ * The fiscope core takes its slow path for these calls anyway, and a rule may be installed while
+ * one of them blocks.
+ */
 static bool is_always_needed(enum fiscope_op_code code)
 {
 	switch (code) {
@@ -52,9 +55,9 @@ static unsigned int wants(struct fiscope_obj *obj, enum fiscope_op_code code)
 	if (backlog && subscription_is_on(&backlog->reads))
 		return FISCOPE_WANT_CALLS;
 	/*
-	 * Another thread's read may be under way when a new rule first holds a completion. So steer
-	 * subscribes to some reads: the core waits for those on its fast path, and steer filters
-	 * the rest.
+	 * Another thread's read may be under way when a new rule first delays a completion. With
+	 * FISCOPE_WANT_SOME_CALLS, fiscope_resubscribe() waits for reads on the fiscope core's fast
+	 * path, and reads_amend() corrects the others.
 	 */
 	return backlog ? FISCOPE_WANT_SOME_CALLS : 0;
 }

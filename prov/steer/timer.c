@@ -48,7 +48,7 @@ static void sleep_for(uint64_t ns)
 
 static void run_timers(void *arg UNUSED)
 {
-	/* The default slack of 50 us would be added to a link's latency. */
+	/* The default slack of 50 us would be added to the latency that a 'link' rule models. */
 	if (!is_sandboxed())
 		prctl(PR_SET_TIMERSLACK, 1);
 	pthread_mutex_lock(&lock);
@@ -96,7 +96,7 @@ bool timer_set(struct timer *timer, uint64_t due)
 	return will_run;
 }
 
-/* The kernel still counts a thread for a moment after its last instruction of ours. */
+/* A thread still exists for a moment after run_timers() returns, so this asks the kernel too. */
 static bool thread_exists(void)
 {
 	return LOAD(running) || (LOAD(thread_id) && !tgkill(getpid(), LOAD(thread_id), 0));

@@ -2,7 +2,10 @@
 #ifndef PROV_STEER_TIMER_H
 #define PROV_STEER_TIMER_H
 
-/* steer's thread runs what falls due while the application makes no calls. It exits when unused. */
+/*
+ * Timers run on steer's own thread, so that work falls due even while the application makes no
+ * calls. The thread exits when no timer is set.
+ */
 
 #include "prov/steer/objects.h"
 

@@ -2,7 +2,7 @@
 #ifndef PROV_STEER_TOTALS_H
 #define PROV_STEER_TOTALS_H
 
-/* Keeps the state of each installed rule on operations, and emits its events to the hooks. */
+/* Keeps the state of each installed rule on libfabric calls, and emits its events to the hooks. */
 
 #include <pthread.h>
 
@@ -24,7 +24,11 @@ enum announcement {
 
 struct rule_state {
 	uint64_t reported_hits;
-	uint64_t spare_candidate; /* An operation that got -FI_EAGAIN returned this number, or 0. */
+	/*
+	 * A transfer that got -FI_EAGAIN gave back this match number (see rule_admits()) for reuse.
+	 * It is 0 if there is none.
+	 */
+	uint64_t spare_candidate;
 	struct pacing *pacing;
 	enum announcement announcement;
 };
@@ -36,13 +40,13 @@ static inline struct rule_state *state_of(const struct rule *rule)
 
 /* Gives a rule its state. Returns false without memory. */
 bool totals_start(struct rule *rule, uint64_t now);
-/* These two skip rules on packets, whose events come from packets.c. */
+/* totals_emit() and totals_report() skip rules on packets, whose events come from packets.c. */
 void totals_emit(const struct rule *rule, enum fiscope_rule_outcome outcome, uint64_t elapsed_ns);
 /* Emits the rule's totals if they have changed. Any thread may call it. */
 void totals_report(const struct rule *rule);
 void totals_forked(struct rule *const *rules, size_t count);
 
-/* Returns the hits before this one. */
+/* Counts one hit of len bytes, and returns the number of earlier hits. */
 ALWAYS_INLINE uint64_t totals_add(struct rule *rule, size_t len)
 {
 	ATOMIC_ADD(rule->bytes, len);
