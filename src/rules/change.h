@@ -4,12 +4,12 @@
 
 /*
  * Builds a new rule set from an old one, which may be NULL and is not modified. A process applies
- * changes with these functions, and the command uses them to check the changes that it queues.
+ * changes with these functions, and 'fiscope rules' uses them to check the changes that it queues.
  */
 
 #include "src/rules/parse.h"
 
-/* These two return NULL, with errors, if the change is refused. */
+/* rule_set_with() and rule_set_without() return NULL, with errors, if the change is refused. */
 struct rule_set *rule_set_with(const struct rule_set *old, const struct rule_list *given,
 			       bool replaces, struct rule_errors *errors);
 /* With no names, this removes every rule. */

@@ -14,7 +14,10 @@
 #include "src/base/heap.h"
 #include "src/base/map.h"
 
-/* If a rule has ranges on several fields, the earliest here is used, as the most selective. */
+/*
+ * If a rule has ranges on several fields, the field listed first here is indexed, as the most
+ * selective.
+ */
 static const enum rule_field keyed_fields[] = {
 	FIELD_TAG,	 FIELD_LEN,  FIELD_DATA,     FIELD_PEER,
 	FIELD_PEER_RANK, FIELD_TIME, FIELD_ENDPOINT, FIELD_RANK,
@@ -28,7 +31,11 @@ struct shape {
 	uint64_t range_mask; /* The mask is 0 if there are no ranges. */
 };
 
-/* This is one range of one rule. A bucket is sorted by min, and a subarray's middle is its root. */
+/*
+ * An interval is one range of values of one rule, and place is that rule's index in
+ * rule_index.rules. A bucket's intervals are sorted by min, and form a binary tree in which the
+ * middle of each subarray is its root.
+ */
 struct interval {
 	uint64_t min;
 	uint64_t max;
@@ -289,7 +296,11 @@ struct search {
 	const struct rule_index *index;
 	const struct rule_facts *facts;
 	struct rule_places *found;
-	uint32_t last; /* This is the place of the first rule found that ends the table. */
+	/*
+	 * This is the lowest index of any match so far whose last action (such as drop or goto) is
+	 * sure to skip all later rules. Rules with a higher index need not be tried.
+	 */
+	uint32_t last;
 	bool is_unsorted;
 	bool is_complete;
 };

@@ -12,8 +12,7 @@ struct rule_index;
 struct rule_index *rule_index_build(struct rule *const *rules, size_t count);
 void rule_index_free(struct rule_index *index);
 
-/* This is a growing list of indexes into a table's rules. It starts zeroed. */
-/* heap_free() frees the list. */
+/* This is a growing list of indexes into a table's rules. Zero it first, and heap_free() list. */
 struct rule_places {
 	uint32_t *list;
 	size_t count;
@@ -21,8 +20,9 @@ struct rule_places {
 };
 
 /*
- * Finds the rules that match, in order, up to the first that is sure to end the table. Terms on
- * colour, nth and chance are not tested. Returns false if there was no memory for them all.
+ * Finds the matching rules in order, up to the first whose last action (such as drop or goto) is
+ * sure to skip all later rules. Terms on colour, nth and chance are not tested. Returns false if
+ * there was no memory for all the matches.
  */
 bool rule_index_find(const struct rule_index *index, const struct rule_facts *facts,
 		     struct rule_places *found);

@@ -11,7 +11,11 @@
 /* These are the known fields of one operation. A term on an unknown field never matches. */
 struct rule_facts {
 	uint32_t known; /* This has a bit for each field. */
-	uint64_t values[FIELD_OPS_COUNT]; /* op is a code, and time is on installed_at's clock. */
+	/*
+	 * values[FIELD_OP] is an enum fiscope_op_code, and values[FIELD_TIME] is on the same clock
+	 * as rule.installed_at.
+	 */
+	uint64_t values[FIELD_OPS_COUNT];
 	const char *provider;
 	const char *domain;
 };
@@ -36,7 +40,10 @@ static inline const union rule_value *rule_term_value(const struct rule_term *te
 	return i ? &term->more[i - 1] : &term->value;
 }
 
-/* Returns a term's value as a range of facts, with times offset by the rule's installation. */
+/*
+ * Returns a term's ith value as a range to compare with rule_facts.values. A time is made absolute
+ * by adding the rule's installed_at.
+ */
 union rule_value rule_term_range(const struct rule *rule, const struct rule_term *term, size_t i);
 
 /* Returns a bit for each op code that the rule might match, judging by these fields alone. */
@@ -44,12 +51,21 @@ uint64_t rule_possible_ops(const struct rule *rule, const struct rule_facts *fac
 			   uint32_t fields);
 /* Returns whether the rule's terms on these fields hold. nth and chance are not tested. */
 bool rule_terms_hold(const struct rule *rule, const struct rule_facts *facts, uint32_t fields);
-/* Returns whether nth and chance select this candidate. Matching operations count from 1. */
+/*
+ * Returns whether the nth and chance terms select an operation. candidate is its number, from 1,
+ * among the operations that match the rule's other terms.
+ */
 bool rule_admits(const struct rule *rule, const struct rule_facts *facts, uint64_t candidate);
-/* Makes a random choice that is the same in every run. Streams are independent; chance uses 0. */
+/*
+ * Returns true with probability share, and the same way in every run. Each stream number gives an
+ * independent sequence, and the chance term uses stream 0.
+ */
 bool rule_draws(const struct rule *rule, const struct rule_facts *facts, uint64_t candidate,
 		unsigned int stream, struct rule_share share);
-/* Tests all of a filter's terms, and numbers the candidates itself. Any thread may call it. */
+/*
+ * Tests all the terms of a rule from rule_filter_parse(), and counts its matches for nth and
+ * chance. Any thread may call it.
+ */
 bool rule_filter_passes(struct rule *filter, const struct rule_facts *facts);
 
 #endif

@@ -22,7 +22,7 @@ struct meter {
 	struct meter_bucket second; /* This is the excess bucket, or the peak bucket. */
 };
 
-/* One marking took this many tokens from each bucket. */
+/* One call of meter_mark() took this many tokens from each bucket. */
 struct meter_charge {
 	int64_t committed;
 	int64_t second;

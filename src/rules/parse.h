@@ -20,7 +20,7 @@ void rule_list_free(struct rule_list *list);
 struct rule_set *rule_set_parse(const char *bytes, size_t len, struct rule_errors *errors);
 struct rule_set *rule_set_load(const char *path, struct rule_errors *errors);
 
-/* Parses match terms on operations, as a rule with no action; see rule_filter_passes(). */
+/* Parses match terms for libfabric calls into a rule with no action; see rule_filter_passes(). */
 struct rule *rule_filter_parse(const char *terms, struct rule_errors *errors);
 
 #endif

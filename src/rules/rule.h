@@ -2,7 +2,10 @@
 #ifndef SRC_RULES_RULE_H
 #define SRC_RULES_RULE_H
 
-/* Defines a flow rule, and the tables of its fields and actions; see fiscope-rules(5). */
+/*
+ * Defines a flow rule, and the tables of its fields and actions; see fiscope-rules(5). A rule acts
+ * either on operations (libfabric calls) or on packets. A term is one condition after 'match'.
+ */
 
 #include "src/base/base.h"
 
@@ -75,7 +78,8 @@ struct action_info {
 	const char *name;
 	const char *usage;
 	unsigned int backends;
-	bool terminates; /* No action may follow this one. */
+	/* No action may follow this one, and later rules of its table are skipped. */
+	bool terminates;
 	bool alters; /* The action changes the traffic. */
 	unsigned int never_after; /* It may not follow the actions in this ACTION_BIT() mask. */
 };
@@ -204,8 +208,12 @@ struct rule_place {
 struct rule {
 	uint16_t term_count;
 	uint16_t action_count;
-	bool numbered; /* The rule has nth, chance or a sample, so its candidates are numbered. */
-	bool on_colour; /* The rule matches on colour, which can change within a table. */
+	/*
+	 * The rule has nth, chance or a sample, so the operations that match it are numbered, in
+	 * candidates.
+	 */
+	bool numbered;
+	bool on_colour; /* The rule matches on colour, which an earlier rule's meter can change. */
 	bool alters;
 	const struct rule_term *terms;
 	const struct rule_action *actions;

@@ -9,7 +9,10 @@
 #define MAX_DOMAINS 256
 #define TABLES_SUGGESTED 1000
 
-/* These levels mark a table as unvisited, or as on the stack, during the topological sort. */
+/*
+ * A table's level is its index in topological order. During the sort, these values mark a table as
+ * unvisited, or as on the stack.
+ */
 #define LEVEL_UNSEEN UINT32_MAX
 #define LEVEL_OPEN (UINT32_MAX - 1)
 
@@ -265,7 +268,10 @@ static void sort_tables(struct builder *builder, struct rule_domain *domain)
 
 	if (!have(builder, stack))
 		return;
-	/* Levels are assigned from the highest down, so the root is visited last. */
+	/*
+	 * Levels are assigned from the highest down, so the root table is visited last, to get
+	 * level 0.
+	 */
 	for (size_t i = 1; i <= domain->table_count; i++) {
 		*stack = (struct visit){ .table = domain->tables[i % domain->table_count] };
 		if (stack->table->level == LEVEL_UNSEEN)

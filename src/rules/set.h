@@ -22,10 +22,17 @@ struct rule_table {
 	struct rule_table *same_hash;
 };
 
-/* A domain has the rules on operations, or those on one device, port, direction and back end. */
+/*
+ * A rule domain (unrelated to fid_domain) has either the rules on libfabric calls, or the rules on
+ * the packets of one device, port, direction and back end.
+ */
 struct rule_domain {
-	const struct rule_place *place; /* This is its first rule's, or NULL for operations. */
-	/* The root comes first and may be empty. A rule jumps only to tables after its own. */
+	/* This says where its rules on packets act. It is NULL for the rules on libfabric calls. */
+	const struct rule_place *place;
+	/*
+	 * The root table, where matching starts, comes first and may be empty. A rule jumps only to
+	 * tables after its own.
+	 */
 	struct rule_table **tables;
 	size_t table_count;
 	struct map tables_by_name;
@@ -36,7 +43,7 @@ struct rule_set {
 	size_t rule_count;
 	struct rule_domain **domains;
 	size_t domain_count;
-	const struct rule_domain *ops; /* This is NULL if no rule is on operations. */
+	const struct rule_domain *ops; /* This is NULL if no rule acts on libfabric calls. */
 	size_t packet_rule_count;
 	uint64_t fields; /* This has a bit for each field that some rule matches on. */
 	struct rule **by_name;

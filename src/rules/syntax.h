@@ -33,7 +33,7 @@ struct word {
 };
 
 /* scan.c */
-/* These two return false. */
+/* parser_fail() and parser_expected() add an error and return false. */
 bool parser_fail(struct parser *parser, const char *at, const char *format, ...) PRINTF(3, 4);
 /*
  * Reports "expected WHAT, not 'word'", and then the suggestion if there is one, or else the hint.
@@ -67,7 +67,7 @@ struct word closest_keyword(struct parser *parser, const char *keywords);
 bool read_text(struct parser *parser, const char *what, const char **text);
 bool read_table_name(struct parser *parser, const char **name);
 
-/* quantity.c defines these four. *unit is NULL if the number has no unit. */
+/* quantity.c defines the next four functions. *unit is NULL if the number has no unit. */
 bool read_quantity(struct parser *parser, const char *what, const struct unit *units,
 		   uint64_t *value, const struct unit **unit);
 bool read_number(struct parser *parser, const char *what, uint64_t max, uint64_t *value);
@@ -105,7 +105,7 @@ static inline unsigned int parser_backends(const struct parser *parser)
 	return backend == BACKEND_AUTO ? ON_PACKETS : 1U << backend;
 }
 
-/* Reports something that only the back ends in able support. Returns false. */
+/* Reports a field or action that only the back ends in the mask 'able' support. Returns false. */
 bool parser_unsupported(struct parser *parser, const char *at, const char *verb, const char *name,
 			unsigned int able);
 

@@ -12,7 +12,10 @@
 
 enum comparison { EQUAL, UNEQUAL, AT_LEAST, AT_MOST, ABOVE, BELOW };
 
-/* A family's operations have one of the traits in any, none of none, and all of all. */
+/*
+ * An operation is in a family if its fiscope_op_traits() include at least one bit of .any, no bit
+ * of .none, and every bit of .all.
+ */
 static const struct family {
 	const char *name;
 	unsigned int any;
