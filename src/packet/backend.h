@@ -3,7 +3,8 @@
 #define SRC_PACKET_BACKEND_H
 
 /*
- * This is the interface of a packet back end. Each is a module, loaded when a rule first needs it.
+ * This is the interface of a back end (tc, verbs or mlx5) that installs rules on packets. Each is a
+ * module, loaded when a rule first needs it. 'own-qps' limits a rule to the job's queue pairs.
  */
 
 #include <net/if.h>
@@ -19,14 +20,14 @@ struct packet_entry {
 	struct packet_match match;
 	const struct rule *rule;
 	struct packet_status *status;
-	uint32_t table; /* This is the table's level in the domain. */
-	/* This says why it misses the NIC's own RoCE frames, or is NULL. */
+	uint32_t table; /* This is the index of the rule's table in site->domain->tables. */
+	/* This says why the entry misses the NIC's own RoCE frames, or is NULL. */
 	const char *misses_roce;
 	struct packet_count total; /* The counters had this value when last read. */
-	struct packet_count claimed; /* The job's processes have reported this much of it. */
+	struct packet_count claimed; /* The job's processes have reported this much of total. */
 };
 
-/* An id marks the rules of one set of one job. */
+/* An id identifies one rule set of one job. */
 struct packet_id {
 	uint32_t job; /* This is 0 for rules that belong to no job. */
 	uint32_t set;
@@ -39,7 +40,7 @@ struct packet_qps {
 
 enum rdma_driver { DRIVER_OTHER, DRIVER_MLX4, DRIVER_MLX5 };
 
-/* A site is one direction of one device. */
+/* A site is one direction (ingress or egress) of one device, with the rules that act there. */
 struct packet_site {
 	const struct rule_domain *domain;
 	const struct packet_owner *owner;
@@ -54,14 +55,18 @@ struct packet_site {
 	/* This is the application's ibv_context, if a rule leads to one of its objects. */
 	void *context;
 	struct packet_id id;
-	uint8_t number; /* This is the site's index in its set. */
+	uint8_t number; /* This is the site's index among those of its rule set. */
 	int node; /* This descriptor is from node_open(). */
 	struct packet_entry *entries; /* These are sorted by table, and then by priority. */
 	size_t entry_count;
 	bool follows_qps;
 	uint64_t qps_digest;
 	bool held; /* This process, or the kernel on its behalf, has the rules installed. */
-	bool abandoned; /* This process failed to take the site over, and does not try again. */
+	/*
+	 * This process failed to install the rules after their holder exited, and does not try
+	 * again.
+	 */
+	bool abandoned;
 	void *state; /* The back end owns this, and keeps no pointer into the site in it. */
 	struct rule_errors *errors;
 };
@@ -80,7 +85,8 @@ struct packet_backend {
 	bool (*install)(struct packet_site *site); /* A failure is followed by a call of remove. */
 	bool (*remove)(struct packet_site *site);
 	/*
-	 * Returns false if the job closed a descriptor that held the rules. Only remove may follow.
+	 * Returns false if the job closed a descriptor that held the rules. After that, only
+	 * remove() may be called.
 	 */
 	bool (*is_in_force)(const struct packet_site *site);
 	bool (*read)(struct packet_site *site); /* This updates each entry's total. */
@@ -89,7 +95,7 @@ struct packet_backend {
 	/* Sets the queue pairs that the own-qps entries match from now on. */
 	bool (*limit)(struct packet_site *site, const struct packet_qps *qps);
 
-	/* Only tc has the rest, which return 0 or a negative errno. */
+	/* Only the tc back end has the functions below, which return 0 or a negative errno. */
 
 	/* Removes the entries for which visit returns true. */
 	int (*sweep)(bool (*visit)(const struct packet_trace *trace, void *arg), void *arg);
@@ -101,7 +107,10 @@ struct packet_backend {
 
 __attribute__((visibility("default"))) extern const struct packet_backend fiscope_packet_backend;
 
-/* Adds an error that names the back end and the place. A NULL rule means the site's first. */
+/*
+ * Adds an error that names the back end, device and direction. If rule is NULL, the error names the
+ * site's first rule.
+ */
 void packet_add_error(const struct packet_site *site, const struct rule *rule, const char *format,
 		      ...) PRINTF(3, 4);
 #define packet_refuse(...) (packet_add_error(__VA_ARGS__), false)
@@ -117,7 +126,10 @@ bool packet_misses_roce(const struct packet_site *site, struct packet_entry *ent
 const char *packet_strerror(int error);
 const struct packet_object *packet_find_object(const struct packet_owner *owner, const char *name);
 
-/* Returns the rule's last action if that ends the table for a frame, or else NULL. */
+/*
+ * Returns the rule's last action if it makes a frame skip the table's later rules, as drop and goto
+ * do, or else NULL.
+ */
 const struct rule_action *packet_verdict(const struct rule *rule);
 
 static inline bool site_is_egress(const struct packet_site *site)
@@ -136,7 +148,7 @@ static inline const struct rule_action *action_unwrapped(const struct rule_actio
 	return action->kind == ACTION_SAMPLE ? action->sampled : action;
 }
 
-/* These return the rate and the burst beyond which a frame is red. */
+/* These return the rate and the burst beyond which a meter marks a frame red. */
 static inline uint64_t meter_top_rate(const struct rule_meter *meter)
 {
 	return meter->pir ? meter->pir : meter->cir;

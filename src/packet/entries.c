@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Converts a rule to the entries that a back end installs, with the checks common to all. */
+/*
+ * Converts a rule to the entries (struct packet_entry in backend.h) that a back end installs, with
+ * the checks common to all back ends.
+ */
 
 #include <net/ethernet.h>
 #include <string.h>
@@ -170,7 +173,7 @@ static uint64_t mix(uint64_t digest, const void *bytes, size_t len)
 	return hash_u64(digest + 1) ^ hash_bytes(bytes, len);
 }
 
-/* A meter's settings run from its name to the next comma. */
+/* Hashes the rule's text without its meter's settings, which run from "meter" to the next comma. */
 static uint64_t mix_text(uint64_t digest, const struct rule *rule)
 {
 	const char *meter = NULL, *rest;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Installs, refreshes and removes a set of rules that a node's processes of one job share. */
+/*
+ * Installs, refreshes and removes a set of rules that a node's processes of one job share. A site
+ * is one direction of one device, with its rules; see backend.h.
+ */
 
 #include <errno.h>
 #include <string.h>
@@ -36,7 +39,8 @@ static void emit_warnings(struct packet_rules *rules)
 }
 
 /*
- * The job's first process installs a site. If its rules end with that process, another takes over.
+ * The job's first process installs a site. Except with tc, the rules vanish when that process
+ * exits, and another process then installs them.
  */
 static bool is_ours_to_install(const struct packet_rules *rules, const struct packet_site *site,
 			       bool first)
@@ -240,7 +244,10 @@ static bool has_lost_descriptors(const struct packet_rules *rules)
 	return !owned_fd_is_intact(&rules->node_fd);
 }
 
-/* Once our locks are lost, the sweeper may have removed the tc rules, and the kernel any others. */
+/*
+ * Once our locks (see node.h) are lost, packet-sweeper may have removed the tc rules, and the
+ * kernel those of the other back ends.
+ */
 static void install_again(struct packet_rules *rules)
 {
 	use_node(rules, -1);

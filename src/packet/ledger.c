@@ -2,7 +2,8 @@
 /*
  * Any process of a job can read the counters of its tc rules, and the report adds the processes up.
  * A ledger file says how much has been reported, so that each frame counts once. It lies in the job
- * directory, or on the node if that is shared, since ticks must not wait for a file server.
+ * directory, or in a node-local one if the job directory is on a network file system, since the
+ * periodic refresh must not wait for a file server.
  */
 
 #include <dirent.h>
@@ -23,7 +24,8 @@ uint32_t job_id_of(const char *job)
 }
 
 /*
- * Returns the ledger's directory, which may be local, and sets the prefix of the job's file names.
+ * Returns the ledger's directory, which is job_dir or the buffer 'local', and sets the prefix of
+ * the job's file names.
  */
 static const char *place_of(const char *job_dir, char local[LOCAL_DIR_SIZE],
 			    char prefix[PREFIX_SIZE])

@@ -29,7 +29,7 @@ int leftovers_remove(const struct packet_backend *tc, struct packet_id id, bool 
 	return tc->sweep(is_target, &(struct target){ id, others });
 }
 
-/* The sweeper gets only this variable, so that the job's LD_PRELOAD does not run in it. */
+/* packet-sweeper gets only LD_LIBRARY_PATH, so that the job's LD_PRELOAD does not run in it. */
 static char *library_path(void)
 {
 	static const char name[] = "LD_LIBRARY_PATH=";
@@ -70,7 +70,10 @@ struct search {
 	uint32_t job; /* This is 0 to match any job. */
 	unsigned int states; /* Rules in these states are removed. */
 	int removed;
-	struct packet_found pending; /* This rule's second entry may be yet to come. */
+	/*
+	 * This rule is not reported yet, since it may have a second tc filter, for IPv6, to add in.
+	 */
+	struct packet_found pending;
 	void (*visit)(const struct packet_found *found, void *arg);
 	void *arg;
 };

@@ -9,7 +9,7 @@
 
 #include "src/system/system.h"
 
-/* A member holds a read lock on the byte at group << PID_BITS | pid. */
+/* Each process in a group (see node.h) holds a read lock on the byte at group << PID_BITS | pid. */
 #define PID_BITS 22
 #define GROUP_BITS 40
 #define TIMEOUT_NS (30 * NS_PER_S)

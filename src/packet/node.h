@@ -16,7 +16,10 @@ int node_open(struct owned_fd *node);
 int node_lock(int node, bool waits);
 void node_unlock(int node);
 
-/* A group is the users of a set, or the one process that holds one of its sites. */
+/*
+ * A group is a numbered set of processes. node_set_group() is for those that use one rule set, and
+ * node_site_group() for the one that has installed its rules on one device and direction.
+ */
 uint64_t node_set_group(struct packet_id id);
 uint64_t node_site_group(const struct packet_site *site);
 /* A group can also be the holder of a scarce resource of the device, which the back end numbers. */
@@ -26,7 +29,7 @@ int node_join(int node, uint64_t group);
 void node_leave(int node, uint64_t group);
 bool node_has_others(int node, uint64_t group);
 bool node_has_member(int node, uint64_t group, pid_t pid);
-/* Returns true for exactly one member. */
+/* Returns true in the group's member with the lowest pid. */
 bool node_leads(int node, uint64_t group);
 
 #endif

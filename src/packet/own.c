@@ -10,7 +10,7 @@
 
 struct search {
 	const struct packet_site *site;
-	pid_t thread; /* is_ours is cached for this thread. */
+	pid_t thread; /* is_ours holds the answer for the thread with this id. */
 	bool is_ours;
 	bool overflows;
 	struct packet_qps qps;

@@ -2,7 +2,10 @@
 #ifndef SRC_PACKET_PACKET_H
 #define SRC_PACKET_PACKET_H
 
-/* Installs a set's rules on packets; see fiscope-packet(7). One thread at a time may call it. */
+/*
+ * Installs the rules of a set that act on packets; see fiscope-packet(7). Only one thread at a time
+ * may call these functions.
+ */
 
 #include <stdio.h>
 
@@ -25,7 +28,8 @@ struct packet_owner {
 	const char *module_dir;
 	/* Processes that give the same job share their rules. With NULL, rules stay until cleared. */
 	const char *job;
-	bool job_is_dir; /* job is a directory, which can hold the ledger. */
+	/* job is a directory, which can hold the file of reported counts that ledger.c keeps. */
+	bool job_is_dir;
 	const struct packet_object *objects;
 	void (*warn)(const char *name, const char *text);
 };
@@ -52,12 +56,15 @@ struct packet_rules *packet_plan(const struct rule_set *set, const struct packet
 void packet_describe(const struct packet_rules *rules, FILE *out);
 /* Returns whether the rules stay in force after this process has exited. */
 bool packet_outlives_us(const struct packet_rules *rules);
-/* The set must last until this call. It removes no rule, so a forked child may call it. */
+/*
+ * The rule_set given to packet_plan() must last until this call. This uninstalls nothing, so a
+ * forked child may call it.
+ */
 void packet_free(struct packet_rules *rules);
 
 /* Installs all the rules or none, or joins the job's processes that have installed them. */
 bool packet_install(struct packet_rules *rules, struct rule_errors *errors);
-/* Returns whether the two differ only in the settings of meters. */
+/* Returns whether a and b differ only in the settings of meters. */
 bool packet_is_like(const struct packet_rules *a, const struct packet_rules *b);
 /* Takes over installed rules for which packet_is_like() holds, and changes their meters. */
 bool packet_adopt(struct packet_rules *rules, struct packet_rules *old, struct rule_errors *errors);

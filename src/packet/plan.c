@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Works out a set's sites and entries on this node, before anything is installed. */
+/*
+ * Works out what a rule set needs on this node, before anything is installed: its sites (devices
+ * and directions) and their entries, which backend.h defines.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +40,7 @@ static bool plan_site(struct packet_rules *rules, struct packet_site *site)
 
 static void identify(struct packet_rules *rules)
 {
-	/* With no job to share them with, each application of a file makes new rules. */
+	/* With no job to share them with, rules get a new id each time that a file is applied. */
 	uint64_t digest = rules->owner->job ? 0 : clock_ns(CLOCK_REALTIME);
 
 	for (size_t i = 0; i < rules->site_count; i++)

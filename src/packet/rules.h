@@ -2,7 +2,9 @@
 #ifndef SRC_PACKET_RULES_H
 #define SRC_PACKET_RULES_H
 
-/* The files that implement packet.h share these declarations. */
+/*
+ * The files that implement packet.h share these declarations. backend.h defines sites and entries.
+ */
 
 #include <limits.h>
 
@@ -20,8 +22,10 @@ struct packet_rules {
 	struct owned_fd node_fd;
 	int node; /* This is node_fd's number during the current call into packet.h. */
 	bool abandoned; /* The rules were lost, and could not be installed again. */
-	char ledger[PATH_MAX]; /* The path is empty if there is no ledger. */
-	struct rule_errors warnings; /* Errors that have no caller become warnings. */
+	/* This is the path of the file of reported counts (see ledger.c), or empty. */
+	char ledger[PATH_MAX];
+	/* Errors that cannot be returned to a caller collect here, and become warnings. */
+	struct rule_errors warnings;
 };
 
 static inline struct packet_site *sites_end(const struct packet_rules *rules)
@@ -58,12 +62,18 @@ bool site_follow_qps(struct packet_site *site);
 
 uint32_t job_id_of(const char *job);
 void ledger_name(struct packet_rules *rules);
-/* Adds the frames that no process has reported to this one's counts. Hold the node's lock. */
+/*
+ * Adds the frames that no process has reported to this process's counts. The caller holds
+ * node_lock().
+ */
 void ledger_claim(struct packet_rules *rules);
 
 /* leftovers.c */
 
-/* Removes one set's rules or, if others is true, its job's other sets'. Hold the node's lock. */
+/*
+ * Removes the tc rules of the set id or, if others is true, those of the same job's other sets. The
+ * caller holds node_lock().
+ */
 int leftovers_remove(const struct packet_backend *tc, struct packet_id id, bool others);
 /* Starts the program that removes the rules if the job's processes end without doing so. */
 int leftovers_start_sweeper(const struct packet_rules *rules);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Converts a rule's actions to the device's. The device runs them in one fixed order, and ends a
- * rule at a meter, a sampler or an array, so the rest of a rule may continue in a table of its own.
+ * rule at a meter, a sampler or a destination array, so the rest of a rule may continue in a table
+ * of its own.
  */
 
 #include <arpa/inet.h>
@@ -58,7 +59,10 @@ static bool make_rest_table(const struct chain *chain, struct dr_table *table)
 			      &actions);
 }
 
-/* Returns the table that runs the remaining actions, or the next table if there are none. */
+/*
+ * Returns a table that runs the rule's remaining actions or, if there are none, chain->onward,
+ * which holds the later rules.
+ */
 static struct mlx5dv_dr_table *rest_of(const struct chain *chain)
 {
 	struct dr_table table;
@@ -289,7 +293,7 @@ static bool make_chain(struct chain *chain)
 	while (chain->next < actions_end(chain) && may_come_next(chain, chain->next)) {
 		const struct rule_action *action = chain->next++;
 
-		/* Every entry has a counter already. */
+		/* make_actions() has already added a counter. */
 		if (action->kind == ACTION_COUNT)
 			continue;
 		if (!add(chain, make_action(chain, action)))

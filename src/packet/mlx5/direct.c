@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Installs mlx5 direct rules. One root rule sends every frame to our tables. A frame that leaves
- * them with no verdict goes to an exit table, which returns it to the next root priority.
+ * Installs mlx5 direct rules (mlx5dv_dr). One rule in the root table sends every frame to our
+ * tables. A frame that leaves them with no verdict (such as drop or to) goes to an exit table,
+ * which returns it to the root table's next priority; see mlx5.h.
  */
 
 #include <errno.h>
@@ -23,9 +24,10 @@ _Static_assert(2 * PACKET_RULES_MAX * LEVELS_PER_STEP < LEVELS_PER_TABLE, "level
 struct table_builder {
 	struct dr_table table;
 	struct dr_table onward;
-	struct mlx5dv_dr_matcher *matcher; /* This is the latest, if more rules may join it. */
+	/* This is the latest matcher, or NULL if no more rules may join it. */
+	struct mlx5dv_dr_matcher *matcher;
 	struct device_match mask;
-	size_t first; /* This is the matcher's first entry. */
+	size_t first; /* This is the index in site->entries of the matcher's first rule. */
 	uint16_t priority;
 };
 

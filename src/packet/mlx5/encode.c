@@ -149,7 +149,7 @@ void encode_meter(uint8_t bytes[METER_SIZE], const struct rule_meter *meter)
 
 	memset(bytes, 0, METER_SIZE);
 	bits_put(bytes, 0, 1, 1); /* This is the valid bit. */
-	bits_put(bytes, 1, 1, 1); /* The committed bucket overflows into the other. */
+	bits_put(bytes, 1, 1, 1); /* The committed bucket overflows into the excess bucket. */
 	bits_put(bytes, 2, 2, DEVICE_GREEN);
 	/*
 	 * An inactive meter may write no colour, which reads as red, so it gets an unlimited rate.

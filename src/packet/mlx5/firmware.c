@@ -143,8 +143,9 @@ int add_counter(const struct counter *counter, struct packet_count *count)
 }
 
 /*
- * A root priority can lead only to a table of a higher level, so this one has the highest. The
- * anchor's is lower, and so the one entry, which matches every frame, has to ignore levels.
+ * A flow in the root table can forward only to a table of a higher level, so this table has the
+ * highest. The steering anchor's level is lower, so this table's one entry, which matches every
+ * frame, has to ignore levels.
  */
 struct mlx5dv_devx_obj *make_roce_table(const struct maker *maker,
 					const struct mlx5dv_steering_anchor *anchor)

@@ -19,7 +19,9 @@ static const struct {
 	unsigned int not_before_connectx6_dx;
 } action_limits[ACTION_KINDS] = {
 	[ACTION_TAG] = { IN(NIC_TX) | IN_FDB, 0 },
-	/* A copy passes through firmware tables, where a ConnectX-5 loses its source port. */
+	/*
+	 * A mirrored copy passes through firmware tables, where a ConnectX-5 loses its source port.
+	 */
 	[ACTION_MIRROR] = { IN(NIC_TX), IN_FDB },
 	[ACTION_SAMPLE] = { IN(NIC_TX), IN_FDB },
 	[ACTION_DECAP] = { IN(NIC_TX) | IN(FDB_TX), 0 },

@@ -9,7 +9,9 @@
  *
  * Each kind of table starts with the kernel's chain of 16 root priorities, after which come the
  * kernel's own tables: IPsec, MACsec, tc and the netdev's queues. We take some of those priorities,
- * and return every frame that no rule ends to the priority after them.
+ * and return every frame that no rule drops or redirects to the priority after them.
+ *
+ * Direct rules are libmlx5's mlx5dv_dr interface. src/packet/backend.h defines sites and entries.
  */
 
 #include <infiniband/mlx5dv.h>
@@ -19,7 +21,10 @@
 #include "src/rules/syntax.h"
 
 #define ROOT_PRIORITIES 16
-/* A frame can only go up in level, and each action of a rule may need a level. */
+/*
+ * A frame can only jump to a table of a higher level, and each action of a rule may need a table of
+ * its own.
+ */
 #define LEVELS_PER_STEP (RULE_ACTIONS_MAX + 2)
 #define LAST_PRIORITY UINT16_MAX
 
@@ -61,19 +66,19 @@ struct dr_entry {
 	struct counter counter;
 	struct mlx5dv_dr_action *meter;
 	struct mlx5dv_dr_table *after_meter;
-	struct mlx5dv_dr_matcher *matcher; /* This is NULL if the entry is not there. */
+	struct mlx5dv_dr_matcher *matcher; /* This is NULL if these tables lack the entry. */
 	struct dr_actions actions;
 };
 
 /* These are an entry's objects in the RDMA tables. */
 struct roce_entry {
 	struct counter counter;
-	struct mlx5dv_flow_matcher *matcher; /* This is NULL if the entry is not there. */
+	struct mlx5dv_flow_matcher *matcher; /* This is NULL if these tables lack the entry. */
 	size_t action_count;
 	struct mlx5dv_flow_action_attr actions[3];
 };
 
-/* An own-qps entry has these objects for each of the job's queue pairs. */
+/* An entry with 'own-qps', which limits it to the job's queue pairs, has these objects for each. */
 struct own_qp {
 	uint32_t number;
 	struct mlx5dv_dr_rule *rule;
@@ -89,7 +94,7 @@ struct installed_entry {
 
 struct device_caps {
 	bool before_connectx6_dx;
-	/* They exist in the site's direction, with every feature that we use. */
+	/* The device has RDMA tables in the site's direction, with every feature that we use. */
 	bool has_roce_tables;
 	bool rewrites_roce;
 	uint8_t last_roce_level;
@@ -201,7 +206,8 @@ bool check_device(const struct maker *maker);
 #define DESTS_MAX 32
 
 /*
- * Creates the actions of an entry in table. A frame with no verdict goes to onward, made on demand.
+ * Creates the device's actions for an entry in table. Unless they drop or redirect the frame, it
+ * continues in the table 'onward', which is created on demand.
  */
 bool make_actions(const struct maker *maker, size_t entry, const struct dr_table *table,
 		  struct dr_table *onward);

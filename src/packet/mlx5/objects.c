@@ -100,8 +100,9 @@ static uint64_t priority_group(const struct packet_site *site, enum mlx5dv_flow_
 }
 
 /*
- * Flows at one priority hide each other, and a new set is installed before the old one is removed.
- * Other programs mostly use the first priorities, so we start from the last.
+ * A frame hits only one flow at each priority, and a new rule set is installed before the old one
+ * is removed, so each set needs its own. Other programs mostly use the first priorities, so we
+ * start from the last.
  */
 bool take_priorities(const struct maker *maker, struct priorities *priorities,
 		     enum mlx5dv_flow_table_type type, size_t count)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Installs rules in the RDMA tables. A frame hits at most one flow at each root priority, and goes
- * to the next priority if it hits none. So entries that no frame can both match share a priority,
- * called a step. A flow cannot name a priority as its destination, so it names a table of ours that
- * leads there.
+ * Installs rules in the RDMA tables, which the NIC's own RoCE frames pass; see mlx5.h. A frame hits
+ * at most one flow at each root priority, and goes to the next priority if it hits none. So entries
+ * that no frame can both match share a priority, called a step. A flow cannot name a priority as
+ * its destination, so it names a table of ours that leads there.
  */
 
 #include <errno.h>
@@ -31,7 +31,10 @@ static bool meets_any(const struct packet_site *site, size_t first, size_t index
 	return false;
 }
 
-/* Every table but the last ends with a step that takes all frames past the later tables. */
+/*
+ * Assigns a step to each entry. The rule language's tables lie one after another, so each but the
+ * last ends with a step that makes all frames skip the later tables.
+ */
 static void lay_out(const struct packet_site *site, struct layout *layout)
 {
 	size_t table = 0, first = 0;
@@ -198,7 +201,10 @@ static bool end_table(const struct maker *maker, struct layout *layout, size_t s
 	       keep(maker, OBJECT_FLOW, create_flow(&end, &all), "mlx5dv_create_flow");
 }
 
-/* The tables' end steps are installed first and removed last, so no frame reaches a later table. */
+/*
+ * The tables' end steps are installed first and removed last, so that no frame falls through into
+ * the next table.
+ */
 static bool fill_steps(struct maker *maker, struct layout *layout)
 {
 	const struct packet_site *site = maker->site;

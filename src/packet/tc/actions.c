@@ -266,7 +266,7 @@ static bool add_mirror(struct builder *builder, const struct rule_action *action
 		if (!(is_psample(dest) ? add_psample(builder, 1) :
 					 add_mirred(builder, dest, false)))
 			return false;
-		/* The tunnel key applied only to that copy. */
+		/* The tunnel key was meant only for that copy, so it is released. */
 		if (dest->encap) {
 			begin_tunnel_key(builder, TCA_TUNNEL_KEY_ACT_RELEASE);
 			if (!end(builder))

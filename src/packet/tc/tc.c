@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The tc back end installs rules as filters on a clsact qdisc. */
+/*
+ * The tc back end installs rules as filters on a clsact qdisc. A site is one direction of one
+ * device, with its rules; see backend.h.
+ */
 
 #include "src/packet/tc/tc.h"
 
@@ -15,7 +18,7 @@
 /* The kernel numbers filters from 49152 down, so other users' filters always come first. */
 #define FIRST_PRIORITY 49153
 #define FIRST_CHAIN 0x0f15c000
-/* After more hops than this some kernels drop the frame. */
+/* After more jumps between chains than this, some kernels drop the frame. */
 #define HOPS_MAX 4
 
 /* A session holds a site's device, and the filters that it had when the session began. */
@@ -218,7 +221,7 @@ static bool add_entries(struct session *session, uint8_t flags)
 	if (!free_slots)
 		return packet_refuse(site, NULL, "out of memory");
 	find_free_slots(session, free_slots);
-	/* The root comes last, so that no frame is sent to a half-installed table. */
+	/* The root table is installed last, so that no frame is sent to a half-installed table. */
 	for (int roots = 0; roots < 2; roots++)
 		for (size_t i = 0; added && i < site->entry_count; i++)
 			if ((site->entries[i].table == 0) == roots)

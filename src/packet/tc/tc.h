@@ -3,8 +3,9 @@
 #define SRC_PACKET_TC_TC_H
 
 /*
- * Each entry is one filter at a priority of its own. Everything that we need to know of a filter
- * later is in the cookies of its actions, so any process can read, change or remove it.
+ * Each struct packet_entry (see backend.h) is one tc filter at a priority of its own. Everything
+ * that we need to know of a filter later is in the cookies of its actions, so any process can read,
+ * change or remove it.
  */
 
 #include <linux/pkt_cls.h>
@@ -21,7 +22,10 @@ enum cookie_flag {
 	COOKIE_REPEATS_RULE = 1 << 1,
 };
 
-/* The first action, which sees every hit, has this cookie. The others' cookies hold the name. */
+/*
+ * The first action, which sees every hit, has this cookie. The other actions' cookies hold the
+ * rule's name, in pieces.
+ */
 struct cookie {
 	char magic[4];
 	struct packet_id id;
@@ -77,7 +81,10 @@ bool filters_made_qdisc(const struct filters *filters);
 int filters_sweep(struct netlink *netlink, unsigned int ifindex, bool made_qdisc,
 		  bool (*visit)(const struct filter *filter, void *arg), void *arg);
 
-/* classify.c defines these two, which add a classifier's options other than its actions. */
+/*
+ * classify.c defines put_bpf() and put_flower(), which add a classifier's options other than its
+ * actions.
+ */
 
 void put_bpf(struct nlmsghdr *message, const struct packet_match *match,
 	     const struct packet_qps *qps);

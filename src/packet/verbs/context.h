@@ -16,7 +16,10 @@ struct device_context {
 	struct owned_fd events;
 };
 
-/* Takes the application's context or opens the site's device, and refuses a port without Ethernet. */
+/*
+ * Uses the application's ibv_context or opens site->rdma_device, and refuses a port without
+ * Ethernet.
+ */
 bool context_open(struct device_context *device, const struct packet_site *site,
 		  struct ibv_context *(*opener)(struct ibv_device *device));
 /*

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The verbs back end creates a flow for each entry, on the application's queue pair or an idle one.
+ * The verbs back end creates an ibv_flow for each struct packet_entry (see backend.h), on the
+ * application's queue pair or an idle one.
  */
 
 #include <arpa/inet.h>
