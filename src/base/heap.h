@@ -3,9 +3,9 @@
 #define SRC_BASE_HEAP_H
 
 /*
- * This allocator serves posts and polls. A job can make those calls from a signal handler that has
- * interrupted malloc(), so it takes no lock and calls only mmap(). It also spares a thread the 64
- * MiB arena that its first malloc() reserves.
+ * This allocator is for code that runs inside libfabric's data transfer and CQ calls. A job can
+ * make those from a signal handler that has interrupted malloc(), so the allocator takes no lock
+ * and calls only mmap(). It also spares a thread the 64 MiB arena that its first malloc() reserves.
  */
 
 #include <stddef.h>
@@ -15,7 +15,10 @@ void *heap_alloc(size_t size);
 /* Like realloc(), this does not zero the added part. This and heap_free() accept NULL. */
 void *heap_resize(void *memory, size_t size);
 void heap_free(void *memory);
-/* A program without such calls is quicker with malloc(). It must say so before it allocates. */
+/*
+ * Switches to malloc(), which is quicker, for a program that never allocates in a signal handler.
+ * Call it before the first allocation.
+ */
 void heap_use_malloc(void);
 
 #endif

@@ -64,7 +64,7 @@ void histogram_add_octave(struct histogram *histogram, unsigned int index,
 			  const struct octave *octave);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
-/* These two return 0 for an empty histogram. */
+/* The quantile and the mean are 0 for an empty histogram. */
 uint64_t histogram_quantile(const struct histogram *histogram, double share);
 uint64_t histogram_mean(const struct histogram *histogram);
 

@@ -7,7 +7,10 @@
 #include "src/base/base.h"
 
 #define FRAME_VERSION 1
-/* 'fiscope merge' writes this version and interface name, and frame_notes after each header. */
+/*
+ * 'fiscope merge' writes this version and interface name, and puts a struct frame_notes after each
+ * struct frame_header.
+ */
 #define FRAME_VERSION_MERGED 2
 #define MERGED_INTERFACE "whole job"
 
@@ -46,7 +49,10 @@ enum notes_flag {
 	NOTES_INTERNAL = 1 << 2, /* The message is MPI's own traffic. */
 };
 
-/* The notes are little-endian too. A rank of all ones is unknown. */
+/*
+ * The notes give a frame's MPI ranks, tag and communicator. They are little-endian in the file, and
+ * a rank of all ones is unknown.
+ */
 struct frame_notes {
 	uint32_t rank;
 	uint32_t peer_rank;

@@ -36,7 +36,7 @@ struct launch {
 
 static char program[PATH_MAX];
 
-/* The core lies in the library directory, and the hooks and the agent one level below it. */
+/* libfiscope lies in the library directory, and the hooks and the agent one level below it. */
 __attribute__((constructor)) static void find_program(void)
 {
 	const char *slash;

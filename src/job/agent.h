@@ -12,9 +12,12 @@
 /* A thread of the job waits at most this long for an agent. */
 #define AGENT_TIMEOUT_NS (2 * NS_PER_S)
 
-/* 'fiscope-agent publish SPOOL' copies records; see src/record/publisher.h. */
+/*
+ * 'fiscope-agent publish SPOOL' copies a node's profile records to the job directory; see
+ * src/record/publisher.h.
+ */
 #define AGENT_PUBLISH "publish"
-/* 'fiscope-agent serve FD' runs file calls; see file_calls.h. */
+/* 'fiscope-agent serve FD' runs the file operations of file_calls.h. */
 #define AGENT_SERVE "serve"
 
 /*

@@ -58,7 +58,7 @@ static int open_to_append(const char *path, int flags)
 
 static int append(const struct file_call *call)
 {
-	/* This agent may have replaced the one that created the file. */
+	/* The file is not open if an earlier fiscope-agent process created it. */
 	int error = appended.fd.path ? 0 : open_to_append(call->path, 0);
 	int fd = error ? error : appended.is_damaged ? -EIO : owned_fd_get(&appended.fd);
 

@@ -3,8 +3,8 @@
 #define SRC_JOB_FILE_CALLS_H
 
 /*
- * The hooks use files in the job directory through these calls, so that an agent can run each one
- * for them. A call returns 0 or a negative errno.
+ * The hooks use files in the job directory through these calls, so that the fiscope-agent process
+ * (see agent.h) can run each one for them. A call returns 0 or a negative errno.
  */
 
 #include <limits.h>
@@ -21,11 +21,15 @@ enum file_verb {
 	FILE_CREATE, /* Creates a file for appending. Only one is open at a time. */
 	FILE_APPEND, /* Appends all of the data or none. */
 	FILE_CLOSE,
-	/* The rest change nothing, and have a result. */
+	/* The verbs from here on change nothing, and fill in file_call.result. */
 	FILE_READ_LINK,
-	/* Fails with -EPERM unless this user owns the file and alone can write it. */
+	/* Reads a file, but fails with -EPERM unless this user owns it and alone can write it. */
 	FILE_READ_OWN,
-	FILE_FIND_RANK, /* Looks up a struct rank_query in the directory's records. */
+	/*
+	 * Finds the rank that has a struct rank_query's address, in the record files that the job's
+	 * processes write to the directory.
+	 */
+	FILE_FIND_RANK,
 };
 
 /* Reading every record in every process is quadratic, so only a job up to this size does it. */

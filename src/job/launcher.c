@@ -21,7 +21,7 @@ struct convention {
 	const char *local_rank;
 	const char *job;
 	const char *job_prefix;
-	/* This serves where no variable names the job. */
+	/* This function names the job if no variable does. */
 	bool (*name_job)(struct launcher *launcher);
 };
 
@@ -168,8 +168,9 @@ static bool is_batch_script(const struct convention *convention)
 }
 
 /*
- * Returns the innermost launcher's convention, or NULL. One launcher may follow several, as srun
- * does with PMIx, so those that agree on the rank fill in what it leaves out.
+ * Returns the innermost launcher's convention, or NULL. One launcher may follow several
+ * conventions, as srun does with PMIx, so those that agree on the rank supply a missing size or
+ * local rank.
  */
 static const struct convention *find_rank(struct launcher *launcher)
 {

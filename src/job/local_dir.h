@@ -8,9 +8,12 @@
 
 #define LOCAL_DIR_SIZE 320
 
-/* Names each candidate in turn, from 0. Returns false past the last. */
+/* Writes the path of a candidate directory, numbered from 0. Returns false past the last. */
 bool local_dir_name(unsigned int candidate, char path[LOCAL_DIR_SIZE]);
-/* Creates the first usable candidate. On failure it names the first, and returns its -errno. */
+/*
+ * Creates the first usable candidate. If all fail, path and the returned -errno are those of the
+ * first.
+ */
 int local_dir_make(char path[LOCAL_DIR_SIZE]);
 
 #endif

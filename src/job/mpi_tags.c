@@ -30,7 +30,10 @@ struct tag_layout {
 #define IN_DATA BIT(SOURCING_IN_DATA)
 
 static const struct tag_layout layouts[] = {
-	/* These are Open MPI's ofi_tag_full, ofi_tag_1, either of those two, and ofi_tag_2. */
+	/*
+	 * These are Open MPI's ofi_tag_full, ofi_tag_1, the part common to ofi_tag_full and
+	 * ofi_tag_1, and ofi_tag_2.
+	 */
 	{ RECORD_OPEN_MPI, IN_DATA, BIT(32), { 0, 32 }, { 0, 0 }, { 34, 30 } },
 	{ RECORD_OPEN_MPI, IN_TAG, BIT(32), { 0, 32 }, { 34, 18 }, { 52, 12 } },
 	{ RECORD_OPEN_MPI, UNSEEN, BIT(32), { 0, 32 }, { 0, 0 }, { 0, 0 } },

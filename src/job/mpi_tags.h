@@ -30,7 +30,8 @@ struct tag_layout;
 enum record_mpi mpi_in_process(void);
 
 /*
- * Updates a process's known sourcing after one more operation, which is directed if it has a peer.
+ * Returns what is known of where a process puts the source rank, after one more operation. directed
+ * says whether that operation names a peer.
  */
 enum tag_sourcing tag_sourcing_after(enum tag_sourcing so_far, unsigned int code, bool directed);
 /* Returns the layout under which a tagged receive ignores these bits, or NULL. */

@@ -2,7 +2,9 @@
 #ifndef SRC_JOB_PRELOAD_H
 #define SRC_JOB_PRELOAD_H
 
-/* The preload library shares these definitions with the MPI layer and with 'fiscope run'. */
+/*
+ * The preload library shares these definitions with fiscope's MPI wrappers and with 'fiscope run'.
+ */
 
 /* The module that defines this symbol is the MPI. PMPI_Init would also match some PMPI tools. */
 #define MPI_LIBRARY_SYMBOL "PMPI_Group_translate_ranks"

@@ -11,15 +11,17 @@ static const struct {
 	enum nic_counter_kind kind;
 } kinds[] = {
 	{ "/lifespan", NIC_COUNTER_GAUGE },
-	{ "/active_", NIC_COUNTER_GAUGE }, /* bnxt_re counts its objects in these two. */
+	/* bnxt_re counts its objects in active_* and watermark_*. */
+	{ "/active_", NIC_COUNTER_GAUGE },
 	{ "/watermark_", NIC_COUNTER_GAUGE },
 	{ "/port_xmit_data", NIC_COUNTER_WORDS },
 	{ "/port_rcv_data", NIC_COUNTER_WORDS },
-	{ "/TxWords", NIC_COUNTER_WORDS }, /* These two are hfi1's. */
+	{ "/TxWords", NIC_COUNTER_WORDS }, /* TxWords and RxWords are hfi1's. */
 	{ "/RxWords", NIC_COUNTER_WORDS },
-	{ "/pct_sct_timeouts", NIC_COUNTER_TIMEOUT }, /* These three are Slingshot's. */
+	{ "/pct_sct_timeouts", NIC_COUNTER_TIMEOUT }, /* The pct_ counters are Slingshot's. */
 	{ "/pct_spt_timeouts", NIC_COUNTER_TIMEOUT },
-	{ "/pct_", NIC_COUNTER_EVENTS }, /* The retry handler also runs when a NIC is only busy. */
+	/* Slingshot's other retry counters also rise when a NIC is only busy. */
+	{ "/pct_", NIC_COUNTER_EVENTS },
 	{ "bytes", NIC_COUNTER_BYTES }, /* This includes EFA's retrans_bytes. */
 	{ "Octets", NIC_COUNTER_BYTES }, /* This is irdma's spelling. */
 	{ "rnr", NIC_COUNTER_NO_BUFFER }, /* This includes hfi1's RnrNak. */
@@ -31,7 +33,7 @@ static const struct {
 	{ "out_of_seq", NIC_COUNTER_RESENT },
 	{ "ack_timeout", NIC_COUNTER_RESENT },
 	{ "duplicate_request", NIC_COUNTER_RESENT },
-	{ "/RcResend", NIC_COUNTER_RESENT }, /* These three are hfi1's. */
+	{ "/RcResend", NIC_COUNTER_RESENT }, /* RcResend, RcTimeOut and SeqNak are hfi1's. */
 	{ "/RcTimeOut", NIC_COUNTER_RESENT },
 	{ "SeqNak", NIC_COUNTER_RESENT },
 };

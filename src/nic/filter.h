@@ -41,7 +41,11 @@ struct nic_filter {
 	struct nic_filter *earlier;
 	struct nic_term terms[NIC_MAX_TERMS];
 	size_t count;
-	char *reasons[NIC_KIND_COUNT]; /* Each joins the terms of one kind, or is NULL. */
+	/*
+	 * Each string is the text of all the terms of one kind, for a port's removed_by. It is NULL
+	 * if there is no such term.
+	 */
+	char *reasons[NIC_KIND_COUNT];
 	bool local;
 	char text[];
 };

@@ -79,7 +79,10 @@ static bool any_term_holds(const struct nic_filter *filter, enum nic_kind kind,
 	return false;
 }
 
-/* Returns the distance of the nearest active port, so that a dead port nearby cannot hide it. */
+/*
+ * Returns the distance of the nearest active port, so that a nearer dead port is not chosen
+ * instead. If no port is active, the nearest of the others counts.
+ */
 static uint64_t nearest_distance(const struct fiscope_nics *nics, const uint64_t *distances)
 {
 	/* Index 1 is for active ports. */

@@ -11,7 +11,10 @@
 
 #include "src/base/base.h"
 
-/* These two are for short-lived descriptors. They return -1 with errno set on failure. */
+/*
+ * fd_open() and fd_off_stdio() are for short-lived descriptors. They return -1 with errno set on
+ * failure.
+ */
 
 /* Calls open() with O_CLOEXEC and mode 0600, but never returns 0, 1 or 2. */
 int fd_open(const char *path, int flags);
@@ -32,7 +35,10 @@ const char *directory_next(struct directory *directory);
 /* Closes every descriptor but kept, which may be -1. It is for our own helper programs. */
 void fd_close_all_but(int kept);
 
-/* We keep an owned_fd open while the job runs. A zeroed one is closed. The caller locks it. */
+/*
+ * We keep an owned_fd open while the job runs. A zeroed one is closed. The caller serialises access
+ * to it.
+ */
 struct owned_fd {
 	int number; /* The number is 0 if it is closed or lost. */
 	dev_t device;
@@ -47,7 +53,7 @@ struct owned_fd {
 int owned_fd_open(struct owned_fd *owned, const char *path, int flags);
 /* Takes over a socket or the like, whose number may change. Passes -1 through as -errno. */
 int owned_fd_adopt(struct owned_fd *owned, int fd);
-/* Does the same, but keeps the number, for a descriptor that a library also uses. */
+/* Works like owned_fd_adopt(), but keeps the number, for a descriptor that a library also uses. */
 int owned_fd_adopt_in_place(struct owned_fd *owned, int fd);
 /*
  * Call this before each use. If the job has closed the descriptor, it reopens the same file, at

@@ -121,8 +121,8 @@ int interpose(const struct dl_phdr_info *library, struct interposition *list, si
 	qsort(list, count, sizeof(*list), compare_originals);
 	work.error = count ? change_symbols(library, &work) : 0;
 	/*
-	 * dladdr() waits for another thread's dlopen(). Every module that has bound an original is
-	 * then fully relocated, and its pages have their final protection.
+	 * dladdr() waits for another thread's dlopen(). Every module that has bound one of the
+	 * original functions is then fully relocated, and its pages have their final protection.
 	 */
 	dladdr(list, &unused);
 	if (!work.error)

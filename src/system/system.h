@@ -24,7 +24,7 @@ uint64_t small_file_bytes_read(void);
 
 /* Reads the start of a file as a string, without a final newline. Returns the length. */
 ssize_t read_small_file(char *text, size_t size, const char *path_format, ...) PRINTF(3, 4);
-/* This does the same with little stack, which is all that a coroutine may have. */
+/* Works like read_small_file() but uses little stack, which is all that a coroutine may have. */
 ssize_t read_small_file_at(char *text, size_t size, const char *path);
 /* Reads to the end, or fails with -EFBIG past the limit. *bytes ends in a NUL; free() it. */
 int read_all(int fd, size_t limit, char **bytes, size_t *len);
