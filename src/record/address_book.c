@@ -9,7 +9,7 @@
 #include "src/record/reader.h"
 #include "src/text/text.h"
 
-/* An owner is a member's index plus one, or this. */
+/* A value in book->owners is a member's index plus one, or CONTESTED if several claim the key. */
 #define CONTESTED UINTPTR_MAX
 
 /* The host is NULL for the key under which other hosts look the address up. */
@@ -165,7 +165,10 @@ const struct member *address_book_find(const struct address_book *book, const ch
 	owner = owner_of(book, address->hash, host);
 	if (!owner && global)
 		owner = owner_of(book, address->hash, NULL);
-	/* Records do not list a host's interfaces, so from afar the port alone must decide. */
+	/*
+	 * Records do not list a host's interfaces, so a wildcard address is matched by its port
+	 * alone.
+	 */
 	if (!owner && address->port)
 		owner = owner_of(book, any_interface(address), global ? NULL : host);
 	return owner && owner != CONTESTED ? &book->members[owner - 1] : NULL;

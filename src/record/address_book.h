@@ -3,8 +3,8 @@
 #define SRC_RECORD_ADDRESS_BOOK_H
 
 /*
- * An address book says who took part in a job, and which of them owns each address. A zeroed book
- * is empty.
+ * An address book lists a job's processes (its members), and which of them owns each fabric
+ * address. A zeroed book is empty.
  */
 
 #include "src/base/map.h"
@@ -15,9 +15,10 @@
 
 struct member {
 	int rank;
-	bool rank_assigned; /* It had no rank, and follows the job's ranks in order of starting. */
+	/* The launcher gave no rank, so it is numbered after the job's ranks, by start time. */
+	bool rank_assigned;
 	int pid;
-	uint64_t started; /* The time is since 1970. */
+	uint64_t started; /* The time is in nanoseconds since 1970. */
 	char host[sizeof(((struct record_header *)0)->host)];
 };
 
@@ -28,7 +29,7 @@ struct address_book {
 	struct map owners;
 };
 
-/* Reads a job directory into an empty book, less damaged records. Returns 0 or -errno. */
+/* Reads a job directory into an empty book, skipping damaged records. Returns 0 or -errno. */
 int address_book_load(struct address_book *book, const char *dir);
 void address_book_free(struct address_book *book);
 
@@ -43,13 +44,13 @@ int address_book_add_address(struct address_book *book, const struct address *ad
 int address_book_assign_ranks(struct address_book *book);
 
 /*
- * Returns whom a process on this host reaches at the address, or NULL if nobody claims it, or
- * several do.
+ * Returns the member that a process on host reaches at the address, or NULL if no member claims the
+ * address, or several do.
  */
 const struct member *address_book_find(const struct address_book *book, const char *host,
 				       const struct address *address);
 
-/* Does the same for an address as libfabric gives it, and returns a rank or NO_RANK. */
+/* Works like address_book_find() on a raw libfabric address. Returns a rank or NO_RANK. */
 int address_book_rank_of(const struct address_book *book, const char *host, uint32_t addr_format,
 			 const void *bytes, size_t len);
 

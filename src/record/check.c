@@ -87,7 +87,7 @@ static bool is_valid_category(const struct category *category)
 	       category->size_class < SIZE_CLASS_COUNT;
 }
 
-/* The core writes an entry's mask for receives alone, so a transmit may have an old one. */
+/* The core sets an entry's ignore bits only for receives, so a transmit's may be stale. */
 static bool check_transfers(struct record_transfers *table)
 {
 	for (size_t i = 0; i < record_transfer_count(table); i++) {
@@ -112,7 +112,7 @@ static bool check_rule(struct record_rule *rule)
 	return rule->outcome <= FISCOPE_RULE_REFUSED;
 }
 
-/* The path stays as it is, to open the file by. */
+/* The path is not made printable, since a reader opens the file by it. */
 static bool check_module(struct record_module *module)
 {
 	module->path[module->block.size - sizeof(*module) - 1] = '\0';
@@ -155,7 +155,7 @@ static bool check_mpi_thread(const struct record_mpi_thread *thread)
 	       thread->points <= MPI_SERIES_BLOCKS * MPI_POINTS_PER_BLOCK;
 }
 
-/* A NaN fails too. */
+/* Returns false for a NaN too. */
 static bool is_duration(float ns)
 {
 	return ns >= 0 && ns < (float)INT64_MAX;

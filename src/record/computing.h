@@ -3,15 +3,19 @@
 #define SRC_RECORD_COMPUTING_H
 
 /*
- * The blocks that describe a thread's time outside MPI. A stretch is the time between two of its MPI
- * calls. An interval ends with a call that can wait for another rank, and begins where the previous
- * one ended, so it spans any non-blocking calls and empty tests. An independent access to a file is
- * left out of it, and counts as its own site's time outside MPI.
+ * These blocks describe a thread's time outside MPI. A site is an MPI function with one call path
+ * (see mpi.h). A stretch is the time between two consecutive MPI calls. An interval ends with a
+ * call that can wait for another rank, and begins where the previous interval ended, so it spans
+ * any non-blocking calls and tests that found nothing. Independent MPI file I/O is left out of the
+ * interval, and counts as its own site's time outside MPI.
  */
 
 #include "src/record/samples.h"
 
-/* Picks one of the 2^level indexes of a group at random. A higher level picks among these picks. */
+/*
+ * Divides indexes into groups of 2^level, and returns the pseudo-random one that is sampled in this
+ * group. An index that is sampled at one level is also sampled at every lower level.
+ */
 static inline uint64_t sampled_index(uint64_t group, uint32_t level)
 {
 	return slot_instant(group, level) / slot_length(0);
@@ -20,8 +24,9 @@ static inline uint64_t sampled_index(uint64_t group, uint32_t level)
 #define VISIT_SAMPLES 256
 
 /*
- * This block samples the intervals that end at one site. Entry n is visit sampled_index(n, level),
- * counted from 0. Ranks that pass the site equally often thus sample the same steps, with no clock.
+ * This block samples the intervals that end at one site, each of which is a visit. Entry n is visit
+ * sampled_index(n, level), counted from 0. Ranks that pass the site equally often thus sample the
+ * same iterations, with no common clock.
  */
 struct record_mpi_visits {
 	struct block block;
@@ -64,16 +69,16 @@ enum function_sampling {
 struct record_mpi_computing {
 	struct block block;
 	uint32_t thread;
-	uint32_t index; /* The index counts among that thread's blocks. */
+	uint32_t index; /* This numbers the thread's blocks of this type, from 0. */
 	struct record_computing_sample {
 		uint64_t began; /* The sample's stretch began then. */
 		float stretch_ns;
 		float interval_outside_ns;
-		/* These three ids are sites, or 0. This call preceded the stretch. */
+		/* after, before and interval are site ids, or 0. This call preceded the stretch. */
 		uint16_t after;
 		uint16_t before; /* This call followed the stretch. */
 		uint16_t interval; /* This call ended the interval. */
-		uint8_t state; /* enum cpu_state */
+		uint8_t state; /* This is an enum cpu_state. */
 		uint8_t depth; /* The depth is 0 in the kernel, off the CPU, or with no sampling. */
 		uint64_t frames[COMPUTING_DEPTH]; /* The frames are as in a record_stack. */
 	} samples[COMPUTING_PER_BLOCK];
@@ -84,7 +89,7 @@ struct record_mpi_computing {
 /* This block holds the CPUs that the main thread may use, and the CPU time of all threads. */
 struct record_binding {
 	struct block block;
-	uint64_t span_ns; /* The CPU time was used within so long. */
+	uint64_t span_ns; /* cpu_ns was measured over this much elapsed time. */
 	uint64_t cpu_ns;
 	uint64_t cpus[BINDING_CPUS / 64]; /* No bit is set if the binding is unknown. */
 };

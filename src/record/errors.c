@@ -7,10 +7,13 @@
 #include "src/base/map.h"
 #include "src/record/reader.h"
 
-/* The error blocks of empty probes and cancelled receives stay, to count those. */
+/*
+ * Subtracts empty probes and cancelled receives from the errors in each record_counts. Their
+ * record_error blocks stay, so that a reader can still count them.
+ */
 static int uncount_successes(struct record_header *header)
 {
-	struct map successes = { 0 }; /* Its values are counts. */
+	struct map successes = { 0 }; /* This maps a category_key() to a count. */
 	int failed = 0;
 
 	RECORD_EACH (record_error, error, header, BLOCK_ERROR) {
@@ -43,7 +46,7 @@ static bool breaks_a_connection(int error)
 	       error == ENETUNREACH || error == ENETDOWN;
 }
 
-/* tcp gives the errno of the thread's last system call as its own code, whatever went wrong. */
+/* The tcp provider sets prov_errno to the thread's latest errno, whatever went wrong. */
 static bool has_stale_message(const struct record_error *block)
 {
 	if (block->provider_error == block->error ||

@@ -42,13 +42,16 @@ static inline bool error_is_arrival(const struct record_error *block)
 	       (!block->category.code || fiscope_op_traits(block->category.code) & FISCOPE_RECV);
 }
 
-/* Cancelling a receive and probing in vain are everyday things. */
+/* Returns whether the error is one that working programs get in normal use. */
 static inline bool error_is_routine(const struct record_error *block)
 {
 	return block->error == FI_ECANCELED || is_empty_probe(block) || error_is_arrival(block);
 }
 
-/* Takes successes out of the counts of errors, and drops stale messages. Returns 0 or -ENOMEM. */
+/*
+ * Subtracts the entries that satisfy error_is_success() from the error counts, and clears provider
+ * messages that come from a stale errno. Returns 0 or -ENOMEM.
+ */
 int record_correct_errors(struct record_header *header);
 
 #endif

@@ -6,7 +6,9 @@
  * A record is a header followed by blocks, which are only ever appended; see fiscope-record(5).
  * Numbers are updated one aligned word at a time. Text and keys never change, with one exception:
  * the blocks of a removed peer become BLOCK_NONE, and are later reused for another peer with their
- * old type. Times are nanoseconds on the writer's own clock.
+ * old type. Times are nanoseconds on the writer's own clock. A tick is fiscope's periodic timer,
+ * about every FISCOPE_TICK_NS. An "inner" object or call is one that a stacked provider, such as
+ * ofi_rxm, makes on the provider below it. A pending table lists posted transfers; see transfers.h.
  */
 
 #include <fiscope/hook.h>
@@ -139,10 +141,10 @@ enum block_type {
 	BLOCK_UNUSED_NIC,
 	BLOCK_STARTUP,
 	BLOCK_WARNINGS,
-	BLOCK_MARKS, /* These three are in progress.h. */
+	BLOCK_MARKS, /* progress.h defines this block and the next two. */
 	BLOCK_MESSAGE_SAMPLES,
 	BLOCK_PAUSES,
-	BLOCK_MPI_VISITS, /* These three are in computing.h. */
+	BLOCK_MPI_VISITS, /* computing.h defines this block and the next two. */
 	BLOCK_MPI_COMPUTING,
 	BLOCK_BINDING,
 	BLOCK_TYPE_COUNT,
@@ -190,9 +192,10 @@ struct record_counts {
 	uint8_t lengths_unknown; /* This is nonzero if the CQ's format reports no lengths. */
 	uint8_t latency_samples; /* The count saturates at UINT8_MAX. */
 	uint16_t latency_least; /* The minimum latency is kept as a histogram bucket. */
-	/* This is the highest bucket among finished stretches' minima, or 0. */
+	/* This is the highest minimum of any finished stretch (see STRETCH_ROUNDS), or 0. */
 	uint16_t slowest_stretch;
-	uint16_t stretch; /* This is the current stretch's minimum * STRETCH_ROUNDS + its rounds. */
+	/* This is the current stretch's minimum * STRETCH_ROUNDS + its number of rounds. */
+	uint16_t stretch;
 	uint64_t pmu_weight;
 	uint64_t pmu_sum;
 	/* This numbers a transfer's record_domain from 1, and is 0 for other calls. */
@@ -333,7 +336,8 @@ struct record_rail {
 	struct block block;
 	uint64_t endpoints; /* This many endpoints are open now. */
 	/*
-	 * These add up the process's bytes sent at each first endpoint's open and last one's close.
+	 * The process's total of bytes sent is added to sent_at_opening whenever endpoints rises
+	 * from 0, and to sent_at_closing whenever it returns to 0.
 	 */
 	uint64_t sent_at_opening;
 	uint64_t sent_at_closing;
@@ -359,7 +363,7 @@ struct record_port {
 	char device[64];
 	uint32_t port;
 	int32_t numa_node; /* The node is -1 if unknown. */
-	/* The process may run on this mask of NUMA nodes, or 0 if unknown. */
+	/* This is the mask of NUMA nodes that the process may run on, or 0 if unknown. */
 	uint64_t process_nodes;
 	/* The host has this many active ports of this link layer that are at least as fast. */
 	uint32_t node_ports;
@@ -378,7 +382,7 @@ struct record_port_counter {
 	char name[96]; /* An example is "hw_counters/rcvd_rnr_err". */
 };
 
-/* This block records that a rule was installed, changed or refused. */
+/* This block records that a flow rule was installed, changed or refused. */
 struct record_rule {
 	struct block block;
 	uint64_t outcome; /* This is an enum fiscope_rule_outcome. Removal overwrites it. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Format 1 differs in its blocks of counts and in the entries of its pending tables. */
+/* Format 1 of the record differs from format 2 in its BLOCK_COUNTS and BLOCK_TRANSFERS blocks. */
 
 #include "src/record/format1.h"
 
@@ -85,7 +85,7 @@ struct record_header *record_from_format1(const struct record_header *old)
 		const struct block *from = (const void *)((const char *)old + at);
 		struct block *to = (void *)((char *)header + used);
 
-		/* A block of counts that is too short stays so, and fails the check that follows. */
+		/* A truncated BLOCK_COUNTS is copied as it is, and record_adopt() rejects it. */
 		if (from->type == BLOCK_COUNTS && from->size >= sizeof(struct counts1))
 			convert_counts((void *)to, (const void *)from);
 		else if (from->type == BLOCK_TRANSFERS)

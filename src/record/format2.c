@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A refusal is a post that returned -FI_EAGAIN, a stall is a run of refusals, and a try is one
+ * attempt to post. format2.h says why a record's last try is removed.
+ */
 #include "src/record/format2.h"
 
 #include <string.h>
@@ -13,7 +17,7 @@ static bool is_unfinished_try(const struct record_transfer *entry, struct catego
 		       (entry->flags & TRANSFER_SILENT ? TRANSFER_DONE : TRANSFER_PENDING);
 }
 
-/* Returns the latest run of refusals that the entry could continue, or with no entry, of all. */
+/* Returns the latest stall that entry could be a retry of, or the latest of all if it is NULL. */
 static const struct record_stall *latest_stall(const struct record_header *header,
 					       const struct record_transfer *entry)
 {
@@ -32,7 +36,7 @@ static bool is_recent(const struct record_header *header, const struct record_st
 	return elapsed(stall->last, header->heartbeat) <= FISCOPE_TICK_NS * 2ULL;
 }
 
-/* A thread can lose its CPU in a call for many ticks. */
+/* A thread can be preempted within a call, so its stall need not be recent. */
 static bool is_in_call(const struct record_header *header, unsigned int code)
 {
 	RECORD_EACH (record_thread, thread, header, BLOCK_THREAD)
@@ -102,7 +106,7 @@ void record_drop_format2_retry(struct record *record)
 	    record->state == PROCESS_EXITED || drop_tracked_try(header) ||
 	    record->state == PROCESS_KILLED)
 		return;
-	/* A live record's counts and table are copied in turn, so the try may be in the counts alone. */
+	/* A live record is not copied atomically, so the try may be counted but have no entry. */
 	stall = latest_stall(header, NULL);
 	if (stall && is_recent(header, stall) && (counts = counts_since(header, stall, 1))) {
 		counts->tally.count--;

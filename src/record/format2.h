@@ -3,13 +3,14 @@
 #define SRC_RECORD_FORMAT2_H
 
 /*
- * Format 2 alone counted and tracked a transfer before its call, and took it back on a refusal. So
- * such a record that ends amid refusals holds, as a rule, a try that the provider never accepted.
+ * Only format 2 counted and tracked a transfer before posting it, and undid that on -FI_EAGAIN. A
+ * record that ends during such retries therefore usually holds one post that the provider never
+ * accepted.
  */
 
 #include "src/record/reader.h"
 
-/* Takes that try out of the counts and the pending table. The record's state must be known. */
+/* Removes that post from the counts and the pending transfers. record->state must be set. */
 void record_drop_format2_retry(struct record *record);
 
 #endif

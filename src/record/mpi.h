@@ -3,9 +3,10 @@
 #define SRC_RECORD_MPI_H
 
 /*
- * These are the blocks of the MPI layer. Ids count from 1 within a process, and 0 means none. Ranks
- * are those of MPI_COMM_WORLD unless a comment says otherwise. Only a thread's outermost call
- * counts.
+ * These are the blocks of the MPI layer, the part of fiscope that wraps MPI calls. Ids count from 1
+ * within a process, and 0 means none. Ranks are those of MPI_COMM_WORLD unless a comment says
+ * otherwise. Only a thread's outermost call counts. A test or probe is empty if it finds nothing.
+ * Sites and channels are defined at their structs below, and slots, ticks and levels in samples.h.
  */
 
 #include "src/base/map.h"
@@ -167,13 +168,15 @@ struct record_mpi_thread {
 	uint64_t polling_since; /* This is 0 if there is no such run. */
 	uint64_t polling_ns; /* This is the time inside those calls. */
 	uint32_t function_sampling; /* This is an enum function_sampling. */
-	uint32_t level; /* These three describe the thread's record_mpi_series blocks. */
+	/* level, first_slot and points describe the thread's record_mpi_series blocks. */
+	uint32_t level;
 	uint64_t first_slot;
 	uint64_t points;
-	/* The series' offset follows the wall clock, but ignores its steps. */
+	/* This converts the series' times to wall-clock time, ignoring steps of that clock. */
 	uint64_t wall_offset;
 	uint64_t first_call; /* The first call began at this time. */
-	uint32_t computing_samples; /* These two describe its record_mpi_computing blocks. */
+	/* This and computing_level describe the thread's record_mpi_computing blocks. */
+	uint32_t computing_samples;
 	uint32_t computing_level;
 	uint64_t reserved[3];
 	struct record_mpi_op latest[MPI_LATEST_CALLS];
@@ -212,15 +215,15 @@ struct record_mpi_series {
 		uint64_t ns; /* This is the time in MPI up to the instant. */
 		/* This counts the finished calls that were not empty, modulo 2^32. */
 		uint32_t calls;
-		/* This is the next call's site, or with POINT_IS_INSIDE the current one's. */
+		/* This is the next call's site, or the current one's if POINT_IS_INSIDE is set. */
 		uint32_t site;
 		int32_t peer; /* A call in progress waited for this rank, or for RANK_NONE. */
 		/* The peer is a receive's source, not a send's destination. */
 		uint8_t peer_is_source;
-		/* These describe a call in progress and the latest calls before it, up to UINT8_MAX. */
-		/* This many of the earlier calls came from its site and were not empty. */
+		/* repeats and gap_us are set for a call in progress, from the thread's latest[]. */
+		/* This many of the earlier calls came from the same site and were not empty. */
 		uint8_t repeats;
-		uint8_t gap_us; /* This is the mean time between the calls. */
+		uint8_t gap_us; /* This is the mean time between the calls, up to UINT8_MAX. */
 		uint8_t reserved;
 	} points[MPI_POINTS_PER_BLOCK];
 };
@@ -250,8 +253,8 @@ struct record_mpi_request {
 	uint32_t state;
 	uint32_t waiter; /* This thread last passed the request to a wait or test. */
 	/*
-	 * That call began at this time. The thread is waiting for the request now if its call in
-	 * progress began then, or if this is not before its polling_since.
+	 * That wait or test began at this time. The waiter is waiting for the request now if its
+	 * call in progress began at this time, or if this time is not before its polling_since.
 	 */
 	uint64_t awaited;
 	uint64_t starts; /* This counts the starts of a persistent request. */
@@ -303,7 +306,7 @@ struct record_mpi_comm {
 	int32_t remote_size; /* This is 0 except in an intercommunicator. */
 	/* The local group's first member tells the sides of an intercommunicator apart. */
 	int32_t leader;
-	/* This many have begun. Number n is latest[n % MPI_LATEST_COLLECTIVES]. */
+	/* This many collectives have begun. Number n is latest[n % MPI_LATEST_COLLECTIVES]. */
 	uint64_t collectives;
 	/* This site last called MPI_Win_lock_all, MPI_Win_start or MPI_Win_post. */
 	uint32_t epoch_site;

@@ -62,7 +62,7 @@ static inline uint64_t node_page_count(uint64_t size)
 	return (size + NODE_PAGE_SIZE - 1) / NODE_PAGE_SIZE;
 }
 
-/* These two functions return NULL, or the reason why the file cannot be read. */
+/* node_file_each() and node_file_read() return NULL, or the reason why the file cannot be read. */
 
 const char *node_file_each(const char *path, void (*visit)(const char *name, void *arg), void *arg);
 

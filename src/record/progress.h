@@ -2,7 +2,10 @@
 #ifndef SRC_RECORD_PROGRESS_H
 #define SRC_RECORD_PROGRESS_H
 
-/* These blocks show how fast a thread advances, and whether it drives its communication. */
+/*
+ * These blocks show how fast a thread advances, and whether it drives its communication. mpi.h
+ * defines a site, and computing.h an interval. A test, probe or poll is empty if it finds nothing.
+ */
 
 #include "src/record/format.h"
 
@@ -17,7 +20,10 @@ struct record_mark {
 	uint64_t calls; /* Empty tests and probes do not count. */
 	uint64_t bytes;
 	uint64_t inside_ns;
-	/* These three are copied from the record_thread, and may lag by a fraction of a second. */
+	/*
+	 * The cpu_ members are copied from the record_thread, and may lag by a fraction of a
+	 * second.
+	 */
 	uint64_t cpu_span_ns;
 	uint64_t cpu_ns;
 	uint64_t cpu_wait_ns;
@@ -27,8 +33,9 @@ struct record_mark {
 	 */
 	int64_t site_mix[SITE_MIX_TERMS];
 	/*
-	 * Each call adds the least that an interval which ends at its site had taken by then, as a mean
-	 * between two marks. A rare call after much computing thus outweighs many quick ones.
+	 * This estimates the run's time had nothing slowed it. Each call adds the lowest mean
+	 * length, between two marks so far, of the intervals that end at its site. A rare call
+	 * after much computing thus outweighs many quick ones.
 	 */
 	uint64_t nominal_ns;
 };
@@ -41,8 +48,9 @@ static inline int site_mix_weight(uint64_t site_hash, unsigned int term)
 }
 
 /*
- * One level of a thread's marks, in no order. Each level gets a mark half as often as the one below.
- * It keeps its first few and its latest, so both ends of the run keep their detail.
+ * This block holds one level of a thread's marks, in no order. Each level gets a mark half as often
+ * as the one below, and keeps its first few and its latest, so both ends of the run keep their
+ * detail.
  */
 struct record_marks {
 	struct block block;
@@ -56,26 +64,29 @@ struct record_marks {
 
 enum message_sample_flag {
 	MESSAGE_IS_SENT = 1 << 0, /* Without this flag, the sample is the receiver's. */
-	/* Late in the gap or after it, the thread began another transfer with the same peer. */
+	/* After the middle of the sample's gap, the thread began another transfer with the peer. */
 	MESSAGE_HAS_SUCCESSOR = 1 << 1,
 };
 
 /*
- * One side of a large message that stayed open for some time.
- * Both sides compute the same key, and keep the message if the key's top bits are zero.
+ * This describes the send or the receive of a large message that was slow to complete. Its gap is
+ * the longest time, between the post and the completion, in which the thread made no call that must
+ * drive MPI's progress. Both sides compute the same key, and keep the sample if message_is_kept().
  */
 struct record_message_sample {
 	uint64_t key;
 	uint64_t bytes;
 	uint64_t ended; /* This time and the next are since 1970. */
 	uint64_t gap_ended;
-	uint64_t gap_ns; /* This is the longest time without a call that must drive progress. */
-	uint64_t driven_ns; /* This is the time in such calls after the gap, other than sends. */
-	uint64_t wait_ns; /* This is the call that completed it, with any polling loop before it. */
+	uint64_t gap_ns; /* This is the length of the gap. */
+	/* This is the time after the gap in calls that drive progress, other than sends. */
+	uint64_t driven_ns;
+	/* This is the time in the completing call, and in any polling loop just before it. */
+	uint64_t wait_ns;
 	uint32_t post_site;
 	uint32_t wait_site;
 	int32_t peer;
-	uint16_t requests; /* The completing call was given this many. */
+	uint16_t requests; /* The completing call was given this many requests. */
 	uint16_t flags;
 };
 
@@ -84,24 +95,28 @@ static inline bool message_is_kept(uint64_t key, uint32_t level)
 	return key <= UINT64_MAX >> level;
 }
 
-/* A process has at most one. When it is full, the level rises and half of the samples go. */
+/*
+ * A process has at most one such block. When it is full, level rises by one, which drops about half
+ * of the samples.
+ */
 struct record_message_samples {
 	struct block block;
 	uint32_t level;
 	uint32_t count;
-	/* These sum wait_ns over all such messages, kept or not. */
+	/* The two sums cover every message that qualified for a sample, kept or not. */
 	uint64_t wait_ns;
 	uint64_t distinct_wait_ns; /* A call that completes several messages counts once. */
 	struct record_message_sample samples[MESSAGE_SAMPLES];
 };
 
-/* What one thread does between its calls to MPI, or to libfabric if it calls no MPI. */
+/* This block says what a thread does between its calls to MPI, or to libfabric if it has no MPI. */
 struct record_pauses {
 	struct block block;
 	uint64_t tid;
-	uint64_t samples; /* This many ticks or instants found the thread between calls. */
+	uint64_t samples; /* This many periodic samples found the thread between calls. */
 	uint64_t after_empty_poll; /* In this many of them, its latest call was an empty poll. */
-	uint64_t sleeps; /* The thread gave up the CPU so often since its first call. */
+	/* This counts the thread's voluntary context switches since its first call. */
+	uint64_t sleeps;
 };
 
 #endif

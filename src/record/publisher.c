@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An update copies a node's records from their spool to the job directory. spool.h defines a spool
+ * and its members.
+ */
 #include "src/record/publisher.h"
 
 #include <errno.h>
@@ -17,7 +21,7 @@
 #define NODE_PATH_SIZE (sizeof(struct spool_state) + 32)
 /* The ranks of a node start together, so a second update soon after the first covers them all. */
 #define SECOND_UPDATE_NS NS_PER_S
-/* Updates take at most one part in this many of the time, however slow the server is. */
+/* Updates are spaced to take 1/BUSY_SHARE of the time, up to MAX_BACK_OFF intervals apart. */
 #define BUSY_SHARE 10
 #define MAX_BACK_OFF 32
 #define MEMBERS_CHECK_NS (250 * NS_PER_MS)

@@ -3,16 +3,19 @@
 #define SRC_RECORD_PUBLISHER_H
 
 /*
- * A publisher copies a spool into its node file. Normally it is an agent process, which stays until
- * the spool's last member has exited. If no agent can start, a member's thread or the command makes
- * single updates.
+ * A publisher copies a spool (see spool.h) into its node file (see node_file.h); each copy is an
+ * update. Normally it is a background process, the agent, which stays until the spool's last member
+ * has exited. If no agent can start, a member's thread or the fiscope command makes single updates.
  */
 
 #include "src/record/spool.h"
 
 enum publishing { PUBLISH_ONCE, PUBLISH_UNTIL_EMPTY };
 
-/* Does nothing if the spool has a publisher. This and publisher_sweep() can block on a server. */
+/*
+ * Does nothing if the spool has a publisher. This and publisher_sweep() can block on the file
+ * server.
+ */
 void publisher_run(const char *spool_path, enum publishing how);
 /* Publishes and removes the spools that killed jobs have left. */
 void publisher_sweep(const char *root);

@@ -22,7 +22,10 @@
 #include "src/text/text.h"
 
 #define LARGEST_RECORD (4ULL << 30)
-/* A copy from another host counts as live until this many intervals, and a little, have passed. */
+/*
+ * A process on another host counts as alive until its copy in the job directory is this many update
+ * periods, plus CLOCK_SLACK_NS, old.
+ */
 #define MISSED_INTERVALS 3
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
 
@@ -45,7 +48,7 @@ static size_t size_to_read(const void *first_page, size_t size, enum record_exte
 		       size;
 }
 
-/* A record of which only the start was read ends there. */
+/* Works like record_adopt(), but cuts the record to len if only its start was read. */
 static const char *adopt_start(struct record *record, void *bytes, size_t len, size_t size)
 {
 	if (len < size)
@@ -59,7 +62,7 @@ static const char *read_live(struct record *record, int fd, enum record_extent e
 	struct stat status;
 	void *live;
 
-	/* The writer grows the file before it raises used, so a second look would only be larger. */
+	/* The writer grows the file before it raises used, so a retry would find a larger size. */
 	if (fstat(fd, &status))
 		return strerror(errno);
 	live = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
@@ -172,7 +175,7 @@ static bool is_recent(uint64_t wall_time, uint64_t period)
 	       MISSED_INTERVALS * period + CLOCK_SLACK_NS;
 }
 
-/* Release 1 published a copy for each process, and left no word of whether it lived. */
+/* Returns whether the heartbeat is recent. Release 1's copies have no other sign of life. */
 static bool beats(const struct record_header *header)
 {
 	return is_recent(header->heartbeat + header->wall_offset,
@@ -218,7 +221,7 @@ static const char *read_path(struct record *record, const char *path, enum recor
 	struct stat status;
 
 	record->header = NULL;
-	/* A node file has a path of its own in a listing only if it could not be read. */
+	/* record_dir_each() lists a node file's own path only if it could not read the file. */
 	if (has_suffix(path, NODE_FILE_SUFFIX))
 		return (problem = node_file_each(path, ignore_name, NULL)) ? problem :
 									     strerror(EAGAIN);

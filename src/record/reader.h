@@ -8,7 +8,8 @@ enum process_state {
 	PROCESS_RUNNING,
 	PROCESS_EXITED,
 	PROCESS_KILLED,
-	PROCESS_UNKNOWN, /* It was alive when its node last published, which was long ago. */
+	/* The process was alive when its record was last copied from its node, long ago. */
+	PROCESS_UNKNOWN,
 };
 
 /*
@@ -40,7 +41,9 @@ void record_free(struct record *record);
 
 /* Copies a record that is being written, with no torn entry. Returns NULL if there is no memory. */
 struct record_header *record_snapshot(const struct record_header *live, size_t mapped);
-/* Copies the same into zeroed memory. used must be a value that the header's member has had. */
+/*
+ * Works like record_snapshot(), into zeroed memory. used must be a value that live->used has had.
+ */
 void record_snapshot_into(char *copy, const struct record_header *live, size_t used);
 /* Returns whether the process that writes this file is alive. */
 bool record_has_writer(int fd);

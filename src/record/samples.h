@@ -2,7 +2,10 @@
 #ifndef SRC_RECORD_SAMPLES_H
 #define SRC_RECORD_SAMPLES_H
 
-/* This header defines the blocks of the time profile: modules, stacks, threads and samples. */
+/*
+ * This header defines the blocks of the time profile: modules, stacks, threads and samples. A tick
+ * is fiscope's periodic timer, about every FISCOPE_TICK_NS.
+ */
 
 #include "src/base/map.h"
 #include "src/record/format.h"
@@ -54,7 +57,9 @@ enum sample_state {
 	SAMPLE_AWAITING_RECEIVE,
 	SAMPLE_AWAITING_TRANSMIT, /* The thread was idle, and that transfer was a transmit. */
 	SAMPLE_REFUSED, /* The thread was retrying a transfer after -FI_EAGAIN. */
-	/* In format 2, this means waiting in a collective, else outside. */
+	/*
+	 * Only format 2 has this state. It means waiting if in a collective, and otherwise outside.
+	 */
 	SAMPLE_BETWEEN_RARE_POLLS,
 	SAMPLE_STATE_COUNT,
 };
@@ -76,7 +81,7 @@ struct record_sample {
 struct record_samples {
 	struct block block;
 	uint32_t thread;
-	uint32_t index; /* The index counts within that thread's blocks. */
+	uint32_t index; /* This numbers the thread's blocks of this type, from 0. */
 	struct record_sample samples[SAMPLES_PER_BLOCK];
 };
 
@@ -97,9 +102,7 @@ static inline uint64_t kept_half(uint64_t slot, uint32_t level)
 	return 2 * slot + (hash_u64(hash_u64(slot) + level) >> 63);
 }
 
-/*
- * Returns the first slot of this level whose sample comes from slot first or later, one level down.
- */
+/* Returns the first slot of this level whose kept_half() is first or later. */
 static inline uint64_t first_kept_slot(uint64_t first, uint32_t level)
 {
 	return first / 2 + (kept_half(first / 2, level) < first);
@@ -140,7 +143,8 @@ struct record_thread {
 	/* The members below were added in format 3. */
 	/* These stacks were taken, but the record had no space for them. */
 	uint64_t stacks_dropped;
-	uint64_t wall_offset; /* The slots use this offset, which ignores steps of the clock. */
+	/* This converts the writer's times to slot time, ignoring steps of the wall clock. */
+	uint64_t wall_offset;
 	uint64_t cpu_span_ns; /* cpu_ns and cpu_wait_ns were measured over this much time. */
 	uint64_t cpu_ns;
 	uint64_t cpu_wait_ns;

@@ -84,7 +84,8 @@ struct record_warning {
 	uint64_t count; /* The count is 0 if the entry is free, or is being filled. */
 	uint64_t first;
 	uint64_t last;
-	uint32_t site; /* The first warning came during a call at this MPI site, or 0. */
+	/* The first warning came during a call at the record_mpi_site with this id, or 0. */
+	uint32_t site;
 	uint32_t line;
 	char provider[24];
 	char function[56];
@@ -96,7 +97,7 @@ struct record_warning {
 /* A record has one such block, unless FI_PERF_WARNINGS=0. The least recent entry is evicted. */
 struct record_warnings {
 	struct block block;
-	uint64_t lost; /* These warnings were evicted, or came while the table was locked. */
+	uint64_t lost; /* These warnings were evicted, or came while entries[] was locked. */
 	/* This is nonzero if libfabric's fi_log() could not be intercepted. */
 	uint64_t unreachable;
 	uint64_t reserved[5];

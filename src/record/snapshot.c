@@ -7,7 +7,7 @@
 #define ENTRY_TRIES 4
 #define FORMAT1_ENTRY_SIZE 128
 
-/* Pending entries are written under a sequence lock, which ThreadSanitizer cannot follow. */
+/* A record_transfer is written under a sequence lock, which ThreadSanitizer cannot follow. */
 __attribute__((no_sanitize("thread"))) static void copy_words(void *to, const void *from,
 							      size_t size)
 {

@@ -90,7 +90,7 @@ static int allocate_state(int fd)
 	return lseek(fd, sizeof(struct spool_state), SEEK_SET) < 0 ? -errno : write_all(fd, "", 1);
 }
 
-/* Each role locks a byte of its own. */
+/* Each role locks a byte of its own in the state file. */
 static struct flock lock_of(enum spool_role role, short type)
 {
 	return (struct flock){ .l_type = type, .l_start = role, .l_len = 1 };
@@ -103,7 +103,7 @@ static bool is_locked(int fd, enum spool_role role)
 	return fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
 }
 
-/* The mapping holds the lock, so no descriptor stays open that the job might close. */
+/* The mmap() keeps the file lock held, so no descriptor stays open that the job might close. */
 static int map_state(struct spool *spool, int fd, enum spool_role role)
 {
 	struct flock lock = lock_of(role, role == SPOOL_PUBLISHER ? F_WRLCK : F_RDLCK);

@@ -3,8 +3,9 @@
 #define SRC_RECORD_SPOOL_H
 
 /*
- * A spool is a node-local directory that holds one job's records until they are copied to a node
- * file in the job directory; see publisher.h. Nothing here touches the job directory or calls
+ * A spool is a node-local directory that holds one job's records until a publisher copies them to a
+ * node file in the job directory; see publisher.h. Each copy is an update, and the spool's members
+ * are the processes that write the records. Nothing here touches the job directory or calls
  * malloc(). Functions that return int return 0 or a negative errno.
  */
 
@@ -29,7 +30,11 @@ struct spool_state {
 	uint32_t served; /* An update has followed this many of the requests. */
 	int32_t error; /* This is the result of the latest update. */
 	bool is_refused; /* The error means that the job directory cannot be created. */
-	bool may_be_removed; /* The last member has exited, or the spool is being collected. */
+	/*
+	 * The last member has exited, or 'fiscope collect' or publisher_sweep() is clearing the
+	 * spool.
+	 */
+	bool may_be_removed;
 	bool is_removed;
 };
 

@@ -2,7 +2,11 @@
 #ifndef SRC_RECORD_SYMPTOMS_H
 #define SRC_RECORD_SYMPTOMS_H
 
-/* This header defines the blocks that explain hangs, failures and leaks. A stack is an id, or 0. */
+/*
+ * This header defines the blocks that explain hangs, failures and leaks. A stack is the id of a
+ * record_stack, or 0. A scan is a periodic reading of the process's counts; see
+ * prov/perf/activity.c.
+ */
 
 #include "src/record/format.h"
 
@@ -11,10 +15,10 @@ struct record_activity {
 	struct block block;
 	/* This is the time of the latest transmit, completion or call other than a poll. */
 	uint64_t moved;
-	/* The latest pause of a second or more in that progress began here. */
+	/* The latest period of a second or more with no such event began at this time. */
 	uint64_t pause_start;
 	uint64_t pause_end;
-	/* These cover the latest window, of about half a second. */
+	/* The window_ members cover the latest measuring period, of about half a second. */
 	uint64_t window_ns;
 	uint64_t window_cpu_ns;
 	uint64_t window_polls;
@@ -30,7 +34,8 @@ struct record_local_work {
 	uint64_t file_io; /* The process read or wrote a page or more. */
 	/* One thread was in MPI, while another was outside MPI and not blocked on a lock. */
 	uint64_t thread_at_work;
-	uint64_t window_sleeps; /* The threads slept this often in the latest half second. */
+	/* This counts voluntary context switches in the latest half second. */
+	uint64_t window_sleeps;
 	/* Under MPI_THREAD_MULTIPLE, each of the program's threads was in MPI or waited for another. */
 	uint64_t threads_blocked;
 };

@@ -2,7 +2,10 @@
 #ifndef SRC_RECORD_TRANSFERS_H
 #define SRC_RECORD_TRANSFERS_H
 
-/* The core writes these two parts of a record directly, as transfers are posted and complete. */
+/*
+ * fiscope's core (prov/core) writes record_totals and record_transfer straight into the record, as
+ * transfers are posted and complete. A pending table is an array of record_transfer.
+ */
 
 #include <stdint.h>
 
@@ -46,7 +49,8 @@ struct transfer_description {
  */
 struct record_transfer {
 	uint64_t stamp; /* The stamp is id << TRANSFER_STATE_BITS | enum transfer_state. */
-	uint64_t posted; /* The time is exact if the call was timed, else up to a tick early. */
+	/* The time is exact if the call was timed, else about FISCOPE_TICK_NS early at most. */
+	uint64_t posted;
 	uint64_t len;
 	uint64_t tag;
 	uint64_t ignore; /* Only a receive has ignore bits. */
@@ -58,7 +62,7 @@ struct record_transfer {
 			uint16_t flags; /* This is a mask of enum transfer_flag. */
 		};
 		struct transfer_description is;
-		uint64_t description; /* This lets one atomic load read all three. */
+		uint64_t description; /* This lets one atomic load read peer_id, code and flags. */
 	};
 	uint64_t addr; /* The transfer was posted with this fi_addr_t. */
 };
