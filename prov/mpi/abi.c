@@ -134,8 +134,9 @@ bool abi_identify(const struct dl_phdr_info *library)
 
 /*
  * From version 5, Open MPI's MPI_Waitall ignores a truncation only if it is given no statuses, so
- * passing it ours would change what the job sees. The status is read from the request, which keeps
- * it even on the free list. Its offset is found from the empty status in MPI_REQUEST_NULL.
+ * passing it fiscope's own would change what the job sees. The status is read from the request
+ * instead, which keeps it even on Open MPI's free list. Its offset is found from the empty status
+ * in MPI_REQUEST_NULL.
  */
 void abi_finish(const char *version)
 {

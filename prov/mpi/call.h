@@ -2,7 +2,10 @@
 #ifndef PROV_MPI_CALL_H
 #define PROV_MPI_CALL_H
 
-/* This header describes an MPI call in progress, and reads its arguments. */
+/*
+ * This header describes an MPI call in progress, and reads its arguments. channels.h defines a
+ * channel.
+ */
 
 #include "prov/mpi/channels.h"
 #include "prov/mpi/datatypes.h"
@@ -30,7 +33,10 @@
 #define ARGUMENT_NAME(unused, name, letter) ARG_##name,
 enum argument { ARGUMENTS(ARGUMENT_NAME, ) ARG_COUNT };
 
-/* The compiler computes the positions. An argument that the call lacks comes after the last one. */
+/*
+ * places[] holds each argument's position, which the compiler computes from the letters. An
+ * argument that the call lacks gets the position after the last one.
+ */
 #define ARGUMENT_PLACE(letters, name, letter) (uint8_t) __builtin_strcspn(letters, letter),
 #define ARGUMENT_PLACES(letters)                   \
 	{                                          \

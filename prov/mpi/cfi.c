@@ -10,7 +10,7 @@ enum { REGISTER_FP = 29, REGISTER_RA = 30, REGISTER_SP = 31 };
 enum { REGISTER_FP = 6, REGISTER_RA = 16, REGISTER_SP = 7 };
 #endif
 
-/* The first three hold their operand in the low six bits. */
+/* These are DWARF's DW_CFA_ opcodes. The first three hold their operand in the low six bits. */
 enum instruction {
 	CFA_ADVANCE_LOC = 0x40,
 	CFA_OFFSET = 0x80,
@@ -227,7 +227,7 @@ size_t cfi_unwind(const struct stack_copy *copy, uintptr_t *addresses, size_t ma
 		if (depth == max || !find_rule(&rule, address - 1))
 			break;
 		sp = (rule.cfa_register == REGISTER_SP ? sp : fp) + rule.cfa_offset;
-		/* An epilogue has popped the register, though its rule may still name the slot. */
+		/* A slot below sp means that an epilogue has already restored the frame pointer. */
 		if (rule.fp_offset && sp + (uintptr_t)rule.fp_offset >= copy->sp)
 			fp = word_at(copy, sp + (uintptr_t)rule.fp_offset);
 		address = rule.ra_offset ? word_at(copy, sp + (uintptr_t)rule.ra_offset) : lr;

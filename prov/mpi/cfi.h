@@ -20,7 +20,10 @@ struct stack_copy {
 	uint8_t bytes[STACK_COPY_SIZE]; /* The bytes begin at sp. */
 };
 
-/* Gives pc + 1, as though it were a return address, and then the callers. Returns their number. */
+/*
+ * Fills addresses with pc + 1, as though it were a return address, and then with the callers'
+ * return addresses. Returns their number.
+ */
 size_t cfi_unwind(const struct stack_copy *copy, uintptr_t *addresses, size_t max);
 
 #endif

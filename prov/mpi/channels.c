@@ -10,7 +10,7 @@
 static size_t extra_tags;
 /* This holds the traffic of freed communicators, by world rank and by whether it was one-sided. */
 static struct table retired;
-/* The blocks of these channels can be reused. */
+/* The record blocks of these channels can be reused. */
 static struct channel *free_list;
 
 static bool has_rank(const struct comm *comm, int rank)
@@ -44,7 +44,10 @@ static struct channel *add_to(struct table *table, uint64_t key, int32_t peer)
 	return NULL;
 }
 
-/* A peer's own entry may have no block, so its key is one that no real tag has. */
+/*
+ * Returns the peer's own entry, which caches its world rank and counts the tags that have no
+ * channel. Its key has TAG_ANY, which no message has.
+ */
 static struct channel *peer_of(struct comm *comm, int rank)
 {
 	uint64_t key = channel_key(rank, TAG_ANY);

@@ -9,7 +9,8 @@
 struct channel {
 	struct node node;
 	struct record_mpi_channel *record;
-	uint32_t tag_count; /* In a peer's own entry, this counts the tags that have a channel. */
+	/* In a peer's TAG_ANY entry, this counts the peer's tags that have a channel. */
+	uint32_t tag_count;
 	int32_t peer;
 };
 

@@ -7,7 +7,7 @@
 #include "prov/mpi/tallies.h"
 #include "src/base/map.h"
 
-/* This many freed communicators keep their blocks, for comparison with ranks that lag behind. */
+/* This many freed communicators stay in the record, for comparison with ranks that lag behind. */
 #define FREED_COMMS_KEPT 128
 /* In some MPIs, translating all members of a group takes time quadratic in its size. */
 #define SAMPLED_MEMBERS 16
@@ -47,7 +47,10 @@ void comms_free(struct comm *comm)
 	queue_freed(comm);
 }
 
-/* A request outlives its communicator's handle, and still counts in its channels. */
+/*
+ * Returns a freed communicator to reuse, or NULL. One with open requests is passed over, since they
+ * still update its traffic counts.
+ */
 static struct comm *take_oldest_freed(void)
 {
 	struct comm *comm = freed.oldest;
@@ -109,7 +112,7 @@ static uint64_t digest_group(uintptr_t handle, enum group_source source, int siz
 	return hash_bytes(world_ranks, (size_t)count * sizeof(*world_ranks)) + (uint64_t)size;
 }
 
-/* The sum is the same on both sides of an intercommunicator. */
+/* members is a sum over both groups, so it is the same on both sides of an intercommunicator. */
 static struct comm examine(uintptr_t handle, struct record_mpi_comm *fresh)
 {
 	struct comm model = { .shape = query_shape(handle) };

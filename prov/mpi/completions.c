@@ -13,7 +13,10 @@ static size_t request_count(const struct call *call)
 	return count > 0 && call_pointer(call, ARG_REQUESTS) ? (size_t)count : 0;
 }
 
-/* See abi_finish(). Another thread could take a request from the free list before we read it. */
+/*
+ * Returns whether statuses are read from Open MPI's request objects, as abi_finish() explains. With
+ * several threads, another could reuse a completed request before it is read.
+ */
 static bool reads_requests(const struct call *call)
 {
 	return call->code == CALL_Waitall && abi.request_status && !layer.has_many_threads;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* computing.h defines a reading, a stretch and the sampling level. */
 #include "prov/mpi/computing.h"
 
 #include <errno.h>
@@ -9,7 +10,10 @@
 #include "src/system/sandbox.h"
 
 #define READING_PERIOD_NS NS_PER_MS
-/* The kernel's samples lag or lead the CPU time by chance. A longer lag is time in the kernel. */
+/*
+ * The kernel's stack samples lag or lead the thread's CPU time by chance. A longer lag than this is
+ * time in the kernel, which gets samples with no stack.
+ */
 #define MAX_LAG_NS (3 * (int64_t)COMPUTING_PERIOD_NS)
 
 struct stretch {
@@ -90,7 +94,7 @@ static void locate(void *arg)
 		sample->frames[i] = modules_locate(addresses[i]);
 }
 
-/* The record keeps one sample in 2^level. copy may be NULL. */
+/* Counts a sample, and stores one in every 2^level in the record. copy may be NULL. */
 static void offer(const struct stretch *stretch, enum cpu_state state,
 		  const struct stack_copy *copy)
 {
@@ -122,8 +126,8 @@ static void offer_stack(const struct stack_copy *copy, uint64_t weight, void *st
 }
 
 /*
- * Keeps the part of a reading that was outside MPI. MPI seldom sleeps, so a sleep was outside if it
- * fits there, or if the reading ends a long stretch.
+ * Reduces ns[] to the time outside MPI. MPI seldom sleeps, so a sleep counts as outside if it is no
+ * longer than the time outside, or if the reading is taken as a call begins (ends_stretch).
  */
 static void keep_outside_part(uint64_t ns[CPU_STATE_COUNT], uint64_t inside_ns, bool ends_stretch)
 {
@@ -148,7 +152,7 @@ static void read_states(const struct stretch *stretch, uint64_t now, uint64_t in
 
 	/* A fixed period would fall into step with the program. */
 	computing->next_reading = now + READING_PERIOD_NS / 2 + hash_u64(now) % READING_PERIOD_NS;
-	/* The reading may open a file, and the job's call may be no cancellation point. */
+	/* The reading may open a file, which must not make an MPI call a cancellation point. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cpu_states_read(&computing->totals, now, ns);
 	pthread_setcancelstate(cancel_state, NULL);

@@ -21,8 +21,9 @@ static uint64_t advance(uint64_t *total, uint64_t value)
 }
 
 /*
- * A thread that never slept was not blocked, though a hypervisor's steal time is in no total. The
- * wait for a CPU that follows a sleep is part of the cost of blocking.
+ * Returns how much of off_cpu_ns the thread was blocked. That is 0 if it never slept, even if a
+ * hypervisor stole time that no kernel total shows. The wait for a CPU after a sleep counts as
+ * blocked.
  */
 static uint64_t blocked_part(struct cpu_totals *totals, uint64_t off_cpu_ns)
 {
@@ -48,7 +49,10 @@ static uint64_t read_others(struct cpu_totals *totals)
 		       elapsed(totals->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
 }
 
-/* Returns whether the other threads ran for half of a sleep, besides their usual work with this one. */
+/*
+ * Returns whether the other threads' CPU time exceeds half of sleep_ns, after subtracting what they
+ * usually use while this thread runs.
+ */
 static bool have_others_run(struct cpu_totals *totals, uint64_t sleep_ns)
 {
 	double own_ns = (double)elapsed(totals->own_cpu_ns, totals->cpu_ns);

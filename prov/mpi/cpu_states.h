@@ -6,7 +6,7 @@
 
 #include "src/record/computing.h"
 
-/* These are the totals at the latest reading of each. */
+/* Each total is as it was when last read. "Others" are the process's other threads. */
 struct cpu_totals {
 	uint64_t time;
 	uint64_t cpu_ns;
@@ -20,7 +20,7 @@ struct cpu_totals {
 };
 
 void cpu_states_start(struct cpu_totals *totals, uint64_t now);
-/* Gives the time in each state since the previous call. */
+/* Fills ns[] with the time in each state since the previous call. */
 void cpu_states_read(struct cpu_totals *totals, uint64_t now, uint64_t ns[CPU_STATE_COUNT]);
 
 #endif

@@ -4,7 +4,10 @@
 
 #include "prov/mpi/layer.h"
 
-/* Counts an error, and records a site's first. op is the call, or the request that failed in it. */
+/*
+ * Counts an error at a call site, and records the details of its first. op is the call, or the
+ * request that failed in it.
+ */
 void errors_add(struct record_mpi_site *site, const struct record_mpi_op *op, int error);
 /* A receive whose buffer was too small has still consumed its message. */
 bool error_is_truncation(int error);

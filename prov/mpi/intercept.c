@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* These are the slow paths of intercept.h. src/record/mpi.h defines a site. */
 #include "prov/mpi/intercept.h"
 
 #include <assert.h>
@@ -11,7 +12,7 @@ static_assert(sizeof(struct record_mpi_usage) == sizeof(struct fiscope_usage),
 
 mpi_function *originals[MPI_CALL_COUNT][FORM_COUNT];
 
-/* In shared mode, these count the threads that are in a call and hold when one last left. */
+/* If layer.is_shared, these hold how many threads are in an MPI call, and when one last left. */
 static unsigned int threads_inside;
 static uint64_t last_left;
 
@@ -23,7 +24,7 @@ static void unlock(struct mpi_thread *thread)
 
 void intercept_publish_shared(struct mpi_thread *thread, bool is_profiled)
 {
-	/* The first thread may be in a call that began before the layer was shared. */
+	/* The first thread may be in a call that began before layer.is_shared was set. */
 	if (is_profiled && !threads_inside && layer.record->inside_since)
 		threads_inside = 1;
 	if (is_profiled && !threads_inside++)
@@ -74,8 +75,8 @@ bool intercept_admits(struct mpi_thread *thread, struct origin origin,
 
 	if (thread->frame) {
 		/*
-		 * Without a call path to decide by, a deeper call is assumed to be nested in the
-		 * other.
+		 * With no callers to show whether MPI made this call, one that is deeper in the
+		 * stack is assumed to be nested in the call in progress.
 		 */
 		if (site->flags & SITE_LACKS_CALLERS && origin.stack < thread->frame)
 			return false;

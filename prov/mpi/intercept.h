@@ -2,7 +2,11 @@
 #ifndef PROV_MPI_INTERCEPT_H
 #define PROV_MPI_INTERCEPT_H
 
-/* These steps record the site and the time of every call. A wrapper takes them in order. */
+/*
+ * These steps record the site (the function and call path) and the time of every MPI call. A
+ * wrapper takes them in order. An op is a call's record_mpi_op, and src/record/computing.h defines
+ * an interval.
+ */
 
 #include "prov/core/clock.h"
 #include "prov/mpi/channels.h"
@@ -40,11 +44,13 @@ bool intercept_admits(struct mpi_thread *thread, struct origin origin,
 		      const struct record_mpi_site *site, uint64_t now);
 void intercept_find_callers(struct mpi_thread *thread, uintptr_t return_address, uint64_t now);
 void intercept_extend_series(struct mpi_thread *thread);
-/* These two also unlock the layer. */
+/* The two _shared functions also release layer.lock. */
 void intercept_publish_shared(struct mpi_thread *thread, bool is_profiled);
 void intercept_leave_shared(struct mpi_thread *thread, bool is_profiled);
 
-/* A signal handler that runs on this thread must see the flag and the state change in order. */
+/*
+ * A signal handler on this thread must see is_busy change in order with the state that it guards.
+ */
 static inline void intercept_set_busy(struct mpi_thread *thread, bool is_busy)
 {
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -206,7 +212,10 @@ static inline void intercept_end_interval(struct mpi_thread *thread, bool is_pro
 		computing_end_interval(&thread->computing, site->id, outside);
 }
 
-/* Other ranks wait for an independent access to a file as they do for computing. */
+/*
+ * Counts independent file I/O as time outside MPI, since other ranks wait for it as they do for
+ * computing.
+ */
 static inline void intercept_set_file_access_apart(struct mpi_thread *thread)
 {
 	uint64_t ns = thread->op->ended - thread->op->began;

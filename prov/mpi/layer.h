@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_LAYER_H
 #define PROV_MPI_LAYER_H
 
-/* This header holds the state that the whole MPI layer shares. */
+/* This header holds the shared state of the MPI layer, the part of fiscope that wraps MPI calls. */
 
 #include <pthread.h>
 
@@ -22,7 +22,8 @@ struct layer {
 	bool has_world; /* A job that uses only MPI Sessions has no MPI_COMM_WORLD. */
 	struct record_mpi_layer *record; /* The record is NULL until the layer is used. */
 	uint64_t clock_scale;
-	pthread_mutex_t lock; /* The lock guards everything except a thread's own call paths. */
+	/* The lock guards all of the layer's state but each thread's struct sites. */
+	pthread_mutex_t lock;
 	struct dl_phdr_info library;
 	enum mpi_attachment attachment;
 	uint64_t loaded_in_mpi; /* If an MPI call loaded the layer, this is the monotonic time. */

@@ -3,7 +3,8 @@
 #define PROV_MPI_LIFETIME_H
 
 /*
- * These functions move the layer through its phases, from the first wrapped call to MPI_Finalize.
+ * These functions move the MPI layer through enum phase (see layer.h), from the first wrapped call
+ * to MPI_Finalize.
  */
 
 #include "prov/mpi/threads.h"

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * src/record/progress.h defines a mark and its levels. A site is an MPI function with one call
+ * path, and src/record/computing.h defines an interval.
+ */
 #include "prov/mpi/marks.h"
 
 #include <stdlib.h>
@@ -8,14 +12,18 @@
 #include "src/record/samples.h"
 
 #define PERIOD_NS (100 * NS_PER_MS)
-/* A mark reads every site, so a process skips one period for each this many sites. */
+/* A mark reads every site, so marks are PERIOD_NS further apart for each this many sites. */
 #define SITES_PER_PERIOD 512
 
-/* A site's id is read from the record, which anybody may damage. */
+/*
+ * A site's id is bounded, since it is read from the record, which any writer of the file can
+ * change.
+ */
 #define MAX_SITE_ID (1 << 16)
 
 struct site_cost {
-	uint64_t calls; /* These two are the totals at the latest mark that followed a call. */
+	/* calls and ns are the site's totals at the latest mark at which it had new calls. */
+	uint64_t calls;
 	uint64_t ns;
 	uint64_t least_ns;
 };

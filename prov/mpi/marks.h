@@ -2,16 +2,19 @@
 #ifndef PROV_MPI_MARKS_H
 #define PROV_MPI_MARKS_H
 
-/* Marks hold a thread's progress over the whole run, in most detail for the latest seconds. */
+/*
+ * A mark is a snapshot of a thread's totals; see src/record/progress.h. Marks cover the whole run,
+ * in most detail for the latest seconds.
+ */
 
 #include "prov/mpi/layer.h"
 #include "src/record/progress.h"
 
 struct marks {
 	uint64_t due; /* The first call that ends after this time adds a mark. */
-	uint64_t period; /* This numbers the period of the latest mark, from the end of MPI_Init. */
+	uint64_t period; /* The latest mark came this many PERIOD_NS after the end of MPI_Init. */
 	uint64_t nominal_ns;
-	struct site_cost *costs; /* The index is the site's id. */
+	struct site_cost *costs; /* The index is a record_mpi_site's id. */
 	size_t cost_count;
 	struct mark_level {
 		struct record_marks *block;

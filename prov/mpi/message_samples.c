@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* struct record_message_sample, in src/record/progress.h, defines a message's gap. */
 #include "prov/mpi/message_samples.h"
 
 #include "prov/mpi/threads.h"
 #include "prov/perf/series.h"
 #include "prov/perf/writer.h"
 
-/* A message is of no interest unless it stays open for this long. */
+/* A message is sampled only if this much time passes between its post and its completion. */
 #define MIN_NOTABLE_NS (100 * NS_PER_US)
 
 /* The layer's lock guards these once several threads call MPI. */
@@ -43,7 +44,7 @@ static bool only_posts(const struct record_mpi_op *call)
 	       mpi_calls[call->call].kind == MPI_KIND_START;
 }
 
-/* Walks back through the thread's latest calls, as far as the post. */
+/* Finds the sample's gap, by walking back through the thread's latest calls as far as the post. */
 static void find_gap(struct record_message_sample *sample, const struct record_mpi_thread *thread,
 		     uint64_t posted)
 {
@@ -65,7 +66,10 @@ static void find_gap(struct record_message_sample *sample, const struct record_m
 	}
 }
 
-/* A post in the first half of the gap is as good as one before it. */
+/*
+ * Returns whether the thread began another transfer with the peer after the middle of the gap. An
+ * earlier one counts as posted before the gap.
+ */
 static bool has_successor(const struct record_message_sample *sample,
 			  const struct record_mpi_thread *thread)
 {
@@ -118,7 +122,9 @@ void message_samples_add(const struct ended_message *message)
 	struct record_message_sample sample;
 	uint64_t wait_ns, key;
 
-	/* A request may also be counted as it is freed or displaced, when nothing has waited for it. */
+	/*
+	 * A request that ends because it is freed, or its handle is reused, had no wait to sample.
+	 */
 	if (elapsed(message->post->began, call->ended) < MIN_NOTABLE_NS || !message->comm ||
 	    (call != message->post && mpi_calls[call->call].kind != MPI_KIND_COMPLETION) ||
 	    !has_block())

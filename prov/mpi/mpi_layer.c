@@ -43,8 +43,8 @@ void mpi_layer_attach(void)
 	struct dl_phdr_info library;
 
 	/*
-	 * A lock here could deadlock with the dynamic linker's lock, which the preload's caller
-	 * holds.
+	 * A lock here could deadlock with the dynamic linker's lock, which is held when fiscope's
+	 * LD_PRELOAD library calls this.
 	 */
 	if (layer.record || __atomic_exchange_n(&is_attaching, true, __ATOMIC_ACQUIRE))
 		return;
@@ -71,7 +71,7 @@ void mpi_layer_fabric_opened(void)
 		layer_open_record();
 }
 
-/* A forked child does not inherit the clocks' rings. */
+/* A forked child is in PHASE_OVER, and does not inherit the perf ring buffers that this reads. */
 void mpi_layer_tick(void)
 {
 	if (LOAD(layer.phase) != PHASE_OVER)

@@ -2,7 +2,7 @@
 #ifndef PROV_MPI_MPI_LAYER_H
 #define PROV_MPI_MPI_LAYER_H
 
-/* This is the MPI layer's interface to the rest of the perf hook. */
+/* This is the interface of the MPI layer, which wraps MPI calls, to the rest of the perf hook. */
 
 #include "src/base/base.h"
 
@@ -20,7 +20,7 @@ bool mpi_thread_is_in_call(void);
  * Returns whether the layer accounts for the calling thread's time: in an MPI call or in MPI_Init.
  */
 bool mpi_layer_has_thread(void);
-/* Returns the id of the site of the calling thread's MPI call, or 0. */
+/* Returns the id of the record_mpi_site of the calling thread's MPI call, or 0. */
 uint32_t mpi_current_site(void);
 
 #endif

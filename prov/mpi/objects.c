@@ -20,7 +20,7 @@ static void datatype_begin(struct call *call)
 		datatypes_forget(abi_handle_at(handle, 0));
 }
 
-/* A derived datatype is sized now, so that a call that hangs with it has its bytes. */
+/* A derived datatype is sized now, so that a call that hangs with it has its size in the record. */
 static void datatype_end(struct call *call)
 {
 	uintptr_t handle;

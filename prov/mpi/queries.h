@@ -45,7 +45,8 @@ int query_error_class(int error);
 void query_error_text(int error_class, char *text, size_t size);
 
 /*
- * In the two older ABIs a status has its length at a fixed offset, which saves a call per receive.
+ * Under MPICH's and Open MPI's ABIs a status has its length at a fixed offset, which saves a call
+ * per receive.
  */
 static inline uint64_t query_status_bytes(const void *status)
 {

@@ -6,8 +6,9 @@
 #include "prov/mpi/message_samples.h"
 
 /*
- * Counts the message that the receive or matched probe in op has taken, and returns its length. from
- * is its channel, or NULL if it had a wildcard. status is NULL if MPI gave none.
+ * Counts the message that the receive or matched probe in op has taken, and returns its length.
+ * from holds the totals for its source and tag, or is NULL if op had a wildcard. status is NULL if
+ * MPI gave none.
  */
 static inline uint64_t receives_count(struct comm *comm, struct record_mpi_channel *from,
 				      const struct record_mpi_op *op, const void *status)

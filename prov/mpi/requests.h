@@ -12,9 +12,9 @@ struct request {
 	struct node node; /* The key is the handle. */
 	struct record_mpi_request *record;
 	struct comm *comm;
-	struct record_mpi_channel *to, *from; /* These and sent are copied from struct call. */
+	struct record_mpi_channel *to, *from; /* to, from and sent are as in struct call. */
 	uint64_t sent;
-	struct record_mpi_site *site; /* The received bytes are added to this site. */
+	struct record_mpi_site *site; /* The received bytes are added to this call site. */
 	/* This thread last passed the request to a wait or test. */
 	const struct mpi_thread *waiter;
 	uint16_t traits;
@@ -24,7 +24,8 @@ struct request {
 };
 
 /*
- * MPI overwrites the handles of the requests that it completes, so they are looked up beforehand.
+ * This is a request that was passed to a wait or test. It is looked up before the call, since MPI
+ * overwrites the handles of the requests that it completes.
  */
 struct given {
 	struct request *request; /* The request is NULL if it is not tracked. */
@@ -43,7 +44,10 @@ static inline struct request *requests_find(uintptr_t handle)
 
 /* Adds a request to the free list. Returns false if there is no space. */
 bool requests_grow(void);
-/* Ends a request whose handle MPI has reused for op. Returns how many holders op takes over. */
+/*
+ * Ends a request whose handle MPI has reused for op. Returns how many uses of a shared handle
+ * (old->holders) carry over to op's request.
+ */
 uint32_t request_displace(struct request *old, const struct record_mpi_op *op);
 /* Takes a cancelled request out of the totals. Returns false if MPI_Cancel came too late. */
 bool request_was_cancelled(const struct request *request, const void *status);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* src/record/mpi.h defines a point, and src/record/samples.h a slot. */
 #include "prov/mpi/series.h"
 
 #include "prov/perf/series.h"

@@ -2,14 +2,18 @@
 #ifndef PROV_MPI_SERIES_H
 #define PROV_MPI_SERIES_H
 
-/* This holds a thread's totals over time. The thread writes them itself, so they are exact. */
+/*
+ * This holds a thread's totals over time, as points (see src/record/mpi.h) and marks (see marks.h).
+ * The thread writes them itself, so they are exact.
+ */
 
 #include "prov/mpi/marks.h"
 #include "prov/perf/pauses.h"
 
 struct mpi_series {
 	uint64_t next_instant; /* A point or a mark is due then. It is 0 before the first call. */
-	uint32_t calls; /* This counts the calls that have ended and were not empty. */
+	/* This counts the finished calls, except tests and probes that found nothing. */
+	uint32_t calls;
 	struct record_mpi_series *blocks[MPI_SERIES_BLOCKS];
 	struct marks marks;
 	struct pauses pauses;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* sites.h defines a site, and the cache of call paths. */
 #include "prov/mpi/sites.h"
 
 #include <stdlib.h>
@@ -9,12 +10,15 @@
 
 #define MAX_PATHS 16384
 #define START_UP_FRAMES 2
-/* Beyond this many sites, only a long call gets a new one. The threshold doubles at each step. */
+/*
+ * Beyond this many sites, only a call of LONG_CALL_NS or more gets a new one with its callers. That
+ * threshold doubles with every SITES_PER_STEP further sites.
+ */
 #define SITES_FOR_ALL 8192
 #define SITES_PER_STEP 512
 #define LONG_CALL_NS NS_PER_MS
 /*
- * Unwinding may take this long in a burst, and after that only this fraction of the elapsed time.
+ * Unwinding may take this long in a burst, and after that 1/UNWINDING_ONE_IN of the elapsed time.
  */
 #define UNWINDING_BURST_NS (100 * NS_PER_MS)
 #define UNWINDING_ONE_IN 200

@@ -3,15 +3,18 @@
 #define PROV_MPI_SITES_H
 
 /*
- * This finds the site of a call without unwinding. Once a path has been unwound, the stack address
- * of each of its return addresses is known, and a later call with the same stack pointer only has
- * to compare those words.
+ * This finds a call's site (its MPI function and call path) without unwinding. Once a path has been
+ * unwound, the stack address of each of its return addresses is known, and a later call with the
+ * same stack pointer only has to compare those words.
  */
 
 #include "prov/mpi/layer.h"
 #include "prov/mpi/table.h"
 
-/* A path holds the callers above a point of the stack that it does not share with another path. */
+/*
+ * This caches a call path. A path that branches off a cached one holds only the callers beyond the
+ * first that differs.
+ */
 struct path {
 	struct node node;
 	struct record_mpi_site *site; /* The site is NULL if MPI or fiscope made the call. */

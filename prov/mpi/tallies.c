@@ -10,7 +10,10 @@ struct tally {
 	struct record_mpi_tally *record;
 };
 
-/* The blocks of these tallies can be reused. */
+/*
+ * These tallies (see tallies.h) were those of freed communicators, and their record blocks can be
+ * reused.
+ */
 static struct tally *free_list;
 
 static uint64_t hash_signature(const struct mpi_signature *signature)

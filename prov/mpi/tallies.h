@@ -2,7 +2,10 @@
 #ifndef PROV_MPI_TALLIES_H
 #define PROV_MPI_TALLIES_H
 
-/* This numbers a communicator's collectives, and keeps a tally (a count) for each signature. */
+/*
+ * This numbers a communicator's collectives, and keeps a tally (a count) for each signature: the
+ * function, size, root and reduction, on which the ranks must agree.
+ */
 
 #include "prov/mpi/comm.h"
 

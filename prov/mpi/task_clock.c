@@ -54,7 +54,9 @@ void task_clock_init(struct task_clock *clock)
 	STORE_RELEASE(clocks, clock);
 }
 
-/* A filter may kill the process for the call, and nothing tells whether it would. */
+/*
+ * A seccomp filter may kill the process for perf_event_open(), and nothing tells whether it would.
+ */
 static bool may_have_seccomp_filter(char *status, size_t size)
 {
 	return read_small_file_at(status, size, "/proc/thread-self/status") <= 0 ||

@@ -15,18 +15,21 @@
 
 struct task_clock {
 	const struct perf_event_mmap_page *page; /* Without an event, the page stays empty. */
-	pthread_mutex_t lock; /* The thread and the ticker both empty the ring. */
+	pthread_mutex_t lock; /* The thread and fiscope's ticker thread both empty the ring. */
 	struct perf_event_mmap_page *ring; /* The ring is NULL without an event. */
-	/* These samples have left the ring. Sample n represents 2^level of the count. */
+	/*
+	 * held[] has samples that were copied out of the ring: one for every 2^level of the count
+	 * that were read.
+	 */
 	struct stack_copy *held;
 	uint64_t count;
 	uint32_t level;
 	struct task_clock *next;
 };
 
-/* The clock must never be freed, since the ticker visits it. */
+/* The clock must never be freed, since task_clocks_tick() visits it. */
 void task_clock_init(struct task_clock *clock);
-/* These two start and stop the sampling of the calling thread. */
+/* These functions start and stop the sampling of the calling thread. */
 enum function_sampling task_clock_start(struct task_clock *clock);
 void task_clock_stop(struct task_clock *clock);
 /* A child does not inherit the ring. */
@@ -37,7 +40,10 @@ static inline bool task_clock_has_samples(const struct task_clock *clock)
 	return LOAD(clock->page->data_head) != LOAD(clock->page->data_tail);
 }
 
-/* Hands over the samples since the last call, each with how many it represents. take may be NULL. */
+/*
+ * Passes take each sample since the last call, with how many samples it represents. If take is
+ * NULL, they are discarded.
+ */
 void task_clock_take(struct task_clock *clock,
 		     void (*take)(const struct stack_copy *copy, uint64_t weight, void *arg),
 		     void *arg);

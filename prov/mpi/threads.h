@@ -2,7 +2,10 @@
 #ifndef PROV_MPI_THREADS_H
 #define PROV_MPI_THREADS_H
 
-/* This keeps the state of each thread that calls MPI. */
+/*
+ * This keeps the state of each thread that calls MPI. src/record/mpi.h defines a site and a
+ * channel.
+ */
 
 #include "prov/mpi/computing.h"
 #include "prov/mpi/series.h"

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* visits.h defines a visit and a site. */
 #include "prov/mpi/visits.h"
 
 #include "prov/perf/writer.h"
 
-/* With n blocks in use, a site needs n / SHARE_DIVISOR of the run to get one. */
+/* A site gets the nth record_mpi_visits block only if it took n / SHARE_DIVISOR of the run. */
 #define SHARE_DIVISOR 2048
 #define MAX_BLOCKS 128
 
@@ -30,7 +31,7 @@ static uint64_t next_sampled(uint64_t number)
 	return sampled_index(number >> level, level);
 }
 
-/* Most sites take too little time to matter, and many are passed only once. */
+/* Returns NULL for a site that has no block: most take too little time, or are passed only once. */
 static struct record_mpi_visits *block_of(const struct record_mpi_site *site, uint64_t number,
 					  uint64_t now)
 {

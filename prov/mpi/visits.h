@@ -2,7 +2,10 @@
 #ifndef PROV_MPI_VISITS_H
 #define PROV_MPI_VISITS_H
 
-/* This samples the intervals that end at a site. All ranks choose the same visits. */
+/*
+ * This samples the visits to a site, which is an MPI function with one call path. A visit is an
+ * interval (see src/record/computing.h) that ends there. All ranks choose the same visits.
+ */
 
 #include "prov/mpi/layer.h"
 #include "src/record/computing.h"

@@ -3,7 +3,8 @@
 #define PROV_MPI_WRAPPER_H
 
 /*
- * This is the body of every wrapper. It is inlined into the wrappers of frequent calls, with their
+ * This is the body of every MPI wrapper. Its handlers are the begin and end functions that run
+ * before and after MPI's own. It is inlined into the wrappers of frequent calls, with their
  * handlers, so that what does not apply to a call costs it nothing. Other calls share one copy.
  */
 
@@ -92,7 +93,8 @@ static inline enum mpi_op_flag outcome(const struct call *call)
 }
 
 /*
- * A test that found nothing, or that had no active request, has not synchronised with another rank.
+ * Returns whether the call ends an interval; see src/record/computing.h. A test that found nothing,
+ * or that had no active request, has not synchronised with another rank.
  */
 static inline bool ends_interval(const struct call *call)
 {

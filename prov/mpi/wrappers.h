@@ -4,7 +4,7 @@
 
 #include "src/system/module.h"
 
-/* Redirects the library's calls to the layer. Returns 0 or a negative errno. */
+/* Redirects the MPI library's functions to fiscope's wrappers. Returns 0 or a negative errno. */
 int wrappers_install(const struct dl_phdr_info *library);
 bool wrappers_are_installed(const struct dl_phdr_info *library);
 
