@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The ticker thread scans the counts here, to record the latest progress and the sends by peer. */
+/*
+ * fiscope's ticker thread periodically scans the record_counts blocks, to record the latest
+ * progress and the sends by peer. A sender is such a block for sends, and a point is a record_sent
+ * block.
+ */
 
 #include "prov/perf/symptom_parts.h"
 #include "src/system/system.h"
@@ -8,7 +12,7 @@
 #define USUAL_SCAN_STEP_NS (200 * NS_PER_MS)
 /* A scan takes a few nanoseconds for each block. This keeps scans well under 0.1% of a core. */
 #define SCAN_STEP_PER_BLOCK_NS (20 * NS_PER_US)
-/* The interval between scans, and between record_sent blocks, is 1% of the run so far. */
+/* Scans and points are 1% of the run so far apart. The limits above bound that for scans. */
 #define STEPS_PER_RUN 100
 #define WINDOW_NS (500 * NS_PER_MS)
 #define SHORTEST_PAUSE_NS NS_PER_S
@@ -37,7 +41,9 @@ static struct {
 		[SENDERS_FOLLOWED]; /* Earlier points hold this many of each sender's sends. */
 } watch;
 
-/* A point has few entries, so it takes the senders with the most sends not yet reported. */
+/*
+ * A point has few entries, so it takes the senders with the most sends that no earlier point holds.
+ */
 static void offer_sender(struct scan *scan, uint32_t peer, uint64_t count)
 {
 	size_t sender = scan->senders++, least = 0;

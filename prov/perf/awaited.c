@@ -32,9 +32,7 @@ static bool is_better(const struct record_transfer *transfer, const struct recor
 								  transfer->stamp > best->stamp);
 }
 
-/*
- * Other threads may be writing the entry. If it changes during the copy, it is no longer pending.
- */
+/* Other threads may be writing the entry. One that changes during the copy is no longer pending. */
 __attribute__((no_sanitize("thread"))) static bool
 copy_if_pending(struct record_transfer *copy, const struct record_transfer *entry)
 {

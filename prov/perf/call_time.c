@@ -41,7 +41,7 @@ void call_time_add_poll(struct call_time *time, const struct fiscope_op *op)
 	}
 }
 
-/* Returns the estimated time of the period's polls, less those already in the exact time. */
+/* Returns the estimated time of the period's polls, except those that exact_ns already covers. */
 static uint64_t end_polls(struct poll_time *poll)
 {
 	uint64_t count = LOAD(poll->totals->count), others = elapsed(poll->count, count);
@@ -49,8 +49,8 @@ static uint64_t end_polls(struct poll_time *poll)
 	if (poll->weight)
 		poll->mean_ns = poll->weighted_ns / poll->weight + POLL_OVERHEAD_NS;
 	/*
-	 * A timed poll is slower than the rest, so the mean is capped by the observed poll
-	 * interval.
+	 * A timed poll is slower than the rest, so the mean is capped by the observed time from one
+	 * poll to the next.
 	 */
 	if (poll->weight && poll->last.count > poll->first.count)
 		poll->mean_ns =

@@ -3,8 +3,9 @@
 #define PROV_PERF_CALL_TIME_H
 
 /*
- * Estimates how long one thread was inside libfabric during a period of about one tick. At low call
- * rates the core times every call. At high rates it times a weighted random sample.
+ * Estimates how long one thread was inside libfabric during a period of about FISCOPE_TICK_NS. At
+ * low call rates fiscope's core times every call. At high rates it times a random sample, in which
+ * a call's weight is the number of calls that it represents.
  */
 
 #include <fiscope/hook.h>

@@ -9,7 +9,7 @@
 
 #include "prov/perf/symptom_parts.h"
 
-/* Summing the posts takes a few nanoseconds for each block. This keeps it under 1% of the time. */
+/* sum_posts() takes a few nanoseconds for each block. This pause keeps it under 1% of the time. */
 #define PAUSE_PER_BLOCK_NS 500
 #define BLOCKS_WITHOUT_PAUSE 32
 

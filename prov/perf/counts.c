@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This file provides the memory that the core counts and tracks in, and records the totals over
- * time.
+ * This file gives fiscope's core the parts of the record in which it counts calls and tracks
+ * pending transfers, and records the totals over time.
  */
 
 #include "prov/perf/parts.h"

@@ -16,7 +16,7 @@
 
 static struct owned_fd main_schedstat;
 
-/* owned_fd_get() does not fit, since a reopened file in /proc may have another inode. */
+/* owned_fd_get() cannot be used, since a reopened file in /proc may have another inode. */
 void cpu_wait_open(void)
 {
 	if (!owned_fd_is_intact(&main_schedstat))

@@ -67,7 +67,8 @@ static void describe_arguments(struct record_failure *failure, const struct fisc
 }
 
 /*
- * The first failure of a kind adds the block. op is the call that failed, or that read the error.
+ * Counts a failure, and adds a block for the first with its category, error and origin. op is the
+ * call that failed, or that read the error.
  */
 static struct record_failure *count_failure(struct record_failure *first, struct fiscope_op *op)
 {

@@ -5,7 +5,10 @@
 #include "prov/perf/peers.h"
 #include "src/text/text.h"
 
-/* Threads that share a block of counts may blur its runs, but the count of -FI_EAGAIN stays exact. */
+/*
+ * Extends the current run of -FI_EAGAIN results. Threads that share a record_counts may mix up
+ * their runs, but counts->eagain stays exact.
+ */
 static void extend_stall(struct record_counts *counts, uint64_t now)
 {
 	uint64_t key = block_key(BLOCK_STALL, (uintptr_t)counts, 0);

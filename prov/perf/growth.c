@@ -5,9 +5,11 @@
 #include "prov/perf/symptom_parts.h"
 
 #define MIN_LEVEL 16
-/* A pool fills within a few scans, so a stack is taken only for growth that lasts longer. */
+/*
+ * A pool fills quickly, so a stack is taken only once growth_note() has seen this many new peaks.
+ */
 #define RISES_PER_STACK 8
-/* Growth has ended once one part in this many has been released. */
+/* Growth has ended once more than 1/FALL_SHARE of the rise has been released. */
 #define FALL_SHARE 4
 
 static struct kind {

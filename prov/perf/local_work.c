@@ -52,7 +52,9 @@ static uint64_t number_after(const char *text, const char *key)
 	return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-/* rchar and wchar rise only when a call returns. The block counts rise during a long one. */
+/*
+ * rchar and wchar rise only when a call returns. read_bytes and write_bytes rise during a long one.
+ */
 static bool has_done_io(void)
 {
 	uint64_t characters = watch.characters, block_bytes = watch.block_bytes;
@@ -93,7 +95,7 @@ static bool works_beside_mpi(uint64_t now)
 	return false;
 }
 
-/* Looking at every thread is worth its cost only where the answer can prove a deadlock. */
+/* user_threads_are_blocked() is worth its cost only where its answer can prove a deadlock. */
 static bool may_be_deadlocked_with_threads(uint64_t now)
 {
 	bool is_multiple = false, has_long_call = false;

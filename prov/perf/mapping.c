@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A window is one mmap() of a part of the record; see mapping.h. */
 #include "prov/perf/mapping.h"
 
 #include <errno.h>
@@ -28,7 +29,7 @@ struct window {
 	size_t size;
 };
 
-/* Sizes are kept in private memory, since any writer of the file can change the record's. */
+/* Sizes are kept in private memory, since any writer of the file can change those in the record. */
 static struct mapping {
 	pthread_mutex_t fd_lock;
 	struct owned_fd fd;

@@ -4,13 +4,16 @@
 
 /*
  * Manages the memory of this process's record: a file, or anonymous memory if no file can be
- * created. It is mapped one window at a time, so that address space grows with use and no block
- * ever moves. It is therefore not contiguous. Callers hold one lock around every change.
+ * created. It is mapped one piece (a window) at a time, so that address space grows with use and no
+ * block ever moves. It is therefore not contiguous. Callers hold one lock around every change.
  */
 
 #include "src/record/format.h"
 
-/* Readers see the file only once it has a header and a lock. Returns NULL with errno set. */
+/*
+ * Creates the file under a temporary name, and renames it to path once it has its header and the
+ * file lock that tells readers that the process is alive. On failure, returns NULL with errno set.
+ */
 struct record_header *mapping_create_file(const struct record_header *start, const char *path,
 					  size_t limit);
 /* This never fails, but the record may have no space beyond its header. */

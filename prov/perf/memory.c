@@ -28,7 +28,7 @@ static struct record_buffers *buffers_of(const struct fiscope_op *op)
 	return block;
 }
 
-/* Each hash bucket holds a majority vote, so it keeps the buffer that is registered most often. */
+/* Each hash bucket runs a Boyer-Moore majority vote, to keep its most often registered buffer. */
 void memory_registered(const struct fiscope_op *op)
 {
 	struct record_buffers *block;

@@ -13,7 +13,10 @@
 #define MODULES_ARE_LOCK_FREE 0
 #endif
 
-/* Converts a return address to a frame, and adds its module to the record. Returns 0 on failure. */
+/*
+ * Converts a return address to a frame (see src/record/samples.h), and adds its executable or
+ * library to the record. Returns 0 on failure.
+ */
 uint64_t modules_locate(uintptr_t address);
 bool modules_is_fiscope(uintptr_t address);
 void modules_forked(void);

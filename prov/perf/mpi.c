@@ -35,7 +35,7 @@ static int find_window_calls(struct dl_phdr_info *program, size_t size UNUSED, v
 		else if (entry->d_tag == DT_STRSZ)
 			len = entry->d_un.d_val;
 	}
-	/* Some loaders leave the table's address relative. */
+	/* Some loaders leave DT_STRTAB relative to the load address. */
 	if (names && names < program->dlpi_addr)
 		names += program->dlpi_addr;
 	for (size_t i = 0; names && i < ARRAY_SIZE(calls); i++)
@@ -56,7 +56,7 @@ static uint64_t traits_of(enum record_mpi mpi)
 	uint64_t traits = secure_getenv(VIA_LIBFABRIC_VARIABLE) ? MPI_VIA_LIBFABRIC : 0;
 	bool makes_windows = false;
 
-	/* The MPI layer records window calls wherever their traffic goes. */
+	/* If fiscope wraps the MPI calls, it records RMA even if that bypasses libfabric. */
 	if (mpi == RECORD_OPEN_MPI && !mpi_layer_is_recording() &&
 	    !is_set_to("OMPI_MCA_osc", "pt2pt"))
 		dl_iterate_phdr(find_window_calls, &makes_windows);

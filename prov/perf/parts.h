@@ -2,7 +2,10 @@
 #ifndef PROV_PERF_PARTS_H
 #define PROV_PERF_PARTS_H
 
-/* This header declares the parts of perf. Each part keeps one kind of block up to date. */
+/*
+ * This header declares the parts of the perf hook. Each keeps one type of the record's blocks up to
+ * date.
+ */
 
 #include <string.h>
 
@@ -79,13 +82,13 @@ void ports_watch(const struct fiscope_obj *domain, const struct fi_info *info);
 /* Call this before the port is added to the record, so that the first reading precedes traffic. */
 void port_counters_begin(struct record_port *port);
 void port_counters_read(void);
-/* Reads the counters and releases the lease, so that another process takes over. */
+/* Reads the counters, and lets another process of the job take over reading them. */
 void port_counters_read_last(void);
 
 /* rails.c */
 void rails_opened(const struct fiscope_obj *obj, const struct fiscope_op *op);
 void rails_closed(const struct fiscope_obj *obj);
-/* account may be NULL. */
+/* Counts a CQ entry for a peer's RMA. account is the CQ's per-hook data, and may be NULL. */
 void rails_count_remote(struct fiscope_slots *account, const struct fiscope_obj *cq, bool writes);
 
 /* rules.c */

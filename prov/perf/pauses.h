@@ -2,14 +2,17 @@
 #ifndef PROV_PERF_PAUSES_H
 #define PROV_PERF_PAUSES_H
 
-/* What a thread does between its calls, which shows whether it sleeps between polls. */
+/*
+ * This records what a thread does between its MPI or libfabric calls, which shows whether it sleeps
+ * between polls.
+ */
 
 #include "src/record/progress.h"
 
 struct pauses {
 	struct record_pauses *block; /* The block is NULL until a sample follows an empty poll. */
 	uint64_t samples;
-	long switches; /* This is 1 more than the kernel's count at the latest reading, or 0. */
+	long switches; /* This is the thread's ru_nvcsw + 1 at the latest reading, or 0. */
 	uint64_t sleeps;
 };
 

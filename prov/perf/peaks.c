@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Records the most transfers that were pending at once. The fast path keeps no such count, so the
- * pending tables are scanned when one grows, when a post fails, and periodically.
+ * arrays of pending transfers (rings) are scanned when one is added, when a post fails, and
+ * periodically.
  */
 
 #include "prov/perf/budget.h"
@@ -19,7 +20,10 @@ static struct {
 	size_t ring_count;
 	bool has_grown;
 	uint64_t due;
-	/* The budgets are separate, so that endless -FI_EAGAINs leave time for scans at growth. */
+	/*
+	 * The CPU budgets are separate, so that endless -FI_EAGAINs leave time to scan at a new
+	 * ring.
+	 */
 	struct budget at_growth, otherwise;
 } watch = { .at_growth.per_mille = 1, .otherwise.per_mille = 1 };
 

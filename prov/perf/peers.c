@@ -197,7 +197,9 @@ static void merge_peer(struct peer *peer)
 	heap_free(peer);
 }
 
-/* Adds a removed peer to the busiest ones. Returns the peer that drops out, or NULL. */
+/*
+ * Adds a removed peer to peers.kept. If that is full, returns the least busy peer, which drops out.
+ */
 static struct peer *keep_busiest(struct peer *peer)
 {
 	struct peer **heap = peers.kept, *least;

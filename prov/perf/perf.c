@@ -211,7 +211,10 @@ static void stop(void)
 		summary_print();
 }
 
-/* The heartbeat stops with the ticks. The flag keeps a reader from calling the process stopped. */
+/*
+ * tick() stops while no fabric is open, and so does the heartbeat. RECORD_IDLE keeps a reader from
+ * reporting the process as stopped.
+ */
 static void idle(bool is_idle)
 {
 	struct record_header *header = LOAD_ACQUIRE(writer.header);
@@ -272,7 +275,8 @@ static struct fiscope_hook perf_hook = {
 FISCOPE_API struct fi_provider *fi_prov_ini(void);
 
 /*
- * libfabric calls this as it starts, often within MPI_Init. The preload calls it as libraries load.
+ * libfabric calls this as it starts, often within MPI_Init. fiscope's LD_PRELOAD library calls it
+ * as libraries load.
  */
 struct fi_provider *fi_prov_ini(void)
 {

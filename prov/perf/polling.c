@@ -3,11 +3,11 @@
 
 #include "prov/perf/parts.h"
 
-/* A gap must last well over a tick, since the time of the last poll can be a tick old. */
+/* A gap must last well over FISCOPE_TICK_NS, since last_poll can be that much out of date. */
 #define SHORTEST_GAP_NS (100 * NS_PER_MS)
 #define GAPS_KEPT 256
 #define GAP_SHARE 100
-/* The time is updated at most this often, so that threads do not contend for its cache line. */
+/* last_poll is updated at most this often, so that threads do not contend for its cache line. */
 #define POLL_RESOLUTION_NS NS_PER_MS
 #define STARVATION_REFRESH_NS NS_PER_S
 

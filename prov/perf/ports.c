@@ -46,7 +46,8 @@ static uint64_t own_numa_nodes(void)
 }
 
 /*
- * Counts the alternatives to this port: active ports of the same link layer and at least as fast.
+ * Counts the active ports that have this port's link layer and are at least as fast, itself
+ * included.
  */
 static uint32_t count_alternatives(const struct fiscope_nic *nic, const struct fiscope_nic *nics,
 				   size_t count)

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Builds the time profile of a program that uses libfabric directly. What a tick observes is
- * biased, since the ticker thread tends to run when a thread enters the kernel. So each thread
- * derives its samples from its timed calls: at its first call after a tick, it marks as many new
- * slots as communicating as the measured time fills. Ticks decide a slot's state only if two of
- * them saw no call begin or end in between, which is free of that bias.
+ * Builds the time profile of a program that uses libfabric directly. Each thread has one sample for
+ * each slot of time (see src/record/samples.h), and to mark a slot is to set its sample. A tick is
+ * a periodic look at the thread by fiscope's ticker thread. What it sees is biased, since the
+ * ticker tends to run when a thread enters the kernel. So each thread derives its samples from its
+ * timed calls: at its first call after a tick, it marks as many new slots as communicating as the
+ * measured time fills. Ticks decide a slot's state only if two of them saw no call begin or end in
+ * between, which is free of that bias.
  */
 
 #include "prov/perf/profile.h"
@@ -19,7 +21,8 @@
 
 #define BLOCKING_DEPTH_RESERVE 256
 /*
- * Time is carried over, since a call that spans a tick is added after that tick's slots are marked.
+ * This much measured time may carry over to later slots, since a call that spans a tick is added
+ * after that tick's slots are marked.
  */
 #define MAX_UNMARKED_NS (3 * (int64_t)FISCOPE_TICK_NS)
 
@@ -43,7 +46,10 @@ static uint16_t fit_to_sample(uint32_t stack)
 	return stack <= MAX_STACKS ? (uint16_t)stack : 0;
 }
 
-/* Takes a stack that represents ns of the thread's time. Returns 0 if the budget is used up. */
+/*
+ * Takes a stack that represents ns of the thread's time. Returns 0 if the CPU budget for unwinding
+ * is used up.
+ */
 static uint32_t take_stack(struct profiled_thread *thread, enum fiscope_op_code code, uint64_t ns,
 			   struct record_sample *awaited)
 {
@@ -233,8 +239,8 @@ void profile_sample(const struct fiscope_sample *tick, const struct fiscope_op *
 
 /*
  * Saves the stack of a blocking call, in case it never returns. Such calls can come faster than the
- * budget allows, so a stack is reused for calls at the same stack depth. A new depth means a new
- * call site, which may exceed the budget.
+ * CPU budget for unwinding allows, so a stack is reused for calls at the same stack depth. A new
+ * depth means a new call site, which is unwound even beyond the budget.
  */
 static void note_blocking_call(struct profiled_thread *thread, const struct fiscope_op *op)
 {
@@ -317,7 +323,7 @@ static void add_call(struct profiled_thread *thread, const struct fiscope_op *op
 	uint64_t ns = elapsed(op->start, op->end);
 	uint32_t weight = blocks ? 1 : op->weight;
 
-	/* The totals of a thread that calls MPI too include MPI's own polls. */
+	/* Under MPI, op->totals also counts MPI's own polls, so it cannot scale the estimate. */
 	if (!blocks && op->totals && !op->failed && has_trait(op->code, FISCOPE_POLL) &&
 	    !mpi_layer_is_recording())
 		call_time_add_poll(&thread->call_time, op);

@@ -2,7 +2,10 @@
 #ifndef PROV_PERF_PROFILE_H
 #define PROV_PERF_PROFILE_H
 
-/* The time profile records what each thread was doing at each tick, and where in its code. */
+/*
+ * The time profile records what each thread was doing, and where in its code, about every
+ * FISCOPE_TICK_NS.
+ */
 
 #include "src/record/format.h"
 
@@ -12,7 +15,7 @@ void profile_forked(void);
 /* This is the hook's sample callback. */
 void profile_sample(const struct fiscope_sample *tick, const struct fiscope_op *op);
 
-/* post() and done() call these, at least for each timed poll and each call that can block. */
+/* The hook's post() and done() call these, at least for each timed poll and each blocking call. */
 void profile_call_begins(const struct fiscope_op *op);
 void profile_call_ends(const struct fiscope_op *op);
 /*

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * src/record/spool.h defines a spool and its members, and src/record/publisher.h the agent and its
+ * updates.
+ */
 #include "prov/perf/publish.h"
 
 #include <errno.h>
@@ -28,7 +32,8 @@ static struct {
 } config;
 
 static struct membership {
-	pthread_mutex_t lock; /* The lock keeps ticks out while we join or leave the spool. */
+	/* The lock keeps publish_tick() out while we join or leave the spool. */
+	pthread_mutex_t lock;
 	struct spool spool;
 	char record[sizeof(((struct record_header *)0)->local_path)];
 	uint64_t next_check;

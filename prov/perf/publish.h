@@ -3,8 +3,9 @@
 #define PROV_PERF_PUBLISH_H
 
 /*
- * On a network file system, a record is mapped from the node's spool and published from there.
- * Nothing here waits for longer than AGENT_TIMEOUT_NS.
+ * If the job directory is on a network file system, the record is kept in a node-local directory,
+ * the spool, and is published (copied) from there; see src/record/publisher.h. Nothing here waits
+ * for longer than AGENT_TIMEOUT_NS.
  */
 
 #include "src/record/format.h"
@@ -18,7 +19,7 @@ bool publish_plan(struct record_header *header, const char *dir, const char *nam
 /* These do nothing for a record that is not published. */
 void publish_first(void);
 void publish_tick(void);
-/* Call this before the ticks stop, once the record has RECORD_IDLE. */
+/* Call this before the calls to publish_tick() stop, once the record has RECORD_IDLE. */
 void publish_idle(void);
 /* Call this at exit. Returns false if the record will never reach the job directory. */
 bool publish_last(void);

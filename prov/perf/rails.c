@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Records each domain's endpoints and incoming writes, and the registrations by kind of memory. */
+/*
+ * Records each domain's endpoints and incoming writes, and the registrations by kind of memory. A
+ * rail is a domain in which the application has opened an endpoint.
+ */
 
 #include "prov/perf/parts.h"
 #include "src/system/hmem.h"
@@ -73,7 +76,7 @@ void rails_closed(const struct fiscope_obj *obj)
 		ATOMIC_ADD(rail->sent_at_closing, bytes_sent());
 }
 
-/* The queue's slots cache its rail. */
+/* account is the CQ's per-hook data, which caches its rail. */
 void rails_count_remote(struct fiscope_slots *account, const struct fiscope_obj *cq, bool writes)
 {
 	struct record_rail *rail = account ? account->data[perf_slot] : NULL;

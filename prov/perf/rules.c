@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Records a block each time a rule is installed, changed or refused, and the rule's hits in it. */
+/*
+ * Records a block each time a flow rule is installed, changed or refused, and keeps the rule's hits
+ * in that block.
+ */
 
 #include <stdio.h>
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* src/record/samples.h defines a slot and its level. */
 #include "prov/perf/series.h"
 
 #include <string.h>
 
 #include "prov/perf/writer.h"
 
-/* Past the first limit a thread gets no second block, so that later threads can get a first one. */
+/* Once the process has BLOCKS_TO_GROW_IN blocks, only a thread with none gets another. */
 #define BLOCKS_TO_GROW_IN 96
 #define MAX_BLOCKS 192
 

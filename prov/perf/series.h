@@ -3,16 +3,20 @@
 #define PROV_PERF_SERIES_H
 
 /*
- * A series holds one thread's samples, one for each slot of the wall clock. When it is full, slots
- * double in length and every second sample is dropped. The choice depends on the slot alone, so
- * that all ranks keep the same instants. Times here are those of fiscope_now().
+ * A series holds one thread's samples, one for each slot of the wall clock (see
+ * src/record/samples.h). When it is full, its level rises: slots double in length and every second
+ * sample is dropped. The choice depends on the slot alone, so that all ranks keep the same
+ * instants. Times here are those of fiscope_now().
  */
 
 #include "src/record/samples.h"
 
 struct series {
 	struct record_thread *thread;
-	/* These three have private copies, since the record's can be overwritten. */
+	/*
+	 * first_slot, level and count are never read back from *thread, since any writer of the
+	 * file can change them there.
+	 */
 	uint64_t first_slot;
 	uint32_t level;
 	uint32_t count;
@@ -25,7 +29,7 @@ struct series {
  * so that ranks keep the same instants, but too slowly for a step of the clock to lose any time.
  */
 uint64_t series_wall_offset(void);
-/* Call this at each tick. */
+/* Call this from the hook's tick callback. */
 void series_follow_wall_clock(uint64_t now);
 /* Returns the start of the first level-0 slot after this time. */
 uint64_t series_next_instant(uint64_t time);

@@ -60,7 +60,7 @@ void setup_transfer_ends(struct fiscope_op *op)
 
 void setup_tick(uint64_t now)
 {
-	/* A forked child creates its record lazily, so each tick checks for one. */
+	/* A forked child creates its record lazily, so this keeps checking for one. */
 	warnings_record();
 	peaks_tick(now);
 }

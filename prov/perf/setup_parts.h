@@ -9,7 +9,10 @@
 
 /* setup.c passes perf's events to the other parts. */
 
-/* This runs when libfabric or the preload loads the hook. libfabric then holds its own lock. */
+/*
+ * This runs when libfabric or fiscope's LD_PRELOAD library loads the hook. libfabric then holds its
+ * own lock.
+ */
 void setup_loaded(void);
 void setup_start(void);
 void setup_opened(const struct fiscope_obj *obj, const struct fiscope_op *op);
@@ -38,7 +41,7 @@ void startup_record(void);
 void startup_opened(const struct fiscope_obj *obj);
 void startup_transferred(void);
 void startup_forked(void);
-/* Adds a line to the start log, if there is one and the process has no record yet. */
+/* Appends a line to the file that START_LOG_VARIABLE names, if the process has no record yet. */
 void startup_log(const char *format, ...) PRINTF(1, 2);
 
 /* warnings.c */

@@ -14,7 +14,10 @@ struct mapping {
 	uintptr_t end;
 };
 
-/* Each line of the file begins with "START-END ". Returns zeroes if no mapping holds the address. */
+/*
+ * Each line of /proc/self/maps begins with "START-END ". Returns zeroes if no mapping holds the
+ * address.
+ */
 static struct mapping find_mapping(int maps, uintptr_t address)
 {
 	enum { START, END, REST } field = START;

@@ -18,7 +18,10 @@
 #define FIRST_ADMISSION_NS (20 * NS_PER_MS)
 #define CANDIDATES 1024
 
-/* Threads share these with no lock, and a lost update only delays a stack. */
+/*
+ * These sum the time of stacks that are not yet stored. Threads share them with no lock, and a lost
+ * update only delays a stack.
+ */
 static struct candidate {
 	uint64_t key;
 	uint64_t ns;
@@ -61,7 +64,10 @@ static uint32_t overwrite_spare(struct record_stack **spare, enum fiscope_op_cod
 	return (*spare)->id;
 }
 
-/* Stacks that share a hash bucket hold a weighted majority vote, which the longest one wins. */
+/*
+ * Returns the time that the stack has accumulated. Stacks that share a hash bucket compete in a
+ * majority vote, weighted by time.
+ */
 static uint64_t add_to_candidate(uint64_t key, uint64_t ns)
 {
 	struct candidate *place = &candidates[key % CANDIDATES];

@@ -15,11 +15,12 @@
 void stacks_start(void);
 void stacks_forked(void);
 
-/* This suits events of any rate. Returns 0 if there is no stack, or the budget is used up. */
+/* Limits its own CPU time, so it may be called at any rate. Returns 0 if it took no stack. */
 uint32_t stacks_take(enum fiscope_op_code code);
 /*
- * This is for a caller with its own budget. The stack represents ns of the thread's time. If it is
- * not admitted, it overwrites *spare, which starts as NULL, and gets an id above MAX_STACKS.
+ * This is for a caller that limits the CPU time itself. The stack represents ns of the thread's
+ * time. If the record's quota for stacks excludes it, it overwrites *spare, which starts as NULL,
+ * and gets an id above MAX_STACKS.
  */
 uint32_t stacks_take_now(enum fiscope_op_code code, uint64_t ns, struct record_stack **spare);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Prints a process's own summary at exit, and logs the table that upstream's perf hook logs. */
+/*
+ * Prints a process's own summary at exit, and logs the table that libfabric's own perf hook logs.
+ */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -104,7 +106,7 @@ void summary_print(void)
 	fiscope_libfabric()->log(hooked, FI_LOG_TRACE, FI_LOG_CORE, "ofi_perfset_log", __LINE__, \
 				 __VA_ARGS__)
 
-/* The table has the layout of upstream's, for the scripts that parse it. */
+/* The table has the layout of that of libfabric's own perf hook, for the scripts that parse it. */
 void summary_log_table(const struct fi_provider *hooked)
 {
 	const struct record_header *header = writer_header();

@@ -17,7 +17,7 @@ void activity_forked(void);
 
 /* local_work.c */
 void local_work_open(void);
-/* Call this before the tick updates the heartbeat, so that it sees how long that had paused. */
+/* Call this before writer_heartbeat(), so that it sees how long the heartbeat had paused. */
 void local_work_tick(uint64_t now);
 void local_work_forked(void);
 
@@ -38,7 +38,7 @@ void counter_times_moved(const struct record_cntr *counter, struct fiscope_op *o
 /* waits.c */
 void waits_probed(struct fiscope_op *op);
 void waits_probe_found(void *totals);
-/* These three are for calls other than transfers. */
+/* The waits_call_ functions are for calls other than transfers. */
 void waits_call_begins(const struct fiscope_op *op);
 void waits_call_left(enum fiscope_op_code blocking, uint64_t obj_id);
 void waits_call_ends(struct fiscope_op *op);

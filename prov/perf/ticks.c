@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* ticks.h defines a tick, and src/record/samples.h a slot. */
 #include "prov/perf/ticks.h"
 
 #include "prov/perf/parts.h"
@@ -69,7 +70,10 @@ struct profiled_thread *profiled_thread_of(const struct fiscope_slots *slots)
 	return thread;
 }
 
-/* A tick's slots hold this sample until the thread's next call, which may never come. */
+/*
+ * A tick's slots hold this sample until the thread corrects it at its next call, which may never
+ * come.
+ */
 static struct record_sample provisional_sample(const struct profiled_thread *thread,
 					       const struct fiscope_sample *tick)
 {

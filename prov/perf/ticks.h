@@ -2,7 +2,12 @@
 #ifndef PROV_PERF_TICKS_H
 #define PROV_PERF_TICKS_H
 
-/* At each tick, this records each application thread's current call and its use of the CPU. */
+/*
+ * At each tick, about every FISCOPE_TICK_NS, fiscope's ticker thread records each application
+ * thread's current call and its use of the CPU. A slot is the span of time that one sample
+ * represents (see src/record/samples.h), and a thread marks a slot by setting its sample (see
+ * profile.c).
+ */
 
 #include <pthread.h>
 
@@ -26,11 +31,13 @@ struct profiled_thread {
 	struct series series;
 	struct pauses pauses;
 	bool is_sampled; /* The thread has called libfabric other than through MPI. */
-	int tid; /* tid and observed have private copies, since the record's can be overwritten. */
+	/* tid and observed are never read back from the record, which any writer can change. */
+	int tid;
 	uint64_t observed; /* This is the time of the latest tick. */
 	uint64_t answered; /* The thread has marked its slots up to this tick. */
-	uint64_t asked; /* This is the first tick after that one, or 0. */
-	uint64_t cpu_read_at; /* The next two totals were read at this time, or never if it is 0. */
+	uint64_t asked; /* This is the time of the first tick after answered, or 0. */
+	/* cpu_time and cpu_wait were read at this time, or never if it is 0. */
+	uint64_t cpu_read_at;
 	uint64_t cpu_time;
 	uint64_t cpu_wait;
 	uint8_t cpu_wait_share;
@@ -44,7 +51,7 @@ struct profiled_thread {
 	uint64_t counted_until; /* The latest call that the ticks accounted for ended here. */
 	/* No slot represents this much measured time yet. It may be negative. */
 	int64_t unmarked_ns;
-	struct record_sample unmarked; /* This sample describes most of that time. */
+	struct record_sample unmarked; /* This sample describes most of unmarked_ns. */
 	int64_t until_next_sample_ns;
 	/* This samples a recent call, chosen in proportion to its time. */
 	struct record_sample sampled;

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This file fills the histograms. Each thread has its own, so adding takes no atomic instruction. */
+/*
+ * This file fills the latency histograms. Each thread has its own, so adding takes no atomic
+ * instruction. An octave is one power of two of a histogram, and a kind is a struct category
+ * without its peer.
+ */
 
 #include "prov/perf/parts.h"
 #include "src/base/heap.h"
 
 #define CACHE_BITS 9
 
-/* Each thread caches its look-ups in the writer's map. */
+/* A shortcut caches one thread's writer_find() of an octave, under its name_of(). */
 struct shortcut {
 	uint64_t name;
 	struct octave *octave;
@@ -38,7 +42,10 @@ ALWAYS_INLINE uint32_t kind_of(const struct category *category)
 	return kind;
 }
 
-/* Octaves count from 1 here: 0 names an empty shortcut, and a damaged record can have kind 0. */
+/*
+ * Octaves count from 1 here, so that no name is 0, which marks an empty shortcut. A damaged record
+ * can have kind 0.
+ */
 ALWAYS_INLINE uint64_t name_of(uint32_t kind, enum metric metric, unsigned int bucket)
 {
 	return (uint64_t)((bucket / OCTAVE_BUCKETS + 1) * OCTAVE_BUCKETS + metric) << 32 | kind;

@@ -16,7 +16,10 @@ struct unwound_frame {
 void unwind_start(void);
 void unwind_forked(void);
 
-/* Runs a function that looks up modules, unless that would not be safe. It preserves errno. */
+/*
+ * Calls unwind(arg), which may look up loaded objects, unless a fork is under way or the thread is
+ * on a foreign or nearly full stack. It preserves errno.
+ */
 void unwind_if_safe(void (*unwind)(void *arg), void *arg);
 /*
  * Fills frames from the first caller outside fiscope outwards, and adds their modules to the

@@ -18,7 +18,7 @@
 
 struct system_call {
 	bool is_known;
-	long number; /* The number is 0 for a thread that runs. */
+	long number; /* The system call's number is 0 for a running thread. */
 	uint64_t arguments[FUTEX_TIMEOUT_ARGUMENT + 1];
 };
 

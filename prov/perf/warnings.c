@@ -31,7 +31,10 @@ static struct {
 	bool is_recorded;
 } kept = { .table = &before_record };
 
-/* This counts the thread's warnings that are being logged only because we enabled them. */
+/*
+ * This counts the thread's warnings in progress that the job's log level excludes, and that only
+ * our wrappers enabled.
+ */
 static __thread unsigned int unwanted __attribute__((tls_model("initial-exec")));
 
 /* The wait is bounded, since a signal handler may have interrupted the lock's holder. */

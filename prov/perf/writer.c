@@ -20,7 +20,7 @@
 #include "src/text/secrets.h"
 #include "src/text/text.h"
 
-/* This much space is kept for notes, so that a full record can still say that it is full. */
+/* This much space is kept for BLOCK_NOTE, so that a full record can still say that it is full. */
 #define SPACE_FOR_NOTES 512
 #define LINKS_AT_ONCE 4096
 
@@ -209,14 +209,14 @@ static void *add_with_lock(const struct new_block *contents, const uint64_t *key
 	if (!block) {
 		block = append(contents, &problem);
 		/*
-		 * If the map is out of memory, the block still counts, and the next use adds
-		 * another.
+		 * If map_put() fails, the block stays in the record, and the next use of its key
+		 * adds another.
 		 */
 		if (block && key)
 			unlisted = map_put(&writer.blocks, *key, block);
 	}
 	pthread_mutex_unlock(&state.lock);
-	/* A rule's block is made only once, and its totals must find it by its key. */
+	/* Only flow rules use writer_supersede(), and their later hits find the block by key. */
 	if (unlisted && !reuse)
 		fiscope_warn("hits-unrecorded", "out of memory: some rules' hits are not recorded");
 	if (!block &&
