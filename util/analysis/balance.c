@@ -6,11 +6,15 @@
 #include "util/analysis/checksums.h"
 #include "util/command/pipeline.h"
 
+/* balance.h defines an account and a shortfall. */
+
 /* Records are read at different times, so a receiver must have been quiet for this long. */
 #define SETTLED_NS NS_PER_S
 /* A job with more accounts than this keeps checksums, and then only the accounts that differ. */
 #define MAX_ACCOUNTS (1 << 17)
-/* This many differ only in a job that is busy, whose records were read at different times. */
+/*
+ * Only a busy job, whose records were read at different times, has this many unbalanced accounts.
+ */
 #define MAX_DIFFERING_ACCOUNTS (1 << 22)
 
 static enum message_kind kind_of(unsigned int code)
@@ -193,7 +197,10 @@ static void merge(struct job *job, const struct record *record, size_t index)
 		checksums_add(balance->checksums, &balance->accounts[--balance->account_count]);
 }
 
-/* A group is one MPI pair's tags on a communicator, or one libfabric receiver's senders of a kind. */
+/*
+ * A group is the accounts of one pair of ranks on one MPI communicator, or in libfabric those of
+ * one receiver and one message_kind.
+ */
 static int by_group(const struct account *a, const struct account *b)
 {
 	if (a->to != b->to)
@@ -283,12 +290,12 @@ static void reopen(size_t index, void *state, void *arg)
 
 	if (!checksums_want_rank(job->balance->checksums, job->processes[index].rank))
 		return;
-	/* The other step may be changing the process, so only what never changes is copied. */
+	/* keep_differing() may be changing the process, so only its constant path is copied. */
 	reading->copy.path = job->processes[index].path;
 	process_reopen(job, &reading->copy, &reading->record);
 }
 
-/* The account's receiver, or its whole communicator, is then left out of the balance. */
+/* Leaves the account's receiver, or in MPI its whole communicator, out of the comparison. */
 static void give_up(struct job *job, const struct account *account)
 {
 	struct process *receiver = (struct process *)job_latest_process_of(job, account->to);

@@ -11,7 +11,9 @@ static int in_order_of_posting(const void *left, const void *right)
 			   ((const struct table_entry *)right)->order);
 }
 
-/* A program that is refused is still trying to finish its batch. */
+/*
+ * A program whose transmits get -FI_EAGAIN is still trying to post the rest of its FI_MORE batch.
+ */
 static bool was_refused_since(const struct record_header *header, uint64_t time)
 {
 	RECORD_EACH (record_stall, stall, header, BLOCK_STALL)

@@ -3,14 +3,15 @@
 #define UTIL_ANALYSIS_BATCHES_H
 
 /*
- * This analysis finds queues whose last transmit promised more with FI_MORE, and is still pending.
+ * This analysis finds queues whose last transmit was posted with FI_MORE and is still pending. A
+ * batch is the run of such transmits that ends the queue.
  */
 
 #include "util/model/job.h"
 
 struct batch {
 	size_t process;
-	unsigned int code; /* This, the peer and the age are of the last transmit. */
+	unsigned int code; /* code, peer and age describe the last transmit. */
 	struct peer peer;
 	uint64_t age; /* The age is as of when the process was last seen. */
 	size_t count; /* The batch has this many transmits. */

@@ -7,7 +7,10 @@
 #include "util/analysis/computing_paths.h"
 #include "util/model/profile_parts.h"
 
-/* A slow link also delays collectives, so the waits that name it are a smaller part. */
+/*
+ * A link counts as slowed if waits for its messages make up this part of the extra time. The part
+ * is small, since a slow link also delays collectives, whose waits name no link.
+ */
 #define LINK_PART 0.25
 #define MIN_PART_WITHIN 0.7
 #define MIN_SAMPLES 20
@@ -35,7 +38,10 @@ static struct usage usage_in(const struct progress *progress, const struct spans
 		double within = time_within(periods, (struct span){ from->time, to->time });
 		double part = within / (double)(to->time - from->time);
 
-		/* An interval that also covers other periods would blur the difference. */
+		/*
+		 * Skip two marks (snapshots of the totals) if much of the time between them is
+		 * outside the periods, since it would blur the difference.
+		 */
 		if (part < MIN_PART_WITHIN)
 			continue;
 		ns += within;
@@ -117,7 +123,7 @@ bool find_slower_code(const struct comparison *comparison, const struct process 
 	return code->frame || code->before;
 }
 
-/* Returns a sample's slot, in the time of the marks. */
+/* Returns the time that a sample represents, counted from the end of MPI_Init. */
 static struct span slot_of(const struct thread *thread, size_t index)
 {
 	return (struct span){ elapsed(thread->start, slot_start(thread, index)),

@@ -2,7 +2,10 @@
 #ifndef UTIL_ANALYSIS_BEFORE_AFTER_H
 #define UTIL_ANALYSIS_BEFORE_AFTER_H
 
-/* This compares the time for the same work before and after a drop in the rate of progress. */
+/*
+ * This compares the time for the same work before and after a drop in the rate of progress. The
+ * extra time is how much longer that work takes after the drop.
+ */
 
 #include "util/analysis/rate_drop.h"
 #include "util/analysis/sample_difference.h"
@@ -30,7 +33,7 @@ struct comparison {
 /* This is how much a process adds to the time of some work, as a share of the job's extra time. */
 struct harm {
 	double share;
-	double outside; /* This part of it is time outside MPI, and may be negative. */
+	double outside; /* This part of share is time outside MPI, and may be negative. */
 	enum host_fault fault;
 	struct usage before, after;
 };
@@ -39,7 +42,7 @@ struct harm {
 struct link_wait {
 	int from, to;
 	double before, after;
-	double share; /* This is its part of the job's extra time. */
+	double share; /* This is the link's part of the job's extra time. */
 };
 
 struct harm harm_of(const struct comparison *comparison, const struct process *process);

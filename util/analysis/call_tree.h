@@ -6,9 +6,12 @@
 
 #include "util/analysis/computing_paths.h"
 
-/* A node is a function, or as a leaf the call that a site makes. Its totals include its callees. */
+/*
+ * A node is a function or, as a leaf, an MPI or libfabric call that one line makes. Its totals
+ * include its callees.
+ */
 struct call_node {
-	const struct frame *frame; /* A leaf has its site's frame. */
+	const struct frame *frame; /* A leaf has the frame that makes the call. */
 	const char *call; /* It is NULL unless the node is a leaf. */
 	uint64_t key; /* This hash of the path is the same in every run. */
 	uint64_t ns; /* This is the time in communication. */

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+/* callers.h defines a site and its callers. */
+
 /*
  * A path that is neither long nor frequent, such as one of the start-up, does not decide where the
  * paths diverge.
@@ -11,7 +13,7 @@
 #define MIN_CALL_SHARE 0.1
 #define MIN_CALLS 10
 
-/* Returns the frame that is this many named frames outside the site's, or NULL. */
+/* Returns the named frame that is steps + 1 named frames outside the site's, or NULL. */
 static const struct frame *named_caller(const struct stack *stack, size_t steps)
 {
 	for (size_t i = stack->site_frame + 1; i < stack->frame_count; i++)
@@ -45,7 +47,7 @@ static void add_to_caller(struct map *callers, const struct frame *frame,
 	call_totals_add(&caller->calls, &path->calls);
 }
 
-/* Returns how many callers, up to two, have a fair share at that distance. */
+/* Returns how many callers, up to two, pass has_fair_share() among the frames of named_caller(). */
 static size_t count_callers(const struct site_times *site, const struct map *paths, size_t steps)
 {
 	const struct path_times *path;
@@ -72,8 +74,8 @@ static size_t steps_to_parting(const struct site_times *site, const struct map *
 }
 
 /*
- * Returns the call into the site's module. A script has no frame, so there it is the function that
- * was called.
+ * Returns the frame that calls into the site's module. A Python script has no frame of its own, so
+ * for one this returns the function that the script called.
  */
 static const struct frame *entering_frame(const struct stack *stack)
 {

@@ -3,13 +3,15 @@
 
 #include <stdlib.h>
 
+/* checksums.h describes the rows, cells and weights. */
+
 #define MAX_CELLS (1 << 23)
 #define MIN_SENDERS_OF_CELL 8
 
 struct checksums {
 	size_t rows;
 	size_t columns; /* A sender's column is its rank modulo this. */
-	uint32_t *mpi; /* These two have the cells, row by row. */
+	uint32_t *mpi; /* mpi and libfabric hold the cells, row by row. */
 	uint32_t *libfabric;
 	/* libfabric may receive from any source, so that only the sum over all senders balances. */
 	uint64_t (*unreceived)[MESSAGE_KINDS];

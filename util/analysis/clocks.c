@@ -3,7 +3,7 @@
 
 #include "util/model/job.h"
 
-/* A wait must be this many times as long as the skew for its instants to be compared. */
+/* Ranks' samples are compared only if a typical wait is this many times as long as the skew. */
 #define MIN_WAIT_OVER_SKEW 4
 
 static void add_exit(struct collective_exits *exits, uint64_t number, uint64_t time)

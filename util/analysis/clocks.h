@@ -3,7 +3,8 @@
 #define UTIL_ANALYSIS_CLOCKS_H
 
 /*
- * This measures clock skew between hosts. All ranks leave a synchronising collective at about once.
+ * This measures clock skew between hosts, from the times at which the ranks leave a synchronising
+ * collective. They all leave it at about the same moment.
  */
 
 #include "src/record/mpi.h"
@@ -11,7 +12,7 @@
 struct clocks {
 	struct collective_exits {
 		uint64_t number;
-		uint64_t first; /* These two times are since 1970. */
+		uint64_t first; /* The earliest and the latest exit are timed since 1970. */
 		uint64_t last;
 		size_t count;
 	} exits[MPI_LATEST_COLLECTIVES];

@@ -12,11 +12,15 @@ struct tally {
 	uint64_t count, first_number, number_sum;
 };
 
-/* A log is what a member remembers of its collectives. Members with equal logs share one. */
+/* A log is what a member's record keeps of its collectives. Members with equal logs share one. */
 struct collective_log {
-	uint64_t first, last; /* The latest collectives have these numbers and those between. */
+	uint64_t first, last; /* latest[] holds the collectives numbered first to last. */
 	struct collective latest[MPI_LATEST_COLLECTIVES + 1];
-	uint64_t digests[MPI_LATEST_COLLECTIVES + 1]; /* A digest of 0 cannot be compared. */
+	/*
+	 * A digest is a hash of all collectives up to the one in latest[], or 0 if it cannot be
+	 * compared.
+	 */
+	uint64_t digests[MPI_LATEST_COLLECTIVES + 1];
 	struct tally *tallies;
 	size_t tally_count;
 };
@@ -125,7 +129,9 @@ static void merge(struct job *job, const struct record *record, size_t index)
 	communicators_recall_ids(job, record, process);
 }
 
-/* Programs that work mix the collective forms of reading a file, and those of writing one. */
+/*
+ * Working programs mix MPI's different collective file reads, or writes, so those count as equal.
+ */
 static bool agree(const struct collective *first, const struct collective *second)
 {
 	const struct mpi_signature *a = &first->signature, *b = &second->signature;
@@ -206,7 +212,10 @@ static uint64_t first_recent_mismatch(const struct communicator *comm)
 	return first;
 }
 
-/* Returns the tally of one kind of collective as it stood after one that the log still holds. */
+/*
+ * Returns the tally of the collectives that agree with kind, as it stood after the collective with
+ * this number. log->latest must still hold all later ones.
+ */
 static struct tally tally_at(const struct collective_log *log, const struct collective *kind,
 			     uint64_t number)
 {
@@ -225,8 +234,9 @@ static struct tally tally_at(const struct collective_log *log, const struct coll
 }
 
 /*
- * Returns the earliest collective, up to the last, of a kind that one log has more often or sooner
- * than the other. Sets its number, or 0 if the tallies do not determine that.
+ * Among the collectives numbered up to last, returns the earliest whose signature log has more
+ * often or sooner than other. Sets *number to its number, or to 0 if the tallies do not determine
+ * that.
  */
 static const struct collective *find_excess(const struct collective_log *log,
 					    const struct collective_log *other, uint64_t last,
@@ -254,7 +264,7 @@ static const struct collective *find_excess(const struct collective_log *log,
 	return found;
 }
 
-/* A mismatch that is older than the latest collectives shows in the digest of one of those. */
+/* A mismatch too old to be in a log's latest[] still makes the members' digests differ. */
 static void find_old_mismatch(struct communicator *comm)
 {
 	const struct comm_member *middle = &comm->members[comm->member_count / 2];

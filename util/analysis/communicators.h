@@ -3,8 +3,9 @@
 #define UTIL_ANALYSIS_COMMUNICATORS_H
 
 /*
- * MPI's communicators, windows and files, and the first collective on which their members disagree.
- * Where a directory holds one run after another, only the processes of the latest are members.
+ * This analysis finds MPI's communicators, windows and files, and the first collective on which
+ * their members disagree. Where a directory holds one run after another, only the processes of the
+ * latest are members.
  */
 
 #include "util/model/job.h"
@@ -14,7 +15,7 @@ struct collective {
 	const struct stack *stack;
 };
 
-/* A variant is one version of a collective, with the ranks that called it so. */
+/* A variant is one set of arguments for a collective, with the ranks that passed those. */
 struct variant {
 	struct collective collective;
 	int *ranks;
@@ -40,7 +41,10 @@ struct communicator {
 	enum mpi_comm_kind kind;
 	char *name; /* The name is NULL if the program gave none. */
 	const struct stack *stack; /* This call made the communicator. */
-	size_t size; /* The size counts both groups, and the members that left no record. */
+	/*
+	 * The size includes an intercommunicator's remote group, and members that left no record.
+	 */
+	size_t size;
 	bool is_unbalanced; /* Some of the communicator's messages were not counted. */
 	struct comm_member *members; /* Those that have entered fewer collectives come first. */
 	size_t member_count;
@@ -58,7 +62,7 @@ struct communicators {
 
 /* Returns NULL unless the record that is being merged saw the communicator's creation. */
 struct communicator *communicator_of(const struct job *job, uint32_t id);
-/* Makes communicator_of() serve a record that has been merged before. */
+/* Makes communicator_of() resolve the ids of a record that is being read a second time. */
 void communicators_recall_ids(struct job *job, const struct record *record,
 			      const struct process *process);
 /* Orders communicators, which may be NULL, in the same way in every reading of a job. */

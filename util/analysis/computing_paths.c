@@ -6,7 +6,7 @@
 
 #include "util/analysis/shares.h"
 
-/* A longer stretch comes from a damaged record. */
+/* A stretch is the time between two MPI calls. One longer than this is from a damaged record. */
 #define MAX_STRETCH_NS 1e17
 
 static const struct frame unknown_callers = { .function = "[...]" };
@@ -80,8 +80,9 @@ static bool cut_at(struct computing_path *path, const struct frame *function)
 }
 
 /*
- * Returns the functions that enclose a stretch, as far as the line at which its two calls part. If
- * they never part, the loop may be in any of their functions, so only the outermost is certain.
+ * Returns the frames that the MPI calls before and after the sample have in common, down to the
+ * function in which their lines differ. If both have one call path, the loop may be in any of its
+ * functions, so only the outermost is certain.
  */
 static struct computing_path enclosing(const struct computing_sample *sample)
 {

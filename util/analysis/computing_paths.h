@@ -3,8 +3,9 @@
 #define UTIL_ANALYSIS_COMPUTING_PATHS_H
 
 /*
- * Places the samples of computing in the program's call paths, and in time. A sample has only its
- * innermost frames, so the MPI calls before and after it supply the callers.
+ * This places the samples of a rank's time outside MPI in the program's call paths, and in time. A
+ * sample has only its innermost frames, so the MPI calls before and after it supply the callers. A
+ * stretch is the time between two consecutive MPI calls.
  */
 
 #include "util/model/activity.h"
@@ -20,7 +21,10 @@ struct computing_path {
 	uint64_t ns;
 };
 
-/* Visits the paths of the ranks that the filter admits. They share each rank's time outside MPI. */
+/*
+ * Visits the paths of the ranks that the filter admits. Each rank's time outside MPI is divided
+ * among its paths in proportion to their samples.
+ */
 void computing_paths_each(const struct job *job,
 			  void (*visit)(const struct computing_path *path, void *arg), void *arg);
 

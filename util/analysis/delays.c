@@ -6,6 +6,8 @@
 
 #include "util/analysis/excess_samples.h"
 
+/* imbalance.h defines an excess, and intervals.h an interval. */
+
 /* Each excess takes a pass over the job's samples, so only the largest are explained. */
 #define MAX_EXCESSES 48
 #define MIN_SHARE 0.01
@@ -17,7 +19,7 @@ static uint64_t place_of(const void *time)
 	return ((const struct interval_time *)time)->place;
 }
 
-/* Returns how much longer the others wait here than the late rank does, on average. */
+/* Returns how much longer, on average, the other ranks wait in the interval than the late rank. */
 static double extra_waiting(const struct interval *interval, const struct excess *excess)
 {
 	size_t at = LOWER_BOUND(interval->times, interval->time_count, place_of,
@@ -70,7 +72,10 @@ static bool have_one_cause(const struct delay *a, const struct delay *b)
 		site_of(a->code.before) == site_of(b->code.before));
 }
 
-/* One function may be reached in several intervals. The first, which is the longest, describes it. */
+/*
+ * One function may cause delays in several intervals. They are added to the first, which is the
+ * longest and keeps its description.
+ */
 static void add_delay(struct delays *delays, struct delay delay)
 {
 	for (struct delay *known = delays->list; known && known < delays->list + delays->count;

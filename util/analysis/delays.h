@@ -2,24 +2,30 @@
 #ifndef UTIL_ANALYSIS_DELAYS_H
 #define UTIL_ANALYSIS_DELAYS_H
 
-/* The causes of waiting in MPI. A delay is time that some ranks spend and the others wait for. */
+/*
+ * This finds the causes of waiting in MPI. A delay is time that some ranks spend and the others
+ * wait for.
+ */
 
 #include "util/analysis/sample_difference.h"
 
 struct delay {
-	const struct process **processes; /* The first is the latest. */
+	const struct process **processes; /* These ranks are late, and the first is the most so. */
 	size_t count;
 	struct explanation code;
-	/* The others wait here most. It is NULL if that is unknown. */
+	/* The other ranks wait most in this call, which is NULL if unknown. */
 	const struct stack *waits_in;
 	uint64_t ns; /* The run would be so much shorter without the delay. */
-	/* If the late rank changes, this is the sum over those ranks; else 0. */
-	uint64_t balancing_ns; /* Spreading its work over all ranks would save this much. */
+	uint64_t balancing_ns; /* Spreading the extra work over all ranks would save this much. */
+	/*
+	 * If different ranks are late in different iterations, all_turns_ns is the sum of their
+	 * delays. Otherwise it is 0.
+	 */
 	uint64_t all_turns_ns;
 };
 
 struct delays {
-	bool are_known; /* The MPI layer recorded the intervals of two ranks or more. */
+	bool are_known; /* Two or more ranks recorded their time between MPI calls. */
 	struct delay *list; /* The longest comes first. */
 	size_t count;
 	uint64_t run_ns;

@@ -7,7 +7,7 @@
 #include "util/analysis/communicators.h"
 #include "util/model/pending.h"
 
-/* Leaving samples out can only lower the estimate. */
+/* These limits drop samples, which can only lower the estimate of unreceived messages. */
 #define MIN_COUNT 16
 #define MAX_SAMPLES (1 << 19)
 /* The clocks of two hosts may differ by this much. */
@@ -15,9 +15,10 @@
 
 struct depth_sample {
 	int to;
-	int from; /* If this is NO_RANK, count is all that was received by then. */
+	int from; /* If this is NO_RANK, the sample counts receives; otherwise sends. */
 	uint64_t time;
-	uint64_t count; /* Otherwise it is what was sent since the sender's last sample. */
+	/* This is all that was received so far, or what was sent since the sender's last sample. */
+	uint64_t count;
 	bool is_mpi; /* MPI's messages are followed apart from libfabric's. */
 };
 
@@ -42,7 +43,10 @@ static int by_time(const void *left, const void *right)
 			   ((const struct depth_sample *)right)->time);
 }
 
-/* When a line first receives, the rank has received no more than the earlier lines ever do. */
+/*
+ * When a call site first receives, the rank has received at most the final counts of the sites that
+ * began to receive earlier.
+ */
 static void add_first_receives(struct depth *depth, const struct record_header *header, int rank)
 {
 	size_t first = depth->sample_count;
@@ -134,7 +138,7 @@ static int by_receiver_and_time(const void *left, const void *right)
 	return a->is_mpi != b->is_mpi ? a->is_mpi - b->is_mpi : by_time(a, b);
 }
 
-/* The samples are one receiver's. */
+/* Returns the peak of one receiver's samples, which are sorted by time. */
 static struct peak peak_of(const struct depth_sample *samples, size_t count)
 {
 	struct peak peak = { .rank = samples->to };

@@ -11,7 +11,7 @@
 
 struct peak {
 	int rank;
-	int sender; /* This rank had sent the most of them. */
+	int sender; /* This rank had sent the most of the unreceived messages. */
 	uint64_t count;
 	uint64_t time; /* The time is since 1970. */
 };

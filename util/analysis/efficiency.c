@@ -57,7 +57,7 @@ static uint64_t shortest_stays(const struct job *job)
 struct extremes {
 	/* Each of these is the least of any rank, since more is probably waiting for a late one. */
 	uint64_t small_ns, large_ns, transfer_ns;
-	uint64_t longest_busy_ns; /* These two count time outside MPI and in its file calls. */
+	uint64_t longest_busy_ns; /* A rank is busy outside MPI and in MPI's file calls. */
 	uint64_t all_busy_ns;
 };
 
@@ -87,7 +87,10 @@ static void bound_network(const struct job *job, struct efficiency *efficiency)
 {
 	struct extremes found = extremes_of(job);
 	uint64_t path = max_u64(found.longest_busy_ns, job->delays->computing_path_ns);
-	/* Even if no two ranks were ever busy at once, none was for this long. */
+	/*
+	 * Even if the ranks' busy times never overlapped, all ranks were in MPI at once for the
+	 * rest of the run.
+	 */
 	uint64_t min = max_u64(elapsed(found.all_busy_ns, efficiency->run_ns), shortest_stays(job));
 
 	/* Only clocks that agree can tell that a rank and its peer were in MPI at once. */

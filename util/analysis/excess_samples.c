@@ -4,9 +4,14 @@
 #include <math.h>
 #include <stdlib.h>
 
+/*
+ * imbalance.h defines an excess, turns.h turns, and intervals.h an interval, a visit and a place.
+ * The samples of the late side are compared with those of the reference side, which is not late.
+ */
+
 /* A rank with fewer samples in its excess is not told apart from the other late ranks. */
 #define MIN_SAMPLES_ALONE 20
-/* Samples explain turns only if they differ by less than this many times the cost. */
+/* For turns, a function is named only if the sides differ by at most this many times the excess. */
 #define MAX_MISMATCH 1.6
 
 enum side { SIDE_REFERENCE, SIDE_LATE, SIDE_NEITHER };
@@ -14,7 +19,7 @@ enum side { SIDE_REFERENCE, SIDE_LATE, SIDE_NEITHER };
 struct comparison {
 	const struct job *job;
 	const struct excess *excess;
-	enum side *sides; /* Each place has a side. */
+	enum side *sides; /* This gives each rank's side, by place. */
 	size_t late_count;
 	double late_ns; /* This is the late side's mean excess. */
 };
@@ -44,7 +49,7 @@ static enum side side_of(const struct comparison *comparison, size_t place,
 	return comparison->sides[place] == SIDE_LATE ? SIDE_LATE : SIDE_NEITHER;
 }
 
-/* Sets what each side's samples are multiplied by. They come with their totals and their visits. */
+/* Sets the factor for each side's samples, given the time and the visits that those add up to. */
 static void scale_sides(const struct comparison *comparison, const double ns[2],
 			const double visits[2], double scales[2])
 {
@@ -64,7 +69,7 @@ static void scale_sides(const struct comparison *comparison, const double ns[2],
 	scales[SIDE_REFERENCE] = -reference / fmax(ns[SIDE_REFERENCE], 1);
 }
 
-/* Returns the sum of the difference. */
+/* Fills difference with both sides' scaled samples, and returns the late side's net time. */
 static double subtract(const struct comparison *comparison, struct sample_difference *difference)
 {
 	double ns[2] = { 0 }, visits[2] = { 0 }, scales[2], sum = 0;
@@ -135,7 +140,10 @@ static bool shares_explanation(const struct comparison *comparison, struct late_
 	       explanation->share * rank.ns / 3;
 }
 
-/* Moves the ranks that are like the group's one to its side, and keeps the order of each kind. */
+/*
+ * Extends a group of one rank by the later ranks that share its main explanation. They move up to
+ * follow it in excess->ranks, and the rest keep their order.
+ */
 static void add_like_ranks(const struct job *job, struct excess *excess, struct late_group *group)
 {
 	struct late_rank *unlike = must_calloc(excess->count, sizeof(*unlike));

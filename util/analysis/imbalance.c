@@ -7,11 +7,19 @@
 #include "util/analysis/turns.h"
 #include "util/analysis/undriven.h"
 
+/*
+ * imbalance.h defines an excess, turns.h turns, and intervals.h an interval, a visit, a step and a
+ * role.
+ */
+
 /* An excess below this share of the run is left out. */
 #define MIN_SHARE 0.003
 /* A rank with this part of the largest excess is late as well. */
 #define ALSO_LATE 0.3
-/* The late rank changes if the steps add this part to the totals' excess, and this share of the run. */
+/*
+ * Ranks take turns at being late if the steps show more excess than the totals do, by TURNS_PART of
+ * the totals' excess plus TURNS_SHARE of the run.
+ */
 #define TURNS_PART 0.25
 #define TURNS_SHARE 0.02
 /* A rank whose turns cost this part of all turns has an excess of its own. */
@@ -20,14 +28,17 @@
 /* An excess of which the others wait for less than this part is mostly work that they do elsewhere. */
 #define MAX_PART_IF_DISPLACED 0.6
 
-/* An excess is in a common interval, in all a rank's others together, or in one of those. */
+/*
+ * An excess is in an interval that all ranks pass (COMMON), in the sum of a rank's other intervals
+ * (OWN_ROLE), or in one of those other intervals (WITHIN_ROLE).
+ */
 enum group { COMMON, OWN_ROLE, WITHIN_ROLE, GROUP_COUNT };
 
 struct rank_sums {
-	double lead_ns; /* The mean rank waited this much longer than this one, where it did. */
+	double lead_ns; /* This sums by how much the rank waited less than the mean rank. */
 	double excess_ns[GROUP_COUNT];
 	double deficit_ns[GROUP_COUNT]; /* The others spent this much longer outside MPI. */
-	double displaced_ns; /* Up to this much of its work may only lie in another interval. */
+	double displaced_ns; /* This much of its excess may be work that others do elsewhere. */
 	/* These are the totals of the intervals that are not common: */
 	double outside_ns;
 	double inside_ns;
@@ -85,7 +96,10 @@ static struct time mean_of(const struct time *times, size_t count)
 	return mean;
 }
 
-/* Sorts the times. The lower median lets half of the ranks be late, and the next rank bounds the gain. */
+/*
+ * Sorts search->times and finds the late ranks. Using the lower median lets half of the ranks be
+ * late. The saving is at most the lead over the slowest rank that is not late.
+ */
 static struct excess excess_in(struct search *search, const struct interval *interval)
 {
 	struct time *times = search->times;
@@ -126,7 +140,10 @@ static int latest_first(const void *left, const void *right)
 	return a->ns != b->ns ? (a->ns < b->ns ? 1 : -1) : compare_u64(a->place, b->place);
 }
 
-/* What no one rank accounts for, as when several are late in one step, is an excess of them all. */
+/*
+ * Adds an excess for each rank whose turns are costly. The remaining cost, as when several ranks
+ * are late in one step, is one excess that they all share.
+ */
 static void add_turns(struct search *search, const struct interval *interval,
 		      const struct team *team, const struct turns *turns)
 {
@@ -208,7 +225,10 @@ static bool waits_for_all_ranks(const struct search *search, const struct interv
 	       mpi_calls[interval->end->mpi_call].traits & CALL_SYNCHRONISES;
 }
 
-/* Among many ranks with some jitter, another is nearly as late in each step. */
+/*
+ * Limits a rank's excess to its lead over the second slowest rank of each step. Among many ranks
+ * with some jitter, another is always nearly as late.
+ */
 static void limit_to_runner_up(const struct search *search, struct excess *excess)
 {
 	double ns = search->times[0].outside_ns - excess->typical_ns;
@@ -262,8 +282,9 @@ static void compare_common(struct search *search, const struct interval *interva
 }
 
 /*
- * The ranks that pass an interval have a role in common. An excess counts here if they wait for it
- * here, and as far as no other role takes longer. Otherwise it stays in the rank's total.
+ * Compares the ranks that pass an interval which is not common. An excess counts if the others wait
+ * for it in this interval, and only as far as no rank of another role takes longer. If they do not
+ * wait here, it stays in the rank's total for compare_own_roles().
  */
 static void compare_within_role(struct search *search, const struct interval *interval,
 				double longest_ns)
@@ -281,7 +302,10 @@ static void compare_within_role(struct search *search, const struct interval *in
 		search->ranks[time.place].charged_ns += turns.mean_ns;
 		shortest = fmin(shortest, time.inside_ns);
 	}
-	/* The shortest stay in a collective is no waiting, unless some members call it elsewhere. */
+	/*
+	 * The least time that any rank spends in a collective is not waiting, unless some members
+	 * call it from another line.
+	 */
 	if (interval->comm_size && interval->time_count % interval->comm_size == 0)
 		for (size_t i = 0; i < interval->time_count; i++)
 			search->ranks[interval->times[i].place].transfer_ns += shortest;
@@ -298,7 +322,10 @@ static void compare_within_role(struct search *search, const struct interval *in
 	add_excess(search, excess);
 }
 
-/* A rank that waits for an undriven message does its usual work, only later than the others. */
+/*
+ * Compares the ranks' totals over the intervals that are not common. A rank that waits for an
+ * undriven message (undriven.h) does its usual work, only later than the others.
+ */
 static void compare_own_roles(struct search *search)
 {
 	const struct job *job = search->job;
@@ -358,7 +385,8 @@ static void compare_intervals(struct search *search)
 
 /*
  * Where ranks call MPI from different lines, the same work may end a common interval on some ranks
- * and one of their own role on the others. Then the two groups of intervals differ in length too.
+ * and one of their own role on the others. Such an excess is offset by the rank's deficit in the
+ * other enum group, up to displaced_ns.
  */
 static double net_excess(const struct rank_sums *rank, enum group group)
 {

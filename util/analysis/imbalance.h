@@ -3,9 +3,10 @@
 #define UTIL_ANALYSIS_IMBALANCE_H
 
 /*
- * Finds the intervals in which ranks spend longer outside MPI than the median rank, and charges each
- * excess with as much as the others were seen to wait. A rank that is late because it waited has no
- * excess, so a chain of waits is charged to its start.
+ * This finds the intervals (see intervals.h) in which some ranks spend longer outside MPI than the
+ * median rank. That extra time is an excess, and it costs as much as the other ranks were seen to
+ * wait. A rank that is late because it waited has no excess, so a chain of waits is charged to its
+ * start.
  */
 
 #include "util/analysis/intervals.h"
@@ -16,15 +17,16 @@ struct late_rank {
 };
 
 struct excess {
-	const struct interval *interval; /* NULL represents all those that are not common. */
-	struct late_rank *ranks; /* The latest comes first. */
+	/* NULL stands for all the intervals that only some ranks pass, taken together. */
+	const struct interval *interval;
+	struct late_rank *ranks; /* The rank that is most late comes first. */
 	size_t count;
 	double ns; /* The run would be this much shorter without the excess. */
-	double balancing; /* Spreading the work would save this multiple of that. */
+	double balancing; /* Spreading the work evenly would save this multiple of ns. */
 	double typical_ns; /* This is the median rank's total in the interval. */
 	bool is_displaced; /* The others do much of the same work in another interval. */
 	/* These are 0 unless the late rank changes from visit to visit. */
-	double all_turns_ns; /* This is the sum of the team's excesses. */
+	double all_turns_ns; /* This is the sum of the excesses of the ranks that take turns. */
 	double late_visit_ns; /* A visit that takes longer than this is a late one. */
 };
 

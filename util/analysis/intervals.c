@@ -6,6 +6,8 @@
 
 #include "util/analysis/shares.h"
 
+/* intervals.h defines an interval, a visit, a step and a team. */
+
 #define MIN_SHARE 0.001
 /* The ranks of a job that has not finished were not all read at the same step. */
 #define MAX_LAG 0.05

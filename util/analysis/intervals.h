@@ -3,21 +3,27 @@
 #define UTIL_ANALYSIS_INTERVALS_H
 
 /*
- * This lines up the ranks' intervals. Those that end on the same call path are the same code, and
- * if the ranks pass it equally often, their nth visits are the same step. No clocks are compared.
+ * This lines up the ranks' intervals. An interval runs from the end of one MPI call that can wait
+ * for another rank to the end of the next (src/record/computing.h), and a visit is one pass through
+ * it. Intervals that end on the same call path are the same code, and if the ranks pass it equally
+ * often, their nth visits are the same step. No clocks are compared.
  */
 
 #include "util/model/job.h"
 
-/* These are one rank's totals. */
+/* These are one rank's total times outside and inside MPI. */
 struct interval_time {
-	uint32_t place; /* The place is the rank's in intervals.processes. */
-	uint32_t site; /* A rank numbers its sites in the order of their first calls. */
+	uint32_t place; /* A rank's place is its index in intervals.processes. */
+	/*
+	 * This is the id of the call site that ends the interval. Ids rise in the order of first
+	 * calls.
+	 */
+	uint32_t site;
 	float outside_ns;
 	float inside_ns;
 };
 
-/* This sums up a team's samples of one visit. */
+/* A step sums up one sampled visit over the ranks of a struct team. */
 struct step {
 	uint32_t rank_count;
 	uint32_t slowest; /* The rank at this place spent longest outside MPI. */
@@ -32,7 +38,7 @@ struct step {
 struct team {
 	size_t rank_count;
 	uint64_t visits;
-	double outside_sum_ns; /* These four are of the ranks' totals. */
+	double outside_sum_ns; /* The sums, maximum and minimum are over the ranks' totals. */
 	double outside_max_ns;
 	double inside_sum_ns;
 	double inside_min_ns;
@@ -45,7 +51,7 @@ struct interval {
 	size_t rank_count; /* This many ranks pass the interval. */
 	double inside_sum_ns;
 	struct interval_time
-		*times; /* These are by place, and omit ranks with almost no time here. */
+		*times; /* These are sorted by place, and omit ranks with almost no time here. */
 	size_t time_count;
 	size_t latest_place; /* This rank was the last to be added. */
 	uint64_t most_visits;
@@ -57,11 +63,11 @@ struct interval {
 
 struct intervals {
 	size_t *processes; /* These ranks take part. */
-	struct interval_time *totals; /* The totals cover all the intervals of each. */
+	struct interval_time *totals; /* Each rank has a total over all its intervals. */
 	size_t count;
 	bool is_unfinished; /* Some rank is running, or was killed. */
 	struct map by_end;
-	struct map phases; /* This maps a rank's own interval to its phase. */
+	struct map phases; /* This maps a phase_key() to its phase; see phases.c. */
 };
 
 /* An independent access to a file is an interval of its own, all of which counts as outside MPI. */
@@ -70,7 +76,10 @@ static inline bool interval_is_file_access(const struct interval *interval)
 	return interval->end && mpi_calls[interval->end->mpi_call].kind == MPI_KIND_FILE_ACCESS;
 }
 
-/* Returns whether all ranks are compared in the interval. The others belong to a rank's own role. */
+/*
+ * Returns whether all ranks are compared in the interval. The intervals that are not common make up
+ * the role of the ranks that pass them, such as a master's or a worker's.
+ */
 static inline bool interval_is_common(const struct intervals *intervals,
 				      const struct interval *interval)
 {
@@ -92,10 +101,13 @@ void phases_add(struct intervals *intervals);
 const struct interval *common_interval_at(const struct intervals *intervals, size_t place,
 					  const struct stack *end);
 
-/* Returns whether the last rank to enter the call waits for nobody. In others, all may wait. */
+/*
+ * Returns whether the interval ends in a call whose last rank to enter waits for nobody. In other
+ * calls, every rank may have to wait.
+ */
 bool interval_is_symmetric(const struct interval *interval);
 
-/* Returns how many visits each step that the whole team sampled represents, or 0 if there is none. */
+/* Returns how many visits one step represents, or 0 if no step has samples from the whole team. */
 double team_step_weight(const struct team *team);
 /* Returns the total, over the visits, of the shortest time in MPI of any rank; 0 if unknown. */
 double team_shortest_stays(const struct team *team);

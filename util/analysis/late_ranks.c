@@ -11,8 +11,8 @@
 
 #define LONGEST_CHAIN 256
 /*
- * To be taken for the cause, the busiest rank must be outside MPI this many times as long as the
- * waiting one.
+ * The busiest rank is the one with the most time outside MPI. To be blamed for a wait, it must have
+ * this many times as much as the waiting rank.
  */
 #define CLEARLY_BUSIER 1.1
 
@@ -26,8 +26,8 @@ struct search {
 	struct late_rank busiest; /* This rank communicates least. */
 	uint64_t *outside_ns; /* Each process has an entry. */
 	/*
-	 * For each instant and MPI call, this has the busiest rank that was outside MPI and made
-	 * that call next.
+	 * For each instant and MPI function, this has the busiest of the ranks that were outside
+	 * MPI and called that function next.
 	 */
 	struct map on_their_way;
 };
@@ -38,7 +38,7 @@ struct place {
 	struct sample *sample;
 };
 
-/* Returns the time on the clock of the slots, which all ranks share. */
+/* Returns the instant of a sample. All ranks are sampled at the same instants. */
 static uint64_t instant_of(const struct thread *thread, size_t index)
 {
 	uint64_t slot = thread->first_slot + index;
@@ -61,7 +61,7 @@ static uint64_t arrival_key(const struct job *job, struct place place, uint64_t 
 	return call ? hash_u64(time) + call : 0;
 }
 
-/* A rank communicates if any of its counted threads does. */
+/* Returns the rank's sample at a time. A rank communicates if any thread with is_counted does. */
 static struct place place_of(const struct job *job, int rank, uint64_t time)
 {
 	const struct process *process = rank == NO_RANK ? NULL : job_process_of(job, rank);

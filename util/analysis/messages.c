@@ -21,7 +21,7 @@ struct envelope mpi_envelope_of(const struct communicator *comm, int from, int t
 				  .is_tagged = true };
 }
 
-/* The latest sends are needed only where several tags share a channel. */
+/* The latest sends are needed only if some tags were counted together, as TAG_OTHERS. */
 static void merge(struct job *job, const struct record *record, size_t index)
 {
 	const struct process *process = &job->processes[index];
@@ -102,7 +102,7 @@ static void add_mpi_messages(struct messages *messages, const struct account *to
 	add_message(messages, envelope, count);
 }
 
-/* The tag is decoded as the MPI of one of the two processes lays it out. */
+/* either is the sender's or the receiver's backlog, and gives the layout of MPI's tags. */
 static void add_tagged(struct messages *messages, int from, int to, uint64_t tag,
 		       const struct backlog *either)
 {
@@ -125,11 +125,17 @@ static bool was_received(const struct backlog *receiver, int from, uint64_t tag)
 	return false;
 }
 
-/* Adds the sender's latest sends that are not among the receiver's, and takes them from the rest. */
+/*
+ * Adds the sender's recent sends that are not among the receiver's recent receives, and subtracts
+ * them from rest.
+ */
 static void add_latest_sends(struct job *job, const struct process *sender,
 			     const struct backlog *receiver, struct shortfall *rest)
 {
-	/* Behind a flood, a tag that the receiver has had is that of an earlier message. */
+	/*
+	 * If more messages are unreceived than a history holds, a received tag that matches is that
+	 * of an earlier message.
+	 */
 	bool is_flood = rest->total.sent - rest->total.received > HISTORY_KEPT;
 	const struct backlog *backlog = backlog_with_history(job, sender);
 
@@ -141,7 +147,7 @@ static void add_latest_sends(struct job *job, const struct process *sender,
 		    !(fiscope_op_traits(send->code) & FISCOPE_TAGGED))
 			continue;
 		if (is_pending || is_flood || !was_received(receiver, sender->rank, send->tag)) {
-			/* The sender's outstanding transfers have the pending sends. */
+			/* finish() adds the pending sends, from backlog.outstanding. */
 			if (!is_pending)
 				add_tagged(job->messages, sender->rank, rest->total.to, send->tag,
 					   backlog);

@@ -2,7 +2,7 @@
 #ifndef UTIL_ANALYSIS_MESSAGES_H
 #define UTIL_ANALYSIS_MESSAGES_H
 
-/* The unexpected messages: those that were sent and not received, as far as their tags are known. */
+/* This finds the messages that were sent and not received, as far as their tags are known. */
 
 #include "util/analysis/balance.h"
 

@@ -3,7 +3,10 @@
 
 #include <stdlib.h>
 
-/* These targets index the locks on a whole window, and the exclusive locks on any part of it. */
+/*
+ * In the index of locks, ALL_TARGETS finds an MPI_Win_lock_all, and ANY_TARGET a lock on any target
+ * of the window.
+ */
 #define ALL_TARGETS NO_RANK
 #define ANY_TARGET (-2)
 
@@ -74,7 +77,7 @@ static void add_window_call(const struct reading *reading, struct operation mode
 				add(reading->process, &model, OPERATION_ONE_SIDED, channel->peer);
 }
 
-/* The model holds what the call's own entry does not tell. */
+/* Adds the operations of one call. model supplies the members that op does not determine. */
 static void add_call(const struct reading *reading, struct operation model,
 		     const struct record_mpi_op *op)
 {
@@ -251,7 +254,7 @@ static enum match match_send(const struct job *job, const struct operation *send
 	return sent->comm && sent->comm->is_unbalanced ? MATCH_UNSURE : MATCH_FOUND;
 }
 
-/* Ranks that differ only in operation or size stay in step afterwards. */
+/* Ranks that differ only in the reduction operator or the size stay in step afterwards. */
 bool is_mismatched(const struct operation *collective)
 {
 	const struct mismatch *mismatch = &collective->envelope.comm->mismatch;

@@ -24,7 +24,7 @@ enum operation_kind {
 
 enum match {
 	MATCH_NONE, /* The operation cannot end until another rank's program acts. */
-	MATCH_UNSURE, /* The operation may be unmatched, or be over already, as a small send is. */
+	MATCH_UNSURE, /* The operation may be unmatched, or already over, as a small send is. */
 	MATCH_FOUND, /* All the programs have done their part. */
 };
 
@@ -34,7 +34,7 @@ struct operation {
 	const struct process *process;
 	int peer; /* The peer is NO_RANK for any, none or an unknown one. */
 	int partner; /* The partner is the peer, or the sender whose message a wildcard matches. */
-	struct envelope envelope; /* Every MPI operation has its communicator there. */
+	struct envelope envelope; /* Every MPI operation has its communicator in envelope.comm. */
 	uint64_t bytes; /* The size may be SIZE_UNKNOWN. */
 	uint64_t began;
 	uint64_t number; /* Collectives and epochs are numbered. */
@@ -47,11 +47,14 @@ struct operation {
 	const struct stack *stack; /* The stack that began the operation is NULL if unknown. */
 	const struct transfer *transfer; /* The transfer is NULL in MPI. */
 	const struct message *message; /* A receive may match this message. */
-	/* Another rank may hold a lock that is in the way, or not have started the same request. */
+	/*
+	 * This is another rank's conflicting lock, or its side of a persistent collective that it
+	 * has started less often. It may be NULL.
+	 */
 	const struct operation *obstacle;
 };
 
-/* A process has passed a call that sends, receives or waits this often. */
+/* This says how often a process made one call that sends, receives or waits. */
 struct site_count {
 	const struct stack *stack;
 	uint64_t count;

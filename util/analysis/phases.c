@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Ranks often exchange messages from different lines, as in "if (rank % 2) send, else receive". If
- * each has equally many long intervals of its own, and passes them as often, then they match in the
- * order of their first visits. Each such phase is added as a common interval.
+ * Ranks often exchange messages from different lines, as in "if (rank % 2) send, else receive", and
+ * so have intervals (see intervals.h) that not all ranks pass. If each rank has equally many long
+ * ones, and passes them as often, they are matched in the order of their first calls. Each matched
+ * set is a phase, and is added as an interval that all ranks pass.
  */
 
 #include <stdlib.h>
@@ -83,7 +84,7 @@ static size_t number_phases(struct own_interval *list, size_t count, size_t rank
 
 static void add_to_phase(struct intervals *intervals, const struct own_interval *own)
 {
-	/* No stack has so low an address. */
+	/* by_end is keyed by the addresses of stacks, which a phase's number never equals. */
 	struct interval *phase = map_intern(&intervals->by_end, own->phase, sizeof(*phase));
 	struct interval_time *time;
 

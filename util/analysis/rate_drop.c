@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The run is cut into intervals, which are grouped into phases by their calls. A phase has slowed
- * if one cut parts it into fast and slow intervals. Nothing tells how long a program's step is, so
- * the search is repeated with longer and longer intervals.
+ * The run is cut into intervals of time, and those with the same mix of MPI calls form a phase. A
+ * phase has slowed if one cut divides it into fast and then slow intervals. Nothing tells how long
+ * a program's step is, so the search is repeated with longer and longer intervals.
  */
 
 #include "util/analysis/rate_drop.h"
@@ -16,11 +16,14 @@
 /* The fast side must last this long, and for one part in this many of the run. */
 #define MIN_BEFORE_NS NS_PER_S
 #define MIN_BEFORE_ONE_IN 100
-/* The same holds for the slow side, but a long run needs no more than the last of these. */
+/* The slow side has limits of the same form, but ENOUGH_AFTER_NS suffices however long the run. */
 #define MIN_AFTER_NS (1200 * NS_PER_MS)
 #define MIN_AFTER_ONE_IN 8
 #define ENOUGH_AFTER_NS (10 * NS_PER_S)
-/* Intervals of one phase may differ this much in their sites and sizes, since they split steps. */
+/*
+ * Intervals of one phase may differ this much in their mix of call sites and message sizes, since
+ * their bounds fall within the program's steps.
+ */
 #define INTERVAL_TOLERANCE 0.15
 /* The totals of the two sides must agree more closely. */
 #define TOTAL_TOLERANCE 0.05
@@ -104,7 +107,7 @@ static struct intervals take_phase(struct intervals run, const struct interval *
 	return phase;
 }
 
-/* The median of three neighbours removes a lone pause, and leaves a step where it is. */
+/* The median of three neighbours removes a lone pause, and does not move a lasting change. */
 static double smooth_cost(struct intervals phase, size_t index)
 {
 	const struct interval *middle = &phase.list[min_u64(max_u64(index, 1), phase.count - 2)];
@@ -113,7 +116,7 @@ static double smooth_cost(struct intervals phase, size_t index)
 	return fmax(fmin(a, b), fmin(fmax(a, b), c));
 }
 
-/* Returns the cut that best fits a rising step to the logarithm of the cost, or 0. */
+/* Returns the index at which a rising step function best fits the logarithm of the cost, or 0. */
 static size_t best_cut(struct intervals phase)
 {
 	double total = 0, sum = 0, best = 0;
@@ -170,7 +173,10 @@ static struct side side_of(struct interval *list, size_t count)
 	return side;
 }
 
-/* A part of each step that has slowed is left to longer intervals, which see the whole step. */
+/*
+ * Returns whether the side's intervals cover half of the time that they span. If not, they are only
+ * a part of each program step, and are left to a search with longer intervals.
+ */
 static bool fills_its_time(const struct side *side)
 {
 	const struct interval *list = side->intervals.list;
@@ -248,7 +254,8 @@ static uint64_t time_of_drop(const struct interval *first_slow, double fast, dou
 
 /*
  * Calls also come less often if a solver needs fewer quick iterations, which barely changes the mix
- * of sites. The nominal time of each call then rises as much as its real time.
+ * of sites. The nominal time (see struct record_mark) of each call then rises as much as its real
+ * time.
  */
 static bool is_really_slower(const struct rate_sample *before, const struct rate_sample *after)
 {

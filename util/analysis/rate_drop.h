@@ -3,8 +3,8 @@
 #define UTIL_ANALYSIS_RATE_DROP_H
 
 /*
- * Finds when a process began to take longer for the same work. The work is its MPI calls, and only
- * periods that make calls of the same sizes from the same sites are compared.
+ * This finds when a process began to take longer for the same work. The work is its MPI calls, and
+ * only periods that make calls of the same sizes from the same call sites are compared.
  */
 
 #include "util/model/activity.h"
@@ -12,16 +12,16 @@
 
 /* These are the periods on one side of the drop that are typical of it, with their totals. */
 struct rate_sample {
-	struct spans periods; /* Times count from the end of MPI_Init, as in the marks. */
+	struct spans periods; /* Times count from the end of MPI_Init. */
 	double ns;
 	double calls;
-	double nominal_ns; /* This is as in a record_mark. */
+	double nominal_ns; /* This is the calls' time at their best rate; see struct record_mark. */
 };
 
 struct rate_drop {
 	uint64_t time;
 	uint64_t lost_ns; /* The work since then would have taken this much less at the old rate. */
-	bool continues; /* The process was still doing the same work at its latest mark. */
+	bool continues; /* The process was still doing the same work when last recorded. */
 	struct rate_sample before, after;
 };
 

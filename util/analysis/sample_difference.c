@@ -9,7 +9,10 @@
 #define MIN_SHARE 0.08
 /* Functions that explain this much of the computing are charged with the rest, which is noise. */
 #define MOST 0.6
-/* A caller is named if it has this much of the difference, and at most so much of all the calls. */
+/*
+ * A function's caller is named if it has CALLERS_DIFFERENCE of the function's difference, and at
+ * most CALLERS_SAMPLES of the function's samples in the whole job.
+ */
 #define CALLERS_DIFFERENCE 0.7
 #define CALLERS_SAMPLES 0.7
 #define MAX_FUNCTIONS 8
@@ -27,7 +30,8 @@ struct group {
 	uint64_t key;
 	double ns;
 	double variance;
-	double stretches; /* The slower profile's samples come from about this many. */
+	/* The slower profile's samples come from about this many gaps between MPI calls. */
+	double stretches;
 };
 
 /* Returns 0 for a sample that belongs to no group. */
@@ -133,7 +137,10 @@ static bool is_significant(struct group group, double whole)
 	return group.ns >= MIN_SHARE * whole && group.ns > MIN_DEVIATIONS * sqrt(group.variance);
 }
 
-/* A helper that many functions call says little, if only its calls from one of them differ. */
+/*
+ * If a function has many callers and only its calls from one of them differ, selects that caller,
+ * whose name says more.
+ */
 static struct selection narrow_to_caller(const struct job *job,
 					 const struct sample_difference *difference,
 					 struct selection function, double ns)
@@ -151,7 +158,7 @@ static struct selection narrow_to_caller(const struct job *job,
 	}
 }
 
-/* Adds a function to its caller if that one differs by more, in its own code. */
+/* Adds a function's difference to its main caller's, if the caller's own code differs by more. */
 static void merge_into_callers(const struct sample_difference *difference, struct group *groups)
 {
 	struct group *last = groups;
@@ -221,7 +228,10 @@ static void explain_computing(const struct job *job, const struct sample_differe
 	free(groups);
 }
 
-/* Returns the difference in computing as the samples show it, before the correction for crowding. */
+/*
+ * Sums the difference by CPU state. Returns that of CPU_COMPUTING, without the waiting for a CPU
+ * that is then moved to it.
+ */
 static double sum_states(const struct sample_difference *difference,
 			 struct group states[CPU_STATE_COUNT])
 {

@@ -3,8 +3,9 @@
 #define UTIL_ANALYSIS_SAMPLE_DIFFERENCE_H
 
 /*
- * Explains the difference between two profiles of the time outside MPI. What a late rank does while
- * the others wait is only the end of its step, so it is the difference that is to blame.
+ * This explains the difference between two profiles of the time outside MPI. What a late rank does
+ * while the others wait is only the end of its iteration, so the blame goes to the code in which
+ * the two profiles differ.
  */
 
 #include "util/model/job.h"
@@ -23,10 +24,10 @@ struct sample_difference {
 struct explanation {
 	enum cpu_state state;
 	const struct frame *frame; /* The frame is NULL if no one function is known to differ. */
-	/* The stretch lies between these two calls, if they are known. */
+	/* The code runs between these two MPI calls, if they are known. */
 	const struct stack *after;
 	const struct stack *before;
-	bool is_repeated; /* The slower profile passes the stretch more than once or twice. */
+	bool is_repeated; /* The slower profile runs that code more than once or twice. */
 	double share; /* The shares of a difference add up to 1. */
 };
 

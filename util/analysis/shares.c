@@ -35,12 +35,12 @@ double share_error(double share, double samples)
 	return sqrt(adjusted * (1 - adjusted) / (samples + 4));
 }
 
-/* This holds a site's sums while the processes are added to it in turn. */
+/* This holds the sums of one call site while the processes are added to it in turn. */
 struct site_sum {
 	struct site_times totals;
 	bool is_touched; /* The process being added made a call here. */
 	uint64_t current;
-	size_t first_absent; /* This indexes the first added rank that made no call here. */
+	size_t first_absent; /* This indexes, in summing.ranks, the first rank with no call here. */
 	struct map waits; /* This has a rank_time for each rank that was waited for. */
 	uint64_t sampled_late_ns; /* This is the sum of those waits. */
 	struct map paths; /* This has a path_times for each stack. */

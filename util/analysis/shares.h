@@ -2,7 +2,10 @@
 #ifndef UTIL_ANALYSIS_SHARES_H
 #define UTIL_ANALYSIS_SHARES_H
 
-/* This analysis adds up the time profile by process, by site, and for the job. */
+/*
+ * This analysis adds up the time profile by process, by site (a call and the line that makes it),
+ * and for the job. util/model/profile.h defines counted and exact threads.
+ */
 
 #include "util/analysis/call_tree.h"
 #include "util/model/job.h"
@@ -16,7 +19,7 @@ struct rank_time {
 struct path_times {
 	const struct stack *stack;
 	struct times times;
-	/* These are 0 unless the path is exact and the whole run is profiled. */
+	/* These are 0 unless the MPI layer timed the path and the whole run is profiled. */
 	struct call_totals calls;
 	bool lacks_callers;
 };
@@ -59,7 +62,8 @@ struct shares {
 struct times thread_times(const struct job *job, const struct thread *thread, uint64_t from,
 			  void (*visit)(const struct path_times *path, void *arg), void *arg);
 /*
- * Does the same for all counted threads. Time in which several were in MPI counts once in the sum.
+ * Works like thread_times() for all counted threads. Time in which several were in MPI counts once
+ * in the sum.
  */
 struct times process_times(const struct job *job, size_t process, uint64_t from,
 			   void (*visit)(const struct path_times *path, void *arg), void *arg);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This divides one thread's or one process's time by call path and by use. */
+/* This divides one thread's or one process's time by call path and by enum time_use. */
 
 #include "util/analysis/shares.h"
 
@@ -63,7 +63,10 @@ static struct path_times *path_of(struct map *paths, const struct stack *stack)
 	return path;
 }
 
-/* Over the whole run, the samples only divide each path's exact time. */
+/*
+ * Over the whole run, the MPI layer has each path's exact time, and the samples only divide it
+ * among the uses.
+ */
 static struct path_times exact_times(const struct timed_path *timed, const struct map *sampled)
 {
 	struct path_times path = { .stack = timed->stack,
@@ -90,7 +93,7 @@ static void add_path(struct times *sum, const struct path_times *path,
 		visit(path, arg);
 }
 
-/* In a part of the run the sum is exact, and the samples divide it among the paths. */
+/* For a part of the run, only the total time in MPI is exact. The samples divide it by path. */
 static void share_out(struct map *paths, uint64_t ns, uint64_t sampled_ns)
 {
 	uint64_t sum = 0, given = 0;

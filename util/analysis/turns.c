@@ -3,7 +3,15 @@
 
 #include <math.h>
 
-/* This is exact if the ranks take one of two times, however many take the longer one. */
+/*
+ * intervals.h defines a step and a team. A step's excess is how much longer its slowest rank spent
+ * outside MPI than the typical rank.
+ */
+
+/*
+ * Estimates the time outside MPI of a rank that is not late. This is exact if each rank takes one
+ * of two times, however many take the longer one.
+ */
 static double typical_of(const struct step *step)
 {
 	double mean = step->outside_sum_ns / step->rank_count, above = step->outside_max_ns - mean;
@@ -22,7 +30,10 @@ static void add_turn(void *into, const void *from)
 	((struct turn *)into)->ns += ((const struct turn *)from)->ns;
 }
 
-/* The largest excess may be a rare event, so beyond the second largest it represents only itself. */
+/*
+ * Returns the second largest excess of any step. The largest may be a rare event, so its part above
+ * this limit is not scaled up to the visits that were not sampled.
+ */
 static double outlier_limit(const struct team *team)
 {
 	double largest = 0, second = 0;

@@ -2,14 +2,18 @@
 #ifndef UTIL_ANALYSIS_TURNS_H
 #define UTIL_ANALYSIS_TURNS_H
 
-/* What a team's sampled steps show of a late rank that changes, which its totals cannot. */
+/*
+ * Ranks take turns if a different one is late from step to step, which their totals hide. This
+ * finds turns in a team's sampled steps. intervals.h defines a team, a step and a visit.
+ */
 
 #include "util/analysis/intervals.h"
 
 struct turns {
 	double ns; /* In all, the steps' slowest ranks took this much longer than the typical one. */
 	double above_mean_ns; /* They took this much longer than the mean rank. */
-	double beyond_totals_ns; /* They took this much longer than the rank with the most in all. */
+	/* They took this much longer than the rank with the largest total. */
+	double beyond_totals_ns;
 	double late_visit_ns; /* A visit that takes longer than this is a late one. */
 	struct turn {
 		uint32_t place;
@@ -21,7 +25,10 @@ struct turns {
 /* Returns false if the team has no steps to compare. */
 bool turns_find(struct turns *turns, const struct team *team);
 
-/* Returns the part of a rank's excess, whose total is given, that no other late rank hides. */
+/*
+ * A rank took ns longer in all than the typical rank. Returns the fraction of that by which it also
+ * trailed the second slowest rank of each step.
+ */
 double turns_unhidden_part(const struct team *team, size_t place, double ns);
 
 #endif

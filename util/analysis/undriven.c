@@ -6,6 +6,11 @@
 
 #include "util/analysis/shares.h"
 
+/*
+ * undriven.h defines an undriven message and its holder. The gap is the holder's longest time
+ * without an MPI call that drives progress, while the message was open.
+ */
+
 /* No link is faster or slower than these, in bytes for each nanosecond. */
 #define MAX_NETWORK_SPEED 50
 #define MAX_MEMORY_SPEED 20
@@ -40,7 +45,7 @@ static uint64_t transfer_time(const struct record_message_sample *awaited,
 /* These are sums over a rank's samples. */
 struct totals {
 	double all_waits;
-	double waits; /* This and the rest are of the undriven messages. */
+	double waits; /* This and the members below cover only the undriven messages. */
 	double undriven;
 	double transfers;
 	uint64_t longest;
@@ -62,7 +67,7 @@ static void add_message(const struct job *job, const struct process *waiter,
 	totals->all_waits += (double)awaited->wait_ns;
 	if (!ns)
 		return;
-	/* The holder may have kept a smaller part of the messages. */
+	/* The holder may have sampled fewer messages: each message_level halves their number. */
 	weight = (double)(1ULL << elapsed(waiter->progress.message_level,
 					  holder->progress.message_level));
 	totals->waits += weight * (double)awaited->wait_ns;
