@@ -6,7 +6,7 @@
 #include "util/model/job.h"
 
 #define MIN_SPAN_NS (NOTABLE_GAP_NS / 2)
-/* Totals are saved at each hundredth of the run, so they cannot locate a much shorter span. */
+/* A record saves its totals at each hundredth of the run, so it cannot locate a shorter span. */
 #define MIN_SPAN_SHARE 100
 
 struct reading {

@@ -4,7 +4,7 @@
 
 #include "src/record/computing.h"
 
-/* The CPUs on which a process's main thread may run. None is set if they are unknown. */
+/* These are the CPUs on which a process's main thread may run. None is set if they are unknown. */
 struct binding {
 	uint64_t cpus[BINDING_CPUS / 64];
 	double busy_cpus; /* On average, the process's threads kept this many CPUs busy. */

@@ -3,7 +3,7 @@
 #define UTIL_MODEL_COMPUTING_H
 
 /*
- * What a rank does outside MPI, on the thread that makes most of its MPI calls.
+ * This describes what a rank does outside MPI, on the thread that makes most of its MPI calls.
  * src/record/computing.h defines a stretch and an interval.
  */
 
@@ -28,13 +28,13 @@ struct computing {
 	struct computing_sample *samples; /* The samples are in the order of their stretches. */
 	size_t sample_count;
 	uint64_t sample_ns; /* Each sample represents so much time. */
-	/* These three divide the thread's time in MPI by what limits its calls. */
+	/* The thread's time in MPI is divided into small messages, large messages and files. */
 	uint64_t small_message_ns;
 	uint64_t large_message_ns;
 	uint64_t file_ns;
 };
 
-/* This adds to the job's stacks, so it runs in the same step as stacks_read(). */
+/* This adds to the job's stacks, so like stacks_read() it must run for one record at a time. */
 void computing_read(struct job *job, const struct record *record, struct process *process);
 
 #define COMPUTING_EACH(name, computing)                                  \

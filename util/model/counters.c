@@ -3,7 +3,7 @@
 
 #include "src/record/symptoms.h"
 
-/* Most reads of a counter go unseen, so an older value may be far behind. */
+/* Most reads of a counter are not recorded, so a value older than this may be far behind. */
 #define FRESH_NS (500 * NS_PER_MS)
 #define LOCAL_EVENTS (FI_SEND | FI_RECV | FI_READ | FI_WRITE)
 
@@ -21,7 +21,10 @@ bool counters_are_watched(const struct record *record)
 	return false;
 }
 
-/* Counts are not kept by endpoint, so counters for the same events must cover all of them. */
+/*
+ * Returns how many transfers the counters bound for these events have yet to count. Posts are not
+ * recorded by endpoint, so this is 0 unless those counters cover every endpoint.
+ */
 static uint64_t owed_for(const struct record *record, uint64_t events)
 {
 	const struct record_header *header = record->header;
@@ -46,7 +49,10 @@ static uint64_t owed_for(const struct record *record, uint64_t events)
 	return min_u64(elapsed(counted, posted), awaited ? awaited : UINT64_MAX);
 }
 
-/* An injected send is counted at once. Returns how many entries are pending now. */
+/*
+ * Marks finished entries that report to no CQ as pending, newest first, until owed are pending, and
+ * returns how many are. An injected send is skipped, since it is counted at once.
+ */
 static uint64_t mark(struct table_entry *entries, size_t count, uint64_t events, uint64_t owed)
 {
 	uint64_t pending = 0;

@@ -42,7 +42,8 @@ static void add_details(const struct job *job, const struct record *record, stru
 static void read_failures(const struct job *job, const struct record *record,
 			  struct process *process)
 {
-	struct map numbers = { 0 }; /* It counts the process's failures from 1. */
+	/* The map's values are indexes into process->failures, plus 1. */
+	struct map numbers = { 0 };
 
 	RECORD_EACH (record_error, block, record->header, BLOCK_ERROR) {
 		struct failure *failure;

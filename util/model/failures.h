@@ -20,7 +20,10 @@ struct failure {
 	int provider_error; /* This is 0 if the provider gave none. */
 	char *message; /* The provider's message may be empty. */
 	bool is_routine; /* See error_is_routine(). */
-	/* The count is 0 for an event or a counter, and if another failure holds it. */
+	/*
+	 * The count is 0 for an EQ's or a counter's error, and if another struct failure already
+	 * counts the same errors.
+	 */
 	uint64_t count;
 	uint64_t first; /* Times are since 1970. Without details, first equals last. */
 	uint64_t last;
@@ -28,7 +31,7 @@ struct failure {
 	struct record_failure *details; /* These are the first failure's details, or NULL. */
 };
 
-/* The failures are the processes' own, and these are two ways to list them. */
+/* Each process owns its failures. This lists them for the whole job. */
 struct failures {
 	const struct failure **list; /* This lists all failures, the earliest first. */
 	size_t count;

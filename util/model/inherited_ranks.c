@@ -85,7 +85,10 @@ static bool is_helper(struct claimant other, struct claimant rank)
 		return false;
 	if (rank.claim->runs_mpi)
 		return true;
-	/* A forked child may do the rank's own work, and a later run is no helper of an earlier. */
+	/*
+	 * A forked child may do the rank's own work, and a process of a later run was not started
+	 * by the rank.
+	 */
 	return !other.claim->is_forked && rank.member->started < other.claim->ended &&
 	       rank.claim->ended >
 		       min_u64(other.claim->ended, other.member->started + HAND_OVER_NS);

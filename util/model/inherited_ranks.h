@@ -2,7 +2,10 @@
 #ifndef UTIL_MODEL_INHERITED_RANKS_H
 #define UTIL_MODEL_INHERITED_RANKS_H
 
-/* A helper that a rank starts inherits the launcher's variables, and so claims that rank too. */
+/*
+ * A helper is a process that a rank starts. It inherits the launcher's environment variables, and
+ * so claims that rank too.
+ */
 
 #include "src/record/address_book.h"
 #include "src/record/reader.h"
@@ -19,7 +22,10 @@ struct rank_claim {
 
 struct rank_claim rank_claim_of(const struct record *record);
 
-/* There is a claim for each member. A helper loses its rank, and its claim gets that rank's job. */
+/*
+ * claims has an entry for each member of the book. A helper's rank becomes NO_RANK, and its claim
+ * takes the job name of the real rank.
+ */
 void drop_inherited_ranks(struct address_book *book, struct rank_claim *claims);
 
 #endif

@@ -20,7 +20,7 @@ struct job_options {
 	bool keep_transfers; /* Even in a large job, each process keeps its latest transfers. */
 	bool keep_latencies; /* Each process keeps its own histogram. */
 	bool has_window; /* The time profile covers only the window between from and to. */
-	uint64_t from; /* The window's times count from the job's start. */
+	uint64_t from; /* from and to count from the job's start. */
 	uint64_t to; /* If this is 0, the window ends with the job. */
 	void (*progress)(size_t done, size_t total); /* If set, it is called after each record. */
 };
@@ -30,7 +30,7 @@ struct damaged_record {
 	char *problem;
 };
 
-/* A source says where the record of one of the address book's members is. */
+/* A source gives the path of the record of one process in the address book. */
 struct source {
 	char *path;
 	const struct member *member;
@@ -85,7 +85,8 @@ const struct process *job_process_of(const struct job *job, int rank);
 bool job_is_running(const struct job *job); /* Returns whether any process runs. */
 uint64_t job_mpi_traits(const struct job *job); /* Returns the union over all processes. */
 bool job_has_fabric(const struct job *job); /* Returns whether any process opened a domain. */
-bool job_has_mpi_layer(const struct job *job); /* Returns whether it is attached to any process. */
+/* Returns whether any process's MPI calls are intercepted. */
+bool job_has_mpi_layer(const struct job *job);
 size_t job_host_count(const struct job *job);
 bool job_ranks_share_a_host(const struct job *job); /* Only MPI's ranks count. */
 

@@ -7,7 +7,7 @@
 
 /* Fewer samples say nothing about a link. */
 #define MIN_SAMPLES 8
-/* Outliers are this part of the peers that are kept, so that they do not move the median far. */
+/* At most one in this many kept peers is an outlier, so that they do not move the median far. */
 #define OUTLIER_SHARE 4
 
 void latencies_add(struct process *process, const struct record_counts *counts,
@@ -35,7 +35,10 @@ void latencies_add(struct process *process, const struct record_counts *counts,
 		};
 }
 
-/* These sums of histogram buckets over one kind of link give its geometric mean. */
+/*
+ * These sum bucket indexes over one latency_kind(). Buckets are logarithmic, so the mean index
+ * gives the geometric mean.
+ */
 struct bucket_sums {
 	uint64_t count;
 	uint64_t least[PERIOD_COUNT];
@@ -53,7 +56,7 @@ static int greatest_first(const void *left, const void *right)
 	return a->excess != b->excess ? compare_u64(b->excess, a->excess) : a->rank - b->rank;
 }
 
-/* Adds to the set the ranks with the slowest links, of those that take twice the mean or more. */
+/* Adds to chosen up to limit peers with the slowest links, of those at twice the mean or more. */
 static void choose_outliers(const struct process *process, struct map *chosen, size_t limit)
 {
 	const struct latency *end = process->latencies + process->latency_count;

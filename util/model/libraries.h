@@ -34,7 +34,7 @@ extern const struct library *const mpi_library;
 
 /* Returns the library that the code belongs to, or NULL. Either name may be NULL. */
 const struct library *library_of(const char *module, const char *function);
-/* Returns whether the code is the C runtime's or libfabric's, which a site never names. */
+/* Returns whether the code is the C runtime's or libfabric's, and so never the user's caller. */
 bool is_system_code(const char *module, const char *function);
 bool is_system_header(const char *path);
 /*

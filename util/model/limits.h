@@ -25,7 +25,7 @@ struct queue_peak {
  * traffic.
  */
 struct limit_set {
-	/* The domain and the numbers of queues are the first process's. */
+	/* The domain and the numbers of queues are those of the set's first process. */
 	struct record_limits given;
 	struct queue_peak *peaks[QUEUE_COUNT];
 	size_t counts[QUEUE_COUNT];

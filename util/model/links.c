@@ -30,7 +30,7 @@ size_t links_coalesce(struct link *list, size_t count)
 	return coalesce(list, count, sizeof(*list), links_by_ranks, fold);
 }
 
-/* The map counts the links from 1, by the rank that they go to. */
+/* numbers maps a destination rank to its link's index in links->list, plus 1. */
 static void add(struct links *links, struct map *numbers, const struct link *link)
 {
 	size_t number = (uintptr_t)map_get(numbers, (uint32_t)link->to);
@@ -113,7 +113,10 @@ static int busiest_first(const void *left, const void *right)
 	return order ? order : links_by_ranks(a, b);
 }
 
-/* Candidates collect behind the busiest so far, and are sorted in whenever there are as many. */
+/*
+ * Keeps the busiest limit links, sorted at the front of the list. Busier ones collect behind those,
+ * and are sorted in whenever there are limit of them.
+ */
 static void keep_busiest(struct links *links, size_t limit)
 {
 	struct link *list = links->list;

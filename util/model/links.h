@@ -13,7 +13,7 @@ struct link {
 	/* These are of the sends, RMA and atomics that the filter admits. */
 	uint64_t count;
 	uint64_t bytes;
-	uint64_t reads; /* The data of these flows the other way. MPI's gets are reads. */
+	uint64_t reads; /* This many of them are reads or MPI gets, whose data flows back. */
 	uint64_t read_bytes;
 	/* These are of libfabric's completed receives, whatever the filter. */
 	uint64_t receives;
@@ -31,7 +31,7 @@ struct link_totals {
 };
 
 struct links {
-	struct link *list; /* The job takes the list over when it merges the record. */
+	struct link *list; /* The peers part (peers.h) moves this list into the job's. */
 	size_t count;
 	struct link_totals totals;
 };

@@ -5,7 +5,7 @@
 
 #include "util/model/job.h"
 
-/* A thread that no tick has seen for this long has ended. */
+/* A thread that the periodic sampling has not seen for this long has ended. */
 #define THREAD_GONE_NS (500 * NS_PER_MS)
 
 struct thread_state *thread_with_tid(const struct liveness *liveness, int tid)

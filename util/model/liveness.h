@@ -10,7 +10,7 @@
 /* A thread that has made no poll for this long has stopped polling. */
 #define POLLING_NS (500 * NS_PER_MS)
 
-/* fiscope's own thread takes less than this part of a CPU. */
+/* fiscope's own thread takes less than one part in this many of a CPU. */
 #define IDLE_CPU_SHARE 50
 
 enum mpi_position { OUTSIDE_MPI, IN_MPI_CALL, IN_MPI_POLLS };
@@ -21,7 +21,7 @@ struct thread_state {
 	const struct stack *stack; /* This is the current or latest call's stack, or NULL. */
 	uint64_t time; /* The thread was last seen there at this time. */
 	bool attached; /* The stack was taken from the running thread. */
-	/* Ticks keep finding the thread in this libfabric call, unless it is 0. */
+	/* Periodic samples keep finding the thread in this libfabric call, unless it is 0. */
 	unsigned int in_call;
 	uint64_t in_call_since;
 	/* The remaining members are known if the stack is that of an MPI call. */
@@ -31,7 +31,7 @@ struct thread_state {
 	uint64_t since; /* The call, or the run of empty tests and probes, began at this time. */
 	uint64_t longest_ns; /* This is the longest earlier call from the same site. */
 	uint64_t poll_period_ns;
-	uint64_t poll_ns; /* This much of that period is inside MPI. */
+	uint64_t poll_ns; /* This much of poll_period_ns is inside MPI. */
 };
 
 struct liveness {
@@ -42,12 +42,12 @@ struct liveness {
 	uint64_t staleness;
 	/* This is the time of the latest completion or libfabric call other than a poll, or 0. */
 	uint64_t moved;
-	/* This is the latest finished pause of a second or more between those. */
+	/* These bound the latest finished pause of a second or more between such events. */
 	uint64_t pause_start;
 	uint64_t pause_end;
-	/* A call other than an empty test or probe last began or ended then. */
+	/* An MPI call other than an empty test or probe last began or ended then. */
 	uint64_t called_mpi;
-	uint64_t resumed; /* These four are those of record_local_work. */
+	uint64_t resumed; /* This and the next three are as in struct record_local_work. */
 	uint64_t file_io;
 	uint64_t thread_at_work;
 	uint64_t threads_blocked;
@@ -59,7 +59,8 @@ struct liveness {
 	uint64_t poll_ns; /* This is the mean time of an empty libfabric poll. */
 	bool has_mpi_calls; /* MPI is running, and its calls are recorded under this rank. */
 	uint64_t finalize_began; /* This is 0 until MPI_Finalize begins. */
-	struct thread_state *threads; /* The thread that says most about the program is first. */
+	/* Threads with a stack in the user's code come first, the most recently seen leading. */
+	struct thread_state *threads;
 	size_t thread_count;
 };
 
@@ -73,7 +74,7 @@ static inline bool uses_cpu(const struct liveness *liveness)
 	return liveness->window_cpu_ns > liveness->window_ns / IDLE_CPU_SHARE;
 }
 
-/* Returns the thread that says most about the program, or a zeroed one if the process has none. */
+/* Returns the first of liveness.threads, or a zeroed one if the process has none. */
 const struct thread_state *first_thread(const struct process *process);
 /* Returns NULL if the process has no such thread. */
 struct thread_state *thread_with_tid(const struct liveness *liveness, int tid);

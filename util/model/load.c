@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * This loads a job. Its records are read twice and never held: once to learn who has each rank and
- * each address, and once to fill the parts.
+ * each address, and once to fill the parts that parts.def lists.
  */
 
 #include <stdlib.h>
@@ -22,9 +22,9 @@ static const struct part *const parts[] = {
 
 struct loading {
 	struct job *job;
-	char **paths; /* The records of the book's members move to the front. */
+	char **paths; /* The paths of readable records move to the front, in job->book's order. */
 	size_t path_count;
-	struct rank_claim *claims; /* Each member of the book has a claim. */
+	struct rank_claim *claims; /* Each member of job->book has a claim. */
 	size_t claim_count;
 	size_t reads;
 };
@@ -58,7 +58,10 @@ static bool note_reading(struct loading *loading, const struct reading *reading,
 	return !reading->problem;
 }
 
-/* The start of a record shows that its process runs MPI. Any other process may be a rank's helper. */
+/*
+ * The start of a record is enough to show that its process runs MPI. Any other process may be a
+ * child that only inherited a rank (inherited_ranks.h), so its record is read whole.
+ */
 static void read_claim(size_t index, void *state, void *arg)
 {
 	const char *path = ((struct loading *)arg)->paths[index];

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This reads the MPI layer's threads, which have exact totals for each call path, and a series of
- * instants.
+ * This reads the MPI layer's threads. Each has exact totals for each call path, and a series with
+ * one point in each slot of time. src/record/samples.h defines slots and their levels.
  */
 
 #include <stdlib.h>
@@ -102,7 +102,10 @@ static uint64_t read_paths(const struct reading *reading)
 	for (size_t i = 0; i < count; i++)
 		sum += paths[i].ns = min_u64(paths[i].ns, run - sum);
 	total = min_u64(reading->block->ns + time_in_current_call(reading, thread->end), run);
-	/* A record that is being written is a call or two ahead of itself. */
+	/*
+	 * In a record that is being written, the thread's and the sites' totals may differ by a
+	 * call or two.
+	 */
 	if (total <= sum || calls >= reading->block->calls)
 		total = sum;
 	else
@@ -114,7 +117,10 @@ static uint64_t read_paths(const struct reading *reading)
 	return total;
 }
 
-/* The series ends at the last call that returned, and what follows is known from the next. */
+/*
+ * Makes up a point for a time after the recorded series, which ends with the last call that
+ * returned, from the call in progress.
+ */
 static struct record_mpi_point point_after_series(const struct reading *reading, uint64_t time)
 {
 	const struct record_mpi_op *call = reading->current;
@@ -254,7 +260,10 @@ void mpi_profile_read(const struct job *job, const struct record *record, struct
 	map_free(&sites);
 }
 
-/* Keeps the samples of the even slots. If the first is odd, it stands in for the one before it. */
+/*
+ * Doubles the slots' length by keeping the samples of the even slots. If the first slot is odd, its
+ * sample stands in for the slot before it.
+ */
 static void halve(struct thread *thread)
 {
 	size_t count = 1;

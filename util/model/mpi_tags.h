@@ -7,7 +7,7 @@
 #include "src/job/mpi_tags.h"
 #include "util/model/pending_table.h"
 
-/* Returns NULL unless the record shows beyond doubt which layout its process used. */
+/* Returns NULL unless the record shows beyond doubt how its MPI lays out libfabric's tags. */
 const struct tag_layout *tag_layout_of(const struct record_header *header,
 				       const struct table_entry *entries, size_t count);
 struct mpi_envelope tag_decode(const struct tag_layout *layout, const struct table_entry *entry);

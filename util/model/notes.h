@@ -2,7 +2,7 @@
 #ifndef UTIL_MODEL_NOTES_H
 #define UTIL_MODEL_NOTES_H
 
-/* This part has the hooks' notes and counters, added up over the job. */
+/* This part has the named texts (notes) and counters that hooks record, added up over the job. */
 
 #include "util/model/job.h"
 

@@ -17,7 +17,7 @@ static uint64_t order_of(bool inner, unsigned int cause, unsigned int code)
 	return (uint64_t)inner << 16 | cause << 8 | code;
 }
 
-/* Gives the two places that a category's numbers go: its operation, and its size class. */
+/* Sets both[0] to the stats of the category's operation, and both[1] to those of its size class. */
 static void stats_of(struct ops *ops, struct category category, struct stats *both[2])
 {
 	bool inner = category.flags & CATEGORY_INNER;

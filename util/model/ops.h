@@ -27,7 +27,11 @@ struct stats {
 
 struct op_stats {
 	unsigned int code;
-	unsigned int cause; /* An inner operation was made within this call. */
+	/*
+	 * An inner operation is one that a layered provider, such as rxm, makes on the provider
+	 * beneath it. cause is the application's call within which it did so.
+	 */
+	unsigned int cause;
 	bool inner;
 	struct stats all;
 	struct stats *sizes[SIZE_CLASS_COUNT];
@@ -43,7 +47,7 @@ struct layer_totals {
 
 struct ops {
 	struct map by_key;
-	/* The application's come first; the rest are sorted by cause and code. */
+	/* The application's operations come first; inner ones are sorted by cause and code. */
 	struct op_stats **list;
 	size_t count;
 	/* The application's layer comes first, then the inner one. */

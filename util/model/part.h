@@ -18,7 +18,9 @@ struct part {
 	size_t size; /* This is the size of the job's member that has the part's name, if any. */
 	/* Several records are read at once, so this step may change nothing but its process. */
 	void (*read)(const struct job *job, const struct record *record, struct process *process);
-	/* This step adds a record to the job's totals. Records take turns, in the order of ranks. */
+	/*
+	 * This step adds a record to the job's totals, one record at a time in the order of ranks.
+	 */
 	void (*merge)(struct job *job, const struct record *record, size_t process);
 	void (*finish)(struct job *job);
 	void (*free_process)(struct process *process);

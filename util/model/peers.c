@@ -85,7 +85,7 @@ struct visiting {
 	void *arg;
 };
 
-/* The item of a rank's first process gets the links of all its processes. */
+/* Reads the links of all of a rank's processes when called for its first, and else does nothing. */
 static void read_again(size_t first, void *state, void *arg)
 {
 	const struct visiting *visiting = arg;

@@ -10,8 +10,8 @@
 #include "util/model/job.h"
 
 /*
- * --detail keeps these. The entry with no error holds the counts, and one follows it for each error
- * code.
+ * This holds one rank's transfers of one peer, operation and size class, for --detail. The entry
+ * whose error is 0 has the counts, and one follows it for each error code.
  */
 struct link_detail {
 	int from;
@@ -29,7 +29,7 @@ struct link_detail {
 
 struct peers {
 	enum link_layer layer;
-	/* They are sorted by ranks. A large job has only each rank's busiest. */
+	/* The links are sorted by ranks. A large job has only each rank's busiest. */
 	struct link *links;
 	size_t link_count;
 	struct link_totals totals;
@@ -45,7 +45,7 @@ struct mpi_peers {
 	struct peers pairs;
 };
 
-/* Returns NULL if there is none, or it is not kept. */
+/* Returns NULL if the ranks have no link, or a large job has dropped it. */
 const struct link *peers_link(const struct peers *peers, int from, int to);
 
 /* Visits every link in order. If some were not kept, this reads the records again. */

@@ -8,7 +8,10 @@
 #include "util/model/job.h"
 
 #define LATEST_KEPT 8
-/* To save memory, a larger job reads a history only on demand, and keeps one latest transfer. */
+/*
+ * To save memory, a job with more processes fills backlog.history only on demand, and keeps one
+ * transfer in backlog.latest.
+ */
 #define MAX_PROCESSES_WITH_HISTORY 16384
 /* A run of -FI_EAGAIN or of probes has ended if there was no attempt for this long. */
 #define RETRY_PAUSE_NS (500 * NS_PER_MS)
@@ -43,7 +46,7 @@ static int by_kind(const void *left, const void *right)
 	return 0;
 }
 
-/* Times may be only as fine as a tick, so the order of posting breaks ties within one queue. */
+/* Times may be as coarse as FISCOPE_TICK_NS, so the order of posting to a queue breaks ties. */
 static int by_posting(const void *left, const void *right)
 {
 	const struct table_entry *a = left, *b = right;
@@ -122,7 +125,11 @@ static struct transfer *bundle_up(const struct reading *reading, const struct ta
 	return transfers;
 }
 
-/* If the table still holds a failure, the list ends with it. */
+/*
+ * Fills backlog->latest with the last few finished transfers, merging equal neighbours. If the
+ * process had a real error and entries has a failed transfer, the list stops at the first such
+ * transfer, to show what led up to it.
+ */
 static void keep_latest(const struct reading *reading, const struct table_entry *entries,
 			size_t count)
 {
@@ -306,7 +313,10 @@ static void read_counts(struct reading *reading)
 		if (!is_own_transfer(counts->category))
 			continue;
 		backlog->untracked += counts->untracked;
-		/* The count includes an attempt that is still getting -FI_EAGAIN. */
+		/*
+		 * An inject has no completion, so any accepted post counts as a success.
+		 * tally.count includes an attempt that is still getting -FI_EAGAIN.
+		 */
 		if ((injected ? counts->tally.count > !!counts->eagain : counts->tally.completed) &&
 		    map_put(&reading->answered, counts->category.peer, backlog))
 			must_exist(NULL);

@@ -8,7 +8,8 @@
 
 /*
  * This represents transfers that differ only in their buffers. It may also be a probe that keeps
- * finding nothing, or an fi_connect() that has had no answer.
+ * finding nothing, or an fi_connect() that has had no answer. A process's transfers make up its
+ * struct backlog.
  */
 struct transfer {
 	unsigned int code;
@@ -16,7 +17,8 @@ struct transfer {
 	bool refused; /* The provider keeps returning -FI_EAGAIN, so nothing is posted. */
 	bool multi_receive;
 	bool probe;
-	bool owed; /* The transfer completes on a counter, and is assumed not to be counted yet. */
+	/* The transfer reports only to a counter, which seems not to have counted it yet. */
+	bool owed;
 	bool answered; /* Some transfer with this peer has succeeded. */
 	uint64_t count;
 	uint64_t len; /* For a refused transfer, this is the limit of its size class. */
@@ -82,11 +84,16 @@ static inline bool is_send(unsigned int code)
 	return fiscope_op_traits(code) & FISCOPE_SEND;
 }
 
-/* Returns the process's backlog. A large job reads the history only now, and keeps it. */
+/*
+ * Returns the process's backlog with its history filled, which in a large job rereads the record.
+ */
 const struct backlog *backlog_with_history(const struct job *job, const struct process *process);
 bool transfer_is_shown(const struct job *job, const struct process *process,
 		       const struct transfer *transfer);
-/* Counts the shown transfers that are posted. Sets *oldest to the greatest age outside pools. */
+/*
+ * Counts the posted transfers that pass transfer_is_shown(). Sets *oldest to the greatest age of
+ * any that is not a pool.
+ */
 uint64_t outstanding_of(const struct job *job, size_t process, uint64_t *oldest);
 uint64_t outstanding_in_job(const struct job *job, uint64_t *oldest);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/model/pending_table.h"
 
-/* A transfer's id holds its table's number in this bit and those above. */
+/* A transfer's id holds the number of its CQ's table in this bit and those above. */
 #define QUEUE_SHIFT 48
 
 static struct table_entry entry_of(const struct record_transfer *saved)

@@ -18,7 +18,8 @@ struct table_entry {
 	uint64_t len;
 	uint64_t tag;
 	uint64_t ignore;
-	uint64_t posted; /* This is on the record's clock, and may be only as fine as a tick. */
+	/* This is on the record's clock, and may be as coarse as FISCOPE_TICK_NS. */
+	uint64_t posted;
 	uint64_t order; /* The order rises with each post to one queue. */
 };
 

@@ -25,7 +25,7 @@ static inline uint64_t change_of(const struct port_counter *counter)
 	return elapsed(counter->span.first, counter->span.last);
 }
 
-/* A device without wide counters stops its count of words at 32 bits. */
+/* On a device without 64-bit counters, the count of 4-byte words saturates at UINT32_MAX. */
 static inline bool counts_bytes(const struct port_counter *counter)
 {
 	return counter->kind == NIC_COUNTER_BYTES ||

@@ -19,7 +19,7 @@
 #include "util/model/startup.h"
 #include "util/model/traffic.h"
 
-/* This says what became of the MPI layer. */
+/* This says whether the MPI layer, which intercepts MPI's calls, attached, or else why not. */
 enum layer_state {
 	LAYER_PREDATED, /* The record is of format 1 or 2. */
 	LAYER_ABSENT, /* The process shows no sign of an MPI. */
@@ -27,7 +27,7 @@ enum layer_state {
 	LAYER_TURNED_OFF,
 	LAYER_MET_STATIC_MPI,
 	LAYER_MET_UNKNOWN_MPI,
-	LAYER_REFUSED, /* The kernel kept it from the MPI's symbol table. */
+	LAYER_REFUSED, /* The kernel refused to make the MPI's symbol table writable. */
 };
 
 /* This gives one record's peers by their ids. */
@@ -87,7 +87,7 @@ struct process {
 	size_t failure_count;
 
 	/* The analyses fill these. */
-	struct times times; /* These are the times of the counted threads. */
+	struct times times; /* These cover the threads that have is_counted set. */
 	bool is_in_mpi_run; /* The process is of the latest run whose MPI calls are recorded. */
 	bool has_uncounted_receives; /* Its libfabric receives cannot be compared with the sends. */
 	struct operation *operations; /* The oldest comes first. */
@@ -100,7 +100,7 @@ struct process {
 	struct peer_table peers; /* It is kept only until the record has been merged. */
 };
 
-/* Fills the members down to the domain, and the peers. */
+/* Fills the members from pid to domain that come straight from the record, and peers. */
 void process_read(struct process *process, const struct record *record,
 		  const struct address_book *book);
 void process_free(struct process *process);

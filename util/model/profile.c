@@ -158,8 +158,9 @@ static size_t count_communicating(const struct thread *thread)
 }
 
 /*
- * The main thread stands for the process, unless it leaves the fabric to others, or sleeps while a
- * worker transmits. A progress thread only polls, and a library's own has no frame of the user's.
+ * Chooses the thread that represents the process. That is the main thread, unless it leaves the
+ * fabric to others, or sleeps while a worker transmits. A progress thread only polls, and a
+ * library's own thread has no frame in the user's code.
  */
 static struct thread *choose_thread(const struct job *job, const struct process_profile *profile)
 {
@@ -210,7 +211,7 @@ static size_t start_of_shutdown(const struct job *job, const struct thread *thre
 			break;
 		start = stack ? i - 1 : start;
 	}
-	/* The time that leads up to the first of those calls is still the run's. */
+	/* The time that leads up to the first shutdown call still belongs to the run. */
 	for (size_t first = start; start < thread->sample_count; start++)
 		if (thread->samples[start].state != SAMPLE_OUTSIDE ||
 		    thread->samples[start].stack != thread->samples[first].stack)
@@ -230,7 +231,10 @@ static void find_phases(const struct job *job, struct process_profile *profile)
 	profile->shutdown_ns = elapsed(profile->to, thread->end);
 }
 
-/* Some waits show only in the call: a blocking probe posts peeks, which looks like work. */
+/*
+ * Corrects the samples' states by the library call that they are in. For example, a blocking probe
+ * posts FI_PEEK receives, which looks like work.
+ */
 static void settle_states(const struct job *job, struct thread *thread)
 {
 	for (size_t i = 0; i < thread->sample_count; i++) {
@@ -246,7 +250,7 @@ static void settle_states(const struct job *job, struct thread *thread)
 	}
 }
 
-/* A static MPI may leave no block of the MPI layer, but its functions are on the stacks. */
+/* A statically linked MPI may escape the MPI layer, but its functions are on the stacks. */
 static bool has_mpi_stack(const struct job *job, const struct process_profile *profile)
 {
 	THREAD_EACH (thread, profile)
@@ -255,7 +259,10 @@ static bool has_mpi_stack(const struct job *job, const struct process_profile *p
 	return false;
 }
 
-/* Beneath MPI, libfabric sees only a part of the time. Older records have nothing better. */
+/*
+ * Returns whether the process runs an MPI whose calls were not timed. libfabric alone sees only a
+ * part of the time in MPI, which is accepted only in records older than the MPI layer.
+ */
 static bool misses_mpi(const struct job *job, size_t process)
 {
 	const struct process *facts = &job->processes[process];

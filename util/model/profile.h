@@ -4,7 +4,8 @@
 
 /*
  * The profile says what each thread was doing over time, and whom it was waiting for. Times are
- * since 1970. Every thread has samples, at instants that all ranks share. A thread of the MPI layer
+ * since 1970. Every thread has one sample in each slot of time, at instants that all ranks share;
+ * src/record/samples.h defines slots and their levels. An exact thread, which the MPI layer timed,
  * also has exact totals, and its samples only say how those divide.
  */
 
@@ -18,7 +19,7 @@
 enum time_use {
 	USE_OUTSIDE, /* The thread computes, sleeps, or waits in some other way. */
 	USE_WORKING, /* The thread is in calls that post, complete or set up. */
-	/* The thread waits for a peer that communicates too. The rest are also waits. */
+	/* The thread waits for a peer that communicates too. All later values are also waits. */
 	USE_TRANSFER,
 	USE_LATE_SENDER,
 	USE_LATE_RECEIVER,
@@ -47,7 +48,7 @@ struct call_totals {
 
 /* These are the totals of one thread's MPI calls along one call path. */
 struct timed_path {
-	/* The stack is NULL for calls whose site did not fit in the record. */
+	/* The stack is NULL for calls whose call site did not fit in the record. */
 	const struct stack *stack;
 	uint64_t ns; /* This includes a call that is in progress. */
 	struct call_totals calls;
@@ -77,7 +78,8 @@ struct thread {
 	uint64_t start; /* Its samples cover the time from start to end. */
 	uint64_t end;
 	uint64_t first_slot;
-	uint64_t clock_step; /* Add it, modulo 2^64, to a slot's time. */
+	/* Add this to a slot's time, modulo 2^64, to correct for steps of the wall clock. */
+	uint64_t clock_step;
 	uint32_t level;
 	struct sample *samples;
 	size_t sample_count;
@@ -96,7 +98,7 @@ struct process_profile {
 	const struct thread *counted;
 	struct cpu_use main_cpu;
 	uint64_t any_inside_ns; /* This is the time in which any thread was in an MPI call. */
-	bool misses_mpi; /* It runs an MPI whose calls were not timed, and so has no profile. */
+	bool misses_mpi; /* The process's MPI calls were not timed, so it has no profile. */
 	uint64_t start_up_ns;
 	uint64_t start_up_end;
 	uint64_t shutdown_ns;

@@ -10,7 +10,8 @@ enum wait_reason { UNEXPLORED, BEING_EXPLORED, PEER_LATE, PEER_COMMUNICATING, PE
 
 struct sample {
 	int rank; /* This is the peer, or under PEER_LATE the rank that was late. */
-	uint16_t stack; /* This is the id of a stack, or in an exact thread of an MPI site. */
+	/* This is the id of a stack, or of a record_mpi_site if the thread is_exact. */
+	uint16_t stack;
 	uint8_t state : 4; /* This is an enum sample_state. */
 	uint8_t explanation : 3;
 	uint8_t follows_a_call : 1;
@@ -36,10 +37,13 @@ static inline struct cpu_use cpu_use_of(const struct record_thread *block)
 }
 
 /* mpi_profile.c defines these. */
-/* Adds the MPI layer's threads, with a limit on the samples of each, and sets the phases. */
+/*
+ * Adds the MPI layer's threads, with up to most samples each, and sets the times of start-up and
+ * shutdown.
+ */
 void mpi_profile_read(const struct job *job, const struct record *record, struct process *process,
 		      size_t most);
-/* Gives all exact threads the same instants, and chooses those that are counted. */
+/* Gives all threads that the MPI layer timed the same sampling instants, and sets is_counted. */
 void mpi_profile_finish(struct job *job);
 
 #endif

@@ -5,6 +5,8 @@
 
 #include "util/model/job.h"
 
+/* A mark is a snapshot of a thread's running totals; see struct record_mark. */
+
 /* The processes of a job share these limits, but each may keep a few. */
 #define MAX_MARKS_OF_JOB (1 << 19)
 #define MIN_MARKS_OF_PROCESS 8
@@ -12,7 +14,9 @@
 #define MIN_MESSAGES_OF_PROCESS 6
 #define PROCESSES_WITH_ALL_MARKS 8
 
-/* In a tight loop, a site recurs among the latest calls, and little time passes between them. */
+/*
+ * In a tight loop, a call site recurs among the latest calls, and little time passes between them.
+ */
 #define MIN_REPEATS 4
 #define MAX_GAP_US 10
 

@@ -2,12 +2,12 @@
 #ifndef UTIL_MODEL_PROGRESS_H
 #define UTIL_MODEL_PROGRESS_H
 
-/* How fast a process advanced, and how it drove its communication, over the whole run. */
+/* This says how fast a process advanced, and how it drove its communication, over the whole run. */
 
 #include "src/record/progress.h"
 #include "util/model/part.h"
 
-/* This is an MPI site that was called in a loop which does little else. */
+/* This is an MPI call site that was called in a loop which does little else. */
 struct tight_loop {
 	uint32_t site;
 	uint64_t calls;
@@ -16,7 +16,10 @@ struct tight_loop {
 };
 
 struct progress {
-	/* The thread with the most MPI calls gives the marks. Times count from the end of MPI_Init. */
+	/*
+	 * A mark is a snapshot of the running totals of the thread with the most MPI calls. Its
+	 * time counts from the end of MPI_Init.
+	 */
 	struct record_mark *marks; /* The first is all zeros, and no total ever falls. */
 	size_t mark_count;
 	bool has_all_marks; /* In a large job, most processes keep only some. */
@@ -24,7 +27,7 @@ struct progress {
 	struct record_message_sample *messages; /* They are sorted by key. */
 	size_t message_count;
 	uint32_t message_level;
-	uint64_t message_wait_ns; /* These two are as in record_message_samples. */
+	uint64_t message_wait_ns; /* Both wait times are as in struct record_message_samples. */
 	uint64_t distinct_message_wait_ns;
 
 	struct tight_loop *loops;

@@ -110,7 +110,7 @@ static void read_rails(const struct job *job, const struct record *record, struc
 	size_t domain_count = 0;
 
 	add_rails(job, record->header, process);
-	/* Domains count from 1. In format 1, no block of counts names one. */
+	/* Domains are numbered from 1. In record format 1, counts->domain is always 0. */
 	PUSH(by_domain, domain_count);
 	RECORD_EACH (record_domain, domain, record->header, BLOCK_DOMAIN)
 		*PUSH(by_domain, domain_count) =

@@ -14,10 +14,13 @@ struct growth {
 };
 
 struct resources {
-	struct record_layer objects; /* These are the objects of the application's own layer. */
+	struct record_layer objects; /* The application itself opened these objects. */
 	struct record_buffer *repeated; /* These buffers were registered more than once. */
 	size_t repeated_count;
-	/* These two are of the layer that spent longer on it, since rxm registers for the application. */
+	/*
+	 * These two cover the application's registrations or a layered provider's, whichever took
+	 * longer, since rxm registers memory for the application.
+	 */
 	uint64_t registrations;
 	uint64_t registering_ns;
 	struct growth *growths;

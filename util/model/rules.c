@@ -21,7 +21,7 @@ static void add_latency(struct histogram *latency, uint64_t ns)
 	latency->max = max_u64(latency->max, ns);
 }
 
-/* A process's latest block for a rule says whether it still holds the rule. */
+/* A process's latest record_rule for a rule says whether the rule is still installed there. */
 static void merge_install(struct reported_rule *rule, const struct record_rule *block,
 			  size_t process)
 {

@@ -16,7 +16,7 @@ struct reported_rule {
 	uint64_t bytes;
 	uint64_t unhonoured;
 	uint64_t refusals;
-	bool altered; /* It was hit while it had an action that alters traffic. */
+	bool altered; /* The rule matched traffic while it had an action that alters traffic. */
 	size_t holders; /* The rule was in force to the end in this many processes. */
 	size_t last_holder; /* This is the index plus 1 of the last of those processes. */
 };

@@ -18,8 +18,8 @@ struct time_series {
 };
 
 /*
- * Makes a series of the points, and frees them. The more processes the job has, the fewer it keeps.
- * Neither time nor total ever falls, so a value below the one before it is raised.
+ * Makes a series of the points, and frees them. It keeps fewer points in a larger job. Neither time
+ * nor total ever falls, so a value below the one before it is raised.
  */
 struct time_series series_from(const struct job *job, struct series_point *points, size_t count);
 void series_free(struct time_series *series);

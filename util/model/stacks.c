@@ -56,7 +56,10 @@ static const struct stack *table_get(const struct stack_table *table, uint32_t i
 	return id && id < table->count ? table->by_id[id] : NULL;
 }
 
-/* Ids count from 1 and each has a block, so one that is higher than that allows is damaged. */
+/*
+ * Ids count from 1 and each has a block in the record, so an id above the number of blocks that
+ * could fit is damaged.
+ */
 static void table_put(struct stack_table *table, const struct record *record, uint32_t id,
 		      const struct stack *stack)
 {
@@ -236,8 +239,8 @@ static char *name_call(const struct step *steps, size_t depth, size_t count)
 }
 
 /*
- * Returns how many steps of the MPI layer's call path are a binding's or a PMPI tool's. Sets *call
- * to the function that the user called, which a tail call leaves only in the calling instruction.
+ * Returns how many of the innermost steps are in a language binding or a PMPI tool. Sets *call to
+ * the MPI function that the user called, which after a tail call shows only as a step's callee.
  */
 static size_t binding_depth(const struct step *steps, size_t count, enum mpi_call *call)
 {
@@ -375,7 +378,10 @@ static void add_tail_caller(struct stack *stack)
 		add_frame(stack, frame);
 }
 
-/* A stripped library names only what it exports, and one of those is on every path into it. */
+/*
+ * Returns the innermost frame with a name, or 0. A stripped library names only what it exports, and
+ * one of those functions is on every path into it.
+ */
 static size_t nearest_named(const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->frame_count; i++)
@@ -415,7 +421,10 @@ static void split(struct stacks *stacks, struct stack *stack)
 	free(steps);
 }
 
-/* A library's function and an inline one from a system header do the work of their caller. */
+/*
+ * Finds the frames of a sample of computing. Time in MPI, in a system library or in an inline
+ * function of a system header is charged to the caller.
+ */
 static void split_sample(struct stack *stack)
 {
 	struct step *steps = NULL;

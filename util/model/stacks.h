@@ -38,9 +38,9 @@ struct site {
 /* Equal stacks of one build share this struct, whichever ranks they come from. */
 struct stack {
 	enum fiscope_op_code code;
-	enum mpi_call mpi_call; /* A call path of the MPI layer has this, and no code. */
+	enum mpi_call mpi_call; /* A stack from the MPI layer has this in place of code. */
 	bool is_sample; /* The stack is a sample of computing, and has no call and no site. */
-	/* The innermost is first. One in no known module is NULL. */
+	/* The innermost address is first. One in no known module is NULL. */
 	struct code_address **addresses;
 	size_t depth;
 	/* stacks_resolve() sets the remaining members. */
@@ -57,7 +57,7 @@ struct stacks {
 	size_t count;
 	size_t resolved_count;
 	struct map by_frames;
-	struct map tables; /* It owns the arrays of the processes' stack_tables. */
+	struct map tables; /* This map owns the arrays of the processes' stack_tables. */
 
 	struct map sites_by_place;
 	struct site **sites;
@@ -70,7 +70,7 @@ struct stack_table {
 	size_t count;
 };
 
-/* Fills the process's two tables, and adds the stacks that are new to the job. */
+/* Fills process->stacks and process->site_stacks, and adds the stacks that are new to the job. */
 void stacks_read(struct stacks *stacks, const struct record *record, struct process *process);
 /* Returns NULL for id 0, and for one that the record lacks. */
 const struct stack *stack_of(const struct process *process, uint32_t id);
@@ -86,14 +86,14 @@ const struct stack *stacks_add_sample(struct stacks *stacks, const struct map *m
 /* Adds a stack that comes from no record. Its addresses must come from stacks->symbols. */
 const struct stack *stacks_add(struct stacks *stacks, enum fiscope_op_code code,
 			       struct code_address *const *addresses, size_t depth);
-/* Names the stacks that have no site yet. */
+/* Finds the frames and the site of each stack that has been added since the last call. */
 void stacks_resolve(struct stacks *stacks, const char *job_dir);
 
 /* Returns whether the frame represents the Python interpreter, whose lines are on no C stack. */
 bool frame_is_python(const struct frame *frame);
 /* Returns the function, or else a text such as "app+0x11f0". The caller frees it. */
 char *frame_name(const struct frame *frame);
-/* Returns the same without a C++ template's result type and long arguments. */
+/* Returns frame_name() without a C++ template's result type and long arguments. */
 char *frame_short_name(const struct frame *frame);
 
 #endif

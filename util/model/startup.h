@@ -22,7 +22,7 @@ struct startup {
 	uint64_t phases[PHASE_COUNT];
 	uint64_t ns; /* This is the sum of the phases. */
 	bool has_mpi;
-	bool is_over; /* The process got ready. */
+	bool is_over; /* The process became ready to communicate. */
 	/* This is NULL unless a faster NIC was left unused. */
 	struct record_unused_nic *unused_nic;
 };

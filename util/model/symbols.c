@@ -57,7 +57,7 @@ struct code_address *symbols_address(struct module *module, uint64_t offset)
 	return address;
 }
 
-/* Reads the helper's answer, or earlier answers. */
+/* This is the state of reading the "symbolize" helper's answer, or those kept in SYMBOLS_FILE. */
 struct reading {
 	struct symbols *symbols;
 	FILE *news; /* Lines with new information are copied here, unless it is NULL. */
@@ -201,7 +201,10 @@ static char *ask_helper(struct symbols *symbols)
 	return answer;
 }
 
-/* A job directory that cannot be written to only makes the next report ask again. */
+/*
+ * Reads the helper's answer, and appends what is new to SYMBOLS_FILE. If that cannot be written,
+ * the next report just asks again.
+ */
 static void learn(struct symbols *symbols, char *answer, const char *job_dir)
 {
 	size_t size;

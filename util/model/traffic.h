@@ -16,13 +16,16 @@ struct traffic {
 	uint64_t errors;
 	uint64_t p50; /* The percentiles are of completion times, and 0 if none was timed. */
 	uint64_t p99;
-	/* Under keep_latencies, these are the buckets of that histogram that hold anything. */
+	/*
+	 * Under job_options.keep_latencies, these are the nonempty buckets of the histogram of
+	 * completion times.
+	 */
 	struct bucket {
 		unsigned int index;
 		uint64_t weight;
 	} * buckets;
 	size_t bucket_count;
-	/* These are of all transfers. */
+	/* These series cover all transfers, whatever the filter. */
 	struct time_series transfers; /* This counts transmits and completed receives. */
 	struct time_series bytes_sent;
 };

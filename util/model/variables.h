@@ -11,7 +11,7 @@
 struct variable {
 	char *name;
 	char *value;
-	/* A variable is defined if any process's libfabric defines it. */
+	/* The status is SETTING_DEFINED if any process's libfabric defines the variable. */
 	enum setting_status status;
 	size_t *processes; /* The processes are in rising order. */
 	size_t process_count;

@@ -16,8 +16,9 @@ struct warned {
 	uint64_t count;
 	uint64_t first;
 	uint64_t last;
-	const struct stack *stack; /* The first came during this MPI call, unless it is NULL. */
-	char *text; /* This is the first one's text, or NULL if it equals the warning's. */
+	/* The first warning came during this MPI call, unless it is NULL. */
+	const struct stack *stack;
+	char *text; /* This is the process's first text, or NULL if it equals warning.text. */
 };
 
 struct warning {
