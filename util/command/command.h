@@ -11,7 +11,11 @@ enum { EXIT_USAGE = 2 };
 
 struct command {
 	const char *name;
-	const char *summary; /* A helper program has none. */
+	/*
+	 * This is the line in 'fiscope --help'. It is NULL in a helper program, a separate
+	 * executable that fiscope runs.
+	 */
+	const char *summary;
 	const char *usage; /* This is the whole text of --help. */
 	int (*main)(int argc, char **argv); /* argv[0] is the command's name. */
 	const char *missing_package; /* A build without the feature sets this in place of main. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * An item is a mask of the words that differ from the previous item's, and then the exclusive or of
- * each such pair. Each of these numbers takes a byte for each 7 bits that it needs.
+ * An item is stored as a mask of the 64-bit words that differ from the previous item's, and then
+ * the XOR of each such word with the previous item's. Each of these numbers takes a byte for each 7
+ * bits that it needs.
  */
 
 #include "util/command/packed.h"

@@ -16,7 +16,7 @@ struct packed_list {
 
 /* The size of an item must be a multiple of 8, and at most 512. */
 struct packed_list packed_from(const void *items, size_t count, size_t item_size);
-/* Turns the item into the next, or returns false. The offset and the item must start zeroed. */
+/* Overwrites *item with the next item, or returns false. *offset and *item must start zeroed. */
 bool packed_next(const struct packed_list *list, size_t *offset, void *item);
 
 /* The name points to a copy of each item in turn, which the loop must not change. */

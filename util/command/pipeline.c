@@ -9,7 +9,7 @@
 
 #include "util/command/memory.h"
 
-/* Beyond this, threads only wait for their turns, and a login node is shared with others. */
+/* More threads would only wait at the serial steps, and a login node is shared with others. */
 #define MAX_THREADS 8
 /* A thread takes this many items at a time, so that it seldom has to wake another. */
 #define BATCH_SIZE 4
@@ -100,13 +100,15 @@ void pipeline_run(const struct pipeline *pipeline, size_t item_count, void *arg)
 		mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_SIZE);
 		mallopt(M_TOP_PAD, HEAP_STEP);
 	}
-	/* Where a limit allows no more threads, those that there are do all the work. */
+	/* If no more threads can be created, the existing ones do all the work. */
 	while (count + 1 < wanted && !pthread_create(&helpers[count], NULL, work, &run))
 		count++;
 	work(&run);
 	while (count)
 		pthread_join(helpers[--count], NULL);
-	/* What the helpers freed lies in their own heaps, where this thread cannot use it. */
+	/*
+	 * What the other threads freed lies in their own arenas, where this thread cannot use it.
+	 */
 	if (wanted > 1)
 		malloc_trim(0);
 	free(run.turns);

@@ -18,7 +18,7 @@ static uint64_t factor_of(enum quantity_kind kind, const char *name)
 		return kind == QUANTITY_NS ? NS_PER_S : 1;
 	if (kind == QUANTITY_COUNT)
 		return 0;
-	/* "m" means minutes, as in sleep(1). The rule language needs "min". */
+	/* "m" means minutes, as in sleep(1). time_units, which flow rules share, has only "min". */
 	if (kind == QUANTITY_NS && !strcasecmp(name, "m"))
 		name = "min";
 	unit = unit_find(kind == QUANTITY_NS ? time_units : size_units, name);

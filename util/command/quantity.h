@@ -2,7 +2,7 @@
 #ifndef UTIL_COMMAND_QUANTITY_H
 #define UTIL_COMMAND_QUANTITY_H
 
-/* Parses the numbers that options take, such as 100M or 1.5s. */
+/* This parses the numbers that options take, such as 100M or 1.5s. */
 
 #include <stdint.h>
 
