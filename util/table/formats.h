@@ -2,15 +2,17 @@
 #ifndef UTIL_TABLE_FORMATS_H
 #define UTIL_TABLE_FORMATS_H
 
-/* These functions print any table. The source goes to the table's function and its getters. */
+/*
+ * These functions print any struct table (table.h). source goes to table->rows() and the getters.
+ */
 
 #include "util/table/json_writer.h"
 #include "util/table/table.h"
 
 /*
- * These return the number of rows, and print nothing of a table with no rows and no notes. Unless
- * the option is NULL, they stop at most_rows and name the option that shows the rest, and text
- * also gives up MINOR columns to fit a terminal.
+ * These return the number of rows, and print nothing for a table with no rows and no notes. option
+ * is the command-line option that shows all rows. Unless it is NULL, they stop at table->most_rows
+ * and mention it, and text also drops MINOR columns to fit a terminal.
  */
 size_t table_print_text(const struct table *table, const void *source, const char *option,
 			FILE *out);
@@ -19,7 +21,7 @@ size_t table_print_html(const struct table *table, const void *source, const cha
 
 struct screen {
 	size_t width; /* Columns beyond this are left out; 0 is no limit. */
-	size_t skipped; /* This many columns are scrolled away, which keys never are. */
+	size_t skipped; /* This many columns are scrolled off the left. KEY columns always stay. */
 };
 
 /* Prints a table's title, headings and rows. Returns how many columns did not fit on the right. */

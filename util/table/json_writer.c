@@ -101,7 +101,7 @@ void json_int(struct json *json, const char *key, int64_t value)
 	fprintf(json->out, "%" PRId64, value);
 }
 
-/* The command never sets a numeric locale, so the point is a point. */
+/* The command never sets a numeric locale, so the decimal separator is always a point. */
 void json_double(struct json *json, const char *key, double value)
 {
 	begin_value(json, key);

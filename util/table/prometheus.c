@@ -18,7 +18,7 @@ struct series {
 };
 
 struct exporter {
-	struct rows rows; /* Its chosen columns are the labels. */
+	struct rows rows; /* rows.columns holds the metric's labels. */
 	const struct exported_metric *metric;
 	struct column column;
 	const char *job_id;

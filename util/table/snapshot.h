@@ -9,7 +9,7 @@
 
 struct stored_row {
 	uint64_t key;
-	size_t place; /* The table's function gave the row in this place. */
+	size_t place; /* This is the row's index in the original order. */
 	double weight; /* The row is sorted by this. */
 	struct value values[];
 };
@@ -32,16 +32,19 @@ struct snapshot {
  */
 void snapshot_take(struct snapshot *snapshot, const struct table *table, const void *source,
 		   bool text_columns, unsigned int key_flags);
-/* Stores the table's most_rows rows for text, as its order selects them. */
+/* Stores, with the columns of text, the table->most_rows rows that are highest in table->order. */
 void snapshot_take_highest(struct snapshot *snapshot, const struct table *table,
 			   const void *source);
 /* Sorts highest first by one item of a PICK(), or in the original order if that is NULL. */
 void snapshot_sort(struct snapshot *snapshot, const char *pick);
 void snapshot_free(struct snapshot *snapshot);
 
-/* A cell of two snapshots. Where a snapshot lacks the row, a total is 0 and all else is null. */
+/*
+ * This is one cell in two snapshots. Where a snapshot lacks the row, a TOTAL column is 0 and any
+ * other is null.
+ */
 struct cell_pair {
-	const struct snapshot *snapshot; /* This one of the two has the row. */
+	const struct snapshot *snapshot; /* This is the snapshot that holds row. */
 	const struct stored_row *row;
 	const struct column *column;
 	const struct value *values[2];
@@ -54,7 +57,7 @@ const struct value *cell_key(const struct cell_pair *pair, const char *name);
 void snapshots_compare(const struct snapshot *before, const struct snapshot *after,
 		       void (*visit)(const struct cell_pair *pair, void *arg), void *arg);
 
-/* The rates of a table that is read repeatedly. The structure starts zeroed. */
+/* These are the rates of a table that is read repeatedly. The structure starts zeroed. */
 struct rates {
 	struct snapshot *totals;
 	struct snapshot *snapshot; /* Its totals are per second, between the last two readings. */

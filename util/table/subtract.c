@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This file subtracts two snapshots of a table: two runs for diff, and two readings for top. */
+/*
+ * This file subtracts two snapshots of a table: two runs for 'fiscope diff', and two readings for
+ * 'fiscope top'.
+ */
 
 #include <math.h>
 #include <stdlib.h>
@@ -56,7 +59,9 @@ void snapshots_compare(const struct snapshot *before, const struct snapshot *aft
 	}
 }
 
-/* The result has no maximum or mean, and its number of samples is only nonzero if it has any. */
+/*
+ * The result has no valid maximum or mean, and its number of samples says only whether it is empty.
+ */
 static struct value subtract_histograms(const struct value *before, const struct value *after)
 {
 	struct histogram earlier, change;

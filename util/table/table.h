@@ -4,7 +4,7 @@
 
 /*
  * A table describes one kind of entity. Its columns have a name, a unit and a getter, and its
- * function lists the entities. Each format chooses columns and calls their getters.
+ * rows() function lists the entities. Each format chooses columns and calls their getters.
  * util/views/errors.c is a short example.
  */
 
@@ -27,7 +27,7 @@ enum column_unit {
 #define UNIT_MASK 0xf
 #define KEY 0x10 /* The column identifies the row, in another run too. */
 #define RUN_KEY 0x20 /* The column identifies the row within one run only, as a pid does. */
-#define TOTAL 0x40 /* The value accumulates while the job runs, so top shows its rate. */
+#define TOTAL 0x40 /* The value accumulates as the job runs, so 'fiscope top' shows its rate. */
 #define CLOCK 0x80 /* The column is the time over which the row's totals accumulated. */
 #define EXTRA 0x100 /* JSON and CSV omit the column unless it is picked. */
 #define DASH 0x200 /* Text shows "-" for zero. */
@@ -43,7 +43,10 @@ struct column {
 	enum column_unit unit;
 	unsigned int flags;
 	const struct table *nested; /* A column of UNIT_TABLE holds this table. */
-	/* Choosing a column sets these: its place in the list, and the statistic picked, from 1. */
+	/*
+	 * Choosing a column for output sets its index in columns.list, and statistic to 1 plus the
+	 * index in statistic_names, or to 0 if none is picked.
+	 */
 	size_t index;
 	size_t statistic;
 };
@@ -110,7 +113,7 @@ struct exported_metric {
 /* The layout is the table's shape in JSON. */
 enum layout {
 	LAYOUT_LIST, /* An array has an object for each row. */
-	LAYOUT_OBJECT, /* The one row is an object, and no row is null. */
+	LAYOUT_OBJECT, /* The only row is an object, and an empty table is null. */
 	LAYOUT_MEMBERS, /* The one row's keys are added to the enclosing object. */
 	LAYOUT_MAP, /* An object maps the first column to the second. */
 };
@@ -133,12 +136,13 @@ struct table {
 		*metrics; /* The default is one for each quantity with a heading. */
 };
 
-/* A format opens one of these, and the table's function adds rows to it. */
+/* A format opens one of these, and table->rows() adds rows to it. */
 struct rows {
 	const struct table *table;
 	const void *source;
 	bool for_text; /* The format is text or HTML. */
-	bool wants_highest; /* Rows that cannot be among the table's highest may just be counted. */
+	/* Only the rows highest in table->order will be shown, so others may just be counted. */
+	bool wants_highest;
 	struct column *columns; /* The format has chosen these. */
 	size_t column_count;
 	void (*take)(struct rows *rows, const void *row);
@@ -154,12 +158,15 @@ void rows_add(struct rows *rows, const void *row);
 void rows_note(struct rows *rows, const char *format, ...) PRINTF(2, 3);
 void rows_retitle(struct rows *rows, const char *format, ...) PRINTF(2, 3);
 
-/* The rest is for formats. Opening chooses the table's pick, or else the format's default. */
+/*
+ * The remaining functions are for formats. rows_open() chooses the columns that the table picks, or
+ * else the format's default columns.
+ */
 void rows_open(struct rows *rows, const struct table *table, const void *source, bool for_text);
 /* Passes each row to take(), and replaces the count, title and notes of an earlier pass. */
 void rows_visit(struct rows *rows, void (*take)(struct rows *rows, const void *row));
 void rows_close(struct rows *rows);
-/* Takes one item of a PICK(). */
+/* Returns the column that one item of a PICK() names. */
 struct column column_pick(const struct table *table, const char *pick);
 /* The caller frees the value. */
 struct value rows_value(const struct rows *rows, const void *row, const struct column *column);

@@ -184,7 +184,7 @@ static size_t excess_of(const struct page *page, size_t width)
 	return width ? elapsed(width, used) : 0;
 }
 
-/* Drops columns that have all the flags, from the right, and returns how many. */
+/* Drops columns that have all the flags, from the right, until the table fits. Returns how many. */
 static size_t drop_columns(struct page *page, size_t width, unsigned int flags)
 {
 	size_t count = 0;

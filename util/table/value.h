@@ -56,7 +56,7 @@ struct value as_shown(const char *shown, struct value value); /* A NULL text cha
 	double: as_real, short: as_int, int: as_int, long: as_int, default: as_uint)(x)
 /* clang-format on */
 
-/* The first two evaluate x only if the condition holds. */
+/* KNOWN_IF() and PRESENT_IF() evaluate x only if the condition holds. */
 #define KNOWN_IF(condition, x) ((condition) ? VALUE(x) : as_null())
 #define PRESENT_IF(condition, x) ((condition) ? VALUE(x) : as_absent())
 #define SHOWN_AS(text, x) as_shown(text, VALUE(x))
