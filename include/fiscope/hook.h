@@ -5,6 +5,12 @@
 /*
  * This is the plug-in interface; see fiscope_hook(3). Structures and enumerations only grow at the
  * end.
+ *
+ * The core is libfiscope.so, which intercepts libfabric's calls and runs the hooks. A transfer is a
+ * send, receive, RMA, atomic or collective. An inner object is one that a stacked provider, such as
+ * rxm, opened on the provider beneath it. A tick is a wake-up of the core's ticker thread, about
+ * every FISCOPE_TICK_NS. On the core's fast path a call is only counted and tracked, and no post or
+ * done callback runs. perf is fiscope's own profiling hook.
  */
 
 #include <stdbool.h>
@@ -66,7 +72,7 @@ static inline const char *fiscope_class_name(unsigned int fclass)
 	return fclass < FISCOPE_CLASS_COUNT ? names[fclass] : "unknown";
 }
 
-/* Each hook has one pointer, data[hook.slot], which is NULL at first. */
+/* Each hook has one private pointer here, its slot: data[hook.slot], which is NULL at first. */
 struct fiscope_slots {
 	void *data[FISCOPE_MAX_HOOKS];
 };
@@ -88,8 +94,9 @@ struct fiscope_obj {
 	bool inner; /* A provider that is stacked on another opened the object. */
 	struct fiscope_slots slots;
 	const struct fi_provider *hooked; /* Pass this to fi_log(). */
-	const char *provider; /* The name is set from the domain down, as in "verbs;ofi_rxm". */
-	const char *domain; /* The name is "" above the domain. */
+	/* On a domain and its children this is the full name, as in "verbs;ofi_rxm". */
+	const char *provider;
+	const char *domain; /* The name is "" for an object that belongs to no domain. */
 	uint32_t addr_format;
 	enum fi_cq_format cq_format; /* A CQ's format is never FI_CQ_FORMAT_UNSPEC. */
 	size_t len; /* This is the length of a memory region. */
@@ -103,7 +110,10 @@ struct fiscope_obj {
 	struct fiscope_obj *srx;
 };
 
-/* A peer is a fabric address, and equal addresses share one. It lasts until peer_removed. */
+/*
+ * A peer is a fabric address, and equal addresses share one. It is valid until the peer_removed
+ * callback.
+ */
 struct fiscope_peer {
 	uint32_t id; /* Ids count from 1. */
 	uint32_t addr_format;
@@ -121,14 +131,17 @@ struct fiscope_op {
 	uint64_t id; /* The id joins a transfer to its completions, and is 0 if it is untracked. */
 	uint64_t start; /* start and end are fiscope_now() around the call, if weight is set. */
 	uint64_t end;
-	uint32_t weight; /* A timed call represents this many calls. An untimed one has 0. */
+	/* Only some calls are timed. One that is represents this many; the others have 0. */
+	uint32_t weight;
 	uint32_t label; /* A post callback may set the label, which completions carry. */
 	bool expects_completion; /* The transfer's success will be written to a CQ. */
 	bool empty; /* The call is a poll that found nothing. */
 	bool failed; /* ret is an error or -FI_EAGAIN, but not an empty poll or -FI_EAVAIL. */
 	bool consumed; /* A post callback answered FISCOPE_CONSUMED. */
-	struct fiscope_slots *thread; /* A thread's slots pass to another thread when it ends. */
-	struct fiscope_slots *account; /* account and totals are for perf alone. */
+	/* These are the calling thread's slots. Once it ends, a new thread inherits them. */
+	struct fiscope_slots *thread;
+	/* account and totals hold perf's counters; other hooks must ignore them. */
+	struct fiscope_slots *account;
 	void *totals;
 	/* This is NULL for any source, multicast and collectives. */
 	const struct fiscope_peer *peer;
@@ -237,11 +250,11 @@ struct fiscope_op {
 
 enum fiscope_match {
 	FISCOPE_MATCH_EXACT,
-	/* Several share the context. The oldest is taken, and not timed. */
+	/* Several pending transfers share the context. The oldest is matched, and not timed. */
 	FISCOPE_MATCH_AMBIGUOUS,
-	/* The transfer was deferred, untracked, or posted to complete silently. */
+	/* The transfer was deferred, untracked, or posted to write no completion. */
 	FISCOPE_MATCH_NONE,
-	FISCOPE_MATCH_REMOTE, /* The entry is of a peer's RMA, so nothing was posted here. */
+	FISCOPE_MATCH_REMOTE, /* The entry reports a peer's RMA, so nothing was posted here. */
 	/* There is no entry: the endpoint closed with the transfer pending. */
 	FISCOPE_MATCH_ABANDONED,
 };
@@ -261,7 +274,8 @@ struct fiscope_completion {
 	struct fiscope_obj *ep;
 	uint64_t id;
 	uint64_t posted; /* The time is exact if weight is set, and else up to a tick early. */
-	uint32_t weight; /* If this is set, the latency is read->end - posted. */
+	/* If weight is nonzero, the transfer was timed and its latency is read->end - posted. */
+	uint32_t weight;
 	uint32_t label;
 	size_t len;
 	uint64_t tag;
@@ -285,7 +299,7 @@ enum fiscope_event_kind {
 	FISCOPE_EVENT_COUNTER, /* The value is a hook's own running total, for the report. */
 	FISCOPE_EVENT_NAME, /* An endpoint's own address has become known. */
 	FISCOPE_EVENT_CONNECTION, /* The application read a connection event from an EQ. */
-	/* A thread was cancelled in a call, or jumped out. No done will come. */
+	/* A thread was cancelled in a call, or left it by longjmp(). No done callback follows. */
 	FISCOPE_EVENT_CALL_LEFT,
 };
 
@@ -316,7 +330,8 @@ struct fiscope_event {
 	} rule;
 	struct {
 		struct fiscope_slots *thread; /* The event comes on this thread. */
-		enum fiscope_op_code blocking; /* This is the call if it blocks, and else 0. */
+		/* This is the call's code if it is a blocking call, and else 0. */
+		enum fiscope_op_code blocking;
 		uint64_t obj_id; /* The call was on this object, which may have closed. */
 	} call;
 };
@@ -331,13 +346,14 @@ enum fiscope_want {
 	/* The hook gets post and done for every call. */
 	FISCOPE_WANT_CALLS = 1 << 0,
 	/*
-	 * The hook gets post and done for the calls that leave the fast path anyway, and done for
-	 * all that fail. On a CQ's FISCOPE_OP_CQ_READ it also gets complete, for at least each
-	 * entry that is not a plain success. The core then tracks pending transfers, so a hook that
-	 * later wants more sees their completions matched.
+	 * The hook gets post and done for the calls that leave the fast path for another reason,
+	 * such as being timed, and done for all that fail. If it wants this of a CQ's
+	 * FISCOPE_OP_CQ_READ, it also gets complete for at least each entry that is not a plain
+	 * success. The core then tracks pending transfers, so a hook that later wants more sees
+	 * their completions matched.
 	 */
 	FISCOPE_WANT_SOME_CALLS = 1 << 1,
-	/* The hook gets posted for each accepted transfer, far more cheaply than post and done. */
+	/* The posted callback runs for each accepted transfer. It costs far less than post. */
 	FISCOPE_WANT_POSTED = 1 << 2,
 	/* On a CQ's FISCOPE_OP_CQ_READ, the hook gets complete for every entry of any read call. */
 	FISCOPE_WANT_COMPLETIONS = 1 << 3,
@@ -377,7 +393,7 @@ struct fiscope_sample {
 enum fiscope_hook_flag {
 	/* The hook also sees the objects that a stacked provider opens. */
 	FISCOPE_HOOK_INNER = 1 << 1,
-	/* Though it may miss calls, the hook sees every one that is timed. */
+	/* Even if it wants only some calls, the hook gets post and done for every timed one. */
 	FISCOPE_HOOK_TIMED = 1 << 2,
 };
 
@@ -394,7 +410,7 @@ struct fiscope_hook {
 	 */
 	int (*start)(void);
 	void (*stop)(void); /* Runs at exit. */
-	/* Runs in the child, whose thread and account slots are NULL again. */
+	/* Runs in a forked child, where the slots at op->thread and op->account are NULL again. */
 	void (*forked)(void);
 	/* Runs on the ticker thread, every FISCOPE_TICK_NS on average. */
 	void (*tick)(uint64_t now);
@@ -461,9 +477,9 @@ struct fiscope_job {
 FISCOPE_API struct fi_provider *fiscope_register(struct fiscope_hook *hook);
 
 /*
- * Does what an open fabric does: starts the hooks that have registered, and keeps the ticks coming.
- * It needs no libfabric, and more hooks may register afterwards. Returns whether any hook runs;
- * only then must fiscope_release() follow.
+ * Does for the hooks what opening a fabric does: starts the hooks that have registered, and keeps
+ * the ticks coming. It needs no libfabric, and more hooks may register afterwards. Returns whether
+ * any hook runs; only then must fiscope_release() follow.
  */
 FISCOPE_API bool fiscope_hold(void);
 FISCOPE_API void fiscope_release(void);
@@ -480,7 +496,7 @@ struct fiscope_usage {
 /*
  * Returns where the calling thread keeps the pointer to the usage that the core adds to. The
  * address is valid until the thread's destructors run. The pointer must never be NULL, and only
- * that thread may change it. It leads to a dummy at first, and again in a forked child.
+ * that thread may change it. It points to a dummy at first, and again in a forked child.
  */
 FISCOPE_API struct fiscope_usage **fiscope_thread_usage(void);
 
@@ -497,7 +513,10 @@ FISCOPE_API void fiscope_warn(const char *name, const char *format, ...)
  * wanted FISCOPE_WANT_SOME_CALLS, it also waits for other threads' calls that would be missed.
  */
 FISCOPE_API void fiscope_resubscribe(struct fiscope_obj *obj);
-/* Times one call in n, at random. With 0, and always for polls, all are timed while that is cheap. */
+/*
+ * Times one call in n, at random. If n is 0, and always for polls, every call is timed until a
+ * budget runs out, and then ever fewer until the next tick.
+ */
 FISCOPE_API void fiscope_set_sampling(uint32_t n);
 /* Starts a thread of the hook's own: it takes no signals, and its calls are not intercepted. */
 FISCOPE_API int fiscope_spawn(const char *name, void (*run)(void *arg), void *arg);

@@ -22,7 +22,8 @@ struct fiscope_nic {
 	char netdev[16];
 	uint32_t mbps; /* The speed is 0 if unknown. */
 	int numa; /* The node is -1 if unknown. */
-	const char *removed_by; /* The port failed these terms, or this is NULL. */
+	/* These filter terms removed the port. It is NULL for a port that remains. */
+	const char *removed_by;
 };
 
 struct fiscope_nics;
@@ -31,7 +32,10 @@ struct fiscope_nics;
 FISCOPE_NIC_API int fiscope_nics_open(const char *sysfs, struct fiscope_nics **nics);
 FISCOPE_NIC_API void fiscope_nics_close(struct fiscope_nics *nics);
 
-/* Removes the ports that fail. Returns how many are left, or a negative errno and removes none. */
+/*
+ * Removes the ports that do not match the filter. Returns how many are left, or a negative errno
+ * and removes none.
+ */
 FISCOPE_NIC_API int fiscope_nics_filter(struct fiscope_nics *nics, const char *filter);
 /* Returns the reason why the latest filter was refused. */
 FISCOPE_NIC_API const char *fiscope_nics_error(const struct fiscope_nics *nics);

@@ -5,7 +5,7 @@
 /*
  * This is the table of operations. A row gives the code, the name, the libfabric ops table and
  * slot, the traits, and then the members of struct fiscope_op that hold the call's arguments, in
- * order. Records store the codes, so add rows only at the end of a list.
+ * order. The profiler's record files store the codes, so add rows only at the end of a list.
  */
 
 enum fiscope_trait {
@@ -31,7 +31,10 @@ enum fiscope_trait {
 #define FISCOPE_IS(...) FISCOPE_TRAITS_(__VA_ARGS__, PLAIN, PLAIN, PLAIN, PLAIN)
 #define FISCOPE_PLAIN 0
 
-/* The column after the traits is the shape: where the length, peer and context are found. */
+/*
+ * The column after the traits is the shape, which says where the call keeps its length, peer and
+ * context: in plain arguments (flat), a vector, a count of elements or a message struct.
+ */
 #define FISCOPE_TRANSFERS(X) \
 	X(RECV, "fi_recv", msg, recv, FISCOPE_IS(RECV), flat, rbuf, len, desc, addr, context) \
 	X(RECVV, "fi_recvv", msg, recvv, FISCOPE_IS(RECV), iov, iov, descs, count, addr, context) \
