@@ -5,7 +5,10 @@
 
 #include "prov/core/peer.h"
 
-/* An lnx address has this many bytes before its first link's address, ending with that length. */
+/*
+ * An address of the lnx provider is a header of this size, and then the address of the first
+ * provider that it links. The header's last 8 bytes give the length of that first address.
+ */
 #define LNX_HEADER_SIZE 144
 #define LNX_LONGEST_LINK_ADDRESS 64
 
@@ -13,14 +16,21 @@ struct av {
 	struct obj obj;
 	struct map peers; /* The key is the fi_addr_t without its receive context. */
 	struct removals removals;
-	/* Providers follow an fi_addr_t unchecked, so only those in this range are looked up. */
+	/*
+	 * Providers do not validate an fi_addr_t, so only those from lowest up to beyond_highest
+	 * are passed to fi_av_lookup().
+	 */
 	uint64_t lowest;
 	uint64_t beyond_highest;
 	uint64_t size; /* This is the number of insertions less that of removals. */
 	size_t address_len; /* The length is 0 if unknown. */
 	enum { LOOKUP_UNTRIED, LOOKUP_WORKS, LOOKUP_MISSING } lookup;
-	bool indexes_come_later; /* This is true of a table that was opened with FI_EVENT. */
-	/* A kind of transfer was cached for an address that could not be looked up. */
+	/* The AV is an FI_AV_TABLE with FI_EVENT, whose insertions finish asynchronously. */
+	bool indexes_come_later;
+	/*
+	 * The look-up of some address failed. Endpoints may have cached that result (kinds.h), so
+	 * the next insertion invalidates their caches.
+	 */
 	bool has_unknown_addrs;
 	bool has_removed; /* The map of peers may hold removed_peer. */
 	LIST_HEAD(, kinds) users;
@@ -89,8 +99,9 @@ static int look_up(const struct av *av, fi_addr_t addr, uint8_t *address, size_t
 }
 
 /*
- * lnx has no fi_av_lookup(), its fi_getname() gives no length, and its addresses vary in length.
- * So only the first of an insertion can be found. It names the peer by the end of its first link.
+ * lnx has no fi_av_lookup(), its fi_getname() gives no length, and its addresses vary in length. So
+ * when one call inserts several, only the first (n == 0) can be located. The peer is identified by
+ * the lnx header and the first linked provider's address.
  */
 static void take_lnx_address(struct av *av, const struct fiscope_op *op, size_t n)
 {
@@ -150,8 +161,8 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 	note_user_ids(av, op->flags);
 	av->size += op->ret ? (uint64_t)op->ret : av->indexes_come_later * insertion_count(op);
 	/*
-	 * Only an FI_AV_TABLE may return no addresses, or return them later. It fills its gaps
-	 * first.
+	 * Only an FI_AV_TABLE may return no addresses, or return them later. It reuses free indexes
+	 * first, so a new index is below av->size.
 	 */
 	if (!op->addrs || (!op->ret && av->indexes_come_later)) {
 		lowest = 0;

@@ -9,7 +9,10 @@
 #define SPINS_BEFORE_YIELD 200
 #define EVICTION_TIMEOUT_NS NS_PER_S
 
-/* Without membarrier() each eviction has to sleep, so no thread becomes an owner again. */
+/*
+ * Without membarrier(), taking a lock from its owner has to sleep. After that has happened once, a
+ * lock that has lost its owner gets no new one.
+ */
 static bool evictions_are_slow;
 
 static void spin(struct biased_lock *lock)

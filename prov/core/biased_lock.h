@@ -3,20 +3,21 @@
 #define PROV_CORE_BIASED_LOCK_H
 
 /*
- * A lock that one thread, its owner, takes with no atomic instruction. It trusts no declared
- * threading level, since jobs that break theirs can still work unhooked. The protocol:
+ * One thread, its owner, takes this lock with no atomic instruction. The lock is used whatever the
+ * FI_THREAD_* level, since jobs that break theirs can still work unhooked. The protocol:
  *
  *  1. The owner sets THREAD_USES_BIAS in its state, and then finds itself in lock->owner. It holds
  *     the lock, and every other that it owns, until it clears the flag.
  *  2. Any other thread takes lock->holder, a spin lock. If there is an owner, it clears
  *     lock->owner, runs a barrier on every thread, and waits for that flag to be clear. After the
  *     barrier the owner either shows the flag, or will see that it owns nothing.
- *  3. The first thread to take a lock becomes its owner. After an eviction, a thread must take it
- *     many times in a row, which bounds what barriers can cost.
+ *  3. The first thread to take a lock becomes its owner. After step 2 has evicted an owner, a
+ *     thread must take it many times in a row to own it, which bounds what barriers can cost.
  *
  * The fast path holds a lock across the provider's post, which does not block; the full path never
- * holds one across a provider's call or a hook's post, done or complete. It is taken after
- * objs_lock() and before any lock of the hook that lends the store. No thread spins on two.
+ * holds one across a provider's call or a hook's post, done or complete. full_path.h explains the
+ * two paths. The lock is taken after objs_lock() and before any lock of the perf hook. No thread
+ * takes the spin locks of two of these at once.
  */
 
 #include "prov/core/thread.h"
@@ -25,7 +26,7 @@ struct biased_lock {
 	const void *holder; /* The holder is identified by the address of its this_thread. */
 	struct thread *evicted; /* This former owner has not yet been seen to leave its call. */
 	struct thread *latest; /* This thread was the latest to hold the spin lock. */
-	/* That thread must take it this many more times to become the owner. */
+	/* The thread in latest must take the lock this many more times to become the owner. */
 	unsigned int streak_needed;
 	struct thread *owner;
 };

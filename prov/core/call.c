@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* full_path.h explains the fast and the full path. */
 #include "prov/core/call.h"
 
 #include <stdlib.h>
@@ -103,7 +104,10 @@ static enum fiscope_class class_opened_by(const struct fiscope_op *op)
 	return opened[op->code];
 }
 
-/* A peer's shared context takes no posts, and shm 1.17 does not even return one. */
+/*
+ * A shared context that another provider opens with FI_PEER takes no posts, and shm 1.17 does not
+ * even return one.
+ */
 static bool opened_for_a_peer(const struct fiscope_op *op)
 {
 	return op->code == FISCOPE_OP_SRX_CONTEXT && op->rx_attr && op->rx_attr->op_flags & FI_PEER;
@@ -133,8 +137,8 @@ static bool found_nothing(struct fiscope_op *op)
 	if (returns_a_value(op))
 		return !counter_has_moved(op);
 	/*
-	 * An error entry counts when fi_cq_readerr() returns it, unless it is that of an empty
-	 * probe.
+	 * -FI_EAVAIL counts as an empty poll. The error entry counts when fi_cq_readerr() returns
+	 * it, unless it only says that an FI_PEEK found no message.
 	 */
 	if (op->obj->fclass == FISCOPE_CLASS_CQ && op->ret == -FI_EAVAIL)
 		return true;
@@ -153,7 +157,10 @@ static const enum fiscope_op_code fast_polls[FAST_POLL_COUNT] = {
 	[FAST_CNTR_READ] = FISCOPE_OP_CNTR_READ,
 };
 
-/* A thread's first poll takes the full path, which gets the totals for its later, fast ones. */
+/*
+ * A thread's first poll takes the full path, which allocates the counters that its later polls add
+ * to on the fast path.
+ */
 static void prepare_poll_totals(struct thread *thread, const struct fiscope_op *poll)
 {
 	struct fiscope_op op = *poll;
@@ -236,7 +243,7 @@ void call_finish(struct thread *thread, hook_set hooks, struct fiscope_op *op)
 		after_eq_read(op);
 }
 
-/* Returns what the thread is then doing. */
+/* Makes the call through the hooks, and returns the activity that the thread is in afterwards. */
 static enum fiscope_activity measure(struct obj *obj, struct fiscope_op *op, struct thread *thread)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
@@ -280,8 +287,8 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 		fabric_classify(obj);
 	is_applications = !obj->pub.inner;
 	/*
-	 * A call on an unhooked fabric is entered too, so that calls on fabrics beneath it look
-	 * nested.
+	 * The thread is marked as in a call even on a fabric that no hook sees, so that a stacked
+	 * provider's calls on the fabrics beneath are recognised as nested.
 	 */
 	entered = full_path_enter(&visit, op);
 	if (entered && obj->hooked)
@@ -298,7 +305,7 @@ static ssize_t call(const struct fid *self, struct fiscope_op *op)
 
 /*
  * A thread can call through a function pointer that it loaded just before a close restored the
- * tables.
+ * provider's ops tables. Such a call is passed on through the table that the object has now.
  */
 #define CURRENT_TABLE(self, table)                                                              \
 	(POSITION_##table ?                                                                     \

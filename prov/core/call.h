@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_CALL_H
 #define PROV_CORE_CALL_H
 
-/* This is the full path of every call that is not a transfer. */
+/* This is the full path (see full_path.h) of every call that is not a transfer. */
 
 #include "prov/core/args.h"
 #include "prov/core/full_path.h"

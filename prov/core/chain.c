@@ -61,7 +61,9 @@ struct fi_provider *chain_join(struct fiscope_hook *hook,
 	int place = place_in_fi_hook(hook->name, fiscope_libfabric()->param_get);
 	struct fi_provider *provider = NULL;
 
-	/* libfabric itself reads FI_HOOK in a setuid program, whose caller must not steer it. */
+	/*
+	 * libfabric itself reads FI_HOOK in a setuid program, whose caller must not enable hooks.
+	 */
 	if (place < 0 || getauxval(AT_SECURE))
 		return NULL;
 	pthread_mutex_lock(&lock);
@@ -82,7 +84,10 @@ struct fi_provider *chain_join(struct fiscope_hook *hook,
 	return provider;
 }
 
-/* Hooks with an event callback start first, so that they get what the others emit while starting. */
+/*
+ * Hooks start in three rounds: perf, which provides the store (store.h); then those with an event
+ * callback, so that they get what the others emit while starting; then the rest.
+ */
 static int starting_round(const struct fiscope_hook *hook)
 {
 	return hook->store ? 0 : hook->event ? 1 : 2;

@@ -8,7 +8,7 @@
 
 #include "src/base/base.h"
 
-/* A hook must be among the first this many names in FI_HOOK, counting upstream's hooks. */
+/* A hook must be among the first this many names in FI_HOOK, counting libfabric's own hooks. */
 #define CHAIN_PLACES 16
 
 /* Bit n represents chain.hooks[n]. */
@@ -29,11 +29,13 @@ struct chain {
 	 */
 	struct fiscope_hook hooks[CHAIN_PLACES];
 	hook_set running;
-	/* These hooks have that callback. */
+	/* Each set holds the hooks that have the callback that it is named for. */
 	hook_set with_post, with_amend, with_done, with_complete;
 	hook_set with_timed; /* These hooks have FISCOPE_HOOK_TIMED. */
-	bool sees_inner; /* Some hook has FISCOPE_HOOK_INNER, so no call takes the fast path. */
-	bool tracks; /* Some hook needs the pending tables. The flag is never cleared. */
+	/* Some hook has FISCOPE_HOOK_INNER, so no call takes the fast path (full_path.h). */
+	bool sees_inner;
+	/* Some hook needs pending transfers tracked (pending.h). The flag is never cleared. */
+	bool tracks;
 };
 
 extern struct chain chain __attribute__((visibility("hidden")));
@@ -51,7 +53,10 @@ ALWAYS_INLINE const struct fiscope_hook *chain_next(unsigned int *left)
 	for (unsigned int left_ = (set); left_;) \
 		for (const struct fiscope_hook *hook = chain_next(&left_); hook; hook = NULL)
 
-/* Adds a hook that FI_HOOK names, before any fabric opens. The first named gets open_fabric. */
+/*
+ * Adds a hook that FI_HOOK names, before any fabric opens. Only the first of fiscope's hooks in
+ * FI_HOOK gets open_fabric as its provider's fabric(); the others decline.
+ */
 struct fi_provider *chain_join(struct fiscope_hook *hook,
 			       int (*open_fabric)(struct fi_fabric_attr *attr,
 						  struct fid_fabric **fabric, void *hooked));
@@ -69,7 +74,7 @@ void chain_peer_removed(const struct fiscope_peer *peer);
 const char *chain_ini(struct fiscope_obj *obj, const struct fiscope_op *op, int *error);
 void chain_fini(struct fiscope_obj *obj);
 struct subscribers chain_subscribers(struct fiscope_obj *obj, enum fiscope_op_code code);
-/* Returns the running hooks that see the objects of this layer. */
+/* Returns the running hooks or, with inner, only those that have FISCOPE_HOOK_INNER. */
 hook_set chain_hooks_of(bool inner);
 
 /* Returns whether a hook consumed the call. */

@@ -95,7 +95,10 @@ static bool is_silent(const struct fiscope_op *op, unsigned int traits, uint64_t
 	if (side->cq ? ((const struct cq *)side->cq)->bypassed :
 		       op->obj->fclass != FISCOPE_CLASS_SRX_CTX)
 		return true;
-	/* A multi-receive buffer's release is always written, but only a flag shows it. */
+	/*
+	 * A multi-receive buffer's release is always written, but only the entry's FI_MULTI_RECV
+	 * flag shows it, and FI_CQ_FORMAT_CONTEXT has no flags.
+	 */
 	if (kind_flags & TRANSFER_MULTI_RECV)
 		return smallest_format(op->obj) == FI_CQ_FORMAT_CONTEXT;
 	return side->selective && !(flags & FI_COMPLETION);

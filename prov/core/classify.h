@@ -6,7 +6,7 @@
 
 #include "prov/core/endpoint.h"
 
-/* Sets op->peer, and returns all of the transfer's kind but its key and its totals. */
+/* Sets op->peer, and returns the transfer's struct kind (kinds.h) with key and totals unset. */
 struct kind classify(struct fiscope_op *op);
 
 #endif

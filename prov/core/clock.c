@@ -39,7 +39,10 @@ static struct pairing pair_clocks(uint64_t (*ours)(void), clockid_t theirs)
 }
 
 #ifdef CYCLE_COUNTER
-/* The kernel gives the counter up when it drifts between CPUs or stops in sleep. */
+/*
+ * The kernel drops the cycle counter as its clock source if it drifts between CPUs or stops in
+ * sleep.
+ */
 static bool kernel_trusts_cycle_counter(void)
 {
 	char source[32];

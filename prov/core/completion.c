@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A completion is timed only if it is certain which transfer it belongs to. */
+/*
+ * A completion is timed only if it is certain which transfer it belongs to. pending.h explains the
+ * tables of pending transfers, and match.h the rule for matching.
+ */
 
 #include "prov/core/completion.h"
 
@@ -30,7 +33,10 @@ static struct pending_node *duplicate_with_tag(struct pending_node *oldest, uint
 	return oldest;
 }
 
-/* Chooses among the candidates, and marks them where it has to guess. */
+/*
+ * Chooses the pending transfer that the entry completes. If both a transmit and a receive fit, it
+ * takes the older and sets MARK_UNSURE on both.
+ */
 ALWAYS_INLINE struct match find(struct pending_table *table,
 				const struct fiscope_completion *completion)
 {
@@ -122,7 +128,10 @@ static bool releases_buffer(const struct cq *cq, const struct fiscope_completion
 	return fiscope_libfabric()->version() < FI_VERSION(2, 1) || !strcmp(provider, "sockets");
 }
 
-/* Programs spin on probes and cancel receives. Neither is a failure, or worth a place in history. */
+/*
+ * Programs spin on probes and cancel receives. Neither is a failure, or worth keeping among the
+ * recently finished transfers (rings.h).
+ */
 static enum transfer_state end_state(struct match match,
 				     const struct fiscope_completion *completion)
 {
@@ -155,7 +164,10 @@ ALWAYS_INLINE void settle(const struct cq *cq, struct pending_table *table, stru
 		pending_retire(table, transfer, match.receives, end_state(match, completion));
 }
 
-/* Returns whether the entry could belong to this table. With doubt, that transfer will not be timed. */
+/*
+ * Returns whether the entry could belong to this table. If doubt is set, the transfer that fits
+ * gets MARK_UNSURE, and so will not be timed.
+ */
 static bool could_hold(struct pending_table *table, const struct fiscope_completion *completion,
 		       bool doubt)
 {
@@ -259,7 +271,10 @@ void complete_error(struct cq *cq, struct fiscope_op *read)
 	complete(cq, &completion);
 }
 
-/* The close may be nested in any call, or come from a hook's thread, so it cannot use the bias. */
+/*
+ * The close may be nested in any call, or come from a hook's thread, so it takes the spin lock and
+ * not the owner's shortcut (biased_lock.h).
+ */
 void abandon_transfers(struct pending_table *table, bool receives, struct fiscope_op *close)
 {
 	struct pending_node *transfer;

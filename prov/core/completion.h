@@ -2,7 +2,10 @@
 #ifndef PROV_CORE_COMPLETION_H
 #define PROV_CORE_COMPLETION_H
 
-/* This is the full path of CQ entries, which matches them, times them and tells the hooks. */
+/*
+ * This is the full path (see full_path.h) of CQ entries. It matches each to its pending transfer,
+ * times it and tells the hooks.
+ */
 
 #include "prov/core/cq.h"
 

@@ -12,7 +12,9 @@ bool counter_has_moved(struct fiscope_op *read)
 	if (read->data == (uint64_t)read->ret)
 		return false;
 	STORE(counter->latest[errors], (uint64_t)read->ret);
-	/* A value that a wait has already reported is not the awaited change. */
+	/*
+	 * A value that fi_cntr_wait() has already reported does not clear counter_move_is_awaited.
+	 */
 	if (!errors && !read->obj->inner && (uint64_t)read->ret != LOAD(counter->reached))
 		STORE(counter_move_is_awaited, false);
 	return true;

@@ -13,7 +13,10 @@ struct counter {
 	uint64_t reached; /* This is the threshold of the latest wait that succeeded. */
 };
 
-/* A timed transfer may complete on a counter, so the next read of a new value takes the full path. */
+/*
+ * This is set when a timed transfer may complete on a counter. The next read of a new value then
+ * takes the full path (full_path.h), where the hooks see it.
+ */
 extern bool counter_move_is_awaited __attribute__((visibility("hidden")));
 
 /* The flag stays set in a job without counters, whose threads then only read it. */
@@ -23,7 +26,7 @@ ALWAYS_INLINE void counter_await_move(void)
 		STORE(counter_move_is_awaited, true);
 }
 
-/* The full path calls this for each read. It leaves the previous read's value in op->data. */
+/* The full path calls this for each read. It leaves the previous read's value in read->data. */
 bool counter_has_moved(struct fiscope_op *read);
 
 #endif

@@ -60,7 +60,10 @@ void cq_expect_receives(struct cq *cq, const struct pending_table *table)
 	objs_unlock();
 }
 
-/* Readers walk the links without a lock, so they are reused, and freed only with the queue. */
+/*
+ * Threads that read the CQ walk its srx_links without a lock, so a link is reused, and freed only
+ * with the queue.
+ */
 static struct srx_link *vacant_link(struct cq *cq)
 {
 	struct srx_link *link;

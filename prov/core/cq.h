@@ -2,12 +2,18 @@
 #ifndef PROV_CORE_CQ_H
 #define PROV_CORE_CQ_H
 
-/* Each completion queue has pending tables in which its entries are looked up. */
+/*
+ * Each completion queue has tables of pending transfers (pending.h) in which its entries are looked
+ * up. full_path.h explains the fast and the full path.
+ */
 
 #include "prov/core/obj.h"
 #include "prov/core/pending.h"
 
-/* Receives that are posted to a shared context complete on its endpoints' queues. */
+/*
+ * Receives that are posted to a shared context complete on its endpoints' queues. A link joins one
+ * such context to one such queue.
+ */
 struct srx_link {
 	/* This is the context's table, or NULL once the context has closed. */
 	struct pending_table *table;
@@ -44,7 +50,7 @@ static inline struct subscribers cq_subscribers(const struct cq *cq)
 	return obj_subscribers(&cq->obj, FISCOPE_OP_CQ_READ);
 }
 
-/* Call this before entering in a table a receive that will complete on this queue. */
+/* Call this before adding to table a receive that will complete on cq. */
 void cq_expect_receives(struct cq *cq, const struct pending_table *table);
 
 /* links is the shared context's list. cq_link_srx() needs objs_lock(). */

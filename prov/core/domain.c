@@ -14,7 +14,8 @@ struct domain {
 
 /*
  * tcp tells its multiplexing domain from others by the address of its ops table, whenever an
- * endpoint is enabled. That domain keeps its tables, and the application gets a proxy for it.
+ * endpoint is enabled. So that domain's ops tables are left alone, and the application gets a
+ * proxy: a copy of the fid_domain whose tables are ours.
  */
 static bool is_known_by_its_table(const struct obj *obj, const struct fi_info *info)
 {

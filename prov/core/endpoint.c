@@ -21,7 +21,7 @@ static struct fiscope_side *side_of(struct endpoint *ep, bool receives)
 	return receives ? &ep->obj.pub.rx : &ep->obj.pub.tx;
 }
 
-/* An alias shares the table of its endpoint, in whose name it posts. */
+/* An alias uses its endpoint's table of pending transfers, which count as the endpoint's. */
 struct pending_table *endpoint_open_table(struct endpoint *ep, bool receives)
 {
 	struct endpoint *owner = unaliased(&ep->obj.pub);
@@ -61,7 +61,7 @@ static void bind_av(struct endpoint *ep, struct fiscope_obj *av)
 	av_add_user(av, &ep->kinds[true]);
 }
 
-/* A shared context takes its queue, and its addresses, from the endpoints that use it. */
+/* A shared context takes its CQ and its address vector from the endpoints that use it. */
 static void pass_on_to_srx(struct endpoint *ep)
 {
 	struct fiscope_obj *pub = &ep->obj.pub;
@@ -187,7 +187,11 @@ static void retake_cq(struct fiscope_obj *cq)
 		STORE(((struct cq *)cq)->readfrom, NULL);
 }
 
-/* At enable, providers write through their data tables and replace them, and their CQs' too. */
+/*
+ * In fi_enable(), providers modify or replace the endpoint's data-transfer ops tables, and those of
+ * its CQs. So the endpoint's originals are restored for the call, and all are taken over
+ * afterwards.
+ */
 ssize_t endpoint_forward(struct obj *obj, const struct fiscope_op *op)
 {
 	ssize_t ret;

@@ -7,7 +7,10 @@
 #include "prov/core/cq.h"
 #include "prov/core/kinds.h"
 
-/* For one operation, a watched_ function calls path and then posted. */
+/*
+ * For one operation, the watched_ entry point (transfer_entries.h) makes the transfer by calling
+ * path, and then tells the hooks by calling posted.
+ */
 struct watch {
 	table_slot path;
 	void (*posted)(const struct fiscope_transfer *transfer);
@@ -16,7 +19,8 @@ struct watch {
 
 struct endpoint {
 	struct obj obj;
-	struct kinds kinds[2]; /* This and tables have transmits first, and then receives. */
+	/* kinds (kinds.h) and tables (pending.h) have transmits at index 0 and receives at 1. */
+	struct kinds kinds[2];
 	struct pending_table *tables[2]; /* A direction's table is NULL until it has one. */
 	struct pending_table *own_table; /* A direction without a CQ uses this table. */
 	struct srx_link *links; /* Only a shared receive context has links. */
@@ -46,9 +50,15 @@ static inline struct endpoint *unaliased(struct fiscope_obj *ep)
 	return endpoint_from(ep->fclass == FISCOPE_CLASS_ALIAS ? ep->parent : ep);
 }
 
-/* Forwards a call after which the provider may have replaced tables, or copied ours. */
+/*
+ * Forwards a call after which the provider may have replaced its ops tables, or copied ours into a
+ * new object.
+ */
 ssize_t endpoint_forward(struct obj *obj, const struct fiscope_op *op);
-/* Empties an endpoint's kinds. It ignores other objects, so as to suit fiscope_each_obj(). */
+/*
+ * Invalidates an endpoint's cache of kinds (kinds.h). It ignores other objects, so as to suit
+ * fiscope_each_obj().
+ */
 void endpoint_outdate_kinds(struct fiscope_obj *pub, void *unused);
 /* Gives a direction without a CQ a pending table. Returns NULL if there is no memory for one. */
 struct pending_table *endpoint_open_table(struct endpoint *ep, bool receives);

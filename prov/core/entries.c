@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This is the top of the core: a hook registers here, and each ops table gets its entry points. */
+/*
+ * This is the top of the core: a hook registers here, and each ops table gets its entry points.
+ * transfer_entries.h explains the full, fast and watched entry points.
+ */
 
 #include "prov/core/call.h"
 #include "prov/core/endpoint.h"

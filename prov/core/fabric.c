@@ -42,8 +42,9 @@ int fabric_interpose(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
 }
 
 /*
- * Nothing marks the fabric that rxm or rxd opens inside its own fi_fabric(), but its first call
- * comes from inside another. The choice is final: tcp later nests calls on the application's.
+ * Nothing marks the fabric that rxm or rxd opens inside its own fi_fabric(), but the first call on
+ * it comes from inside another libfabric call. The decision is never revised, since tcp later makes
+ * nested calls on the application's fabric too.
  */
 void fabric_classify(struct obj *obj)
 {
@@ -53,7 +54,11 @@ void fabric_classify(struct obj *obj)
 	if (LOAD_ACQUIRE(fabric->classified))
 		return;
 	inner = obj->pub.inner || thread_is_nested();
-	/* A call that found no memory was not entered, so what is beneath it may not look nested. */
+	/*
+	 * After an allocation has failed, a thread may be in a call without being marked so, and a
+	 * stacked provider's fabric could pass for the application's. So no more fabrics are
+	 * hooked.
+	 */
 	wanted = !memory_was_short() && process_start() && (!inner || chain.sees_inner);
 	if (wanted && !inner)
 		ticker_hold();

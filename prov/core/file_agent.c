@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The agent is a separate process that makes file calls for this one; see src/job/agent.h. */
 #include "prov/core/file_agent.h"
 
 #include <errno.h>
@@ -110,7 +111,10 @@ static bool has_no_timeout(const struct file_call *call)
 	return call->has_no_timeout && !LOAD(agent.is_exiting);
 }
 
-/* Returns -ENOSYS if there can be no agent. A signal handler may exit, and so make a call too. */
+/*
+ * Returns -ENOSYS if there can be no agent. Signals are deferred while the lock is held, since a
+ * handler may call exit(), which makes file calls too.
+ */
 static int begin(const struct file_call *call, struct exchange *exchange)
 {
 	struct deferral signals;

@@ -2,7 +2,10 @@
 #ifndef PROV_CORE_FILE_AGENT_H
 #define PROV_CORE_FILE_AGENT_H
 
-/* This is the client of the agent, which makes this process's calls on a shared job directory. */
+/*
+ * This is the client of fiscope-agent (src/job/agent.h), which makes this process's calls on a
+ * shared job directory.
+ */
 
 #include "src/job/file_calls.h"
 

@@ -23,7 +23,7 @@ void full_path_give_sample(struct thread *thread, const struct fiscope_op *op)
 {
 	struct fiscope_sample sample;
 
-	/* The application's call will end too, and take the sample then. */
+	/* A stacked provider's inner call leaves the sample to the application's call around it. */
 	if (op->cause)
 		return;
 	sample = thread_take_sample(thread);

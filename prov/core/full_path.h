@@ -2,7 +2,12 @@
 #ifndef PROV_CORE_FULL_PATH_H
 #define PROV_CORE_FULL_PATH_H
 
-/* Every call on the full path takes these steps: enter, begin, end and leave. */
+/*
+ * An intercepted call takes one of two paths. The fast path (transfer_entries.c, poll.c) only
+ * counts and tracks it. The full path builds a struct fiscope_op, may time the call, and runs the
+ * hooks' callbacks, in these steps: enter, begin, end and leave. A tick is a wake-up of the ticker
+ * thread (ticker.h), and a sampler chooses the calls to time (sampler.h).
+ */
 
 #include <string.h>
 
@@ -48,7 +53,10 @@ ALWAYS_INLINE void full_path_take_over(struct thread *thread, struct fiscope_op 
 	op->account = &thread->account;
 }
 
-/* Returns false if the call is nested in another of its layer, and must pass through. */
+/*
+ * Returns false if the call must go to the provider unmeasured. That is so for every nested call,
+ * except a stacked provider's call on an inner object directly beneath the application's call.
+ */
 ALWAYS_INLINE bool full_path_enter(struct visit *visit, struct fiscope_op *op)
 {
 	if (unlikely(thread_is_in_call(this_thread)) && !full_path_admits(op))

@@ -12,9 +12,10 @@
 FISCOPE_API const char *fiscope_shared_job_dir(void);
 
 /*
- * Makes the call, through an agent if the directory is shared. Unless is_patient is set, it waits
- * for AGENT_TIMEOUT_NS at most, and then not at all until the agent has answered. A change that is
- * not waited for returns 0 and is made later, in order. A read then returns -ETIMEDOUT.
+ * Makes the call, through an agent process (src/job/agent.h) if the directory is shared. Unless
+ * call->has_no_timeout is set, it waits for AGENT_TIMEOUT_NS at most, and after one timeout not at
+ * all until the agent has answered. A change that is not waited for returns 0 and is made later, in
+ * order. A read then returns -ETIMEDOUT.
  */
 FISCOPE_API int fiscope_job_file(struct file_call *call);
 

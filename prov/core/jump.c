@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* This file unwinds the stack to tell a nested call from a call that follows a longjmp(). */
 #include "prov/core/jump.h"
 
 #include <signal.h>
@@ -29,7 +30,7 @@ static bool is_in_core(uintptr_t address)
 	return address >= (uintptr_t)library_start && address < (uintptr_t)library_code_end;
 }
 
-/* Stops at the outer call, if that is still there. */
+/* Stops the walk at an outer intercepted call, if the stack still holds one. */
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *arg)
 {
 	struct walk *walk = arg;
@@ -78,7 +79,10 @@ void jump_check(const void *caller)
 			return;
 		if (LOAD(*known))
 			continue;
-		/* A handler's code is the application's, which may also call from there after a jump. */
+		/*
+		 * A caller inside a signal handler is not remembered as nested, since the
+		 * application may run the same code again after a jump.
+		 */
 		walk = check_stack();
 		if (!walk.ended && !walk.met_signal)
 			STORE(*known, address);

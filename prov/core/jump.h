@@ -9,7 +9,9 @@
 
 #include "prov/core/thread.h"
 
-/* If the thread's stack no longer holds the call that it seems to be in, leaves that call. */
+/*
+ * If the thread's stack no longer holds the call that it seems to be in, calls thread_leave_call().
+ */
 void jump_check_stack(void);
 /* Calls jump_check_stack(), unless calls from this address are known to be nested. */
 void jump_check(const void *caller);

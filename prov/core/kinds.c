@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * This is each endpoint's cache of the kinds of transfer that it posts. kinds.h defines the terms.
+ */
 #include "prov/core/kinds.h"
 
 #include "src/base/heap.h"
@@ -113,7 +116,10 @@ void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr)
 	*place = *kind;
 }
 
-/* The kinds that were probed past the slot are inserted again, so that no tombstone is needed. */
+/*
+ * Removes a key. The entries that follow it in the probe sequence are inserted again, so that no
+ * tombstone is needed.
+ */
 static void drop(struct kinds *kinds, uint64_t key)
 {
 	struct kind *hole = kinds_place(kinds, key);
@@ -147,7 +153,10 @@ static bool drop_removed(struct kinds *kinds, const struct removals *removals)
 	return LOAD_ACQUIRE(removals->count) - first < REMOVALS_KEPT;
 }
 
-/* The fast path is opened first: a later change closes it again, and an earlier one is seen here. */
+/*
+ * fast_table is set before the checks. A later change then resets it to no_table, and an earlier
+ * one is seen here.
+ */
 void kinds_catch_up(struct kinds *kinds, struct pending_table *table)
 {
 	const struct removals *removals = LOAD_ACQUIRE(kinds->removals);

@@ -8,6 +8,8 @@
  * arithmetic on its own arguments, whatever the post before it was.
  *
  * Each direction of an endpoint has its own hash of them, under the lock of its pending table.
+ *
+ * pending.h explains pending tables, and full_path.h the two paths.
  */
 
 #include <sys/queue.h>
@@ -16,7 +18,10 @@
 #include "prov/core/tables.h"
 #include "src/base/histogram.h"
 
-/* These are the arguments that the tables need, few enough for the fast path to keep in registers. */
+/*
+ * These are the arguments of a transfer that the core tracks, few enough for the fast path to keep
+ * in registers.
+ */
 struct post {
 	size_t len;
 	fi_addr_t addr;
@@ -26,7 +31,10 @@ struct post {
 	uint64_t context;
 };
 
-/* Neighbouring size classes share a kind, so that varied lengths take fewer cache lines. */
+/*
+ * Neighbouring size classes (histogram.h) share a kind, so that varied lengths take fewer cache
+ * lines.
+ */
 #define CLASSES_PER_KIND 4
 
 struct kind {
@@ -54,7 +62,10 @@ struct kinds {
 	size_t size;
 	size_t count;
 	size_t peerless;
-	/* A variant is a key less its address's part. These find all the kinds of a removed address. */
+	/*
+	 * A variant is the part of a key that does not depend on the address. Trying each variant
+	 * in use finds all the kinds of a removed address.
+	 */
 	uint64_t *variants;
 	size_t variant_count;
 	const struct removals *removals; /* This is NULL without an address vector. */
@@ -70,7 +81,7 @@ struct kinds {
 	(FI_MULTICAST | FI_MULTI_RECV | FI_REMOTE_CQ_DATA | FI_MORE | FI_PEEK | FI_COMPLETION | \
 	 FI_DISCARD | AUTH_KEY)
 
-/* A key is the address times this, plus the kind's variant. */
+/* A key is the fi_addr_t times this constant, plus the kind's variant. */
 #define KEY_PER_ADDRESS 0x4f1bbcddULL
 /* A variant has the range of lengths in its low bits. The shifts keep its other parts apart. */
 enum { VARIANT_CODE_SHIFT = 8, VARIANT_FLAGS_SHIFT = 2, VARIANT_CAUSE_SHIFT = 48 };
@@ -117,9 +128,9 @@ ALWAYS_INLINE struct kind *kinds_find(const struct kinds *kinds, uint64_t key)
 	return kind;
 }
 
-/* A failure only means that the next such post works its kind out again. */
+/* Caches a kind. If memory is short, the next such post just works its kind out again. */
 void kinds_add(struct kinds *kinds, const struct kind *kind, fi_addr_t addr);
-/* Drops the kinds that are no longer true, and opens the fast path. */
+/* Drops the kinds that are out of date, and sets fast_table so that the fast path is used again. */
 void kinds_catch_up(struct kinds *kinds, struct pending_table *table);
 
 /* These need no lock. */

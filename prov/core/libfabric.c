@@ -87,8 +87,9 @@ static bool fill(struct binding *found, void *library)
 }
 
 /*
- * The name also finds a library that was loaded locally or by its path. The handle is never closed,
- * so the functions stay valid. Threads race instead of waiting, since one may be a constructor.
+ * dlopen() by soname also finds a libfabric that was loaded with RTLD_LOCAL or by its path. The
+ * handle is never closed, so the functions stay valid. Threads race instead of taking a lock, since
+ * one may be in a constructor and so hold the dynamic linker's lock.
  */
 void libfabric_bind(void)
 {

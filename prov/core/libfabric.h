@@ -4,8 +4,8 @@
 
 /*
  * The core and perf call these few functions of libfabric, and neither links it: an MPI job may
- * have none, or load its own later, and a second one brings libraries that take signals. This
- * header is not installed.
+ * have none, or load its own later, and a second copy would load libraries that install signal
+ * handlers. This header is not installed.
  */
 
 #include <fiscope/hook.h>
@@ -17,7 +17,7 @@ struct fiscope_libfabric {
 	__typeof__(fi_param_get) *param_get;
 	__typeof__(fi_log_enabled) *log_enabled;
 	__typeof__(fi_log) *log;
-	/* These are NULL until the process has libfabric, and the last may be missing from it. */
+	/* These three are NULL until the process has libfabric, which may lack fi_log_ready(). */
 	__typeof__(fi_getparams) *getparams;
 	__typeof__(fi_freeparams) *freeparams;
 	int (*log_ready)(const struct fi_provider *provider, enum fi_log_level level,
@@ -30,7 +30,10 @@ struct fiscope_libfabric {
  */
 FISCOPE_API const struct fiscope_libfabric *fiscope_libfabric(void);
 
-/* Binds the table if the process has loaded libfabric. It takes the dynamic linker's lock. */
+/*
+ * Fills in struct fiscope_libfabric if the process has loaded libfabric. It takes the dynamic
+ * linker's lock.
+ */
 void libfabric_bind(void);
 /* Returns whether the function lies in libfabric itself, and not in a provider's own library. */
 bool libfabric_contains(uintptr_t function);

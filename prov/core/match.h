@@ -3,9 +3,10 @@
 #define PROV_CORE_MATCH_H
 
 /*
- * One rule matches a CQ entry on both paths: it ends the oldest pending transfer with its context,
- * in a direction that its flags allow. The fast path takes an entry that has one candidate, without
- * marks. Everything here needs the tables' locks.
+ * The fast and the full path (full_path.h) match a CQ entry by one rule: it completes the oldest
+ * pending transfer with its context, in a direction that its flags allow. The fast path handles an
+ * entry only if one transfer fits, and that has no enum pending_mark set. Everything here needs the
+ * locks of the pending tables (pending.h).
  */
 
 #include "prov/core/pending.h"

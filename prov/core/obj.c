@@ -87,11 +87,17 @@ static unsigned int tables_of(const struct obj_class *class)
 	return tables;
 }
 
-/* The tables' copies and the subscribers follow the class's own struct. */
+/*
+ * One allocation holds the class's struct, then the copies of the ops tables, and then the
+ * subscribers array.
+ */
 static struct obj *allocate(struct fid *fid, enum fiscope_class fclass,
 			    const struct obj_class *class, struct obj *parent)
 {
-	/* These are cached, since some programs register a region for each message. */
+	/*
+	 * Each class's lowest operation code is cached, since some programs register a region for
+	 * each message.
+	 */
 	static unsigned int first_codes[FISCOPE_CLASS_COUNT];
 	unsigned int tables = tables_of(class), first_code = first_codes[fclass];
 	size_t copies = (size_t)__builtin_popcount(tables) - 1;
@@ -140,7 +146,7 @@ static void ask_hooks(struct obj *obj)
 		obj->class->subscribed(obj);
 }
 
-/* The tables of an object that is being closed may be gone. */
+/* The ops tables of an object that is being closed may be gone. */
 static void refill(struct obj *obj)
 {
 	if (obj->opens)
@@ -171,7 +177,10 @@ void fiscope_resubscribe(struct fiscope_obj *only)
 	threads_leave_fast_path();
 }
 
-/* Without this symbol libfabric would skip an older hook in silence, before it could be refused. */
+/*
+ * Hooks of an older ABI import this symbol. Without it they would fail to load, and libfabric would
+ * skip them silently, before the core could say that the ABI is wrong.
+ */
 FISCOPE_API void fiscope_set_sampled(void);
 void fiscope_set_sampled(void)
 {
@@ -229,7 +238,7 @@ struct obj *obj_create(struct fid *fid, enum fiscope_class fclass, const struct 
 	return obj;
 }
 
-/* Providers free and compare their tables at close, so they get them back first. */
+/* Providers free and compare their ops tables at close, so the originals are restored first. */
 int obj_close(struct obj *obj)
 {
 	bool last;
@@ -238,8 +247,8 @@ int obj_close(struct obj *obj)
 	objs_lock();
 	last = !--obj->opens;
 	/*
-	 * A proxy keeps its tables, since the provider never sees them and they work only through
-	 * us.
+	 * A proxy domain (domain.c) keeps our tables, since the provider's functions would not work
+	 * if they were called on the proxy.
 	 */
 	if (last && obj->tables.handle == obj->pub.fid)
 		tables_return(&obj->tables, POSITION_fid);

@@ -13,7 +13,7 @@ struct obj;
 
 struct obj_class {
 	size_t size; /* This is the size of the struct that begins with struct obj. */
-	/* These tables follow struct fid, and end with TABLE_NONE. */
+	/* This lists the ops tables whose pointers follow struct fid, and ends with TABLE_NONE. */
 	const enum table_kind *tables;
 	/* The rest are optional. */
 	int (*open)(struct obj *obj, const struct fiscope_op *op);
@@ -26,14 +26,15 @@ struct obj_class {
 
 struct obj {
 	struct fiscope_obj pub;
-	struct tables tables; /* tables.handle is pub.fid, except in a proxy domain. */
+	struct tables tables; /* tables.handle is pub.fid, except in a proxy domain (domain.c). */
 	const struct obj_class *class;
 	bool hooked; /* The hooks' ini callbacks have run. */
 	bool closed;
 	bool has_user_ids; /* In this domain a completion's source may not be an address. */
-	unsigned int opens; /* A cache may return one object many times. */
+	/* This counts opens, since a provider's cache may return one object many times. */
+	unsigned int opens;
 	unsigned int refs;
-	const void *closer; /* This thread made the last close. */
+	const void *closer; /* This is &this_thread of the thread that made the last close. */
 	TAILQ_ENTRY(obj) in_registry;
 	unsigned int first_code; /* This is the lowest of the class's operation codes. */
 	struct subscribers *subscribers; /* The index is an operation's code less first_code. */
@@ -66,17 +67,20 @@ ALWAYS_INLINE struct obj *obj_of(const struct fid *fid)
 }
 
 /*
- * The lock guards the registry, references and tables. It is recursive, and is never held across a
- * provider's call.
+ * The lock guards the list of objects, their reference counts and their ops tables. It is
+ * recursive, and is never held across a provider's call.
  */
 void objs_lock(void);
 void objs_unlock(void);
 void objs_forked(void);
 
-/* Takes over an object's tables. Returns NULL if it was left alone or already had state. */
+/*
+ * Creates an object's state, and swaps its ops tables for ours (tables.h). Returns NULL if it was
+ * left alone or already had state.
+ */
 struct obj *obj_create(struct fid *fid, enum fiscope_class fclass, const struct obj_class *class,
 		       struct obj *parent, const struct fiscope_op *op);
-/* Introduces a fabric to the hooks; obj_create() does so for the other classes. */
+/* Runs the hooks' ini callbacks for a fabric; obj_create() does so for the other classes. */
 bool obj_announce(struct obj *obj, const struct fiscope_op *op);
 
 /* Closes the provider's object. obj_closed() must follow a success. */

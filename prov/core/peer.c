@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A peer is released when its reference count, holds, falls to 0. It is freed later, once no table
+ * of pending transfers (pending.h) names it.
+ */
 #include "prov/core/peer.h"
 
 #include <string.h>
@@ -155,7 +159,9 @@ void peer_release(const struct fiscope_peer *peer)
 	peers_unlock();
 }
 
-/* A failure costs another look-up, and the peer then stays held. */
+/*
+ * If map_put() finds no memory, the address is looked up again later and the peer is never freed.
+ */
 void peer_put(struct map *map, fi_addr_t fi_addr, const struct fiscope_peer *peer)
 {
 	peers_lock();

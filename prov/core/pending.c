@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* pending.h explains a table's slots, chains and nodes, and rings.h its rings. */
 #include "prov/core/pending.h"
 
 #include "src/base/heap.h"
@@ -6,9 +7,9 @@
 
 /* With this many slots, no two cache lines of one 16 KiB region of contexts collide. */
 #define FIRST_SLOT_COUNT 256
-/* Random contexts collide this often in a hash that is a quarter full. */
+/* Random contexts cause one collision per this many slots in a hash that is a quarter full. */
 #define SLOTS_PER_COLLISION 32
-/* A hash stops growing at this size, relative to the capacity of the rings. */
+/* A hash stops growing once it has this many slots for each transfer that the rings can hold. */
 #define SLOTS_PER_PLACE 2
 
 struct node_chunk {
@@ -153,7 +154,10 @@ static void add_spare(struct pending_table *table, struct pending_node *node)
 	table->spares = node;
 }
 
-/* There is a node for each place, so that any transfer can be moved to a chain at any time. */
+/*
+ * A node is allocated for each entry of the ring, so that any transfer can be moved to a chain at
+ * any time.
+ */
 static bool add_ring(struct pending_table *table)
 {
 	if (table->node_count <= table->rings.capacity + 1) {
@@ -229,7 +233,7 @@ ALWAYS_INLINE struct pending_node *take_node(struct pending_table *table, struct
 	return node;
 }
 
-/* Moves a slot's own transfer to a chain, and returns the chain. */
+/* Returns the slot's chain, after moving into it any transfer that the slot holds directly. */
 ALWAYS_INLINE struct pending_node *chain_of(struct pending_table *table, bool receives,
 					    struct pending *slot)
 {

@@ -10,16 +10,22 @@
  * to a chain. So the usual post fills a slot, and its completion finds it with one compare.
  *
  * Everything here needs the table's lock, unless it says otherwise.
+ *
+ * A table also saves each transfer in its rings (rings.h), which lie in the record, the file that
+ * the command reads. full_path.h explains the fast and the full path.
  */
 
 #include "prov/core/biased_lock.h"
 #include "prov/core/rings.h"
 
-/* A slot has one of these in place of a context. Neither is an address that a process can have. */
+/*
+ * A free or chained slot has one of these values as its context. Neither is an address that a
+ * process can have.
+ */
 #define SLOT_FREE 0xffffffff9e3779b1ULL
 #define SLOT_CHAINED 0xf15c09ef15c09e01ULL
 
-/* Two of these fit a cache line. */
+/* This is a slot of the hash, or one pending transfer. Two slots fit in a cache line. */
 struct pending {
 	uint64_t context;
 	struct record_transfer *saved;
@@ -67,7 +73,8 @@ struct pending_table {
 	size_t node_count;
 	/* This many contexts share their slot with an earlier one, in each hash. */
 	ssize_t collisions[2];
-	struct record_totals unstored; /* Counts go here when no hook stores them. */
+	/* Counts go here when no hook provides memory for them (store.h). */
+	struct record_totals unstored;
 	struct fiscope_slots account;
 	bool inherited; /* The table came through a fork, and is emptied when it is next locked. */
 	struct node_chunk *chunks;
@@ -75,10 +82,13 @@ struct pending_table {
 	struct pending_table *next_vacant;
 } __attribute__((aligned(CACHE_LINE)));
 
-/* No thread ever owns this table, so a pointer to it closes the fast path. */
+/* No thread ever owns this table, so a call that is pointed to it takes the full path. */
 extern struct pending_table no_table __attribute__((visibility("hidden")));
 
-/* These need no table's lock. Tables are reused, never freed, because their rings are lent. */
+/*
+ * These need no table's lock. Tables are reused, never freed, because their rings are part of the
+ * record.
+ */
 struct pending_table *pending_table_open(void);
 void pending_table_close(struct pending_table *table);
 void pending_tables_forked(void);
@@ -153,7 +163,7 @@ ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, str
 
 /* Returns the oldest pending transfer with this context, which it moves to a chain, or NULL. */
 struct pending_node *pending_oldest(struct pending_table *table, bool receives, uint64_t context);
-/* Does the same for the transfer that has this id. */
+/* Works as pending_oldest() does, but returns the transfer that has this id. */
 struct pending_node *pending_with_id(struct pending_table *table, bool receives, uint64_t context,
 				     uint64_t id);
 /* Returns the next transfer of ep from *cursor, which starts at 0. Retire it before asking again. */

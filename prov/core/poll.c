@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * This is the fast path (see full_path.h) of CQ and counter reads. pending.h explains the slots and
+ * marks of pending transfers.
+ */
 #include "prov/core/poll.h"
 
 #include "prov/core/call.h"
@@ -15,7 +19,10 @@ ALWAYS_INLINE struct cq *cq_of(const struct fid_cq *self)
 	return (struct cq *)obj_of(&self->fid);
 }
 
-/* Hands to the full path what this one cannot finish: the call, or its entries from first on. */
+/*
+ * Finishes a read on the full path: the whole call if first is NOT_COUNTED, and otherwise only its
+ * entries from index first on.
+ */
 static NOINLINE ssize_t end_in_full(struct cq *cq, void *entries, fi_addr_t *sources, ssize_t ret,
 				    size_t first)
 {
@@ -38,7 +45,10 @@ static NOINLINE ssize_t end_in_full(struct cq *cq, void *entries, fi_addr_t *sou
 	return ret;
 }
 
-/* The usual entry's transfer has a slot to itself, and so is the only candidate and has no mark. */
+/*
+ * Completes a transfer that has a hash slot to itself, as is usual. Such a transfer is the only one
+ * that fits the entry, and has no mark.
+ */
 ALWAYS_INLINE bool complete_in_slot(struct pending_table *table, bool receives,
 				    const struct fi_cq_tagged_entry *entry, size_t entry_size)
 {
@@ -54,7 +64,9 @@ ALWAYS_INLINE bool complete_in_slot(struct pending_table *table, bool receives,
 	return true;
 }
 
-/* Matches any other entry. Returns false if it needs more than counting. */
+/*
+ * Matches an entry that complete_in_slot() did not. Returns false if it needs more than counting.
+ */
 static NOINLINE bool complete_by_search(const struct cq *cq, struct pending_table *receives,
 					const struct fi_cq_tagged_entry *entry)
 {

@@ -2,7 +2,7 @@
 #ifndef PROV_CORE_POLL_H
 #define PROV_CORE_POLL_H
 
-/* This is the fast path of the calls that applications spin on. */
+/* This is the fast path (see full_path.h) of the calls that applications spin on. */
 
 #include <fiscope/hook.h>
 

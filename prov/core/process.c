@@ -36,7 +36,10 @@ static void after_fork_in_parent(void)
 	ticker_unlock();
 }
 
-/* The store is the parent's, so the child drops every pointer into it. */
+/*
+ * The memory that holds the counters (store.h) is the parent's, so the child drops every pointer
+ * into it.
+ */
 static void after_fork_in_child(void)
 {
 	own_pid = getpid();
@@ -70,7 +73,10 @@ bool process_start(void)
 	return chain_hooks_of(false);
 }
 
-/* The ticker lives only while it has a thread to watch. */
+/*
+ * The ticker thread (ticker.h) ends when no application thread is left to sample, so it may have to
+ * be started again here.
+ */
 struct fiscope_usage **fiscope_thread_usage(void)
 {
 	static struct fiscope_usage unused, *unwatched = &unused;

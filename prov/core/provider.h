@@ -25,9 +25,9 @@ static inline int decline_fabric(struct fi_fabric_attr *attr UNUSED,
 }
 
 /*
- * Returns the hook's position from 0, nearest the provider, or -1 if FI_HOOK does not name it.
- * libfabric also reads a file of settings, so it is asked first. It has no answer until it has
- * initialized.
+ * Returns the hook's position in FI_HOOK, where 0 is nearest the provider, or -1 if it is not
+ * named. libfabric also reads a file of settings, so param_get is tried first. Until libfabric has
+ * initialized that gives nothing, and the environment is used.
  */
 static inline int place_in_fi_hook(const char *name, __typeof__(fi_param_get) *param_get)
 {

@@ -4,7 +4,7 @@
 
 #include "prov/core/obj.h"
 
-/* Turns a descriptor back into the provider's call. */
+/* Calls the provider's own function with the arguments in op. */
 ssize_t call_provider(const struct fiscope_op *op);
 
 /* Returns the provider's current function for a transfer. */

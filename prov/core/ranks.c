@@ -25,7 +25,10 @@
 /* A process that keeps opening endpoints shares only this many of its latest addresses. */
 #define MAX_LINKS 512
 #define MAX_UNKNOWN_PEERS 16384
-/* A file system may be slow to show a link. The wait doubles, and ends after about two minutes. */
+/*
+ * A file system may be slow to show a link. The delay between retries doubles, and they end after
+ * about two minutes.
+ */
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define MAX_TRIES 11
 
@@ -88,8 +91,8 @@ static int link_to(const char *path, const char *text)
 }
 
 /*
- * An existing link for an exact address was a dead process's. Two hosts may share a port, whose
- * link then names no rank.
+ * If a link for a full address exists already, a dead process left it, and it is replaced. A link
+ * for a port alone (may_be_contested) may be another host's, and is changed to name no rank.
  */
 static void make_link(uint64_t hash, bool on_this_host, bool may_be_contested)
 {
@@ -134,8 +137,8 @@ void ranks_share(const struct fiscope_peer *name)
 }
 
 /*
- * The records identify a peer that shares no link: one that runs perf alone or in a sandbox, or
- * whose rank only the report assigns.
+ * The record files in the job directory identify a peer that makes no link: one that runs perf
+ * alone or in a sandbox, or whose rank only the report assigns.
  */
 static int rank_in_records(const struct fiscope_peer *peer)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* rings.h explains the rings in which transfers are saved. A place is one entry of a ring. */
 #include "prov/core/rings.h"
 
 #include "prov/core/store.h"
@@ -113,8 +114,9 @@ void rings_end(struct rings *rings, struct record_transfer *place, enum transfer
 		return;
 	}
 	/*
-	 * If this was the newest place, the next transfer gets it, so that no more history is lost.
-	 * The stamp goes forward round the ring to reach it, since no id may be used twice.
+	 * If this was the newest place, the next transfer gets it, so that no further finished
+	 * transfer is overwritten. The stamp goes forward round the ring to reach it, since no id
+	 * may be used twice.
 	 */
 	if (place->stamp / STAMP_STEP + 1 == rings->stamp / STAMP_STEP)
 		rings->stamp += rings->mask;

@@ -3,10 +3,11 @@
 #define PROV_CORE_RINGS_H
 
 /*
- * A pending table saves its transfers in rings, for readers outside the process. Each takes the
- * next place (an entry of the ring) in the order of posting, so the ring also shows the latest that
- * finished. A place whose transfer is still pending is skipped, and a ring with many of those is
- * left for another. A ring holds no pointer, so a damaged record cannot crash the job.
+ * A pending table (pending.h) saves its transfers in rings, which lie in the record, the file that
+ * other processes read. Each transfer takes the next place (an entry of the ring) in the order of
+ * posting, so the ring also shows the latest that finished. A place whose transfer is still pending
+ * is skipped, and a ring with many of those is left for another. A ring holds no pointer, so a
+ * damaged record cannot crash the job.
  */
 
 #include <fiscope/hook.h>
@@ -14,7 +15,10 @@
 #include "src/base/base.h"
 #include "src/record/transfers.h"
 
-/* With this step, a masked stamp is the offset of its place. */
+/*
+ * A stamp is a transfer's id and state in one word. Stamps rise by this step, so that stamp & mask
+ * is the byte offset of the transfer's place.
+ */
 #define STAMP_STEP sizeof(struct record_transfer)
 
 struct rings {
@@ -56,12 +60,12 @@ ALWAYS_INLINE void rings_publish(struct rings *rings, struct record_transfer *pl
 	__builtin_prefetch(place + 2, 1);
 }
 
-/* The number goes in the high bits of the ids, so that each table's ids are its own. */
+/* The table's number goes in the high bits of the ids, so that each table's ids are its own. */
 void rings_init(struct rings *rings, uint64_t number);
 
 /*
- * Skips places until rings_next() is free, and returns it. Returns NULL if rings_find_place() is
- * due.
+ * Skips places until rings_next() is free, and returns it. Returns NULL once may_pass is used up;
+ * call rings_find_place() then.
  */
 ALWAYS_INLINE struct record_transfer *rings_next_free(struct rings *rings)
 {
@@ -89,11 +93,14 @@ bool rings_find_any_place(struct rings *rings);
 bool rings_add(struct rings *rings);
 size_t rings_size(void);
 bool rings_may_grow(const struct rings *rings);
-/* With TRANSFER_UNUSED it is as if the transfer had never been: it leaves no history. */
+/* Saves how a transfer ended. TRANSFER_UNUSED erases it, as if it had never been posted. */
 void rings_end(struct rings *rings, struct record_transfer *place, enum transfer_state state);
 /* Any thread may call this, without the lock. */
 void rings_each_peer(const struct rings *rings, void (*visit)(uint32_t peer_id));
-/* After a fork the places are the parent's. rings_forked() keeps what a call in progress needs. */
+/*
+ * After a fork the places are the parent's. rings_forked() keeps what a call in progress needs, and
+ * rings_disinherit() later drops the rest.
+ */
 void rings_forked(struct rings *rings);
 void rings_disinherit(struct rings *rings);
 

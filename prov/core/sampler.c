@@ -6,8 +6,9 @@
 #include <fiscope/hook.h>
 
 /*
- * Under FI_PERF_SAMPLE=auto a thread times every call until its credit runs out, then halves the
- * rate after each few samples, and starts over at the next tick.
+ * Under FI_PERF_SAMPLE=auto a thread times every call until its credit, a number of calls that
+ * accrues with time, runs out. It then halves the rate after each few timed calls, and starts over
+ * at the next tick of the ticker thread (ticker.h).
  */
 #define MAX_CREDIT 4096
 
@@ -39,7 +40,10 @@ void sampler_init(struct sampler *sampler, uint64_t seed, bool polls)
 	};
 }
 
-/* The skip is geometric, and so memoryless: choosing it afresh at a tick favours no call. */
+/*
+ * The number of calls to skip is geometric, and so memoryless: choosing it afresh at a tick favours
+ * no call.
+ */
 static int32_t draw_skip(struct sampler *sampler)
 {
 	double uniform;

@@ -5,7 +5,7 @@
 /*
  * A sampler chooses the calls to time. Each is timed with probability 1/weight, fixed before the
  * call and independently of all others, so weighted sums are unbiased whatever the traffic's
- * pattern.
+ * pattern. A sample is a timed call. ticker.h explains ticks, and full_path.h the full path.
  */
 
 #include "src/base/base.h"
@@ -17,7 +17,8 @@ struct sampler {
 	int32_t countdown;
 	uint32_t weight;
 	uint32_t allowance; /* This many samples are left at this weight. */
-	uint32_t credit; /* This many samples at weight 1 have been saved up from quiet ticks. */
+	/* This many more calls may be timed at weight 1. Unused credit carries over ticks. */
+	uint32_t credit;
 	uint64_t credited_at;
 	uint64_t random;
 	double skips_per_log;
@@ -44,7 +45,7 @@ static inline bool sampler_has_ticked(const struct sampler *sampler)
 
 /* Sets the rate anew after a tick. */
 void sampler_retune(struct sampler *sampler, uint64_t now);
-/* Returns the weight of the call that is due, and chooses the next. */
+/* Returns the weight of the call that is now to be timed, and chooses the next such call. */
 uint32_t sampler_draw(struct sampler *sampler);
 
 /* Returns the weight of a call on the full path, or 0 if it is not to be timed. */

@@ -2,15 +2,18 @@
 #ifndef PROV_CORE_SHAPE_H
 #define PROV_CORE_SHAPE_H
 
-/* These functions fill in the members that all transfers share, from one shape of arguments each. */
+/*
+ * These functions fill in the members of struct fiscope_op that all transfers share. There is one
+ * for each shape, or layout of arguments, that fiscope/ops.h names.
+ */
 
 #include <fiscope/hook.h>
 
 #include "src/base/base.h"
 
 /*
- * The table is by number, since headers name only the types of their own release. FI_VOID has size
- * 0.
+ * sizes[] is indexed by plain numbers, since libfabric's headers name only the types of their own
+ * release. FI_VOID has size 0.
  */
 ALWAYS_INLINE size_t datatype_size(enum fi_datatype datatype)
 {

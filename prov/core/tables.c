@@ -32,7 +32,10 @@ __attribute__((no_sanitize("thread"))) static void fill(const struct tables *tab
 	const struct table *original = tables->original[position];
 	struct table *copy = copy_at(tables, position);
 	enum table_kind kind = kind_at(tables, position);
-	/* Callers check the size for later slots alone, so providers get away with too small a one. */
+	/*
+	 * libfabric checks a table's size only before using a slot that was added later, so some
+	 * providers state too small a size.
+	 */
 	size_t size = min_u64(max_u64(original->size, known_size[kind]), sizeof(*copy));
 	size_t count = size / sizeof(table_slot);
 

@@ -76,11 +76,11 @@ static inline bool is_intercepted(const struct fid *fid)
 }
 
 /*
- * Takes over the tables that are not ours, or that the provider has replaced. Returns whether any
- * was.
+ * Takes over the tables that are not ours, or that the provider has replaced. Returns whether it
+ * took any.
  */
 bool tables_take(struct tables *tables);
-/* Chooses the entry points of the tables that are ours again. */
+/* Chooses the entry points anew in each table that still is our copy. */
 void tables_refill(struct tables *tables);
 /* Restores the provider's tables, from a position on. */
 void tables_return(struct tables *tables, unsigned int from);

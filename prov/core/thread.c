@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* ticker.h explains ticks, and full_path.h the fast and the full path. */
 #include "prov/core/thread.h"
 
 #include <linux/membarrier.h>
@@ -80,7 +81,10 @@ static void expire_clock(struct thread *thread)
 		STORE(thread->samplers[i].countdown, SAMPLER_TICKED);
 }
 
-/* Leaves alone what a call that a signal handler has interrupted still needs. */
+/*
+ * Resets the samplers and counters. Other members stay, since a signal handler may have forked in
+ * the middle of a call that still needs them.
+ */
 static void reset(struct thread *thread)
 {
 	uint64_t seed = clock_now() + (uintptr_t)thread;
@@ -209,7 +213,10 @@ void threads_tick(uint64_t now, uint64_t interval,
 		threads_unlock();
 		if (sample.time == now)
 			observe(&sample);
-		/* A thread that was counting down at that instant has overwritten our store. */
+		/*
+		 * A thread that was decrementing a sampler's countdown at that instant may have
+		 * overwritten SAMPLER_TICKED, so it is stored again.
+		 */
 		if (thread_owes_sample(thread))
 			expire_clock(thread);
 	}
@@ -221,7 +228,10 @@ void threads_expire_clocks(void)
 		expire_clock(thread);
 }
 
-/* Registering takes milliseconds and some sandboxes forbid it, so it waits for the first need. */
+/*
+ * Registering for membarrier() takes milliseconds and some sandboxes forbid it, so it waits for the
+ * first need.
+ */
 bool threads_barrier(void)
 {
 	if (!threads_sandboxed &&
@@ -237,7 +247,7 @@ static bool is_other(const struct thread *thread)
 	return thread != this_thread && !LOAD(thread->vacant);
 }
 
-/* With its clock expired, a thread between calls takes the full path next, whatever it calls. */
+/* After expire_clock(), a thread between calls takes the full path next, whatever it calls. */
 static bool may_be_on_fast_path(const struct thread *thread)
 {
 	uint32_t state = LOAD_ACQUIRE(thread->state);

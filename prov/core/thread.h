@@ -2,7 +2,10 @@
 #ifndef PROV_CORE_THREAD_H
 #define PROV_CORE_THREAD_H
 
-/* The core keeps this state for each application thread. */
+/*
+ * The core keeps this state for each application thread. At each tick the ticker thread (ticker.h)
+ * takes a sample of what the thread is doing. full_path.h explains the fast and the full path.
+ */
 
 #include <pthread.h>
 
@@ -37,14 +40,19 @@ struct thread {
 	/* The second index is 1 for empty polls. */
 	struct record_totals *poll_totals[FAST_POLL_COUNT][2];
 	struct sampler samplers[SAMPLER_COUNT];
-	/* A caller compares this count to tell which path its post took. */
+	/* This counts transfers on the full path. A change shows a caller that its post took it. */
 	uint64_t transfers_in_full;
-	struct record_totals unstored; /* Counts go here when no hook stores them. */
-	struct fiscope_usage unused; /* usage points here until the application changes it. */
+	/* Counts go here when no hook provides memory for them (store.h). */
+	struct record_totals unstored;
+	/* usage points here until it is changed through fiscope_thread_usage(). */
+	struct fiscope_usage unused;
 	struct fiscope_slots slots;
 	struct fiscope_slots account;
 	struct fiscope_sample sample; /* This is the latest tick's sample. */
-	/* These are the arguments of the latest fast fi_cq_read() that went to the provider's own. */
+	/*
+	 * These are the arguments of the latest fast fi_cq_read() that called the provider's read
+	 * function; see nested_readfrom() in poll.c.
+	 */
 	const struct fid_cq *reading;
 	const void *reading_into;
 	/* thread_leave_call() needs the next three to undo a call. */
@@ -59,7 +67,10 @@ struct thread {
 	struct thread *next;
 } __attribute__((aligned(CACHE_LINE)));
 
-/* This is one word, because a library that is loaded late gets little static TLS. It is never NULL. */
+/*
+ * Only a pointer is thread-local, because a library that is loaded late gets little static TLS. It
+ * is never NULL.
+ */
 extern __thread struct thread *this_thread
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
@@ -103,7 +114,7 @@ bool thread_is_watched(const struct thread *thread);
 bool thread_is_nested(void);
 /* Ends a call that will never return, because the thread was cancelled or jumped out of it. */
 void thread_leave_call(struct thread *thread);
-/* Copies the sample that the thread owes. */
+/* Returns the latest tick's sample, for the hooks, and clears owes_sample. */
 struct fiscope_sample thread_take_sample(struct thread *thread);
 
 bool threads_any(void);

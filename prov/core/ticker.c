@@ -29,9 +29,10 @@ static size_t holds;
 static bool idle;
 
 /*
- * One tick falls in each period of the wall clock, at a place that a hash of the period gives. So
- * all ranks are disturbed at the same instants, which a collective then waits for once and not
- * once for each rank, and no step of a program can stay in phase with the ticks.
+ * A tick is one wake-up of the ticker thread. One falls in each FISCOPE_TICK_NS of the wall clock,
+ * at an offset that is a hash of the period's number. So all ranks are disturbed at the same
+ * instants, which a collective then waits for once and not once for each rank, and no step of a
+ * program can stay in phase with the ticks.
  */
 static uint64_t next_tick(uint64_t now)
 {
@@ -93,7 +94,10 @@ static struct timespec end_of_patience(void)
 	return (struct timespec){ .tv_sec = time(NULL) + ENDING_TIMEOUT_S + 1 };
 }
 
-/* exit() may come from a signal handler that interrupted the holder of a lock that a tick wants. */
+/*
+ * The join has a timeout, since exit() may come from a signal handler that interrupted the holder
+ * of a lock that the ticker is waiting for.
+ */
 static void end_thread(void)
 {
 	struct timespec deadline = end_of_patience();

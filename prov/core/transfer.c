@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * This is the full path (see full_path.h) of transfers. pending.h explains the table that tracks
+ * them until they complete, and rings.h how they are saved in the record.
+ */
 #include "prov/core/transfer.h"
 
 #include "prov/core/counter.h"
@@ -8,7 +12,7 @@
 
 /*
  * This describes a call on the full path. Another thread may read its completion before it returns,
- * so it is entered in the table first. Its place in the record is only reserved until the provider
+ * so it is entered in the table first. Its entry in the ring is only reserved until the provider
  * accepts it.
  */
 struct posting {
@@ -116,7 +120,10 @@ static bool begin(struct endpoint *ep, struct posting *posting)
 	pending_unlock(posting->table, posting->thread);
 	if (posting->is.peer_id && !op->peer)
 		op->peer = fiscope_peer_of(op->obj, op->addr);
-	/* No completion can read the time before the provider has the post. */
+	/*
+	 * posted may be set without the lock, since no completion can come before the provider's
+	 * call.
+	 */
 	if (op->weight)
 		op->start = posting->thread->now = clock_now();
 	if (op->weight && posting->saved)
@@ -160,8 +167,8 @@ static void withdraw(const struct posting *posting)
 		return;
 	transfer = node_of(posting);
 	/*
-	 * A duplicate's completion may have retired our node. The duplicate's node is then retired
-	 * instead.
+	 * The completion of another transfer with the same context may have retired our node. That
+	 * transfer's node is then retired instead.
 	 */
 	if (!transfer)
 		transfer =
@@ -196,8 +203,9 @@ static void measure(struct endpoint *ep, struct posting *posting, struct subscri
 
 	full_path_begin(posting->thread, sampled_among(posting->traits), op);
 	/*
-	 * A post callback would be part of the measured time, so only the hooks that need one get
-	 * it.
+	 * A post callback would be part of the measured time, so a call that is on the full path
+	 * only to be timed skips it for hooks that want just some calls and lack
+	 * FISCOPE_HOOK_TIMED.
 	 */
 	if (op->weight && !op->start)
 		before &= subscribers.calls | chain.with_timed;
@@ -236,8 +244,8 @@ static enum fiscope_activity activity_after(ssize_t ret)
 ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits)
 {
 	/*
-	 * These are read once, so that a hook which is changing what it wants sees the call exactly
-	 * once.
+	 * The subscribers are read once, so that a hook which is changing what it wants sees the
+	 * call exactly once.
 	 */
 	struct subscribers subscribers = obj_subscribers(&ep->obj, op->code);
 	struct fiscope_transfer transfer;
@@ -245,7 +253,10 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 	struct visit visit;
 
 	op->obj = &ep->obj.pub;
-	/* Unless every call is intercepted, a collective's own messages can look like the job's. */
+	/*
+	 * FI_PEER_TRANSFER marks a message that a collective provider sends for itself. Without
+	 * chain.tracks the call around it may not be intercepted, so it would pass for the job's.
+	 */
 	if (unlikely(op->flags & FI_PEER_TRANSFER && !LOAD(chain.tracks)) ||
 	    !full_path_enter(&visit, op))
 		return call_provider(op);

@@ -2,7 +2,10 @@
 #ifndef PROV_CORE_TRANSFER_H
 #define PROV_CORE_TRANSFER_H
 
-/* Both paths post a transfer with these steps. transfer.c has the rest of the full path. */
+/*
+ * The fast and the full path (full_path.h) both post a transfer with these steps. transfer.c has
+ * the rest of the full path.
+ */
 
 #include "prov/core/classify.h"
 #include "prov/core/full_path.h"
@@ -43,7 +46,7 @@ ALWAYS_INLINE void transfer_add_usage(struct fiscope_usage *usage, unsigned int 
 	usage->bytes += len;
 }
 
-/* Fills the table's next free place, which readers skip until it is published. */
+/* Fills a free entry of a ring (rings.h), which readers skip until rings_publish(). */
 ALWAYS_INLINE void transfer_save(struct record_transfer *place,
 				 struct transfer_description description, unsigned int traits,
 				 const struct post *post, uint64_t now)
@@ -66,7 +69,10 @@ ALWAYS_INLINE enum sampled_calls sampled_among(unsigned int traits)
 
 /* Makes a call on the full path, through the hooks that want it. */
 ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned int traits);
-/* Ends a call of the fast path that has failed, or that a tick fell in. It needs the table's lock. */
+/*
+ * Ends a call of the fast path that has failed, or during which the ticker (ticker.h) sampled the
+ * thread. It needs the table's lock.
+ */
 ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret);
 
 #endif

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* transfer_entries.h explains the fast_, full_ and watched_ functions that this file defines. */
 #include "prov/core/transfer_entries.h"
 
 #include "prov/core/jump.h"
@@ -11,8 +12,9 @@ ALWAYS_INLINE struct endpoint *endpoint_of(struct fid_ep *self)
 }
 
 /*
- * A post on the fast path holds the table's lock across the provider's call, so no other thread can
- * look for its completion yet. That lets it record nothing until the provider has accepted it.
+ * A post on the fast path holds the lock of its pending table (pending.h) across the provider's
+ * call, so no other thread can look for its completion yet. That lets it record nothing until the
+ * provider has accepted it.
  */
 struct fast_post {
 	struct thread *thread;
@@ -52,7 +54,10 @@ ALWAYS_INLINE bool fast_post_begin(struct fast_post *fast, const struct endpoint
 	transfer_save(place, kind->is, traits, post, thread->now);
 	*fast = (struct fast_post){ thread, table, kind->provider,
 				    pending_slot(table, receives, post->context) };
-	/* These two are written after the call, and come into the cache while the provider works. */
+	/*
+	 * The totals and the hash slot are written after the provider's call, so they are fetched
+	 * into the cache during it.
+	 */
 	__builtin_prefetch(totals, 1);
 	if (!(traits & FISCOPE_INJECT))
 		__builtin_prefetch(fast->slot, 1);
@@ -86,8 +91,8 @@ ALWAYS_INLINE ssize_t fast_post_end(const struct fast_post *fast, unsigned int t
 }
 
 /*
- * The full path tells the hooks itself. A thread that is still in a call has made a nested one,
- * which is not the application's.
+ * Runs the hooks' posted callbacks, unless the post took the full path, which runs them itself. If
+ * the thread is still in a call, the post was nested and is not the application's.
  */
 ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
 				  struct fiscope_transfer *transfer, uint64_t in_full_before)
@@ -108,7 +113,7 @@ ALWAYS_INLINE ssize_t tell_posted(ssize_t ret, enum fiscope_op_code code,
 #define ARGUMENTS(...) self EACH(AS_ARGUMENT, __VA_ARGS__)
 #define AS_SLOT(table, slot, function) ((__typeof__(((table_##table *)0)->slot))(function))
 
-/* Except in the full_ functions, the compiler keeps only the few members that are read. */
+/* Except in the full_ functions, the compiler keeps only the few members of op that are read. */
 #define DESCRIBE(shape, ...)       \
 	EACH(INTO_OP, __VA_ARGS__) \
 	shape_##shape(&op)

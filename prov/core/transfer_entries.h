@@ -3,10 +3,10 @@
 #define PROV_CORE_TRANSFER_ENTRIES_H
 
 /*
- * These functions go in an endpoint's tables. Each transfer has two paths:
+ * These functions go in an endpoint's ops tables. Each transfer has two paths:
  *
- *   fast_     counts and tracks the call and meets no hook, or else hands it to full_
- *   full_     builds a descriptor, and takes the call through the chain
+ *   fast_     counts and tracks the call and runs no hook, or else hands it to full_
+ *   full_     builds a struct fiscope_op, and runs the hooks' callbacks around the call
  *
  * watched_ calls either, or the provider, and then the hooks' posted callbacks.
  */
