@@ -52,12 +52,12 @@ static int run_call(const struct file_message *message, int memory)
 		return ret;
 	call.data = data;
 	ret = file_call_run(&call);
-	/* The result follows the data. */
+	/* The result is written to the same memory file, after the call's data. */
 	if (call.result)
 		ret = write_all(memory, call.result, call.result_len);
 	free(call.result);
 	free(data);
-	/* The descriptor of a held file stays open here. */
+	/* FILE_HOLD returns a descriptor, which stays open in the agent; the client gets 0. */
 	return ret < 0 ? ret : 0;
 }
 
@@ -76,7 +76,10 @@ static void serve(int socket)
 	}
 }
 
-/* Another job's directory may be stalled, so a second process publishes leftover spools. */
+/*
+ * A spool is a node-local directory of a job's records (src/record/spool.h). A second process
+ * copies out those that other jobs left behind, since their job directories may be stalled.
+ */
 static void publish(char *spool)
 {
 	signal(SIGCHLD, SIG_IGN);

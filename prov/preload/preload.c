@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * 'fiscope run' preloads this library, for the jobs whose MPI never loads libfabric. It stays idle
- * in shells and launchers, and loads perf once an MPI library is there. It defines no MPI function,
- * since some programs take one as the sign that they have an MPI.
+ * in shells and launchers, and loads the perf hook once an MPI library is there. It defines no MPI
+ * function, since some programs take one as the sign that they have an MPI.
  */
 
 #include <dlfcn.h>
@@ -68,7 +68,10 @@ static void look_for_mpi(void)
 __attribute__((visibility("default"))) void __gmon_start__(void);
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 
-/* 'fiscope run' also puts this in ASAN_OPTIONS, since a job may override either of the two. */
+/*
+ * 'fiscope run' also puts this in ASAN_OPTIONS, since a job may override either that variable or
+ * this function.
+ */
 const char *__asan_default_options(void)
 {
 	return ASAN_ALLOWS_PRELOADS;
