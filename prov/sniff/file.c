@@ -19,7 +19,10 @@
 #include "src/text/text.h"
 #include "src/text/units.h"
 
-/* SIGKILL can cut a write short, but only between pages; so no block lies across two, if it fits. */
+/*
+ * SIGKILL can cut a write short, but only between pages. So a pcapng block that fits in one page is
+ * never laid across two.
+ */
 #define PAGE 4096
 #define BATCH_SIZE (256 << 10)
 #define ROOM_FOR_TOTALS (2 * PCAPNG_TOTALS_SIZE + PCAPNG_FILLER_MIN)
@@ -127,7 +130,10 @@ static void write_batch(void)
 	file.batched = file.batched_frames = 0;
 }
 
-/* Returns the filler that a block needs, to end at a page's end or leave space for more filler. */
+/*
+ * Returns how many bytes of filler must precede a block of this size, so that it ends either at the
+ * end of a page or with space left in the page for a filler block.
+ */
 static size_t filler_before(size_t size)
 {
 	size_t left = PAGE - (file.size + file.batched) % PAGE;
@@ -288,7 +294,10 @@ void file_flush(bool last)
 	if (!file.sequence)
 		open_next_file();
 	write_batch();
-	/* A killed process leaves the totals that it stated last. */
+	/*
+	 * The totals are also written as frames are dropped, since a killed process writes no last
+	 * ones.
+	 */
 	if (last || (dropped_so_far() != file.stated_dropped && has_room(PCAPNG_TOTALS_SIZE) &&
 		     elapsed(file.stated_at, fiscope_now()) >= TOTALS_INTERVAL_NS))
 		state_totals();

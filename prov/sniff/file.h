@@ -19,7 +19,10 @@ struct file_totals {
 /* Call this before the writer starts. It returns nonzero, after a warning, if there can be no file. */
 int file_configure(size_t snap_len, const char *filter);
 void file_add(const struct frame *frame);
-/* Writes what was added, making the file if need be. The last flush also states the totals. */
+/*
+ * Writes what was added, making the file if need be. The last flush also writes the totals of
+ * frames and drops.
+ */
 void file_flush(bool last);
 
 /* Any thread may call this. */

@@ -2,7 +2,7 @@
 #ifndef PROV_SNIFF_FILTER_H
 #define PROV_SNIFF_FILTER_H
 
-/* FI_SNIFF_FILTER applies the match terms of the rule language to frames. */
+/* FI_SNIFF_FILTER applies the match terms of the rule language (src/rules) to frames. */
 
 #include <fiscope/hook.h>
 

@@ -40,7 +40,7 @@ static bool withhold(void)
 	return false;
 }
 
-/* Whether a collective's buffer is read at all depends on which member is its root. */
+/* Collectives are left out, since whether their buffer is read at all depends on the root. */
 bool payload_is_sent(const struct fiscope_op *op)
 {
 	unsigned int traits = fiscope_op_traits(op->code);
@@ -84,7 +84,9 @@ bool payload_gather(void *to, size_t len, const struct fiscope_op *op)
 	return !len;
 }
 
-/* The buffer of a transfer that is not certainly this one may have been freed. */
+/*
+ * Only an exact match is read, since the buffer of a wrongly matched receive may have been freed.
+ */
 const void *payload_received(const struct fiscope_completion *completion, size_t len)
 {
 	bool shares_buffer = completion->flight_flags & FISCOPE_FLIGHT_MULTI_RECV;

@@ -11,7 +11,10 @@ void payload_note_registration(const struct fiscope_op *op);
 
 /* Returns whether the transmit carries bytes out of this process. */
 bool payload_is_sent(const struct fiscope_op *op);
-/* Copies the first len bytes of such a transmit, before it is posted. Returns false if it may not. */
+/*
+ * Copies the first len bytes of a transmit for which payload_is_sent(), before it is posted.
+ * Returns false if it may not.
+ */
 bool payload_gather(void *to, size_t len, const struct fiscope_op *op);
 /* Returns where the first len bytes of a received message lie, or NULL. */
 const void *payload_received(const struct fiscope_completion *completion, size_t len);

@@ -14,7 +14,9 @@
 
 static size_t chunk_size, pool_chunks;
 
-/* Each queue adds a chunk to the budget, since a thread that has gone quiet keeps its newest. */
+/*
+ * Each queue gets one chunk beyond the pool's limit, since an idle thread keeps its newest chunk.
+ */
 static struct pool {
 	pthread_mutex_t lock;
 	struct chunk *free;
@@ -38,7 +40,7 @@ static struct chunk *map_chunk(void)
 	return chunk == MAP_FAILED ? NULL : chunk;
 }
 
-/* The latest to be freed is the likeliest to be in the cache. */
+/* Takes the chunk that was freed last, which is the likeliest to be in the cache. */
 static struct chunk *take_chunk(void)
 {
 	struct chunk *chunk;
@@ -116,7 +118,7 @@ struct queue_totals queues_totals(void)
 	return totals;
 }
 
-/* Returns NULL once this pass has taken all that was due. */
+/* Returns NULL once queues_drain() has taken every frame that was queued when it began. */
 static const struct frame *first_frame(struct queue *queue)
 {
 	if (queue->taken == queue->due)

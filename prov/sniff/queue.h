@@ -27,7 +27,11 @@ struct queue {
 		uint64_t dropped;
 		/* This is the time of the transmit that the thread is posting, and 0 between calls. */
 		uint64_t posted_at;
-		uint64_t staged; /* This many bytes of its payload lie in the next frame's place. */
+		/*
+		 * This many bytes of that transmit's payload are already copied into the next
+		 * frame.
+		 */
+		uint64_t staged;
 	} __attribute__((aligned(CACHE_LINE)));
 	struct { /* The writer thread writes these. */
 		struct chunk *oldest;
@@ -40,7 +44,10 @@ struct queue {
 /* Gives the queue an empty chunk to write in. Returns false if the pool has none. */
 bool queue_extend(struct queue *queue);
 
-/* Returns the place of the next frame, which stays the same until published, or NULL without space. */
+/*
+ * Returns the address of the next frame, which stays the same until queue_publish(), or NULL if
+ * there is no space.
+ */
 static inline struct frame *queue_reserve(struct queue *queue, size_t captured)
 {
 	if (unlikely(queue->used + frame_size(captured) > queue->chunk_size) &&
@@ -49,7 +56,7 @@ static inline struct frame *queue_reserve(struct queue *queue, size_t captured)
 	return (struct frame *)(void *)&queue->newest->bytes[queue->used];
 }
 
-/* On x86, __builtin_prefetch() leaves another CPU its copy unless a compiler flag says otherwise. */
+/* On x86, __builtin_prefetch() gets the line only for reading, unless built with -mprfchw. */
 static inline void prefetch_exclusive(const void *address)
 {
 #ifdef __x86_64__
@@ -61,7 +68,10 @@ static inline void prefetch_exclusive(const void *address)
 
 static inline void queue_publish(struct queue *queue, const struct frame *frame)
 {
-	/* The writer's CPU read this chunk last, and a provider's next lock would wait for the line. */
+	/*
+	 * The writer's CPU read this chunk last. Without the prefetch our stores would miss the
+	 * cache, and the provider's next atomic instruction would wait for them.
+	 */
 	prefetch_exclusive((const char *)frame + frame_size(frame->captured) + PREFETCH_DISTANCE);
 	queue->used += frame_size(frame->captured);
 	STORE(queue->newest->used, queue->used);

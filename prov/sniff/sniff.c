@@ -55,7 +55,10 @@ ALWAYS_INLINE struct frame *begin_frame(struct queue *queue, struct frame_header
 	return frame;
 }
 
-/* Once the call is made, another thread may see it complete and free its buffer. */
+/*
+ * The payload is copied before the call, since once that is made, another thread may see it
+ * complete and free its buffer.
+ */
 static NOINLINE void stage_payload(struct queue *queue, const struct fiscope_op *op)
 {
 	size_t len = payload_is_sent(op) ? min_u64(op->len, snap_len) : 0;
@@ -68,7 +71,7 @@ static NOINLINE void stage_payload(struct queue *queue, const struct fiscope_op 
 			!len || payload_gather(frame->payload, len, op) ? len : STAGED_WITHHELD;
 }
 
-/* A transmit is stamped before it is posted, so that it never comes after its own arrival. */
+/* A transmit's time is taken before it is posted, so that it is never later than its arrival. */
 static enum fiscope_verdict post(struct fiscope_op *op)
 {
 	struct queue *queue;

@@ -14,11 +14,14 @@
 #define LONGEST_REST_NS (4 * NS_PER_MS)
 /* The writer does not sleep after it finds the pool this full. */
 #define BUSY_SHARE 0.125
-/* Ticks cease when the application's last thread ends, and then we must not keep it alive. */
+/*
+ * The core stops calling writer_tick() when the application's last thread ends. The writer exits
+ * this long afterwards, so as not to keep the process alive.
+ */
 #define ORPHANED_NS (500 * NS_PER_MS)
 /* Closing the last fabric waits this long for the thread to end. */
 #define IDLE_TIMEOUT_NS (100 * NS_PER_MS)
-/* An exit waits this long for a disk that takes nothing. */
+/* At exit the process waits at most this long for a write that makes no progress. */
 #define STOP_TIMEOUT_NS (10 * NS_PER_S)
 
 static struct writer {

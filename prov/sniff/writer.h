@@ -8,7 +8,7 @@
 
 void writer_start(void);
 void writer_tick(uint64_t now);
-/* With idle the thread ends once it has written what there is. Without, it starts again. */
+/* If idle is true, the thread ends once it has emptied the queues. If false, it starts again. */
 void writer_idle(bool idle);
 /* Waits for the last frames, and tells the report what became of them all. */
 void writer_stop(void);
