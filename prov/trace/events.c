@@ -41,7 +41,10 @@ void events_peer_removed(const struct fiscope_peer *peer)
 void events_call_begins(struct fiscope_op *op, bool is_traced)
 {
 	fork_reconnect();
-	/* Checking now, and not at the next tick, leaves the trace no holes after its first event. */
+	/*
+	 * Checking for a new session now, and not at the next periodic events_tick(), leaves the
+	 * trace no holes after its first event.
+	 */
 	if (!is_listening(LISTENER_LTTNG))
 		state_follow_sessions();
 	if (!is_traced)

@@ -9,7 +9,10 @@
 #include "prov/trace/parts.h"
 #include "src/job/mpi_tags.h"
 
-/* Every event has these, since processes share buffers and a user's session may add no context. */
+/*
+ * These fields say which process an event is from. Every event has them, since processes share
+ * buffers and a user's session may add no context.
+ */
 struct origin {
 	int32_t rank;
 	int32_t pid;

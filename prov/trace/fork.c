@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * This file makes fork() safe without LD_PRELOAD of liblttng-ust-fork. Otherwise a child would
- * inherit locks and readers of threads that it does not have, and could hang in exit().
+ * inherit lttng-ust's locks and RCU readers from threads that it does not have, and could hang in
+ * exit().
  */
 
 #include <dlfcn.h>
@@ -13,7 +14,9 @@
 #include "prov/trace/ust.h"
 
 static __thread sigset_t signals_before;
-/* lttng-ust may be loaded in the middle of a fork. */
+/*
+ * lttng-ust may be loaded in the middle of a fork, so before_fork() decides for all three handlers.
+ */
 static __thread const struct fork_calls *this_fork;
 static pthread_mutex_t reconnect_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool disconnected;
@@ -32,8 +35,9 @@ static void after_fork_in_parent(void)
 }
 
 /*
- * lttng-ust's only reset also starts two threads and waits for the daemons, which no child that
- * goes on to exec() or unshare() expects. It does neither if it can open no file.
+ * lttng-ust's only way to reset itself in a child also starts two threads and waits for the
+ * daemons, which no child that goes on to exec() or unshare() expects. It does neither if it can
+ * open no file, so RLIMIT_NOFILE is 0 during the call.
  */
 static void after_fork_in_child(void)
 {
@@ -67,7 +71,10 @@ void fork_reconnect(void)
 	pthread_mutex_unlock(&reconnect_lock);
 }
 
-/* Such a program handles fork() itself, and taking lttng-ust's locks twice would hang. */
+/*
+ * A program that links lttng-ust handles fork() itself, and taking lttng-ust's locks twice would
+ * hang.
+ */
 static bool program_links_lttng(void)
 {
 	void *program = dlopen(NULL, RTLD_LAZY);
@@ -76,8 +83,9 @@ static bool program_links_lttng(void)
 }
 
 /*
- * Handlers that are registered first lock last. These must follow the core's, because a thread's
- * first event takes a lock of lttng-ust's, and may do so while it holds one of the core's.
+ * The fork handlers that are registered first take their locks last. Ours must lock after the
+ * core's, because a thread's first event takes a lock of lttng-ust's, and may do so while it holds
+ * one of the core's.
  */
 __attribute__((constructor)) static void watch_forks(void)
 {

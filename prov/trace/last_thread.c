@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A process whose main() ends with pthread_exit() ends with its last thread, but lttng-ust's
- * threads never end. So a watcher takes the place of the last.
+ * threads never end. So a watcher thread calls exit() once only those are left.
  */
 
 #include <dirent.h>
@@ -55,7 +55,10 @@ static void thread_ends(void *unused UNUSED)
 	fiscope_spawn("fiscope-trace", watch, NULL);
 }
 
-/* There is nothing to watch for as long as this thread lives, and main() rarely ends that way. */
+/*
+ * The watcher starts only when the calling thread ends. Until then the process must live anyway,
+ * and main() rarely ends with pthread_exit().
+ */
 void last_thread_watch(void)
 {
 	static pthread_key_t key;

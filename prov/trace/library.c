@@ -54,7 +54,10 @@ static bool has_daemon_socket(void)
 	       !stat(own_socket, &socket);
 }
 
-/* A daemon sets this word to wake lttng-ust. Unlike a home directory, it is cheap to read often. */
+/*
+ * A session daemon sets a word in these files in /dev/shm to wake lttng-ust. Unlike the socket in
+ * the home directory, they are cheap to check often.
+ */
 static bool is_daemon_announced(void)
 {
 	char system[sizeof(int) + 1] = "", own[sizeof(int) + 1] = "";
@@ -71,7 +74,7 @@ struct lttng_ust_registered_probe *library_take_probes(const struct lttng_ust_pr
 	snprintf(own_socket, sizeof(own_socket), "%s/.lttng/" LTTNG_UST_SOCK_FILENAME,
 		 home ? home : "");
 	probes = ours;
-	/* From version 2.14, that variable names another place for the socket. */
+	/* From version 2.14, LTTNG_UST_APP_PATH names another place for the socket. */
 	was_tried = has_daemon_socket() || getenv("LTTNG_UST_APP_PATH") ||
 		    dlopen(LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
 	if (was_tried)
@@ -79,7 +82,10 @@ struct lttng_ust_registered_probe *library_take_probes(const struct lttng_ust_pr
 	return (struct lttng_ust_registered_probe *)&probes;
 }
 
-/* Other threads may still be tracing while one of them runs the destructors. */
+/*
+ * The probes are never unregistered, since other threads may still be tracing while one of them
+ * runs the destructors.
+ */
 void library_keep_probes(struct lttng_ust_registered_probe *registered UNUSED)
 {
 }

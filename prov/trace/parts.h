@@ -6,10 +6,14 @@
 
 #include "prov/trace/subscription.h"
 
-/* The hook keeps this in the slot of an endpoint. */
+/* The hook keeps this for each endpoint, in its private pointer in obj->slots. */
 struct traced_endpoint {
 	uint64_t refusals[FISCOPE_OP_TRANSFER_END]; /* refusals.c explains these counters. */
-	struct fiscope_peer *name; /* State dumps need the name, which is NULL until known. */
+	/*
+	 * This is the endpoint's own address, or NULL until known. state.c traces it again for a
+	 * recording that starts late.
+	 */
+	struct fiscope_peer *name;
 };
 
 static inline struct traced_endpoint *traced_endpoint_of(const struct fiscope_obj *obj)
@@ -62,7 +66,7 @@ void events_start(void);
 void events_tick(uint64_t now);
 void events_forked(void);
 void events_peer_removed(const struct fiscope_peer *peer);
-/* Leaves the time in the thread's slot, for events_call(). */
+/* Saves the call's start time in the hook's pointer in op->thread, for events_call(). */
 void events_call_begins(struct fiscope_op *op, bool is_traced);
 void events_call(const struct fiscope_op *op);
 void events_completion(const struct fiscope_completion *completion);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This file keeps a long run of -FI_EAGAIN out of the trace without losing count of it. The first
- * of an operation is traced at once, and those that follow as one sum in each period.
+ * This file keeps a long run of -FI_EAGAIN out of the trace without losing count of it. An
+ * operation's first -FI_EAGAIN is traced at once, and those that follow as one sum in each period.
  */
 
 #include <string.h>
@@ -25,7 +25,10 @@ void refusals_count(const struct fiscope_op *op)
 {
 	struct traced_endpoint *ep = traced_endpoint_of(op->obj);
 
-	/* The core shows every -FI_EAGAIN even while nobody listens, and it must then cost nothing. */
+	/*
+	 * The core reports every -FI_EAGAIN to the hook even when nothing is being traced or
+	 * logged, and that case must cost nothing.
+	 */
 	if (!ep || !is_listening(LISTENER_LOG | LISTENER_LTTNG))
 		return;
 	if (ATOMIC_ADD(ep->refusals[op->code], 1) != SUMMING)

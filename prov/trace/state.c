@@ -25,13 +25,18 @@ static uint32_t recent_peers[RECENT_PEERS];
 static unsigned int enabled_at_last_look;
 static bool dump_is_owed;
 
-/* The core never skips the calls behind the other events. */
+/*
+ * Only these events need the hook to ask for every call. The core always shows it the calls that
+ * cause the other events.
+ */
 static bool sessions_need_every_call(void)
 {
 	return IS_ENABLED(post) || IS_ENABLED(complete) || IS_ENABLED(refused) || IS_ENABLED(poll);
 }
 
-/* Whoever stores a stale answer then sees that it is stale, so callers need no lock. */
+/*
+ * A thread that stores an outdated answer notices on the loop's next test, so callers need no lock.
+ */
 void state_follow_sessions(void)
 {
 	bool needed;
@@ -113,7 +118,10 @@ static unsigned int enabled_state_events(void)
 			      IS_ENABLED(name) << 2 | IS_ENABLED(peer) << 3);
 }
 
-/* A fork() that has begun waits for locks that our callers hold, so the next tick tries again. */
+/*
+ * A fork() that has begun waits for locks that our callers hold, so this does not wait for
+ * dump_lock, and the next state_tick() tries again.
+ */
 static void dump(void)
 {
 	if (pthread_mutex_trylock(&dump_lock)) {
@@ -174,7 +182,7 @@ static void after_fork_in_child(void)
 void state_start(void)
 {
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-	/* Should this fail, the tick still sees a recording start. */
+	/* Should this fail, the periodic state_tick() still sees a recording start. */
 	lttng_ust_tracepoint_provider_register("lttng_ust_statedump", "start",
 					       (void (*)(void))session_wants_state, NULL,
 					       "struct lttng_ust_session *, session");

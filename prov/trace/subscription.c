@@ -16,8 +16,8 @@ void subscription_set(enum listener listener, bool listens)
 }
 
 /*
- * Even with no listener, the calls that leave the fast path anyway bring the objects and peers
- * that a recording which starts later must be told of.
+ * Even with no listener the hook takes FISCOPE_WANT_SOME_CALLS, which costs little. Those calls
+ * show it the objects and peers that a recording which starts later must be told of.
  */
 unsigned int subscription_wants(struct fiscope_obj *obj UNUSED, enum fiscope_op_code code)
 {

@@ -37,7 +37,10 @@ static void done(struct fiscope_op *op)
 		if (unlikely(is_listening(LISTENER_LOG)))
 			log_call(op);
 	}
-	/* Another hook may answer the next call before post() has seen it. */
+	/*
+	 * The start time is cleared, since another hook may consume the next call before post()
+	 * runs.
+	 */
 	op->thread->data[trace.slot] = NULL;
 }
 

@@ -13,7 +13,7 @@
 
 void state_start(void);
 void state_tick(void);
-/* Takes every call, or lets the core skip most, as the recordings now need. */
+/* Asks the core for every call, or lets it skip most, as the LTTng sessions now need. */
 void state_follow_sessions(void);
 /* Traces a peer's address the first time that it is seen. */
 void state_meet_peer(const struct fiscope_peer *peer);
