@@ -32,7 +32,10 @@ struct capture {
 	bool on_terminal;
 	bool failed;
 	bool done;
-	/* Every source was open by this time. It is reset to 0 once a later frame has come. */
+	/*
+	 * Every source was open by this wall-clock time. The member is reset to 0 once a later
+	 * frame has come.
+	 */
 	uint64_t all_open_at;
 	uint64_t started; /* This and shown_at are on the monotonic clock. */
 	uint64_t shown_at;
@@ -139,7 +142,7 @@ static bool is_wanted(struct capture *capture, const struct wire_frame *frame)
 	if (frame->block.time < capture->all_open_at)
 		return false;
 	capture->all_open_at = 0;
-	/* A sniffer flow also gets the port's other Ethernet traffic. */
+	/* The verbs back end's sniffer flow also gets the port's other Ethernet traffic. */
 	if (!wire_parse(&packet, frame->bytes, frame->block.captured))
 		return false;
 	return qp_filter_passes(&capture->qp, frame) &&
@@ -261,7 +264,10 @@ static int open_file(const char *path)
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	struct stat status;
 	bool is_file = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode);
-	/* Truncating a running job's record would raise SIGBUS in the job. */
+	/*
+	 * The path may name a record file that a running job has mapped. Truncating that would
+	 * raise SIGBUS in the job.
+	 */
 	bool is_live = is_file && record_has_writer(fd);
 
 	if (fd < 0 || is_live || (is_file && ftruncate(fd, 0))) {

@@ -93,7 +93,7 @@ static int set_filter(pcap_t *pcap, enum pcapng_direction direction)
 		return error;
 	error = attach(pcap, program.bf_insns, program.bf_len);
 	pcap_freecode(&program);
-	/* This covers the frames that were queued before the filter was attached. */
+	/* pcap_setdirection() covers the frames that were queued before the filter was attached. */
 	return error ? PCAP_ERROR :
 		       pcap_setdirection(pcap, direction == PCAPNG_IN ? PCAP_D_IN : PCAP_D_OUT);
 }

@@ -33,7 +33,10 @@ struct sniffer {
 	struct ether_addr mac;
 	uint8_t *slots;
 	size_t slot_count;
-	size_t lent; /* This is the slot that the caller is reading, plus one. */
+	/*
+	 * This is 1 plus the index of the receive buffer that the caller is reading, or 0 for none.
+	 */
+	size_t lent;
 	bool armed;
 	uint64_t out_of_buffer_before;
 };
