@@ -2,7 +2,8 @@
 /*
  * This matches sends to receives. No message identifies its send, but equal messages from one
  * sender arrive in order. So a receive belongs to the oldest send that fits, unless another
- * sender's fits too.
+ * sender's fits too. Each match is drawn as an arrow. A rival is a send from another sender that
+ * fits the same receive.
  */
 
 #include <stdlib.h>
@@ -179,7 +180,10 @@ static void match(struct timeline *timeline, struct message *send, const struct 
 		join_queue(timeline, &timeline->recent_pairs, send, receive);
 }
 
-/* The send's receive may be missing from the trace, and it would then match the next send's. */
+/*
+ * A send is stale if it precedes a gap in the receiver's trace. Its receive may be missing, and it
+ * would then be matched to the next send's.
+ */
 static bool is_stale(const struct envelope *send)
 {
 	return send->time < send->receiver->complete_since;

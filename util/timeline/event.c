@@ -77,7 +77,10 @@ uint64_t event_number(const struct event *event, enum field field)
 	}
 }
 
-/* A clock plug-in for LTTng makes the two times incomparable. */
+/*
+ * "entered" is on CLOCK_MONOTONIC, as LTTng's time stamps are unless it has a clock plug-in. So an
+ * implausible duration is ignored.
+ */
 uint64_t event_call_start(const struct event *event)
 {
 	uint64_t entered = FIELD(event, entered), took = event->monotonic - entered;

@@ -2,7 +2,7 @@
 #ifndef UTIL_TIMELINE_EVENT_H
 #define UTIL_TIMELINE_EVENT_H
 
-/* The reader looks these up once for each kind of event in each trace. */
+/* reader.c looks these descriptions up once for each kind of event in each trace. */
 
 #include <babeltrace2/babeltrace.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This writes Trace Event JSON, one event per line. A track is a "process", and its rows are
- * "threads".
+ * This writes Trace Event JSON, one event per line. Each rank has a track, which the format calls a
+ * process, made of rows, which it calls threads. A slice is a bar on a row.
  */
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@
 /* Row 0 holds a track's instants; its transmit rows, receive rows and threads follow. */
 #define ROWS_PER_TRACK 1000
 #define FIRST_THREAD_ROW (2 * MAX_ROWS + 1)
-/* At this depth json.c writes no line breaks. */
+/* At this nesting depth the JSON writer adds no line breaks. */
 #define ON_ONE_LINE 3
 
 /* The format counts in microseconds. */
@@ -154,7 +154,10 @@ static void print_mpi_envelope(struct json *json, const struct slice *slice)
 		json_uint(json, "mpi_communicator", envelope.communicator);
 }
 
-/* Millions of these are written, and none of their usual members needs escaping. */
+/*
+ * This uses printf() for speed: there are millions of slices, and their usual arguments need no
+ * escaping.
+ */
 static void print_arguments(const struct slice *slice, bool moved)
 {
 	struct json json = { .out = stdout, .depth = ON_ONE_LINE, .needs_comma = true };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * This finds the processes of a trace, and the owner of each address. It needs a pass of its own,
- * since a state dump can come after the transfers that it explains.
+ * since a state dump (the trace hook's list of the objects and addresses that exist) can come after
+ * the transfers that it explains.
  */
 
 #include <stdlib.h>
@@ -81,7 +82,10 @@ static struct address address_in(const struct event *event)
 	return address_parse((uint32_t)FIELD(event, addr_format), bytes, len);
 }
 
-/* A job can register memory without end, so only what arrows need is kept. */
+/*
+ * A job can register memory without end, so only endpoints and CQs are kept. Matching sends to
+ * receives needs no others.
+ */
 static void learn_object(struct process *process, const struct event *event)
 {
 	struct object *object;
@@ -238,7 +242,10 @@ const struct address *process_endpoint_name(const struct process *process, uint6
 	return object && object->name.reach != ADDRESS_UNKNOWN ? &object->name : NULL;
 }
 
-/* A dump means that a recording has just started, or started again. */
+/*
+ * A process event with "late" set begins a state dump, so a recording has just started, or started
+ * again.
+ */
 void process_watch_for_gaps(struct timeline *timeline, struct process *process,
 			    const struct event *event)
 {

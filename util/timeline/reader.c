@@ -12,7 +12,8 @@
 #include "util/timeline/salvage.h"
 
 /*
- * Each trace measures its host's epoch again. A larger difference means that the clock was stepped.
+ * Each trace has its own estimate of its host's epoch, the wall time at which the monotonic clock
+ * read 0. Estimates that differ by more than this mean that the wall clock was stepped.
  */
 #define SAME_EPOCH_NS 10000000
 

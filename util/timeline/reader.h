@@ -22,9 +22,12 @@
 enum event_kind { EVENT_KINDS(AS_KIND) EVENT_OTHER };
 enum field { EVENT_FIELDS(AS_FIELD) FIELD_COUNT };
 
-/* A trace has every event after both of these times, as far as the pass has read. */
+/*
+ * A trace lacks no event that is later than both began and last_loss, as far as it has been read.
+ */
 struct coverage {
-	uint64_t began; /* In a snapshot, each CPU's buffer reaches back to a different time. */
+	/* This is the latest start of any CPU's buffer; in an LTTng snapshot they differ. */
+	uint64_t began;
 	uint64_t last_loss;
 };
 
@@ -52,14 +55,14 @@ struct reader {
 	size_t host_count;
 	bool damaged; /* Some of what was recorded cannot be read. */
 	bool stopped_at_damage;
-	/* These describe the latest pass. */
+	/* These describe the latest pass, that is, the latest call of reader_each(). */
 	uint64_t events;
 	struct map coverages;
 	uint64_t lost_events;
 	uint64_t lost_packets;
 };
 
-/* These two return 0, or -1 after a message. */
+/* reader_open() and reader_each() return 0, or -1 after a message. */
 int reader_open(struct reader *reader, const char *dir);
 /* Stops early if visit returns false, or at damage that the library cannot read past. */
 int reader_each(struct reader *reader, bool (*visit)(const struct event *event, void *arg),

@@ -66,7 +66,11 @@ static void visit_calls(const struct job *job, const struct thread *thread,
 		visitor.visit(&call, visitor.arg);
 }
 
-/* Stretches that are shorter than the sampling period join the slice before them, if it is near. */
+/*
+ * Merges consecutive samples of one function into one bar of the timeline. A stretch is the time
+ * between two MPI calls. A sample whose stretch is much shorter than the sampling period is merged
+ * across a gap of up to four periods.
+ */
 static void visit_computing(const struct computing *computing, struct sampled_call call,
 			    struct visitor visitor)
 {

@@ -6,7 +6,10 @@
 
 #include "src/base/base.h"
 
-/* The timeline has its own struct process, so it sees the model only through this file. */
+/*
+ * The timeline has its own struct process, so it sees the job's records (util/model/job.h) only
+ * through this file.
+ */
 struct job;
 
 struct sampled_process {
@@ -20,7 +23,8 @@ struct sampled_process {
 struct sampled_call {
 	const char *host;
 	int pid;
-	size_t row; /* The rows of a process count from 0. */
+	/* This is the row of the timeline to draw it on, counted from 0 in each process. */
+	size_t row;
 	int tid;
 	bool is_computing;
 	uint64_t start;
@@ -38,7 +42,7 @@ void sampled_job_free(struct job *job);
 void sampled_processes_each(const struct job *job,
 			    void (*visit)(const struct sampled_process *process, void *arg),
 			    void *arg);
-/* Visits the slices of each row in order of time. */
+/* Visits the sampled calls of each row in order of time. */
 void sampled_calls_each(const struct job *job,
 			void (*visit)(const struct sampled_call *call, void *arg), void *arg);
 

@@ -79,7 +79,10 @@ static void add_sampled_process(const struct sampled_process *sampled, void *arg
 	timeline->origin = sampled->started;
 }
 
-/* Without any event, the records supply the processes and the origin. */
+/*
+ * Without any trace event, the job's record files supply the processes and the timeline's time
+ * zero.
+ */
 static bool has_processes(struct timeline *timeline, const char *dir)
 {
 	timeline->is_traced = timeline->process_count;

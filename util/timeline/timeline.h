@@ -4,6 +4,8 @@
 
 /*
  * A first pass over the trace finds the processes and addresses. A second writes slices and arrows.
+ * A slice is a bar that shows one transfer or call, and an arrow joins a send to its receive. Each
+ * process has a track, which is made of rows.
  */
 
 #include "src/job/mpi_tags.h"
@@ -106,10 +108,11 @@ struct slice {
 
 struct timeline {
 	struct reader reader;
-	struct job *job; /* The records give the samples. */
+	struct job *job; /* This holds the job's record files, which give the sampled calls. */
 	bool is_traced; /* The directory has a trace with events. */
 	uint64_t from, to; /* These limits are relative to the origin. */
-	uint64_t origin; /* This is the time of the first event, or else of the first start. */
+	/* This is the time of the first event, or without a trace, of the job's start. */
+	uint64_t origin;
 	uint64_t now;
 
 	struct process **processes;
@@ -139,7 +142,7 @@ struct timeline {
 /* processes.c makes the first pass. */
 
 int learn_processes(struct timeline *timeline);
-/* Adds a process that only a record knows. */
+/* Adds a process that has a record file but no trace events. */
 void process_add_untraced(struct timeline *timeline, const struct sampled_process *sampled);
 /* Returns NULL if the trace has changed since the first pass. */
 struct process *process_of(const struct timeline *timeline, const struct event *event);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This makes a slice of each post and its completions, which may come in either order. */
+/*
+ * This makes a slice (a bar on the timeline) of each post and its completions, which may come in
+ * either order.
+ */
 
 #include <stdlib.h>
 
@@ -8,7 +11,8 @@
 #include "util/timeline/timeline.h"
 
 /*
- * A completion on another thread can precede its post's event only until the posting call returns.
+ * A post is traced as its call returns, so another thread may trace its completion first. A
+ * completion waits this long for its post's event.
  */
 #define MAX_LEAD_NS NS_PER_S
 
