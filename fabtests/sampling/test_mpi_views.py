@@ -223,3 +223,19 @@ def test_damaged_records_do_no_harm(job):
         assert done.returncode == 0 or (done.returncode == 1 and "the window" in done.stderr)
         for rank in job.report()["ranks"]:
             assert (rank["communicating_ns"] or 0) <= (rank["profiled_ns"] or 0) <= rank["duration_ns"]
+
+
+def test_an_escape_code_in_a_programs_path_stays_off_the_terminal(job):
+    forge_mpi_job(job.dir, [[Call(1, 5, path="a\x1b[7mpp:::")]])
+    (job.dir / "symbols.tsv").unlink()
+    for options in [], ["--html"]:
+        text = job.fiscope("report", *options, job.dir).stdout
+        assert "/gone/a" in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize("table, released", [
+    ("sites", "call,function,file,line,path,module,offset,share,ns,waiting_ns,samples,"),
+    ("other_threads", "rank,tid,profiled_ns,communicating_ns,waiting_ns,cpu_wait_ns,site,")])
+def test_new_columns_follow_the_released_ones(job, table, released):
+    forge_mpi_job(job.dir, uneven(2, [1]))
+    assert job.fiscope("report", "--csv", "--table", table, job.dir).stdout.startswith(released)

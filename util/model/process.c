@@ -80,7 +80,7 @@ void process_reopen(const struct job *job, struct process *copy, struct record *
 
 	if (problem) {
 		say("cannot read %s a second time: %s", copy->path, problem);
-		_Exit(EXIT_FAILURE);
+		quick_exit(EXIT_FAILURE);
 	}
 	peer_table_read(&copy->peers, record, &job->book);
 }

@@ -159,6 +159,12 @@ static bool handle_keys(struct top *top, struct view *view)
 	return true;
 }
 
+/* The command exits at once if a record vanishes between two readings. */
+static void restore_terminal(void)
+{
+	endwin();
+}
+
 bool top_show_on_screen(struct top *top)
 {
 	struct view view = { 0 };
@@ -168,6 +174,7 @@ bool top_show_on_screen(struct top *top)
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen)
 		return false;
+	at_quick_exit(restore_terminal);
 	cbreak();
 	noecho();
 	keypad(stdscr, TRUE);

@@ -136,6 +136,24 @@ void snapshot_take(struct snapshot *snapshot, const struct table *table, const v
 	fill(snapshot, take_row);
 }
 
+void snapshot_copy_rows(struct snapshot *copy, const struct snapshot *original)
+{
+	size_t count = original->rows.column_count;
+
+	*copy = (struct snapshot){ .rows = { .table = original->rows.table,
+					     .column_count = count } };
+	for (size_t i = 0; i < original->count; i++) {
+		struct stored_row *row =
+			must_calloc(1, sizeof(*row) + count * sizeof(struct value));
+
+		*row = *original->list[i];
+		for (size_t column = 0; column < count; column++)
+			row->values[column] = value_copy(&original->list[i]->values[column]);
+		must_put(&copy->by_key, row->key, row);
+		*PUSH(copy->list, copy->count) = row;
+	}
+}
+
 static double weight_of(const struct rows *rows, const void *row, const struct column *column)
 {
 	struct value value = rows_value(rows, row, column);

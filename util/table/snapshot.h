@@ -35,6 +35,8 @@ void snapshot_take(struct snapshot *snapshot, const struct table *table, const v
 /* Stores, with the columns of text, the table->most_rows rows that are highest in table->order. */
 void snapshot_take_highest(struct snapshot *snapshot, const struct table *table,
 			   const void *source);
+/* The copy serves only to look rows up, and cannot be printed. */
+void snapshot_copy_rows(struct snapshot *copy, const struct snapshot *original);
 /* Sorts highest first by one item of a PICK(), or in the original order if that is NULL. */
 void snapshot_sort(struct snapshot *snapshot, const char *pick);
 void snapshot_free(struct snapshot *snapshot);

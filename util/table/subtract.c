@@ -121,8 +121,8 @@ void rates_update(struct rates *rates, const struct table *table, const void *so
 		rates_free(rates);
 	earlier = *rates;
 	*rates = (struct rates){ must_calloc(1, sizeof(*rates->totals)), snapshot, clock };
-	snapshot_take(rates->totals, table, source, true, KEY | RUN_KEY);
 	snapshot_take(snapshot, table, source, true, KEY | RUN_KEY);
+	snapshot_copy_rows(rates->totals, snapshot);
 	for (size_t i = 0; i < snapshot->count; i++)
 		convert_row(&earlier, &snapshot->rows, snapshot->list[i],
 			    elapsed(earlier.clock, clock));

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "util/table/table.h"
+#include "src/text/text.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -117,6 +118,7 @@ void rows_retitle(struct rows *rows, const char *format, ...)
 	va_start(args, format);
 	rows->title = must_vformat(format, args);
 	va_end(args);
+	text_make_printable(rows->title);
 }
 
 void rows_note(struct rows *rows, const char *format, ...)
@@ -126,4 +128,5 @@ void rows_note(struct rows *rows, const char *format, ...)
 	va_start(args, format);
 	*PUSH(rows->notes, rows->note_count) = must_vformat(format, args);
 	va_end(args);
+	text_make_printable(rows->notes[rows->note_count - 1]);
 }

@@ -134,9 +134,6 @@ static const struct table callers_table;
 	       KNOWN_IF(row->frame->module && !frame_is_python(row->frame), row->frame->offset))   \
 	COLUMN(share, "share", UNIT_SHARE, share_in(row->ns, job_of(source)->shares->total.whole)) \
 	COLUMN(ns, NULL, UNIT_NS | TOTAL, row->ns)                                                 \
-	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR, as_counted(row, row->calls->count))     \
-	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                                  \
-	       as_counted(row, row->calls->bytes))                                                 \
 	COLUMN(waiting_ns, NULL, UNIT_NS | TOTAL, times_waiting(&row->site->times))                \
 	COLUMN(samples, NULL, UNIT_COUNT | TOTAL, row->site->times.samples)                        \
 	COLUMN(late_sender_ns, NULL, UNIT_NS | TOTAL, row->site->times.ns[USE_LATE_SENDER])        \
@@ -152,6 +149,9 @@ static const struct table callers_table;
 	COLUMN(waited_for, "mostly", UNIT_TEXT,                                                    \
 	       PRESENT_IF(!row->caller, as_reason(job_of(source)->shares, row->site)))             \
 	COLUMN(waited_for_ns, NULL, UNIT_NS, row->site->waited_for.ns)                             \
+	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR, as_counted(row, row->calls->count))     \
+	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                                  \
+	       as_counted(row, row->calls->bytes))                                                 \
 	COLUMN(sent_bytes, NULL, UNIT_BYTES | TOTAL, as_counted(row, row->calls->sent_bytes))      \
 	COLUMN(received_bytes, NULL, UNIT_BYTES | TOTAL,                                           \
 	       as_counted(row, row->calls->received_bytes))                                        \
@@ -331,11 +331,16 @@ static void add_sites(struct rows *rows, const void *report)
 		add_all_sites(rows, report);
 }
 
+static const char *const site_text_columns[] = { "call",       "function", "file",   "share",
+						 "count",      "bytes",	   "min_ns", "max_ns",
+						 "waited_for", NULL };
+
 const struct table sites_table = {
 	.name = "sites",
 	.title = "Time in communication",
 	.columns = &site_columns,
 	.rows = add_sites,
+	.text_pick = site_text_columns,
 };
 
 static void add_top_sites(struct rows *rows, const void *report)
@@ -347,6 +352,7 @@ static void add_top_sites(struct rows *rows, const void *report)
 const struct table top_sites_table = {
 	.columns = &site_columns,
 	.rows = add_top_sites,
+	.text_pick = site_text_columns,
 	.most_rows = TOP_SITES,
 };
 

@@ -30,17 +30,17 @@ static struct value as_thread(const struct thread *thread)
 	COLUMN(rank, "rank", UNIT_PLAIN | KEY,                                               \
 	       job_of(source)->processes[row->thread->process].rank)                         \
 	COLUMN(tid, "thread", UNIT_PLAIN | RUN_KEY, as_thread(row->thread))                  \
-	COLUMN(main, NULL, UNIT_BOOL | KEY, row->thread->is_main)                            \
 	COLUMN(profiled_ns, "time", UNIT_NS | TOTAL, row->times.whole)                       \
 	COLUMN(communicating_ns, "communicating", UNIT_NS | TOTAL,                           \
 	       times_communicating(&row->times))                                             \
 	COLUMN(waiting_ns, "waiting", UNIT_NS | TOTAL, times_waiting(&row->times))           \
 	COLUMN(cpu_wait_ns, NULL, UNIT_NS | TOTAL, row->times.cpu_wait)                      \
+	COLUMN(site, "mostly in", UNIT_TEXT, KNOWN_IF(row->sites.top, row->sites.top->text)) \
+	COLUMN(main, NULL, UNIT_BOOL | KEY, row->thread->is_main)                            \
 	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR,                                   \
 	       PRESENT_IF(row->calls.count, row->calls.count))                               \
 	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                            \
 	       PRESENT_IF(row->calls.count, row->calls.bytes))                               \
-	COLUMN(site, "mostly in", UNIT_TEXT, KNOWN_IF(row->sites.top, row->sites.top->text)) \
 	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA,                                      \
 	       clock_of(job_of(source), &job_of(source)->processes[row->thread->process]))
 DEFINE_COLUMNS(thread_columns, struct thread_sum, THREAD_COLUMNS);
@@ -82,11 +82,17 @@ static void add_threads(struct rows *rows, const void *report)
 	}
 }
 
+static const char *const thread_text_columns[] = {
+	"rank",	 "tid",	 "profiled_ns", "communicating_ns", "waiting_ns", "count",
+	"bytes", "site", NULL
+};
+
 const struct table threads_table = {
 	.name = "threads",
 	.title = "Threads in MPI; a rank is in MPI while any of them is",
 	.columns = &thread_columns,
 	.rows = add_threads,
+	.text_pick = thread_text_columns,
 	.most_rows = 6,
 };
 
@@ -95,5 +101,6 @@ const struct table other_threads_table = {
 	.title = "Other communication, which the shares leave out",
 	.columns = &thread_columns,
 	.rows = add_threads,
+	.text_pick = thread_text_columns,
 	.most_rows = 4,
 };
