@@ -2,17 +2,21 @@
 #ifndef UTIL_FINDINGS_CAUSE_H
 #define UTIL_FINDINGS_CAUSE_H
 
-/* A cause holds the facts of a hang or a crash. Only wording.c and its phrases put them in words. */
+/*
+ * A cause holds the facts of a hang or a crash. Only wording.c and wait_phrases.c put them in
+ * words. "The graph" is the wait-for graph of waits.h, and "the ranks" are those that a cause
+ * blames, which are listed in its verdict (see findings.h).
+ */
 
 #include "util/findings/findings.h"
 #include "util/findings/waits.h"
 
 /* The capitalised words in each kind's comment are the members of struct cause that it sets. */
 enum cause_kind {
-	CAUSE_ABSENT, /* The ranks do not wait, and the first has this STATUS. */
+	CAUSE_ABSENT, /* Others wait for the ranks, the first of which has this STATUS. */
 	CAUSE_MISMATCH, /* The ranks' collectives on COMM, which may be NULL, have this MISMATCH. */
-	CAUSE_NEVER_STARTED, /* This persistent OPERATION would end the wait. */
-	CAUSE_ENVELOPE, /* This MESSAGE lies beside the receive, and does not match it. */
+	CAUSE_NEVER_STARTED, /* Starting this persistent OPERATION would end the wait. */
+	CAUSE_ENVELOPE, /* This unexpected MESSAGE nearly matches the blocked receive. */
 	CAUSE_FLOOD, /* The first rank has left COUNT of the second's messages unreceived. */
 	CAUSE_CYCLE, /* The ranks wait for each other. The next three kinds are cycles too. */
 	CAUSE_LOCK, /* The first rank holds a lock. */
@@ -22,12 +26,12 @@ enum cause_kind {
 	CAUSE_UNREACHABLE, /* The peer of this libfabric OPERATION has never answered. */
 	CAUSE_LOST, /* The message for this libfabric OPERATION has left its sender. */
 	CAUSE_STALLED, /* This libfabric OPERATION does not end. */
-	CAUSE_UNEXPLAINED, /* The programs agree, and libfabric shows nothing. */
+	CAUSE_UNEXPLAINED, /* The ranks' calls match, and libfabric shows no stuck transfer. */
 	CAUSE_TRUNCATED, /* A rank died in this OPERATION, a receive that was too short. */
 	CAUSE_DIED, /* This PROCESS died first, by COUNT nanoseconds if that is known. */
 	CAUSE_DIED_OR_LATE, /* All died at once, while PROCESS and COUNT others did not wait. */
 	CAUSE_DIED_UNSEEN, /* The launcher has failed, and nothing singles a rank out. */
-	CAUSE_LEFT_OVER, /* This MESSAGE, and COUNT other kinds, were never received. */
+	CAUSE_LEFT_OVER, /* This MESSAGE, and those of COUNT other envelopes, went unreceived. */
 };
 
 /* A group is the blocked part of the graph that one cause is to explain. */
@@ -42,14 +46,14 @@ struct group {
 struct cause {
 	const struct job *job;
 	enum cause_kind kind;
-	struct verdict verdict; /* The wording adds the id and the texts. */
+	struct verdict verdict; /* cause_report() adds the id and the texts. */
 	struct map named; /* This set holds the verdict's ranks. */
 	bool is_ordered; /* Evidence puts the first rank before the others. */
 	bool is_harmless; /* The ranks wait as those of a healthy job do. */
 	struct group group; /* The group is empty unless the graph found the cause. */
 	struct rank_list held; /* These other ranks wait on the named ones, directly or not. */
 	const struct wait *wait; /* This wait is the example to give; it is NULL if nobody waits. */
-	const struct deaths *deaths; /* These are set if the cause dates from the first death. */
+	const struct deaths *deaths; /* This is NULL unless the graph is that at the first death. */
 	const struct process *process;
 	const struct rank_status *status;
 	const struct operation *operation;
@@ -61,7 +65,10 @@ struct cause {
 
 /* Sets the kind, and names the ranks unless they are NO_RANK or named already. Returns true. */
 bool blame(struct cause *cause, enum cause_kind kind, int first, int second);
-/* Adds a verdict if ranks wait, and a finding unless there are enough. */
+/*
+ * Puts the cause in words. Keeps its verdict if ranks wait, and adds a finding unless the cause is
+ * harmless or FINDINGS_OF_A_KIND findings have its id already.
+ */
 void cause_report(struct findings *findings, struct cause *cause);
 void cause_free(struct cause *cause);
 
@@ -73,7 +80,10 @@ bool find_kept_lock(struct cause *cause);
 bool find_rank_behind(struct cause *cause);
 bool find_rank_ahead(struct cause *cause);
 bool find_stalled_transfer(struct cause *cause);
-/* This one serves where MPI's calls are not recorded. The caller frees the mismatch. */
+/*
+ * Finds mismatched collectives from libfabric's tags and sampled stacks, for jobs whose MPI calls
+ * are not recorded. The caller frees the mismatch.
+ */
 bool find_other_collective(struct cause *cause, struct mismatch *mismatch);
 bool blame_minority(struct cause *cause, const struct mismatch *mismatch);
 
@@ -84,7 +94,7 @@ struct phrase phrase_libfabric(const struct operation *operation);
 struct phrase phrase_communicator(const struct communicator *comm);
 /* Gives "tag 7 on MPI_COMM_WORLD". */
 struct phrase phrase_message(const struct envelope *envelope);
-/* Returns "MPI_Send at a.c:4", or the name of the other call if the stack is NULL. */
+/* Returns "MPI_Send at a.c:4", or just the name of the call "otherwise" if the stack is NULL. */
 struct phrase phrase_call(const struct stack *stack, enum mpi_call otherwise);
 /* Returns " Rank 0's last call was MPI_Send at a.c:4, 2 s earlier.", or "". */
 struct phrase phrase_last_call(int rank, const struct thread_state *thread, uint64_t time);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rank that could have run and had no CPU, and what it shares its CPUs with. */
+/* This finding reports a runnable rank that had no CPU, and what it shares its CPUs with. */
 
 #include <math.h>
 #include <stdlib.h>
@@ -65,7 +65,7 @@ static struct rank_list ranks_confined_with(const struct job *job, const struct 
 	return list;
 }
 
-/* Threads that compete equally for the same CPUs each get what the main thread gets. */
+/* Estimates the number of busy threads, assuming that each gets as much CPU as the main thread. */
 static double busy_threads(const struct process *process)
 {
 	struct cpu_use main = process->profile.main_cpu;
@@ -122,7 +122,10 @@ static uint64_t cost_of(const struct job *job, const struct process *process)
 	return lateness_is_notable(job, (double)ns, (double)job->delays->run_ns) ? ns : 0;
 }
 
-/* The threads of an OpenMP team sleep while they wait for each other, which hides the crowding. */
+/*
+ * The threads of an OpenMP team sleep while they wait for each other, which hides their wait for a
+ * CPU. So a rank with more busy threads than CPUs has a lower threshold.
+ */
 static bool is_starved(const struct job *job, const struct process *process)
 {
 	const struct times *times = &process->times;

@@ -5,7 +5,10 @@
 
 #include "util/analysis/communicators.h"
 
-/* Ticks come late on a crowded host, and the clocks of hosts differ. */
+/*
+ * A time of death is a process's last periodic update of its record. Those updates come late on a
+ * crowded host, and the clocks of hosts differ, so only a larger difference orders two deaths.
+ */
 #define DEATH_MARGIN_NS (300 * NS_PER_MS)
 
 bool is_crash(int signal)
@@ -36,7 +39,7 @@ bool ended_before(const struct process *process, uint64_t moment)
 		       DEATH_MARGIN_NS + process->liveness.staleness;
 }
 
-/* A rank's helper processes may end as they like. */
+/* Only the end of a rank's own process counts, and not that of a helper that it started. */
 static bool is_dead_rank(const struct job *job, const struct process *process)
 {
 	return has_died(process) && job_latest_process_of(job, process->rank) == process &&

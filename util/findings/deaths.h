@@ -9,9 +9,9 @@
 
 struct deaths {
 	const struct process *first; /* The first to die is NULL if no rank did. */
-	uint64_t time; /* The first died then; with no death, the job ended then. */
-	size_t first_count; /* This many cannot be told to have outlived the first. */
-	uint64_t next_time; /* The next death after those came then, or else the end of the job. */
+	uint64_t time; /* This is when the first rank died, or else when the job ended. */
+	size_t first_count; /* This many ranks, the first included, died at about that time. */
+	uint64_t next_time; /* This is the first clearly later death, or else the job's end. */
 };
 
 struct deaths deaths_of(const struct job *job);
@@ -20,7 +20,10 @@ bool is_crash(int signal);
 bool exited_with_error(const struct process *process);
 /* A process has died if it was killed, lost its node, or exited with an error while it communicated. */
 bool has_died(const struct process *process);
-/* Returns whether the process surely ended before the moment, though its clock and ticks may err. */
+/*
+ * Returns whether the process surely ended before the moment, allowing for clock skew and for the
+ * age of its record's last update.
+ */
 bool ended_before(const struct process *process, uint64_t moment);
 
 struct phrase phrase_process(const struct process *process); /* Gives "3 (pid 71 on node2)". */

@@ -2,7 +2,10 @@
 #ifndef UTIL_FINDINGS_DELAY_PHRASES_H
 #define UTIL_FINDINGS_DELAY_PHRASES_H
 
-/* The parts of sentences and table cells that describe a delay. */
+/*
+ * These functions describe a delay, which is time that some ranks spend and the others wait for
+ * (see util/analysis/delays.h), for use in sentences and table cells.
+ */
 
 #include "util/analysis/delays.h"
 #include "util/findings/phrases.h"

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This finds the rank that went first in a crash, where nobody had time to wait a second for it. */
+/*
+ * This finds the rank that died first in a crash, when the job ended too soon for hangs.c to see
+ * others wait for that rank. A live process updates its record every FISCOPE_TICK_NS, which is
+ * called a tick, so its last tick gives the time of its death.
+ */
 
 #include <signal.h>
 
@@ -54,7 +58,10 @@ static bool find_by_time(const struct job *job, const struct deaths *deaths, str
 	return true;
 }
 
-/* Returns the dead rank with which transfers first failed: those of one process, or else of any. */
+/*
+ * Returns the peer of the earliest failed transfer from "since" on, if that peer was dead by then,
+ * or else NULL. Only the transfers of the process "by" count, unless that is NULL.
+ */
 static const struct process *first_to_be_missed(const struct job *job, const struct process *by,
 						uint64_t since)
 {
@@ -83,7 +90,7 @@ static const struct process *first_to_end_itself(const struct job *job, const st
 		if (!has_died(own) || (!crashed && own->state != PROCESS_EXITED) ||
 		    ended_before(deaths->first, own->liveness.seen))
 			continue;
-		/* A rank that only exits may do so because of another. */
+		/* A rank that exits without crashing may be reacting to another rank's death. */
 		exits += !crashed;
 		if ((crashed || (!own->backlog.has_failures && job->size > 1)) &&
 		    (!found || own->liveness.seen < found->liveness.seen))
@@ -114,7 +121,10 @@ static bool may_be_a_kill(int status)
 	return !status || status == UINT8_MAX || status % 128 == SIGKILL || status == 128 + SIGTERM;
 }
 
-/* A suspect did not wait for others. A status that is no signal's comes from within an MPI call. */
+/*
+ * A process may have died first only if it was not waiting for others. One that was outside MPI
+ * also needs a launcher's status that suggests a signal, since other statuses come from MPI calls.
+ */
 static bool is_suspect(const struct job *job, const struct process *process)
 {
 	const struct thread_state *thread = first_thread(process);
@@ -129,9 +139,10 @@ static bool is_suspect(const struct job *job, const struct process *process)
 }
 
 /*
- * Some launchers kill the rest within a tick, which leaves them just time to wait for the first.
- * That is the only suspect, or after a crash the one that the other suspects outlived. A job that
- * is killed from outside may look the same, but there a late rank lives as long as the rest.
+ * Some launchers kill the other ranks within a tick, so times of death do not order them, but by
+ * then they wait for the dead rank. This blames the only process that passes is_suspect(), or after
+ * a crash the one that all other such processes outlived. A job that is killed from outside may
+ * look the same, but there the rank that is waited for lives as long as the rest.
  */
 static bool find_by_absence(const struct job *job, struct cause *cause)
 {
@@ -175,7 +186,10 @@ static bool find_death(const struct job *job, const struct deaths *deaths, struc
 	if (find_truncated(job, cause) || find_by_time(job, deaths, cause) ||
 	    blame_process(cause, CAUSE_DIED, first))
 		return true;
-	/* If the command was itself a rank, its status says nothing of the other ranks. */
+	/*
+	 * A signal is recorded only if the command that "fiscope run" started was itself a rank.
+	 * Its status then says nothing of the other ranks.
+	 */
 	EACH_PROCESS (own, job)
 		if (own->signal && job->launcher_status > 0)
 			return false;

@@ -1,16 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* These facts, beside the graph, tell which of a group's waiting ranks to look at. */
+/*
+ * The wait-for graph (waits.h) gives a group of blocked ranks. These functions use other facts to
+ * tell which rank of the group is at fault. cause.h describes each kind of cause.
+ */
 
 #include <stdlib.h>
 
 #include "util/findings/cause.h"
 
-/* Fewer unexpected messages fill no provider's buffers. */
+/* Fewer unexpected messages than this cannot fill any provider's buffers. */
 #define FLOOD_MESSAGES 256
-/* Each of this many waits is compared with all that its rank or its peer has outstanding. */
+/* Only this many waits are tried, as each is compared with all operations of its rank or peer. */
 #define MAX_WAITS_TRIED 64
 
-/* The ranks behind a cycle wait for it, whatever else is wrong with them, and so are left out. */
+/*
+ * If the group has a cycle, this visits only the cycle's waits. The other ranks wait for the cycle,
+ * whatever else is wrong with them.
+ */
 #define EACH_WAIT(name, group)                             \
 	for (const struct wait *name, **at = (group).list; \
 	     at && at < (group).list + waits_to_try(&(group)) && (name = *at); at++)
@@ -77,8 +83,9 @@ bool find_never_started(struct cause *cause)
 }
 
 /*
- * Keeps the unexpected message that is most like the receive. One from another source counts only
- * if it is the only one, since a rank that gathers in order waits beside the others' messages.
+ * Keeps in the cause the unexpected message that is most like the receive. A message from another
+ * source counts only if no other is unexpected, since a rank that receives from its peers in order
+ * normally has messages queued from the later ones.
  */
 static void keep_nearest_message(struct cause *cause, const struct wait *wait, unsigned int *least)
 {
@@ -167,7 +174,7 @@ bool find_kept_lock(struct cause *cause)
 	return false;
 }
 
-/* Ranks that run the same code are compared by how often they have passed its lines. */
+/* Ranks that run the same code are compared by how often they have made each of its MPI calls. */
 struct passes {
 	uint64_t lines; /* This is a hash of the set of lines that have sent or received. */
 	int64_t surplus; /* The rank has received this much more often than it has sent. */
@@ -191,7 +198,10 @@ static struct passes passes_of(const struct process *process, const struct stack
 	return passes;
 }
 
-/* An awaited sender has sent once less, for its receives, than all that wait at the same line. */
+/*
+ * Looks for an awaited sender that has probably skipped a send: its surplus of receives over sends
+ * is one above the highest among the other ranks that wait at the same source line.
+ */
 bool find_rank_behind(struct cause *cause)
 {
 	const struct job *job = cause->job;
@@ -220,7 +230,10 @@ bool find_rank_behind(struct cause *cause)
 	       blame(cause, CAUSE_BEHIND, suspect->rank, NO_RANK);
 }
 
-/* One rank alone is absent from a collective, and has come to its line once more than all others. */
+/*
+ * Looks for a rank that has probably skipped a collective: it alone has not entered it, and it has
+ * reached the call that it is now in once more often than every other member.
+ */
 bool find_rank_ahead(struct cause *cause)
 {
 	const struct communicator *comm;
@@ -283,7 +296,10 @@ bool blame_minority(struct cause *cause, const struct mismatch *mismatch)
 	return true;
 }
 
-/* A tag may be that of a step within another collective, so a sampled stack comes first. */
+/*
+ * A libfabric tag may name a collective that MPI runs as a step of another one, so the name in a
+ * sampled stack is preferred.
+ */
 bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 {
 	const struct mpi_envelope *first = &cause->group.list[0]->operation->envelope.decoded;

@@ -13,7 +13,7 @@
 #define MAX_FAILURES_REPORTED 3
 /* A process that dies within this time of a failure is taken to have died of it. */
 #define FATAL_WITHIN_NS (2 * NS_PER_S)
-/* The time at which a transfer was posted is accurate only to a tick. */
+/* The time at which a transfer was posted is recorded only to within FISCOPE_TICK_NS. */
 #define POSTING_SLACK_NS (2ULL * FISCOPE_TICK_NS)
 
 /* Programs make these calls to learn what a provider can do. */
@@ -313,7 +313,10 @@ static void report_completions(const struct job *job, struct findings *findings,
 					"the job with FI_LOG_LEVEL=warn for the cause.");
 	finding_add_rank(finding, lost_peer ? peer.rank : rank);
 	finding_add_rank(finding, lost_peer ? rank : peer.rank);
-	/* Collectives that differ take each other's messages. */
+	/*
+	 * A fatal error ranks as a failed call does, unless it is a truncation that a collective
+	 * mismatch explains: collectives that differ receive each other's messages.
+	 */
 	if (failure->details && !is_aftermath && !is_unreachable(failure) &&
 	    was_fatal(job, failure) &&
 	    !(truncated && findings_get(findings, "collective-mismatch")))

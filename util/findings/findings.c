@@ -84,7 +84,7 @@ static bool has_run(const struct row *row)
 	return false;
 }
 
-/* The findings of one row stay in the order in which they were added. */
+/* Sorts by row of findings.def. Findings of one row stay in the order in which they were added. */
 static void put_in_order(struct findings *findings)
 {
 	struct finding **ordered = NULL;

@@ -3,8 +3,8 @@
 #define UTIL_FINDINGS_FINDINGS_H
 
 /*
- * Findings say what is wrong with a job. Each is a function of the model, and has a row in
- * findings.def.
+ * Findings say what is wrong with a job. Each is derived from the job's loaded records (struct job)
+ * by a function that has a row in findings.def.
  */
 
 #include "util/model/job.h"
@@ -25,13 +25,14 @@ struct finding {
 	int *ranks; /* These are the ranks to look at, the likeliest first. */
 	size_t rank_count;
 	unsigned int sized_op; /* If this is not 0, the operation's size classes are evidence. */
-	/* If set, the finding takes the place, kind and symptoms of this id. */
+	/* If set, findings.def's row for this id gives the finding's order, kind and symptoms. */
 	const char *sorts_as;
 	/* The following members are set once all findings have been found. */
 	enum finding_kind kind;
 	char *text; /* The text is the evidence followed by the advice. */
-	struct finding *cause; /* This finding explains it, and has no cause itself. */
-	const struct finding *symptoms; /* This is the first of the findings that it explains. */
+	struct finding *cause; /* This is the root finding that explains this one, or NULL. */
+	/* This heads the list of findings that this one explains. */
+	const struct finding *symptoms;
 	const struct finding *next_symptom;
 };
 
@@ -44,7 +45,7 @@ struct verdict {
 	size_t rank_count;
 	size_t waiting; /* This many other ranks wait on those, directly or not. */
 	uint64_t waited_ns;
-	bool is_alarm; /* The ranks of a healthy job do not wait so. */
+	bool is_alarm; /* The ranks of a healthy job would not wait in this way. */
 	bool is_certain; /* The records single the first rank out. */
 	bool is_proven; /* Some of the ranks can never go on. */
 };
@@ -70,7 +71,7 @@ const struct finding *findings_get(const struct findings *findings, const char *
 void findings_drop_from(struct findings *findings, size_t first);
 void verdict_free(struct verdict *verdict);
 bool verdicts_alarm(const struct findings *findings);
-/* Copies the verdict, unless there are enough findings with its id. */
+/* Adds a finding with the verdict's texts, unless FINDINGS_OF_A_KIND have its id already. */
 void finding_add_verdict(struct findings *findings, const struct verdict *verdict,
 			 const char *sorts_as);
 

@@ -11,14 +11,12 @@
 /* Healthy programs have large caches of registrations and large pools of receives. */
 #define MIN_BUFFERS 400
 #define MIN_OBJECTS 100
-/*
- * A leak has grown for at least this fraction of the run, or was still growing near its end.
- */
+/* A leak has grown for at least 1/RUN_SHARE of the run, or was still growing near its end. */
 #define RUN_SHARE 4
 
 /*
- * This counts the pending table, because receives that complete on a counter are never seen to end,
- * but do leave it.
+ * This counts the receives that the record lists as outstanding. Posts minus completions would be
+ * wrong, since a receive that completes on a counter has no completion entry.
  */
 static uint64_t count_receives(const struct backlog *backlog)
 {

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This finds why ranks wait. At first only the ranks that wait are taken to be stuck, and whatever
- * the graph then blocks is a deadlock. Next each other state is taken to last for ever, the gravest
- * first, and is blamed for what that blocks. What still waits after that waits for the transport.
+ * This finds why ranks wait, from the wait-for graph of waits.h. At first only the waiting ranks
+ * are taken to be stuck, so any blocked node is due to a deadlock. Next each other enum rank_state,
+ * in order, is taken to last for ever, and the ranks in that state are blamed for the nodes that
+ * this blocks; they are called absent. Whatever is still unexplained waits for the transport. Each
+ * cause claims the nodes that it explains, so that none is reported twice.
  */
 
 #include <stdlib.h>
@@ -13,16 +15,19 @@
 /* Setting up, or registering memory, may take seconds, and moving much data far longer. */
 #define LONG_CALL_NS (10 * NS_PER_S)
 #define LONG_TRANSFER_NS (60 * NS_PER_S)
-/* Each of this many cycles is compared with every rank of the job. */
+/* Only this many cycles are compared with every rank of the job, since that is slow. */
 #define MAX_CYCLES_COMPARED 16
 
 struct diagnosis {
 	struct waits waits;
 	struct findings *findings;
-	const struct deaths *deaths; /* These are NULL unless the moment is that of the first. */
+	const struct deaths *deaths; /* This is NULL unless the graph is that at the first death. */
 };
 
-/* An operation holds its rank up only if nothing else can release the rank. */
+/*
+ * Claims the blocked nodes that can be reached from the group, and lists the waits among them. A
+ * wait is left out if something else can release its rank, unless its transfer is stalled.
+ */
 static void extend_group(struct group *group, enum direction first, enum direction last)
 {
 	struct waits *waits = group->waits;
@@ -72,7 +77,7 @@ static struct cause claim_group(struct diagnosis *diagnosis, size_t root, enum c
 	return cause;
 }
 
-/* Takes a free node to last for ever, and claims what that blocks. */
+/* Makes a node that waits for nothing block for ever, and claims the nodes that this blocks. */
 static struct cause block_for_good(struct diagnosis *diagnosis, size_t node, enum cause_kind kind)
 {
 	diagnosis->waits.graph.nodes[node].rule = WAITS_FOR_ANY;
@@ -121,7 +126,7 @@ static void blame_cycle(struct cause *cause, bool compares_ranks)
 		find_rank_ahead(cause);
 	for (size_t i = 0; i < cause->group.cycle_count; i++)
 		blame(cause, cause->kind, cause->group.list[i]->status->process->rank, NO_RANK);
-	/* Servers' threads wait so while the others have nothing to do. */
+	/* A server's threads receive from any source while the other threads have nothing to do. */
 	cause->is_harmless = cause->kind == CAUSE_NO_SENDER && !cause->verdict.is_proven &&
 			     cause->wait->thread->position == IN_MPI_CALL;
 }
@@ -163,7 +168,10 @@ static bool blame_absent(const struct waits *waits, struct cause *cause)
 		    waits->statuses[node].state == status->state)
 			blame(cause, CAUSE_ABSENT, waits->job->processes[node].rank, NO_RANK);
 	}
-	/* A rank that has finished may be right, and an MPI call may wait for one that is not known. */
+	/*
+	 * The blame is uncertain if the rank has finished, which it may rightly have done, or is in
+	 * an MPI call, which may be waiting for some unknown rank.
+	 */
 	cause->verdict.is_certain =
 		!has_finished(status) && (status->state != RANK_IN_CALL || status->thread->in_call);
 	if (status->state == RANK_IN_CALL)
@@ -175,7 +183,10 @@ static bool blame_absent(const struct waits *waits, struct cause *cause)
 		cause->is_harmless = status->state > RANK_OUTSIDE;
 	if (!wait || !is_for_anyone(wait))
 		return wait || (status->state == RANK_IN_CALL && !cause->is_harmless);
-	/* A wait for anyone points at a possible sender only if that is gone, or is the only one. */
+	/*
+	 * A wait for any source blames a possible sender only if that is the only one, or is dead,
+	 * finished or stopped.
+	 */
 	link = peers_link(waits->job->peers, status->process->rank, wait->status->process->rank);
 	return (status->process->mpi || status->process->is_in_mpi_run || (link && link->count)) &&
 	       (cause->verdict.rank_count == 1 || status->state <= RANK_STOPPED);
@@ -195,7 +206,10 @@ static void explain_absent(struct diagnosis *diagnosis, size_t root)
 			 blame_absent(&diagnosis->waits, &cause));
 }
 
-/* Shared nodes that no wait leads to would join ranks that have nothing to do with each other. */
+/*
+ * Claims the blocked helper nodes, such as a communicator's, that no wait leads to. They would
+ * otherwise join unrelated ranks into one group.
+ */
 static void claim_unused_nodes(struct wait_graph *graph, size_t process_count)
 {
 	struct node_list used = { 0 };
@@ -226,7 +240,10 @@ static void explain_state(struct diagnosis *diagnosis, enum rank_state state)
 			explain_absent(diagnosis, i);
 }
 
-/* Looks for a call whose peers have all done their part. One on a window or a file may move much. */
+/*
+ * Looks for an MPI call whose peers have all done their part. A call on a window or a file may move
+ * much data, so it is allowed longer.
+ */
 static bool find_matched_wait(struct cause *cause)
 {
 	for (size_t i = 0; i < cause->group.count; i++) {
@@ -270,7 +287,10 @@ static void judge(const struct job *job, struct diagnosis *diagnosis, uint64_t m
 	waits_free(waits);
 }
 
-/* A dead job is judged as it stood at the first death, or else at the next, or else at the end. */
+/*
+ * A dead job is judged as it stood at the first death. If that shows no hang, the next death is
+ * tried, and then the end of the job.
+ */
 void find_waits(const struct job *job, struct findings *findings)
 {
 	struct deaths deaths = deaths_of(job);

@@ -13,8 +13,9 @@
 #define MIN_ROOM 128
 
 /*
- * Many providers take any number of posts, whatever size they gave. One that has filled is also
- * seen to hold more, since a transfer is pending until its completion has been read.
+ * Many providers accept any number of posts, whatever queue size they report, so a peak above that
+ * size counts only if posts were refused. A full queue can also show a peak above its size, since a
+ * transfer counts as pending until its completion has been read.
  */
 static bool is_near(const struct queue_peak *peak)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Messages and one-sided transfers that stand still while one side computes. */
+/*
+ * This finding reports messages and one-sided transfers that make no progress while one side
+ * computes outside MPI. The code calls them undriven.
+ */
 
 #include "util/analysis/shares.h"
 #include "util/analysis/undriven.h"

@@ -124,7 +124,7 @@ struct phrase phrase_transfer(unsigned int code, const struct peer *peer)
 	return phrase;
 }
 
-/* The command does not link to libfabric, whose own codes start at 256. */
+/* fiscope does not link to libfabric, so it names the error codes from 256 on itself. */
 struct words words_of_error(int error)
 {
 	static const char *const own[] = {

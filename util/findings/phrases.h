@@ -34,14 +34,14 @@ struct phrase rank_list_text(const struct rank_list *list); /* Gives "ranks 0-2,
 struct phrase phrase_count(uint64_t count, const char *noun); /* Gives "1,024 calls". */
 /* Gives " (and 2 more links)", or "". */
 struct phrase phrase_others(uint64_t count, const char *noun);
-/* Gives "rank 3", or otherwise for NO_RANK. */
+/* Gives "rank 3", or the text "otherwise" for NO_RANK. */
 struct phrase phrase_rank(int rank, const char *otherwise);
 struct phrase phrase_peer(const struct peer *peer); /* Gives "rank 3", an address, or "any". */
 /* Gives "fi_send to rank 3". */
 struct phrase phrase_transfer(unsigned int code, const struct peer *peer);
 /* Gives "tag 7 on MPI_COMM_WORLD". */
 struct phrase phrase_envelope(const struct mpi_envelope *envelope);
-/* Gives the same, or "tag 0x7" if the envelope is unknown. */
+/* Gives what phrase_envelope() does, or "tag 0x7" if the envelope is unknown. */
 struct phrase phrase_tag(const struct mpi_envelope *envelope, uint64_t tag);
 
 struct words words_of_error(int error); /* Gives "FI_ETRUNC". */

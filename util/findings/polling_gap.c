@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This finds a rank that keeps others waiting by not polling. */
+/*
+ * This finds a rank that keeps others waiting by not polling. In a gap a process does not poll
+ * libfabric, and in an idle period it polls while it waits for a transfer. The process with the gap
+ * is called the sleeper here, and the one that it delays is the victim.
+ */
 
 #include <stdlib.h>
 
@@ -22,7 +26,7 @@ struct costly_gap {
 struct search {
 	const struct job *job;
 	struct costly_gap *gaps; /* Both arrays have an entry for each process. */
-	/* This is the index plus 1 of the peer that finished its transfers last. */
+	/* This is 1 plus the index of the peer whose last transfer was latest, or 0. */
 	size_t *last_peers;
 };
 
@@ -41,7 +45,10 @@ static uint64_t last_transfer_of(const struct activity *activity)
 	return max_u64(activity->last_transmit, activity->last_receive);
 }
 
-/* If the sleeper makes no further transfer, it was the cause only if the wait ends with the gap. */
+/*
+ * Returns whether the gap explains the victim's idle period, which must cover half of it. If the
+ * process with the gap transfers nothing afterwards, the two must also end at about the same time.
+ */
 static bool is_idle_during(const struct span *idle, const struct span *gap,
 			   const struct activity *sleeper)
 {
@@ -107,7 +114,10 @@ static uint64_t longest_wait_of(const struct job *job, size_t process)
 	return max_u64(oldest, job->processes[process].activity.longest_completion);
 }
 
-/* Whatever a rank receives after all its peers have finished was waiting to be read. */
+/*
+ * If a rank still receives after a gap, and all its peers had made their last transfers by the
+ * middle of that gap, then their messages lay unread during it.
+ */
 static void try_unread(struct search *search, size_t sleeper)
 {
 	const struct process *processes = search->job->processes;

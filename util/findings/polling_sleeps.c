@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A rank that sleeps after each empty poll, so that each message waits for it to wake. */
+/*
+ * This finding reports a rank that sleeps after each empty poll, so that each message waits for it
+ * to wake. That rank is called the sleeper here, and a rank that waits for it is its victim.
+ */
 
 #include <stdlib.h>
 
@@ -8,13 +11,13 @@
 #include "util/findings/suspects.h"
 
 #define MIN_SLEEPS 8
-/* One poll may only bring a message in, and leave it for a later one to find. */
+/* A message may need several polls: one makes progress on it, and a later one finds it. */
 #define MAX_SLEEPS_PER_MESSAGE 4
 
 struct sleeper {
-	uint64_t asleep_ns; /* This is its time asleep after empty polls, or 0. */
+	uint64_t asleep_ns; /* This is the total time asleep after empty polls, or 0. */
 	uint64_t sleep_ns; /* This is the mean length of one sleep. */
-	struct rank_time victim; /* This rank waited longest for it. */
+	struct rank_time victim; /* This rank waited longest for the sleeper. */
 };
 
 static struct sleeper sleeper_of(const struct process *process)
@@ -94,8 +97,8 @@ static const struct stack *poll_of(const struct job *job, const struct process *
 }
 
 /*
- * A message that comes at a random time waits for half a sleep. That estimate serves if every rank
- * sleeps between its polls, for then all are idle and none is seen to wait.
+ * Estimates what not sleeping would save. A message that comes at a random time waits for half a
+ * sleep. That bound is used if every rank sleeps between polls, since no rank is then seen to wait.
  */
 static uint64_t saving_of(const struct sleeper *sleeper, uint64_t arrivals, uint64_t least_idle)
 {
@@ -127,7 +130,7 @@ static void report(const struct job *job, const struct sleeper *sleeper, struct 
 	finding_advise(finding, "Poll without sleeping, or block in %s. That would save %s.",
 		       worst->profile.counted->is_exact ? "MPI_Wait or MPI_Probe" : "fi_cq_sread",
 		       phrase_saving(worst, suspects->worst.measure).text);
-	/* The sleeper also looks like a straggler, so this finding must come before that one. */
+	/* A rank that sleeps also looks like a straggler, so this must sort before "straggler". */
 	finding->sorts_as = "no-progress";
 	finding_take_suspects(finding, suspects);
 }

@@ -2,7 +2,8 @@
 /*
  * This finding reports the providers' warnings that matter. A healthy job has many, from providers
  * that find no device and from peers that close first. So a warning counts only if it says what to
- * change, or was the last before a process failed.
+ * change, or was the last before a process failed. A warning's "shares" are its counts for each
+ * process that gave it.
  */
 
 #include <ctype.h>
@@ -33,7 +34,10 @@ static const struct {
 	  "Give every process the same FI_OFI_RXM_BUFFER_SIZE." },
 };
 
-/* libfabric asks every provider for devices, and those that find none say so. */
+/*
+ * Returns whether the warning is from a provider that the process uses. libfabric asks every
+ * provider for devices, and those that find none warn of it.
+ */
 static bool concerns(const struct job *job, const struct warning *warning, size_t process)
 {
 	const char *in_use = job->processes[process].provider;
@@ -141,8 +145,8 @@ static bool has_failed(const struct job *job, size_t process)
 }
 
 /*
- * Returns SIZE_MAX if no process failed. The last warnings of the other processes follow from this
- * one's death.
+ * Returns the index of the process that failed first, or SIZE_MAX. The last warnings of the other
+ * processes are only consequences of that failure.
  */
 static size_t first_to_fail(const struct job *job)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* These findings report a NIC that is slower, or carries less, than its rank's other NICs. */
+/*
+ * These findings report a rail that is slower, or carries less, than the other rails of its rank. A
+ * rail is one of the NICs that a process uses (see util/model/rails.h).
+ */
 
 #include "util/model/rails.h"
 
@@ -9,7 +12,7 @@
 #include "util/findings/suspects.h"
 #include "util/model/latencies.h"
 
-/* A link that came up at half its speed takes twice as long, which many samples can show. */
+/* A link at half its speed takes only twice as long, which takes many samples to show. */
 #define MANY_SAMPLES 64
 #define SLOW_PERCENT_OF_MANY 175
 #define SLOW_PERCENT_OF_FEW 400
@@ -27,7 +30,7 @@
 struct slowness {
 	const struct latency *slow;
 	const struct latency *quick;
-	bool is_of_means; /* Otherwise the quickest transmits are compared. */
+	bool is_of_means; /* If false, the quickest transmits are compared instead of the means. */
 	size_t peers; /* The process has a slow rail to this many peers. */
 };
 
@@ -77,8 +80,8 @@ static bool is_slow(struct slowness slowness)
 }
 
 /*
- * Each thread has its own counts, so a rail may be in the list more than once. Its quickest entry
- * is used.
+ * The entries must be sorted, quickest first. Each thread has its own, so a rail may occur more
+ * than once, and its quickest entry is used.
  */
 static struct slowness slowest_rail(const struct latency *kind, size_t count)
 {
@@ -96,7 +99,10 @@ static struct slowness slowest_rail(const struct latency *kind, size_t count)
 	return slowness;
 }
 
-/* tcp completes some transmits into its socket's buffer, however slow the rail is. */
+/*
+ * tcp completes some transmits into its socket's buffer, however slow the rail is. The quickest
+ * transmit then shows nothing, so this compares the means.
+ */
 static struct slowness slowest_rail_by_mean(const struct latency *kind, size_t count)
 {
 	struct slowness slowness = { .is_of_means = true };

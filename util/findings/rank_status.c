@@ -9,7 +9,7 @@
 #define AFTERMATH_NS (5 * NS_PER_S)
 /* A loop that only waits takes less CPU time than this between two polls. */
 #define WORK_BETWEEN_POLLS_NS (10 * NS_PER_US)
-/* This limit holds where the loop sleeps, or spins in an MPI whose calls are not recorded. */
+/* This limit applies instead if the loop sleeps, or spins in an MPI with unrecorded calls. */
 #define WORK_BETWEEN_RARE_POLLS_NS (200 * NS_PER_US)
 
 static uint64_t last_progress(const struct process *process, uint64_t time)
@@ -83,7 +83,7 @@ static bool only_a_progress_thread_polls(const struct process *process, uint64_t
 	return any_polls;
 }
 
-/* The state is then that of the last thread to have stopped communicating. */
+/* Returns RANK_OUTSIDE, and points the status at the last thread to stop communicating. */
 static enum rank_state outside(struct rank_status *status)
 {
 	EACH_THREAD_OF (thread, status->process) {
@@ -195,7 +195,7 @@ bool is_in_its_call(const struct thread_state *thread, const struct rank_status 
 		return thread->position != OUTSIDE_MPI;
 	if (age < POLLING_NS)
 		return status->state != RANK_STOPPED && status->state != RANK_DEAD;
-	/* The ticker notes the last progress one scan late. */
+	/* The thread that periodically updates the record notes progress one update late. */
 	return status->state == RANK_WAITING && thread == status->thread &&
 	       age < status->quiet + (thread->in_call == thread->stack->code ? POLLING_NS : 0);
 }

@@ -10,7 +10,7 @@
 /* A process that makes no progress for this long is stuck. */
 #define STUCK_NS NS_PER_S
 
-/* Where ranks in several of these states hold others up, the earliest state takes the blame. */
+/* If ranks in several of these states hold others up, the state listed first takes the blame. */
 enum rank_state {
 	RANK_DEAD,
 	RANK_EXITED,
@@ -35,8 +35,9 @@ struct rank_status {
 
 struct rank_status rank_status_at(const struct process *process, uint64_t moment);
 /*
- * Returns the latest moment that the records of all running ranks cover. They are read in turn, and
- * some are copies, so only ranks that waited before then are known to have waited together.
+ * Returns the latest moment that the records of all running ranks cover. Records are read in turn,
+ * and some are periodic copies from other nodes, so only ranks that waited before this moment are
+ * known to have waited together.
  */
 uint64_t common_moment(const struct job *job);
 /* Returns whether the thread was still in the call that its stack shows. */

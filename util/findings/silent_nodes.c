@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This finding reports nodes that stopped publishing their records while their processes were
- * alive.
+ * This finding reports nodes that stopped copying their records to the job directory while their
+ * processes were alive.
  */
 
 #include <string.h>

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This finds links that are slower than comparable ones. A busy host or a late receiver delays some
- * transfers, but a slow link delays all, so links are compared by their fastest transfer: over the
- * whole run, and in their slowest period. A link is not blamed for what its two ranks may have
- * caused.
+ * This finds links that are slower than comparable ones. A link is the traffic from one rank to
+ * another. A busy host or a late receiver delays some transfers, but a slow link delays all, so
+ * links are compared by their fastest transfer: over the whole run, and in their slowest stretch. A
+ * link is not blamed for what its two ranks may have caused.
+ *
+ * A round ends whenever the link has no transfer outstanding, and a stretch is STRETCH_ROUNDS
+ * consecutive rounds.
  */
 
 #include <stdlib.h>
@@ -23,10 +26,10 @@
 /* Ranks that share a CPU take turns on it, so that every transfer may wait a few time slices. */
 #define MAX_CPU_WAIT_NS (40 * NS_PER_MS)
 #define STARVED_SHARE 20
-/* A larger transfer needs each rank to run several times. */
+/* A transfer above this size needs each rank to run several times, as in a rendezvous. */
 #define MAX_EAGER_SIZE 8192
 
-/* The slowest of many periods is noisier than the fastest transfer of the run. */
+/* The slowest of many stretches is noisier than the whole run, so it needs a larger excess. */
 #define SLOW_STRETCH_EXCESS_NS NS_PER_MS
 
 struct suspects {
@@ -37,7 +40,7 @@ struct suspects {
 	struct map links;
 	/* This holds, by rank_pair(), how long the first rank waited for the second. */
 	struct map lateness;
-	bool *is_surveyed; /* This says for each process whether its waits are in that map. */
+	bool *is_surveyed; /* This says for each process whether its waits are in lateness. */
 	size_t count;
 };
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A job that became slower and stayed so. Each rank's time for the same work shows where. */
+/*
+ * This finding reports a job that became slower and stayed so. Each rank's time for the same work,
+ * before and after the drop in its rate of MPI calls, shows where the cause is.
+ */
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,7 +27,7 @@ static struct finding *add_slowdown(const struct comparison *comparison, struct 
 		comparison->factor, words_of_ns(comparison->drop.lost_ns).text, cause);
 }
 
-/* Returns "Rank 3 on n2", "Ranks 16-31 on n2" or "All 64 ranks". */
+/* Returns "rank 3 on n2", "ranks 16-31 on n2" or "all 64 ranks". */
 static struct phrase phrase_culprits(const struct job *job, const struct suspects *suspects)
 {
 	const char *host = suspects->worst.process->host;
@@ -221,7 +224,10 @@ void find_slowdown(const struct job *job, struct findings *findings)
 		else
 			rate_drop_free(&drop);
 	}
-	/* One rank may make fewer calls while the others take over its work. */
+	/*
+	 * Half of the ranks must have slowed, as one may make fewer calls while others take over
+	 * its work.
+	 */
 	if (count && 2 * count >= examined) {
 		qsort(drops, count, sizeof(*drops), by_time);
 		drop = drops[count / 2];

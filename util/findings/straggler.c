@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Ranks that keep the others waiting, and the code in which they do. */
+/*
+ * This finding reports ranks that keep the others waiting, and the code in which they do. A delay
+ * is time that some ranks spend and the others wait for (see util/analysis/delays.h).
+ */
 
 #include "util/findings/straggler.h"
 
@@ -13,12 +16,12 @@
 #define MIN_COST 0.07
 /* A delay that happens once, such as reading the input, does not grow with the run. */
 #define MIN_COST_ONCE_NS NS_PER_S
-/* Every run has some jitter, which looks like a late rank that changes. */
+/* Jitter makes the ranks late in turn in every run, so such a delay must cost this larger share. */
 #define MIN_COST_OF_TURNS 0.12
 /* Ranks that compete for CPUs drift apart by chance, by up to this share of their CPU wait. */
 #define CROWDING_ALLOWANCE 0.25
 #define MAX_DELAYS_NAMED 3
-/* A further delay is named if it has this part of the longest. */
+/* A further delay is named if it is at least this fraction of the longest. */
 #define WORTH_NAMING 0.2
 
 bool lateness_is_notable(const struct job *job, double ns, double run_ns)
@@ -37,7 +40,7 @@ static bool counts(const struct delay *delay)
 	       (delay->code.state != CPU_BLOCKED && delay->ns >= MIN_COST_ONCE_NS);
 }
 
-/* Delays are judged together if they are of one rank, or of the ranks that take turns. */
+/* Delays are added up if they are of one rank, or of ranks that are late in turn. */
 static bool is_notable(const struct job *job, const struct delay *delay)
 {
 	const struct delays *delays = job->delays;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Finds a straggler from samples alone: it is outside communication while others wait for it. */
+/*
+ * This finds a straggler from the time profile's samples alone: it is a rank that is outside
+ * communication while others wait for it. A rank that waits for it is called its victim.
+ */
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,9 +13,12 @@
 #include "util/findings/suspects.h"
 
 #define MIN_DEVIATIONS 3.5
-/* A rank that only lacks a CPU does not run for longer than the median rank by this factor. */
+/* A straggler must run for this factor longer than the median rank, or it merely lacks a CPU. */
 #define MIN_EXTRA_RUNNING 1.07
-/* One long absence is a hang or I/O, unless the rank computes while the others wait in a collective. */
+/*
+ * With fewer waits than this, the cause is more likely a hang or I/O, unless the rank computes
+ * while the others wait in a collective.
+ */
 #define MIN_WAITS 4
 
 struct load {
@@ -26,11 +32,14 @@ struct blame {
 	uint64_t collective_ns;
 	uint64_t waits;
 	struct rank_time victim; /* This rank lost the most. */
-	uint64_t current; /* The process that is being added has lost this much. */
+	uint64_t current; /* The process with the index current_process has lost this much. */
 	size_t current_process;
 };
 
-/* A rank that has made no call since its last samples may be hung, which is another finding. */
+/*
+ * Returns the time up to which samples count as work. A rank that has made no call since then may
+ * be hung, which is another finding.
+ */
 static uint64_t end_of_load(const struct job *job, size_t process)
 {
 	uint64_t latest = 0;
@@ -144,7 +153,7 @@ static bool is_overloaded(const struct search *search, size_t process)
 
 	if (!lateness_is_notable(job, excess * run, run) || excess < chance_excess(search, process))
 		return false;
-	/* If it only lacks a CPU, that is the finding. */
+	/* A rank that merely lacks a CPU is reported as cpu-starved instead. */
 	return load->running >= search->median.running * MIN_EXTRA_RUNNING;
 }
 
@@ -162,7 +171,7 @@ static bool is_waited_for(const struct search *search, size_t process)
 		cpu_is_mostly_used(job->processes[process].profile.main_cpu));
 }
 
-/* ", mostly in MPI_Recv at solve.c:41 (solve)", or "". */
+/* Gives ", mostly in MPI_Recv at solve.c:41 (solve)", or "". */
 static struct phrase phrase_where_they_wait(const struct job *job, int straggler, int victim)
 {
 	size_t process = index_of(job, job_process_of(job, victim));
@@ -178,7 +187,7 @@ static struct phrase phrase_where_they_wait(const struct job *job, int straggler
 	return phrase;
 }
 
-/* The samples only divide a rank's exact time in MPI. */
+/* Returns the straggler's part of the victim's measured wait, in proportion to the samples. */
 static uint64_t loss_of(const struct job *job, struct rank_time victim)
 {
 	size_t process = index_of(job, job_process_of(job, victim.rank));
@@ -217,7 +226,7 @@ static void report(const struct search *search, struct suspects *suspects,
 	finding_take_suspects(finding, suspects);
 }
 
-/* libfabric sees only a part of such a job's waits. */
+/* If a rank's MPI calls were not timed, libfabric shows only a part of the job's waits. */
 static bool has_unmeasured_mpi(const struct job *job)
 {
 	for (size_t i = 0; i < job->process_count; i++)
@@ -234,7 +243,7 @@ void find_straggler_in_samples(const struct job *job, struct findings *findings)
 		.blames = must_calloc(job->process_count, sizeof(struct blame)),
 	};
 	struct suspects suspects = { 0 };
-	/* A rank that waits unseen would be blamed for it. */
+	/* An unrecorded wait looks like computing, so the waiting rank would be blamed. */
 	bool trusted = !waits_may_be_unseen(job);
 
 	survey(&search);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A straggler in records that have no time profile, by the times of polls and receives. */
+/*
+ * This finds a straggler, a rank that keeps others waiting, in records that have no time profile.
+ * It uses the times of polls and receives.
+ */
 
 #include "util/findings/straggler.h"
 
@@ -11,7 +14,10 @@
 
 #define STRAGGLER_RECEIVES 10
 #define STRAGGLER_COST_NS (500 * NS_PER_MS)
-/* Its victim waits for a quarter of the run, and the median rank three times as long as it does. */
+/*
+ * Some rank must wait for the straggler for a quarter of the run, and the median rank must wait
+ * three times as long as the straggler does.
+ */
 #define STRAGGLER_COST_SHARE 4
 #define STRAGGLER_CONTRAST 3
 
@@ -28,7 +34,10 @@ struct search {
 	uint64_t median_waiting;
 };
 
-/* Two upper bounds. On a crowded host, a rank that waits spends much of that time off the CPU. */
+/*
+ * Returns the lesser of two upper bounds on a process's wait: its time in polls, and its transfers'
+ * time to complete. The first includes the wait for a CPU, which is long on a crowded host.
+ */
 static uint64_t waiting_of(const struct job *job, size_t process)
 {
 	const struct activity *activity = &job->processes[process].activity;

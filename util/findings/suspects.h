@@ -2,7 +2,10 @@
 #ifndef UTIL_FINDINGS_SUSPECTS_H
 #define UTIL_FINDINGS_SUSPECTS_H
 
-/* Where many processes show one finding, it describes the worst of them and counts the others. */
+/*
+ * Suspects are the processes that show one finding. The finding describes the worst of them, which
+ * has the highest measure, and counts the others.
+ */
 
 #include "util/findings/findings.h"
 #include "util/findings/phrases.h"

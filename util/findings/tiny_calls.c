@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A loop that pays MPI's cost for each call very many times, to move a few bytes each time. */
+/* This finding reports a loop that makes very many MPI calls of a few bytes each. */
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@
 
 /* These are one rank's tight loops of tiny calls. */
 struct tiny_calls {
-	const struct tight_loop *longest; /* Its calls move data; it is NULL if there is none. */
+	const struct tight_loop *longest; /* This is the longest loop that moves data, or NULL. */
 	uint64_t ns;
 };
 

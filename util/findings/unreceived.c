@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* These unreceived messages hang nobody: they were left at the end, or piled up on the way. */
+/*
+ * This finding reports unreceived messages that hang nobody: those left at the end of the job, and
+ * those that piled up during it.
+ */
 
 #include "util/analysis/depth.h"
 #include "util/findings/cause.h"

@@ -32,7 +32,10 @@ static bool is_defined_anywhere(struct variable *const *values, size_t count)
 	return false;
 }
 
-/* A name that resembles none is another program's, unless it begins like the provider's own. */
+/*
+ * A name that resembles no known variable is taken to be another program's, unless it has the
+ * prefix of the provider in use.
+ */
 static struct finding *judge_name(const struct job *job, struct findings *findings,
 				  const struct variable *variable)
 {
@@ -71,7 +74,10 @@ void find_unknown_settings(const struct job *job, struct findings *findings)
 	}
 }
 
-/* Most variables may differ, and some, such as a NIC's name, are meant to. */
+/*
+ * These variables must agree on all ranks. Others may differ, and some, such as a NIC's name, are
+ * meant to.
+ */
 static const struct agreement {
 	const char *name;
 	const char *fallback; /* This is the default, or NULL if releases differ. */

@@ -98,7 +98,10 @@ static struct node_list drop_followers(const struct wait_graph *graph, struct no
 	return kept;
 }
 
-/* After one pass a node can wait only for later ones, so the next leaves those that wait for none. */
+/*
+ * After one pass of drop_followers(), a node can wait only for nodes later in the list. So a second
+ * pass keeps just one node of each component that waits for no other.
+ */
 struct node_list wait_graph_deadlocks(const struct wait_graph *graph)
 {
 	struct node_list all = { 0 };

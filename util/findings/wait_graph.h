@@ -17,13 +17,14 @@ enum direction { FORWARD, BACKWARD };
 struct wait_node {
 	enum wait_rule rule;
 	bool blocked; /* wait_graph_solve() sets this. */
-	bool claimed; /* A cause already accounts for the node. */
+	/* A cause of the hang has been found for the node (see wait_graph_claim()). */
+	bool claimed;
 	void *data; /* The graph frees this. */
-	size_t first_arc[2]; /* Each direction has a list of arcs, which count from 1. */
+	size_t first_arc[2]; /* These head the arc lists by direction, as an index plus 1, or 0. */
 };
 
 struct wait_arc {
-	size_t end[2]; /* Each direction leads to this node. */
+	size_t end[2]; /* end[FORWARD] is the awaited node, and end[BACKWARD] the waiting one. */
 	size_t next[2];
 };
 

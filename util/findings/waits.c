@@ -87,7 +87,10 @@ const struct comm_nodes *nodes_of_comm(struct waits *waits, const struct communi
 	return nodes;
 }
 
-/* A member that left no record may be the one that ends an OR wait. */
+/*
+ * Returns the node that waits by the rule for the communicator's first count members. A member that
+ * left no record may end an OR wait, which is then left to the transport node.
+ */
 static size_t first_members(struct waits *waits, const struct communicator *comm, size_t count,
 			    enum wait_rule rule)
 {
@@ -147,7 +150,9 @@ static size_t add_wait(struct waits *waits, struct wait wait, const struct opera
 	    is_in_its_call(wait.thread, wait.status))
 		wait.stack = wait.thread->stack;
 	wait.ns = since ? elapsed(since, wait.status->time) : wait.status->quiet;
-	/* A blocking send that has not returned is not one of the small ones that are over at once. */
+	/*
+	 * A small send returns at once, so one that still blocks must be waiting for its receive.
+	 */
 	wait.is_final &= operation->match == MATCH_NONE ||
 			 (operation->match == MATCH_UNSURE && operation->kind == OPERATION_SEND);
 	*copy = wait;
@@ -199,8 +204,9 @@ static void add_mpi_waits(struct waits *waits, size_t node, struct wait model)
 }
 
 /*
- * Nothing says which transfers a thread polls for, so any one of them may release it. One that a
- * death made fail was outstanding before it. One from the rank itself is a way to wake a thread.
+ * Nothing says which libfabric transfers a thread polls for, so any one of them may release it. A
+ * transfer that failed because a rank died still counts, since it was outstanding until then. One
+ * from the rank to itself is only a way to wake a thread, and does not count.
  */
 static void add_fabric_waits(struct waits *waits, size_t node, struct wait model)
 {

@@ -3,9 +3,10 @@
 #define UTIL_FINDINGS_WAITS_H
 
 /*
- * This is a job's wait-for graph at one moment. Its first nodes are the job's processes. One that
- * waits leads through its threads to a node for each operation that they wait for, and those lead
- * to the ranks that can end them. Any other process is a free node.
+ * This is a job's wait-for graph (see wait_graph.h) at one moment. Its first nodes are the job's
+ * processes. A waiting process leads through its threads to a node for each operation that they
+ * wait for, and those lead to the ranks that can end them. Any other process is a free node, which
+ * waits for nothing.
  */
 
 #include "util/findings/rank_status.h"
@@ -36,7 +37,8 @@ struct waits {
 /* The operations on one communicator share these nodes, so that arcs grow only with its size. */
 struct comm_nodes {
 	size_t mismatch; /* Mismatched collectives wait for this node, which is free at first. */
-	size_t inside; /* A collective that all have entered still needs them to call MPI. */
+	/* A collective that all have entered waits here for them to drive progress. */
+	size_t inside;
 	size_t chains; /* Node chains + 2n + rule waits for the first n + 1 members by that rule. */
 };
 

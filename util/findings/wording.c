@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each function here prints what the records show of a kind of cause, and returns its advice. */
+/* Each tell_ function prints the evidence for a kind of cause (cause.h), and returns its advice. */
 
 #include <signal.h>
 #include <stdio.h>
@@ -119,7 +119,10 @@ static struct phrase tell_absent(const struct cause *cause, FILE *out)
 	return phrase_of("%s", advice);
 }
 
-/* Prints a variant of a collective, and returns the rule that its difference from the other breaks. */
+/*
+ * Prints how some ranks called a collective, and returns the rule of MPI that is broken by the
+ * difference from the other variant.
+ */
 static const char *tell_variant(const struct variant *variant, const struct variant *other,
 				FILE *out)
 {
@@ -205,7 +208,10 @@ static bool is_same_collective(const struct operation *a, const struct operation
 	       a->envelope.comm == b->envelope.comm;
 }
 
-/* Each rank is one step, as are all that wait in one collective. Returns a mask of their kinds. */
+/*
+ * Prints the first waits of a cycle: one for each rank, and only one for all ranks in the same
+ * collective. Returns a mask of the kinds of their operations.
+ */
 static unsigned int print_steps(const struct group *group, FILE *out)
 {
 	const struct wait *steps[MAX_STEPS];
@@ -419,7 +425,7 @@ static struct phrase tell_ended(const struct cause *cause, FILE *out)
 	}
 }
 
-/* These causes are told as one sentence that ends in their wait. */
+/* Each of these causes is one sentence, which ends with phrase_wait() of the cause's wait. */
 static struct phrase tell_wait(const struct cause *cause, FILE *out)
 {
 	const struct verdict *verdict = &cause->verdict;
@@ -457,7 +463,7 @@ static struct phrase tell_wait(const struct cause *cause, FILE *out)
 	}
 }
 
-/* A finding that does not hang the job sorts among those of another id. */
+/* If no rank waits, sorts_as names the row of findings.def that orders the finding. */
 static const struct wording {
 	const char *id;
 	struct phrase (*tell)(const struct cause *cause, FILE *out);
