@@ -6,7 +6,7 @@
 #include "util/views/tables.h"
 
 #define MAX_ROWS 14
-/* The text omits nodes with less than this share of the tree's time, and more if it must. */
+/* The text omits nodes below this share of the tree's time, and more to fit in MAX_ROWS. */
 #define MIN_SHARE 0.02
 #define MAX_INDENT 24
 
@@ -98,7 +98,9 @@ static void add_nodes(struct rows *rows, const void *report)
 		walk_below(&walk, root, 0);
 		min_ns += min_ns / 8 + 1;
 	} while (walk.count > MAX_ROWS && min_ns > walk.min_ns);
-	/* The table of sites has said all about a tree with one path or one function. */
+	/*
+	 * If the tree has one path or one function, the table of call sites already shows it all.
+	 */
 	if (!shares_are_telling(job->shares) || walk.leaves < 2 || walk.count < walk.leaves + 2)
 		return;
 	walk.rows = rows;

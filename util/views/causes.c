@@ -16,7 +16,7 @@ static bool is_verdict(const struct findings *findings, const struct finding *fi
 	return false;
 }
 
-/* Prints the failures and other findings that bear on a hang, in the order of causes. */
+/* Prints the failures and other findings that bear on a hang, causes before symptoms. */
 static void print_other_causes(const struct findings *findings, FILE *out)
 {
 	const char *heading = "\nWhat else went wrong\n";

@@ -2,7 +2,7 @@
 #ifndef UTIL_VIEWS_CAUSES_H
 #define UTIL_VIEWS_CAUSES_H
 
-/* These say who waits for whom, and what else went wrong. */
+/* Prints who waits for whom, and what else went wrong. */
 
 #include "util/views/report.h"
 

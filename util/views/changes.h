@@ -9,14 +9,14 @@
 struct change {
 	struct cell_pair cell;
 	const char *metric;
-	/* These are borrowed from the cell, or are the mean of a rank or a quantile. */
+	/* These are the cell's own values, or a mean per rank, or a quantile, by run. */
 	struct value values[2];
 	double shares[2]; /* A time is this share of each run. */
 	double error; /* A time must differ by more than this to be significant. */
 	double weight_ns; /* A latency's change adds up to this over all its calls. */
 	bool is_significant;
 	bool is_regression;
-	bool is_listed; /* The text shows it. */
+	bool is_listed; /* The text output lists this change. */
 };
 
 struct changes {
@@ -32,18 +32,18 @@ static inline double difference_of(const struct change *change)
 /* Returns infinity for a rise from nothing. */
 double percent_of(const struct change *change);
 
-/* The source of these views is a struct changes. */
+/* These tables take their rows from a struct changes. */
 extern const struct table time_changes_table, setting_changes_table, op_changes_table,
 	other_changes_table;
 
-/* The larger run is compared with the smaller, which comes first here. */
+/* This compares runs with different numbers of ranks. The smaller run is at index 0. */
 struct scaling {
 	size_t ranks[2];
 	double speedup;
 	double efficiency;
 };
 
-/* Its source is a struct scaling, and it has no row if the speed-up is 0. */
+/* This table takes its row from a struct scaling, and has none if the speed-up is 0. */
 extern const struct table scaling_table;
 
 #endif

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The chart of ranks against time. Each cell is a stack of what its rank did in that period. */
+/*
+ * This draws the chart of ranks against time. Each cell is a stack of coloured bands, which show
+ * what its rank did in that period.
+ */
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,7 +22,7 @@
 #define HEIGHT_IN_STEPS 256
 #define MIN_STEPS_IN_ROW 4
 
-/* The first bands are the layers of time, and the others divide LAYER_OUTSIDE further. */
+/* The first bands are those of enum time_layer, and the others subdivide LAYER_OUTSIDE. */
 enum {
 	BAND_OFF_CPU = TIME_LAYER_COUNT,
 	BAND_FUNCTIONS,
@@ -120,7 +123,10 @@ static void bin_time(struct chart *chart)
 	chart->bin_ns = elapsed(first, last) / chart->bin_count + 1;
 }
 
-/* Divides the cell's height among the bands. The samples of computing divide the time outside. */
+/*
+ * Divides the cell's height among the bands. The time outside communication is divided in
+ * proportion to the CPU samples.
+ */
 static void stack_bands(struct cell *cell, int steps)
 {
 	uint64_t whole = 0, samples = 0, below = 0;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The tree of callers, with computing and communication side by side. Its branches can be folded. */
+/*
+ * This draws the tree of callers, with computing and communication side by side. Its branches can
+ * be folded.
+ */
 
 #include <stdlib.h>
 
@@ -56,7 +59,10 @@ static void draw_name(const struct call_node *node, FILE *out)
 	free(name);
 }
 
-/* A function that only leads to the next shares its row. Returns the last function of the row. */
+/*
+ * A function whose time is nearly all in one callee shares a row with it. Returns the last function
+ * of the row.
+ */
 static const struct call_node *end_of_chain(const struct drawing *drawing,
 					    const struct call_node *first)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Charts of the time profile's totals: by cause, by rank, by node and by site. */
+/* This draws the time profile's totals: by cause of waiting, by rank, by node and by call site. */
 
 #include <stdlib.h>
 

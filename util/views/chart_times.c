@@ -63,7 +63,10 @@ static void close_with_keys(const struct plot *plot, const struct series *series
 	plot_close(plot, caption);
 }
 
-/* From the empty bin before the first value to the one after the last. Returns their number. */
+/*
+ * Writes a point for each bin, from the empty bin before the first value to the one after the last.
+ * Returns the number of points.
+ */
 static size_t bin_latencies(const struct histogram *histogram, struct point *points)
 {
 	double percents[LATENCY_BINS] = { 0 };
@@ -120,7 +123,7 @@ static struct words words_of_size_class(uint64_t size_class)
 	return words_of_bytes(size_class_limit((unsigned int)size_class));
 }
 
-/* Size class k holds up to 2^(k-1) bytes; ticks fall on rounder sizes by the exponent. */
+/* Size class k holds up to 2^(k-1) bytes. The axis is in k-1, so ticks fall on rounder sizes. */
 static struct words words_of_exponent(uint64_t exponent)
 {
 	return words_of_size_class(exponent + 1);

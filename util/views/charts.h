@@ -2,13 +2,13 @@
 #ifndef UTIL_VIEWS_CHARTS_H
 #define UTIL_VIEWS_CHARTS_H
 
-/* The figures of the HTML report. None grows with the number of ranks. */
+/* These draw the figures of the HTML report. None grows with the number of ranks. */
 
 #include <stdio.h>
 
 #include "util/model/job.h"
 
-/* These show the time profile, and need a job whose shares are telling. */
+/* These show the time profile, and need enough samples for shares_are_telling() to hold. */
 void chart_causes(const struct job *job, FILE *out);
 void chart_time_by_rank(const struct job *job, FILE *out);
 void chart_time_by_node(const struct job *job, FILE *out);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This table has the totals that hooks keep of their own. */
+/* This table has the counters that hooks define for themselves. */
 
 #include "util/model/notes.h"
 #include "util/views/tables.h"

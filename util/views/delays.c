@@ -18,7 +18,10 @@ static const char *call_text(const struct stack *stack)
 	return stack ? stack->site->text : NULL;
 }
 
-/* The next column already has the call that ends a stretch, as a rule. */
+/*
+ * Without a sampled function, this names the MPI call before the delay. The call after it is
+ * usually the one in the next column, "the others wait in".
+ */
 static struct phrase where_text(const struct delay *delay)
 {
 	if (delay->code.frame && delay->code.frame->function)

@@ -128,7 +128,7 @@ static void merge_lines(void *into, const void *from)
 	free(((const struct text_line *)from)->text);
 }
 
-/* Stacks that differ only within the library are merged into one line. */
+/* Stacks that differ only inside MPI or libfabric are merged into one line. */
 void report_print_folded(const struct report *report, FILE *out)
 {
 	struct map paths = fold_job(&report->job);

@@ -165,7 +165,10 @@ static void chart_fabric(const struct report *report, FILE *out)
 	fputs("</div>\n", out);
 }
 
-/* libfabric's charts come before its first table. Two tables have already been drawn as figures. */
+/*
+ * libfabric's charts come before its first table. The call tree and the causes are left out if they
+ * have already been drawn as figures.
+ */
 static size_t print_table(const struct table *table, const void *source, const char *option,
 			  FILE *out)
 {

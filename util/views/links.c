@@ -4,7 +4,7 @@
 #include "util/model/peers.h"
 #include "util/views/tables.h"
 
-/* The link's entries for its error codes follow it. */
+/* The code_count entries that follow *link in its array count the link's errors by code. */
 struct link_row {
 	const struct link_detail *link;
 	size_t code_count;

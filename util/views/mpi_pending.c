@@ -61,7 +61,10 @@ const struct table requests_table = {
 	       KNOWN_IF(row->stack, phrase_call(row->stack, CALL_Send).text))
 DEFINE_COLUMNS(message_columns, struct message, MESSAGE_COLUMNS);
 
-/* A receiver that is still at work may have taken the message by the time that its sender is read. */
+/*
+ * Returns whether the rank has ended or stopped calling MPI. Records are read one after another, so
+ * an active receiver may have taken a message that seems unreceived.
+ */
 static bool has_settled(const struct job *job, int rank)
 {
 	const struct process *receiver = job_latest_process_of(job, rank);

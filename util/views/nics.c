@@ -17,7 +17,7 @@ static struct value as_port(const char *device, uint64_t port)
 	return SHOWN_AS(name.text, port);
 }
 
-/* A row is one use of a port, or a run of uses of the same port. */
+/* A row is one process's use of a port, or consecutive uses of the same port. */
 struct use_row {
 	const struct nic_use *use;
 	size_t count;

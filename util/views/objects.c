@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* These tables have libfabric's objects, and the totals of the application's and the inner layer. */
+/*
+ * These tables have libfabric's objects, and the totals of two layers: the application's calls, and
+ * the inner calls that a provider makes to the provider beneath it.
+ */
 
 #include "util/model/ops.h"
 #include "util/views/tables.h"

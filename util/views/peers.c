@@ -23,7 +23,7 @@ static bool fits_matrix(const struct job *job, const struct peers *peers)
 	return true;
 }
 
-/* In a job that has MPI's traffic too, a title says whose this is. */
+/* If the report also has MPI's traffic, a title must say that its table is libfabric's. */
 static const char *fabric_suffix(const struct job *job)
 {
 	return job_has_mpi_layer(job) ? ", in libfabric" : "";
@@ -50,7 +50,7 @@ static void add_pair(const struct link *link, void *rows)
 		rows_add(rows, link);
 }
 
-/* A job always keeps its busiest links. */
+/* peers->links always holds the busiest links, so a table of only those need not visit the rest. */
 static void add_pairs(struct rows *rows, const struct job *job, const struct peers *peers)
 {
 	if (!rows->wants_highest) {

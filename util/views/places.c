@@ -14,7 +14,7 @@ enum evidence { SEEN_NOW, SEEN_EARLIER, SEEN_BY_ATTACHING };
 struct place {
 	const struct stack *stack;
 	enum evidence evidence;
-	bool is_sample; /* Later calls may have gone unseen. */
+	bool is_sample; /* The stack is a sample, so later calls may have gone unseen. */
 	uint64_t age; /* The latest thread was seen there this long ago. */
 	size_t threads;
 	int *ranks;
@@ -47,7 +47,7 @@ bool place_is_known(const struct job *job, size_t process, const struct thread_s
 	       evidence_of(job, process, thread) == SEEN_NOW;
 }
 
-/* Frames within the library differ from sample to sample, and are left out. */
+/* Frames inside MPI or libfabric differ from sample to sample, and are left out. */
 static uint64_t key_of(const struct stack *stack, enum evidence evidence)
 {
 	uint64_t key = hash_u64((uintptr_t)stack->site) + evidence;

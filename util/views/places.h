@@ -2,7 +2,10 @@
 #ifndef UTIL_VIEWS_PLACES_H
 #define UTIL_VIEWS_PLACES_H
 
-/* These say where every rank is, by grouping the threads that have communicated by stack. */
+/*
+ * These say where every rank is. Threads that have communicated are grouped by call stack, and each
+ * group is called a place.
+ */
 
 #include "util/model/job.h"
 #include "util/views/report.h"
@@ -11,7 +14,7 @@
 bool place_is_known(const struct job *job, size_t process, const struct thread_state *thread);
 
 void places_print_text(const struct job *job, FILE *out);
-/* Its source is a struct job. */
+/* This table takes its rows from a struct job. */
 extern const struct table stacks_table;
 
 #endif

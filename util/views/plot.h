@@ -2,7 +2,10 @@
 #ifndef UTIL_VIEWS_PLOT_H
 #define UTIL_VIEWS_PLOT_H
 
-/* Charts as inline SVG. Colours and fonts come from the page's style sheet. Only a key may hold a user's text. */
+/*
+ * These draw charts as inline SVG. Colours and fonts come from the page's style sheet. Only
+ * plot_key() escapes its text, so no other text may come from the user.
+ */
 
 #include <stdio.h>
 
@@ -30,23 +33,26 @@ struct plot {
 	FILE *out;
 	struct axis x;
 	struct axis y;
-	bool dense; /* The plot has many ranges, which must be thin. */
+	bool dense; /* The plot has many plot_range() strokes, which must be thin. */
 	bool is_wide; /* The plot takes the page's whole width. */
 	bool is_tall;
 };
 
 struct words words_of_percent(uint64_t percent);
 
-/* Stretches an axis that starts zeroed over the value. */
+/* Extends an axis to include the value. Its low and high must start at 0. */
 void axis_include(struct axis *axis, double value);
 
-/* Draws the axes. After the marks come plot_legend(), any plot_key() or plot_scale(), and plot_close(). */
+/*
+ * Draws the axes. Draw the data next, and then call plot_legend(), any plot_key() or plot_scale(),
+ * and plot_close().
+ */
 void plot_open(struct plot *plot, const char *id, const char *title);
 void plot_legend(const struct plot *plot);
 void plot_key(const struct plot *plot, unsigned int colour, const char *text);
 void plot_scale(const struct plot *plot, const char *least, const char *most);
 void plot_close(const struct plot *plot, const char *caption);
-/* This takes the place of all those calls when there is nothing to draw. */
+/* This replaces the calls from plot_open() to plot_close() when there is nothing to draw. */
 void plot_nothing(FILE *out, const char *id, const char *title, const char *why);
 
 void plot_line(const struct plot *plot, unsigned int colour, bool dashed,
@@ -61,7 +67,7 @@ void plot_box(const struct plot *plot, unsigned int colour, struct point corner,
 /* The heat is from 0 to 1. */
 void plot_tile(const struct plot *plot, struct point corner, double side, double heat,
 	       const char *tip);
-/* A shape is any number of rectangles in one colour, with no tip. */
+/* A shape is any number of rectangles in one colour, with no tooltip. */
 void plot_open_shape(const struct plot *plot, unsigned int colour);
 void plot_add_rectangle(const struct plot *plot, struct point corner, struct point opposite);
 void plot_close_shape(const struct plot *plot);

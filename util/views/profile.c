@@ -88,7 +88,10 @@ const struct table time_metrics_table = {
 		     "waiting_ns=waiting-time", "outside_ns=other-time"),
 };
 
-/* From format 3 on the samples add up to the measured time, until they are thinned. */
+/*
+ * From record format 3 on, the samples add up to the measured time. That ends once a long run thins
+ * them, keeping only some (see src/record/samples.h).
+ */
 static bool has_unthinned_measured_samples(const struct job *job)
 {
 	for (size_t i = 0; i < job->process_count; i++) {

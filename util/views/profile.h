@@ -6,12 +6,12 @@
 
 #include "util/views/report.h"
 
-/* With less time in MPI, too few samples fall in it to tell what it was for. */
+/* With fewer samples than this inside MPI, they cannot tell what that time was spent on. */
 #define MIN_SAMPLES_IN_MPI 20
 
 /* Returns a sentence such as "42% of the time is in MPI." for the caller to free, or NULL. */
 char *profile_sentence(const struct job *job);
-/* Prints stacks for flamegraph.pl and speedscope, in microseconds of communication. */
+/* Prints folded stacks for flamegraph.pl and speedscope, with times in microseconds. */
 void report_print_folded(const struct report *report, FILE *out);
 
 /* Says how the shares were measured, and what they leave out. */

@@ -11,7 +11,7 @@
 #define RECENT_SAMPLES 300
 #define RECENT_NS (3 * NS_PER_S)
 
-/* These abbreviate the getters. */
+/* These shorten the expressions that read a struct rank_row. */
 #define TRAFFIC (&row->process->traffic)
 #define TIMES (&row->process->times)
 #define PROFILE (&row->process->profile)

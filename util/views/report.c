@@ -74,7 +74,9 @@ static size_t words_in_common(const char *start, size_t len, const char *command
 	return len;
 }
 
-/* The ranks of a client and a server say nothing of which is which. */
+/*
+ * Prints each program's command, and its ranks if there are several, as with a client and server.
+ */
 static void print_programs(const struct job *job, FILE *out)
 {
 	const struct process *firsts[PROGRAMS_NAMED];
@@ -147,7 +149,7 @@ void report_print_json(const struct report *report, FILE *out)
 void report_print_prometheus(const struct report *report, FILE *out)
 {
 	const struct process *first = &report->job.processes[0];
-	/* The collector refuses two files that hold the same series. */
+	/* node_exporter refuses two files with the same series, so each job needs its own label. */
 	char *job_id = *first->job ? must_format("%s", first->job) :
 				     must_format("%s-%d", first->host, first->pid);
 

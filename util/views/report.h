@@ -39,7 +39,7 @@ enum where {
 	IN_DETAIL = 1 << 1, /* The text has it with --detail. */
 	IN_JSON = 1 << 2,
 	IN_METRICS = 1 << 3,
-	IN_TOP = 1 << 4, /* The key t reaches it. */
+	IN_TOP = 1 << 4, /* The key t of fiscope top cycles through it. */
 	IN_DIFF = 1 << 5, /* diff --detail compares it. */
 	NEEDS_DETAIL = 1 << 6, /* It has rows only if the job was loaded with the detail option. */
 	EVERYWHERE = IN_TEXT | IN_JSON | IN_METRICS | IN_TOP | IN_DIFF,

@@ -81,7 +81,7 @@ const struct table settings_table = {
 	.rows = add_settings,
 };
 
-/* Any two runs have different job directories. */
+/* FI_SCOPE_DIR names the job directory, so it differs between any two runs. */
 static bool is_comparable(const void *row)
 {
 	return strcmp(((const struct setting_row *)row)->variable->name, "FI_SCOPE_DIR") != 0;

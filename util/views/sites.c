@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This file has the table of the sites at which the program communicates, and its views. */
+/*
+ * This file has the table of sites, and its views. A site is a place in the program that calls MPI
+ * or libfabric.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +16,7 @@
 #define LONGEST_FUNCTION 44
 /* Sites with less of the time than this are left to --detail. */
 #define NOTABLE_SHARE 0.002
-/* With fewer, the samples do not tell what a site's exact time was for. */
+/* With fewer samples than this, they cannot tell what a site's measured time was spent on. */
 #define MIN_SAMPLES_FOR_REASON 5
 
 /* A row is a site, or the part of it that one caller leads to. */
@@ -110,7 +113,7 @@ static struct value as_reason(const struct shares *shares, const struct site_tim
 			KNOWN_IF(site->waited_for.ns, site->waited_for.rank));
 }
 
-/* An edit moves lines, so two runs' sites are matched by this, and by their call. */
+/* An edit moves lines, so fiscope diff matches sites by their call and this function or module. */
 static const char *origin_of(const struct frame *frame)
 {
 	return frame->function || !frame->module ? frame->function : frame->module->name;
@@ -208,7 +211,7 @@ static bool is_notable(const struct job *job, uint64_t ns)
 	return job->options.detail || share_in(ns, job->shares->total.whole) >= NOTABLE_SHARE;
 }
 
-/* A line of the user's own with one caller says enough by itself. */
+/* A site that has a source line and only one caller needs no row for that caller. */
 static void add_caller_rows(struct rows *rows, const struct job *job, const struct site_times *site)
 {
 	size_t most = job->options.detail ? SIZE_MAX : CALLERS_SHOWN;

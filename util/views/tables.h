@@ -2,7 +2,10 @@
 #ifndef UTIL_VIEWS_TABLES_H
 #define UTIL_VIEWS_TABLES_H
 
-/* The source of these tables is a struct report, unless a comment names another. */
+/*
+ * These tables take their rows from a source, which is a struct report unless a comment names
+ * another. A view shares another table's columns (see util/table/table.h).
+ */
 
 #include "util/analysis/shares.h"
 #include "util/findings/phrases.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* These tables have the threads that make up the ranks' shares, and those that are left out. */
+/* These tables have the threads that count in their rank's time profile, and those that do not. */
 
 #include "util/views/tables.h"
 
@@ -64,7 +64,7 @@ static size_t count_counted(const struct process_profile *profile)
 	return count;
 }
 
-/* Text omits a rank's only counted thread, since it has shown the rank. */
+/* Text omits a rank's only counted thread, whose figures are those of the rank. */
 static void add_threads(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);

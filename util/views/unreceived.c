@@ -41,7 +41,10 @@ static void add_unreceived(struct rows *rows, const void *report)
 	const struct job *job = job_of(report);
 	const struct filter *filter = &job->options.filter;
 
-	/* Beneath recorded MPI calls, these are the same messages again, and MPI's own. */
+	/*
+	 * If MPI's calls were recorded, these only repeat its table, and add MPI's internal
+	 * messages.
+	 */
 	if (rows->for_text && job->communicators->count)
 		return;
 	for (size_t i = 0; i < job->balance->shortfall_count; i++) {

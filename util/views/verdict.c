@@ -15,7 +15,7 @@
 #define MUCH_COMMUNICATION 0.15
 #define MIN_NETWORK_SHARE 0.02
 
-/* The first of the gravest kind, of those that no other finding explains. */
+/* Returns the first finding of the most severe kind, among those that no other one explains. */
 static const struct finding *gravest(const struct findings *findings)
 {
 	const struct finding *worst = NULL;
@@ -48,7 +48,7 @@ static void print_ranks(const struct finding *finding, FILE *out)
 	fputs(finding->rank_count > named ? " and others" : "", out);
 }
 
-/* Where ranks move data for most of that time, the network is the cause. */
+/* Prints the outcome if no finding explains it. If much time went to communication, says why. */
 static void print_no_finding(const struct job *job, FILE *out)
 {
 	const struct delay *delay = job->delays->count ? job->delays->list : NULL;

@@ -2,11 +2,11 @@
 #ifndef UTIL_VIEWS_VERDICT_H
 #define UTIL_VIEWS_VERDICT_H
 
-/* The few sentences that open a report. */
+/* The verdict here is the few sentences that open a report. */
 
 #include "util/views/report.h"
 
-/* A line for each sentence. The caller frees them. */
+/* Returns a line for each sentence. The caller frees the text. */
 char *report_verdict(const struct report *report);
 
 #endif
