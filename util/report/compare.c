@@ -22,9 +22,9 @@
 /* Latencies and counts always differ a little, so the text omits smaller changes. */
 #define NOTABLE_PERCENT 10
 /*
- * A host's speed differs between runs, and that stretches all times roughly in proportion, with no
- * sign of it in either run. So beyond its error, a time must change by the first share of itself,
- * or by the second of the run, for the text to call it a change.
+ * Drift is the difference in a host's speed between runs. It scales all times roughly alike, and
+ * neither run shows it. So beyond its error, a time must change by DRIFT_OF_A_TIME of itself, or by
+ * DRIFT_OF_A_RUN of the run, for the text to call it a change.
  */
 #define DRIFT_OF_A_TIME 0.2
 #define DRIFT_OF_A_RUN 0.1
@@ -138,8 +138,8 @@ static double longest_cpu_wait(const struct job *job)
 }
 
 /*
- * Returns a share of the run. Ranks are sampled at the same instants and move in step, so more
- * ranks add no precision.
+ * Returns the error of a time, as a share of the run. Ranks are sampled at the same instants and
+ * move in step, so more ranks add no precision.
  */
 static double error_in_run(const struct shares *shares, bool is_run_time, double share)
 {
@@ -237,7 +237,10 @@ static void compare_times(struct comparison *comparison)
 		times->list[RUN_TIME].is_listed |= times->list[i].is_listed;
 }
 
-/* Returns false if too few calls were timed. The runs differ if their intervals do not overlap. */
+/*
+ * Returns false if too few calls were timed. The runs differ if the confidence intervals of their
+ * quantiles do not overlap.
+ */
 static bool take_quantiles(struct change *change, bool is_median)
 {
 	double quantile = is_median ? 0.5 : 0.99;
@@ -262,7 +265,10 @@ static bool take_quantiles(struct change *change, bool is_median)
 	return true;
 }
 
-/* Latencies vary between equal runs by more than their sampling explains. */
+/*
+ * Latencies vary between equal runs by more than their sampling explains. So a change is negligible
+ * if, over all its calls, it is within the error of the time in communication.
+ */
 static bool is_negligible(const struct comparison *comparison, const struct change *change)
 {
 	const struct job *after = job_at(comparison, 1);
@@ -279,7 +285,10 @@ static bool is_notable(const struct change *change)
 	return change->is_significant && fabs(percent_of(change)) > NOTABLE_PERCENT;
 }
 
-/* Without --detail, libfabric's steadier figures are listed only if the runs have no times. */
+/*
+ * Without --detail, a change in libfabric's operations is listed only if its metric varies little
+ * between equal runs, and there are no time profiles to compare.
+ */
 static bool lists_op(const struct comparison *comparison, const struct change *change,
 		     bool is_steady)
 {

@@ -7,7 +7,7 @@
 #include "util/views/changes.h"
 #include "util/views/report.h"
 
-/* A longer run may only have done more work, so its times are judged on request. */
+/* A longer run may only have done more work, so its times are judged only under --metric. */
 #define DEFAULT_METRICS "errors,call-p50,call-p99,completion-p50,completion-p99"
 #define TIME_METRICS "run-time,communication-time"
 
@@ -21,15 +21,18 @@ struct comparison {
 	/* The threshold applies to this comma list, or to the default if it is empty. */
 	char metrics[sizeof(TIME_METRICS "," DEFAULT_METRICS)];
 	bool detail;
-	const struct table *table; /* If this is set, it is the only other table compared. */
+	/* If this is set, "others" has the changes of this table alone. */
+	const struct table *table;
 
 	struct changes settings;
 	struct changes times; /* It is empty unless both runs have a time profile. */
 	struct changes ops;
 	struct changes others;
 	struct scaling scaling;
-	double variation_ns; /* The runs' parts differ irregularly by this much in all. */
-	double cpu_wait_ns; /* The worst rank was kept from a CPU for this much longer afterwards. */
+	/* This is the noise in the run time, estimated from parts of the runs. */
+	double variation_ns;
+	/* The longest wait of a rank for a CPU grew by this much in the second run. */
+	double cpu_wait_ns;
 	size_t regressions;
 	bool has_judged; /* Both runs have something to which the threshold applies. */
 	struct snapshot **snapshots;

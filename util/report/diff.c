@@ -149,7 +149,7 @@ static void add_metrics(struct comparison *comparison, const char *list)
 	} while (*list++);
 }
 
-/* A gate that had nothing to judge must not pass. */
+/* Returns the exit status. With --threshold, having nothing to judge is a failure too. */
 static int give_verdict(const struct comparison *comparison)
 {
 	fflush(stdout);

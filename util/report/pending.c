@@ -36,7 +36,7 @@ static void print_process(const struct job *job, size_t index)
 	const struct process *process = &job->processes[index];
 	const struct backlog *backlog = &job->processes[index].backlog;
 
-	/* A rank that has left libfabric alone has said all in its MPI calls. */
+	/* A rank that never polled libfabric has nothing to add to the tables of its MPI calls. */
 	if (job->processes[index].liveness.has_mpi_calls && !backlog->has_polled)
 		return;
 	printf("\nRank %d (pid %d on %s): %s, ", process->rank, process->pid, process->host,
@@ -60,7 +60,7 @@ static void print_process(const struct job *job, size_t index)
 		print_table(&latest_list_table, &(struct rank_row){ job, process }, job);
 }
 
-/* With too many ranks to show, those that the verdicts blame come first. */
+/* With too many ranks to show, those that are blamed for a hang are chosen first. */
 static bool *choose_processes(const struct report *report, size_t *left_out)
 {
 	const struct job *job = &report->job;

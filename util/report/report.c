@@ -51,7 +51,7 @@ static void set_window(struct job_options *job_options, bool is_start, const cha
 		usage_error("--to must be later than --from");
 }
 
-/* A window and --folded need a time profile, so this says why if there is none. */
+/* --from, --to and --folded need a time profile, so this says why if there is none. */
 static bool has_profile_to_show(const struct job *job)
 {
 	const struct shares *shares = job->shares;

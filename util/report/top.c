@@ -36,7 +36,10 @@ void top_sort(struct top *top)
 		snapshot_sort(top->rates.snapshot, columns[top->order]);
 }
 
-/* Records from other nodes change less often, so sums over the job are timed by the mean clock. */
+/*
+ * Returns the processes' mean elapsed time. Records from other nodes are updated less often, so the
+ * rates of sums over the job are divided by this rather than by the wall clock.
+ */
 static uint64_t mean_clock(const struct job *job)
 {
 	uint64_t sum = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The command's top_show_on_screen() leaves ncurses to a helper program. */
+/* fiscope itself does not link to ncurses, so here it executes a helper program that does. */
 
 #include <stdlib.h>
 
