@@ -72,8 +72,9 @@ static bool a_file_sets_list(const char *launcher)
 }
 
 /*
- * Open MPI 4 aborts a job that has both kinds of list, the public one and that of -x. So our names
- * join the public list if there is one, and are left out if the launcher is hidden in a script.
+ * Open MPI 4 aborts a job that has both mca_base_env_list and the internal list that -x fills. So
+ * our names join mca_base_env_list if it is set, and else the internal list. They are left out if
+ * we cannot tell, as when the launcher is hidden in a script.
  */
 static void ask_open_mpi_4(struct run *run)
 {

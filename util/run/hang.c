@@ -30,9 +30,9 @@
 #define ANNOUNCE_AFTER_NS (3 * NS_PER_S)
 /* A spot check reads this many records, in rotation. All are read only if one shows a long wait. */
 #define RECORDS_PER_CHECK 16
-/* Reading all records to check_job for a deadlock takes at most this fraction of the time. */
+/* Reading all records to check for a deadlock takes at most 1/READING_SHARE of the time. */
 #define READING_SHARE 20
-/* By this time a job's ranks have usually started, and their nodes have published their records. */
+/* By this time a job's ranks have usually started, and their records are in the job directory. */
 #define START_UP_NS (10 * NS_PER_S)
 #define DYING_STEP_NS (20 * NS_PER_MS)
 #define DYING_STEPS 150
@@ -43,7 +43,7 @@ static struct {
 	const struct run *run;
 	uint64_t limit; /* The limit is 0 without --hang-after. */
 	bool kills;
-	bool has_reported; /* The current standstill has been reported. */
+	bool has_reported; /* The current lack of progress has been reported. */
 	bool has_announced;
 	bool has_killed;
 	bool was_interrupted;
@@ -90,7 +90,10 @@ static uint64_t standstill_of(const struct job *job)
 	return any_runs ? least : 0;
 }
 
-/* No verdict covers MPI_Init, or a wait for any one of several ranks that are all absent. */
+/*
+ * The hang analysis gives no verdict for a wait in MPI_Init, or for a wait for any of several ranks
+ * of which none is communicating, so this looks for those too.
+ */
 static bool anyone_waits(const struct report *report)
 {
 	for (size_t i = 0; i < report->job.process_count; i++) {
@@ -178,7 +181,9 @@ static void inspect(const char *path, uint64_t now)
 	}
 	report_free(&report);
 	watch.deadlock_due = now + READING_SHARE * (clock_ns(CLOCK_MONOTONIC) - now);
-	/* Ranks that start late may still turn out to be invisible. */
+	/*
+	 * Checks stay frequent at first, since ranks that start late may yet make is_unseen() true.
+	 */
 	if (watch.why_unseen || now - watch.began < START_UP_NS)
 		watch.limit_due = watch.deadlock_due;
 	else
@@ -226,7 +231,10 @@ static uint64_t usual_pause(void)
 			     MAX_PAUSE_NS;
 }
 
-/* If each rank has its own wrapper, rank 0's reads the records and the others wait for its file. */
+/*
+ * Returns the time until the next check. If each rank has its own 'fiscope run', rank 0's reads the
+ * records, and the others watch for its DIAGNOSIS_FILE.
+ */
 static uint64_t check_job(pid_t child, uint64_t now)
 {
 	char *path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);

@@ -105,7 +105,7 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 	return 0;
 }
 
-/* A wrapper of one rank leaves the links, since other ranks may not have started. */
+/* A 'fiscope run' that wraps one rank leaves the links, since other ranks may not have started. */
 static void finish(struct run *run)
 {
 	if (links && !run->wraps_a_rank && !each_library(links, remove_link))

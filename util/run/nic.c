@@ -34,7 +34,7 @@ static int check(struct run *run UNUSED, const struct run_option *options)
 	return -1;
 }
 
-/* Claims the port for its nth user on this host. Returns 0, or -EEXIST if another rank has. */
+/* Claims the port for its nth user on this host. Returns 0, or -EEXIST if another rank did so. */
 static int claim_port(const struct run *run, const char *dir, const struct fiscope_nic *nic,
 		      size_t nth)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Explains why a job left no record, or sent nothing through libfabric. */
+/*
+ * Explains why a job left no record, or sent nothing through libfabric. It uses the start log, in
+ * which the job's processes note libfabric's start and its warnings (see src/record/setup.h).
+ */
 
 #include <errno.h>
 #include <stdio.h>
@@ -125,7 +128,8 @@ static void list_providers(void)
 }
 
 /*
- * Providers that find no device warn in every job, so a warning counts only if they were asked for.
+ * Providers that find no device warn in every job, so a warning counts only if its provider was
+ * asked for.
  */
 static bool was_asked_for(const struct start *start, const char *warning)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Preloads the library that loads perf into the ranks of an MPI that never loads libfabric. */
+/* Preloads a library that loads the perf hook, for ranks whose MPI never loads libfabric. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static bool follows_exporter(char *const *command, char *const *word)
 	       text_list_find("-x|-env|-genv|--env|env", '|', basename(word[-1])) >= 0;
 }
 
-/* A command that sets the variable for its ranks would otherwise drop ours. */
+/* A command that sets LD_PRELOAD for its ranks would otherwise drop our library. */
 static void extend_in_command(char **command, const char *path)
 {
 	for (char **word = command; *word; word++) {

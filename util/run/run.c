@@ -15,7 +15,7 @@
 #include "util/views/report.h"
 
 #define MAX_OPTIONS 32
-/* Rank 0 waits this many steps for the other ranks to end before it reports. */
+/* Rank 0 sleeps up to this many times for the other ranks to end before it reports. */
 #define WAIT_STEPS 25
 #define WAIT_STEP_NS (200 * NS_PER_MS)
 
@@ -167,7 +167,10 @@ static void count_record(const char *path, void *arg)
 	record_free(&record);
 }
 
-/* The ranks of one job share the directory, so one of them looks for records of another. */
+/*
+ * The ranks of one job share the directory, so under a launcher only the records of another job
+ * count. One rank on each node looks for them.
+ */
 static bool holds_old_records(const struct run *run)
 {
 	struct job_records counts = { .launcher = &run->launcher };
@@ -237,7 +240,7 @@ static void report(const struct run *run)
 	}
 }
 
-/* Runs the job inside this step and the later ones. */
+/* Prepares this step and the later ones, runs the job, and finishes them in reverse order. */
 static int run_within(struct run *run, struct run_step *step, bool *started)
 {
 	int status;

@@ -34,8 +34,8 @@ struct run_option {
 struct run_step {
 	struct run_option options[4];
 	/*
-	 * check runs before the job directory exists. Either may print a message and return
-	 * nonzero, which stops the job from starting.
+	 * check runs before the job directory exists, and prepare after. Either may print a message
+	 * and return nonzero, which stops the job from starting.
 	 */
 	int (*check)(struct run *run, const struct run_option *options);
 	int (*prepare)(struct run *run, const struct run_option *options);

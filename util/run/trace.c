@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Implements 'fiscope run --hooks trace'. A recorder process, outside the job's process group,
- * joins the node's recording and leaves it when we exit, so that even SIGKILL from a launcher
- * leaves nothing behind.
+ * Implements 'fiscope run --hooks trace'. We fork a recorder process, outside the job's process
+ * group. It joins the LTTng session that the job's ranks on this node share, and leaves it when we
+ * exit, so that even SIGKILL from a launcher leaves nothing behind.
  */
 
 #include "util/run/trace.h"
@@ -24,7 +24,7 @@
 #include "src/text/text.h"
 #include "util/command/quantity.h"
 
-/* This file in the home directory shows that the session has started. */
+/* This file in recording.home shows that the session has started. */
 #define RECORDS "records"
 /* lttng-ust's default of 3 s is too short when every rank of a node registers at once. */
 #define REGISTER_TIMEOUT_MS "30000"
@@ -134,7 +134,7 @@ static void lead_job_to_recording(struct run *run, const struct readiness *readi
 	setenv("LTTNG_UST_REGISTER_TIMEOUT", REGISTER_TIMEOUT_MS, 0);
 }
 
-/* The mark is the same for all ranks of one job on one node. */
+/* The mark is a number that tags a job's events. It is the same for all its ranks on one node. */
 static uint32_t mark_of(const struct run *run)
 {
 	char *identity = must_format("%s %s %d", run->launcher.host, run->dir,

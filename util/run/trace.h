@@ -8,7 +8,10 @@
 
 #include "util/run/run.h"
 
-/* Several processes share this directory. The first sets it up, and the last removes it. */
+/*
+ * A share is a directory that several processes, its members, use together. The first member sets
+ * it up, and the last removes it.
+ */
 struct share {
 	char *path;
 	int directory; /* A process locks this while it joins or leaves. */
@@ -27,7 +30,10 @@ struct recording {
 
 /* trace_share.c */
 
-/* Returns 1 to the first member, 0 to others, or -1 after a message. Call share_admit() next. */
+/*
+ * Returns 1 to the first member, 0 to others, or -1 after a message. Other processes cannot join
+ * until the caller calls share_admit().
+ */
 int share_join(struct share *share, const char *name);
 void share_admit(const struct share *share);
 /* Returns true to the last member, which calls share_remove() next. */
@@ -54,7 +60,10 @@ void lttng_report_error(const char *what, struct outcome *outcome);
 
 /* trace_daemon.c */
 
-/* Every member calls these two. One that is not first or last only keeps the daemon alive. */
+/*
+ * Every member of recording->home calls both. The first finds or starts the daemon, the last may
+ * stop it, and the others only keep it alive.
+ */
 bool daemon_acquire(struct recording *recording, bool first);
 void daemon_release(struct recording *recording, bool last);
 bool daemon_is_ours(const struct recording *recording);

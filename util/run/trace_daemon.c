@@ -17,7 +17,7 @@
 
 #define RUN_DIR ".lttng"
 #define SYSTEM_RUN_DIR "/var/run/lttng"
-/* This file in a share holds the daemon's pid, if we started it. */
+/* This file in a shared directory (struct share) holds the daemon's pid, if we started it. */
 #define STARTED "started"
 #define STOP_STEPS 1000
 #define STOP_STEP_NS (10 * NS_PER_MS)
@@ -29,7 +29,10 @@ static bool daemon_answers(const struct recording *recording)
 	return LTTNG(recording, &outcome, "list");
 }
 
-/* The daemon is reached through a link, so that the user's current session does not change. */
+/*
+ * The user's daemon is reached through a symlink in our LTTNG_HOME, so that the user's current
+ * session does not change.
+ */
 static bool borrow_users_daemon(const struct recording *recording)
 {
 	const char *home = getenv("LTTNG_HOME") ? getenv("LTTNG_HOME") : getenv("HOME");

@@ -17,7 +17,10 @@
 #define AMPLE_BUFFER (64ULL << 20)
 #define MAX_IN_ALL (2ULL << 30)
 #define BUSY_EVENTS "fiscope:post,fiscope:complete,fiscope:poll"
-/* Each is named, since listing a rule with a filter and an exclusion crashes sessiond 2.13.9. */
+/*
+ * Events are named one by one, as listing a rule with a filter and an exclusion crashes
+ * lttng-sessiond 2.13.9.
+ */
 #define RARE_EVENTS                                                                        \
 	"fiscope:abandon,fiscope:refused,fiscope:error,fiscope:cq_error,fiscope:eq_error," \
 	"fiscope:mr_reg,fiscope:av_insert,fiscope:call,fiscope:connection,fiscope:rule,"   \
@@ -117,7 +120,7 @@ bool session_start(const struct recording *recording)
 	struct words name = session_name(recording);
 	struct outcome outcome;
 
-	/* A run that was killed together with its recorder may have left the session. */
+	/* A run that was killed before it could clean up may have left a session of this name. */
 	LTTNG(recording, &outcome, "destroy", name.text);
 	if (create(recording, &outcome) && add_channel(recording, &outcome, "transfers", size) &&
 	    add_channel(recording, &outcome, "state", max_u64(size / 8, 256 << 10)) &&

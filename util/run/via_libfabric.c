@@ -18,7 +18,9 @@ static void export(const char *name, const char *value, void *run)
 	run_export(run, name, value);
 }
 
-/* A script or srun may hide the MPI, and each ignores the others' variables, so all are set. */
+/*
+ * A script or srun may hide which MPI runs. Each MPI ignores the others' variables, so all are set.
+ */
 static int prepare(struct run *run, const struct run_option *options)
 {
 	unsigned int families = MPI_OPEN_MPI | MPI_INTEL;
