@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Sends a request to the processes of a running job, and gathers their replies. */
+/*
+ * Sends a request to the processes of a running job, and gathers their replies. src/rules/control.h
+ * describes the files that carry them, and the doorbell byte that announces a request.
+ */
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,7 +41,7 @@ struct exchange {
 	struct listener *listeners;
 	size_t count;
 	size_t done;
-	size_t queued; /* This many of done were only queued. */
+	size_t queued; /* This many of those counted in done were only queued. */
 	size_t error_count;
 };
 
@@ -220,7 +223,10 @@ static bool withdraw(const struct exchange *exchange, const struct listener *lis
 		ours.st_ino == pending.st_ino && !unlink(listener->request));
 }
 
-/* Returns 0 or an errno. ENOENT means that the process woke up before it could see the request. */
+/*
+ * Returns 0 or an errno. ENOENT means that the process opened a fabric before it could see the
+ * request.
+ */
 static int queue_request(const struct exchange *exchange, const struct listener *listener)
 {
 	int error = EEXIST;
@@ -252,7 +258,7 @@ static int list_for_idle(const struct job_request *request, const struct listene
 	return 0;
 }
 
-/* If the process has woken meanwhile, the prediction is void, since it can answer for itself. */
+/* The prediction is void if the process has since opened a fabric, as it can then answer itself. */
 static bool would_refuse(struct exchange *exchange, struct listener *listener)
 {
 	struct rule_errors errors = { 0 };
@@ -288,7 +294,7 @@ static bool ask_if_idle(struct exchange *exchange, struct listener *listener)
 	return error != ENOENT;
 }
 
-/* A request that is already there belongs to another command, and is served first. */
+/* If the process already has a request file, it is another command's, and is served first. */
 static void advance(struct exchange *exchange, struct listener *listener)
 {
 	bool alive = is_alive(listener);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A process with no fabric open cannot answer, so the command predicts whether it will refuse. */
+/*
+ * A process with no fabric open cannot answer a request, so 'fiscope rules' predicts whether it
+ * will refuse it, from the files that src/rules/control.h describes.
+ */
 
 #include <stdlib.h>
 #include <string.h>

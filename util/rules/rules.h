@@ -18,13 +18,19 @@ struct rule_file {
 	struct rule_set *set; /* This is NULL if is_part was true. */
 };
 
-/* "-" is stdin. A part may jump to tables that it lacks. Returns false after printing errors. */
+/*
+ * "-" is stdin. With is_part the file adds to a job's rules, and may jump to tables that it lacks.
+ * Returns false after printing errors.
+ */
 bool rule_file_open(struct rule_file *file, const char *path, bool is_part);
 void rule_file_close(struct rule_file *file);
 
 /* predict.c */
 
-/* Predicts the errors that an idle process, whose files begin with base, will find in a request. */
+/*
+ * Predicts the errors that a process with no fabric open will find in a request. The paths of its
+ * files (see src/rules/control.h) begin with base.
+ */
 void predict_errors(const char *base, const char *request_path, struct rule_errors *errors);
 
 /* job.c */
@@ -44,7 +50,7 @@ struct job_request {
 	void *arg;
 };
 
-/* The request was carried out by done processes, and queued for the others. */
+/* These count the processes that carried the request out, and those for which it was queued. */
 struct job_outcome {
 	size_t done;
 	size_t queued;
