@@ -2,7 +2,7 @@
 #ifndef UTIL_DOCTOR_CHECKS_H
 #define UTIL_DOCTOR_CHECKS_H
 
-/* Each of these prints its verdicts. */
+/* Each check prints its results with doctor_report(). */
 
 #include "util/system/probe.h"
 

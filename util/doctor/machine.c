@@ -157,7 +157,7 @@ static void check_lttng(void)
 	free(client);
 }
 
-/* The helper is built only where libdw is, and needs it where the report is made. */
+/* fiscope-symbolize is built only if libdw is found, and needs it on the host that reports. */
 static void check_symbols(void)
 {
 	char *path = must_format("%s/fiscope-symbolize", install_helper_dir()), *problem;
