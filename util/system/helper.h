@@ -3,9 +3,9 @@
 #define UTIL_SYSTEM_HELPER_H
 
 /*
- * The command links only the C runtime, so that it starts on a bare compute node. What needs
- * another library is a helper program, libexec/fiscope/fiscope-NAME. A problem is one line that
- * names the cause, for the caller to free.
+ * The fiscope command links only the C runtime, so that it starts on a bare compute node. Code that
+ * needs another library is in a helper program, libexec/fiscope/fiscope-NAME. On failure these
+ * functions give a "problem": one line that names the cause, for the caller to free.
  */
 
 /*

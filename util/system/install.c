@@ -99,7 +99,7 @@ static void add_if_useful(char **path, const char *dir, const char *below)
 	free(full);
 }
 
-/* Setting FI_PROVIDER_PATH stops libfabric from searching these places by itself. */
+/* Adds libfabric's default provider directories, which it skips once FI_PROVIDER_PATH is set. */
 static void add_default_places(char **path)
 {
 	const char *library_path = getenv("LD_LIBRARY_PATH");

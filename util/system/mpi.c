@@ -160,7 +160,10 @@ static bool lists_open_mpi_providers(char *const *command)
 	       any_word_contains(environ, "ofi_provider_exclude=");
 }
 
-/* Only osc/sm has shared windows, but it then takes every window that is allocated on one node. */
+/*
+ * Only osc/sm has shared windows, but it then takes every window that is allocated on one node. So
+ * it is allowed only if the program refers to MPI_Win_allocate_shared.
+ */
 static const char *open_mpi_4_windows(char *const *command)
 {
 	bool shares = false;

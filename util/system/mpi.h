@@ -19,13 +19,17 @@ enum mpi_family {
 char *find_program(const char *name);
 bool file_contains(const char *path, const char *text);
 
-/* These look at the command, which may be empty, and at the launcher that started us. */
+/*
+ * This and the next look at the command, which may be empty, and at the launcher that started us.
+ */
 
 bool mpi_is_open_mpi_4(char *const *command);
 /* Returns Intel MPI's provider directory, for the caller to free, or NULL under any other MPI. */
 char *mpi_intel_provider_dir(char *const *command);
 
-/* Calls set for each variable that those MPIs need, except where the user's choice should stay. */
+/*
+ * Calls set for each variable that the MPIs in families need, unless the user's value should stay.
+ */
 void mpi_each_libfabric_setting(unsigned int families, char *const *command,
 				void (*set)(const char *name, const char *value, void *arg),
 				void *arg);

@@ -33,7 +33,7 @@ struct fabric_probe {
 };
 
 void probe_domains(struct fabric_probe *probe);
-/* Does the same, as if FI_PROVIDER were not set. */
+/* Does what probe_domains() does, as if FI_PROVIDER were not set. */
 void probe_all_domains(struct fabric_probe *probe);
 /* Returns the providers that have a domain, as in "tcp shm", or NULL. The caller frees it. */
 char *probe_provider_names(const struct fabric_probe *probe);
