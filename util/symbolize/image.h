@@ -31,7 +31,7 @@ void image_close(struct image *image);
 
 /* Returns the target of the direct call before a return address, or 0 if there is none. */
 uint64_t image_call_target(const struct image *image, uint64_t address);
-/* These two return NULL if the name is unknown. */
+/* This and image_callee_before() return NULL if the name is unknown. */
 const char *image_function_at(const struct image *image, uint64_t address);
 /* Returns the function called just before a return address, which may have left by a tail call. */
 const char *image_callee_before(const struct image *image, uint64_t address);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Resolves return addresses for the command. util/model/symbols.h describes its input and output.
+ * This helper program resolves return addresses for fiscope. util/model/symbols.h describes its
+ * input and output.
  */
 
 #include <dwarf.h>
@@ -166,7 +167,10 @@ static Dwarf_Attribute *either(Dwarf_Die *die, unsigned int name, unsigned int o
 	return dwarf_attr(die, name, attribute) ? attribute : dwarf_attr(die, older, attribute);
 }
 
-/* Returns the MPI function that the entry tail-calls, or NULL. Sets an address within the jump. */
+/*
+ * Returns the MPI function that a call-site DIE tail-calls, or NULL. Sets *address to an address
+ * within the jump instruction.
+ */
 static const char *mpi_tail_call(Dwarf_Die *die, Dwarf_Addr *address)
 {
 	Dwarf_Attribute attribute;
