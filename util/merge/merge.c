@@ -163,7 +163,9 @@ static void write_frames(struct merge *merge)
 	}
 }
 
-/* Each file of a process's ring has the cumulative drop count, and the files are in order. */
+/*
+ * A process rotates through several files. Each has its cumulative drop count, and they are sorted.
+ */
 static uint64_t count_dropped(const struct merge *merge)
 {
 	uint64_t total = 0, before = 0;

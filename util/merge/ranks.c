@@ -28,7 +28,10 @@ static uint64_t key_of(const char *host, int pid)
 	return key_of_name(name);
 }
 
-/* Once removed peers have been merged, an fi_addr_t may have meant a rank that is not recorded. */
+/*
+ * Returns whether the record has dropped the addresses of removed peers. An fi_addr_t may then once
+ * have meant a rank that the record no longer shows.
+ */
 static bool has_forgotten_peers(const struct record_header *header)
 {
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
@@ -73,7 +76,7 @@ static void learn_record(const char *path, void *arg)
 	record_free(&record);
 }
 
-/* Ranks in containers can share a host name and a pid, and then neither is named. */
+/* Ranks in containers can share a host name and a pid, and then neither capture gets a rank. */
 void ranks_load(struct map *processes, const char *dir)
 {
 	struct loading loading = { .processes = processes };
