@@ -9,7 +9,7 @@
 
 /* Returns NULL after a message on failure. A bad filter exits with a usage error. */
 struct fiscope_nics *nics_choose(const char *sysfs, const char *filter);
-/* Prints which term removed each port. */
+/* Prints which term of the filter removed each port. */
 void nics_explain_no_match(const struct fiscope_nics *nics);
 
 struct words words_of_speed(uint32_t mbps); /* An example is "2.5 Gb/s". */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The command's version of nic_distances() leaves hwloc to a helper program. */
+/* fiscope itself does not link to hwloc, so its nic_distances() runs a helper program that does. */
 
 #include <errno.h>
 #include <stdio.h>

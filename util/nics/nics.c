@@ -28,7 +28,8 @@ static bool is_on(const struct probed_domain *domain, const struct fiscope_nic *
 struct listing {
 	const struct fiscope_nics *nics;
 	const struct fabric_probe *fabric;
-	const struct fiscope_nic *nic; /* A listing with a port is that port's row. */
+	/* If this is set, the listing is the table's row for this port. */
+	const struct fiscope_nic *nic;
 };
 
 #define DOMAIN_COLUMNS(COLUMN)                           \
