@@ -242,7 +242,10 @@ static int selftest_main(int argc, char **argv)
 		return EXIT_FAILURE;
 	test.is_software = nic_is_software(test.request.nic.name);
 	test.request.backend = test.is_software ? &netdev_backend : &sniffer_backend;
-	/* The rules belong to a job, so that they are removed even if this process is killed. */
+	/*
+	 * The rules get a job as their owner, so that they are removed even if this process is
+	 * killed.
+	 */
 	snprintf(job, sizeof(job), RULE_PREFIX "%d", getpid());
 	snprintf(modules, sizeof(modules), "%s/../fiscope", install_hook_dir());
 	test.owner =
