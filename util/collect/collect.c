@@ -14,7 +14,10 @@
 #include "src/text/text.h"
 #include "util/command/command.h"
 
-/* The command waits this long for an agent's update. */
+/*
+ * A spool is a node-local directory of one job's records (see src/record/spool.h), which a
+ * publisher copies to the job directory. 'fiscope collect' waits this long for that copy.
+ */
 #define TIMEOUT_NS (20 * NS_PER_S)
 
 static const char usage[] =
@@ -61,7 +64,7 @@ static void collect_spool(const char *path, void *arg)
 	struct spool spool;
 	int error = spool_open(&spool, path, SPOOL_VISITOR);
 
-	/* A running process publishes its own records. */
+	/* A process that still runs copies its own records to the job directory. */
 	if (!error && !spool_members(&spool, "").running) {
 		if (!spool_has(&spool, SPOOL_MEMBER))
 			STORE(spool.state->may_be_removed, true);
