@@ -37,8 +37,8 @@ static void add_gap(struct record_header *header, uint64_t start, uint64_t len)
 static void stop_waiting(struct record_header *header)
 {
 	/*
-	 * The count may be 0, if a hook earlier in the chain consumed the call before we saw it
-	 * begin.
+	 * If an earlier hook handled the call itself, polling_begins() never counted it in
+	 * header->waiting, though perf is still told of its end.
 	 */
 	if (LOAD(header->waiting))
 		ATOMIC_ADD(header->waiting, -1ULL);
@@ -86,7 +86,10 @@ void polling_ends(const struct fiscope_op *op)
 		ATOMIC_ADD(header->waiting, 1);
 }
 
-/* The end of an abandoned wait is unknown, so the time since then must not count as a gap. */
+/*
+ * A cancellation or a jump took the thread out of a blocking poll, at an unknown time. Setting
+ * last_poll to now avoids recording a false gap.
+ */
 void polling_call_left(enum fiscope_op_code blocking)
 {
 	if (!(fiscope_op_traits(blocking) & FISCOPE_POLL))

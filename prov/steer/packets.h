@@ -11,8 +11,8 @@
 
 /*
  * Replaces the rules atomically: if it returns false, the old ones stay. The set, which may be
- * NULL, must last until another has replaced it. With no rule on packets, this loads and opens
- * nothing.
+ * NULL, must last until another has replaced it. If the set has no rule on packets, no back
+ * end's library is loaded and no device is opened.
  */
 bool packets_replace(const struct rule_set *set, struct rule_errors *errors);
 void packets_tick(uint64_t now);
@@ -20,8 +20,8 @@ void packets_stop(void);
 void packets_forked(void);
 
 /*
- * Lets rules send packets to the object as @name, or forgets the name if object is NULL. Returns 0
- * or -errno.
+ * Registers one of the application's verbs objects as a destination for packets, which a rule
+ * writes as "@" and its name. A NULL object removes the name. Returns 0 or -errno.
  */
 int packets_name_object(const char *name, enum packet_object_kind kind, void *object,
 			void *ibv_context);

@@ -3,9 +3,9 @@
 #define UTIL_ANALYSIS_SAMPLE_DIFFERENCE_H
 
 /*
- * This explains the difference between two profiles of the time outside MPI. What a late rank does
- * while the others wait is only the end of its iteration, so the blame goes to the code in which
- * the two profiles differ.
+ * This compares two sampled profiles of the time outside MPI, such as a late rank's and its peers',
+ * and finds the code in which the slower one spends its extra time. Samples taken only while the
+ * peers wait would show the end of the late rank's iteration, which need not be the slow part.
  */
 
 #include "util/model/job.h"
@@ -27,7 +27,7 @@ struct explanation {
 	/* The code runs between these two MPI calls, if they are known. */
 	const struct stack *after;
 	const struct stack *before;
-	bool is_repeated; /* The slower profile runs that code more than once or twice. */
+	bool is_repeated; /* The slower profile runs that code about three times or more. */
 	double share; /* The shares of a difference add up to 1. */
 };
 

@@ -425,7 +425,7 @@ static struct phrase tell_ended(const struct cause *cause, FILE *out)
 	}
 }
 
-/* Each of these causes is one sentence, which ends with phrase_wait() of the cause's wait. */
+/* This handles the causes whose evidence ends with the blocked call, from phrase_wait(). */
 static struct phrase tell_wait(const struct cause *cause, FILE *out)
 {
 	const struct verdict *verdict = &cause->verdict;
