@@ -81,7 +81,7 @@ def test_a_seccomp_filter_does_not_kill_the_job(job, mpi):
     report, _ = profiling.run(job, mpi, 2, "/usr/bin/python3", "-c", FORBID_PERF_EVENTS, number,
                               profiling.build(mpi, "workloads.c"), "slow-function", 40)
     assert not any(cause["sampled"] for cause in report["causes"])
-    assert "seccomp filter" in str(report["findings"]) or not had_cpus(report)
+    assert "if seccomp allows" in str(report["findings"]) or not had_cpus(report)
 
 
 @OPEN_MPI

@@ -86,8 +86,7 @@ static const char *how_to_name_functions(const struct delay *delay)
 		[FUNCTIONS_TURNED_OFF] =
 			" To see the function, run without FI_PERF_FUNCTIONS=never and FI_SCOPE_SANDBOX.",
 		[FUNCTIONS_UNDER_SECCOMP] =
-			" To see the function, set FI_PERF_FUNCTIONS=always if the "
-			"job's seccomp filter allows perf_event_open.",
+			" To see the function, set FI_PERF_FUNCTIONS=always if seccomp allows perf_event_open.",
 		[FUNCTIONS_FORBIDDEN] =
 			" To see the function, run where kernel.perf_event_paranoid is 2 or less.",
 		[FUNCTIONS_UNAVAILABLE] = " To see the function, run where perf_event_open works.",
