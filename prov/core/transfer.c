@@ -96,6 +96,25 @@ static void reserve(struct posting *posting, const struct kinds *kinds)
 	transfer->buf = op->iov && op->count == 1 ? op->iov->iov_base : op->buf;
 }
 
+/* Returns false if another thread has read the completion already. */
+static bool is_reserved(const struct posting *posting)
+{
+	return posting->saved && posting->saved->stamp == posting->op->id << TRANSFER_STATE_BITS;
+}
+
+/* A completion with the same context may have ended the reserved place, which is then reused. */
+static void start_timing(struct posting *posting)
+{
+	bool locked = pending_lock(posting->table, posting->thread);
+
+	posting->op->start = posting->thread->now = clock_now();
+	if (!locked)
+		return;
+	if (is_reserved(posting))
+		STORE(posting->saved->posted, posting->op->start);
+	pending_unlock(posting->table, posting->thread);
+}
+
 /* Returns false if the table's lock cannot be taken. */
 static bool begin(struct endpoint *ep, struct posting *posting)
 {
@@ -120,14 +139,8 @@ static bool begin(struct endpoint *ep, struct posting *posting)
 	pending_unlock(posting->table, posting->thread);
 	if (posting->is.peer_id && !op->peer)
 		op->peer = fiscope_peer_of(op->obj, op->addr);
-	/*
-	 * posted may be set without the lock, since no completion can come before the provider's
-	 * call.
-	 */
 	if (op->weight)
-		op->start = posting->thread->now = clock_now();
-	if (op->weight && posting->saved)
-		STORE(posting->saved->posted, op->start);
+		start_timing(posting);
 	return true;
 }
 
@@ -135,12 +148,6 @@ static struct pending_node *node_of(const struct posting *posting)
 {
 	return pending_with_id(posting->table, is_receive(posting), posting->post.context,
 			       posting->op->id);
-}
-
-/* Returns false if another thread has read the completion already. */
-static bool is_reserved(const struct posting *posting)
-{
-	return posting->saved && posting->saved->stamp == posting->op->id << TRANSFER_STATE_BITS;
 }
 
 static void confirm(const struct posting *posting)
