@@ -37,7 +37,10 @@ def test_an_imbalance_is_measured_and_placed(job, placed):
     assert send["fabric_bytes"] == (0 if shape == "one-node" else 50 * 4096)
     if had_cpus(report):
         (finding,) = report["findings"]
-        assert (finding["id"], finding["ranks"]) == ("straggler", [1])
+        assert (finding["id"], finding["ranks"][0]) == ("straggler", 1)
+        # Rank 0 is late too, for its message.
+        costs = [sum(cause["caused_ns"] for cause in report["causes"] if cause["rank"] == rank) for rank in (0, 1)]
+        assert costs == pytest.approx([200e6, 900e6], abs=0.05 * report["ranks"][0]["profiled_ns"])
         assert f"MPI_Allreduce at workloads.c:{reduce['line']}" in finding["text"]
         assert (reduce["waited_for"], receive["waited_for"]) == (1, 0)
 
