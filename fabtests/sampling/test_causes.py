@@ -272,3 +272,10 @@ def test_threads_that_sleep_in_turn_on_one_core_are_found(job, main_waits, count
     forge_mpi_job(job.dir, uneven(2, [], steps=400), lambda rank: {
         "main_runs": 0.25, "main_waits": main_waits, "more_blocks": [binding([rank], 1)]})
     assert ["4 busy threads, and its binding is CPU " in found["text"] for found in job.report().starved] == [True] * count
+
+
+def test_waiting_for_a_cpu_is_not_sure_to_be_the_networks_time(job):
+    forge_mpi_job(job.dir, in_step(2, 200, lambda rank, step: {"computing": 2}, transfer=8),
+                  lambda rank: {"main_runs": 0.5, "main_waits": 0.5})
+    found = job.report()["efficiency"]
+    assert [found[f"network_{bound}_ns"] / MS for bound in ("min", "max")] == pytest.approx([0, 1600], abs=1)

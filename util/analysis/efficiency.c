@@ -59,11 +59,12 @@ struct extremes {
 	uint64_t small_ns, large_ns, transfer_ns;
 	uint64_t longest_busy_ns; /* A rank is busy outside MPI and in MPI's file calls. */
 	uint64_t all_busy_ns;
+	uint64_t cpu_wait_ns; /* This is the sum of the ranks' waits for a CPU. */
 };
 
 static struct extremes extremes_of(const struct job *job)
 {
-	struct extremes found = { UINT64_MAX, UINT64_MAX, UINT64_MAX, 0, 0 };
+	struct extremes found = { UINT64_MAX, UINT64_MAX, UINT64_MAX, 0, 0, 0 };
 	uint64_t longest_file_ns = 0;
 
 	for (size_t place = 0; place < job->intervals->count; place++) {
@@ -77,6 +78,7 @@ static struct extremes extremes_of(const struct job *job)
 		found.longest_busy_ns =
 			max_u64(found.longest_busy_ns, ns[USE_OUTSIDE] + computing->file_ns);
 		found.all_busy_ns += ns[USE_OUTSIDE] + computing->file_ns;
+		found.cpu_wait_ns += process->times.cpu_wait;
 		longest_file_ns = max_u64(longest_file_ns, computing->file_ns);
 	}
 	found.transfer_ns = elapsed(longest_file_ns, found.transfer_ns);
@@ -96,6 +98,8 @@ static void bound_network(const struct job *job, struct efficiency *efficiency)
 	/* Only clocks that agree can tell that a rank and its peer were in MPI at once. */
 	if (job->clocks->are_checked && !job->clocks->disagree)
 		min = max_u64(min, found.transfer_ns);
+	/* A rank that has no CPU holds its peers up in MPI, whatever the network does. */
+	min = elapsed(found.cpu_wait_ns, min);
 	efficiency->has_network_bounds = true;
 	efficiency->network_max_ns = elapsed(path, efficiency->run_ns);
 	efficiency->network_min_ns = min_u64(min, efficiency->network_max_ns);
