@@ -77,17 +77,17 @@ class Rank(Record):
 
     def add_communicator(self):
         latest, digest = [blocks.COLLECTIVE()] * LATEST_COLLECTIVES, 0
-        tallies = collections.defaultdict(list)
+        by_signature = collections.defaultdict(list)
         for number, (signature, op) in enumerate(self.collectives, 1):
             digest = hash((digest, int.from_bytes(signature, "little"))) % 2**64
             latest[number % LATEST_COLLECTIVES] = blocks.COLLECTIVE(
                 signature=signature, digest=digest, began=op["began"], ended=op["ended"], site=op["site"])
-            tallies[signature, op["site"]].append(number)
+            by_signature[signature, op["site"]].append(number)
         self.blocks.append(blocks.COMM(
             id=WORLD, key=1, rank=self.rank, size=self.size, collectives=len(self.collectives),
             name=b"MPI_COMM_WORLD", latest=b"".join(latest)))
-        for (signature, site), numbers in tallies.items():
-            self.blocks.append(blocks.TALLY(
+        for (signature, site), numbers in by_signature.items():
+            self.blocks.append(blocks.SIGNATURE_COUNT(
                 comm=WORLD, first_site=site, signature=signature, count=len(numbers),
                 first_number=numbers[0], number_sum=sum(numbers), last_site=site))
 

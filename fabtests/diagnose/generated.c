@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define LONGEST (1 << 18)
-#define MOST_RANKS 16
+#define MAX_RANKS 16
 #define STRAY 500
 
 static int rank, size, len, step, culprit, faulty_step;
@@ -107,7 +107,7 @@ static void workers(void)
 
 static void run_collective(const char *name)
 {
-	static int mine[MOST_RANKS], theirs[MOST_RANKS];
+	static int mine[MAX_RANKS], theirs[MAX_RANKS];
 
 	if (commits("skip-collective"))
 		return;
@@ -157,7 +157,7 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
-	if (argc != 8 || size > MOST_RANKS || number(argv[3]) > LONGEST / 2)
+	if (argc != 8 || size > MAX_RANKS || number(argv[3]) > LONGEST / 2)
 		return MPI_Abort(MPI_COMM_WORLD, 2);
 	for (char *rest = argv[1]; rest && count < 8;)
 		patterns[count++] = strsep(&rest, ",");

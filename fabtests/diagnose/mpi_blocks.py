@@ -69,8 +69,8 @@ REQUEST = Layout("MPI_REQUEST", state="I", waiter="I", awaited="Q", starts="Q", 
 COMM = Layout("MPI_COMM", id="I", kind="I", key="Q", flags="I", site="I", rank="i", size="i",
               remote_size="i", leader="i", collectives="Q", epoch_site="I", name="76s",
               latest=f"{COLLECTIVE.size * LATEST_COLLECTIVES}s")
-TALLY = Layout("MPI_TALLY", comm="I", first_site="I", signature=f"{SIGNATURE.size}s", count="Q",
-               first_number="Q", number_sum="Q", last_site="I", reserved="I")
+SIGNATURE_COUNT = Layout("MPI_SIGNATURE_COUNT", comm="I", first_site="I", signature=f"{SIGNATURE.size}s",
+                         count="Q", first_number="Q", number_sum="Q", last_site="I", reserved="I")
 CHANNEL = Layout("MPI_CHANNEL", comm="I", peer="i", peer_in_comm="i", tag="i", sent="Q",
                  sent_bytes="Q", received="Q", received_bytes="Q", sent_tag_sum="Q",
                  received_tag_sum="Q", last_send_time="Q", last_send_bytes="Q", last_send_site="I",

@@ -6,7 +6,7 @@
 
 #include "util/findings/wait_graph.h"
 
-#define MOST_NODES 12
+#define MAX_NODES 12
 #define SEEDS 20000
 
 #define CHECK(condition)                                                                       \
@@ -20,10 +20,10 @@
 /* Sets of nodes are masks. */
 struct reference {
 	unsigned int count;
-	unsigned int arcs[MOST_NODES];
+	unsigned int arcs[MAX_NODES];
 	unsigned int any;
 	unsigned int blocked;
-	unsigned int reach[MOST_NODES]; /* through blocked nodes, itself included */
+	unsigned int reach[MAX_NODES]; /* through blocked nodes, itself included */
 };
 
 static unsigned int seed, dice;
@@ -35,7 +35,7 @@ static unsigned int roll(unsigned int sides)
 
 static void draw(struct wait_graph *graph, struct reference *reference)
 {
-	unsigned int count = reference->count = 1 + roll(MOST_NODES);
+	unsigned int count = reference->count = 1 + roll(MAX_NODES);
 
 	for (unsigned int node = 0; node < count; node++) {
 		bool any = !roll(3);

@@ -5,7 +5,7 @@
 #define AREA 256
 
 /* A pointer argument gets an area of its own; zeros are an empty message, vector or entry. */
-static uint64_t areas[MOCK_MOST_ARGUMENTS][AREA / sizeof(uint64_t)];
+static uint64_t areas[MOCK_MAX_ARGUMENTS][AREA / sizeof(uint64_t)];
 static struct mock_call sent;
 static size_t argument_count;
 
@@ -20,7 +20,7 @@ uint64_t sent_call_make_argument(const char *name, bool is_pointer, uint64_t see
 		return ELEMENTS + place;
 	if (!strcmp(name, "len"))
 		return LEN;
-	return (seed * MOCK_MOST_ARGUMENTS + place + 1) * 0x9e3779b97f4a7c15ULL;
+	return (seed * MOCK_MAX_ARGUMENTS + place + 1) * 0x9e3779b97f4a7c15ULL;
 }
 
 void sent_call_add(uint64_t argument)

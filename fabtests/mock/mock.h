@@ -12,7 +12,7 @@
 #include <fiscope/hook.h>
 
 #define MOCK_SCRIPT "mock script"
-#define MOCK_MOST_ARGUMENTS 16
+#define MOCK_MAX_ARGUMENTS 16
 #define MOCK_UNKNOWN_SLOT_ANSWER 4711
 
 /* Each quirk copies what the real providers named do. Set it before the object opens. */
@@ -43,7 +43,7 @@ enum mock_warning { MOCK_WARNS, MOCK_WARNS_SPARSELY, MOCK_WARNS_ALWAYS };
 struct mock_call {
 	enum fiscope_op_code code;
 	const void *self;
-	uint64_t arguments[MOCK_MOST_ARGUMENTS];
+	uint64_t arguments[MOCK_MAX_ARGUMENTS];
 };
 
 /* A later libfabric might add a slot to a CQ's table like this. */

@@ -311,7 +311,7 @@ static int insert_addresses(struct object *av, const struct fiscope_op *op)
 {
 	size_t done = 0;
 
-	for (fi_addr_t addr = 0; addr < MOST_ADDRESSES && done < op->count; addr++) {
+	for (fi_addr_t addr = 0; addr < MAX_ADDRESSES && done < op->count; addr++) {
 		if (av->addresses[addr])
 			continue;
 		memcpy(&av->addresses[addr], (const uint64_t *)op->buf + done, sizeof(uint64_t));

@@ -7,7 +7,7 @@
 #include "fabtests/mock/mock.h"
 #include "src/base/base.h"
 
-#define MOST_ADDRESSES 64
+#define MAX_ADDRESSES 64
 
 struct tables {
 	struct fi_ops fid;
@@ -69,7 +69,7 @@ struct object {
 	struct side sides[2]; /* Index 1 is for receives. */
 	struct fi_ops_msg *own_msg;
 	uint64_t value; /* This is a counter's value, or an endpoint's name. */
-	uint64_t addresses[MOST_ADDRESSES]; /* An entry is 0 if it is unused. */
+	uint64_t addresses[MAX_ADDRESSES]; /* An entry is 0 if it is unused. */
 	struct fid_peer_cq *owner;
 	size_t entry_size;
 	struct entry *entries;

@@ -80,7 +80,7 @@ static int getpeer(struct fid_ep *ep, void *address, size_t *len)
 /* Real providers do not check an fi_addr_t, so a bad one must fail the test. */
 static int lookup(struct fid_av *av, fi_addr_t addr, void *address, size_t *len)
 {
-	if (addr >= MOST_ADDRESSES || !object_of(av)->addresses[addr])
+	if (addr >= MAX_ADDRESSES || !object_of(av)->addresses[addr])
 		__builtin_trap();
 	return copy_address(object_of(av)->addresses[addr], address, len);
 }
@@ -136,7 +136,7 @@ static int get_option(fid_t fid UNUSED, int level UNUSED, int name UNUSED, void 
 
 static ssize_t size_left(struct fid_ep *ep UNUSED)
 {
-	return MOST_ADDRESSES;
+	return MAX_ADDRESSES;
 }
 
 static int atomic_valid(struct fid_ep *ep UNUSED, enum fi_datatype datatype UNUSED,

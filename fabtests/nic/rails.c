@@ -11,8 +11,8 @@
 
 #include "fabtests/common/rig.h"
 
-#define MOST_RAILS 4
-#define MOST_RANKS 4
+#define MAX_RAILS 4
+#define MAX_RANKS 4
 
 struct card {
 	char name[128];
@@ -24,9 +24,9 @@ static struct rail {
 	struct rig rig;
 	struct node node;
 	struct fid_mr *mr;
-	struct card cards[MOST_RANKS];
-	fi_addr_t peers[MOST_RANKS];
-} rails[MOST_RAILS];
+	struct card cards[MAX_RANKS];
+	fi_addr_t peers[MAX_RANKS];
+} rails[MAX_RAILS];
 static int rail_count, rank, size;
 static size_t written;
 
@@ -149,14 +149,14 @@ static size_t announced(void)
 
 int main(int argc, char **argv)
 {
-	struct card cards[MOST_RANKS], none = { 0 };
+	struct card cards[MAX_RANKS], none = { 0 };
 	int count, used;
 	size_t len;
 	void *buffer;
 
 	rank = number(getenv("PMI_RANK"));
 	size = number(getenv("PMI_SIZE"));
-	EXPECT(argc > 5 && argc <= 5 + MOST_RAILS && size <= MOST_RANKS);
+	EXPECT(argc > 5 && argc <= 5 + MAX_RAILS && size <= MAX_RANKS);
 	count = number(argv[2]);
 	len = (size_t)number(argv[3]);
 	used = number(argv[4]);

@@ -127,7 +127,7 @@ void poll_actor(int role)
 		EXPECT(ret == 1);
 	}
 	event.time = rig_now_ns();
-	EXPECT(actor->count < MOST_EVENTS);
+	EXPECT(actor->count < MAX_EVENTS);
 	actor->events[actor->count++] = event;
 }
 

@@ -11,7 +11,7 @@
 #include "fabtests/common/rig.h"
 #include "src/base/base.h"
 
-#define MOST_EVENTS 256
+#define MAX_EVENTS 256
 #define SLOT_SIZE 64
 #define MARKER_TAG 0xffff
 
@@ -25,7 +25,7 @@ struct event {
 
 struct actor {
 	struct node node;
-	struct event events[MOST_EVENTS];
+	struct event events[MAX_EVENTS];
 	size_t count;
 };
 
@@ -51,7 +51,7 @@ struct stage {
 	struct fid_cntr *counter;
 	struct fid_wait *wait_set;
 	struct fid_mr *mr;
-	struct slot slots[4 * MOST_EVENTS];
+	struct slot slots[4 * MAX_EVENTS];
 	size_t slots_used;
 };
 

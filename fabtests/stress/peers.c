@@ -11,12 +11,12 @@
 #include "fabtests/common/rig.h"
 
 #define FIRST_ADDRESS 0x7f010000U
-#define MOST_PEERS 1000000
+#define MAX_PEERS 1000000
 
 int main(int argc, char **argv)
 {
 	struct fi_info *hints = rig_hints("udp", FI_MSG);
-	static fi_addr_t peers[MOST_PEERS];
+	static fi_addr_t peers[MAX_PEERS];
 	struct sockaddr_in name;
 	size_t len = sizeof(name), refusals = 0, sent = 0;
 	struct fi_context2 context;
@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 
 	EXPECT(argc == 3);
 	count = (uint32_t)strtoul(argv[1], NULL, 0);
-	EXPECT(count <= MOST_PEERS);
+	EXPECT(count <= MAX_PEERS);
 	hints->ep_attr->type = FI_EP_DGRAM;
 	hints->addr_format = FI_SOCKADDR_IN;
 	rig_open(&rig, hints);

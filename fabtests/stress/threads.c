@@ -13,7 +13,7 @@
 
 #include "fabtests/common/rig.h"
 
-#define MOST_THREADS 64
+#define MAX_THREADS 64
 #define LARGEST 256
 #define MESSAGES_PER_REGISTRATION 10
 
@@ -30,7 +30,7 @@ struct worker {
 
 static struct rig rig;
 static struct node sender, receiver;
-static struct worker workers[MOST_THREADS];
+static struct worker workers[MAX_THREADS];
 static pthread_barrier_t all_started;
 static size_t count, size;
 
@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 	threads = (unsigned int)strtoul(argv[2], NULL, 0);
 	count = strtoul(argv[3], NULL, 0);
 	size = strtoul(argv[4], NULL, 0);
-	EXPECT(threads <= MOST_THREADS && size <= LARGEST);
+	EXPECT(threads <= MAX_THREADS && size <= LARGEST);
 	hints = rig_hints(argv[1], FI_TAGGED);
 	hints->domain_attr->threading = FI_THREAD_SAFE;
 	hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;

@@ -93,13 +93,13 @@ static void a_map_agrees_with_an_array(void **state UNUSED)
 
 static void quantities_have_three_figures(void **state UNUSED)
 {
-	assert_string_equal(words_of_ns(999).text, "999 ns");
-	assert_string_equal(words_of_ns(1254).text, "1.25 us");
-	assert_string_equal(words_of_ns(12960000).text, "13.0 ms");
-	assert_string_equal(words_of_ns(99970).text, "100 us");
-	assert_string_equal(words_of_bytes(65536).text, "64 KiB");
-	assert_string_equal(words_of_count(1234567).text, "1,234,567");
-	assert_string_equal(words_of_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+	assert_string_equal(format_ns(999).text, "999 ns");
+	assert_string_equal(format_ns(1254).text, "1.25 us");
+	assert_string_equal(format_ns(12960000).text, "13.0 ms");
+	assert_string_equal(format_ns(99970).text, "100 us");
+	assert_string_equal(format_bytes(65536).text, "64 KiB");
+	assert_string_equal(format_count(1234567).text, "1,234,567");
+	assert_string_equal(format_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
 }
 
 static void text_stays_printable_utf8(void **state UNUSED)

@@ -15,7 +15,7 @@
 #include "src/rules/parse.h"
 
 #define ROUNDS 200
-#define MOST_RULES 120
+#define MAX_RULES 120
 #define OPERATIONS 200
 #define VALUE_LIMIT 64
 
@@ -120,8 +120,8 @@ static void matcher_agrees_with_a_plain_search(void **state UNUSED)
 	size_t most = 0;
 
 	for (int round = 0; round < ROUNDS; round++) {
-		struct reference rules[MOST_RULES];
-		size_t count = 1 + below(MOST_RULES), len;
+		struct reference rules[MAX_RULES];
+		size_t count = 1 + below(MAX_RULES), len;
 		char *text;
 		FILE *out = open_memstream(&text, &len);
 		struct rule_index *index;
@@ -138,7 +138,7 @@ static void matcher_agrees_with_a_plain_search(void **state UNUSED)
 		rule_set_free(set);
 		free(text);
 	}
-	assert_true(most > MOST_RULES / 4);
+	assert_true(most > MAX_RULES / 4);
 }
 
 void fiscope_warn(const char *name, const char *format UNUSED, ...)

@@ -144,7 +144,7 @@ static size_t insertion_count(const struct fiscope_op *op)
 	return op->code == FISCOPE_OP_AV_INSERTSYM ? op->count * op->service_count : op->count;
 }
 
-static void unmark_departed(struct av *av)
+static void unmark_removed(struct av *av)
 {
 	const struct map_table *table = av->peers.table;
 
@@ -167,7 +167,7 @@ static void inserted(struct av *av, const struct fiscope_op *op)
 	if (!op->addrs || (!op->ret && av->indexes_come_later)) {
 		lowest = 0;
 		beyond = max_u64(beyond, av->size);
-		unmark_departed(av);
+		unmark_removed(av);
 	}
 	for (size_t i = 0; op->addrs && op->ret && i < insertion_count(op); i++) {
 		if (op->addrs[i] == FI_ADDR_NOTAVAIL)

@@ -80,11 +80,11 @@ static void free_slots(struct pending *slots)
 		heap_free(slots);
 }
 
-void pending_table_disinherit(struct pending_table *table)
+void pending_table_forget_parent(struct pending_table *table)
 {
 	free_slots(table->hashes[false].slots);
 	free_slots(table->hashes[true].slots);
-	rings_disinherit(&table->rings);
+	rings_forget_parent(&table->rings);
 	make_empty(table);
 	table->inherited = false;
 }
@@ -354,21 +354,21 @@ void pending_retire(struct pending_table *table, struct pending_node *node, bool
 		    enum transfer_state state)
 {
 	struct pending *slot = pending_slot(table, receives, node->is.context);
-	struct pending_node **link = &slot->chain, *heir = node->next;
+	struct pending_node **link = &slot->chain, *successor = node->next;
 
 	while ((*link)->is.context != node->is.context)
 		link = &(*link)->next;
 	if (node->marks & MARK_DUPLICATE && node->newer != node) {
-		heir = node->newer;
-		heir->older = node->older;
-		heir->older->newer = heir;
+		successor = node->newer;
+		successor->older = node->older;
+		successor->older->newer = successor;
 		if (*link == node)
-			heir->next = node->next;
+			successor->next = node->next;
 	} else {
 		table->collisions[receives] -= !!slot->chain->next;
 	}
 	if (*link == node)
-		*link = heir;
+		*link = successor;
 	if (!slot->chain)
 		slot->context = SLOT_FREE;
 	rings_end(&table->rings, node->is.saved, state);

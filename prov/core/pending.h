@@ -95,7 +95,7 @@ void pending_tables_forked(void);
 /* Visits the peer of each transfer of every table, finished ones too. */
 void pending_each_peer(void (*visit)(uint32_t peer_id));
 
-void pending_table_disinherit(struct pending_table *table);
+void pending_table_forget_parent(struct pending_table *table);
 
 /* The thread must be on the full path. */
 ALWAYS_INLINE bool pending_lock(struct pending_table *table, struct thread *thread)
@@ -103,7 +103,7 @@ ALWAYS_INLINE bool pending_lock(struct pending_table *table, struct thread *thre
 	if (unlikely(!biased_lock(&table->lock, thread)))
 		return false;
 	if (unlikely(table->inherited))
-		pending_table_disinherit(table);
+		pending_table_forget_parent(table);
 	return true;
 }
 

@@ -27,7 +27,7 @@ size_t rings_size(void)
 	return capacity_limit <= USUAL_SIZE / 2 ? USUAL_SIZE / 2 : USUAL_SIZE;
 }
 
-void rings_disinherit(struct rings *rings)
+void rings_forget_parent(struct rings *rings)
 {
 	rings->places = (struct record_transfer *)&no_place;
 	rings->current = NULL;
@@ -39,7 +39,7 @@ void rings_init(struct rings *rings, uint64_t number)
 	if (!capacity_limit)
 		capacity_limit = setting_value(SETTING_SCOPE_INFLIGHT);
 	*rings = (struct rings){ .stamp = (number << NUMBER_SHIFT) + STAMP_STEP };
-	rings_disinherit(rings);
+	rings_forget_parent(rings);
 }
 
 void rings_forked(struct rings *rings)

@@ -99,9 +99,9 @@ void rings_end(struct rings *rings, struct record_transfer *place, enum transfer
 void rings_each_peer(const struct rings *rings, void (*visit)(uint32_t peer_id));
 /*
  * After a fork the places are the parent's. rings_forked() keeps what a call in progress needs, and
- * rings_disinherit() later drops the rest.
+ * rings_forget_parent() later drops the rest.
  */
 void rings_forked(struct rings *rings);
-void rings_disinherit(struct rings *rings);
+void rings_forget_parent(struct rings *rings);
 
 #endif

@@ -107,7 +107,7 @@ static void occupy(struct thread *thread)
 	expire_clock(thread);
 }
 
-static struct thread *find_vacancy(void)
+static struct thread *find_unused(void)
 {
 	struct thread *added;
 
@@ -132,7 +132,7 @@ struct thread *thread_arrive(void)
 	threads_lock();
 	if (!threads.has_key)
 		threads.has_key = !pthread_key_create(&threads.key, thread_ends);
-	thread = threads.has_key ? find_vacancy() : NULL;
+	thread = threads.has_key ? find_unused() : NULL;
 	if (thread && !pthread_setspecific(threads.key, thread)) {
 		occupy(thread);
 		this_thread = thread;

@@ -89,7 +89,7 @@ static void run_ticks(void *arg UNUSED)
 	}
 }
 
-static struct timespec end_of_patience(void)
+static struct timespec wait_deadline(void)
 {
 	return (struct timespec){ .tv_sec = time(NULL) + ENDING_TIMEOUT_S + 1 };
 }
@@ -100,7 +100,7 @@ static struct timespec end_of_patience(void)
  */
 static void end_thread(void)
 {
-	struct timespec deadline = end_of_patience();
+	struct timespec deadline = wait_deadline();
 
 	if (!ticker.joinable)
 		return;
@@ -175,7 +175,7 @@ void ticker_release(void)
 
 void ticker_stop(void)
 {
-	struct timespec deadline = end_of_patience();
+	struct timespec deadline = wait_deadline();
 
 	STORE(ticker.stopped, true);
 	if (pthread_mutex_timedlock(&ticker.lock, &deadline))

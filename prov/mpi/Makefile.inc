@@ -43,12 +43,12 @@ perf_la_SOURCES += \
 	prov/mpi/series.c \
 	prov/mpi/series.h \
 	prov/mpi/setup.c \
+	prov/mpi/signatures.c \
+	prov/mpi/signatures.h \
 	prov/mpi/sites.c \
 	prov/mpi/sites.h \
 	prov/mpi/table.c \
 	prov/mpi/table.h \
-	prov/mpi/tallies.c \
-	prov/mpi/tallies.h \
 	prov/mpi/task_clock.c \
 	prov/mpi/task_clock.h \
 	prov/mpi/threads.c \

@@ -3,7 +3,7 @@
  * This file records collectives, and the reads and writes of files, some of which are collective.
  */
 
-#include "prov/mpi/tallies.h"
+#include "prov/mpi/signatures.h"
 #include "prov/mpi/wrapper.h"
 
 /* These arguments describe one buffer of a collective. */
@@ -130,13 +130,13 @@ static void collective_begin(struct call *call)
 	}
 	call->thread->site->comm_size =
 		(uint64_t)call->comm->shape.size + (uint64_t)call->comm->shape.remote_size;
-	op->number = tallies_begin(call->comm, op);
+	op->number = signatures_begin(call->comm, op);
 }
 
 static void collective_end(struct call *call)
 {
 	if (call->comm && !call_is(call, CALL_NONBLOCKING))
-		tallies_end(call->comm, call->op->number, call->op->ended);
+		signatures_end(call->comm, call->op->number, call->op->ended);
 	if (call_is(call, CALL_SENDS | CALL_RECEIVES)) {
 		file_access_end(call);
 		return;

@@ -19,7 +19,7 @@ struct comm {
 	uint32_t open_requests;
 	uint64_t members; /* This hash of the members is the same on each of them. */
 	struct table channels;
-	struct table tallies;
+	struct table signatures;
 	struct comm *next_freed;
 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "prov/mpi/channels.h"
-#include "prov/mpi/tallies.h"
+#include "prov/mpi/signatures.h"
 #include "src/base/map.h"
 
 /* This many freed communicators stay in the record, for comparison with ranks that lag behind. */
@@ -64,7 +64,7 @@ static struct comm *take_oldest_freed(void)
 		return NULL;
 	}
 	channels_retire(comm);
-	tallies_retire(comm);
+	signatures_retire(comm);
 	return comm;
 }
 

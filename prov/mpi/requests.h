@@ -6,7 +6,7 @@
 
 #include "prov/mpi/call.h"
 #include "prov/mpi/receives.h"
-#include "prov/mpi/tallies.h"
+#include "prov/mpi/signatures.h"
 
 struct request {
 	struct node node; /* The key is the handle. */
@@ -113,7 +113,7 @@ static inline uint64_t request_count_transfer(const struct request *request, con
 	message_samples_sent(request->comm, request->to, op, request->sent);
 	if (request->kind == MPI_KIND_COLLECTIVE && request->comm &&
 	    !(request->traits & CALL_PERSISTENT))
-		tallies_end(request->comm, op->number, now);
+		signatures_end(request->comm, op->number, now);
 	if (!receives_message(request->kind, request->traits))
 		return known_bytes(op->bytes);
 	received = receives_count(request->comm, request->from, op, status);

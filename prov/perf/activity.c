@@ -65,7 +65,7 @@ static void offer_sender(struct scan *scan, uint32_t peer, uint64_t count)
 static void scan_counts(struct scan *scan, const struct record_counts *counts)
 {
 	unsigned int traits = fiscope_op_traits(counts->category.code);
-	uint64_t count = LOAD(counts->tally.count), completed = LOAD(counts->tally.completed);
+	uint64_t count = LOAD(counts->totals.count), completed = LOAD(counts->totals.completed);
 
 	scan->progress += completed;
 	if (traits & FISCOPE_POLL) {

@@ -55,7 +55,7 @@ static uint64_t sum_posts(uint64_t events, uint64_t now)
 		blocks++;
 		if (!(counts->category.flags & CATEGORY_INNER) &&
 		    counter_event_of(counts->category.code) & events)
-			posted += LOAD(counts->tally.count);
+			posted += LOAD(counts->totals.count);
 	}
 	sum_due = now + elapsed(BLOCKS_WITHOUT_PAUSE, blocks) * PAUSE_PER_BLOCK_NS;
 	return posted;

@@ -44,7 +44,7 @@ void *counts_totals(const struct fiscope_op *op)
 
 	if (unlikely(!counts))
 		counts = add_counts(key, category, domain, op);
-	return counts ? &counts->tally : NULL;
+	return counts ? &counts->totals : NULL;
 }
 
 void *counts_transfers(size_t count)
@@ -74,11 +74,11 @@ void counts_progress(uint64_t now)
 		    counts->category.flags & CATEGORY_INNER)
 			continue;
 		if (fiscope_op_traits(counts->category.code) & FISCOPE_RECV) {
-			progress.receives += LOAD(counts->tally.completed);
-			progress.received_bytes += LOAD(counts->tally.received);
+			progress.receives += LOAD(counts->totals.completed);
+			progress.received_bytes += LOAD(counts->totals.received);
 		} else {
-			progress.transmits += LOAD(counts->tally.count);
-			progress.transmitted_bytes += LOAD(counts->tally.bytes);
+			progress.transmits += LOAD(counts->totals.count);
+			progress.transmitted_bytes += LOAD(counts->totals.bytes);
 		}
 	}
 	writer_append(NEW_BLOCK(BLOCK_PROGRESS, progress));

@@ -14,7 +14,7 @@ static void extend_stall(struct record_counts *counts, uint64_t now)
 	uint64_t key = block_key(BLOCK_STALL, (uintptr_t)counts, 0);
 	struct record_stall *stall = peers_find(counts->category.peer, key);
 	struct record_stall fresh = { .category = counts->category };
-	uint64_t accepted = LOAD(counts->tally.count);
+	uint64_t accepted = LOAD(counts->totals.count);
 
 	if (!stall &&
 	    !(stall = peers_intern(counts->category.peer, key, NEW_BLOCK(BLOCK_STALL, fresh))))

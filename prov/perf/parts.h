@@ -13,7 +13,7 @@
 
 static inline struct record_counts *counts_of(void *totals)
 {
-	return CONTAINER_OF(totals, struct record_counts, tally);
+	return CONTAINER_OF(totals, struct record_counts, totals);
 }
 
 static inline uint64_t category_bits(struct category category)

@@ -137,17 +137,17 @@ static bool merge_counts(const struct record_counts *counts)
 	struct record_counts empty = { .category = counts->category, .domain = counts->domain },
 			     *sum;
 
-	empty.category.peer = PEER_DEPARTED;
+	empty.category.peer = PEER_REMOVED;
 	sum = writer_intern(block_key(BLOCK_COUNTS, counts->domain, category_bits(empty.category)),
 			    NEW_BLOCK(BLOCK_COUNTS, empty));
 	if (!sum)
 		return false;
 #define ADD(member) OWNER_ADD(sum->member, counts->member)
-	ADD(tally.count);
-	ADD(tally.bytes);
-	ADD(tally.completed);
-	ADD(tally.received);
-	ADD(tally.tag_sum);
+	ADD(totals.count);
+	ADD(totals.bytes);
+	ADD(totals.completed);
+	ADD(totals.received);
+	ADD(totals.tag_sum);
 	ADD(eagain);
 	ADD(errors);
 	ADD(untracked);
@@ -166,7 +166,7 @@ static bool merge_error(const struct record_error *error)
 {
 	struct record_error first = *error, *sum;
 
-	first.category.peer = PEER_DEPARTED;
+	first.category.peer = PEER_REMOVED;
 	first.count = 0;
 	sum = writer_intern(block_key(BLOCK_ERROR,
 				      (uint64_t)error->error << 1 | !!error->in_completion,
@@ -179,7 +179,7 @@ static bool merge_error(const struct record_error *error)
 	return true;
 }
 
-/* Merges a peer's blocks into PEER_DEPARTED. A block stays if the record has no space for that. */
+/* Merges a peer's blocks into PEER_REMOVED. A block stays if the record has no space for that. */
 static void merge_peer(struct peer *peer)
 {
 	for (struct owned_block *owned = peer->blocks, *next; owned; owned = next) {
@@ -239,8 +239,8 @@ void peers_removed(const struct fiscope_peer *removed)
 			const struct record_counts *counts = (void *)owned->block;
 
 			if (owned->type == BLOCK_COUNTS)
-				peer->traffic += counts->tally.bytes +
-						 counts->tally.count * BYTES_PER_TRANSFER;
+				peer->traffic += counts->totals.bytes +
+						 counts->totals.count * BYTES_PER_TRANSFER;
 		}
 		peer = keep_busiest(peer);
 	}

@@ -4,7 +4,7 @@
 
 /*
  * Manages the blocks that belong to one peer. When a peer is removed, its blocks are merged into
- * those of PEER_DEPARTED and reused, unless it was among the busiest. So the record's size follows
+ * those of PEER_REMOVED and reused, unless it was among the busiest. So the record's size follows
  * the live peers, and its totals stay exact.
  */
 

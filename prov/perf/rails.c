@@ -31,7 +31,7 @@ static uint64_t bytes_sent(void)
 
 	WRITER_EACH (record_counts, counts, BLOCK_COUNTS)
 		if (is_own_transmit(counts->category))
-			bytes += LOAD(counts->tally.bytes);
+			bytes += LOAD(counts->totals.bytes);
 	return bytes;
 }
 

@@ -27,8 +27,8 @@ static void add_up(const struct record_header *header, struct totals *by_code)
 
 		if (counts->category.flags & CATEGORY_INNER)
 			continue;
-		totals->count += LOAD(counts->tally.count);
-		totals->bytes += LOAD(counts->tally.bytes);
+		totals->count += LOAD(counts->totals.count);
+		totals->bytes += LOAD(counts->totals.bytes);
 		totals->weight += LOAD(counts->pmu_weight);
 		totals->weighted_sum += LOAD(counts->pmu_sum);
 	}
@@ -64,7 +64,7 @@ static bool print_mpi_share(const char *quoted_dir)
 	span = max_u64(elapsed(layer->init_ended, end), 1);
 	inside = layer->inside_ns + (layer->inside_since ? elapsed(layer->inside_since, end) : 0);
 	say("rank 0 spent %" PRIu64 "%% of %s in MPI%s; for the whole job run: fiscope report %s",
-	    (min_u64(inside, span) * 100 + span / 2) / span, words_of_ns(span).text,
+	    (min_u64(inside, span) * 100 + span / 2) / span, format_ns(span).text,
 	    was_altered() ? ", altered by flow rules" : "", quoted_dir);
 	return true;
 }
@@ -92,9 +92,9 @@ void summary_print(void)
 	if (sides[0].count || sides[1].count || header->rank < 0)
 		say("%s posted %s transmits (%s) and %s receives in %s%s; for the whole job run: "
 		    "fiscope report %s",
-		    who, words_of_count(sides[0].count).text, words_of_bytes(sides[0].bytes).text,
-		    words_of_count(sides[1].count).text,
-		    words_of_ns(elapsed(header->started, fiscope_now())).text,
+		    who, format_count(sides[0].count).text, format_bytes(sides[0].bytes).text,
+		    format_count(sides[1].count).text,
+		    format_ns(elapsed(header->started, fiscope_now())).text,
 		    was_altered() ? ", altered by flow rules" : "", quoted);
 	else
 		say("rank 0 opened libfabric but sent nothing through it; to learn why run: "

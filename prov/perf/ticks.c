@@ -11,7 +11,7 @@
 
 static bool enabled;
 static pthread_mutex_t arrival_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct profiled_thread threads[MOST_SAMPLED_THREADS];
+static struct profiled_thread threads[MAX_SAMPLED_THREADS];
 static size_t thread_count;
 
 void ticks_start(void)
@@ -40,7 +40,7 @@ static struct profiled_thread *add_thread(const struct fiscope_slots *slots)
 {
 	struct record_thread fresh = { .id = (uint32_t)thread_count + 1 }, *block;
 
-	if (thread_count == MOST_SAMPLED_THREADS ||
+	if (thread_count == MAX_SAMPLED_THREADS ||
 	    !(block = writer_append(NEW_BLOCK(BLOCK_THREAD, fresh))))
 		return NULL;
 	threads[thread_count] = (struct profiled_thread){

@@ -28,7 +28,7 @@ static void add_variable(const char *variable)
 	mask(value, setting.name, variable + name_len + !!variable[name_len]);
 	key = block_key(BLOCK_SETTING, hash_bytes(setting.name, strlen(setting.name)),
 			hash_bytes(value, strlen(value)));
-	if (!writer_find(key) && ATOMIC_ADD(count, 1) <= MOST_SETTINGS)
+	if (!writer_find(key) && ATOMIC_ADD(count, 1) <= MAX_SETTINGS)
 		writer_intern(key, NEW_BLOCK(BLOCK_SETTING, setting, .tail = value,
 					     .tail_size = strlen(value) + 1));
 }

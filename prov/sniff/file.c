@@ -27,7 +27,7 @@
 #define BATCH_SIZE (256 << 10)
 #define ROOM_FOR_TOTALS (2 * PCAPNG_TOTALS_SIZE + PCAPNG_FILLER_MIN)
 #define TOTALS_INTERVAL_NS (100 * NS_PER_MS)
-#define MAX_NAMESAKES 100
+#define MAX_NAME_CLASHES 100
 
 static struct {
 	const char *dir;
@@ -43,7 +43,7 @@ static struct capture {
 	bool full; /* The file takes no more frames. */
 	bool failed; /* The file takes no totals either. */
 	uint64_t sequence; /* The files of a ring are numbered from 1. */
-	unsigned int namesakes;
+	unsigned int name_clashes;
 	uint64_t size; /* This many bytes are on the disk. */
 	size_t batched;
 	uint64_t batched_frames;
@@ -88,14 +88,14 @@ static void name_process(char *name, size_t size)
 
 static void path_of(char *path, uint64_t sequence)
 {
-	char name[NAME_MAX], namesake[16] = "", number[32] = "";
+	char name[NAME_MAX], suffix[16] = "", number[32] = "";
 
 	name_process(name, sizeof(name));
-	if (file.namesakes)
-		snprintf(namesake, sizeof(namesake), ".%u", file.namesakes);
+	if (file.name_clashes)
+		snprintf(suffix, sizeof(suffix), ".%u", file.name_clashes);
 	if (config.ring_length > 1)
 		snprintf(number, sizeof(number), "_%05llu", (unsigned long long)sequence);
-	snprintf(path, PATH_MAX, "%s/%s%s%s.pcapng", config.dir, name, namesake, number);
+	snprintf(path, PATH_MAX, "%s/%s%s%s.pcapng", config.dir, name, suffix, number);
 }
 
 static void give_up(int error)
@@ -197,7 +197,7 @@ static int create_file(void)
 	do {
 		path_of(file.path, file.sequence);
 		error = JOB_FILE(FILE_CREATE, file.path, .has_no_timeout = true);
-	} while (error == -EEXIST && file.sequence == 1 && ++file.namesakes < MAX_NAMESAKES);
+	} while (error == -EEXIST && file.sequence == 1 && ++file.name_clashes < MAX_NAME_CLASHES);
 	return error;
 }
 
@@ -247,7 +247,7 @@ static NOINLINE void make_room(size_t size)
 	fiscope_warn("sniff-limit",
 		     "the capture has reached its limit of %s, and further frames are dropped; "
 		     "raise FI_SNIFF_LIMIT, or keep the latest with FI_SNIFF_FILES",
-		     words_of_bytes(config.limit).text);
+		     format_bytes(config.limit).text);
 }
 
 static void put_frame(void *to, const struct frame *frame)

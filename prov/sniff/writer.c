@@ -153,7 +153,7 @@ static void await_writer(void)
 			fiscope_warn("sniff-unfinished",
 				     "the disk took nothing for %s, so the capture lacks its last "
 				     "frames and its totals",
-				     words_of_ns(STOP_TIMEOUT_NS).text);
+				     format_ns(STOP_TIMEOUT_NS).text);
 			return;
 		}
 		sleep_ns(SHORTEST_REST_NS);
@@ -177,7 +177,7 @@ void writer_stop(void)
 		fiscope_warn("sniff-overrun",
 			     "sniff dropped %s of %s frames that came faster than it could write "
 			     "them; narrow FI_SNIFF_FILTER, or raise FI_SNIFF_BUFFER",
-			     words_of_count(queues.dropped).text, words_of_count(seen).text);
+			     format_count(queues.dropped).text, format_count(seen).text);
 }
 
 void writer_forked(void)

@@ -45,7 +45,7 @@ static bool only_lttng_is_left(void)
 
 static void watch(void *unused UNUSED)
 {
-	for (int sightings = 0; sightings < 2; sightings = only_lttng_is_left() ? sightings + 1 : 0)
+	for (int in_a_row = 0; in_a_row < 2; in_a_row = only_lttng_is_left() ? in_a_row + 1 : 0)
 		sleep_ns(LOOK_EVERY_NS);
 	exit(EXIT_SUCCESS);
 }

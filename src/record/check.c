@@ -56,7 +56,7 @@ static const size_t least_size[BLOCK_TYPE_COUNT] = {
 	[BLOCK_MPI_SERIES] = sizeof(struct record_mpi_series),
 	[BLOCK_MPI_REQUEST] = sizeof(struct record_mpi_request),
 	[BLOCK_MPI_COMM] = sizeof(struct record_mpi_comm),
-	[BLOCK_MPI_TALLY] = sizeof(struct record_mpi_tally),
+	[BLOCK_MPI_SIGNATURE_COUNT] = sizeof(struct record_mpi_signature_count),
 	[BLOCK_MPI_CHANNEL] = sizeof(struct record_mpi_channel),
 	[BLOCK_MPI_ERROR] = sizeof(struct record_mpi_error),
 	[BLOCK_SETTING] = sizeof(struct record_setting) + 1,
@@ -306,8 +306,9 @@ static bool check_block(void *block, enum block_type type, size_t size)
 		return check_mpi_request(block);
 	case BLOCK_MPI_COMM:
 		return check_mpi_comm(block);
-	case BLOCK_MPI_TALLY:
-		return ((const struct record_mpi_tally *)block)->signature.call < MPI_CALL_COUNT;
+	case BLOCK_MPI_SIGNATURE_COUNT:
+		return ((const struct record_mpi_signature_count *)block)->signature.call <
+		       MPI_CALL_COUNT;
 	case BLOCK_MPI_ERROR:
 		return check_mpi_error(block);
 	case BLOCK_MESSAGE_SAMPLES:

@@ -131,7 +131,7 @@ enum block_type {
 	BLOCK_MPI_SERIES,
 	BLOCK_MPI_REQUEST,
 	BLOCK_MPI_COMM,
-	BLOCK_MPI_TALLY,
+	BLOCK_MPI_SIGNATURE_COUNT,
 	BLOCK_MPI_CHANNEL,
 	BLOCK_MPI_ERROR,
 	BLOCK_LOCAL_WORK,
@@ -176,12 +176,12 @@ static inline bool is_own_transmit(struct category category)
 }
 
 /* This id represents all the removed peers whose blocks have been reused. */
-#define PEER_DEPARTED UINT32_MAX
+#define PEER_REMOVED UINT32_MAX
 
 struct record_counts {
 	struct block block;
 	struct category category;
-	struct record_totals tally;
+	struct record_totals totals;
 	uint64_t eagain;
 	uint64_t errors;
 	uint64_t untracked; /* These transfers were posted while the pending table was full. */
@@ -214,7 +214,8 @@ static inline void counts_extend_stretch(struct record_counts *counts, uint16_t 
 	unsigned int stretch = LOAD(counts->stretch), rounds = stretch % STRETCH_ROUNDS;
 	uint16_t least = stretch ? (uint16_t)min_u64(stretch / STRETCH_ROUNDS, bucket) : bucket;
 
-	rounds += LOAD(counts->tally.count) <= LOAD(counts->tally.completed) + LOAD(counts->errors);
+	rounds +=
+		LOAD(counts->totals.count) <= LOAD(counts->totals.completed) + LOAD(counts->errors);
 	if (rounds == STRETCH_ROUNDS && least > LOAD(counts->slowest_stretch))
 		STORE(counts->slowest_stretch, least);
 	STORE(counts->stretch,

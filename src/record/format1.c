@@ -31,7 +31,7 @@ static void convert_counts(struct record_counts *counts, const struct counts1 *o
 	*counts = (struct record_counts){
 		.block = { BLOCK_COUNTS, sizeof(*counts) },
 		.category = old->category,
-		.tally = { old->count, old->bytes, old->completed, old->received, 0 },
+		.totals = { old->count, old->bytes, old->completed, old->received, 0 },
 #define KEEP(member) .member = old->member
 		KEEP(eagain),
 		KEEP(errors),

@@ -51,7 +51,7 @@ static struct record_counts *counts_since(const struct record_header *header,
 {
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
 		if (!memcmp(&counts->category, &stall->category, sizeof(stall->category)) &&
-		    counts->tally.count == stall->accepted + tries)
+		    counts->totals.count == stall->accepted + tries)
 			return (struct record_counts *)counts;
 	return NULL;
 }
@@ -86,11 +86,11 @@ static bool drop_tracked_try(struct record_header *header)
 	if (!counts && !(newest->posted > stall->first && counts_since(header, stall, 0)))
 		return false;
 	if (counts) {
-		counts->tally.count--;
-		counts->tally.bytes = elapsed(newest->len, counts->tally.bytes);
+		counts->totals.count--;
+		counts->totals.bytes = elapsed(newest->len, counts->totals.bytes);
 		if ((fiscope_op_traits(newest->code) & (FISCOPE_TAGGED | FISCOPE_RECV)) ==
 		    FISCOPE_TAGGED)
-			counts->tally.tag_sum -= newest->tag;
+			counts->totals.tag_sum -= newest->tag;
 	}
 	newest->stamp = TRANSFER_UNUSED;
 	return true;
@@ -109,7 +109,7 @@ void record_drop_format2_retry(struct record *record)
 	/* A live record is not copied atomically, so the try may be counted but have no entry. */
 	stall = latest_stall(header, NULL);
 	if (stall && is_recent(header, stall) && (counts = counts_since(header, stall, 1))) {
-		counts->tally.count--;
+		counts->totals.count--;
 		counts->lengths_unknown = true;
 	}
 }

@@ -322,14 +322,14 @@ struct record_mpi_comm {
 	} latest[MPI_LATEST_COLLECTIVES];
 };
 
-#define MPI_TALLIES_PER_COMM 64
+#define MPI_SIGNATURES_PER_COMM 64
 
 /*
- * A tally counts a communicator's collectives of one signature. If two ranks disagreed once,
+ * This counts a communicator's collectives of one signature. If two ranks disagreed once,
  * however long ago, the difference of their number_sum is the number of that collective. Beyond
- * MPI_TALLIES_PER_COMM, new signatures are counted by call alone, with RANK_UNKNOWN as their root.
+ * MPI_SIGNATURES_PER_COMM, new signatures are counted by call alone, with RANK_UNKNOWN as their root.
  */
-struct record_mpi_tally {
+struct record_mpi_signature_count {
 	struct block block;
 	uint32_t comm; /* This is 0 if the block is unused. */
 	uint32_t first_site;

@@ -74,7 +74,7 @@ struct record_sample {
 	uint8_t cpu_wait; /* The thread waited for a CPU for cpu_wait / UINT8_MAX of the time. */
 };
 
-#define MOST_SAMPLED_THREADS 256
+#define MAX_SAMPLED_THREADS 256
 #define SAMPLES_PER_BLOCK 510
 #define SAMPLE_BLOCKS_PER_THREAD 16
 

@@ -13,7 +13,7 @@ enum setting_status {
 	SETTING_UNDEFINED,
 };
 
-#define MOST_SETTINGS 256
+#define MAX_SETTINGS 256
 
 /* This block holds an FI_ variable's value. A later block with the same name records a change. */
 struct record_setting {

@@ -7,14 +7,14 @@
 #include <stdint.h>
 
 /* The struct is returned by value, so that .text can be an argument of printf(). */
-struct words {
+struct formatted {
 	char text[32];
 };
 
-struct words words_of_ns(uint64_t ns); /* An example is "1.25 us". */
-struct words words_of_bytes(uint64_t bytes); /* An example is "64 KiB". */
-struct words words_of_count(uint64_t count); /* An example is "1,024". */
+struct formatted format_ns(uint64_t ns); /* An example is "1.25 us". */
+struct formatted format_bytes(uint64_t bytes); /* An example is "64 KiB". */
+struct formatted format_count(uint64_t count); /* An example is "1,024". */
 /* Returns a name such as "SIGTERM", or else "signal 40". */
-struct words words_of_signal(int number);
+struct formatted format_signal(int number);
 
 #endif

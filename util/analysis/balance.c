@@ -59,15 +59,15 @@ static void read_counts(struct job *job, const struct record *record, struct pro
 		struct account *account = add_fabric_account(job, process, counts->category);
 
 		if (account && is_receive(counts->category.code)) {
-			account->received = counts->tally.completed;
-			account->bytes = -counts->tally.received;
-			account->tag_sum = -counts->tally.tag_sum;
+			account->received = counts->totals.completed;
+			account->bytes = -counts->totals.received;
+			account->tag_sum = -counts->totals.tag_sum;
 			account->sums_are_void = counts->lengths_unknown;
 			process->has_uncounted_receives |= counts->untracked > 0;
 		} else if (account) {
-			account->sent = elapsed(counts->abandoned, counts->tally.count);
-			account->bytes = counts->tally.bytes;
-			account->tag_sum = counts->tally.tag_sum;
+			account->sent = elapsed(counts->abandoned, counts->totals.count);
+			account->bytes = counts->totals.bytes;
+			account->tag_sum = counts->totals.tag_sum;
 			account->sums_are_void = counts->abandoned || counts->lengths_unknown;
 		}
 	}

@@ -6,8 +6,8 @@
 /* Sizes that differ on every rank must not make the comparison quadratic. */
 #define MAX_VARIANTS 16
 
-/* A tally adds up a member's collectives of one signature; see struct record_mpi_tally. */
-struct tally {
+/* This adds up a member's collectives of one signature; see struct record_mpi_signature_count. */
+struct signature_count {
 	struct collective collective;
 	uint64_t count, first_number, number_sum;
 };
@@ -21,8 +21,8 @@ struct collective_log {
 	 * compared.
 	 */
 	uint64_t digests[MPI_LATEST_COLLECTIVES + 1];
-	struct tally *tallies;
-	size_t tally_count;
+	struct signature_count *signatures;
+	size_t signature_count;
 };
 
 struct communicator *communicator_of(const struct job *job, uint32_t id)
@@ -63,13 +63,13 @@ static struct collective_log *read_log(struct map *logs, const struct record_hea
 	if (log->first)
 		return log;
 	*log = own;
-	RECORD_EACH (record_mpi_tally, tally, header, BLOCK_MPI_TALLY)
-		if (tally->comm == comm->id)
-			*PUSH(log->tallies, log->tally_count) = (struct tally){
-				{ tally->signature, site_stack_of(process, tally->last_site) },
-				tally->count,
-				tally->first_number,
-				tally->number_sum,
+	RECORD_EACH (record_mpi_signature_count, counted, header, BLOCK_MPI_SIGNATURE_COUNT)
+		if (counted->comm == comm->id)
+			*PUSH(log->signatures, log->signature_count) = (struct signature_count){
+				{ counted->signature, site_stack_of(process, counted->last_site) },
+				counted->count,
+				counted->first_number,
+				counted->number_sum,
 			};
 	return log;
 }
@@ -213,29 +213,29 @@ static uint64_t first_recent_mismatch(const struct communicator *comm)
 }
 
 /*
- * Returns the tally of the collectives that agree with kind, as it stood after the collective with
+ * Returns the count of the collectives that agree with kind, as it stood after the collective with
  * this number. log->latest must still hold all later ones.
  */
-static struct tally tally_at(const struct collective_log *log, const struct collective *kind,
-			     uint64_t number)
+static struct signature_count count_at(const struct collective_log *log,
+				       const struct collective *kind, uint64_t number)
 {
-	struct tally tally = { .first_number = UINT64_MAX };
+	struct signature_count counted = { .first_number = UINT64_MAX };
 	const struct collective *later;
 
-	for (size_t i = 0; i < log->tally_count; i++)
-		if (agree(&log->tallies[i].collective, kind) &&
-		    log->tallies[i].first_number <= number)
-			tally = log->tallies[i];
-	while (tally.count && (later = collective_at(log, ++number))) {
-		tally.count -= agree(later, kind);
-		tally.number_sum -= agree(later, kind) ? number : 0;
+	for (size_t i = 0; i < log->signature_count; i++)
+		if (agree(&log->signatures[i].collective, kind) &&
+		    log->signatures[i].first_number <= number)
+			counted = log->signatures[i];
+	while (counted.count && (later = collective_at(log, ++number))) {
+		counted.count -= agree(later, kind);
+		counted.number_sum -= agree(later, kind) ? number : 0;
 	}
-	return tally;
+	return counted;
 }
 
 /*
  * Among the collectives numbered up to last, returns the earliest whose signature log has more
- * often or sooner than other. Sets *number to its number, or to 0 if the tallies do not determine
+ * often or sooner than other. Sets *number to its number, or to 0 if the counts do not determine
  * that.
  */
 static const struct collective *find_excess(const struct collective_log *log,
@@ -245,9 +245,10 @@ static const struct collective *find_excess(const struct collective_log *log,
 	const struct collective *found = NULL;
 	uint64_t earliest = UINT64_MAX;
 
-	for (size_t i = 0; i < log->tally_count; i++) {
-		const struct collective *kind = &log->tallies[i].collective;
-		struct tally own = tally_at(log, kind, last), same = tally_at(other, kind, last);
+	for (size_t i = 0; i < log->signature_count; i++) {
+		const struct collective *kind = &log->signatures[i].collective;
+		struct signature_count own = count_at(log, kind, last),
+				       same = count_at(other, kind, last);
 		uint64_t at = UINT64_MAX - 1;
 
 		if (own.first_number < same.first_number)
@@ -388,7 +389,7 @@ static void free_communicators(struct job *job)
 		free(all->list[i]->name);
 	}
 	for (size_t at = 0; (log = map_next(&all->logs, &at));)
-		free(log->tallies);
+		free(log->signatures);
 	free(all->list);
 	map_free_values(&all->by_key);
 	map_free_values(&all->logs);

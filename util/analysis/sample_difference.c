@@ -8,7 +8,7 @@
 #define MIN_DEVIATIONS 2.5
 #define MIN_SHARE 0.08
 /* Functions that explain this much of the computing are charged with the rest, which is noise. */
-#define MOST 0.6
+#define MAJORITY 0.6
 /*
  * A function's caller is named if it has CALLERS_DIFFERENCE of the function's difference, and at
  * most CALLERS_SAMPLES of the function's samples in the whole job.
@@ -213,7 +213,7 @@ static void explain_computing(const struct job *job, const struct sample_differe
 	merge_into_callers(difference, groups);
 	for (const struct group *group = groups; group->example; group++)
 		named += is_significant(*group, ns) ? group->ns : 0;
-	whole = named >= MOST * ns ? named : ns;
+	whole = named >= MAJORITY * ns ? named : ns;
 	for (const struct group *group = groups; group->example; group++) {
 		struct selection function = { CPU_COMPUTING, group->example->code, 1 };
 

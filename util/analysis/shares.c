@@ -7,24 +7,24 @@
 
 #include "util/analysis/callers.h"
 
-void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns)
+void site_ranking_add(struct site_ranking *ranking, const struct stack *stack, uint64_t ns)
 {
 	uint64_t *sum;
 
 	if (!stack)
 		return;
-	sum = map_intern(&tally->sites, stack->site->index, sizeof(*sum));
+	sum = map_intern(&ranking->sites, stack->site->index, sizeof(*sum));
 	*sum += ns;
-	if (*sum > tally->top_ns) {
-		tally->top = stack->site;
-		tally->top_stack = stack;
-		tally->top_ns = *sum;
+	if (*sum > ranking->top_ns) {
+		ranking->top = stack->site;
+		ranking->top_stack = stack;
+		ranking->top_ns = *sum;
 	}
 }
 
-void site_tally_free(struct site_tally *tally)
+void site_ranking_free(struct site_ranking *ranking)
 {
-	map_free_values(&tally->sites);
+	map_free_values(&ranking->sites);
 }
 
 /* Agresti and Coull's four extra samples keep the error of a share near 0 or 1 from vanishing. */

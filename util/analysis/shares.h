@@ -124,16 +124,16 @@ static inline bool waits_may_be_unseen(const struct job *job)
 	       job_ranks_share_a_host(job);
 }
 
-/* A tally finds the site with the most time. It starts zeroed. */
-struct site_tally {
+/* A ranking finds the site with the most time. It starts zeroed. */
+struct site_ranking {
 	struct map sites;
 	const struct site *top; /* This is NULL if no time had a stack. */
 	const struct stack *top_stack; /* This is one of that site's stacks. */
 	uint64_t top_ns;
 };
 
-void site_tally_add(struct site_tally *tally, const struct stack *stack, uint64_t ns);
-void site_tally_free(struct site_tally *tally);
+void site_ranking_add(struct site_ranking *ranking, const struct stack *stack, uint64_t ns);
+void site_ranking_free(struct site_ranking *ranking);
 
 /* Returns the standard error of a share that was estimated from this many samples. */
 double share_error(double share, double samples);

@@ -226,8 +226,8 @@ static void show_progress(struct capture *capture, uint64_t now)
 	capture->shown_at = now;
 	capture->shown_frames = total_frames(capture);
 	erase_progress(capture);
-	fprintf(stderr, "%s frames, %s%s", words_of_count(capture->shown_frames).text,
-		words_of_bytes(capture->size).text, capture->on_terminal ? "" : "\n");
+	fprintf(stderr, "%s frames, %s%s", format_count(capture->shown_frames).text,
+		format_bytes(capture->size).text, capture->on_terminal ? "" : "\n");
 }
 
 static void capture_frames(struct capture *capture)
@@ -327,10 +327,10 @@ static void finish(struct capture *capture)
 	}
 	qp_filter_finish(&capture->qp);
 	say("%s frames captured (%s tx, %s rx), %s dropped %s",
-	    words_of_count(total_frames(capture)).text,
-	    words_of_count(capture->frames[PCAPNG_OUT]).text,
-	    words_of_count(capture->frames[PCAPNG_IN]).text,
-	    known ? words_of_count(dropped).text : "an unknown number",
+	    format_count(total_frames(capture)).text,
+	    format_count(capture->frames[PCAPNG_OUT]).text,
+	    format_count(capture->frames[PCAPNG_IN]).text,
+	    known ? format_count(dropped).text : "an unknown number",
 	    known ? capture->request.backend->drops_are : "(this device does not count them)");
 }
 

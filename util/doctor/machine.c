@@ -80,14 +80,13 @@ static void check_locked_memory(bool has_rdma)
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if (limit.rlim_cur >= AMPLE_LOCKED_MEMORY) {
 		doctor_report(VERDICT_OK, "locked memory", "%s",
-			      limit.rlim_cur == RLIM_INFINITY ?
-				      "unlimited" :
-				      words_of_bytes(limit.rlim_cur).text);
+			      limit.rlim_cur == RLIM_INFINITY ? "unlimited" :
+								format_bytes(limit.rlim_cur).text);
 		return;
 	}
 	doctor_report(has_rdma ? VERDICT_WARN : VERDICT_NOTE, "locked memory",
 		      "%s, too little for RDMA to register a job's buffers",
-		      words_of_bytes(limit.rlim_cur).text);
+		      format_bytes(limit.rlim_cur).text);
 	doctor_fix(
 		"%s",
 		limit.rlim_max == RLIM_INFINITY ?

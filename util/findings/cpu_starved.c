@@ -157,11 +157,11 @@ void find_cpu_starved(const struct job *job, struct findings *findings)
 		return;
 	if ((cost = cost_of(job, worst)))
 		phrase_append(&evidence, " That kept the others waiting for about %s.",
-			      words_of_ns(cost).text);
+			      format_ns(cost).text);
 	explain(job, worst, &evidence, &advice);
 	finding = finding_add(
 		findings, "cpu-starved", "%s waited for a CPU for %s, %.0f%% of its time, on %s.%s",
-		phrase_suspects(&suspects).text, words_of_ns(worst->times.cpu_wait).text,
+		phrase_suspects(&suspects).text, format_ns(worst->times.cpu_wait).text,
 		100 * share_in(worst->times.cpu_wait, worst->times.whole), worst->host,
 		evidence.text);
 	finding_advise(finding, "%s", advice);

@@ -35,14 +35,13 @@ void find_eagain_streak(const struct job *job, struct findings *findings)
 	}
 	if (!longest)
 		return;
-	finding =
-		finding_add(findings, "eagain-streak",
-			    "Rank %d's %s was refused with -FI_EAGAIN %s times in a row, for %s%s.",
-			    job->processes[longest->process].rank,
-			    phrase_transfer(longest->runs.category.code, &longest->peer).text,
-			    words_of_count(longest->runs.longest_count).text,
-			    words_of_ns(longest->runs.longest_ns).text,
-			    phrase_others(count - 1, "streak").text);
+	finding = finding_add(
+		findings, "eagain-streak",
+		"Rank %d's %s was refused with -FI_EAGAIN %s times in a row, for %s%s.",
+		job->processes[longest->process].rank,
+		phrase_transfer(longest->runs.category.code, &longest->peer).text,
+		format_count(longest->runs.longest_count).text,
+		format_ns(longest->runs.longest_ns).text, phrase_others(count - 1, "streak").text);
 	if (longest->runs.accepted && !strcmp(job->processes[longest->process].provider, "cxi"))
 		finding_advise(finding,
 			       "A queue was full, or the receiver's NIC ran out of room to "

@@ -41,7 +41,7 @@ struct end {
 	bool has_several_hosts;
 };
 
-struct tally {
+struct error_summary {
 	const struct failure *example;
 	uint64_t count;
 	struct end senders;
@@ -70,21 +70,21 @@ static bool counts(const struct job *job, const struct failure *error,
 		 ended_before(peer, error->last));
 }
 
-static struct phrase phrase_common_end(const struct tally *tally)
+static struct phrase phrase_common_end(const struct error_summary *summary)
 {
 	struct phrase phrase = { "" };
 
-	if (!tally->peers.has_several_hosts && *tally->peers.host)
-		phrase_append(&phrase, " All went to %s.", tally->peers.host);
-	else if (!tally->senders.has_several_hosts && tally->peers.has_several_hosts)
+	if (!summary->peers.has_several_hosts && *summary->peers.host)
+		phrase_append(&phrase, " All went to %s.", summary->peers.host);
+	else if (!summary->senders.has_several_hosts && summary->peers.has_several_hosts)
 		phrase_append(&phrase, " All came from %s, and went to several hosts.",
-			      tally->senders.host);
+			      summary->senders.host);
 	return phrase;
 }
 
 static void explain(const struct job *job, struct findings *findings, const struct meaning *meaning)
 {
-	struct tally tally = { 0 };
+	struct error_summary summary = { 0 };
 	struct finding *finding;
 
 	for (size_t i = 0; i < job->failures->count; i++) {
@@ -94,23 +94,23 @@ static void explain(const struct job *job, struct findings *findings, const stru
 
 		if (!counts(job, error, meaning))
 			continue;
-		tally.example = tally.example ? tally.example : error;
-		tally.count += error->count;
-		add_to_end(&tally.senders, sender->host, sender->rank);
-		add_to_end(&tally.peers, peer ? peer->host : error->peer.address.text,
+		summary.example = summary.example ? summary.example : error;
+		summary.count += error->count;
+		add_to_end(&summary.senders, sender->host, sender->rank);
+		add_to_end(&summary.peers, peer ? peer->host : error->peer.address.text,
 			   error->peer.rank);
 	}
-	if (!tally.example)
+	if (!summary.example)
 		return;
 	finding = finding_add(
 		findings, "efa-error",
 		"EFA failed %s, among them rank %d's to %s, because %s (its error %d).%s",
-		phrase_count(tally.count, "transfer").text, tally.senders.rank,
-		phrase_peer(&tally.example->peer).text, meaning->event,
-		tally.example->provider_error, phrase_common_end(&tally).text);
+		phrase_count(summary.count, "transfer").text, summary.senders.rank,
+		phrase_peer(&summary.example->peer).text, meaning->event,
+		summary.example->provider_error, phrase_common_end(&summary).text);
 	finding_advise(finding, "%s", meaning->advice);
-	finding_add_rank(finding,
-			 tally.peers.has_several_hosts ? tally.senders.rank : tally.peers.rank);
+	finding_add_rank(finding, summary.peers.has_several_hosts ? summary.senders.rank :
+								    summary.peers.rank);
 	for (size_t i = 0; i < job->failures->count; i++) {
 		const struct failure *error = job->failures->list[i];
 

@@ -112,26 +112,26 @@ static const char *find_limit(const struct failure *failure, struct phrase *caus
 	if (failure->error == FI_EMFILE ||
 	    failure->details->free_descriptors < PLENTY_OF_DESCRIPTORS) {
 		phrase_append(cause, " The process had met its limit of %s descriptors.",
-			      words_of_count(failure->details->descriptor_limit).text);
+			      format_count(failure->details->descriptor_limit).text);
 		return "Raise it with 'ulimit -n', or close what is no longer used.";
 	}
 	if (traits & FISCOPE_REGISTERS && lacks_memory &&
 	    failure->details->registered + failure->details->len > failure->details->locked_limit) {
 		phrase_append(cause, " It asked for %s with %s registered, and may lock %s.",
-			      words_of_bytes(failure->details->len).text,
-			      words_of_bytes(failure->details->registered).text,
-			      words_of_bytes(failure->details->locked_limit).text);
+			      format_bytes(failure->details->len).text,
+			      format_bytes(failure->details->registered).text,
+			      format_bytes(failure->details->locked_limit).text);
 		return "Raise the limit on locked memory with 'ulimit -l', on every host.";
 	}
 	if (failure->details->len &&
 	    (failure->code == FISCOPE_OP_CQ_OPEN || failure->code == FISCOPE_OP_EQ_OPEN)) {
 		phrase_append(cause, " It asked for a queue of %s entries.",
-			      words_of_count(failure->details->len).text);
+			      format_count(failure->details->len).text);
 		return "If the device allows fewer, ask for fewer; FI_LOG_LEVEL=warn tells.";
 	}
 	if (failure->error == FI_ENOMEM && failure->details->locked_limit != UINT64_MAX) {
 		phrase_append(cause, " The process may lock only %s.",
-			      words_of_bytes(failure->details->locked_limit).text);
+			      format_bytes(failure->details->locked_limit).text);
 		return "Either that or memory itself ran out: 'ulimit -l unlimited' tells which.";
 	}
 	return NULL;
@@ -175,7 +175,7 @@ static struct finding *report_call(const struct job *job, struct findings *findi
 	if (unreachable && failure->peer.rank == NO_RANK)
 		phrase_append(&cause, " The address belongs to no recorded process of the job.");
 	if (failure->origin != FAILED_COUNTER)
-		phrase_append(&error, " with %s", words_of_error(failure->error).text);
+		phrase_append(&error, " with %s", format_error(failure->error).text);
 	if (failure->origin != FAILED_CALL && *phrase_place(failure).text)
 		phrase_append(&error, ", as it learnt%s", phrase_place(failure).text);
 	finding = finding_add(findings, unreachable ? "unreachable-peer" : "call-failed",
@@ -255,14 +255,14 @@ static struct phrase phrase_truncation(const struct job *job, const struct failu
 	if (send || failure->details->overflow)
 		phrase_append(
 			&phrase, " %s bytes came",
-			words_of_count(send ? send->len :
-					      failure->details->len + failure->details->overflow)
+			format_count(send ? send->len :
+					    failure->details->len + failure->details->overflow)
 				.text);
 	else
 		phrase_append(&phrase, " A longer message came");
 	if (*sender != NO_RANK)
 		phrase_append(&phrase, " from rank %d", *sender);
-	phrase_append(&phrase, " for a buffer of %s", words_of_count(failure->details->len).text);
+	phrase_append(&phrase, " for a buffer of %s", format_count(failure->details->len).text);
 	if (send)
 		mpi = tag_envelope(job_process_of(job, *sender)->backlog.layout, send->code,
 				   send->tag, 0);
@@ -290,10 +290,10 @@ static void report_completions(const struct job *job, struct findings *findings,
 	else
 		phrase_append(&detail, " The provider %s%s.",
 			      *failure->message ? "said: " : "gave no message", failure->message);
-	finding = finding_add(
-		findings, "error-completion", "%s completed with %s, among them rank %d's %s.%s",
-		phrase_count(count, "operation").text, words_of_error(failure->error).text, rank,
-		transfer.text, detail.text);
+	finding = finding_add(findings, "error-completion",
+			      "%s completed with %s, among them rank %d's %s.%s",
+			      phrase_count(count, "operation").text,
+			      format_error(failure->error).text, rank, transfer.text, detail.text);
 	if (truncated)
 		finding_advise(finding, "Make the buffer as long as the message, or send less.");
 	else if (lost_peer)

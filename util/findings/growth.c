@@ -64,15 +64,15 @@ static void report(struct findings *findings, const struct growth *growth,
 	else
 		phrase_append(&what, "open %s objects", fiscope_class_name(kind));
 	if (kind == FISCOPE_CLASS_MR)
-		phrase_append(&ended, ", with %s", words_of_bytes(objects->registered_bytes).text);
+		phrase_append(&ended, ", with %s", format_bytes(objects->registered_bytes).text);
 	if (kind != GROWTH_OF_RECEIVES && !objects->closed[kind])
 		phrase_append(&ended, ", and none was closed");
 	if (site)
 		phrase_append(&where, " One came from %s.", site->text);
 	finding = finding_add(findings, "growth", "%s: %s grew to %s over %s%s.%s",
 			      phrase_suspects(suspects).text, what.text,
-			      words_of_count(suspects->worst.measure).text,
-			      words_of_ns(growth->rise.peak_time - growth->rise.start).text,
+			      format_count(suspects->worst.measure).text,
+			      format_ns(growth->rise.peak_time - growth->rise.start).text,
 			      ended.text, where.text);
 	finding_advise(finding,
 		       kind == GROWTH_OF_RECEIVES ?

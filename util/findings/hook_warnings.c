@@ -12,7 +12,7 @@ void find_hook_warnings(const struct job *job, struct findings *findings)
 
 		if (note->type == BLOCK_NOTE)
 			finding_add(findings, note->name, "%s process%s said: %s.",
-				    words_of_count(note->total).text, note->total == 1 ? "" : "es",
+				    format_count(note->total).text, note->total == 1 ? "" : "es",
 				    note->text);
 	}
 }

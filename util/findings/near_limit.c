@@ -64,9 +64,9 @@ static void judge(const struct job *job, struct findings *findings, const struct
 		phrase_append(&where, " The number rose in %s.", worst->stack->site->text);
 	finding = finding_add(findings, "near-limit",
 			      "%s had %s %s pending at once, and %s gave it room for %s%s.%s",
-			      phrase_suspects(&suspects).text, words_of_count(worst->pending).text,
+			      phrase_suspects(&suspects).text, format_count(worst->pending).text,
 			      queue == QUEUE_RECEIVE ? "receives" : "transmits",
-			      set->given.provider, words_of_count(worst->room).text,
+			      set->given.provider, format_count(worst->room).text,
 			      worst->was_refused ? "; some were refused" : "", where.text);
 	finding_advise(finding, "Post fewer at a time, or raise %s.",
 		       *variable.text ? variable.text : "the size that fi_getinfo() is asked for");

@@ -31,10 +31,10 @@ static void report_message(const struct job *job, const struct undriven_loss *lo
 		findings, "no-progress",
 		"Rank %d's messages of %s %s rank %d stand still while it computes: it posts them "
 		"with %s, and they move only in %s. Rank %d waits %s for that in %s.",
-		loss->holder->rank, words_of_bytes(loss->held->bytes).text, is_sent ? "to" : "from",
+		loss->holder->rank, format_bytes(loss->held->bytes).text, is_sent ? "to" : "from",
 		waiter->rank, phrase_mpi_site(loss->holder, loss->held->post_site).text,
 		phrase_mpi_site(loss->holder, loss->held->wait_site).text, waiter->rank,
-		words_of_ns(loss->ns).text, phrase_mpi_site(waiter, loss->awaited->wait_site).text);
+		format_ns(loss->ns).text, phrase_mpi_site(waiter, loss->awaited->wait_site).text);
 
 	finding_advise(finding,
 		       "Call MPI_Test on the %s every so often while computing, or turn on MPI's "
@@ -126,7 +126,7 @@ static void find_undriven_rma(const struct job *job, const struct undriven_loss 
 		finding_add(findings, "no-progress",
 			    "One-sided transfers to rank %d stand still while it computes. Rank %d "
 			    "waits %s for them in %s.",
-			    worst.target, worst.origin->rank, words_of_ns(worst.ns).text,
+			    worst.target, worst.origin->rank, format_ns(worst.ns).text,
 			    phrase_call_path(worst.stack).text);
 	finding_advise(
 		finding,

@@ -79,7 +79,7 @@ struct phrase rank_list_text(const struct rank_list *list)
 			phrase_append(&phrase, "-%d", list->ranges[i].last);
 	}
 	if (list->cut)
-		phrase_append(&phrase, " and more (%s in all)", words_of_count(list->count).text);
+		phrase_append(&phrase, " and more (%s in all)", format_count(list->count).text);
 	return phrase;
 }
 
@@ -87,7 +87,7 @@ struct phrase phrase_count(uint64_t count, const char *noun)
 {
 	struct phrase phrase = { "" };
 
-	phrase_append(&phrase, "%s %s%s", words_of_count(count).text, noun, count == 1 ? "" : "s");
+	phrase_append(&phrase, "%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
 	return phrase;
 }
 
@@ -96,7 +96,7 @@ struct phrase phrase_others(uint64_t count, const char *noun)
 	struct phrase phrase = { "" };
 
 	if (count)
-		phrase_append(&phrase, " (and %s more %s%s)", words_of_count(count).text, noun,
+		phrase_append(&phrase, " (and %s more %s%s)", format_count(count).text, noun,
 			      count == 1 ? "" : "s");
 	return phrase;
 }
@@ -125,7 +125,7 @@ struct phrase phrase_transfer(unsigned int code, const struct peer *peer)
 }
 
 /* fiscope does not link to libfabric, so it names the error codes from 256 on itself. */
-struct words words_of_error(int error)
+struct formatted format_error(int error)
 {
 	static const char *const own[] = {
 		"EOTHER",   "ETOOSMALL", "EOPBADSTATE", "EAVAIL",	"EBADFLAGS", "ENOEQ",
@@ -133,12 +133,12 @@ struct words words_of_error(int error)
 		"EOVERRUN", "ENORX",	 "ENOMR",	"EFIREWALLADDR"
 	};
 	const char *name = strerrorname_np(error);
-	struct words words;
+	struct formatted result;
 
 	if (error >= FI_ERRNO_OFFSET && error - FI_ERRNO_OFFSET < (int)ARRAY_SIZE(own))
 		name = own[error - FI_ERRNO_OFFSET];
-	snprintf(words.text, sizeof(words.text), "FI_%s", name ? name : "unknown");
-	return words;
+	snprintf(result.text, sizeof(result.text), "FI_%s", name ? name : "unknown");
+	return result;
 }
 
 struct phrase phrase_envelope(const struct mpi_envelope *envelope)
@@ -189,7 +189,7 @@ char *rule_names(const struct rules *rules, bool (*test)(const struct reported_r
 	}
 	if (count <= MAX_RULES_NAMED)
 		return names;
-	longer = must_format("%s and %s more", names, words_of_count(count - MAX_RULES_NAMED).text);
+	longer = must_format("%s and %s more", names, format_count(count - MAX_RULES_NAMED).text);
 	free(names);
 	return longer;
 }

@@ -44,7 +44,7 @@ struct phrase phrase_envelope(const struct mpi_envelope *envelope);
 /* Gives what phrase_envelope() does, or "tag 0x7" if the envelope is unknown. */
 struct phrase phrase_tag(const struct mpi_envelope *envelope, uint64_t tag);
 
-struct words words_of_error(int error); /* Gives "FI_ETRUNC". */
+struct formatted format_error(int error); /* Gives "FI_ETRUNC". */
 
 /*
  * Returns a text such as "a, b and 3 more", which the caller frees, or NULL if no rule passes the

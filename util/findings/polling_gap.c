@@ -184,10 +184,10 @@ static void report(const struct search *search, struct findings *findings)
 		findings, "polling-gap",
 		"%s did not poll for %s, while rank %d %s. Gaps inflate completion latency, and "
 		"the longest on those ranks was %s.",
-		phrase_suspects(&suspects).text, words_of_ns(gap->ns).text,
+		phrase_suspects(&suspects).text, format_ns(gap->ns).text,
 		job->processes[gap->victim].rank, gap->harm,
-		words_of_ns(max_u64(processes[worst].activity.longest_completion,
-				    processes[gap->victim].activity.longest_completion))
+		format_ns(max_u64(processes[worst].activity.longest_completion,
+				  processes[gap->victim].activity.longest_completion))
 			.text);
 	finding_advise(finding, "Poll during long computations (in MPI, with MPI_Test), or use a "
 				"progress thread.");

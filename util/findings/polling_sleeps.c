@@ -84,15 +84,15 @@ static uint64_t arrivals_of(const struct process *process)
 static const struct stack *poll_of(const struct job *job, const struct process *process)
 {
 	const struct stack *poll = NULL;
-	struct site_tally sites = { 0 };
+	struct site_ranking sites = { 0 };
 
 	MOMENT_EACH (moment, job, process->profile.counted) {
 		if (moment.use != USE_OUTSIDE || !moment.stack)
 			continue;
-		site_tally_add(&sites, moment.stack, moment.ns);
+		site_ranking_add(&sites, moment.stack, moment.ns);
 		poll = moment.stack->site == sites.top ? moment.stack : poll;
 	}
-	site_tally_free(&sites);
+	site_ranking_free(&sites);
 	return poll;
 }
 
@@ -120,13 +120,13 @@ static void report(const struct job *job, const struct sleeper *sleeper, struct 
 		phrase_append(&where, " with %s", phrase_call_path(poll).text);
 	if (sleeper->victim.ns >= suspects->worst.measure)
 		phrase_append(&victim, " Rank %d waits %s for it.", sleeper->victim.rank,
-			      words_of_ns(sleeper->victim.ns).text);
+			      format_ns(sleeper->victim.ns).text);
 	finding = finding_add(
 		findings, "polling-gap",
 		"%s sleeps for about %s between polls%s, and for %s in all, so messages "
 		"wait until it wakes.%s",
-		phrase_suspects(suspects).text, words_of_ns(sleeper->sleep_ns).text, where.text,
-		words_of_ns(sleeper->asleep_ns).text, victim.text);
+		phrase_suspects(suspects).text, format_ns(sleeper->sleep_ns).text, where.text,
+		format_ns(sleeper->asleep_ns).text, victim.text);
 	finding_advise(finding, "Poll without sleeping, or block in %s. That would save %s.",
 		       worst->profile.counted->is_exact ? "MPI_Wait or MPI_Probe" : "fi_cq_sread",
 		       phrase_saving(worst, suspects->worst.measure).text);

@@ -42,7 +42,7 @@ void find_port_retries(const struct job *job, struct findings *findings)
 	finding = finding_add(findings, "port-retries",
 			      "Packets were sent again: %s rose by %s on %s/%u of %s%s, though "
 			      "other jobs on that host count too.",
-			      worst->span.name, words_of_count(change_of(worst)).text,
+			      worst->span.name, format_count(change_of(worst)).text,
 			      worst->span.device, (unsigned int)worst->span.port, worst->host,
 			      phrase_others(rising - 1, "counter").text);
 	if (worst->kind == NIC_COUNTER_NO_BUFFER)
@@ -77,7 +77,7 @@ void find_network_timeouts(const struct job *job, struct findings *findings)
 			    "Slingshot counted %s, after each of which a packet was sent again. "
 			    "%s rose by %s on %s of %s, though other jobs on that host count too.",
 			    phrase_count(total, "time-out").text, worst->span.name,
-			    words_of_count(change_of(worst)).text, worst->span.device, worst->host);
+			    format_count(change_of(worst)).text, worst->span.device, worst->host);
 	finding_advise(finding,
 		       "The cause is a link or congestion, and not a setting. If the run was "
 		       "slow, report that node and the time to the site.");

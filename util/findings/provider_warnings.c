@@ -119,7 +119,7 @@ static struct finding *report(const struct job *job, struct findings *findings,
 		phrase_append(&where, " during %s", share->stack->site->text);
 	if (warning->count > 1)
 		phrase_append(&often, " It came %s times, on %s.",
-			      words_of_count(warning->count).text,
+			      format_count(warning->count).text,
 			      phrase_count(warning->share_count, "rank").text);
 	finding = finding_add(findings, "provider-warning", "%s warned rank %d%s%s: \"%s\".%s",
 			      strcmp(warning->provider, "core") ? warning->provider : "libfabric",

@@ -159,9 +159,9 @@ static void report_slow(const struct job *job, struct findings *findings, struct
 		"%s on %s.",
 		phrase_suspects(suspects).text, slow->rail->name,
 		worst.is_of_means ? "mean" : "quickest", fiscope_op_name(slow->code),
-		words_of_bytes(size_class_limit(slow->size_class)).text, slow->to,
-		phrase_others(worst.peers - 1, "peer").text, words_of_ns(time_of(worst, slow)).text,
-		words_of_ns(time_of(worst, worst.quick)).text, worst.quick->rail->name);
+		format_bytes(size_class_limit(slow->size_class)).text, slow->to,
+		phrase_others(worst.peers - 1, "peer").text, format_ns(time_of(worst, slow)).text,
+		format_ns(time_of(worst, worst.quick)).text, worst.quick->rail->name);
 	bool either_end = worst.peers == 1;
 
 	finding_advise(finding, "Check the speed, cable and PCIe link of %s on %s%s%s.",
@@ -274,8 +274,8 @@ void find_idle_rail(const struct job *job, struct findings *findings)
 		"there and %s on %s.",
 		phrase_suspects(&suspects).text, example->name,
 		phrase_others(suspects.worst.measure - 1, "rail").text,
-		words_of_bytes(example->transmits.bytes).text,
-		words_of_bytes(example_busiest->transmits.bytes).text, example_busiest->name);
+		format_bytes(example->transmits.bytes).text,
+		format_bytes(example_busiest->transmits.bytes).text, example_busiest->name);
 	finding_advise(finding, "Check that its port is up with 'fiscope nics', and from what size "
 				"the library spreads messages over rails.");
 	finding_take_suspects(finding, &suspects);

@@ -47,9 +47,9 @@ void find_repeated_registration(const struct job *job, struct findings *findings
 	finding =
 		finding_add(findings, "repeated-registration",
 			    "%s registered the same %s at 0x%llx at least %s times, which took %s.",
-			    phrase_suspects(&suspects).text, words_of_bytes(worst.len).text,
-			    (unsigned long long)worst.address, words_of_count(worst.count).text,
-			    words_of_ns(worst.weighted_ns).text);
+			    phrase_suspects(&suspects).text, format_bytes(worst.len).text,
+			    (unsigned long long)worst.address, format_count(worst.count).text,
+			    format_ns(worst.weighted_ns).text);
 	finding_advise(finding, "Register it once and keep the region, or check the provider's "
 				"cache (FI_MR_CACHE_MONITOR).");
 	finding_take_suspects(finding, &suspects);
@@ -74,9 +74,8 @@ void find_registration_time(const struct job *job, struct findings *findings)
 		return;
 	finding = finding_add(
 		findings, "registration-time", "%s spent %s of its %s registering memory, in %s.",
-		phrase_suspects(&suspects).text, words_of_ns(suspects.worst.measure).text,
-		words_of_ns(suspects.worst.process->duration).text,
-		phrase_count(calls, "call").text);
+		phrase_suspects(&suspects).text, format_ns(suspects.worst.measure).text,
+		format_ns(suspects.worst.process->duration).text, phrase_count(calls, "call").text);
 	finding_advise(finding, "Reuse buffers, or register a few large ones at the start.");
 	finding_take_suspects(finding, &suspects);
 }

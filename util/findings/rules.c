@@ -60,6 +60,6 @@ void find_omitted_rules(const struct job *job, struct findings *findings)
 		finding_advise(finding_add(findings, "rules-omitted",
 					   "%s installs of flow rules found no room in the "
 					   "records, so their hits are missing.",
-					   words_of_count(job->rules->omitted).text),
+					   format_count(job->rules->omitted).text),
 			       "Raise FI_PERF_LIMIT.");
 }

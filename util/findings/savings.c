@@ -30,7 +30,7 @@ struct phrase phrase_saving(const struct process *process, uint64_t ns)
 {
 	struct phrase phrase = { "" };
 
-	phrase_append(&phrase, "about %s (%.0f%%)", words_of_ns(ns).text,
+	phrase_append(&phrase, "about %s (%.0f%%)", format_ns(ns).text,
 		      100 * share_in(ns, run_time_of(process)));
 	return phrase;
 }

@@ -173,9 +173,9 @@ static void report(const struct job *job, const struct suspects *suspects,
 		worst->from, worst->to, phrase_others(suspects->count - 1, "link").text,
 		suspects->period == WHOLE_RUN ? "in the whole run" : "for a stretch of the run",
 		fiscope_op_name(worst->code),
-		words_of_bytes(size_class_limit(worst->size_class)).text,
-		words_of_ns(suspects->least).text, words_of_ns(suspects->usual).text,
-		words_of_ns(worst->mean).text);
+		format_bytes(size_class_limit(worst->size_class)).text,
+		format_ns(suspects->least).text, format_ns(suspects->usual).text,
+		format_ns(worst->mean).text);
 
 	finding_advise(finding, "Check the path from %s to %s, and any flow rules.",
 		       host_of(job, worst->from), host_of(job, worst->to));

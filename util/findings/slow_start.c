@@ -76,9 +76,9 @@ void find_slow_start(const struct job *job, struct findings *findings)
 	suspects.worst.process = &job->processes[culprit];
 	finding = finding_add(findings, "slow-start",
 			      "%s took %s of its %s to start, and %s of that %s%s.",
-			      phrase_suspects(&suspects).text, words_of_ns(startup->ns).text,
-			      words_of_ns(process_lifetime(&job->processes[culprit])).text,
-			      words_of_ns(startup->phases[phase]).text, phases[phase].where,
+			      phrase_suspects(&suspects).text, format_ns(startup->ns).text,
+			      format_ns(process_lifetime(&job->processes[culprit])).text,
+			      format_ns(startup->phases[phase]).text, phases[phase].where,
 			      phase != PHASE_PROGRAM ? "" :
 			      startup->has_mpi	     ? "it called MPI_Init" :
 						       "libfabric loaded its providers");

@@ -23,8 +23,8 @@ static struct finding *add_slowdown(const struct comparison *comparison, struct 
 		findings, "slowdown",
 		"A slowdown began %s after MPI_Init: the same work takes %.*f times as long as "
 		"before, which has cost %s. %s",
-		words_of_ns(comparison->drop.time).text, comparison->factor < 10 ? 2 : 0,
-		comparison->factor, words_of_ns(comparison->drop.lost_ns).text, cause);
+		format_ns(comparison->drop.time).text, comparison->factor < 10 ? 2 : 0,
+		comparison->factor, format_ns(comparison->drop.lost_ns).text, cause);
 }
 
 /* Returns "rank 3 on n2", "ranks 16-31 on n2" or "all 64 ranks". */

@@ -22,7 +22,7 @@ void find_stopped_ranks(const struct job *job, struct findings *findings)
 			      "Stopped: %s. Process %d on %s is alive, but none of it has run for "
 			      "%s, as after SIGSTOP or under a debugger.",
 			      rank_list_text(&stopped).text, first->pid, first->host,
-			      words_of_ns(first->stopped_for).text);
+			      format_ns(first->stopped_for).text);
 	finding_advise(finding, "Resume it there with 'kill -CONT %d'.", first->pid);
 	for (size_t i = 0; i < job->process_count; i++)
 		if (job->processes[i].stopped_for)

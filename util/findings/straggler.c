@@ -67,7 +67,7 @@ static void print_delay(FILE *out, const struct delay *delay)
 		fprintf(out, " %s blocked for", is_one ? "is" : "are");
 	else
 		fputs(is_one ? " spends" : " spend", out);
-	fprintf(out, " %s longer than the others ", words_of_ns(delay->ns).text);
+	fprintf(out, " %s longer than the others ", format_ns(delay->ns).text);
 	if (delay->code.state == CPU_IN_OTHER_THREADS)
 		fprintf(out, "waiting for %s other threads ", is_one ? "its" : "their");
 	fputs(phrase_delay_code(delay).text, out);
@@ -101,7 +101,7 @@ static struct phrase phrase_gain(const struct job *job, uint64_t ns)
 {
 	struct phrase phrase = { "" };
 
-	phrase_append(&phrase, "%s (%.0f%%)", words_of_ns(ns).text,
+	phrase_append(&phrase, "%s (%.0f%%)", format_ns(ns).text,
 		      100 * share_in(ns, job->delays->run_ns));
 	return phrase;
 }
@@ -157,7 +157,7 @@ static void report_delays(const struct job *job, struct findings *findings)
 		print_delay(out, delay);
 	}
 	if (unnamed)
-		fprintf(out, " Smaller causes add %s.", words_of_ns(unnamed).text);
+		fprintf(out, " Smaller causes add %s.", format_ns(unnamed).text);
 	fclose(out);
 	if (longest) {
 		struct finding *finding = finding_add(findings, "straggler", "%s", evidence);

@@ -175,15 +175,15 @@ static bool is_waited_for(const struct search *search, size_t process)
 static struct phrase phrase_where_they_wait(const struct job *job, int straggler, int victim)
 {
 	size_t process = index_of(job, job_process_of(job, victim));
-	struct site_tally sites = { 0 };
+	struct site_ranking sites = { 0 };
 	struct phrase phrase = { "" };
 
 	MOMENT_EACH (moment, job, job->processes[process].profile.counted)
 		if (moment.waited_for == straggler)
-			site_tally_add(&sites, moment.stack, moment.ns);
+			site_ranking_add(&sites, moment.stack, moment.ns);
 	if (sites.top)
 		phrase_append(&phrase, ", mostly in %s", phrase_call_path(sites.top_stack).text);
-	site_tally_free(&sites);
+	site_ranking_free(&sites);
 	return phrase;
 }
 
@@ -213,15 +213,15 @@ static void report(const struct search *search, struct suspects *suspects,
 		"Rank %d on %s%s is behind the others: it spends %s outside %s where the median "
 		"rank spends %s. Rank %d waits %s for it%s.",
 		worst->rank, worst->host, phrase_others(suspects->count - 1, "rank").text,
-		words_of_ns((uint64_t)(busy * run)).text, outside,
-		words_of_ns((uint64_t)(search->median.busy * run)).text, blame->victim.rank,
-		words_of_ns(loss_of(job, blame->victim)).text,
+		format_ns((uint64_t)(busy * run)).text, outside,
+		format_ns((uint64_t)(search->median.busy * run)).text, blame->victim.rank,
+		format_ns(loss_of(job, blame->victim)).text,
 		phrase_where_they_wait(job, worst->rank, blame->victim.rank).text);
 
 	finding_advise(finding,
 		       "Balancing the work would save up to %s (%.0f%%): give it less, or look for "
 		       "what slows its host.",
-		       words_of_ns((uint64_t)(fmax(busy - search->mean_busy, 0) * run)).text,
+		       format_ns((uint64_t)(fmax(busy - search->mean_busy, 0) * run)).text,
 		       100 * fmax(busy - search->mean_busy, 0));
 	finding_take_suspects(finding, suspects);
 }

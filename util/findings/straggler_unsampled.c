@@ -115,9 +115,9 @@ static void report(const struct search *search, struct findings *findings)
 			      "rank waited %s, and rank %d spent %s on %s.",
 			      job->processes[worst].rank, job->processes[worst].host,
 			      phrase_others(suspects.count - 1, "rank").text,
-			      words_of_ns(waiting_of(job, worst)).text,
-			      words_of_ns(search->median_waiting).text,
-			      job->processes[lag->victim].rank, words_of_ns(lag->ns).text,
+			      format_ns(waiting_of(job, worst)).text,
+			      format_ns(search->median_waiting).text,
+			      job->processes[lag->victim].rank, format_ns(lag->ns).text,
 			      phrase_count(lag->receives, "receive").text);
 	finding_advise(finding, "Give it less work, or look for what slows its host.");
 	finding_take_suspects(finding, &suspects);

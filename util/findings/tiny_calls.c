@@ -86,8 +86,8 @@ void find_tiny_calls(const struct job *job, struct findings *findings)
 		findings, "tiny-calls",
 		"%s calls %s %s times in a loop that does little else, with %s in each call.",
 		phrase_suspects(&suspects).text, phrase_mpi_site(worst, tiny.longest->site).text,
-		words_of_count(tiny.longest->calls).text,
-		words_of_bytes(tiny.longest->bytes / tiny.longest->calls).text);
+		format_count(tiny.longest->calls).text,
+		format_bytes(tiny.longest->bytes / tiny.longest->calls).text);
 	finding_advise(
 		finding,
 		"Batch the values into one buffer and make one call for many. That would save %s.",

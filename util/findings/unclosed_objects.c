@@ -12,11 +12,10 @@ static struct phrase phrase_leaks(const struct record_layer *layer)
 		if (!still_open(layer, fclass))
 			continue;
 		phrase_append(&phrase, "%s%s %s", *phrase.text ? ", " : "",
-			      words_of_count(still_open(layer, fclass)).text,
+			      format_count(still_open(layer, fclass)).text,
 			      fiscope_class_name(fclass));
 		if (fclass == FISCOPE_CLASS_MR)
-			phrase_append(&phrase, " (%s)",
-				      words_of_bytes(layer->registered_bytes).text);
+			phrase_append(&phrase, " (%s)", format_bytes(layer->registered_bytes).text);
 	}
 	return phrase;
 }

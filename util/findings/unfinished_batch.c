@@ -42,7 +42,7 @@ void find_unfinished_batches(const struct job *job, struct findings *findings)
 		"%s left a batch of %s unfinished: the last, an %s, was posted with "
 		"FI_MORE, and nothing followed it on that queue for %s.",
 		phrase_suspects(&suspects).text, phrase_count(worst->count, "transmit").text,
-		phrase_transfer(worst->code, &worst->peer).text, words_of_ns(worst->age).text);
+		phrase_transfer(worst->code, &worst->peer).text, format_ns(worst->age).text);
 	finding_advise(finding,
 		       "The provider may hold them all back. Post the last of each batch on "
 		       "each endpoint without FI_MORE.");

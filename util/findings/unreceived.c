@@ -63,7 +63,7 @@ static void tell_depth(const struct job *job, struct findings *findings)
 		"%s had an estimated %s, or more, unreceived at once, %s into the run; "
 		"rank %d had sent it most.",
 		phrase_suspects(&suspects).text, phrase_count(worst->count, "message").text,
-		words_of_ns(elapsed(job->start, worst->time)).text, worst->sender);
+		format_ns(elapsed(job->start, worst->time)).text, worst->sender);
 	finding_advise(finding, "Unexpected messages cost memory and matching time, and some "
 				"providers hang on so many: receive them sooner.");
 	finding_take_suspects(finding, &suspects);

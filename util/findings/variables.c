@@ -102,14 +102,15 @@ static bool are_alike(const struct agreement *agreement, const char *a, const ch
 	return a && b ? number_in(a) == number_in(b) : a == b;
 }
 
-struct camp {
+struct value_group {
 	const char *value; /* The value is NULL if the variable is unset. */
 	int *ranks;
 	size_t count;
 };
 
 /* Divides the processes into those that agree with the first, and the others. */
-static void split(const struct job *job, const struct agreement *agreement, struct camp camps[2])
+static void split(const struct job *job, const struct agreement *agreement,
+		  struct value_group groups[2])
 {
 	const char **values = must_calloc(job->process_count, sizeof(*values));
 	size_t count;
@@ -121,26 +122,27 @@ static void split(const struct job *job, const struct agreement *agreement, stru
 			values[set[i]->processes[j]] = set[i]->value;
 	for (size_t place = 0; place < job->process_count; place++) {
 		size_t i = place;
-		struct camp *camp;
+		struct value_group *group;
 
 		if (!job->processes[i].has_variables ||
 		    !variable_is_of(agreement->name, job->processes[i].provider))
 			continue;
-		camp = &camps[camps[0].count && !are_alike(agreement, camps[0].value, values[i])];
-		if (!camp->count)
-			camp->value = values[i];
-		if (are_alike(agreement, camp->value, values[i]))
-			*PUSH(camp->ranks, camp->count) = job->processes[i].rank;
+		group = &groups[groups[0].count &&
+				!are_alike(agreement, groups[0].value, values[i])];
+		if (!group->count)
+			group->value = values[i];
+		if (are_alike(agreement, group->value, values[i]))
+			*PUSH(group->ranks, group->count) = job->processes[i].rank;
 	}
 	free(values);
 }
 
-static struct phrase phrase_camp(const struct camp *camp)
+static struct phrase phrase_group(const struct value_group *group)
 {
-	struct rank_list ranks = rank_list_of(camp->ranks, camp->count);
+	struct rank_list ranks = rank_list_of(group->ranks, group->count);
 	struct phrase phrase = { "" };
 
-	phrase_append(&phrase, "%.64s on %s", camp->value ? camp->value : "unset",
+	phrase_append(&phrase, "%.64s on %s", group->value ? group->value : "unset",
 		      rank_list_text(&ranks).text);
 	return phrase;
 }
@@ -156,16 +158,16 @@ static bool ended_well(const struct job *job)
 void find_differing_settings(const struct job *job, struct findings *findings)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(agreements); i++) {
-		struct camp camps[2] = { 0 };
+		struct value_group groups[2] = { 0 };
 
-		split(job, &agreements[i], camps);
-		if (camps[1].count) {
-			const struct camp *few = &camps[camps[1].count <= camps[0].count];
-			const struct camp *most = &camps[few == camps];
+		split(job, &agreements[i], groups);
+		if (groups[1].count) {
+			const struct value_group *few = &groups[groups[1].count <= groups[0].count];
+			const struct value_group *most = &groups[few == groups];
 			struct finding *finding =
 				finding_add(findings, "settings-differ", "%s is %s but %s, and %s.",
-					    agreements[i].name, phrase_camp(few).text,
-					    phrase_camp(most).text, agreements[i].consequence);
+					    agreements[i].name, phrase_group(few).text,
+					    phrase_group(most).text, agreements[i].consequence);
 
 			finding_advise(finding,
 				       "Give every rank the same value, and check that the "
@@ -176,8 +178,8 @@ void find_differing_settings(const struct job *job, struct findings *findings)
 								  few->ranks[j] :
 								  most->ranks[j - few->count]);
 		}
-		free(camps[0].ranks);
-		free(camps[1].ranks);
+		free(groups[0].ranks);
+		free(groups[1].ranks);
 	}
 }
 

@@ -100,7 +100,7 @@ static struct phrase phrase_awaited(const struct operation *own)
 struct phrase phrase_wait(const struct wait *wait)
 {
 	const struct operation *own = wait->operation;
-	struct words age = words_of_ns(wait->ns);
+	struct formatted age = format_ns(wait->ns);
 	struct phrase phrase;
 
 	if (own->transfer)
@@ -130,6 +130,6 @@ struct phrase phrase_last_call(int rank, const struct thread_state *thread, uint
 	return phrase_of(" Rank %d%s %s%s%s.", rank,
 			 thread->call ? opening : " was last sampled in", thread->stack->site->text,
 			 age < POLLING_NS ? "" :
-					    phrase_of(", %s earlier", words_of_ns(age).text).text,
+					    phrase_of(", %s earlier", format_ns(age).text).text,
 			 thread->failed ? ", which returned an error" : "");
 }

@@ -32,11 +32,11 @@ static const char *tell_outside(const struct rank_status *status, FILE *out)
 
 	if (life->has_mpi_calls && status->thread->call) {
 		fprintf(out, "has been outside MPI for %s",
-			words_of_ns(elapsed(status->thread->time, status->time)).text);
+			format_ns(elapsed(status->thread->time, status->time)).text);
 	} else if (status->since_poll >= STUCK_NS && !backlog->blocked) {
-		fprintf(out, "has not polled for %s", words_of_ns(status->since_poll).text);
+		fprintf(out, "has not polled for %s", format_ns(status->since_poll).text);
 	} else {
-		fprintf(out, "has posted nothing for %s", words_of_ns(status->quiet).text);
+		fprintf(out, "has posted nothing for %s", format_ns(status->quiet).text);
 		if (last)
 			fprintf(out, ", after %s of %s", phrase_count(last->count, "call").text,
 				phrase_transfer(last->code, &last->peer).text);
@@ -65,7 +65,7 @@ static const char *tell_state(const struct waits *waits, const struct rank_statu
 	switch (status->state) {
 	case RANK_DEAD:
 		fprintf(out, "%s first, %s earlier", phrase_death(waits->job, status->process).text,
-			words_of_ns(waits->moment - status->time).text);
+			format_ns(waits->moment - status->time).text);
 		return advice_on_death(waits->job, status->process);
 	case RANK_EXITED:
 		fputs("has exited", out);
@@ -81,7 +81,7 @@ static const char *tell_state(const struct waits *waits, const struct rank_statu
 		fprintf(out, "has not returned from %s for %s",
 			thread->in_call ? fiscope_op_name(thread->in_call) :
 					  mpi_calls[thread->call].name,
-			words_of_ns(elapsed(since, status->time)).text);
+			format_ns(elapsed(since, status->time)).text);
 		return "The record shows no rank that this call waits for: 'fiscope pending --attach' "
 		       "on its host shows where in the library it is.";
 	case RANK_OUTSIDE:
@@ -152,7 +152,7 @@ static struct phrase tell_mismatch(const struct cause *cause, FILE *out)
 
 	fprintf(out, "The ranks disagree on %s%s%s%s: ",
 		mismatch->number ? "collective number " : "a collective",
-		mismatch->number ? words_of_count(mismatch->number).text : "",
+		mismatch->number ? format_count(mismatch->number).text : "",
 		cause->comm ? " on " : "",
 		cause->comm ? phrase_communicator(cause->comm).text : "");
 	for (size_t i = 0; i < min_u64(mismatch->count, MAX_VARIANTS) - 1; i++) {
@@ -193,7 +193,7 @@ static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 	if (message->stack)
 		fprintf(out, ", in %s", phrase_call(message->stack, CALL_Send).text);
 	if (message->count > 1)
-		fprintf(out, ", %s times", words_of_count(message->count).text);
+		fprintf(out, ", %s times", format_count(message->count).text);
 	fprintf(out, ". %s.", words[differences][0]);
 	return phrase_of(
 		"Check the %s of both calls%s. If both are right, the awaited send was left "
@@ -317,13 +317,13 @@ static struct phrase tell_fabric(const struct cause *cause, FILE *out)
 			transfer->refused ? "is refused" : "does not end");
 	if (transfer->refused)
 		fprintf(out, " The provider has answered -FI_EAGAIN %s times.",
-			words_of_count(transfer->count).text);
+			format_count(transfer->count).text);
 	for (size_t i = 0; i < process->failure_count; i++)
 		if (is_error_completion(&process->failures[i]) &&
 		    process->failures[i].peer.rank == cause->operation->peer)
 			error = process->failures[i].error;
 	if (error)
-		fprintf(out, " Others have failed with %s.", words_of_error(error).text);
+		fprintf(out, " Others have failed with %s.", format_error(error).text);
 	if (transfer->owed)
 		fputs(" A counter that is only read does not show errors.", out);
 	if (*transfer->peer.address.text)
@@ -389,8 +389,8 @@ static struct phrase tell_ended(const struct cause *cause, FILE *out)
 		fprintf(out,
 			"Rank %d ended in a receive that was too short: %s bytes came from rank %d "
 			"for a buffer of %s (%s), from %s to %s.",
-			message->envelope.to, words_of_count(message->bytes).text,
-			message->envelope.from, words_of_count(receive->bytes).text,
+			message->envelope.to, format_count(message->bytes).text,
+			message->envelope.from, format_count(receive->bytes).text,
 			phrase_message(&message->envelope).text,
 			phrase_call(message->stack, CALL_Send).text,
 			phrase_call(receive->stack, receive->call).text);
@@ -401,7 +401,7 @@ static struct phrase tell_ended(const struct cause *cause, FILE *out)
 			job->process_count > 1 ? " first" : "",
 			phrase_others(cause->verdict.rank_count - 1, "rank").text);
 		if (cause->count)
-			fprintf(out, ", %s before the others", words_of_ns(cause->count).text);
+			fprintf(out, ", %s before the others", format_ns(cause->count).text);
 		fprintf(out, ".%s", phrase_before_death(cause->process).text);
 		return phrase_of("%s", advice_on_death(job, cause->process));
 	case CAUSE_DIED_UNSEEN:

@@ -110,7 +110,7 @@ bool capture_next(struct capture *capture)
 		return true;
 	if (whole < capture->size)
 		say("%s is damaged after %s; the rest is left out", capture->path,
-		    words_of_bytes(whole).text);
+		    format_bytes(whole).text);
 	return false;
 }
 

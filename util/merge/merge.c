@@ -197,14 +197,14 @@ static void write_file(struct merge *merge)
 	       pcapng_put_totals(merge->block, merge->latest, merge->frames + dropped, dropped), 1,
 	       stdout);
 	say("%s frames from %s files; %s were dropped while capturing",
-	    words_of_count(merge->frames).text, words_of_count(merge->source_count).text,
-	    words_of_count(dropped).text);
+	    format_count(merge->frames).text, format_count(merge->source_count).text,
+	    format_count(dropped).text);
 	for (size_t i = 0; i < merge->source_count; i++)
 		without_record += !merge->sources[i].process;
 	if (without_record)
 		say("files whose process left no record, and so has no ranks: %s; "
 		    "put perf in FI_HOOK too",
-		    words_of_count(without_record).text);
+		    format_count(without_record).text);
 }
 
 static int merge_main(int argc, char **argv)

@@ -35,7 +35,7 @@ static uint64_t key_of(const char *host, int pid)
 static bool has_forgotten_peers(const struct record_header *header)
 {
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
-		if (counts->category.peer == PEER_DEPARTED)
+		if (counts->category.peer == PEER_REMOVED)
 			return true;
 	return false;
 }

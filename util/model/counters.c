@@ -45,7 +45,7 @@ static uint64_t owed_for(const struct record *record, uint64_t events)
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
 		if (is_own_transfer(counts->category) &&
 		    counter_event_of(counts->category.code) & events)
-			posted += counts->tally.count;
+			posted += counts->totals.count;
 	return min_u64(elapsed(counted, posted), awaited ? awaited : UINT64_MAX);
 }
 

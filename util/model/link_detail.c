@@ -27,7 +27,7 @@ void link_details_merge(struct job *job, const struct record *record, size_t pro
 	RECORD_EACH (record_counts, counts, record->header, BLOCK_COUNTS) {
 		if (!counts_are_used(counts) || !(detail = add(job, process, counts->category)))
 			continue;
-		detail->tally = counts->tally;
+		detail->totals = counts->totals;
 		detail->eagain = counts->eagain;
 		detail->errors = counts->errors;
 		detail->lengths_unknown = counts->lengths_unknown;
@@ -65,7 +65,7 @@ static void fold(void *into, const void *from)
 	struct link_detail *sum = into;
 	const struct link_detail *detail = from;
 
-	tally_add(&sum->tally, &detail->tally);
+	record_totals_add(&sum->totals, &detail->totals);
 	sum->eagain += detail->eagain;
 	sum->errors += detail->errors;
 	sum->lengths_unknown |= detail->lengths_unknown;

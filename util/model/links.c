@@ -56,11 +56,11 @@ static void read_libfabric(struct links *links, struct map *numbers, const struc
 		    (!receives && !counts->category.peer))
 			continue;
 		if (receives) {
-			link.receives = counts->tally.completed;
+			link.receives = counts->totals.completed;
 			link.receive_ns = counts->latency_sum;
 		} else if (job_admits_category(job, process, counts->category)) {
-			link.count = counts->tally.count;
-			link.bytes = counts->tally.bytes;
+			link.count = counts->totals.count;
+			link.bytes = counts->totals.bytes;
 			link.reads = reads ? link.count : 0;
 			link.read_bytes = reads ? link.bytes : 0;
 		}

@@ -35,9 +35,9 @@ static void stats_of(struct ops *ops, struct category category, struct stats *bo
 
 static void add_counts(struct stats *stats, const struct record_counts *counts)
 {
-	tally_add(&stats->tally, &counts->tally);
+	record_totals_add(&stats->totals, &counts->totals);
 	if (counts->category.flags & CATEGORY_EMPTY)
-		stats->empty += counts->tally.count;
+		stats->empty += counts->totals.count;
 	stats->eagain += counts->eagain;
 	stats->errors += counts->errors;
 	stats->untracked += counts->untracked;

@@ -7,7 +7,7 @@
 #include "util/model/job.h"
 
 struct stats {
-	struct record_totals tally; /* Its count includes empty polls. */
+	struct record_totals totals; /* Its count includes empty polls. */
 	uint64_t empty; /* This counts the polls, or probes, that found nothing. */
 	uint64_t eagain;
 	uint64_t errors;

@@ -45,13 +45,13 @@ static inline uint64_t rank_pair(int first, int second)
 	return (uint64_t)(uint32_t)first << 32 | (uint32_t)second;
 }
 
-static inline void tally_add(struct record_totals *sum, const struct record_totals *tally)
+static inline void record_totals_add(struct record_totals *sum, const struct record_totals *totals)
 {
-	sum->count += tally->count;
-	sum->bytes += tally->bytes;
-	sum->completed += tally->completed;
-	sum->received += tally->received;
-	sum->tag_sum += tally->tag_sum;
+	sum->count += totals->count;
+	sum->bytes += totals->bytes;
+	sum->completed += totals->completed;
+	sum->received += totals->received;
+	sum->tag_sum += totals->tag_sum;
 }
 
 static inline bool is_own_transfer(struct category category)
@@ -61,7 +61,7 @@ static inline bool is_own_transfer(struct category category)
 
 static inline bool counts_are_used(const struct record_counts *counts)
 {
-	return counts->tally.count || counts->eagain || counts->errors;
+	return counts->totals.count || counts->eagain || counts->errors;
 }
 
 static inline bool is_receive(unsigned int code)

@@ -20,7 +20,7 @@ struct link_detail {
 	uint8_t size_class;
 	bool lengths_unknown;
 	int error;
-	struct record_totals tally;
+	struct record_totals totals;
 	uint64_t eagain;
 	uint64_t errors;
 	uint64_t latency_weight;

@@ -315,9 +315,10 @@ static void read_counts(struct reading *reading)
 		backlog->untracked += counts->untracked;
 		/*
 		 * An inject has no completion, so any accepted post counts as a success.
-		 * tally.count includes an attempt that is still getting -FI_EAGAIN.
+		 * totals.count includes an attempt that is still getting -FI_EAGAIN.
 		 */
-		if ((injected ? counts->tally.count > !!counts->eagain : counts->tally.completed) &&
+		if ((injected ? counts->totals.count > !!counts->eagain :
+				counts->totals.completed) &&
 		    map_put(&reading->answered, counts->category.peer, backlog))
 			must_exist(NULL);
 	}

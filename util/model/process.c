@@ -104,9 +104,9 @@ const struct peer *peer_of(const struct process *process, uint32_t id)
 {
 	static const struct peer anyone = { .rank = NO_RANK };
 	static const struct peer unknown = { .rank = NO_RANK, .address.text = "unknown" };
-	static const struct peer departed = { .rank = NO_RANK, .address.text = "departed peers" };
+	static const struct peer removed = { .rank = NO_RANK, .address.text = "departed peers" };
 	const struct peer *peer =
-		id == PEER_DEPARTED ? &departed : map_get(&process->peers.by_id, id);
+		id == PEER_REMOVED ? &removed : map_get(&process->peers.by_id, id);
 
 	return !id ? &anyone : peer ? peer : &unknown;
 }

@@ -78,7 +78,7 @@ static void read_sampled_threads(const struct job *job, const struct record *rec
 	RECORD_EACH (record_thread, block, record->header, BLOCK_THREAD) {
 		struct thread *thread;
 
-		if (profile->thread_count == MOST_SAMPLED_THREADS)
+		if (profile->thread_count == MAX_SAMPLED_THREADS)
 			break;
 		thread = PUSH(profile->threads, profile->thread_count);
 		*thread = thread_from(block, record);

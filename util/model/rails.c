@@ -56,7 +56,7 @@ static void add_rails(const struct job *job, const struct record_header *header,
 
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
 		if (is_own_transmit(counts->category))
-			sent += counts->tally.bytes;
+			sent += counts->totals.bytes;
 	RECORD_EACH (record_rail, block, header, BLOCK_RAIL) {
 		struct rail *rail = rail_named(process, block->provider, block->domain);
 
@@ -81,11 +81,11 @@ static void add_rails(const struct job *job, const struct record_header *header,
 static void add_counts(struct rail *rail, const struct record_counts *counts)
 {
 	if (is_receive(counts->category.code)) {
-		tally_add(&rail->receives, &counts->tally);
+		record_totals_add(&rail->receives, &counts->totals);
 		rail->lengths_unknown |= counts->lengths_unknown;
 		return;
 	}
-	tally_add(&rail->transmits, &counts->tally);
+	record_totals_add(&rail->transmits, &counts->totals);
 	rail->latency_weight += counts->latency_weight;
 	rail->latency_sum += counts->latency_sum;
 }

@@ -20,7 +20,7 @@ static void read_registering(struct resources *resources, const struct record_he
 			ns[block->category.flags & CATEGORY_INNER] += block->octave.weighted_sum;
 	RECORD_EACH (record_counts, counts, header, BLOCK_COUNTS)
 		if (registers(counts->category))
-			calls[counts->category.flags & CATEGORY_INNER] += counts->tally.count;
+			calls[counts->category.flags & CATEGORY_INNER] += counts->totals.count;
 	inner = ns[true] > ns[false];
 	resources->registrations = calls[inner];
 	resources->registering_ns = ns[inner];

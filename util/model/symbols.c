@@ -60,10 +60,10 @@ struct code_address *symbols_address(struct module *module, uint64_t offset)
 /* This is the state of reading the "symbolize" helper's answer, or those kept in SYMBOLS_FILE. */
 struct reading {
 	struct symbols *symbols;
-	FILE *news; /* Lines with new information are copied here, unless it is NULL. */
+	FILE *additions; /* Lines with new information are copied here, unless it is NULL. */
 	struct module *module; /* This is NULL while the module's lines are skipped. */
 	enum naming naming;
-	bool announced; /* The module's line has been copied to news. */
+	bool announced; /* The module's line has been copied to additions. */
 	struct code_address *address; /* The frames being read belong to this address. */
 };
 
@@ -92,7 +92,9 @@ static void read_module(struct reading *reading, char *fields)
 
 	while (naming && (!fields || strcmp(fields, naming_words[naming]) != 0))
 		naming--;
-	*reading = (struct reading){ reading->symbols, reading->news, module, naming, false, NULL };
+	*reading = (struct reading){
+		reading->symbols, reading->additions, module, naming, false, NULL
+	};
 	if (module && naming > module->naming)
 		module->naming = naming;
 }
@@ -121,18 +123,18 @@ static void read_frame(struct reading *reading, char *fields, const char *whole_
 	line->function = take_field(&fields);
 	line->file = take_field(&fields);
 	line->line = (int)(take_number(&fields, 10) & INT32_MAX);
-	if (!reading->news)
+	if (!reading->additions)
 		return;
 	if (!reading->announced)
-		fprintf(reading->news, "module\t%s\t%s\n", reading->module->key,
+		fprintf(reading->additions, "module\t%s\t%s\n", reading->module->key,
 			naming_words[reading->naming]);
 	reading->announced = true;
-	fputs(whole_line, reading->news);
+	fputs(whole_line, reading->additions);
 }
 
-static void read_names(struct symbols *symbols, FILE *in, FILE *news)
+static void read_names(struct symbols *symbols, FILE *in, FILE *additions)
 {
-	struct reading reading = { .symbols = symbols, .news = news };
+	struct reading reading = { .symbols = symbols, .additions = additions };
 	char *line = NULL;
 	size_t size = 0;
 	ssize_t len;
@@ -208,18 +210,18 @@ static char *ask_helper(struct symbols *symbols)
 static void learn(struct symbols *symbols, char *answer, const char *job_dir)
 {
 	size_t size;
-	char *news;
-	FILE *out = must_exist(open_memstream(&news, &size));
+	char *additions;
+	FILE *out = must_exist(open_memstream(&additions, &size));
 	int fd;
 
 	read_names(symbols, must_exist(fmemopen(answer, strlen(answer), "r")), out);
 	fclose(out);
 	fd = size ? open_kept_names(job_dir, O_WRONLY | O_APPEND | O_CREAT) : -1;
 	if (fd >= 0) {
-		write_all(fd, news, size);
+		write_all(fd, additions, size);
 		close(fd);
 	}
-	free(news);
+	free(additions);
 }
 
 void symbols_resolve(struct symbols *symbols, const char *job_dir)

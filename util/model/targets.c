@@ -33,8 +33,8 @@ static void merge(struct job *job, const struct record *record, size_t process)
 			    NO_RANK)
 			continue;
 		target = target_of(job->targets, rank);
-		target->writes += counts->tally.count;
-		target->bytes += counts->tally.bytes;
+		target->writes += counts->totals.count;
+		target->bytes += counts->totals.bytes;
 	}
 }
 

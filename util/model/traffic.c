@@ -8,11 +8,11 @@
 static void add_counts(struct traffic *traffic, const struct record_counts *counts)
 {
 	if (is_receive(counts->category.code)) {
-		traffic->receives += counts->tally.completed;
-		traffic->received_bytes += counts->tally.received;
+		traffic->receives += counts->totals.completed;
+		traffic->received_bytes += counts->totals.received;
 	} else {
-		traffic->transmits += counts->tally.count;
-		traffic->transmitted_bytes += counts->tally.bytes;
+		traffic->transmits += counts->totals.count;
+		traffic->transmitted_bytes += counts->totals.bytes;
 	}
 	traffic->eagain += counts->eagain;
 	traffic->errors += counts->errors;

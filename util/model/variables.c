@@ -29,11 +29,11 @@ static void add(struct variables *variables, const struct record_setting *block,
 
 static void merge(struct job *job, const struct record *record, size_t process)
 {
-	const struct record_setting *blocks[MOST_SETTINGS];
+	const struct record_setting *blocks[MAX_SETTINGS];
 	size_t count = 0;
 
 	RECORD_EACH (record_setting, block, record->header, BLOCK_SETTING)
-		if (count < MOST_SETTINGS)
+		if (count < MAX_SETTINGS)
 			blocks[count++] = block;
 	for (size_t i = 0; i < count; i++)
 		if (!changed_later(blocks, count, i))

@@ -29,13 +29,13 @@ struct fiscope_nics *nics_choose(const char *sysfs, const char *filter)
 	return NULL;
 }
 
-struct words words_of_speed(uint32_t mbps)
+struct formatted format_speed(uint32_t mbps)
 {
-	struct words words = { "unknown speed" };
+	struct formatted result = { "unknown speed" };
 
 	if (mbps)
-		snprintf(words.text, sizeof(words.text), "%.10g Gb/s", mbps / 1000.0);
-	return words;
+		snprintf(result.text, sizeof(result.text), "%.10g Gb/s", mbps / 1000.0);
+	return result;
 }
 
 void nics_explain_no_match(const struct fiscope_nics *nics)
@@ -55,7 +55,7 @@ void nics_explain_no_match(const struct fiscope_nics *nics)
 			snprintf(node, sizeof(node), "NUMA node %d", nic->numa);
 		say("  %s removed %s port %u (%s, %s, %s, %s)", nic->removed_by, nic->name,
 		    nic->port, *nic->state ? nic->state : "unknown state",
-		    words_of_speed(nic->mbps).text, *nic->link ? nic->link : "unknown link", node);
+		    format_speed(nic->mbps).text, *nic->link ? nic->link : "unknown link", node);
 	}
 }
 

@@ -12,7 +12,7 @@ struct fiscope_nics *nics_choose(const char *sysfs, const char *filter);
 /* Prints which term of the filter removed each port. */
 void nics_explain_no_match(const struct fiscope_nics *nics);
 
-struct words words_of_speed(uint32_t mbps); /* An example is "2.5 Gb/s". */
+struct formatted format_speed(uint32_t mbps); /* An example is "2.5 Gb/s". */
 /* Finds a port, an active one if possible, by optional device and number. It prints any error. */
 bool nics_find_port(struct fiscope_nic *found, const char *device, uint64_t port);
 

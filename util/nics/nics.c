@@ -85,19 +85,19 @@ static struct value as_domains(const struct listing *row)
 	return value;
 }
 
-#define PORT_COLUMNS(COLUMN)                                                                     \
-	COLUMN(name, "device", UNIT_TEXT, row->nic->name)                                        \
-	COLUMN(port, "port", UNIT_PLAIN, row->nic->port)                                         \
-	COLUMN(state, "state", UNIT_TEXT, as_name(row->nic->state))                              \
-	COLUMN(gbps, "speed", UNIT_PLAIN,                                                        \
-	       KNOWN_IF(row->nic->mbps,                                                          \
-			SHOWN_AS(words_of_speed(row->nic->mbps).text, row->nic->mbps / 1000.0))) \
-	COLUMN(link, "link", UNIT_TEXT, as_name(row->nic->link))                                 \
-	COLUMN(netdev, "netdev", UNIT_TEXT, as_name(row->nic->netdev))                           \
-	COLUMN(numa, "numa", UNIT_PLAIN, KNOWN_IF(row->nic->numa >= 0, row->nic->numa))          \
-	COLUMN(domain_list, "libfabric domains", UNIT_TEXT | EXTRA,                              \
-	       KNOWN_IF(row->fabric->path, as_domains(row)))                                     \
-	COLUMN(domains, NULL, UNIT_TABLE, KNOWN_IF(row->fabric->path, as_table(row)),            \
+#define PORT_COLUMNS(COLUMN)                                                                   \
+	COLUMN(name, "device", UNIT_TEXT, row->nic->name)                                      \
+	COLUMN(port, "port", UNIT_PLAIN, row->nic->port)                                       \
+	COLUMN(state, "state", UNIT_TEXT, as_name(row->nic->state))                            \
+	COLUMN(gbps, "speed", UNIT_PLAIN,                                                      \
+	       KNOWN_IF(row->nic->mbps,                                                        \
+			SHOWN_AS(format_speed(row->nic->mbps).text, row->nic->mbps / 1000.0))) \
+	COLUMN(link, "link", UNIT_TEXT, as_name(row->nic->link))                               \
+	COLUMN(netdev, "netdev", UNIT_TEXT, as_name(row->nic->netdev))                         \
+	COLUMN(numa, "numa", UNIT_PLAIN, KNOWN_IF(row->nic->numa >= 0, row->nic->numa))        \
+	COLUMN(domain_list, "libfabric domains", UNIT_TEXT | EXTRA,                            \
+	       KNOWN_IF(row->fabric->path, as_domains(row)))                                   \
+	COLUMN(domains, NULL, UNIT_TABLE, KNOWN_IF(row->fabric->path, as_table(row)),          \
 	       .nested = &domains_table)
 DEFINE_COLUMNS(port_columns, struct listing, PORT_COLUMNS);
 

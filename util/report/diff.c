@@ -28,19 +28,19 @@ static void print_run_time(const struct comparison *comparison)
 
 	if (!run->is_significant)
 		printf("The run takes as long as before, to within %s.\n",
-		       words_of_ns((uint64_t)run->error).text);
+		       format_ns((uint64_t)run->error).text);
 	else
-		printf("The run is %s (%.0f%%) %s%s.\n", words_of_ns((uint64_t)fabs(longer)).text,
+		printf("The run is %s (%.0f%%) %s%s.\n", format_ns((uint64_t)fabs(longer)).text,
 		       fabs(percent_of(run)), longer < 0 ? "shorter" : "longer",
 		       run->is_listed ? "" : ", as equal runs can be on a busy host");
 	if (run->is_listed && run->is_significant && longer * comparison->cpu_wait_ns > 0 &&
 	    fabs(comparison->cpu_wait_ns) > fabs(longer) / 4)
 		printf("A rank was kept from a CPU for %s %s.\n",
-		       words_of_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
+		       format_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
 		       longer < 0 ? "less" : "more");
 	if (scaling->speedup > 0)
 		printf("From %s to %s, the speed-up is %.2f and the efficiency %.0f%%.\n",
-		       words_of_count(scaling->ranks[0]).text,
+		       format_count(scaling->ranks[0]).text,
 		       phrase_count(scaling->ranks[1], "rank").text, scaling->speedup,
 		       100 * scaling->efficiency);
 	if (scaling->speedup > 0 && (scaling->speedup <= 1 || !run->is_significant))

@@ -42,9 +42,9 @@ static void print_process(const struct job *job, size_t index)
 	printf("\nRank %d (pid %d on %s): %s, ", process->rank, process->pid, process->host,
 	       process_condition(process));
 	if (backlog->blocked)
-		printf("in a blocking wait for %s\n", words_of_ns(backlog->since_poll).text);
+		printf("in a blocking wait for %s\n", format_ns(backlog->since_poll).text);
 	else if (backlog->has_polled)
-		printf("last poll %s %s\n", words_of_ns(backlog->since_poll).text,
+		printf("last poll %s %s\n", format_ns(backlog->since_poll).text,
 		       process->state == PROCESS_RUNNING ? "ago" : "before the end");
 	else
 		puts("never polled");

@@ -62,12 +62,12 @@ static bool has_profile_to_show(const struct job *job)
 	if (!job->options.has_window)
 		say("the records hold no time profile of these ranks");
 	else if (job->options.from >= length)
-		say("the window begins after the job, which took %s", words_of_ns(length).text);
+		say("the window begins after the job, which took %s", format_ns(length).text);
 	else
 		say("the window holds too few samples for a time profile, %.0f for each rank; "
 		    "widen it, within the job's %s and past its start-up",
 		    shares->process_count ? (double)samples_per_rank(shares) : 0,
-		    words_of_ns(length).text);
+		    format_ns(length).text);
 	return false;
 }
 

@@ -85,8 +85,7 @@ static int check(struct call *call)
 		}
 		warn_of_unreachable_tables(&file);
 		printf("%s: %s rule%s, no errors\n", text_printable(file.path).text,
-		       words_of_count(file.set->rule_count).text,
-		       plural(file.set->rule_count, "s"));
+		       format_count(file.set->rule_count).text, plural(file.set->rule_count, "s"));
 		rule_file_close(&file);
 	}
 	return status;

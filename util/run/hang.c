@@ -119,7 +119,7 @@ static bool is_deadlocked(const struct findings *findings)
 static void print_diagnosis(const struct report *report, uint64_t standstill, FILE *out)
 {
 	if (standstill)
-		fprintf(out, "\nfiscope: nothing has moved for %s\n", words_of_ns(standstill).text);
+		fprintf(out, "\nfiscope: nothing has moved for %s\n", format_ns(standstill).text);
 	else
 		fputs("\nfiscope: the job is deadlocked, and is left running\n", out);
 	places_print_text(&report->job, out);

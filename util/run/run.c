@@ -215,7 +215,7 @@ static bool sent_anything(const struct job *job)
 	for (size_t i = 0; i < job->ops->count; i++)
 		if (fiscope_op_is_transfer(job->ops->list[i]->code) &&
 		    (!is_receive(job->ops->list[i]->code) ||
-		     job->ops->list[i]->all.tally.completed))
+		     job->ops->list[i]->all.totals.completed))
 			return true;
 	return false;
 }

@@ -26,9 +26,9 @@
 	"fiscope:mr_reg,fiscope:av_insert,fiscope:call,fiscope:connection,fiscope:rule,"   \
 	"fiscope:process,fiscope:open,fiscope:object,fiscope:close,fiscope:name,fiscope:peer"
 
-static struct words session_name(const struct recording *recording)
+static struct formatted session_name(const struct recording *recording)
 {
-	struct words name;
+	struct formatted name;
 
 	snprintf(name.text, sizeof(name.text), "fiscope-%08" PRIx32, recording->mark);
 	return name;
@@ -49,15 +49,15 @@ static uint64_t buffer_size(const struct recording *recording)
 }
 
 /* LTTng needs a power of two, and at least a page. */
-static struct words sub_buffer_size(uint64_t buffer)
+static struct formatted sub_buffer_size(uint64_t buffer)
 {
 	uint64_t size = (uint64_t)sysconf(_SC_PAGESIZE);
-	struct words words;
+	struct formatted result;
 
 	while (size * 2 * SUB_BUFFERS <= buffer)
 		size *= 2;
-	snprintf(words.text, sizeof(words.text), "%" PRIu64, size);
-	return words;
+	snprintf(result.text, sizeof(result.text), "%" PRIu64, size);
+	return result;
 }
 
 /* From 2.15 lttng-tools writes CTF 2 by default, which libbabeltrace2 2.0 cannot read. */
@@ -96,7 +96,7 @@ static bool add_channel(const struct recording *recording, struct outcome *outco
 			const char *channel, uint64_t size)
 {
 	return LTTNG(recording, outcome, "enable-channel", "--userspace", "--session",
-		     session_name(recording).text, "--num-subbuf", words_of_count(SUB_BUFFERS).text,
+		     session_name(recording).text, "--num-subbuf", format_count(SUB_BUFFERS).text,
 		     "--subbuf-size", sub_buffer_size(size).text, channel);
 }
 
@@ -117,7 +117,7 @@ static bool add_events(const struct recording *recording, struct outcome *outcom
 bool session_start(const struct recording *recording)
 {
 	uint64_t size = buffer_size(recording);
-	struct words name = session_name(recording);
+	struct formatted name = session_name(recording);
 	struct outcome outcome;
 
 	/* A run that was killed before it could clean up may have left a session of this name. */
@@ -152,7 +152,7 @@ static void report(const struct recording *recording, uint64_t lost)
 	if (lost)
 		say("the trace of %s lost %s events, which came faster than they could be written; "
 		    "give --trace-buffer a larger size",
-		    host, words_of_count(lost).text);
+		    host, format_count(lost).text);
 	if (recording->relay)
 		say("the trace of %s went to %s%s", host, recording->relay,
 		    lost || recording->snapshot ? "" : "; no events were lost");
@@ -164,7 +164,7 @@ static void report(const struct recording *recording, uint64_t lost)
 
 void session_finish(const struct recording *recording)
 {
-	struct words name = session_name(recording);
+	struct formatted name = session_name(recording);
 	struct outcome outcome;
 
 	if (LTTNG(recording, &outcome, "stop", name.text) &&

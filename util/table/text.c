@@ -27,33 +27,33 @@ struct page {
 	bool *has_content;
 };
 
-static struct words words_of_number(enum column_unit unit, uint64_t number)
+static struct formatted format_number(enum column_unit unit, uint64_t number)
 {
-	struct words words;
+	struct formatted result;
 
 	if (unit == UNIT_COUNT)
-		return words_of_count(number);
+		return format_count(number);
 	if (unit == UNIT_BYTES)
-		return words_of_bytes(number);
+		return format_bytes(number);
 	if (unit == UNIT_NS)
-		return words_of_ns(number);
-	snprintf(words.text, sizeof(words.text), unit == UNIT_HEX ? "0x%" PRIx64 : "%" PRIu64,
+		return format_ns(number);
+	snprintf(result.text, sizeof(result.text), unit == UNIT_HEX ? "0x%" PRIx64 : "%" PRIu64,
 		 number);
-	return words;
+	return result;
 }
 
-static struct words words_of_real(enum column_unit unit, double real)
+static struct formatted format_real(enum column_unit unit, double real)
 {
-	struct words words;
+	struct formatted result;
 
 	if (unit == UNIT_SHARE)
-		snprintf(words.text, sizeof(words.text), "%.*f%%", real > 0 && real < 0.0995,
+		snprintf(result.text, sizeof(result.text), "%.*f%%", real > 0 && real < 0.0995,
 			 100 * real);
 	else if (unit != UNIT_PLAIN && real >= 0 && real < (double)INT64_MAX)
-		words = words_of_number(unit, (uint64_t)real);
+		result = format_number(unit, (uint64_t)real);
 	else
-		snprintf(words.text, sizeof(words.text), "%.3g", real);
-	return words;
+		snprintf(result.text, sizeof(result.text), "%.3g", real);
+	return result;
 }
 
 static bool is_dash(const struct column *column, const struct value *value)
@@ -75,9 +75,9 @@ struct cell cell_of_value(const struct column *column, const struct value *value
 	else if (column->unit == UNIT_BOOL && value_is_known(value))
 		TEXT_COPY(cell.text, value->number ? "yes" : "no");
 	else if (value->kind == VALUE_UINT || (value->kind == VALUE_INT && value->integer >= 0))
-		TEXT_COPY(cell.text, words_of_number(column->unit, value->number).text);
+		TEXT_COPY(cell.text, format_number(column->unit, value->number).text);
 	else if (value->kind == VALUE_REAL)
-		TEXT_COPY(cell.text, words_of_real(column->unit, value->real).text);
+		TEXT_COPY(cell.text, format_real(column->unit, value->real).text);
 	else
 		TEXT_COPY(cell.text, text = value_text(value));
 	free(text);
@@ -160,7 +160,7 @@ static void note_omitted(struct page *page, const char *option)
 	size_t omitted = page->highest.omitted + elapsed(page->most_rows, page->rows.count);
 
 	if (omitted)
-		rows_note(&page->rows, "and %s more; %s lists them", words_of_count(omitted).text,
+		rows_note(&page->rows, "and %s more; %s lists them", format_count(omitted).text,
 			  option);
 }
 

@@ -126,7 +126,7 @@ static void salvage_stream(const struct stream *stream, const char *dir, const c
 
 	if (!whole)
 		say("%s is damaged after %s", from,
-		    words_of_bytes(stream->cut_short ? stream->size : stream->whole).text);
+		    format_bytes(stream->cut_short ? stream->size : stream->whole).text);
 	if (whole ? symlink(from, to) : !copy_start(stream, from, to)) {
 		say("cannot write %s: %s; leaving that file out", to, strerror(errno));
 		unlink(to);

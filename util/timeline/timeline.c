@@ -133,7 +133,7 @@ static char *describe_clocks(const struct timeline *timeline)
 		"so only as well as NTP or PTP kept them%s%s",
 		timeline->reader.host_count,
 		timeline->totals.skew_ns ? "; messages show an error of at least " : "",
-		timeline->totals.skew_ns ? words_of_ns(timeline->totals.skew_ns).text : "");
+		timeline->totals.skew_ns ? format_ns(timeline->totals.skew_ns).text : "");
 }
 
 static bool has_gaps(const struct timeline *timeline)
@@ -145,20 +145,19 @@ static bool has_gaps(const struct timeline *timeline)
 static void say_count(uint64_t count, const char *what)
 {
 	if (count)
-		say("%s: %s", what, words_of_count(count).text);
+		say("%s: %s", what, format_count(count).text);
 }
 
 static void summarise(const struct timeline *timeline, const char *clocks)
 {
 	if (!timeline->is_traced) {
 		say("%s slices from samples; 'fiscope run --hooks trace' would add each transfer",
-		    words_of_count(timeline->totals.sampled_calls).text);
+		    format_count(timeline->totals.sampled_calls).text);
 		return;
 	}
 	say("%s slices and %s arrows from %s events; %s",
-	    words_of_count(timeline->totals.slices).text,
-	    words_of_count(timeline->totals.arrows).text,
-	    words_of_count(timeline->totals.events).text, clocks);
+	    format_count(timeline->totals.slices).text, format_count(timeline->totals.arrows).text,
+	    format_count(timeline->totals.events).text, clocks);
 	if (timeline->reader.damaged)
 		say("the timeline shows the trace up to the damage");
 	say_count(timeline->reader.lost_events, "events lost while recording");

@@ -64,12 +64,12 @@ static struct value as_difference(const struct change *change)
 	if (!change->is_significant)
 		return as_text("within error");
 	return as_format("%c%s", difference_of(change) < 0 ? '-' : '+',
-			 words_of_ns((uint64_t)fabs(difference_of(change))).text);
+			 format_ns((uint64_t)fabs(difference_of(change))).text);
 }
 
 static struct value as_percent(const struct change *change)
 {
-	struct words percent = { "new" };
+	struct formatted percent = { "new" };
 
 	if (isfinite(percent_of(change)))
 		snprintf(percent.text, sizeof(percent.text), "%+.1f%%", percent_of(change));

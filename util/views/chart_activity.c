@@ -250,7 +250,7 @@ void chart_activity(const struct job *job, FILE *out)
 	chart.plot = (struct plot){ .out = out,
 				    .x = { "time since the start", low,
 					   low + (double)(chart.bin_count * chart.bin_ns),
-					   .label = words_of_ns },
+					   .label = format_ns },
 				    .y = chart.ranks.axis,
 				    .is_wide = true,
 				    .is_tall = chart.ranks.highest >= MAX_RANK_BINS / 4 };

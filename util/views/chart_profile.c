@@ -27,7 +27,7 @@ static void draw_cause(const struct job *job, const struct delay *delay, FILE *o
 {
 	bool computes = !strcmp(delay_kind(delay), "computing");
 	char *label = must_format(
-		"%s (%.0f%%): %s, %s %s.%s%s%s", words_of_ns(delay->ns).text,
+		"%s (%.0f%%): %s, %s %s.%s%s%s", format_ns(delay->ns).text,
 		100 * share_in(delay->ns, job->delays->run_ns), phrase_late_ranks(delay).text,
 		delay->code.state == CPU_DENIED ? "kept from a CPU" : delay_kind(delay),
 		phrase_delay_code(delay).text, delay->waits_in ? " The others wait in " : "",
@@ -81,7 +81,7 @@ void chart_time_by_rank(const struct job *job, FILE *out)
 	struct rank_bins bins = bin_ranks(job, "rank");
 	struct plot plot = { .out = out,
 			     .x = bins.axis,
-			     .y = { "time", 0, 100, .label = words_of_percent } };
+			     .y = { "time", 0, 100, .label = format_percent } };
 	const struct process *shown[MAX_RANK_BINS];
 	struct phrase caption = { "" };
 

@@ -76,7 +76,7 @@ static void draw_tiles(const struct plot *plot, const struct rank_bins *bins,
 		if (!tiles[i].count)
 			continue;
 		phrase_append(&tip, "%s to %s: %s in %s", phrase_bin(bins, from).text,
-			      phrase_bin(bins, to).text, words_of_bytes(tiles[i].bytes).text,
+			      phrase_bin(bins, to).text, format_bytes(tiles[i].bytes).text,
 			      phrase_count(tiles[i].count, "transfer").text);
 		plot_tile(plot, (struct point){ to * bins->width - 0.5, from * bins->width - 0.5 },
 			  bins->width, heat_of(tiles[i].bytes, most, logarithmic), tip.text);
@@ -113,7 +113,7 @@ static void draw_heat_map(const struct job *job, struct heat_map map, bool logar
 		plot_open(&plot, map.id, map.title);
 		draw_tiles(&plot, &bins, tiles, most, logarithmic);
 		plot_legend(&plot);
-		plot_scale(&plot, words_of_bytes(0).text, words_of_bytes(most).text);
+		plot_scale(&plot, format_bytes(0).text, format_bytes(most).text);
 		plot_close(&plot, caption.text);
 	} else {
 		plot_nothing(out, map.id, map.title,
@@ -173,13 +173,13 @@ static void draw_extent(const struct plot *plot, const struct rank_bins *bins, i
 {
 	/* The series are drawn slightly apart, so that equal values do not hide each other. */
 	double middle = (bin + 0.5) * bins->width - 0.5;
-	double nudge = (series - 0.5) * fmin((bins->highest + 1.0) / 40, bins->width / 2.0);
+	double offset = (series - 0.5) * fmin((bins->highest + 1.0) / 40, bins->width / 2.0);
 	struct phrase tip = phrase_bin(bins, bin);
 
 	phrase_append(&tip, ": %s", plot->y.label(extent->least).text);
 	if (extent->most > extent->least)
 		phrase_append(&tip, " to %s", plot->y.label(extent->most).text);
-	plot_range(plot, series, (struct point){ middle + nudge, (double)extent->least },
+	plot_range(plot, series, (struct point){ middle + offset, (double)extent->least },
 		   (double)extent->most, tip.text);
 }
 
@@ -218,7 +218,7 @@ void chart_latency_by_rank(const struct job *job, FILE *out)
 	static const struct spread spread = {
 		"rank-latency",
 		"Latency by rank",
-		{ "post to completion", .logarithmic = true, .label = words_of_ns },
+		{ "post to completion", .logarithmic = true, .label = format_ns },
 		{ "median", "99th percentile" },
 		{ offsetof(struct traffic, p50), offsetof(struct traffic, p99) },
 	};
@@ -231,7 +231,7 @@ void chart_bytes_by_rank(const struct job *job, FILE *out)
 	static const struct spread spread = {
 		"rank-bytes",
 		"Bytes by rank",
-		{ "bytes", .binary = true, .label = words_of_bytes },
+		{ "bytes", .binary = true, .label = format_bytes },
 		{ "sent", "received" },
 		{ offsetof(struct traffic, transmitted_bytes),
 		  offsetof(struct traffic, received_bytes) },

@@ -40,7 +40,7 @@ static struct series choose_series(const struct ops *ops)
 		for (size_t place = 0; op && place < series.count; place++) {
 			const struct op_stats *holder = series.ops[place];
 
-			if (!holder || op->all.tally.count > holder->all.tally.count) {
+			if (!holder || op->all.totals.count > holder->all.totals.count) {
 				series.ops[place] = op;
 				op = holder;
 			}
@@ -93,8 +93,8 @@ void chart_distributions(const struct job *job, FILE *out)
 	static const char id[] = "distributions", title[] = "Latency distributions";
 	struct plot plot = {
 		.out = out,
-		.x = { "post to completion", .logarithmic = true, .label = words_of_ns },
-		.y = { "share of operations", .label = words_of_percent },
+		.x = { "post to completion", .logarithmic = true, .label = format_ns },
+		.y = { "share of operations", .label = format_percent },
 	};
 	struct point points[PLOT_COLOURS][LATENCY_BINS];
 	struct series series = choose_series(job->ops);
@@ -118,15 +118,15 @@ void chart_distributions(const struct job *job, FILE *out)
 	close_with_keys(&plot, &series, "A receive's latency includes the wait for its sender.");
 }
 
-static struct words words_of_size_class(uint64_t size_class)
+static struct formatted format_size_class(uint64_t size_class)
 {
-	return words_of_bytes(size_class_limit((unsigned int)size_class));
+	return format_bytes(size_class_limit((unsigned int)size_class));
 }
 
 /* Size class k holds up to 2^(k-1) bytes. The axis is in k-1, so ticks fall on rounder sizes. */
-static struct words words_of_exponent(uint64_t exponent)
+static struct formatted format_exponent(uint64_t exponent)
 {
-	return words_of_size_class(exponent + 1);
+	return format_size_class(exponent + 1);
 }
 
 static size_t trace_sizes(const struct op_stats *op, double share, struct point *points)
@@ -157,8 +157,8 @@ static void draw_sizes(const struct plot *plot, unsigned int colour, const struc
 		struct phrase tip = { "" };
 
 		phrase_append(&tip, "%s, up to %s: %s", fiscope_op_name(op->code),
-			      words_of_size_class((uint64_t)(points[i].x + 1)).text,
-			      words_of_ns((uint64_t)points[i].y).text);
+			      format_size_class((uint64_t)(points[i].x + 1)).text,
+			      format_ns((uint64_t)points[i].y).text);
 		plot_range(plot, colour, points[i], points[i].y, tip.text);
 	}
 }
@@ -169,8 +169,8 @@ void chart_sizes(const struct job *job, FILE *out)
 	static const double shares[] = { 0.5, 0.99 };
 	struct plot plot = {
 		.out = out,
-		.x = { "message size, up to", .low = -1, .label = words_of_exponent },
-		.y = { "post to completion", .logarithmic = true, .label = words_of_ns },
+		.x = { "message size, up to", .low = -1, .label = format_exponent },
+		.y = { "post to completion", .logarithmic = true, .label = format_ns },
 	};
 	struct series series = choose_series(job->ops);
 	struct point points[SIZE_CLASS_COUNT];
@@ -214,8 +214,8 @@ void chart_throughput(const struct job *job, FILE *out)
 	double step = length / TIMELINE_STEPS;
 	struct plot plot = {
 		.out = out,
-		.x = { "time since the first rank started", .high = length, .label = words_of_ns },
-		.y = { "bytes per second", .binary = true, .label = words_of_bytes },
+		.x = { "time since the first rank started", .high = length, .label = format_ns },
+		.y = { "bytes per second", .binary = true, .label = format_bytes },
 	};
 	struct point points[TIMELINE_STEPS];
 

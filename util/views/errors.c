@@ -7,7 +7,7 @@
 	COLUMN(op, "operation", UNIT_TEXT | KEY,                                                   \
 	       row->code ? as_text(fiscope_op_name(row->code)) : as_shown("(unknown)", as_null())) \
 	COLUMN(code, NULL, UNIT_PLAIN, row->error)                                                 \
-	COLUMN(name, "error", UNIT_TEXT | KEY, words_of_error(row->error).text)                    \
+	COLUMN(name, "error", UNIT_TEXT | KEY, format_error(row->error).text)                      \
 	COLUMN(count, "count", UNIT_COUNT | TOTAL, row->count)                                     \
 	COLUMN(in, "in", UNIT_TEXT | KEY,                                                          \
 	       row->origin == FAILED_COMPLETION ? "completion" : "call")                           \

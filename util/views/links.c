@@ -10,8 +10,8 @@ struct link_row {
 	size_t code_count;
 };
 
-#define CODE_COLUMNS(COLUMN)                                           \
-	COLUMN(name, NULL, UNIT_TEXT, words_of_error(row->error).text) \
+#define CODE_COLUMNS(COLUMN)                                         \
+	COLUMN(name, NULL, UNIT_TEXT, format_error(row->error).text) \
 	COLUMN(count, NULL, UNIT_COUNT, row->errors)
 DEFINE_COLUMNS(code_columns, struct link_detail, CODE_COLUMNS);
 
@@ -35,14 +35,14 @@ static struct value as_errors(const struct link_row *row)
 
 	for (size_t i = 1; i <= row->code_count; i++)
 		phrase_append(&codes, "%s%s %s", i > 1 ? ", " : "",
-			      words_of_count(row->link[i].errors).text,
-			      words_of_error(row->link[i].error).text);
+			      format_count(row->link[i].errors).text,
+			      format_error(row->link[i].error).text);
 	return SHOWN_AS(codes.text, row->link->errors);
 }
 
 static struct value as_bytes_moved(const struct link_detail *link)
 {
-	return as_moved(link->code, &link->tally, link->lengths_unknown);
+	return as_moved(link->code, &link->totals, link->lengths_unknown);
 }
 
 #define LINK_COLUMNS(COLUMN)                                                                  \
@@ -52,9 +52,9 @@ static struct value as_bytes_moved(const struct link_detail *link)
 	COLUMN(address, NULL, UNIT_TEXT | RUN_KEY, as_address(&row->link->to))                \
 	COLUMN(op, "operation", UNIT_TEXT | KEY, fiscope_op_name(row->link->code))            \
 	COLUMN(max_len, "size <=", UNIT_BYTES | KEY, size_class_limit(row->link->size_class)) \
-	COLUMN(count, "count", UNIT_COUNT | TOTAL, row->link->tally.count)                    \
-	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, row->link->tally.bytes)                       \
-	COLUMN(completed, NULL, UNIT_COUNT | TOTAL, row->link->tally.completed)               \
+	COLUMN(count, "count", UNIT_COUNT | TOTAL, row->link->totals.count)                   \
+	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, row->link->totals.bytes)                      \
+	COLUMN(completed, NULL, UNIT_COUNT | TOTAL, row->link->totals.completed)              \
 	COLUMN(received_bytes, NULL, UNIT_BYTES | TOTAL,                                      \
 	       PRESENT_IF(is_receive(row->link->code), as_bytes_moved(row->link)))            \
 	COLUMN(moved_bytes, "bytes", UNIT_BYTES | TOTAL | EXTRA, as_bytes_moved(row->link))   \

@@ -76,7 +76,7 @@ static struct value as_change(const struct port_counter *counter)
 	if (counter->kind != NIC_COUNTER_BYTES && counter->kind != NIC_COUNTER_WORDS)
 		return as_uint(change_of(counter));
 	phrase_append(&bytes, "%s%s", counts_bytes(counter) ? "" : "over ",
-		      words_of_bytes(bytes_of(counter)).text);
+		      format_bytes(bytes_of(counter)).text);
 	return SHOWN_AS(bytes.text, change_of(counter));
 }
 

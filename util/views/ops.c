@@ -72,7 +72,7 @@ static struct value as_label(const struct op_row *row)
 {
 	if (row->size_class == ALL_SIZES)
 		return as_text(fiscope_op_name(row->op->code));
-	return as_format("  <= %s", words_of_bytes(size_class_limit(row->size_class)).text);
+	return as_format("  <= %s", format_bytes(size_class_limit(row->size_class)).text);
 }
 
 static struct value as_cause(const struct op_stats *op)
@@ -83,54 +83,54 @@ static struct value as_cause(const struct op_stats *op)
 
 static struct value as_bytes_moved(const struct op_row *row)
 {
-	return as_moved(row->op->code, &row->stats->tally, row->stats->lengths_unknown);
+	return as_moved(row->op->code, &row->stats->totals, row->stats->lengths_unknown);
 }
 
 static const struct table classes_table;
 
-#define OP_COLUMNS(COLUMN)                                                                        \
-	COLUMN(op, "operation", UNIT_TEXT | KEY, fiscope_op_name(row->op->code))                  \
-	COLUMN(kind, NULL, UNIT_TEXT, op_kind(row->op->code))                                     \
-	COLUMN(cause, NULL, UNIT_TEXT, PRESENT_IF(row->op->inner, as_cause(row->op)))             \
-	COLUMN(count, "count", UNIT_COUNT | TOTAL | DASH, row->stats->tally.count)                \
-	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, row->stats->tally.bytes)                          \
-	COLUMN(moved_bytes, "bytes", UNIT_BYTES | TOTAL | EXTRA, as_bytes_moved(row))             \
-	COLUMN(eagain, "EAGAIN", UNIT_COUNT | TOTAL | DASH, row->stats->eagain)                   \
-	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH, row->stats->errors)                   \
-	COLUMN(call_ns, NULL, UNIT_HISTOGRAM | TOTAL, row->stats->call)                           \
-	COLUMN(completion_ns, NULL, UNIT_HISTOGRAM | TOTAL, row->stats->completion)               \
-	COLUMN(completed, NULL, UNIT_COUNT | TOTAL,                                               \
-	       PRESENT_IF(is_transfer(row) || row->is_dense, row->stats->tally.completed))        \
-	COLUMN(untimed, NULL, UNIT_COUNT | TOTAL | DASH,                                          \
-	       PRESENT_IF(is_transfer(row), row->stats->ambiguous))                               \
-	COLUMN(untracked, NULL, UNIT_COUNT | TOTAL | DASH,                                        \
-	       PRESENT_IF(is_transfer(row), row->stats->untracked))                               \
-	COLUMN(abandoned, NULL, UNIT_COUNT | TOTAL,                                               \
-	       PRESENT_IF(is_transfer(row), row->stats->abandoned))                               \
-	COLUMN(received_bytes, NULL, UNIT_BYTES | TOTAL,                                          \
-	       PRESENT_IF(is_receive(row->op->code), as_bytes_moved(row)))                        \
-	COLUMN(empty, NULL, UNIT_COUNT | TOTAL | DASH,                                            \
-	       PRESENT_IF(can_be_empty(row) || row->is_dense, row->stats->empty))                 \
-	COLUMN(entries, NULL, UNIT_COUNT | TOTAL | DASH,                                          \
-	       PRESENT_IF(is_poll(row), row->stats->tally.completed))                             \
-	COLUMN(empty_ns, NULL, UNIT_HISTOGRAM | TOTAL,                                            \
-	       PRESENT_IF(is_poll(row), row->stats->empty_call))                                  \
-	COLUMN(pmu_mean, NULL, UNIT_COUNT,                                                        \
-	       PRESENT_IF(has_pmu_counts(row),                                                    \
-			  share_in(row->stats->pmu_sum, row->stats->pmu_weight)))                 \
-	COLUMN(cancelled, NULL, UNIT_COUNT | TOTAL,                                               \
-	       PRESENT_IF(is_transfer(row), row->stats->cancelled))                               \
-	COLUMN(sizes, NULL, UNIT_TABLE, as_table(row->op), .nested = &classes_table)              \
-	COLUMN(max_len, NULL, UNIT_BYTES | KEY | EXTRA,                                           \
-	       PRESENT_IF(row->size_class != ALL_SIZES, size_class_limit(row->size_class)))       \
-	COLUMN(label, NULL, UNIT_TEXT | EXTRA, as_label(row))                                     \
-	COLUMN(productive, NULL, UNIT_COUNT | TOTAL | DASH | EXTRA,                               \
-	       PRESENT_IF(is_poll(row), row->stats->tally.count - row->stats->empty))             \
-	COLUMN(productive_ns, NULL, UNIT_HISTOGRAM | EXTRA,                                       \
-	       PRESENT_IF(is_poll(row), row->stats->call))                                        \
-	COLUMN(total_ns, NULL, UNIT_NS | TOTAL | EXTRA,                                           \
-	       row->stats->call ? histogram_mean(row->stats->call) * row->stats->tally.count : 0) \
-	COLUMN(failures, NULL, UNIT_COUNT | TOTAL | EXTRA,                                        \
+#define OP_COLUMNS(COLUMN)                                                                         \
+	COLUMN(op, "operation", UNIT_TEXT | KEY, fiscope_op_name(row->op->code))                   \
+	COLUMN(kind, NULL, UNIT_TEXT, op_kind(row->op->code))                                      \
+	COLUMN(cause, NULL, UNIT_TEXT, PRESENT_IF(row->op->inner, as_cause(row->op)))              \
+	COLUMN(count, "count", UNIT_COUNT | TOTAL | DASH, row->stats->totals.count)                \
+	COLUMN(bytes, NULL, UNIT_BYTES | TOTAL, row->stats->totals.bytes)                          \
+	COLUMN(moved_bytes, "bytes", UNIT_BYTES | TOTAL | EXTRA, as_bytes_moved(row))              \
+	COLUMN(eagain, "EAGAIN", UNIT_COUNT | TOTAL | DASH, row->stats->eagain)                    \
+	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH, row->stats->errors)                    \
+	COLUMN(call_ns, NULL, UNIT_HISTOGRAM | TOTAL, row->stats->call)                            \
+	COLUMN(completion_ns, NULL, UNIT_HISTOGRAM | TOTAL, row->stats->completion)                \
+	COLUMN(completed, NULL, UNIT_COUNT | TOTAL,                                                \
+	       PRESENT_IF(is_transfer(row) || row->is_dense, row->stats->totals.completed))        \
+	COLUMN(untimed, NULL, UNIT_COUNT | TOTAL | DASH,                                           \
+	       PRESENT_IF(is_transfer(row), row->stats->ambiguous))                                \
+	COLUMN(untracked, NULL, UNIT_COUNT | TOTAL | DASH,                                         \
+	       PRESENT_IF(is_transfer(row), row->stats->untracked))                                \
+	COLUMN(abandoned, NULL, UNIT_COUNT | TOTAL,                                                \
+	       PRESENT_IF(is_transfer(row), row->stats->abandoned))                                \
+	COLUMN(received_bytes, NULL, UNIT_BYTES | TOTAL,                                           \
+	       PRESENT_IF(is_receive(row->op->code), as_bytes_moved(row)))                         \
+	COLUMN(empty, NULL, UNIT_COUNT | TOTAL | DASH,                                             \
+	       PRESENT_IF(can_be_empty(row) || row->is_dense, row->stats->empty))                  \
+	COLUMN(entries, NULL, UNIT_COUNT | TOTAL | DASH,                                           \
+	       PRESENT_IF(is_poll(row), row->stats->totals.completed))                             \
+	COLUMN(empty_ns, NULL, UNIT_HISTOGRAM | TOTAL,                                             \
+	       PRESENT_IF(is_poll(row), row->stats->empty_call))                                   \
+	COLUMN(pmu_mean, NULL, UNIT_COUNT,                                                         \
+	       PRESENT_IF(has_pmu_counts(row),                                                     \
+			  share_in(row->stats->pmu_sum, row->stats->pmu_weight)))                  \
+	COLUMN(cancelled, NULL, UNIT_COUNT | TOTAL,                                                \
+	       PRESENT_IF(is_transfer(row), row->stats->cancelled))                                \
+	COLUMN(sizes, NULL, UNIT_TABLE, as_table(row->op), .nested = &classes_table)               \
+	COLUMN(max_len, NULL, UNIT_BYTES | KEY | EXTRA,                                            \
+	       PRESENT_IF(row->size_class != ALL_SIZES, size_class_limit(row->size_class)))        \
+	COLUMN(label, NULL, UNIT_TEXT | EXTRA, as_label(row))                                      \
+	COLUMN(productive, NULL, UNIT_COUNT | TOTAL | DASH | EXTRA,                                \
+	       PRESENT_IF(is_poll(row), row->stats->totals.count - row->stats->empty))             \
+	COLUMN(productive_ns, NULL, UNIT_HISTOGRAM | EXTRA,                                        \
+	       PRESENT_IF(is_poll(row), row->stats->call))                                         \
+	COLUMN(total_ns, NULL, UNIT_NS | TOTAL | EXTRA,                                            \
+	       row->stats->call ? histogram_mean(row->stats->call) * row->stats->totals.count : 0) \
+	COLUMN(failures, NULL, UNIT_COUNT | TOTAL | EXTRA,                                         \
 	       elapsed(row->stats->routine_errors, row->stats->errors))
 DEFINE_COLUMNS(op_columns, struct op_row, OP_COLUMNS);
 
@@ -304,7 +304,7 @@ static void add_registrations(struct rows *rows, const void *report)
 {
 	add_ops(rows, report);
 	rows_retitle(rows, "Memory registration (at most %s at once in a process)",
-		     words_of_bytes(job_of(report)->ops->layers[false].registered_peak).text);
+		     format_bytes(job_of(report)->ops->layers[false].registered_peak).text);
 }
 
 const struct table registrations_table = {

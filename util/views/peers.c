@@ -70,7 +70,7 @@ static void add_peers(struct rows *rows, const void *report)
 	if (!rows->for_text || (!job->options.detail && !fits_matrix(job, job->peers)))
 		add_pairs(rows, job, job->peers);
 	if (rows->for_text)
-		rows_retitle(rows, "Busiest links, of %s%s", words_of_count(rows->count).text,
+		rows_retitle(rows, "Busiest links, of %s%s", format_count(rows->count).text,
 			     fabric_suffix(job));
 }
 
@@ -92,7 +92,7 @@ static void add_mpi_peers(struct rows *rows, const void *report)
 		add_pairs(rows, job, &job->mpi_peers->pairs);
 	if (rows->for_text && !job->options.detail)
 		rows_retitle(rows, "Busiest pairs of ranks, of %s, in MPI",
-			     words_of_count(rows->count).text);
+			     format_count(rows->count).text);
 }
 
 const struct table mpi_peers_table = {

@@ -66,7 +66,7 @@ static struct value as_length(const struct transfer *transfer)
 {
 	struct phrase limit = { "" };
 
-	phrase_append(&limit, "<= %s", words_of_bytes(transfer->len).text);
+	phrase_append(&limit, "<= %s", format_bytes(transfer->len).text);
 	return SHOWN_AS(transfer->refused ? limit.text : NULL, transfer->len);
 }
 
@@ -131,7 +131,7 @@ static void add_pending(struct rows *rows, const void *report)
 		add_outstanding(rows, &(struct rank_row){ job, &job->processes[i] });
 	if (oldest && rows->for_text)
 		rows_note(rows, "Outstanding: %s, the oldest for %s. 'fiscope pending' lists them.",
-			  phrase_count(count, "operation").text, words_of_ns(oldest).text);
+			  phrase_count(count, "operation").text, format_ns(oldest).text);
 }
 
 const struct table pending_table = {

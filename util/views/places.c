@@ -150,7 +150,7 @@ static void print_place(const struct place *place, bool whole, FILE *out)
 	else
 		fprintf(out, "in %s", site->text);
 	if (place->evidence == SEEN_EARLIER)
-		fprintf(out, ", %s earlier", words_of_ns(place->age).text);
+		fprintf(out, ", %s earlier", format_ns(place->age).text);
 	fputs(place->evidence == SEEN_BY_ATTACHING ? " (attached)\n" : "\n", out);
 	print_frames(place->stack, whole ? SIZE_MAX : FRAMES_SHOWN, out);
 }

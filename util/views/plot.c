@@ -15,14 +15,14 @@
 #define BOTTOM_MARGIN 43
 #define MAX_TICKS 6
 /* This opacity is enough to tell a tile from none. */
-#define FAINTEST 0.03
+#define MIN_OPACITY 0.03
 
-struct words words_of_percent(uint64_t percent)
+struct formatted format_percent(uint64_t percent)
 {
-	struct words words;
+	struct formatted result;
 
-	snprintf(words.text, sizeof(words.text), "%u%%", (unsigned int)percent);
-	return words;
+	snprintf(result.text, sizeof(result.text), "%u%%", (unsigned int)percent);
+	return result;
 }
 
 void axis_include(struct axis *axis, double value)
@@ -220,7 +220,7 @@ void plot_tile(const struct plot *plot, struct point corner, double side, double
 	       const char *tip)
 {
 	fprintf(plot->out, "<path class=tile fill-opacity=%.2f d='",
-		FAINTEST + (1 - FAINTEST) * heat);
+		MIN_OPACITY + (1 - MIN_OPACITY) * heat);
 	plot_add_rectangle(plot, corner, (struct point){ corner.x + side, corner.y + side });
 	fprintf(plot->out, "'><title>%s</title></path>\n", tip);
 }

@@ -21,7 +21,7 @@ struct axis {
 	bool logarithmic; /* The low end must then be positive. */
 	bool binary; /* The ticks fall at powers of two. */
 	bool reversed;
-	struct words (*label)(uint64_t value);
+	struct formatted (*label)(uint64_t value);
 };
 
 struct point {
@@ -38,7 +38,7 @@ struct plot {
 	bool is_tall;
 };
 
-struct words words_of_percent(uint64_t percent);
+struct formatted format_percent(uint64_t percent);
 
 /* Extends an axis to include the value. Its low and high must start at 0. */
 void axis_include(struct axis *axis, double value);

@@ -115,15 +115,15 @@ void note_profile_method(struct rows *rows, const struct job *job)
 		shutdown = max_u64(shutdown, job->processes[i].profile.shutdown_ns);
 	}
 	if (start_up)
-		phrase_append(&apart, ", without %s of start-up", words_of_ns(start_up).text);
+		phrase_append(&apart, ", without %s of start-up", format_ns(start_up).text);
 	if (shutdown)
 		phrase_append(&apart, "%s %s of shutdown", start_up ? " and" : ", without",
-			      words_of_ns(shutdown).text);
+			      format_ns(shutdown).text);
 	if (shares->is_exact)
 		rows_note(rows, "Every MPI call is timed%s.", apart.text);
 	else if (has_unthinned_measured_samples(job))
 		rows_note(rows, "Shares are from the calls that were timed, in steps of %s%s.",
-			  words_of_ns(slot_length(0)).text, apart.text);
+			  format_ns(slot_length(0)).text, apart.text);
 	else
 		rows_note(rows, "Shares are within about %s, from %s a rank%s.",
 			  phrase_count(max_u64(1, points), "point").text,

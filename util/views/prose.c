@@ -40,10 +40,10 @@ static struct phrase phrase_endings(const struct job *job)
 		unfinished += process->outstanding > 0;
 	}
 	if (alike && alike == killed)
-		phrase_append(&phrase, " (%s)", words_of_signal(signalled->signal).text);
+		phrase_append(&phrase, " (%s)", format_signal(signalled->signal).text);
 	else if (alike && killed)
 		phrase_append(&phrase, " (%zu by %s)", alike,
-			      words_of_signal(signalled->signal).text);
+			      format_signal(signalled->signal).text);
 	if (failures)
 		phrase_append(&phrase, "; %zu exited with status %d", failures,
 			      failed->exit_status);
@@ -90,10 +90,10 @@ static struct phrase phrase_lifetime(const struct job *job)
 		if (process_lifetime(&job->processes[i]) >
 		    process_lifetime(&job->processes[longest]))
 			longest = i;
-	phrase_append(&phrase, "%s", words_of_ns(process_lifetime(&job->processes[longest])).text);
+	phrase_append(&phrase, "%s", format_ns(process_lifetime(&job->processes[longest])).text);
 	if (job->processes[longest].startup.ns)
 		phrase_append(&phrase, " with %s of start-up",
-			      words_of_ns(job->processes[longest].startup.ns).text);
+			      format_ns(job->processes[longest].startup.ns).text);
 	return phrase;
 }
 

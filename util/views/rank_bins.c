@@ -11,7 +11,7 @@ struct rank_bins bin_ranks(const struct job *job, const char *title)
 
 	return (struct rank_bins){ highest,
 				   highest / MAX_RANK_BINS + 1,
-				   { title, -0.5, highest + 0.5, .label = words_of_count } };
+				   { title, -0.5, highest + 0.5, .label = format_count } };
 }
 
 struct phrase phrase_bin(const struct rank_bins *bins, int bin)

@@ -26,10 +26,10 @@ static void add_rules(struct rows *rows, const void *report)
 		rows_add(rows, rules->list[i]);
 	if (rules->latency.samples)
 		rows_note(rows, "install latency over %s: p50 %s, p99 %s, max %s",
-			  words_of_count(rules->latency.samples).text,
-			  words_of_ns(histogram_quantile(&rules->latency, 0.5)).text,
-			  words_of_ns(histogram_quantile(&rules->latency, 0.99)).text,
-			  words_of_ns(rules->latency.max).text);
+			  format_count(rules->latency.samples).text,
+			  format_ns(histogram_quantile(&rules->latency, 0.5)).text,
+			  format_ns(histogram_quantile(&rules->latency, 0.99)).text,
+			  format_ns(rules->latency.max).text);
 }
 
 const struct table rules_table = {

@@ -60,7 +60,7 @@ static struct value as_rank_time(const struct shares *shares, struct rank_time t
 	struct phrase shown = { "" };
 
 	if (shares->process_count > 1)
-		phrase_append(&shown, "%s (%d)", time.ns ? words_of_ns(time.ns).text : "0",
+		phrase_append(&shown, "%s (%d)", time.ns ? format_ns(time.ns).text : "0",
 			      time.rank);
 	return SHOWN_AS(shown.text, time.ns);
 }
@@ -279,7 +279,7 @@ static void note_method(struct rows *rows, const struct job *job)
 			rows,
 			"The hosts' clocks differ by up to %s, which is too much to tell what these "
 			"waits were for.",
-			words_of_ns(job->clocks->skew_ns).text);
+			format_ns(job->clocks->skew_ns).text);
 	else if (job->shares->process_count > 1)
 		rows_note(rows, "Time is measured. What it was mostly for is inferred, from what "
 				"the peers did at the same instants.");
@@ -311,7 +311,7 @@ static void add_sites_for_text(struct rows *rows, const struct job *job)
 		return;
 	if (shown < shares->site_count)
 		rows_note(rows, "and %s more; --detail lists them",
-			  words_of_count(shares->site_count - shown).text);
+			  format_count(shares->site_count - shown).text);
 	note_method(rows, job);
 	if (unnamed)
 		note_missing_names(rows, job, unnamed);

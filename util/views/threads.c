@@ -6,7 +6,7 @@
 struct thread_sum {
 	const struct thread *thread;
 	struct times times;
-	struct site_tally sites;
+	struct site_ranking sites;
 	struct call_totals calls;
 };
 
@@ -14,7 +14,7 @@ static void add_path(const struct path_times *path, void *arg)
 {
 	struct thread_sum *sum = arg;
 
-	site_tally_add(&sum->sites, path->stack, path->times.whole);
+	site_ranking_add(&sum->sites, path->stack, path->times.whole);
 	call_totals_add(&sum->calls, &path->calls);
 }
 
@@ -52,7 +52,7 @@ static void add_thread(struct rows *rows, const struct job *job, const struct th
 	sum.times = thread_times(job, thread, 0, add_path, &sum);
 	if (times_communicating(&sum.times))
 		rows_add(rows, &sum);
-	site_tally_free(&sum.sites);
+	site_ranking_free(&sum.sites);
 }
 
 static size_t count_counted(const struct process_profile *profile)

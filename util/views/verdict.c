@@ -16,7 +16,7 @@
 #define MIN_NETWORK_SHARE 0.02
 
 /* Returns the first finding of the most severe kind, among those that no other one explains. */
-static const struct finding *gravest(const struct findings *findings)
+static const struct finding *most_severe(const struct findings *findings)
 {
 	const struct finding *worst = NULL;
 
@@ -77,7 +77,7 @@ static void print_no_finding(const struct job *job, FILE *out)
 
 static void print_outcome(const struct report *report, FILE *out)
 {
-	const struct finding *worst = gravest(&report->findings);
+	const struct finding *worst = most_severe(&report->findings);
 	const struct finding *caveat = first_caveat(&report->findings);
 
 	if (!worst || worst->kind > KIND_SLOW) {
@@ -111,10 +111,10 @@ static void print_network_bounds(const struct efficiency *efficiency, FILE *out)
 	if (efficiency->network_min_ns < efficiency->network_max_ns / 20)
 		fputs("at most ", out);
 	else if (efficiency->network_min_ns < efficiency->network_max_ns / 20 * 19)
-		fprintf(out, "between %s and ", words_of_ns(efficiency->network_min_ns).text);
+		fprintf(out, "between %s and ", format_ns(efficiency->network_min_ns).text);
 	else
 		fputs("about ", out);
-	fprintf(out, "%s; %s.\n", words_of_ns(efficiency->network_max_ns).text,
+	fprintf(out, "%s; %s.\n", format_ns(efficiency->network_max_ns).text,
 		efficiency->is_bandwidth_bound ? "bandwidth matters more than latency" :
 						 "latency matters more than bandwidth");
 }
@@ -122,7 +122,7 @@ static void print_network_bounds(const struct efficiency *efficiency, FILE *out)
 /* The efficiency of a job that is stuck says only how long it has been so. */
 static void print_efficiency(const struct report *report, FILE *out)
 {
-	const struct finding *worst = gravest(&report->findings);
+	const struct finding *worst = most_severe(&report->findings);
 	const struct efficiency *efficiency = report->job.efficiency;
 	const struct shares *shares = report->job.shares;
 
@@ -148,7 +148,7 @@ static void print_mpi_traffic(const struct job *job, FILE *out)
 
 	if (!peers->count)
 		return;
-	fprintf(out, "Besides collectives, MPI moved %s in %s", words_of_bytes(peers->bytes).text,
+	fprintf(out, "Besides collectives, MPI moved %s in %s", format_bytes(peers->bytes).text,
 		phrase_count(peers->count, "message").text);
 	if (peers->bytes && peers->bytes == peers->bytes_within_nodes)
 		fputs(", all within nodes", out);
@@ -178,10 +178,10 @@ static void print_traffic(const struct job *job, FILE *out)
 
 		if (op->inner || !fiscope_op_is_transfer(op->code) || is_receive(op->code))
 			continue;
-		count += op->all.tally.count;
-		bytes += op->all.tally.bytes;
+		count += op->all.totals.count;
+		bytes += op->all.totals.bytes;
 		for (size_t size = 0; size < SIZE_CLASS_COUNT; size++)
-			counts[size] += op->sizes[size] ? op->sizes[size]->tally.count : 0;
+			counts[size] += op->sizes[size] ? op->sizes[size]->totals.count : 0;
 	}
 	if (!count) {
 		print_other_carrier(job, out);
@@ -190,10 +190,10 @@ static void print_traffic(const struct job *job, FILE *out)
 	while (median < SIZE_CLASS_COUNT - 1 && (smaller += counts[median]) <= count / 2)
 		median++;
 	fprintf(out, "%s%s moved %s", job_has_mpi_layer(job) ? "In libfabric, " : "",
-		phrase_count(count, "transfer").text, words_of_bytes(bytes).text);
+		phrase_count(count, "transfer").text, format_bytes(bytes).text);
 	if (count > 1)
 		fprintf(out, ", most of them %s or less each",
-			words_of_bytes(size_class_limit(median)).text);
+			format_bytes(size_class_limit(median)).text);
 	fputs(end_of_traffic(job), out);
 }
 
