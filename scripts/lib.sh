@@ -4,6 +4,8 @@
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${FISCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fiscope}
+# nproc would print OMP_NUM_THREADS, which many clusters' profiles set to 1.
+cpus=$(env -u OMP_NUM_THREADS nproc)
 # make defines these macros, so tools that compile our sources without it need them.
 # shellcheck disable=SC2034
 PLACEHOLDERS=(-DHOOK_NAME='""' -DHOOK_DIR='""' -DHOOKS_FROM_BINDIR='""' -DLIBFABRIC_LIBDIR='""'
@@ -124,8 +126,8 @@ build() {
 		(cd "$dir" && CONFIG_SHELL=/bin/sh quietly configure.log ../../configure --prefix="$dir/prefix" "$@")
 		echo "$*" >"$dir/arguments"
 	fi
-	quietly "$dir/make.log" make -C "$dir" -j"$(nproc)"
-	quietly "$dir/install.log" make -C "$dir" -j"$(nproc)" install
+	quietly "$dir/make.log" make -C "$dir" -j"$cpus"
+	quietly "$dir/install.log" make -C "$dir" -j"$cpus" install
 }
 
 # build_for_tests NAME [PROGRAM...]: NAME is default, asan or tsan. No PROGRAM means all of them.
@@ -138,5 +140,5 @@ build_for_tests() {
 	*) die "no build is called $1" ;;
 	esac
 	build "$1" --enable-werror CFLAGS="$flags"
-	quietly "$top/build/$1/tests.log" make -C "$top/build/$1" -j"$(nproc)" "${programs[@]:-test-programs}"
+	quietly "$top/build/$1/tests.log" make -C "$top/build/$1" -j"$cpus" "${programs[@]:-test-programs}"
 }
