@@ -194,7 +194,7 @@ def test_diff_compares_exact_times(job):
     forge_mpi_job(job.cwd / "before", uneven(2, [1]))
     forge_mpi_job(job.cwd / "after", uneven(2, [], 10))
     text = job.fiscope("diff", "before", "after").stdout
-    assert "The run is 600 ms (23%) shorter." in text and re.search(r"MPI_Allreduce from solve .* -600 ms", text)
+    assert "after: 600 ms (23%) shorter." in text and re.search(r"MPI_Allreduce from solve .* -600 ms", text)
     times = json.loads(job.fiscope("diff", "--json", "after", "after").stdout)["times"]
     assert times and not any(time["significant"] for time in times)
 

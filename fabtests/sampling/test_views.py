@@ -192,7 +192,7 @@ def diff(job, before, after, *options, status=0):
 def test_diff_shows_a_real_improvement_and_fails_on_its_loss(job):
     slow, fast = uneven(2, [1], 4, 12), uneven(2, [], 8, 8)
     text = diff(job, slow, fast, *BY_TIME, 5)
-    assert "The run is 1.60 s (33%) shorter." in text
+    assert "after: 1.60 s (33%) shorter." in text
     assert re.search(r"MPI_Allreduce from solve +1.60 s +33% .* -1.60 s", text)
     times = json.loads(diff(job, fast, slow, *BY_TIME, 5, "--json", status=1))["times"]
     assert [time["metric"] for time in times if time["regression"]] == ["run-time", "communication-time"]
@@ -223,7 +223,7 @@ def test_diff_takes_sampling_error_for_no_change(job):
     for _ in range(5):
         runs = [[[chance.choice(computing(3) + waiting(1)) for _ in range(length)]] * 2 for length in (400, 404)]
         text = diff(job, *runs, *BY_TIME, 0)
-        assert "takes as long as before" in text and "MPI_Allreduce" not in text
+        assert "within the error" in text and "MPI_Allreduce" not in text
 
 
 def test_damaged_profiles_and_names_do_no_harm(job):

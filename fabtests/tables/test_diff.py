@@ -46,14 +46,32 @@ def listed(text):
 def test_which_times_are_listed(job, after, rows):
     text = diff(job, run_of(), run_of(**after))
     assert listed(text) == rows
-    assert ("No change stands out" in text) == (not rows)
+    assert ("Nothing else stands out" in text) == (not rows)
 
 
 def test_a_difference_that_is_not_listed_is_still_stated_and_judged(job):
     runs = run_of(), run_of(pace=lambda step: 1.09)
-    assert "The run is 216 ms (9%) longer" in diff(job, *runs)
+    assert "216 ms (9%) longer" in diff(job, *runs)
     assert "MPI_Allreduce" in listed(diff(job, *runs, "--detail"))
     assert "REGRESSION" in diff(job, *runs, "--metric", "run-time", "--threshold", 5, status=1)
+
+
+@pytest.mark.parametrize("options", [[], ["--detail"]], ids=["brief", "detail"])
+@pytest.mark.parametrize("after, times, doubt", [
+    ({}, "2.40 s after.", None),
+    ({"pace": lambda step: 1.005}, "2.41 s after: 12 ms (0.5%) longer.", "within the error"),
+    ({"pace": lambda step: 1.12 + (0.5, -0.5)[step // 20 % 2]}, "2.69 s after: 288 ms (12%) longer.", "speed can vary"),
+    ({"pace": lambda step: 1.08 + (0.5, -0.5)[step // 20 % 2]}, "2.59 s after: 192 ms (8%) longer.", "within the error"),
+    ({"pace": lambda step: 1.09}, "2.62 s after: 216 ms (9%) longer.", "speed can vary"),
+    ({"compute": 6.4, "output": 0.01}, "2.62 s after: 218 ms (9%) longer.", "speed can vary"),
+    ({"output": 1.4}, "2.62 s after: 216 ms (9%) longer.", None),
+    ({"pace": lambda step: 0.7}, "1.68 s after: 720 ms (30%) shorter.", None),
+], ids=["equal", "noise", "irregular-and-slower", "irregular", "evenly-slower", "slower-beside-a-cure", "one-site-slower",
+        "much-faster"])
+def test_both_run_times_come_first_with_the_doubt_that_is_due(job, after, times, doubt, options):
+    lines = diff(job, run_of(), run_of(**after), *options).splitlines()
+    assert lines[2] == f"Without start-up, the run took 2.40 s before and {times}"
+    assert re.findall("within the error|speed can vary", lines[3]) == [doubt] * bool(doubt)
 
 
 def test_irregular_runs_widen_the_error_up_to_a_limit(job):

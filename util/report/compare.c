@@ -163,11 +163,19 @@ static bool exceeds_drift(const struct comparison *comparison, const struct chan
 	       change->error + drift + cpu_wait * fmax(change->shares[0], change->shares[1]);
 }
 
+/* The run time accounts for its own difference, and so may one site in a run that changed little. */
+static bool accounts_for(const struct change *change, const struct change *run)
+{
+	return difference_of(change) * difference_of(run) > 0 &&
+	       fabs(difference_of(change)) > fabs(difference_of(run)) / 2;
+}
+
 static void compare_time(const struct cell_pair *cell, void *arg)
 {
 	struct comparison *comparison = arg;
 	struct change change = change_of_cell(cell);
 	size_t place = comparison->times.count;
+	bool is_beyond_drift;
 
 	change.error = comparison->variation_ns;
 	for (size_t run = 0; run < 2; run++) {
@@ -184,12 +192,14 @@ static void compare_time(const struct cell_pair *cell, void *arg)
 	change.is_significant = fabs(difference_of(&change)) > change.error;
 	judge(comparison, &change, comparison->threshold);
 	comparison->has_judged |= is_judged(comparison, change.metric);
+	is_beyond_drift = place != WAITING_TIME && exceeds_drift(comparison, &change);
 	if (comparison->detail)
 		change.is_listed = place < FIRST_SITE || change.is_significant;
 	else
-		change.is_listed = change.is_regression ||
-				   (place != WAITING_TIME && exceeds_drift(comparison, &change));
+		change.is_listed = change.is_regression || is_beyond_drift;
 	*PUSH(comparison->times.list, comparison->times.count) = change;
+	comparison->is_beyond_drift |=
+		is_beyond_drift && accounts_for(&change, &comparison->times.list[RUN_TIME]);
 }
 
 static int largest_first(const void *left, const void *right)

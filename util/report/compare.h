@@ -33,6 +33,8 @@ struct comparison {
 	double variation_ns;
 	/* The longest wait of a rank for a CPU grew by this much in the second run. */
 	double cpu_wait_ns;
+	/* Most of the difference in run time is too large for a host's varying speed to explain. */
+	bool is_beyond_drift;
 	size_t regressions;
 	bool has_judged; /* Both runs have something to which the threshold applies. */
 	struct snapshot **snapshots;

@@ -20,30 +20,43 @@ static const char usage[] =
 	"                    call-p99, completion-p50, completion-p99, errors\n"
 	"  --json            every comparison, as JSON\n" FILTER_USAGE;
 
+/* Both times and their difference are always given, and then how far to trust the difference. */
 static void print_run_time(const struct comparison *comparison)
 {
 	const struct change *run = &comparison->times.list[RUN_TIME];
-	const struct scaling *scaling = &comparison->scaling;
-	double longer = difference_of(run);
+	double longer = difference_of(run), percent = fabs(percent_of(run));
+	struct phrase text = phrase_of("Without start-up, the run took %s before and %s after",
+				       format_ns(run->values[0].number).text,
+				       format_ns(run->values[1].number).text);
 
-	if (!run->is_significant)
-		printf("The run takes as long as before, to within %s.\n",
-		       format_ns((uint64_t)run->error).text);
-	else
-		printf("The run is %s (%.0f%%) %s%s.\n", format_ns((uint64_t)fabs(longer)).text,
-		       fabs(percent_of(run)), longer < 0 ? "shorter" : "longer",
-		       run->is_listed ? "" : ", as equal runs can be on a busy host");
-	if (run->is_listed && run->is_significant && longer * comparison->cpu_wait_ns > 0 &&
+	if (longer != 0)
+		phrase_append(&text, ": %s (%.*f%%) %s", format_ns((uint64_t)fabs(longer)).text,
+			      percent < 1, percent, longer < 0 ? "shorter" : "longer");
+	phrase_append(&text, ".\n");
+	if (longer != 0 && !run->is_significant)
+		phrase_append(&text, "That is within the error of %s, so it may be noise.\n",
+			      format_ns((uint64_t)run->error).text);
+	else if (run->is_significant && !comparison->is_beyond_drift)
+		phrase_append(&text,
+			      "That exceeds the error of %s, but a host's speed can vary as much. "
+			      "Repeat the runs to be sure.\n",
+			      format_ns((uint64_t)run->error).text);
+	if (run->is_significant && longer * comparison->cpu_wait_ns > 0 &&
 	    fabs(comparison->cpu_wait_ns) > fabs(longer) / 4)
-		printf("A rank was kept from a CPU for %s %s.\n",
-		       format_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
-		       longer < 0 ? "less" : "more");
-	if (scaling->speedup > 0)
-		printf("From %s to %s, the speed-up is %.2f and the efficiency %.0f%%.\n",
-		       format_count(scaling->ranks[0]).text,
-		       phrase_count(scaling->ranks[1], "rank").text, scaling->speedup,
-		       100 * scaling->efficiency);
-	if (scaling->speedup > 0 && (scaling->speedup <= 1 || !run->is_significant))
+		phrase_append(&text, "A rank was kept from a CPU for %s %s.\n",
+			      format_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
+			      longer < 0 ? "less" : "more");
+	print_wrapped("", text.text, terminal_width(stdout), stdout);
+}
+
+static void print_scaling(const struct comparison *comparison)
+{
+	const struct scaling *scaling = &comparison->scaling;
+
+	printf("From %s to %s, the speed-up is %.2f and the efficiency %.0f%%.\n",
+	       format_count(scaling->ranks[0]).text, phrase_count(scaling->ranks[1], "rank").text,
+	       scaling->speedup, 100 * scaling->efficiency);
+	if (scaling->speedup <= 1 || !comparison->times.list[RUN_TIME].is_significant)
 		printf("If the problem grew with the ranks, the efficiency is %.0f%%.\n",
 		       100 * scaling->speedup);
 }
@@ -88,16 +101,19 @@ static void print_text(const struct comparison *comparison)
 	}
 	if (comparison->times.count)
 		print_run_time(comparison);
+	if (comparison->scaling.speedup > 0)
+		print_scaling(comparison);
 	count += table_print_text(&time_changes_table, &comparison->times, option, stdout);
 	count += table_print_text(&setting_changes_table, &comparison->settings, NULL, stdout);
 	count += print_findings(comparison, 1, "New findings");
 	count += print_findings(comparison, 0, "Findings that are gone");
 	count += table_print_text(&op_changes_table, &comparison->ops, option, stdout);
 	count += table_print_text(&other_changes_table, &comparison->others, NULL, stdout);
-	if (!count)
-		printf("%s.\n",
-		       option ? "No change stands out; --detail lists the small differences" :
-				"Nothing changed");
+	if (!count && option)
+		printf("%s stands out; --detail lists the small differences.\n",
+		       comparison->times.count ? "Nothing else" : "No change");
+	else if (!count)
+		puts("Nothing changed.");
 }
 
 static void print_json(const struct comparison *comparison)
