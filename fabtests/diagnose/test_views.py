@@ -216,7 +216,7 @@ def test_a_long_merge_shows_a_bar_on_a_terminal(job):
     for number in range(1, 3000):
         os.link(job.dir / "0.fsr", job.dir / f"{number}.fsr")
     terminal = Terminal(job, "report", job.dir)
-    terminal.expect(rb"\rMerging records \[[# ]{30}\] +\d+%.*\r\x1b\[K.*3000 processes")
+    terminal.expect(rb"\rMerging records \[[# ]{30}\] +\d+%.*\r\x1b\[K.*3,000 processes")
     assert job.fiscope("report", job.dir).stderr == ""
 
 

@@ -63,7 +63,7 @@ def test_a_difference_that_is_not_listed_is_still_stated_and_judged(job):
     ({"pace": lambda step: 1.12 + (0.5, -0.5)[step // 20 % 2]}, "2.69 s after: 288 ms (12%) longer.", "speed can vary"),
     ({"pace": lambda step: 1.08 + (0.5, -0.5)[step // 20 % 2]}, "2.59 s after: 192 ms (8%) longer.", "within the error"),
     ({"pace": lambda step: 1.09}, "2.62 s after: 216 ms (9%) longer.", "speed can vary"),
-    ({"compute": 6.4, "output": 0.01}, "2.62 s after: 218 ms (9%) longer.", "speed can vary"),
+    ({"output": 0.01, "pace": lambda step: 1.14}, "2.60 s after: 202 ms (8%) longer.", "speed can vary"),
     ({"output": 1.4}, "2.62 s after: 216 ms (9%) longer.", None),
     ({"pace": lambda step: 0.7}, "1.68 s after: 720 ms (30%) shorter.", None),
 ], ids=["equal", "noise", "irregular-and-slower", "irregular", "evenly-slower", "slower-beside-a-cure", "one-site-slower",

@@ -12,6 +12,8 @@
 #include "util/views/tables.h"
 
 #define RANKS_SHOWN 16
+/* MPI's calls explain a hang, and a long list of transfers would push that off the screen. */
+#define MPI_RANKS_SHOWN 4
 
 static const char usage[] =
 	"Usage: fiscope pending [OPTION...] DIR\n\n"
@@ -26,23 +28,48 @@ static size_t print_table(const struct table *table, const void *source, const s
 	return table_print_text(table, source, job->options.detail ? NULL : "--all", stdout);
 }
 
-static bool ended_badly(const struct process *process, const struct backlog *backlog)
+static bool ended_badly(const struct process *process)
 {
-	return process->state == PROCESS_KILLED || process->stopped_for || backlog->has_failures;
+	return process->state == PROCESS_KILLED || process->stopped_for ||
+	       process->backlog.has_failures;
 }
 
-static void print_process(const struct job *job, size_t index)
+static bool shows_every_rank(const struct job *job)
 {
-	const struct process *process = &job->processes[index];
-	const struct backlog *backlog = &job->processes[index].backlog;
+	return job->options.detail || job->options.filter.ranks.count;
+}
 
-	/* A rank that never polled libfabric has nothing to add to the tables of its MPI calls. */
-	if (job->processes[index].liveness.has_mpi_calls && !backlog->has_polled)
-		return;
+static bool lists_finished(const struct job *job, const struct process *process)
+{
+	if (process->liveness.has_mpi_calls && !shows_every_rank(job))
+		return process->backlog.has_failures;
+	return job->options.detail || ended_badly(process);
+}
+
+/* A rank whose MPI calls are recorded is listed only if libfabric has something to add to them. */
+static bool is_listed(const struct job *job, const struct process *process)
+{
+	const struct backlog *backlog = &process->backlog;
+
+	if (!job_shows(job, process))
+		return false;
+	if (!process->liveness.has_mpi_calls)
+		return true;
+	return backlog->has_polled &&
+	       (shows_every_rank(job) || backlog->outstanding_count || backlog->owed ||
+		backlog->untracked || backlog->has_failures);
+}
+
+static void print_process(const struct job *job, const struct process *process)
+{
+	const struct backlog *backlog = &process->backlog;
+
 	printf("\nRank %d (pid %d on %s): %s, ", process->rank, process->pid, process->host,
 	       process_condition(process));
 	if (backlog->blocked)
 		printf("in a blocking wait for %s\n", format_ns(backlog->since_poll).text);
+	else if (backlog->has_polled && !backlog->since_poll)
+		puts(process->state == PROCESS_RUNNING ? "polling" : "polling to the end");
 	else if (backlog->has_polled)
 		printf("last poll %s %s\n", format_ns(backlog->since_poll).text,
 		       process->state == PROCESS_RUNNING ? "ago" : "before the end");
@@ -56,7 +83,7 @@ static void print_process(const struct job *job, size_t index)
 	if (backlog->untracked)
 		printf("  %s were not tracked; raise FI_SCOPE_INFLIGHT to see them\n",
 		       phrase_count(backlog->untracked, "transfer").text);
-	if (job->options.detail || ended_badly(process, backlog))
+	if (lists_finished(job, process))
 		print_table(&latest_list_table, &(struct rank_row){ job, process }, job);
 }
 
@@ -65,8 +92,9 @@ static bool *choose_processes(const struct report *report, size_t *left_out)
 {
 	const struct job *job = &report->job;
 	bool *chosen = must_calloc(job->process_count, sizeof(*chosen));
-	size_t room =
-		job->options.detail || job->options.filter.ranks.count ? SIZE_MAX : RANKS_SHOWN;
+	size_t room = shows_every_rank(job)  ? SIZE_MAX :
+		      job_has_mpi_layer(job) ? MPI_RANKS_SHOWN :
+					       RANKS_SHOWN;
 
 	for (size_t i = 0; i < report->findings.verdict_count; i++) {
 		const struct verdict *verdict = &report->findings.verdicts[i];
@@ -74,17 +102,18 @@ static bool *choose_processes(const struct report *report, size_t *left_out)
 		for (size_t step = 0; room && step < verdict->rank_count; step++) {
 			const struct process *process = job_process_of(job, verdict->ranks[step]);
 
-			if (!process || chosen[process - job->processes])
+			if (!process || chosen[process - job->processes] ||
+			    !is_listed(job, process))
 				continue;
-			chosen[process - job->processes] = job_shows(job, process);
+			chosen[process - job->processes] = true;
 			room--;
 		}
 	}
 	*left_out = 0;
 	for (int bad = 1; bad >= 0; bad--) {
 		for (size_t i = 0; i < job->process_count; i++) {
-			if (chosen[i] || !job_shows(job, &job->processes[i]) ||
-			    ended_badly(&job->processes[i], &job->processes[i].backlog) != bad)
+			if (chosen[i] || !is_listed(job, &job->processes[i]) ||
+			    ended_badly(&job->processes[i]) != bad)
 				continue;
 			chosen[i] = room;
 			*left_out += !room;
@@ -101,7 +130,7 @@ static void print_text(const struct report *report)
 	bool *chosen = choose_processes(report, &left_out);
 	char *summary = job_summary(job);
 
-	puts(summary);
+	print_wrapped("", summary, terminal_width(stdout), stdout);
 	places_print_text(job, stdout);
 	print_causes(report, stdout);
 	print_table(&requests_table, report, job);
@@ -109,7 +138,7 @@ static void print_text(const struct report *report)
 	print_table(&unreceived_table, report, job);
 	for (size_t i = 0; i < job->process_count; i++)
 		if (chosen[i])
-			print_process(job, i);
+			print_process(job, &job->processes[i]);
 	if (left_out)
 		printf("\n%s not shown; use --rank or --all.\n",
 		       phrase_count(left_out, "rank").text);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "util/analysis/shares.h"
+#include "util/findings/phrases.h"
 #include "util/table/formats.h"
 #include "util/views/bars.h"
 #include "util/views/charts.h"
@@ -14,6 +15,7 @@
 /* These are shares of the tree's time. A smaller node is left out, or starts folded. */
 #define MIN_SHARE 0.005
 #define MIN_OPEN_SHARE 0.1
+#define MAX_CHILDREN 12
 #define MAX_INDENT 24
 #define MAX_DEPTH 64
 
@@ -28,7 +30,7 @@ static size_t children_drawn(const struct drawing *drawing, const struct call_no
 {
 	size_t count = 0;
 
-	while (count < node->child_count &&
+	while (count < node->child_count && count < MAX_CHILDREN &&
 	       share_in(call_node_time(node->children[count]), drawing->tree_ns) >= MIN_SHARE)
 		count++;
 	return count;
@@ -75,16 +77,22 @@ static const struct call_node *end_of_chain(const struct drawing *drawing,
 	return last;
 }
 
+/* Draws a row's shares, and opens the span of its name. */
+static void begin_row(const struct drawing *drawing, const struct call_node *node, size_t depth)
+{
+	if (drawing->has_computing)
+		draw_share(drawing, COLOUR_COMPUTING, node->computing_ns);
+	draw_share(drawing, layer_styles[LAYER_LATE].colour, node->ns);
+	fprintf(drawing->out, "<span class=name style='margin-left:%zuem'>",
+		(size_t)min_u64(depth, MAX_INDENT));
+}
+
 static void draw_row(const struct drawing *drawing, const struct call_node *first,
 		     const struct call_node *last, size_t depth)
 {
 	FILE *out = drawing->out;
 
-	if (drawing->has_computing)
-		draw_share(drawing, COLOUR_COMPUTING, first->computing_ns);
-	draw_share(drawing, layer_styles[LAYER_LATE].colour, first->ns);
-	fprintf(out, "<span class=name style='margin-left:%zuem'>",
-		(size_t)min_u64(depth, MAX_INDENT));
+	begin_row(drawing, first, depth);
 	draw_name(first, out);
 	if (last != first) {
 		fputs(last == first->children[0] ? " &rsaquo; " : " &rsaquo; &hellip; &rsaquo; ",
@@ -94,10 +102,30 @@ static void draw_row(const struct drawing *drawing, const struct call_node *firs
 	fputs("</span>", out);
 }
 
+/* Adds up the children that have no row of their own. */
+static void draw_others(const struct drawing *drawing, const struct call_node *parent, size_t first,
+			size_t depth)
+{
+	struct call_node sum = { 0 };
+
+	for (size_t i = first; i < parent->child_count; i++) {
+		sum.ns += parent->children[i]->ns;
+		sum.computing_ns += parent->children[i]->computing_ns;
+	}
+	if (share_in(call_node_time(&sum), drawing->tree_ns) < MIN_SHARE)
+		return;
+	fputs("<div class=row>", drawing->out);
+	begin_row(drawing, &sum, depth);
+	fprintf(drawing->out, "%s</span></div>\n",
+		phrase_count(parent->child_count - first, "other").text);
+}
+
 static void draw_children(const struct drawing *drawing, const struct call_node *parent,
 			  size_t depth)
 {
-	for (size_t i = 0, count = children_drawn(drawing, parent); i < count; i++) {
+	size_t count = children_drawn(drawing, parent);
+
+	for (size_t i = 0; i < count; i++) {
 		const struct call_node *first = parent->children[i],
 				       *last = end_of_chain(drawing, first);
 		bool is_leaf = !children_drawn(drawing, last) || depth == MAX_DEPTH;
@@ -117,6 +145,7 @@ static void draw_children(const struct drawing *drawing, const struct call_node 
 		draw_children(drawing, last, depth + 1);
 		fputs("</details>\n", drawing->out);
 	}
+	draw_others(drawing, parent, count, depth);
 }
 
 void chart_callers(const struct job *job, FILE *out)

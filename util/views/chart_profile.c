@@ -8,9 +8,10 @@
 #include "util/views/bars.h"
 #include "util/views/charts.h"
 #include "util/views/rank_bins.h"
+#include "util/views/tables.h"
 
 #define MAX_BARS 7
-/* A cause or a site with a smaller share of the run is not drawn. */
+/* A cause, or all the remaining sites together, with a smaller share of the run is not drawn. */
 #define MIN_CAUSE_SHARE 0.01
 #define MIN_SITE_SHARE 0.005
 
@@ -57,23 +58,35 @@ void chart_causes(const struct job *job, FILE *out)
 	bars_close(out, "Each bar is how much shorter the run would be without that cause.");
 }
 
-static void draw_bar(const struct plot *plot, const struct rank_bins *bins, int bin,
-		     const struct times *times)
+static void draw_rank(const struct plot *plot, const struct process *process, double left,
+		      double right)
 {
-	double left = bin * bins->width - 0.5, gap = bins->width * 0.08, low = 0;
+	const struct times *times = &process->times;
+	double low = 0;
 
 	for (enum time_layer layer = 0; layer < TIME_LAYER_COUNT; layer++) {
 		double percent = 100 * share_in(time_in_layer(times, layer), times->whole);
-		struct phrase tip = phrase_bin(bins, bin);
+		struct phrase tip = phrase_of("rank %d: %.0f%% %s", process->rank, percent,
+					      layer_styles[layer].name);
 
-		phrase_append(&tip, ": %.0f%% %s", percent, layer_styles[layer].name);
 		if (percent > 0)
-			plot_box(plot, layer_styles[layer].colour,
-				 (struct point){ left + gap, low },
-				 (struct point){ left + bins->width - gap, low + percent },
-				 tip.text);
+			plot_box(plot, layer_styles[layer].colour, (struct point){ left, low },
+				 (struct point){ right, low + percent }, tip.text);
 		low += percent;
 	}
+}
+
+static void draw_bin(const struct plot *plot, const struct rank_bins *bins, int bin,
+		     struct bin_extremes extremes)
+{
+	double middle = (bin + 0.5) * bins->width - 0.5, half = bins->width * 0.42;
+
+	if (extremes.least == extremes.most) {
+		draw_rank(plot, extremes.least, middle - half, middle + half);
+		return;
+	}
+	draw_rank(plot, extremes.least, middle - half, middle);
+	draw_rank(plot, extremes.most, middle, middle + half);
 }
 
 void chart_time_by_rank(const struct job *job, FILE *out)
@@ -82,19 +95,21 @@ void chart_time_by_rank(const struct job *job, FILE *out)
 	struct plot plot = { .out = out,
 			     .x = bins.axis,
 			     .y = { "time", 0, 100, .label = format_percent } };
-	const struct process *shown[MAX_RANK_BINS];
+	struct bin_extremes extremes[MAX_RANK_BINS];
 	struct phrase caption = { "" };
 
-	choose_least_typical(job, &bins, shown);
+	find_extremes(job, &bins, extremes);
 	plot_open(&plot, "time-by-rank", "Time by rank");
 	for (int bin = 0; bin < MAX_RANK_BINS; bin++)
-		if (shown[bin])
-			draw_bar(&plot, &bins, bin, &shown[bin]->times);
+		if (extremes[bin].least)
+			draw_bin(&plot, &bins, bin, extremes[bin]);
 	plot_legend(&plot);
 	for (enum time_layer layer = 0; layer < TIME_LAYER_COUNT; layer++)
 		plot_key(&plot, layer_styles[layer].colour, layer_styles[layer].name);
 	if (bins.width > 1)
-		phrase_append(&caption, "Each bar is the least typical of %d ranks.", bins.width);
+		phrase_append(&caption,
+			      "Of each %d ranks, the least and the most communicating are drawn.",
+			      bins.width);
 	plot_close(&plot, caption.text);
 }
 
@@ -103,11 +118,6 @@ struct node_times {
 	struct rank_list ranks;
 	struct times times;
 };
-
-static double communicating_share(const struct times *times)
-{
-	return share_in(times_communicating(times), times->whole);
-}
 
 static int least_communication_first(const void *left, const void *right)
 {
@@ -174,18 +184,29 @@ void chart_time_by_node(const struct job *job, FILE *out)
 	map_free_values(&by_host);
 }
 
+static size_t sites_drawn(const struct shares *shares)
+{
+	size_t count = !!shares->site_count;
+
+	while (count < shares->site_count && count < MAX_BARS &&
+	       share_in(sites_total(shares, count).whole, shares->total.whole) >= MIN_SITE_SHARE)
+		count++;
+	return count;
+}
+
 void chart_sites(const struct job *job, FILE *out)
 {
 	const struct shares *shares = job->shares;
+	size_t count = sites_drawn(shares);
+	struct times rest = sites_total(shares, count);
+	uint64_t widest = count ? max_u64(shares->sites->times.whole, rest.whole) : 0;
 
 	bars_open(out, "sites",
 		  shares->is_exact ? "Time in MPI by site" : "Time in communication by site");
-	for (size_t i = 0; i < shares->site_count && i < MAX_BARS; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct site_times *site = &shares->sites[i];
 		struct phrase label = { "" };
 
-		if (i && share_in(site->times.whole, shares->total.whole) < MIN_SITE_SHARE)
-			break;
 		phrase_append(&label, "%.1f%% %s",
 			      100 * share_in(site->times.whole, shares->total.whole),
 			      site->site ? site->site->text : "no stack");
@@ -193,9 +214,14 @@ void chart_sites(const struct job *job, FILE *out)
 			phrase_append(&label, ", %s %s",
 				      site->caller_count > 1 ? "most of all from" : "from",
 				      site->callers->frame->function);
-		bar_of_times(out, label.text, &site->times, LAYER_OUTSIDE,
-			     shares->sites->times.whole);
+		bar_of_times(out, label.text, &site->times, LAYER_OUTSIDE, widest);
 	}
+	if (share_in(rest.whole, shares->total.whole) >= MIN_SITE_SHARE)
+		bar_of_times(out,
+			     phrase_of("%.1f%% %s", 100 * share_in(rest.whole, shares->total.whole),
+				       phrase_count(shares->site_count - count, "other site").text)
+				     .text,
+			     &rest, LAYER_OUTSIDE, widest);
 	bars_legend(out, LAYER_OUTSIDE);
 	bars_close(out, "Shares are of all ranks' time.");
 }

@@ -70,29 +70,29 @@ static struct value as_length(const struct transfer *transfer)
 	return SHOWN_AS(transfer->refused ? limit.text : NULL, transfer->len);
 }
 
-#define TRANSFER_COLUMNS(COLUMN)                                                           \
-	COLUMN(rank, "rank", UNIT_PLAIN, row->rank)                                        \
-	COLUMN(op, "operation", UNIT_TEXT, fiscope_op_name(row->transfer->code))           \
-	COLUMN(tag, "tag", UNIT_HEX, KNOWN_IF(has_tag(row->transfer), row->transfer->tag)) \
-	COLUMN(ignore, "ignore", UNIT_HEX | MINOR,                                         \
-	       SHOWN_AS(is_receive(row->transfer->code) ? NULL : "-",                      \
-			KNOWN_IF(has_tag(row->transfer), row->transfer->ignore)))          \
-	COLUMN(len, "length", UNIT_BYTES, as_length(row->transfer))                        \
-	COLUMN(peer, "peer", UNIT_TEXT,                                                    \
-	       as_shown(phrase_peer(&row->transfer->peer).text,                            \
-			as_rank(row->transfer->peer.rank)))                                \
-	COLUMN(address, NULL, UNIT_TEXT, as_address(&row->transfer->peer))                 \
-	COLUMN(age_ns, "age", UNIT_NS, row->transfer->age)                                 \
-	COLUMN(count, "count", UNIT_COUNT, row->transfer->count)                           \
-	COLUMN(mpi, NULL, UNIT_TABLE,                                                      \
-	       KNOWN_IF(row->transfer->mpi.known, as_table(&row->transfer->mpi)),          \
-	       .nested = &envelope_table)                                                  \
-	COLUMN(failed, NULL, UNIT_BOOL,                                                    \
-	       PRESENT_IF(row->transfer->state != TRANSFER_PENDING,                        \
-			  row->transfer->state == TRANSFER_FAILED))                        \
-	COLUMN(pool, NULL, UNIT_BOOL,                                                      \
-	       PRESENT_IF(row->transfer->state == TRANSFER_PENDING && is_posted(row),      \
-			  is_pool(row->transfer)))                                         \
+#define TRANSFER_COLUMNS(COLUMN)                                                                   \
+	COLUMN(rank, "rank", UNIT_PLAIN, row->rank)                                                \
+	COLUMN(op, "operation", UNIT_TEXT, fiscope_op_name(row->transfer->code))                   \
+	COLUMN(tag, "tag", UNIT_HEX | MINOR, KNOWN_IF(has_tag(row->transfer), row->transfer->tag)) \
+	COLUMN(ignore, "ignore", UNIT_HEX | MINOR,                                                 \
+	       SHOWN_AS(is_receive(row->transfer->code) ? NULL : "-",                              \
+			KNOWN_IF(has_tag(row->transfer), row->transfer->ignore)))                  \
+	COLUMN(len, "length", UNIT_BYTES, as_length(row->transfer))                                \
+	COLUMN(peer, "peer", UNIT_TEXT,                                                            \
+	       as_shown(phrase_peer(&row->transfer->peer).text,                                    \
+			as_rank(row->transfer->peer.rank)))                                        \
+	COLUMN(address, NULL, UNIT_TEXT, as_address(&row->transfer->peer))                         \
+	COLUMN(age_ns, "age", UNIT_NS, row->transfer->age)                                         \
+	COLUMN(count, "count", UNIT_COUNT, row->transfer->count)                                   \
+	COLUMN(mpi, NULL, UNIT_TABLE,                                                              \
+	       KNOWN_IF(row->transfer->mpi.known, as_table(&row->transfer->mpi)),                  \
+	       .nested = &envelope_table)                                                          \
+	COLUMN(failed, NULL, UNIT_BOOL,                                                            \
+	       PRESENT_IF(row->transfer->state != TRANSFER_PENDING,                                \
+			  row->transfer->state == TRANSFER_FAILED))                                \
+	COLUMN(pool, NULL, UNIT_BOOL,                                                              \
+	       PRESENT_IF(row->transfer->state == TRANSFER_PENDING && is_posted(row),              \
+			  is_pool(row->transfer)))                                                 \
 	COLUMN(remarks, "", UNIT_TEXT | EXTRA, phrase_remarks(row->transfer).text)
 DEFINE_COLUMNS(transfer_columns, struct transfer_row, TRANSFER_COLUMNS);
 

@@ -11,7 +11,7 @@
 static char *mpi_sentence(const struct shares *shares)
 {
 	const struct times *total = &shares->total;
-	double inside = share_in(times_communicating(total), total->whole);
+	double inside = communicating_share(total);
 	double late = share_in(total->late, times_communicating(total));
 	struct phrase why = { "" };
 
@@ -114,11 +114,14 @@ void note_profile_method(struct rows *rows, const struct job *job)
 		start_up = max_u64(start_up, job->processes[i].profile.start_up_ns);
 		shutdown = max_u64(shutdown, job->processes[i].profile.shutdown_ns);
 	}
+	if (start_up || shutdown)
+		phrase_append(&apart, ". The times leave out");
 	if (start_up)
-		phrase_append(&apart, ", without %s of start-up", format_ns(start_up).text);
+		phrase_append(&apart, " %s %s", format_ns(start_up).text,
+			      shares->is_exact ? "in MPI_Init" : "of start-up");
 	if (shutdown)
-		phrase_append(&apart, "%s %s of shutdown", start_up ? " and" : ", without",
-			      format_ns(shutdown).text);
+		phrase_append(&apart, "%s %s %s", start_up ? " and" : "", format_ns(shutdown).text,
+			      shares->is_exact ? "in MPI_Finalize" : "of shutdown");
 	if (shares->is_exact)
 		rows_note(rows, "Every MPI call is timed%s.", apart.text);
 	else if (has_unthinned_measured_samples(job))

@@ -108,10 +108,10 @@ char *job_summary(const struct job *job)
 		for (size_t i = 0; i < job->process_count; i++)
 			count += !strcmp(process_condition(&job->processes[i]), conditions[kind]);
 		if (count)
-			snprintf(counts + len, sizeof(counts) - len, "; %zu %s", count,
-				 conditions[kind]);
+			snprintf(counts + len, sizeof(counts) - len, "; %s %s",
+				 format_count(count).text, conditions[kind]);
 	}
-	return must_format("%zu process%s %s, %s%s%s%s", job->process_count,
+	return must_format("%s process%s %s, %s%s%s%s", format_count(job->process_count).text,
 			   job->process_count == 1 ? "" : "es", phrase_libraries(job).text,
 			   phrase_lifetime(job).text, counts, phrase_endings(job).text,
 			   job_mpi_traits(job) & MPI_VIA_LIBFABRIC ?

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "util/analysis/shares.h"
+#include "util/views/tables.h"
 
 struct rank_bins bin_ranks(const struct job *job, const char *title)
 {
@@ -25,26 +25,43 @@ struct phrase phrase_bin(const struct rank_bins *bins, int bin)
 	return rank_list_text(&list);
 }
 
+void find_extremes(const struct job *job, const struct rank_bins *bins,
+		   struct bin_extremes extremes[MAX_RANK_BINS])
+{
+	for (int bin = 0; bin < MAX_RANK_BINS; bin++)
+		extremes[bin] = (struct bin_extremes){ 0 };
+	for (size_t i = 0; i < job->process_count; i++) {
+		const struct process *process = &job->processes[i];
+		struct bin_extremes *bin = &extremes[process->rank / bins->width];
+		double share = communicating_share(&process->times);
+
+		if (!process->times.whole || !job_shows(job, process))
+			continue;
+		if (!bin->least || share < communicating_share(&bin->least->times))
+			bin->least = process;
+		if (!bin->most || share > communicating_share(&bin->most->times))
+			bin->most = process;
+	}
+}
+
 static double distance_from_mean(const struct job *job, const struct process *process)
 {
-	const struct times *total = &job->shares->total, *times = &process->times;
-
-	return fabs(share_in(times->ns[USE_OUTSIDE], times->whole) -
-		    share_in(total->ns[USE_OUTSIDE], total->whole));
+	return fabs(communicating_share(&process->times) -
+		    communicating_share(&job->shares->total));
 }
 
 void choose_least_typical(const struct job *job, const struct rank_bins *bins,
 			  const struct process *chosen[MAX_RANK_BINS])
 {
-	for (int bin = 0; bin < MAX_RANK_BINS; bin++)
-		chosen[bin] = NULL;
-	for (size_t i = 0; i < job->process_count; i++) {
-		const struct process *process = &job->processes[i];
-		const struct process **holder = &chosen[process->rank / bins->width];
+	struct bin_extremes extremes[MAX_RANK_BINS];
 
-		if (process->times.whole && job_shows(job, process) &&
-		    (!*holder ||
-		     distance_from_mean(job, process) > distance_from_mean(job, *holder)))
-			*holder = process;
+	find_extremes(job, bins, extremes);
+	for (int bin = 0; bin < MAX_RANK_BINS; bin++) {
+		const struct process *least = extremes[bin].least, *most = extremes[bin].most;
+
+		chosen[bin] =
+			least && distance_from_mean(job, most) > distance_from_mean(job, least) ?
+				most :
+				least;
 	}
 }

@@ -15,9 +15,17 @@ struct rank_bins {
 	struct axis axis;
 };
 
+/* These ranks of a bin communicate least and most. Both are NULL in a bin without a profile. */
+struct bin_extremes {
+	const struct process *least;
+	const struct process *most;
+};
+
 struct rank_bins bin_ranks(const struct job *job, const char *title);
 /* Gives text such as "ranks 16-31". */
 struct phrase phrase_bin(const struct rank_bins *bins, int bin);
+void find_extremes(const struct job *job, const struct rank_bins *bins,
+		   struct bin_extremes extremes[MAX_RANK_BINS]);
 /*
  * A mean would hide one straggler among many, so this finds the rank of each bin whose time outside
  * communication is furthest from the job's. A bin without a profile gets NULL.

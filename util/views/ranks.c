@@ -206,15 +206,11 @@ const struct table *top_ranks_table(const struct job *job)
 	return &top_views[job->shares->is_exact ? 1 + job_has_fabric(job) : 0];
 }
 
-static double communicating_share(const struct rank_row *row)
-{
-	return share_in(times_communicating(TIMES), TIMES->whole);
-}
-
 static int least_communicating_first(const void *left, const void *right)
 {
 	const struct rank_row *a = left, *b = right;
-	double difference = communicating_share(a) - communicating_share(b);
+	double difference =
+		communicating_share(&a->process->times) - communicating_share(&b->process->times);
 
 	return difference < 0 ? -1 : difference > 0 ? 1 : a->process->rank - b->process->rank;
 }

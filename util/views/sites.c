@@ -14,7 +14,7 @@
 #define CALLERS_SHOWN 3
 #define TOP_SITES 3
 #define LONGEST_FUNCTION 44
-/* Sites with less of the time than this are left to --detail. */
+/* A caller, or all the remaining sites together, with less of the time is left to --detail. */
 #define NOTABLE_SHARE 0.002
 /* With fewer samples than this, they cannot tell what a site's measured time was spent on. */
 #define MIN_SAMPLES_FOR_REASON 5
@@ -44,6 +44,9 @@ static struct phrase phrase_reason(const struct shares *shares, const struct sit
 	if (most == USE_TRANSFER && site->has_calls && !site->calls.bytes && site->site &&
 	    site->site->role == CALL_COLLECTIVE)
 		most = USE_WORKING;
+	/* USE_COLLECTIVE has all waiting in a collective, whether or not a late rank was found. */
+	if (most == USE_COLLECTIVE && site->times.late < site->times.ns[most] / 2)
+		most = USE_UNEXPLAINED;
 	if (shares->is_exact && most == USE_WORKING)
 		return (struct phrase){ "in MPI" };
 	if (shares->is_exact && site->times.samples < MIN_SAMPLES_FOR_REASON)
@@ -285,10 +288,20 @@ static void note_method(struct rows *rows, const struct job *job)
 				"the peers did at the same instants.");
 }
 
+struct times sites_total(const struct shares *shares, size_t first)
+{
+	struct times total = { 0 };
+
+	for (size_t i = first; i < shares->site_count; i++)
+		times_add(&total, &shares->sites[i].times);
+	return total;
+}
+
 static void add_sites_for_text(struct rows *rows, const struct job *job)
 {
 	const struct shares *shares = job->shares;
 	const struct frame *unnamed = NULL;
+	uint64_t rest = sites_total(shares, 0).whole;
 	size_t shown = 0;
 
 	if (!shares_are_telling(shares))
@@ -299,8 +312,9 @@ static void add_sites_for_text(struct rows *rows, const struct job *job)
 	     shown++) {
 		const struct site_times *site = &shares->sites[shown];
 
-		if (!is_notable(job, site->times.whole) && (shown || !shares->is_exact))
+		if (!is_notable(job, rest) && (shown || !shares->is_exact))
 			break;
+		rest -= site->times.whole;
 		add_site(rows, site);
 		add_caller_rows(rows, job, site);
 		if (!unnamed && shown < SITES_SHOWN && frame_of(site)->module &&
@@ -310,8 +324,9 @@ static void add_sites_for_text(struct rows *rows, const struct job *job)
 	if (!shown)
 		return;
 	if (shown < shares->site_count)
-		rows_note(rows, "and %s more; --detail lists them",
-			  format_count(shares->site_count - shown).text);
+		rows_note(rows, "and %s more, with %.1f%% of the time; --detail lists them",
+			  format_count(shares->site_count - shown).text,
+			  100 * share_in(rest, shares->total.whole));
 	note_method(rows, job);
 	if (unnamed)
 		note_missing_names(rows, job, unnamed);

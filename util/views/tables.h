@@ -43,6 +43,8 @@ extern const struct table outstanding_list_table, latest_list_table, refused_tab
 const char *function_tail(const char *function);
 /* Gives the frame's file, which text shows with its line. */
 struct value as_source_line(const struct frame *frame);
+/* Adds up the times of shares->sites[first] and of all later sites. */
+struct times sites_total(const struct shares *shares, size_t first);
 /* Adds up the MPI calls of all threads of a process. */
 struct call_totals mpi_totals_of(const struct process *process);
 
@@ -71,6 +73,11 @@ static inline struct value as_address(const struct peer *peer)
 static inline struct value as_share(uint64_t part, uint64_t whole)
 {
 	return KNOWN_IF(whole, share_in(part, whole));
+}
+
+static inline double communicating_share(const struct times *times)
+{
+	return share_in(times_communicating(times), times->whole);
 }
 
 /* Gives the bytes that a receive got, or that any other operation sent. */

@@ -9,6 +9,7 @@
 #include "util/model/ops.h"
 #include "util/model/peers.h"
 #include "util/views/profile.h"
+#include "util/views/tables.h"
 
 #define RANKS_NAMED 4
 /* This share of the run in communication is too much to call the job healthy. */
@@ -54,8 +55,8 @@ static void print_no_finding(const struct job *job, FILE *out)
 	const struct delay *delay = job->delays->count ? job->delays->list : NULL;
 	const struct efficiency *efficiency = job->efficiency;
 	const struct times *total = &job->shares->total;
-	double share = job->shares->is_exact ? 1 - efficiency->parallel :
-					       share_in(times_communicating(total), total->whole);
+	double share =
+		job->shares->is_exact ? 1 - efficiency->parallel : communicating_share(total);
 
 	if (share < MUCH_COMMUNICATION || !shares_are_telling(job->shares)) {
 		fputs("Nothing in the records points at a hang, a failure or lost time", out);
@@ -71,6 +72,10 @@ static void print_no_finding(const struct job *job, FILE *out)
 	else if (efficiency->communication - efficiency->parallel > share / 2)
 		fputs("goes to waiting, mostly because some ranks have less to do than the rest",
 		      out);
+	else if (share_in(total->cpu_wait, total->whole) > share / 4)
+		fprintf(out,
+			"goes to communication and waiting, and the ranks lacked a CPU for %.0f%% of the run",
+			100 * share_in(total->cpu_wait, total->whole));
 	else
 		fputs("goes to communication and waiting, and no one cause was found", out);
 }
