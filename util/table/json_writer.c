@@ -12,7 +12,7 @@
 /* Values down to this depth start a line. */
 #define LINE_DEPTH 2
 
-static void write_string(FILE *out, const char *text)
+void write_quoted(FILE *out, const char *text)
 {
 	char *printable = must_exist(strdup(text));
 
@@ -36,7 +36,7 @@ static void begin_value(struct json *json, const char *key)
 	else if (json->needs_comma)
 		putc(' ', json->out);
 	if (key) {
-		write_string(json->out, key);
+		write_quoted(json->out, key);
 		fputs(": ", json->out);
 	}
 	json->needs_comma = true;
@@ -84,7 +84,7 @@ void json_string(struct json *json, const char *key, const char *text)
 {
 	begin_value(json, key);
 	if (text)
-		write_string(json->out, text);
+		write_quoted(json->out, text);
 	else
 		fputs("null", json->out);
 }

@@ -31,4 +31,7 @@ void json_hex(struct json *json, const char *key, uint64_t value);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 
+/* Writes printable text in double quotes, escaped as both JSON and Prometheus want it. */
+void write_quoted(FILE *out, const char *text);
+
 #endif

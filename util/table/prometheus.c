@@ -33,14 +33,8 @@ static void write_label(const char *name, struct value value, FILE *out)
 {
 	char *text = value_text(&value);
 
-	text_make_printable(text);
-	fprintf(out, "%s=\"", name);
-	for (const char *at = text; *at; at++) {
-		if (*at == '"' || *at == '\\')
-			putc('\\', out);
-		putc(*at, out);
-	}
-	putc('"', out);
+	fprintf(out, "%s=", name);
+	write_quoted(out, text);
 	free(text);
 	value_free(&value);
 }

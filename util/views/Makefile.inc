@@ -26,6 +26,7 @@ libreport_la_SOURCES += \
 	util/views/mpi_calls.c \
 	util/views/nics.c \
 	util/views/nodes.c \
+	util/views/nodes.h \
 	util/views/objects.c \
 	util/views/ops.c \
 	util/views/peers.c \

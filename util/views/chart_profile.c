@@ -7,6 +7,7 @@
 #include "util/findings/delay_phrases.h"
 #include "util/views/bars.h"
 #include "util/views/charts.h"
+#include "util/views/nodes.h"
 #include "util/views/rank_bins.h"
 #include "util/views/tables.h"
 
@@ -113,19 +114,15 @@ void chart_time_by_rank(const struct job *job, FILE *out)
 	plot_close(&plot, caption.text);
 }
 
-struct node_times {
-	const char *host;
-	struct rank_list ranks;
-	struct times times;
-};
-
+/* Nodes without a profile come last. */
 static int least_communication_first(const void *left, const void *right)
 {
-	const struct node_times *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct node_totals *a = *(void *const *)left, *b = *(void *const *)right;
 	double difference = communicating_share(&a->times) - communicating_share(&b->times);
 
-	return difference ? (difference > 0) - (difference < 0) :
-			    a->ranks.ranges[0].first - b->ranks.ranges[0].first;
+	if (!a->times.whole != !b->times.whole)
+		return a->times.whole ? -1 : 1;
+	return difference ? (difference > 0) - (difference < 0) : a->ranks[0] - b->ranks[0];
 }
 
 static void draw_nodes(const char *name, const struct times *times, FILE *out)
@@ -137,18 +134,17 @@ static void draw_nodes(const char *name, const struct times *times, FILE *out)
 	free(label);
 }
 
-static void draw_node_list(struct node_times *const *nodes, size_t count, FILE *out)
+static void draw_node_list(struct node_totals *const *nodes, size_t count, FILE *out)
 {
 	size_t named = count > MAX_BARS ? MAX_BARS - 1 : count;
 	struct times others = { 0 };
 
 	bars_open(out, "time-by-node", "Time by node");
 	for (size_t i = 0; i < named; i++) {
-		struct phrase name = { "" };
+		struct rank_list ranks = rank_list_of(nodes[i]->ranks, nodes[i]->rank_count);
 
-		phrase_append(&name, "%s (%s)", nodes[i]->host,
-			      rank_list_text(&nodes[i]->ranks).text);
-		draw_nodes(name.text, &nodes[i]->times, out);
+		draw_nodes(phrase_of("%s (%s)", nodes[i]->host, rank_list_text(&ranks).text).text,
+			   &nodes[i]->times, out);
 	}
 	for (size_t i = named; i < count; i++)
 		times_add(&others, &nodes[i]->times);
@@ -162,26 +158,17 @@ static void draw_node_list(struct node_times *const *nodes, size_t count, FILE *
 
 void chart_time_by_node(const struct job *job, FILE *out)
 {
-	struct map by_host = { 0 };
-	struct node_times **nodes;
-	size_t count;
+	struct node_list list = node_list_of(job);
+	size_t profiled = 0;
 
-	for (size_t i = 0; i < job->process_count; i++) {
-		const struct process *process = &job->processes[i];
-		struct node_times *node;
-
-		if (!process->times.whole || !job_shows(job, process) || process_is_helper(job, i))
-			continue;
-		node = map_intern(&by_host, hash_text(process->host), sizeof(*node));
-		node->host = process->host;
-		rank_list_add(&node->ranks, process->rank);
-		times_add(&node->times, &process->times);
+	for (size_t i = 0; i < list.count; i++)
+		profiled += list.nodes[i]->times.whole > 0;
+	if (profiled > 1) {
+		qsort(list.nodes, list.count, sizeof(struct node_totals *),
+		      least_communication_first);
+		draw_node_list(list.nodes, profiled, out);
 	}
-	nodes = (struct node_times **)map_sorted(&by_host, &count, least_communication_first);
-	if (count > 1)
-		draw_node_list(nodes, count, out);
-	free(nodes);
-	map_free_values(&by_host);
+	node_list_free(&list);
 }
 
 static size_t sites_drawn(const struct shares *shares)

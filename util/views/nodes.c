@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This table adds up the ranks by the node that they ran on. */
+#include "util/views/nodes.h"
 
 #include <stdlib.h>
 
@@ -7,18 +7,7 @@
 
 #define NODES_SHOWN 8
 
-struct node {
-	const char *host;
-	int *ranks;
-	size_t rank_count;
-	struct times times;
-	struct call_totals mpi;
-	uint64_t fabric_bytes;
-	uint64_t errors;
-	uint64_t clocks;
-};
-
-static struct value as_part(const struct node *node, uint64_t ns)
+static struct value as_part(const struct node_totals *node, uint64_t ns)
 {
 	return as_share(ns, node->times.whole);
 }
@@ -38,9 +27,9 @@ static struct value as_part(const struct node *node, uint64_t ns)
 	       row->fabric_bytes)                                                                 \
 	COLUMN(errors, "errors", UNIT_COUNT | TOTAL | DASH | OPTIONAL, row->errors)               \
 	COLUMN(clock_ns, NULL, UNIT_NS | CLOCK | EXTRA, row->clocks / row->rank_count)
-DEFINE_COLUMNS(node_columns, struct node, NODE_COLUMNS);
+DEFINE_COLUMNS(node_columns, struct node_totals, NODE_COLUMNS);
 
-static void add_process(struct node *node, const struct job *job, size_t index)
+static void add_process(struct node_totals *node, const struct job *job, size_t index)
 {
 	const struct process *process = &job->processes[index];
 	struct call_totals mpi = mpi_totals_of(process);
@@ -57,39 +46,50 @@ static void add_process(struct node *node, const struct job *job, size_t index)
 
 static int by_first_rank(const void *left, const void *right)
 {
-	const struct node *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct node_totals *a = *(void *const *)left, *b = *(void *const *)right;
 
 	return a->ranks[0] != b->ranks[0] ? a->ranks[0] - b->ranks[0] : strcmp(a->host, b->host);
+}
+
+struct node_list node_list_of(const struct job *job)
+{
+	struct map by_host = { 0 };
+	struct node_list list;
+
+	for (size_t i = 0; i < job->process_count; i++)
+		if (job_shows(job, &job->processes[i]))
+			add_process(map_intern(&by_host, hash_text(job->processes[i].host),
+					       sizeof(struct node_totals)),
+				    job, i);
+	list.nodes = (struct node_totals **)map_sorted(&by_host, &list.count, by_first_rank);
+	map_free(&by_host);
+	return list;
+}
+
+void node_list_free(struct node_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		free(list->nodes[i]->ranks);
+		free(list->nodes[i]);
+	}
+	free(list->nodes);
 }
 
 static void add_nodes(struct rows *rows, const void *report)
 {
 	const struct job *job = job_of(report);
-	struct map by_host = { 0 };
-	struct node **nodes;
-	size_t count;
-	bool is_telling;
-
-	for (size_t i = 0; i < job->process_count; i++)
-		if (job_shows(job, &job->processes[i]))
-			add_process(map_intern(&by_host, hash_text(job->processes[i].host),
-					       sizeof(struct node)),
-				    job, i);
-	nodes = (struct node **)map_sorted(&by_host, &count, by_first_rank);
+	struct node_list list = node_list_of(job);
 	/* The text has nothing to add if there is one node, or one rank on each. */
-	is_telling = count > 1 && count < job->process_count &&
-		     (job->options.detail || shares_are_telling(job->shares));
-	for (size_t i = 0; i < count; i++) {
-		if (!rows->for_text || is_telling)
-			rows_add(rows, nodes[i]);
-		free(nodes[i]->ranks);
-	}
-	if (rows->for_text && count > NODES_SHOWN && !job->options.detail)
+	bool is_telling = list.count > 1 && list.count < job->process_count &&
+			  (job->options.detail || shares_are_telling(job->shares));
+
+	for (size_t i = 0; i < list.count && (!rows->for_text || is_telling); i++)
+		rows_add(rows, list.nodes[i]);
+	if (rows->for_text && list.count > NODES_SHOWN && !job->options.detail)
 		rows_retitle(
 			rows,
 			"Nodes: those with the least communication, for which the others may wait");
-	free(nodes);
-	map_free_values(&by_host);
+	node_list_free(&list);
 }
 
 const struct table nodes_table = {
