@@ -177,7 +177,7 @@ def test_the_page_is_readable_at_any_scale(job, ranks):
     assert len(source) < 1 << 20 and not Page(source).all("img")
     figures = [figure["id"] for figure in render(job, source).all("figure")]
     assert figures[:3] == ["sites", "time-by-rank", "activity"]
-    assert ("rank 1: 100% not" if ranks == 2 else "ranks 0-15: 100% not") in source
+    assert "rank 1: 100% not" in source
 
 
 BY_TIME = "--metric", "run-time,communication-time", "--threshold"

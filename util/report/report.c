@@ -21,7 +21,7 @@ static const char usage[] =
 	"  --from TIME       profile only the time from then, such as 30s after the job's start\n"
 	"  --to TIME         and up to then\n"
 	"  --log-scale       with --html: colour the heat maps by the logarithm\n"
-	"  --detail          add size classes, each rank, and each link by operation and size\n" FILTER_USAGE;
+	"  --detail          list every site, caller, rank and link, and split by size class\n" FILTER_USAGE;
 
 enum format {
 	FORMAT_TEXT,

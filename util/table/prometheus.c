@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "src/text/text.h"
 #include "util/command/memory.h"
 #include "util/table/formats.h"
 
