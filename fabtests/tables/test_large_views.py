@@ -40,12 +40,28 @@ def test_a_wait_is_late_arrival_only_if_a_rank_was_late(job, cpu_wait, verdict):
     assert "late arrival" not in text and verdict in text
 
 
+def test_top_sorts_a_late_rank_first(job):
+    forge_mpi_job(job.dir, [[Call(9, 1) if rank == 41 else Call(5, 5)] * 30 for rank in range(48)])
+    assert re.search(r"(?m)^ +rank +host.*\n +41 ", job.fiscope("top", "--sort", "computing", job.dir).stdout)
+
+
+@pytest.mark.parametrize("cpu_wait, reason", [(0, "data moving"), (0.8, "waiting")])
+def test_ranks_that_lack_cpus_are_not_said_to_move_data(job, cpu_wait, reason):
+    forge_mpi_job(job.dir, [[Call(0, 10)] * 30] * 2, lambda rank: {"main_runs": 1 - cpu_wait, "main_waits": cpu_wait})
+    assert re.search(rf"(?m)^  MPI_Allreduce .*\)  {reason}$", job.fiscope("report", job.dir).stdout)
+
+
 def hung_ring(job, ranks, posted):
     for number in range(ranks):
         peer = (number + 1) % ranks
         last = [(forge.TRECV, peer, 8, forge.PENDING)] * (number in posted)
         Rank(number, ranks).receive(peer, 8).with_history(ranks, last).save(job.dir)
     return job.fiscope("pending", job.dir).stdout
+
+
+def test_ranks_in_a_deadlock_are_not_said_to_move_data(job):
+    hung_ring(job, 2, [])
+    assert re.search(r"(?m)^  MPI_Recv .*\)  waiting$", job.fiscope("report", job.dir).stdout)
 
 
 def test_pending_keeps_the_cause_of_an_mpi_hang_on_the_screen(job):

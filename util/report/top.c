@@ -21,16 +21,16 @@ static const char usage[] =
 	"On a terminal: q quits, s changes the order, t the table, and the arrow keys scroll.\n\n"
 	"  -d, --interval S  seconds between readings (default: 1)\n"
 	"  -n, --count N     stop after N readings\n"
-	"  --sort KEY        rank (default), bytes, latency or age\n"
+	"  --sort KEY        rank (default), bytes, latency, age or computing\n"
 	"  --table NAME      show the rates of this table of 'fiscope report' instead\n"
 	"  --plain           print lines, as when the output is not a terminal\n" FILTER_USAGE;
 
-const char *const top_order_names[] = { "rank", "bytes", "latency", "age" };
+const char *const top_order_names[] = { "rank", "bytes", "latency", "age", "computing" };
 
 void top_sort(struct top *top)
 {
 	static const char *const columns[] = { NULL, "moved_bytes", "completion_ns.p99",
-					       "oldest_ns" };
+					       "oldest_ns", "recently_outside" };
 
 	if (!top->table && top->rates.snapshot)
 		snapshot_sort(top->rates.snapshot, columns[top->order]);
@@ -152,7 +152,7 @@ static void take_option(struct top *top, int option, const char *text)
 						  50 * NS_PER_MS, 86400 * NS_PER_S };
 	static const struct quantity count = { "a whole number from 1", QUANTITY_COUNT, 1,
 					       UINT64_MAX };
-	int order = text_list_find("rank,bytes,latency,age", ',', text);
+	int order = text_list_find("rank,bytes,latency,age,computing", ',', text);
 
 	if (option == 'd')
 		top->interval = parse_quantity("interval", text, interval);
@@ -165,7 +165,7 @@ static void take_option(struct top *top, int option, const char *text)
 	else if (order >= 0)
 		top->order = order;
 	else
-		usage_error("--sort takes rank, bytes, latency or age, not '%s'", text);
+		usage_error("--sort takes rank, bytes, latency, age or computing, not '%s'", text);
 }
 
 static void free_top(struct top *top)

@@ -7,7 +7,7 @@
 #include "util/table/snapshot.h"
 #include "util/views/report.h"
 
-enum top_order { BY_RANK, BY_BYTES, BY_LATENCY, BY_AGE, TOP_ORDER_COUNT };
+enum top_order { BY_RANK, BY_BYTES, BY_LATENCY, BY_AGE, BY_COMPUTING, TOP_ORDER_COUNT };
 
 extern const char *const top_order_names[TOP_ORDER_COUNT];
 

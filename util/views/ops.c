@@ -259,7 +259,7 @@ static void add_transfers(struct rows *rows, const void *source)
 			hides_classes |= has_many_classes(op);
 	}
 	if (has_eagain && !findings_get(&report->findings, "eagain-streak") &&
-	    !report_has_failure(report))
+	    !report_has(report, KIND_FAILURE))
 		rows_note(
 			rows,
 			"EAGAIN is no error: a queue was full or a peer was connecting, and never for long.");

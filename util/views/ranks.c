@@ -66,6 +66,11 @@ static struct value as_recent_share(const struct rank_row *row,
 	return as_share(part(&times), times.whole);
 }
 
+static uint64_t time_outside(const struct times *times)
+{
+	return times->ns[USE_OUTSIDE];
+}
+
 static struct value as_latencies(const struct traffic *traffic)
 {
 	struct histogram histogram = { .samples = traffic->bucket_count, .max = UINT64_MAX };
@@ -137,6 +142,7 @@ static uint64_t bytes_moved_by(const struct rank_row *row)
 	       as_recent_share(row, times_communicating))                                          \
 	COLUMN(recently_waiting, NULL, UNIT_SHARE | OPTIONAL | EXTRA,                              \
 	       as_recent_share(row, times_waiting))                                                \
+	COLUMN(recently_outside, NULL, UNIT_SHARE | EXTRA, as_recent_share(row, time_outside))     \
 	COLUMN(mpi_calls, NULL, UNIT_COUNT | TOTAL | EXTRA, mpi_totals_of(row->process).count)     \
 	COLUMN(mpi_sent_bytes, NULL, UNIT_BYTES | TOTAL | EXTRA,                                   \
 	       mpi_totals_of(row->process).sent_bytes)                                             \
@@ -181,7 +187,7 @@ const struct table rank_backlogs_table = {
 };
 
 /* A column that is picked with no heading is there to sort by. */
-#define TOP_PICK "rank", "host", "state", "moved_bytes"
+#define TOP_PICK "rank", "host", "state", "moved_bytes", "recently_outside"
 #define MPI_PICK "recently_communicating=in MPI", "mpi_calls=calls", "mpi_sent_bytes=sent B"
 #define FABRIC_PICK                                                                          \
 	"sent=tx", "sent_bytes=tx B", "completion_ns.p50=p50", "completion_ns.p99=p99",      \

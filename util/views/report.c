@@ -38,10 +38,10 @@ const struct table *report_table_named(const char *name, struct job_options *opt
 	usage_error("there is no table '%s'; there are: %s", name, names);
 }
 
-bool report_has_failure(const struct report *report)
+bool report_has(const struct report *report, enum finding_kind kind)
 {
 	for (size_t i = 0; i < report->findings.count; i++)
-		if (report->findings.list[i]->kind <= KIND_FAILURE)
+		if (report->findings.list[i]->kind <= kind)
 			return true;
 	return false;
 }

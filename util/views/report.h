@@ -19,8 +19,8 @@ struct report {
 int report_load(struct report *report, const char *dir, const struct job_options *options,
 		bool quiet);
 void report_free(struct report *report);
-/* Returns whether any finding is of a hang or a failure. */
-bool report_has_failure(const struct report *report);
+/* Returns whether any finding is of this kind, or of a more severe one. */
+bool report_has(const struct report *report, enum finding_kind kind);
 
 void report_print_text(const struct report *report, FILE *out);
 void report_print_json(const struct report *report, FILE *out);

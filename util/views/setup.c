@@ -224,7 +224,7 @@ static void add_warnings(struct rows *rows, const void *source)
 	const struct report *report = source;
 	const struct warnings *warnings = report->job.warnings;
 
-	if (rows->for_text && !report->job.options.detail && !report_has_failure(report) &&
+	if (rows->for_text && !report->job.options.detail && !report_has(report, KIND_FAILURE) &&
 	    !findings_get(&report->findings, "provider-warning"))
 		return;
 	for (size_t i = warnings->count; i--;)

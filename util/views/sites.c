@@ -28,8 +28,17 @@ struct site_row {
 	uint64_t ns;
 };
 
-static struct phrase phrase_reason(const struct shares *shares, const struct site_times *site)
+/* A peer that is stuck in a call, or mostly lacks a CPU, only seems to be moving data. */
+static bool peers_may_stand_still(const struct report *report)
 {
+	const struct times *total = &report->job.shares->total;
+
+	return report_has(report, KIND_HANG) || total->cpu_wait > total->whole / 2;
+}
+
+static struct phrase phrase_reason(const struct report *report, const struct site_times *site)
+{
+	const struct shares *shares = report->job.shares;
 	static const char *const reasons[USE_COUNT] = {
 		[USE_WORKING] = "in libfabric",	   [USE_TRANSFER] = "data moving",
 		[USE_LATE_SENDER] = "late sender", [USE_LATE_RECEIVER] = "late receiver",
@@ -44,6 +53,8 @@ static struct phrase phrase_reason(const struct shares *shares, const struct sit
 	if (most == USE_TRANSFER && site->has_calls && !site->calls.bytes && site->site &&
 	    site->site->role == CALL_COLLECTIVE)
 		most = USE_WORKING;
+	if (most == USE_TRANSFER && peers_may_stand_still(report))
+		most = USE_UNEXPLAINED;
 	/* USE_COLLECTIVE has all waiting in a collective, whether or not a late rank was found. */
 	if (most == USE_COLLECTIVE && site->times.late < site->times.ns[most] / 2)
 		most = USE_UNEXPLAINED;
@@ -110,9 +121,9 @@ static struct value as_counted(const struct site_row *row, uint64_t count)
 	return row->site->has_calls ? as_uint(count) : as_shown("", as_null());
 }
 
-static struct value as_reason(const struct shares *shares, const struct site_times *site)
+static struct value as_reason(const struct report *report, const struct site_times *site)
 {
-	return SHOWN_AS(phrase_reason(shares, site).text,
+	return SHOWN_AS(phrase_reason(report, site).text,
 			KNOWN_IF(site->waited_for.ns, site->waited_for.rank));
 }
 
@@ -153,7 +164,7 @@ static const struct table callers_table;
 	       PRESENT_IF(!row->caller, as_rank_time(job_of(source)->shares, row->site->most)))    \
 	COLUMN(max_rank, NULL, UNIT_PLAIN, row->site->most.rank)                                   \
 	COLUMN(waited_for, "mostly", UNIT_TEXT,                                                    \
-	       PRESENT_IF(!row->caller, as_reason(job_of(source)->shares, row->site)))             \
+	       PRESENT_IF(!row->caller, as_reason(source, row->site)))                             \
 	COLUMN(waited_for_ns, NULL, UNIT_NS, row->site->waited_for.ns)                             \
 	COLUMN(count, "calls", UNIT_COUNT | TOTAL | MINOR, as_counted(row, row->calls->count))     \
 	COLUMN(bytes, "bytes", UNIT_BYTES | TOTAL | DASH | MINOR,                                  \
