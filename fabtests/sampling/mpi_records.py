@@ -153,7 +153,7 @@ def time_in_any(threads):
 
 
 def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, attachment=ATTACHED, channels=(),
-              more_blocks=(), lasts_longer=0, function_sampling=0, clock_error=0, main_waits=0):
+              more_blocks=(), lasts_longer=0, function_sampling=0, clock_error=0, main_waits=0, polls=False):
     """threads are lists of calls, the main one first. A channel is (peer, tag, sends, bytes, gets, bytes)."""
     sites, pid = {}, 1000 + rank
     has_ended = all(calls[-1].ends for calls in threads)
@@ -172,7 +172,8 @@ def save_rank(directory, names, rank, size, threads, host="node", main_runs=1, a
                                             int(main_waits * SECOND))))
     body = b"".join([*names.blocks(), *blocks, *more_blocks])
     header = HEADER.pack(b"FISCOPE", 3, 0, 4096 + len(body), int(has_ended), rank, size, 0, pid, START - SECOND, end,
-                         EPOCH + clock_error, *[0] * 7, host.encode(), b"job", b"tsc", b"", b"perf", b"solver")
+                         EPOCH + clock_error, 0, 0, end * polls, *[0] * 4, host.encode(), b"job", b"tsc", b"", b"perf",
+                         b"solver")
     (directory / f"{rank}.fsr").write_bytes(header.ljust(4096, b"\0") + body)
 
 

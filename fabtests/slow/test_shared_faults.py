@@ -5,7 +5,7 @@ import re
 
 import pytest
 from diagnose import mpi_blocks
-from diagnose.forge import MS, START
+from diagnose.forge import MS, START, Record
 from diagnose.mpi_blocks import MESSAGE_HAS_SUCCESSOR, MESSAGE_IS_SENT
 from sampling.mpi_records import Call, forge_mpi_job
 from sampling.profiling import EPOCH
@@ -153,3 +153,18 @@ def test_a_server_that_sleeps_between_polls_comes_first(job):
 ], ids=["blocks-while-serving", "computes", "nobody-waits"])
 def test_these_are_no_sleeps_between_polls(job, options):
     assert not sleeping_server(job, **options).take_findings("polling-gap")
+
+
+@pytest.mark.parametrize("waits_in, comes_to, is_gap", [
+    ("MPI_Barrier", "MPI_Barrier", False), ("MPI_Recv", "MPI_Send", False), ("MPI_Waitall", "MPI_Irecv", False),
+    ("MPI_Recv", "MPI_Wait", True), ("MPI_Send", "MPI_Recv", True), ("MPI_Send", "MPI_Barrier", True),
+    ("MPI_Win_unlock", "MPI_Barrier", True)])
+def test_a_polling_gap_needs_something_that_a_poll_would_move(job, waits_in, comes_to, is_gap):
+    def traffic(rank):
+        record = Record(rank, 2).transfers(1 - rank).progress(2, 0).progress(2.1, 50)
+        return {"polls": True, "more_blocks": (record.gap(0, 2) if rank else record).blocks}
+
+    rest = [Call(1, 1, path=at(20))] * 100
+    forge_mpi_job(job.dir, [[Call(0, 2000, waits_in, at(10)), *rest],
+                            [Call(2000, 0, comes_to, at(11), code={"blocked": 2000}), *rest]], traffic)
+    assert ("polling-gap" in job.report().finding_ids()) == is_gap

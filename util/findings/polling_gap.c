@@ -69,13 +69,73 @@ static uint64_t part_in_start_up(const struct job *job, size_t process, const st
 	return elapsed(gap->start, profile->start_up_end);
 }
 
+/* Returns what a rank did at a time. The moment's ns is 0 if the profile does not cover that. */
+static struct moment moment_at(const struct job *job, size_t process, uint64_t time)
+{
+	MOMENT_EACH (moment, job, job->processes[process].profile.counted)
+		if (moment.start <= time && time < moment.start + moment.ns)
+			return moment;
+	return (struct moment){ 0 };
+}
+
+static bool has_timed_mpi(const struct process *process)
+{
+	return process->profile.counted && process->profile.counted->is_exact;
+}
+
+/* Returns the first MPI call after a time that the process spent outside MPI, or NULL. */
+static const struct stack *call_after(const struct process *process, uint64_t time)
+{
+	COMPUTING_EACH (sample, &process->computing)
+		if ((double)elapsed(sample->began, time) <= sample->stretch_ns)
+			return sample->before;
+	return NULL;
+}
+
+static struct mpi_call_info call_of(const struct stack *stack)
+{
+	return mpi_calls[stack ? stack->mpi_call : CALL_NONE];
+}
+
+static bool is_blocking_message(struct mpi_call_info call, enum mpi_call_trait direction)
+{
+	return call.kind == MPI_KIND_MESSAGE &&
+	       (call.traits & (CALL_SENDS | CALL_RECEIVES | CALL_NONBLOCKING)) == direction;
+}
+
+/*
+ * Polling helps only if there is something to move. A victim that waits in MPI for a send or a
+ * collective that the sleeper has yet to call would wait just as long.
+ */
+static bool could_polling_help(const struct job *job, size_t sleeper, const struct span *gap,
+			       size_t victim)
+{
+	struct mpi_call_info next, waits_in;
+	struct moment wait;
+
+	if (!has_timed_mpi(&job->processes[sleeper]) || !has_timed_mpi(&job->processes[victim]))
+		return true;
+	next = call_of(call_after(&job->processes[sleeper], middle_of(gap)));
+	if (next.kind == MPI_KIND_COMPLETION || next.kind == MPI_KIND_PROBE ||
+	    is_blocking_message(next, CALL_RECEIVES))
+		return true;
+	wait = moment_at(job, victim, middle_of(gap));
+	waits_in = call_of(wait.stack);
+	/* A victim outside MPI may be waiting in another library that uses libfabric. */
+	return wait.ns && (wait.use == USE_OUTSIDE || wait.use == USE_LATE_RECEIVER ||
+			   is_blocking_message(waits_in, CALL_SENDS) ||
+			   waits_in.kind == MPI_KIND_ONE_SIDED || waits_in.kind == MPI_KIND_EPOCH);
+}
+
 static void keep_gap(struct search *search, size_t sleeper, const struct span *gap, size_t victim,
 		     const char *harm)
 {
 	uint64_t excuse = min_u64(search->job->processes[sleeper].starved, MAX_STARVATION_NS) +
 			  part_in_start_up(search->job, sleeper, gap);
 
-	if (length_of(gap) >= NOTABLE_GAP_NS + excuse && length_of(gap) > search->gaps[sleeper].ns)
+	if (length_of(gap) >= NOTABLE_GAP_NS + excuse &&
+	    length_of(gap) > search->gaps[sleeper].ns &&
+	    could_polling_help(search->job, sleeper, gap, victim))
 		search->gaps[sleeper] = (struct costly_gap){ length_of(gap), victim, harm };
 }
 
