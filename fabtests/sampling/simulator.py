@@ -5,7 +5,8 @@ A program is a generator of one rank's steps: dictionaries of computing, and cal
 
 import collections
 
-from sampling.mpi_records import NONE, Call
+from diagnose import mpi_blocks
+from sampling.mpi_records import CALLS, NONE, Call
 
 Step = collections.namedtuple("Step", "name line transfer_ms members sends receives local_ms",
                               defaults=[0, (), (), (), 0])
@@ -39,9 +40,21 @@ class Simulation:
     def __init__(self, program, size, cured=False, perfect_network=False):
         self.calls, self.run_ms, self.perfect_network = [[] for _ in range(size)], 0, perfect_network
         self.messages, self.arrivals = collections.defaultdict(collections.deque), collections.defaultdict(list)
+        self.uses = [collections.Counter() for _ in range(size)]
         ranks = [self.run(rank, program(rank, size, cured)) for rank in range(size)]
         while ranks := [rank for rank in ranks if next(rank, True) is None]:
             pass
+
+    def partners(self, rank):
+        """Returns the options of forge_mpi_job() that record a rank's peers and communicators."""
+        uses = self.uses[rank]
+        call = mpi_blocks.COLLECTIVE(signature=mpi_blocks.SIGNATURE(call=CALLS["MPI_Allreduce"]), began=1, ended=2)
+        peers = sorted({partner for use, partner in uses if use != "collectives"})
+        return {"channels": [(peer, 0, uses["sent", peer], 0, uses["received", peer], 0) for peer in peers],
+                "more_blocks": [mpi_blocks.COMM(
+                    id=10 + number, key=2 + members.start + (len(members) << 16), rank=rank - members.start,
+                    size=len(members), collectives=count, latest=call * mpi_blocks.LATEST_COLLECTIVES)
+                    for number, ((use, members), count) in enumerate(uses.items()) if use == "collectives"]}
 
     def run(self, rank, steps):
         """Yields whenever the rank has to wait for another."""
@@ -52,6 +65,8 @@ class Simulation:
                 continue
             began = ended = now + sum(code.values())
             numbers[step.members] += 1
+            self.uses[rank].update([("sent", peer) for peer in step.sends] + [("received", peer) for peer in step.receives] +
+                                   [("collectives", step.members)] * bool(step.members))
             arrivals = self.arrivals[step.members or rank, numbers[step.members]]
             arrivals.append(began)
             for peer in step.sends:

@@ -55,7 +55,7 @@ def test_an_imbalance_is_measured_and_placed(job, placed):
     ("tests-while-computing", 12, [], "openmpi", "rerouted"),
     ("worker-communicates", 40, [1], "mpich", "one-node"),
     ("file-io", 80, [], "mpich", "one-node"),
-    ("checkpoint", 120, [], "openmpi-5", "one-node"),
+    ("checkpoint", 120, [0], "openmpi-5", "one-node"),
     ("takes-turns", 35, [0, 1], "impi", "one-node"),
     ("root-writes", 48, [0], "mpich", "two-nodes"),
     ], indirect=["mpi"])

@@ -132,9 +132,17 @@ def test_who_is_a_straggler_and_what_it_costs(job, ranks, expected, clock_error)
             if cause["rank"] in expected} == pytest.approx(expected, rel=0.02)
 
 
-def test_one_checkpoint_is_no_finding_but_the_verdict_names_it(job):
-    forge_mpi_job(job.dir, one_long_wait(3000, "blocked"))
-    assert job.report()["findings"] == [] and causes(job.report()) == [([0], "blocked", "solve", about(3000, 3000))]
+@pytest.mark.parametrize("steps, findings", [(20, ["straggler"]), (70, [])], ids=["a-third", "an-eighth"])
+def test_blocking_once_is_a_finding_if_it_takes_much_of_the_run(job, steps, findings):
+    loop = in_step(2, steps, lambda rank, step: {"computing": 120}, line=30)
+    forge_mpi_job(job.dir, [once + rest for once, rest in zip(one_long_wait(1200, "blocked"), loop)])
+    report = job.report()
+    assert report.finding_ids() == findings and causes(report) == [([0], "blocked", "solve", about(1200, 3600))]
+
+
+def test_a_brief_checkpoint_is_no_finding_but_the_verdict_names_it(job):
+    forge_mpi_job(job.dir, one_long_wait(800, "blocked"))
+    assert job.report()["findings"] == [] and causes(job.report()) == [([0], "blocked", "solve", about(800, 800))]
     assert "most of it to waiting for rank 0 before MPI_Allreduce" in job.fiscope("report", job.dir).stdout
 
 

@@ -24,6 +24,8 @@ libreport_la_SOURCES += \
 	util/analysis/depth.h \
 	util/analysis/efficiency.c \
 	util/analysis/efficiency.h \
+	util/analysis/ensemble.c \
+	util/analysis/ensemble.h \
 	util/analysis/excess_samples.c \
 	util/analysis/excess_samples.h \
 	util/analysis/imbalance.c \

@@ -4,15 +4,19 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "util/analysis/ensemble.h"
 #include "util/analysis/excess_samples.h"
 
-/* imbalance.h defines an excess, and intervals.h an interval. */
+/* imbalance.h defines an excess, intervals.h an interval, and ensemble.h slack. */
 
 /* Each excess takes a pass over the job's samples, so only the largest are explained. */
 #define MAX_EXCESSES 48
 #define MIN_SHARE 0.01
 /* Late ranks whose samples differ in other ways make up to this many groups. */
 #define MAX_GROUPS 3
+/* Slack counts if it is this share of the run, and this part of the delay that it would hide. */
+#define MIN_SLACK_SHARE 0.02
+#define MIN_SLACK_PART 0.3
 
 static uint64_t place_of(const void *time)
 {
@@ -133,6 +137,46 @@ static void explain(struct job *job, struct excess *excess)
 	}
 }
 
+static void scale_delay(struct delay *delay, double part)
+{
+	delay->ns = (uint64_t)(part * (double)delay->ns);
+	delay->balancing_ns = (uint64_t)(part * (double)delay->balancing_ns);
+	delay->all_turns_ns = (uint64_t)(part * (double)delay->all_turns_ns);
+}
+
+/*
+ * A delay of ranks that have slack costs nothing. The other delays together cost no more than the
+ * slack of the ranks that would finish last without them.
+ */
+static void limit_to_slack(struct job *job)
+{
+	struct delay *first = job->delays->list, *end = first + job->delays->count;
+	double tolerance = MIN_SLACK_SHARE * (double)job->delays->run_ns;
+	double late_slack = 0, cost = 0, limit = INFINITY;
+
+	for (struct delay *delay = first; delay < end; delay++) {
+		double least = INFINITY, most = 0;
+
+		if (!delay_is_repeated(delay))
+			continue;
+		for (size_t i = 0; i < delay->count; i++) {
+			least = fmin(least, ensemble_slack(job, delay->processes[i]));
+			most = fmax(most, ensemble_slack(job, delay->processes[i]));
+		}
+		if (least > fmax(tolerance, MIN_SLACK_PART * (double)delay->ns))
+			scale_delay(delay, 0);
+		else
+			late_slack = fmax(late_slack, most);
+		cost += (double)delay->ns;
+	}
+	EACH_PROCESS (process, job)
+		if (ensemble_slack(job, process) > late_slack + tolerance)
+			limit = fmin(limit, ensemble_slack(job, process));
+	for (struct delay *delay = first; delay < end && limit < cost; delay++)
+		if (delay_is_repeated(delay))
+			scale_delay(delay, limit / cost);
+}
+
 static int largest_excess_first(const void *left, const void *right)
 {
 	const struct excess *a = left, *b = right;
@@ -164,8 +208,10 @@ static void finish(struct job *job)
 		if (imbalance.excesses[i].ns >= 1)
 			explain(job, &imbalance.excesses[i]);
 	delays->computing_path_ns = (uint64_t)imbalance.path_ns;
-	if (delays->count)
+	if (delays->count) {
+		limit_to_slack(job);
 		qsort(delays->list, delays->count, sizeof(struct delay), longest_first);
+	}
 	while (delays->count &&
 	       (double)delays->list[delays->count - 1].ns < MIN_SHARE * imbalance.run_ns)
 		free(delays->list[--delays->count].processes);

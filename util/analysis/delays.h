@@ -32,6 +32,11 @@ struct delays {
 	uint64_t computing_path_ns; /* The run would take so long if MPI's calls took no time. */
 };
 
+static inline bool delay_is_repeated(const struct delay *delay)
+{
+	return delay->code.is_repeated || delay->all_turns_ns;
+}
+
 /* Returns the frame that locates the delay: the function's, or else that of an adjacent MPI call. */
 const struct frame *delay_frame(const struct delay *delay);
 

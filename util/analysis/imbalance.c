@@ -27,6 +27,10 @@
 #define MIN_WAITED_PART 0.8
 /* An excess of which the others wait for less than this part is mostly work that they do elsewhere. */
 #define MAX_PART_IF_DISPLACED 0.6
+/* Most of the ranks count as late only if balancing would save this share of the run. */
+#define MIN_SHARE_OF_MAJORITY 0.035
+/* A rank with less than this part of the median work in its own role has another job, as a master. */
+#define MIN_PART_OF_A_PEER 0.25
 
 /*
  * An excess is in an interval that all ranks pass (COMMON), in the sum of a rank's other intervals
@@ -59,7 +63,7 @@ struct search {
 	struct time *times;
 	size_t time_count;
 	struct rank_sums *ranks;
-	double typical_ns; /* This is the sum of the median rank's time outside MPI in each interval. */
+	double typical_ns; /* This is the sum of the typical rank's time outside MPI in each interval. */
 	double transfer_ns; /* Even the last rank to arrive spent this long in MPI. */
 	double waiting_ns; /* The steps show that the other ranks waited this long for the last one. */
 	struct imbalance found;
@@ -96,9 +100,49 @@ static struct time mean_of(const struct time *times, size_t count)
 	return mean;
 }
 
+/* Returns whether the sorted times from early on are of ranks whose whole work is about ns less. */
+static bool have_less_in_all(const struct search *search, size_t early, double ns)
+{
+	const struct interval_time *totals = search->job->intervals->totals;
+	double less = 0;
+
+	for (size_t i = 0; i < search->time_count; i++)
+		less += totals[search->times[i].place].outside_ns /
+			(i < early ? (double)early : -(double)(search->time_count - early));
+	return less >= MIN_WAITED_PART * ns;
+}
+
 /*
- * Sorts search->times and finds the late ranks. Using the lower median lets half of the ranks be
- * late. The saving is at most the lead over the slowest rank that is not late.
+ * Returns the index of the typical rank in the sorted times. The lower median lets half of the
+ * ranks be late. If most of the imbalance comes from ranks that are early and wait, the typical
+ * rank is the median of those, and the majority is late.
+ */
+static size_t typical_index(const struct search *search, const struct interval *interval)
+{
+	const struct time *times = search->times;
+	size_t count = search->time_count, median = count / 2, early = median;
+	double mean = mean_of(times, count).outside_ns, middle = times[median].outside_ns;
+	struct time late, others;
+
+	if (middle - mean <= times->outside_ns - middle ||
+	    times->outside_ns - mean < MIN_SHARE_OF_MAJORITY * search->found.run_ns)
+		return median;
+	while (early + 1 < count && times[early].outside_ns >= mean)
+		early++;
+	late = mean_of(times, early);
+	others = mean_of(times + early, count - early);
+	if (!interval && others.outside_ns < MIN_PART_OF_A_PEER * middle)
+		return median;
+	if (others.inside_ns - late.inside_ns <
+		    MIN_WAITED_PART * (late.outside_ns - others.outside_ns) &&
+	    !have_less_in_all(search, early, late.outside_ns - others.outside_ns))
+		return median;
+	return early + (count - early) / 2;
+}
+
+/*
+ * Sorts search->times and finds the late ranks. The saving is at most the lead over the slowest
+ * rank that is not late.
  */
 static struct excess excess_in(struct search *search, const struct interval *interval)
 {
@@ -107,7 +151,7 @@ static struct excess excess_in(struct search *search, const struct interval *int
 	double largest;
 
 	qsort(times, search->time_count, sizeof(*times), longest_outside_first);
-	excess.typical_ns = times[search->time_count / 2].outside_ns;
+	excess.typical_ns = times[typical_index(search, interval)].outside_ns;
 	largest = times[0].outside_ns - excess.typical_ns;
 	while (times[excess.count].outside_ns - excess.typical_ns > ALSO_LATE * largest)
 		excess.count++;
@@ -221,8 +265,7 @@ static void add_leads(struct search *search)
 
 static bool waits_for_all_ranks(const struct search *search, const struct interval *interval)
 {
-	return interval && interval->comm_size >= search->count &&
-	       mpi_calls[interval->end->mpi_call].traits & CALL_SYNCHRONISES;
+	return interval && interval_waits_for_all(search->job->intervals, interval);
 }
 
 /*

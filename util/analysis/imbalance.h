@@ -4,16 +4,16 @@
 
 /*
  * This finds the intervals (see intervals.h) in which some ranks spend longer outside MPI than the
- * median rank. That extra time is an excess, and it costs as much as the other ranks were seen to
- * wait. A rank that is late because it waited has no excess, so a chain of waits is charged to its
- * start.
+ * typical rank, which is the median one unless most ranks are late. That extra time is an excess,
+ * and it costs as much as the other ranks were seen to wait. A rank that is late because it waited
+ * has no excess, so a chain of waits is charged to its start.
  */
 
 #include "util/analysis/intervals.h"
 
 struct late_rank {
 	size_t place;
-	double ns; /* The rank spends this much longer in the interval than the median rank. */
+	double ns; /* The rank spends this much longer in the interval than the typical rank. */
 };
 
 struct excess {
@@ -23,7 +23,7 @@ struct excess {
 	size_t count;
 	double ns; /* The run would be this much shorter without the excess. */
 	double balancing; /* Spreading the work evenly would save this multiple of ns. */
-	double typical_ns; /* This is the median rank's total in the interval. */
+	double typical_ns; /* This is the typical rank's total in the interval. */
 	bool is_displaced; /* The others do much of the same work in another interval. */
 	/* These are 0 unless the late rank changes from visit to visit. */
 	double all_turns_ns; /* This is the sum of the excesses of the ranks that take turns. */

@@ -86,6 +86,14 @@ static inline bool interval_is_common(const struct intervals *intervals,
 	return interval->rank_count == intervals->count || interval_is_file_access(interval);
 }
 
+/* Returns whether the interval ends in a call that no rank leaves before all have entered. */
+static inline bool interval_waits_for_all(const struct intervals *intervals,
+					  const struct interval *interval)
+{
+	return interval->comm_size >= intervals->count &&
+	       mpi_calls[interval->end->mpi_call].traits & CALL_SYNCHRONISES;
+}
+
 static inline const struct process *intervals_process(const struct job *job, size_t place)
 {
 	return &job->processes[job->intervals->processes[place]];

@@ -78,7 +78,7 @@ bool turns_find(struct turns *turns, const struct team *team)
 
 double turns_unhidden_part(const struct team *team, size_t place, double ns)
 {
-	double excess = 0, unhidden = 0;
+	double weight = team_step_weight(team), excess = 0, unhidden = 0;
 
 	STEP_EACH (step, team) {
 		if (step->slowest != place)
@@ -86,6 +86,9 @@ double turns_unhidden_part(const struct team *team, size_t place, double ns)
 		excess += step->outside_max_ns - typical_of(step);
 		unhidden += step->outside_max_ns - step->outside_second_ns;
 	}
-	/* The steps may have missed an excess that is rare. */
-	return excess * team_step_weight(team) > ns / 2 ? unhidden / excess : 1;
+	/*
+	 * The steps may have missed an excess that is rare. They overstate it if some ranks are early,
+	 * since those lower the typical time of a step.
+	 */
+	return excess * weight > ns / 2 ? unhidden / fmin(excess, ns / weight) : 1;
 }

@@ -16,6 +16,8 @@
 #define MIN_COST 0.07
 /* A delay that happens once, such as reading the input, does not grow with the run. */
 #define MIN_COST_ONCE_NS NS_PER_S
+/* Every job reads its input and writes its results, so blocking once must cost this larger share. */
+#define MIN_COST_OF_BLOCKING_ONCE 0.2
 /* Jitter makes the ranks late in turn in every run, so such a delay must cost this larger share. */
 #define MIN_COST_OF_TURNS 0.12
 /* Ranks that compete for CPUs drift apart by chance, by up to this share of their CPU wait. */
@@ -31,13 +33,16 @@ bool lateness_is_notable(const struct job *job, double ns, double run_ns)
 	return ns >= MIN_COST_NS && ns >= (MIN_COST + CROWDING_ALLOWANCE * cpu_wait) * run_ns;
 }
 
-/* A rank that lacks a CPU has a finding of its own, and one checkpoint or final output is no fault. */
-static bool counts(const struct delay *delay)
+/* A rank that lacks a CPU has a finding of its own. */
+static bool counts(const struct job *job, const struct delay *delay)
 {
 	if (delay->code.state == CPU_DENIED)
 		return false;
-	return delay->code.is_repeated || delay->all_turns_ns ||
-	       (delay->code.state != CPU_BLOCKED && delay->ns >= MIN_COST_ONCE_NS);
+	if (delay_is_repeated(delay))
+		return true;
+	return delay->ns >= MIN_COST_ONCE_NS &&
+	       (delay->code.state != CPU_BLOCKED ||
+		share_in(delay->ns, job->delays->run_ns) >= MIN_COST_OF_BLOCKING_ONCE);
 }
 
 /* Delays are added up if they are of one rank, or of ranks that are late in turn. */
@@ -48,12 +53,12 @@ static bool is_notable(const struct job *job, const struct delay *delay)
 
 	for (const struct delay *other = delays->list; other < delays->list + delays->count;
 	     other++)
-		if (counts(other) && other->all_turns_ns == delay->all_turns_ns &&
+		if (counts(job, other) && other->all_turns_ns == delay->all_turns_ns &&
 		    (delay->all_turns_ns || other->processes[0] == delay->processes[0]))
 			ns += (double)other->ns;
 	if (delay->all_turns_ns)
 		ns *= MIN_COST / MIN_COST_OF_TURNS;
-	return counts(delay) && lateness_is_notable(job, ns, (double)delays->run_ns);
+	return counts(job, delay) && lateness_is_notable(job, ns, (double)delays->run_ns);
 }
 
 static void print_delay(FILE *out, const struct delay *delay)
