@@ -61,7 +61,7 @@ static void merge(struct job *job, const struct record *record, size_t process)
 		rule->install_ns = max_u64(rule->text ? rule->install_ns : 0, block->elapsed_ns);
 		if (refused)
 			continue;
-		/* A process that finds a rule already on its node takes no time over it. */
+		/* A packet rule that another process of the node had installed has no install time here. */
 		if (block->elapsed_ns)
 			add_latency(&rules->latency, block->elapsed_ns);
 		merge_install(rule, block, process);

@@ -27,7 +27,7 @@ struct warning {
 	unsigned int line;
 	char *text; /* The text is that of the process that was merged first. */
 	uint64_t count;
-	struct warned *shares; /* The earliest process comes first. */
+	struct warned *shares; /* Each process that gave it has one, the earliest first. */
 	size_t share_count;
 };
 

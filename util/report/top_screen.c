@@ -17,7 +17,7 @@
 #include <limits.h>
 #include <locale.h>
 
-/* Tables are printed with a margin, which the screen cannot spare. */
+/* Text tables are indented by this much, which is cut off to save columns on the screen. */
 #define MARGIN 2
 #define MIN_LINES_FOR_SITES 20
 
@@ -159,7 +159,7 @@ static bool handle_keys(struct top *top, struct view *view)
 	return true;
 }
 
-/* The command exits at once if a record vanishes between two readings. */
+/* This is a handler for quick_exit(), by which the command ends if a record vanishes in a reading. */
 static void restore_terminal(void)
 {
 	endwin();
