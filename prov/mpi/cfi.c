@@ -1,7 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Another thread may unload a module while its tables are read, and the lock that would prevent that
+ * can deadlock the job. So the kernel copies the tables, and any bytes must be safe to interpret.
+ */
 #include "prov/mpi/cfi.h"
 
 #include <string.h>
+
+#include "prov/perf/modules.h"
+#include "src/base/map.h"
+#include "src/system/system.h"
 
 /* These are DWARF's register numbers. */
 #ifdef __aarch64__
@@ -34,47 +42,60 @@ enum instruction {
 /* Pointer authentication uses the upper bits of a return address. */
 #define ADDRESS_MASK ((1ULL << 48) - 1)
 
-/* libgcc exports this function, and no header declares it. */
-struct fde_bases {
-	uintptr_t text, data, function;
-};
-const uint8_t *find_fde(uintptr_t pc, struct fde_bases *bases) __asm__("_Unwind_Find_FDE");
+/* With these bytes, .eh_frame_hdr is of version 1 and has a sorted table of 4-byte offsets. */
+#define INDEX_SIGNATURE 0x3b031b01
+#define INDEX_COUNT_OFFSET 8
+#define INDEX_ENTRY_SIZE 8
+#define MAX_ENTRY_LENGTH (1 << 20)
+#define WINDOW_SIZE 1024
 
-/* An offset is from the canonical frame address (CFA). It is 0 if the register was not saved. */
-struct rule {
-	uint64_t cfa_register;
-	uint64_t cfa_offset;
-	int64_t fp_offset;
-	int64_t ra_offset;
+/* This reads a module's memory through a window. After a failure it reads zeroes. */
+struct reader {
+	uintptr_t at;
+	bool has_failed;
+	uintptr_t window_start;
+	uint8_t window[WINDOW_SIZE];
 };
 
 struct interpreter {
-	const uint8_t *at;
+	struct reader reader;
 	uint64_t code_factor;
-	int64_t data_factor;
+	uint64_t data_factor; /* The factor is negative, and its products wrap. */
 	uintptr_t location;
-	struct rule rule;
-	struct rule remembered[4];
+	struct cfi_rule rule;
+	struct cfi_rule remembered[4];
 	size_t remembered_count;
 };
 
-static uint64_t read_fixed(const uint8_t **at, size_t size)
+static uint8_t read_byte(struct reader *reader)
+{
+	uintptr_t offset = reader->at % WINDOW_SIZE, start = reader->at++ - offset;
+
+	if (start != reader->window_start && !reader->has_failed) {
+		reader->has_failed =
+			copy_if_mapped(reader->window, start, WINDOW_SIZE) < WINDOW_SIZE;
+		reader->window_start = start;
+	}
+	return reader->has_failed ? 0 : reader->window[offset];
+}
+
+static uint64_t read_fixed(struct reader *reader, size_t size)
 {
 	uint64_t value = 0;
 
-	memcpy(&value, *at, size);
-	*at += size;
+	for (size_t i = 0; i < size; i++)
+		value |= (uint64_t)read_byte(reader) << 8 * i;
 	return value;
 }
 
-static uint64_t read_leb128(const uint8_t **at, bool is_signed)
+static uint64_t read_leb128(struct reader *reader, bool is_signed)
 {
 	unsigned int shift = 0;
 	uint64_t value = 0;
 	uint8_t byte;
 
 	do {
-		byte = *(*at)++;
+		byte = read_byte(reader);
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		shift += 7;
 	} while (byte & 0x80 && shift < 63);
@@ -87,7 +108,7 @@ static size_t encoded_size(uint8_t encoding)
 	return encoding % 8 == 2 ? 2 : encoding % 8 == 3 ? 4 : 8;
 }
 
-static void set_offset(struct rule *rule, uint64_t number, int64_t offset)
+static void set_offset(struct cfi_rule *rule, uint64_t number, int64_t offset)
 {
 	if (number == REGISTER_FP)
 		rule->fp_offset = offset;
@@ -98,11 +119,11 @@ static void set_offset(struct rule *rule, uint64_t number, int64_t offset)
 /* Returns false for an instruction that ordinary functions do not use, such as an expression. */
 static bool execute(struct interpreter *cfi)
 {
-	uint8_t byte = *cfi->at++;
+	uint8_t byte = read_byte(&cfi->reader);
 	uint64_t number = byte & OPERAND_MASK;
 
 	if (byte == CFA_OFFSET_EXTENDED || byte == CFA_RESTORE_EXTENDED)
-		number = read_leb128(&cfi->at, false);
+		number = read_leb128(&cfi->reader, false);
 	switch (byte & ~OPERAND_MASK ? byte & ~OPERAND_MASK : byte) {
 	case CFA_ADVANCE_LOC:
 		cfi->location += number * cfi->code_factor;
@@ -110,13 +131,13 @@ static bool execute(struct interpreter *cfi)
 	case CFA_ADVANCE_LOC1:
 	case CFA_ADVANCE_LOC2:
 	case CFA_ADVANCE_LOC4:
-		cfi->location +=
-			read_fixed(&cfi->at, 1U << (byte - CFA_ADVANCE_LOC1)) * cfi->code_factor;
+		cfi->location += read_fixed(&cfi->reader, 1U << (byte - CFA_ADVANCE_LOC1)) *
+				 cfi->code_factor;
 		return true;
 	case CFA_OFFSET:
 	case CFA_OFFSET_EXTENDED:
 		set_offset(&cfi->rule, number,
-			   (int64_t)read_leb128(&cfi->at, false) * cfi->data_factor);
+			   (int64_t)(read_leb128(&cfi->reader, false) * cfi->data_factor));
 		return true;
 	case CFA_RESTORE:
 	case CFA_RESTORE_EXTENDED:
@@ -136,74 +157,137 @@ static bool execute(struct interpreter *cfi)
 	case CFA_DEF_CFA_REGISTER:
 	case CFA_DEF_CFA_OFFSET:
 		if (byte != CFA_DEF_CFA_OFFSET)
-			cfi->rule.cfa_register = read_leb128(&cfi->at, false);
+			cfi->rule.cfa_register = read_leb128(&cfi->reader, false);
 		if (byte != CFA_DEF_CFA_REGISTER)
-			cfi->rule.cfa_offset = read_leb128(&cfi->at, false);
+			cfi->rule.cfa_offset = read_leb128(&cfi->reader, false);
 		return true;
 	case CFA_GNU_ARGS_SIZE:
-		read_leb128(&cfi->at, false);
+		read_leb128(&cfi->reader, false);
 		return true;
 	default:
 		return byte == CFA_NOP || byte == CFA_NEGATE_RA_STATE;
 	}
 }
 
-/* Runs the rest of a CIE or FDE, which starts with its length, as far as it applies to pc. */
-static bool run(struct interpreter *cfi, const uint8_t *entry, uintptr_t pc)
+/* Reads the length with which a CIE or FDE starts, and returns where it ends. */
+static uintptr_t open_entry(struct reader *reader, uintptr_t entry)
 {
-	uint64_t length = read_fixed(&entry, 4);
+	uint64_t length;
 
-	while (cfi->at < entry + length && cfi->location <= pc)
+	reader->at = entry;
+	length = read_fixed(reader, 4);
+	reader->has_failed |= length > MAX_ENTRY_LENGTH;
+	return reader->at + length;
+}
+
+/* Runs the instructions up to end, as far as they apply to pc. */
+static bool run(struct interpreter *cfi, uintptr_t end, uintptr_t pc)
+{
+	while (cfi->reader.at < end && cfi->location <= pc && !cfi->reader.has_failed)
 		if (!execute(cfi))
 			return false;
-	return true;
+	return !cfi->reader.has_failed;
 }
 
-/* Reads a CIE up to its instructions. Returns the size of a pointer in its FDEs, or 0. */
-static size_t read_cie(struct interpreter *cfi, const uint8_t *cie)
+/* Runs a CIE. Returns the size of a pointer in its FDEs, or 0. */
+static size_t run_cie(struct interpreter *cfi, uintptr_t cie, uintptr_t pc)
 {
-	const char *augmentation = (const char *)cie + 9;
-	const uint8_t *at = cie + 9 + strlen(augmentation) + 1;
-	uint64_t length;
+	struct reader *reader = &cfi->reader;
+	uintptr_t end = open_entry(reader, cie), instructions;
+	size_t letters = 0, pointer_size = 0;
+	uint8_t augmentation[8];
 
-	if (cie[8] != 1 || augmentation[0] != 'z')
+	if (read_fixed(reader, 4) || read_byte(reader) != 1 || read_byte(reader) != 'z')
 		return 0;
-	cfi->code_factor = read_leb128(&at, false);
-	cfi->data_factor = (int64_t)read_leb128(&at, true);
-	at++;
-	length = read_leb128(&at, false);
-	cfi->at = at + length;
-	for (const char *letter = augmentation + 1; *letter; letter++) {
-		if (*letter == 'R')
-			return encoded_size(*at);
-		at += *letter == 'P' ? 1 + encoded_size(*at) : *letter == 'L';
+	while ((augmentation[letters] = read_byte(reader)))
+		if (++letters == sizeof(augmentation))
+			return 0;
+	cfi->code_factor = read_leb128(reader, false);
+	cfi->data_factor = read_leb128(reader, true);
+	reader->at++;
+	instructions = read_leb128(reader, false);
+	instructions += reader->at;
+	for (size_t i = 0; i < letters; i++) {
+		if (augmentation[i] == 'R')
+			pointer_size = encoded_size(read_byte(reader));
+		else if (augmentation[i] == 'P')
+			read_fixed(reader, encoded_size(read_byte(reader)));
+		else if (augmentation[i] == 'L')
+			reader->at++;
 	}
-	return 0;
+	reader->at = instructions;
+	return instructions > cie && run(cfi, end, pc) ? pointer_size : 0;
 }
 
-static bool find_rule(struct rule *rule, uintptr_t pc)
+static uintptr_t read_index_address(struct reader *reader, uintptr_t index)
 {
-	struct fde_bases bases;
-	const uint8_t *fde = find_fde(pc, &bases), *at, *cie;
+	return index + (uintptr_t)(int32_t)read_fixed(reader, 4);
+}
+
+/* Returns the FDE of the last function that starts at or before pc, or 0. */
+static uintptr_t find_fde(struct interpreter *cfi, uintptr_t index, uintptr_t pc)
+{
+	struct reader *reader = &cfi->reader;
+	uintptr_t table, fde = 0;
+	uint64_t low = 0, high;
+
+	reader->at = index;
+	if (read_fixed(reader, 4) != INDEX_SIGNATURE)
+		return 0;
+	reader->at = index + INDEX_COUNT_OFFSET;
+	high = read_fixed(reader, 4);
+	for (table = reader->at; low < high;) {
+		uint64_t middle = (low + high) / 2;
+		uintptr_t function;
+
+		reader->at = table + middle * INDEX_ENTRY_SIZE;
+		function = read_index_address(reader, index);
+		if (function > pc) {
+			high = middle;
+			continue;
+		}
+		low = middle + 1;
+		cfi->location = function;
+		fde = read_index_address(reader, index);
+	}
+	return fde;
+}
+
+static bool read_rule(struct cfi_rule *rule, uintptr_t index, uintptr_t pc)
+{
 	struct interpreter cfi = { 0 };
+	struct reader *reader = &cfi.reader;
+	uintptr_t fde = find_fde(&cfi, index, pc), end;
 	size_t pointer_size;
-	uint64_t length;
+	uint64_t skipped;
 
 	if (!fde)
 		return false;
-	at = fde + 4;
-	cie = fde + 4 - read_fixed(&at, 4);
-	cfi.location = bases.function;
-	pointer_size = read_cie(&cfi, cie);
-	if (!pointer_size || !run(&cfi, cie, pc))
+	end = open_entry(reader, fde);
+	pointer_size = run_cie(&cfi, fde + 4 - read_fixed(reader, 4), pc);
+	/* The function's size follows its address, which the index has already given. */
+	reader->at = fde + 8 + pointer_size;
+	if (!pointer_size || pc - cfi.location >= read_fixed(reader, pointer_size))
 		return false;
-	at += 2 * pointer_size;
-	length = read_leb128(&at, false);
-	cfi.at = at + length;
-	if (!run(&cfi, fde, pc))
+	skipped = read_leb128(reader, false);
+	reader->at += min_u64(skipped, MAX_ENTRY_LENGTH);
+	if (!run(&cfi, end, pc))
 		return false;
 	*rule = cfi.rule;
 	return rule->cfa_register == REGISTER_SP || rule->cfa_register == REGISTER_FP;
+}
+
+/* A frame names its module, so it finds no rule of one that was at the same address before. */
+static const struct cfi_rule *find_rule(struct unwinder *unwinder, struct sampled_place place,
+					uintptr_t pc)
+{
+	struct cached_rule *cached = &unwinder->cache[hash_u64(place.frame) % CACHED_RULES];
+
+	if (!place.frame)
+		return NULL;
+	if (cached->frame != place.frame)
+		cached->frame = read_rule(&cached->rule, place.unwind_index, pc) ? place.frame : 0;
+	return cached->frame ? &cached->rule : NULL;
 }
 
 /* Returns 0 for a word beyond the copy. */
@@ -216,21 +300,24 @@ static uintptr_t word_at(const struct stack_copy *copy, uintptr_t address)
 	return word;
 }
 
-size_t cfi_unwind(const struct stack_copy *copy, uintptr_t *addresses, size_t max)
+size_t cfi_unwind(struct unwinder *unwinder, const struct stack_copy *copy, uint64_t *frames,
+		  size_t max)
 {
 	uintptr_t address = copy->pc + 1, sp = copy->sp, fp = copy->fp, lr = copy->lr;
 	size_t depth = 0;
-	struct rule rule;
 
 	while (address) {
-		addresses[depth++] = address;
-		if (depth == max || !find_rule(&rule, address - 1))
+		struct sampled_place place = modules_locate_sampled(address, unwinder->module_name);
+		const struct cfi_rule *rule;
+
+		frames[depth++] = place.frame;
+		if (depth == max || !(rule = find_rule(unwinder, place, address - 1)))
 			break;
-		sp = (rule.cfa_register == REGISTER_SP ? sp : fp) + rule.cfa_offset;
+		sp = (rule->cfa_register == REGISTER_SP ? sp : fp) + rule->cfa_offset;
 		/* A slot below sp means that an epilogue has already restored the frame pointer. */
-		if (rule.fp_offset && sp + (uintptr_t)rule.fp_offset >= copy->sp)
-			fp = word_at(copy, sp + (uintptr_t)rule.fp_offset);
-		address = rule.ra_offset ? word_at(copy, sp + (uintptr_t)rule.ra_offset) : lr;
+		if (rule->fp_offset && sp + (uintptr_t)rule->fp_offset >= copy->sp)
+			fp = word_at(copy, sp + (uintptr_t)rule->fp_offset);
+		address = rule->ra_offset ? word_at(copy, sp + (uintptr_t)rule->ra_offset) : lr;
 		address &= ADDRESS_MASK;
 		lr = 0;
 	}

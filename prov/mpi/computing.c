@@ -4,7 +4,6 @@
 
 #include <errno.h>
 
-#include "prov/perf/modules.h"
 #include "prov/perf/unwind.h"
 #include "prov/perf/writer.h"
 #include "src/system/sandbox.h"
@@ -79,6 +78,7 @@ static bool has_space(struct computing *computing)
 }
 
 struct unwinding {
+	struct unwinder *unwinder;
 	struct record_computing_sample *sample;
 	const struct stack_copy *copy;
 };
@@ -87,11 +87,9 @@ static void locate(void *arg)
 {
 	const struct unwinding *unwinding = arg;
 	struct record_computing_sample *sample = unwinding->sample;
-	uintptr_t addresses[COMPUTING_DEPTH];
 
-	sample->depth = (uint8_t)cfi_unwind(unwinding->copy, addresses, COMPUTING_DEPTH);
-	for (size_t i = 0; i < sample->depth; i++)
-		sample->frames[i] = modules_locate(addresses[i]);
+	sample->depth = (uint8_t)cfi_unwind(unwinding->unwinder, unwinding->copy, sample->frames,
+					    COMPUTING_DEPTH);
 }
 
 /* Counts a sample, and stores one in every 2^level in the record. copy may be NULL. */
@@ -114,7 +112,7 @@ static void offer(const struct stretch *stretch, enum cpu_state state,
 	*sample = stretch->sample;
 	sample->state = state;
 	if (copy)
-		unwind_if_safe(locate, &(struct unwinding){ sample, copy });
+		unwind_if_safe(locate, &(struct unwinding){ &computing->unwinder, sample, copy });
 	computing->open_samples++;
 	STORE_RELEASE(computing->thread->computing_samples, computing->count);
 }

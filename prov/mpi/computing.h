@@ -31,6 +31,7 @@ struct computing {
 	uint32_t level;
 	struct record_mpi_thread *thread;
 	struct record_mpi_computing *blocks[COMPUTING_BLOCKS];
+	struct unwinder unwinder;
 };
 
 /* The caller holds layer.lock. */

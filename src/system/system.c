@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "src/system/descriptor.h"
@@ -26,6 +28,18 @@ void sleep_ns(uint64_t ns)
 
 	while (nanosleep(&span, &span) && errno == EINTR)
 		;
+}
+
+/* The kernel promises a partial copy only between pieces, so the first ends with its page. */
+size_t copy_if_mapped(void *to, uintptr_t from, size_t size)
+{
+	size_t first = min_u64(size, (size_t)getpagesize() - from % (size_t)getpagesize());
+	struct iovec pieces[] = { { (void *)from, first },
+				  { (void *)(from + first), size - first } };
+	long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid),
+			      &(struct iovec){ to, size }, 1UL, pieces, ARRAY_SIZE(pieces), 0UL);
+
+	return copied > 0 ? (size_t)copied : 0;
 }
 
 static uint64_t small_file_bytes;

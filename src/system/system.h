@@ -16,6 +16,8 @@ static inline uint64_t clock_ns(clockid_t clock)
 }
 
 void sleep_ns(uint64_t ns);
+/* Copies up to a page of this process's memory, as far as it is mapped. Returns the bytes copied. */
+size_t copy_if_mapped(void *to, uintptr_t from, size_t size);
 
 /* Returns the bytes that read_small_file() has read, which the kernel counts as I/O of the job. */
 uint64_t small_file_bytes_read(void);
