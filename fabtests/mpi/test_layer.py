@@ -3,6 +3,7 @@
 
 import json
 import os
+import resource
 import subprocess
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from harness import FISCOPE, PREFIX, TOP, Mpi, conda, need_program, program
 
 HERE = Path(__file__).parent
 HAZARDS = "fabtests/mpi/hazards.c"
+PROCESS_STATE = "fabtests/mpi/process_state.c"
 LOADED_IN_INIT, LACKS_CALLERS, UNBALANCED, ONE_SIDED = 1, 1, 2, -4
 TURNED_OFF, UNKNOWN = 1, 3
 every_mpi = pytest.mark.parametrize("name", ["openmpi", "openmpi-5", "mpich", "impi"])
@@ -44,10 +46,10 @@ def build(job, compiler, output, *arguments):
     return job.cwd / output
 
 
-def hazard(job, name, case, *flags):
+def hazard(job, name, case, source=HAZARDS):
     """Runs a case unhooked and recorded, which must print the same."""
     mpi = Mpi(name)
-    command = [*mpi.launcher(1), mpi.compile(HAZARDS, "-pthread", *flags), case]
+    command = [*mpi.launcher(1), mpi.compile(source, "-pthread"), case]
     unhooked = job.run(*command, hook=None).stdout
     assert record(job, *command).stdout == unhooked
     return Facts(job)
@@ -186,6 +188,44 @@ def test_threads_are_counted_exactly(job, name):
 def test_a_child_is_no_rank_and_a_coroutine_is_not_unwound(job, case):
     facts = hazard(job, "mpich", case)
     assert len(facts["layer"]) == 1 and facts.total("MPI_Wait") == 2 and not facts.total("MPI_Iprobe")
+
+
+def test_a_sampled_module_may_be_unloaded_by_another_thread(job):
+    build(job, "mpicc", "plugin.so", "-shared", "-fPIC", "-DPLUGIN", TOP / PROCESS_STATE)
+    assert hazard(job, "openmpi", "unloads", PROCESS_STATE).total("MPI_Barrier") == 10
+
+
+def test_errno_is_kept_when_the_layers_own_calls_fail(job):
+    assert hazard(job, "openmpi", "keeps_errno", PROCESS_STATE).total("MPI_Sendrecv_replace") == 900
+
+
+def test_the_layer_raises_no_floating_point_exception(job):
+    assert hazard(job, "openmpi", "floating_point", PROCESS_STATE).total("MPI_Barrier") == 12
+
+
+@pytest.mark.parametrize("limit", ["8192", "unlimited"])
+def test_the_layer_uses_little_of_a_coroutines_stack(job, limit):
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the stack has a hard limit")
+    mpi = Mpi("openmpi")
+    command = [*mpi.launcher(1), "sh", "-c", f'ulimit -s {limit} && LD_BIND_NOW=1 exec "$0" small_stack',
+               mpi.compile(PROCESS_STATE, "-pthread")]
+    assert int(record(job, *command).stdout) - int(job.run(*command, hook=None).stdout) < 4096
+    assert sum(site["count"] for site in Facts(job)["site"] if site["flags"] & LACKS_CALLERS) == 12
+
+
+def test_coroutines_may_take_turns_within_calls(job):
+    """The calls on the lower stack pass for nested ones, so the counts are not whole."""
+    facts = hazard(job, "openmpi", "interleaved", PROCESS_STATE)
+    assert facts.total("MPI_Send") == facts.total("MPI_Send", "errors") >= 5
+    assert not facts.total("MPI_Sendrecv", "errors")
+
+
+@each_family
+def test_a_thread_may_get_a_handle_that_another_is_still_freeing(job, name):
+    facts = hazard(job, name, "reused_handles", PROCESS_STATE)
+    assert facts.total("MPI_Barrier") == facts.total("MPI_Comm_free") == 12_000
+    assert len(facts["comm"]) < 200 and not any(comm["flags"] & UNBALANCED for comm in facts["comm"])
 
 
 @pytest.mark.parametrize("flags", [["-Wl,-z,lazy"], ["-Wl,-z,relro,-z,now"], ["-fno-plt"], ["-fno-pie", "-no-pie"]],

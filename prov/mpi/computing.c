@@ -28,13 +28,10 @@ void computing_init(struct computing *computing, struct record_mpi_thread *threa
 
 void computing_start(struct computing *computing)
 {
-	int error = errno;
-
 	computing->thread->function_sampling = task_clock_start(&computing->clock);
 	computing->next_reading = is_sandboxed() ? UINT64_MAX : 0;
 	if (!is_sandboxed())
 		cpu_states_start(&computing->totals, fiscope_now());
-	errno = error;
 }
 
 void computing_stop(struct computing *computing)
@@ -135,7 +132,7 @@ static void keep_outside_part(uint64_t ns[CPU_STATE_COUNT], uint64_t inside_ns, 
 
 	ns[sleep] = ends_stretch || ns[sleep] <= outside ? min_u64(ns[sleep], outside) : 0;
 	outside -= ns[sleep];
-	ns[CPU_DENIED] = awake ? (uint64_t)((__uint128_t)outside * ns[CPU_DENIED] / awake) : 0;
+	ns[CPU_DENIED] = awake ? mul_div(outside, ns[CPU_DENIED], awake) : 0;
 	ns[CPU_COMPUTING] = outside - ns[CPU_DENIED];
 }
 
@@ -180,7 +177,7 @@ static struct stretch stretch_between(struct computing *computing,
 
 	if (previous) {
 		stretch.sample.began = previous->ended;
-		stretch.sample.stretch_ns = (float)elapsed(previous->ended, ended);
+		stretch.sample.stretch_ns = exact_float(elapsed(previous->ended, ended));
 		stretch.sample.after = short_id(previous->site);
 	}
 	return stretch;
@@ -217,6 +214,6 @@ void computing_end_interval(struct computing *computing, uint32_t site, uint64_t
 			sample_at(computing, computing->count - computing->open_samples);
 
 		sample->interval = short_id(site);
-		sample->interval_outside_ns = (float)outside_ns;
+		sample->interval_outside_ns = exact_float(outside_ns);
 	}
 }

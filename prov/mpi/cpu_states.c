@@ -55,9 +55,10 @@ static uint64_t read_others(struct cpu_totals *totals)
  */
 static bool have_others_run(struct cpu_totals *totals, uint64_t sleep_ns)
 {
-	double own_ns = (double)elapsed(totals->own_cpu_ns, totals->cpu_ns);
+	uint64_t own_ns = elapsed(totals->own_cpu_ns, totals->cpu_ns);
+	uint64_t usual_ns = mul_div(own_ns, totals->others_ns_per_ms, NS_PER_MS);
 
-	return (double)read_others(totals) - totals->others_ratio * own_ns > (double)sleep_ns / 2;
+	return elapsed(usual_ns, read_others(totals)) > sleep_ns / 2;
 }
 
 static void follow_others(struct cpu_totals *totals)
@@ -65,7 +66,7 @@ static void follow_others(struct cpu_totals *totals)
 	uint64_t own_ns = elapsed(totals->own_cpu_ns, totals->cpu_ns);
 
 	if (elapsed(totals->others_time, totals->time) >= OTHERS_PERIOD_NS && own_ns)
-		totals->others_ratio = (double)read_others(totals) / (double)own_ns;
+		totals->others_ns_per_ms = mul_div(read_others(totals), NS_PER_MS, own_ns);
 }
 
 void cpu_states_start(struct cpu_totals *totals, uint64_t now)

@@ -207,7 +207,7 @@ static inline void intercept_end_interval(struct mpi_thread *thread, bool is_pro
 	thread->interval_began = ended;
 	thread->interval_inside_ns = 0;
 	if (unlikely(visit_is_due(site)))
-		visits_add(site, (struct record_mpi_visit){ (float)outside, (float)inside }, ended);
+		visits_add(site, outside, inside, ended);
 	if (unlikely(thread->computing.open_samples))
 		computing_end_interval(&thread->computing, site->id, outside);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/layer.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,10 +37,12 @@ static void *noting_failure(void *memory)
 
 void *layer_allocate(size_t size)
 {
+	int error = errno;
 	void *memory = calloc(1, size);
 
 	if (!memory)
 		fiscope_warn("mpi-unrecorded", "out of memory: some MPI calls are not recorded");
+	errno = error;
 	return noting_failure(memory);
 }
 

@@ -4,6 +4,7 @@
 
 /* This header holds the shared state of the MPI layer, the part of fiscope that wraps MPI calls. */
 
+#include <float.h>
 #include <pthread.h>
 
 #include "prov/mpi/abi.h"
@@ -30,6 +31,14 @@ struct layer {
 };
 
 extern struct layer layer __attribute__((visibility("hidden")));
+
+/* Drops the bits that a float cannot hold, since rounding would raise FE_INEXACT in the job. */
+static inline float exact_float(uint64_t value)
+{
+	int excess = 64 - __builtin_clzll(value | 1) - FLT_MANT_DIG;
+
+	return (float)(excess > 0 ? value >> excess << excess : value);
+}
 
 /* Adds the layer's block to the record, unless it is there. */
 void layer_open_record(void);

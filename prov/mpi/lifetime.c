@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/lifetime.h"
 
+#include <errno.h>
+
 #include "prov/core/clock.h"
 #include "prov/mpi/comms.h"
 #include "prov/perf/parts.h"
@@ -8,6 +10,7 @@
 void lifetime_start(void (*ending)(struct mpi_thread *thread))
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	int error = errno;
 
 	pthread_mutex_lock(&lock);
 	if (layer.phase == PHASE_WAITING) {
@@ -22,6 +25,7 @@ void lifetime_start(void (*ending)(struct mpi_thread *thread))
 			fiscope_release();
 	}
 	pthread_mutex_unlock(&lock);
+	errno = error;
 }
 
 static void find_world(void)

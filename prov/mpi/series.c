@@ -3,6 +3,7 @@
 #include "prov/mpi/series.h"
 
 #include "prov/perf/series.h"
+#include "prov/perf/writer.h"
 
 static uint64_t instant_of(const struct record_mpi_thread *thread, uint64_t point)
 {
@@ -31,12 +32,19 @@ static void halve(struct mpi_series *series, struct record_mpi_thread *thread)
 static bool has_space(struct mpi_series *series, const struct record_mpi_thread *thread)
 {
 	uint32_t index = (uint32_t)(thread->points / MPI_POINTS_PER_BLOCK);
+	/* A whole block would take too much of a coroutine's stack. */
+	struct {
+		struct block block;
+		uint32_t thread, index;
+	} head = { .thread = thread->id, .index = index };
 
-	if (index < MPI_SERIES_BLOCKS && !series->blocks[index])
-		series->blocks[index] = layer_append(
-			BLOCK_MPI_SERIES,
-			&(struct record_mpi_series){ .thread = thread->id, .index = index },
-			sizeof(struct record_mpi_series));
+	if (index < MPI_SERIES_BLOCKS && !series->blocks[index]) {
+		series->blocks[index] = writer_append(
+			NEW_BLOCK(BLOCK_MPI_SERIES, head,
+				  .zeroes = sizeof(struct record_mpi_series) - sizeof(head)));
+		if (!series->blocks[index])
+			layer_set_flag(LAYER_INCOMPLETE);
+	}
 	return index < MPI_SERIES_BLOCKS && series->blocks[index];
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/mpi/table.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #define INITIAL_CAPACITY 4
@@ -9,9 +10,11 @@ bool table_grow(struct table *table)
 {
 	struct table larger = { .capacity =
 					table->capacity ? 2 * table->capacity : INITIAL_CAPACITY };
+	int error = errno;
 
 	larger.shift = (uint32_t)__builtin_clzll(larger.capacity);
 	larger.buckets = calloc(2ULL * larger.capacity, sizeof(*larger.buckets));
+	errno = error;
 	if (!larger.buckets)
 		return table->buckets;
 	for (size_t i = 0; i < 2ULL * table->capacity; i++) {

@@ -58,7 +58,7 @@ static void halve(struct record_mpi_visits *block)
 	block->level = level;
 }
 
-void visits_add(struct record_mpi_site *site, struct record_mpi_visit visit, uint64_t now)
+void visits_add(struct record_mpi_site *site, uint64_t outside_ns, uint64_t inside_ns, uint64_t now)
 {
 	uint64_t number = site->count - site->empty - 1;
 	struct record_mpi_visits *block = block_of(site, number, now);
@@ -67,6 +67,8 @@ void visits_add(struct record_mpi_site *site, struct record_mpi_visit visit, uin
 	while (block && block->level < level)
 		halve(block);
 	if (block && number == site->next_sampled_visit)
-		block->visits[number >> level] = visit;
+		block->visits[number >> level] =
+			(struct record_mpi_visit){ exact_float(outside_ns),
+						   exact_float(inside_ns) };
 	site->next_sampled_visit = next_sampled(number);
 }

@@ -16,6 +16,7 @@ static inline bool visit_is_due(const struct record_mpi_site *site)
 }
 
 /* Samples the site's latest visit, which its totals include. */
-void visits_add(struct record_mpi_site *site, struct record_mpi_visit visit, uint64_t now);
+void visits_add(struct record_mpi_site *site, uint64_t outside_ns, uint64_t inside_ns,
+		uint64_t now);
 
 #endif

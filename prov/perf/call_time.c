@@ -75,7 +75,6 @@ uint64_t call_time_end_period(struct call_time *time, struct call_period period)
 	time->exact_ns = time->estimated_ns = 0;
 	estimated = min_u64(estimated, period.running_ns);
 	if (estimated)
-		estimated += (uint64_t)((double)period.preempted_ns * (double)estimated /
-					(double)period.running_ns);
+		estimated += mul_div(period.preempted_ns, estimated, period.running_ns);
 	return exact + min_u64(estimated, elapsed(exact, period.ns));
 }

@@ -59,7 +59,10 @@ struct stack_bounds stack_bounds_find(void)
 	close(maps);
 	if (!stack.end)
 		return (struct stack_bounds){ 0 };
+	/* The heap, with any coroutines' stacks, grows into the gap below an unlimited stack. */
 	if (is_first && !getrlimit(RLIMIT_STACK, &limit))
-		stack.start = stack.end - min_u64(limit.rlim_cur, stack.end - stack.below);
+		stack.start = stack.end -
+			      min_u64(limit.rlim_cur,
+				      stack.end - stack.start + (stack.start - stack.below) / 2);
 	return (struct stack_bounds){ stack.start, elapsed(stack.start, top) };
 }

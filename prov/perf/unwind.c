@@ -6,7 +6,6 @@
 
 #include "prov/perf/unwind.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <unwind.h>
 
@@ -118,7 +117,6 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
 
 void unwind_if_safe(void (*unwind)(void *arg), void *arg)
 {
-	int saved_errno = errno;
 	struct deferral signals;
 
 	if (!enabled)
@@ -129,7 +127,6 @@ void unwind_if_safe(void (*unwind)(void *arg), void *arg)
 		unwind(arg);
 	__atomic_sub_fetch(&threads_unwinding, 1, __ATOMIC_SEQ_CST);
 	signals_resume(&signals);
-	errno = saved_errno;
 }
 
 static void walk_stack(void *walk)

@@ -65,4 +65,10 @@ static inline void atomic_raise(uint64_t *word, uint64_t value)
 		;
 }
 
+/* Returns a * b / divisor, with no overflow in the product and no floating point. */
+static inline uint64_t mul_div(uint64_t a, uint64_t b, uint64_t divisor)
+{
+	return (uint64_t)((__uint128_t)a * b / divisor);
+}
+
 #endif

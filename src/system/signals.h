@@ -4,15 +4,18 @@
 
 /*
  * Blocks the job's signal handlers, and thread cancellation, during short and rare work that holds
- * a lock. A handler may fork, exit or longjmp(), which would leave such work half done.
+ * a lock. A handler may fork, exit or longjmp(), which would leave such work half done. The
+ * job's errno is restored afterwards.
  */
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 
 struct deferral {
 	sigset_t mask;
 	int cancel_state;
+	int error;
 };
 
 /* Synchronous signals stay unblocked, since a blocked one would kill the process. */
@@ -20,6 +23,7 @@ static inline void signals_defer(struct deferral *before)
 {
 	sigset_t deferred;
 
+	before->error = errno;
 	sigfillset(&deferred);
 	sigdelset(&deferred, SIGSEGV);
 	sigdelset(&deferred, SIGBUS);
@@ -35,6 +39,7 @@ static inline void signals_resume(const struct deferral *before)
 {
 	pthread_setcancelstate(before->cancel_state, NULL);
 	pthread_sigmask(SIG_SETMASK, &before->mask, NULL);
+	errno = before->error;
 }
 
 #endif
