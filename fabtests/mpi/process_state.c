@@ -207,30 +207,60 @@ CASE interleaved(void)
 	}
 }
 
-static void *duplicate_and_free(void *parent)
-{
-	MPI_Comm copy;
+static MPI_Comm successor;
 
-	for (int i = 0; i < 3000; i++) {
-		MPI_Comm_dup(*(MPI_Comm *)parent, &copy);
-		MPI_Barrier(copy);
-		MPI_Comm_free(&copy);
+/* Makes some communicators in turn, and keeps the last. */
+static void *make_successors(void *count)
+{
+	for (long i = 0; i < (long)count; i++) {
+		if (i)
+			MPI_Comm_free(&successor);
+		MPI_Comm_dup(SELF, &successor);
 	}
 	return NULL;
 }
 
-/* One thread is given a handle that another's MPI_Comm_free has released, before that returns. */
+static __thread MPI_Comm *being_freed;
+static long successor_count;
+
+static void let_another_thread_run(void)
+{
+	if (!being_freed || *being_freed != MPI_COMM_NULL)
+		return;
+	being_freed = NULL;
+	run_thread(make_successors, (void *)successor_count);
+}
+
+/* The layer locks as soon as MPI returns, so this holds the thread up just there. */
+int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+	static int (*lock)(pthread_mutex_t *);
+
+	if (!lock)
+		*(void **)&lock = dlsym(RTLD_NEXT, "pthread_mutex_lock");
+	let_another_thread_run();
+	return lock(mutex);
+}
+
+/* Another thread gets the handle that MPI_Comm_free has released, before that call returns. */
+static void free_while_others_are_made(long count)
+{
+	static MPI_Comm copy;
+
+	MPI_Comm_dup(SELF, &copy);
+	successor_count = count;
+	being_freed = &copy;
+	MPI_Comm_free(&copy);
+	let_another_thread_run();
+	MPI_Barrier(successor);
+	MPI_Comm_free(&successor);
+}
+
+/* For one of the counts, the layer gives the last successor the freed communicator's place. */
 CASE reused_handles(void)
 {
-	pthread_t threads[4];
-	MPI_Comm parents[4];
-
-	for (int i = 0; i < 4; i++)
-		MPI_Comm_dup(SELF, &parents[i]);
-	for (int i = 0; i < 4; i++)
-		pthread_create(&threads[i], NULL, duplicate_and_free, &parents[i]);
-	for (int i = 0; i < 4; i++)
-		pthread_join(threads[i], NULL);
+	for (long count = 1; count <= 200; count++)
+		free_while_others_are_made(count);
 }
 
 int main(int argc, char **argv)

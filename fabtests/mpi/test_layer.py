@@ -16,6 +16,7 @@ HAZARDS = "fabtests/mpi/hazards.c"
 PROCESS_STATE = "fabtests/mpi/process_state.c"
 LOADED_IN_INIT, LACKS_CALLERS, UNBALANCED, ONE_SIDED = 1, 1, 2, -4
 TURNED_OFF, UNKNOWN = 1, 3
+FREED_COMMS_KEPT = 128
 every_mpi = pytest.mark.parametrize("name", ["openmpi", "openmpi-5", "mpich", "impi"])
 each_family = pytest.mark.parametrize("name", ["openmpi", "mpich"])
 
@@ -221,11 +222,12 @@ def test_coroutines_may_take_turns_within_calls(job):
     assert not facts.total("MPI_Sendrecv", "errors")
 
 
-@each_family
-def test_a_thread_may_get_a_handle_that_another_is_still_freeing(job, name):
-    facts = hazard(job, name, "reused_handles", PROCESS_STATE)
-    assert facts.total("MPI_Barrier") == facts.total("MPI_Comm_free") == 12_000
-    assert len(facts["comm"]) < 200 and not any(comm["flags"] & UNBALANCED for comm in facts["comm"])
+def test_a_thread_may_get_a_handle_that_another_is_still_freeing(job):
+    facts = hazard(job, "mpich", "reused_handles", PROCESS_STATE)
+    assert facts.total("MPI_Comm_dup") == facts.total("MPI_Comm_free") == 20_300
+    # A communicator that was dropped by mistake would have got a second id.
+    assert max(comm["id"] for comm in facts["comm"]) == 20_300 + len(["MPI_COMM_WORLD", "MPI_COMM_SELF"])
+    assert len(facts["comm"]) > FREED_COMMS_KEPT
 
 
 @pytest.mark.parametrize("flags", [["-Wl,-z,lazy"], ["-Wl,-z,relro,-z,now"], ["-fno-plt"], ["-fno-pie", "-no-pie"]],

@@ -127,6 +127,9 @@ static inline bool wrapper_call(struct call *call, struct origin origin)
 	call->result = call_original(call);
 	if (unlikely(!intercept_return(call->thread, origin)))
 		return false;
+	/* Meanwhile, other threads may have reused the handle and then our struct comm. */
+	if (frees_object(call) && call->comm && call->comm->id != call->op->comm)
+		call->comm = NULL;
 	call->site = call->thread->site;
 	call->error = call->result ? call->result : call->thread->raised;
 	intercept_count_time(call->thread, call_is_profiled(call->kind), call_is(call, CALL_POLLS),
