@@ -74,6 +74,13 @@ def test_both_run_times_come_first_with_the_doubt_that_is_due(job, after, times,
     assert re.findall("within the error|speed can vary", lines[3]) == [doubt] * bool(doubt)
 
 
+@pytest.mark.parametrize("cpu_wait, ending", [(0.1, "312 ms more."), (0.2, "624 ms more, which may explain most of that.")])
+def test_a_longer_wait_for_a_cpu_is_set_beside_the_run_time(job, cpu_wait, ending):
+    forge_mpi_job(job.cwd / "before", run_of())
+    forge_mpi_job(job.cwd / "after", run_of(pace=lambda step: 1.3), lambda rank: {"main_runs": 1 - cpu_wait, "main_waits": cpu_wait})
+    assert job.fiscope("diff", "before", "after").stdout.splitlines()[3] == f"A rank was kept from a CPU for {ending}"
+
+
 def test_irregular_runs_widen_the_error_up_to_a_limit(job):
     def run_time(jitter, mean):
         chance = random.Random(1)

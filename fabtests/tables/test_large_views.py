@@ -51,6 +51,12 @@ def test_ranks_that_lack_cpus_are_not_said_to_move_data(job, cpu_wait, reason):
     assert re.search(rf"(?m)^  MPI_Allreduce .*\)  {reason}$", job.fiscope("report", job.dir).stdout)
 
 
+def test_a_rank_that_explains_little_of_a_wait_is_not_named(job):
+    steps = [[Call(10 * (rank == 1 and step < 10), 10 * (rank != 1 or step >= 10)) for step in range(100)] for rank in (0, 1)]
+    forge_mpi_job(job.dir, steps, lambda rank: {"main_runs": 0.2, "main_waits": 0.8})
+    assert re.search(r"(?m)^  MPI_Allreduce .*\)  waiting$", job.fiscope("report", job.dir).stdout)
+
+
 def hung_ring(job, ranks, posted):
     for number in range(ranks):
         peer = (number + 1) % ranks

@@ -25,6 +25,7 @@ static void print_run_time(const struct comparison *comparison)
 {
 	const struct change *run = &comparison->times.list[RUN_TIME];
 	double longer = difference_of(run), percent = fabs(percent_of(run));
+	double cpu_wait = fabs(comparison->cpu_wait_ns);
 	struct phrase text = phrase_of("Without start-up, the run took %s before and %s after",
 				       format_ns(run->values[0].number).text,
 				       format_ns(run->values[1].number).text);
@@ -42,10 +43,11 @@ static void print_run_time(const struct comparison *comparison)
 			      "Repeat the runs to be sure.\n",
 			      format_ns((uint64_t)run->error).text);
 	if (run->is_significant && longer * comparison->cpu_wait_ns > 0 &&
-	    fabs(comparison->cpu_wait_ns) > fabs(longer) / 4)
-		phrase_append(&text, "A rank was kept from a CPU for %s %s.\n",
-			      format_ns((uint64_t)fabs(comparison->cpu_wait_ns)).text,
-			      longer < 0 ? "less" : "more");
+	    cpu_wait > fabs(longer) / 4)
+		phrase_append(&text, "A rank was kept from a CPU for %s %s%s.\n",
+			      format_ns((uint64_t)cpu_wait).text, longer < 0 ? "less" : "more",
+			      cpu_wait > fabs(longer) / 2 ? ", which may explain most of that" :
+							    "");
 	print_wrapped("", text.text, terminal_width(stdout), stdout);
 }
 

@@ -46,9 +46,11 @@ static struct phrase phrase_reason(const struct report *report, const struct sit
 	};
 	enum time_use most = USE_WORKING;
 	struct phrase reason = { "" };
+	uint64_t most_ns;
 
 	for (enum time_use use = USE_TRANSFER; use < USE_COUNT; use++)
 		most = site->times.ns[use] > site->times.ns[most] ? use : most;
+	most_ns = site->times.ns[most];
 	/* A barrier, or the making of a communicator, moves no data. */
 	if (most == USE_TRANSFER && site->has_calls && !site->calls.bytes && site->site &&
 	    site->site->role == CALL_COLLECTIVE)
@@ -56,14 +58,14 @@ static struct phrase phrase_reason(const struct report *report, const struct sit
 	if (most == USE_TRANSFER && peers_may_stand_still(report))
 		most = USE_UNEXPLAINED;
 	/* USE_COLLECTIVE has all waiting in a collective, whether or not a late rank was found. */
-	if (most == USE_COLLECTIVE && site->times.late < site->times.ns[most] / 2)
+	if (most == USE_COLLECTIVE && site->times.late < most_ns / 2)
 		most = USE_UNEXPLAINED;
 	if (shares->is_exact && most == USE_WORKING)
 		return (struct phrase){ "in MPI" };
 	if (shares->is_exact && site->times.samples < MIN_SAMPLES_FOR_REASON)
 		return (struct phrase){ "-" };
 	phrase_append(&reason, "%s", reasons[most]);
-	if (most > USE_TRANSFER && site->waited_for.ns > site->times.ns[most] / 3)
+	if (most > USE_TRANSFER && site->waited_for.ns > most_ns / 3)
 		phrase_append(&reason, ": rank %d", site->waited_for.rank);
 	return reason;
 }
