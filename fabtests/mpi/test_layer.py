@@ -291,6 +291,16 @@ def test_a_process_without_mpi_loads_nothing_more(job):
     assert not list(job.dir.iterdir())
 
 
+def test_neither_the_preload_nor_the_report_searches_for_libraries_in_vain(job):
+    """Open MPI loads dozens of plug-ins, and libdw would load a client for debug files that are missing."""
+    mpi = Mpi("openmpi")
+    binary = build(job, "mpicc", "stripped", "-s", TOP / HAZARDS)
+    job.fiscope("run", "-o", job.dir, *mpi.launcher(1), binary, "paths", LD_DEBUG="libs", LD_DEBUG_OUTPUT="log")
+    log = "".join(path.read_text() for path in job.cwd.glob("log.*"))
+    assert 0 < log.count("find library=libfabric.so.1") < 5
+    assert "find library=libdw.so" in log and "libdebuginfod" not in log
+
+
 def test_the_layer_can_be_turned_off(job):
     mpi = Mpi("mpich")
     job.run(*mpi.launcher(1), mpi.compile(HAZARDS, "-pthread"), "paths", FI_PERF_MPI=0)

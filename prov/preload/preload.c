@@ -42,6 +42,19 @@ static void load_perf(void)
 		say("the perf hook did not load, so the job runs without it: %s", dlerror());
 }
 
+/*
+ * Each call of the hook searches the library path for libfabric. Open MPI loads dozens of plug-ins,
+ * and that path is often on a file server.
+ */
+static bool has_news_for_perf(const struct dl_phdr_info *mpi)
+{
+	uintptr_t init = (uintptr_t)module_address_of(mpi, "PMPI_Init");
+	struct dl_phdr_info libfabric;
+
+	return !perf_ini || !init || module_holds(mpi, init) ||
+	       module_find_definer(&libfabric, "fi_getinfo");
+}
+
 static void look_for_mpi(void)
 {
 	static unsigned long long loads_seen;
@@ -53,7 +66,7 @@ static void look_for_mpi(void)
 	if (loads == loads_seen)
 		return;
 	loads_seen = loads;
-	if (!module_find_definer(&library, MPI_LIBRARY_SYMBOL))
+	if (!module_find_definer(&library, MPI_LIBRARY_SYMBOL) || !has_news_for_perf(&library))
 		return;
 	is_watching = false;
 	if (!perf_ini)

@@ -64,14 +64,20 @@ static int compare_originals(const void *a, const void *b)
 
 /* Sanitizers are off, since a relocation may point into the job's data, between red zones. */
 __attribute__((no_sanitize("address", "thread"))) static int
-change_slot(const struct dl_phdr_info *module, uintptr_t address, const struct work *work)
+change_slot(const struct dl_phdr_info *module, uintptr_t address, const ElfW(Sym) * symbol,
+	    const struct work *work)
 {
 	struct interposition bound = { .original = *(volatile uintptr_t *)address };
-	const struct interposition *found =
-		bsearch(&bound, work->list, work->count, sizeof(bound), compare_originals);
+	const struct interposition *found;
 	int protection, error;
 
-	if (!found)
+	/* This rules out nearly all slots before their symbols, which are scattered, are read. */
+	if (bound.original < work->list[0].original ||
+	    bound.original > work->list[work->count - 1].original)
+		return 0;
+	found = bsearch(&bound, work->list, work->count, sizeof(bound), compare_originals);
+	if (!found || (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC &&
+		       ELF64_ST_TYPE(symbol->st_info) != STT_NOTYPE))
 		return 0;
 	protection = protection_at(module, address);
 	error = protection & PROT_WRITE ? 0 : protect(address, address, protection | PROT_WRITE);
@@ -96,11 +102,9 @@ static void change_relocations(const struct dl_phdr_info *module, int table_tag,
 	for (size_t i = first; i < count && !work->error; i++) {
 		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
 		uintptr_t address = module->dlpi_addr + relocations[i].r_offset;
-		unsigned int type = ELF64_ST_TYPE(symbol->st_info);
 
-		if (symbol != symbols && (type == STT_FUNC || type == STT_NOTYPE) &&
-		    !(address % sizeof(void *)))
-			work->error = change_slot(module, address, work);
+		if (symbol != symbols && !(address % sizeof(void *)))
+			work->error = change_slot(module, address, symbol, work);
 	}
 }
 
@@ -125,7 +129,7 @@ int interpose(const struct dl_phdr_info *library, struct interposition *list, si
 	 * original functions is then fully relocated, and its pages have their final protection.
 	 */
 	dladdr(list, &unused);
-	if (!work.error)
+	if (count && !work.error)
 		dl_iterate_phdr(change_module, &work);
 	return work.error;
 }

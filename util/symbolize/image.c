@@ -7,14 +7,32 @@
 
 #include "util/command/memory.h"
 
-/* Of two names for one address, the strong one sorts last, which is the one that find() returns. */
-static int by_address(const void *left, const void *right)
-{
-	const struct image_symbol *a = left, *b = right;
+#define DEBUG_ROOT "/usr/lib/debug"
+#define DIGIT_BITS 11
+#define DIGITS (1U << DIGIT_BITS)
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return a->weak != b->weak ? b->weak - a->weak : strcmp(b->name, a->name);
+/* This is a radix sort, since qsort() of a large library's symbols took most of a report's time. */
+static void sort_by_address(struct image_symbol **symbols, size_t count)
+{
+	struct image_symbol *from = *symbols, *to = must_calloc(count + 1, sizeof(*to));
+	uint64_t highest = 0;
+
+	for (size_t i = 0; i < count; i++)
+		highest = max_u64(highest, from[i].address);
+	for (unsigned int shift = 0; shift < 64 && highest >> shift; shift += DIGIT_BITS) {
+		size_t starts[DIGITS + 1] = { 0 };
+
+		for (size_t i = 0; i < count; i++)
+			starts[(from[i].address >> shift) % DIGITS + 1]++;
+		for (size_t digit = 1; digit < DIGITS; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			to[starts[(from[i].address >> shift) % DIGITS]++] = from[i];
+		*symbols = to;
+		to = from;
+		from = *symbols;
+	}
+	free(to);
 }
 
 /* We build our own index, since libdw's look-up reads the whole table for each address. */
@@ -32,9 +50,7 @@ static void index_functions(struct image *image)
 				(struct image_symbol){ address, symbol.st_size, name,
 						       GELF_ST_BIND(symbol.st_info) == STB_WEAK };
 	}
-	if (image->functions)
-		qsort(image->functions, image->function_count, sizeof(*image->functions),
-		      by_address);
+	sort_by_address(&image->functions, image->function_count);
 }
 
 static void add_imports(struct image *image, Elf_Data *relocations, Elf_Scn *symbols)
@@ -67,15 +83,41 @@ static void index_imports(struct image *image)
 		    header.sh_flags & SHF_ALLOC)
 			add_imports(image, elf_getdata(section, NULL),
 				    elf_getscn(image->elf, header.sh_link));
-	if (image->imports)
-		qsort(image->imports, image->import_count, sizeof(*image->imports), by_address);
+	sort_by_address(&image->imports, image->import_count);
+}
+
+static bool has_debug_file(const char *path, const char *link)
+{
+	static const char *const places[][2] = { { "", "" },
+						 { "", ".debug/" },
+						 { DEBUG_ROOT, "" } };
+	const char *name = basename(path);
+	bool found = link && *link == '/';
+
+	for (size_t i = 0; !found && i < ARRAY_SIZE(places); i++) {
+		char *file = must_format("%s%.*s%s%s%s", places[i][0], (int)(name - path), path,
+					 places[i][1], link ? link : name, link ? "" : ".debug");
+
+		found = strcmp(file, path) != 0 && !access(file, F_OK);
+		free(file);
+	}
+	return found;
+}
+
+/* libdw's standard search loads libdebuginfod and libcurl if it fails, which takes milliseconds. */
+static int find_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+			  const char *path, const char *link, GElf_Word crc, char **found)
+{
+	return (path && has_debug_file(path, link) ? dwfl_standard_find_debuginfo :
+						     dwfl_build_id_find_debuginfo)(
+		module, data, name, base, path, link, crc, found);
 }
 
 bool image_open(struct image *image, const char *path, int fd)
 {
 	static const Dwfl_Callbacks callbacks = {
 		.find_elf = dwfl_build_id_find_elf,
-		.find_debuginfo = dwfl_standard_find_debuginfo,
+		.find_debuginfo = find_debuginfo,
 		.section_address = dwfl_offline_section_address,
 	};
 	Dwarf_Addr bias;
@@ -102,9 +144,16 @@ void image_close(struct image *image)
 	free(image->imports);
 }
 
+/* Of two names for one address, the strong one is shown, or else the first in the alphabet. */
+static bool is_preferred(const struct image_symbol *a, const struct image_symbol *b)
+{
+	return a->weak != b->weak ? b->weak : strcmp(a->name, b->name) < 0;
+}
+
 static const struct image_symbol *find(const struct image_symbol *symbols, size_t count,
 				       uint64_t address)
 {
+	const struct image_symbol *best = NULL;
 	size_t low = 0, high = count;
 
 	while (low < high) {
@@ -115,9 +164,10 @@ static const struct image_symbol *find(const struct image_symbol *symbols, size_
 		else
 			high = middle;
 	}
-	return low && address - symbols[low - 1].address < symbols[low - 1].size ?
-		       &symbols[low - 1] :
-		       NULL;
+	for (; low && (!best || symbols[low - 1].address == best->address); low--)
+		if (!best || is_preferred(&symbols[low - 1], best))
+			best = &symbols[low - 1];
+	return best && address - best->address < best->size ? best : NULL;
 }
 
 const char *image_function_at(const struct image *image, uint64_t address)

@@ -2,12 +2,14 @@
 #include "util/system/subprocess.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,12 +68,23 @@ static size_t size_of(int fd)
 	return fd < 0 || fstat(fd, &status) ? 0 : (size_t)status.st_size;
 }
 
+/* Returns a descriptor that is readable once the child has exited, or -1 before Linux 5.3. */
+static int open_process(pid_t child UNUSED)
+{
+#ifdef SYS_pidfd_open
+	return (int)syscall(SYS_pidfd_open, child, 0);
+#else
+	return -1;
+#endif
+}
+
 /* Returns NULL if the child exited, or else what happened to it. */
 static const char *await_child(pid_t child, unsigned int timeout_s, const int *streams,
 			       int *exit_status)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_s * NS_PER_S,
 		 pause = FIRST_SLEEP_NS;
+	struct pollfd ending = { open_process(child), POLLIN, 0 };
 	const char *problem = NULL;
 	int status = 0;
 	pid_t ended;
@@ -84,9 +97,11 @@ static const char *await_child(pid_t child, unsigned int timeout_s, const int *s
 			problem = "wrote too much";
 		if (problem)
 			kill(child, SIGKILL);
-		sleep_ns(pause);
+		ppoll(&ending, 1, &(struct timespec){ .tv_nsec = (long)pause }, NULL);
 		pause = min_u64(pause + pause / 4, LONGEST_SLEEP_NS);
 	}
+	if (ending.fd >= 0)
+		close(ending.fd);
 	if (problem || ended < 0 || !WIFEXITED(status))
 		return problem ? problem : "was killed";
 	*exit_status = WEXITSTATUS(status);
