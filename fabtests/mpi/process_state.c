@@ -89,7 +89,7 @@ static void *count_changes_of_errno(void *changes)
 	for (int tag = 0; tag < 300; tag++) {
 		int value = 0;
 
-		if (tag % 100 == 99) {
+		if (tag >= 297) {
 			compute();
 			usleep(2000);
 		}
