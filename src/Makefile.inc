@@ -31,6 +31,7 @@ libcommon_la_SOURCES = \
 	src/system/mounts.h \
 	src/system/sandbox.c \
 	src/system/sandbox.h \
+	src/system/sanitizer.h \
 	src/system/signals.h \
 	src/system/system.c \
 	src/system/system.h \

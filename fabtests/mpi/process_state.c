@@ -263,6 +263,24 @@ CASE reused_handles(void)
 		free_while_others_are_made(count);
 }
 
+static void *call_once(void *unused)
+{
+	MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, SELF);
+	return unused;
+}
+
+CASE short_threads(void)
+{
+	pthread_t threads[8];
+
+	for (int round = 0; round < 50; round++) {
+		for (int i = 0; i < 8; i++)
+			pthread_create(&threads[i], NULL, call_once, NULL);
+		for (int i = 0; i < 8; i++)
+			pthread_join(threads[i], NULL);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -276,6 +294,7 @@ int main(int argc, char **argv)
 		{ "small_stack", small_stack, MPI_THREAD_SINGLE },
 		{ "interleaved", interleaved, MPI_THREAD_SINGLE },
 		{ "reused_handles", reused_handles, MPI_THREAD_MULTIPLE },
+		{ "short_threads", short_threads, MPI_THREAD_MULTIPLE },
 	};
 	size_t i = 0;
 	int level;

@@ -285,6 +285,19 @@ def test_a_program_built_with_asan_behind_a_script(job):
     assert Facts(job).counts("MPI_Barrier") == list(range(1, 17))
 
 
+def test_a_program_built_with_tsan_gets_no_report_of_the_layer(job):
+    mpi = Mpi("mpich")
+    binary = build(job, mpi.bin / "mpicc", "tsan", "-fsanitize=thread", TOP / PROCESS_STATE, "-lm",
+                   f"-Wl,-rpath,{mpi.bin.parent}/lib")
+    record(job, *mpi.launcher(1), binary, "short_threads", TSAN_OPTIONS="atexit_sleep_ms=0", UCX_MEM_EVENTS="no")
+    assert Facts(job).total("MPI_Send") == 400
+
+
+def test_a_program_built_for_gprof(job):
+    record(job, *Mpi("openmpi").launcher(1), build(job, "mpicc", "profiled", "-pg", TOP / HAZARDS), "paths")
+    assert Facts(job).counts("MPI_Barrier") == list(range(1, 17)) and (job.cwd / "gmon.out").exists()
+
+
 def test_a_process_without_mpi_loads_nothing_more(job):
     maps = record(job, "cat", "/proc/self/maps").stdout
     assert str(PREFIX / "lib/fiscope/preload.so") in maps and "perf.so" not in maps

@@ -12,6 +12,7 @@
 #include "prov/perf/symptom_parts.h"
 #include "prov/perf/ticks.h"
 #include "src/job/settings.h"
+#include "src/system/sanitizer.h"
 
 #define PORT_REFRESH_NS (5 * NS_PER_S)
 
@@ -184,6 +185,7 @@ static void tick(uint64_t now)
 
 	if (!header)
 		return;
+	sanitizer_ignore_begin();
 	local_work_tick(now);
 	binding_tick(now);
 	mpi_layer_tick();
@@ -198,6 +200,7 @@ static void tick(uint64_t now)
 		port_counters_read();
 	}
 	publish_tick();
+	sanitizer_ignore_end();
 }
 
 /* A child that never used the fabric has no record. */

@@ -104,5 +104,6 @@ void __gmon_start__(void)
 __attribute__((constructor)) static void start(void)
 {
 	is_watching = text_list_find(secure_getenv("FI_HOOK"), ';', "perf") >= 0;
-	__gmon_start__();
+	if (is_watching)
+		look_for_mpi();
 }

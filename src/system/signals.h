@@ -5,12 +5,14 @@
 /*
  * Blocks the job's signal handlers, and thread cancellation, during short and rare work that holds
  * a lock. A handler may fork, exit or longjmp(), which would leave such work half done. The
- * job's errno is restored afterwards.
+ * work is also hidden from the job's errno and its ThreadSanitizer.
  */
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+
+#include "src/system/sanitizer.h"
 
 struct deferral {
 	sigset_t mask;
@@ -33,10 +35,12 @@ static inline void signals_defer(struct deferral *before)
 	sigdelset(&deferred, SIGSYS);
 	pthread_sigmask(SIG_BLOCK, &deferred, &before->mask);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before->cancel_state);
+	sanitizer_ignore_begin();
 }
 
 static inline void signals_resume(const struct deferral *before)
 {
+	sanitizer_ignore_end();
 	pthread_setcancelstate(before->cancel_state, NULL);
 	pthread_sigmask(SIG_SETMASK, &before->mask, NULL);
 	errno = before->error;
