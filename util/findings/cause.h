@@ -34,26 +34,20 @@ enum cause_kind {
 	CAUSE_LEFT_OVER, /* This MESSAGE, and those of COUNT other envelopes, went unreceived. */
 };
 
-/* A group is the blocked part of the graph that one cause is to explain. */
-struct group {
-	struct waits *waits;
-	struct node_list nodes;
-	const struct wait **list; /* The waits of a cycle come first, in its order. */
-	size_t count;
-	size_t cycle_count;
-};
-
+/* A cause's group is the blocked part of the graph that it is to explain. */
 struct cause {
 	const struct job *job;
 	enum cause_kind kind;
+	struct waits
+		*waits; /* This is NULL, and the group empty, unless the graph found the cause. */
+	struct node_list nodes;
+	const struct wait **group; /* The waits of a cycle come first, in its order. */
+	size_t group_count, cycle_count;
 	struct verdict verdict; /* cause_report() adds the id and the texts. */
 	struct map named; /* This set holds the verdict's ranks. */
 	bool is_ordered; /* Evidence puts the first rank before the others. */
 	bool is_harmless; /* The ranks wait as those of a healthy job do. */
-	struct group group; /* The group is empty unless the graph found the cause. */
-	struct rank_list held; /* These other ranks wait on the named ones, directly or not. */
 	const struct wait *wait; /* This wait is the example to give; it is NULL if nobody waits. */
-	const struct deaths *deaths; /* This is NULL unless the graph is that at the first death. */
 	const struct process *process;
 	const struct rank_status *status;
 	const struct operation *operation;
@@ -66,11 +60,10 @@ struct cause {
 /* Sets the kind, and names the ranks unless they are NO_RANK or named already. Returns true. */
 bool blame(struct cause *cause, enum cause_kind kind, int first, int second);
 /*
- * Puts the cause in words. Keeps its verdict if ranks wait, and adds a finding unless the cause is
- * harmless or FINDINGS_OF_A_KIND findings have its id already.
+ * Puts a cause that was found in words, and frees it in any case. Keeps its verdict if ranks wait,
+ * and adds a finding unless the cause is harmless or FINDINGS_OF_A_KIND findings have its id.
  */
-void cause_report(struct findings *findings, struct cause *cause);
-void cause_free(struct cause *cause);
+void cause_report(struct findings *findings, struct cause *cause, bool is_found);
 
 /* Each of these looks at the cause's group, and returns whether it has found its kind of cause. */
 bool find_never_started(struct cause *cause);

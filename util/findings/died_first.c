@@ -204,7 +204,5 @@ void find_first_death(const struct job *job, struct findings *findings)
 
 	if (!deaths.first || deaths.first->state == PROCESS_UNKNOWN || verdicts_alarm(findings))
 		return;
-	if (find_death(job, &deaths, &cause))
-		cause_report(findings, &cause);
-	cause_free(&cause);
+	cause_report(findings, &cause, find_death(job, &deaths, &cause));
 }

@@ -17,13 +17,14 @@
  * If the group has a cycle, this visits only the cycle's waits. The other ranks wait for the cycle,
  * whatever else is wrong with them.
  */
-#define EACH_WAIT(name, group)                             \
-	for (const struct wait *name, **at = (group).list; \
-	     at && at < (group).list + waits_to_try(&(group)) && (name = *at); at++)
+#define EACH_WAIT(name, cause)                               \
+	for (const struct wait *name, **at = (cause)->group; \
+	     at && at < (cause)->group + waits_to_try(cause) && (name = *at); at++)
 
-static size_t waits_to_try(const struct group *group)
+static size_t waits_to_try(const struct cause *cause)
 {
-	return min_u64(group->cycle_count ? group->cycle_count : group->count, MAX_WAITS_TRIED);
+	return min_u64(cause->cycle_count ? cause->cycle_count : cause->group_count,
+		       MAX_WAITS_TRIED);
 }
 
 bool blame(struct cause *cause, enum cause_kind kind, int first, int second)
@@ -38,14 +39,6 @@ bool blame(struct cause *cause, enum cause_kind kind, int first, int second)
 		*PUSH(cause->verdict.ranks, cause->verdict.rank_count) = ranks[i];
 	}
 	return true;
-}
-
-void cause_free(struct cause *cause)
-{
-	verdict_free(&cause->verdict);
-	map_free(&cause->named);
-	free(cause->group.nodes.nodes);
-	free((void *)cause->group.list);
 }
 
 static bool would_match(const struct operation *send, const struct operation *receive)
@@ -72,7 +65,7 @@ static const struct operation *never_started_for(const struct job *job, const st
 
 bool find_never_started(struct cause *cause)
 {
-	EACH_WAIT (wait, cause->group) {
+	EACH_WAIT (wait, cause) {
 		if (!(cause->operation = never_started_for(cause->job, wait->operation)))
 			continue;
 		cause->wait = wait;
@@ -126,7 +119,7 @@ bool find_other_envelope(struct cause *cause)
 	const struct envelope *sent, *wanted;
 	unsigned int least = OTHER_SOURCE + 1;
 
-	EACH_WAIT (wait, cause->group)
+	EACH_WAIT (wait, cause)
 		if (awaits_message(wait->operation) && wait->operation->match == MATCH_NONE &&
 		    !wait->operation->envelope.decoded.internal)
 			keep_nearest_message(cause, wait, &least);
@@ -144,13 +137,13 @@ bool find_other_envelope(struct cause *cause)
 /* The sender must be stuck in a transfer to the rank that has not received its messages. */
 bool find_flood(struct cause *cause)
 {
-	EACH_WAIT (wait, cause->group) {
+	EACH_WAIT (wait, cause) {
 		int rank = wait->status->process->rank;
 
 		EACH_OPERATION (own, wait->status->process) {
 			int from = awaits_message(own) ? own->peer : rank;
 			int to = awaits_message(own) ? rank : own->peer;
-			bool is_stuck = is_stalled(cause->group.waits, own) ||
+			bool is_stuck = is_stalled(cause->waits, own) ||
 					(own == wait->operation && own->kind == OPERATION_SEND);
 
 			if (!is_stuck || own->peer == NO_RANK)
@@ -167,7 +160,7 @@ bool find_flood(struct cause *cause)
 
 bool find_kept_lock(struct cause *cause)
 {
-	EACH_WAIT (wait, cause->group)
+	EACH_WAIT (wait, cause)
 		if (wait->operation->obstacle && wait->operation->obstacle->kind == OPERATION_LOCK)
 			return blame(cause, CAUSE_LOCK, wait->operation->obstacle->process->rank,
 				     NO_RANK);
@@ -209,8 +202,8 @@ bool find_rank_behind(struct cause *cause)
 	struct passes own = { .surplus = INT64_MIN };
 	int64_t highest = INT64_MIN;
 
-	for (size_t i = 0; i < cause->group.cycle_count; i++) {
-		const struct operation *receive = cause->group.list[i]->operation;
+	for (size_t i = 0; i < cause->cycle_count; i++) {
+		const struct operation *receive = cause->group[i]->operation;
 		const struct process *peer = job_latest_process_of(job, receive->peer);
 
 		if (peer && awaits_message(receive) && passes_of(peer, NULL).surplus > own.surplus)
@@ -240,9 +233,9 @@ bool find_rank_ahead(struct cause *cause)
 	const struct stack *here;
 	uint64_t passes;
 
-	for (size_t i = cause->group.cycle_count; i--;)
-		if (cause->group.list[i]->operation->kind == OPERATION_COLLECTIVE)
-			cause->operation = cause->group.list[i]->operation;
+	for (size_t i = cause->cycle_count; i--;)
+		if (cause->group[i]->operation->kind == OPERATION_COLLECTIVE)
+			cause->operation = cause->group[i]->operation;
 	comm = cause->operation ? cause->operation->envelope.comm : NULL;
 	if (!comm || comm->member_count < 3 || members_before(comm, cause->operation->number) != 1)
 		return false;
@@ -267,13 +260,13 @@ static enum cause_kind kind_of_stall(const struct transfer *transfer)
 
 bool find_stalled_transfer(struct cause *cause)
 {
-	for (size_t i = 0; i < cause->group.count; i++) {
+	for (size_t i = 0; i < cause->group_count; i++) {
 		const struct operation *stalled =
-			stalled_transfer_of(cause->group.waits, cause->group.list[i]->operation);
+			stalled_transfer_of(cause->waits, cause->group[i]->operation);
 
 		if (!stalled)
 			continue;
-		cause->wait = cause->group.list[i];
+		cause->wait = cause->group[i];
 		cause->operation = stalled;
 		return blame(cause, kind_of_stall(stalled->transfer), stalled->process->rank,
 			     stalled->partner);
@@ -302,11 +295,11 @@ bool blame_minority(struct cause *cause, const struct mismatch *mismatch)
  */
 bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 {
-	const struct mpi_envelope *first = &cause->group.list[0]->operation->envelope.decoded;
+	const struct mpi_envelope *first = &cause->group[0]->operation->envelope.decoded;
 	struct map counted = { 0 };
 
-	for (size_t i = 0; first->internal && i < cause->group.count; i++) {
-		const struct wait *wait = cause->group.list[i];
+	for (size_t i = 0; first->internal && i < cause->group_count; i++) {
+		const struct wait *wait = cause->group[i];
 		const struct mpi_envelope *tag = &wait->operation->envelope.decoded;
 		const char *name = wait->stack ? wait->stack->site->call : tag->collective;
 

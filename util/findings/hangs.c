@@ -18,29 +18,25 @@
 /* Only this many cycles are compared with every rank of the job, since that is slow. */
 #define MAX_CYCLES_COMPARED 16
 
-struct diagnosis {
-	struct waits waits;
-	struct findings *findings;
-	const struct deaths *deaths; /* This is NULL unless the graph is that at the first death. */
-};
-
 /*
- * Claims the blocked nodes that can be reached from the group, and lists the waits among them. A
- * wait is left out if something else can release its rank, unless its transfer is stalled.
+ * Claims the blocked nodes that can be reached from the listed ones, and makes the waits among them
+ * the group. A wait is left out if something else can release its rank, unless its transfer is
+ * stalled.
  */
-static void extend_group(struct group *group, enum direction first, enum direction last)
+static void extend_group(struct cause *cause, enum direction first, enum direction last)
 {
-	struct waits *waits = group->waits;
+	struct node_list *nodes = &cause->nodes;
+	struct waits *waits = cause->waits;
 
-	wait_graph_claim(&waits->graph, &group->nodes, first, last);
-	group->count = 0;
-	for (size_t i = 0; i < group->nodes.count; i++) {
-		const struct wait *wait = waits->graph.nodes[group->nodes.nodes[i]].data;
+	wait_graph_claim(&waits->graph, nodes, first, last);
+	cause->group_count = 0;
+	for (size_t i = 0; i < nodes->count; i++) {
+		const struct wait *wait = waits->graph.nodes[nodes->nodes[i]].data;
 
 		if (wait &&
 		    (waits->graph.nodes[wait->status - waits->statuses].blocked ||
 		     wait->status->state == RANK_FINALIZING || is_stalled(waits, wait->operation)))
-			*PUSH(group->list, group->count) = wait;
+			*PUSH(cause->group, cause->group_count) = wait;
 	}
 }
 
@@ -59,50 +55,31 @@ static int score_as_example(const struct wait *wait)
 	return wait->operation->process ? 2 + !is_for_anyone(wait) : 1;
 }
 
-/* Returns a cause whose group is what the root waits for, and all that waits for that in turn. */
-static struct cause claim_group(struct diagnosis *diagnosis, size_t root, enum cause_kind kind)
+/*
+ * Returns a cause whose group is what the root waits for, and all that waits for that in turn. A
+ * root that waits for nothing is first made to block for ever.
+ */
+static struct cause claim_group(struct waits *waits, size_t root, enum cause_kind kind)
 {
-	struct cause cause = { diagnosis->waits.job, kind, .group.waits = &diagnosis->waits };
-	struct group *group = &cause.group;
+	struct cause cause = { waits->job, kind, .waits = waits };
 
-	*PUSH(group->nodes.nodes, group->nodes.count) = root;
-	extend_group(group, FORWARD, FORWARD);
-	group->cycle_count = group->count;
+	if (!waits->graph.nodes[root].blocked) {
+		waits->graph.nodes[root].rule = WAITS_FOR_ANY;
+		wait_graph_solve(&waits->graph);
+	}
+	*PUSH(cause.nodes.nodes, cause.nodes.count) = root;
+	extend_group(&cause, FORWARD, FORWARD);
+	cause.cycle_count = cause.group_count;
 	/* Absent ranks for which the same ranks wait share one cause. */
-	extend_group(group, kind == CAUSE_ABSENT ? FORWARD : BACKWARD, BACKWARD);
-	for (size_t i = 0; i < group->count; i++)
-		if (score_as_example(group->list[i]) > score_as_example(cause.wait))
-			cause.wait = group->list[i];
-	cause.deaths = group->count ? diagnosis->deaths : NULL;
+	extend_group(&cause, kind == CAUSE_ABSENT ? FORWARD : BACKWARD, BACKWARD);
+	for (size_t i = 0; i < cause.group_count; i++)
+		if (score_as_example(cause.group[i]) > score_as_example(cause.wait))
+			cause.wait = cause.group[i];
 	return cause;
 }
 
-/* Makes a node that waits for nothing block for ever, and claims the nodes that this blocks. */
-static struct cause block_for_good(struct diagnosis *diagnosis, size_t node, enum cause_kind kind)
-{
-	diagnosis->waits.graph.nodes[node].rule = WAITS_FOR_ANY;
-	wait_graph_solve(&diagnosis->waits.graph);
-	return claim_group(diagnosis, node, kind);
-}
-
-static void conclude(struct diagnosis *diagnosis, struct cause *cause, bool is_found)
-{
-	int *held = must_calloc(cause->group.count, sizeof(*held));
-	size_t count = 0;
-
-	for (size_t i = 0; i < cause->group.count; i++) {
-		held[count] = cause->group.list[i]->status->process->rank;
-		count += !cause->group.list[i]->is_idle &&
-			 !map_get(&cause->named, (uint64_t)held[count]);
-	}
-	cause->held = rank_list_of(held, count);
-	if (is_found)
-		cause_report(diagnosis->findings, cause);
-	free(held);
-	cause_free(cause);
-}
-
-static void explain_mismatch(struct diagnosis *diagnosis, const struct communicator *comm)
+static void explain_mismatch(struct waits *waits, struct findings *findings,
+			     const struct communicator *comm)
 {
 	struct cause cause;
 
@@ -111,11 +88,10 @@ static void explain_mismatch(struct diagnosis *diagnosis, const struct communica
 		if (comm->mismatch.variants->collective.signature.call == CALL_Finalize &&
 		    comm->members[i].is_inside && comm->members[i].entered == comm->mismatch.number)
 			return;
-	cause = block_for_good(diagnosis, nodes_of_comm(&diagnosis->waits, comm)->mismatch,
-			       CAUSE_MISMATCH);
+	cause = claim_group(waits, nodes_of_comm(waits, comm)->mismatch, CAUSE_MISMATCH);
 	cause.comm = comm;
 	cause.verdict.is_proven = cause.wait && cause.wait->is_final;
-	conclude(diagnosis, &cause, blame_minority(&cause, &comm->mismatch));
+	cause_report(findings, &cause, blame_minority(&cause, &comm->mismatch));
 }
 
 static void blame_cycle(struct cause *cause, bool compares_ranks)
@@ -124,28 +100,27 @@ static void blame_cycle(struct cause *cause, bool compares_ranks)
 		cause->kind = CAUSE_NO_SENDER;
 	if (cause->kind == CAUSE_CYCLE && compares_ranks && !find_rank_behind(cause))
 		find_rank_ahead(cause);
-	for (size_t i = 0; i < cause->group.cycle_count; i++)
-		blame(cause, cause->kind, cause->group.list[i]->status->process->rank, NO_RANK);
+	for (size_t i = 0; i < cause->cycle_count; i++)
+		blame(cause, cause->kind, cause->group[i]->status->process->rank, NO_RANK);
 	/* A server's threads receive from any source while the other threads have nothing to do. */
 	cause->is_harmless = cause->kind == CAUSE_NO_SENDER && !cause->verdict.is_proven &&
 			     cause->wait->thread->position == IN_MPI_CALL;
 }
 
-static void explain_deadlock(struct diagnosis *diagnosis, size_t root)
+static void explain_deadlock(struct waits *waits, struct findings *findings, size_t root)
 {
-	struct cause cause = claim_group(diagnosis, root, CAUSE_CYCLE);
-	bool compares_ranks = diagnosis->findings->verdict_count < MAX_CYCLES_COMPARED;
+	struct cause cause = claim_group(waits, root, CAUSE_CYCLE);
 	struct mismatch mismatch = { 0 };
 
 	cause.verdict.is_proven = true;
-	for (size_t i = 0; i < cause.group.cycle_count; i++)
-		cause.verdict.is_proven &= cause.group.list[i]->is_final;
+	for (size_t i = 0; i < cause.cycle_count; i++)
+		cause.verdict.is_proven &= cause.group[i]->is_final;
 	if (cause.wait &&
 	    (find_kept_lock(&cause) ||
 	     !(find_never_started(&cause) || find_flood(&cause) || find_other_envelope(&cause) ||
 	       find_other_collective(&cause, &mismatch))))
-		blame_cycle(&cause, compares_ranks);
-	conclude(diagnosis, &cause, cause.wait);
+		blame_cycle(&cause, findings->verdict_count < MAX_CYCLES_COMPARED);
+	cause_report(findings, &cause, cause.wait);
 	mismatch_free(&mismatch);
 }
 
@@ -155,14 +130,15 @@ static bool has_finished(const struct rank_status *status)
 }
 
 /* Returns whether the absent ranks hold anyone up, or are stuck themselves. */
-static bool blame_absent(const struct waits *waits, struct cause *cause)
+static bool blame_absent(struct cause *cause)
 {
+	const struct waits *waits = cause->waits;
 	const struct rank_status *status = cause->status;
 	const struct wait *wait = cause->wait;
 	const struct link *link;
 
-	for (size_t i = 0; i < cause->group.nodes.count; i++) {
-		size_t node = cause->group.nodes.nodes[i];
+	for (size_t i = 0; i < cause->nodes.count; i++) {
+		size_t node = cause->nodes.nodes[i];
 
 		if (node < waits->job->process_count &&
 		    waits->statuses[node].state == status->state)
@@ -192,18 +168,18 @@ static bool blame_absent(const struct waits *waits, struct cause *cause)
 	       (cause->verdict.rank_count == 1 || status->state <= RANK_STOPPED);
 }
 
-static void explain_absent(struct diagnosis *diagnosis, size_t root)
+static void explain_absent(struct waits *waits, struct findings *findings, size_t root)
 {
-	struct cause cause = claim_group(diagnosis, root, CAUSE_ABSENT);
-	const struct rank_status *status = cause.status = &diagnosis->waits.statuses[root];
+	struct cause cause = claim_group(waits, root, CAUSE_ABSENT);
+	const struct rank_status *status = cause.status = &waits->statuses[root];
 
 	cause.verdict.is_proven = status->state <= RANK_FINALIZING && cause.wait &&
 				  cause.wait->is_final && status->process->state != PROCESS_UNKNOWN;
 	/* A rank that has finished in good order is not at fault for a message that nobody takes. */
-	conclude(diagnosis, &cause,
-		 (has_finished(status) &&
-		  (find_never_started(&cause) || find_other_envelope(&cause))) ||
-			 blame_absent(&diagnosis->waits, &cause));
+	cause_report(findings, &cause,
+		     (has_finished(status) &&
+		      (find_never_started(&cause) || find_other_envelope(&cause))) ||
+			     blame_absent(&cause));
 }
 
 /*
@@ -226,10 +202,8 @@ static void claim_unused_nodes(struct wait_graph *graph, size_t process_count)
 	free(used.nodes);
 }
 
-static void explain_state(struct diagnosis *diagnosis, enum rank_state state)
+static void explain_state(struct waits *waits, struct findings *findings, enum rank_state state)
 {
-	struct waits *waits = &diagnosis->waits;
-
 	for (size_t i = 0; i < waits->job->process_count; i++)
 		if (waits->statuses[i].state == state)
 			waits->graph.nodes[i].rule = WAITS_FOR_ANY;
@@ -237,7 +211,7 @@ static void explain_state(struct diagnosis *diagnosis, enum rank_state state)
 	claim_unused_nodes(&waits->graph, waits->job->process_count);
 	for (size_t i = 0; i < waits->job->process_count; i++)
 		if (waits->statuses[i].state == state && !waits->graph.nodes[i].claimed)
-			explain_absent(diagnosis, i);
+			explain_absent(waits, findings, i);
 }
 
 /*
@@ -246,8 +220,8 @@ static void explain_state(struct diagnosis *diagnosis, enum rank_state state)
  */
 static bool find_matched_wait(struct cause *cause)
 {
-	for (size_t i = 0; i < cause->group.count; i++) {
-		const struct wait *wait = cause->group.list[i];
+	for (size_t i = 0; i < cause->group_count; i++) {
+		const struct wait *wait = cause->group[i];
 		const struct communicator *comm = wait->operation->envelope.comm;
 		bool moves_much = comm && (comm->kind == COMM_WINDOW || comm->kind == COMM_FILE ||
 					   is_long_copy(wait->operation));
@@ -263,27 +237,27 @@ static bool find_matched_wait(struct cause *cause)
 	return false;
 }
 
-static void judge(const struct job *job, struct diagnosis *diagnosis, uint64_t moment)
+static void judge(struct waits *waits, struct findings *findings)
 {
-	struct waits *waits = &diagnosis->waits;
+	const struct job *job = waits->job;
 	struct node_list deadlocks;
 	struct cause cause;
 
-	waits_build(waits, job, moment);
+	waits_build(waits);
 	for (size_t i = 0, told = 0; i < job->communicators->count; i++)
 		if (job->communicators->list[i]->mismatch.count && told++ < FINDINGS_OF_A_KIND)
-			explain_mismatch(diagnosis, job->communicators->list[i]);
+			explain_mismatch(waits, findings, job->communicators->list[i]);
 	wait_graph_solve(&waits->graph);
 	deadlocks = wait_graph_deadlocks(&waits->graph);
 	while (deadlocks.count)
-		explain_deadlock(diagnosis, deadlocks.nodes[--deadlocks.count]);
+		explain_deadlock(waits, findings, deadlocks.nodes[--deadlocks.count]);
 	free(deadlocks.nodes);
 	for (enum rank_state state = 0; state < RANK_WAITING; state++)
-		explain_state(diagnosis, state);
-	cause = block_for_good(diagnosis, waits->transport, CAUSE_UNEXPLAINED);
-	conclude(diagnosis, &cause,
-		 find_flood(&cause) || find_stalled_transfer(&cause) || find_matched_wait(&cause) ||
-			 find_other_envelope(&cause));
+		explain_state(waits, findings, state);
+	cause = claim_group(waits, waits->transport, CAUSE_UNEXPLAINED);
+	cause_report(findings, &cause,
+		     find_flood(&cause) || find_stalled_transfer(&cause) ||
+			     find_matched_wait(&cause) || find_other_envelope(&cause));
 	waits_free(waits);
 }
 
@@ -294,7 +268,6 @@ static void judge(const struct job *job, struct diagnosis *diagnosis, uint64_t m
 void find_waits(const struct job *job, struct findings *findings)
 {
 	struct deaths deaths = deaths_of(job);
-	struct diagnosis diagnosis = { .findings = findings };
 	uint64_t latest = common_moment(job), judged = 0;
 	const uint64_t moments[] = { deaths.first ? deaths.time : latest,
 				     max_u64(deaths.time, deaths.next_time), latest };
@@ -305,7 +278,9 @@ void find_waits(const struct job *job, struct findings *findings)
 			continue;
 		findings_drop_from(findings, count);
 		judged = min_u64(moments[i], latest);
-		diagnosis.deaths = deaths.first && judged == deaths.time ? &deaths : NULL;
-		judge(job, &diagnosis, judged);
+		judge(&(struct waits){ job, judged,
+				       .deaths = deaths.first && judged == deaths.time ? &deaths :
+											 NULL },
+		      findings);
 	}
 }

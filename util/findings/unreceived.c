@@ -38,8 +38,7 @@ static bool tell_left_over(const struct job *job, struct findings *findings)
 	if (!cause.message)
 		return false;
 	blame(&cause, CAUSE_LEFT_OVER, cause.message->envelope.to, cause.message->envelope.from);
-	cause_report(findings, &cause);
-	cause_free(&cause);
+	cause_report(findings, &cause, true);
 	return true;
 }
 

@@ -5,6 +5,7 @@
 
 /* Shared memory may need a second for a message of this size, and the record cannot show it move. */
 #define LONG_COPY_BYTES (64 << 20)
+#define NO_WAITER SIZE_MAX
 
 static const struct operation no_operation = { .peer = NO_RANK,
 					       .partner = NO_RANK,
@@ -15,7 +16,8 @@ static size_t add_node(struct waits *waits, enum wait_rule rule)
 	return wait_graph_add_node(&waits->graph, rule, NULL);
 }
 
-const struct rank_status *status_of_rank(const struct waits *waits, int rank)
+/* Returns NULL if the rank left no record. */
+static const struct rank_status *status_of_rank(const struct waits *waits, int rank)
 {
 	const struct process *process = job_latest_process_of(waits->job, rank);
 
@@ -137,9 +139,9 @@ static size_t target_of(struct waits *waits, const struct operation *operation)
 	return comm ? first_members(waits, comm, comm->member_count, WAITS_FOR_ANY) : waits->anyone;
 }
 
-/* Returns the node of a new wait, which has an arc to the target. */
-static size_t add_wait(struct waits *waits, struct wait wait, const struct operation *operation,
-		       size_t target)
+/* Adds the node of a wait for an operation, between the waiter's node and the target. */
+static void add_wait(struct waits *waits, size_t waiter, struct wait wait,
+		     const struct operation *operation, size_t target)
 {
 	struct wait *copy = must_calloc(1, sizeof(*copy));
 	size_t node = wait_graph_add_node(&waits->graph, WAITS_FOR_ALL, copy);
@@ -157,7 +159,8 @@ static size_t add_wait(struct waits *waits, struct wait wait, const struct opera
 			 (operation->match == MATCH_UNSURE && operation->kind == OPERATION_SEND);
 	*copy = wait;
 	wait_graph_add_arc(&waits->graph, node, target);
-	return node;
+	if (waiter != NO_WAITER)
+		wait_graph_add_arc(&waits->graph, waiter, node);
 }
 
 /*
@@ -183,8 +186,7 @@ static size_t add_mpi_thread(struct waits *waits, struct wait model)
 		    (!needs_all || own->match == least ||
 		     (least == MATCH_UNSURE &&
 		      (is_long_copy(own) || stalled_transfer_of(waits, own)))))
-			wait_graph_add_arc(&waits->graph, node,
-					   add_wait(waits, model, own, target_of(waits, own)));
+			add_wait(waits, node, model, own, target_of(waits, own));
 	return node;
 }
 
@@ -217,25 +219,24 @@ static void add_fabric_waits(struct waits *waits, size_t node, struct wait model
 		if (own->transfer && !is_pool(own->transfer) && own->peer != process->rank &&
 		    elapsed(own->began, model.status->time) >= STUCK_NS &&
 		    (!own->is_inactive || failed_since))
-			wait_graph_add_arc(&waits->graph, node,
-					   add_wait(waits, model, own, target_of(waits, own)));
+			add_wait(waits, node, model, own, target_of(waits, own));
 	/* A program with no launcher may have loaded MPI, as HDF5's users do, and not use it. */
 	model.is_idle = !(process->mpi && !process->rank_assigned) &&
 			!process->backlog.watches_counter && !process->resources.objects.remote;
 	if (!waits->graph.nodes[node].first_arc[FORWARD])
-		wait_graph_add_arc(&waits->graph, node,
-				   add_wait(waits, model, &no_operation, waits->anyone));
+		add_wait(waits, node, model, &no_operation, waits->anyone);
 }
 
-void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
+void waits_build(struct waits *waits)
 {
+	const struct job *job = waits->job;
 	struct rank_status *statuses = must_calloc(job->process_count, sizeof(*statuses));
 	struct wait_graph *graph = &waits->graph;
 	size_t unfinished, ranks = 0;
 
-	*waits = (struct waits){ job, moment, .statuses = statuses };
+	waits->statuses = statuses;
 	for (size_t i = 0; i < job->process_count; i++) {
-		statuses[i] = rank_status_at(&job->processes[i], moment);
+		statuses[i] = rank_status_at(&job->processes[i], waits->moment);
 		add_node(waits, statuses[i].state == RANK_WAITING ? WAITS_FOR_ANY : WAITS_FOR_ALL);
 	}
 	waits->transport = add_node(waits, WAITS_FOR_ALL);
@@ -252,7 +253,7 @@ void waits_build(struct waits *waits, const struct job *job, uint64_t moment)
 		/* No arc leads to a wait in MPI_Finalize, since its end would release nobody. */
 		else if (statuses[i].state == RANK_FINALIZING && statuses[i].quiet >= STUCK_NS &&
 			 model.thread->position == IN_MPI_CALL)
-			add_wait(waits, model, &no_operation, unfinished);
+			add_wait(waits, NO_WAITER, model, &no_operation, unfinished);
 		if (job_latest_process_of(job, process->rank) != process)
 			continue;
 		ranks++;

@@ -15,10 +15,8 @@
 struct wait {
 	const struct rank_status *status;
 	const struct thread_state *thread;
-	const struct operation
-		*operation; /* In MPI_Finalize and in idle polls, its kind is unknown. */
-	const struct stack
-		*stack; /* The thread is in this call now; the stack is NULL if unknown. */
+	const struct operation *operation; /* Its kind is unknown in MPI_Finalize and idle polls. */
+	const struct stack *stack; /* The thread is in this call now. It is NULL if unknown. */
 	uint64_t ns;
 	bool is_idle; /* The thread polls, and nothing shows that it expects anything. */
 	bool is_final; /* Only another rank can end the call, and no other thread can go on. */
@@ -27,6 +25,8 @@ struct wait {
 struct waits {
 	const struct job *job;
 	uint64_t moment;
+	const struct deaths
+		*deaths; /* This is NULL unless the moment is that of the first death. */
 	struct rank_status *statuses; /* Each process has a status. */
 	struct wait_graph graph; /* The data of an operation's node is its struct wait. */
 	size_t transport; /* An operation that no known rank holds up waits for this free node. */
@@ -42,11 +42,10 @@ struct comm_nodes {
 	size_t chains; /* Node chains + 2n + rule waits for the first n + 1 members by that rule. */
 };
 
-void waits_build(struct waits *waits, const struct job *job, uint64_t moment);
+/* The caller has set the job, the moment and the deaths. */
+void waits_build(struct waits *waits);
 void waits_free(struct waits *waits);
 const struct comm_nodes *nodes_of_comm(struct waits *waits, const struct communicator *comm);
-/* Returns NULL if the rank left no record. */
-const struct rank_status *status_of_rank(const struct waits *waits, int rank);
 
 bool is_long_copy(const struct operation *operation);
 /* Returns whether libfabric has had all that a transfer needs for a second, and has not ended it. */

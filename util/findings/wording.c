@@ -94,20 +94,37 @@ static const char *tell_state(const struct waits *waits, const struct rank_statu
 	}
 }
 
+/* Returns the ranks that wait on the named ones, directly or not. */
+static struct rank_list ranks_held_up(const struct cause *cause)
+{
+	int *ranks = must_calloc(cause->group_count, sizeof(*ranks));
+	struct rank_list list;
+	size_t count = 0;
+
+	for (size_t i = 0; i < cause->group_count; i++) {
+		ranks[count] = cause->group[i]->status->process->rank;
+		count += !cause->group[i]->is_idle &&
+			 !map_get(&cause->named, (uint64_t)ranks[count]);
+	}
+	list = rank_list_of(ranks, count);
+	free(ranks);
+	return list;
+}
+
 static struct phrase tell_absent(const struct cause *cause, FILE *out)
 {
 	struct rank_list others =
 		rank_list_of(cause->verdict.ranks + 1, cause->verdict.rank_count - 1);
 	const struct rank_status *status = cause->status;
-	const struct rank_list *held = &cause->held;
-	bool holds_all = held->count > 1 && held->count == cause->job->process_count - 1;
+	struct rank_list held = ranks_held_up(cause);
+	bool holds_all = held.count > 1 && held.count == cause->job->process_count - 1;
 	const char *advice;
 
 	fprintf(out, "Rank %s ", phrase_process(status->process).text);
-	if (held->count)
+	if (held.count)
 		fprintf(out, "holds up %s, and ",
-			holds_all ? "all other ranks" : rank_list_text(held).text);
-	advice = tell_state(cause->group.waits, status, out);
+			holds_all ? "all other ranks" : rank_list_text(&held).text);
+	advice = tell_state(cause->waits, status, out);
 	if (others.count)
 		fprintf(out, " (the same goes for %s)", rank_list_text(&others).text);
 	if (cause->wait)
@@ -212,13 +229,13 @@ static bool is_same_collective(const struct operation *a, const struct operation
  * Prints the first waits of a cycle: one for each rank, and only one for all ranks in the same
  * collective. Returns a mask of the kinds of their operations.
  */
-static unsigned int print_steps(const struct group *group, FILE *out)
+static unsigned int print_steps(const struct cause *cause, FILE *out)
 {
 	const struct wait *steps[MAX_STEPS];
 	unsigned int kinds = 0;
 
-	for (size_t i = 0, count = 0; i < group->cycle_count && count < MAX_STEPS; i++) {
-		const struct wait *wait = group->list[i];
+	for (size_t i = 0, count = 0; i < cause->cycle_count && count < MAX_STEPS; i++) {
+		const struct wait *wait = cause->group[i];
 		bool is_new = true;
 
 		for (size_t j = 0; j < count; j++)
@@ -242,8 +259,7 @@ static struct phrase tell_cycle(const struct cause *cause, FILE *out)
 	fprintf(out, "%s: ",
 		count > 1 ? phrase_of("%zu ranks wait for each other in a cycle", count).text :
 			    "A rank waits for itself");
-	kinds = print_steps(&cause->group, out) &
-		(1U << OPERATION_SEND | 1U << OPERATION_COLLECTIVE);
+	kinds = print_steps(cause, out) & (1U << OPERATION_SEND | 1U << OPERATION_COLLECTIVE);
 	fputs(count > MAX_STEPS ? "; and so on." : ".", out);
 	if (cause->kind == CAUSE_LOCK)
 		return phrase_of("Let rank %d release the lock before it waits.", first);
@@ -501,9 +517,10 @@ static const char *id_of(const struct cause *cause)
 	return wordings[cause->kind].id;
 }
 
-void cause_report(struct findings *findings, struct cause *cause)
+static void add_verdict(struct findings *findings, struct cause *cause)
 {
-	const struct deaths *deaths = cause->deaths;
+	const struct deaths *deaths = cause->group_count ? cause->waits->deaths : NULL;
+	struct rank_list held = ranks_held_up(cause);
 	struct verdict *verdict = &cause->verdict;
 	bool has_threads = wordings[cause->kind].tell == tell_cycle && !verdict->is_proven &&
 			   cause->wait->thread->position == IN_MPI_CALL;
@@ -513,8 +530,8 @@ void cause_report(struct findings *findings, struct cause *cause)
 	verdict->advice = must_format(
 		"%s%s", wordings[cause->kind].tell(cause, out).text,
 		has_threads ? " It is no deadlock if another of their threads can still act." : "");
-	if (cause->held.count && cause->kind != CAUSE_ABSENT)
-		fprintf(out, " This holds up %s.", rank_list_text(&cause->held).text);
+	if (held.count && cause->kind != CAUSE_ABSENT)
+		fprintf(out, " This holds up %s.", rank_list_text(&held).text);
 	if (deaths && deaths->first_count == 1 && ended_before(deaths->first, deaths->next_time))
 		fprintf(out, " This was the state when rank %d %s, before the others.",
 			deaths->first->rank, phrase_death(cause->job, deaths->first).text);
@@ -524,7 +541,7 @@ void cause_report(struct findings *findings, struct cause *cause)
 	text_make_printable(must_exist(verdict->evidence));
 	text_make_printable(verdict->advice);
 	verdict->id = id_of(cause);
-	verdict->waiting = cause->held.count;
+	verdict->waiting = held.count;
 	verdict->waited_ns = cause->wait ? cause->wait->ns : 0;
 	verdict->is_alarm = !cause->is_harmless;
 	if (verdict->is_alarm)
@@ -534,4 +551,14 @@ void cause_report(struct findings *findings, struct cause *cause)
 		*PUSH(findings->verdicts, findings->verdict_count) = *verdict;
 		*verdict = (struct verdict){ 0 };
 	}
+}
+
+void cause_report(struct findings *findings, struct cause *cause, bool is_found)
+{
+	if (is_found)
+		add_verdict(findings, cause);
+	verdict_free(&cause->verdict);
+	map_free(&cause->named);
+	free(cause->nodes.nodes);
+	free((void *)cause->group);
 }
