@@ -14,7 +14,7 @@ class Rank(Record):
     def __init__(self, rank, size, exited=False, **options):
         super().__init__(rank, size, exited=exited, mpi=1, **options)
         self.size, self.now, self.finalized = size, START + SECOND, 0
-        self.calls, self.collectives, self.requests = [], [], []
+        self.calls, self.collectives, self.requests, self.counts_sums = [], [], [], {}
         self.sites = collections.Counter()
         self.channels = collections.defaultdict(collections.Counter)
 
@@ -65,8 +65,9 @@ class Rank(Record):
             request[0] = self.now
         return self
 
-    def collective(self, call="Barrier", root=NONE, size=0, reduction=0):
+    def collective(self, call="Barrier", root=NONE, size=0, reduction=0, counts_sum=0):
         self.enter(call, to=root, tag=reduction, size=size, number=len(self.collectives) + 1)
+        self.counts_sums[len(self.collectives) + 1] = counts_sum
         signature = blocks.SIGNATURE(bytes=size, root=root, call=call_numbers()[call], reduction=reduction)
         self.collectives.append((signature, self.calls[-1]))
         return self
@@ -81,7 +82,8 @@ class Rank(Record):
         for number, (signature, op) in enumerate(self.collectives, 1):
             digest = hash((digest, int.from_bytes(signature, "little"))) % 2**64
             latest[number % LATEST_COLLECTIVES] = blocks.COLLECTIVE(
-                signature=signature, digest=digest, began=op["began"], ended=op["ended"], site=op["site"])
+                signature=signature, digest=digest, began=op["began"], ended=op["ended"], site=op["site"],
+                counts_sum=self.counts_sums[number])
             by_signature[signature, op["site"]].append(number)
         self.blocks.append(blocks.COMM(
             id=WORLD, key=1, rank=self.rank, size=self.size, collectives=len(self.collectives),

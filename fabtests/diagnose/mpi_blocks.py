@@ -50,7 +50,7 @@ POINT = Layout(ns="Q", calls="I", site="I", peer="i", peer_is_source="B", repeat
                reserved="B")
 SIGNATURE = Layout(bytes="Q", root="i", call="H", reduction="H")
 COLLECTIVE = Layout(signature=f"{SIGNATURE.size}s", digest="Q", began="Q", ended="Q", site="I",
-                    reserved="I")
+                    counts_sum="I")
 
 LAYER = Layout("MPI_LAYER", attachment="I", flags="I", rank="i", size="i", init_began="Q",
                init_ended="Q", finalize_began="Q", finalize_ended="Q", inside_ns="Q",
@@ -75,7 +75,7 @@ CHANNEL = Layout("MPI_CHANNEL", comm="I", peer="i", peer_in_comm="i", tag="i", s
                  sent_bytes="Q", received="Q", received_bytes="Q", sent_tag_sum="Q",
                  received_tag_sum="Q", last_send_time="Q", last_send_bytes="Q", last_send_site="I",
                  last_send_tag="i", last_receive_site="I", lock="I", lock_site="I", posts="I",
-                 starts="I", reserved="12s")
+                 starts="I", any_source_site="I", any_tag_site="I", reserved="I")
 
 # These are in src/record/progress.h.
 MARKS_PER_LEVEL, FIRST_MARKS_KEPT, MESSAGE_IS_SENT, MESSAGE_HAS_SUCCESSOR = 21, 6, 1, 2

@@ -88,6 +88,50 @@ static void wrong_communicator(void)
 		receive_from(0, 4, 42);
 }
 
+/* Rank 0 of the reversed communicator is rank 3. */
+static void reversed_communicator(void)
+{
+	MPI_Comm reversed;
+
+	MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
+	if (rank == 0)
+		send_to(1, 4, 42, MPI_COMM_WORLD);
+	if (rank == 1)
+		MPI_Recv(bytes, 4, MPI_BYTE, 0, 42, reversed, MPI_STATUS_IGNORE);
+}
+
+/* The wildcard was meant for rank 2's message, which comes second. */
+static void wildcard_race(void)
+{
+	if (rank == 0)
+		send_to(1, 4, 42, MPI_COMM_WORLD);
+	if (rank == 1)
+		MPI_Recv(&word, 1, MPI_INT, MPI_ANY_SOURCE, 42, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 2)
+		send_to(1, 4, 42, MPI_COMM_WORLD);
+	if (rank == 1)
+		receive_from(0, 4, 42);
+}
+
+static void wrong_bridge_tag(void)
+{
+	MPI_Comm half, bridge;
+
+	MPI_Comm_split(MPI_COMM_WORLD, rank / 2, rank, &half);
+	MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, rank < 2 ? 2 : 0, 7 + rank / 2, &bridge);
+}
+
+/* As many bytes are sent as are expected, but not between the same ranks. */
+static void transposed_counts(void)
+{
+	int counts[] = { 8, 8, 8, 8 }, places[] = { 0, 100, 200, 300 };
+
+	counts[(rank + 1) % size] = 4;
+	MPI_Alltoallv(bytes, counts, places, MPI_BYTE, bytes + 1000, counts, places, MPI_BYTE,
+		      MPI_COMM_WORLD);
+}
+
 static void wrong_source(void)
 {
 	if (rank == 0)
@@ -489,6 +533,10 @@ int main(int argc, char **argv)
 		FAULT(rising_tags),
 		FAULT(wrong_tag_then_finalize),
 		FAULT(wrong_communicator),
+		FAULT(reversed_communicator),
+		FAULT(wildcard_race),
+		FAULT(wrong_bridge_tag),
+		FAULT(transposed_counts),
 		FAULT(wrong_source),
 		FAULT(one_message),
 		FAULT(wrong_collective),

@@ -73,6 +73,10 @@ MPI_CASES = {
     "never_completed": ("wait-cycle", 0, "in MPI_Win_wait .* for rank 0's MPI_Win_complete"),
     "early_exit": ("died-first waited-on", 2, "exited with status 3 first"),
     "crossed_communicators": ("wait-cycle", 0, "which rank 1 has not entered; rank 1 .* ranks 0, 2-3 have not"),
+    "reversed_communicator": ("unreceived-messages", 1, "from rank 3; rank 0 sent .* the communicator does not"),
+    "wildcard_race": ("unreceived-messages", 1,
+                      f"earlier MPI_Recv {at('MPI_Recv(', after='void wildcard_race')} has a wildcard, and took"),
+    "wrong_bridge_tag": ("wait-cycle", 0, "leader, rank 2, to answer with tag 7; .* rank 0, to answer with tag 8"),
 }
 
 
@@ -123,6 +127,14 @@ def test_a_crash_has_a_finding_though_the_launcher_kills_the_rest_at_once(job, m
     first = job.report()["findings"][0]
     assert first["id"] == "died-first" and "MPI_Allreduce" in first["text"]
     assert first["ranks"] in ([2], []) and "memory" not in first["text"]
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_counts_that_end_the_job_are_named(job, mpi):
+    job.finish(start_fault(job, mpi, "one-node", "transposed_counts"), status=None)
+    first = job.report()["findings"][0]
+    assert first["id"] == "collective-mismatch"
+    assert re.search(f"the counts of MPI_Alltoallv {at('MPI_Alltoallv(')}", first["text"])
 
 
 @pytest.mark.parametrize("mpi", ["openmpi-5"], indirect=True)

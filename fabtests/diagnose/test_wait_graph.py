@@ -128,6 +128,49 @@ def test_one_message_ends_only_one_of_two_equal_receives(job):
         ("wait-cycle", [0, 1])]
 
 
+@pytest.mark.parametrize("awaited, other", [(1, 2), (2, 1)])
+def test_an_open_wildcard_can_have_taken_any_message(job, awaited, other):
+    ranks = [Rank(number, 3) for number in range(3)]
+    ranks[0].irecv(ANY).receive(awaited)
+    ranks[awaited].send(0).receive(0)
+    ranks[other].send(0).collective()
+    (wait,) = judge(job, *ranks)
+    assert (wait["ranks"][0], wait["proven"]) == (0, True) and "MPI_Irecv has a wildcard" in wait["text"]
+
+
+@pytest.mark.parametrize("size, times", [(1 << 30, 1), (4, 2)])
+def test_a_wildcard_is_not_blamed_for_a_long_message_or_one_of_two(job, size, times):
+    waits = judge(job, Rank(0, 3).irecv(ANY).receive(2), Rank(1, 3).send(0).collective(),
+                  Rank(2, 3).send(0, size=size, times=times).receive(0))
+    assert brief(waits) == [("all-waiting", [])]
+
+
+@pytest.mark.parametrize("wildcard", ["any_source_site", "any_tag_site"])
+@pytest.mark.parametrize("sender, tag, covered_by", [(2, 7, "any_source_site"), (1, 8, "any_tag_site")])
+def test_an_earlier_wildcard_is_named_only_if_it_matches_the_message_left(job, wildcard, sender, tag, covered_by):
+    ranks = [Rank(0, 3).received(1, times=2).receive(1), Rank(1, 3).send(0, times=2), Rank(2, 3)]
+    ranks[0].channels[1, 7][wildcard] = 1
+    ranks[sender].send(0, tag)
+    (wait,) = judge(job, ranks[0], ranks[1].collective(), ranks[2].collective())
+    assert wait["kind"] == "unreceived-messages" and ("wildcard" in wait["text"]) == (wildcard == covered_by)
+
+
+@pytest.mark.parametrize("sums, expected", [
+    ((9, 2**32 - 7), "all-waiting"), ((9, 2**32 - 5), "collective-mismatch"), ((9, 0), "all-waiting")])
+def test_a_collective_that_all_have_entered_may_have_wrong_counts(job, sums, expected):
+    """The lowest bit of a sum says that it is known."""
+    judge(job, Rank(0, 2, seconds=15).collective("Gatherv", 0, counts_sum=sums[0]),
+          Rank(1, 2, seconds=15).collective("Gatherv", 0, counts_sum=sums[1]).collective())
+    assert [(cause["id"], cause["ranks"]) for cause in causes(job.report())] == [(expected, [])]
+
+
+def test_a_rank_whose_abort_returned_is_still_named(job):
+    judge(job, Rank(0, 2).at(9.9).collective(), Rank(1, 2).at(9.9).enter("Abort").collective())
+    (job.dir / "launcher.status").write_text("255\n")
+    (cause,) = causes(job.report())
+    assert cause["ranks"] == [1] and "called MPI_Abort" in cause["text"] and "signal" not in cause["text"]
+
+
 def test_a_server_whose_clients_compute_is_not_hung(job):
     assert judge(job, Rank(0, 3).receive(ANY), Rank(1, 3).irecv(0), Rank(2, 3).irecv(0)) == []
 

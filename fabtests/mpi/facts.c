@@ -42,6 +42,11 @@ static void print_objects(const struct record_header *header)
 		NUMBER(comm, size), NUMBER(comm, remote_size), NUMBER(comm, collectives);
 		NUMBER(&comm->latest[comm->collectives % MPI_LATEST_COLLECTIVES], digest);
 		TEXT("name", comm->name), END();
+		for (size_t i = 0; i < MPI_LATEST_COLLECTIVES; i++) {
+			BEGIN("collective"), NUMBER(comm, key),
+				NUMBER(&comm->latest[i], counts_sum);
+			TEXT("call", mpi_calls[comm->latest[i].signature.call].name), END();
+		}
 	}
 	RECORD_EACH (record_mpi_channel, channel, header, BLOCK_MPI_CHANNEL) {
 		BEGIN("channel"), NUMBER(channel, comm), NUMBER(channel, peer),

@@ -103,6 +103,20 @@ def test_every_kind_of_call_is_counted_exactly(job, name):
     assert all(layer["library"].startswith(library) for layer in assert_as_expected(job)["layer"])
 
 
+@each_family
+def test_the_sums_of_counts_cancel_exactly_where_the_counts_agree(job, name):
+    mpi = Mpi(name)
+    record(job, *mpi.launcher(3), mpi.compile("fabtests/mpi/counts.c"))
+    sums = defaultdict(list)
+    for call in Facts(job)["collective"]:
+        if call["counts_sum"]:
+            sums[call["call"].removeprefix("MPI_")].append(call["counts_sum"] - 1)
+    assert {call: (len(own), sum(own) % 2**32 == 0) for call, own in sums.items()} == {
+        call: (3, not call.startswith("I")) for call in (
+            "Gatherv", "Scatterv", "Allgatherv", "Alltoallv", "Alltoallw", "Reduce_scatter", "Igatherv", "Iscatterv")}
+    assert "collective-mismatch" not in [finding["id"] for finding in job.report()["findings"]]
+
+
 def test_the_standard_abi(job):
     prefix = conda("mpich")
     binary = build(job, prefix / "bin/mpicc_abi", "abi", "-DLARGE_COUNTS", HERE / "every_call.c",

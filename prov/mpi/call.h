@@ -27,7 +27,7 @@
 	row(x, REQUEST_COUNT, "k") row(x, REQUESTS, "Q") row(x, STATUS, "S") row(x, FLAG, "l") \
 	row(x, DONE_COUNT, "O") row(x, INDICES, "I") row(x, DATATYPE, "D") row(x, GROUP, "G") \
 	row(x, NAME, "a") row(x, NUMBER, "x") \
-	row(x, HANDLER, "e")
+	row(x, HANDLER, "e") row(x, PEER_COMM, "P")
 /* clang-format on */
 
 #define ARGUMENT_NAME(unused, name, letter) ARG_##name,

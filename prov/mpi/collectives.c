@@ -5,6 +5,7 @@
 
 #include "prov/mpi/signatures.h"
 #include "prov/mpi/wrapper.h"
+#include "src/base/map.h"
 
 /* These arguments describe one buffer of a collective. */
 struct side {
@@ -50,7 +51,8 @@ static const struct side *own_side(const struct call *call)
 	return is_in_place || only_receives(call) ? &receiving : &sending;
 }
 
-static uint64_t part_bytes(const struct call *call, const struct side *side, int part)
+static uint64_t size_of_part(const struct call *call, const struct side *side, int part,
+			     bool has_ended)
 {
 	const void *counts = call_pointer(call, side->counts);
 	const void *types = call_pointer(call, side->types);
@@ -58,9 +60,14 @@ static uint64_t part_bytes(const struct call *call, const struct side *side, int
 			call->is_large ? ((const int64_t *)counts)[part] :
 					 ((const int *)counts)[part];
 
-	return known_bytes(datatypes_bytes(
+	return datatypes_bytes(
 		count, types ? abi_handle_at(types, (size_t)part) : call_handle(call, side->type),
-		true));
+		has_ended);
+}
+
+static uint64_t part_bytes(const struct call *call, const struct side *side, int part)
+{
+	return known_bytes(size_of_part(call, side, part, true));
 }
 
 static int part_count(const struct call *call)
@@ -86,6 +93,56 @@ static uint64_t own_bytes(const struct call *call)
 	for (int part = 0; part < parts; part++)
 		bytes += part_bytes(call, side, part);
 	return bytes;
+}
+
+static uint64_t bytes_sent_to(const struct call *call, int peer)
+{
+	if (call_has(call, ARG_ROOT) && is_root(call) != call_is(call, CALL_FROM_ROOT))
+		return 0;
+	return size_of_part(call, call_has(call, ARG_ROOT) ? &sending : own_side(call),
+			    call_is(call, CALL_SCATTERS) ? peer : call->comm->shape.rank, false);
+}
+
+static uint64_t bytes_expected_from(const struct call *call, int peer)
+{
+	if (call_has(call, ARG_ROOT) && is_root(call) != call_is(call, CALL_TO_ROOT))
+		return 0;
+	if (call_has(call, ARG_REDUCTION))
+		return size_of_part(call, &sending, call->comm->shape.rank, false);
+	return size_of_part(call, &receiving, peer, false);
+}
+
+static uint32_t weigh(uint64_t bytes, int from, int to)
+{
+	return (uint32_t)(bytes * (hash_u64(hash_u64((uint64_t)from) + (uint64_t)to) >> 32 | 1));
+}
+
+/*
+ * Returns the counts_sum of struct record_mpi_collective. It is taken before the call, which may
+ * never return, and reads only the arguments that MPI is about to read on this rank.
+ */
+static uint32_t sum_counts(const struct call *call)
+{
+	int self = call->comm->shape.rank, first = 0, last = call->comm->shape.size - 1;
+	uint32_t sum = 0;
+
+	if (call_has(call, ARG_ROOT) && !is_root(call))
+		first = last = call_int(call, ARG_ROOT);
+	for (int64_t peer = first; peer <= last; peer++) {
+		uint64_t sent = peer == self ? 0 : bytes_sent_to(call, (int)peer);
+		uint64_t expected = peer == self ? 0 : bytes_expected_from(call, (int)peer);
+
+		if (sent == SIZE_UNKNOWN || expected == SIZE_UNKNOWN)
+			return 0;
+		sum += weigh(sent, self, (int)peer) - weigh(expected, (int)peer, self);
+	}
+	return sum << 1 | COUNTS_ARE_KNOWN;
+}
+
+static bool has_counts_for_all(const struct call *call)
+{
+	return (call_has(call, ARG_SEND_COUNTS) || call_has(call, ARG_RECEIVE_COUNTS)) &&
+	       !call_is(call, CALL_NEIGHBOURS) && !is_inter(call);
 }
 
 static void file_access_begin(struct call *call)
@@ -122,6 +179,11 @@ static void collective_begin(struct call *call)
 		op->reduction = abi_reduction(call_handle(call, ARG_REDUCTION));
 	if (call_has(call, ARG_ROOT) && !is_inter(call))
 		op->root = call_int(call, ARG_ROOT);
+	if (call_has(call, ARG_PEER_COMM) && is_root(call)) {
+		op->source = channels_world_rank(comms_find(call_handle(call, ARG_PEER_COMM)),
+						 call_int(call, ARG_SOURCE));
+		op->receive_tag = call_int(call, ARG_RECEIVE_TAG);
+	}
 	if (!call_is(call, CALL_VARIES) && !is_inter(call)) {
 		side = own_side(call);
 		op->bytes = call_bytes(call, side->count, side->type, false);
@@ -130,7 +192,8 @@ static void collective_begin(struct call *call)
 	}
 	call->thread->site->comm_size =
 		(uint64_t)call->comm->shape.size + (uint64_t)call->comm->shape.remote_size;
-	op->number = signatures_begin(call->comm, op);
+	op->number =
+		signatures_begin(call->comm, op, has_counts_for_all(call) ? sum_counts(call) : 0);
 }
 
 static void collective_end(struct call *call)

@@ -22,6 +22,10 @@ static inline uint64_t receives_count(struct comm *comm, struct record_mpi_chann
 	if (!from && status && abi_envelope(status)->tag >= 0) {
 		tag = abi_envelope(status)->tag;
 		from = channels_get(comm, abi_envelope(status)->source, tag);
+		if (from && op->source == RANK_ANY)
+			from->any_source_site = op->site;
+		if (from && op->receive_tag == TAG_ANY)
+			from->any_tag_site = op->site;
 	}
 	if (likely(from))
 		channel_count_receive(from, tag, bytes, op->site);

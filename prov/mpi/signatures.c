@@ -48,7 +48,7 @@ static NOINLINE struct signature_count *add(struct comm *comm,
 	return NULL;
 }
 
-uint64_t signatures_begin(struct comm *comm, const struct record_mpi_op *op)
+uint64_t signatures_begin(struct comm *comm, const struct record_mpi_op *op, uint32_t counts_sum)
 {
 	struct mpi_signature signature = { op->bytes, op->root, op->call, (uint16_t)op->reduction };
 	struct record_mpi_comm *record = comm->record;
@@ -61,6 +61,7 @@ uint64_t signatures_begin(struct comm *comm, const struct record_mpi_op *op)
 		.digest = hash_u64(digest + hash),
 		.began = op->began,
 		.site = op->site,
+		.counts_sum = counts_sum,
 	};
 	if (unlikely(!counter))
 		counter = add(comm, (struct record_mpi_signature_count){ .comm = comm->id,

@@ -10,7 +10,7 @@
 #include "prov/mpi/comm.h"
 
 /* Records the collective that op describes as the next one, and returns its number. */
-uint64_t signatures_begin(struct comm *comm, const struct record_mpi_op *op);
+uint64_t signatures_begin(struct comm *comm, const struct record_mpi_op *op, uint32_t counts_sum);
 void signatures_retire(struct comm *comm);
 
 static inline void signatures_end(struct comm *comm, uint64_t number, uint64_t now)

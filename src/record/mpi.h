@@ -147,7 +147,11 @@ struct record_mpi_op {
 		uint32_t lock; /* This is an enum mpi_lock. */
 		int32_t error_code; /* MPI_Abort was given this code. */
 	};
-	int32_t source; /* A wildcard source or tag is replaced once the call has matched. */
+	/*
+	 * A wildcard source or tag is replaced once the call has matched. The local leader of an
+	 * MPI_Intercomm_create has the remote leader and the tag here.
+	 */
+	int32_t source;
 	int32_t receive_tag;
 	uint16_t call; /* This is an enum mpi_call. */
 	uint16_t flags;
@@ -286,6 +290,7 @@ struct mpi_signature {
 };
 
 #define MPI_LATEST_COLLECTIVES 16
+#define COUNTS_ARE_KNOWN 1U
 #define WORLD_COMM_KEY 1
 
 /*
@@ -318,7 +323,12 @@ struct record_mpi_comm {
 		uint64_t began;
 		uint64_t ended; /* This is 0 until the call returns or its request completes. */
 		uint32_t site;
-		uint32_t reserved;
+		/*
+		 * For a collective with arrays of counts, this adds up the bytes sent to each rank,
+		 * less those expected from it, each times a hash of the pair. So the members' sums
+		 * add up to 0 if their counts agree. The lowest bit is COUNTS_ARE_KNOWN.
+		 */
+		uint32_t counts_sum;
 	} latest[MPI_LATEST_COLLECTIVES];
 };
 
@@ -370,7 +380,10 @@ struct record_mpi_channel {
 	uint32_t lock_site;
 	uint32_t posts; /* This counts how often the peer was in the group of MPI_Win_post. */
 	uint32_t starts; /* This counts how often the peer was in the group of MPI_Win_start. */
-	uint32_t reserved[3];
+	/* These sites posted the last receives from any source, and for any tag, that counted here. */
+	uint32_t any_source_site;
+	uint32_t any_tag_site;
+	uint32_t reserved;
 };
 
 /* This holds the first call from a site that returned an error. */

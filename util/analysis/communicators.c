@@ -91,6 +91,26 @@ void communicators_recall_ids(struct job *job, const struct record *record,
 				 map_get(&all->by_key, key_of(block, process)));
 }
 
+static void add_counts(struct communicator *comm, const struct record_mpi_comm *block)
+{
+	for (uint64_t age = 0; age < min_u64(block->collectives, MPI_LATEST_COLLECTIVES); age++) {
+		uint64_t number = block->collectives - age;
+		struct counts_total *total = &comm->counts[number % MPI_LATEST_COLLECTIVES];
+		uint32_t sum = block->latest[number % MPI_LATEST_COLLECTIVES].counts_sum;
+
+		if (sum & COUNTS_ARE_KNOWN && (!total->members || total->number == number))
+			*total = (struct counts_total){ number, total->sum + sum - COUNTS_ARE_KNOWN,
+							total->members + 1 };
+	}
+}
+
+bool counts_differ(const struct communicator *comm, uint64_t number)
+{
+	const struct counts_total *total = &comm->counts[number % MPI_LATEST_COLLECTIVES];
+
+	return total->number == number && total->members == comm->size && total->sum;
+}
+
 static void merge(struct job *job, const struct record *record, size_t index)
 {
 	const struct process *process = &job->processes[index];
@@ -116,6 +136,7 @@ static void merge(struct job *job, const struct record *record, size_t index)
 		comm->is_unbalanced |= block->flags & COMM_UNBALANCED || is_late ||
 				       process->mpi_layer_flags & LAYER_INCOMPLETE ||
 				       process->flags & RECORD_FULL;
+		add_counts(comm, block);
 		*PUSH(comm->members, comm->member_count) = (struct comm_member){
 			.process = process,
 			.rank_in_comm = block->rank,
@@ -357,6 +378,14 @@ size_t members_before(const struct communicator *comm, uint64_t number)
 	return LOWER_BOUND(comm->members, comm->member_count, collectives_entered, number);
 }
 
+int rank_in(const struct communicator *comm, int rank)
+{
+	for (size_t i = 0; i < comm->member_count; i++)
+		if (comm->members[i].process->rank == rank)
+			return comm->members[i].rank_in_comm;
+	return NO_RANK;
+}
+
 static void finish(struct job *job)
 {
 	find_latest_run(job);
@@ -368,6 +397,8 @@ static void finish(struct job *job)
 			if (comm->members[j].process->is_in_mpi_run)
 				comm->members[count++] = comm->members[j];
 		comm->member_count = count;
+		job->communicators->has_half_made |=
+			comm->kind == COMM_INTER && count && count < comm->size;
 		qsort(comm->members, count, sizeof(*comm->members), by_progress);
 		for (size_t j = 0; j < count && comm->kind != COMM_INTER; j++)
 			must_put(&comm->by_rank_in_comm, (uint64_t)comm->members[j].rank_in_comm,

@@ -36,6 +36,13 @@ struct comm_member {
 	const struct collective_log *log;
 };
 
+/* This adds up the counts_sum (src/record/mpi.h) that some members have for one collective. */
+struct counts_total {
+	uint64_t number;
+	uint32_t sum;
+	uint32_t members;
+};
+
 struct communicator {
 	uint64_t key;
 	enum mpi_comm_kind kind;
@@ -50,6 +57,7 @@ struct communicator {
 	size_t member_count;
 	struct map by_rank_in_comm; /* This map of the members is empty for an intercommunicator. */
 	struct mismatch mismatch;
+	struct counts_total counts[MPI_LATEST_COLLECTIVES];
 };
 
 struct communicators {
@@ -58,6 +66,8 @@ struct communicators {
 	struct map by_key;
 	struct map by_id; /* The ids are those of the record that is being merged. */
 	struct map logs;
+	/* Some members have left an MPI_Intercomm_create, perhaps, and others have not. */
+	bool has_half_made;
 };
 
 /* Returns NULL unless the record that is being merged saw the communicator's creation. */
@@ -71,6 +81,10 @@ int compare_communicators(const struct communicator *a, const struct communicato
 const struct process *job_latest_process_of(const struct job *job, int rank);
 /* Returns how many members have not entered the collective with this number. */
 size_t members_before(const struct communicator *comm, uint64_t number);
+/* Returns whether some member of a collective expects another size than its peer sends. */
+bool counts_differ(const struct communicator *comm, uint64_t number);
+/* Returns the number that a rank of the job has in the communicator, or NO_RANK. */
+int rank_in(const struct communicator *comm, int rank);
 
 /* Adds the rank to the variant that agrees with the collective, or to a new one. */
 void mismatch_add(struct mismatch *mismatch, const struct collective *collective, int rank);

@@ -23,6 +23,9 @@ struct message {
 	uint64_t unmatched; /* No open receive matches this many of them. */
 	uint64_t bytes; /* The size is that of the latest, or SIZE_UNKNOWN. */
 	const struct stack *stack; /* The stack that sent the latest is NULL if unknown. */
+	/* This many open receives from any source match these too, and were given other messages. */
+	uint64_t contested;
+	const struct stack *wildcard; /* This posted the latest open one that matches. */
 	bool is_pending; /* libfabric has not completed the send either. */
 };
 

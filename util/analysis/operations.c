@@ -9,6 +9,8 @@
  */
 #define ALL_TARGETS NO_RANK
 #define ANY_TARGET (-2)
+/* Only a process's first operations are compared with all of its channels. */
+#define MAX_COMPARED 16
 
 struct reading {
 	const struct job *job;
@@ -25,13 +27,31 @@ static struct operation *add(struct process *process, const struct operation *mo
 	*operation = *model;
 	operation->process = process;
 	operation->kind = is_known ? kind : OPERATION_UNKNOWN;
-	operation->peer = operation->partner = peer < 0 ? NO_RANK : peer;
+	operation->peer = peer < 0 ? NO_RANK : peer;
+	operation->partner = kind == OPERATION_COLLECTIVE ? NO_RANK : operation->peer;
 	return operation;
 }
 
-static void add_send_and_receive(struct process *process, struct operation model,
+static void find_earlier_wildcards(const struct reading *reading, const struct record_mpi_op *op,
+				   struct operation *receive)
+{
+	RECORD_EACH (record_mpi_channel, channel, reading->header, BLOCK_MPI_CHANNEL) {
+		if (channel->comm != op->comm ||
+		    (op->source != RANK_ANY && op->source != channel->peer) ||
+		    (op->receive_tag != TAG_ANY && op->receive_tag != channel->tag))
+			continue;
+		if (channel->any_source_site)
+			receive->any_source =
+				site_stack_of(reading->process, channel->any_source_site);
+		if (channel->any_tag_site)
+			receive->any_tag = site_stack_of(reading->process, channel->any_tag_site);
+	}
+}
+
+static void add_send_and_receive(const struct reading *reading, struct operation model,
 				 const struct record_mpi_op *op)
 {
+	struct process *process = reading->process;
 	const struct communicator *comm = model.envelope.comm;
 	bool probes = mpi_calls[op->call].kind == MPI_KIND_PROBE;
 
@@ -42,6 +62,8 @@ static void add_send_and_receive(struct process *process, struct operation model
 		model.bytes = SIZE_UNKNOWN;
 	}
 	model.envelope = mpi_envelope_of(comm, op->source, process->rank, op->receive_tag);
+	if (model.waiter && process->operation_count < MAX_COMPARED)
+		find_earlier_wildcards(reading, op, &model);
 	if ((mpi_calls[op->call].traits & CALL_RECEIVES || probes) && op->source != RANK_NONE)
 		add(process, &model, probes ? OPERATION_PROBE : OPERATION_RECEIVE, op->source);
 }
@@ -89,11 +111,13 @@ static void add_call(const struct reading *reading, struct operation model,
 	model.number = op->number;
 	model.call = op->call;
 	model.root = op->root;
+	model.envelope.tag = (uint64_t)op->receive_tag;
 	model.stack = site_stack_of(reading->process, op->site);
 	if (kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE)
-		add_send_and_receive(reading->process, model, op);
+		add_send_and_receive(reading, model, op);
 	else if (kind == MPI_KIND_COLLECTIVE)
-		add(reading->process, &model, OPERATION_COLLECTIVE, RANK_NONE);
+		add(reading->process, &model, OPERATION_COLLECTIVE,
+		    op->source < 0 ? RANK_NONE : op->source);
 	else if (kind == MPI_KIND_ONE_SIDED || kind == MPI_KIND_EPOCH)
 		add_window_call(reading, model, op);
 	else if (kind == MPI_KIND_FILE_ACCESS ? mpi_calls[op->call].traits & CALL_NONBLOCKING :
@@ -218,27 +242,43 @@ static void merge(struct job *job, const struct record *record, size_t index)
 		      oldest_first);
 }
 
-/* libfabric may not know who sent a message, so there every sender's messages are tried. */
+/*
+ * libfabric may not know who sent a message, so there every sender's messages are tried. Nothing
+ * says which message an open MPI receive from any source has. It is given the first, so a later
+ * receive cannot be sure of any other.
+ */
 static enum match match_receive(const struct job *job, struct operation *receive)
 {
 	const struct envelope *wanted = &receive->envelope;
 	int from = wanted->comm ? wanted->from : NO_RANK;
 	struct message *end, *message = messages_between(job, from, wanted->to, &end);
 	uint64_t count = receive->transfer ? receive->transfer->count : 1;
+	bool takes_any = wanted->comm && from == NO_RANK && receive->kind == OPERATION_RECEIVE;
 	enum match match = wanted->comm && wanted->comm->is_unbalanced ? MATCH_UNSURE : MATCH_NONE;
 
-	for (; message != end; message++) {
-		if (!message->unmatched || envelope_differences(wanted, &message->envelope))
+	for (; message != end && (takes_any || !receive->message); message++) {
+		if (envelope_differences(wanted, &message->envelope))
 			continue;
+		if (from != NO_RANK && message->wildcard)
+			receive->open_wildcard = message->wildcard;
+		if (!message->unmatched)
+			continue;
+		if (takes_any)
+			message->wildcard = receive->stack;
+		if (receive->message) {
+			message->contested++;
+			continue;
+		}
 		match = MATCH_UNSURE;
 		if (message->envelope.ignore & ~wanted->ignore)
 			continue;
+		if (from == NO_RANK || message->unmatched > message->contested)
+			match = MATCH_FOUND;
 		receive->message = message;
 		receive->partner =
 			receive->peer == NO_RANK ? message->envelope.from : receive->peer;
 		if (receive->kind == OPERATION_RECEIVE)
 			message->unmatched -= min_u64(message->unmatched, count);
-		return MATCH_FOUND;
 	}
 	return match;
 }
@@ -305,6 +345,38 @@ static const struct operation *lock_in_the_way(const struct map *index,
 	return call->lock ? lock : NULL;
 }
 
+static const struct operation *leading_call_of(const struct process *process)
+{
+	if (process)
+		EACH_OPERATION (own, process)
+			if (own->kind == OPERATION_COLLECTIVE && own->peer != NO_RANK)
+				return own;
+	return NULL;
+}
+
+/*
+ * A group that has entered MPI_Intercomm_create waits for the remote leader, until that one's whole
+ * group has entered it too, with the same tag and the local leader as its peer.
+ */
+static enum match match_remote_group(const struct job *job, struct operation *own)
+{
+	const struct comm_member *root =
+		map_get(&own->envelope.comm->by_rank_in_comm, (uint64_t)own->root);
+	const struct operation *local = leading_call_of(root ? root->process : NULL), *remote;
+
+	if (!local || local->envelope.comm != own->envelope.comm ||
+	    job->communicators->has_half_made)
+		return MATCH_FOUND;
+	remote = leading_call_of(job_latest_process_of(job, local->peer));
+	if (remote && remote->peer == local->process->rank &&
+	    remote->envelope.tag == local->envelope.tag &&
+	    !members_before(remote->envelope.comm, remote->number))
+		return MATCH_FOUND;
+	own->partner = local->peer;
+	own->envelope.tag = local->envelope.tag;
+	return MATCH_NONE;
+}
+
 static enum match match_of(const struct job *job, const struct map *index, struct operation *own)
 {
 	const struct operation *other;
@@ -316,10 +388,11 @@ static enum match match_of(const struct job *job, const struct map *index, struc
 		/* A persistent collective is numbered when it is made, and not when it is started. */
 		other = map_get(index, key_of(own, own->kind, (int64_t)own->number, 0));
 		own->obstacle = other->starts < own->starts ? other : NULL;
-		return own->obstacle || is_mismatched(own) ||
-				       members_before(own->envelope.comm, own->number) ?
-			       MATCH_NONE :
-			       MATCH_FOUND;
+		if (own->obstacle || is_mismatched(own) ||
+		    members_before(own->envelope.comm, own->number))
+			return MATCH_NONE;
+		return own->call == CALL_Intercomm_create ? match_remote_group(job, own) :
+							    MATCH_FOUND;
 	case OPERATION_ONE_SIDED:
 		own->obstacle = lock_in_the_way(index, own);
 		return own->obstacle ? MATCH_NONE : MATCH_FOUND;

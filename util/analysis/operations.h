@@ -33,7 +33,11 @@ struct operation {
 	enum match match;
 	const struct process *process;
 	int peer; /* The peer is NO_RANK for any, none or an unknown one. */
-	int partner; /* The partner is the peer, or the sender whose message a wildcard matches. */
+	/*
+	 * The partner is the peer, the sender whose message a wildcard matches, or the remote leader
+	 * that an MPI_Intercomm_create waits for.
+	 */
+	int partner;
 	struct envelope envelope; /* Every MPI operation has its communicator in envelope.comm. */
 	uint64_t bytes; /* The size may be SIZE_UNKNOWN. */
 	uint64_t began;
@@ -47,6 +51,11 @@ struct operation {
 	const struct stack *stack; /* The stack that began the operation is NULL if unknown. */
 	const struct transfer *transfer; /* The transfer is NULL in MPI. */
 	const struct message *message; /* A receive may match this message. */
+	/*
+	 * These posted earlier wildcard receives that took, or can have taken, a message that this
+	 * receive matches. One is still open, and from any source. Each may be NULL.
+	 */
+	const struct stack *open_wildcard, *any_source, *any_tag;
 	/*
 	 * This is another rank's conflicting lock, or its side of a persistent collective that it
 	 * has started less often. It may be NULL.
@@ -67,6 +76,13 @@ static inline bool awaits_message(const struct operation *operation)
 
 /* Returns whether the ranks disagree on this collective, or have been out of step since they did. */
 bool is_mismatched(const struct operation *collective);
+
+/* Working programs give receive counts that are too large, so this alone shows no fault. */
+static inline bool has_wrong_counts(const struct operation *operation)
+{
+	return operation->kind == OPERATION_COLLECTIVE &&
+	       counts_differ(operation->envelope.comm, operation->number);
+}
 
 #define EACH_OPERATION(name, process)                        \
 	for (struct operation *name = (process)->operations; \

@@ -15,11 +15,17 @@
 enum cause_kind {
 	CAUSE_ABSENT, /* Others wait for the ranks, the first of which has this STATUS. */
 	CAUSE_MISMATCH, /* The ranks' collectives on COMM, which may be NULL, have this MISMATCH. */
+	CAUSE_COUNTS, /* The ranks' arrays of counts for this collective OPERATION disagree. */
 	CAUSE_NEVER_STARTED, /* Starting this persistent OPERATION would end the wait. */
-	CAUSE_ENVELOPE, /* This unexpected MESSAGE nearly matches the blocked receive. */
+	/*
+	 * This unexpected MESSAGE has these DIFFERENCES from the blocked receive. An earlier WILDCARD
+	 * receive, unless NULL, could have taken it in place of one that matches.
+	 */
+	CAUSE_ENVELOPE,
 	CAUSE_FLOOD, /* The first rank has left COUNT of the second's messages unreceived. */
-	CAUSE_CYCLE, /* The ranks wait for each other. The next three kinds are cycles too. */
+	CAUSE_CYCLE, /* The ranks wait for each other. The next four kinds are cycles too. */
 	CAUSE_LOCK, /* The first rank holds a lock. */
+	CAUSE_WILDCARD, /* An open WILDCARD receive has the message that the wait is for. */
 	CAUSE_BEHIND, /* The first rank has made one send less than COUNT other ranks. */
 	CAUSE_AHEAD, /* The first rank has left out this collective OPERATION. */
 	CAUSE_NO_SENDER, /* Every rank waits for any other. */
@@ -54,6 +60,8 @@ struct cause {
 	const struct message *message;
 	const struct communicator *comm;
 	const struct mismatch *mismatch;
+	const struct stack *wildcard;
+	unsigned int differences;
 	uint64_t count;
 };
 
@@ -70,6 +78,7 @@ bool find_never_started(struct cause *cause);
 bool find_other_envelope(struct cause *cause);
 bool find_flood(struct cause *cause);
 bool find_kept_lock(struct cause *cause);
+bool find_wildcard(struct cause *cause);
 bool find_rank_behind(struct cause *cause);
 bool find_rank_ahead(struct cause *cause);
 bool find_stalled_transfer(struct cause *cause);

@@ -40,6 +40,29 @@ static bool find_truncated(const struct job *job, struct cause *cause)
 	return false;
 }
 
+/* Launchers give these statuses for a job that was killed from outside, but for some crashes too. */
+static bool may_be_a_kill(int status)
+{
+	return !status || status == UINT8_MAX || status % 128 == SIGKILL || status == 128 + SIGTERM;
+}
+
+/* MPI also ends the job from within a collective whose counts disagree. first may be NULL. */
+static bool find_wrong_counts(const struct job *job, const struct process *first,
+			      struct cause *cause)
+{
+	if (may_be_a_kill(job->launcher_status) || is_crash(job->launcher_status))
+		return false;
+	EACH_PROCESS (process, job) {
+		EACH_OPERATION (call, process) {
+			if ((first && process != first) || !call->waiter || !has_wrong_counts(call))
+				continue;
+			cause->operation = call;
+			return blame(cause, CAUSE_COUNTS, NO_RANK, NO_RANK);
+		}
+	}
+	return false;
+}
+
 /* Several ranks may be first, since a host that is lost takes all its ranks at once. */
 static bool find_by_time(const struct job *job, const struct deaths *deaths, struct cause *cause)
 {
@@ -115,12 +138,6 @@ static const struct operation *last_wait_of(const struct process *process)
 	return NULL;
 }
 
-/* Launchers give these statuses for a job that was killed from outside, but for some crashes too. */
-static bool may_be_a_kill(int status)
-{
-	return !status || status == UINT8_MAX || status % 128 == SIGKILL || status == 128 + SIGTERM;
-}
-
 /*
  * A process may have died first only if it was not waiting for others. One that was outside MPI
  * also needs a launcher's status that suggests a signal, since other statuses come from MPI calls.
@@ -183,8 +200,8 @@ static bool find_death(const struct job *job, const struct deaths *deaths, struc
 
 	if (!first && deaths->first_count > 1)
 		first = first_to_be_missed(job, NULL, deaths->time);
-	if (find_truncated(job, cause) || find_by_time(job, deaths, cause) ||
-	    blame_process(cause, CAUSE_DIED, first))
+	if (find_truncated(job, cause) || find_wrong_counts(job, first, cause) ||
+	    find_by_time(job, deaths, cause) || blame_process(cause, CAUSE_DIED, first))
 		return true;
 	/*
 	 * A signal is recorded only if the command that "fiscope run" started was itself a rank.

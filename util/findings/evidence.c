@@ -80,7 +80,7 @@ bool find_never_started(struct cause *cause)
  * source counts only if no other is unexpected, since a rank that receives from its peers in order
  * normally has messages queued from the later ones.
  */
-static void keep_nearest_message(struct cause *cause, const struct wait *wait, unsigned int *least)
+static void keep_nearest_message(struct cause *cause, const struct wait *wait)
 {
 	const struct envelope *wanted = &wait->operation->envelope;
 	struct message *end, *first = messages_between(cause->job, NO_RANK, wanted->to, &end);
@@ -92,11 +92,18 @@ static void keep_nearest_message(struct cause *cause, const struct wait *wait, u
 	for (const struct message *message = first; message != end; message++) {
 		unsigned int differences = envelope_differences(wanted, &message->envelope);
 
+		/* One number may stand for different ranks in two communicators. */
+		if (differences == (OTHER_SOURCE | OTHER_COMM) && count == 1 && wanted->comm &&
+		    message->unmatched &&
+		    rank_in(wanted->comm, wanted->from) ==
+			    rank_in(message->envelope.comm, message->envelope.from))
+			differences = OTHER_COMM;
 		if (message->unmatched && !message->envelope.decoded.internal && differences &&
-		    differences < *least && (differences != OTHER_SOURCE || count == 1)) {
+		    differences < cause->differences &&
+		    (differences != OTHER_SOURCE || count == 1)) {
 			cause->wait = wait;
 			cause->message = message;
-			*least = differences;
+			cause->differences = differences;
 		}
 	}
 }
@@ -117,21 +124,30 @@ bool find_other_envelope(struct cause *cause)
 {
 	const struct job *job = cause->job;
 	const struct envelope *sent, *wanted;
-	unsigned int least = OTHER_SOURCE + 1;
+	const struct operation *receive;
 
+	cause->differences = OTHER_SOURCE + 1;
 	EACH_WAIT (wait, cause)
 		if (awaits_message(wait->operation) && wait->operation->match == MATCH_NONE &&
 		    !wait->operation->envelope.decoded.internal)
-			keep_nearest_message(cause, wait, &least);
+			keep_nearest_message(cause, wait);
 	if (!cause->message)
 		return false;
 	sent = &cause->message->envelope;
-	wanted = &cause->wait->operation->envelope;
-	cause->is_ordered = is_unheard_of(job, sent, wanted) || is_unheard_of(job, wanted, sent);
-	blame(cause, CAUSE_ENVELOPE, is_unheard_of(job, sent, wanted) ? sent->from : NO_RANK,
+	receive = cause->wait->operation;
+	wanted = &receive->envelope;
+	if (cause->differences == OTHER_SOURCE)
+		cause->wildcard =
+			receive->open_wildcard ? receive->open_wildcard : receive->any_source;
+	else if (cause->differences == OTHER_TAG)
+		cause->wildcard = receive->any_tag;
+	cause->is_ordered = !cause->wildcard &&
+			    (is_unheard_of(job, sent, wanted) || is_unheard_of(job, wanted, sent));
+	blame(cause, CAUSE_ENVELOPE,
+	      cause->is_ordered && is_unheard_of(job, sent, wanted) ? sent->from : NO_RANK,
 	      sent->to);
 	return blame(cause, CAUSE_ENVELOPE, sent->from,
-		     least == OTHER_SOURCE ? wanted->from : NO_RANK);
+		     cause->differences == OTHER_SOURCE ? wanted->from : NO_RANK);
 }
 
 /* The sender must be stuck in a transfer to the rank that has not received its messages. */
@@ -164,6 +180,17 @@ bool find_kept_lock(struct cause *cause)
 		if (wait->operation->obstacle && wait->operation->obstacle->kind == OPERATION_LOCK)
 			return blame(cause, CAUSE_LOCK, wait->operation->obstacle->process->rank,
 				     NO_RANK);
+	return false;
+}
+
+bool find_wildcard(struct cause *cause)
+{
+	EACH_WAIT (wait, cause) {
+		if (!(cause->wildcard = wait->operation->open_wildcard))
+			continue;
+		cause->wait = wait;
+		return blame(cause, CAUSE_WILDCARD, wait->status->process->rank, NO_RANK);
+	}
 	return false;
 }
 

@@ -100,6 +100,8 @@ static void blame_cycle(struct cause *cause, bool compares_ranks)
 		cause->kind = CAUSE_NO_SENDER;
 	if (cause->kind == CAUSE_CYCLE && compares_ranks && !find_rank_behind(cause))
 		find_rank_ahead(cause);
+	if (cause->kind == CAUSE_CYCLE)
+		find_wildcard(cause);
 	for (size_t i = 0; i < cause->cycle_count; i++)
 		blame(cause, cause->kind, cause->group[i]->status->process->rank, NO_RANK);
 	/* A server's threads receive from any source while the other threads have nothing to do. */
@@ -230,6 +232,9 @@ static bool find_matched_wait(struct cause *cause)
 		    (comm && comm->member_count < comm->size))
 			continue;
 		cause->wait = wait;
+		cause->operation = wait->operation;
+		if (has_wrong_counts(wait->operation))
+			cause->kind = CAUSE_COUNTS;
 		cause->is_harmless = wait->ns < (moves_much ? LONG_TRANSFER_NS : LONG_CALL_NS) ||
 				     wait->ns < 2 * wait->thread->longest_ns;
 		return true;

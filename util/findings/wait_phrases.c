@@ -65,6 +65,10 @@ static struct phrase phrase_absent_members(const struct operation *collective)
 		ranks[i] = comm->members[i].process->rank;
 	absent = rank_list_of(ranks, count);
 	free(ranks);
+	if (collective->partner != NO_RANK)
+		return phrase_of(
+			" for the group of its remote leader, rank %d, to answer with tag %d",
+			collective->partner, (int)collective->envelope.tag);
 	if (!count)
 		return phrase_of("%s", collective->starts ? "" : ", which all ranks have entered");
 	return phrase_of(", which %s %s not entered", rank_list_text(&absent).text,

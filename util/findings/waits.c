@@ -62,6 +62,12 @@ const struct operation *stalled_transfer_of(const struct waits *waits, const str
 	return NULL;
 }
 
+/* Returns whether the transport can explain why an operation that may be matched has not ended. */
+static bool is_under_way(const struct waits *waits, const struct operation *own)
+{
+	return is_long_copy(own) || stalled_transfer_of(waits, own);
+}
+
 const struct comm_nodes *nodes_of_comm(struct waits *waits, const struct communicator *comm)
 {
 	struct comm_nodes *nodes = map_intern(&waits->comm_nodes, comm->key, sizeof(*nodes));
@@ -128,10 +134,12 @@ static size_t target_of(struct waits *waits, const struct operation *operation)
 
 	if (operation->obstacle)
 		return index_of(waits->job, operation->obstacle->process);
-	if (operation->kind == OPERATION_COLLECTIVE)
+	if (operation->kind == OPERATION_COLLECTIVE && operation->partner == NO_RANK)
 		return target_of_collective(waits, operation);
 	if (operation->kind == OPERATION_UNKNOWN ||
-	    (operation->match == MATCH_FOUND && drives_progress(partner)))
+	    ((operation->match == MATCH_FOUND ||
+	      (operation->message && is_under_way(waits, operation))) &&
+	     drives_progress(partner)))
 		return waits->transport;
 	if (operation->partner != NO_RANK ||
 	    (operation->transfer && *operation->transfer->peer.address.text))
@@ -153,10 +161,13 @@ static void add_wait(struct waits *waits, size_t waiter, struct wait wait,
 		wait.stack = wait.thread->stack;
 	wait.ns = since ? elapsed(since, wait.status->time) : wait.status->quiet;
 	/*
-	 * A small send returns at once, so one that still blocks must be waiting for its receive.
+	 * A small message moves at once. So a send that still blocks must be waiting for its receive,
+	 * and a receive must have lost its message to a wildcard.
 	 */
 	wait.is_final &= operation->match == MATCH_NONE ||
-			 (operation->match == MATCH_UNSURE && operation->kind == OPERATION_SEND);
+			 (operation->match == MATCH_UNSURE &&
+			  (operation->kind == OPERATION_SEND ||
+			   (operation->message && target != waits->transport)));
 	*copy = wait;
 	wait_graph_add_arc(&waits->graph, node, target);
 	if (waiter != NO_WAITER)
@@ -184,8 +195,7 @@ static size_t add_mpi_thread(struct waits *waits, struct wait model)
 	EACH_OPERATION (own, model.status->process)
 		if (own->waiter == thread->tid &&
 		    (!needs_all || own->match == least ||
-		     (least == MATCH_UNSURE &&
-		      (is_long_copy(own) || stalled_transfer_of(waits, own)))))
+		     (least == MATCH_UNSURE && is_under_way(waits, own))))
 			add_wait(waits, node, model, own, target_of(waits, own));
 	return node;
 }

@@ -13,7 +13,8 @@
 
 static const char *advice_on_death(const struct job *job, const struct process *process)
 {
-	bool is_known = process->signal || process->state != PROCESS_KILLED;
+	bool is_known = process->signal || process->state != PROCESS_KILLED ||
+			first_thread(process)->call == CALL_Abort;
 
 	if (process->state == PROCESS_UNKNOWN)
 		return "See whether that node is up.";
@@ -186,6 +187,31 @@ static struct phrase tell_mismatch(const struct cause *cause, FILE *out)
 		"%s As many are on each side, so only the program can tell which is right.", rule);
 }
 
+static struct phrase tell_counts(const struct cause *cause, FILE *out)
+{
+	const struct operation *call = cause->operation;
+
+	fprintf(out,
+		"The ranks disagree on the counts of %s: one expects another size than its peer sends, and ",
+		phrase_call(call->stack, call->call).text);
+	fprintf(out, "%s.",
+		cause->wait ? phrase_wait(cause->wait).text : "the job ended in that call");
+	return phrase_of("Compare each rank's counts and datatypes with those of its peers.");
+}
+
+static struct phrase tell_wildcard(const struct cause *cause, FILE *out)
+{
+	const struct operation *receive = cause->wait->operation;
+
+	fprintf(out,
+		" Rank %d's earlier %s has a wildcard, and %s a message that would have matched.",
+		receive->process->rank, phrase_call(cause->wildcard, CALL_Recv).text,
+		receive->match == MATCH_NONE ? "took" : "can have taken");
+	return phrase_of(
+		"A wildcard takes whichever message comes first: give that receive a tag or "
+		"communicator of its own. If it took the right one, a send was left out.");
+}
+
 static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 {
 	static const char *const words[][2] = {
@@ -196,8 +222,6 @@ static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 				   "source and destination" },
 	};
 	const struct message *message = cause->message;
-	unsigned int differences =
-		envelope_differences(&cause->wait->operation->envelope, &message->envelope);
 	struct phrase first =
 		phrase_of(", the %s first: the job has received nothing like it",
 			  cause->verdict.ranks[0] == message->envelope.to ? "receive" : "send");
@@ -211,11 +235,13 @@ static struct phrase tell_envelope(const struct cause *cause, FILE *out)
 		fprintf(out, ", in %s", phrase_call(message->stack, CALL_Send).text);
 	if (message->count > 1)
 		fprintf(out, ", %s times", format_count(message->count).text);
-	fprintf(out, ". %s.", words[differences][0]);
+	fprintf(out, ". %s.", words[cause->differences][0]);
+	if (cause->wildcard)
+		return tell_wildcard(cause, out);
 	return phrase_of(
 		"Check the %s of both calls%s. If both are right, the awaited send was left "
 		"out, or comes too late.",
-		words[differences][1],
+		words[cause->differences][1],
 		cause->is_ordered ? first.text : ": either may be the wrong one");
 }
 
@@ -263,6 +289,8 @@ static struct phrase tell_cycle(const struct cause *cause, FILE *out)
 	fputs(count > MAX_STEPS ? "; and so on." : ".", out);
 	if (cause->kind == CAUSE_LOCK)
 		return phrase_of("Let rank %d release the lock before it waits.", first);
+	if (cause->kind == CAUSE_WILDCARD)
+		return tell_wildcard(cause, out);
 	if (cause->kind == CAUSE_BEHIND) {
 		fprintf(out,
 			" Rank %d has passed its receives once more, for its sends, than the %s "
@@ -474,8 +502,8 @@ static struct phrase tell_wait(const struct cause *cause, FILE *out)
 		fprintf(out, "The calls match, and libfabric shows no transfer that is stuck: %s.",
 			wait.text);
 		return phrase_of(
-			"It may only be slow. Otherwise check what is not recorded, such as arrays of "
-			"counts, leaders and partitions, and then the MPI's own transport.");
+			"It may only be slow. Otherwise check what is not recorded, such as partitions "
+			"and an intercommunicator's roots, and then the MPI's own transport.");
 	}
 }
 
@@ -487,11 +515,13 @@ static const struct wording {
 } wordings[] = {
 	[CAUSE_ABSENT] = { "waited-on", tell_absent },
 	[CAUSE_MISMATCH] = { "collective-mismatch", tell_mismatch, "call-failed" },
+	[CAUSE_COUNTS] = { "collective-mismatch", tell_counts, "call-failed" },
 	[CAUSE_NEVER_STARTED] = { "waited-on", tell_wait },
 	[CAUSE_ENVELOPE] = { "unreceived-messages", tell_envelope },
 	[CAUSE_FLOOD] = { "unreceived-messages", tell_wait },
 	[CAUSE_CYCLE] = { "wait-cycle", tell_cycle },
 	[CAUSE_LOCK] = { "wait-cycle", tell_cycle },
+	[CAUSE_WILDCARD] = { "wait-cycle", tell_cycle },
 	[CAUSE_BEHIND] = { "wait-cycle", tell_cycle },
 	[CAUSE_AHEAD] = { "wait-cycle", tell_cycle },
 	[CAUSE_NO_SENDER] = { "all-waiting", tell_wait },

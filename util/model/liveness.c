@@ -59,6 +59,20 @@ static void read_mpi_position(struct thread_state *thread, const struct record_m
 			thread->longest_ns = site->longest_ns;
 }
 
+/* MPICH's MPI_Abort may return, and the thread then goes on until the launcher kills it. */
+static void read_abort(struct thread_state *thread, const struct process *process,
+		       const struct record_mpi_thread *block, const struct record_header *header)
+{
+	RECORD_EACH (record_mpi_site, site, header, BLOCK_MPI_SITE) {
+		if (site->call != CALL_Abort || site->thread != block->id)
+			continue;
+		thread->stack = site_stack_of(process, site->id);
+		thread->call = CALL_Abort;
+		thread->position = IN_MPI_CALL;
+		thread->failed = false;
+	}
+}
+
 static void read_mpi_threads(struct process *process, const struct record_header *header)
 {
 	struct liveness *liveness = &process->liveness;
@@ -80,6 +94,8 @@ static void read_mpi_threads(struct process *process, const struct record_header
 		thread->tid = block->tid;
 		thread->stack = site_stack_of(process, call->site);
 		read_mpi_position(thread, block, header);
+		if (process->state != PROCESS_RUNNING)
+			read_abort(thread, process, block, header);
 		thread->time = thread->position == OUTSIDE_MPI ? last : liveness->seen;
 	}
 }
