@@ -15,7 +15,7 @@ int main(int argc, char **argv)
 	const MPI_Datatype types[] = { MPI_CHAR, MPI_SHORT, MPI_INT };
 	static int in[64], out[64];
 	MPI_Request request;
-	int rank;
+	int rank, index;
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(WORLD, &rank);
@@ -36,8 +36,8 @@ int main(int argc, char **argv)
 	MPI_Reduce_scatter(out, in, counts, MPI_INT, MPI_SUM, WORLD);
 
 	MPI_Igatherv(out, rank + 1, MPI_INT, in, fours, places, MPI_INT, 1, WORLD, &request);
-	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
 	MPI_Iscatterv(out, counts, places, MPI_INT, in, 4, MPI_INT, 1, WORLD, &request);
-	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
 	return MPI_Finalize();
 }

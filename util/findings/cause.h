@@ -44,8 +44,7 @@ enum cause_kind {
 struct cause {
 	const struct job *job;
 	enum cause_kind kind;
-	struct waits
-		*waits; /* This is NULL, and the group empty, unless the graph found the cause. */
+	struct waits *waits; /* This is NULL unless the graph found the cause. */
 	struct node_list nodes;
 	const struct wait **group; /* The waits of a cycle come first, in its order. */
 	size_t group_count, cycle_count;

@@ -27,8 +27,7 @@ bool has_died(const struct process *process);
 bool ended_before(const struct process *process, uint64_t moment);
 
 struct phrase phrase_process(const struct process *process); /* Gives "3 (pid 71 on node2)". */
-struct phrase phrase_death(const struct job *job,
-			   /* Gives text such as "died of SIGBUS". */
-			   const struct process *process);
+/* Gives text such as "died of SIGBUS". */
+struct phrase phrase_death(const struct job *job, const struct process *process);
 
 #endif
