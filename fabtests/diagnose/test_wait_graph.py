@@ -164,6 +164,19 @@ def test_a_collective_that_all_have_entered_may_have_wrong_counts(job, sums, exp
     assert [(cause["id"], cause["ranks"]) for cause in causes(job.report())] == [(expected, [])]
 
 
+@pytest.mark.parametrize("others_wait, expected", [(True, [("waited-on", [1])]), (False, [])])
+def test_a_record_that_ends_with_mpi_finalize_gives_no_time_of_death(job, others_wait, expected):
+    """All ranks were killed together. The heartbeat of rank 1 had stopped with its MPI."""
+    ranks = [Rank(0, 3).irecv(2), Rank(1, 3, seconds=2).finalize().leave(), Rank(2, 3).irecv(0)]
+    ranks[1].fields[0] |= forge.IDLE
+    if others_wait:
+        ranks[0].receive(1)
+    judge(job, *ranks)
+    found = causes(job.report())
+    assert [(cause["id"], cause["ranks"]) for cause in found] == expected
+    assert all("has called MPI_Finalize" in cause["text"] for cause in found)
+
+
 def test_a_rank_whose_abort_returned_is_still_named(job):
     judge(job, Rank(0, 2).at(9.9).collective(), Rank(1, 2).at(9.9).enter("Abort").collective())
     (job.dir / "launcher.status").write_text("255\n")

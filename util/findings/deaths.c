@@ -32,9 +32,21 @@ bool has_died(const struct process *process)
 	return still_open(&process->resources.objects, FISCOPE_CLASS_EP);
 }
 
+/* A process stops updating its record once MPI_Finalize has returned, and may live on for long. */
+static bool died_at_unknown_time(const struct process *process)
+{
+	return process->state == PROCESS_KILLED && !process->signal &&
+	       process->liveness.finalize_began && process->flags & RECORD_IDLE;
+}
+
+uint64_t time_of_death(const struct job *job, const struct process *process)
+{
+	return died_at_unknown_time(process) ? job->end : process->liveness.seen;
+}
+
 bool ended_before(const struct process *process, uint64_t moment)
 {
-	return process->state != PROCESS_RUNNING &&
+	return process->state != PROCESS_RUNNING && !died_at_unknown_time(process) &&
 	       elapsed(process->liveness.seen, moment) >
 		       DEATH_MARGIN_NS + process->liveness.staleness;
 }
@@ -52,16 +64,16 @@ struct deaths deaths_of(const struct job *job)
 
 	EACH_PROCESS (process, job) {
 		if (is_dead_rank(job, process) &&
-		    (!deaths.first || process->liveness.seen < deaths.time)) {
+		    (!deaths.first || time_of_death(job, process) < deaths.time)) {
 			deaths.first = process;
-			deaths.time = process->liveness.seen;
+			deaths.time = time_of_death(job, process);
 		}
 	}
 	EACH_PROCESS (process, job) {
 		if (!deaths.first || !is_dead_rank(job, process))
 			continue;
-		if (ended_before(deaths.first, process->liveness.seen))
-			deaths.next_time = min_u64(deaths.next_time, process->liveness.seen);
+		if (ended_before(deaths.first, time_of_death(job, process)))
+			deaths.next_time = min_u64(deaths.next_time, time_of_death(job, process));
 		else
 			deaths.first_count++;
 	}

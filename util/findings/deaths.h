@@ -20,6 +20,8 @@ bool is_crash(int signal);
 bool exited_with_error(const struct process *process);
 /* A process has died if it was killed, lost its node, or exited with an error while it communicated. */
 bool has_died(const struct process *process);
+/* Returns the end of the job if the record does not tell. */
+uint64_t time_of_death(const struct job *job, const struct process *process);
 /*
  * Returns whether the process surely ended before the moment, allowing for clock skew and for the
  * age of its record's last update.

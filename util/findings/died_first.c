@@ -76,7 +76,7 @@ static bool find_by_time(const struct job *job, const struct deaths *deaths, str
 	cause->count = deaths->next_time - deaths->time;
 	blame_process(cause, CAUSE_DIED, deaths->first);
 	EACH_PROCESS (other, job)
-		if (has_died(other) && other->liveness.seen < deaths->next_time)
+		if (has_died(other) && time_of_death(job, other) < deaths->next_time)
 			blame(cause, CAUSE_DIED, other->rank, NO_RANK);
 	return true;
 }
