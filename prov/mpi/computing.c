@@ -30,8 +30,9 @@ void computing_start(struct computing *computing)
 {
 	computing->thread->function_sampling = task_clock_start(&computing->clock);
 	computing->next_reading = is_sandboxed() ? UINT64_MAX : 0;
+	computing->started = fiscope_now();
 	if (!is_sandboxed())
-		cpu_states_start(&computing->totals, fiscope_now());
+		cpu_states_start(&computing->totals, computing->started);
 }
 
 void computing_stop(struct computing *computing)
@@ -173,14 +174,13 @@ static struct stretch stretch_between(struct computing *computing,
 				      const struct record_mpi_op *previous, uint32_t site,
 				      uint64_t ended)
 {
-	struct stretch stretch = { computing, { .began = ended, .before = short_id(site) } };
+	uint64_t began = previous ? previous->ended : computing->started;
 
-	if (previous) {
-		stretch.sample.began = previous->ended;
-		stretch.sample.stretch_ns = exact_float(elapsed(previous->ended, ended));
-		stretch.sample.after = short_id(previous->site);
-	}
-	return stretch;
+	return (struct stretch){ computing,
+				 { .began = began,
+				   .stretch_ns = exact_float(elapsed(began, ended)),
+				   .after = previous ? short_id(previous->site) : 0,
+				   .before = short_id(site) } };
 }
 
 void computing_enter_mpi(struct computing *computing, uint32_t site, uint64_t now)

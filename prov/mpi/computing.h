@@ -16,6 +16,7 @@
 
 struct computing {
 	uint64_t next_reading;
+	uint64_t started; /* The thread's first stretch began then. */
 	/* This many of the latest samples await the end of their interval. */
 	uint32_t open_samples;
 	struct task_clock clock;
