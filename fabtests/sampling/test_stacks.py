@@ -40,8 +40,9 @@ def test_the_setting_turns_it_off(job):
 def test_hazards(job, hazard, site):
     job.run(HAZARDS, hazard, 500)
     report = job.report()
-    if hazard == "small-stack" and report["other_threads"]:
-        assert [thread["site"] for thread in report["other_threads"]] == [None]
+    if hazard == "small-stack":
+        threads = report["threads"] + report["other_threads"]
+        assert [thread["site"] for thread in threads if not thread["main"]] == [None]
     else:
         assert where(report["sites"][0]) == site
 
