@@ -45,6 +45,7 @@ static uint64_t read_others(struct cpu_totals *totals)
 {
 	totals->others_time = totals->time;
 	totals->own_cpu_ns = totals->cpu_ns;
+	totals->denied_ns = 0;
 	return advance(&totals->others_cpu_ns,
 		       elapsed(totals->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
 }
@@ -61,12 +62,15 @@ static bool have_others_run(struct cpu_totals *totals, uint64_t sleep_ns)
 	return elapsed(usual_ns, read_others(totals)) > sleep_ns / 2;
 }
 
+/* Threads that share this one's core run while it lacks a CPU, and not while it runs. */
 static void follow_others(struct cpu_totals *totals)
 {
-	uint64_t own_ns = elapsed(totals->own_cpu_ns, totals->cpu_ns);
+	uint64_t own_ns = elapsed(totals->own_cpu_ns, totals->cpu_ns),
+		 denied_ns = totals->denied_ns;
 
 	if (elapsed(totals->others_time, totals->time) >= OTHERS_PERIOD_NS && own_ns)
-		totals->others_ns_per_ms = mul_div(read_others(totals), NS_PER_MS, own_ns);
+		totals->others_ns_per_ms =
+			mul_div(elapsed(denied_ns, read_others(totals)), NS_PER_MS, own_ns);
 }
 
 void cpu_states_start(struct cpu_totals *totals, uint64_t now)
@@ -91,6 +95,7 @@ void cpu_states_read(struct cpu_totals *totals, uint64_t now, uint64_t ns[CPU_ST
 	blocked = blocked_part(totals, off_cpu);
 	ns[CPU_COMPUTING] = span - off_cpu;
 	ns[CPU_DENIED] = off_cpu - blocked;
+	totals->denied_ns += ns[CPU_DENIED];
 	if (blocked)
 		ns[have_others_run(totals, blocked) ? CPU_IN_OTHER_THREADS : CPU_BLOCKED] = blocked;
 	else

@@ -16,7 +16,8 @@ struct cpu_totals {
 	uint64_t others_time;
 	uint64_t others_cpu_ns;
 	uint64_t own_cpu_ns; /* This was the thread's own total at others_time. */
-	/* While the thread is awake, the others use this much CPU time for each ms of its own. */
+	uint64_t denied_ns; /* The thread has lacked a CPU for this long since others_time. */
+	/* While the thread runs, the others use this much CPU time for each ms of its own. */
 	uint64_t others_ns_per_ms;
 };
 
