@@ -71,6 +71,7 @@ class Thread:
         self.names, self.samples, self.open_samples, self.unsampled = names, [], [], collections.Counter()
         self.visits, self.outside, self.inside, self.previous = collections.defaultdict(list), 0, 0, 0
         self.number, self.points, self.spans = number, [], []
+        self.latest_sites = collections.deque(maxlen=LATEST_CALLS - 1)
         self.now, self.ns, self.calls, self.latest = START, 0, 0, b""
         for call in calls:
             self.add(call, sites.setdefault((number, call.name, call.path), collections.Counter(id=len(sites) + 1)))
@@ -87,8 +88,9 @@ class Thread:
             self.points.append(mpi_blocks.POINT(
                 ns=self.ns + max(instant - began, 0), calls=self.calls, site=site["id"] | POINT_IS_INSIDE * inside,
                 peer=call.peer if inside else NONE, peer_is_source=1,
-                repeats=min(site["count"] - 1, LATEST_CALLS - 1), gap_us=min(round(call.outside * 1000), 255)))
+                repeats=self.latest_sites.count(site["id"]), gap_us=min(round(call.outside * 1000), 255)))
         self.calls += 1
+        self.latest_sites.append(site["id"])
         if call.ends:
             self.ns += self.now - began
             site.update(ns=self.now - began, sent=call.sent, received=call.received)

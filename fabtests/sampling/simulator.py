@@ -52,8 +52,9 @@ class Simulation:
         peers = sorted({partner for use, partner in uses if use != "collectives"})
         return {"channels": [(peer, 0, uses["sent", peer], 0, uses["received", peer], 0) for peer in peers],
                 "more_blocks": [mpi_blocks.COMM(
-                    id=10 + number, key=2 + members.start + (len(members) << 16), rank=rank - members.start,
-                    size=len(members), collectives=count, latest=call * mpi_blocks.LATEST_COLLECTIVES)
+                    id=10 + number, key=1 + members.start + (len(self.uses) - len(members) << 16),
+                    rank=rank - members.start, size=len(members), collectives=count,
+                    latest=call * mpi_blocks.LATEST_COLLECTIVES)
                     for number, ((use, members), count) in enumerate(uses.items()) if use == "collectives"]}
 
     def run(self, rank, steps):

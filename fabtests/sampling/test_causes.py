@@ -175,6 +175,12 @@ def test_one_pause_is_not_multiplied_by_the_sampling(job):
         assert sum(cause[3] for cause in causes(job.report())) == about(100, 4100)
 
 
+def test_a_few_pauses_do_not_hide_the_function_of_a_load_that_drifts(job):
+    forge_mpi_job(job.dir, in_step(2, 250, lambda rank, step: {
+        DYNAMICS: 10, RADIATION: (step if rank else 250 - step) / 20, "no-cpu": 90 * (rank == 0 and step % 50 == 24)}))
+    assert causes(job.report())[0][1:3] == ("computing", "radiation")
+
+
 def test_steps_that_are_long_for_all_ranks_are_no_cause(job):
     forge_mpi_job(job.dir, in_step(4, 200, slow_function(lambda rank, step: step % 5 == 0, 40)))
     assert job.report()["causes"] == []
@@ -191,6 +197,14 @@ def test_a_rank_that_is_off_its_cpu_is_not_computing(job, state, kind, finding, 
     assert causes(report) == [([1], kind, "solve", about(1200, 3600))] and not report["causes"][0]["sampled"]
     assert report.finding_ids() == [finding] * bool(finding)
     assert not finding or words in report["findings"][0]["text"]
+
+
+@pytest.mark.parametrize("function_sampling", [0, 3], ids=["sampled", "forbidden"])
+def test_computing_with_no_stack_is_in_the_kernel_if_functions_were_sampled(job, function_sampling):
+    forge_mpi_job(job.dir, in_step(2, 120, lambda rank, step: {DYNAMICS: 20, "computing": 10 * rank}),
+                  lambda rank: {"function_sampling": function_sampling})
+    text = job.report()["findings"][0]["text"]
+    assert ("in the kernel, between the calls" in text and "system calls" in text) == (not function_sampling)
 
 
 def test_extra_work_on_crowded_cpus_is_computing(job):
@@ -247,6 +261,28 @@ def test_the_bounds_hold_what_a_perfect_network_would_save(job, ranks, saves, li
     assert verdict in text and "or lost time" not in text
 
 
+def test_ranks_that_work_in_turn_are_found_on_one_clock(job):
+    forge_mpi_job(job.dir, [[call._replace(code={RADIATION: call.outside}) for call in calls] for calls in TOKEN])
+    (finding,) = job.report()["findings"]
+    assert "Ranks 0-1 on node work one after another, mostly in radiation() at radiation.c:7," in finding["text"]
+    assert causes(job.report()) == [([0, 1], "computing", "radiation", about(1000, 2000))]
+
+
+def test_a_function_that_makes_each_rank_late_is_told_apart_by_its_call(job):
+    forge_mpi_job(job.dir, in_turn(*(in_step(2, 100, lambda rank, step: {RADIATION: 10 * (rank == late)}, line=20 + late)
+                                     for late in (0, 1))))
+    (finding,) = job.report()["findings"]
+    assert all(f"radiation.c:7 before MPI_Allreduce at solve.c:{line}," in finding["text"] for line in (20, 21))
+    assert finding["next_step"] == "Balancing this work would save about 1 s (50%)."
+
+
+def test_an_open_collective_is_given_as_another_reason(job):
+    post, rest = Call(0, 0, "MPI_Ibcast", at(10)), {DYNAMICS: 10}
+    forge_mpi_job(job.dir, [[post, Call(10, 0.1, "MPI_Wait", at(11), code=rest), Call(0, 10)] * 100,
+                            [post, Call(0, 10.1, "MPI_Wait", at(11)), Call(8, 2, code={RADIATION: 8})] * 100])
+    assert "try calling MPI_Test there" in job.report()["findings"][0]["text"]
+
+
 @pytest.mark.parametrize("skew, has_reasons", [(MS // 100, True), (3 * MS, False)])
 def test_a_wait_has_no_reason_from_clocks_that_disagree(job, skew, has_reasons):
     barrier = mpi_blocks.COLLECTIVE(signature=mpi_blocks.SIGNATURE(call=CALLS["MPI_Barrier"]), began=1, ended=2)
@@ -280,6 +316,19 @@ def test_threads_that_sleep_in_turn_on_one_core_are_found(job, main_waits, count
     forge_mpi_job(job.dir, uneven(2, [], steps=400), lambda rank: {
         "main_runs": 0.25, "main_waits": main_waits, "more_blocks": [binding([rank], 1)]})
     assert ["4 busy threads, and its binding is CPU " in found["text"] for found in job.report().starved] == [True] * count
+
+
+@pytest.mark.parametrize("busy_cpus, has_workers", [(1, False), (4, True)])
+def test_a_late_rank_with_workers_is_told_that_they_are_not_sampled(job, busy_cpus, has_workers):
+    forge_mpi_job(job.dir, in_step(2, 120, slow_function(lambda rank, step: rank)),
+                  lambda rank: {"more_blocks": [binding(range(4 * rank, 4 * rank + 4), busy_cpus)]})
+    assert ("other threads, which are not sampled" in job.report()["findings"][0]["text"]) == has_workers
+
+
+def test_a_template_too_deep_to_unwind_is_one_cause(job):
+    deep = [f"app::include/c++/{inner}:2 app::include/c++/sort:3" for inner in ("partition", "less", "swap")]
+    forge_mpi_job(job.dir, in_step(2, 120, lambda rank, step: {DYNAMICS: 10} | dict.fromkeys(deep, 5 * rank)))
+    assert causes(job.report()) == [([1], "computing", "include/c++/sort", about(1800, 3000))]
 
 
 def test_waiting_for_a_cpu_is_not_sure_to_be_the_networks_time(job):

@@ -135,6 +135,13 @@ def master_that_only_waits(rank, size, cured):
             yield from (call for peer in range(1, size) for call in (receive(12, peer), send(13, peer)))
 
 
+def output_in_rank_order(rank, size, cured):
+    for _ in range(50):
+        yield from [compute(dynamics=20)] + [receive(10, rank - 1)] * (rank > 0 and not cured)
+        yield from [compute(output=5)] + [send(11, rank + 1)] * (rank < size - 1 and not cured)
+        yield collective(30, range(size))
+
+
 def ensemble(rank, steps, late, transfer_ms=0.05):
     """Each four ranks are a member, and the members meet only at the end."""
     for step in range(steps):
@@ -197,6 +204,7 @@ def late_before_a_serial_output(rank, size, cured):
     (late_in_different_halves_of_a_step, 8, [2], "radiation"),
     (all_but_one_are_late, 4, [0, 2, 3], "radiation"),
     (most_are_late_for_their_neighbours, 8, [2, 3, 4, 5, 6, 7], "radiation"),
+    (output_in_rank_order, 8, list(range(8)), "output"),
     (late_in_the_slowest_member, 12, [1], "radiation"),
     (late_in_every_member, 12, [1, 5, 9], "radiation"),
     (late_before_a_serial_output, 4, [2], "radiation"),
@@ -221,3 +229,13 @@ def test_the_causes_cost_what_their_cure_saves(job, program, size, ranks, functi
         assert not ranks or sorted(report["causes"][0]["ranks"]) == ranks
     saving = run.run_ms - Simulation(program, size, perfect_network=True).run_ms
     assert report["efficiency"]["network_min_ns"] / MS - 2 <= saving <= report["efficiency"]["network_max_ns"] / MS + 2
+
+
+def test_jitter_is_not_taken_for_work_in_turn(job):
+    def program(rank, size, cured):
+        for step in STEPS:
+            yield compute(dynamics=work(rank, step, jitter=5))
+            yield from (send(10, 0), receive(11, 0)) if rank else (receive(12, 1), send(13, 1))
+
+    forge_mpi_job(job.dir, Simulation(program, 2).calls)
+    assert "one after another" not in str(job.report()["findings"])

@@ -132,6 +132,20 @@ def test_these_are_no_tiny_calls(job, sender, receiver):
     assert not tiny_calls(job, sender, receiver)
 
 
+@pytest.mark.parametrize("posts, is_found", [(500, True), (26, False)], ids=["one-for-each-value", "one-for-each-neighbour"])
+def test_a_wait_for_many_tiny_requests_is_part_of_their_cost(job, posts, is_found):
+    step = [Call(0.001, 0.005, "MPI_Isend", at(10))] * posts + [Call(0.001, 0.04 * posts, "MPI_Waitall", at(11), sent=0)]
+    forge_mpi_job(job.dir, [[Call(500, 0), *step * (20000 // posts)]] * 2)
+    assert [saving(finding) for finding in job.report().take_findings("tiny-calls")] == [
+        pytest.approx(0.9, rel=0.03)] * is_found
+
+
+def test_the_reductions_of_a_solver_cannot_be_batched(job):
+    iteration = [SEND._replace(name="MPI_Sendrecv"), Call(0.001, 0.024, path=at(20))]
+    forge_mpi_job(job.dir, [iteration * 12000] * 2)
+    assert not job.report().take_findings("tiny-calls")
+
+
 def sleeping_server(job, after_empty_poll=100, main_runs=0.05, client=Call(0, 10, "MPI_Recv", at(11), 1)):
     """Rank 1 pauses for 10 ms before it finds each of 200 requests."""
     server = [Call(0, 0, "MPI_Iprobe", at(20), is_empty=True), Call(10, 0, "MPI_Iprobe", at(20))]

@@ -42,6 +42,8 @@ libreport_la_SOURCES += \
 	util/analysis/rate_drop.h \
 	util/analysis/sample_difference.c \
 	util/analysis/sample_difference.h \
+	util/analysis/serialization.c \
+	util/analysis/serialization.h \
 	util/analysis/shares.c \
 	util/analysis/shares.h \
 	util/analysis/times.c \

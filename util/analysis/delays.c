@@ -6,6 +6,7 @@
 
 #include "util/analysis/ensemble.h"
 #include "util/analysis/excess_samples.h"
+#include "util/analysis/serialization.h"
 
 /* imbalance.h defines an excess, intervals.h an interval, and ensemble.h slack. */
 
@@ -197,6 +198,7 @@ static void finish(struct job *job)
 {
 	struct imbalance imbalance = imbalance_find(job);
 	struct delays *delays = job->delays;
+	struct delay serialized;
 
 	for (size_t i = 0; i < job->intervals->count && job->intervals->count > 1; i++)
 		delays->are_known |= job->intervals->totals[i].outside_ns > 0;
@@ -208,10 +210,12 @@ static void finish(struct job *job)
 		if (imbalance.excesses[i].ns >= 1)
 			explain(job, &imbalance.excesses[i]);
 	delays->computing_path_ns = (uint64_t)imbalance.path_ns;
-	if (delays->count) {
+	if (delays->count)
 		limit_to_slack(job);
+	if (serialization_find(job, &serialized))
+		*PUSH(delays->list, delays->count) = serialized;
+	if (delays->count)
 		qsort(delays->list, delays->count, sizeof(struct delay), longest_first);
-	}
 	while (delays->count &&
 	       (double)delays->list[delays->count - 1].ns < MIN_SHARE * imbalance.run_ns)
 		free(delays->list[--delays->count].processes);

@@ -22,6 +22,7 @@ struct delay {
 	 * delays. Otherwise it is 0.
 	 */
 	uint64_t all_turns_ns;
+	bool is_serialized; /* No rank has an excess, but they work one after another. */
 };
 
 struct delays {

@@ -21,6 +21,11 @@ struct late_rank {
 	uint64_t outside_ns; /* This covers the whole profile. */
 };
 
+struct ranks_outside {
+	size_t count;
+	int rank; /* This is one of them. */
+};
+
 struct search {
 	const struct job *job;
 	struct late_rank busiest; /* This rank communicates least. */
@@ -30,6 +35,7 @@ struct search {
 	 * MPI and called that function next.
 	 */
 	struct map on_their_way;
+	struct map outside; /* This has a struct ranks_outside for each instant. */
 };
 
 /* A place is a sample and the thread that it belongs to. */
@@ -101,6 +107,7 @@ static bool may_await_busiest(const struct search *search, struct place waiting)
 static int likely_peer(const struct search *search, struct place waiting, uint64_t time)
 {
 	const struct job *job = search->job;
+	const struct ranks_outside *outside = map_get(&search->outside, time);
 	const struct late_rank *late;
 
 	if (job->process_count == 2)
@@ -108,6 +115,8 @@ static int likely_peer(const struct search *search, struct place waiting, uint64
 	late = map_get(&search->on_their_way, arrival_key(job, waiting, time));
 	if (late)
 		return late->rank;
+	if (outside && outside->count == 1)
+		return outside->rank;
 	return is_outside(job, search->busiest.rank, time) ? search->busiest.rank : NO_RANK;
 }
 
@@ -161,11 +170,15 @@ static void survey(struct search *search, const struct thread *thread)
 		search->busiest = self;
 	for (size_t i = 0; thread->is_exact && i < thread->sample_count; i++) {
 		struct place place = { thread, &thread->samples[i] };
+		struct ranks_outside *outside;
 		struct late_rank *late;
 		uint64_t key;
 
-		if (place.sample->state != SAMPLE_OUTSIDE ||
-		    !(key = arrival_key(job, place, instant_of(thread, i))))
+		if (place.sample->state != SAMPLE_OUTSIDE)
+			continue;
+		outside = map_intern(&search->outside, instant_of(thread, i), sizeof(*outside));
+		*outside = (struct ranks_outside){ outside->count + 1, self.rank };
+		if (!(key = arrival_key(job, place, instant_of(thread, i))))
 			continue;
 		late = map_intern(&search->on_their_way, key, sizeof(*late));
 		if (self.outside_ns >= late->outside_ns)
@@ -189,6 +202,7 @@ static void finish(struct job *job)
 				explore(&search, (struct place){ thread, &thread->samples[i] },
 					instant_of(thread, i));
 	map_free_values(&search.on_their_way);
+	map_free_values(&search.outside);
 	free(search.outside_ns);
 }
 

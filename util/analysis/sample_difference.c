@@ -203,6 +203,20 @@ struct explanations {
 	size_t count;
 };
 
+/* Returns the difference in computing that has no stack, or 0 unless that means the kernel. */
+static double kernel_difference(const struct job *job, const struct sample_difference *difference)
+{
+	double ns = 0;
+
+	EACH_PROCESS (process, job)
+		if (process->computing.function_sampling != FUNCTIONS_SAMPLED)
+			return 0;
+	for (const struct signed_sample *term = difference->samples;
+	     term < difference->samples + difference->count; term++)
+		ns += term->sample->state == CPU_COMPUTING && !term->sample->code ? term->ns : 0;
+	return ns;
+}
+
 static void explain_computing(const struct job *job, const struct sample_difference *difference,
 			      double ns, double share, struct explanations *found)
 {
@@ -222,9 +236,13 @@ static void explain_computing(const struct job *job, const struct sample_differe
 				difference, narrow_to_caller(job, difference, function, group->ns),
 				share * group->ns / whole);
 	}
-	if (!named || named < whole)
-		*PUSH(found->list, found->count) =
-			describe(difference, all, named ? share * (1 - named / whole) : share);
+	if (!named || named < whole) {
+		struct explanation *rest = PUSH(found->list, found->count);
+
+		*rest = describe(difference, all, named ? share * (1 - named / whole) : share);
+		rest->is_in_kernel =
+			kernel_difference(job, difference) > MAJORITY * fmax(ns - named, 0);
+	}
 	free(groups);
 }
 

@@ -27,6 +27,7 @@ struct explanation {
 	/* The code runs between these two MPI calls, if they are known. */
 	const struct stack *after;
 	const struct stack *before;
+	bool is_in_kernel; /* The computing is in system calls or page faults, which have no frame. */
 	bool is_repeated; /* The slower profile runs that code about three times or more. */
 	double share; /* The shares of a difference add up to 1. */
 };

@@ -2,6 +2,7 @@
 #include "util/analysis/turns.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /*
  * intervals.h defines a step and a team. A step's excess is how much longer its slowest rank spent
@@ -47,10 +48,34 @@ static double outlier_limit(const struct team *team)
 	return second;
 }
 
+/* This is the time halfway between a step's typical and slowest ranks, with the step's excess. */
+struct midpoint {
+	double ns;
+	double weight;
+};
+
+static int shortest_first(const void *left, const void *right)
+{
+	const struct midpoint *a = left, *b = right;
+
+	return (a->ns > b->ns) - (a->ns < b->ns);
+}
+
+/* A few long pauses would lift a mean above all the visits that are late in the usual way. */
+static double weighted_median(struct midpoint *midpoints, size_t count, double total_weight)
+{
+	size_t i = 0;
+
+	qsort(midpoints, count, sizeof(*midpoints), shortest_first);
+	for (double sum = midpoints->weight; i + 1 < count && sum < total_weight / 2;)
+		sum += midpoints[++i].weight;
+	return midpoints[i].ns;
+}
+
 bool turns_find(struct turns *turns, const struct team *team)
 {
 	double weight = team_step_weight(team), limit = outlier_limit(team);
-	double weighted_middle = 0;
+	struct midpoint midpoints[VISIT_SAMPLES] = { 0 };
 
 	*turns = (struct turns){ 0 };
 	if (weight <= 0)
@@ -59,18 +84,18 @@ bool turns_find(struct turns *turns, const struct team *team)
 		double typical = typical_of(step), ns = step->outside_max_ns - typical;
 		double own_weight = ns > limit ? 1 + (weight - 1) * limit / ns : weight;
 
+		midpoints[turns->count] = (struct midpoint){ typical + ns / 2, own_weight * ns };
 		turns->slowest[turns->count++] = (struct turn){
 			step->slowest, own_weight * (step->outside_max_ns - step->outside_second_ns)
 		};
 		turns->ns += own_weight * ns;
-		weighted_middle += own_weight * ns * (typical + ns / 2);
 		turns->above_mean_ns += own_weight * (step->outside_max_ns -
 						      step->outside_sum_ns / step->rank_count);
 	}
 	turns->beyond_totals_ns =
 		turns->above_mean_ns -
 		(team->outside_max_ns - team->outside_sum_ns / (double)team->rank_count);
-	turns->late_visit_ns = turns->ns > 0 ? weighted_middle / turns->ns : 0;
+	turns->late_visit_ns = weighted_median(midpoints, turns->count, turns->ns);
 	turns->count =
 		coalesce(turns->slowest, turns->count, sizeof(struct turn), by_place, add_turn);
 	return true;

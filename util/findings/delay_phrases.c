@@ -77,8 +77,10 @@ struct phrase phrase_delay_code(const struct delay *delay)
 		return phrase;
 	} else if (frame) {
 		phrase_append(&phrase, "in code of %s that has no symbols", frame->module->name);
+	} else if (code->is_in_kernel) {
+		phrase_append(&phrase, "in the kernel");
 	}
-	if (frame && code->before)
+	if (*phrase.text && code->before)
 		phrase_append(&phrase, ", ");
 	if (code->after && code->before && code->after == code->before)
 		phrase_append(&phrase, "between the calls of ");
@@ -88,7 +90,7 @@ struct phrase phrase_delay_code(const struct delay *delay)
 		phrase_append(&phrase, "before ");
 	if (code->before)
 		phrase_append(&phrase, "%s", phrase_call_path(code->before).text);
-	else if (!frame)
+	else if (!*phrase.text)
 		phrase_append(&phrase, "outside MPI");
 	return phrase;
 }

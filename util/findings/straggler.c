@@ -22,6 +22,10 @@
 #define MIN_COST_OF_TURNS 0.12
 /* Ranks that compete for CPUs drift apart by chance, by up to this share of their CPU wait. */
 #define CROWDING_ALLOWANCE 0.25
+/* An excess above this share of the run is the job's whole work, which nobody would remove. */
+#define MAX_EXCESS 0.9
+/* A rank has worker threads if threads besides its main one keep this many CPUs busy. */
+#define MIN_WORKER_CPUS 0.2
 #define MAX_DELAYS_NAMED 3
 /* A further delay is named if it is at least this fraction of the longest. */
 #define WORTH_NAMING 0.2
@@ -61,8 +65,33 @@ static bool is_notable(const struct job *job, const struct delay *delay)
 	return counts(job, delay) && lateness_is_notable(job, ns, (double)delays->run_ns);
 }
 
-static void print_delay(FILE *out, const struct delay *delay)
+static void print_serialized(FILE *out, const struct delay *delay)
 {
+	fprintf(out, "%s %s one after another, mostly %s, so that each waits %s for the others",
+		phrase_late_ranks(delay).text,
+		delay->code.state == CPU_BLOCKED ? "are blocked" : "work",
+		phrase_delay_code(delay).text, format_ns(delay->ns).text);
+	if (delay->waits_in)
+		fprintf(out, ", as in %s", phrase_call_path(delay->waits_in).text);
+	fputc('.', out);
+}
+
+/* Returns whether the same function makes another rank late at another call. */
+static bool is_late_elsewhere(const struct job *job, const struct delay *delay)
+{
+	const struct delays *delays = job->delays;
+
+	for (const struct delay *other = delays->list; other < delays->list + delays->count;
+	     other++)
+		if (other->code.before != delay->code.before &&
+		    function_key(other->code.frame) == function_key(delay->code.frame))
+			return true;
+	return false;
+}
+
+static void print_excess(FILE *out, const struct job *job, const struct delay *delay)
+{
+	const struct frame *frame = delay->code.frame;
 	bool is_one = delay->count == 1;
 
 	fputs(phrase_late_ranks(delay).text, out);
@@ -76,9 +105,12 @@ static void print_delay(FILE *out, const struct delay *delay)
 	if (delay->code.state == CPU_IN_OTHER_THREADS)
 		fprintf(out, "waiting for %s other threads ", is_one ? "its" : "their");
 	fputs(phrase_delay_code(delay).text, out);
+	if (frame && frame->function && !frame_is_python(frame) && delay->code.before &&
+	    is_late_elsewhere(job, delay))
+		fprintf(out, " before %s", delay->code.before->site->text);
 	if (delay->waits_in)
 		fprintf(out, ", and they wait for %s in %s", is_one ? "it" : "them",
-			delay->waits_in == delay->code.before && !delay->code.frame ?
+			delay->waits_in == delay->code.before && !frame ?
 				"that call" :
 				phrase_call_path(delay->waits_in).text);
 	fputc('.', out);
@@ -111,20 +143,65 @@ static struct phrase phrase_gain(const struct job *job, uint64_t ns)
 	return phrase;
 }
 
+static bool has_busy_workers(const struct process *process)
+{
+	struct cpu_use main = process->profile.main_cpu;
+
+	return process->binding.busy_cpus - share_in(main.running_ns, main.span_ns) >=
+	       MIN_WORKER_CPUS;
+}
+
+static bool follows_open_collective(const struct delay *delay)
+{
+	struct mpi_call_info call =
+		mpi_calls[delay->code.after ? delay->code.after->mpi_call : CALL_NONE];
+
+	return call.kind == MPI_KIND_COLLECTIVE && call.traits & CALL_NONBLOCKING &&
+	       delay->waits_in && mpi_calls[delay->waits_in->mpi_call].kind == MPI_KIND_COMPLETION;
+}
+
+/* Returns a sentence on what the records cannot tell about the delay, or "". */
+static const char *caveat_of(const struct delay *delay)
+{
+	if (*how_to_name_functions(delay))
+		return how_to_name_functions(delay);
+	if (follows_open_collective(delay))
+		return " Its non-blocking collective may also stand still meanwhile: try calling "
+		       "MPI_Test there.";
+	if (delay->code.state == CPU_IN_OTHER_THREADS || has_busy_workers(delay->processes[0]))
+		return " The extra time may go to work on its other threads, which are not sampled.";
+	return "";
+}
+
 static void advise(const struct job *job, struct finding *finding, const struct delay *longest,
 		   uint64_t cost, uint64_t gain)
 {
-	if (longest->code.state == CPU_BLOCKED)
+	if (longest->is_serialized)
+		finding_advise(
+			finding,
+			"Let the ranks do this at the same time, or pass their results on in "
+			"smaller pieces. That would save up to %s.%s",
+			phrase_gain(job, longest->ns).text, caveat_of(longest));
+	else if (longest->code.state == CPU_BLOCKED)
 		finding_advise(finding,
 			       "It is not computing: look there for file I/O, a lock or a sleep. "
-			       "The run would be about %s shorter without it.",
-			       phrase_gain(job, cost).text);
+			       "The run would be about %s shorter without it.%s",
+			       phrase_gain(job, cost).text, caveat_of(longest));
+	else if (longest->code.is_in_kernel)
+		finding_advise(
+			finding,
+			"Look there for file I/O, other system calls or page faults. The run "
+			"would be about %s shorter without them.",
+			phrase_gain(job, cost).text);
+	else if (share_in(cost, job->delays->run_ns) > MAX_EXCESS)
+		finding_advise(finding, "Balancing this work would save about %s.%s",
+			       phrase_gain(job, gain).text, caveat_of(longest));
 	else
 		finding_advise(finding,
 			       "Balancing this work would save about %s, and removing the excess "
 			       "about %s.%s",
 			       phrase_gain(job, gain).text, phrase_gain(job, cost).text,
-			       how_to_name_functions(longest));
+			       caveat_of(longest));
 }
 
 static void add_ranks(const struct job *job, struct finding *finding)
@@ -159,7 +236,10 @@ static void report_delays(const struct job *job, struct findings *findings)
 			continue;
 		}
 		fputs(named++ ? " " : "", out);
-		print_delay(out, delay);
+		if (delay->is_serialized)
+			print_serialized(out, delay);
+		else
+			print_excess(out, job, delay);
 	}
 	if (unnamed)
 		fprintf(out, " Smaller causes add %s.", format_ns(unnamed).text);

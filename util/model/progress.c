@@ -142,6 +142,7 @@ const struct record_message_sample *progress_other_side(const struct progress *p
 struct site_instants {
 	uint64_t all;
 	uint64_t in_loop;
+	uint64_t after_loop;
 };
 
 static void count_instants(struct map *sites, const struct record_mpi_series *series)
@@ -154,7 +155,9 @@ static void count_instants(struct map *sites, const struct record_mpi_series *se
 			continue;
 		instants = map_intern(sites, point->site & ~POINT_IS_INSIDE, sizeof(*instants));
 		instants->all++;
-		instants->in_loop += point->repeats >= MIN_REPEATS && point->gap_us <= MAX_GAP_US;
+		if (point->gap_us <= MAX_GAP_US)
+			++*(point->repeats >= MIN_REPEATS ? &instants->in_loop :
+							    &instants->after_loop);
 	}
 }
 
@@ -167,12 +170,15 @@ static void read_loops(const struct record_header *header, struct progress *prog
 	RECORD_EACH (record_mpi_site, site, header, BLOCK_MPI_SITE) {
 		const struct site_instants *instants = map_get(&sites, site->id);
 
-		if (instants && instants->in_loop)
+		if (instants && (instants->in_loop || instants->after_loop))
 			*PUSH(progress->loops, progress->loop_count) = (struct tight_loop){
 				.site = site->id,
 				.calls = elapsed(site->empty, site->count),
 				.bytes = max_u64(site->sent_bytes, site->received_bytes),
 				.ns = scaled(site->ns, instants->in_loop, instants->all),
+				.after_loop_ns =
+					scaled(site->ns, instants->after_loop, instants->all),
+				.completed_bytes = site->completed_bytes,
 			};
 	}
 	map_free_values(&sites);

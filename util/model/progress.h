@@ -7,12 +7,14 @@
 #include "src/record/progress.h"
 #include "util/model/part.h"
 
-/* This is an MPI call site that was called in a loop which does little else. */
+/* This is an MPI call site that was called in, or right after, a loop which does little else. */
 struct tight_loop {
 	uint32_t site;
 	uint64_t calls;
 	uint64_t bytes;
 	uint64_t ns; /* This is the part of the site's time that went to such a loop. */
+	uint64_t after_loop_ns; /* This part went to calls that came right after one. */
+	uint64_t completed_bytes; /* The requests that a wait completed had this many. */
 };
 
 struct progress {

@@ -434,6 +434,10 @@ static void split_sample(struct stack *stack)
 		if (is_users(&steps[i].frame) && steps[i].library != mpi_library &&
 		    !is_system_header(steps[i].frame.path))
 			add_frame(stack, steps[i].frame);
+	/* Deep in a template such as std::sort, the outermost function is the one that all share. */
+	for (size_t i = count; steps && i-- && !stack->frame_count;)
+		if (is_system_header(steps[i].frame.path))
+			add_frame(stack, steps[i].frame);
 	for (size_t i = 0; steps && i < count && !stack->frame_count; i++)
 		if (steps[i].frame.function || i + 1 == count)
 			add_frame(stack, steps[i].frame);

@@ -66,7 +66,8 @@ static void print_no_finding(const struct job *job, FILE *out)
 		100 * share);
 	if (share_in(efficiency->network_min_ns, efficiency->run_ns) > share / 2)
 		fputs("goes to communication, most of it to moving messages", out);
-	else if (delay && share_in(delay->balancing_ns, efficiency->run_ns) > share / 2)
+	else if (delay && delay->code.state != CPU_DENIED &&
+		 share_in(delay->balancing_ns, efficiency->run_ns) > share / 2)
 		fprintf(out, "goes to communication, most of it to waiting for rank %d %s",
 			delay->processes[0]->rank, phrase_delay_code(delay).text);
 	else if (efficiency->communication - efficiency->parallel > share / 2)
