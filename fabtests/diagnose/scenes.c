@@ -51,7 +51,7 @@ static void matrix(void)
 	}
 }
 
-/* With a compute phase on every rank, and a last word from rank 0 that nobody needs. */
+/* Every rank pauses once, for as long as the others. */
 static void healthy(void)
 {
 	double sum = rank;
@@ -63,6 +63,11 @@ static void healthy(void)
 		if (len == 1024)
 			usleep(1200000);
 	}
+}
+
+static void finalize_late(void)
+{
+	healthy();
 	if (rank == 0)
 		usleep(1200000);
 }
@@ -126,6 +131,7 @@ int main(int argc, char **argv)
 		{ "cycle", receive_first }, { "any", receive_anything },
 		{ "stop", stop_one },	    { "sleep", meet_and_receive_late },
 		{ "doze", receive_late },   { "straggle", straggle },
+		{ "late", finalize_late },
 	};
 
 	MPI_Init(&argc, &argv);

@@ -44,6 +44,14 @@ def test_a_healthy_job_has_no_finding(job, mpi):
     assert findings(job) == {}
 
 
+def test_a_rank_that_finalizes_late_is_a_straggler_and_no_hang(job, mpi):
+    job.finish(start(job, mpi, 4, "late"))
+    report = job.report()
+    assert [(finding["id"], finding["ranks"]) for finding in report["findings"]] == [("straggler", [0])]
+    assert "MPI_Finalize" in report["findings"][0]["text"]
+    assert (report["causes"][0]["rank"], report["causes"][0]["kind"]) == (0, "blocked")
+
+
 def test_a_cycle_is_reported_with_its_tags_and_outlasts_sigkill(job, mpi):
     launcher = start(job, mpi, 2, "cycle")
     live = await_pending(job, lambda s: any(w["kind"] == "wait-cycle" for w in s["waits"]), 2)
