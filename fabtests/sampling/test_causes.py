@@ -219,6 +219,15 @@ def test_a_helper_that_all_functions_call_is_looked_through(job, helper):
     assert causes(job.report()) == [([1], "computing", "radiation", about(1200, 3600))]
 
 
+@pytest.mark.parametrize("in_radiation, in_dynamics, function", [
+    ((5, 25), (5, 5), "radiation"), ((12, 27), (4, 9), "kernel"), ((10, 20), (10, 20), "kernel"),
+], ids=["one-caller-differs", "all-differ-unevenly", "all-differ-evenly"])
+def test_a_helper_is_named_only_if_it_differs_under_all_its_callers(job, in_radiation, in_dynamics, function):
+    forge_mpi_job(job.dir, in_step(2, 120, lambda rank, step: {
+        f"app::kernel:2 {RADIATION}": in_radiation[rank], f"app::kernel:2 {DYNAMICS}": in_dynamics[rank]}))
+    assert causes(job.report()) == [([1], "computing", function, about(2400, 3600))]
+
+
 def test_a_helper_of_the_slow_function_is_a_part_of_it(job):
     forge_mpi_job(job.dir, in_step(
         2, 200, lambda rank, step: {RADIATION: 5 + 10 * rank, f"app::lookup:2 {RADIATION}": 2 + 4 * rank}))
@@ -309,6 +318,12 @@ def test_a_starved_rank_is_told_what_shares_its_cpus(job, bindings, words):
                   lambda rank: {"main_runs": 0.5, "main_waits": 0.5, "more_blocks": [bindings[rank]]})
     (finding,) = job.report().starved
     assert words in finding["text"]
+
+
+def test_the_verdict_of_a_short_run_says_that_it_lacked_cpus(job):
+    forge_mpi_job(job.dir, uneven(2, [], steps=200), lambda rank: {"main_runs": 0.5, "main_waits": 0.5})
+    text = job.fiscope("report", job.dir).stdout
+    assert "The ranks lacked a CPU for 50% of the run" in text and "or lost time" not in text
 
 
 @pytest.mark.parametrize("main_waits, count", [(0.15, 1), (0.01, 0)], ids=["a-team", "one-worker"])

@@ -9,12 +9,14 @@
 #define MIN_SHARE 0.08
 /* Functions that explain this much of the computing are charged with the rest, which is noise. */
 #define MAJORITY 0.6
-/*
- * A function's caller is named if it has CALLERS_DIFFERENCE of the function's difference, and at
- * most CALLERS_SAMPLES of the function's samples in the whole job.
- */
+/* A function's main caller has this share of the function's difference. */
 #define CALLERS_DIFFERENCE 0.7
-#define CALLERS_SAMPLES 0.7
+/*
+ * The main caller is named if the other callers have this share of the function's samples in the
+ * whole job, and a share of its difference that is at most OTHERS_DIFFERENCE times as large.
+ */
+#define OTHERS_SAMPLES 0.15
+#define OTHERS_DIFFERENCE 0.7
 #define MAX_FUNCTIONS 8
 #define MIN_REPEATS 2.5
 
@@ -149,11 +151,13 @@ static struct selection narrow_to_caller(const struct job *job,
 
 	for (struct selection path = function;;) {
 		struct group caller = largest_group(difference, path, by_function);
+		double others;
 
 		if (!caller.example || caller.ns < CALLERS_DIFFERENCE * ns)
 			return function;
 		path = (struct selection){ path.state, caller.example->code, path.depth + 1 };
-		if ((double)job_sample_count(job, path) <= CALLERS_SAMPLES * all)
+		others = 1 - (double)job_sample_count(job, path) / all;
+		if (others >= OTHERS_SAMPLES && 1 - caller.ns / ns <= OTHERS_DIFFERENCE * others)
 			return path;
 	}
 }

@@ -14,6 +14,8 @@
 #define RANKS_NAMED 4
 /* This share of the run in communication is too much to call the job healthy. */
 #define MUCH_COMMUNICATION 0.15
+/* So is this share without a CPU, even in a run that is too short for a finding. */
+#define MUCH_CPU_WAIT 0.25
 #define MIN_NETWORK_SHARE 0.02
 
 /* Returns the first finding of the most severe kind, among those that no other one explains. */
@@ -57,13 +59,19 @@ static void print_no_finding(const struct job *job, FILE *out)
 	const struct times *total = &job->shares->total;
 	double share =
 		job->shares->is_exact ? 1 - efficiency->parallel : communicating_share(total);
+	double cpu_wait = share_in(total->cpu_wait, total->whole);
 
-	if (share < MUCH_COMMUNICATION || !shares_are_telling(job->shares)) {
+	if ((share < MUCH_COMMUNICATION && cpu_wait < MUCH_CPU_WAIT) ||
+	    !shares_are_telling(job->shares)) {
 		fputs("Nothing in the records points at a hang, a failure or lost time", out);
 		return;
 	}
-	fprintf(out, "Nothing in the records points at a hang or a failure. %.0f%% of the run ",
-		100 * share);
+	fputs("Nothing in the records points at a hang or a failure. ", out);
+	if (share < MUCH_COMMUNICATION) {
+		fprintf(out, "The ranks lacked a CPU for %.0f%% of the run", 100 * cpu_wait);
+		return;
+	}
+	fprintf(out, "%.0f%% of the run ", 100 * share);
 	if (share_in(efficiency->network_min_ns, efficiency->run_ns) > share / 2)
 		fputs("goes to communication, most of it to moving messages", out);
 	else if (delay && delay->code.state != CPU_DENIED &&
@@ -73,10 +81,10 @@ static void print_no_finding(const struct job *job, FILE *out)
 	else if (efficiency->communication - efficiency->parallel > share / 2)
 		fputs("goes to waiting, mostly because some ranks have less to do than the rest",
 		      out);
-	else if (share_in(total->cpu_wait, total->whole) > share / 4)
+	else if (cpu_wait > share / 4)
 		fprintf(out,
 			"goes to communication and waiting, and the ranks lacked a CPU for %.0f%% of the run",
-			100 * share_in(total->cpu_wait, total->whole));
+			100 * cpu_wait);
 	else
 		fputs("goes to communication and waiting, and no one cause was found", out);
 }
