@@ -15,10 +15,12 @@
 #include "fabtests/common/rig.h"
 #include "fabtests/mock/mock.h"
 #include "src/base/base.h"
+#include "src/system/system.h"
 
 #define WINDOW 8
 #define BURSTS 8
 #define QUIET_ROUNDS 12
+#define PAUSE_NS (200 * NS_PER_MS)
 
 enum metric { SEND_CALL, SEND_COMPLETION, RECV_CALL, RECV_COMPLETION, METRICS };
 
@@ -189,6 +191,15 @@ static void print_truth(void)
 	puts("}");
 }
 
+/* A sleep that ends at a time read from the virtual clock would return at once. */
+static void expect_other_threads_to_sleep(void)
+{
+	uint64_t before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	usleep(PAUSE_NS / NS_PER_US);
+	EXPECT(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before < PAUSE_NS / 4);
+}
+
 static void run(const struct pattern *pattern)
 {
 	struct mock_script *mock;
@@ -206,6 +217,7 @@ static void run(const struct pattern *pattern)
 			await(&node, pattern->window);
 		}
 	}
+	expect_other_threads_to_sleep();
 	node_close(&node);
 	rig_close(&rig);
 }

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/ticker.h"
 
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "prov/core/chain.h"
 #include "prov/core/clock.h"
@@ -19,11 +22,9 @@ static struct ticker {
 	pthread_t thread;
 	bool joinable;
 	bool running;
-	bool ending;
 	bool stopped;
-	pthread_mutex_t sleep_lock;
-	pthread_cond_t wake;
-} ticker = { .lock = PTHREAD_MUTEX_INITIALIZER, .sleep_lock = PTHREAD_MUTEX_INITIALIZER };
+	uint32_t ending; /* The thread sleeps on this futex. */
+} ticker = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static size_t holds;
 static bool idle;
@@ -43,20 +44,17 @@ static uint64_t next_tick(uint64_t now)
 	return now + (at - wall);
 }
 
-/* Returns false if the thread is to end. */
+/*
+ * Returns false if the thread is to end. The timeout is relative, since a job may replace
+ * clock_gettime() with a clock that the kernel does not share.
+ */
 static bool sleep_until(uint64_t due)
 {
-	uint64_t until = clock_ns(CLOCK_MONOTONIC) + elapsed(clock_now(), due);
-	struct timespec deadline = { (time_t)(until / NS_PER_S), (long)(until % NS_PER_S) };
-	bool goes_on;
+	uint64_t ns = elapsed(clock_now(), due);
+	struct timespec timeout = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
 
-	pthread_mutex_lock(&ticker.sleep_lock);
-	while (!ticker.ending &&
-	       !pthread_cond_timedwait(&ticker.wake, &ticker.sleep_lock, &deadline))
-		;
-	goes_on = !ticker.ending;
-	pthread_mutex_unlock(&ticker.sleep_lock);
-	return goes_on;
+	syscall(SYS_futex, &ticker.ending, FUTEX_WAIT_PRIVATE, false, &timeout);
+	return !LOAD(ticker.ending);
 }
 
 /* A process whose main() ended with pthread_exit() must not be kept alive by this thread. */
@@ -104,27 +102,20 @@ static void end_thread(void)
 
 	if (!ticker.joinable)
 		return;
-	pthread_mutex_lock(&ticker.sleep_lock);
-	ticker.ending = true;
-	pthread_cond_signal(&ticker.wake);
-	pthread_mutex_unlock(&ticker.sleep_lock);
+	STORE(ticker.ending, true);
+	syscall(SYS_futex, &ticker.ending, FUTEX_WAKE_PRIVATE, 1);
 	ticker.joinable = pthread_timedjoin_np(ticker.thread, NULL, &deadline);
 	STORE(ticker.running, false);
 }
 
 static int start_thread(void)
 {
-	pthread_condattr_t attr;
 	int error;
 
 	end_thread();
 	if (ticker.joinable)
 		return 0;
-	pthread_condattr_init(&attr);
-	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
-	pthread_cond_init(&ticker.wake, &attr);
-	pthread_condattr_destroy(&attr);
-	ticker.ending = false;
+	STORE(ticker.ending, false);
 	STORE(ticker.running, true);
 	error = spawn_joinable(&ticker.thread, "fiscope", run_ticks, NULL);
 	ticker.joinable = !error;
@@ -204,6 +195,5 @@ void ticker_forked(void)
 		pthread_detach(ticker.thread);
 #endif
 	tick_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	ticker = (struct ticker){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				  .sleep_lock = PTHREAD_MUTEX_INITIALIZER };
+	ticker = (struct ticker){ .lock = PTHREAD_MUTEX_INITIALIZER };
 }
