@@ -3,8 +3,10 @@
 
 import os
 import platform
+import re
 
 import harness
+from diagnose.mpi_blocks import COMPUTING_PERIOD_NS
 from sampling import profiling
 from sampling.profiling import mark, run_workload
 from sampling.test_accuracy import OPEN_MPI, had_cpus
@@ -37,12 +39,16 @@ def about(ms, report):
     return pytest.approx(ms, abs=0.05 * report["ranks"][0]["profiled_ns"] / 1e6)
 
 
-def run(job, mpi, *arguments, **options):
-    report, _ = run_workload(job, mpi, 2, *arguments, **options)
+def skip_unless_sampled(report):
     if not had_cpus(report):
         pytest.skip("other work took the ranks' CPUs")
     if "To see the function" in str(report["findings"]):
         pytest.skip("this machine does not let a process sample itself")
+
+
+def run(job, mpi, *arguments, **options):
+    report, _ = run_workload(job, mpi, 2, *arguments, **options)
+    skip_unless_sampled(report)
     return report
 
 
@@ -64,6 +70,17 @@ def test_a_late_rank_that_changes_is_found(job, mpi):
 def test_all_of_a_long_stretch_is_sampled(job, mpi):
     report = run(job, mpi, "serial-start", 2)
     assert costs(report, "rank", "function")[0] == ((0, "radiation"), pytest.approx(1100, rel=0.2))
+
+
+@OPEN_MPI
+def test_a_long_run_is_interrupted_only_for_the_samples_that_are_kept(job, mpi):
+    report, _ = profiling.run(job, mpi, 2, harness.need_program("strace"), "-ff", "-v", "-e", "trace=perf_event_open",
+                              "-o", job.cwd / "calls", profiling.build(mpi, "workloads.c"), "slow-function", 800)
+    skip_unless_sampled(report)
+    periods = {int(period) for path in job.cwd.glob("calls.*")
+               for period in re.findall(r"sample_period=(\d+)", path.read_text())}
+    assert periods >= {COMPUTING_PERIOD_NS, 2 * COMPUTING_PERIOD_NS}
+    assert costs(report, "rank", "function")[0] == ((1, "radiation"), pytest.approx(8000, rel=0.25))
 
 
 @OPEN_MPI

@@ -9,11 +9,8 @@
 #include "src/system/sandbox.h"
 
 #define READING_PERIOD_NS NS_PER_MS
-/*
- * The kernel's stack samples lag or lead the thread's CPU time by chance. A longer lag than this is
- * time in the kernel, which gets samples with no stack.
- */
-#define MAX_LAG_NS (3 * (int64_t)COMPUTING_PERIOD_NS)
+#define MAX_LAG_PERIODS 3
+#define MAX_LAG_DIVISOR 128
 
 struct stretch {
 	struct computing *computing;
@@ -137,6 +134,18 @@ static void keep_outside_part(uint64_t ns[CPU_STATE_COUNT], uint64_t inside_ns, 
 	ns[CPU_COMPUTING] = outside - ns[CPU_DENIED];
 }
 
+/*
+ * The kernel's stack samples lag or lead the thread's CPU time by chance, and more so as they
+ * accumulate. A longer lag than this is time in the kernel, which gets samples with no stack.
+ */
+static int64_t max_lag_ns(const struct computing *computing)
+{
+	uint64_t periods = ((uint64_t)MAX_LAG_PERIODS << computing->clock.period_level) +
+			   computing->offered / MAX_LAG_DIVISOR;
+
+	return computing->clock.ring ? (int64_t)(periods * COMPUTING_PERIOD_NS) : 0;
+}
+
 /* inside_ns is the thread's time in MPI so far. */
 static void read_states(const struct stretch *stretch, uint64_t now, uint64_t inside_ns,
 			bool ends_stretch)
@@ -151,11 +160,13 @@ static void read_states(const struct stretch *stretch, uint64_t now, uint64_t in
 	/* The reading may open a file, which must not make an MPI call a cancellation point. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cpu_states_read(&computing->totals, now, ns);
+	/* A sample that the record would drop is not worth its interrupt. */
+	task_clock_lengthen(&computing->clock, computing->level);
 	pthread_setcancelstate(cancel_state, NULL);
 	keep_outside_part(ns, elapsed(computing->inside_ns, inside_ns), ends_stretch);
 	computing->inside_ns = inside_ns;
 	for (enum cpu_state state = 0; state < CPU_STATE_COUNT; state++) {
-		int64_t lag = state == CPU_COMPUTING && computing->clock.ring ? MAX_LAG_NS : 0;
+		int64_t lag = state == CPU_COMPUTING ? max_lag_ns(computing) : 0;
 
 		unsampled[state] += (int64_t)ns[state];
 		if (lag && unsampled[state] < -lag)

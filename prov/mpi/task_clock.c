@@ -68,22 +68,39 @@ static size_t ring_size(void)
 	return max_u64(RING_SIZE, (size_t)getpagesize());
 }
 
-static enum function_sampling open_ring(struct task_clock *clock)
+static void replace_ring(struct task_clock *clock, void *ring, uint32_t period_level)
+{
+	pthread_mutex_lock(&clock->lock);
+	if (clock->ring)
+		munmap(clock->ring, (size_t)getpagesize() + ring_size());
+	clock->ring = ring;
+	clock->page = ring ? ring : &no_page;
+	clock->period_level = period_level;
+	clock->count = clock->level = 0;
+	pthread_mutex_unlock(&clock->lock);
+}
+
+static enum function_sampling open_ring(struct task_clock *clock, uint32_t period_level)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = COMPUTING_PERIOD_NS,
+		.sample_period = COMPUTING_PERIOD_NS << period_level,
 		.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = SAMPLED_REGISTERS,
 		.sample_stack_user = STACK_COPY_SIZE,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	void *ring;
+	int fd;
 
+	clock->wanted_level = period_level;
+	if (setting == SAMPLE_AUTO &&
+	    may_have_seccomp_filter((char *)clock->held, MAX_HELD * sizeof(*clock->held)))
+		return FUNCTIONS_UNDER_SECCOMP;
+	fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return errno == EACCES ? FUNCTIONS_FORBIDDEN : FUNCTIONS_UNAVAILABLE;
 	ring = mmap(NULL, (size_t)getpagesize() + ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -91,9 +108,7 @@ static enum function_sampling open_ring(struct task_clock *clock)
 	close(fd);
 	if (ring == MAP_FAILED)
 		return FUNCTIONS_UNAVAILABLE;
-	pthread_mutex_lock(&clock->lock);
-	clock->page = clock->ring = ring;
-	pthread_mutex_unlock(&clock->lock);
+	replace_ring(clock, ring, period_level);
 	return FUNCTIONS_SAMPLED;
 }
 
@@ -107,21 +122,19 @@ enum function_sampling task_clock_start(struct task_clock *clock)
 		return FUNCTIONS_UNAVAILABLE;
 	if (!clock->held && !(clock->held = calloc(MAX_HELD, sizeof(*clock->held))))
 		return FUNCTIONS_UNAVAILABLE;
-	if (setting == SAMPLE_AUTO &&
-	    may_have_seccomp_filter((char *)clock->held, MAX_HELD * sizeof(*clock->held)))
-		return FUNCTIONS_UNDER_SECCOMP;
-	return open_ring(clock);
+	return open_ring(clock, 0);
+}
+
+/* Changing the period in place would take a descriptor. If no event opens, the old one goes on. */
+void task_clock_lengthen(struct task_clock *clock, uint32_t period_level)
+{
+	if (clock->ring && period_level > clock->wanted_level)
+		open_ring(clock, period_level);
 }
 
 void task_clock_stop(struct task_clock *clock)
 {
-	pthread_mutex_lock(&clock->lock);
-	if (clock->ring)
-		munmap(clock->ring, (size_t)getpagesize() + ring_size());
-	clock->ring = NULL;
-	clock->page = &no_page;
-	clock->count = clock->level = 0;
-	pthread_mutex_unlock(&clock->lock);
+	replace_ring(clock, NULL, 0);
 }
 
 void task_clock_forked(struct task_clock *clock)
@@ -181,7 +194,8 @@ void task_clock_take(struct task_clock *clock,
 	empty_ring(clock);
 	for (uint64_t first = 0; take && first < clock->count; first += 1ULL << clock->level)
 		take(&clock->held[first >> clock->level],
-		     min_u64(clock->count - first, 1ULL << clock->level), arg);
+		     min_u64(clock->count - first, 1ULL << clock->level) << clock->period_level,
+		     arg);
 	clock->count = clock->level = 0;
 	pthread_mutex_unlock(&clock->lock);
 }

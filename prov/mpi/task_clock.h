@@ -24,6 +24,8 @@ struct task_clock {
 	struct stack_copy *held;
 	uint64_t count;
 	uint32_t level;
+	uint32_t period_level; /* The event's period is COMPUTING_PERIOD_NS << period_level. */
+	uint32_t wanted_level; /* This is higher if a longer period could not be had. */
 	struct task_clock *next;
 };
 
@@ -32,6 +34,8 @@ void task_clock_init(struct task_clock *clock);
 /* These functions start and stop the sampling of the calling thread. */
 enum function_sampling task_clock_start(struct task_clock *clock);
 void task_clock_stop(struct task_clock *clock);
+/* The calling thread is sampled less often from now on. Samples not yet taken are discarded. */
+void task_clock_lengthen(struct task_clock *clock, uint32_t period_level);
 /* A child does not inherit the ring. */
 void task_clock_forked(struct task_clock *clock);
 
@@ -41,8 +45,8 @@ static inline bool task_clock_has_samples(const struct task_clock *clock)
 }
 
 /*
- * Passes take each sample since the last call, with how many samples it represents. If take is
- * NULL, they are discarded.
+ * Passes take each sample since the last call, with its weight in units of COMPUTING_PERIOD_NS. If
+ * take is NULL, they are discarded.
  */
 void task_clock_take(struct task_clock *clock,
 		     void (*take)(const struct stack_copy *copy, uint64_t weight, void *arg),
