@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "prov/core/ticker.h"
 
-#include <linux/futex.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "prov/core/chain.h"
 #include "prov/core/clock.h"
@@ -44,16 +41,10 @@ static uint64_t next_tick(uint64_t now)
 	return now + (at - wall);
 }
 
-/*
- * Returns false if the thread is to end. The timeout is relative, since a job may replace
- * clock_gettime() with a clock that the kernel does not share.
- */
+/* Returns false if the thread is to end. */
 static bool sleep_until(uint64_t due)
 {
-	uint64_t ns = elapsed(clock_now(), due);
-	struct timespec timeout = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
-
-	syscall(SYS_futex, &ticker.ending, FUTEX_WAIT_PRIVATE, false, &timeout);
+	futex_wait(&ticker.ending, false, elapsed(clock_now(), due));
 	return !LOAD(ticker.ending);
 }
 
@@ -103,7 +94,7 @@ static void end_thread(void)
 	if (!ticker.joinable)
 		return;
 	STORE(ticker.ending, true);
-	syscall(SYS_futex, &ticker.ending, FUTEX_WAKE_PRIVATE, 1);
+	futex_wake(&ticker.ending);
 	ticker.joinable = pthread_timedjoin_np(ticker.thread, NULL, &deadline);
 	STORE(ticker.running, false);
 }

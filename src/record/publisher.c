@@ -7,11 +7,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "src/record/node_writer.h"
@@ -135,8 +133,7 @@ static void await_next_update(const struct spool *spool)
 
 	while (LOAD(state->requested) == served && spool_has(spool, SPOOL_MEMBER) &&
 	       (left = elapsed(clock_ns(CLOCK_MONOTONIC), LOAD(state->due))))
-		syscall(SYS_futex, &state->requested, FUTEX_WAIT, served,
-			&(struct timespec){ .tv_nsec = (long)min_u64(left, MEMBERS_CHECK_NS) });
+		futex_wait(&state->requested, served, min_u64(left, MEMBERS_CHECK_NS));
 }
 
 void publisher_run(const char *spool_path, enum publishing how)
@@ -187,7 +184,7 @@ int publisher_request(const struct spool *spool, uint64_t timeout,
 	uint32_t request = __atomic_add_fetch(&state->requested, 1, __ATOMIC_ACQ_REL);
 	uint64_t asked = clock_ns(CLOCK_MONOTONIC);
 
-	syscall(SYS_futex, &state->requested, FUTEX_WAKE, 1);
+	futex_wake(&state->requested);
 	while ((int32_t)(LOAD_ACQUIRE(state->served) - request) < 0 &&
 	       !LOAD_ACQUIRE(state->is_removed)) {
 		uint64_t began = LOAD(state->update_began);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,10 +25,22 @@
 
 void sleep_ns(uint64_t ns)
 {
-	struct timespec span = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+	struct timespec span = timespec_of(ns);
 
 	while (nanosleep(&span, &span) && errno == EINTR)
 		;
+}
+
+void futex_wait(uint32_t *word, uint32_t value, uint64_t ns)
+{
+	struct timespec timeout = timespec_of(ns);
+
+	syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout);
+}
+
+void futex_wake(uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
 /* The kernel promises a partial copy only between pieces, so the first ends with its page. */

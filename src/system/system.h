@@ -15,7 +15,19 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+static inline struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+}
+
 void sleep_ns(uint64_t ns);
+/*
+ * Sleeps for at most ns while *word has this value, and may return early. The timeout is relative,
+ * since a job may replace clock_gettime() with a clock that the kernel does not share.
+ */
+void futex_wait(uint32_t *word, uint32_t value, uint64_t ns);
+/* Wakes one thread, of any process, that waits on the word. */
+void futex_wake(uint32_t *word);
 /* Copies up to a page of this process's memory, as far as it is mapped. Returns the bytes copied. */
 size_t copy_if_mapped(void *to, uintptr_t from, size_t size);
 

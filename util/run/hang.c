@@ -269,7 +269,7 @@ const struct timespec *run_watch_for_hang(pid_t child)
 		watch.due = clock_ns(CLOCK_MONOTONIC) + left;
 	}
 	left = elapsed(clock_ns(CLOCK_MONOTONIC), watch.due);
-	pause = (struct timespec){ (time_t)(left / NS_PER_S), (long)(left % NS_PER_S) };
+	pause = timespec_of(left);
 	return &pause;
 }
 
