@@ -36,6 +36,11 @@ def test_no_operation_is_lost_or_doubled_while_threads_post_and_rules_change(job
     play(job, "shm", ["changing"], hook)
 
 
+def test_a_delay_ends_in_a_job_that_replaces_the_clock(job):
+    play(job, "tcp;ofi_rxm", ["sread", *WAITS], LD_PRELOAD=program("sampling/.libs/stepped_clock.so"),
+         MONOTONIC_CLOCK_LEAD=3600)
+
+
 def test_the_report_shows_the_applications_view(job):
     play(job, "tcp;ofi_rxm", ["mirror", "fail"])
     report = job.report()

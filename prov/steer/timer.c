@@ -14,7 +14,7 @@
 #define STOP_SLEEP_NS (50 * NS_PER_US)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static uint32_t asleep; /* The thread waits on this futex. */
 static struct timer *timers;
 static bool running, stopping;
 static pid_t thread_id;
@@ -40,10 +40,17 @@ static bool bring_forward(struct timer *timer, uint64_t due)
 
 static void sleep_for(uint64_t ns)
 {
-	uint64_t end = clock_ns(CLOCK_MONOTONIC) + ns;
-	struct timespec until = { (time_t)(end / NS_PER_S), (long)(end % NS_PER_S) };
+	STORE(asleep, true);
+	pthread_mutex_unlock(&lock);
+	futex_wait(&asleep, true, ns);
+	STORE(asleep, false);
+	pthread_mutex_lock(&lock);
+}
 
-	pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &until);
+static void wake(void)
+{
+	if (__atomic_exchange_n(&asleep, false, __ATOMIC_RELAXED))
+		futex_wake(&asleep);
 }
 
 static void run_timers(void *arg UNUSED)
@@ -92,7 +99,7 @@ bool timer_set(struct timer *timer, uint64_t due)
 	will_run = running;
 	pthread_mutex_unlock(&lock);
 	if (sooner)
-		pthread_cond_signal(&changed);
+		wake();
 	return will_run;
 }
 
@@ -113,7 +120,7 @@ void timers_stop(void)
 		sleep_ns(STOP_SLEEP_NS);
 	}
 	stopping = running;
-	pthread_cond_signal(&changed);
+	wake();
 	pthread_mutex_unlock(&lock);
 	while (thread_exists() && fiscope_now() < deadline)
 		sleep_ns(STOP_SLEEP_NS);
@@ -123,7 +130,6 @@ void timers_stop(void)
 void timers_forked(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	pthread_cond_init(&changed, NULL);
-	running = stopping = false;
+	asleep = running = stopping = false;
 	thread_id = 0;
 }
