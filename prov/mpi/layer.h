@@ -23,7 +23,7 @@ struct layer {
 	bool has_world; /* A job that uses only MPI Sessions has no MPI_COMM_WORLD. */
 	struct record_mpi_layer *record; /* The record is NULL until the layer is used. */
 	uint64_t clock_scale;
-	/* The lock guards all of the layer's state but each thread's struct sites. */
+	/* The lock guards all of the layer's state but each thread's sites and computing. */
 	pthread_mutex_t lock;
 	struct dl_phdr_info library;
 	enum mpi_attachment attachment;

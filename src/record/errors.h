@@ -49,8 +49,9 @@ static inline bool error_is_routine(const struct record_error *block)
 }
 
 /*
- * Subtracts the entries that satisfy error_is_success() from the error counts, and clears provider
- * messages that come from a stale errno. Returns 0 or -ENOMEM.
+ * Subtracts the entries that satisfy error_is_success() from the error counts, and clears a
+ * provider's message that only describes the errno left by an earlier, unrelated system call.
+ * Returns 0 or -ENOMEM.
  */
 int record_correct_errors(struct record_header *header);
 

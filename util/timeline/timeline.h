@@ -64,7 +64,7 @@ struct process {
 	struct tag_evidence evidence;
 	const struct tag_layout *layout; /* The layout is NULL if unknown. */
 	struct rows rows[2]; /* The transmits' rows come first, then the receives'. */
-	size_t named_rows; /* This many rows of sampled calls have been named. */
+	size_t named_rows; /* This many of the rows that show samples have had their titles written. */
 };
 
 /* An anchor is the point where an arrow touches a slice. */
@@ -103,7 +103,8 @@ struct slice {
 	bool tag_arrived;
 	uint32_t label;
 	int error;
-	const char *state; /* This is NULL if the transfer began and ended within the trace. */
+	/* This is a label such as "unfinished", or NULL if the trace has both post and completion. */
+	const char *state;
 };
 
 struct timeline {
@@ -133,7 +134,8 @@ struct timeline {
 		uint64_t sampled_calls;
 		uint64_t ambiguous; /* This counts receives that fit several senders. */
 		uint64_t unmatched; /* This counts receives whose send is not in the trace. */
-		uint64_t forgotten; /* This counts transfers that were dropped from a full queue. */
+		/* This counts transfers that were given up because over MAX_WAITING were unmatched. */
+		uint64_t forgotten;
 		/* A message seemed to arrive up to this long before it was sent. */
 		uint64_t skew_ns;
 	} totals;
