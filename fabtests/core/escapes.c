@@ -5,6 +5,7 @@
  */
 
 #include <malloc.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -16,6 +17,7 @@
 
 #define SENDS 1000
 #define JUMPS 20
+#define MANY_PEERS 300
 #define SEVERAL_TICKS_US 50000
 
 static struct rig rig;
@@ -177,8 +179,24 @@ static void interrupts_malloc(void)
 	pthread_join(thread, NULL);
 }
 
+/* After so many addresses, a peer's rank is first looked up by a post. */
+static void interrupts_malloc_in_large_job(void)
+{
+	for (uint16_t port = 1; port <= MANY_PEERS; port++) {
+		struct sockaddr_in unused = {
+			AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, ""
+		};
+		fi_addr_t addr;
+
+		MUST(fi_av_insert(rig.av, &unused, 1, &addr, 0, NULL));
+	}
+	node_open(&node, &rig, FI_CQ_FORMAT_MSG, 0);
+	transfer_without_allocator(NULL);
+}
+
 #else
 #define interrupts_malloc abort
+#define interrupts_malloc_in_large_job abort
 #endif
 
 int main(int argc, char **argv)
@@ -193,6 +211,7 @@ int main(int argc, char **argv)
 		{ "cancels_waiter", cancels_waiter },
 		{ "interrupts_wait", interrupts_wait },
 		{ "interrupts_malloc", interrupts_malloc },
+		{ "interrupts_malloc_in_large_job", interrupts_malloc_in_large_job },
 	};
 	struct fi_info *hints = rig_hints("udp", FI_MSG);
 

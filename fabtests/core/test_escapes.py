@@ -34,3 +34,10 @@ def test_posts_and_polls_never_call_the_allocator(job, hooks):
     (job.cwd / "rules").write_text("rule all match op=inject then count\nrule some match op=recv len=1000 then delay 1us\n")
     report = play(job, "interrupts_malloc", hook=hooks, FI_STEER_RULES="rules")
     assert report.op("fi_recv")["completed"] == 2 * SENDS
+
+
+@pytest.mark.parametrize("launcher", [{"PMI_RANK": "0", "PMI_SIZE": "1"}, {}], ids=["by its link", "by its record"])
+def test_a_post_finds_a_rank_without_the_allocator(job, launcher):
+    (job.cwd / "rules").write_text("rule own match op=inject peer.rank=0 then count\n")
+    report = play(job, "interrupts_malloc_in_large_job", hook="perf;steer", FI_STEER_RULES="rules", **launcher)
+    assert [rule["hits"] for rule in report["rules"]] == [SENDS]

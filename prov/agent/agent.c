@@ -58,7 +58,7 @@ static int run_call(const struct file_message *message, int memory)
 	free(call.result);
 	free(data);
 	/* FILE_HOLD returns a descriptor, which stays open in the agent; the client gets 0. */
-	return ret < 0 ? ret : 0;
+	return ret > 0 && call.verb == FILE_HOLD ? 0 : ret;
 }
 
 static void serve(int socket)

@@ -126,8 +126,7 @@ static int begin(const struct file_call *call, struct exchange *exchange)
 		start();
 	if (!agent.socket.number)
 		error = agent.is_impossible ? -ENOSYS : -EMFILE;
-	else if (LOAD(agent.is_stalled) && file_verb_has_result(call->verb) &&
-		 !has_no_timeout(call))
+	else if (LOAD(agent.is_stalled) && file_verb_reads(call->verb) && !has_no_timeout(call))
 		error = -ETIMEDOUT;
 	else
 		error = send_call(call, exchange);
@@ -155,11 +154,11 @@ static int finish(struct file_call *call, const struct exchange *exchange)
 	int memory = exchange->memory.number, ret;
 
 	if (!await_answer(call, exchange))
-		return file_verb_has_result(call->verb) ? -ETIMEDOUT : 0;
+		return file_verb_reads(call->verb) ? -ETIMEDOUT : 0;
 	if (!owned_fd_is_intact(&exchange->answer) ||
 	    read(exchange->answer.number, &ret, sizeof(ret)) != sizeof(ret))
 		return -EIO;
-	if (ret || !file_verb_has_result(call->verb))
+	if (ret || call->verb != FILE_READ_OWN)
 		return ret;
 	if (!owned_fd_is_intact(&exchange->memory) || lseek(memory, (off_t)call->len, SEEK_SET) < 0)
 		return -EIO;
@@ -173,8 +172,6 @@ int file_agent_call(struct file_call *call)
 
 	if (!ret)
 		ret = finish(call, &exchange);
-	else if (ret == -ENOSYS)
-		ret = file_call_run(call);
 	owned_fd_close(&exchange.memory);
 	owned_fd_close(&exchange.answer);
 	return ret;

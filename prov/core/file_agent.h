@@ -9,7 +9,7 @@
 
 #include "src/job/file_calls.h"
 
-/* Works as fiscope_job_file() does. A process that can have no agent makes the call itself. */
+/* Works as fiscope_job_file() does, or returns -ENOSYS if the process can have no agent. */
 int file_agent_call(struct file_call *call);
 /* After this, every call has a timeout. */
 void file_agent_stop(void);

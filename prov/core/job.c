@@ -3,6 +3,7 @@
 
 #include "prov/core/job.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -64,7 +65,9 @@ const char *fiscope_shared_job_dir(void)
 
 int fiscope_job_file(struct file_call *call)
 {
-	return fiscope_shared_job_dir() ? file_agent_call(call) : file_call_run(call);
+	int ret = fiscope_shared_job_dir() ? file_agent_call(call) : -ENOSYS;
+
+	return ret == -ENOSYS ? file_call_run(call) : ret;
 }
 
 static void make_job_dir(void)

@@ -2,23 +2,24 @@
 /*
  * This file finds peers' ranks. For each of its addresses, a process keeps a symbolic link in the
  * job directory, named for the address, whose text is its rank. So a look-up costs the same in a
- * job of any size.
+ * job of any size. A post may ask for a rank from a signal handler, so look-ups do not use malloc().
  */
 
 #include "prov/core/ranks.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "prov/core/file_agent.h"
 #include "prov/core/job.h"
+#include "prov/core/thread.h"
 #include "src/base/heap.h"
 #include "src/record/address_book.h"
 #include "src/system/sandbox.h"
+#include "src/system/signals.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 
@@ -31,9 +32,6 @@
  */
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define MAX_TRIES 11
-
-/* This takes the place of a rank while the job directory does not answer. */
-#define STALLED (NO_RANK - 1)
 
 struct answer {
 	int rank;
@@ -48,40 +46,30 @@ static size_t links_made;
 static struct map answers; /* The key is the hash of the address as the provider gives it. */
 static size_t unknown_peers;
 
-/* Loopback and shared memory mean something else on each host, and so may a port alone. */
+/*
+ * Returns a path from the heap, or NULL. Loopback and shared memory mean something else on each
+ * host, and so may a port alone.
+ */
 static char *link_path(uint64_t hash, bool on_this_host)
 {
-	const char *host = fiscope_job()->host;
-	char *path;
+	const char *host = fiscope_job()->host, *dir = fiscope_job_dir();
+	size_t size = strlen(dir) + sizeof("/0123456789abcdef.rank");
+	char *path = heap_alloc(size);
 
 	if (on_this_host)
 		hash = hash_u64(hash) ^ hash_bytes(host, strlen(host));
-	return asprintf(&path, "%s/%016" PRIx64 ".rank", fiscope_job_dir(), hash) < 0 ? NULL : path;
+	if (path)
+		snprintf(path, size, "%s/%016" PRIx64 ".rank", dir, hash);
+	return path;
 }
 
-/* Makes a call whose result is the text of a rank, and returns that rank. */
-static int read_rank(struct file_call *call)
-{
-	int error = fiscope_job_file(call);
-	long rank;
-	char *end;
-
-	if (error)
-		return error == -ETIMEDOUT ? STALLED : NO_RANK;
-	rank = strtol(call->result, &end, 10);
-	if (*end || rank < 0 || rank > INT_MAX)
-		rank = NO_RANK;
-	free(call->result);
-	return (int)rank;
-}
-
+/* Returns a rank or a negative errno, as do the other look-ups. */
 static int read_link(uint64_t hash, bool on_this_host)
 {
 	char *path = link_path(hash, on_this_host);
-	int rank = path ? read_rank(&(struct file_call){ .verb = FILE_READ_LINK, .path = path }) :
-			  NO_RANK;
+	int rank = path ? JOB_FILE(FILE_READ_RANK, path) : -ENOMEM;
 
-	free(path);
+	heap_free(path);
 	return rank;
 }
 
@@ -102,20 +90,22 @@ static void make_link(uint64_t hash, bool on_this_host, bool may_be_contested)
 
 	if (*kept)
 		JOB_FILE(FILE_REMOVE, *kept);
-	free(*kept);
+	heap_free(*kept);
 	*kept = path;
 	snprintf(text, sizeof(text), "%d", rank);
 	if (!path || link_to(path, text) != -EEXIST || read_link(hash, on_this_host) == rank)
 		return;
 	JOB_FILE(FILE_REMOVE, path);
 	if (link_to(path, may_be_contested ? "contested" : text)) {
-		free(path);
+		heap_free(path);
 		*kept = NULL;
 	}
 }
 
 void fiscope_share_rank(void)
 {
+	/* Locating the directory allocates, so it is not left to the first look-up. */
+	fiscope_shared_job_dir();
 	STORE(sharing, fiscope_job()->rank >= 0 && !is_sandboxed());
 }
 
@@ -136,22 +126,38 @@ void ranks_share(const struct fiscope_peer *name)
 	pthread_mutex_unlock(&lock);
 }
 
+static bool may_be_in_signal_handler(void)
+{
+	enum fiscope_op_code code = thread_call_code(this_thread->state);
+
+	return fiscope_op_is_transfer(code) || fiscope_op_traits(code) & FISCOPE_POLL;
+}
+
 /*
  * The record files in the job directory identify a peer that makes no link: one that runs perf
- * alone or in a sandbox, or whose rank only the report assigns.
+ * alone or in a sandbox, or whose rank only the report assigns. Reading them allocates, so the agent
+ * does it even in a local directory.
  */
 static int rank_in_records(const struct fiscope_peer *peer)
 {
 	struct rank_query query = { .addr_format = peer->addr_format, .len = (uint32_t)peer->len };
+	struct file_call call = { .verb = FILE_FIND_RANK,
+				  .path = fiscope_job_dir(),
+				  .data = &query,
+				  .len = sizeof(query) };
+	int rank;
 
 	if (fiscope_job()->size > RANK_QUERY_MAX_RECORDS || peer->len > sizeof(query.address))
-		return NO_RANK;
+		return -ENOENT;
 	TEXT_COPY(query.host, fiscope_job()->host);
 	memcpy(query.address, peer->address, peer->len);
-	return read_rank(&(struct file_call){ .verb = FILE_FIND_RANK,
-					      .path = fiscope_job_dir(),
-					      .data = &query,
-					      .len = sizeof(query) });
+	rank = file_agent_call(&call);
+	return rank == -ENOSYS && !may_be_in_signal_handler() ? file_call_run(&call) : rank;
+}
+
+static bool is_not_found(int rank)
+{
+	return rank < 0 && rank != -ETIMEDOUT;
 }
 
 static int look_up(const struct fiscope_peer *peer)
@@ -161,11 +167,11 @@ static int look_up(const struct fiscope_peer *peer)
 	int rank;
 
 	if (address.reach == ADDRESS_UNKNOWN || !fiscope_job_dir())
-		return NO_RANK;
+		return -ENOENT;
 	rank = read_link(address.hash, is_local);
-	if (rank == NO_RANK && address.port)
+	if (is_not_found(rank) && address.port)
 		rank = read_link(hash_u64(address.port), is_local);
-	return rank == NO_RANK ? rank_in_records(peer) : rank;
+	return is_not_found(rank) ? rank_in_records(peer) : rank;
 }
 
 /* The caller holds the lock. */
@@ -187,11 +193,11 @@ static int ask(const struct fiscope_peer *peer, uint64_t key)
 	if (answer->rank == NO_RANK && fiscope_now() >= answer->retry_at) {
 		int rank = look_up(peer);
 
-		if (rank == STALLED) {
+		if (rank == -ETIMEDOUT) {
 			STORE_RELEASE(answer->retry_at, fiscope_now() + FIRST_RETRY_NS);
 			return NO_RANK;
 		}
-		STORE(answer->rank, rank);
+		STORE(answer->rank, rank < 0 ? NO_RANK : rank);
 		STORE_RELEASE(answer->retry_at,
 			      ++answer->tries < MAX_TRIES ?
 				      fiscope_now() + (FIRST_RETRY_NS << (answer->tries - 1)) :
@@ -206,6 +212,7 @@ int fiscope_peer_rank(const struct fiscope_peer *peer)
 	uint64_t key = hash_bytes(peer->address, peer->len);
 	const struct answer *answer = map_get(&answers, key);
 	int rank = answer ? LOAD(answer->rank) : NO_RANK;
+	struct deferral signals;
 
 	if (likely(rank != NO_RANK))
 		return rank;
@@ -213,9 +220,11 @@ int fiscope_peer_rank(const struct fiscope_peer *peer)
 		return LOAD(answer->rank);
 	if (!answer && LOAD(unknown_peers) >= MAX_UNKNOWN_PEERS)
 		return NO_RANK;
+	signals_defer(&signals);
 	pthread_mutex_lock(&lock);
 	rank = ask(peer, key);
 	pthread_mutex_unlock(&lock);
+	signals_resume(&signals);
 	return rank;
 }
 

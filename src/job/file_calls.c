@@ -3,9 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,18 +75,15 @@ static int append(const struct file_call *call)
 	return error;
 }
 
-static int set_result(struct file_call *call, const char *text)
+static int read_rank(const char *path)
 {
-	call->result = strdup(text);
-	call->result_len = strlen(text);
-	return call->result ? 0 : -ENOMEM;
-}
+	char text[16] = "", *end;
+	long rank;
 
-static int read_link(struct file_call *call)
-{
-	char text[NAME_MAX + 1] = "";
-
-	return readlink(call->path, text, NAME_MAX) < 0 ? -errno : set_result(call, text);
+	if (readlink(path, text, sizeof(text) - 1) < 0)
+		return -errno;
+	rank = strtol(text, &end, 10);
+	return *end || rank < 0 || rank > INT_MAX ? -EINVAL : (int)rank;
 }
 
 static int read_own(struct file_call *call)
@@ -111,16 +106,16 @@ static int rank_in_records(const struct rank_query *query)
 				    query->len);
 }
 
-static int find_rank(struct file_call *call)
+static int find_rank(const struct file_call *call)
 {
-	char text[16];
+	int rank = rank_in_records(call->data);
 
-	if (rank_in_records(call->data) == NO_RANK && records.count <= RANK_QUERY_MAX_RECORDS) {
+	if (rank == NO_RANK && records.count <= RANK_QUERY_MAX_RECORDS) {
 		address_book_free(&records);
 		address_book_load(&records, call->path);
+		rank = rank_in_records(call->data);
 	}
-	snprintf(text, sizeof(text), "%d", rank_in_records(call->data));
-	return set_result(call, text);
+	return rank == NO_RANK ? -ENOENT : rank;
 }
 
 int file_call_run(struct file_call *call)
@@ -144,10 +139,10 @@ int file_call_run(struct file_call *call)
 		return append(call);
 	case FILE_CLOSE:
 		return owned_fd_close(&appended.fd);
-	case FILE_READ_LINK:
-		return read_link(call);
 	case FILE_READ_OWN:
 		return read_own(call);
+	case FILE_READ_RANK:
+		return read_rank(call->path);
 	case FILE_FIND_RANK:
 		return find_rank(call);
 	}

@@ -4,7 +4,7 @@
 
 /*
  * The hooks use files in the job directory through these calls, so that the fiscope-agent process
- * (see agent.h) can run each one for them. A call returns 0 or a negative errno.
+ * (see agent.h) can run each one for them. A call that fails returns a negative errno.
  */
 
 #include <limits.h>
@@ -21,13 +21,16 @@ enum file_verb {
 	FILE_CREATE, /* Creates a file for appending. Only one is open at a time. */
 	FILE_APPEND, /* Appends all of the data or none. */
 	FILE_CLOSE,
-	/* The verbs from here on change nothing, and fill in file_call.result. */
-	FILE_READ_LINK,
-	/* Reads a file, but fails with -EPERM unless this user owns it and alone can write it. */
-	FILE_READ_OWN,
+	/* The verbs from here on change nothing. */
 	/*
-	 * Finds the rank that has a struct rank_query's address, in the record files that the job's
-	 * processes write to the directory.
+	 * Reads a file into file_call.result, but fails with -EPERM unless this user owns it and
+	 * alone can write it.
+	 */
+	FILE_READ_OWN,
+	FILE_READ_RANK, /* Returns the rank that is the text of a symbolic link. */
+	/*
+	 * Returns the rank that has a struct rank_query's address, in the record files that the
+	 * job's processes write to the directory.
 	 */
 	FILE_FIND_RANK,
 };
@@ -53,9 +56,9 @@ struct file_call {
 	size_t result_len;
 };
 
-static inline bool file_verb_has_result(enum file_verb verb)
+static inline bool file_verb_reads(enum file_verb verb)
 {
-	return verb >= FILE_READ_LINK;
+	return verb >= FILE_READ_OWN;
 }
 
 int file_call_run(struct file_call *call);
