@@ -30,6 +30,16 @@ def test_sixteen_threads_share_two_endpoints(job, provider, libfabric, sample):
     assert report["unmatched_completions"] == 0
 
 
+@pytest.mark.parametrize("action", ["count", "tag 1"])
+def test_a_rule_counts_the_hits_of_sixteen_threads(job, action):
+    threads, each, size = 16, 200, 64
+    (job.cwd / "rules").write_text(f"rule sends match op=tsend then {action}\n")
+    job.run(program("stress/threads"), "shm", threads, each, size, libfabric="2.6", hook="perf;steer",
+            FI_STEER_RULES="rules")
+    (rule,) = job.report()["rules"]
+    assert facts(rule, "hits", "bytes") == (threads * each, threads * each * size)
+
+
 def test_memory_stays_flat_over_open_and_close_cycles(job):
     cycles = 1000 if SANITIZED else 100_000
     out = job.run(program("stress/cycles"), cycles).stdout

@@ -25,6 +25,7 @@ struct active_set {
 
 static struct active_set *in_force, *incoming;
 static struct thread *threads;
+static unsigned int thread_count;
 static bool may_hold, needs_ranks;
 
 static NOINLINE struct thread *add_thread(struct fiscope_slots *slots)
@@ -35,6 +36,7 @@ static NOINLINE struct thread *add_thread(struct fiscope_slots *slots)
 		fiscope_warn("steer-no-memory", "out of memory: some rules were skipped");
 		return NULL;
 	}
+	thread->steps.shard = ATOMIC_ADD(thread_count, 1) % SHARD_COUNT;
 	thread->next = LOAD(threads);
 	while (!__atomic_compare_exchange_n(&threads, &thread->next, thread, true, __ATOMIC_SEQ_CST,
 					    __ATOMIC_RELAXED))
@@ -152,7 +154,7 @@ ALWAYS_INLINE void count_matches(const struct active_set *active, struct thread 
 		struct rule *rule = active->root_rules[matches.places[i]];
 
 		if (likely(all_count) || only_counts(rule))
-			totals_count(rule, transfer->len);
+			totals_count(rule, thread->steps.shard, transfer->len);
 	}
 }
 

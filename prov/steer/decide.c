@@ -329,11 +329,12 @@ void decide(const struct lookup *lookup, struct lookup_cache *cache, struct step
 	}
 }
 
-static void count_hit(const struct step *step, const struct fiscope_op *op)
+static void count_hit(const struct steps *steps, const struct step *step,
+		      const struct fiscope_op *op)
 {
 	if (step->unhonoured)
-		ATOMIC_ADD(step->rule->unhonoured, 1);
-	totals_count(step->rule, op->len);
+		ATOMIC_ADD(totals_shard(step->rule, steps->shard)->unhonoured, 1);
+	totals_count(step->rule, steps->shard, op->len);
 }
 
 /* A transfer that is retried after -FI_EAGAIN is reported only at its first try. */
@@ -343,23 +344,26 @@ void steps_count_ahead(struct steps *steps, const struct fiscope_op *op, bool al
 	for (const struct step *step = steps->list; step < steps->list + steps->count; step++) {
 		if (!step->hit)
 			continue;
-		count_hit(step, op);
+		count_hit(steps, step, op);
 		if (always_report && step->rule->alters &&
-		    LOAD(step->rule->hits) > LOAD_ACQUIRE(state_of(step->rule)->reported_hits))
+		    totals_of(step->rule).hits > LOAD_ACQUIRE(state_of(step->rule)->reported_hits))
 			totals_report(step->rule);
 	}
 }
 
-static void undo_step(const struct step *step, const struct fiscope_op *op, bool counted)
+static void undo_step(const struct steps *steps, const struct step *step,
+		      const struct fiscope_op *op)
 {
 	struct pacing *pacing = state_of(step->rule)->pacing;
 
 	if (step->candidate)
 		return_candidate(step->rule, step->candidate);
-	if (counted && step->hit) {
-		ATOMIC_ADD(step->rule->hits, -1);
-		ATOMIC_ADD(step->rule->bytes, -(uint64_t)op->len);
-		ATOMIC_ADD(step->rule->unhonoured, -(uint64_t)step->unhonoured);
+	if (steps->counted && step->hit) {
+		struct fiscope_steer_totals *totals = totals_shard(step->rule, steps->shard);
+
+		ATOMIC_ADD(totals->hits, -1);
+		ATOMIC_ADD(totals->bytes, -(uint64_t)op->len);
+		ATOMIC_ADD(totals->unhonoured, -(uint64_t)step->unhonoured);
 	}
 	if (!pacing)
 		return;
@@ -374,8 +378,8 @@ void steps_finish(struct steps *steps, const struct fiscope_op *op)
 {
 	for (uint32_t i = 0; i < steps->count; i++) {
 		if (op->ret == -FI_EAGAIN)
-			undo_step(&steps->list[i], op, steps->counted);
+			undo_step(steps, &steps->list[i], op);
 		else if (steps->list[i].hit && !steps->counted)
-			count_hit(&steps->list[i], op);
+			count_hit(steps, &steps->list[i], op);
 	}
 }

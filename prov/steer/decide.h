@@ -19,6 +19,7 @@ struct steps {
 	uint32_t count;
 	uint32_t capacity;
 	bool counted;
+	unsigned int shard; /* The thread counts hits in this shard (totals.h). */
 };
 
 /* Adds to a plan that plan_start() has begun. */

@@ -82,6 +82,14 @@ static void emit_changes(const struct rule_set *old, const struct rule_set *set,
 	}
 }
 
+static void free_replaced(struct rule_set *old, const struct rule_set *set)
+{
+	for (size_t i = 0; i < rule_set_size(old); i++)
+		if (rule_set_find(set, old->rules[i]->name) != old->rules[i])
+			totals_free(old->rules[i]);
+	rule_set_free(old);
+}
+
 static int out_of_memory(struct rule_errors *errors)
 {
 	rule_errors_no_memory(errors);
@@ -116,7 +124,7 @@ static int commit(struct rule_set *set, uint64_t start, struct rule_errors *erro
 	rules.set = set;
 	emit_changes(old, set, elapsed(start + on_packets, fiscope_now()));
 	if (unused)
-		rule_set_free(old);
+		free_replaced(old, set);
 	return 0;
 }
 
@@ -203,8 +211,7 @@ int install_query(const char *name, struct fiscope_steer_totals *totals)
 	pthread_mutex_lock(&rules.lock);
 	rule = rule_set_find(rules.set, name);
 	if (rule)
-		*totals = (struct fiscope_steer_totals){ LOAD(rule->hits), LOAD(rule->bytes),
-							 LOAD(rule->unhonoured) };
+		*totals = totals_of(rule);
 	pthread_mutex_unlock(&rules.lock);
 	return rule ? 0 : -FI_ENOENT;
 }
@@ -227,10 +234,11 @@ void install_list(FILE *out)
 	pthread_mutex_lock(&rules.lock);
 	for (size_t i = 0; i < rule_set_size(rules.set); i++) {
 		const struct rule *rule = rules.set->rules[i];
+		struct fiscope_steer_totals totals = totals_of(rule);
 
 		fprintf(out, "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%s\n", rule->name,
-			rule_backend_names[rule_backend_of(rule)], LOAD(rule->hits),
-			LOAD(rule->bytes), LOAD(rule->unhonoured), rule->text);
+			rule_backend_names[rule_backend_of(rule)], totals.hits, totals.bytes,
+			totals.unhonoured, rule->text);
 	}
 	pthread_mutex_unlock(&rules.lock);
 }
@@ -278,7 +286,7 @@ void install_stop(void)
 		return;
 	rules.stopped = true;
 	for (size_t i = 0; i < rule_set_size(rules.set); i++)
-		if (LOAD(rules.set->rules[i]->hits) ||
+		if (totals_of(rules.set->rules[i]).hits ||
 		    (!rules.set->rules[i]->place && state_of(rules.set->rules[i])->reported_hits))
 			totals_report(rules.set->rules[i]);
 	packets_stop();

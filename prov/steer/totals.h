@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#include <fiscope/steer.h>
+
 #include "prov/steer/objects.h"
 #include "src/rules/meter.h"
 
@@ -22,7 +24,13 @@ enum announcement {
 	INHERITED, /* A forked child has the rule, but its hooks have not been told. */
 };
 
+/* Threads count a rule's hits in different shards, so as not to contend for one cache line. */
+#define SHARD_COUNT 8
+
 struct rule_state {
+	/* A shard is NULL until its first hit. */
+	struct fiscope_steer_totals *shards[SHARD_COUNT];
+	struct fiscope_steer_totals spare; /* Hits go here when there is no memory for a shard. */
 	uint64_t reported_hits;
 	/*
 	 * A transfer that got -FI_EAGAIN gave back this match number (see rule_admits()) for reuse.
@@ -40,23 +48,32 @@ static inline struct rule_state *state_of(const struct rule *rule)
 
 /* Gives a rule its state. Returns false without memory. */
 bool totals_start(struct rule *rule, uint64_t now);
+/* No thread may be using the rule. */
+void totals_free(struct rule *rule);
+struct fiscope_steer_totals totals_of(const struct rule *rule);
 /* totals_emit() and totals_report() skip rules on packets, whose events come from packets.c. */
 void totals_emit(const struct rule *rule, enum fiscope_rule_outcome outcome, uint64_t elapsed_ns);
 /* Emits the rule's totals if they have changed. Any thread may call it. */
 void totals_report(const struct rule *rule);
 void totals_forked(struct rule *const *rules, size_t count);
 
-/* Counts one hit of len bytes, and returns the number of earlier hits. */
-ALWAYS_INLINE uint64_t totals_add(struct rule *rule, size_t len)
+struct fiscope_steer_totals *totals_add_shard(struct rule *rule, unsigned int shard);
+
+ALWAYS_INLINE struct fiscope_steer_totals *totals_shard(struct rule *rule, unsigned int shard)
 {
-	ATOMIC_ADD(rule->bytes, len);
-	return __atomic_fetch_add(&rule->hits, 1, __ATOMIC_RELEASE);
+	struct fiscope_steer_totals *totals = LOAD_ACQUIRE(state_of(rule)->shards[shard]);
+
+	return likely(totals) ? totals : totals_add_shard(rule, shard);
 }
 
 /* A rule's first hit is reported at once, so that a killed job does not show it as unmatched. */
-ALWAYS_INLINE void totals_count(struct rule *rule, size_t len)
+ALWAYS_INLINE void totals_count(struct rule *rule, unsigned int shard, size_t len)
 {
-	if (unlikely(!totals_add(rule, len)) && !LOAD(state_of(rule)->reported_hits))
+	struct fiscope_steer_totals *totals = totals_shard(rule, shard);
+
+	ATOMIC_ADD(totals->bytes, len);
+	if (unlikely(!__atomic_fetch_add(&totals->hits, 1, __ATOMIC_RELEASE)) &&
+	    !LOAD(state_of(rule)->reported_hits))
 		totals_report(rule);
 }
 

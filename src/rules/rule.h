@@ -217,9 +217,8 @@ struct rule {
 	bool alters;
 	const struct rule_term *terms;
 	const struct rule_action *actions;
-	uint64_t hits;
+	uint64_t hits; /* Only a rule on packets has its totals here. */
 	uint64_t bytes;
-	uint64_t unhonoured;
 	uint64_t candidates;
 	uint64_t seed;
 	uint64_t installed_at; /* Terms on time count from here. */
