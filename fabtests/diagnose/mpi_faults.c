@@ -272,6 +272,19 @@ static void crossed_communicators(void)
 		MPI_Barrier(both[turn ^ (rank == 1)]);
 }
 
+static void skipped_barrier(void)
+{
+	MPI_Comm copy;
+	int sum;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+	for (volatile int step = 0; step < 10; step++) {
+		MPI_Allreduce(&word, &sum, 1, MPI_INT, MPI_SUM, copy);
+		if (rank != 2 || step != 5)
+			MPI_Barrier(MPI_COMM_WORLD);
+	}
+}
+
 static void probe_cycle(void)
 {
 	if (rank < 2)
@@ -551,6 +564,7 @@ int main(int argc, char **argv)
 		FAULT(early_receive),
 		FAULT(test_cycle),
 		FAULT(crossed_communicators),
+		FAULT(skipped_barrier),
 		FAULT(probe_cycle),
 		FAULT(sleeping_workers),
 		FAULT(dropped_token),

@@ -128,7 +128,7 @@ bool was_ever_received(const struct job *job, const struct communicator *comm, i
 static void read_channel(struct job *job, const struct record_mpi_channel *channel,
 			 const struct process *process)
 {
-	const struct communicator *comm = communicator_of(job, channel->comm);
+	const struct communicator *comm = communicator_of(process, channel->comm);
 	struct account *account;
 
 	if (!comm || channel->peer < 0 || channel->tag == TAG_ONE_SIDED)
@@ -317,7 +317,6 @@ static void keep_differing(size_t index, void *state, void *arg)
 	if (!reading->record.header)
 		return;
 	process->peers = reading->copy.peers;
-	communicators_recall_ids(job, &reading->record, process);
 	read_accounts(job, &reading->record, process);
 	for (size_t i = count; i < balance->account_count; i++) {
 		const struct account *account = &balance->accounts[i];

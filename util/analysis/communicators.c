@@ -16,18 +16,13 @@ struct signature_count {
 struct collective_log {
 	uint64_t first, last; /* latest[] holds the collectives numbered first to last. */
 	struct collective latest[MPI_LATEST_COLLECTIVES + 1];
-	/*
-	 * A digest is a hash of all collectives up to the one in latest[], or 0 if it cannot be
-	 * compared.
-	 */
-	uint64_t digests[MPI_LATEST_COLLECTIVES + 1];
 	struct signature_count *signatures;
 	size_t signature_count;
 };
 
-struct communicator *communicator_of(const struct job *job, uint32_t id)
+struct communicator *communicator_of(const struct process *process, uint32_t id)
 {
-	return map_get(&job->communicators->by_id, id);
+	return map_get(&process->communicators, id);
 }
 
 int compare_communicators(const struct communicator *a, const struct communicator *b)
@@ -50,7 +45,7 @@ static struct collective_log *read_log(struct map *logs, const struct record_hea
 		own.latest[i].signature = call->signature;
 		own.latest[i].stack = site_stack_of(process, call->site);
 		if (!(comm->flags & COMM_UNSIZED) && comm->kind != COMM_FILE)
-			own.digests[i] = call->digest;
+			own.latest[i].digest = call->digest;
 	}
 	if (process->liveness.finalize_began) {
 		own.latest[count].signature.call = CALL_Finalize;
@@ -66,29 +61,13 @@ static struct collective_log *read_log(struct map *logs, const struct record_hea
 	RECORD_EACH (record_mpi_signature_count, counted, header, BLOCK_MPI_SIGNATURE_COUNT)
 		if (counted->comm == comm->id)
 			*PUSH(log->signatures, log->signature_count) = (struct signature_count){
-				{ counted->signature, site_stack_of(process, counted->last_site) },
+				{ counted->signature,
+				  .stack = site_stack_of(process, counted->last_site) },
 				counted->count,
 				counted->first_number,
 				counted->number_sum,
 			};
 	return log;
-}
-
-static uint64_t key_of(const struct record_mpi_comm *block, const struct process *process)
-{
-	return block->key ^ hash_text(process->job);
-}
-
-void communicators_recall_ids(struct job *job, const struct record *record,
-			      const struct process *process)
-{
-	struct communicators *all = job->communicators;
-
-	map_free(&all->by_id);
-	RECORD_EACH (record_mpi_comm, block, record->header, BLOCK_MPI_COMM)
-		if (block->key && process->liveness.has_mpi_calls)
-			must_put(&all->by_id, block->id,
-				 map_get(&all->by_key, key_of(block, process)));
 }
 
 static void add_counts(struct communicator *comm, const struct record_mpi_comm *block)
@@ -113,17 +92,18 @@ bool counts_differ(const struct communicator *comm, uint64_t number)
 
 static void merge(struct job *job, const struct record *record, size_t index)
 {
-	const struct process *process = &job->processes[index];
+	struct process *process = &job->processes[index];
 	bool is_late = process->mpi_layer_flags & LAYER_LOADED_LATE;
 	struct communicators *all = job->communicators;
 
 	RECORD_EACH (record_mpi_comm, block, record->header, BLOCK_MPI_COMM) {
-		uint64_t key = key_of(block, process), number = block->collectives;
+		uint64_t key = block->key ^ hash_text(process->job), number = block->collectives;
 		struct communicator *comm;
 
 		if (!block->key || !process->liveness.has_mpi_calls)
 			continue;
 		comm = map_intern(&all->by_key, key, sizeof(*comm));
+		must_put(&process->communicators, block->id, comm);
 		if (!comm->member_count) {
 			comm->key = key;
 			comm->kind = block->kind;
@@ -147,7 +127,6 @@ static void merge(struct job *job, const struct record *record, size_t index)
 					 read_log(&all->logs, record->header, process, block),
 		};
 	}
-	communicators_recall_ids(job, record, process);
 }
 
 /*
@@ -208,7 +187,7 @@ static const struct collective *collective_at(const struct collective_log *log, 
 
 static uint64_t digest_at(const struct collective_log *log, uint64_t number)
 {
-	return collective_at(log, number) ? log->digests[number - log->first] : 0;
+	return collective_at(log, number) ? collective_at(log, number)->digest : 0;
 }
 
 /* Returns the lowest number on which two members' latest collectives disagree, or UINT64_MAX. */
@@ -424,7 +403,6 @@ static void free_communicators(struct job *job)
 	free(all->list);
 	map_free_values(&all->by_key);
 	map_free_values(&all->logs);
-	map_free(&all->by_id);
 }
 
 const struct part communicators_part = {

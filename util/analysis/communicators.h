@@ -13,6 +13,8 @@
 struct collective {
 	struct mpi_signature signature; /* MPI_Finalize counts as a member's last collective. */
 	const struct stack *stack;
+	/* This hashes the collectives up to this one, or is 0 if they cannot be compared. */
+	uint64_t digest;
 };
 
 /* A variant is one set of arguments for a collective, with the ranks that passed those. */
@@ -64,17 +66,13 @@ struct communicators {
 	struct communicator **list;
 	size_t count;
 	struct map by_key;
-	struct map by_id; /* The ids are those of the record that is being merged. */
 	struct map logs;
 	/* Some members have left an MPI_Intercomm_create, perhaps, and others have not. */
 	bool has_half_made;
 };
 
-/* Returns NULL unless the record that is being merged saw the communicator's creation. */
-struct communicator *communicator_of(const struct job *job, uint32_t id);
-/* Makes communicator_of() resolve the ids of a record that is being read a second time. */
-void communicators_recall_ids(struct job *job, const struct record *record,
-			      const struct process *process);
+/* Returns NULL unless the process's record saw the communicator's creation. */
+struct communicator *communicator_of(const struct process *process, uint32_t id);
 /* Orders communicators, which may be NULL, in the same way in every reading of a job. */
 int compare_communicators(const struct communicator *a, const struct communicator *b);
 /* Returns the rank's process in the latest MPI run, or else its first, or else NULL. */

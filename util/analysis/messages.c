@@ -31,18 +31,18 @@ static void merge(struct job *job, const struct record *record, size_t index)
 	RECORD_EACH (record_mpi_channel, channel, record->header, BLOCK_MPI_CHANNEL)
 		is_needed |= channel->tag == TAG_OTHERS;
 	RECORD_EACH (record_mpi_thread, thread, record->header, BLOCK_MPI_THREAD) {
-		for (uint64_t age = 1; age <= min_u64(thread->calls, MPI_LATEST_CALLS); age++) {
-			const struct record_mpi_op *op =
-				&thread->latest[(thread->calls - age) % MPI_LATEST_CALLS];
+		const struct record_mpi_op *op;
+
+		for (uint64_t age = 0; is_needed && (op = mpi_earlier_call(thread, age)); age++) {
 			const struct mpi_call_info *call = &mpi_calls[op->call];
 			struct message *send;
 
-			if (!is_needed || call->kind != MPI_KIND_MESSAGE ||
+			if (call->kind != MPI_KIND_MESSAGE ||
 			    (call->traits & (CALL_SENDS | CALL_PERSISTENT)) != CALL_SENDS)
 				continue;
 			send = PUSH(messages->latest_sends, messages->latest_send_count);
 			send->envelope =
-				mpi_envelope_of(communicator_of(job, op->comm), process->rank,
+				mpi_envelope_of(communicator_of(process, op->comm), process->rank,
 						op->destination, op->send_tag);
 			send->bytes = op->bytes;
 			send->stack = site_stack_of(process, op->site);

@@ -13,7 +13,6 @@
 #define MAX_COMPARED 16
 
 struct reading {
-	const struct job *job;
 	const struct record_header *header;
 	struct process *process;
 };
@@ -105,7 +104,7 @@ static void add_call(const struct reading *reading, struct operation model,
 {
 	enum mpi_kind kind = mpi_calls[op->call].kind;
 
-	model.envelope.comm = communicator_of(reading->job, op->comm);
+	model.envelope.comm = communicator_of(reading->process, op->comm);
 	model.bytes = op->bytes;
 	model.began = op->began + reading->header->wall_offset;
 	model.number = op->number;
@@ -128,7 +127,7 @@ static void add_call(const struct reading *reading, struct operation model,
 static void read_window(const struct reading *reading, const struct record_mpi_comm *window)
 {
 	struct process *process = reading->process;
-	struct operation lock = { .envelope.comm = communicator_of(reading->job, window->id) };
+	struct operation lock = { .envelope.comm = communicator_of(process, window->id) };
 	struct operation epoch = lock;
 
 	lock.stack = site_stack_of(process, window->epoch_site);
@@ -150,59 +149,38 @@ static void read_window(const struct reading *reading, const struct record_mpi_c
 	}
 }
 
-/* Returns since when the thread has waited, on the record's clock, or UINT64_MAX if it does not. */
-static uint64_t waiting_since(const struct reading *reading, const struct record_mpi_thread *block)
-{
-	const struct thread_state *thread =
-		block ? thread_with_tid(&reading->process->liveness, block->tid) : NULL;
-
-	return thread && thread->position ? thread->since - reading->header->wall_offset :
-					    UINT64_MAX;
-}
-
 static void read_mpi(const struct reading *reading)
 {
-	struct process *process = reading->process;
-	struct site_count *counts = NULL;
-	struct map threads = { 0 };
-	size_t count = 0;
+	uint64_t offset = reading->header->wall_offset;
+	struct map waiters = { 0 };
 
 	RECORD_EACH (record_mpi_comm, window, reading->header, BLOCK_MPI_COMM)
 		if (window->kind == COMM_WINDOW && !(window->flags & COMM_FREED))
 			read_window(reading, window);
-	RECORD_EACH (record_mpi_thread, thread, reading->header, BLOCK_MPI_THREAD) {
-		struct operation model = { .waiter = thread->tid };
-		uint64_t since = waiting_since(reading, thread);
+	RECORD_EACH (record_mpi_thread, block, reading->header, BLOCK_MPI_THREAD) {
+		const struct thread_state *thread =
+			thread_with_tid(&reading->process->liveness, block->tid);
 
-		must_put(&threads, thread->id, thread);
+		if (!thread || thread->position == OUTSIDE_MPI)
+			continue;
+		must_put(&waiters, block->id, thread);
 		for (size_t i = 0; i < MPI_LATEST_CALLS; i++)
-			if (thread->latest[i].began >= since &&
-			    (thread->polling_since || !thread->latest[i].ended))
-				add_call(reading, model, &thread->latest[i]);
+			if (block->latest[i].began >= thread->since - offset &&
+			    (block->polling_since || !block->latest[i].ended))
+				add_call(reading, (struct operation){ .waiter = thread->tid },
+					 &block->latest[i]);
 	}
 	RECORD_EACH (record_mpi_request, request, reading->header, BLOCK_MPI_REQUEST) {
-		const struct record_mpi_thread *thread = map_get(&threads, request->waiter);
+		const struct thread_state *thread = map_get(&waiters, request->waiter);
 		struct operation model = { .starts = request->starts };
 
 		model.is_inactive = request->state == REQUEST_INACTIVE;
-		if (thread && request->awaited >= waiting_since(reading, thread) &&
-		    !model.is_inactive)
+		if (thread && request->awaited >= thread->since - offset && !model.is_inactive)
 			model.waiter = thread->tid;
 		if (request->state == REQUEST_ACTIVE || model.is_inactive)
 			add_call(reading, model, &request->op);
 	}
-	RECORD_EACH (record_mpi_site, site, reading->header, BLOCK_MPI_SITE) {
-		enum mpi_kind kind = mpi_calls[site->call].kind;
-
-		if (kind == MPI_KIND_MESSAGE || kind == MPI_KIND_PROBE ||
-		    kind == MPI_KIND_COMPLETION)
-			*PUSH(counts, count) =
-				(struct site_count){ site_stack_of(process, site->id),
-						     site->count };
-	}
-	process->site_counts = packed_from(counts, count, sizeof(*counts));
-	free(counts);
-	map_free(&threads);
+	map_free(&waiters);
 }
 
 static void add_transfer(struct process *process, const struct transfer *transfer, uint64_t now)
@@ -232,7 +210,7 @@ static void merge(struct job *job, const struct record *record, size_t index)
 	uint64_t now = record->now + record->header->wall_offset;
 
 	if (process->liveness.has_mpi_calls)
-		read_mpi(&(struct reading){ job, record->header, process });
+		read_mpi(&(struct reading){ record->header, process });
 	for (size_t i = 0; i < process->backlog.outstanding_count; i++)
 		add_transfer(process, &process->backlog.outstanding[i], now);
 	for (size_t i = 0; i < process->backlog.failed_count; i++)
@@ -435,7 +413,6 @@ static void finish(struct job *job)
 static void free_operations(struct process *process)
 {
 	free(process->operations);
-	free(process->site_counts.bytes);
 }
 
 const struct part operations_part = {

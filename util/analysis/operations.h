@@ -63,12 +63,6 @@ struct operation {
 	const struct operation *obstacle;
 };
 
-/* This says how often a process made one call that sends, receives or waits. */
-struct site_count {
-	const struct stack *stack;
-	uint64_t count;
-};
-
 static inline bool awaits_message(const struct operation *operation)
 {
 	return operation->kind == OPERATION_RECEIVE || operation->kind == OPERATION_PROBE;

@@ -205,15 +205,20 @@ static struct passes passes_of(const struct process *process, const struct stack
 {
 	struct passes passes = { 0 };
 
-	PACKED_EACH (site_count, site, &process->site_counts) {
-		unsigned int traits = site->stack ? mpi_calls[site->stack->mpi_call].traits : 0;
-		int64_t count = traits & CALL_PERSISTENT ? 0 : (int64_t)site->count;
+	THREAD_EACH (thread, &process->profile) {
+		PATH_EACH (path, thread) {
+			enum mpi_call call = path->stack ? path->stack->mpi_call : CALL_NONE;
+			unsigned int traits = mpi_calls[call].traits;
+			int64_t count = (int64_t)path->calls.count;
 
-		passes.here += site->stack == here && !(traits & CALL_POLLS) ? site->count : 0;
-		passes.surplus +=
-			(traits & CALL_RECEIVES ? count : 0) - (traits & CALL_SENDS ? count : 0);
-		if (count && traits & (CALL_SENDS | CALL_RECEIVES))
-			passes.lines += hash_u64((uintptr_t)site->stack);
+			if (path->stack == here && !(traits & CALL_POLLS))
+				passes.here += path->calls.count;
+			if (mpi_calls[call].kind != MPI_KIND_MESSAGE || traits & CALL_PERSISTENT)
+				continue;
+			passes.surplus += (traits & CALL_RECEIVES ? count : 0) -
+					  (traits & CALL_SENDS ? count : 0);
+			passes.lines += hash_u64((uintptr_t)path->stack);
+		}
 	}
 	return passes;
 }
@@ -337,9 +342,10 @@ bool find_other_collective(struct cause *cause, struct mismatch *mismatch)
 		for (enum mpi_call call = 1; call < MPI_CALL_COUNT; call++)
 			if (mpi_calls[call].kind == MPI_KIND_COLLECTIVE &&
 			    !strcmp(mpi_calls[call].name, name))
-				mismatch_add(mismatch,
-					     &(struct collective){ { .call = call }, wait->stack },
-					     wait->status->process->rank);
+				mismatch_add(
+					mismatch,
+					&(struct collective){ { .call = call }, wait->stack, 0 },
+					wait->status->process->rank);
 	}
 	map_free(&counted);
 	mismatch_finish(mismatch);

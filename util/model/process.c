@@ -176,4 +176,5 @@ void process_free(struct process *process)
 	free(process->program);
 	free(process->provider);
 	free(process->domain);
+	map_free(&process->communicators);
 }

@@ -92,11 +92,11 @@ struct process {
 	bool has_uncounted_receives; /* Its libfabric receives cannot be compared with the sends. */
 	struct operation *operations; /* The oldest comes first. */
 	size_t operation_count;
-	struct packed_list site_counts; /* Each is a struct site_count. */
 
 	/* These give meaning to the ids in the process's record. */
 	struct stack_table stacks;
 	struct stack_table site_stacks;
+	struct map communicators; /* See communicator_of(). */
 	struct peer_table peers; /* It is kept only until the record has been merged. */
 };
 
