@@ -90,11 +90,6 @@ static void report_host(const struct comparison *comparison, struct suspects *su
 	finding_take_suspects(finding, suspects);
 }
 
-static bool alters_traffic(const struct reported_rule *rule)
-{
-	return rule->altered;
-}
-
 static void add_ranks_of_rules(const struct job *job, struct finding *finding)
 {
 	for (size_t i = 0; i < job->process_count; i++)
@@ -117,7 +112,7 @@ static void report_link(const struct comparison *comparison, struct findings *fi
 	const struct job *job = comparison->job;
 	struct link_wait links[MAX_LINKS_NAMED];
 	size_t count = find_slowed_links(comparison, links);
-	char *rules = rule_names(job->rules, alters_traffic);
+	char *rules = rule_names(job->rules, has_altered);
 	struct phrase cause = { "" };
 	struct finding *finding;
 

@@ -342,11 +342,6 @@ static const char *tell_stall(const struct cause *cause, FILE *out)
 	return "Check that both hosts chose the same network, and that no firewall is in the way.";
 }
 
-static bool has_altered(const struct reported_rule *rule)
-{
-	return rule->altered;
-}
-
 static struct phrase tell_fabric(const struct cause *cause, FILE *out)
 {
 	const struct transfer *transfer = cause->operation->transfer;

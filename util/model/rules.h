@@ -29,6 +29,11 @@ struct rules {
 	struct histogram latency; /* This covers installs and changes. */
 };
 
+static inline bool has_altered(const struct reported_rule *rule)
+{
+	return rule->altered;
+}
+
 /* Returns "installed", "removed" or "refused". */
 const char *rule_status(const struct reported_rule *rule);
 

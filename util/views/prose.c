@@ -119,11 +119,6 @@ char *job_summary(const struct job *job)
 				   "");
 }
 
-static bool has_altered(const struct reported_rule *rule)
-{
-	return rule->altered;
-}
-
 char *rules_warning(const struct job *job)
 {
 	char *names = rule_names(job->rules, has_altered), *warning = NULL;
