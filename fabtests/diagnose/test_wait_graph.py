@@ -278,6 +278,18 @@ def test_a_rank_that_all_the_others_outlived_was_not_killed_with_them(job, lead,
     assert cause["ranks"] == [2] and words in cause["text"]
 
 
+@pytest.mark.parametrize("neighbour_lives_until, first", [(10.2, 2), (10, 0)])
+def test_a_rank_that_mpi_ended_may_have_lost_its_peer(job, neighbour_lives_until, first):
+    """Rank 2 fell silent a tick before rank 0 exited. If its whole host did, the launcher killed it."""
+    ranks = [Rank(0, 4, seconds=10, exited=True, exit_status=14, host="a"), Rank(1, 4, seconds=10.2, host="a"),
+             Rank(2, 4, seconds=9.99, host="b"), Rank(3, 4, seconds=neighbour_lives_until, host="b")]
+    for rank in ranks:
+        rank.at(9.9).collective().leave()
+    judge(job, ranks[0].collective(), ranks[1].collective(), ranks[2], ranks[3].collective())
+    (job.dir / "launcher.status").write_text("14\n")
+    assert [(cause["id"], cause["ranks"]) for cause in causes(job.report())] == [("died-first", [first])]
+
+
 def test_a_rank_in_a_call_whose_peers_are_not_recorded_is_not_called_certain(job):
     (wait,) = judge(job, Rank(0, 2).enter("Comm_create_group"), Rank(1, 2).collective())
     assert (wait["kind"], wait["ranks"], wait["certain"]) == ("stuck-in-call", [0], False)

@@ -101,6 +101,36 @@ static const struct process *first_to_be_missed(const struct job *job, const str
 	return NULL;
 }
 
+/* Returns the operation in which the process waited for others when it died, or NULL. */
+static const struct operation *last_wait_of(const struct process *process)
+{
+	if (mpi_calls[first_thread(process)->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT))
+		return NULL;
+	EACH_OPERATION (own, process)
+		if (process->is_in_mpi_run ? own->waiter && own->kind != OPERATION_UNKNOWN :
+					     own->transfer && !is_pool(own->transfer))
+			return own;
+	return NULL;
+}
+
+/*
+ * MPI over TCP ends a rank inside its call once the peer has died. Returns whether the process ended
+ * in that way after first, which was not waiting. A launcher kills a host's ranks together, so it
+ * did not kill first if a rank on that host lived on.
+ */
+static bool lost_its_peer(const struct job *job, const struct process *process,
+			  const struct process *first)
+{
+	if (!process->is_in_mpi_run || !last_wait_of(process) || first->state != PROCESS_KILLED ||
+	    last_wait_of(first))
+		return false;
+	EACH_PROCESS (other, job)
+		if (other->is_in_mpi_run && !strcmp(other->host, first->host) &&
+		    elapsed(process->liveness.seen, other->liveness.seen) >= MISSED_TICK_NS)
+			return true;
+	return false;
+}
+
 /* Returns the earliest rank that ended by its own doing. The launcher killed the rest. */
 static const struct process *first_to_end_itself(const struct job *job, const struct deaths *deaths)
 {
@@ -121,21 +151,11 @@ static const struct process *first_to_end_itself(const struct job *job, const st
 	}
 	if (!found || (exits > 1 && !found->liveness.has_mpi_calls))
 		return NULL;
-	if (found->state == PROCESS_EXITED && first_to_be_missed(job, found, deaths->time))
+	if (found->state != PROCESS_EXITED)
+		return found;
+	if (first_to_be_missed(job, found, deaths->time))
 		return first_to_be_missed(job, found, deaths->time);
-	return found;
-}
-
-/* Returns the operation in which the process waited for others when it died, or NULL. */
-static const struct operation *last_wait_of(const struct process *process)
-{
-	if (mpi_calls[first_thread(process)->call].traits & (CALL_NONBLOCKING | CALL_PERSISTENT))
-		return NULL;
-	EACH_OPERATION (own, process)
-		if (process->is_in_mpi_run ? own->waiter && own->kind != OPERATION_UNKNOWN :
-					     own->transfer && !is_pool(own->transfer))
-			return own;
-	return NULL;
+	return lost_its_peer(job, found, deaths->first) ? deaths->first : found;
 }
 
 /*
