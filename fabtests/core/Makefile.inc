@@ -19,6 +19,9 @@ fabtests_core_liblate_fi_la_SOURCES = fabtests/core/late.c
 fabtests_core_liblate_fi_la_LIBADD = libfiscope.la
 fabtests_core_liblate_fi_la_LDFLAGS = $(TEST_PLUGIN_LDFLAGS) -Wl,-z,nodelete
 
+check_PROGRAMS += fabtests/core/dies_posting
+fabtests_core_dies_posting_LDADD = $(RIG_LIBS)
+
 check_PROGRAMS += fabtests/core/holder
 check_LTLIBRARIES += fabtests/core/traffic.la
 fabtests_core_traffic_la_SOURCES = fabtests/common/traffic.c

@@ -51,3 +51,10 @@ def test_a_full_table_lists_only_what_is_pending(job):
     assert listed < tags and len(listed) > 400
     assert receive["untracked"] == report["unmatched_completions"] + len(tags - listed)
     assert receive["completed"] + report["unmatched_completions"] == completed
+
+
+@pytest.mark.parametrize("sample", [1, 1_000_000], ids=["full path", "fast path"])
+def test_a_post_is_not_counted_before_it_is_accepted(job, sample):
+    job.run(program("core/dies_posting"), 1000, status=-signal.SIGKILL, FI_PERF_SAMPLE=sample)
+    inject = job.report().op("fi_inject")
+    assert (inject["count"], inject["bytes"]) == (1000, 2000)
