@@ -51,6 +51,7 @@ fiscope_SOURCES += \
 	util/run/preload.c \
 	util/run/run.c \
 	util/run/run.h \
+	util/run/stall.c \
 	util/run/via_libfabric.c
 
 dist_man_MANS += man/fiscope.1 man/fiscope-collect.1 man/fiscope-run.1 man/fiscope-settings.7 \

@@ -34,8 +34,8 @@ class Server:
         self.node = Node(job)
         self.node.settings |= {"FI_PERF_PUBLISH": None, "FI_SCOPE_DIR": self.dir}
 
-    def start(self, rank, hook, **variables):
-        process = self.job.start(*self.enter, STEADY, hook=hook, stdin=subprocess.PIPE, PMI_RANK=rank,
+    def start(self, rank, hook, *wrapper, **variables):
+        process = self.job.start(*self.enter, *wrapper, STEADY, hook=hook, stdin=subprocess.PIPE, PMI_RANK=rank,
                                  **self.node.settings | variables)
         expect_answer(process)
         return process
@@ -112,6 +112,21 @@ def test_records_are_collected_if_the_agent_was_killed_during_the_stall(job, ser
     server.resume()
     server.fiscope("collect", server.dir)
     server.await_records(1, 1)
+
+
+@pytest.mark.parametrize("hooks, from_start", [("perf", True), ("perf,trace", False)])
+def test_run_ends_with_its_job_during_a_stall(job, server, hooks, from_start):
+    if from_start:
+        server.stop()
+    rank = server.start(0, None, FISCOPE, "run", "--hooks", hooks, "--hang-after", "2s", "--on-hang", "kill",
+                        HOME=job.cwd)
+    if not from_start:
+        server.stop()
+    ask(rank, "f")
+    assert "there is no report yet" in job.finish(rank, timeout=LIMIT).stderr
+    server.resume()
+    server.await_records(1, 2)
+    assert "trace" not in hooks or "fi_send" in job.fiscope("timeline", job.dir).stdout
 
 
 def test_rules_and_ranks_work_through_the_agent(job, server):

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * escapes SCENE makes calls that never return, and calls from a signal handler. Each scene ends by
+ * escapes SCENE makes calls that never return, and calls from a signal handler. Most scenes end by
  * killing the process, so that the record shows what the threads seemed to be doing.
  */
 
@@ -192,6 +192,8 @@ static void interrupts_malloc_in_large_job(void)
 	}
 	node_open(&node, &rig, FI_CQ_FORMAT_MSG, 0);
 	transfer_without_allocator(NULL);
+	/* steer records a rule's final hits at exit. */
+	exit(EXIT_SUCCESS);
 }
 
 #else

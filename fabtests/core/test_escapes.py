@@ -39,5 +39,6 @@ def test_posts_and_polls_never_call_the_allocator(job, hooks):
 @pytest.mark.parametrize("launcher", [{"PMI_RANK": "0", "PMI_SIZE": "1"}, {}], ids=["by its link", "by its record"])
 def test_a_post_finds_a_rank_without_the_allocator(job, launcher):
     (job.cwd / "rules").write_text("rule own match op=inject peer.rank=0 then count\n")
-    report = play(job, "interrupts_malloc_in_large_job", hook="perf;steer", FI_STEER_RULES="rules", **launcher)
-    assert [rule["hits"] for rule in report["rules"]] == [SENDS]
+    job.run(program("core/escapes"), "interrupts_malloc_in_large_job", hook="perf;steer", FI_STEER_RULES="rules",
+            **launcher)
+    assert [rule["hits"] for rule in job.report()["rules"]] == [SENDS]

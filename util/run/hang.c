@@ -237,11 +237,14 @@ static uint64_t usual_pause(void)
  */
 static uint64_t check_job(pid_t child, uint64_t now)
 {
-	char *path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);
 	bool leads = !watch.run->wraps_a_rank || !watch.run->launcher.rank;
+	char *path;
 
+	if ((!leads && !watch.kills) || !run_dir_answers(watch.run))
+		return usual_pause();
+	path = must_format("%s/" DIAGNOSIS_FILE, watch.run->dir);
 	if (!leads)
-		watch.has_reported = watch.kills && !access(path, F_OK);
+		watch.has_reported = !access(path, F_OK);
 	else if ((watch.limit && now >= watch.limit_due) ||
 		 (!watch.has_announced && now >= watch.deadlock_due &&
 		  check_next_records().has_long_wait))
@@ -287,8 +290,9 @@ int run_status_after_hang(int status)
 static int prepare(struct run *run, const struct run_option *options UNUSED)
 {
 	static const char *const names[] = { DIAGNOSIS_FILE, LAUNCHER_STATUS_FILE };
+	bool removes = (watch.limit || !run->wraps_a_rank) && run_dir_answers(run);
 
-	for (size_t i = 0; i < ARRAY_SIZE(names) && (watch.limit || !run->wraps_a_rank); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(names) && removes; i++) {
 		char *path = must_format("%s/%s", run->dir, names[i]);
 
 		unlink(path);
@@ -306,7 +310,8 @@ static void finish(struct run *run)
 	char *path = must_format("%s/" LAUNCHER_STATUS_FILE, run->dir);
 	char *text = must_format("%d\n", status);
 
-	if (!run->wraps_a_rank && status && record_dir_each(run->dir, NULL, NULL) > 1) {
+	if (!run->wraps_a_rank && status && run_dir_answers(run) &&
+	    record_dir_each(run->dir, NULL, NULL) > 1) {
 		file_replace(path, text, strlen(text));
 		/* A launcher that fails may return before the ranks that it has killed are gone. */
 		for (int i = 0; i < DYING_STEPS && check_next_records().any_runs; i++)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "src/record/reader.h"
+#include "src/system/mounts.h"
 #include "src/system/system.h"
 #include "src/text/text.h"
 #include "util/collect/collect.h"
@@ -185,9 +186,17 @@ static bool holds_old_records(const struct run *run)
 static int make_dir(struct run *run, const char *wanted)
 {
 	char *name = wanted ? must_format("%s", wanted) : default_dir(run);
-	int error = private_dir_make(name);
+	int error;
 
-	if (!error && (access(name, W_OK) || !(run->dir = realpath(name, NULL))))
+	run->dir = must_calloc(PATH_MAX, 1);
+	path_locate(name, run->dir);
+	/* The hooks make a stalled directory once it answers. */
+	if (!run_dir_answers(run)) {
+		free(name);
+		return 0;
+	}
+	error = private_dir_make(name);
+	if (!error && (access(name, W_OK) || !realpath(name, run->dir)))
 		error = -errno;
 	if (error)
 		say("cannot use the job directory %s: %s", name, private_dir_strerror(error));
@@ -224,6 +233,11 @@ static void report(const struct run *run)
 {
 	struct report loaded;
 
+	if (!run_dir_answers(run)) {
+		say("there is no report yet; once %s answers, run 'fiscope report' on it",
+		    run->dir);
+		return;
+	}
 	if (run->wraps_a_rank)
 		wait_for_other_ranks(run);
 	if (record_dir_each(run->dir, NULL, NULL) <= 0) {

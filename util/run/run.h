@@ -55,6 +55,11 @@ void run_step_register(struct run_step *step);
 		run_step_register(&step);                            \
 	}
 
+/* stall.c */
+
+/* Returns whether the job directory's server answers within AGENT_TIMEOUT_NS. */
+bool run_dir_answers(const struct run *run);
+
 /* environment.c */
 
 bool run_has_hook(const struct run *run, const char *name);

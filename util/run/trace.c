@@ -87,15 +87,18 @@ static void keep_descriptors_from_tools(void)
 static _Noreturn void record_until_closed(int line)
 {
 	struct readiness readiness = { 0 };
-	char end;
+	char is_detached = false;
 
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
 	keep_descriptors_from_tools();
 	join(&readiness);
 	write_all(line, &readiness, sizeof(readiness));
-	while (read(line, &end, sizeof(end)) < 0 && errno == EINTR)
+	while (read(line, &is_detached, sizeof(is_detached)) < 0 && errno == EINTR)
 		;
+	/* A launcher would wait for as long as the recorder keeps its stderr open. */
+	if (is_detached)
+		dup2(STDOUT_FILENO, STDERR_FILENO);
 	if (recording.home.path)
 		leave();
 	_exit(EXIT_SUCCESS);
@@ -152,6 +155,10 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 
 	if (!run_has_hook(run, "trace") || !HAVE_LTTNG)
 		return 0;
+	if (!recording.relay && !run_dir_answers(run)) {
+		say("the job runs without a trace, which has nowhere to go");
+		return 0;
+	}
 	recording.run = run;
 	recording.mark = mark_of(run);
 	recorder = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) ? -1 : fork();
@@ -186,6 +193,11 @@ static void finish(struct run *run)
 
 	if (recorder <= 0)
 		return;
+	/* The recorder then finishes by itself, once the trace can be written. */
+	if (!run_dir_answers(run)) {
+		send(line_to_recorder, &(char){ true }, 1, MSG_NOSIGNAL);
+		return;
+	}
 	shutdown(line_to_recorder, SHUT_RDWR);
 	close(line_to_recorder);
 	waitpid(recorder, NULL, 0);
