@@ -67,27 +67,40 @@ static bool records_fit(const struct node_file *file)
 }
 
 /* The caller must call close_file() even if this fails. */
-static const char *open_file(struct node_file *file, const char *path)
+static const char *open_header(struct node_file *file, const char *path)
+{
+	*file = (struct node_file){ .fd = fd_open(path, O_RDONLY | O_NONBLOCK) };
+	return file->fd < 0 ? strerror(errno) : read_header(file->fd, &file->header);
+}
+
+static void sanitize_name(struct node_entry *entry)
+{
+	entry->name[sizeof(entry->name) - 1] = '\0';
+	text_make_file_name(entry->name);
+}
+
+static const char *read_entries(struct node_file *file)
 {
 	const char *problem;
 
-	*file = (struct node_file){ .fd = fd_open(path, O_RDONLY | O_NONBLOCK) };
-	problem = file->fd < 0 ? strerror(errno) : read_header(file->fd, &file->header);
-	if (problem)
-		return problem;
 	file->entries = calloc(file->header.entry_count + 1, sizeof(*file->entries));
 	if (!file->entries)
 		return strerror(ENOMEM);
 	problem =
 		read_at(file->fd, file->entries, file->header.entry_count * sizeof(*file->entries),
 			file->header.entries_offset);
-	for (size_t i = 0; i < file->header.entry_count; i++) {
-		file->entries[i].name[sizeof(file->entries[i].name) - 1] = '\0';
-		text_make_file_name(file->entries[i].name);
-	}
+	for (size_t i = 0; i < file->header.entry_count; i++)
+		sanitize_name(&file->entries[i]);
 	if (!problem && !records_fit(file))
 		return "it is damaged: its records have impossible sizes";
 	return problem;
+}
+
+static const char *open_file(struct node_file *file, const char *path)
+{
+	const char *problem = open_header(file, path);
+
+	return problem ? problem : read_entries(file);
 }
 
 static void close_file(struct node_file *file)
@@ -95,12 +108,6 @@ static void close_file(struct node_file *file)
 	if (file->fd >= 0)
 		close(file->fd);
 	free(file->entries);
-}
-
-static int by_name(const void *left, const void *right)
-{
-	return strverscmp(((const struct node_entry *)left)->name,
-			  ((const struct node_entry *)right)->name);
 }
 
 const char *node_file_each(const char *path, void (*visit)(const char *name, void *arg), void *arg)
@@ -113,7 +120,8 @@ const char *node_file_each(const char *path, void (*visit)(const char *name, voi
 		problem = open_file(&file, path);
 	}
 	if (!problem)
-		qsort(file.entries, file.header.entry_count, sizeof(*file.entries), by_name);
+		qsort(file.entries, file.header.entry_count, sizeof(*file.entries),
+		      node_entry_compare);
 	for (size_t i = 0; !problem && i < file.header.entry_count; i++)
 		visit(file.entries[i].name, arg);
 	close_file(&file);
@@ -166,9 +174,39 @@ static const char *read_entry(const struct node_file *file, const struct node_en
 	return problem;
 }
 
-static const char *read_named(const struct node_file *file, const char *name,
-			      struct node_record *record, node_limit *limit)
+static bool find_if_sorted(const struct node_file *file, const char *name, struct node_entry *entry)
 {
+	for (uint64_t low = 0, high = file->header.entry_count; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+		int order;
+
+		if (read_at(file->fd, entry, sizeof(*entry),
+			    file->header.entries_offset + middle * sizeof(*entry)))
+			break;
+		sanitize_name(entry);
+		order = strverscmp(entry->name, name);
+		if (!order)
+			return entry->size && entry->size <= file->header.length;
+		if (order < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return false;
+}
+
+/* A file with records of format 2 lists them in any order, and so is searched whole. */
+static const char *read_named(struct node_file *file, const char *name, struct node_record *record,
+			      node_limit *limit)
+{
+	struct node_entry entry;
+	const char *problem;
+
+	if (find_if_sorted(file, name, &entry))
+		return read_entry(file, &entry, record, limit);
+	problem = read_entries(file);
+	if (problem)
+		return problem;
 	for (size_t i = 0; file->entries && i < file->header.entry_count; i++)
 		if (!strcmp(file->entries[i].name, name))
 			return read_entry(file, &file->entries[i], record, limit);
@@ -184,7 +222,7 @@ const char *node_file_read(const char *path, const char *name, struct node_recor
 	do {
 		struct node_file file;
 
-		problem = open_file(&file, path);
+		problem = open_header(&file, path);
 		if (!problem)
 			problem = read_named(&file, name, record, limit);
 		close_file(&file);

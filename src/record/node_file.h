@@ -8,6 +8,8 @@
  * new file and renames it over the old one, so readers need no lock.
  */
 
+#include <string.h>
+
 #include "src/base/base.h"
 #include "src/base/map.h"
 
@@ -34,6 +36,13 @@ struct node_entry {
 	uint64_t pages_offset;
 	uint64_t read_at; /* The time is in nanoseconds since 1970. */
 };
+
+/* The entries are written in this order, so that a reader can find one by a binary search. */
+static inline int node_entry_compare(const void *left, const void *right)
+{
+	return strverscmp(((const struct node_entry *)left)->name,
+			  ((const struct node_entry *)right)->name);
+}
 
 struct node_page {
 	uint64_t offset;

@@ -133,7 +133,10 @@ int node_writer_finish(struct node_writer *writer, uint64_t period)
 				      .entries_offset = writer->length,
 				      .entry_count = writer->entry_count };
 
-	for (size_t i = 0; i < writer->entry_count; i++)
+	if (writer->entries)
+		qsort(writer->entries, writer->entry_count, sizeof(*writer->entries),
+		      node_entry_compare);
+	for (size_t i = 0; writer->entries && i < writer->entry_count; i++)
 		append(writer, &writer->entries[i], sizeof(writer->entries[i]));
 	flush(writer);
 	memcpy(header.magic, NODE_FILE_MAGIC, sizeof(header.magic));
