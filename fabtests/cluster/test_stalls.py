@@ -129,6 +129,13 @@ def test_run_ends_with_its_job_during_a_stall(job, server, hooks, from_start):
     assert "trace" not in hooks or "fi_send" in job.fiscope("timeline", job.dir).stdout
 
 
+def test_run_leaves_its_copy_of_piped_rules_during_a_stall(job, server):
+    rank = server.start(0, None, "bash", "-c", '"$0" run --rules <(echo rule all match op=send then count) "$1"',
+                        FISCOPE)
+    server.stop()
+    assert "there is no report yet" in job.finish(rank, timeout=LIMIT).stderr
+
+
 def test_rules_and_ranks_work_through_the_agent(job, server):
     (job.cwd / "rules").write_text("rule own match op=send peer.rank=3 then count\n")
     rank = server.start(3, ALL)

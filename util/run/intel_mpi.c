@@ -77,7 +77,7 @@ static void lead_through_links(struct run *run, const char *provider_dir)
 	int error;
 
 	links = must_format("%s/providers", run->dir);
-	error = private_dir_make(links);
+	error = run_dir_answers(run) ? private_dir_make(links) : -ETIMEDOUT;
 	error = error ? error : each_library(first, link_library);
 	error = error ? error : each_library(install_hook_dir(), link_library);
 	path = must_format("%s:%s", links, users ? users : "");
@@ -108,7 +108,8 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 /* A 'fiscope run' that wraps one rank leaves the links, since other ranks may not have started. */
 static void finish(struct run *run)
 {
-	if (links && !run->wraps_a_rank && !each_library(links, remove_link))
+	if (links && !run->wraps_a_rank && run_dir_answers(run) &&
+	    !each_library(links, remove_link))
 		rmdir(links);
 	free(links);
 }

@@ -58,7 +58,7 @@ static int claim_port(const struct run *run, const char *dir, const struct fisco
 static size_t least_claimed(const struct run *run, size_t first)
 {
 	char *dir = must_format("%s" CLAIMS_DIR, run->dir);
-	int error = private_dir_make(dir);
+	int error = run_dir_answers(run) ? private_dir_make(dir) : -ETIMEDOUT;
 	size_t count = candidates->left, choice = first;
 
 	for (size_t turn = 0; turn ? error == -EEXIST : !error; turn++) {

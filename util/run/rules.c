@@ -35,13 +35,16 @@ static int check(struct run *run, const struct run_option *options)
 
 static int write_copy(const struct run *run)
 {
-	int fd, error;
+	int error = -ETIMEDOUT;
 
 	copy = must_format("%s/rules-XXXXXX", run->dir);
-	fd = mkostemp(copy, O_CLOEXEC);
-	error = fd < 0 ? -errno : write_all(fd, file.bytes, file.len);
-	if (fd >= 0)
-		close(fd);
+	if (run_dir_answers(run)) {
+		int fd = mkostemp(copy, O_CLOEXEC);
+
+		error = fd < 0 ? -errno : write_all(fd, file.bytes, file.len);
+		if (fd >= 0)
+			close(fd);
+	}
 	if (error)
 		say("cannot copy the rules into %s: %s", run->dir, strerror(-error));
 	return error;
@@ -60,9 +63,9 @@ static int prepare(struct run *run, const struct run_option *options UNUSED)
 	return error;
 }
 
-static void finish(struct run *run UNUSED)
+static void finish(struct run *run)
 {
-	if (copy)
+	if (copy && run_dir_answers(run))
 		unlink(copy);
 	free(copy);
 }
