@@ -373,6 +373,26 @@ static void lock_kept(void)
 	}
 }
 
+static void *keep_reading(void *unused)
+{
+	int zeros = open("/dev/zero", O_RDONLY);
+	char page[4096];
+
+	while (read(zeros, page, sizeof(page)) > 0)
+		usleep(10000);
+	return unused;
+}
+
+/* The reads stand for those of an MPI that keeps asking another node for the lock over TCP. */
+static void lock_kept_with_reads(void)
+{
+	pthread_t reader;
+
+	if (rank == 0)
+		pthread_create(&reader, NULL, keep_reading, NULL);
+	lock_kept();
+}
+
 static void never_completed(void)
 {
 	MPI_Win window = open_window();
@@ -572,6 +592,7 @@ int main(int argc, char **argv)
 		FAULT(absent_from_fence),
 		FAULT(stopped_target),
 		FAULT(lock_kept),
+		FAULT(lock_kept_with_reads),
 		FAULT(never_completed),
 		FAULT(truncation),
 		FAULT(crash),

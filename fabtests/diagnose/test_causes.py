@@ -78,6 +78,7 @@ MPI_CASES = {
                       f"earlier MPI_Recv {at('MPI_Recv(', after='void wildcard_race')} has a wildcard, and took"),
     "wrong_bridge_tag": ("wait-cycle", 0, "leader, rank 2, to answer with tag 7; .* rank 0, to answer with tag 8"),
     "skipped_barrier": ("wait-cycle", 2, "Rank 2 has come to its call once more .* left out the MPI_Barrier"),
+    "lock_kept_with_reads": ("wait-cycle", 1, "lock on rank 3 that rank 1 took"),
 }
 
 

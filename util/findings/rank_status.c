@@ -12,6 +12,14 @@
 /* This limit applies instead if the loop sleeps, or spins in an MPI with unrecorded calls. */
 #define WORK_BETWEEN_RARE_POLLS_NS (200 * NS_PER_US)
 
+static bool waits_for_lock(const struct process *process)
+{
+	EACH_OPERATION (own, process)
+		if (own->waiter && own->obstacle && own->obstacle->kind == OPERATION_LOCK)
+			return true;
+	return false;
+}
+
 static uint64_t last_progress(const struct process *process, uint64_t time)
 {
 	const struct liveness *life = &process->liveness;
@@ -20,6 +28,9 @@ static uint64_t last_progress(const struct process *process, uint64_t time)
 	if (moved > time && moved - time <= AFTERMATH_NS && life->pause_end >= time)
 		moved = life->pause_start;
 	moved = max_u64(moved, max_u64(life->called_mpi, life->resumed));
+	/* MPI may keep asking for a lock over a socket, which the kernel counts as I/O. */
+	if (waits_for_lock(process))
+		return moved;
 	/* Later I/O may be that of a crash, which writes its backtrace. */
 	return life->file_io < time + POLLING_NS ? max_u64(moved, life->file_io) : moved;
 }
