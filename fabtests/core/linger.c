@@ -2,7 +2,8 @@
 /*
  * linger SEED STEPS MOST CONTEXTS: posts receives, up to MOST at once, and ends them in a random
  * order, so that some stay for long. Their contexts are drawn from so many, or with 0 are all
- * different. It prints how many completed and the tags of the rest, and kills itself.
+ * different. It prints how many completed and the tags of the rest, and kills itself. With
+ * LINGER_FLAGLESS set, its CQ's entries have no flags, and its sends complete there too.
  */
 
 #include <signal.h>
@@ -18,6 +19,7 @@ static char buffer[64];
 static uint64_t pending[MAX_PENDING], next_tag;
 static size_t pending_count, completed;
 static unsigned int seed, contexts;
+static bool is_flagless;
 
 static size_t length_of(uint64_t tag)
 {
@@ -45,8 +47,13 @@ static void complete_one(void)
 	uint64_t *tag = &pending[pending_count - 1 - (size_t)rand_r(&seed) % among];
 	size_t refusals = 0;
 
-	POST(fi_tinject(node.ep, buffer, length_of(*tag), node.addr, *tag), &node, &node, refusals);
-	for (completed++; node.completions < completed;)
+	if (is_flagless)
+		POST(fi_tsend(node.ep, buffer, length_of(*tag), NULL, node.addr, *tag, tag), &node,
+		     &node, refusals);
+	else
+		POST(fi_tinject(node.ep, buffer, length_of(*tag), node.addr, *tag), &node, &node,
+		     refusals);
+	for (completed++; node.completions < completed * (1 + is_flagless);)
 		node_poll(&node);
 	*tag = pending[--pending_count];
 }
@@ -63,7 +70,8 @@ int main(int argc, char **argv)
 	contexts = (unsigned int)strtoul(argv[4], NULL, 0);
 	EXPECT(most <= MAX_PENDING);
 	rig_open(&rig, hints);
-	node_open(&node, &rig, FI_CQ_FORMAT_TAGGED, 0);
+	is_flagless = getenv("LINGER_FLAGLESS");
+	node_open(&node, &rig, is_flagless ? FI_CQ_FORMAT_CONTEXT : FI_CQ_FORMAT_TAGGED, 0);
 	for (size_t step = 0; step < steps; step++) {
 		int percent_posts = step / STEPS_PER_PHASE % 2 ? 35 : 65;
 

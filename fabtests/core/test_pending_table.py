@@ -38,6 +38,13 @@ def test_it_holds_just_what_is_pending(job, seed, most, contexts, sample):
     assert sum(path.stat().st_size for path in job.dir.glob("*.fsr")) <= 1 << 20
 
 
+def test_entries_without_flags_end_the_right_transfers(job):
+    completed, tags, listed, report = linger(job, 7, 1000, 0, LINGER_FLAGLESS=1)
+    assert listed == tags and tags
+    assert [report.op(name)["completed"] for name in ("fi_tsend", "fi_trecv")] == [completed] * 2
+    assert report["unmatched_completions"] == 0
+
+
 def test_a_receive_is_timed_by_the_length_that_arrived(job):
     completed, tags, _, report = linger(job, 6, 100, 0, FI_PERF_SAMPLE=1)
     ended = set(range(completed + len(tags))) - tags

@@ -297,7 +297,7 @@ struct pending_node *pending_oldest(struct pending_table *table, bool receives, 
 {
 	struct pending *slot = pending_slot(table, receives, context);
 
-	if (slot->context != context && slot->context != SLOT_CHAINED)
+	if (!pending_may_hold(table, receives, context))
 		return NULL;
 	return find_in_chain(chain_of(table, receives, slot), context);
 }

@@ -135,6 +135,14 @@ ALWAYS_INLINE struct pending *pending_slot(const struct pending_table *table, bo
 	return (void *)((char *)hash->slots + (offset & hash->mask));
 }
 
+ALWAYS_INLINE bool pending_may_hold(const struct pending_table *table, bool receives,
+				    uint64_t context)
+{
+	uint64_t found = pending_slot(table, receives, context)->context;
+
+	return found == context || found == SLOT_CHAINED;
+}
+
 /* Returns whether another transfer fits at rings_next(), after growing the table if that is allowed. */
 bool pending_make_room(struct pending_table *table, bool receives);
 

@@ -90,6 +90,18 @@ static NOINLINE bool complete_by_search(const struct cq *cq, struct pending_tabl
 	return true;
 }
 
+/* An entry without flags has a direction if only one hash can hold its context. */
+ALWAYS_INLINE enum direction direction_by_context(const struct pending_table *transmits,
+						  const struct pending_table *receives,
+						  uint64_t context)
+{
+	if (!match_is_reliable(0, context))
+		return EITHER;
+	if (!pending_may_hold(transmits, false, context))
+		return RECEIVES;
+	return pending_may_hold(receives, true, context) ? EITHER : TRANSMITS;
+}
+
 /* A job may have more receives posted than the cache holds, so their slots are fetched together. */
 ALWAYS_INLINE void prefetch_receives(const struct pending_table *table, const char *entries,
 				     size_t count, size_t entry_size)
@@ -114,7 +126,9 @@ ALWAYS_INLINE size_t complete_plain_entries(const struct thread *thread, const s
 	do {
 		const struct fi_cq_tagged_entry *entry = (const void *)entries;
 		enum direction direction =
-			has_flags(entry_size) ? direction_of(entry->flags) : EITHER;
+			has_flags(entry_size) ? direction_of(entry->flags) :
+						direction_by_context(transmits, receives,
+								     (uintptr_t)entry->op_context);
 
 		entries += entry_size;
 		if (direction == RECEIVES ?
