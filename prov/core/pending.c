@@ -265,17 +265,16 @@ static void add_duplicate(struct pending_node *oldest, struct pending_node *node
 	oldest->older = node;
 }
 
-struct pending_node *pending_chain(struct pending_table *table, bool receives, uint64_t context,
-				   struct record_transfer *saved, struct record_totals *totals,
-				   struct fiscope_obj *ep)
+struct pending_node *pending_chain(struct pending_table *table, bool receives,
+				   struct pending transfer)
 {
-	struct pending *slot = pending_slot(table, receives, context);
+	struct pending *slot = pending_slot(table, receives, transfer.context);
 	struct pending_node *oldest, *node;
 
 	if (!table->spares || !table->spares->next)
 		return NULL;
-	oldest = find_in_chain(chain_of(table, receives, slot), context);
-	node = take_node(table, (struct pending){ context, saved, totals, { ep } });
+	oldest = find_in_chain(chain_of(table, receives, slot), transfer.context);
+	node = take_node(table, transfer);
 	if (oldest)
 		add_duplicate(oldest, node);
 	else
@@ -283,12 +282,9 @@ struct pending_node *pending_chain(struct pending_table *table, bool receives, u
 	return node;
 }
 
-void pending_collide(struct pending_table *table, bool receives)
+void pending_collide(struct pending_table *table, bool receives, struct pending transfer)
 {
-	const struct pending *transfer = &table->posting;
-
-	pending_chain(table, receives, transfer->context, transfer->saved, transfer->totals,
-		      transfer->ep);
+	pending_chain(table, receives, transfer);
 	if (unlikely(is_crowded(table, receives)))
 		spread_out(table, receives);
 }

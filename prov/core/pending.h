@@ -65,7 +65,6 @@ struct pending_hash {
 
 struct pending_table {
 	/* The fast path touches only the first two cache lines. */
-	struct pending posting; /* This is the transfer that the fast path is posting. */
 	struct biased_lock lock;
 	struct pending_hash hashes[2]; /* Transmits come first, and then receives. */
 	struct rings rings;
@@ -147,26 +146,26 @@ ALWAYS_INLINE bool pending_may_hold(const struct pending_table *table, bool rece
 bool pending_make_room(struct pending_table *table, bool receives);
 
 /* Enters a transfer in its slot's chain. Only a damaged record can make it return NULL. */
-struct pending_node *pending_chain(struct pending_table *table, bool receives, uint64_t context,
-				   struct record_transfer *saved, struct record_totals *totals,
-				   struct fiscope_obj *ep);
+struct pending_node *pending_chain(struct pending_table *table, bool receives,
+				   struct pending transfer);
 
-/* Enters table->posting in its slot's chain, and grows the hash if that has too many collisions. */
-void pending_collide(struct pending_table *table, bool receives);
+/* Works as pending_chain() does, and grows the hash if that has too many collisions. */
+void pending_collide(struct pending_table *table, bool receives, struct pending transfer);
 
-/* Enters table->posting in the slot itself if that is free. */
-ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, struct pending *slot)
+/* Enters a transfer in the slot itself if that is free. */
+ALWAYS_INLINE void pending_enter(struct pending_table *table, bool receives, struct pending *slot,
+				 struct pending transfer)
 {
 	if (unlikely(slot->context != SLOT_FREE)) {
-		pending_collide(table, receives);
+		pending_collide(table, receives, transfer);
 		return;
 	}
-	slot->saved = table->posting.saved;
-	slot->totals = table->posting.totals;
-	slot->ep = table->posting.ep;
+	slot->saved = transfer.saved;
+	slot->totals = transfer.totals;
+	slot->ep = transfer.ep;
 	/* The table must be consistent wherever a signal handler jumps out. */
 	SIGNAL_FENCE();
-	slot->context = table->posting.context;
+	slot->context = transfer.context;
 }
 
 /* Returns the oldest pending transfer with this context, which it moves to a chain, or NULL. */

@@ -73,6 +73,7 @@ static void reserve(struct posting *posting, const struct kinds *kinds)
 {
 	struct pending_table *table = posting->table;
 	struct fiscope_op *op = posting->op;
+	struct pending entry = { posting->post.context, NULL, posting->totals, { kinds->owner } };
 	struct pending_node *transfer;
 
 	if (!LOAD(chain.tracks) || unlikely(!pending_make_room(table, is_receive(posting))))
@@ -84,8 +85,8 @@ static void reserve(struct posting *posting, const struct kinds *kinds)
 	op->id = transfer_id(posting->saved);
 	if (!op->expects_completion)
 		return;
-	transfer = pending_chain(table, is_receive(posting), posting->post.context, posting->saved,
-				 posting->totals, kinds->owner);
+	entry.saved = posting->saved;
+	transfer = pending_chain(table, is_receive(posting), entry);
 	if (unlikely(!transfer))
 		return;
 	transfer->marks |= MARK_POSTED_IN_FULL |
@@ -294,12 +295,11 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
 }
 
 /* The call's arguments are gone by now, so the hooks get what was saved of them. */
-ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret)
+ssize_t transfer_end_in_full(struct pending_table *table, struct pending transfer, ssize_t ret)
 {
-	const struct pending *transfer = &table->posting;
 	struct thread *thread = this_thread;
-	struct record_transfer *saved = transfer->saved;
-	struct endpoint *ep = endpoint_from(transfer->ep);
+	struct record_transfer *saved = transfer.saved;
+	struct endpoint *ep = endpoint_from(transfer.ep);
 	bool has_peer = saved->peer_id;
 	struct fiscope_op op;
 
@@ -314,8 +314,8 @@ ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret)
 	op.addr = saved->addr;
 	op.tag = saved->tag;
 	op.ignore = fiscope_op_traits(op.code) & FISCOPE_RECV ? saved->ignore : 0;
-	op.context = (void *)(uintptr_t)transfer->context;
-	take_kind(&op, table, transfer->totals, saved->flags);
+	op.context = (void *)(uintptr_t)transfer.context;
+	take_kind(&op, table, transfer.totals, saved->flags);
 	full_path_take_over(thread, &op);
 	if (has_peer)
 		op.peer = fiscope_peer_of(op.obj, op.addr);

@@ -73,6 +73,6 @@ ssize_t transfer_in_full(struct endpoint *ep, struct fiscope_op *op, unsigned in
  * Ends a call of the fast path that has failed, or during which the ticker (ticker.h) sampled the
  * thread. It needs the table's lock.
  */
-ssize_t transfer_end_in_full(struct pending_table *table, ssize_t ret);
+ssize_t transfer_end_in_full(struct pending_table *table, struct pending transfer, ssize_t ret);
 
 #endif

@@ -20,6 +20,7 @@ struct fast_post {
 	struct thread *thread;
 	struct pending_table *table;
 	table_slot provider;
+	struct pending transfer;
 	struct pending *slot;
 };
 
@@ -50,9 +51,11 @@ ALWAYS_INLINE bool fast_post_begin(struct fast_post *fast, const struct endpoint
 	place = rings_next_free(&table->rings);
 	if (unlikely(!totals || !place) || !sampler_skips(&thread->samplers[sampled_among(traits)]))
 		goto leave;
-	table->posting = (struct pending){ post->context, place, totals, { kinds->owner } };
 	transfer_save(place, kind->is, traits, post, thread->now);
-	*fast = (struct fast_post){ thread, table, kind->provider,
+	*fast = (struct fast_post){ thread,
+				    table,
+				    kind->provider,
+				    { post->context, place, totals, { kinds->owner } },
 				    pending_slot(table, receives, post->context) };
 	/*
 	 * The totals and the hash slot are written after the provider's call, so they are fetched
@@ -69,23 +72,23 @@ leave:
 
 ALWAYS_INLINE ssize_t fast_post_end(const struct fast_post *fast, unsigned int traits, ssize_t ret)
 {
-	struct record_transfer *saved = fast->table->posting.saved;
+	struct record_transfer *saved = fast->transfer.saved;
 	struct thread *thread = fast->thread;
 	uint64_t len;
 
 	if (unlikely(ret < 0))
-		return transfer_end_in_full(fast->table, ret);
+		return transfer_end_in_full(fast->table, fast->transfer, ret);
 	len = saved->len;
-	transfer_count(fast->table->posting.totals, traits, len, saved->tag);
+	transfer_count(fast->transfer.totals, traits, len, saved->tag);
 	transfer_add_usage(thread->usage, traits, len);
 	if (traits & FISCOPE_INJECT || unlikely(saved->flags & TRANSFER_SILENT)) {
 		rings_publish(&fast->table->rings, saved, TRANSFER_DONE);
 	} else {
 		rings_publish(&fast->table->rings, saved, TRANSFER_PENDING);
-		pending_enter(fast->table, traits & FISCOPE_RECV, fast->slot);
+		pending_enter(fast->table, traits & FISCOPE_RECV, fast->slot, fast->transfer);
 	}
 	if (unlikely(thread_owes_sample(thread)))
-		return transfer_end_in_full(fast->table, ret);
+		return transfer_end_in_full(fast->table, fast->transfer, ret);
 	thread_set_state(thread, FISCOPE_AFTER_TRANSFER);
 	return ret;
 }
