@@ -25,13 +25,24 @@ static void receive_from(int peer, int len, int tag)
 	MPI_Recv(bytes, len, MPI_BYTE, peer, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-static void flood(void)
+static void flood_with(int len)
 {
 	for (int i = 0; rank == 0 && i < FLOOD; i++)
-		send_to(1, 64, 5, MPI_COMM_WORLD);
+		send_to(1, len, 5, MPI_COMM_WORLD);
 	MPI_Barrier(MPI_COMM_WORLD);
 	for (int i = 0; rank == 1 && i < FLOOD; i++)
-		receive_from(0, 64, 5);
+		receive_from(0, len, 5);
+}
+
+static void flood(void)
+{
+	flood_with(64);
+}
+
+/* These messages are too long for tiny-calls, which would come first on a slow host. */
+static void heavier_flood(void)
+{
+	flood_with(512);
 }
 
 static void wrong_tag(void)
@@ -262,6 +273,13 @@ static void sleeping_workers(void)
 	receive_from(MPI_ANY_SOURCE, 4, 1);
 }
 
+static void computing_workers(void)
+{
+	while (rank)
+		;
+	receive_from(MPI_ANY_SOURCE, 4, 1);
+}
+
 /* Rank 1 takes the same two collectives, at the same line, in the other order. */
 static void crossed_communicators(void)
 {
@@ -481,9 +499,10 @@ static void quiet(void)
 	usleep((useconds_t)(LONG_S * 1e6));
 }
 
+/* Rank 0 alone sleeps, so that the others wait in MPI whenever the watchdog looks. */
 static void exchanges(void)
 {
-	for (int step = 0; step < LONG_S * 20; step++, usleep(50000))
+	for (int step = 0; step < (LONG_S + 2) * 20; step++, usleep(rank ? 0 : 50000))
 		MPI_Allreduce(&word, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
@@ -542,7 +561,7 @@ static void late_senders(void)
 /* Its sleep is in steps, so that a suspension does not use it up. */
 static void short_nap(void)
 {
-	for (int step = 0; rank == 1 && step < 25; step++)
+	for (int step = 0; rank == 1 && step < 35; step++)
 		usleep(100000);
 	if (rank == 1)
 		send_to(0, 4, 1, MPI_COMM_WORLD);
@@ -561,6 +580,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} faults[] = {
 		FAULT(flood),
+		FAULT(heavier_flood),
 		FAULT(wrong_tag),
 		FAULT(old_wrong_tag),
 		FAULT(rising_tags),
@@ -587,6 +607,7 @@ int main(int argc, char **argv)
 		FAULT(skipped_barrier),
 		FAULT(probe_cycle),
 		FAULT(sleeping_workers),
+		FAULT(computing_workers),
 		FAULT(dropped_token),
 		FAULT(cycle_of_workers),
 		FAULT(absent_from_fence),

@@ -148,7 +148,7 @@ def test_an_old_mismatch_in_a_job_that_has_finished(job, mpi):
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
 def test_a_flood_that_the_job_survives_shows_its_depth(job, mpi):
-    job.finish(start_fault(job, mpi, "one-node", "flood"))
+    job.finish(start_fault(job, mpi, "one-node", "heavier_flood"))
     check(job.report(), "unreceived-messages", 1, "10,000 messages, or more, unreceived at once")
 
 

@@ -29,8 +29,9 @@ def test_a_try_that_was_accepted_is_a_message(job, scene, sent):
     assert [row["count"] for row in report["unreceived"]] == [sent]
 
 
-def test_format_1_counted_no_try_before_it_was_accepted(job):
-    sender = Record(0, 2, exited=False, seconds=1, version=1).transfers(1, 3, 48)
+@pytest.mark.parametrize("version, sent", [(1, 3), (2, 2), (3, 3)])
+def test_only_format_2_counted_a_try_before_it_was_accepted(job, version, sent):
+    sender = Record(0, 2, exited=False, seconds=1, version=version).transfers(1, 3, 48)
     sender.table([(TSEND, 1, 5, PENDING)]).refusals(1, 2, 0.8, 0.99).save(job.dir)
     Record(1, 2).save(job.dir)
-    assert [row["count"] for row in job.report()["unreceived"]] == [3]
+    assert job.report().op("fi_tsend")["count"] == sent

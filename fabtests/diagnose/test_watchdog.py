@@ -42,6 +42,12 @@ def test_a_wait_for_any_of_several_sleepers_meets_the_limit(job, mpi):
     assert "rank 0 in MPI_Recv" in job.finish(run, status=124).stderr
 
 
+@mpich
+def test_a_wait_for_a_rank_that_only_computes_meets_the_limit(job, mpi):
+    run = start_fault(job, mpi, "one-node", "computing_workers", *KILL, ranks=2)
+    assert "rank 0 in MPI_Recv" in job.finish(run, status=124, timeout=30).stderr
+
+
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
 def test_a_deadlock_is_announced_once_with_no_option_and_left_running(job, mpi):
     run = start_fault(job, mpi, "one-node", "probe_cycle", ranks=2)
@@ -82,8 +88,8 @@ def test_time_spent_suspended_does_not_count(job, mpi):
     """One rank sleeps while the other waits, for less than the limit but for the suspension."""
     run = start_fault(job, mpi, "one-node", "short_nap", "--hang-after", "4s", "--on-hang", "kill",
                       ranks=2)
-    state = await_pending(job, lambda state: any(
-        place["call"] == "MPI_Recv" for place in state["stacks"]), 2)
+    # Any sooner, and the files read at start-up would be noticed after the resume, as progress.
+    state = await_pending(job, lambda state: state["waits"], 2)
     for number, seconds in (signal.SIGSTOP, 4.5), (signal.SIGCONT, 0):
         for rank in state["ranks"]:
             os.kill(rank["pid"], number)
