@@ -82,10 +82,11 @@ static void emit_changes(const struct rule_set *old, const struct rule_set *set,
 	}
 }
 
-static void free_replaced(struct rule_set *old, const struct rule_set *set)
+/* A rule's totals last as long as any set holds the rule. */
+static void free_replaced(struct rule_set *old)
 {
 	for (size_t i = 0; i < rule_set_size(old); i++)
-		if (rule_set_find(set, old->rules[i]->name) != old->rules[i])
+		if (old->rules[i]->references == 1)
 			totals_free(old->rules[i]);
 	rule_set_free(old);
 }
@@ -124,7 +125,7 @@ static int commit(struct rule_set *set, uint64_t start, struct rule_errors *erro
 	rules.set = set;
 	emit_changes(old, set, elapsed(start + on_packets, fiscope_now()));
 	if (unused)
-		free_replaced(old, set);
+		free_replaced(old);
 	return 0;
 }
 
