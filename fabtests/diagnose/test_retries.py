@@ -34,4 +34,6 @@ def test_only_format_2_counted_a_try_before_it_was_accepted(job, version, sent):
     sender = Record(0, 2, exited=False, seconds=1, version=version).transfers(1, 3, 48)
     sender.table([(TSEND, 1, 5, PENDING)]).refusals(1, 2, 0.8, 0.99).save(job.dir)
     Record(1, 2).save(job.dir)
-    assert job.report().op("fi_tsend")["count"] == sent
+    report = job.report()
+    assert report.op("fi_tsend")["count"] == sent
+    assert [row["count"] for row in report["unreceived"]] == [sent]
