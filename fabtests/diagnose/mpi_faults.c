@@ -293,7 +293,6 @@ static void crossed_communicators(void)
 static void skipped_barrier(void)
 {
 	MPI_Comm copy;
-	int sum;
 
 	MPI_Comm_dup(MPI_COMM_WORLD, &copy);
 	for (volatile int step = 0; step < 10; step++) {

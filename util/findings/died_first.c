@@ -134,7 +134,7 @@ static bool lost_its_peer(const struct job *job, const struct process *process,
 /* Returns the earliest rank that ended by its own doing. The launcher killed the rest. */
 static const struct process *first_to_end_itself(const struct job *job, const struct deaths *deaths)
 {
-	const struct process *found = NULL;
+	const struct process *found = NULL, *missed;
 	size_t exits = 0;
 
 	EACH_PROCESS (own, job) {
@@ -153,8 +153,9 @@ static const struct process *first_to_end_itself(const struct job *job, const st
 		return NULL;
 	if (found->state != PROCESS_EXITED)
 		return found;
-	if (first_to_be_missed(job, found, deaths->time))
-		return first_to_be_missed(job, found, deaths->time);
+	missed = first_to_be_missed(job, found, deaths->time);
+	if (missed)
+		return missed;
 	return lost_its_peer(job, found, deaths->first) ? deaths->first : found;
 }
 
